@@ -1,0 +1,51 @@
+#include <spdlog/spdlog.h>
+
+#include "app/commands.hpp"
+#include "app/inputs.hpp"
+#include "app/terminal.hpp"
+#include "io/logs/records.hpp"
+
+namespace beamsift::app {
+
+int info(const config::Config& config, const Paths& files, bool as_json) {
+  int status = kDone;
+  for (const std::filesystem::path& file : files) {
+    const Inputs inputs({file}, config.search.samples);
+    if (inputs.empty()) {
+      spdlog::error("{}", inputs.errors().front());
+      status = kFailed;
+      continue;
+    }
+    const Source& source = *inputs.sources().front();
+    const Header& header = source.header();
+    for (const Gap& gap : source.lost_tail()) {
+      spdlog::error("{}: spectrum {}: {}", file.string(), gap.region.spectra.begin, gap.reason);
+      status = kFailed;
+    }
+    const double last_mhz = header.frequency_mhz(static_cast<double>(header.channels - 1));
+    const CoarseChannels coarse = find_coarse_channels(header, {});
+    io::Json record{{"file", file.string()}};
+    record.update(io::header_record(header));
+    record.update({{"duration_s", header.duration_s()},
+                   {"channel_hz", header.channel_hz()},
+                   {"low_mhz", std::min(header.first_channel_mhz, last_mhz)},
+                   {"high_mhz", std::max(header.first_channel_mhz, last_mhz)},
+                   {"coarse_size", coarse.size},
+                   {"coarse_rule", coarse.rule},
+                   {"suits", suits_drift_search(header) ? "drift" : "pulse"}});
+    if (as_json) {
+      print(io::to_line(record));
+      continue;
+    }
+    for (const auto& field : record.items()) {
+      const io::Json& value = field.value();
+      if (value.is_null()) continue;
+      print(fmt::format("{:<13}{}\n", field.key(),
+                        value.is_string() ? printable(value.get<std::string>()) : value.dump()));
+    }
+    if (&file != &files.back()) print("\n");
+  }
+  return status;
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,79 @@
+#include "app/inputs.hpp"
+
+#include <fmt/core.h>
+
+#include "io/formats/open.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+
+Inputs::Inputs(Paths paths, const SampleSettings& settings)
+    : paths_(std::move(paths)), sources_(paths_.size()) {
+  for (std::size_t i = 0; i < paths_.size(); ++i) {
+    try {
+      sources_[i] = io::open_source(paths_[i], settings);
+    } catch (const InputError& error) {
+      errors_.push_back(fmt::format("{}: {}", paths_[i].string(), error.what()));
+    }
+  }
+}
+
+std::string Inputs::name() const {
+  const std::string first = paths_.front().string();
+  return paths_.size() == 1 ? first : fmt::format("{} and {} more", first, paths_.size() - 1);
+}
+
+std::vector<Source*> Inputs::sources() const {
+  std::vector<Source*> sources(sources_.size());
+  std::ranges::transform(sources_, sources.begin(), [](const auto& source) { return source.get(); });
+  return sources;
+}
+
+std::vector<std::optional<Header>> Inputs::headers() const {
+  std::vector<std::optional<Header>> headers(sources_.size());
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i]) headers[i] = sources_[i]->header();
+  }
+  return headers;
+}
+
+DriftPlan Inputs::plan(const SearchSettings& settings) const {
+  Header joint =
+      (*std::ranges::find_if(sources_, [](const auto& source) { return source != nullptr; }))->header();
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (!sources_[i]) continue;
+    try {
+      require_simultaneous(joint, sources_[i]->header());
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("{} is no beam of this observation: {}", paths_[i].string(), error.what()));
+    }
+    joint.spectra = std::max(joint.spectra, sources_[i]->header().spectra);
+  }
+  if (!settings.drift_requested && !suits_drift_search(joint)) {
+    throw InputError(
+        fmt::format("its channels of {:.6g} Hz call for a pulse search, which this version does not have; "
+                    "--drift searches it for tones all the same",
+                    joint.channel_hz()));
+  }
+  return {joint, std::ssize(sources_), settings.drift, settings.masks};
+}
+
+std::vector<std::string> describe(const DriftPlan& plan, const MemoryPlan& memory) {
+  const Header& header = plan.header;
+  return {
+      fmt::format(
+          "drift search to ±{:.4g} Hz/s at S/N {}; {} channels of {:.4g} Hz; {} window(s) of {} spectra",
+          plan.drift_hz_s(plan.max_rate), plan.settings.snr, header.channels, header.channel_hz(),
+          plan.windows, plan.tree.spectra),
+      fmt::format("coarse channel size {} ({}), {} DC spike repair", plan.coarse.size, plan.coarse.rule,
+                  plan.coarse.dc_spike ? "with" : "no"),
+      fmt::format("{} tile(s) of {} channels, in {} MiB of host memory{}", memory.tiles,
+                  std::min(memory.core_channels, header.channels), ceil_div(memory.host_bytes, kMebibyte),
+                  memory.device_bytes > 0
+                      ? fmt::format(" and {} MiB on the GPU", ceil_div(memory.device_bytes, kMebibyte))
+                      : ""),
+  };
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/commands.hpp"
+#include "pipeline/data/source.hpp"
+#include "pipeline/graph/memory_plan.hpp"
+
+namespace beamsift::app {
+
+// The files of one observation, one per beam. A file that cannot be opened leaves its beam empty.
+class Inputs {
+ public:
+  Inputs(Paths paths, const SampleSettings& settings);
+
+  // The first file, and how many more.
+  std::string name() const;
+  std::vector<Source*> sources() const;
+  std::vector<std::optional<Header>> headers() const;
+  // One for each file that could not be opened, with its name and the cause.
+  const std::vector<std::string>& errors() const { return errors_; }
+  bool empty() const { return errors_.size() == paths_.size(); }
+
+  // Throws InputError if the beams disagree, or the data cannot be searched.
+  DriftPlan plan(const SearchSettings& settings) const;
+
+ private:
+  Paths paths_;
+  std::vector<std::unique_ptr<Source>> sources_;
+  std::vector<std::string> errors_;
+};
+
+// What will be searched, with what assumptions and in how much memory; one line each.
+std::vector<std::string> describe(const DriftPlan& plan, const MemoryPlan& memory);
+
+}  // namespace beamsift::app

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "config/config.hpp"
+#include "pipeline/backend/backend.hpp"
+#include "pipeline/graph/thread_pool.hpp"
+
+namespace beamsift::app {
+
+// Throws DeviceError, with the cause, if there is no card or this build has no CUDA.
+std::unique_ptr<Backend> make_gpu_backend();
+
+// `requested`, or if that is 0 the cores that this process may use.
+int thread_count(Index requested);
+
+// The threads and the back end that a command runs on. It logs which it took.
+struct Machine {
+  explicit Machine(const config::Config& config);
+
+  ThreadPool pool;
+  std::unique_ptr<Backend> backend;
+};
+
+}  // namespace beamsift::app

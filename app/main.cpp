@@ -1,0 +1,221 @@
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <optional>
+
+#include "app/commands.hpp"
+#include "app/terminal.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+// Unlike CLI::Range, this also refuses "nan".
+CLI::Validator within(config::Bounds bounds) {
+  return {[bounds](const std::string& text) {
+            const double value = std::strtod(text.c_str(), nullptr);
+            return value >= bounds.low && value <= bounds.high
+                       ? std::string()
+                       : fmt::format("'{}' is not a number from {} to {}", text, bounds.low, bounds.high);
+          },
+          ""};
+}
+
+// The flags that stand for settings. They are applied over the configuration file.
+class Flags {
+ public:
+  CLI::Option* add_config(CLI::App& command) {
+    return command.add_option("--config", file_, "Settings in YAML; flags override them")->type_name("FILE");
+  }
+
+  template <class Value>
+  CLI::Option* add(CLI::App& command, const std::string& name, const std::string& help,
+                   void (*apply)(config::Config&, const Value&)) {
+    return command.add_option_function<Value>(
+        name,
+        [this, apply](const Value& value) {
+          changes_.emplace_back([apply, value](config::Config& config) { apply(config, value); });
+        },
+        help);
+  }
+
+  void add_machine(CLI::App& command) {
+    add<std::string>(
+        command, "--backend", "auto takes the GPU if there is one; gpu never falls back",
+        [](config::Config& config, const std::string& name) {
+          using Choice = config::BackendChoice;
+          config.backend = name == "gpu" ? Choice::gpu : name == "cpu" ? Choice::cpu : Choice::automatic;
+        })
+        ->check(CLI::IsMember({"auto", "gpu", "cpu"}));
+    add<Index>(command, "--threads", "Worker threads (default: one per core)",
+               [](config::Config& config, const Index& count) { config.threads = count; })
+        ->check(within(config::kThreadBounds));
+  }
+
+  template <Mask::Unit Unit>
+  void add_mask(CLI::App& command, const std::string& name, const std::string& help) {
+    using Pairs = std::vector<std::pair<double, double>>;
+    add<Pairs>(command, name, help,
+               [](config::Config& config, const Pairs& pairs) {
+                 for (const auto& [from, to] : pairs) config.search.masks.push_back({Unit, from, to});
+               })
+        ->delimiter(':')
+        ->allow_extra_args(false)
+        ->type_name("FROM:TO")
+        ->check(within(config::kMaskBounds));
+  }
+
+  config::Config load() const {
+    config::Config config = file_.empty() ? config::Config{} : config::load(file_);
+    for (const auto& change : changes_) change(config);
+    return config;
+  }
+
+ private:
+  std::string file_;
+  std::vector<std::function<void(config::Config&)>> changes_;
+};
+
+void add_search_settings(CLI::App& command, Flags& flags) {
+  using config::Config;
+  flags
+      .add<double>(command, "--drift", "Search for tones drifting by up to this, either way (default 10)",
+                   [](Config& config, const double& rate) {
+                     config.search.drift.max_rate_hz_s = rate;
+                     config.search.drift_requested = true;
+                   })
+      ->type_name("HZ_PER_S")
+      ->check(within(config::kRateBounds));
+  flags
+      .add<double>(command, "--snr", "Threshold, in standard deviations (default 10)",
+                   [](Config& config, const double& snr) { config.search.drift.snr = snr; })
+      ->check(within(config::kSnrBounds));
+  flags
+      .add<double>(command, "--window", "Longest integration; windows overlap by half (default 360)",
+                   [](Config& config, const double& seconds) { config.search.drift.window_s = seconds; })
+      ->type_name("SECONDS")
+      ->check(within(config::kWindowBounds));
+  flags
+      .add<Index>(command, "--coarse-size", "Fine channels per coarse channel (default: from the data)",
+                  [](Config& config, const Index& size) { config.search.drift.coarse_size = size; })
+      ->check(within(config::kCoarseBounds));
+  flags.add_mask<Mask::Unit::mhz>(command, "--mask-mhz", "Leave out these frequencies; repeatable");
+  flags.add_mask<Mask::Unit::channels>(command, "--mask-channels",
+                                       "Leave out these channels, counted from 0; repeatable");
+  flags
+      .add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
+                        [](Config& config, const std::string& folder) { config.output = folder; })
+      ->type_name("DIR");
+}
+
+void add_simulate_options(CLI::App& command, SimulateOptions& options) {
+  const auto add = [&](const char* name, auto& value, const char* help, config::Bounds bounds) {
+    command.add_option(name, value, help)->capture_default_str()->check(within(bounds));
+  };
+  constexpr config::Bounds kCount{0, 1e6};
+  add("--spectra", options.spectra, "Spectra to write", {1, 1e9});
+  add("--channels", options.channels, "Channels to write", {1, 1 << 30});
+  add("--channel-hz", options.channel_hz, "Channel width", {1e-3, 1e9});
+  add("--tsamp", options.spectrum_s, "Seconds per spectrum", {1e-6, 1e5});
+  add("--fch1", options.first_channel_mhz, "The first channel's centre, MHz", {0, 1e7});
+  command.add_flag("--ascending", options.ascending, "Frequency rises with the channel");
+  add("--coarse-size", options.coarse_size, "Channels after which the roll-off and DC spike repeat",
+      config::kCoarseBounds);
+  add("--rolloff", options.rolloff, "Share of each edge where the gain falls", {0, 0.5});
+  command.add_flag("--dc-spike", options.dc_spike, "Raise each coarse channel's centre");
+  command.add_option("--source", options.source, "Source name")->capture_default_str();
+  add("--seed", options.seed, "The same seed gives the same file", {0, 4e9});
+  command.add_option("--tone", options.tones, "A tone, in the first beam; repeatable")
+      ->delimiter(',')
+      ->type_name("MHZ,HZ_PER_S,SNR[,WIDTH_HZ]");
+  add("--tones", options.random_tones, "Random tones per beam", kCount);
+  add("--snr", options.snr, "Their ideal S/N", {0, 1e9});
+  add("--drift", options.max_drift_hz_s, "Their fastest drift, Hz/s", config::kRateBounds);
+  add("--rfi-tones", options.rfi_tones, "Stationary tones of S/N 100, in every beam", kCount);
+  add("--rfi-impulses", options.rfi_impulses, "Single bright samples, in every beam", kCount);
+}
+
+void add_bench_options(CLI::App& command, BenchOptions& options) {
+  command.add_option("WORKLOAD", options.workloads, "drift-gbt, drift-meerkat or drift-long (default: all)");
+  command.add_flag("--json", options.as_json, "One line of JSON per workload");
+  command.add_option("--runs", options.runs, "Timed runs")->capture_default_str()->check(within({1, 1000}));
+  command.add_option("--coarse-channels", options.coarse_channels, "Per beam (default: 4 GiB in all)")
+      ->check(within({1, 4096}));
+  command.add_option("--tones", options.tones, "Per coarse channel")
+      ->capture_default_str()
+      ->check(within({0, 1e4}));
+  command.add_option("--tone-snr", options.tone_snr, "Their ideal S/N")
+      ->capture_default_str()
+      ->check(within({1, 1e9}));
+}
+
+int run(int count, char** arguments) {
+  CLI::App program("Searches radio filterbank data for drifting narrowband signals.", "beamsift");
+  program.set_version_flag("--version", "beamsift " BEAMSIFT_VERSION);
+  program.require_subcommand(1);
+  Flags flags;
+  std::vector<std::string> names;
+  const auto files = [&] { return Paths(names.begin(), names.end()); };
+
+  bool as_beams = false;
+  CLI::App& search_command =
+      *program.add_subcommand("search", "Search files, and log and print what is found");
+  search_command.add_option("FILE", names, "SIGPROC or HDF5; each is one observation")->required();
+  search_command.add_flag("--beams", as_beams, "The files are the simultaneous beams of one observation");
+  add_search_settings(search_command, flags);
+  flags.add_machine(search_command);
+  flags.add_config(search_command);
+
+  bool only_check = false;
+  CLI::App& serve_command =
+      *program.add_subcommand("serve", "Search each file that arrives in the watched folders");
+  flags.add_config(serve_command)->required();
+  serve_command.add_flag("--check", only_check, "Validate, print the plan and its memory, and exit");
+
+  bool as_json = false;
+  CLI::App& info_command = *program.add_subcommand("info", "Print the headers of files");
+  info_command.add_option("FILE", names, "SIGPROC or HDF5")->required();
+  info_command.add_flag("--json", as_json, "One line of JSON per file");
+
+  SimulateOptions simulate_options;
+  CLI::App& simulate_command =
+      *program.add_subcommand("simulate", "Write noise with known signals, and FILE.truth.json");
+  simulate_command.add_option("FILE", names, "A SIGPROC file for each beam")->required();
+  add_simulate_options(simulate_command, simulate_options);
+
+  BenchOptions bench_options;
+  CLI::App& bench_command = *program.add_subcommand("bench", "Time the pipeline on standard workloads");
+  add_bench_options(bench_command, bench_options);
+  flags.add_machine(bench_command);
+
+  try {
+    program.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? kDone : kMisused;
+  }
+  const config::Config config = flags.load();
+  if (search_command) return search(config, files(), as_beams);
+  if (serve_command) return only_check ? check(config) : serve(config);
+  if (info_command) return info(config, files(), as_json);
+  if (bench_command) return bench(config, bench_options);
+  simulate_options.files = files();
+  return simulate(simulate_options);
+}
+
+}  // namespace
+}  // namespace beamsift::app
+
+int main(int count, char** arguments) {
+  using namespace beamsift;
+  try {
+    app::start_logging();
+    return app::run(count, arguments);
+  } catch (const UsageError& error) {
+    spdlog::error("{}", error.what());
+    return app::kMisused;
+  } catch (const std::exception& error) {
+    spdlog::error("{}", error.what());
+    return app::kFailed;
+  }
+}

@@ -1,0 +1,114 @@
+#include "app/searcher.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "app/terminal.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/graph/search_graph.hpp"
+
+namespace beamsift::app {
+namespace {
+
+// Says what may keep a search from giving what its user expects.
+void announce(const std::string& name, const DriftPlan& plan, const MemoryPlan& memory, bool requested) {
+  if (!requested)
+    spdlog::info("{}: its channels are narrower than 100 Hz, so it gets the drift search", name);
+  for (const std::string& line : describe(plan, memory)) spdlog::info("{}: {}", name, line);
+  if (const double expected = plan.expected_false_alarms(); expected >= 0.5) {
+    spdlog::warn("{}: noise alone is expected to pass S/N {} about {:.0f} time(s)", name, plan.settings.snr,
+                 std::max(1.0, expected));
+  }
+}
+
+std::string summarise(const std::string& name, const std::vector<BeamGap>& gaps) {
+  const auto& [beam, gap] = gaps.front();
+  const auto& [spectra, channels] = gap.region;
+  return fmt::format("{}: {}: beam {}, spectra {} to {}, channels {} to {} were not searched{}", name,
+                     gap.reason, beam, spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
+                     gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
+}
+
+}  // namespace
+
+io::Status Searcher::search(const Paths& beams) {
+  watch_.lap();
+  const Inputs inputs(beams, config_.search.samples);
+  const io::Observation observation(beams, inputs.headers(), config_.search);
+  const std::optional<io::Status> before = output_.ending_of(observation.id);
+  if (before && (before == io::Status::complete || !options_.retry)) {
+    spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
+    if (options_.show) output_.for_each_candidate(observation.id, options_.show);
+    return *before;
+  }
+  if (inputs.empty()) return finish(observation, {.status = io::Status::failed}, inputs.errors());
+
+  std::vector<std::string> errors = inputs.errors();
+  const auto fail = [&](const std::string& cause, bool interrupted) {
+    errors.push_back(fmt::format("{}: {}", inputs.name(), cause));
+    return finish(observation, {.status = io::Status::failed, .interrupted = interrupted}, errors);
+  };
+  try {
+    return run(inputs, observation);
+  } catch (const MemoryError& error) {
+    return fail(error.what(), true);
+  } catch (const InputError& error) {
+    return fail(error.what(), false);
+  } catch (const std::bad_alloc&) {
+    return fail("the machine ran out of memory", true);
+  } catch (const DeviceError& error) {
+    fail(error.what(), true);
+    throw DeviceError("stopping, because the GPU has failed");
+  }
+}
+
+io::Status Searcher::run(const Inputs& inputs, const io::Observation& observation) {
+  const std::string name = inputs.name();
+  const DriftPlan plan = inputs.plan(config_.search);
+  const MemoryPlan memory = plan_memory(plan, machine_.backend->limits(), config_.buffer);
+  announce(name, plan, memory, config_.search.drift_requested);
+
+  output_.begin(observation.id);
+  const auto write = [&](const std::vector<Candidate>& candidates) {
+    std::vector<io::Json> records;
+    records.reserve(candidates.size());
+    for (const Candidate& candidate : candidates)
+      records.push_back(io::candidate_record(observation, candidate));
+    output_.add_candidates(records);
+    if (options_.show) std::ranges::for_each(records, options_.show);
+  };
+  const std::vector<Source*> sources = inputs.sources();
+  const ProgressBar bar(observation.inputs.front().filename().string());
+  bar.show(0);
+  const Outcome outcome = SearchGraph(plan, memory, *machine_.backend, machine_.pool)
+                              .run(sources, {write, [&](double share) { bar.show(share); }, options_.stop});
+
+  io::Ending ending{.interrupted = outcome.stopped, .plan = &plan, .outcome = &outcome};
+  std::vector<std::string> errors = inputs.errors();
+  if (outcome.valid_fraction == 0 && !outcome.stopped) {
+    ending.status = io::Status::failed;
+    errors.push_back(name +
+                     ": no sample could be searched; all are masked, unreadable, constant or not numbers");
+  } else if (!outcome.gaps.empty()) {
+    ending.status = io::Status::partial;
+    if (errors.empty()) errors.push_back(summarise(name, outcome.gaps.joined()));
+  }
+  if (outcome.dropped > 0) {
+    spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
+                 name, outcome.dropped);
+  }
+  spdlog::info("{}: {} line(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name,
+               outcome.candidates, watch_.seconds(), 100 * outcome.valid_fraction, observation.id);
+  return finish(observation, ending, errors);
+}
+
+io::Status Searcher::finish(const io::Observation& observation, io::Ending ending,
+                            const std::vector<std::string>& errors) {
+  for (const std::string& error : errors) spdlog::error("{}", error);
+  ending.error = fmt::format("{}", fmt::join(errors, "; "));
+  ending.backend = machine_.backend->name();
+  ending.elapsed_s = watch_.seconds();
+  output_.end(io::observation_record(observation, ending));
+  return ending.status;
+}
+
+}  // namespace beamsift::app

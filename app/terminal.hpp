@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace beamsift::app {
+
+// Control characters become '?', so that a header or a file name cannot break a line or steer a terminal.
+std::string printable(std::string_view text);
+
+// Sends the log to stderr, one line a message.
+void start_logging();
+
+// Writes results to stdout at once, clear of the progress bar. Throws if they cannot be written.
+void print(std::string_view text);
+
+// Shown on stderr while this lives, if that is a terminal. One at a time.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string_view label);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(double share) const;
+
+ private:
+  std::string label_;
+  bool visible_;
+};
+
+}  // namespace beamsift::app

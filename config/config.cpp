@@ -1,0 +1,125 @@
+#include "config/config.hpp"
+
+#include "config/node.hpp"
+
+namespace beamsift::config {
+namespace {
+
+constexpr Bounds kMebibyteBounds{1, 1 << 30};
+
+std::optional<bool> optional_boolean(const Node& node) {
+  return node.is_auto() ? std::nullopt : std::optional(node.boolean());
+}
+
+// Settings hold "auto" as zero.
+Index optional_integer(const Node& node, Bounds bounds) { return node.is_auto() ? 0 : node.integer(bounds); }
+
+void read_drift(const Node& node, DriftSettings& drift) {
+  node.keys({
+      {"max_rate", [&](const Node& value) { drift.max_rate_hz_s = value.number(kRateBounds); }},
+      {"snr", [&](const Node& value) { drift.snr = value.number(kSnrBounds); }},
+      {"window_s", [&](const Node& value) { drift.window_s = value.number(kWindowBounds); }},
+      {"max_width_channels",
+       [&](const Node& value) {
+         drift.max_width_channels = value.integer({2, 1024});
+       }},
+      {"coarse_size", [&](const Node& value) { drift.coarse_size = optional_integer(value, kCoarseBounds); }},
+      {"dc_spike", [&](const Node& value) { drift.dc_spike = optional_boolean(value); }},
+      {"max_seeds",
+       [&](const Node& value) {
+         drift.max_seeds = value.integer({1, 1 << 24});
+       }},
+  });
+}
+
+void read_masks(const Node& node, std::vector<Mask>& masks) {
+  const auto reader = [&](Mask::Unit unit) {
+    return [&masks, unit](const Node& value) {
+      const std::vector<Node> ends = value.items();
+      if (ends.size() != 2) value.refuse("expected two numbers, as [first, last]");
+      masks.push_back({unit, ends[0].number(kMaskBounds), ends[1].number(kMaskBounds)});
+    };
+  };
+  for (const Node& item : node.items()) {
+    item.keys({{"mhz", reader(Mask::Unit::mhz)}, {"channels", reader(Mask::Unit::channels)}});
+  }
+}
+
+void read_search(const Node& node, SearchSettings& search) {
+  node.keys({
+      {"drift",
+       [&](const Node& value) {
+         search.drift_requested = true;
+         read_drift(value, search.drift);
+       }},
+      {"masks", [&](const Node& value) { read_masks(value, search.masks); }},
+  });
+}
+
+void read_samples(const Node& node, SampleSettings& samples) {
+  node.keys({
+      {"signed", [&](const Node& value) { samples.is_signed = optional_boolean(value); }},
+      {"intensity",
+       [&](const Node& value) {
+         samples.intensity = value.choice<SampleSettings::Intensity>({"auto", "first", "sum"});
+       }},
+  });
+}
+
+void read_buffer(const Node& node, BufferSettings& buffer) {
+  node.keys({
+      {"residency",
+       [&](const Node& value) {
+         buffer.residency = value.choice<ResidencyKind>({"explicit", "managed"});
+       }},
+      {"host_mib",
+       [&](const Node& value) { buffer.host_bytes = optional_integer(value, kMebibyteBounds) * kMebibyte; }},
+      {"device_mib",
+       [&](const Node& value) {
+         buffer.device_bytes = optional_integer(value, kMebibyteBounds) * kMebibyte;
+       }},
+      {"tile_channels",
+       [&](const Node& value) {
+         buffer.tile_channels = optional_integer(value, {1024, 1 << 26});
+       }},
+  });
+}
+
+void read_inputs(const Node& node, std::vector<WatchInput>& watched) {
+  for (const Node& item : node.items()) {
+    WatchInput input;
+    item.keys({
+        {"watch", [&](const Node& value) { input.directory = value.text(); }},
+        {"settle_s",
+         [&](const Node& value) {
+           input.settle_s = value.number({0, 86400});
+         }},
+    });
+    if (input.directory.empty()) item.refuse("expected 'watch: FOLDER'");
+    watched.push_back(input);
+  }
+}
+
+}  // namespace
+
+Config load(const std::filesystem::path& path) {
+  Config config;
+  Node::parse(path).keys({
+      {"backend",
+       [&](const Node& value) {
+         config.backend = value.choice<BackendChoice>({"auto", "gpu", "cpu"});
+       }},
+      {"threads", [&](const Node& value) { config.threads = optional_integer(value, kThreadBounds); }},
+      {"output",
+       [&](const Node& value) {
+         value.keys({{"directory", [&](const Node& name) { config.output = name.text(); }}});
+       }},
+      {"search", [&](const Node& value) { read_search(value, config.search); }},
+      {"samples", [&](const Node& value) { read_samples(value, config.search.samples); }},
+      {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
+      {"inputs", [&](const Node& value) { read_inputs(value, config.watched); }},
+  });
+  return config;
+}
+
+}  // namespace beamsift::config

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "pipeline/data/settings.hpp"
+
+namespace beamsift::config {
+
+enum class BackendChoice { automatic, gpu, cpu };
+
+struct WatchInput {
+  std::filesystem::path directory;
+  double settle_s = 2;
+};
+
+struct Config {
+  BackendChoice backend = BackendChoice::automatic;
+  Index threads = 0;  // 0: one per core
+  std::filesystem::path output = "beamsift-out";
+  SearchSettings search;
+  BufferSettings buffer;
+  std::vector<WatchInput> watched;
+};
+
+// The values that a setting takes, in a file or as a flag.
+struct Bounds {
+  double low;
+  double high;
+};
+constexpr Bounds kRateBounds{0, 1e6};
+constexpr Bounds kSnrBounds{3, 1e9};
+constexpr Bounds kWindowBounds{1e-6, 1e9};
+constexpr Bounds kCoarseBounds{32, 1 << 30};
+constexpr Bounds kThreadBounds{1, 1024};
+constexpr Bounds kMaskBounds{0, 1e12};
+
+// Throws UsageError with the file, the line and, for an unknown key, the nearest valid one.
+Config load(const std::filesystem::path& path);
+
+}  // namespace beamsift::config

@@ -1,0 +1,14 @@
+# Breakthrough Listen fine-resolution products from the Green Bank Telescope.
+backend: auto
+output:
+  directory: /var/lib/beamsift
+search:
+  drift:
+    max_rate: 4
+    snr: 10
+    window_s: 360
+  masks:
+    - mhz: [1200, 1340]
+inputs:
+  - watch: /srv/incoming
+    settle_s: 2

@@ -1,0 +1,115 @@
+#include "config/node.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <fstream>
+#include <numeric>
+#include <set>
+
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::config {
+namespace {
+
+std::size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const std::size_t best =
+          std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[j], best);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Node Node::parse(const std::filesystem::path& file) {
+  constexpr std::uintmax_t kMaxBytes = kMebibyte;
+  std::error_code error;
+  const std::uintmax_t bytes = std::filesystem::file_size(file, error);
+  if (error) throw UsageError(fmt::format("{}: {}", file.string(), error.message()));
+  if (bytes > kMaxBytes)
+    throw UsageError(file.string() + ": past the limit of 1 MiB for a configuration file");
+  std::ifstream in(file, std::ios::binary);
+  if (!in) throw UsageError(fmt::format("{}: {}", file.string(), std::generic_category().message(errno)));
+  try {
+    std::vector<YAML::Node> documents = YAML::LoadAll(in);
+    const auto count = std::ranges::count(documents, false, &YAML::Node::IsNull);
+    if (count > 1)
+      throw UsageError(file.string() + ": holds several YAML documents; remove the '---' between them");
+    return {count == 0 ? YAML::Node() : *std::ranges::find(documents, false, &YAML::Node::IsNull),
+            file.string(), 1, ""};
+  } catch (const YAML::Exception& failure) {
+    throw UsageError(
+        fmt::format("{}:{}: not valid YAML: {}", file.string(), failure.mark.line + 1, failure.msg));
+  }
+}
+
+void Node::refuse(const std::string& why) const {
+  throw UsageError(fmt::format("{}:{}: {}{}{}", file_, line_, key_, key_.empty() ? "" : ": ", why));
+}
+
+void Node::keys(const std::vector<std::pair<std::string, Reader>>& readers) const {
+  if (value_.IsNull()) return;
+  if (!value_.IsMap())
+    refuse(fmt::format("expected keys with values, such as '{}: ...'", readers.front().first));
+  std::set<std::string> seen;
+  for (const auto& entry : value_) {
+    const std::string name = entry.first.Scalar();
+    const Node child(entry.second, file_, entry.first.Mark().line + 1,
+                     key_.empty() ? name : key_ + '.' + name);
+    const auto nearest = std::ranges::min_element(
+        readers, {}, [&](const auto& reader) { return edit_distance(name, reader.first); });
+    if (nearest->first != name)
+      child.refuse(fmt::format("unknown key; the nearest valid one is '{}'", nearest->first));
+    if (!seen.insert(name).second) child.refuse("given twice");
+    nearest->second(child);
+  }
+}
+
+std::vector<Node> Node::items() const {
+  if (!value_.IsSequence() && !value_.IsNull()) refuse("expected a list");
+  std::vector<Node> items;
+  for (const auto& item : value_) items.push_back({item, file_, item.Mark().line + 1, key_});
+  return items;
+}
+
+std::string Node::text() const {
+  if (!value_.IsScalar() || value_.Scalar().empty()) refuse("expected one value");
+  return value_.Scalar();
+}
+
+double Node::number(Bounds bounds) const {
+  const std::string given = text();
+  double value = 0;
+  if (!YAML::convert<double>::decode(value_, value) || !(value >= bounds.low && value <= bounds.high)) {
+    refuse(fmt::format("'{}' is not a number from {} to {}", given, bounds.low, bounds.high));
+  }
+  return value;
+}
+
+Index Node::integer(Bounds bounds) const {
+  const double value = number(bounds);
+  if (value != std::floor(value)) refuse(fmt::format("'{}' is not a whole number", text()));
+  return static_cast<Index>(value);
+}
+
+bool Node::boolean() const {
+  bool value = false;
+  if (!YAML::convert<bool>::decode(value_, value))
+    refuse(fmt::format("'{}' is not true, false or auto", text()));
+  return value;
+}
+
+Index Node::position_in(const std::vector<std::string>& names) const {
+  const auto found = std::ranges::find(names, text());
+  if (found == names.end()) refuse(fmt::format("'{}' is not one of {}", text(), fmt::join(names, ", ")));
+  return found - names.begin();
+}
+
+}  // namespace beamsift::config

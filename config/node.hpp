@@ -1,0 +1,50 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace beamsift::config {
+
+// A YAML value that knows where it stands, so that each refusal names the file, the line and the key.
+class Node {
+ public:
+  using Reader = std::function<void(const Node&)>;
+
+  static Node parse(const std::filesystem::path& file);
+
+  [[noreturn]] void refuse(const std::string& why) const;
+
+  // A mapping with only these keys, each at most once. An empty value is an empty mapping.
+  void keys(const std::vector<std::pair<std::string, Reader>>& readers) const;
+  std::vector<Node> items() const;
+
+  std::string text() const;
+  double number(Bounds bounds) const;
+  Index integer(Bounds bounds) const;
+  bool boolean() const;
+  bool is_auto() const { return value_.IsScalar() && value_.Scalar() == "auto"; }
+
+  // The value's place in `names`, which are in the enumeration's order.
+  template <class Enum>
+  Enum choice(const std::vector<std::string>& names) const {
+    return static_cast<Enum>(position_in(names));
+  }
+
+ private:
+  Node(const YAML::Node& value, std::string file, int line, std::string key)
+      : value_(value), file_(std::move(file)), line_(line), key_(std::move(key)) {}
+  Index position_in(const std::vector<std::string>& names) const;
+
+  YAML::Node value_;
+  std::string file_;
+  int line_;
+  std::string key_;
+};
+
+}  // namespace beamsift::config

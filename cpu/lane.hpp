@@ -1,0 +1,47 @@
+#pragma once
+
+#include "cpu/memory.hpp"
+#include "pipeline/backend/lane.hpp"
+#include "pipeline/graph/thread_pool.hpp"
+
+namespace beamsift::cpu {
+
+// Runs each operation to its end, on all the pool's threads. Each is defined in the file of its name.
+class CpuLane final : public Lane {
+ public:
+  CpuLane(Index memory_bytes, ThreadPool& pool) : memory_(allocate(memory_bytes)), pool_(pool) {}
+
+  std::byte* memory() override { return memory_.get(); }
+  void upload(void* target, const void* host, Index bytes) override;
+  void download(void* host, const void* source, Index bytes) override;
+  void clear(std::uint64_t* words, Index count) override;
+
+  void reorder(const Reorder& reorder) override;
+  void exclusive_scan(Index* values, Index count) override;
+  Index compact(const Compaction& compaction) override;
+  void solve(const LinearSystems& systems) override;
+
+  void unpack(const Unpacking& unpacking) override;
+  void blank(Plane plane, const Blank* blanks, Index count) override;
+  void measure_segments(const Calibration& calibration) override;
+  void fit_bandpass(const Calibration& calibration, int step) override;
+  void normalise(const Calibration& calibration) override;
+
+  void zero_missing(Plane plane) override;
+  void halve(Plane plane, Plane half) override;
+  void sum_tree(const TreeStage& stage) override;
+  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) override;
+
+  void index_strips(const Refinement& refinement) override;
+  void accumulate_strips(const Refinement& refinement) override;
+  void run_trials(const Refinement& refinement) override;
+
+ private:
+  // Samples per task: enough to hide the pool's overhead, few enough to share out a small tile.
+  static constexpr Index kGrain = 65536;
+
+  Memory memory_;
+  ThreadPool& pool_;
+};
+
+}  // namespace beamsift::cpu

@@ -1,0 +1,29 @@
+#include "cpu/lane.hpp"
+
+namespace beamsift::cpu {
+
+void CpuLane::index_strips(const Refinement& refinement) {
+  pool_.for_each(refinement.strip_rows(), 4096, [&](Index row) { index_strip_row(refinement, row); });
+}
+
+void CpuLane::accumulate_strips(const Refinement& refinement) {
+  pool_.for_each(refinement.strip_rows(), 512, [&](Index row) {
+    const Range samples = refinement.strip_row(row);
+    RunningSum running{0, 0};
+    for (Index i = samples.begin; i < samples.end; ++i) {
+      refinement.sums[i] = running;
+      const float sample = refinement.strips[i];
+      if (!std::isnan(sample)) running = {running.sum + sample, running.valid + 1};
+    }
+  });
+}
+
+void CpuLane::run_trials(const Refinement& refinement) {
+  pool_.for_each(refinement.trial_count, kGrain / 4 / refinement.plane.rows, [&](Index flat) {
+    const LoopStep at = locate(refinement.offsets, refinement.grid_count, flat);
+    keep_max(refinement.best + at.item, trial_key(refinement, at));
+  });
+  pool_.for_each(refinement.grid_count, 256, [&](Index grid) { describe_best(refinement, grid); });
+}
+
+}  // namespace beamsift::cpu

@@ -1,0 +1,142 @@
+#include "gpu/lane.hpp"
+#include "gpu/launch.cuh"
+
+namespace beamsift::gpu {
+namespace {
+
+// A rung that is cleaned or halved is a multiple of four columns wide.
+__global__ void zero_missing_kernel(float4* samples, Index count) {
+  if (thread_index() >= count) return;
+  const float4 four = samples[thread_index()];
+  const auto clean = [](float value) { return isnan(value) ? 0 : value; };
+  if (isnan(four.x + four.y + four.z + four.w)) {
+    samples[thread_index()] = {clean(four.x), clean(four.y), clean(four.z), clean(four.w)};
+  }
+}
+
+__global__ void halve_kernel(const float4* samples, float2* sums, Index count) {
+  if (thread_index() >= count) return;
+  const float4 four = samples[thread_index()];
+  sums[thread_index()] = {four.x + four.y, four.z + four.w};
+}
+
+// A block's last Radix columns only feed the others: Radix - 1 for the steepest track, one for the pair.
+__host__ __device__ constexpr int finished_columns(int radix) { return kBlockThreads - radix; }
+
+// Joins blocks of Size rows in pairs, and then the results, up to Radix. Each thread holds its column
+// of every row in registers. Only the second block of a pair is read at other columns, so only that
+// passes through shared memory, whose halves take turns so that a level needs one barrier.
+template <int Radix, int Size>
+__device__ __forceinline__ void join(float (&sums)[Radix], float* shared, float* spare) {
+  if constexpr (Size < Radix) {
+    float* mine = shared + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < Radix / 2; ++i) mine[i * kBlockThreads] = sums[i / Size * 2 * Size + Size + i % Size];
+    __syncthreads();
+    float joined[Radix];
+#pragma unroll
+    for (int i = 0; i < Radix / 2; ++i) {
+      const int block = i / Size * 2 * Size;
+      const int drift = i % Size;
+      joined[block + 2 * drift] = sums[block + drift] + mine[i * kBlockThreads + drift];
+      joined[block + 2 * drift + 1] = sums[block + drift] + mine[i * kBlockThreads + drift + 1];
+    }
+    join<Radix, 2 * Size>(joined, spare, shared);
+#pragma unroll
+    for (int i = 0; i < Radix; ++i) sums[i] = joined[i];
+  }
+}
+
+// One block per run of columns, shear and group. Shears vary fastest: in a first stage they read the
+// same rows, which are then still in the L2 cache.
+template <int Radix>
+__global__ void __launch_bounds__(kBlockThreads)
+    tree_kernel(TreeStage stage, unsigned shears, unsigned runs) {
+  constexpr int kHalf = Radix / 2 * kBlockThreads + Radix;
+  __shared__ float shared[2 * kHalf];
+  const auto shear = static_cast<int>(stage.input_drifts.begin + blockIdx.x % shears);
+  const auto column = static_cast<int>(blockIdx.x / shears % runs * finished_columns(Radix) + threadIdx.x);
+  const auto group = static_cast<int>(blockIdx.x / shears / runs);
+
+  float sums[Radix];
+  const float* input = stage.input_row(group * Radix, shear) + column;
+  const Index step = stage.input_row(1, shear) - stage.input_row(0, shear) + shear;
+  const int blocks = stage.blocks - group * Radix;
+#pragma unroll
+  for (int i = 0; i < Radix; ++i, input += step) {
+    const bool present =
+        i < blocks && static_cast<unsigned>(column + i * shear) < static_cast<unsigned>(stage.columns);
+    sums[i] = present ? __ldg(input) : 0;
+  }
+  join<Radix, 1>(sums, shared, shared + kHalf);
+
+  const bool finished = threadIdx.x < finished_columns(Radix) && column < stage.columns;
+  const Range rows = stage.output_drifts.shifted(-Index{shear} * Radix).within({0, Radix});
+  const auto first_row = static_cast<int>(rows.begin);
+  const auto end_row = static_cast<int>(rows.end);
+  if (stage.output != nullptr) {
+    if (!finished) return;
+    float* output = stage.output_row(group, shear * Radix) + column;
+#pragma unroll
+    for (int i = 0; i < Radix; ++i, output += stage.columns) {
+      if (i >= first_row && i < end_row) *output = sums[i];
+    }
+    return;
+  }
+
+  // A seed needs one column of at least half the pair's threshold, and most blocks have none.
+  const float least_one = stage.least_sum(1);
+  const float least_two = stage.least_sum(2);
+  float highest = sums[0];
+#pragma unroll
+  for (int i = 1; i < Radix; ++i) highest = fmaxf(highest, sums[i]);
+  if (__syncthreads_or(threadIdx.x <= finished_columns(Radix) && highest >= 0.5F * least_two) == 0) return;
+
+  float* mine = shared + threadIdx.x;
+#pragma unroll
+  for (int i = 0; i < Radix; ++i) mine[i * kBlockThreads] = sums[i];
+  __syncthreads();
+  const auto keep_max = [](std::uint64_t* cell, std::uint64_t key) { atomicMax(as_atomic(cell), key); };
+  for (int i = first_row; finished && i < end_row; ++i) {
+    const float one = mine[i * kBlockThreads];
+    const float two = one + mine[i * kBlockThreads + 1];
+    if (one >= least_one) stage.offer(column, shear * Radix + i, 1, one, keep_max);
+    if (two >= least_two) stage.offer(column, shear * Radix + i, 2, two, keep_max);
+  }
+}
+
+template <int Radix>
+void launch_tree(const Stream& stream, const TreeStage& stage) {
+  if constexpr (Radix > 2) {
+    if (stage.radix < Radix) return launch_tree<Radix / 2>(stream, stage);
+  }
+  const Index shears = stage.input_drifts.size();
+  const Index runs = ceil_div(stage.columns, finished_columns(Radix));
+  launch(stream, shears * runs * stage.groups() * kBlockThreads, tree_kernel<Radix>, stage,
+         static_cast<unsigned>(shears), static_cast<unsigned>(runs));
+}
+
+__global__ void maxima_kernel(const std::uint64_t* cells, std::uint64_t* maxima, Index count) {
+  if (thread_index() < count) maxima[thread_index()] = local_maximum(cells, count, thread_index());
+}
+
+}  // namespace
+
+void GpuLane::zero_missing(Plane plane) {
+  const Index count = plane.samples() / 4;
+  launch(stream_, count, zero_missing_kernel, reinterpret_cast<float4*>(plane.data), count);
+}
+
+void GpuLane::halve(Plane plane, Plane half) {
+  const Index count = plane.samples() / 4;
+  launch(stream_, count, halve_kernel, reinterpret_cast<const float4*>(plane.data),
+         reinterpret_cast<float2*>(half.data), count);
+}
+
+void GpuLane::sum_tree(const TreeStage& stage) { launch_tree<kMaxRadix>(stream_, stage); }
+
+void GpuLane::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) {
+  launch(stream_, count, maxima_kernel, cells, maxima, count);
+}
+
+}  // namespace beamsift::gpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "gpu/runtime.hpp"
+#include "pipeline/backend/lane.hpp"
+
+namespace beamsift::gpu {
+
+// Throws DeviceError if this build has no code for the card.
+void require_kernels();
+
+// One CUDA stream. Each operation is defined beside its kernel, in the file of its name.
+class GpuLane final : public Lane {
+ public:
+  explicit GpuLane(Index memory_bytes);
+
+  std::byte* memory() override { return memory_.get(); }
+  void upload(void* target, const void* host, Index bytes) override;
+  void download(void* host, const void* source, Index bytes) override;
+  void clear(std::uint64_t* words, Index count) override;
+
+  void reorder(const Reorder& reorder) override;
+  void exclusive_scan(Index* values, Index count) override;
+  Index compact(const Compaction& compaction) override;
+  void solve(const LinearSystems& systems) override;
+
+  void unpack(const Unpacking& unpacking) override;
+  void blank(Plane plane, const Blank* blanks, Index count) override;
+  void measure_segments(const Calibration& calibration) override;
+  void fit_bandpass(const Calibration& calibration, int step) override;
+  void normalise(const Calibration& calibration) override;
+
+  void zero_missing(Plane plane) override;
+  void halve(Plane plane, Plane half) override;
+  void sum_tree(const TreeStage& stage) override;
+  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) override;
+
+  void index_strips(const Refinement& refinement) override;
+  void accumulate_strips(const Refinement& refinement) override;
+  void run_trials(const Refinement& refinement) override;
+
+ private:
+  static constexpr Index kStagingBytes = 4 * kMebibyte;
+  static constexpr Index kScanBytes = 4 * kMebibyte;
+
+  std::byte* stage(Index bytes);
+  void wait();
+
+  Allocation memory_;
+  Allocation scan_state_;
+  // Small arrays pass through here by kernel. A copy engine would queue them behind whole pages of samples.
+  Allocation staging_;
+  Index staged_bytes_ = 0;
+  Stream stream_ = make_stream();
+};
+
+}  // namespace beamsift::gpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+#include "pipeline/data/range.hpp"
+
+namespace beamsift::io {
+
+// An open descriptor. Failures throw std::system_error with the path. Reads are safe from any thread.
+class File {
+ public:
+  File(const std::filesystem::path& path, int flags);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  Index size() const;
+  // False if the bytes could not all be read.
+  [[nodiscard]] bool read_at(Index offset, std::span<std::byte> bytes) const;
+  void write(std::string_view bytes);
+  void truncate(Index size);
+  void sync();
+  // False if another process holds the lock.
+  [[nodiscard]] bool try_lock();
+
+ private:
+  void require(bool succeeded) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+}  // namespace beamsift::io

@@ -1,0 +1,183 @@
+#include "io/formats/sigproc_header.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::io {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr int kMaxStringBytes = 4096;
+// Enough for a table of three million channels.
+constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
+
+constexpr auto kIntegerKeys = std::to_array<std::string_view>(
+    {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits", "nsamples", "nchans",
+     "nifs", "nbeams", "ibeam", "nbins", "npuls"});
+constexpr auto kRealKeys = std::to_array<std::string_view>(
+    {"tstart", "tsamp", "fch1", "foff", "az_start", "za_start", "refdm", "period", "src_raj", "src_dej"});
+
+class Cursor {
+ public:
+  explicit Cursor(std::istream& in) : in_(in) {}
+
+  template <class T>
+  T number() {
+    T value{};
+    take(reinterpret_cast<char*>(&value), sizeof(value));
+    return value;
+  }
+
+  std::string text() {
+    const auto length = number<std::int32_t>();
+    if (length < 0 || length > kMaxStringBytes) {
+      throw InputError(
+          fmt::format("its header is damaged at byte {}: a string of length {}", bytes_ - 4, length));
+    }
+    std::string value(length, '\0');
+    take(value.data(), length);
+    return value;
+  }
+
+  Index bytes() const { return bytes_; }
+
+ private:
+  void take(char* out, Index count) {
+    if (!in_.read(out, count)) throw InputError("it ends inside its header");
+    if ((bytes_ += count) > kMaxHeaderBytes) throw InputError("its header is past the limit of 64 MiB");
+  }
+
+  std::istream& in_;
+  Index bytes_ = 0;
+};
+
+// The search needs evenly spaced channels, so a table must reduce to a first channel and a step.
+void apply_channel_table(const std::vector<double>& table, std::map<std::string, double>& values) {
+  const auto count = static_cast<double>(table.size());
+  const double step = (table.back() - table.front()) / (count - 1);
+  for (std::size_t i = 0; i < table.size(); ++i) {
+    if (!(std::abs(table[i] - table.front() - step * static_cast<double>(i)) <= 0.1 * std::abs(step))) {
+      throw InputError(fmt::format("its channel table is not evenly spaced, at channel {}", i));
+    }
+  }
+  if (values.try_emplace("nchans", count).first->second != count) {
+    throw InputError(
+        fmt::format("its channel table has {} entries, but nchans is {}", count, values["nchans"]));
+  }
+  values["fch1"] = table.front();
+  values["foff"] = step;
+}
+
+// Angles are packed as ddmmss.s.
+double unpack_angle(double packed) {
+  const double size = std::abs(packed);
+  return std::copysign(
+      std::floor(size / 1e4) + std::floor(std::fmod(size, 1e4) / 100) / 60 + std::fmod(size, 100) / 3600,
+      packed);
+}
+
+double pack_angle(double angle) {
+  const double seconds = std::round(std::abs(angle) * 3600e6) / 1e6;
+  return std::copysign(std::floor(seconds / 3600) * 1e4 + std::floor(std::fmod(seconds, 3600) / 60) * 100 +
+                           std::fmod(seconds, 60),
+                       angle);
+}
+
+}  // namespace
+
+SigprocHeader parse_sigproc_header(std::istream& in) {
+  Cursor cursor(in);
+  if (cursor.text() != "HEADER_START") throw InputError("it does not start with HEADER_START");
+  SigprocHeader result;
+  Header& header = result.header;
+  std::map<std::string, double> values;
+  std::vector<double> table;
+  for (std::string key = cursor.text(); key != "HEADER_END"; key = cursor.text()) {
+    if (std::ranges::count(kIntegerKeys, key) > 0) {
+      values[key] = cursor.number<std::int32_t>();
+    } else if (std::ranges::count(kRealKeys, key) > 0) {
+      values[key] = cursor.number<double>();
+    } else if (key == "fchannel") {
+      table.push_back(cursor.number<double>());
+    } else if (key == "signed") {
+      result.signed_flag = cursor.number<std::int8_t>();
+    } else if (key == "source_name") {
+      const std::string name = cursor.text();
+      header.source = name.substr(0, name.find('\0'));
+    } else if (key == "rawdatafile") {
+      cursor.text();
+    } else if (key != "FREQUENCY_START" && key != "FREQUENCY_END") {
+      throw InputError(
+          fmt::format("its header has the unknown key '{:.40}', whose value cannot be skipped", key));
+    }
+  }
+  if (table.size() > 1) apply_channel_table(table, values);
+
+  const auto required = [&](const char* key) {
+    if (!values.contains(key)) throw InputError(fmt::format("its header has no {}", key));
+    return values[key];
+  };
+  header.format = "sigproc";
+  header.channels = static_cast<Index>(required("nchans"));
+  header.bits = static_cast<Index>(required("nbits"));
+  header.spectrum_s = required("tsamp");
+  header.first_channel_mhz = required("fch1");
+  header.channel_step_mhz = required("foff");
+  header.start_mjd = values["tstart"];
+  if (values.contains("nifs")) header.polarisations = static_cast<Index>(values["nifs"]);
+  if (values.contains("telescope_id")) header.telescope_id = static_cast<Index>(values["telescope_id"]);
+  if (values.contains("src_raj")) header.ra_deg = 15 * unpack_angle(values["src_raj"]);
+  if (values.contains("src_dej")) header.dec_deg = unpack_angle(values["src_dej"]);
+  if (values["nsamples"] > 0) result.claimed_spectra = static_cast<Index>(values["nsamples"]);
+  result.bytes = cursor.bytes();
+
+  validate(header);
+  if (header.bits < 1 || header.bits > 32 || !std::has_single_bit(static_cast<unsigned>(header.bits))) {
+    throw InputError(fmt::format("nbits is {}, and must be 1, 2, 4, 8, 16 or 32", header.bits));
+  }
+  return result;
+}
+
+std::string encode_sigproc_header(const Header& header) {
+  std::string out;
+  const auto number = [&](auto value) { out.append(reinterpret_cast<const char*>(&value), sizeof(value)); };
+  const auto text = [&](std::string_view value) {
+    number(static_cast<std::int32_t>(value.size()));
+    out += value;
+  };
+  const auto integer = [&](std::string_view key, Index value) {
+    text(key);
+    number(static_cast<std::int32_t>(value));
+  };
+  const auto real = [&](std::string_view key, double value) {
+    text(key);
+    number(value);
+  };
+  text("HEADER_START");
+  text("source_name");
+  text(header.source);
+  integer("telescope_id", header.telescope_id.value_or(0));
+  integer("machine_id", 0);
+  integer("data_type", 1);
+  real("src_raj", pack_angle(header.ra_deg.value_or(0) / 15));
+  real("src_dej", pack_angle(header.dec_deg.value_or(0)));
+  real("tstart", header.start_mjd);
+  real("tsamp", header.spectrum_s);
+  real("fch1", header.first_channel_mhz);
+  real("foff", header.channel_step_mhz);
+  integer("nchans", header.channels);
+  integer("nifs", header.polarisations);
+  integer("nbits", header.bits);
+  text("HEADER_END");
+  return out;
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,160 @@
+#include "io/formats/sigproc_source.hpp"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+
+#include <fstream>
+#include <mutex>
+
+#include "io/file.hpp"
+#include "io/formats/intensity.hpp"
+#include "io/formats/sigproc_header.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/graph/thread_pool.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// Samples per task, and per look at the data.
+constexpr Index kTaskSamples = Index{1} << 19;
+constexpr Index kProbeSamples = 65536;
+
+class SigprocSource final : public Source {
+ public:
+  SigprocSource(const std::filesystem::path& path, const SigprocHeader& parsed,
+                const SampleSettings& settings)
+      : file_(path, O_RDONLY), header_(parsed.header), data_offset_(parsed.bytes) {
+    const Index spectrum_bits = header_.channels * header_.polarisations * header_.bits;
+    const Index data_bits = 8 * (file_.size() - data_offset_);
+    header_.spectra = data_bits / spectrum_bits;
+    cut_short_ = data_bits % spectrum_bits >= 8;
+    if (header_.spectra == 0) throw InputError("it has a header, but not one whole spectrum");
+    if (parsed.claimed_spectra.value_or(header_.spectra) != header_.spectra) {
+      spdlog::warn("{}: nsamples is {}, but it holds {} whole spectra", path.string(),
+                   *parsed.claimed_spectra, header_.spectra);
+    }
+
+    stored_ = header_.bits == 32   ? SampleType::float32
+              : header_.bits == 16 ? SampleType::uint16
+                                   : SampleType::uint8;
+    if (header_.bits == 8 || header_.bits == 16) choose_sign(path, parsed, settings);
+    products_ = products_to_sum(path, header_.polarisations, settings,
+                                probe(header_.polarisations > 1 ? 1 : 0, stored_));
+    header_.sample_type = products_ == 1 ? stored_ : SampleType::float32;
+  }
+
+  const Header& header() const override { return header_; }
+
+  std::vector<Gap> lost_tail() const override {
+    if (!cut_short_) return {};
+    return {{{{header_.spectra, header_.spectra + 1}, {0, header_.channels}},
+             "the file ends inside this spectrum"}};
+  }
+
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
+    std::mutex mutex;
+    std::vector<Gap> gaps;
+    const Index parts = ceil_div(region.channels.size(), kTaskSamples);
+    const Index part_size = ceil_div(region.channels.size(), parts);
+    pool.for_each(region.spectra.size() * parts, kTaskSamples / part_size, [&](Index task) {
+      const Index spectrum = region.spectra.begin + task / parts;
+      const Index first = task % parts * part_size;
+      const Range channels =
+          Range{first, first + part_size}.shifted(region.channels.begin).within(region.channels);
+      if (read_intensity(spectrum, channels, out[task / parts] + first * sample_bytes(header_.sample_type)))
+        return;
+      const std::lock_guard lock(mutex);
+      gaps.push_back({{{spectrum, spectrum + 1}, channels}, "the file could not be read here"});
+    });
+    return gaps;
+  }
+
+ private:
+  // Writes one product's samples as stored, with those of under 8 bits widened.
+  bool read_product(Index spectrum, Index product, Range channels, std::byte* out) const {
+    const Range bits = channels.shifted((spectrum * header_.polarisations + product) * header_.channels)
+                           .scaled(header_.bits);
+    const Range bytes = bits.blocks(8);
+    if (header_.bits >= 8) return file_.read_at(data_offset_ + bytes.begin, std::span(out, bytes.size()));
+    std::vector<std::byte> packed(bytes.size());
+    if (!file_.read_at(data_offset_ + bytes.begin, packed)) return false;
+    const auto mask = static_cast<std::byte>((1 << header_.bits) - 1);
+    for (Index i = 0, bit = bits.begin % 8; i < channels.size(); ++i, bit += header_.bits) {
+      out[i] = packed[bit / 8] >> (bit % 8) & mask;
+    }
+    return true;
+  }
+
+  bool add_product(Index spectrum, Index product, Range channels, SampleType type, float* sums) const {
+    return with_sample_type(type, [&](auto zero) {
+      std::vector<decltype(zero)> samples(channels.size());
+      const bool read =
+          read_product(spectrum, product, channels, reinterpret_cast<std::byte*>(samples.data()));
+      for (std::size_t i = 0; i < samples.size(); ++i) sums[i] += static_cast<float>(samples[i]);
+      return read;
+    });
+  }
+
+  bool read_intensity(Index spectrum, Range channels, std::byte* out) const {
+    if (products_ == 1) return read_product(spectrum, 0, channels, out);
+    auto* sums = reinterpret_cast<float*>(out);
+    std::fill_n(sums, channels.size(), 0.0F);
+    return add_product(spectrum, 0, channels, stored_, sums) &&
+           add_product(spectrum, 1, channels, stored_, sums);
+  }
+
+  // Samples from the middle of the file, away from padding at its ends and the band's edges.
+  std::vector<float> probe(Index product, SampleType type) const {
+    const Index width = std::min(header_.channels, kProbeSamples);
+    const Index rows = std::min({header_.spectra, kProbeSamples / width, Index{64}});
+    std::vector<float> samples(rows * width);
+    for (Index row = 0; row < rows; ++row) {
+      add_product((header_.spectra - rows) / 2 + row, product,
+                  Range{0, width}.shifted((header_.channels - width) / 2), type, &samples[row * width]);
+    }
+    return samples;
+  }
+
+  // Writers disagree on what the `signed` key means, so the samples decide: read with the wrong sign,
+  // they jump by the type's whole range wherever they cross its middle. If they never do, either
+  // reading gives the same S/N.
+  void choose_sign(const std::filesystem::path& path, const SigprocHeader& parsed,
+                   const SampleSettings& settings) {
+    const auto roughness = [&](SampleType type) {
+      const std::vector<float> samples = probe(0, type);
+      double sum = 0;
+      for (std::size_t i = 1; i < samples.size(); ++i) sum += std::pow(samples[i] - samples[i - 1], 2);
+      return sum;
+    };
+    const SampleType signed_type = header_.bits == 8 ? SampleType::int8 : SampleType::int16;
+    const double as_unsigned = roughness(stored_);
+    const double as_signed = roughness(signed_type);
+    const bool says_signed = parsed.signed_flag.value_or(0) < 0;
+    const bool looks_signed = says_signed ? as_signed <= 2 * as_unsigned : 2 * as_signed < as_unsigned;
+    const bool is_signed = settings.is_signed.value_or(looks_signed);
+    if (is_signed != looks_signed && as_signed != as_unsigned) {
+      spdlog::warn("{}: its samples look {}, against samples.signed", path.string(),
+                   looks_signed ? "signed" : "unsigned");
+    } else if (is_signed != says_signed && !settings.is_signed) {
+      spdlog::info("{}: its samples look {}, and are read so", path.string(),
+                   is_signed ? "signed" : "unsigned");
+    }
+    if (is_signed) stored_ = signed_type;
+  }
+
+  File file_;
+  Header header_;
+  Index data_offset_;
+  bool cut_short_ = false;
+  SampleType stored_ = SampleType::float32;
+  Index products_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_sigproc(const std::filesystem::path& path, const SampleSettings& settings) {
+  std::ifstream in(path, std::ios::binary);
+  return std::make_unique<SigprocSource>(path, parse_sigproc_header(in), settings);
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,33 @@
+#include "io/formats/sigproc_writer.hpp"
+
+#include <fcntl.h>
+
+#include "io/file.hpp"
+#include "io/formats/sigproc_header.hpp"
+
+namespace beamsift::io {
+
+void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool& pool) {
+  constexpr Index kBatchSamples = Index{1} << 24;
+  const Header& header = source.header();
+  const Index width = std::min(header.channels, kBatchSamples);
+  const Index height = std::min(header.spectra, kBatchSamples / width);
+  std::vector<float> samples(height * width);
+
+  const std::filesystem::path partial = path.string() + ".part";
+  File file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+  file.write(encode_sigproc_header(header));
+  for (Index spectrum = 0; spectrum < header.spectra; spectrum += height) {
+    for (Index channel = 0; channel < header.channels; channel += width) {
+      const Region region{{spectrum, std::min(spectrum + height, header.spectra)},
+                          {channel, std::min(channel + width, header.channels)}};
+      const Index row_bytes = region.channels.size() * Index{sizeof(float)};
+      source.read(region, {reinterpret_cast<std::byte*>(samples.data()), row_bytes}, pool);
+      file.write(
+          std::string_view(reinterpret_cast<const char*>(samples.data()), region.spectra.size() * row_bytes));
+    }
+  }
+  std::filesystem::rename(partial, path);
+}
+
+}  // namespace beamsift::io

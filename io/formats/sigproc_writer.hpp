@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "pipeline/data/source.hpp"
+
+namespace beamsift::io {
+
+// Writes a float32 source as a filterbank, in bounded memory. The file appears under its name only
+// when it is whole, so a watched folder never sees part of it.
+void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool& pool);
+
+}  // namespace beamsift::io

@@ -1,0 +1,202 @@
+#include "io/logs/records.hpp"
+
+#include <fmt/chrono.h>
+#include <sys/stat.h>
+
+#include <boost/uuid/name_generator_sha1.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
+#include "pipeline/graph/search_graph.hpp"
+
+namespace beamsift::io {
+namespace {
+
+constexpr int kSchema = 1;
+constexpr double kDaySeconds = 86400;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// Adding zero turns -0 into 0.
+double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
+
+std::string utc(double start_mjd, double offset_s) {
+  constexpr double kUnixEpochMjd = 40587;
+  const Index milliseconds = std::llround(((start_mjd - kUnixEpochMjd) * kDaySeconds + offset_s) * 1e3);
+  const Index seconds = floor_div(milliseconds, 1000);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(seconds)),
+                     milliseconds - 1000 * seconds);
+}
+
+// Both ends are included, as in the masks that users write.
+Json region_record(const Header& header, const Json& beam, Region region, const std::string& reason) {
+  const double first_mhz = header.frequency_mhz(static_cast<double>(region.channels.begin));
+  const double last_mhz = header.frequency_mhz(static_cast<double>(region.channels.end - 1));
+  return {{"beam", beam},
+          {"spectra", {region.spectra.begin, region.spectra.end - 1}},
+          {"channels", {region.channels.begin, region.channels.end - 1}},
+          {"mhz", {std::min(first_mhz, last_mhz), std::max(first_mhz, last_mhz)}},
+          {"reason", reason}};
+}
+
+Json plan_record(const DriftPlan& plan) {
+  return {{"kind", "drift"},
+          {"windows", plan.windows},
+          {"window_spectra", plan.tree.spectra},
+          {"max_rate_hz_s", rounded(plan.drift_hz_s(plan.max_rate), 1e5)},
+          {"max_width_hz", plan.max_width * plan.header.channel_hz()},
+          {"coarse_size", plan.coarse.size},
+          {"coarse_rule", plan.coarse.rule},
+          {"dc_spike", plan.coarse.dc_spike},
+          {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
+}
+
+}  // namespace
+
+std::string to_line(const Json& record) {
+  return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Observation::Observation(std::vector<std::filesystem::path> paths, std::vector<std::optional<Header>> beams,
+                         const SearchSettings& search)
+    : inputs(std::move(paths)), headers(std::move(beams)), settings(settings_record(search)) {
+  // Ids are stored, so this text must stay the same for the same search in every release.
+  const DriftSettings& drift = search.drift;
+  std::string identity = fmt::format(
+      "drift {} {} {} {} {} {} {}|{} {}", drift.max_rate_hz_s, drift.snr, drift.window_s,
+      drift.max_width_channels, drift.coarse_size, or_null(drift.dc_spike).dump(), drift.max_seeds,
+      or_null(search.samples.is_signed).dump(), static_cast<int>(search.samples.intensity));
+  for (const Mask& mask : search.masks)
+    identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    std::error_code error;
+    if (const auto canonical = std::filesystem::canonical(inputs[i], error); !error) inputs[i] = canonical;
+    struct stat status {};
+    stat(inputs[i].c_str(), &status);
+    identity += fmt::format("|{}{}{} {} {}", inputs[i].string(), '\0', status.st_size, status.st_mtim.tv_sec,
+                            status.st_mtim.tv_nsec);
+    if (const std::optional<Header>& header = headers[i]) {
+      identity += fmt::format(" {} {} {} {} {} {} {}", header->start_mjd, header->spectrum_s,
+                              header->first_channel_mhz, header->channel_step_mhz, header->channels,
+                              header->spectra, search.drift_requested || suits_drift_search(*header));
+    }
+  }
+  id = to_string(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(identity));
+  std::erase(id, '-');
+  id.resize(16);
+}
+
+Json header_record(const Header& header) {
+  return {{"format", header.format},
+          {"source", header.source.empty() ? Json() : Json(header.source)},
+          {"ra_deg", or_null(header.ra_deg)},
+          {"dec_deg", or_null(header.dec_deg)},
+          {"telescope_id", or_null(header.telescope_id)},
+          {"tstart", header.start_mjd},
+          {"utc", utc(header.start_mjd, 0)},
+          {"tsamp", header.spectrum_s},
+          {"fch1", header.first_channel_mhz},
+          {"foff", header.channel_step_mhz},
+          {"nchans", header.channels},
+          {"nspectra", header.spectra},
+          {"nbits", header.bits},
+          {"nifs", header.polarisations},
+          {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()}};
+}
+
+Json settings_record(const SearchSettings& settings) {
+  const DriftSettings& drift = settings.drift;
+  Json masks = Json::array();
+  for (const Mask& mask : settings.masks) {
+    masks.push_back({{mask.unit == Mask::Unit::mhz ? "mhz" : "channels", {mask.from, mask.to}}});
+  }
+  constexpr std::array kIntensities{"auto", "first", "sum"};
+  return {{"drift",
+           {{"max_rate", drift.max_rate_hz_s},
+            {"snr", drift.snr},
+            {"window_s", drift.window_s},
+            {"max_width_channels", drift.max_width_channels},
+            {"coarse_size", drift.coarse_size > 0 ? Json(drift.coarse_size) : Json()},
+            {"dc_spike", or_null(drift.dc_spike)},
+            {"max_seeds", drift.max_seeds}}},
+          {"masks", masks},
+          {"samples",
+           {{"signed", or_null(settings.samples.is_signed)},
+            {"intensity", kIntensities.at(static_cast<int>(settings.samples.intensity))}}}};
+}
+
+Json candidate_record(const Observation& observation, const Candidate& candidate) {
+  const Header header = observation.headers.at(candidate.beam).value_or(Header{});
+  Json beams = Json::array();
+  for (const BeamSnr& beam : candidate.beams)
+    beams.push_back({{"beam", beam.beam}, {"snr", rounded(beam.snr, 1e3)}});
+  return {{"schema", kSchema},
+          {"id", observation.id + '-' + candidate.name},
+          {"observation", observation.id},
+          {"kind", "drift"},
+          {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
+          {"reason", candidate.reason},
+          {"snr", rounded(candidate.snr, 1e3)},
+          {"beam", candidate.beam},
+          {"beams", beams},
+          {"source", header.source.empty() ? Json() : Json(header.source)},
+          {"ra_deg", or_null(header.ra_deg)},
+          {"dec_deg", or_null(header.dec_deg)},
+          {"time_s", candidate.time_s},
+          {"mjd", header.start_mjd + candidate.time_s / kDaySeconds},
+          {"utc", utc(header.start_mjd, candidate.time_s)},
+          {"frequency_mhz", candidate.frequency_mhz},
+          {"drift_hz_s", candidate.drift_hz_s + 0.0},
+          {"width_hz", candidate.width_hz},
+          {"duration_s", candidate.duration_s},
+          {"track_id", observation.id + '-' + candidate.track},
+          {"valid_fraction", rounded(candidate.valid_fraction, 1e4)}};
+}
+
+Json observation_record(const Observation& observation, const Ending& ending) {
+  Json inputs = Json::array();
+  for (const std::filesystem::path& path : observation.inputs) inputs.push_back(path.string());
+  const auto opened =
+      std::ranges::find_if(observation.headers, [](const auto& header) { return header.has_value(); });
+  const Header header = opened == observation.headers.end() ? Header{} : opened->value_or(Header{});
+
+  const Outcome nothing;
+  const Outcome& outcome = ending.outcome != nullptr ? *ending.outcome : nothing;
+  Json not_searched = Json::array();
+  Index searched = 0;
+  Index missing = header.spectra;
+  if (ending.plan != nullptr && ending.outcome != nullptr) {
+    const Range spectra{0, ending.plan->header.spectra};
+    for (const Range& masked : ending.plan->masked) {
+      not_searched.push_back(region_record(header, Json(), {spectra, header.reordered(masked)}, "masked"));
+    }
+    for (const auto& [beam, gap] : outcome.gaps.joined())
+      not_searched.push_back(region_record(header, beam, gap.region, gap.reason));
+    // A spectrum that a file cuts short lies just past the whole ones.
+    missing = outcome.gaps.spectra_touched({0, spectra.end + 1});
+    searched = spectra.end - outcome.gaps.spectra_lost(spectra, header.channels * ending.plan->beams);
+  }
+  constexpr std::array kStatuses{"complete", "partial", "failed"};
+  return {{"schema", kSchema},
+          {"observation", observation.id},
+          {"inputs", inputs},
+          {"status", kStatuses.at(static_cast<int>(ending.status))},
+          {"error", ending.error.empty() ? Json() : Json(ending.error)},
+          {"interrupted", ending.interrupted},
+          {"spectra_searched", searched},
+          {"spectra_missing", missing},
+          {"valid_fraction", rounded(outcome.valid_fraction, 1e6)},
+          {"candidates", outcome.candidates},
+          {"candidates_dropped", outcome.dropped},
+          {"not_searched", not_searched},
+          {"header", opened == observation.headers.end() ? Json() : header_record(header)},
+          {"settings", observation.settings},
+          {"plan", ending.plan != nullptr ? plan_record(*ending.plan) : Json()},
+          {"backend", ending.backend},
+          {"elapsed_s", rounded(ending.elapsed_s, 1e3)},
+          {"version", BEAMSIFT_VERSION}};
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "pipeline/backend/lane.hpp"
+#include "pipeline/buffer/residency.hpp"
+#include "pipeline/data/settings.hpp"
+
+namespace beamsift {
+
+// What the memory planner needs to know of a back end.
+struct BackendLimits {
+  int lanes = 1;            // blocks worth computing at once
+  bool has_device = false;  // if not, kernels read the host's ring and work in host memory
+  Index free_device_bytes = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // "gpu" or "cpu".
+  virtual std::string name() const = 0;
+  // The card, or the instruction set and threads.
+  virtual std::string device() const = 0;
+  virtual BackendLimits limits() const = 0;
+
+  virtual std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) = 0;
+  virtual std::unique_ptr<Lane> make_lane(Index memory_bytes) = 0;
+};
+
+}  // namespace beamsift

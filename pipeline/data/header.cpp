@@ -1,0 +1,45 @@
+#include "pipeline/data/header.hpp"
+
+#include <fmt/core.h>
+
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift {
+
+void validate(const Header& header) {
+  const auto require = [](bool holds, const char* key, double value, const char* expected) {
+    if (!holds) throw InputError(fmt::format("{} is {}, and must be {}", key, value, expected));
+  };
+  const auto between = [](double value, double low, double high) { return value >= low && value <= high; };
+  require(header.channels > 0 && header.channels <= kMaxChannels, "nchans", header.channels,
+          "from 1 to 2^32");
+  require(header.polarisations == 1 || header.polarisations == 2 || header.polarisations == 4, "nifs",
+          header.polarisations, "1, 2 or 4");
+  require(between(header.spectrum_s, 1e-9, 1e6), "tsamp", header.spectrum_s, "from 1e-9 to 1e6 s");
+  require(between(header.channel_hz(), 1e-6, 1e11), "foff", header.channel_step_mhz,
+          "from 1e-12 to 1e5 MHz, of either sign");
+  require(std::isfinite(header.first_channel_mhz), "fch1", header.first_channel_mhz, "a number");
+  require(between(header.start_mjd, 0, 1e6), "tstart", header.start_mjd, "a Modified Julian Date");
+}
+
+void require_simultaneous(const Header& first, const Header& other) {
+  const auto require = [](const char* key, double expected, double value, double tolerance) {
+    if (std::abs(value - expected) > tolerance) {
+      throw InputError(fmt::format("{} is {}, but {} in the first beam", key, value, expected));
+    }
+  };
+  // Beams may disagree by a tenth of a sample anywhere in the observation.
+  const double mhz = 0.1 * std::abs(first.channel_step_mhz);
+  const double seconds = 0.1 * first.spectrum_s;
+  require("nchans", first.channels, other.channels, 0);
+  require("fch1", first.first_channel_mhz, other.first_channel_mhz, mhz);
+  require("foff", first.channel_step_mhz, other.channel_step_mhz, mhz / first.channels);
+  require("tsamp", first.spectrum_s, other.spectrum_s, seconds / first.spectra);
+  require("tstart", first.start_mjd, other.start_mjd, seconds / 86400);
+  if (first.sample_type != other.sample_type) {
+    throw InputError(fmt::format("its samples (nbits {}, nifs {}) are of another type than the first beam's",
+                                 other.bits, other.polarisations));
+  }
+}
+
+}  // namespace beamsift

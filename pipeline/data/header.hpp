@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <string>
+
+#include "pipeline/data/range.hpp"
+#include "pipeline/data/sample_type.hpp"
+
+namespace beamsift {
+
+constexpr Index kMaxChannels = Index{1} << 32;
+
+// What one beam's input says about itself.
+struct Header {
+  std::string format;
+  std::string source;
+  std::optional<double> ra_deg;
+  std::optional<double> dec_deg;
+  std::optional<Index> telescope_id;
+  double start_mjd = 0;
+  double spectrum_s = 0;
+  double first_channel_mhz = 0;  // its centre
+  double channel_step_mhz = 0;   // negative for a descending band
+  Index channels = 0;
+  Index spectra = 0;
+  Index coarse_size = 0;  // fine channels per coarse channel; 0 if the input does not say
+  Index bits = 32;
+  Index polarisations = 1;
+  SampleType sample_type = SampleType::float32;
+
+  bool descending() const { return channel_step_mhz < 0; }
+  double channel_hz() const { return std::abs(channel_step_mhz) * 1e6; }
+  double duration_s() const { return spectrum_s * static_cast<double>(spectra); }
+  double frequency_mhz(double channel) const { return first_channel_mhz + channel * channel_step_mhz; }
+  double channel_at(double mhz) const { return (mhz - first_channel_mhz) / channel_step_mhz; }
+
+  // The search numbers channels by rising frequency, so a band and its mirror image give the same
+  // result. These convert between that order and the input's; each is its own inverse.
+  Range reordered(Range range) const {
+    return descending() ? Range{channels - range.end, channels - range.begin} : range;
+  }
+  double reordered(double channel) const {
+    return descending() ? static_cast<double>(channels - 1) - channel : channel;
+  }
+};
+
+// Throws InputError, naming the value, unless the header describes data that could exist.
+void validate(const Header& header);
+
+// Throws InputError, naming the difference, unless the two can be beams of one observation.
+void require_simultaneous(const Header& first, const Header& other);
+
+}  // namespace beamsift

@@ -1,0 +1,97 @@
+#include "pipeline/drift/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "pipeline/calibration/noise.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/drift/ladder.hpp"
+
+namespace beamsift {
+namespace {
+
+constexpr double kMaxSweep = 1 << 24;
+
+// Every channel that the mask touches.
+Range masked_channels(const Header& header, const Mask& mask) {
+  const auto channel = [&](double value) {
+    const double at = mask.unit == Mask::Unit::mhz ? header.channel_at(value) : value;
+    return std::llround(std::clamp(at, -1.0, static_cast<double>(header.channels)));
+  };
+  const Index from = channel(mask.from);
+  const Index to = channel(mask.to);
+  return header.reordered(Range{std::min(from, to), std::max(from, to) + 1}.within({0, header.channels}));
+}
+
+}  // namespace
+
+DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
+                     const std::vector<Mask>& masks)
+    : header(input),
+      beams(beam_count),
+      settings(chosen),
+      coarse(find_coarse_channels(input, chosen)),
+      layout(coarse.size),
+      clipping(plan_clipping(degrees_of_freedom(input))) {
+  if (header.channels < kMinChannels) {
+    throw InputError(fmt::format("it has {} channels, and the noise cannot be measured in fewer than {}",
+                                 header.channels, kMinChannels));
+  }
+  for (const Mask& mask : masks) {
+    if (const Range range = masked_channels(header, mask); !range.empty()) masked.push_back(range);
+  }
+
+  const double asked = std::max(2.0, std::ceil(settings.window_s / header.spectrum_s - 1e-6));
+  const auto spectra = static_cast<Index>(std::min(asked, static_cast<double>(header.spectra)));
+  if (spectra > kMaxWindowSpectra) {
+    throw InputError(fmt::format("a window of {} spectra is past the limit of {}; lower window_s to {:.4g}",
+                                 spectra, kMaxWindowSpectra, 0.999 * kMaxWindowSpectra * header.spectrum_s));
+  }
+  tree = {static_cast<int>(spectra), std::max(2, static_cast<int>(std::bit_ceil<std::uint64_t>(spectra)))};
+  hop = ceil_div(spectra, 2);
+  windows = 1 + ceil_div(header.spectra - spectra, hop);
+
+  // A faster tone than half the band per spectrum leaves no noise to measure it against.
+  const auto channels = static_cast<double>(header.channels);
+  const double rate = std::min(settings.max_rate_hz_s / drift_hz_s(1), channels / 2);
+  const double fastest = std::min<double>(kRungColumnsPerRow << (kMaxRungs - 1), kMaxSweep / spectra);
+  if (rate > fastest) {
+    throw InputError(fmt::format("a drift of {} Hz/s is past the limit of {:.4g} Hz/s for these windows",
+                                 settings.max_rate_hz_s, drift_hz_s(fastest)));
+  }
+  max_rate = static_cast<float>(rate);
+  max_fit_rate = spectra > 1 ? static_cast<float>(1.02 * rate + 1.0 / static_cast<double>(spectra - 1)) : 0;
+  const double widest = std::min(static_cast<double>(settings.max_width_channels), channels / 4);
+  max_width = static_cast<float>(std::max(widest, 1.02 * rate + 1));
+
+  rungs = 1;
+  while ((2 << (rungs - 1)) < widest || (kRungColumnsPerRow << (rungs - 1)) < rate) ++rungs;
+  // The share of a tone's S/N that the first pass keeps at worst. A deeper tree's tracks are rougher.
+  seed_snr = static_cast<float>(settings.snr * (tree.size <= 32 ? 0.62 : 0.55));
+
+  const Index box = std::max<Index>(std::llround(max_width), Index{1} << rungs);
+  zone = std::max<Index>(1024, Index{1} << rungs);
+  half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
+  margin = half_sweep + 2 * box + 2 * Index{kCellChannels};
+  reach = 2 * (half_sweep + box);
+}
+
+Range DriftPlan::window(Index index) const {
+  const Index begin = std::min(index * hop, header.spectra - tree.spectra);
+  return {begin, begin + tree.spectra};
+}
+
+double DriftPlan::expected_false_alarms() const {
+  // Refinement lifts a peak by about a third of a sigma. Narrow boxes have the heaviest tails.
+  constexpr double kLift = 0.3;
+  double per_channel = 0;
+  for (double width = 1; width <= max_width; width *= 2) {  // NOLINT(cert-flp30-c)
+    const double drifts = 1 + 2 * std::min<double>(max_rate / width, 1.5) * tree.spectra;
+    const double degrees = degrees_of_freedom(header) * tree.spectra * width;
+    per_channel += drifts / width * tail_probability(degrees, settings.snr - kLift);
+  }
+  return per_channel * static_cast<double>(header.channels) * static_cast<double>(windows * beams);
+}
+
+}  // namespace beamsift

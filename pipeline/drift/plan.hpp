@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/calibration/band_layout.hpp"
+#include "pipeline/calibration/coarse_channels.hpp"
+#include "pipeline/data/header.hpp"
+#include "pipeline/data/settings.hpp"
+#include "pipeline/drift/tree.hpp"
+
+namespace beamsift {
+
+constexpr Index kMinChannels = 16;
+
+// Whether the data get the drift search when the user names no search.
+inline bool suits_drift_search(const Header& header) { return header.channel_hz() < 100; }
+
+// Everything that decides the result of a drift search. It is the same on every back end and for
+// every division into tiles. Channels count by rising frequency; rates are channels per spectrum.
+struct DriftPlan {
+  // Throws InputError if the observation is outside the search's limits.
+  DriftPlan(const Header& header, Index beams, const DriftSettings& settings, const std::vector<Mask>& masks);
+
+  Range band() const { return {0, header.channels}; }
+  // Windows overlap by half. The last ends with the data, so all are equally long.
+  Range window(Index index) const;
+  double drift_hz_s(double rate) const { return rate * header.channel_hz() / header.spectrum_s; }
+  // The lines that noise alone should give, to within a factor of a few.
+  double expected_false_alarms() const;
+
+  Header header;
+  Index beams;
+  DriftSettings settings;
+  CoarseChannels coarse;
+  BandLayout layout;
+  Clipping clipping;
+  std::vector<Range> masked;
+
+  TreeShape tree{};
+  Index hop = 0;
+  Index windows = 0;
+
+  float max_rate = 0;
+  float max_fit_rate = 0;  // a little more, so that a fit at the limit is not biased
+  float max_width = 0;
+  int rungs = 0;
+  float seed_snr = 0;
+
+  Index zone = 0;        // the unit in which tiles are cut and searched again; a multiple of every stride
+  Index half_sweep = 0;  // the farthest that a track moves from its middle
+  Index margin = 0;      // the data that a seed needs on each side of its middle
+  Index reach = 0;       // tracks whose middles are farther apart than this cannot affect each other
+};
+
+}  // namespace beamsift

@@ -1,0 +1,181 @@
+#pragma once
+
+// The exact pass of the drift search, as both back ends run it.
+//
+// A trial weights each sample by the share of its channel that a box covers, and the box moves along
+// a straight track. With the box as wide as the drift in one spectrum, that is the matched filter of
+// a drifting tone. S/N is sum(weight * sample) / sqrt(sum(weight^2)) over the valid samples.
+//
+// The trials of one grid share a strip cut out along their tracks. Its rows hold running sums, so a
+// trial costs the same at any width.
+
+#include <cmath>
+#include <cstdint>
+
+#include "pipeline/backend/primitives.hpp"
+#include "pipeline/calibration/plane.hpp"
+#include "pipeline/drift/tree.hpp"
+
+namespace beamsift {
+
+constexpr int kStripBlock = 16;  // samples
+constexpr int kMaxTrialWidths = 6;
+constexpr float kMinTrialWidth = 1.0F / 16;
+
+// Channels and channels per spectrum. The middle is from the grid's anchor, halfway through the window.
+struct Trial {
+  float middle;
+  float rate;
+  float width;
+};
+
+// `count` values, `step` apart, around `centre`.
+struct TrialAxis {
+  float centre;
+  float step;
+  int count;
+
+  BEAMSIFT_KERNEL float reach() const { return 0.5F * static_cast<float>(count - 1) * step; }
+  BEAMSIFT_KERNEL float at(int index) const {
+    return centre + 0.5F * static_cast<float>(2 * index - (count - 1)) * step;
+  }
+};
+
+struct TrialGrid {
+  int anchor;  // a column of the plane, so that the floats stay small wherever the track is
+  TrialAxis middles;
+  TrialAxis rates;
+  float max_rate;
+  float widths[kMaxTrialWidths];  // ascending; a box is never narrower than its drift in one spectrum
+  int width_count;
+  int strip_blocks;   // per row
+  Index strip_begin;  // in blocks
+
+  BEAMSIFT_KERNEL int size() const { return middles.count * rates.count * width_count; }
+  BEAMSIFT_KERNEL int middle_index(int trial) const { return trial % middles.count; }
+  BEAMSIFT_KERNEL int rate_index(int trial) const { return trial / middles.count % rates.count; }
+  BEAMSIFT_KERNEL int width_index(int trial) const { return trial / (middles.count * rates.count); }
+
+  BEAMSIFT_KERNEL Trial at(int trial) const {
+    const float rate = fmaxf(-max_rate, fminf(max_rate, rates.at(rate_index(trial))));
+    return {middles.at(middle_index(trial)), rate,
+            fmaxf(fmaxf(fabsf(rate), kMinTrialWidth), widths[width_index(trial)])};
+  }
+};
+
+struct RunningSum {
+  float sum;    // of the row's samples before this one
+  float valid;  // their number
+};
+
+// A grid's best trial.
+struct Fit {
+  int trial;
+  float snr;
+  float valid_fraction;
+  int peak_row;      // the spectrum that adds most...
+  float peak_share;  // ...and its share of the sum
+};
+
+struct Refinement {
+  Plane plane;
+  const TrialGrid* grids;
+  int grid_count;
+  const Index* offsets;  // the exclusive scan of the grids' sizes
+  Index trial_count;
+  int* origins;         // [grid][row]: each strip row's first column, from the anchor
+  Index* strip_index;   // for the block reorder that fills...
+  const float* strips;  // ...these: [grid][row][column]
+  RunningSum* sums;     // as `strips`
+  std::uint64_t* best;  // [grid]; starts at zero
+  Fit* fits;            // [grid]
+
+  BEAMSIFT_KERNEL Index strip_rows() const { return Index{grid_count} * plane.rows; }
+  // The samples of one of the strip_rows().
+  BEAMSIFT_KERNEL Range strip_row(Index strip_row) const {
+    const TrialGrid& grid = grids[strip_row / plane.rows];
+    const Index begin = grid.strip_begin + strip_row % plane.rows * grid.strip_blocks;
+    return Range{begin, begin + grid.strip_blocks}.scaled(kStripBlock);
+  }
+};
+
+// The blocks that a strip's row needs to hold every box of the grid.
+inline int strip_blocks_for(const TrialGrid& grid, int rows) {
+  const float widest =
+      fmaxf(grid.widths[grid.width_count - 1], fabsf(grid.rates.centre) + grid.rates.reach());
+  const float half = grid.middles.reach() + 0.5F * (grid.rates.reach() * static_cast<float>(rows) + widest);
+  // Rounding the row's start to a block moves it by up to half a block either way.
+  return static_cast<int>(ceilf((2 * half + 8) / kStripBlock)) + 1;
+}
+
+BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index strip_row) {
+  const Plane& plane = refinement.plane;
+  const TrialGrid& grid = refinement.grids[strip_row / plane.rows];
+  const Index row = strip_row % plane.rows;
+  const float centre =
+      grid.middles.centre + grid.rates.centre * (static_cast<float>(row) - plane.middle_row());
+  const Index start = grid.anchor + static_cast<Index>(rintf(centre)) - grid.strip_blocks * kStripBlock / 2;
+  const Index first = floor_div(start + kStripBlock / 2, kStripBlock);
+  refinement.origins[strip_row] = static_cast<int>(first * kStripBlock - grid.anchor);
+
+  const Range row_blocks{0, plane.width / kStripBlock};
+  Index* index = refinement.strip_index + refinement.strip_row(strip_row).begin / kStripBlock;
+  for (Index i = 0; i < grid.strip_blocks; ++i) {
+    index[i] = row_blocks.contains(first + i) ? row * row_blocks.end + first + i : -1;
+  }
+}
+
+BEAMSIFT_KERNEL inline Fit sum_trial(const Refinement& refinement, Index grid_index, int trial_index) {
+  const TrialGrid& grid = refinement.grids[grid_index];
+  const Trial trial = grid.at(trial_index);
+  const int rows = refinement.plane.rows;
+  const int* origins = refinement.origins + grid_index * rows;
+  const RunningSum* sums = refinement.sums + grid.strip_begin * kStripBlock;
+  const int pitch = grid.strip_blocks * kStripBlock;
+  // Channel c covers [c - 1/2, c + 1/2).
+  const float edge = trial.middle + 0.5F * (1 - trial.width);
+  float total = 0;
+  float variance = 0;
+  float covered = 0;
+  float peak = -INFINITY;
+  int peak_row = 0;
+  for (int row = 0; row < rows; ++row, sums += pitch) {
+    const float from = edge + (trial.rate * (static_cast<float>(row) - refinement.plane.middle_row()) -
+                               static_cast<float>(origins[row]));
+    const float to = from + trial.width;
+    const int first = static_cast<int>(from);
+    const int last = static_cast<int>(to);
+    const bool split = last > first;
+    const float head = split ? static_cast<float>(first + 1) - from : trial.width;
+    const float tail = split ? to - static_cast<float>(last) : 0;
+    const RunningSum a = sums[first];
+    const RunningSum b = sums[first + 1];
+    const RunningSum c = sums[split ? last : first + 1];
+    const RunningSum d = sums[last + 1];
+    const float sum = head * (b.sum - a.sum) + (c.sum - b.sum) + tail * (d.sum - c.sum);
+    const float valid_head = head * (b.valid - a.valid);
+    const float valid_tail = tail * (d.valid - c.valid);
+    total += sum;
+    variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
+    covered += valid_head + (c.valid - b.valid) + valid_tail;
+    peak_row = sum > peak ? row : peak_row;
+    peak = sum > peak ? sum : peak;
+  }
+  // A box that only grazes valid samples would turn the rounding of the running sums into S/N.
+  if (!(covered > 0.25F * trial.width)) return {trial_index, 0, 0, 0, 0};
+  return {trial_index, total / sqrtf(variance), covered / (trial.width * static_cast<float>(rows)), peak_row,
+          total > 0 ? peak / total : 0};
+}
+
+// Of equal trials, the first wins.
+BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Refinement& refinement, LoopStep at) {
+  const auto trial = static_cast<std::uint32_t>(at.step);
+  return make_key(sum_trial(refinement, at.item, static_cast<int>(trial)).snr, ~trial);
+}
+
+BEAMSIFT_KERNEL inline void describe_best(const Refinement& refinement, Index grid) {
+  const auto trial = ~static_cast<std::uint32_t>(refinement.best[grid]);
+  refinement.fits[grid] = sum_trial(refinement, grid, static_cast<int>(trial));
+}
+
+}  // namespace beamsift

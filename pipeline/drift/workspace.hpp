@@ -1,0 +1,52 @@
+#pragma once
+
+#include "pipeline/backend/arena.hpp"
+#include "pipeline/drift/ladder.hpp"
+#include "pipeline/drift/tile.hpp"
+#include "pipeline/drift/trials.hpp"
+
+namespace beamsift {
+
+// The arrays of one lane, sized for the widest tile. With no memory it only measures itself.
+struct Workspace {
+  static constexpr Index kBlankBatch = 4096;
+  static constexpr Index kGridBatch = 4096;
+
+  Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
+
+  const std::byte** rows;
+  float* plane;
+  Blank* blanks;
+
+  Segment* segments;
+  Piece* pieces;
+  SegmentNoise* noise;
+  Bandpass* bandpasses;
+  double* matrices;
+  double* corrections;
+  int* singular;
+  std::uint64_t* valid;
+
+  Index* zone_index;
+  std::array<float*, 2> rungs;  // even and odd
+  TreeScratch tree;
+  std::uint64_t* cells;
+  std::uint64_t* maxima;
+  Index* scan;
+  Index seed_capacity;
+  Survivor* seeds;
+
+  Index strip_capacity;  // blocks
+  TrialGrid* grids;
+  Index* offsets;
+  int* origins;
+  Index* strip_index;
+  float* strips;
+  RunningSum* sums;
+  std::uint64_t* best;
+  Fit* fits;
+
+  Index bytes;
+};
+
+}  // namespace beamsift

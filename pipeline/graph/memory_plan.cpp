@@ -1,0 +1,105 @@
+#include "pipeline/graph/memory_plan.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "pipeline/data/errors.hpp"
+#include "pipeline/drift/workspace.hpp"
+
+namespace beamsift {
+namespace {
+
+// Larger tiles gain nothing: their fixed costs are already spread thin.
+constexpr Index kMaxCoreChannels = Index{1} << 20;
+constexpr Index kMaxTileSamples = Index{1} << 26;
+// The host memory that a search takes when its tiles can be efficient within it.
+constexpr Index kModestBytes = 1024 * kMebibyte;
+constexpr Index kModestBytesPerBeam = 128 * kMebibyte;
+
+struct Planner {
+  const DriftPlan& plan;
+  const BackendLimits& limits;
+  MemoryBudget budget;
+
+  MemoryPlan cut(Index core_channels, int lanes, RingDepth depth) const {
+    MemoryPlan memory;
+    memory.core_channels = core_channels;
+    memory.tiles = ceil_div(plan.band().size(), core_channels);
+    memory.lanes = static_cast<int>(std::min<Index>(lanes, memory.tiles * plan.windows * plan.beams));
+    memory.lane_bytes = Workspace(plan, core_channels, nullptr).bytes;
+
+    BufferShape& buffer = memory.buffer;
+    buffer.beams = plan.beams;
+    buffer.stripe_spectra = plan.windows == 1 ? plan.tree.spectra : plan.hop;
+    buffer.row_bytes =
+        round_up(TileWidths(plan, core_channels).loaded * sample_bytes(plan.header.sample_type), 256);
+    memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
+    const Index per_window = plan.windows == 1 ? 1 : 3;
+    buffer.stripes = memory.tiles * memory.stripes_per_tile;
+    if (depth == RingDepth::streaming) {
+      buffer.stripes = std::min(buffer.stripes, per_window + ceil_div(lanes, plan.beams));
+    }
+
+    const Index work_bytes = memory.lanes * memory.lane_bytes;
+    buffer.device_pages = buffer.pages();
+    memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
+    if (limits.has_device) {
+      const Index room = (budget.device_bytes - work_bytes) / buffer.page_bytes();
+      buffer.device_pages = std::min(buffer.pages(), std::max(room, memory.lanes * per_window));
+      memory.device_bytes = buffer.device_bytes() + work_bytes;
+    }
+    return memory;
+  }
+
+  bool allowed(const MemoryPlan& memory) const {
+    return memory.host_bytes <= budget.host_bytes && memory.device_bytes <= budget.device_bytes;
+  }
+
+  // Halves the tile until it is modest, but not until most of it is overlap, unless it must.
+  Index choose_core() const {
+    const Index overlap = 2 * (plan.reach + plan.margin + BandLayout::kMaxReach);
+    const Index modest = kModestBytes + (plan.beams - 1) * kModestBytesPerBeam;
+    const Index whole_band = round_up(plan.band().size(), plan.zone);
+    Index core = kMaxCoreChannels;
+    while (core < 2 * overlap) core *= 2;
+    for (; core > plan.zone; core /= 2) {
+      const MemoryPlan memory = cut(std::min(core, whole_band), limits.lanes, RingDepth::streaming);
+      const bool small = memory.host_bytes <= modest && core * plan.tree.spectra <= kMaxTileSamples;
+      if (allowed(memory) && (small || core < 2 * overlap)) break;
+    }
+    return std::min(core, whole_band);
+  }
+};
+
+}  // namespace
+
+MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings) {
+  const Index machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const Index card_bytes = limits.free_device_bytes / 10 * 9;
+  return {settings.host_bytes > 0 ? settings.host_bytes : machine_bytes / 2,
+          settings.device_bytes > 0 ? std::min(settings.device_bytes, card_bytes) : card_bytes};
+}
+
+MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
+                       RingDepth depth) {
+  const Planner planner{plan, limits, memory_budget(limits, settings)};
+  const Index core = settings.tile_channels > 0
+                         ? round_up(std::min(settings.tile_channels, plan.band().size()), plan.zone)
+                         : planner.choose_core();
+  int lanes = limits.lanes;
+  while (lanes > 1 && !planner.allowed(planner.cut(core, lanes, depth))) --lanes;
+  MemoryPlan memory = planner.cut(core, lanes, depth);
+  memory.residency = settings.residency;
+  if (planner.allowed(memory)) return memory;
+
+  const bool host = memory.host_bytes > planner.budget.host_bytes;
+  throw MemoryError(
+      fmt::format("the search needs {} MiB of {} memory and may use {} MiB; raise buffer.{}_mib, or lower "
+                  "window_s or the "
+                  "drift limit",
+                  ceil_div(host ? memory.host_bytes : memory.device_bytes, kMebibyte), host ? "host" : "GPU",
+                  (host ? planner.budget.host_bytes : planner.budget.device_bytes) / kMebibyte,
+                  host ? "host" : "device"));
+}
+
+}  // namespace beamsift

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "pipeline/backend/backend.hpp"
+#include "pipeline/drift/plan.hpp"
+
+namespace beamsift {
+
+// How a search is cut to fit its memory. Nothing here changes the result, and nothing grows with
+// the length of the observation or the width of its band.
+//
+// Tiles pass through the ring one after another, each with all its spectra, so overlapping windows
+// share the samples that they have in common.
+struct MemoryPlan {
+  Index core_channels = 0;
+  Index tiles = 0;
+  Index stripes_per_tile = 0;
+  BufferShape buffer;
+  ResidencyKind residency = ResidencyKind::explicit_copies;
+  int lanes = 0;
+  Index lane_bytes = 0;
+  Index host_bytes = 0;
+  Index device_bytes = 0;
+
+  // The buffer's time for a spectrum of a tile.
+  Index ring_time(Index tile, Index spectrum) const {
+    return tile * stripes_per_tile * buffer.stripe_spectra + spectrum;
+  }
+};
+
+enum class RingDepth {
+  streaming,
+  whole_input,  // for benchmarks, which start from samples in host memory
+};
+
+struct MemoryBudget {
+  Index host_bytes = 0;
+  Index device_bytes = 0;
+};
+
+MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings);
+
+// Throws MemoryError, with the figure it would need, if even the smallest tile is over a budget.
+MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
+                       RingDepth depth = RingDepth::streaming);
+
+}  // namespace beamsift

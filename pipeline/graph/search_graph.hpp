@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <vector>
+
+#include "pipeline/data/candidate.hpp"
+#include "pipeline/drift/peel.hpp"
+#include "pipeline/graph/block_reader.hpp"
+
+namespace beamsift {
+
+struct Outcome {
+  Index candidates = 0;
+  Index dropped = 0;
+  GapList gaps;
+  double valid_fraction = 0;  // of the samples in the blocks searched
+  bool stopped = false;
+  StageTimes times;
+  Index uploaded_bytes = 0;
+};
+
+struct RunHooks {
+  // Gets each finished window's lines, in order, on the writing stage's thread.
+  std::function<void(const std::vector<Candidate>&)> write;
+  // Optional; gets the share of the blocks done.
+  std::function<void(double)> progress;
+  // Ends the reading. What has been read is still searched and written.
+  std::stop_token stop;
+};
+
+// The stages of one search, each on its own thread:
+//
+//   read -> buffer (uploads on its own stream) -> lanes -> sift -> write
+//
+// All sample memory is allocated here, once. The ring's size is the back-pressure: the reader waits
+// for the stripes that the sifter releases.
+class SearchGraph {
+ public:
+  SearchGraph(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
+
+  // `sources` are the plan's beams; null for one with no data. The first error stops every stage
+  // and is thrown here.
+  Outcome run(std::span<Source* const> sources, const RunHooks& hooks);
+
+ private:
+  struct Result;
+  struct Run;
+
+  Result search(DriftEngine& engine, Block block);
+  void read(Run& run, std::span<Source* const> sources);
+  void sift(Run& run);
+
+  const DriftPlan& plan_;
+  MemoryPlan memory_;
+  ThreadPool& pool_;
+  MultibeamBuffer buffer_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+};
+
+}  // namespace beamsift
