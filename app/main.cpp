@@ -15,11 +15,20 @@ namespace {
 CLI::Validator within(config::Bounds bounds) {
   return {[bounds](const std::string& text) {
             const double value = std::strtod(text.c_str(), nullptr);
-            return value >= bounds.low && value <= bounds.high
+            return bounds.hold(value)
                        ? std::string()
                        : fmt::format("'{}' is not a number from {} to {}", text, bounds.low, bounds.high);
           },
           ""};
+}
+
+// A part that is not a number gives NaN.
+std::vector<double> numbers(const std::string& text, char separator) {
+  std::vector<double> values;
+  for (const std::string& part : CLI::detail::split(text, separator)) {
+    if (!CLI::detail::lexical_cast(part, values.emplace_back())) values.back() = NAN;
+  }
+  return values;
 }
 
 // The flags that stand for settings. They are applied over the configuration file.
@@ -55,15 +64,21 @@ class Flags {
 
   template <Mask::Unit Unit>
   void add_mask(CLI::App& command, const std::string& name, const std::string& help) {
-    using Pairs = std::vector<std::pair<double, double>>;
-    add<Pairs>(command, name, help,
-               [](config::Config& config, const Pairs& pairs) {
-                 for (const auto& [from, to] : pairs) config.search.masks.push_back({Unit, from, to});
+    using Texts = std::vector<std::string>;
+    add<Texts>(command, name, help,
+               [](config::Config& config, const Texts& texts) {
+                 for (const std::string& text : texts) {
+                   const std::vector<double> ends = numbers(text, ':');
+                   if (ends.size() != 2 || !config::kMaskBounds.hold(ends[0]) ||
+                       !config::kMaskBounds.hold(ends[1])) {
+                     throw UsageError(
+                         fmt::format("the mask '{}' is not FROM:TO, with two numbers of 0 or more", text));
+                   }
+                   config.search.masks.push_back({Unit, ends[0], ends[1]});
+                 }
                })
-        ->delimiter(':')
         ->allow_extra_args(false)
-        ->type_name("FROM:TO")
-        ->check(within(config::kMaskBounds));
+        ->type_name("FROM:TO");
   }
 
   config::Config load() const {
@@ -126,8 +141,14 @@ void add_simulate_options(CLI::App& command, SimulateOptions& options) {
   command.add_flag("--dc-spike", options.dc_spike, "Raise each coarse channel's centre");
   command.add_option("--source", options.source, "Source name")->capture_default_str();
   add("--seed", options.seed, "The same seed gives the same file", {0, 4e9});
-  command.add_option("--tone", options.tones, "A tone, in the first beam; repeatable")
-      ->delimiter(',')
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--tone",
+          [&](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) options.tones.push_back(numbers(text, ','));
+          },
+          "A tone, in the first beam; repeatable")
+      ->allow_extra_args(false)
       ->type_name("MHZ,HZ_PER_S,SNR[,WIDTH_HZ]");
   add("--tones", options.random_tones, "Random tones per beam", kCount);
   add("--snr", options.snr, "Their ideal S/N", {0, 1e9});

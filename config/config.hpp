@@ -28,6 +28,8 @@ struct Config {
 struct Bounds {
   double low;
   double high;
+
+  constexpr bool hold(double value) const { return value >= low && value <= high; }
 };
 constexpr Bounds kRateBounds{0, 1e6};
 constexpr Bounds kSnrBounds{3, 1e9};

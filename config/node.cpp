@@ -87,7 +87,7 @@ std::string Node::text() const {
 double Node::number(Bounds bounds) const {
   const std::string given = text();
   double value = 0;
-  if (!YAML::convert<double>::decode(value_, value) || !(value >= bounds.low && value <= bounds.high)) {
+  if (!YAML::convert<double>::decode(value_, value) || !bounds.hold(value)) {
     refuse(fmt::format("'{}' is not a number from {} to {}", given, bounds.low, bounds.high));
   }
   return value;

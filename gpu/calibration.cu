@@ -4,8 +4,6 @@
 namespace beamsift::gpu {
 namespace {
 
-constexpr int kSamplesPerLane = kMaxSegment / kWarpThreads;
-
 // A warp takes this many columns of one row, so that each lane has several loads in flight.
 constexpr int kUnpackColumns = 8 * kWarpThreads;
 
@@ -44,7 +42,9 @@ __global__ void blank_kernel(Plane plane, const Blank* blanks, Index count) {
 }
 
 // One segment, spread over a warp's registers.
+template <int Longest>
 struct WarpSamples {
+  static constexpr int kSamplesPerLane = Longest / kWarpThreads;
   __device__ WarpSamples(const float* samples, int length) {
     for (int i = 0; i < kSamplesPerLane; ++i) {
       const int offset = i * kWarpThreads + lane_index();
@@ -85,11 +85,12 @@ struct WarpSamples {
 };
 
 // One warp per segment and row.
+template <int Longest>
 __global__ void measure_kernel(Calibration calibration) {
   const Index row = warp_index() / calibration.segment_count;
   if (row >= calibration.plane.rows) return;
   const Segment segment = calibration.segments[warp_index() % calibration.segment_count];
-  WarpSamples samples(calibration.plane.row(row) + segment.begin, segment.length);
+  WarpSamples<Longest> samples(calibration.plane.row(row) + segment.begin, segment.length);
   const float unit = samples.rescale();
   const SegmentNoise noise = measure_segment(samples, unit, calibration.clipping);
   if (lane_index() == 0) calibration.noise[warp_index()] = noise;
@@ -100,6 +101,7 @@ __global__ void fit_kernel(Calibration calibration, int step) {
 }
 
 // One warp per segment and row, and one atomic addition per block.
+template <int Longest>
 __global__ void normalise_kernel(Calibration calibration) {
   __shared__ int counts[kBlockThreads / kWarpThreads];
   const Index row = warp_index() / calibration.segment_count;
@@ -108,9 +110,9 @@ __global__ void normalise_kernel(Calibration calibration) {
     const auto index = static_cast<int>(warp_index() % calibration.segment_count);
     const Segment segment = calibration.segments[index];
     float* out = calibration.plane.row(row) + segment.begin;
-    const WarpSamples samples(out, segment.length);
+    const WarpSamples<Longest> samples(out, segment.length);
     const SegmentScale scale(calibration, row, index);
-    for (int i = 0; i < kSamplesPerLane; ++i) {
+    for (int i = 0; i < samples.kSamplesPerLane; ++i) {
       const int offset = i * kWarpThreads + lane_index();
       const float value = scale(samples.values[i], offset);
       if (offset < segment.length) out[offset] = value;
@@ -126,8 +128,10 @@ __global__ void normalise_kernel(Calibration calibration) {
   atomicAdd(as_atomic(calibration.valid), total);
 }
 
-Index segment_threads(const Calibration& calibration) {
-  return Index{calibration.plane.rows} * calibration.segment_count * kWarpThreads;
+void launch_on_segments(const Stream& stream, const Calibration& calibration,
+                        void (*half_length)(Calibration), void (*full_length)(Calibration)) {
+  launch(stream, Index{calibration.plane.rows} * calibration.segment_count * kWarpThreads,
+         calibration.longest_segment > kMaxSegment / 2 ? full_length : half_length, calibration);
 }
 
 }  // namespace
@@ -145,7 +149,7 @@ void GpuLane::blank(Plane plane, const Blank* blanks, Index count) {
 }
 
 void GpuLane::measure_segments(const Calibration& calibration) {
-  launch(stream_, segment_threads(calibration), measure_kernel, calibration);
+  launch_on_segments(stream_, calibration, measure_kernel<kMaxSegment / 2>, measure_kernel<kMaxSegment>);
 }
 
 void GpuLane::fit_bandpass(const Calibration& calibration, int step) {
@@ -154,7 +158,7 @@ void GpuLane::fit_bandpass(const Calibration& calibration, int step) {
 }
 
 void GpuLane::normalise(const Calibration& calibration) {
-  launch(stream_, segment_threads(calibration), normalise_kernel, calibration);
+  launch_on_segments(stream_, calibration, normalise_kernel<kMaxSegment / 2>, normalise_kernel<kMaxSegment>);
 }
 
 }  // namespace beamsift::gpu

@@ -1,0 +1,24 @@
+find_package(Catch2 REQUIRED)
+
+add_executable(beamsift_tests
+  search/cases.cpp
+  search/graph.cpp
+  search/reference.cpp
+  search/sensitivity.cpp
+  support/frame.cpp
+  support/main.cpp
+  unit/buffer.cpp
+  unit/calibration.cpp
+  unit/ladder.cpp
+  unit/moves.cpp
+  unit/plans.cpp
+  unit/primitives.cpp
+  unit/trials.cpp)
+target_link_libraries(beamsift_tests PRIVATE beamsift_machine Catch2::Catch2)
+# Catch2's macros are slow to optimise.
+target_compile_options(beamsift_tests PRIVATE -O1)
+
+add_test(NAME cpu COMMAND beamsift_tests)
+add_test(NAME gpu COMMAND beamsift_tests "[backend]~[.],[agreement]")
+set_tests_properties(cpu PROPERTIES ENVIRONMENT BEAMSIFT_TEST_BACKEND=cpu)
+set_tests_properties(gpu PROPERTIES ENVIRONMENT BEAMSIFT_TEST_BACKEND=gpu SKIP_RETURN_CODE 77)

@@ -1,15 +1,18 @@
 #include "pipeline/calibration/band_layout.hpp"
 
-#include <bit>
-
 namespace beamsift {
 
-BandLayout::BandLayout(Index coarse_size) : edges_{0} {
+// Longer fits also mean more overlap between tiles, which only large coarse channels can spread thin.
+BandLayout::BandLayout(Index coarse_size)
+    : edges_{0}, longest_(coarse_size > 524288 ? kMaxSegment : kMaxSegment / 2) {
   for (Index at = 0; at < coarse_size;) {
     const Index left = coarse_size - at;
-    const Index wanted = std::max(std::min(at, left) / kSupportSegments, coarse_size / 1024);
-    auto length = static_cast<Index>(std::bit_floor<std::uint64_t>(wanted));
-    length = std::clamp<Index>(length, kMinSegment, kMaxSegment);
+    // A fit spans two thirds of its distance from the edge, and more once it is clear of the outer
+    // fifth, where filters roll off.
+    const Index inward = std::min(at, left);
+    const Index span = 2 * inward / 3 + 4 * std::max<Index>(0, inward - coarse_size / 5) / 3;
+    const Index wanted = std::max(span, coarse_size / 64) / kSupportSegments;
+    Index length = std::clamp<Index>(wanted / 8 * 8, kMinSegment, longest_);
     if (left <= length) {
       length = left;
     } else if (left < 2 * length) {

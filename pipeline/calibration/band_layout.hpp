@@ -13,15 +13,16 @@ namespace beamsift {
 // at the edges, so segments are short there and grow toward the middle.
 class BandLayout {
  public:
-  // A fit reads at most this many channels beyond a channel that it normalises.
-  static constexpr Index kMaxReach = Index{kSupportSegments} * kMaxSegment;
-
   struct Cut {
     std::vector<Segment> segments;
     std::vector<Piece> pieces;
   };
 
   explicit BandLayout(Index coarse_size);
+
+  int longest_segment() const { return longest_; }
+  // A fit reads at most this many channels beyond a channel that it normalises.
+  Index reach() const { return Index{kSupportSegments} * longest_; }
 
   // The channels that must be read to normalise `channels`.
   Range support(Range channels) const;
@@ -44,6 +45,7 @@ class BandLayout {
 
   std::vector<Index> edges_;  // of the segments of one coarse channel
   Index shortest_ = kMaxSegment;
+  int longest_;
 };
 
 }  // namespace beamsift

@@ -40,6 +40,7 @@ struct Calibration {
   Plane plane;
   const Segment* segments;
   int segment_count;
+  int longest_segment;
   const Piece* pieces;
   int piece_count;
   Clipping clipping;
@@ -69,6 +70,14 @@ BEAMSIFT_KERNEL inline float median(const float* values, int count) {
     result = below <= (count - 1) / 2 && values[i] > result ? values[i] : result;
   }
   return result;
+}
+
+// The weight of a value that is this many standard errors off. Noise seldom loses any, so fits to
+// skewed noise stay unbiased.
+BEAMSIFT_KERNEL inline float trust(float errors) {
+  constexpr float kFullWeight = 3.5F;
+  constexpr float kNoWeight = 5;
+  return fmaxf(0, fminf(1, (kNoWeight - errors) / (kNoWeight - kFullWeight)));
 }
 
 // One weighted least-squares system, kept as its power sums.
@@ -126,7 +135,7 @@ struct Support {
 // Step 0 starts from the medians, and later steps apply the last corrections. All but step
 // kBandpassSteps then write the next systems. A singular system corrects nothing.
 BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index fit, int step) {
-  using namespace bandpass_detail;  // NOLINT(google-build-using-namespace)
+  using namespace bandpass_detail;
   double* corrections = calibration.corrections + fit * 2 * kBandpassTerms;
   Bandpass& model = calibration.fits[fit];
   for (int k = 0; step > 0 && k < kBandpassTerms; ++k) {
@@ -157,18 +166,19 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
   // Signals only add power, so the early steps follow a dip, which may be the band rolling off.
   // They also fit log variance, which converges from afar; the late ones remove that fit's bias.
   const bool early = step < kBandpassSteps / 2;
-  constexpr float kFullWeight = 3.5F;  // noise seldom passes this, so the mean stays unbiased
-  constexpr float kNoWeight = 5;
+
   NormalEquations mean;
   NormalEquations variance;
   for (int i = 0; i < support.count; ++i) {
     const float outlier = early && residual[i] < 0 ? 0 : deviation[i] / spread;
-    const float trust = fminf(1, (kNoWeight - outlier) / (kNoWeight - kFullWeight));
-    if (!(trust > 0)) continue;
-    const double weight = trust * support.samples[i];
+    const double weight = trust(outlier) * support.samples[i];
+    if (!(weight > 0)) continue;
     const float ratio = support.sigma[i] / sigma[i];
+    // A tone too faint to be clipped still adds variance, which would be taken out of its own S/N.
+    const float excess = 2 * (ratio - 1) * sqrtf(support.samples[i]) / calibration.clipping.variance_spread;
     mean.add(support.x[i], residual[i], weight / (static_cast<double>(sigma[i]) * sigma[i]));
-    variance.add(support.x[i], early ? 2 * logf(ratio) : fminf(ratio * ratio, 8) - 1, weight);
+    variance.add(support.x[i], early ? 2 * logf(ratio) : fminf(ratio * ratio, 8) - 1,
+                 early ? weight : weight * trust(excess));
   }
   double* matrices = calibration.matrices + fit * 2 * kBandpassTerms * kBandpassTerms;
   mean.store(support.terms(), matrices, corrections);

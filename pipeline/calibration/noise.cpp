@@ -35,7 +35,8 @@ Clipping plan_clipping(double degrees) {
   }
   const double mean = -first / (1 - share);
   const double sigma = std::sqrt((1 - second) / (1 - share) - mean * mean);
-  return {static_cast<float>(clip), static_cast<float>(-mean / sigma), static_cast<float>(1 / sigma)};
+  return {static_cast<float>(clip), static_cast<float>(-mean / sigma), static_cast<float>(1 / sigma),
+          static_cast<float>(std::sqrt(2 + 12 / degrees))};
 }
 
 }  // namespace beamsift

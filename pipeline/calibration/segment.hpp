@@ -5,7 +5,7 @@
 namespace beamsift {
 
 constexpr int kMinSegment = 32;
-constexpr int kMaxSegment = 256;
+constexpr int kMaxSegment = 512;
 constexpr float kLeastUnit = 1e-37F;  // its inverse is still a float
 
 // Neighbouring columns of a plane whose noise is measured together, in each spectrum.
@@ -20,6 +20,7 @@ struct Clipping {
   float sigmas;
   float mean_shift;  // in clipped sigmas
   float sigma_scale;
+  float variance_spread;  // the relative error of a variance from one sample; from n, this over sqrt(n)
 };
 
 struct SegmentNoise {

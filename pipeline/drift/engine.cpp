@@ -47,6 +47,7 @@ Index DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte
   const Calibration calibration{.plane = plane_,
                                 .segments = work_.segments,
                                 .segment_count = static_cast<int>(cut.segments.size()),
+                                .longest_segment = plan_.layout.longest_segment(),
                                 .pieces = work_.pieces,
                                 .piece_count = static_cast<int>(cut.pieces.size()),
                                 .clipping = plan_.clipping,

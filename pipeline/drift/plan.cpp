@@ -86,7 +86,7 @@ double DriftPlan::expected_false_alarms() const {
   // Refinement lifts a peak by about a third of a sigma. Narrow boxes have the heaviest tails.
   constexpr double kLift = 0.3;
   double per_channel = 0;
-  for (double width = 1; width <= max_width; width *= 2) {  // NOLINT(cert-flp30-c)
+  for (double width = 1; width <= max_width; width *= 2) {
     const double drifts = 1 + 2 * std::min<double>(max_rate / width, 1.5) * tree.spectra;
     const double degrees = degrees_of_freedom(header) * tree.spectra * width;
     per_channel += drifts / width * tail_probability(degrees, settings.snr - kLift);

@@ -25,7 +25,7 @@ TileWidths::TileWidths(const DriftPlan& plan, Index core_channels) {
   const Index channels = plan.band().size();
   const Index searched =
       std::min(core_channels + 2 * (seam_overlap(plan) + plan.reach), channels + 2 * plan.half_sweep);
-  loaded = std::min(searched + 2 * (plan.margin + BandLayout::kMaxReach), channels);
+  loaded = std::min(searched + 2 * (plan.margin + plan.layout.reach()), channels);
   plane = std::min(round_up(loaded, plan.zone) + plan.zone, round_up(channels, plan.zone));
   gathered = round_up(searched, plan.zone) + plan.zone + 2 * round_up(plan.margin, plan.zone);
 }

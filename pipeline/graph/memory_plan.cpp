@@ -57,7 +57,7 @@ struct Planner {
 
   // Halves the tile until it is modest, but not until most of it is overlap, unless it must.
   Index choose_core() const {
-    const Index overlap = 2 * (plan.reach + plan.margin + BandLayout::kMaxReach);
+    const Index overlap = 2 * (plan.reach + plan.margin + plan.layout.reach());
     const Index modest = kModestBytes + (plan.beams - 1) * kModestBytesPerBeam;
     const Index whole_band = round_up(plan.band().size(), plan.zone);
     Index core = kMaxCoreChannels;

@@ -1,0 +1,36 @@
+# Sourced by the scripts of this folder and by CI.
+# shellcheck shell=bash
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Builds the named targets in build/. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
+build() {
+  install_packages catch2 ccache cmake g++ libboost-dev libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev \
+    liblz4-dev libspdlog-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf
+  local flags
+  read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
+  [[ -f build/CMakeCache.txt ]] || flags+=(-G Ninja)
+  cmake -S . -B build --log-level=WARNING "${flags[@]}"
+  cmake --build build --parallel "$(nproc)" --target "$@"
+}
+
+# Installs Python packages into build/venv, with pip's arguments.
+install_python_packages() {
+  install_packages ca-certificates python3-venv
+  [[ -x build/venv/bin/pip ]] || /usr/bin/python3 -m venv build/venv
+  build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}

@@ -1,0 +1,110 @@
+"""HDF5 as h5py and the real bitshuffle filter write it, against the SIGPROC twin."""
+
+import h5py
+import numpy as np
+import pytest
+from filterbank import HEADER, levels, tone, write_fil, write_h5
+from program import errors
+
+
+@pytest.fixture
+def bitshuffle(monkeypatch):
+    monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)
+    return pytest.importorskip("hdf5plugin").Bitshuffle
+
+
+def check_twin(program, path, data):
+    expected = program.measurements(write_fil(program.folder / "twin.fil", data))
+    assert len(expected) == 1
+    assert program.measurements(path) == expected
+
+
+@pytest.mark.parametrize("codec", ["lz4", "zstd", "none"])
+@pytest.mark.parametrize(
+    ("dtype", "chunks", "block"),
+    [
+        ("<f4", (1, 1, 2003), 0),
+        ("<f4", (5, 1, 999), 0),
+        ("<f4", (16, 1, 7), 0),
+        (">f4", (3, 1, 500), 72),
+        ("<f8", (7, 1, 1001), 0),
+        ("u1", (9, 1, 1999), 0),
+        ("<u2", (16, 1, 333), 8),
+        ("<i4", (1, 1, 5), 0),
+    ],
+)
+def test_bitshuffle(cpu, tmp_path, bitshuffle, codec, dtype, chunks, block):
+    data = (tone().astype("f4") if "f" in dtype else levels(tone(), 8)).astype(dtype)
+    check_twin(cpu, write_h5(tmp_path / "a.h5", data, chunks=chunks, **bitshuffle(block, codec)), data)
+
+
+def test_tiles_read_parts_of_chunks(both, tmp_path, bitshuffle):
+    data = np.roll(tone(spectra=50, channels=60000), 30000, axis=2).astype("f4")
+    path = write_h5(tmp_path / "a.h5", data, chunks=(4, 1, 25000), **bitshuffle())
+    (tmp_path / "c.yaml").write_text("buffer: {tile_channels: 4096}")
+    expected = both.measurements(write_fil(tmp_path / "twin.fil", data))
+    assert len(expected) == 2
+    assert both.measurements(path, "--config", "c.yaml") == expected
+
+
+@pytest.mark.parametrize("storage", [{}, {"chunks": (3, 1, 100)}, {"compression": "gzip", "shuffle": True}])
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "i1", ">i2"])
+def test_storage_that_the_library_reads(cpu, tmp_path, storage, dtype):
+    data = np.round(tone() * 10).astype(dtype)
+    check_twin(cpu, write_h5(tmp_path / "a.h5", data, **storage), data)
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(h5py.h5t.STD_B8LE, 8), (h5py.h5t.STD_B16LE, 16)])
+def test_bitfields(cpu, tmp_path, kind, bits):
+    data = levels(tone(), bits).astype(f"u{bits // 8}")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"data", kind, h5py.h5s.create_simple(data.shape))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, data, mtype=kind)
+        file["data"].attrs.update(HEADER)
+    check_twin(cpu, tmp_path / "a.h5", data)
+
+
+@pytest.mark.parametrize("products_per_chunk", [1, 3])
+def test_polarisations(cpu, tmp_path, bitshuffle, products_per_chunk):
+    data = levels(np.concatenate([tone(seed=s, sigmas=6.0 * (s == 1)) for s in range(4)], axis=1), 8)
+    path = write_h5(tmp_path / "a.h5", data.astype("f4"), chunks=(2, products_per_chunk, 600), **bitshuffle())
+    check_twin(cpu, path, data[:, :1] + data[:, 1:2])
+
+
+@pytest.mark.parametrize("name", ["B0329", np.bytes_("B0329"), np.array([b"B0329"])])
+def test_attributes(cpu, tmp_path, name):
+    attributes = {"source_name": name, "nfpc": np.int32(1024), "nchans": 5, "src_raj": 1.5, "tsamp": [10]}
+    cpu.search(write_h5(tmp_path / "a.h5", tone(channels=2048).astype("f4"), attributes))
+    assert [(c["source"], c["ra_deg"], c["dec_deg"]) for c in cpu.candidates()] == [("B0329", 22.5, None)]
+    ending = cpu.observations()[0]
+    assert (ending["header"]["nchans"], ending["plan"]["coarse_size"]) == (2048, 1024)
+
+
+def test_a_damaged_chunk_is_a_gap(both, tmp_path, bitshuffle):
+    path = write_h5(tmp_path / "a.h5", tone().astype("f4"), chunks=(2, 1, 1000), **bitshuffle())
+    with h5py.File(path) as file:
+        chunk = file["data"].id.get_chunk_info_by_coord((4, 0, 0))
+    with path.open("r+b") as file:
+        file.seek(chunk.byte_offset + 12)
+        file.write(b"\xff" * 200)
+    assert len(errors(both.search(path, status=1))) == 1
+    assert [c["valid_fraction"] for c in both.candidates()] == [0.875]
+    ending = both.observations()[0]
+    assert ending["status"] == "partial"
+    assert [(gap["spectra"], gap["channels"]) for gap in ending["not_searched"]] == [([4, 5], [0, 999])]
+
+
+def test_randomly_damaged_chunks_never_crash(cpu, tmp_path, bitshuffle):
+    clean = write_h5(tmp_path / "a.h5", levels(tone(), 4).astype("f4"), chunks=(1, 1, 2003), **bitshuffle(256))
+    with h5py.File(clean) as file:
+        chunks = [file["data"].id.get_chunk_info(i) for i in range(16)]
+    random = np.random.default_rng(3)
+    paths = [tmp_path / f"{i}.h5" for i in range(40)]
+    for path in paths:
+        content = bytearray(clean.read_bytes())
+        for chunk in chunks[::2]:
+            content[chunk.byte_offset + random.integers(random.choice([20, chunk.size]))] ^= 0xFF
+        path.write_bytes(content)
+    cpu.search(*paths, status=1)
+    assert len(cpu.observations()) == 40
+    assert all(o["spectra_searched"] >= 8 for o in cpu.observations())

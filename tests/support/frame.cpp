@@ -1,0 +1,78 @@
+#include "tests/support/frame.hpp"
+
+#include <cstring>
+
+#include "tests/support/catch.hpp"
+
+namespace beamsift::test {
+
+Frame::Frame(const Scene& scene)
+    : samples(scene.header.spectra * scene.header.channels), header_(scene.header) {
+  SceneSource(scene).read({{0, header_.spectra}, {0, header_.channels}},
+                          {reinterpret_cast<std::byte*>(samples.data()), header_.channels * 4}, pool());
+}
+
+std::vector<Gap> Frame::read(Region region, Rows out, ThreadPool& /*threads*/) {
+  for (Index row = 0; row < region.spectra.size(); ++row) {
+    std::memcpy(out[row], &at(region.spectra.begin + row, region.channels.begin), region.channels.size() * 4);
+  }
+  std::vector<Gap> gaps;
+  for (const auto& [lost, reason] : unreadable) {
+    const Region part{lost.spectra.within(region.spectra), lost.channels.within(region.channels)};
+    if (!part.spectra.empty() && !part.channels.empty()) gaps.push_back({part, reason});
+  }
+  return gaps;
+}
+
+void Frame::mirror() {
+  for (Index row = 0; row < header_.spectra; ++row) std::reverse(&at(row, 0), &at(row, 0) + header_.channels);
+  header_.first_channel_mhz = header_.frequency_mhz(static_cast<double>(header_.channels - 1));
+  header_.channel_step_mhz = -header_.channel_step_mhz;
+}
+
+Tone tone_at(const Header& header, double channel, double rate, double snr, double width) {
+  return {header.frequency_mhz(channel), rate * header.channel_step_mhz * 1e6 / header.spectrum_s, snr,
+          width * header.channel_hz()};
+}
+
+Found search(const std::vector<Source*>& beams, const Search& how) {
+  const DriftPlan plan(beams.front()->header(), std::ssize(beams), how.drift, how.masks);
+  Found found;
+  found.outcome = SearchGraph(plan, plan_memory(plan, how.on->limits(), how.buffer), *how.on, pool())
+                      .run(beams, {.write = [&](const std::vector<Candidate>& lines) {
+                             found.lines.insert(found.lines.end(), lines.begin(), lines.end());
+                           }});
+  return found;
+}
+
+Found search(Frame frame, const Search& how) { return search({&frame}, how); }
+
+const Candidate& line_of(const Found& found, const Header& header, const Tone& tone) {
+  const auto on_track = [&](const Candidate& line) { return matches(header, tone, line); };
+  CAPTURE(header.channel_at(tone.frequency_mhz), tone.drift_hz_s, tone.snr, found.lines.size());
+  REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);
+  return *std::ranges::find_if(found.lines, on_track);
+}
+
+Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const std::vector<Mask>& masks)
+    : plan(frame.header(), 1, settings, masks),
+      bench(Workspace(plan, plan.band().size(), nullptr).bytes + std::ssize(frame.samples) * 4 + kMebibyte),
+      engine(plan, plan.band().size(), *bench.lane) {
+  std::byte* samples = bench.lane->memory() + Workspace(plan, plan.band().size(), nullptr).bytes;
+  bench.lane->write(reinterpret_cast<float*>(samples), frame.samples);
+  std::vector<const std::byte*> rows(plan.tree.spectra);
+  for (Index row = 0; row < plan.tree.spectra; ++row) rows[row] = samples + row * plan.band().size() * 4;
+  valid = engine.calibrate(Tile(plan, plan.band().size(), 0), rows, {});
+}
+
+std::vector<std::vector<double>> Calibrated::samples() {
+  const Plane plane = engine.plane();
+  const std::vector<float> all = bench.lane->read(plane.data, plane.samples());
+  std::vector<std::vector<double>> rows(plane.rows);
+  for (Index row = 0; row < plane.rows; ++row) {
+    rows[row].assign(&all[row * plane.width], &all[row * plane.width] + plan.band().size());
+  }
+  return rows;
+}
+
+}  // namespace beamsift::test

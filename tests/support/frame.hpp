@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/drift/engine.hpp"
+#include "pipeline/graph/search_graph.hpp"
+#include "pipeline/simulation/recovery.hpp"
+#include "tests/support/backend.hpp"
+
+namespace beamsift::test {
+
+// Samples held in memory, which a test can alter before searching them.
+class Frame : public Source {
+ public:
+  explicit Frame(const Scene& scene);
+
+  const Header& header() const override { return header_; }
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& threads) override;
+
+  float& at(Index spectrum, Index channel) { return samples[spectrum * header_.channels + channel]; }
+  // The same sky with the channels in the other order.
+  void mirror();
+
+  std::vector<float> samples;
+  std::vector<Gap> unreadable;
+
+ private:
+  Header header_;
+};
+
+// A tone placed by its channel in the first spectrum and its channels per spectrum, in the input's order.
+Tone tone_at(const Header& header, double channel, double rate, double snr, double width = 0);
+
+struct Search {
+  DriftSettings drift{};
+  std::vector<Mask> masks{};
+  BufferSettings buffer{};
+  Backend* on = &backend();
+};
+
+struct Found {
+  std::vector<Candidate> lines;
+  Outcome outcome;
+};
+
+// Through the whole production graph.
+Found search(const std::vector<Source*>& beams, const Search& how = {});
+Found search(Frame frame, const Search& how = {});
+inline Found search(const Scene& scene, const Search& how = {}) { return search(Frame(scene), how); }
+
+// The one line on the tone's track; fails the test unless there is exactly one.
+const Candidate& line_of(const Found& found, const Header& header, const Tone& tone);
+
+// A frame of one window, calibrated as one tile.
+struct Calibrated {
+  explicit Calibrated(const Frame& frame, const DriftSettings& settings = {},
+                      const std::vector<Mask>& masks = {});
+
+  // [spectrum][channel], by rising frequency.
+  std::vector<std::vector<double>> samples();
+
+  DriftPlan plan;
+  Bench bench;
+  DriftEngine engine;
+  Index valid = 0;
+};
+
+}  // namespace beamsift::test

@@ -1,0 +1,41 @@
+#define CATCH_CONFIG_RUNNER
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+#include "app/machine.hpp"
+#include "cpu/backend.hpp"
+#include "pipeline/data/errors.hpp"
+#include "tests/support/backend.hpp"
+#include "tests/support/catch.hpp"
+
+namespace beamsift::test {
+
+ThreadPool& pool() {
+  static ThreadPool threads(app::thread_count(0));
+  return threads;
+}
+
+std::unique_ptr<Backend> make_backend(ThreadPool& threads) {
+  const char* name = std::getenv("BEAMSIFT_TEST_BACKEND");
+  return name != nullptr && std::string_view(name) == "gpu" ? app::make_gpu_backend()
+                                                            : cpu::make_backend(threads);
+}
+
+Backend& backend() {
+  static const std::unique_ptr<Backend> chosen = make_backend(pool());
+  return *chosen;
+}
+
+}  // namespace beamsift::test
+
+int main(int count, char** arguments) {
+  constexpr int kSkipped = 77;
+  try {
+    std::cout << "back end: " << beamsift::test::backend().device() << '\n';
+  } catch (const beamsift::DeviceError& error) {
+    std::cout << "\nskipped: " << error.what() << '\n';
+    return kSkipped;
+  }
+  return Catch::Session().run(count, arguments);
+}

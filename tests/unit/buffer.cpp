@@ -1,0 +1,196 @@
+#include <cstring>
+#include <future>
+#include <map>
+
+#include "gpu/residency.hpp"
+#include "pipeline/buffer/multibeam_buffer.hpp"
+#include "pipeline/data/errors.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/frame.hpp"
+
+namespace beamsift::test {
+namespace {
+
+using Calls = std::vector<std::string>;
+
+// Stands in for CUDA with host memory. As on a card, a copy is not done until something waits for it.
+class RecordingRuntime final : public gpu::MemoryRuntime {
+ public:
+  explicit RecordingRuntime(Calls& calls, Index free_bytes = 1 << 20)
+      : calls_(calls), free_bytes_(free_bytes) {}
+
+  Index free_device_bytes() override { return free_bytes_; }
+  gpu::Allocation allocate(Memory kind, Index bytes) override {
+    calls_.push_back(std::array{"pinned ", "device ", "managed "}.at(static_cast<int>(kind)) +
+                     std::to_string(bytes));
+    return {new std::byte[bytes], [this](const std::byte* memory) {
+              calls_.emplace_back("free");
+              delete[] memory;
+            }};
+  }
+  void copy_to_device(Index page, std::byte* device, const std::byte* host, Index pitch,
+                      PageExtent extent) override {
+    calls_.push_back("copy " + std::to_string(page));
+    queued_.emplace_back(page, [=] {
+      for (Index row = 0; row < extent.rows; ++row)
+        std::memcpy(device + row * pitch, host + row * pitch, extent.row_bytes);
+    });
+  }
+  void prefetch(Index page, std::byte* /*managed*/, Index bytes, Side to) override {
+    calls_.push_back((to == Side::host ? "to host " : "to device ") + std::to_string(page) + " " +
+                     std::to_string(bytes));
+  }
+  double wait(Index page) override {
+    for (; std::ranges::count(queued_, page, &Queued::first) > 0; queued_.erase(queued_.begin()))
+      queued_.front().second();
+    return 0.5;
+  }
+  void wait_for_all() noexcept override { calls_.emplace_back("drain"); }
+
+ private:
+  using Queued = std::pair<Index, std::function<void()>>;
+  Calls& calls_;
+  Index free_bytes_;
+  std::vector<Queued> queued_;
+};
+
+std::unique_ptr<Residency> recorded(ResidencyKind kind, const BufferShape& shape, Calls& calls) {
+  return gpu::make_residency(kind, shape, std::make_unique<RecordingRuntime>(calls));
+}
+
+constexpr Index kUsedBytes = 24;
+std::vector<Index> row_of(Index beam, Index time) { return {beam, time, beam ^ time}; }
+
+void write_stripe(MultibeamBuffer& buffer, const BufferShape& shape, Index stripe) {
+  const Range times = Range{stripe, stripe + 1}.scaled(shape.stripe_spectra);
+  REQUIRE(buffer.hint_writing(times));
+  for (Index beam = 0; beam < shape.beams; ++beam) {
+    for (Index time = times.begin; time < times.end; ++time) {
+      std::memcpy(buffer.host_rows(beam, time).data, row_of(beam, time).data(), kUsedBytes);
+    }
+    buffer.commit(beam, times, kUsedBytes);
+  }
+}
+
+// Slides half-overlapping windows over 20 stripes, so the ring wraps several times, and checks each
+// row that a reader sees. Returns how often a sample crossed the bus, on average.
+double stream(const BufferShape& shape, std::unique_ptr<Residency> residency,
+              const std::function<std::vector<Index>(const std::byte*)>& fetch) {
+  constexpr Index kStripes = 20;
+  MultibeamBuffer buffer(shape, std::move(residency));
+  Index written = 0;
+  for (Index first = 0; first + 2 <= kStripes; ++first) {
+    for (; written < std::min(first + shape.stripes, kStripes); ++written)
+      write_stripe(buffer, shape, written);
+    const Range times = Range{first, first + 2}.scaled(shape.stripe_spectra);
+    for (Index beam = 0; beam < shape.beams; ++beam) {
+      buffer.hint_reading({beam, beam + 1}, times);
+      const MultibeamBuffer::BeamView view(buffer, beam, times);
+      REQUIRE(std::ssize(view.rows()) == times.size());
+      for (Index row = 0; row < times.size(); ++row)
+        REQUIRE(fetch(view.rows()[row]) == row_of(beam, times.begin + row));
+    }
+    buffer.release(times.begin + shape.stripe_spectra);
+  }
+  return static_cast<double>(buffer.uploaded_bytes()) /
+         static_cast<double>(kStripes * shape.stripe_spectra * shape.beams * kUsedBytes);
+}
+
+BufferShape five_beams(Index device_pages) {
+  return {.beams = 5, .stripes = 4, .stripe_spectra = 3, .row_bytes = 32, .device_pages = device_pages};
+}
+
+void check_on_backend(ResidencyKind kind) {
+  Bench bench;
+  const auto fetch = [&](const std::byte* row) {
+    return bench.lane->read(reinterpret_cast<const Index*>(row), 3);
+  };
+  CHECK(stream(five_beams(20), backend().make_residency(five_beams(20), kind), fetch) == 1);
+  CHECK(stream(five_beams(3), backend().make_residency(five_beams(3), kind), fetch) > 1);
+}
+
+}  // namespace
+
+TEST_CASE("readers see what was written, whether or not the ring fits the device", "[backend][kernel]") {
+  check_on_backend(ResidencyKind::explicit_copies);
+}
+
+TEST_CASE("the managed residency works on a card", "[.managed]") {
+  REQUIRE(backend().name() == "gpu");
+  check_on_backend(ResidencyKind::managed);
+  Scene scene{.header = simulated_header(40, 50000)};
+  scene.tones = random_tones(scene.header, {0, 50000}, 10, 4, 30, 1);
+  const Found copied = search(scene, {.buffer = {.tile_channels = 8192}});
+  const Found managed =
+      search(scene, {.buffer = {.residency = ResidencyKind::managed, .tile_channels = 8192}});
+  REQUIRE(copied.lines.size() >= 10);
+  CHECK(std::ranges::equal(copied.lines, managed.lines, {}, &Candidate::snr, &Candidate::snr));
+}
+
+TEST_CASE("both residencies move a sample once while the ring fits, and at most once a window if not") {
+  const auto fetch = [](const std::byte* row) {
+    std::vector<Index> values(3);
+    std::memcpy(values.data(), row, kUsedBytes);
+    return values;
+  };
+  for (const ResidencyKind kind : {ResidencyKind::explicit_copies, ResidencyKind::managed}) {
+    for (const Index device_pages : {20, 9, 5, 2}) {
+      CAPTURE(kind, device_pages);
+      Calls calls;
+      const double crossings =
+          stream(five_beams(device_pages), recorded(kind, five_beams(device_pages), calls), fetch);
+      CHECK((device_pages == 20 ? crossings == 1 : crossings > 1 && crossings <= 2));
+      const bool managed =
+          std::ranges::any_of(calls, [](const std::string& call) { return call.starts_with("managed"); });
+      CHECK(managed == (kind == ResidencyKind::managed));
+    }
+  }
+}
+
+TEST_CASE("each residency turns hints into its own calls, and drains them before it frees") {
+  const BufferShape shape{.beams = 2, .stripes = 1, .stripe_spectra = 3, .row_bytes = 32, .device_pages = 1};
+  const auto calls_of = [&](ResidencyKind kind) {
+    Calls calls;
+    {
+      MultibeamBuffer buffer(shape, recorded(kind, shape, calls));
+      write_stripe(buffer, shape, 0);
+      buffer.hint_reading({1, 2}, {0, 3});
+      CHECK(MultibeamBuffer::BeamView(buffer, 1, {0, 3}).upload_s() == 0.5);
+      CHECK(MultibeamBuffer::BeamView(buffer, 1, {1, 2}).upload_s() == 0);
+    }
+    return calls;
+  };
+  CHECK(calls_of(ResidencyKind::explicit_copies) ==
+        Calls{"pinned 192", "device 96", "copy 0", "copy 1", "drain", "free", "free"});
+  CHECK(calls_of(ResidencyKind::managed) == Calls{"managed 192", "to host 0 96", "to host 1 96",
+                                                  "to device 0 96", "to host 0 96", "to device 1 96", "drain",
+                                                  "free"});
+}
+
+TEST_CASE("only the explicit residency may be larger than the card") {
+  Calls calls;
+  const auto make = [&](ResidencyKind kind) {
+    return gpu::make_residency(kind, five_beams(3), std::make_unique<RecordingRuntime>(calls, 1000));
+  };
+  CHECK_THROWS_AS(make(ResidencyKind::managed), MemoryError);
+  CHECK(calls.empty());
+  CHECK_NOTHROW(make(ResidencyKind::explicit_copies));
+}
+
+TEST_CASE("a writer waits for room until the readers release it, or the run is aborted") {
+  const BufferShape shape = five_beams(20);
+  Calls calls;
+  MultibeamBuffer buffer(shape, recorded(ResidencyKind::explicit_copies, shape, calls));
+  for (Index stripe = 0; stripe < 4; ++stripe) write_stripe(buffer, shape, stripe);
+  auto fifth = std::async(std::launch::async, [&] { return buffer.hint_writing({12, 15}); });
+  buffer.release(2);
+  CHECK(fifth.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout);
+  buffer.release(3);
+  CHECK(fifth.get());
+  CHECK_THROWS_AS(MultibeamBuffer::BeamView(buffer, 0, {0, 3}), std::logic_error);
+  auto sixth = std::async(std::launch::async, [&] { return buffer.hint_writing({15, 18}); });
+  buffer.abort();
+  CHECK_FALSE(sixth.get());
+}
+
+}  // namespace beamsift::test

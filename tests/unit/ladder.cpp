@@ -1,0 +1,133 @@
+#include "pipeline/drift/ladder.hpp"
+
+#include <bit>
+
+#include "tests/support/simd.hpp"
+
+namespace beamsift::test {
+namespace {
+
+// The column of a Taylor track in one row, from the tree's definition.
+Index path(Index size, Index drift, Index row) {
+  if (size == 1) return 0;
+  const Index half = floor_div(drift, 2);
+  return row < size / 2 ? path(size / 2, half, row) : drift - half + path(size / 2, half, row - size / 2);
+}
+
+// Each cell's best S/N, by summing every track alone.
+std::vector<double> reference_cells(const std::vector<float>& rung, int columns, const TreeStage& stage,
+                                    Range drifts) {
+  const auto [spectra, size] = stage.shape;
+  std::vector<double> best(stage.cell_count);
+  for (Index drift = drifts.begin; drift < drifts.end; ++drift) {
+    std::vector<double> sums(columns + 1);
+    for (Index row = 0; row < spectra; ++row) {
+      const Index shift = path(size, drift, row);
+      const Range inside = Range{0, columns}.within(Range{0, columns}.shifted(-shift));
+      for (Index x = inside.begin; x < inside.end; ++x) sums[x] += rung[row * columns + x + shift];
+    }
+    for (int width = stage.rung == 0 ? 1 : 2; width <= 2; ++width) {
+      const double stride = 1 << stage.rung;
+      const double to_middle =
+          stride * (width + static_cast<double>(path(size, drift, size - 1)) * (spectra - 1) / (size - 1)) /
+          2;
+      for (int x = 0; x < columns; ++x) {
+        const double snr = (sums[x] + (width == 2 ? sums[x + 1] : 0)) / std::sqrt(spectra * width * stride);
+        const auto cell = static_cast<Index>(std::floor((x * stride + to_middle) / kCellChannels));
+        if (snr >= stage.seed_snr && cell >= 0 && cell < stage.cell_count)
+          best[cell] = std::max(best[cell], snr);
+      }
+    }
+  }
+  return best;
+}
+
+void check_tree(int spectra, Random& random) {
+  TreeStage common{};
+  common.shape = {spectra, std::max(2, static_cast<int>(std::bit_ceil<unsigned>(spectra)))};
+  common.rung = static_cast<int>(random.integer(0, 2));
+  common.seed_snr = 2.5F;
+  const auto max_rate = static_cast<float>(spectra > 200 ? 0.05 : random.real(0.1, 3) * (1 << common.rung));
+  const Range drifts = rung_drifts(common.shape, common.rung, max_rate);
+  // As in a gathered plane, the columns that tracks could enter or leave by hold nothing.
+  const auto margin = static_cast<int>(drifts.end + 2);
+  const int columns = 2 * margin + static_cast<int>(random.integer(1, 700));
+  CAPTURE(spectra, common.rung, max_rate, columns);
+  std::vector<float> rung(Index{spectra} * columns);
+  for (std::size_t i = 0; i < rung.size(); ++i) {
+    if (Range{margin, columns - margin}.contains(static_cast<Index>(i) % columns)) {
+      rung[i] = static_cast<float>(random.normal() * std::sqrt(1 << common.rung));
+    }
+  }
+  common.cell_count = ceil_div(Index{columns} << common.rung, kCellChannels);
+  const std::vector<double> expected = reference_cells(rung, columns, common, drifts);
+
+  for_each_instruction_set([&] {
+    Bench bench;
+    common.cells = bench.room<std::uint64_t>(common.cell_count);
+    const Index floats = Index{common.shape.size} * columns * 2;
+    const TreeScratch scratch{{bench.room<float>(floats), bench.room<float>(floats)}, floats};
+    bench.lane->clear(common.cells, common.cell_count);
+    for (const TreeStage& stage : plan_stages(common, {bench.put(rung), spectra, columns}, drifts, scratch))
+      bench.lane->sum_tree(stage);
+    const std::vector<std::uint64_t> cells = bench.lane->read(common.cells, common.cell_count);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      REQUIRE_THAT(cells[i] == 0 ? 0 : CellTrack::snr_of(cells[i]), near(expected[i], 1e-4));
+    }
+  });
+}
+
+}  // namespace
+
+TEST_CASE("the staged tree finds each cell's best track, at every depth", "[backend][kernel]") {
+  Random random(5);
+  for (const int spectra : {1, 2, 3, 5, 8, 16, 17, 32, 33, 57, 100, 300, 1024, 1100})
+    check_tree(spectra, random);
+}
+
+TEST_CASE("rungs are cleaned and halved", "[backend][kernel]") {
+  for_each_instruction_set([] {
+    std::vector<float> samples(std::size_t{3} * 44);
+    std::vector<float> expected(samples.size() / 2);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      samples[i] = i % 7 == 0 ? NAN : static_cast<float>(i);
+      expected[i / 2] += i % 7 == 0 ? 0 : samples[i];
+    }
+    Bench bench;
+    const Plane plane{bench.put(samples), 3, 44};
+    const Plane half{bench.room<float>(std::ssize(expected)), 3, 22};
+    bench.lane->zero_missing(plane);
+    bench.lane->halve(plane, half);
+    CHECK(bench.lane->read(half.data, half.samples()) == expected);
+  });
+}
+
+TEST_CASE("only cells that are the best within their own width are kept", "[backend][kernel]") {
+  std::vector<std::uint64_t> cells(40);
+  const auto narrow = [](float snr) { return CellTrack{0, 1, -3, 2}.key(snr); };
+  cells[0] = narrow(7);
+  cells[1] = cells[2] = narrow(9);
+  cells[4] = narrow(8);
+  cells[20] = narrow(12);
+  cells[25] = CellTrack{4, 2, 5, 0}.key(11);  // 32 channels wide
+  cells[39] = narrow(6);
+  Bench bench;
+  auto* maxima = bench.room<std::uint64_t>(40);
+  bench.lane->keep_maxima(bench.put(cells), maxima, 40);
+  cells[0] = cells[2] = cells[25] = 0;
+  CHECK(bench.lane->read(maxima, 40) == cells);
+}
+
+TEST_CASE("a rung's drifts reach the limit on both sides, and no further than a step") {
+  for (const int size : {2, 16, 64}) {
+    for (const float rate : {0.01F, 0.99F, 1.0F, 1.01F, 2.0F, 2.6F, 3.0F}) {
+      const TreeShape shape{size, size};
+      const Range drifts = rung_drifts(shape, 0, rate);
+      const auto crossed = static_cast<Index>(std::ceil(double{rate} * (size - 1)));
+      CHECK(shape.crossed(static_cast<int>(drifts.end - 1)) == crossed);
+      CHECK(shape.crossed(static_cast<int>(drifts.begin)) == -crossed);
+    }
+  }
+}
+
+}  // namespace beamsift::test
