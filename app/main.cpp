@@ -209,6 +209,7 @@ int run(int count, char** arguments) {
   CLI::App& bench_command = *program.add_subcommand("bench", "Time the pipeline on standard workloads");
   add_bench_options(bench_command, bench_options);
   flags.add_machine(bench_command);
+  flags.add_config(bench_command);
 
   try {
     program.parse(count, arguments);

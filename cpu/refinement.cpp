@@ -19,11 +19,13 @@ void CpuLane::accumulate_strips(const Refinement& refinement) {
 }
 
 void CpuLane::run_trials(const Refinement& refinement) {
+  const auto fit = [&](LoopStep at) { return make_fit(refinement, at, sum_rows(refinement, at, 0, 1)); };
   pool_.for_each(refinement.trial_count, kGrain / 4 / refinement.plane.rows, [&](Index flat) {
     const LoopStep at = locate(refinement.offsets, refinement.grid_count, flat);
-    keep_max(refinement.best + at.item, trial_key(refinement, at));
+    keep_max(refinement.best + at.item, trial_key(fit(at)));
   });
-  pool_.for_each(refinement.grid_count, 256, [&](Index grid) { describe_best(refinement, grid); });
+  pool_.for_each(refinement.grid_count, 256,
+                 [&](Index grid) { refinement.fits[grid] = fit(best_trial(refinement, grid)); });
 }
 
 }  // namespace beamsift::cpu

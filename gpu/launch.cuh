@@ -14,9 +14,13 @@ constexpr unsigned kWholeWarp = 0xffffffffU;
 template <int BlockThreads = kBlockThreads, class... Parameters, class... Arguments>
 void launch(const Stream& stream, Index threads, void (*kernel)(Parameters...), Arguments... arguments) {
   if (threads == 0) return;
-  kernel<<<static_cast<unsigned>(ceil_div(threads, BlockThreads)), BlockThreads, 0, stream.get()>>>(
-      arguments...);
-  check(cudaGetLastError(), "starting a kernel");
+  const auto start = [&](Parameters... parameters) {
+    void* addresses[] = {&parameters...};
+    const auto blocks = static_cast<unsigned>(ceil_div(threads, BlockThreads));
+    return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, BlockThreads, addresses, 0,
+                            stream.get());
+  };
+  check(start(arguments...), "starting a kernel");
 }
 
 inline Index address_bits(const void* address) { return reinterpret_cast<Index>(address); }

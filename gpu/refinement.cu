@@ -32,15 +32,34 @@ __global__ void accumulate_kernel(Refinement refinement) {
   }
 }
 
-// The nested loop over grids and their trials, as one flat grid of threads.
-__global__ void trial_kernel(Refinement refinement) {
-  if (thread_index() >= refinement.trial_count) return;
-  const LoopStep at = locate(refinement.offsets, refinement.grid_count, thread_index());
-  atomicMax(as_atomic(refinement.best + at.item), trial_key(refinement, at));
+// `team` neighbouring lanes, a power of two, share the rows of one trial. The whole warp must call this.
+__device__ Fit fit_together(const Refinement& refinement, LoopStep at, int team) {
+  TrialSums sums = sum_rows(refinement, at, lane_index() % team, team);
+  for (int mask = team / 2; mask > 0; mask /= 2) {
+    const auto partner = [mask](auto value) { return __shfl_xor_sync(kWholeWarp, value, mask); };
+    const float peak = partner(sums.peak);
+    const int peak_row = partner(sums.peak_row);
+    sums = {sums.total + partner(sums.total), sums.variance + partner(sums.variance),
+            sums.covered + partner(sums.covered), fmaxf(peak, sums.peak),
+            peak > sums.peak ? peak_row : sums.peak_row};
+  }
+  return make_fit(refinement, at, sums);
 }
 
+// The nested loop over grids and their trials, as one flat grid of teams.
+__global__ void trial_kernel(Refinement refinement, int team) {
+  const Index flat = thread_index() / team;
+  const bool real = flat < refinement.trial_count;
+  const LoopStep at = locate(refinement.offsets, refinement.grid_count, real ? flat : 0);
+  const Fit fit = fit_together(refinement, at, team);
+  if (real && lane_index() % team == 0) atomicMax(as_atomic(refinement.best + at.item), trial_key(fit));
+}
+
+// One warp per grid.
 __global__ void describe_kernel(Refinement refinement) {
-  if (thread_index() < refinement.grid_count) describe_best(refinement, thread_index());
+  if (warp_index() >= refinement.grid_count) return;
+  const Fit fit = fit_together(refinement, best_trial(refinement, warp_index()), kWarpThreads);
+  if (lane_index() == 0) refinement.fits[warp_index()] = fit;
 }
 
 }  // namespace
@@ -54,8 +73,13 @@ void GpuLane::accumulate_strips(const Refinement& refinement) {
 }
 
 void GpuLane::run_trials(const Refinement& refinement) {
-  launch<2 * kWarpThreads>(stream_, refinement.trial_count, trial_kernel, refinement);
-  launch<kWarpThreads>(stream_, refinement.grid_count, describe_kernel, refinement);
+  // A block has too few trials to fill the card, so a long window's rows are shared out too. The team
+  // depends on the window alone, which keeps the rounding the same however the band is cut.
+  constexpr int kRowsPerLane = 16;
+  int team = 1;
+  while (team < kWarpThreads && 2 * team * kRowsPerLane <= refinement.plane.rows) team *= 2;
+  launch(stream_, refinement.trial_count * team, trial_kernel, refinement, team);
+  launch(stream_, Index{refinement.grid_count} * kWarpThreads, describe_kernel, refinement);
 }
 
 }  // namespace beamsift::gpu

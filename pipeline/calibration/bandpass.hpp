@@ -182,7 +182,8 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
   }
   double* matrices = calibration.matrices + fit * 2 * kBandpassTerms * kBandpassTerms;
   mean.store(support.terms(), matrices, corrections);
-  variance.store(support.terms(), matrices + kBandpassTerms * kBandpassTerms, corrections + kBandpassTerms);
+  variance.store(support.terms(), matrices + Index{kBandpassTerms} * kBandpassTerms,
+                 corrections + kBandpassTerms);
 }
 
 // Turns one segment of one spectrum into standard deviations above the noise's mean.

@@ -125,21 +125,27 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   }
 }
 
-BEAMSIFT_KERNEL inline Fit sum_trial(const Refinement& refinement, Index grid_index, int trial_index) {
-  const TrialGrid& grid = refinement.grids[grid_index];
-  const Trial trial = grid.at(trial_index);
-  const int rows = refinement.plane.rows;
-  const int* origins = refinement.origins + grid_index * rows;
-  const RunningSum* sums = refinement.sums + grid.strip_begin * kStripBlock;
-  const int pitch = grid.strip_blocks * kStripBlock;
-  // Channel c covers [c - 1/2, c + 1/2).
-  const float edge = trial.middle + 0.5F * (1 - trial.width);
+struct TrialSums {
   float total = 0;
   float variance = 0;
   float covered = 0;
   float peak = -INFINITY;
   int peak_row = 0;
-  for (int row = 0; row < rows; ++row, sums += pitch) {
+};
+
+// Sums every `row_step`-th row of one trial, so that several threads can share it.
+BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int first_row,
+                                          int row_step) {
+  const TrialGrid& grid = refinement.grids[at.item];
+  const Trial trial = grid.at(static_cast<int>(at.step));
+  const int rows = refinement.plane.rows;
+  const int* origins = refinement.origins + at.item * rows;
+  const RunningSum* strip = refinement.sums + grid.strip_begin * kStripBlock;
+  const Index pitch = Index{grid.strip_blocks} * kStripBlock;
+  // Channel c covers [c - 1/2, c + 1/2).
+  const float edge = trial.middle + 0.5F * (1 - trial.width);
+  TrialSums result;
+  for (int row = first_row; row < rows; row += row_step) {
     const float from = edge + (trial.rate * (static_cast<float>(row) - refinement.plane.middle_row()) -
                                static_cast<float>(origins[row]));
     const float to = from + trial.width;
@@ -148,6 +154,7 @@ BEAMSIFT_KERNEL inline Fit sum_trial(const Refinement& refinement, Index grid_in
     const bool split = last > first;
     const float head = split ? static_cast<float>(first + 1) - from : trial.width;
     const float tail = split ? to - static_cast<float>(last) : 0;
+    const RunningSum* sums = strip + row * pitch;
     const RunningSum a = sums[first];
     const RunningSum b = sums[first + 1];
     const RunningSum c = sums[split ? last : first + 1];
@@ -155,27 +162,31 @@ BEAMSIFT_KERNEL inline Fit sum_trial(const Refinement& refinement, Index grid_in
     const float sum = head * (b.sum - a.sum) + (c.sum - b.sum) + tail * (d.sum - c.sum);
     const float valid_head = head * (b.valid - a.valid);
     const float valid_tail = tail * (d.valid - c.valid);
-    total += sum;
-    variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
-    covered += valid_head + (c.valid - b.valid) + valid_tail;
-    peak_row = sum > peak ? row : peak_row;
-    peak = sum > peak ? sum : peak;
+    result.total += sum;
+    result.variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
+    result.covered += valid_head + (c.valid - b.valid) + valid_tail;
+    result.peak_row = sum > result.peak ? row : result.peak_row;
+    result.peak = sum > result.peak ? sum : result.peak;
   }
+  return result;
+}
+
+BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
+  const auto trial = static_cast<int>(at.step);
+  const float covered_rows = sums.covered / refinement.grids[at.item].at(trial).width;
   // A box that only grazes valid samples would turn the rounding of the running sums into S/N.
-  if (!(covered > 0.25F * trial.width)) return {trial_index, 0, 0, 0, 0};
-  return {trial_index, total / sqrtf(variance), covered / (trial.width * static_cast<float>(rows)), peak_row,
-          total > 0 ? peak / total : 0};
+  if (!(covered_rows > 0.25F)) return {trial, 0, 0, 0, 0};
+  return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(refinement.plane.rows),
+          sums.peak_row, sums.total > 0 ? sums.peak / sums.total : 0};
 }
 
-// Of equal trials, the first wins.
-BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Refinement& refinement, LoopStep at) {
-  const auto trial = static_cast<std::uint32_t>(at.step);
-  return make_key(sum_trial(refinement, at.item, static_cast<int>(trial)).snr, ~trial);
+// Of equal trials, the first has the greatest key.
+BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Fit& fit) {
+  return make_key(fit.snr, ~static_cast<std::uint32_t>(fit.trial));
 }
 
-BEAMSIFT_KERNEL inline void describe_best(const Refinement& refinement, Index grid) {
-  const auto trial = ~static_cast<std::uint32_t>(refinement.best[grid]);
-  refinement.fits[grid] = sum_trial(refinement, grid, static_cast<int>(trial));
+BEAMSIFT_KERNEL inline LoopStep best_trial(const Refinement& refinement, Index grid) {
+  return {grid, ~static_cast<std::uint32_t>(refinement.best[grid])};
 }
 
 }  // namespace beamsift

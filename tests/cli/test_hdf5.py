@@ -95,7 +95,9 @@ def test_a_damaged_chunk_is_a_gap(both, tmp_path, bitshuffle):
 
 
 def test_randomly_damaged_chunks_never_crash(cpu, tmp_path, bitshuffle):
-    clean = write_h5(tmp_path / "a.h5", levels(tone(), 4).astype("f4"), chunks=(1, 1, 2003), **bitshuffle(256))
+    clean = write_h5(
+        tmp_path / "a.h5", levels(tone(), 4).astype("f4"), chunks=(1, 1, 2003), **bitshuffle(256)
+    )
     with h5py.File(clean) as file:
         chunks = [file["data"].id.get_chunk_info(i) for i in range(16)]
     random = np.random.default_rng(3)

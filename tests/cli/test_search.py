@@ -69,7 +69,9 @@ def test_bad_files_fail_alone(both, tmp_path):
 
 
 def test_the_fields_of_both_logs(both, tmp_path):
-    result = both.search(write_fil(tmp_path / "a.fil", tone()), "--mask-channels", "10:19", "--mask-mhz=1499.9970:1499.99698")
+    result = both.search(
+        write_fil(tmp_path / "a.fil", tone()), "--mask-channels", "10:19", "--mask-mhz=1499.9970:1499.99698"
+    )
     (line,) = both.candidates()
     (ending,) = both.observations()
     assert line == {
@@ -95,7 +97,9 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "track_id": line["id"],
         "valid_fraction": 1,
     }
-    counts = [ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]]
+    counts = [
+        ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]
+    ]
     assert counts == [16, 0, 1, 0]
     assert (ending["status"], ending["error"], ending["backend"]) == ("complete", None, both.backend)
     assert sorted(gap["channels"] for gap in ending["not_searched"]) == [[10, 19], [1500, 1510]]
@@ -134,7 +138,10 @@ def test_a_run_that_died_is_completed(cpu, tmp_path):
 
 
 def test_beams(both, tmp_path):
-    paths = [write_fil(tmp_path / f"{i}.fil", tone(seed=i, sigmas=s), source_name=f"B{i}") for i, s in enumerate([3, 0, 6])]
+    paths = [
+        write_fil(tmp_path / f"{i}.fil", tone(seed=i, sigmas=s), source_name=f"B{i}")
+        for i, s in enumerate([3, 0, 6])
+    ]
     both.search("--beams", *paths)
     (line,) = both.candidates()
     assert (line["beam"], line["source"], [b["beam"] for b in line["beams"]]) == (2, "B2", [0, 2])
@@ -158,7 +165,19 @@ def test_text_stays_text(cpu, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--snr", "nan"], ["--snr", "1"], ["--drift", "-1"], ["--drift", "fast"], ["--threads", "0"], ["--backend", "tpu"], ["--mask-mhz", "5"], ["--mask-mhz", "1:2:3"], ["--config", "none.yaml"], ["--out", "a.fil/logs"], ["--colour"]],
+    [
+        ["--snr", "nan"],
+        ["--snr", "1"],
+        ["--drift", "-1"],
+        ["--drift", "fast"],
+        ["--threads", "0"],
+        ["--backend", "tpu"],
+        ["--mask-mhz", "5"],
+        ["--mask-mhz", "1:2:3"],
+        ["--config", "none.yaml"],
+        ["--out", "a.fil/logs"],
+        ["--colour"],
+    ],
 )
 def test_wrong_usage(cpu, tmp_path, arguments):
     result = cpu.run("search", write_fil(tmp_path / "a.fil", tone()), *arguments, status=2)
@@ -178,7 +197,10 @@ def test_a_refusal_for_memory_is_not_final(both, tmp_path):
     (tmp_path / "c.yaml").write_text("buffer: {host_mib: 1}")
     assert "the search needs" in errors(both.search(path, "--config", "c.yaml", status=1))[0]
     both.search(path)
-    assert [(o["status"], o["interrupted"]) for o in both.observations()] == [("failed", True), ("complete", False)]
+    assert [(o["status"], o["interrupted"]) for o in both.observations()] == [
+        ("failed", True),
+        ("complete", False),
+    ]
 
 
 def test_a_threshold_that_noise_passes_is_warned_of(cpu, tmp_path):
@@ -191,7 +213,9 @@ def test_progress_shows_only_on_a_terminal(cpu, tmp_path):
     path = write_fil(tmp_path / "a.fil", tone())
     assert "\r" not in cpu.search(path).stderr
     ours, theirs = pty.openpty()
-    subprocess.run([BINARY, "search", path], cwd=tmp_path, stderr=theirs, stdout=theirs, check=True, timeout=60)
+    subprocess.run(
+        [BINARY, "search", path], cwd=tmp_path, stderr=theirs, stdout=theirs, check=True, timeout=60
+    )
     os.set_blocking(ours, False)
     shown = b""
     while chunk := open(ours, "rb", buffering=0, closefd=False).read(4096):  # noqa: SIM115
@@ -201,7 +225,20 @@ def test_progress_shows_only_on_a_terminal(cpu, tmp_path):
 
 def test_simulated_signals_are_found_where_the_truth_file_says(both, tmp_path):
     shape = ["--channels", 131072, "--coarse-size", 65536, "--rolloff", 0.1, "--dc-spike", "--ascending"]
-    signals = ["--tones", 4, "--snr", 40, "--rfi-tones", 2, "--rfi-impulses", 1, "--tone", "8421.5,-2,50", "--tone", "8421.6,1,90,50"]
+    signals = [
+        "--tones",
+        4,
+        "--snr",
+        40,
+        "--rfi-tones",
+        2,
+        "--rfi-impulses",
+        1,
+        "--tone",
+        "8421.5,-2,50",
+        "--tone",
+        "8421.6,1,90,50",
+    ]
     both.run("simulate", *signals, "a.fil", *shape)
     both.search("a.fil", "--coarse-size", 65536)
     truth = json.loads((tmp_path / "a.fil.truth.json").read_text())["signals"]

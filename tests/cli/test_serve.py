@@ -10,7 +10,11 @@ from program import errors, wait_for
 
 def test_the_daemon_carries_on_and_repeats_nothing(both, tmp_path, serve):
     daemon = serve(both)
-    assert (tmp_path / "out/candidates.jsonl").read_text() == (tmp_path / "out/observations.jsonl").read_text() == ""
+    assert (
+        (tmp_path / "out/candidates.jsonl").read_text()
+        == (tmp_path / "out/observations.jsonl").read_text()
+        == ""
+    )
     for name in ["a_empty.fil", ".hidden.fil", "b.fil.part"]:
         (daemon.incoming / name).touch()
     (daemon.incoming / "b_notes.txt").write_text("clouds")
@@ -63,14 +67,18 @@ def test_sigterm_drains_and_a_restart_finishes_the_work(both, tmp_path, serve):
 def test_check_prints_the_plan_and_writes_nothing(cpu, tmp_path):
     (tmp_path / "in").mkdir()
     write_fil(tmp_path / "in/a.fil", tone())
-    (tmp_path / "c.yaml").write_text("output: {directory: out}\ninputs:\n  - watch: in\nsearch: {drift: {max_rate: 3}}")
+    (tmp_path / "c.yaml").write_text(
+        "output: {directory: out}\ninputs:\n  - watch: in\nsearch: {drift: {max_rate: 3}}"
+    )
     shown = cpu.run("serve", "--config", "c.yaml", "--check").stdout
     assert "a.fil: drift search to ±3 Hz/s" in shown
     assert "MiB of host memory" in shown
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("example", sorted((Path(__file__).parents[2] / "config/examples").glob("*.yaml")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "example", sorted((Path(__file__).parents[2] / "config/examples").glob("*.yaml")), ids=lambda p: p.name
+)
 def test_the_examples_are_valid(cpu, example):
     assert "watch: " in cpu.run("serve", "--config", example, "--check").stdout
 
@@ -78,7 +86,10 @@ def test_the_examples_are_valid(cpu, example):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("search:\n  drift:\n    max_rte: 4", "c.yaml:3: search.drift.max_rte: unknown key; the nearest valid one is 'max_rate'"),
+        (
+            "search:\n  drift:\n    max_rte: 4",
+            "c.yaml:3: search.drift.max_rte: unknown key; the nearest valid one is 'max_rate'",
+        ),
         ("\nbackend: tpu", "c.yaml:2: backend: 'tpu' is not one of auto, gpu, cpu"),
         ("search: {drift: {snr: 1,5}}", "c.yaml:1: search.drift.snr: '1' is not a number from 3"),
         ("search: {drift: {max_rate: .nan}}", "'.nan' is not a number"),

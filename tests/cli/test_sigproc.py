@@ -46,7 +46,9 @@ def test_the_user_overrides_the_sign(cpu, tmp_path):
 def test_polarisations_are_added(cpu, tmp_path, bits, products):
     parts = [tone(seed=seed, sigmas=6.0 * (seed == 1)) for seed in range(products)]
     data = levels(np.concatenate(parts, axis=1), min(bits, 8))
-    assert cpu.measurements(write_fil(tmp_path / "a.fil", data, bits)) == twin(cpu, data[:, :1] + data[:, 1:2])
+    assert cpu.measurements(write_fil(tmp_path / "a.fil", data, bits)) == twin(
+        cpu, data[:, :1] + data[:, 1:2]
+    )
 
 
 def test_stokes_i_is_the_first_product(cpu, tmp_path):

@@ -1,0 +1,30 @@
+#pragma once
+
+// clang-tidy cannot parse a current CUDA Toolkit, so it reads the kernels as plain C++ with these
+// declarations in place of what nvcc builds in.
+
+#include <cuda_runtime_api.h>
+
+#include <cmath>
+#include <cstring>
+
+#define __launch_bounds__(threads)
+
+using std::isfinite;
+using std::isnan;
+
+extern const dim3 blockDim, blockIdx, threadIdx;
+
+void __syncthreads();
+int __syncthreads_or(int predicate);
+unsigned __ballot_sync(unsigned lanes, int predicate);
+int __popc(unsigned bits);
+float __ldg(const float* address);
+unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
+unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
+template <class T>
+T __shfl_sync(unsigned lanes, T value, int lane, int width = 32);
+template <class T>
+T __shfl_up_sync(unsigned lanes, T value, int distance);
+template <class T>
+T __shfl_xor_sync(unsigned lanes, T value, int mask);
