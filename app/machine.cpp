@@ -27,7 +27,7 @@ Machine::Machine(const config::Config& config) : pool(thread_count(config.thread
   if (config.backend != config::BackendChoice::cpu) {
     try {
       backend = make_gpu_backend();
-    } catch (const DeviceError& error) {
+    } catch (const std::runtime_error& error) {
       if (config.backend == config::BackendChoice::gpu) throw;
       spdlog::info("{}", error.what());
     }

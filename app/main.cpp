@@ -232,7 +232,8 @@ int main(int count, char** arguments) {
   using namespace beamsift;
   try {
     app::start_logging();
-    return app::run(count, arguments);
+    const int status = app::run(count, arguments);
+    return app::printing_failed() ? app::kFailed : status;
   } catch (const UsageError& error) {
     spdlog::error("{}", error.what());
     return app::kMisused;

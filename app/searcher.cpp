@@ -9,11 +9,19 @@
 namespace beamsift::app {
 namespace {
 
+constexpr Index kSmallCoarseSize = 8192;
+
 // Says what may keep a search from giving what its user expects.
 void announce(const std::string& name, const DriftPlan& plan, const MemoryPlan& memory, bool requested) {
   if (!requested)
     spdlog::info("{}: its channels are narrower than 100 Hz, so it gets the drift search", name);
   for (const std::string& line : describe(plan, memory)) spdlog::info("{}: {}", name, line);
+  if (plan.coarse.size < kSmallCoarseSize && plan.coarse.size < plan.header.channels) {
+    spdlog::warn(
+        "{}: a steep roll-off cannot be followed in coarse channels this small; expect false lines and lost "
+        "S/N at their edges",
+        name);
+  }
   if (const double expected = plan.expected_false_alarms(); expected >= 0.5) {
     spdlog::warn("{}: noise alone is expected to pass S/N {} about {:.0f} time(s)", name, plan.settings.snr,
                  std::max(1.0, expected));
@@ -92,6 +100,8 @@ io::Status Searcher::run(const Inputs& inputs, const io::Observation& observatio
     ending.status = io::Status::partial;
     if (errors.empty()) errors.push_back(summarise(name, outcome.gaps.joined()));
   }
+  if (!outcome.holes.empty() && ending.status != io::Status::failed)
+    spdlog::warn("{}", summarise(name, outcome.holes.joined()));
   if (outcome.dropped > 0) {
     spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
                  name, outcome.dropped);

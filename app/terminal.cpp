@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 #include <mutex>
 #include <system_error>
 
@@ -40,6 +42,8 @@ class StatusLine {
   std::string text_;
 };
 
+std::atomic<bool> lost_output = false;
+
 StatusLine& status_line() {
   static StatusLine line;
   return line;
@@ -64,13 +68,16 @@ std::string printable(std::string_view text) {
 }
 
 void start_logging() {
+  std::signal(SIGPIPE, SIG_IGN);
   spdlog::set_default_logger(std::make_shared<spdlog::logger>("beamsift", std::make_shared<StderrSink>()));
 }
 
 void print(std::string_view text) {
-  if (!status_line().write(stdout, text))
-    throw std::system_error(errno, std::generic_category(), "standard output");
+  if (status_line().write(stdout, text) || errno == EPIPE || lost_output.exchange(true)) return;
+  spdlog::error("standard output: {}", std::generic_category().message(errno));
 }
+
+bool printing_failed() { return lost_output; }
 
 ProgressBar::ProgressBar(std::string_view label)
     : label_(printable(label)), visible_(isatty(STDERR_FILENO) == 1) {}

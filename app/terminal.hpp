@@ -11,8 +11,11 @@ std::string printable(std::string_view text);
 // Sends the log to stderr, one line a message.
 void start_logging();
 
-// Writes results to stdout at once, clear of the progress bar. Throws if they cannot be written.
+// Writes results to stdout at once, clear of the progress bar. A failure must not end a search whose
+// logs can still be written, so it is only remembered.
 void print(std::string_view text);
+// Whether results were lost, other than to a reader that closed its pipe.
+bool printing_failed();
 
 // Shown on stderr while this lives, if that is a terminal. One at a time.
 class ProgressBar {

@@ -157,6 +157,13 @@ void CpuLane::unpack(const Unpacking& unpacking) {
     HWY_DYNAMIC_DISPATCH(unpack_row)
     (unpacking, task / parts, Range{part, part + 1}.scaled(kGrain).within(columns));
   });
+  const Index probes = unpacking.count / kPaddingProbe;
+  with_sample_type(unpacking.type, [&](auto sample) {
+    pool_.for_each(unpacking.plane.rows, kGrain / columns.end, [&](Index row) {
+      for (int probe = 0; probe < probes; ++probe)
+        blank_padding<decltype(sample)>(unpacking, row, probe * kPaddingProbe);
+    });
+  });
 }
 
 void CpuLane::blank(Plane plane, const Blank* blanks, Index count) {
@@ -166,6 +173,12 @@ void CpuLane::blank(Plane plane, const Blank* blanks, Index count) {
       const Range columns = blank->columns(plane, static_cast<int>(row));
       if (!columns.empty()) std::fill_n(plane.row(row) + columns.begin, columns.size(), NAN);
     }
+  });
+}
+
+void CpuLane::level(Plane plane, const Pedestal* pedestals, Index count) {
+  pool_.for_each(count * plane.rows, kGrain / kMaxSegment, [&](Index task) {
+    pedestals[task / plane.rows].level(plane, static_cast<int>(task % plane.rows), 0, 1, std::identity{});
   });
 }
 

@@ -24,8 +24,13 @@ void CpuLane::run_trials(const Refinement& refinement) {
     const LoopStep at = locate(refinement.offsets, refinement.grid_count, flat);
     keep_max(refinement.best + at.item, trial_key(fit(at)));
   });
-  pool_.for_each(refinement.grid_count, 256,
-                 [&](Index grid) { refinement.fits[grid] = fit(best_trial(refinement, grid)); });
+  pool_.for_each(refinement.grid_count, 256, [&](Index grid) {
+    const LoopStep best = best_trial(refinement, grid);
+    const int rows = refinement.plane.rows;
+    refinement.fits[grid] = fit(best);
+    for (int row = 0; row < rows; ++row)
+      refinement.row_sums[grid * rows + row] = sum_rows(refinement, best, row, rows);
+  });
 }
 
 }  // namespace beamsift::cpu

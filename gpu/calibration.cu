@@ -29,6 +29,20 @@ __global__ void unpack_kernel(Unpacking unpacking, int parts) {
   }
 }
 
+template <class Sample>
+__global__ void padding_kernel(Unpacking unpacking, int probes) {
+  const Index row = thread_index() / probes;
+  if (row < unpacking.plane.rows)
+    blank_padding<Sample>(unpacking, row, static_cast<int>(thread_index() % probes) * kPaddingProbe);
+}
+
+// One warp per pedestal and row.
+__global__ void level_kernel(Plane plane, const Pedestal* pedestals, Index count) {
+  if (warp_index() >= count * plane.rows) return;
+  pedestals[warp_index() / plane.rows].level(plane, static_cast<int>(warp_index() % plane.rows), lane_index(),
+                                             kWarpThreads, [](float value) { return warp_sum(value); });
+}
+
 // One warp per blank and row.
 __global__ void blank_kernel(Plane plane, const Blank* blanks, Index count) {
   if (warp_index() >= count * plane.rows) return;
@@ -141,11 +155,18 @@ void GpuLane::unpack(const Unpacking& unpacking) {
   with_sample_type(unpacking.type, [&](auto sample) {
     launch(stream_, Index{unpacking.plane.rows} * parts * kWarpThreads, unpack_kernel<decltype(sample)>,
            unpacking, parts);
+    const int probes = unpacking.count / kPaddingProbe;
+    launch(stream_, Index{unpacking.plane.rows} * probes, padding_kernel<decltype(sample)>, unpacking,
+           probes);
   });
 }
 
 void GpuLane::blank(Plane plane, const Blank* blanks, Index count) {
   launch(stream_, count * plane.rows * kWarpThreads, blank_kernel, plane, blanks, count);
+}
+
+void GpuLane::level(Plane plane, const Pedestal* pedestals, Index count) {
+  launch(stream_, count * plane.rows * kWarpThreads, level_kernel, plane, pedestals, count);
 }
 
 void GpuLane::measure_segments(const Calibration& calibration) {

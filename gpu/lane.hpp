@@ -25,6 +25,7 @@ class GpuLane final : public Lane {
 
   void unpack(const Unpacking& unpacking) override;
   void blank(Plane plane, const Blank* blanks, Index count) override;
+  void level(Plane plane, const Pedestal* pedestals, Index count) override;
   void measure_segments(const Calibration& calibration) override;
   void fit_bandpass(const Calibration& calibration, int step) override;
   void normalise(const Calibration& calibration) override;

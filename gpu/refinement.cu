@@ -37,11 +37,8 @@ __device__ Fit fit_together(const Refinement& refinement, LoopStep at, int team)
   TrialSums sums = sum_rows(refinement, at, lane_index() % team, team);
   for (int mask = team / 2; mask > 0; mask /= 2) {
     const auto partner = [mask](auto value) { return __shfl_xor_sync(kWholeWarp, value, mask); };
-    const float peak = partner(sums.peak);
-    const int peak_row = partner(sums.peak_row);
     sums = {sums.total + partner(sums.total), sums.variance + partner(sums.variance),
-            sums.covered + partner(sums.covered), fmaxf(peak, sums.peak),
-            peak > sums.peak ? peak_row : sums.peak_row};
+            sums.covered + partner(sums.covered)};
   }
   return make_fit(refinement, at, sums);
 }
@@ -58,8 +55,12 @@ __global__ void trial_kernel(Refinement refinement, int team) {
 // One warp per grid.
 __global__ void describe_kernel(Refinement refinement) {
   if (warp_index() >= refinement.grid_count) return;
-  const Fit fit = fit_together(refinement, best_trial(refinement, warp_index()), kWarpThreads);
+  const LoopStep best = best_trial(refinement, warp_index());
+  const Fit fit = fit_together(refinement, best, kWarpThreads);
   if (lane_index() == 0) refinement.fits[warp_index()] = fit;
+  const int rows = refinement.plane.rows;
+  for (int row = lane_index(); row < rows; row += kWarpThreads)
+    refinement.row_sums[warp_index() * rows + row] = sum_rows(refinement, best, row, rows);
 }
 
 }  // namespace

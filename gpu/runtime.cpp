@@ -83,6 +83,10 @@ class CudaMemoryRuntime final : public MemoryRuntime {
 }  // namespace
 
 void check(cudaError_t status, const char* doing) {
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();  // the card is still usable
+    throw MemoryError(fmt::format("the GPU or the host ran out of memory while {}", doing));
+  }
   if (status != cudaSuccess)
     throw DeviceError(fmt::format("GPU error while {}: {}", doing, cudaGetErrorString(status)));
 }

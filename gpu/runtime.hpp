@@ -8,7 +8,7 @@
 
 namespace beamsift::gpu {
 
-// Throws DeviceError, naming `doing`.
+// Throws MemoryError or DeviceError, naming `doing`.
 void check(cudaError_t status, const char* doing);
 
 struct DestroyStream {

@@ -5,6 +5,7 @@ add_library(beamsift_pipeline STATIC
   calibration/coarse_channels.cpp
   calibration/noise.cpp
   data/header.cpp
+  drift/burst.cpp
   drift/engine.cpp
   drift/ladder.cpp
   drift/peel.cpp

@@ -3,6 +3,7 @@ find_package(Catch2 REQUIRED)
 add_executable(beamsift_tests
   search/cases.cpp
   search/graph.cpp
+  search/interference.cpp
   search/reference.cpp
   search/sensitivity.cpp
   support/frame.cpp

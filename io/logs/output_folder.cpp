@@ -21,7 +21,14 @@ const std::filesystem::path& created(const std::filesystem::path& directory) {
 Index read_lines(const std::filesystem::path& path, const std::function<void(const std::string&)>& visit) {
   std::ifstream in(path, std::ios::binary);
   Index bytes = 0;
-  for (std::string line; std::getline(in, line) && !in.eof(); bytes += std::ssize(line) + 1) visit(line);
+  Index number = 1;
+  for (std::string line; std::getline(in, line) && !in.eof(); bytes += std::ssize(line) + 1, ++number) {
+    try {
+      visit(line);
+    } catch (const Json::exception&) {
+      spdlog::warn("{}:{}: skipping a line that is not a log record", path.string(), number);
+    }
+  }
   if (!in.eof()) throw std::system_error(errno, std::generic_category(), path.string());
   return bytes;
 }
@@ -54,9 +61,8 @@ OutputFolder::OutputFolder(const std::filesystem::path& directory) try
     throw UsageError(directory.string() + ": another beamsift is writing to this folder");
   recover(candidates_path_, candidates_,
           [&](const std::string& line) { with_candidates_.insert(observation_of(line)); });
-  recover(directory / "observations.jsonl", observations_, [&](const std::string& line) {
-    if (const Json record = Json::parse(line, nullptr, false); record.is_object()) remember_ending(record);
-  });
+  recover(directory / "observations.jsonl", observations_,
+          [&](const std::string& line) { remember_ending(Json::parse(line)); });
 } catch (const std::system_error& error) {
   throw UsageError(
       fmt::format("{}: cannot keep the logs there: {}", directory.string(), error.code().message()));
@@ -79,8 +85,7 @@ void OutputFolder::for_each_candidate(const std::string& observation,
                                       const std::function<void(const Json&)>& visit) const {
   if (!with_candidates_.contains(observation)) return;
   read_lines(candidates_path_, [&](const std::string& line) {
-    if (observation_of(line) != observation) return;
-    if (const Json record = Json::parse(line, nullptr, false); record.is_object()) visit(record);
+    if (observation_of(line) == observation) visit(Json::parse(line));
   });
 }
 

@@ -151,6 +151,7 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
           {"drift_hz_s", candidate.drift_hz_s + 0.0},
           {"width_hz", candidate.width_hz},
           {"duration_s", candidate.duration_s},
+          {"on_s", {candidate.on_from_s, candidate.on_until_s}},
           {"track_id", observation.id + '-' + candidate.track},
           {"valid_fraction", rounded(candidate.valid_fraction, 1e4)}};
 }
@@ -172,11 +173,13 @@ Json observation_record(const Observation& observation, const Ending& ending) {
     for (const Range& masked : ending.plan->masked) {
       not_searched.push_back(region_record(header, Json(), {spectra, header.reordered(masked)}, "masked"));
     }
-    for (const auto& [beam, gap] : outcome.gaps.joined())
+    GapList gaps = outcome.gaps;
+    for (const auto& [beam, gap] : outcome.holes.joined()) gaps.add(beam, gap);
+    for (const auto& [beam, gap] : gaps.joined())
       not_searched.push_back(region_record(header, beam, gap.region, gap.reason));
     // A spectrum that a file cuts short lies just past the whole ones.
-    missing = outcome.gaps.spectra_touched({0, spectra.end + 1});
-    searched = spectra.end - outcome.gaps.spectra_lost(spectra, header.channels * ending.plan->beams);
+    missing = gaps.spectra_touched({0, spectra.end + 1});
+    searched = spectra.end - gaps.spectra_lost(spectra, header.channels * ending.plan->beams);
   }
   constexpr std::array kStatuses{"complete", "partial", "failed"};
   return {{"schema", kSchema},

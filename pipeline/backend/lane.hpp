@@ -33,6 +33,8 @@ class Lane {
 
   virtual void unpack(const Unpacking& unpacking) = 0;
   virtual void blank(Plane plane, const Blank* blanks, Index count) = 0;
+  // The pedestals do not overlap.
+  virtual void level(Plane plane, const Pedestal* pedestals, Index count) = 0;
   virtual void measure_segments(const Calibration& calibration) = 0;
   virtual void fit_bandpass(const Calibration& calibration, int step) = 0;
   virtual void normalise(const Calibration& calibration) = 0;
@@ -46,6 +48,7 @@ class Lane {
 
   virtual void index_strips(const Refinement& refinement) = 0;
   virtual void accumulate_strips(const Refinement& refinement) = 0;
+  // Writes the best trial of each grid, and its sum in each row.
   virtual void run_trials(const Refinement& refinement) = 0;
 
   template <class T>

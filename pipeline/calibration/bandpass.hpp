@@ -204,10 +204,6 @@ class SegmentScale {
     };
     gain = gain_at(x);
     gain_step = (gain_at(piece.abscissa(segment.begin + segment.length)) - gain) / segment.length;
-
-    // Equal samples are padding or dead channels, unless they stand high: then a signal saturates them.
-    const SegmentNoise noise = calibration.noise[row * calibration.segment_count + segment_index];
-    if (noise.count > 1 && noise.sigma == 0 && (*this)(noise.mean, 0) < 2) gain = NAN;
   }
 
   BEAMSIFT_KERNEL float operator()(float sample, int offset) const {

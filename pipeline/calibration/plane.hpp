@@ -21,7 +21,7 @@ struct Plane {
 };
 
 // Converts `count` samples of each buffer row into the plane from column `first` on. The other
-// columns, and samples that are not finite, become missing.
+// columns, samples that are not finite, and padding become missing.
 struct Unpacking {
   const std::byte* const* rows;
   SampleType type;
@@ -29,10 +29,32 @@ struct Unpacking {
   int first;
   int count;
   Plane plane;
+  float saturated;  // the highest value that a sample can take; NaN if there is none
 };
 
 // Infinity times zero is NaN.
 BEAMSIFT_KERNEL inline float finite_or_missing(float sample) { return sample + sample * 0.0F; }
+
+// This many equal samples in a row are padding, or channels that a flagger has filled: even one-bit
+// noise does that only once in 2^31. Each such run holds a whole probe.
+constexpr int kPaddingRun = 32;
+constexpr int kPaddingProbe = kPaddingRun / 2;
+
+// Marks the probe that starts at sample `begin`, and the partial ones beside it, where they are padding.
+// A saturated run is a signal.
+template <class Sample>
+BEAMSIFT_KERNEL inline void blank_padding(const Unpacking& unpacking, Index row, int begin) {
+  const auto* samples = reinterpret_cast<const Sample*>(unpacking.rows[row]);
+  const Sample value = samples[begin];
+  int high = begin + 1;
+  while (high < unpacking.count && high < begin + kPaddingRun && samples[high] == value) ++high;
+  if (high < begin + kPaddingProbe || static_cast<float>(value) == unpacking.saturated) return;
+  int low = begin;
+  while (low > 0 && low > begin - kPaddingProbe && samples[low - 1] == value) --low;
+  if (high - low < kPaddingRun) return;
+  float* columns = unpacking.plane.row(row) + unpacking.first;
+  for (int i = low; i < high; ++i) columns[unpacking.reversed ? unpacking.count - 1 - i : i] = NAN;
+}
 
 // Samples to mark as missing: columns [begin, end) at the plane's middle row, moving `rate` columns a row.
 struct Blank {
@@ -45,6 +67,34 @@ struct Blank {
   BEAMSIFT_KERNEL Range columns(const Plane& plane, int row) const {
     const auto shift = static_cast<Index>(rintf(rate * (static_cast<float>(row) - plane.middle_row())));
     return Range{begin, end}.shifted(shift).within({0, plane.width});
+  }
+};
+
+// A wide signal that narrow ones may lie on. In each row, its mean over `box` is subtracted, and the
+// noise that it adds divided out. Rows where it is too bright for that are blanked over `margins`.
+struct Pedestal {
+  Blank box;
+  Blank margins;
+  float noise_growth;  // relative, per sigma of added power
+
+  // Takes every `step`-th column from `offset`; `total` adds a value over all who share the row.
+  template <class Total>
+  BEAMSIFT_KERNEL void level(const Plane& plane, int row, int offset, int step, const Total& total) const {
+    constexpr float kTooBright = 3;
+    float* samples = plane.row(row);
+    const Range columns = box.columns(plane, row);
+    float sum = 0;
+    float count = 0;
+    for (Index i = columns.begin + offset; i < columns.end; i += step) {
+      sum += std::isnan(samples[i]) ? 0 : samples[i];
+      count += std::isnan(samples[i]) ? 0 : 1;
+    }
+    const float mean = total(sum) / fmaxf(total(count), 1);
+    const bool bright = mean > kTooBright;
+    const float gain = bright ? NAN : 1 / (1 + noise_growth * fmaxf(mean, 0));
+    const Range changed = bright ? margins.columns(plane, row) : columns;
+    for (Index i = changed.begin + offset; i < changed.end; i += step)
+      samples[i] = (samples[i] - mean) * gain;
   }
 };
 

@@ -28,6 +28,8 @@ struct Candidate {
   double drift_hz_s = 0;
   double width_hz = 0;
   double duration_s = 0;
+  double on_from_s = 0;
+  double on_until_s = 0;
   double valid_fraction = 0;
 };
 

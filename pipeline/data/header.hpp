@@ -30,6 +30,12 @@ struct Header {
   SampleType sample_type = SampleType::float32;
 
   bool descending() const { return channel_step_mhz < 0; }
+  // The highest value that a sample can take; NaN for floats.
+  float saturated_value() const {
+    if (sample_type == SampleType::float32) return NAN;
+    const bool is_signed = sample_type == SampleType::int8 || sample_type == SampleType::int16;
+    return static_cast<float>((1 << (is_signed ? bits - 1 : bits)) - 1);
+  }
   double channel_hz() const { return std::abs(channel_step_mhz) * 1e6; }
   double duration_s() const { return spectrum_s * static_cast<double>(spectra); }
   double frequency_mhz(double channel) const { return first_channel_mhz + channel * channel_step_mhz; }

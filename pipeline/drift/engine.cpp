@@ -1,8 +1,22 @@
 #include "pipeline/drift/engine.hpp"
 
+#include <iterator>
 #include <stdexcept>
+#include <utility>
 
 namespace beamsift {
+namespace {
+
+template <class Item, class Apply>
+void in_batches(Lane& lane, std::span<const Item> items, Item* room, const Apply& apply) {
+  for (Index first = 0; first < std::ssize(items); first += Workspace::kBlankBatch) {
+    const Index count = std::min(Workspace::kBlankBatch, std::ssize(items) - first);
+    lane.upload(room, &items[first], count * Index{sizeof(Item)});
+    apply(count);
+  }
+}
+
+}  // namespace
 
 DriftEngine::DriftEngine(const DriftPlan& plan, Index core_channels, Lane& lane)
     : plan_(plan), lane_(lane), work_(plan, core_channels, lane.memory()) {}
@@ -17,6 +31,8 @@ std::vector<Blank> DriftEngine::unusable_samples(const Tile& tile, std::span<con
     blanks.push_back({static_cast<int>(columns.begin), static_cast<int>(columns.end),
                       static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
   };
+  add({window, {tile.loaded.begin, tile.support.begin}});
+  add({window, {tile.support.end, tile.loaded.end}});
   for (const Region& region : missing) add(region);
   for (const Range& channels : plan_.masked) add({window, channels});
 
@@ -27,8 +43,8 @@ std::vector<Blank> DriftEngine::unusable_samples(const Tile& tile, std::span<con
   return blanks;
 }
 
-Index DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte*>& rows,
-                             std::span<const Region> missing) {
+DriftEngine::Usable DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte*>& rows,
+                                           std::span<const Region> missing) {
   first_channel_ = tile.plane.begin;
   plane_ = {work_.plane, plan_.tree.spectra, static_cast<int>(tile.plane.size())};
   lane_.write(work_.rows, rows);
@@ -37,8 +53,10 @@ Index DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte
                 .reversed = plan_.header.descending(),
                 .first = static_cast<int>(tile.loaded.begin - first_channel_),
                 .count = static_cast<int>(tile.loaded.size()),
-                .plane = plane_});
-  blank(unusable_samples(tile, missing));
+                .plane = plane_,
+                .saturated = plan_.header.saturated_value()});
+  const std::vector<Blank> unusable = unusable_samples(tile, missing);
+  blank(unusable);
 
   const BandLayout::Cut cut = plan_.layout.cut(tile.calibrated, first_channel_);
   lane_.write(work_.segments, cut.segments);
@@ -65,15 +83,45 @@ Index DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte
   }
   lane_.fit_bandpass(calibration, kBandpassSteps);
   lane_.normalise(calibration);
-  return static_cast<Index>(lane_.read(work_.valid, 1).front());
+  Usable usable{static_cast<Index>(lane_.read(work_.valid, 1).front()), {}};
+  const Index spikes = plan_.coarse.dc_spike ? tile.core.size() / plan_.coarse.size : 0;
+  if (usable.samples < (tile.core.size() - spikes) * plane_.rows)
+    usable.holes = find_holes(tile, cut.segments, unusable);
+  return usable;
+}
+
+std::vector<Region> DriftEngine::find_holes(const Tile& tile, const std::vector<Segment>& segments,
+                                            const std::vector<Blank>& known) {
+  const std::vector<SegmentNoise> noise = lane_.read(work_.noise, plane_.rows * std::ssize(segments));
+  std::vector<Region> holes;
+  for (Index i = 0; i < std::ssize(noise); ++i) {
+    if (noise[i].count > 0) continue;
+    const Index row = i / std::ssize(segments);
+    const Segment& segment = segments[i % segments.size()];
+    const Range columns{segment.begin, segment.begin + segment.length};
+    const Range channels = columns.shifted(first_channel_).within(tile.core);
+    // A blank of one channel is a DC spike, which explains no hole.
+    const auto explains = [&](const Blank& blank) {
+      return blank.end - blank.begin > 1 && Range{blank.first_row, blank.end_row}.contains(row) &&
+             columns.overlaps({blank.begin, blank.end});
+    };
+    if (channels.empty() || std::ranges::any_of(known, explains)) continue;
+    if (!holes.empty() && holes.back().spectra.begin == row && holes.back().channels.end == channels.begin) {
+      holes.back().channels.end = channels.end;
+    } else {
+      holes.push_back({{row, row + 1}, channels});
+    }
+  }
+  return holes;
 }
 
 void DriftEngine::blank(std::span<const Blank> blanks) {
-  for (Index first = 0; first < std::ssize(blanks); first += Workspace::kBlankBatch) {
-    const Index count = std::min(Workspace::kBlankBatch, std::ssize(blanks) - first);
-    lane_.upload(work_.blanks, &blanks[first], count * Index{sizeof(Blank)});
-    lane_.blank(plane_, work_.blanks, count);
-  }
+  in_batches(lane_, blanks, work_.blanks, [&](Index count) { lane_.blank(plane_, work_.blanks, count); });
+}
+
+void DriftEngine::level(std::span<const Pedestal> pedestals) {
+  in_batches(lane_, pedestals, work_.pedestals,
+             [&](Index count) { lane_.level(plane_, work_.pedestals, count); });
 }
 
 // Packs the zones side by side, so that the ladder costs only as much as is searched.
@@ -148,28 +196,33 @@ std::vector<Seed> DriftEngine::find_seeds(std::span<const Index> zones, Index& d
   return seeds;
 }
 
-std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids) {
+std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids,
+                                          std::vector<TrialSums>* row_sums) {
   std::vector<Fit> fits;
   std::vector<TrialGrid> batch;
   Index blocks = 0;
+  const auto flush = [&] {
+    run_batch(batch, std::exchange(blocks, 0));
+    std::ranges::copy(lane_.read(work_.fits, std::ssize(batch)), std::back_inserter(fits));
+    if (row_sums != nullptr)
+      std::ranges::copy(lane_.read(work_.row_sums, std::ssize(batch) * plane_.rows),
+                        std::back_inserter(*row_sums));
+    batch.clear();
+  };
   for (TrialGrid grid : grids) {
-    grid.strip_blocks = strip_blocks_for(grid, plane_.rows);
+    grid.strip_blocks = strip_blocks_for(grid);
     const Index needed = Index{grid.strip_blocks} * plane_.rows;
     if (needed > work_.strip_capacity) throw std::logic_error("a strip is larger than was planned");
-    if (blocks + needed > work_.strip_capacity || std::ssize(batch) == Workspace::kGridBatch) {
-      run_batch(batch, blocks, fits);
-      batch.clear();
-      blocks = 0;
-    }
+    if (blocks + needed > work_.strip_capacity || std::ssize(batch) == Workspace::kGridBatch) flush();
     grid.strip_begin = blocks;
     blocks += needed;
     batch.push_back(grid);
   }
-  if (!batch.empty()) run_batch(batch, blocks, fits);
+  if (!batch.empty()) flush();
   return fits;
 }
 
-void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks, std::vector<Fit>& fits) {
+void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks) {
   std::vector<Index> sizes;
   Index trials = 0;
   for (const TrialGrid& grid : grids) trials += sizes.emplace_back(grid.size());
@@ -183,7 +236,8 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
                               .strips = work_.strips,
                               .sums = work_.sums,
                               .best = work_.best,
-                              .fits = work_.fits};
+                              .fits = work_.fits,
+                              .row_sums = work_.row_sums};
   lane_.write(work_.grids, grids);
   lane_.write(work_.offsets, sizes);
   lane_.exclusive_scan(work_.offsets, refinement.grid_count);
@@ -200,8 +254,6 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
                  .fill = kMissingByte});
   lane_.accumulate_strips(refinement);
   lane_.run_trials(refinement);
-  const std::vector<Fit> best = lane_.read(work_.fits, refinement.grid_count);
-  fits.insert(fits.end(), best.begin(), best.end());
 }
 
 }  // namespace beamsift

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "pipeline/calibration/noise.hpp"
 #include "pipeline/drift/refine.hpp"
 
 namespace beamsift {
@@ -92,25 +93,50 @@ class Peeler {
     return blanked_half_width(stronger.track) + 0.75 * hit.track.width + 1.5;
   }
 
+  // An impulse is removed from its own spectrum only, since a tone may run through it. Any other
+  // signal may go on faintly where it seems to be off.
+  Range removed_rows(const Hit& hit) const { return hit.impulse ? hit.rows : Range{0, plan_.tree.spectra}; }
+
   bool touches(const Hit& hit, const Hit& stronger) const {
-    const Range rows = hit.rows.within(stronger.rows);
+    const Range rows = removed_rows(hit).within(removed_rows(stronger));
     return !rows.empty() && closest(hit.track, stronger.track, offset(rows.begin), offset(rows.end - 1)) <=
                                 contact(hit, stronger);
   }
 
-  // A hit that clings to a taken signal from start to end is that signal's wing.
+  // A hit that clings to a taken signal from start to end is that signal's wing. A tone with a drift
+  // of its own that lies on a wide signal is not.
   bool clings(const Hit& hit, const Hit& taken) const {
-    return hit.rows.within(taken.rows) == hit.rows &&
+    const double slip =
+        std::abs(hit.track.rate - taken.track.rate) * static_cast<double>(hit.rows.size() - 1);
+    if (taken.track.wide() && !hit.track.wide() && !hit.stationary && slip > 1.5 + 0.5 * hit.track.width)
+      return false;
+    return hit.rows.within(removed_rows(taken)) == hit.rows &&
            farthest(hit.track, taken.track, offset(hit.rows.begin), offset(hit.rows.end - 1)) <=
                contact(hit, taken);
   }
 
-  Blank blank_over(const Hit& hit) const {
+  // The channels whose centres are within `half` of the track's.
+  Blank blank_over(const Hit& hit, double half) const {
     const double column = hit.track.middle - static_cast<double>(engine_.first_channel());
-    const double half = blanked_half_width(hit.track);
-    return {static_cast<int>(std::floor(column - half + 0.5)),
-            static_cast<int>(std::floor(column + half + 1.5)), static_cast<int>(hit.rows.begin),
-            static_cast<int>(hit.rows.end), static_cast<float>(hit.track.rate)};
+    const Range rows = removed_rows(hit);
+    return {static_cast<int>(std::ceil(column - half)), static_cast<int>(std::floor(column + half)) + 1,
+            static_cast<int>(rows.begin), static_cast<int>(rows.end), static_cast<float>(hit.track.rate)};
+  }
+
+  void remove(const std::vector<Hit>& hits) {
+    const auto noise_growth = static_cast<float>(std::sqrt(2 / degrees_of_freedom(plan_.header)));
+    std::vector<Blank> blanks;
+    std::vector<Pedestal> pedestals;
+    for (const Hit& hit : hits) {
+      const Blank margins = blank_over(hit, blanked_half_width(hit.track) + 0.5);
+      if (hit.track.wide() && !hit.impulse) {
+        pedestals.push_back({blank_over(hit, hit.track.width / 2), margins, noise_growth});
+      } else {
+        blanks.push_back(margins);
+      }
+    }
+    engine_.blank(blanks);
+    engine_.level(pedestals);
   }
 
   // Takes the hits that nothing stronger touches; the others are searched for again. False if none.
@@ -121,7 +147,7 @@ class Peeler {
       rivals.emplace(seed.track.middle,
                      Hit{.track = seed.track, .snr = seed.snr, .rows = {0, plan_.tree.spectra}});
     }
-    std::vector<Blank> blanks;
+    std::vector<Hit> removed;
     for (const Hit& hit : hits) {
       const bool free = !any_near(
           rivals, hit, [&](const Hit& rival) { return rival.snr >= hit.snr && touches(hit, rival); });
@@ -131,10 +157,10 @@ class Peeler {
       const bool wing = any_near(taken_, hit, [&](const Hit& taken) { return clings(hit, taken); });
       if (!wing && tile_.owned.contains(std::llround(hit.track.middle))) result_.hits.push_back(hit);
       taken_.emplace(hit.track.middle, hit);
-      blanks.push_back(blank_over(hit));
+      removed.push_back(hit);
     }
-    engine_.blank(blanks);
-    return !blanks.empty();
+    remove(removed);
+    return !removed.empty();
   }
 
   DriftEngine& engine_;

@@ -1,5 +1,7 @@
 #include "pipeline/drift/refine.hpp"
 
+#include "pipeline/drift/burst.hpp"
+
 namespace beamsift {
 namespace {
 
@@ -7,18 +9,30 @@ constexpr int kMaxPasses = 16;
 constexpr int kPoints = 7;         // per axis; they span the last grid's step either way
 constexpr float kHopeless = 0.8F;  // of the threshold; the finer grids gain far less than the rest
 
+// The grid of the track's one trial.
+TrialGrid grid_on(const DriftEngine& engine, const Track& track, Range rows) {
+  TrialGrid grid{.first_row = static_cast<int>(rows.begin),
+                 .end_row = static_cast<int>(rows.end),
+                 .rates = {static_cast<float>(track.rate), 0, 1},
+                 .max_rate = engine.plan().max_fit_rate,
+                 .widths = {static_cast<float>(track.width)},
+                 .width_count = 1};
+  const double middle = track.at(grid.middle_row() - engine.plane().middle_row());
+  grid.anchor = static_cast<int>(std::llround(middle) - engine.first_channel());
+  grid.middles = {static_cast<float>(middle - std::round(middle)), 0, 1};
+  return grid;
+}
+
 // One seed's way up to its best trial.
 class Climb {
  public:
   // The first grid covers the first pass's error, and widths from a half to twice the seed's.
-  Climb(const DriftEngine& engine, const Track& start, float stride, bool stationary)
+  Climb(const DriftEngine& engine, const Track& start, Range rows, float stride, bool stationary)
       : plan_(&engine.plan()), first_channel_(engine.first_channel()), stationary_(stationary) {
-    const int spectra = plan_->tree.spectra;
+    const Index spectra = rows.size();
     const bool narrow = stride <= 1;
-    const double anchor = std::round(start.middle);
-    grid_.anchor = static_cast<int>(static_cast<Index>(anchor) - first_channel_);
-    grid_.middles = {static_cast<float>(start.middle - anchor), narrow ? 0.25F : stride / 2, narrow ? 13 : 7};
-    grid_.max_rate = plan_->max_fit_rate;
+    grid_ = grid_on(engine, start, rows);
+    grid_.middles = {grid_.middles.centre, narrow ? 0.25F : stride / 2, narrow ? 13 : 7};
     grid_.rates = {0, 0, 1};
     if (!stationary && spectra > 1) {
       // A step moves the track's ends as far as a step of the middle does.
@@ -69,17 +83,15 @@ class Climb {
   }
 
   void record(const Trial& best, const Fit& fit) {
-    // A steady tone this far above its share would be many sigma out, even at the threshold.
-    constexpr float kImpulseShare = 0.65F;
-    const int spectra = plan_->tree.spectra;
-    const bool impulse =
-        fit.valid_fraction * static_cast<float>(spectra) > 3.5F && fit.peak_share > kImpulseShare;
+    const double to_middle = 0.5 * (plan_->tree.spectra - 1) - grid_.middle_row();
     hit_ = {
-        .track = {static_cast<double>(first_channel_ + grid_.anchor) + best.middle, best.rate, best.width},
+        .track = {static_cast<double>(first_channel_ + grid_.anchor) + best.middle + best.rate * to_middle,
+                  best.rate, best.width},
         .snr = fit.snr,
         .valid_fraction = std::min(fit.valid_fraction, 1.0F),
         .stationary = stationary_,
-        .rows = impulse ? Range{fit.peak_row, fit.peak_row + 1} : Range{0, spectra}};
+        .rows = {grid_.first_row, grid_.end_row},
+        .impulse = grid_.rows() == 1 && plan_->tree.spectra > 1};
   }
 
   const DriftPlan* plan_;
@@ -107,25 +119,53 @@ void run(DriftEngine& engine, std::vector<Climb>& climbs) {
   }
 }
 
+Climb climb_again(const DriftEngine& engine, const Track& track, Range rows, bool stationary) {
+  const auto top_stride = static_cast<float>(1 << (engine.plan().rungs - 1));
+  return {engine, track, rows, std::clamp(static_cast<float>(track.width) / 2, 1.0F, top_stride), stationary};
+}
+
+// Fits again, on those spectra alone, each hit that is on for only a part of the window. Over the whole
+// window its track would be tilted to whatever suits the noise in the others.
+void refit_bursts(DriftEngine& engine, std::vector<Hit>& hits) {
+  std::vector<TrialGrid> grids;
+  grids.reserve(hits.size());
+  for (const Hit& hit : hits) grids.push_back(grid_on(engine, hit.track, hit.rows));
+  std::vector<TrialSums> sums;
+  engine.best_trials(grids, &sums);
+
+  const std::size_t spectra = engine.plan().tree.spectra;
+  std::vector<Hit*> bursts;
+  std::vector<Climb> climbs;
+  for (std::size_t i = 0; i < hits.size(); ++i) {
+    const Range rows = rows_on(std::span(sums).subspan(i * spectra, spectra));
+    if (rows == hits[i].rows) continue;
+    bursts.push_back(&hits[i]);
+    climbs.push_back(climb_again(engine, hits[i].track, rows, false));
+  }
+  run(engine, climbs);
+  for (std::size_t i = 0; i < bursts.size(); ++i) *bursts[i] = climbs[i].hit();
+}
+
 // Replaces each hit whose drift is not significant by its best stationary track.
 void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
-  const DriftPlan& plan = engine.plan();
+  const auto crossed = [](const Hit& hit) {
+    return std::abs(hit.track.rate) * static_cast<double>(hit.rows.size() - 1);
+  };
   std::vector<Hit*> slow;
   std::vector<Climb> climbs;
   for (Hit& hit : hits) {
-    const Track& track = hit.track;
-    if (std::abs(track.rate) * (plan.tree.spectra - 1) > track.width + 2) continue;
-    const float stride = std::clamp<float>(static_cast<float>(track.width) / 2, 1, 1 << (plan.rungs - 1));
+    if (hit.rows.size() == 1 || crossed(hit) > hit.track.width + 2) continue;
     slow.push_back(&hit);
-    climbs.emplace_back(engine, track, stride, true);
+    climbs.push_back(climb_again(engine, hit.track, hit.rows, true));
   }
   run(engine, climbs);
   for (std::size_t i = 0; i < slow.size(); ++i) {
-    // The difference of the squares is chi-squared for the added freedom. The relative bound serves
-    // bright signals, where a box's mismatch to their shape outweighs the noise.
+    // The difference of the squares is chi-squared for the added freedom. In a bright signal the
+    // grid's own coarseness outweighs the noise, but can only account for a slight drift.
     const float drifting = slow[i]->snr;
     const float still = climbs[i].hit().snr;
-    if (drifting * drifting - still * still < 12 || still > 0.995F * drifting) *slow[i] = climbs[i].hit();
+    const bool slight = crossed(*slow[i]) < 1 + 0.05 * slow[i]->track.width && still > 0.99F * drifting;
+    if (drifting * drifting - still * still < 12 || slight) *slow[i] = climbs[i].hit();
   }
 }
 
@@ -134,7 +174,8 @@ void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
 std::vector<Hit> refine(DriftEngine& engine, std::span<const Seed> seeds) {
   std::vector<Climb> climbs;
   for (const Seed& seed : seeds)
-    climbs.emplace_back(engine, seed.track, static_cast<float>(seed.stride), false);
+    climbs.emplace_back(engine, seed.track, Range{0, engine.plane().rows}, static_cast<float>(seed.stride),
+                        false);
   run(engine, climbs);
 
   const auto weak = [&](const Hit& hit) { return hit.snr < engine.plan().settings.snr; };
@@ -142,7 +183,8 @@ std::vector<Hit> refine(DriftEngine& engine, std::span<const Seed> seeds) {
   for (const Climb& climb : climbs) {
     if (!weak(climb.hit())) hits.push_back(climb.hit());
   }
-  if (engine.plan().tree.spectra > 1) prefer_stationary(engine, hits);
+  refit_bursts(engine, hits);
+  prefer_stationary(engine, hits);
   std::erase_if(hits, weak);
   return hits;
 }

@@ -20,6 +20,7 @@ struct Tile {
   Range owned;
   Range searched;
   Range calibrated;
+  Range support;  // what the calibration measures: `loaded`, less enough to tell padding at its ends
   Range loaded;
   Range plane;  // `loaded`, out to whole zones
 };

@@ -15,6 +15,8 @@ struct Track {
 
   // `offset` counts spectra from the middle of the window.
   double at(double offset) const { return middle + rate * offset; }
+  // Clearly wider than a pure tone of this drift.
+  bool wide() const { return width > 2 * std::abs(rate) + 5; }
 };
 
 // The farthest apart, and the closest, that two tracks' centres come between two offsets.
@@ -41,7 +43,8 @@ struct Hit {
   float snr = 0;
   float valid_fraction = 0;
   bool stationary = false;  // no drift fits it as well as any
-  Range rows;               // the whole window, or the one spectrum that holds most of its power
+  Range rows;  // the spectra that it was measured in: the whole window, unless it is on for only a part
+  bool impulse = false;  // on in one spectrum of several
 };
 
 }  // namespace beamsift

@@ -22,7 +22,7 @@ constexpr int kStripBlock = 16;  // samples
 constexpr int kMaxTrialWidths = 6;
 constexpr float kMinTrialWidth = 1.0F / 16;
 
-// Channels and channels per spectrum. The middle is from the grid's anchor, halfway through the window.
+// Channels and channels per spectrum. The middle is from the grid's anchor, halfway through its rows.
 struct Trial {
   float middle;
   float rate;
@@ -43,6 +43,8 @@ struct TrialAxis {
 
 struct TrialGrid {
   int anchor;  // a column of the plane, so that the floats stay small wherever the track is
+  int first_row;
+  int end_row;
   TrialAxis middles;
   TrialAxis rates;
   float max_rate;
@@ -51,6 +53,8 @@ struct TrialGrid {
   int strip_blocks;   // per row
   Index strip_begin;  // in blocks
 
+  BEAMSIFT_KERNEL int rows() const { return end_row - first_row; }
+  BEAMSIFT_KERNEL float middle_row() const { return 0.5F * static_cast<float>(first_row + end_row - 1); }
   BEAMSIFT_KERNEL int size() const { return middles.count * rates.count * width_count; }
   BEAMSIFT_KERNEL int middle_index(int trial) const { return trial % middles.count; }
   BEAMSIFT_KERNEL int rate_index(int trial) const { return trial / middles.count % rates.count; }
@@ -68,13 +72,18 @@ struct RunningSum {
   float valid;  // their number
 };
 
+// Over some rows of one trial.
+struct TrialSums {
+  float total = 0;
+  float variance = 0;
+  float covered = 0;  // valid channels
+};
+
 // A grid's best trial.
 struct Fit {
   int trial;
   float snr;
   float valid_fraction;
-  int peak_row;      // the spectrum that adds most...
-  float peak_share;  // ...and its share of the sum
 };
 
 struct Refinement {
@@ -89,6 +98,7 @@ struct Refinement {
   RunningSum* sums;     // as `strips`
   std::uint64_t* best;  // [grid]; starts at zero
   Fit* fits;            // [grid]
+  TrialSums* row_sums;  // [grid][row from its first], of the best trial
 
   BEAMSIFT_KERNEL Index strip_rows() const { return Index{grid_count} * plane.rows; }
   // The samples of one of the strip_rows().
@@ -100,10 +110,11 @@ struct Refinement {
 };
 
 // The blocks that a strip's row needs to hold every box of the grid.
-inline int strip_blocks_for(const TrialGrid& grid, int rows) {
+inline int strip_blocks_for(const TrialGrid& grid) {
   const float widest =
       fmaxf(grid.widths[grid.width_count - 1], fabsf(grid.rates.centre) + grid.rates.reach());
-  const float half = grid.middles.reach() + 0.5F * (grid.rates.reach() * static_cast<float>(rows) + widest);
+  const float half =
+      grid.middles.reach() + 0.5F * (grid.rates.reach() * static_cast<float>(grid.rows()) + widest);
   // Rounding the row's start to a block moves it by up to half a block either way.
   return static_cast<int>(ceilf((2 * half + 8) / kStripBlock)) + 1;
 }
@@ -113,7 +124,7 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   const TrialGrid& grid = refinement.grids[strip_row / plane.rows];
   const Index row = strip_row % plane.rows;
   const float centre =
-      grid.middles.centre + grid.rates.centre * (static_cast<float>(row) - plane.middle_row());
+      grid.middles.centre + grid.rates.centre * (static_cast<float>(row) - grid.middle_row());
   const Index start = grid.anchor + static_cast<Index>(rintf(centre)) - grid.strip_blocks * kStripBlock / 2;
   const Index first = floor_div(start + kStripBlock / 2, kStripBlock);
   refinement.origins[strip_row] = static_cast<int>(first * kStripBlock - grid.anchor);
@@ -125,16 +136,8 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   }
 }
 
-struct TrialSums {
-  float total = 0;
-  float variance = 0;
-  float covered = 0;
-  float peak = -INFINITY;
-  int peak_row = 0;
-};
-
-// Sums every `row_step`-th row of one trial, so that several threads can share it.
-BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int first_row,
+// Sums every `row_step`-th of the grid's rows, so that several threads can share one trial.
+BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int row_offset,
                                           int row_step) {
   const TrialGrid& grid = refinement.grids[at.item];
   const Trial trial = grid.at(static_cast<int>(at.step));
@@ -145,8 +148,8 @@ BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep
   // Channel c covers [c - 1/2, c + 1/2).
   const float edge = trial.middle + 0.5F * (1 - trial.width);
   TrialSums result;
-  for (int row = first_row; row < rows; row += row_step) {
-    const float from = edge + (trial.rate * (static_cast<float>(row) - refinement.plane.middle_row()) -
+  for (int row = grid.first_row + row_offset; row < grid.end_row; row += row_step) {
+    const float from = edge + (trial.rate * (static_cast<float>(row) - grid.middle_row()) -
                                static_cast<float>(origins[row]));
     const float to = from + trial.width;
     const int first = static_cast<int>(from);
@@ -165,19 +168,17 @@ BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep
     result.total += sum;
     result.variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
     result.covered += valid_head + (c.valid - b.valid) + valid_tail;
-    result.peak_row = sum > result.peak ? row : result.peak_row;
-    result.peak = sum > result.peak ? sum : result.peak;
   }
   return result;
 }
 
 BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
   const auto trial = static_cast<int>(at.step);
-  const float covered_rows = sums.covered / refinement.grids[at.item].at(trial).width;
+  const TrialGrid& grid = refinement.grids[at.item];
+  const float covered_rows = sums.covered / grid.at(trial).width;
   // A box that only grazes valid samples would turn the rounding of the running sums into S/N.
-  if (!(covered_rows > 0.25F)) return {trial, 0, 0, 0, 0};
-  return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(refinement.plane.rows),
-          sums.peak_row, sums.total > 0 ? sums.peak / sums.total : 0};
+  if (!(covered_rows > 0.25F)) return {trial, 0, 0};
+  return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(grid.rows())};
 }
 
 // Of equal trials, the first has the greatest key.

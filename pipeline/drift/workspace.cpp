@@ -10,6 +10,7 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   rows = arena.take<const std::byte*>(spectra);
   plane = arena.take<float>(spectra * widths.plane);
   blanks = arena.take<Blank>(kBlankBatch);
+  pedestals = arena.take<Pedestal>(kBlankBatch);
 
   const Index segment_count = plan.layout.max_segments(widths.loaded);
   const Index piece_count = plan.layout.max_pieces(widths.loaded);
@@ -47,6 +48,7 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   sums = arena.take<RunningSum>(strip_capacity * kStripBlock);
   best = arena.take<std::uint64_t>(kGridBatch);
   fits = arena.take<Fit>(kGridBatch);
+  row_sums = arena.take<TrialSums>(strip_capacity);
 
   bytes = arena.bytes();
 }

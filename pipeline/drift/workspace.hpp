@@ -17,6 +17,7 @@ struct Workspace {
   const std::byte** rows;
   float* plane;
   Blank* blanks;
+  Pedestal* pedestals;
 
   Segment* segments;
   Piece* pieces;
@@ -45,6 +46,7 @@ struct Workspace {
   RunningSum* sums;
   std::uint64_t* best;
   Fit* fits;
+  TrialSums* row_sums;
 
   Index bytes;
 };

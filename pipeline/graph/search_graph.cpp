@@ -13,7 +13,7 @@ struct SearchGraph::Result {
   Block block;
   Peeled found{};
   Index samples = 0;
-  Index valid_samples = 0;
+  DriftEngine::Usable usable{};
   StageTimes times{};
 };
 
@@ -64,7 +64,7 @@ SearchGraph::Result SearchGraph::search(DriftEngine& engine, Block block) {
   {
     const MultibeamBuffer::BeamView view(buffer_, beam, times);
     const Stopwatch watch;
-    result.valid_samples = engine.calibrate(tile, view.rows(), result.block.missing);
+    result.usable = engine.calibrate(tile, view.rows(), result.block.missing);
     result.times.upload = view.upload_s();
     result.times.calibrate = watch.seconds();
   }
@@ -96,7 +96,11 @@ void SearchGraph::sift(Run& run) {
       run.outcome.dropped += result.found.dropped;
       run.lane_times += result.times;
       samples += result.samples;
-      valid_samples += result.valid_samples;
+      valid_samples += result.usable.samples;
+      for (const auto& [rows, channels] : result.usable.holes) {
+        const Region hole{rows.shifted(plan_.window(block.window).begin), plan_.header.reordered(channels)};
+        run.outcome.holes.add(block.beam, {hole, "the samples are constant or not numbers"});
+      }
       if (block.beam + 1 < plan_.beams) continue;
       buffer_.release(block.window + 1 < plan_.windows
                           ? memory_.ring_time(block.tile, plan_.window(block.window + 1).begin)

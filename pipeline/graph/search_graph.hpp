@@ -15,7 +15,8 @@ namespace beamsift {
 struct Outcome {
   Index candidates = 0;
   Index dropped = 0;
-  GapList gaps;
+  GapList gaps;               // could not be read
+  GapList holes;              // were read, but hold no data
   double valid_fraction = 0;  // of the samples in the blocks searched
   bool stopped = false;
   StageTimes times;

@@ -7,8 +7,12 @@
 namespace beamsift {
 namespace {
 
-// Two fits of one signal, in different noise, stay this close.
-double tolerance(const Track& a, const Track& b) { return 2 + 0.5 * std::max(a.width, b.width); }
+// Two fits of one signal, in different noise, stay this close, and are of like width.
+double tolerance(const Track& a, const Track& b) { return 2 + 0.5 * std::min(a.width, b.width); }
+
+bool like_widths(const Track& a, const Track& b) {
+  return std::max(a.width, b.width) <= 2 * std::min(a.width, b.width) + 2;
+}
 
 void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
   const auto veto = [&](const char* reason) {
@@ -17,12 +21,15 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
   };
   if (plan.tree.spectra == 1) {
     candidate.reason = "narrowband; one spectrum cannot show drift";
-  } else if (hit.rows.size() == 1) {
-    veto("impulse: most of its power is in one spectrum");
+  } else if (hit.impulse) {
+    veto("impulse: its power is in one spectrum");
   } else if (hit.stationary) {
     veto("zero drift");
-  } else if (hit.track.width >= plan.max_width && hit.track.width > 2 * std::abs(hit.track.rate) + 2) {
+  } else if (hit.track.wide() && hit.track.width >= 0.9 * plan.max_width) {
     veto("broadband: it fills the widest filter");
+  } else if (std::abs(hit.track.rate) >= plan.max_fit_rate ||
+             (hit.track.wide() && std::abs(hit.track.rate) > plan.max_rate)) {
+    candidate.reason = "drifting, perhaps faster than the limit searched";
   } else {
     candidate.reason = "drifting";
   }
@@ -50,9 +57,11 @@ std::vector<Sifter::Signal> Sifter::merge(std::vector<Sighting> sightings) const
     for (auto it = placed.lower_bound(hit.track.middle - reach); it != end; ++it) {
       const auto& [other, signal] = it->second;
       if (other->beam == sighting.beam && other->tile == sighting.tile) distinct.insert(signal);
-      if (other->hit.rows == hit.rows &&
-          farthest(hit.track, other->hit.track, static_cast<double>(hit.rows.begin) - middle_row,
-                   static_cast<double>(hit.rows.end - 1) - middle_row) <=
+      const Range rows = hit.rows.within(other->hit.rows);
+      if (!rows.empty() && hit.impulse == other->hit.impulse && hit.stationary == other->hit.stationary &&
+          like_widths(hit.track, other->hit.track) &&
+          farthest(hit.track, other->hit.track, static_cast<double>(rows.begin) - middle_row,
+                   static_cast<double>(rows.end - 1) - middle_row) <=
               tolerance(hit.track, other->hit.track)) {
         matches.insert(signal);
       }
@@ -75,7 +84,7 @@ std::string Sifter::continue_thread(Index window, const Track& track, const std:
   const auto end = threads_.upper_bound(track.middle + reach);
   for (auto it = threads_.lower_bound(track.middle - reach); it != end; ++it) {
     const Thread& thread = it->second;
-    if (thread.window == window) continue;
+    if (thread.window == window || !like_widths(track, thread.track)) continue;
     // Compare the tracks between the two windows' middles, where both fits are good.
     const auto lag = static_cast<double>(plan_.window(window).begin - plan_.window(thread.window).begin);
     const Track earlier{thread.track.at(lag), thread.track.rate, thread.track.width};
@@ -94,10 +103,9 @@ std::string Sifter::continue_thread(Index window, const Track& track, const std:
 Candidate Sifter::describe(Index window, Signal signal) const {
   const Header& header = plan_.header;
   const Hit& hit = signal.strongest.hit;
-  // An impulse has no drift, so it keeps the frequency of its own spectrum.
-  const double channel =
-      header.reordered(hit.track.at(static_cast<double>(hit.rows.begin) - 0.5 * (plan_.tree.spectra - 1)));
-  const double rate = hit.rows.size() == 1 ? 0 : hit.track.rate;
+  const double channel = header.reordered(hit.track.at(-0.5 * (plan_.tree.spectra - 1)));
+  const double rate = hit.track.rate;
+  const Range on = hit.rows.shifted(plan_.window(window).begin);
   std::ranges::sort(signal.beams, {}, &BeamSnr::beam);
 
   Candidate candidate;
@@ -111,6 +119,8 @@ Candidate Sifter::describe(Index window, Signal signal) const {
   candidate.drift_hz_s = plan_.drift_hz_s(rate);
   candidate.width_hz = std::max(1.0, hit.track.width) * header.channel_hz();
   candidate.duration_s = plan_.tree.spectra * header.spectrum_s;
+  candidate.on_from_s = static_cast<double>(on.begin) * header.spectrum_s;
+  candidate.on_until_s = static_cast<double>(on.end) * header.spectrum_s;
   candidate.valid_fraction = hit.valid_fraction;
   judge(plan_, hit, candidate);
   return candidate;
@@ -129,8 +139,7 @@ std::vector<Candidate> Sifter::finish_before(Index end) {
       if (const int repeats = names[candidate.name]++; repeats > 0)
         candidate.name += fmt::format("n{}", repeats);
       const Hit& hit = signal.strongest.hit;
-      candidate.track =
-          hit.rows.size() == 1 ? candidate.name : continue_thread(window, hit.track, candidate.name);
+      candidate.track = hit.impulse ? candidate.name : continue_thread(window, hit.track, candidate.name);
       candidates.push_back(std::move(candidate));
     }
   }

@@ -94,6 +94,7 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "drift_hz_s": approx(TONE_HZ_S, abs=0.005),
         "width_hz": approx(4, abs=0.5),
         "duration_s": 160,
+        "on_s": [0, 160],
         "track_id": line["id"],
         "valid_fraction": 1,
     }
@@ -257,3 +258,34 @@ def test_bench_reports_and_fails_when_tones_are_lost(both):
     assert report["uploaded_mib"] == (64 if both.backend == "gpu" else 0)
     assert json.loads(both.run(*command, "--tone-snr", 5, status=1).stdout)["recovered"] == 0
     both.run("bench", "drift-moon", status=2)
+
+
+def test_zero_spectra_are_recorded_as_not_searched(both, tmp_path):
+    data = tone()
+    data[3:6] = 0
+    assert "constant or not numbers" in both.search(write_fil(tmp_path / "a.fil", data)).stderr
+    (ending,) = both.observations()
+    assert (ending["status"], ending["spectra_searched"], ending["spectra_missing"]) == ("complete", 13, 3)
+    assert [(gap["spectra"], gap["channels"]) for gap in ending["not_searched"]] == [([3, 5], [0, 2002])]
+
+
+def test_a_saturated_signal_is_not_taken_for_padding(both, tmp_path):
+    data = np.round(tone(channels=8000, sigmas=0) * 10 + 100)
+    data[:, :, 4000:4100] = 255
+    both.search(write_fil(tmp_path / "a.fil", data, 8))
+    assert [c["width_hz"] for c in both.candidates()] == approx([200], abs=2)
+
+
+def test_a_failing_stdout_ends_no_search(cpu, tmp_path):
+    paths = [write_fil(tmp_path / name, tone()) for name in ["a.fil", "b.fil"]]
+    with open("/dev/full", "w") as full:
+        command = [BINARY, "search", *paths, "--out", "out"]
+        assert subprocess.run(command, cwd=tmp_path, stdout=full, timeout=60, check=False).returncode == 1
+    assert [o["status"] for o in cpu.observations()] == ["complete", "complete"]
+
+
+def test_a_foreign_line_in_a_log_is_skipped(cpu, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/observations.jsonl").write_text('{"status":null}\n')
+    assert "observations.jsonl:1: skipping" in cpu.search(write_fil(tmp_path / "a.fil", tone())).stderr
+    assert len(cpu.candidates()) == 1

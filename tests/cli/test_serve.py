@@ -118,5 +118,5 @@ def test_a_configuration_as_people_save_it(cpu, tmp_path, encoding):
 
     clean = check("backend: cpu\nthreads: 10\nsearch: {drift: {snr: 12, window_s: 1000}}\n")
     assert "watch: données brutes\n" in clean
-    saved = "---\nbackend: 'cpu'  \nthreads: 1e1\nsearch:\n  drift:\n    snr: \"12\"  # sigma\n    window_s: 1e3\n"
+    saved = "---\nbackend: 'cpu'  \nthreads: 1e1\nsearch:\n  drift:\n    snr: \"12\" #s\n    window_s: 1e3\n"
     assert check(saved, encoding=encoding, newline="\r\n") == clean

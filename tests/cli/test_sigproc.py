@@ -16,7 +16,7 @@ def twin(program, data):
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 8, 16])
 def test_depths(both, tmp_path, bits):
-    # A long window and a low threshold, because one bit holds little. The odd width starts rows inside a byte.
+    # One bit holds little, hence the low threshold. The odd width starts rows inside a byte.
     data = levels(tone(spectra=36, channels=40003), bits)
     tone_rows = 2 * np.arange(36)[:, None] + [700, 701]
     assert data[np.arange(36)[:, None], 0, tone_rows].min() > data.mean()

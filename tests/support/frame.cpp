@@ -62,7 +62,7 @@ Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const 
   bench.lane->write(reinterpret_cast<float*>(samples), frame.samples);
   std::vector<const std::byte*> rows(plan.tree.spectra);
   for (Index row = 0; row < plan.tree.spectra; ++row) rows[row] = samples + row * plan.band().size() * 4;
-  valid = engine.calibrate(Tile(plan, plan.band().size(), 0), rows, {});
+  valid = engine.calibrate(Tile(plan, plan.band().size(), 0), rows, {}).samples;
 }
 
 std::vector<std::vector<double>> Calibrated::samples() {

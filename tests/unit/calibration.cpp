@@ -38,7 +38,7 @@ void check_unpack(SampleType type, bool reversed) {
   const std::vector<const std::byte*> rows{reinterpret_cast<const std::byte*>(stored + 3),
                                            reinterpret_cast<const std::byte*>(stored)};
   const Plane plane{bench.room<float>(10), 2, 5};
-  bench.lane->unpack({bench.put(rows), type, reversed, 1, 3, plane});
+  bench.lane->unpack({bench.put(rows), type, reversed, 1, 3, plane, NAN});
   const std::vector<float> values = bench.lane->read(plane.data, 10);
   for (int i = 0; i < 10; ++i) {
     const int channel = reversed ? 3 - i % 5 : i % 5 - 1;

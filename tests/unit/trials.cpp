@@ -22,6 +22,8 @@ TEST_CASE("each grid's best trial is the brute force's, across masks and the ban
       const float scale = i % 2 == 0 ? 1 : 20;
       grids.push_back(
           {.anchor = static_cast<int>(i < 4 ? (i % 2) * channels : random.integer(600, channels)),
+           .first_row = 0,
+           .end_row = static_cast<int>(spectra),
            .middles = {uniform(-1, 1), uniform(0.1, 0.5) * scale, count()},
            .rates = {uniform(-1, 1) * scale, uniform(0, 1) * scale / static_cast<float>(spectra), count()},
            .max_rate = 19,
@@ -57,6 +59,8 @@ TEST_CASE("in noise alone, S/N has zero mean and unit variance at every drift an
       std::vector<TrialGrid> grids;  // more than one batch of them
       for (int anchor = 1000; anchor < (1 << 20) - 1000; anchor += 211) {
         grids.push_back({.anchor = anchor,
+                         .first_row = 0,
+                         .end_row = 16,
                          .middles = {0.3F, 0, 1},
                          .rates = {rate, 0, 1},
                          .max_rate = 99,
