@@ -73,6 +73,7 @@ struct Blank {
 // A wide signal that narrow ones may lie on. In each row, its mean over `box` is subtracted, and the
 // noise that it adds divided out. Rows where it is too bright for that are blanked over `margins`.
 struct Pedestal {
+  static constexpr float kTooBright = 6;  // sigmas per sample
   Blank box;
   Blank margins;
   float noise_growth;  // relative, per sigma of added power
@@ -80,7 +81,6 @@ struct Pedestal {
   // Takes every `step`-th column from `offset`; `total` adds a value over all who share the row.
   template <class Total>
   BEAMSIFT_KERNEL void level(const Plane& plane, int row, int offset, int step, const Total& total) const {
-    constexpr float kTooBright = 3;
     float* samples = plane.row(row);
     const Range columns = box.columns(plane, row);
     float sum = 0;

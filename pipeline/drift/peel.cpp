@@ -129,7 +129,12 @@ class Peeler {
     std::vector<Pedestal> pedestals;
     for (const Hit& hit : hits) {
       const Blank margins = blank_over(hit, blanked_half_width(hit.track) + 0.5);
-      if (hit.track.wide() && !hit.impulse) {
+      // Near the rows' own limit some would be levelled and some blanked, which cuts what lies under them to
+      // bits.
+      const double sigmas =
+          hit.snr / std::sqrt(hit.track.width * hit.valid_fraction * static_cast<double>(hit.rows.size()));
+      const bool bright = hit.rows.size() == plan_.tree.spectra && sigmas > 0.7 * Pedestal::kTooBright;
+      if (hit.track.wide() && !hit.impulse && !bright) {
         pedestals.push_back({blank_over(hit, hit.track.width / 2), margins, noise_growth});
       } else {
         blanks.push_back(margins);

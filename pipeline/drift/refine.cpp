@@ -154,7 +154,7 @@ void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
   std::vector<Hit*> slow;
   std::vector<Climb> climbs;
   for (Hit& hit : hits) {
-    if (hit.rows.size() == 1 || crossed(hit) > hit.track.width + 2) continue;
+    if (hit.rows.size() == 1 || (crossed(hit) > hit.track.width + 2 && !hit.track.wide())) continue;
     slow.push_back(&hit);
     climbs.push_back(climb_again(engine, hit.track, hit.rows, true));
   }
@@ -165,7 +165,11 @@ void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
     const float drifting = slow[i]->snr;
     const float still = climbs[i].hit().snr;
     const bool slight = crossed(*slow[i]) < 1 + 0.05 * slow[i]->track.width && still > 0.99F * drifting;
-    if (drifting * drifting - still * still < 12 || slight) *slow[i] = climbs[i].hit();
+    // A wide box inside a still wider signal, or a comb, fits as well at any drift. One that truly moves
+    // by half its width loses far more than this by standing still.
+    const bool aimless =
+        crossed(*slow[i]) > 0.5 * slow[i]->track.width && slow[i]->track.wide() && still > 0.97F * drifting;
+    if (drifting * drifting - still * still < 12 || slight || aimless) *slow[i] = climbs[i].hit();
   }
 }
 
