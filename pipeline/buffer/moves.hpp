@@ -31,6 +31,9 @@ struct Move {
 
 // Pages this many reads ahead of the hinted one count as its neighbours.
 constexpr Index kNeighbourReads = 2;
+// Written pages go at most this many reads ahead. CUDA makes a caller wait once about 30 page copies
+// are queued, and the readers would wait behind it.
+constexpr Index kWriteAheadReads = 12;
 
 // Turns hints into moves, most urgent first, for a device with room for `capacity` pages.
 // Readers go through the beams of a stretch of time in order, and then on in time.

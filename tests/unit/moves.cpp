@@ -45,6 +45,11 @@ TEST_CASE("a write hint loads what is written, but only while everything fits") 
   CHECK(plan_moves(pages, hints, kBeams, 7).empty());
 }
 
+TEST_CASE("a writer far ahead of the readers loads only what they will soon need") {
+  const Hints hints{.writing_stripes = {3, 4}, .reading_beams = {0, 1}, .reading_stripes = {0, 1}};
+  CHECK(plan_moves(ring(4), hints, kBeams, 24) == Moves{load(0), load(1), load(2), load(12)});
+}
+
 TEST_CASE("pages leave only for room, the most distant first, and never while leased") {
   const Hints hints{.reading_beams = {2, 3}, .reading_stripes = {0, 1}};
   std::vector<PageState> pages = ring(2, {0, 1, 7, 11});
