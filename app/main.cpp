@@ -182,7 +182,7 @@ int run(int count, char** arguments) {
   bool as_beams = false;
   CLI::App& search_command =
       *program.add_subcommand("search", "Search files, and log and print what is found");
-  search_command.add_option("FILE", names, "SIGPROC or HDF5; each is one observation")->required();
+  search_command.add_option("FILE", names, "SIGPROC, HDF5 or PSRFITS; each is one observation")->required();
   search_command.add_flag("--beams", as_beams, "The files are the simultaneous beams of one observation");
   add_search_settings(search_command, flags);
   flags.add_machine(search_command);
@@ -196,7 +196,7 @@ int run(int count, char** arguments) {
 
   bool as_json = false;
   CLI::App& info_command = *program.add_subcommand("info", "Print the headers of files");
-  info_command.add_option("FILE", names, "SIGPROC or HDF5")->required();
+  info_command.add_option("FILE", names, "SIGPROC, HDF5 or PSRFITS")->required();
   info_command.add_flag("--json", as_json, "One line of JSON per file");
 
   SimulateOptions simulate_options;

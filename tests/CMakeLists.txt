@@ -14,12 +14,15 @@ add_executable(beamsift_tests
   unit/moves.cpp
   unit/plans.cpp
   unit/primitives.cpp
+  unit/recordings.cpp
   unit/trials.cpp)
-target_link_libraries(beamsift_tests PRIVATE beamsift_machine Catch2::Catch2)
+target_link_libraries(beamsift_tests PRIVATE beamsift_io beamsift_machine Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)
 
 add_test(NAME cpu COMMAND beamsift_tests)
 add_test(NAME gpu COMMAND beamsift_tests "[backend]~[.],[agreement]")
+add_test(NAME recordings COMMAND beamsift_tests "[recordings]")
+set_tests_properties(recordings PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 set_tests_properties(cpu PROPERTIES ENVIRONMENT BEAMSIFT_TEST_BACKEND=cpu)
 set_tests_properties(gpu PROPERTIES ENVIRONMENT BEAMSIFT_TEST_BACKEND=gpu SKIP_RETURN_CODE 77)

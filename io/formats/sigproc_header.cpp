@@ -59,23 +59,6 @@ class Cursor {
   Index bytes_ = 0;
 };
 
-// The search needs evenly spaced channels, so a table must reduce to a first channel and a step.
-void apply_channel_table(const std::vector<double>& table, std::map<std::string, double>& values) {
-  const auto count = static_cast<double>(table.size());
-  const double step = (table.back() - table.front()) / (count - 1);
-  for (std::size_t i = 0; i < table.size(); ++i) {
-    if (!(std::abs(table[i] - table.front() - step * static_cast<double>(i)) <= 0.1 * std::abs(step))) {
-      throw InputError(fmt::format("its channel table is not evenly spaced, at channel {}", i));
-    }
-  }
-  if (values.try_emplace("nchans", count).first->second != count) {
-    throw InputError(
-        fmt::format("its channel table has {} entries, but nchans is {}", count, values["nchans"]));
-  }
-  values["fch1"] = table.front();
-  values["foff"] = step;
-}
-
 // Angles are packed as ddmmss.s.
 double unpack_angle(double packed) {
   const double size = std::abs(packed);
@@ -119,18 +102,26 @@ SigprocHeader parse_sigproc_header(std::istream& in) {
           fmt::format("its header has the unknown key '{:.40}', whose value cannot be skipped", key));
     }
   }
-  if (table.size() > 1) apply_channel_table(table, values);
 
   const auto required = [&](const char* key) {
     if (!values.contains(key)) throw InputError(fmt::format("its header has no {}", key));
     return values[key];
   };
   header.format = "sigproc";
+  if (!table.empty()) values.try_emplace("nchans", table.size());
   header.channels = static_cast<Index>(required("nchans"));
   header.bits = static_cast<Index>(required("nbits"));
   header.spectrum_s = required("tsamp");
-  header.first_channel_mhz = required("fch1");
-  header.channel_step_mhz = required("foff");
+  if (table.empty()) {
+    header.first_channel_mhz = required("fch1");
+    header.channel_step_mhz = required("foff");
+  } else {
+    set_band(header, table, 0);
+    if (std::ssize(table) != header.channels) {
+      throw InputError(
+          fmt::format("its channel table has {} entries, but nchans is {}", table.size(), header.channels));
+    }
+  }
   header.start_mjd = values["tstart"];
   if (values.contains("nifs")) header.polarisations = static_cast<Index>(values["nifs"]);
   if (values.contains("telescope_id")) header.telescope_id = static_cast<Index>(values["telescope_id"]);
@@ -140,9 +131,7 @@ SigprocHeader parse_sigproc_header(std::istream& in) {
   result.bytes = cursor.bytes();
 
   validate(header);
-  if (header.bits < 1 || header.bits > 32 || !std::has_single_bit(static_cast<unsigned>(header.bits))) {
-    throw InputError(fmt::format("nbits is {}, and must be 1, 2, 4, 8, 16 or 32", header.bits));
-  }
+  require_packable(header);
   return result;
 }
 

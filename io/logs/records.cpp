@@ -177,8 +177,8 @@ Json observation_record(const Observation& observation, const Ending& ending) {
     for (const auto& [beam, gap] : outcome.holes.joined()) gaps.add(beam, gap);
     for (const auto& [beam, gap] : gaps.joined())
       not_searched.push_back(region_record(header, beam, gap.region, gap.reason));
-    // A spectrum that a file cuts short lies just past the whole ones.
-    missing = gaps.spectra_touched({0, spectra.end + 1});
+    // Spectra that a file cuts off lie past the whole ones.
+    missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});
     searched = spectra.end - gaps.spectra_lost(spectra, header.channels * ending.plan->beams);
   }
   constexpr std::array kStatuses{"complete", "partial", "failed"};

@@ -28,7 +28,8 @@ std::vector<Move> plan_moves(std::span<const PageState> pages, const Hints& hint
     const PageState& page = pages[i];
     if (!page.filled) continue;
     const Index distance = reads_until(page, hints, beams);
-    const bool near_writer = distance <= kWriteAheadReads && hints.writing_stripes.widened(1).contains(page.stripe);
+    const bool near_writer =
+        distance <= kWriteAheadReads && hints.writing_stripes.widened(1).contains(page.stripe);
     if (page.resident) {
       resident.emplace_back(distance, i);
     } else if (distance <= kNeighbourReads || (all_fit && near_writer)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift {
@@ -20,6 +22,24 @@ void validate(const Header& header) {
           "from 1e-12 to 1e5 MHz, of either sign");
   require(std::isfinite(header.first_channel_mhz), "fch1", header.first_channel_mhz, "a number");
   require(between(header.start_mjd, 0, 1e6), "tstart", header.start_mjd, "a Modified Julian Date");
+}
+
+void require_packable(const Header& header) {
+  if (header.bits < 1 || header.bits > 32 || !std::has_single_bit(static_cast<unsigned>(header.bits))) {
+    throw InputError(fmt::format("nbits is {}, and must be 1, 2, 4, 8, 16 or 32", header.bits));
+  }
+}
+
+void set_band(Header& header, std::span<const double> mhz, double rounding_mhz) {
+  if (mhz.size() < 2) throw InputError("it has one channel, so it is a time series and no filterbank");
+  header.first_channel_mhz = mhz.front();
+  header.channel_step_mhz = (mhz.back() - mhz.front()) / static_cast<double>(mhz.size() - 1);
+  const double tolerance = rounding_mhz + 0.1 * std::abs(header.channel_step_mhz);
+  for (std::size_t i = 0; i < mhz.size(); ++i) {
+    if (!(std::abs(mhz[i] - header.frequency_mhz(static_cast<double>(i))) <= tolerance)) {
+      throw InputError(fmt::format("its channel table is not evenly spaced, at channel {}", i));
+    }
+  }
 }
 
 void require_simultaneous(const Header& first, const Header& other) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "pipeline/data/range.hpp"
@@ -53,6 +54,13 @@ struct Header {
 
 // Throws InputError, naming the value, unless the header describes data that could exist.
 void validate(const Header& header);
+
+// Throws InputError unless `bits` is a depth that SIGPROC and PSRFITS pack samples at.
+void require_packable(const Header& header);
+
+// Sets the band from each channel's frequency. The search needs even spacing, so this throws InputError
+// if one is off by more than `rounding_mhz` and a tenth of a channel.
+void set_band(Header& header, std::span<const double> mhz, double rounding_mhz);
 
 // Throws InputError, naming the difference, unless the two can be beams of one observation.
 void require_simultaneous(const Header& first, const Header& other);

@@ -28,7 +28,7 @@ BAD_FILES = {
     "is empty": content(b""),
     "is a folder": lambda path: path.mkdir(),
     "not a regular file": os.mkfifo,
-    "neither a SIGPROC": content(b"frequency,power\n1,2\n"),
+    "not a SIGPROC": content(b"frequency,power\n1,2\n"),
     "ends inside its header": content(sigproc_header(HEADER)[:50]),
     "a string of length": content(sigproc_header({})[:16] + b"\xff\xff\xff\x7f" * 9),
     "not one whole spectrum": content(sigproc_header(HEADER | {"nchans": 2**31 - 1, "nbits": 32})),

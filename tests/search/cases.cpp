@@ -46,7 +46,7 @@ TEST_CASE("a drifter beside a bright stationary tone is found, even if it crosse
       Scene scene = gbt(16384, 21);
       scene.tones = {tone_at(scene.header, 8000, 0, bright), tone_at(scene.header, 8030, rate, 20)};
       const Found found = check_all_found(scene);
-      const Candidate& stationary = line_of(found, scene.header, scene.tones[0]);
+      const Candidate stationary = line_of(found, scene.header, scene.tones[0]);
       CHECK((stationary.verdict == Verdict::rfi && stationary.reason == "zero drift" &&
              stationary.drift_hz_s == 0));
       CHECK(line_of(found, scene.header, scene.tones[1]).verdict == Verdict::candidate);
@@ -62,7 +62,7 @@ TEST_CASE("faint stationary tones are RFI, and tones that cross two channels are
   }
   const Found found = check_all_found(scene);
   for (const Tone& tone : scene.tones) {
-    const Candidate& line = line_of(found, scene.header, tone);
+    const Candidate line = line_of(found, scene.header, tone);
     CAPTURE(tone.width_hz, line.name, line.snr, line.drift_hz_s, line.width_hz);
     CHECK((line.verdict == Verdict::rfi) == (tone.drift_hz_s == 0));
   }
@@ -80,7 +80,7 @@ TEST_CASE("drift is right to a step for any number of spectra", "[backend]") {
     const Found found = check_all_found(scene, {.drift = {.max_rate_hz_s = 4}});
     const double step_hz_s = 2.8 / (static_cast<double>(spectra - 1) * scene.header.spectrum_s);
     for (const Tone& tone : scene.tones) {
-      const Candidate& line = line_of(found, scene.header, tone);
+      const Candidate line = line_of(found, scene.header, tone);
       CHECK_THAT(line.drift_hz_s, near(tone.drift_hz_s, step_hz_s));
       CHECK_THAT(line.frequency_mhz, near(tone.frequency_mhz, 2.8e-6));
     }

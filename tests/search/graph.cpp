@@ -105,7 +105,7 @@ TEST_CASE("a signal in several beams is one line, and a beam with no data stalls
   Frame fourth(Scene{.header = header, .seed = 3, .tones = {common(40)}});
   const Found found = search({&first, &second, nullptr, &fourth}, {.buffer = {.tile_channels = 2048}});
   CHECK(found.lines.size() == 2);
-  const Candidate& shared = line_of(found, header, common(0));
+  const Candidate shared = line_of(found, header, common(0));
   CHECK(shared.beam == 3);
   REQUIRE(shared.beams.size() == 2);
   CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[1].snr == shared.snr));

@@ -28,7 +28,7 @@ TEST_CASE("a tone that lies on a wide signal is a line of its own", "[backend][k
                    tone_at(scene.header, 16000 - 7.5 * rate, rate, 25)};
     const Found found = search(scene);
     REQUIRE(found.lines.size() == 2);
-    const Candidate& narrow = line_of(found, scene.header, scene.tones[1]);
+    const Candidate narrow = line_of(found, scene.header, scene.tones[1]);
     CHECK(narrow.verdict == Verdict::candidate);
     CHECK(narrow.snr > 17);
   }
@@ -64,7 +64,7 @@ TEST_CASE("a drifter that is on for a few spectra keeps its drift", "[backend]")
   for (Index row = 9; row < 14; ++row) add(frame, {{row, row + 1}, {5000 + 3 * row, 5003 + 3 * row}}, 20);
   const Found found = search(frame);
   REQUIRE(found.lines.size() == 1);
-  const Candidate& line = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
+  const Candidate line = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
   CHECK(line.verdict == Verdict::candidate);
   CHECK_THAT(line.snr, near(20 * std::sqrt(15), 4));
   CHECK_THAT(line.on_until_s / scene.header.spectrum_s, near(14, 1e-9));

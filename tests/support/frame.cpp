@@ -47,7 +47,7 @@ Found search(const std::vector<Source*>& beams, const Search& how) {
 
 Found search(Frame frame, const Search& how) { return search({&frame}, how); }
 
-const Candidate& line_of(const Found& found, const Header& header, const Tone& tone) {
+Candidate line_of(const Found& found, const Header& header, const Tone& tone) {
   const auto on_track = [&](const Candidate& line) { return matches(header, tone, line); };
   CAPTURE(header.channel_at(tone.frequency_mhz), tone.drift_hz_s, tone.snr, found.lines.size());
   REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);

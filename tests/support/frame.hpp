@@ -49,7 +49,7 @@ Found search(Frame frame, const Search& how = {});
 inline Found search(const Scene& scene, const Search& how = {}) { return search(Frame(scene), how); }
 
 // The one line on the tone's track; fails the test unless there is exactly one.
-const Candidate& line_of(const Found& found, const Header& header, const Tone& tone);
+Candidate line_of(const Found& found, const Header& header, const Tone& tone);
 
 // A frame of one window, calibrated as one tile.
 struct Calibrated {

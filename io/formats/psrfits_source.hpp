@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "pipeline/data/settings.hpp"
+#include "pipeline/data/source.hpp"
+
+namespace beamsift::io {
+
+std::unique_ptr<Source> open_psrfits(const std::filesystem::path& path, const SampleSettings& settings);
+
+}  // namespace beamsift::io
