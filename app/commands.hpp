@@ -17,7 +17,10 @@ constexpr int kMisused = 2;
 
 using Paths = std::vector<std::filesystem::path>;
 
-int search(const config::Config& config, const Paths& files, bool as_beams);
+// What several files are to each other.
+enum class Grouping { separate, beams, consecutive };
+
+int search(const config::Config& config, const Paths& files, Grouping grouping);
 int serve(const config::Config& config);
 int check(const config::Config& config);
 int info(const config::Config& config, const Paths& files, bool as_json);

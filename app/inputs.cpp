@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <utility>
+
 #include "io/formats/open.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/joined_source.hpp"
 
 namespace beamsift::app {
 
-Inputs::Inputs(Paths paths, const SampleSettings& settings)
+Inputs::Inputs(Paths paths, const SampleSettings& settings, Grouping grouping)
     : paths_(std::move(paths)), sources_(paths_.size()) {
   for (std::size_t i = 0; i < paths_.size(); ++i) {
     try {
@@ -16,6 +20,29 @@ Inputs::Inputs(Paths paths, const SampleSettings& settings)
       errors_.push_back(fmt::format("{}: {}", paths_[i].string(), error.what()));
     }
   }
+  if (grouping == Grouping::consecutive) join();
+}
+
+// Leaves one source, which is null if any file does not fit.
+void Inputs::join() {
+  std::vector<std::unique_ptr<Source>> parts =
+      std::exchange(sources_, std::vector<std::unique_ptr<Source>>(1));
+  std::multimap<double, std::size_t> by_start;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i]) by_start.emplace(parts[i]->header().start_mjd, i);
+  }
+  if (by_start.empty()) return;
+  auto joined = std::make_unique<JoinedSource>(std::move(parts[by_start.extract(by_start.begin()).mapped()]));
+  for (const auto& [start, i] : by_start) {
+    try {
+      joined->append(std::move(parts[i]));
+    } catch (const InputError& error) {
+      errors_.push_back(
+          fmt::format("{} does not continue this observation: {}", paths_[i].string(), error.what()));
+      return;
+    }
+  }
+  sources_.front() = std::move(joined);
 }
 
 std::string Inputs::name() const {

@@ -179,11 +179,18 @@ int run(int count, char** arguments) {
   std::vector<std::string> names;
   const auto files = [&] { return Paths(names.begin(), names.end()); };
 
-  bool as_beams = false;
+  Grouping grouping = Grouping::separate;
   CLI::App& search_command =
       *program.add_subcommand("search", "Search files, and log and print what is found");
   search_command.add_option("FILE", names, "SIGPROC, HDF5 or PSRFITS; each is one observation")->required();
-  search_command.add_flag("--beams", as_beams, "The files are the simultaneous beams of one observation");
+  CLI::Option* beams = search_command.add_flag_callback(
+      "--beams", [&] { grouping = Grouping::beams; },
+      "The files are the simultaneous beams of one observation");
+  search_command
+      .add_flag_callback(
+          "--join", [&] { grouping = Grouping::consecutive; },
+          "The files are consecutive parts of one observation")
+      ->excludes(beams);
   add_search_settings(search_command, flags);
   flags.add_machine(search_command);
   flags.add_config(search_command);
@@ -217,7 +224,7 @@ int run(int count, char** arguments) {
     return program.exit(error) == 0 ? kDone : kMisused;
   }
   const config::Config config = flags.load();
-  if (search_command) return search(config, files(), as_beams);
+  if (search_command) return search(config, files(), grouping);
   if (serve_command) return only_check ? check(config) : serve(config);
   if (info_command) return info(config, files(), as_json);
   if (bench_command) return bench(config, bench_options);

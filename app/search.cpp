@@ -8,8 +8,8 @@
 
 namespace beamsift::app {
 
-int search(const config::Config& config, const Paths& files, bool as_beams) {
-  std::string current;
+int search(const config::Config& config, const Paths& files, Grouping grouping) {
+  std::string current = files.front().string();
   bool headed = false;
   const auto show = [&](const io::Json& line) {
     if (!std::exchange(headed, true)) {
@@ -20,10 +20,11 @@ int search(const config::Config& config, const Paths& files, bool as_beams) {
     print(fmt::format("{:16.7f} {:+11.4f} {:9.1f} {:9.1f} {:9.1f} {:4}  {:<9}  {}\n",
                       line.value("frequency_mhz", 0.0), line.value("drift_hz_s", 0.0), line.value("snr", 0.0),
                       line.value("width_hz", 0.0), line.value("time_s", 0.0), beam, line.value("verdict", ""),
-                      printable(as_beams ? files.at(beam).string() : current)));
+                      printable(grouping == Grouping::beams ? files.at(beam).string() : current)));
   };
   Searcher searcher(config, {.show = show, .retry = true});
-  if (as_beams) return searcher.search(files) == io::Status::complete ? kDone : kFailed;
+  if (grouping != Grouping::separate)
+    return searcher.search(files, grouping) == io::Status::complete ? kDone : kFailed;
 
   int status = kDone;
   for (const std::filesystem::path& file : files) {

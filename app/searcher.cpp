@@ -38,10 +38,10 @@ std::string summarise(const std::string& name, const std::vector<BeamGap>& gaps)
 
 }  // namespace
 
-io::Status Searcher::search(const Paths& beams) {
+io::Status Searcher::search(const Paths& files, Grouping grouping) {
   watch_.lap();
-  const Inputs inputs(beams, config_.search.samples);
-  const io::Observation observation(beams, inputs.headers(), config_.search);
+  const Inputs inputs(files, config_.search.samples, grouping);
+  const io::Observation observation(files, inputs.headers(), config_.search);
   const std::optional<io::Status> before = output_.ending_of(observation.id);
   if (before && (before == io::Status::complete || !options_.retry)) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
@@ -96,7 +96,7 @@ io::Status Searcher::run(const Inputs& inputs, const io::Observation& observatio
     ending.status = io::Status::failed;
     errors.push_back(name +
                      ": no sample could be searched; all are masked, unreadable, constant or not numbers");
-  } else if (!outcome.gaps.empty()) {
+  } else if (!outcome.gaps.empty() || !errors.empty()) {
     ending.status = io::Status::partial;
     if (errors.empty()) errors.push_back(summarise(name, outcome.gaps.joined()));
   }

@@ -25,7 +25,7 @@ class Searcher {
       : config_(config), options_(std::move(options)), output_(config.output), machine_(config) {}
 
   // A fault in the input is logged and returned. A fault in the device or the logs is thrown.
-  io::Status search(const Paths& beams);
+  io::Status search(const Paths& files, Grouping grouping = Grouping::beams);
 
  private:
   io::Status run(const Inputs& inputs, const io::Observation& observation);

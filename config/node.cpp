@@ -45,8 +45,9 @@ Node Node::parse(const std::filesystem::path& file) {
     return {count == 0 ? YAML::Node() : *std::ranges::find(documents, false, &YAML::Node::IsNull),
             file.string(), 1, ""};
   } catch (const YAML::Exception& failure) {
-    throw UsageError(
-        fmt::format("{}:{}: not valid YAML: {}", file.string(), failure.mark.line + 1, failure.msg));
+    throw UsageError(fmt::format(
+        "{}:{}: not valid YAML: {}; tabs, no-break spaces and bare CR line ends are common causes",
+        file.string(), failure.mark.line + 1, failure.msg));
   }
 }
 

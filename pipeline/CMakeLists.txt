@@ -5,8 +5,12 @@ add_library(beamsift_pipeline STATIC
   calibration/coarse_channels.cpp
   calibration/noise.cpp
   data/header.cpp
+  data/joined_source.cpp
   drift/burst.cpp
   drift/engine.cpp
+  drift/engine_calibration.cpp
+  drift/engine_seeds.cpp
+  drift/engine_trials.cpp
   drift/ladder.cpp
   drift/peel.cpp
   drift/plan.cpp

@@ -9,7 +9,6 @@
 namespace beamsift::io {
 namespace {
 
-constexpr double kDaySeconds = 86400;
 constexpr double kMaxRows = 1 << 24;
 
 double required(const FitsFile& file, const char* key) {

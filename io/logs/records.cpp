@@ -12,7 +12,6 @@ namespace beamsift::io {
 namespace {
 
 constexpr int kSchema = 1;
-constexpr double kDaySeconds = 86400;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -77,6 +76,7 @@ Observation::Observation(std::vector<std::filesystem::path> paths, std::vector<s
     stat(inputs[i].c_str(), &status);
     identity += fmt::format("|{}{}{} {} {}", inputs[i].string(), '\0', status.st_size, status.st_mtim.tv_sec,
                             status.st_mtim.tv_nsec);
+    if (i >= headers.size()) continue;
     if (const std::optional<Header>& header = headers[i]) {
       identity += fmt::format(" {} {} {} {} {} {} {}", header->start_mjd, header->spectrum_s,
                               header->first_channel_mhz, header->channel_step_mhz, header->channels,

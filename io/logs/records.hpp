@@ -26,7 +26,7 @@ std::string to_line(const Json& record);
 
 enum class Status { complete, partial, failed };
 
-// One beam per input. An input that could not be opened has no header.
+// One header per beam; none for a beam that could not be opened.
 struct Observation {
   Observation(std::vector<std::filesystem::path> inputs, std::vector<std::optional<Header>> headers,
               const SearchSettings& settings);

@@ -7,6 +7,17 @@
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift {
+namespace {
+
+// Files of one observation may disagree by this share of a sample, anywhere in it.
+constexpr double kAgreement = 0.1;
+
+void require_near(const char* key, double expected, double value, double tolerance) {
+  if (std::abs(value - expected) > tolerance)
+    throw InputError(fmt::format("{} is {}, but {} in the first file", key, value, expected));
+}
+
+}  // namespace
 
 void validate(const Header& header) {
   const auto require = [](bool holds, const char* key, double value, const char* expected) {
@@ -42,24 +53,21 @@ void set_band(Header& header, std::span<const double> mhz, double rounding_mhz) 
   }
 }
 
-void require_simultaneous(const Header& first, const Header& other) {
-  const auto require = [](const char* key, double expected, double value, double tolerance) {
-    if (std::abs(value - expected) > tolerance) {
-      throw InputError(fmt::format("{} is {}, but {} in the first beam", key, value, expected));
-    }
-  };
-  // Beams may disagree by a tenth of a sample anywhere in the observation.
-  const double mhz = 0.1 * std::abs(first.channel_step_mhz);
-  const double seconds = 0.1 * first.spectrum_s;
-  require("nchans", first.channels, other.channels, 0);
-  require("fch1", first.first_channel_mhz, other.first_channel_mhz, mhz);
-  require("foff", first.channel_step_mhz, other.channel_step_mhz, mhz / first.channels);
-  require("tsamp", first.spectrum_s, other.spectrum_s, seconds / first.spectra);
-  require("tstart", first.start_mjd, other.start_mjd, seconds / 86400);
+void require_same_samples(const Header& first, const Header& other) {
+  const double mhz = kAgreement * std::abs(first.channel_step_mhz);
+  require_near("nchans", first.channels, other.channels, 0);
+  require_near("fch1", first.first_channel_mhz, other.first_channel_mhz, mhz);
+  require_near("foff", first.channel_step_mhz, other.channel_step_mhz, mhz / first.channels);
+  require_near("tsamp", first.spectrum_s, other.spectrum_s, kAgreement * first.spectrum_s / first.spectra);
   if (first.sample_type != other.sample_type) {
-    throw InputError(fmt::format("its samples (nbits {}, nifs {}) are of another type than the first beam's",
+    throw InputError(fmt::format("its samples (nbits {}, nifs {}) are of another type than the first file's",
                                  other.bits, other.polarisations));
   }
+}
+
+void require_simultaneous(const Header& first, const Header& other) {
+  require_same_samples(first, other);
+  require_near("tstart", first.start_mjd, other.start_mjd, kAgreement * first.spectrum_s / kDaySeconds);
 }
 
 }  // namespace beamsift

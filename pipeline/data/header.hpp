@@ -10,6 +10,7 @@
 
 namespace beamsift {
 
+constexpr double kDaySeconds = 86400;
 constexpr Index kMaxChannels = Index{1} << 32;
 
 // What one beam's input says about itself.
@@ -62,7 +63,9 @@ void require_packable(const Header& header);
 // if one is off by more than `rounding_mhz` and a tenth of a channel.
 void set_band(Header& header, std::span<const double> mhz, double rounding_mhz);
 
-// Throws InputError, naming the difference, unless the two can be beams of one observation.
+// Both throw InputError, naming the difference, unless the two have the same band, spectrum length and
+// sample type. Beams of one observation must also start together.
+void require_same_samples(const Header& first, const Header& other);
 void require_simultaneous(const Header& first, const Header& other);
 
 }  // namespace beamsift

@@ -1,0 +1,69 @@
+#include <iterator>
+#include <stdexcept>
+#include <utility>
+
+#include "pipeline/drift/engine.hpp"
+
+namespace beamsift {
+
+std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids,
+                                          std::vector<TrialSums>* row_sums) {
+  std::vector<Fit> fits;
+  std::vector<TrialGrid> batch;
+  Index blocks = 0;
+  const auto flush = [&] {
+    run_batch(batch, std::exchange(blocks, 0));
+    std::ranges::copy(lane_.read(work_.fits, std::ssize(batch)), std::back_inserter(fits));
+    if (row_sums != nullptr)
+      std::ranges::copy(lane_.read(work_.row_sums, std::ssize(batch) * plane_.rows),
+                        std::back_inserter(*row_sums));
+    batch.clear();
+  };
+  for (TrialGrid grid : grids) {
+    grid.strip_blocks = strip_blocks_for(grid);
+    const Index needed = Index{grid.strip_blocks} * plane_.rows;
+    if (needed > work_.strip_capacity) throw std::logic_error("a strip is larger than was planned");
+    if (blocks + needed > work_.strip_capacity || std::ssize(batch) == Workspace::kGridBatch) flush();
+    grid.strip_begin = blocks;
+    blocks += needed;
+    batch.push_back(grid);
+  }
+  if (!batch.empty()) flush();
+  return fits;
+}
+
+void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks) {
+  std::vector<Index> sizes;
+  Index trials = 0;
+  for (const TrialGrid& grid : grids) trials += sizes.emplace_back(grid.size());
+  const Refinement refinement{.plane = plane_,
+                              .grids = work_.grids,
+                              .grid_count = static_cast<int>(grids.size()),
+                              .offsets = work_.offsets,
+                              .trial_count = trials,
+                              .origins = work_.origins,
+                              .strip_index = work_.strip_index,
+                              .strips = work_.strips,
+                              .sums = work_.sums,
+                              .best = work_.best,
+                              .fits = work_.fits,
+                              .row_sums = work_.row_sums};
+  lane_.write(work_.grids, grids);
+  lane_.write(work_.offsets, sizes);
+  lane_.exclusive_scan(work_.offsets, refinement.grid_count);
+  lane_.clear(work_.best, refinement.grid_count);
+  lane_.index_strips(refinement);
+  lane_.reorder({.source = plane_.data,
+                 .target = work_.strips,
+                 .index = work_.strip_index,
+                 .block_bytes = kStripBlock * sizeof(float),
+                 .blocks = strip_blocks,
+                 .grids = 1,
+                 .source_grid_bytes = 0,
+                 .index_grid_stride = 0,
+                 .fill = kMissingByte});
+  lane_.accumulate_strips(refinement);
+  lane_.run_trials(refinement);
+}
+
+}  // namespace beamsift
