@@ -31,15 +31,16 @@ __device__ __forceinline__ void join(float (&sums)[Radix], float* shared, float*
   if constexpr (Size < Radix) {
     float* mine = shared + threadIdx.x;
 #pragma unroll
-    for (int i = 0; i < Radix / 2; ++i) mine[i * kBlockThreads] = sums[i / Size * 2 * Size + Size + i % Size];
+    for (int i = 0; i < Radix / 2; ++i)
+      mine[Index{i} * kBlockThreads] = sums[i / Size * 2 * Size + Size + i % Size];
     __syncthreads();
     float joined[Radix];
 #pragma unroll
     for (int i = 0; i < Radix / 2; ++i) {
       const int block = i / Size * 2 * Size;
       const int drift = i % Size;
-      joined[block + 2 * drift] = sums[block + drift] + mine[i * kBlockThreads + drift];
-      joined[block + 2 * drift + 1] = sums[block + drift] + mine[i * kBlockThreads + drift + 1];
+      joined[block + 2 * drift] = sums[block + drift] + mine[Index{i} * kBlockThreads + drift];
+      joined[block + 2 * drift + 1] = sums[block + drift] + mine[Index{i} * kBlockThreads + drift + 1];
     }
     join<Radix, 2 * Size>(joined, spare, shared);
 #pragma unroll
@@ -94,12 +95,12 @@ __global__ void __launch_bounds__(kBlockThreads)
 
   float* mine = shared + threadIdx.x;
 #pragma unroll
-  for (int i = 0; i < Radix; ++i) mine[i * kBlockThreads] = sums[i];
+  for (int i = 0; i < Radix; ++i) mine[Index{i} * kBlockThreads] = sums[i];
   __syncthreads();
   const auto keep_max = [](std::uint64_t* cell, std::uint64_t key) { atomicMax(as_atomic(cell), key); };
   for (int i = first_row; finished && i < end_row; ++i) {
-    const float one = mine[i * kBlockThreads];
-    const float two = one + mine[i * kBlockThreads + 1];
+    const float one = mine[Index{i} * kBlockThreads];
+    const float two = one + mine[Index{i} * kBlockThreads + 1];
     if (one >= least_one) stage.offer(column, shear * Radix + i, 1, one, keep_max);
     if (two >= least_two) stage.offer(column, shear * Radix + i, 2, two, keep_max);
   }
