@@ -28,8 +28,8 @@ enum class Status { complete, partial, failed };
 
 // One header per beam; none for a beam that could not be opened.
 struct Observation {
-  Observation(std::vector<std::filesystem::path> inputs, std::vector<std::optional<Header>> headers,
-              const SearchSettings& settings);
+  Observation(std::vector<std::filesystem::path> paths, std::vector<std::optional<Header>> beams,
+              const SearchSettings& search);
 
   std::vector<std::filesystem::path> inputs;  // absolute
   std::vector<std::optional<Header>> headers;

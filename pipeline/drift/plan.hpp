@@ -19,7 +19,8 @@ inline bool suits_drift_search(const Header& header) { return header.channel_hz(
 // every division into tiles. Channels count by rising frequency; rates are channels per spectrum.
 struct DriftPlan {
   // Throws InputError if the observation is outside the search's limits.
-  DriftPlan(const Header& header, Index beams, const DriftSettings& settings, const std::vector<Mask>& masks);
+  DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
+            const std::vector<Mask>& masks);
 
   Range band() const { return {0, header.channels}; }
   // Windows overlap by half. The last ends with the data, so all are equally long.
