@@ -7,6 +7,7 @@ endif()
 
 add_executable(beamsift
   bench.cpp
+  describe.cpp
   info.cpp
   inputs.cpp
   main.cpp
@@ -14,5 +15,8 @@ add_executable(beamsift
   searcher.cpp
   serve.cpp
   simulate.cpp
-  terminal.cpp)
+  simulate_pulses.cpp
+  simulate_tones.cpp
+  terminal.cpp
+  workloads.cpp)
 target_link_libraries(beamsift PRIVATE beamsift_config beamsift_io beamsift_machine CLI11::CLI11)

@@ -1,80 +1,52 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
-#include <set>
-
-#include "app/commands.hpp"
 #include "app/machine.hpp"
 #include "app/terminal.hpp"
+#include "app/workloads.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/errors.hpp"
 #include "pipeline/graph/search_graph.hpp"
-#include "pipeline/simulation/recovery.hpp"
 
 namespace beamsift::app {
 namespace {
 
-struct Workload {
-  std::string_view name;
-  Index beams;
-  Index coarse_channels;
-  Index spectra;
-  Index coarse_size;
-  double channel_hz;
-  double spectrum_s;
-  double max_rate_hz_s;
+// Seconds for whole runs.
+struct Timing {
+  double median;
+  double fastest;
+  double slowest;
 };
 
-// Each is 4 GiB of samples.
-constexpr std::array kWorkloads{
-    Workload{"drift-gbt", 1, 64, 16, 1 << 20, 2.794, 18.25, 4},
-    Workload{"drift-meerkat", 64, 2, 64, 1 << 17, 1.594, 5.017, 10},
-    Workload{"drift-long", 1, 8, 512, 1 << 18, 2, 0.5, 4},
-};
-
-// The ring holds the whole input, so each part lands in the same place on every run. It is drawn the
-// first time; later runs start, as a benchmark should, from samples that are already in host memory.
-class DrawnOnce final : public SceneSource {
- public:
-  using SceneSource::SceneSource;
-
-  std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
-    return drawn_.insert(out.data).second ? SceneSource::read(region, out, pool) : std::vector<Gap>{};
-  }
-
- private:
-  std::set<const std::byte*> drawn_;
-};
-
-Scene make_scene(const Workload& workload, const BenchOptions& options, Index beam) {
-  Scene scene{.header = simulated_header(workload.spectra, workload.coarse_channels * workload.coarse_size,
-                                         workload.channel_hz, workload.spectrum_s),
-              .seed = static_cast<std::uint64_t>(beam + 1),
-              .rolloff = 0.1,
-              .dc_spike = true};
-  scene.header.coarse_size = workload.coarse_size;
-  for (Index coarse = 0; coarse < workload.coarse_channels; ++coarse) {
-    const std::vector<Tone> tones =
-        random_tones(scene.header, Range{coarse, coarse + 1}.scaled(workload.coarse_size), options.tones,
-                     workload.max_rate_hz_s, options.tone_snr, (beam << 32) + coarse);
-    scene.tones.insert(scene.tones.end(), tones.begin(), tones.end());
-  }
-  return scene;
+// Adds the headline figures, and returns the units of work that stage times are given per.
+double add_speed(io::Json& result, const DriftPlan& plan, Timing seconds) {
+  const Index coarse_channels = plan.header.channels / plan.coarse.size;
+  const auto units = static_cast<double>(plan.beams * coarse_channels);
+  result.update({{"beams", plan.beams},
+                 {"coarse_channels", coarse_channels},
+                 {"ms_per_coarse_channel", 1e3 * seconds.median / units},
+                 {"fastest_ms", 1e3 * seconds.fastest / units},
+                 {"slowest_ms", 1e3 * seconds.slowest / units}});
+  return units;
 }
 
-io::Json measure(const Workload& workload, const config::Config& config, const BenchOptions& options,
+double add_speed(io::Json& result, const PulsePlan& plan, Timing seconds) {
+  const double units = static_cast<double>(plan.beams) * plan.header.duration_s();
+  result.update({{"beams", plan.beams},
+                 {"seconds", plan.header.duration_s()},
+                 {"times_real_time", units / seconds.median},
+                 {"fastest_times", units / seconds.fastest},
+                 {"slowest_times", units / seconds.slowest}});
+  return units;
+}
+
+io::Json measure(const std::string& name, const config::Config& config, const BenchOptions& options,
                  Machine& machine) {
-  std::vector<Scene> scenes;
-  std::vector<std::unique_ptr<Source>> owners;
-  std::vector<Source*> sources;
-  for (Index beam = 0; beam < workload.beams; ++beam) {
-    scenes.push_back(make_scene(workload, options, beam));
-    sources.push_back(owners.emplace_back(std::make_unique<DrawnOnce>(scenes.back())).get());
-  }
-  const DriftPlan plan(scenes.front().header, workload.beams, {.max_rate_hz_s = workload.max_rate_hz_s}, {});
-  const MemoryPlan memory =
-      plan_memory(plan, machine.backend->limits(), config.buffer, RingDepth::whole_input);
-  SearchGraph graph(plan, memory, *machine.backend, machine.pool);
+  const BackendLimits limits = machine.backend->limits();
+  const Workload workload = make_workload(name, options, limits.has_device, machine.pool);
+  std::vector<Source*> sources(workload.beams.size());
+  std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
+  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer, RingDepth::whole_input);
+  SearchGraph graph(make_search(workload.plan, memory), memory, *machine.backend, machine.pool);
 
   std::vector<Candidate> lines;
   const RunHooks hooks{.write = [&](const std::vector<Candidate>& more) {
@@ -89,84 +61,76 @@ io::Json measure(const Workload& workload, const config::Config& config, const B
     runs.emplace_back(watch.seconds(), std::move(outcome));
   }
   std::ranges::sort(runs, {}, [](const auto& run) { return run.first; });
-  const auto& [median_s, outcome] = runs[runs.size() / 2];
+  const Timing timing{runs[runs.size() / 2].first, runs.front().first, runs.back().first};
+  const Outcome& outcome = runs[runs.size() / 2].second;
 
-  const Recovery recovery = score(scenes, lines);
-  const double to_ms = 1e3 / static_cast<double>(workload.beams * workload.coarse_channels);
+  io::Json result{{"workload", name},
+                  {"backend", machine.backend->name()},
+                  {"device", machine.backend->device()},
+                  {"runs", options.runs}};
+  const double to_ms =
+      1e3 / std::visit([&](const auto& plan) { return add_speed(result, plan, timing); }, workload.plan);
+  const Recovery recovery = workload.score(lines);
   const StageTimes& times = outcome.times;
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  return {{"workload", workload.name},
-          {"backend", machine.backend->name()},
-          {"device", machine.backend->device()},
-          {"beams", workload.beams},
-          {"coarse_channels", workload.coarse_channels},
-          {"runs", options.runs},
-          {"ms_per_coarse_channel", median_s * to_ms},
-          {"fastest_ms", runs.front().first * to_ms},
-          {"slowest_ms", runs.back().first * to_ms},
-          {"stage_ms",
-           {{"read", times.read * to_ms},
-            {"upload", times.upload * to_ms},
-            {"calibrate", times.calibrate * to_ms},
-            {"search", times.search * to_ms},
-            {"refine", times.refine * to_ms},
-            {"sift", times.sift * to_ms}}},
-          {"injected", recovery.injected},
-          {"recovered", recovery.found},
-          {"mean_snr_kept", recovery.mean_kept},
-          {"other_lines", recovery.other_lines},
-          {"dropped", outcome.dropped},
-          {"uploaded_mib", memory.device_bytes > 0 ? outcome.uploaded_bytes / kMebibyte : 0},
-          {"peak_host_mib", usage.ru_maxrss / 1024},
-          {"device_mib", memory.device_bytes / kMebibyte}};
+  result.update({{"stage_ms",
+                  {{"read", times.read * to_ms},
+                   {"upload", times.upload * to_ms},
+                   {"calibrate", times.calibrate * to_ms},
+                   {"search", times.search * to_ms},
+                   {"refine", times.refine * to_ms},
+                   {"sift", times.sift * to_ms}}},
+                 {"injected", recovery.injected},
+                 {"recovered", recovery.found},
+                 {"mean_snr_kept", recovery.mean_kept},
+                 {"fifth_percentile_kept", recovery.fifth_percentile_kept()},
+                 {"other_lines", recovery.other_lines},
+                 {"dropped", outcome.dropped},
+                 {"uploaded_mib", memory.device_bytes > 0 ? outcome.uploaded_bytes / kMebibyte : 0},
+                 {"peak_host_mib", usage.ru_maxrss / 1024},
+                 {"device_mib", memory.device_bytes / kMebibyte}});
+  return result;
 }
 
 std::string as_text(const io::Json& result) {
   const auto number = [&](const char* key) { return result.at(key).get<double>(); };
+  const bool pulses = result.contains("times_real_time");
+  const std::string speed =
+      pulses ? fmt::format("{:.4g} times real time over {} beam(s) (median of {}; {:.4g} to {:.4g})",
+                           number("times_real_time"), number("beams"), number("runs"),
+                           number("slowest_times"), number("fastest_times"))
+             : fmt::format("{:.3g} ms per coarse channel (median of {}; {:.3g} to {:.3g})",
+                           number("ms_per_coarse_channel"), number("runs"), number("fastest_ms"),
+                           number("slowest_ms"));
   std::string stages;
   for (const auto& stage : result.at("stage_ms").items())
     stages += fmt::format(" {} {:.3g}", stage.key(), stage.value().get<double>());
   return fmt::format(
-      "{} on {}: {:.3g} ms per coarse channel (median of {}; {:.3g} to {:.3g})\n"
-      "  stages, overlapping, ms:{}\n"
-      "  recovered {} of {} tones, keeping {:.3f} of their S/N; {} other lines, {} dropped\n"
+      "{} on {}: {}\n"
+      "  stages, overlapping, ms{}:{}\n"
+      "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} other lines, {} "
+      "dropped\n"
       "  peak memory: {} MiB on the host, {} MiB on the GPU\n",
-      result.value("workload", ""), result.value("device", ""), number("ms_per_coarse_channel"),
-      number("runs"), number("fastest_ms"), number("slowest_ms"), stages, number("recovered"),
-      number("injected"), number("mean_snr_kept"), number("other_lines"), number("dropped"),
-      number("peak_host_mib"), number("device_mib"));
-}
-
-std::vector<Workload> choose(const std::vector<std::string>& names) {
-  if (names.empty()) return {kWorkloads.begin(), kWorkloads.end()};
-  std::vector<Workload> chosen;
-  for (const std::string& name : names) {
-    const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
-    if (found == kWorkloads.end()) {
-      std::string known;
-      for (const Workload& workload : kWorkloads) known += fmt::format(" {}", workload.name);
-      throw UsageError(fmt::format("unknown workload '{}'; there are:{}", name, known));
-    }
-    chosen.push_back(*found);
-  }
-  return chosen;
+      result.value("workload", ""), result.value("device", ""), speed, pulses ? " per beam-second" : "",
+      stages, number("recovered"), number("injected"), pulses ? "pulses" : "tones", number("mean_snr_kept"),
+      number("fifth_percentile_kept"), number("other_lines"), number("dropped"), number("peak_host_mib"),
+      number("device_mib"));
 }
 
 }  // namespace
 
 int bench(const config::Config& config, const BenchOptions& options) {
-  const std::vector<Workload> workloads = choose(options.workloads);
+  const std::vector<std::string> names = choose_workloads(options.workloads);
   Machine machine(config);
   int status = kDone;
-  for (Workload workload : workloads) {
-    if (options.coarse_channels > 0) workload.coarse_channels = options.coarse_channels;
-    spdlog::info("{}: drawing the samples", workload.name);
-    const io::Json result = measure(workload, config, options, machine);
+  for (const std::string& name : names) {
+    spdlog::info("{}: drawing the samples", name);
+    const io::Json result = measure(name, config, options, machine);
     print(options.as_json ? io::to_line(result) : as_text(result));
     // Speed counts only at full sensitivity.
     if (result.value("recovered", 0.0) < 0.99 * result.value("injected", 0.0)) {
-      spdlog::error("{}: under 99% of the tones were recovered", workload.name);
+      spdlog::error("{}: under 99% of the signals were recovered", name);
       status = kFailed;
     }
   }

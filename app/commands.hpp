@@ -4,6 +4,7 @@
 // flags; each command has a file of its name.
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,11 +28,13 @@ int info(const config::Config& config, const Paths& files, bool as_json);
 
 struct SimulateOptions {
   Paths files;  // one per beam
-  Index spectra = 16;
-  Index channels = 65536;
-  double channel_hz = 2.7939677238464355;
-  double spectrum_s = 18.253611008;
-  double first_channel_mhz = 8421.38671875;
+  bool for_pulses = false;
+  // Unset: as in a GBT band for tones, and a MeerKAT band for pulses.
+  std::optional<Index> spectra;
+  std::optional<Index> channels;
+  std::optional<double> channel_hz;
+  std::optional<double> spectrum_s;
+  std::optional<double> first_channel_mhz;
   bool ascending = false;
   Index coarse_size = 0;
   double rolloff = 0;
@@ -44,6 +47,10 @@ struct SimulateOptions {
   double max_drift_hz_s = 4;
   Index rfi_tones = 0;
   Index rfi_impulses = 0;
+  std::vector<std::vector<double>> pulses;  // s, DM, S/N, and optionally width in s and a band in MHz
+  Index random_pulses = 0;
+  double dm_max = 1000;
+  Index rfi_pulses = 0;
 };
 int simulate(const SimulateOptions& options);
 
@@ -54,6 +61,10 @@ struct BenchOptions {
   Index coarse_channels = 0;  // 0: the workload's own
   Index tones = 20;           // per coarse channel
   double tone_snr = 20;
+  Index beams = 0;  // 0: the workload's own
+  double seconds = 120;
+  double pulse_snr = 20;
+  double pulse_band = 1;  // the share that each pulse fills
 };
 int bench(const config::Config& config, const BenchOptions& options);
 

@@ -64,7 +64,7 @@ std::vector<std::optional<Header>> Inputs::headers() const {
   return headers;
 }
 
-DriftPlan Inputs::plan(const SearchSettings& settings) const {
+Plan Inputs::plan(const SearchSettings& settings) const {
   Header joint =
       (*std::ranges::find_if(sources_, [](const auto& source) { return source != nullptr; }))->header();
   for (std::size_t i = 0; i < sources_.size(); ++i) {
@@ -77,30 +77,7 @@ DriftPlan Inputs::plan(const SearchSettings& settings) const {
     }
     joint.spectra = std::max(joint.spectra, sources_[i]->header().spectra);
   }
-  if (!settings.drift_requested && !suits_drift_search(joint)) {
-    throw InputError(
-        fmt::format("its channels of {:.6g} Hz call for a pulse search, which this version does not have; "
-                    "--drift searches it for tones all the same",
-                    joint.channel_hz()));
-  }
-  return {joint, std::ssize(sources_), settings.drift, settings.masks};
-}
-
-std::vector<std::string> describe(const DriftPlan& plan, const MemoryPlan& memory) {
-  const Header& header = plan.header;
-  return {
-      fmt::format(
-          "drift search to ±{:.4g} Hz/s at S/N {}; {} channels of {:.4g} Hz; {} window(s) of {} spectra",
-          plan.drift_hz_s(plan.max_rate), plan.settings.snr, header.channels, header.channel_hz(),
-          plan.windows, plan.tree.spectra),
-      fmt::format("coarse channel size {} ({}), {} DC spike repair", plan.coarse.size, plan.coarse.rule,
-                  plan.coarse.dc_spike ? "with" : "no"),
-      fmt::format("{} tile(s) of {} channels, in {} MiB of host memory{}", memory.tiles,
-                  std::min(memory.core_channels, header.channels), ceil_div(memory.host_bytes, kMebibyte),
-                  memory.device_bytes > 0
-                      ? fmt::format(" and {} MiB on the GPU", ceil_div(memory.device_bytes, kMebibyte))
-                      : ""),
-  };
+  return make_plan(joint, std::ssize(sources_), settings);
 }
 
 }  // namespace beamsift::app

@@ -7,7 +7,7 @@
 
 #include "app/commands.hpp"
 #include "pipeline/data/source.hpp"
-#include "pipeline/graph/memory_plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace beamsift::app {
 
@@ -26,7 +26,7 @@ class Inputs {
   bool empty() const { return std::count(sources_.begin(), sources_.end(), nullptr) == std::ssize(sources_); }
 
   // Throws InputError if the beams disagree, or the data cannot be searched.
-  DriftPlan plan(const SearchSettings& settings) const;
+  Plan plan(const SearchSettings& settings) const;
 
  private:
   void join();
@@ -35,8 +35,5 @@ class Inputs {
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<std::string> errors_;
 };
-
-// What will be searched, with what assumptions and in how much memory; one line each.
-std::vector<std::string> describe(const DriftPlan& plan, const MemoryPlan& memory);
 
 }  // namespace beamsift::app

@@ -7,19 +7,41 @@
 #include "app/terminal.hpp"
 
 namespace beamsift::app {
+namespace {
+
+struct Columns {
+  std::string heading;
+  std::string values;
+};
+
+Columns drift_columns(const io::Json& line) {
+  return {fmt::format("{:>16} {:>11} {:>9} {:>9} {:>9}", "frequency_mhz", "drift_hz_s", "snr", "width_hz",
+                      "time_s"),
+          fmt::format("{:16.7f} {:+11.4f} {:9.1f} {:9.1f} {:9.1f}", line.value("frequency_mhz", 0.0),
+                      line.value("drift_hz_s", 0.0), line.value("snr", 0.0), line.value("width_hz", 0.0),
+                      line.value("time_s", 0.0))};
+}
+
+Columns pulse_columns(const io::Json& line) {
+  return {fmt::format("{:>12} {:>9} {:>8} {:>9} {:>9} {:>9}", "time_s", "dm", "snr", "width_ms", "low_mhz",
+                      "high_mhz"),
+          fmt::format("{:12.4f} {:9.2f} {:8.1f} {:9.3f} {:9.1f} {:9.1f}", line.value("time_s", 0.0),
+                      line.value("dm", 0.0), line.value("snr", 0.0), 1e3 * line.value("width_s", 0.0),
+                      line.value("band_low_mhz", 0.0), line.value("band_high_mhz", 0.0))};
+}
+
+}  // namespace
 
 int search(const config::Config& config, const Paths& files, Grouping grouping) {
   std::string current = files.front().string();
-  bool headed = false;
+  std::string last_heading;
   const auto show = [&](const io::Json& line) {
-    if (!std::exchange(headed, true)) {
-      print(fmt::format("{:>16} {:>11} {:>9} {:>9} {:>9} {:>4}  {:<9}  {}\n", "frequency_mhz", "drift_hz_s",
-                        "snr", "width_hz", "time_s", "beam", "verdict", "input"));
-    }
+    const auto [heading, values] =
+        line.value("kind", "") == "pulse" ? pulse_columns(line) : drift_columns(line);
+    if (std::exchange(last_heading, heading) != heading)
+      print(fmt::format("{} beam  verdict    input\n", heading));
     const auto beam = line.value("beam", std::size_t{0});
-    print(fmt::format("{:16.7f} {:+11.4f} {:9.1f} {:9.1f} {:9.1f} {:4}  {:<9}  {}\n",
-                      line.value("frequency_mhz", 0.0), line.value("drift_hz_s", 0.0), line.value("snr", 0.0),
-                      line.value("width_hz", 0.0), line.value("time_s", 0.0), beam, line.value("verdict", ""),
+    print(fmt::format("{} {:4}  {:<9}  {}\n", values, beam, line.value("verdict", ""),
                       printable(grouping == Grouping::beams ? files.at(beam).string() : current)));
   };
   Searcher searcher(config, {.show = show, .retry = true});

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "app/describe.hpp"
 #include "app/terminal.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/graph/search_graph.hpp"
@@ -9,23 +10,14 @@
 namespace beamsift::app {
 namespace {
 
-constexpr Index kSmallCoarseSize = 8192;
-
-// Says what may keep a search from giving what its user expects.
-void announce(const std::string& name, const DriftPlan& plan, const MemoryPlan& memory, bool requested) {
-  if (!requested)
-    spdlog::info("{}: its channels are narrower than 100 Hz, so it gets the drift search", name);
+void announce(const std::string& name, const Plan& plan, const MemoryPlan& memory, bool data_decide) {
+  if (data_decide) {
+    spdlog::info("{}: its channels are {}", name,
+                 std::holds_alternative<DriftPlan>(plan) ? "narrower than 100 Hz, so it gets the drift search"
+                                                         : "100 Hz or wider, so it gets the pulse search");
+  }
   for (const std::string& line : describe(plan, memory)) spdlog::info("{}: {}", name, line);
-  if (plan.coarse.size < kSmallCoarseSize && plan.coarse.size < plan.header.channels) {
-    spdlog::warn(
-        "{}: a steep roll-off cannot be followed in coarse channels this small; expect false lines and lost "
-        "S/N at their edges",
-        name);
-  }
-  if (const double expected = plan.expected_false_alarms(); expected >= 0.5) {
-    spdlog::warn("{}: noise alone is expected to pass S/N {} about {:.0f} time(s)", name, plan.settings.snr,
-                 std::max(1.0, expected));
-  }
+  for (const std::string& line : cautions(plan)) spdlog::warn("{}: {}", name, line);
 }
 
 std::string summarise(const std::string& name, const std::vector<BeamGap>& gaps) {
@@ -71,9 +63,9 @@ io::Status Searcher::search(const Paths& files, Grouping grouping) {
 
 io::Status Searcher::run(const Inputs& inputs, const io::Observation& observation) {
   const std::string name = inputs.name();
-  const DriftPlan plan = inputs.plan(config_.search);
+  const Plan plan = inputs.plan(config_.search);
   const MemoryPlan memory = plan_memory(plan, machine_.backend->limits(), config_.buffer);
-  announce(name, plan, memory, config_.search.drift_requested);
+  announce(name, plan, memory, config_.search.data_decide());
 
   output_.begin(observation.id);
   const auto write = [&](const std::vector<Candidate>& candidates) {
@@ -102,6 +94,9 @@ io::Status Searcher::run(const Inputs& inputs, const io::Observation& observatio
   }
   if (!outcome.holes.empty() && ending.status != io::Status::failed)
     spdlog::warn("{}", summarise(name, outcome.holes.joined()));
+  if (constexpr double kNotable = 0.25; outcome.flagged_fraction > kNotable)
+    spdlog::warn("{}: {:.0f}% of its samples were taken out as interference", name,
+                 100 * outcome.flagged_fraction);
   if (outcome.dropped > 0) {
     spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
                  name, outcome.dropped);

@@ -8,6 +8,7 @@
 #include <condition_variable>
 
 #include "app/commands.hpp"
+#include "app/describe.hpp"
 #include "app/searcher.hpp"
 #include "app/terminal.hpp"
 #include "io/watched_folder.hpp"
@@ -91,7 +92,7 @@ int check(const config::Config& config) {
           spdlog::warn("{}", inputs.errors().front());
           continue;
         }
-        const DriftPlan plan = inputs.plan(config.search);
+        const Plan plan = inputs.plan(config.search);
         for (const std::string& line : describe(plan, plan_memory(plan, limits, config.buffer))) {
           print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
         }

@@ -1,102 +1,41 @@
+#include "app/simulate.hpp"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <random>
-
-#include "app/commands.hpp"
 #include "app/machine.hpp"
 #include "app/terminal.hpp"
 #include "io/file.hpp"
 #include "io/formats/sigproc_writer.hpp"
-#include "io/logs/records.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/simulation/scene.hpp"
 
 namespace beamsift::app {
-namespace {
 
-constexpr double kRfiSnr = 100;
-constexpr double kImpulseSigmas = 1000;
-
-Header make_header(const SimulateOptions& options) {
-  Header header = simulated_header(options.spectra, options.channels, options.channel_hz, options.spectrum_s);
+Header shaped(Header header, const SimulateOptions& options) {
   header.source = options.source;
-  header.first_channel_mhz = options.first_channel_mhz;
-  header.coarse_size = options.coarse_size;
+  header.spectra = options.spectra.value_or(header.spectra);
+  header.channels = options.channels.value_or(header.channels);
+  header.spectrum_s = options.spectrum_s.value_or(header.spectrum_s);
+  header.first_channel_mhz = options.first_channel_mhz.value_or(header.first_channel_mhz);
+  if (options.channel_hz) header.channel_step_mhz = -*options.channel_hz * 1e-6;
   if (options.ascending) header.channel_step_mhz = -header.channel_step_mhz;
+  header.coarse_size = options.coarse_size;
   return header;
 }
-
-Tone make_tone(const Header& header, const std::vector<double>& values) {
-  if (values.size() < 3 || values.size() > 4 ||
-      !std::ranges::all_of(values, [](double value) { return std::abs(value) < 1e12; })) {
-    throw UsageError("--tone takes MHZ,HZ_PER_S,SNR and optionally a width in Hz");
-  }
-  const double channel = header.channel_at(values[0]);
-  if (channel < -0.5 || channel > static_cast<double>(header.channels) - 0.5) {
-    throw UsageError(fmt::format("--tone at {} MHz is outside the band, {} to {} MHz", values[0],
-                                 header.first_channel_mhz,
-                                 header.frequency_mhz(static_cast<double>(header.channels - 1))));
-  }
-  return {values[0], values[1], values[2], values.size() > 3 ? values[3] : 0};
-}
-
-// The named tones are in beam 0, and the interference is in every beam. Noise and random tones differ.
-Scene make_scene(const SimulateOptions& options, Index beam) {
-  Scene scene{.header = make_header(options),
-              .seed = static_cast<std::uint64_t>(options.seed + (beam << 32)),
-              .rolloff = options.rolloff,
-              .dc_spike = options.dc_spike};
-  const Header& header = scene.header;
-  const Range band{0, header.channels};
-  std::mt19937_64 common(options.seed);
-  scene.tones =
-      random_tones(header, band, options.random_tones, options.max_drift_hz_s, options.snr, scene.seed);
-  for (const Tone& tone : random_tones(header, band, options.rfi_tones, 0, kRfiSnr, common()))
-    scene.tones.push_back(tone);
-  for (const std::vector<double>& values : options.tones) {
-    if (beam == 0) scene.tones.push_back(make_tone(header, values));
-  }
-  for (Index i = 0; i < options.rfi_impulses; ++i) {
-    scene.impulses.push_back({static_cast<Index>(common() % header.spectra),
-                              static_cast<Index>(common() % header.channels), kImpulseSigmas});
-  }
-  return scene;
-}
-
-io::Json truth(const Scene& scene, Index beam) {
-  io::Json signals = io::Json::array();
-  for (const Tone& tone : scene.tones) {
-    signals.push_back({{"kind", tone.drift_hz_s == 0 ? "stationary" : "drift"},
-                       {"frequency_mhz", tone.frequency_mhz},
-                       {"drift_hz_s", tone.drift_hz_s + 0.0},
-                       {"snr", tone.snr},
-                       {"width_hz", tone.width_hz}});
-  }
-  for (const Impulse& impulse : scene.impulses) {
-    signals.push_back({{"kind", "impulse"},
-                       {"frequency_mhz", scene.header.frequency_mhz(static_cast<double>(impulse.channel))},
-                       {"spectrum", impulse.spectrum},
-                       {"sigmas", impulse.sigmas}});
-  }
-  return {{"schema", 1}, {"beam", beam}, {"header", io::header_record(scene.header)}, {"signals", signals}};
-}
-
-}  // namespace
 
 int simulate(const SimulateOptions& options) {
   ThreadPool pool(thread_count(0));
   for (Index beam = 0; beam < std::ssize(options.files); ++beam) {
     const std::filesystem::path& file = options.files[beam];
-    const Scene scene = make_scene(options, beam);
-    SceneSource source(scene);
-    io::write_sigproc(file, source, pool);
-    io::File(file.string() + ".truth.json", O_WRONLY | O_CREAT | O_TRUNC)
-        .write(io::to_line(truth(scene, beam)));
-    for (const Tone& tone : scene.tones) {
-      print(fmt::format("{}: tone at {:.7f} MHz, {:+.4f} Hz/s, S/N {}\n", printable(file.string()),
-                        tone.frequency_mhz, tone.drift_hz_s + 0.0, tone.snr));
-    }
+    const Simulation simulation =
+        options.for_pulses ? simulate_pulses(options, beam) : simulate_tones(options, beam);
+    io::write_sigproc(file, *simulation.source, pool);
+    const io::Json truth{{"schema", 1},
+                         {"beam", beam},
+                         {"header", io::header_record(simulation.source->header())},
+                         {"signals", simulation.signals}};
+    io::File(file.string() + ".truth.json", O_WRONLY | O_CREAT | O_TRUNC).write(io::to_line(truth));
+    for (const std::string& line : simulation.summary)
+      print(fmt::format("{}: {}\n", printable(file.string()), line));
   }
   return kDone;
 }

@@ -32,6 +32,27 @@ void read_drift(const Node& node, DriftSettings& drift) {
   });
 }
 
+void read_pulse(const Node& node, PulseSettings& pulse) {
+  const auto number = [](double& setting, Bounds bounds) {
+    return [&setting, bounds](const Node& value) { setting = value.number(bounds); };
+  };
+  node.keys({
+      {"dm_min", number(pulse.dm_min, kDmBounds)},
+      {"dm_max", number(pulse.dm_max, kDmBounds)},
+      {"snr", number(pulse.snr, kSnrBounds)},
+      {"max_width_s", number(pulse.max_width_s, kWidthBounds)},
+      {"tolerance", number(pulse.tolerance, {0.005, 0.2})},
+      {"dispersion_constant", number(pulse.dispersion_constant, {4000, 4300})},
+      {"rfi_dm", number(pulse.rfi_dm, kDmBounds)},
+      {"clean", [&](const Node& value) { pulse.clean = value.boolean(); }},
+      {"max_seeds",
+       [&](const Node& value) {
+         pulse.max_seeds = value.integer({1, 1 << 20});
+       }},
+  });
+  if (pulse.dm_min > pulse.dm_max) node.refuse("dm_min is above dm_max");
+}
+
 void read_masks(const Node& node, std::vector<Mask>& masks) {
   const auto reader = [&](Mask::Unit unit) {
     return [&masks, unit](const Node& value) {
@@ -51,6 +72,11 @@ void read_search(const Node& node, SearchSettings& search) {
        [&](const Node& value) {
          search.drift_requested = true;
          read_drift(value, search.drift);
+       }},
+      {"pulse",
+       [&](const Node& value) {
+         search.pulse_requested = true;
+         read_pulse(value, search.pulse);
        }},
       {"masks", [&](const Node& value) { read_masks(value, search.masks); }},
   });
@@ -77,6 +103,10 @@ void read_buffer(const Node& node, BufferSettings& buffer) {
       {"device_mib",
        [&](const Node& value) {
          buffer.device_bytes = optional_integer(value, kMebibyteBounds) * kMebibyte;
+       }},
+      {"block_spectra",
+       [&](const Node& value) {
+         buffer.block_spectra = optional_integer(value, {1, 1 << 26});
        }},
       {"tile_channels",
        [&](const Node& value) {

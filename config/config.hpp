@@ -32,6 +32,8 @@ struct Bounds {
   constexpr bool hold(double value) const { return value >= low && value <= high; }
 };
 constexpr Bounds kRateBounds{0, 1e6};
+constexpr Bounds kDmBounds{0, 1e6};
+constexpr Bounds kWidthBounds{1e-9, 1e6};
 constexpr Bounds kSnrBounds{3, 1e9};
 constexpr Bounds kWindowBounds{1e-6, 1e9};
 constexpr Bounds kCoarseBounds{32, 1 << 30};

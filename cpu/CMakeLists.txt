@@ -1,12 +1,15 @@
 add_library(beamsift_cpu STATIC
   backend.cpp
   calibration.cpp
+  cleaning.cpp
   compaction.cpp
+  history.cpp
   ladder.cpp
   lane.cpp
   lu.cpp
   refinement.cpp
-  reorder.cpp)
+  reorder.cpp
+  rows.cpp)
 target_link_libraries(beamsift_cpu PUBLIC beamsift_pipeline PkgConfig::hwy PRIVATE Eigen3::Eigen)
 # No code reads the floating-point flags, and loops with comparisons vectorise only without them.
 target_compile_options(beamsift_cpu PRIVATE -fno-trapping-math)

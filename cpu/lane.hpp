@@ -37,6 +37,13 @@ class CpuLane final : public Lane {
   void accumulate_strips(const Refinement& refinement) override;
   void run_trials(const Refinement& refinement) override;
 
+  void clean(const Cleaning& cleaning) override;
+  void descend(const Descent& descent) override;
+  void store_rows(const RowStage& stage) override;
+  void search_rows(const RowSearch& search) override;
+  void sum_series(const SeriesSums& sums) override;
+  void erase(const Erasures& erasures) override;
+
  private:
   // Samples per task: enough to hide the pool's overhead, few enough to share out a small tile.
   static constexpr Index kGrain = 65536;

@@ -6,12 +6,15 @@ if(BEAMSIFT_CUDA)
   target_sources(beamsift_gpu PRIVATE
     backend.cpp
     calibration.cu
+    cleaning.cu
     compaction.cu
+    history.cu
     ladder.cu
     lane.cu
     lu.cu
     refinement.cu
     reorder.cu
+    rows.cu
     runtime.cpp
     scan.cu)
   target_link_libraries(beamsift_gpu PRIVATE CUDA::cudart_static)

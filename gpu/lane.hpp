@@ -39,6 +39,13 @@ class GpuLane final : public Lane {
   void accumulate_strips(const Refinement& refinement) override;
   void run_trials(const Refinement& refinement) override;
 
+  void clean(const Cleaning& cleaning) override;
+  void descend(const Descent& descent) override;
+  void store_rows(const RowStage& stage) override;
+  void search_rows(const RowSearch& search) override;
+  void sum_series(const SeriesSums& sums) override;
+  void erase(const Erasures& erasures) override;
+
  private:
   static constexpr Index kStagingBytes = 4 * kMebibyte;
   static constexpr Index kScanBytes = 4 * kMebibyte;

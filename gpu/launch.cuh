@@ -8,6 +8,7 @@ namespace beamsift::gpu {
 
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
+constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
 constexpr unsigned kWholeWarp = 0xffffffffU;
 
 // Runs at least `threads` threads, in blocks of `BlockThreads`.
@@ -43,6 +44,10 @@ __device__ T warp_sum(T value) {
   for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(kWholeWarp, value, mask);
   return value;
 }
+
+#if __CUDA_ARCH__ >= 800
+__device__ inline int warp_sum(int value) { return __reduce_add_sync(kWholeWarp, value); }
+#endif
 
 template <class T>
 __device__ T warp_max(T value) {

@@ -18,11 +18,27 @@ add_library(beamsift_pipeline STATIC
   drift/tile.cpp
   drift/workspace.cpp
   graph/block_reader.cpp
+  graph/drift_search.cpp
   graph/memory_plan.cpp
+  graph/pulse_search.cpp
   graph/search_graph.cpp
   graph/thread_pool.cpp
+  pulse/dispersion.cpp
+  pulse/engine.cpp
+  pulse/engine_cleaning.cpp
+  pulse/fit.cpp
+  pulse/plan.cpp
+  pulse/pulse.cpp
+  pulse/row_plan.cpp
+  pulse/seeds.cpp
+  pulse/series.cpp
+  pulse/tracker.cpp
+  pulse/trials.cpp
+  pulse/workspace.cpp
   sift/gap_list.cpp
+  sift/pulse_sifter.cpp
   sift/sifter.cpp
+  simulation/pulse_scene.cpp
   simulation/recovery.cpp
   simulation/scene.cpp)
 target_link_libraries(beamsift_pipeline PUBLIC spdlog::spdlog Threads::Threads)

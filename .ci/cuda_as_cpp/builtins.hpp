@@ -16,10 +16,12 @@ using std::isnan;
 extern const dim3 blockDim, blockIdx, threadIdx;
 
 void __syncthreads();
+void __syncwarp();
 int __syncthreads_or(int predicate);
 unsigned __ballot_sync(unsigned lanes, int predicate);
 int __popc(unsigned bits);
-float __ldg(const float* address);
+template <class T>
+T __ldg(const T* address);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
 unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
 template <class T>

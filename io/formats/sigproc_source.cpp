@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <fstream>
 #include <mutex>
 
@@ -52,6 +53,7 @@ class SigprocSource final : public Source {
   }
 
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
+    if (read_whole_spectra(region, out, pool)) return {};
     std::mutex mutex;
     std::vector<Gap> gaps;
     const Index parts = ceil_div(region.channels.size(), kTaskSamples);
@@ -70,6 +72,22 @@ class SigprocSource final : public Source {
   }
 
  private:
+  // Short spectra are read many at a time, where they lie in the file as they are wanted. If this returns
+  // false, the caller finds out which of them can be read.
+  bool read_whole_spectra(Region region, Rows out, ThreadPool& pool) const {
+    if (header_.polarisations > 1 || region.channels.size() < header_.channels ||
+        header_.channels > kTaskSamples ||
+        out.pitch_bytes != header_.channels * sample_bytes(header_.sample_type))
+      return false;
+    std::atomic<bool> whole = true;
+    pool.for_ranges(region.spectra.size(), kTaskSamples / header_.channels, [&](Range rows) {
+      if (!read_product(region.spectra.begin + rows.begin, 0, {0, rows.size() * header_.channels},
+                        out[rows.begin]))
+        whole = false;
+    });
+    return whole;
+  }
+
   // Writes one product's samples as stored, with those of under 8 bits widened.
   bool read_product(Index spectrum, Index product, Range channels, std::byte* out) const {
     const Range bits = channels.shifted((spectrum * header_.polarisations + product) * header_.channels)

@@ -12,7 +12,8 @@ void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool
   const Header& header = source.header();
   const Index width = std::min(header.channels, kBatchSamples);
   const Index height = std::min(header.spectra, kBatchSamples / width);
-  std::vector<float> samples(height * width);
+  const Index bytes = sample_bytes(header.sample_type);
+  std::vector<std::byte> samples(height * width * bytes);
 
   const std::filesystem::path partial = path.string() + ".part";
   File file(partial, O_WRONLY | O_CREAT | O_TRUNC);
@@ -21,8 +22,8 @@ void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool
     for (Index channel = 0; channel < header.channels; channel += width) {
       const Region region{{spectrum, std::min(spectrum + height, header.spectra)},
                           {channel, std::min(channel + width, header.channels)}};
-      const Index row_bytes = region.channels.size() * Index{sizeof(float)};
-      source.read(region, {reinterpret_cast<std::byte*>(samples.data()), row_bytes}, pool);
+      const Index row_bytes = region.channels.size() * bytes;
+      source.read(region, {samples.data(), row_bytes}, pool);
       file.write(
           std::string_view(reinterpret_cast<const char*>(samples.data()), region.spectra.size() * row_bytes));
     }

@@ -6,7 +6,7 @@
 
 namespace beamsift::io {
 
-// Writes a float32 source as a filterbank, in bounded memory. The file appears under its name only
+// Writes a source of 8 bits or more as a filterbank, in bounded memory. The file appears under its name only
 // when it is whole, so a watched folder never sees part of it.
 void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool& pool);
 

@@ -6,6 +6,7 @@
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
 
+#include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/search_graph.hpp"
 
 namespace beamsift::io {
@@ -52,6 +53,42 @@ Json plan_record(const DriftPlan& plan) {
           {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
 }
 
+Json plan_record(const PulsePlan& plan) {
+  return {{"kind", "pulse"},
+          {"span_spectra", plan.span},
+          {"max_width_s", plan.max_width * plan.header.spectrum_s},
+          {"max_sweep_s", plan.max_sweep * plan.header.spectrum_s},
+          {"trials", plan.rows.trials.size()},
+          {"widest_impulse_s", plan.widest_impulse * plan.header.spectrum_s},
+          {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
+}
+
+// Ids are stored, so this text must stay the same for the same search in every release.
+std::string search_identity(const SearchSettings& search, const Header* header) {
+  const DriftSettings& drift = search.drift;
+  const PulseSettings& pulse = search.pulse;
+  std::string identity =
+      header == nullptr || search.wants_drift(*header)
+          ? fmt::format("drift {} {} {} {} {} {} {}", drift.max_rate_hz_s, drift.snr, drift.window_s,
+                        drift.max_width_channels, drift.coarse_size, or_null(drift.dc_spike).dump(),
+                        drift.max_seeds)
+          : fmt::format("pulse {} {} {} {} {} {} {} {} {}", pulse.dm_min, pulse.dm_max, pulse.snr,
+                        pulse.max_width_s, pulse.tolerance, pulse.dispersion_constant, pulse.rfi_dm,
+                        pulse.clean, pulse.max_seeds);
+  identity += fmt::format("|{} {}", or_null(search.samples.is_signed).dump(),
+                          static_cast<int>(search.samples.intensity));
+  for (const Mask& mask : search.masks)
+    identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
+  return identity;
+}
+
+const Header* first_opened(const std::vector<std::optional<Header>>& headers) {
+  for (const std::optional<Header>& header : headers) {
+    if (header) return &*header;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string to_line(const Json& record) {
@@ -61,27 +98,21 @@ std::string to_line(const Json& record) {
 Observation::Observation(std::vector<std::filesystem::path> paths, std::vector<std::optional<Header>> beams,
                          const SearchSettings& search)
     : inputs(std::move(paths)), headers(std::move(beams)), settings(settings_record(search)) {
-  // Ids are stored, so this text must stay the same for the same search in every release.
-  const DriftSettings& drift = search.drift;
-  std::string identity = fmt::format(
-      "drift {} {} {} {} {} {} {}|{} {}", drift.max_rate_hz_s, drift.snr, drift.window_s,
-      drift.max_width_channels, drift.coarse_size, or_null(drift.dc_spike).dump(), drift.max_seeds,
-      or_null(search.samples.is_signed).dump(), static_cast<int>(search.samples.intensity));
-  for (const Mask& mask : search.masks)
-    identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
+  std::string identity = search_identity(search, first_opened(headers));
+  for (std::filesystem::path& input : inputs) {
     std::error_code error;
-    if (const auto canonical = std::filesystem::canonical(inputs[i], error); !error) inputs[i] = canonical;
+    if (const auto canonical = std::filesystem::canonical(input, error); !error) input = canonical;
     struct stat status {};
-    stat(inputs[i].c_str(), &status);
-    identity += fmt::format("|{}{}{} {} {}", inputs[i].string(), '\0', status.st_size, status.st_mtim.tv_sec,
+    stat(input.c_str(), &status);
+    identity += fmt::format("|{}{}{} {} {}", input.string(), '\0', status.st_size, status.st_mtim.tv_sec,
                             status.st_mtim.tv_nsec);
-    if (i >= headers.size()) continue;
-    if (const std::optional<Header>& header = headers[i]) {
-      identity += fmt::format(" {} {} {} {} {} {} {}", header->start_mjd, header->spectrum_s,
-                              header->first_channel_mhz, header->channel_step_mhz, header->channels,
-                              header->spectra, search.drift_requested || suits_drift_search(*header));
-    }
+  }
+  for (const std::optional<Header>& header : headers) {
+    identity += '|';
+    if (!header) continue;
+    identity +=
+        fmt::format("{} {} {} {} {} {}", header->start_mjd, header->spectrum_s, header->first_channel_mhz,
+                    header->channel_step_mhz, header->channels, header->spectra);
   }
   id = to_string(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(identity));
   std::erase(id, '-');
@@ -108,6 +139,7 @@ Json header_record(const Header& header) {
 
 Json settings_record(const SearchSettings& settings) {
   const DriftSettings& drift = settings.drift;
+  const PulseSettings& pulse = settings.pulse;
   Json masks = Json::array();
   for (const Mask& mask : settings.masks) {
     masks.push_back({{mask.unit == Mask::Unit::mhz ? "mhz" : "channels", {mask.from, mask.to}}});
@@ -121,6 +153,16 @@ Json settings_record(const SearchSettings& settings) {
             {"coarse_size", drift.coarse_size > 0 ? Json(drift.coarse_size) : Json()},
             {"dc_spike", or_null(drift.dc_spike)},
             {"max_seeds", drift.max_seeds}}},
+          {"pulse",
+           {{"dm_min", pulse.dm_min},
+            {"dm_max", pulse.dm_max},
+            {"snr", pulse.snr},
+            {"max_width_s", pulse.max_width_s},
+            {"tolerance", pulse.tolerance},
+            {"dispersion_constant", pulse.dispersion_constant},
+            {"rfi_dm", pulse.rfi_dm},
+            {"clean", pulse.clean},
+            {"max_seeds", pulse.max_seeds}}},
           {"masks", masks},
           {"samples",
            {{"signed", or_null(settings.samples.is_signed)},
@@ -132,36 +174,44 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
   Json beams = Json::array();
   for (const BeamSnr& beam : candidate.beams)
     beams.push_back({{"beam", beam.beam}, {"snr", rounded(beam.snr, 1e3)}});
-  return {{"schema", kSchema},
-          {"id", observation.id + '-' + candidate.name},
-          {"observation", observation.id},
-          {"kind", "drift"},
-          {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
-          {"reason", candidate.reason},
-          {"snr", rounded(candidate.snr, 1e3)},
-          {"beam", candidate.beam},
-          {"beams", beams},
-          {"source", header.source.empty() ? Json() : Json(header.source)},
-          {"ra_deg", or_null(header.ra_deg)},
-          {"dec_deg", or_null(header.dec_deg)},
-          {"time_s", candidate.time_s},
-          {"mjd", header.start_mjd + candidate.time_s / kDaySeconds},
-          {"utc", utc(header.start_mjd, candidate.time_s)},
-          {"frequency_mhz", candidate.frequency_mhz},
-          {"drift_hz_s", candidate.drift_hz_s + 0.0},
-          {"width_hz", candidate.width_hz},
-          {"duration_s", candidate.duration_s},
-          {"on_s", {candidate.on_from_s, candidate.on_until_s}},
-          {"track_id", observation.id + '-' + candidate.track},
-          {"valid_fraction", rounded(candidate.valid_fraction, 1e4)}};
+  const bool pulse = candidate.kind == SignalKind::pulse;
+  Json record{{"schema", kSchema},
+              {"id", observation.id + '-' + candidate.name},
+              {"observation", observation.id},
+              {"kind", pulse ? "pulse" : "drift"},
+              {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
+              {"reason", candidate.reason},
+              {"snr", rounded(candidate.snr, 1e3)},
+              {"beam", candidate.beam},
+              {"beams", beams},
+              {"source", header.source.empty() ? Json() : Json(header.source)},
+              {"ra_deg", or_null(header.ra_deg)},
+              {"dec_deg", or_null(header.dec_deg)},
+              {"time_s", candidate.time_s},
+              {"mjd", header.start_mjd + candidate.time_s / kDaySeconds},
+              {"utc", utc(header.start_mjd, candidate.time_s)},
+              {"frequency_mhz", candidate.frequency_mhz}};
+  if (pulse) {
+    record.update({{"dm", rounded(candidate.dm, 1e4)},
+                   {"width_s", candidate.width_s},
+                   {"band_low_mhz", candidate.band_low_mhz},
+                   {"band_high_mhz", candidate.band_high_mhz}});
+  } else {
+    record.update({{"drift_hz_s", candidate.drift_hz_s + 0.0},
+                   {"width_hz", candidate.width_hz},
+                   {"duration_s", candidate.duration_s},
+                   {"on_s", {candidate.on_from_s, candidate.on_until_s}},
+                   {"track_id", observation.id + '-' + candidate.track}});
+  }
+  record["valid_fraction"] = rounded(candidate.valid_fraction, 1e4);
+  return record;
 }
 
 Json observation_record(const Observation& observation, const Ending& ending) {
   Json inputs = Json::array();
   for (const std::filesystem::path& path : observation.inputs) inputs.push_back(path.string());
-  const auto opened =
-      std::ranges::find_if(observation.headers, [](const auto& header) { return header.has_value(); });
-  const Header header = opened == observation.headers.end() ? Header{} : opened->value_or(Header{});
+  const Header* opened = first_opened(observation.headers);
+  const Header header = opened == nullptr ? Header{} : *opened;
 
   const Outcome nothing;
   const Outcome& outcome = ending.outcome != nullptr ? *ending.outcome : nothing;
@@ -169,8 +219,12 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   Index searched = 0;
   Index missing = header.spectra;
   if (ending.plan != nullptr && ending.outcome != nullptr) {
-    const Range spectra{0, ending.plan->header.spectra};
-    for (const Range& masked : ending.plan->masked) {
+    const auto [spectra, masks] = std::visit(
+        [](const auto& plan) {
+          return std::pair(Range{0, plan.header.spectra}, plan.masked);
+        },
+        *ending.plan);
+    for (const Range& masked : masks) {
       not_searched.push_back(region_record(header, Json(), {spectra, header.reordered(masked)}, "masked"));
     }
     GapList gaps = outcome.gaps;
@@ -179,7 +233,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
       not_searched.push_back(region_record(header, beam, gap.region, gap.reason));
     // Spectra that a file cuts off lie past the whole ones.
     missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});
-    searched = spectra.end - gaps.spectra_lost(spectra, header.channels * ending.plan->beams);
+    searched = spectra.end - gaps.spectra_lost(spectra, header.channels * std::ssize(observation.headers));
   }
   constexpr std::array kStatuses{"complete", "partial", "failed"};
   return {{"schema", kSchema},
@@ -191,12 +245,15 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"spectra_searched", searched},
           {"spectra_missing", missing},
           {"valid_fraction", rounded(outcome.valid_fraction, 1e6)},
+          {"flagged_fraction", rounded(outcome.flagged_fraction, 1e6)},
           {"candidates", outcome.candidates},
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},
-          {"header", opened == observation.headers.end() ? Json() : header_record(header)},
+          {"header", opened == nullptr ? Json() : header_record(header)},
           {"settings", observation.settings},
-          {"plan", ending.plan != nullptr ? plan_record(*ending.plan) : Json()},
+          {"plan", ending.plan != nullptr
+                       ? std::visit([](const auto& plan) { return plan_record(plan); }, *ending.plan)
+                       : Json()},
           {"backend", ending.backend},
           {"elapsed_s", rounded(ending.elapsed_s, 1e3)},
           {"version", BEAMSIFT_VERSION}};

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "pipeline/data/candidate.hpp"
@@ -14,6 +15,7 @@
 
 namespace beamsift {
 struct DriftPlan;
+struct PulsePlan;
 struct Outcome;
 }  // namespace beamsift
 
@@ -42,7 +44,7 @@ struct Ending {
   Status status = Status::complete;
   std::string error;
   bool interrupted = false;  // by a stop or a fault that says nothing about the input
-  const DriftPlan* plan = nullptr;
+  const std::variant<DriftPlan, PulsePlan>* plan = nullptr;
   const Outcome* outcome = nullptr;
   std::string backend;
   double elapsed_s = 0;

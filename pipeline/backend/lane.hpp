@@ -7,6 +7,7 @@
 #include "pipeline/calibration/plane.hpp"
 #include "pipeline/drift/tree.hpp"
 #include "pipeline/drift/trials.hpp"
+#include "pipeline/pulse/rows.hpp"
 
 namespace beamsift {
 
@@ -50,6 +51,13 @@ class Lane {
   virtual void accumulate_strips(const Refinement& refinement) = 0;
   // Writes the best trial of each grid, and its sum in each row.
   virtual void run_trials(const Refinement& refinement) = 0;
+
+  virtual void clean(const Cleaning& cleaning) = 0;
+  virtual void descend(const Descent& descent) = 0;
+  virtual void store_rows(const RowStage& stage) = 0;
+  virtual void search_rows(const RowSearch& search) = 0;
+  virtual void sum_series(const SeriesSums& sums) = 0;
+  virtual void erase(const Erasures& erasures) = 0;
 
   template <class T>
   void write(T* target, const std::vector<T>& values) {

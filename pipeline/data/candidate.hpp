@@ -14,8 +14,11 @@ struct BeamSnr {
   double snr = 0;
 };
 
-// One signal in one window. docs/logs.md defines the fields.
+enum class SignalKind { drift, pulse };
+
+// One pulse, or one tone in one window. docs/logs.md defines the fields.
 struct Candidate {
+  SignalKind kind = SignalKind::drift;
   std::string name;   // unique in its observation
   std::string track;  // the name of this signal's first line
   Verdict verdict = Verdict::candidate;
@@ -30,6 +33,10 @@ struct Candidate {
   double duration_s = 0;
   double on_from_s = 0;
   double on_until_s = 0;
+  double dm = 0;
+  double width_s = 0;
+  double band_low_mhz = 0;
+  double band_high_mhz = 0;
   double valid_fraction = 0;
 };
 

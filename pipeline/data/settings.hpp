@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/data/header.hpp"
 
 namespace beamsift {
 
@@ -15,6 +15,18 @@ struct DriftSettings {
   Index coarse_size = 0;         // 0: from the header, or a known product
   std::optional<bool> dc_spike;  // unset: as the coarse channel rule says
   Index max_seeds = 65536;       // per tile and round
+};
+
+struct PulseSettings {
+  double dm_min = 0;
+  double dm_max = 2000;
+  double snr = 8;
+  double max_width_s = 0.16;
+  double tolerance = 0.03;  // the share of S/N that the first pass's DM steps may lose
+  double dispersion_constant = 4148.808;
+  double rfi_dm = 2;
+  bool clean = true;
+  Index max_seeds = 1024;  // per beam and span
 };
 
 // Channels to leave out. Both ends are included, and may be given in either order.
@@ -32,12 +44,22 @@ struct SampleSettings {
   Intensity intensity = Intensity::automatic;
 };
 
+inline bool suits_drift_search(const Header& header) { return header.channel_hz() < 100; }
+
 // All that can change a result.
 struct SearchSettings {
   DriftSettings drift;
-  bool drift_requested = false;  // if not, the data decide
+  PulseSettings pulse;
+  // With both or neither, the data decide.
+  bool drift_requested = false;
+  bool pulse_requested = false;
   std::vector<Mask> masks;
   SampleSettings samples;
+
+  bool data_decide() const { return drift_requested == pulse_requested; }
+  bool wants_drift(const Header& header) const {
+    return data_decide() ? suits_drift_search(header) : drift_requested;
+  }
 };
 
 enum class ResidencyKind { explicit_copies, managed };
@@ -47,7 +69,8 @@ struct BufferSettings {
   ResidencyKind residency = ResidencyKind::explicit_copies;
   Index host_bytes = 0;     // 0: half of the machine's memory
   Index device_bytes = 0;   // 0: most of the card's free memory
-  Index tile_channels = 0;  // 0: planned
+  Index tile_channels = 0;  // of the drift search; 0: planned
+  Index block_spectra = 0;  // of the pulse search; 0: planned
 };
 
 }  // namespace beamsift

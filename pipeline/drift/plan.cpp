@@ -6,23 +6,13 @@
 
 #include "pipeline/calibration/noise.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/masks.hpp"
 #include "pipeline/drift/ladder.hpp"
 
 namespace beamsift {
 namespace {
 
 constexpr double kMaxSweep = 1 << 24;
-
-// Every channel that the mask touches.
-Range masked_channels(const Header& header, const Mask& mask) {
-  const auto channel = [&](double value) {
-    const double at = mask.unit == Mask::Unit::mhz ? header.channel_at(value) : value;
-    return std::llround(std::clamp(at, -1.0, static_cast<double>(header.channels)));
-  };
-  const Index from = channel(mask.from);
-  const Index to = channel(mask.to);
-  return header.reordered(Range{std::min(from, to), std::max(from, to) + 1}.within({0, header.channels}));
-}
 
 }  // namespace
 
@@ -33,13 +23,11 @@ DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings&
       settings(chosen),
       coarse(find_coarse_channels(input, chosen)),
       layout(coarse.size),
-      clipping(plan_clipping(degrees_of_freedom(input))) {
+      clipping(plan_clipping(degrees_of_freedom(input))),
+      masked(masked_channels(input, masks)) {
   if (header.channels < kMinChannels) {
     throw InputError(fmt::format("it has {} channels, and the noise cannot be measured in fewer than {}",
                                  header.channels, kMinChannels));
-  }
-  for (const Mask& mask : masks) {
-    if (const Range range = masked_channels(header, mask); !range.empty()) masked.push_back(range);
   }
 
   const double asked = std::max(2.0, std::ceil(settings.window_s / header.spectrum_s - 1e-6));

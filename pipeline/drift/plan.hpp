@@ -12,9 +12,6 @@ namespace beamsift {
 
 constexpr Index kMinChannels = 16;
 
-// Whether the data get the drift search when the user names no search.
-inline bool suits_drift_search(const Header& header) { return header.channel_hz() < 100; }
-
 // Everything that decides the result of a drift search. It is the same on every back end and for
 // every division into tiles. Channels count by rising frequency; rates are channels per spectrum.
 struct DriftPlan {

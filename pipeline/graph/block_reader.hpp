@@ -4,24 +4,16 @@
 #include <vector>
 
 #include "pipeline/buffer/multibeam_buffer.hpp"
-#include "pipeline/graph/memory_plan.hpp"
+#include "pipeline/graph/search.hpp"
 #include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
-
-// One beam, one window and one tile: what a lane searches at a time.
-struct Block {
-  Index tile = 0;
-  Index window = 0;
-  Index beam = 0;
-  std::vector<Region> missing;  // rows of the window, channels by rising frequency
-};
 
 // The reading stage: fills the buffer a stripe at a time, tile after tile.
 class BlockReader {
  public:
   // A null source is a beam with no data.
-  BlockReader(const DriftPlan& plan, const MemoryPlan& memory, std::span<Source* const> sources,
+  BlockReader(const Search& search, const MemoryPlan& memory, std::span<Source* const> sources,
               MultibeamBuffer& buffer, ThreadPool& pool, GapList& gaps);
 
   bool done() const { return tile_ == memory_.tiles; }
@@ -36,7 +28,7 @@ class BlockReader {
   Range next_spectra() const;
   std::vector<Gap> read_beam(Index beam, Region region);
 
-  const DriftPlan& plan_;
+  const Search& search_;
   const MemoryPlan& memory_;
   std::span<Source* const> sources_;
   MultibeamBuffer& buffer_;

@@ -5,6 +5,7 @@
 
 #include "pipeline/data/errors.hpp"
 #include "pipeline/drift/workspace.hpp"
+#include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
 namespace {
@@ -15,6 +16,43 @@ constexpr Index kMaxTileSamples = Index{1} << 26;
 // The host memory that a search takes when its tiles can be efficient within it.
 constexpr Index kModestBytes = 1024 * kMebibyte;
 constexpr Index kModestBytesPerBeam = 128 * kMebibyte;
+
+// Enough to spread the fixed costs of reading and uploading a block.
+constexpr Index kPulsePageBytes = 8 * kMebibyte;
+
+bool fits(const MemoryPlan& memory, const MemoryBudget& budget) {
+  return memory.host_bytes <= budget.host_bytes && memory.device_bytes <= budget.device_bytes;
+}
+
+void require_within(const MemoryPlan& memory, const MemoryBudget& budget, const char* remedy) {
+  if (fits(memory, budget)) return;
+  const bool host = memory.host_bytes > budget.host_bytes;
+  throw MemoryError(fmt::format(
+      "the search needs {} MiB of {} memory and may use {} MiB; raise buffer.{}_mib, or {}",
+      ceil_div(host ? memory.host_bytes : memory.device_bytes, kMebibyte), host ? "host" : "GPU",
+      (host ? budget.host_bytes : budget.device_bytes) / kMebibyte, host ? "host" : "device", remedy));
+}
+
+// The beams are shared out among the lanes. One stripe is read and one uploaded while a third is searched.
+MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, RingDepth depth) {
+  constexpr Index kStripes = 3;
+  MemoryPlan memory{
+      .core_channels = plan.header.channels, .tiles = 1, .block_beams = ceil_div(plan.beams, limits.lanes)};
+  BufferShape& buffer = memory.buffer;
+  buffer.beams = plan.beams;
+  buffer.stripe_spectra = spans * plan.span;
+  buffer.row_bytes = plan.header.channels * sample_bytes(plan.header.sample_type);
+  memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
+  buffer.stripes =
+      depth == RingDepth::streaming ? std::min(memory.stripes_per_tile, kStripes) : memory.stripes_per_tile;
+  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), kStripes * plan.beams) : buffer.pages();
+  memory.lanes = static_cast<int>(memory.beam_groups());
+  memory.lane_bytes = PulseWorkspace(plan, memory.block_beams, nullptr).bytes;
+  const Index work_bytes = memory.lanes * memory.lane_bytes;
+  memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
+  memory.device_bytes = limits.has_device ? buffer.device_bytes() + work_bytes : 0;
+  return memory;
+}
 
 struct Planner {
   const DriftPlan& plan;
@@ -51,10 +89,6 @@ struct Planner {
     return memory;
   }
 
-  bool allowed(const MemoryPlan& memory) const {
-    return memory.host_bytes <= budget.host_bytes && memory.device_bytes <= budget.device_bytes;
-  }
-
   // Halves the tile until it is modest, but not until most of it is overlap, unless it must.
   Index choose_core() const {
     const Index overlap = 2 * (plan.reach + plan.margin + plan.layout.reach());
@@ -65,7 +99,7 @@ struct Planner {
     for (; core > plan.zone; core /= 2) {
       const MemoryPlan memory = cut(std::min(core, whole_band), limits.lanes, RingDepth::streaming);
       const bool small = memory.host_bytes <= modest && core * plan.tree.spectra <= kMaxTileSamples;
-      if (allowed(memory) && (small || core < 2 * overlap)) break;
+      if (fits(memory, budget) && (small || core < 2 * overlap)) break;
     }
     return std::min(core, whole_band);
   }
@@ -87,19 +121,25 @@ MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const
                          ? round_up(std::min(settings.tile_channels, plan.band().size()), plan.zone)
                          : planner.choose_core();
   int lanes = limits.lanes;
-  while (lanes > 1 && !planner.allowed(planner.cut(core, lanes, depth))) --lanes;
+  while (lanes > 1 && !fits(planner.cut(core, lanes, depth), planner.budget)) --lanes;
   MemoryPlan memory = planner.cut(core, lanes, depth);
   memory.residency = settings.residency;
-  if (planner.allowed(memory)) return memory;
+  require_within(memory, planner.budget, "lower window_s or the drift limit");
+  return memory;
+}
 
-  const bool host = memory.host_bytes > planner.budget.host_bytes;
-  throw MemoryError(
-      fmt::format("the search needs {} MiB of {} memory and may use {} MiB; raise buffer.{}_mib, or lower "
-                  "window_s or the "
-                  "drift limit",
-                  ceil_div(host ? memory.host_bytes : memory.device_bytes, kMebibyte), host ? "host" : "GPU",
-                  (host ? planner.budget.host_bytes : planner.budget.device_bytes) / kMebibyte,
-                  host ? "host" : "device"));
+MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
+                       RingDepth depth) {
+  const MemoryBudget budget = memory_budget(limits, settings);
+  const Index span_bytes = plan.span * plan.header.channels * sample_bytes(plan.header.sample_type);
+  const Index wanted =
+      settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.span) : kPulsePageBytes / span_bytes;
+  const Index spans = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.span));
+  MemoryPlan memory = cut_pulses(plan, limits, spans, depth);
+  if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, depth);
+  memory.residency = settings.residency;
+  require_within(memory, budget, "lower the DM limit or search fewer beams at once");
+  return memory;
 }
 
 }  // namespace beamsift

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "pipeline/backend/backend.hpp"
-#include "pipeline/drift/plan.hpp"
 
 namespace beamsift {
 
+struct DriftPlan;
+struct PulsePlan;
+
 // How a search is cut to fit its memory. Nothing here changes the result, and nothing grows with
-// the length of the observation or the width of its band.
+// the length of the observation, nor in the drift search with the width of its band.
 //
 // Tiles pass through the ring one after another, each with all its spectra, so overlapping windows
 // share the samples that they have in common.
@@ -14,6 +16,7 @@ struct MemoryPlan {
   Index core_channels = 0;
   Index tiles = 0;
   Index stripes_per_tile = 0;
+  Index block_beams = 1;
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
   int lanes = 0;
@@ -21,6 +24,10 @@ struct MemoryPlan {
   Index host_bytes = 0;
   Index device_bytes = 0;
 
+  Index beam_groups() const { return ceil_div(buffer.beams, block_beams); }
+  Range beams_of(Index group) const {
+    return Range{group, group + 1}.scaled(block_beams).within({0, buffer.beams});
+  }
   // The buffer's time for a spectrum of a tile.
   Index ring_time(Index tile, Index spectrum) const {
     return tile * stripes_per_tile * buffer.stripe_spectra + spectrum;
@@ -39,8 +46,10 @@ struct MemoryBudget {
 
 MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings);
 
-// Throws MemoryError, with the figure it would need, if even the smallest tile is over a budget.
+// Throws MemoryError, with the figure it would need, if even the smallest block is over a budget.
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
+                       RingDepth depth = RingDepth::streaming);
+MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        RingDepth depth = RingDepth::streaming);
 
 }  // namespace beamsift

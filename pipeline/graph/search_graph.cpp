@@ -1,34 +1,37 @@
 #include "pipeline/graph/search_graph.hpp"
 
 #include <atomic>
+#include <deque>
 #include <map>
 
+#include "pipeline/graph/block_reader.hpp"
 #include "pipeline/graph/bounded_queue.hpp"
 #include "pipeline/graph/stage_group.hpp"
-#include "pipeline/sift/sifter.hpp"
 
 namespace beamsift {
 
-struct SearchGraph::Result {
-  Block block;
-  Peeled found{};
-  Index samples = 0;
-  DriftEngine::Usable usable{};
-  StageTimes times{};
-};
-
 struct SearchGraph::Run {
+  struct Result {
+    Block block;
+    Findings findings;
+  };
+
   const RunHooks& hooks;
-  BoundedQueue<Block> blocks;
+  std::deque<BoundedQueue<Block>> blocks;  // one for all lanes, or one for each if they carry state
   BoundedQueue<Result> results;
   BoundedQueue<std::vector<Candidate>> lines;
+  std::vector<Findings> last;  // each lane's, once `results` is closed
+  std::atomic<bool> aborted = false;
   // Each field is written by one stage only.
   Outcome outcome{};
   StageTimes lane_times{};
+
+  BoundedQueue<Block>& queue(Index lane) { return blocks[lane % std::ssize(blocks)]; }
 };
 
-SearchGraph::SearchGraph(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool)
-    : plan_(plan),
+SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend,
+                         ThreadPool& pool)
+    : search_(std::move(search)),
       memory_(memory),
       pool_(pool),
       buffer_(memory.buffer, backend.make_residency(memory.buffer, memory.residency)) {
@@ -36,7 +39,7 @@ SearchGraph::SearchGraph(const DriftPlan& plan, const MemoryPlan& memory, Backen
 }
 
 void SearchGraph::read(Run& run, std::span<Source* const> sources) {
-  BlockReader reader(plan_, memory_, sources, buffer_, pool_, run.outcome.gaps);
+  BlockReader reader(*search_, memory_, sources, buffer_, pool_, run.outcome.gaps);
   while (!reader.done() && buffer_.hint_writing(reader.next_times())) {
     if (run.hooks.stop.stop_requested()) {
       run.outcome.stopped = true;
@@ -46,73 +49,86 @@ void SearchGraph::read(Run& run, std::span<Source* const> sources) {
     const Stopwatch watch;
     std::vector<Block> blocks = reader.read_stripe();
     run.outcome.times.read += watch.seconds();
-    for (Block& block : blocks) run.blocks.push(std::move(block));
+    for (Block& block : blocks) {
+      BoundedQueue<Block>& queue = run.queue(block.beams.begin / memory_.block_beams);
+      queue.push(std::move(block));
+    }
   }
-  run.blocks.close();
-  for (Index beam = 0; beam < plan_.beams; ++beam) {
-    if (sources[beam] == nullptr || sources[beam]->header().spectra < plan_.header.spectra) continue;
+  for (BoundedQueue<Block>& queue : run.blocks) queue.close();
+  for (Index beam = 0; beam < std::ssize(sources); ++beam) {
+    if (sources[beam] == nullptr || sources[beam]->header().spectra < search_->header().spectra) continue;
     for (const Gap& gap : sources[beam]->lost_tail()) run.outcome.gaps.add(beam, gap);
   }
 }
 
-SearchGraph::Result SearchGraph::search(DriftEngine& engine, Block block) {
-  const Tile tile(plan_, memory_.core_channels, block.tile);
-  const Range times = plan_.window(block.window).shifted(memory_.ring_time(block.tile, 0));
-  Result result{.block = std::move(block), .samples = tile.core.size() * times.size()};
-  const Index beam = result.block.beam;
-  buffer_.hint_reading({beam, beam + 1}, times);
-  {
-    const MultibeamBuffer::BeamView view(buffer_, beam, times);
-    const Stopwatch watch;
-    result.usable = engine.calibrate(tile, view.rows(), result.block.missing);
-    result.times.upload = view.upload_s();
-    result.times.calibrate = watch.seconds();
+void SearchGraph::work(Run& run, Index lane) {
+  const std::unique_ptr<Worker> worker = search_->make_worker(*lanes_[lane], memory_.beams_of(lane));
+  while (std::optional<Block> block = run.queue(lane).pop()) {
+    const Range times = search_->window(block->window).shifted(memory_.ring_time(block->tile, 0));
+    buffer_.hint_reading(block->beams, times);
+    Worker::Views views;
+    double upload_s = 0;
+    for (Index beam = block->beams.begin; beam < block->beams.end; ++beam)
+      upload_s +=
+          views.emplace_back(std::make_unique<MultibeamBuffer::BeamView>(buffer_, beam, times))->upload_s();
+    Findings findings = worker->search(*block, std::move(views));
+    findings.times.upload = upload_s;
+    run.results.push({std::move(*block), std::move(findings)});
   }
-  result.found = peel(engine, tile, result.times);
-  return result;
+  if (!run.aborted) run.last[lane] = worker->finish();
 }
 
 // Takes results in the order that they were read, whichever lane finishes first.
 void SearchGraph::sift(Run& run) {
-  Sifter sifter(plan_);
+  const std::unique_ptr<Collector> collector = search_->make_collector();
+  Outcome& outcome = run.outcome;
   const auto send = [&](std::vector<Candidate> lines) {
-    run.outcome.candidates += std::ssize(lines);
+    outcome.candidates += std::ssize(lines);
     if (!lines.empty()) run.lines.push(std::move(lines));
   };
-  const Index block_count = memory_.tiles * plan_.windows * plan_.beams;
-  std::map<Index, Result> early;
+  Findings total;
+  const auto count = [&](const Findings& findings) {
+    outcome.dropped += findings.dropped;
+    run.lane_times += findings.times;
+    total.samples += findings.samples;
+    total.valid_samples += findings.valid_samples;
+    total.flagged_samples += findings.flagged_samples;
+    for (const auto& [beam, hole] : findings.holes) {
+      outcome.holes.add(beam, {{hole.spectra, search_->header().reordered(hole.channels)},
+                               "the samples are constant or not numbers"});
+    }
+  };
+
+  const Index windows = search_->windows();
+  const Index groups = memory_.beam_groups();
+  std::map<Index, Run::Result> early;
   Index done = 0;
-  Index samples = 0;
-  Index valid_samples = 0;
-  while (std::optional<Result> arrived = run.results.pop()) {
+  while (std::optional<Run::Result> arrived = run.results.pop()) {
     const Stopwatch watch;
+    const Block& newest = arrived->block;
     const Index number =
-        (arrived->block.tile * plan_.windows + arrived->block.window) * plan_.beams + arrived->block.beam;
+        (newest.tile * windows + newest.window) * groups + newest.beams.begin / memory_.block_beams;
     early.emplace(number, std::move(*arrived));
     for (; early.contains(done); ++done) {
-      const Result result = std::move(early.extract(done).mapped());
-      const Block& block = result.block;
-      sifter.add(block.window, block.tile, block.beam, result.found.hits);
-      run.outcome.dropped += result.found.dropped;
-      run.lane_times += result.times;
-      samples += result.samples;
-      valid_samples += result.usable.samples;
-      for (const auto& [rows, channels] : result.usable.holes) {
-        const Region hole{rows.shifted(plan_.window(block.window).begin), plan_.header.reordered(channels)};
-        run.outcome.holes.add(block.beam, {hole, "the samples are constant or not numbers"});
+      auto [block, findings] = std::move(early.extract(done).mapped());
+      if (block.beams.end == memory_.buffer.beams) {
+        buffer_.release(block.window + 1 < windows
+                            ? memory_.ring_time(block.tile, search_->window(block.window + 1).begin)
+                            : memory_.ring_time(block.tile + 1, 0));
       }
-      if (block.beam + 1 < plan_.beams) continue;
-      buffer_.release(block.window + 1 < plan_.windows
-                          ? memory_.ring_time(block.tile, plan_.window(block.window + 1).begin)
-                          : memory_.ring_time(block.tile + 1, 0));
-      if (block.tile + 1 == memory_.tiles) send(sifter.finish_before(block.window + 1));
+      count(findings);
+      send(collector->add(block, std::move(findings)));
     }
-    run.outcome.times.sift += watch.seconds();
-    if (run.hooks.progress) run.hooks.progress(static_cast<double>(done) / static_cast<double>(block_count));
+    outcome.times.sift += watch.seconds();
+    if (run.hooks.progress)
+      run.hooks.progress(static_cast<double>(done) / static_cast<double>(memory_.tiles * windows * groups));
   }
-  send(sifter.finish_before(plan_.windows));
-  run.outcome.valid_fraction =
-      static_cast<double>(valid_samples) / static_cast<double>(std::max<Index>(samples, 1));
+  if (run.aborted) return;
+  std::ranges::for_each(run.last, count);
+  send(collector->finish(std::move(run.last)));
+  const auto samples = static_cast<double>(std::max<Index>(total.samples, 1));
+  outcome.valid_fraction = static_cast<double>(total.valid_samples) / samples;
+  outcome.flagged_fraction = static_cast<double>(total.flagged_samples) / samples;
   run.lines.close();
 }
 
@@ -120,22 +136,25 @@ Outcome SearchGraph::run(std::span<Source* const> sources, const RunHooks& hooks
   constexpr std::size_t kWindowsAwaitingWrite = 4;
   buffer_.reset();
   const auto pages = static_cast<std::size_t>(memory_.buffer.pages());
-  Run run{hooks, BoundedQueue<Block>(pages), BoundedQueue<Result>(pages),
-          BoundedQueue<std::vector<Candidate>>(kWindowsAwaitingWrite)};
+  Run run{hooks,
+          {},
+          BoundedQueue<Run::Result>(pages),
+          BoundedQueue<std::vector<Candidate>>(kWindowsAwaitingWrite),
+          std::vector<Findings>(memory_.lanes)};
+  for (int i = 0; i < (search_->carries_state() ? memory_.lanes : 1); ++i) run.blocks.emplace_back(pages);
   std::atomic<int> busy_lanes = memory_.lanes;
   StageGroup stages([&] {
+    run.aborted = true;
     run.lines.abort();
     run.results.abort();
-    run.blocks.abort();
+    for (BoundedQueue<Block>& queue : run.blocks) queue.abort();
     buffer_.abort();
   });
 
   stages.start([&] { read(run, sources); });
-  for (const std::unique_ptr<Lane>& lane : lanes_) {
-    stages.start([&, own = lane.get()] {
-      DriftEngine engine(plan_, memory_.core_channels, *own);
-      while (std::optional<Block> block = run.blocks.pop())
-        run.results.push(search(engine, std::move(*block)));
+  for (int lane = 0; lane < memory_.lanes; ++lane) {
+    stages.start([&, lane] {
+      work(run, lane);
       if (--busy_lanes == 0) run.results.close();
     });
   }

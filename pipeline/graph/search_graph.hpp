@@ -6,25 +6,25 @@
 #include <stop_token>
 #include <vector>
 
-#include "pipeline/data/candidate.hpp"
-#include "pipeline/drift/peel.hpp"
-#include "pipeline/graph/block_reader.hpp"
+#include "pipeline/graph/search.hpp"
+#include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
 
 struct Outcome {
   Index candidates = 0;
   Index dropped = 0;
-  GapList gaps;               // could not be read
-  GapList holes;              // were read, but hold no data
-  double valid_fraction = 0;  // of the samples in the blocks searched
+  GapList gaps;                 // could not be read
+  GapList holes;                // were read, but hold no data
+  double valid_fraction = 0;    // of the samples in the blocks searched
+  double flagged_fraction = 0;  // of the same, taken out as interference
   bool stopped = false;
   StageTimes times;
   Index uploaded_bytes = 0;
 };
 
 struct RunHooks {
-  // Gets each finished window's lines, in order, on the writing stage's thread.
+  // Gets the lines as they are finished, in order, on the writing stage's thread.
   std::function<void(const std::vector<Candidate>&)> write;
   // Optional; gets the share of the blocks done.
   std::function<void(double)> progress;
@@ -40,21 +40,22 @@ struct RunHooks {
 // for the stripes that the sifter releases.
 class SearchGraph {
  public:
-  SearchGraph(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
+  SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
+  template <class Plan>
+  SearchGraph(const Plan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool)
+      : SearchGraph(make_search(plan, memory), memory, backend, pool) {}
 
   // `sources` are the plan's beams; null for one with no data. The first error stops every stage
   // and is thrown here.
   Outcome run(std::span<Source* const> sources, const RunHooks& hooks);
 
  private:
-  struct Result;
   struct Run;
-
-  Result search(DriftEngine& engine, Block block);
   void read(Run& run, std::span<Source* const> sources);
+  void work(Run& run, Index lane);
   void sift(Run& run);
 
-  const DriftPlan& plan_;
+  std::unique_ptr<Search> search_;
   MemoryPlan memory_;
   ThreadPool& pool_;
   MultibeamBuffer buffer_;

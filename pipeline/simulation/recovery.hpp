@@ -3,21 +3,28 @@
 #include <span>
 
 #include "pipeline/data/candidate.hpp"
+#include "pipeline/simulation/pulse_scene.hpp"
 #include "pipeline/simulation/scene.hpp"
 
 namespace beamsift {
 
 // Whether the line's track stays on the tone's, from the start of its window to the end.
 bool matches(const Header& header, const Tone& tone, const Candidate& line);
+// Whether the line's track stays on the pulse's, across the channels that they share.
+bool matches(const Header& header, const DispersedPulse& pulse, const Candidate& line);
 
 struct Recovery {
   Index injected = 0;
   Index found = 0;
-  double mean_kept = 0;   // reported over ideal S/N, of those found
-  Index other_lines = 0;  // noise, ghosts and second lines of one tone
+  std::vector<double> kept;  // reported over ideal S/N, of those found, rising
+  double mean_kept = 0;
+  Index other_lines = 0;  // noise, ghosts and second lines of one signal
+
+  double fifth_percentile_kept() const { return kept.empty() ? 0 : kept[kept.size() / 20]; }
 };
 
-// Scores a search of one window against its scenes, one per beam.
+// Scores a search against its scenes, one per beam. A drift search must have had one window.
 Recovery score(std::span<const Scene> scenes, std::span<const Candidate> lines);
+Recovery score(std::span<const PulseScene> scenes, std::span<const Candidate> lines);
 
 }  // namespace beamsift

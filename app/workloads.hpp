@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/commands.hpp"
+#include "pipeline/graph/plan.hpp"
+#include "pipeline/simulation/recovery.hpp"
+
+namespace beamsift::app {
+
+// Simulated beams with known signals, and the search that they get.
+struct Workload {
+  Plan plan;
+  std::vector<std::unique_ptr<Source>> beams;
+  std::function<Recovery(std::span<const Candidate>)> score;
+};
+
+// All of them if `names` is empty. Throws UsageError for an unknown one.
+std::vector<std::string> choose_workloads(const std::vector<std::string>& names);
+
+// Without a card, pulse workloads have one beam unless `options` says otherwise.
+Workload make_workload(const std::string& name, const BenchOptions& options, bool has_device,
+                       ThreadPool& pool);
+
+}  // namespace beamsift::app

@@ -1,0 +1,87 @@
+#include "pipeline/pulse/engine.hpp"
+
+#include <stdexcept>
+
+namespace beamsift {
+
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Lane& lane)
+    : plan_(plan), lane_(lane), work_(plan, beams, lane.memory()) {
+  std::vector<std::uint32_t> delays(plan.header.channels);
+  for (Index channel = 0; channel < plan.header.channels; ++channel)
+    delays[channel] =
+        static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kDelayBits)));
+  lane.write(work_.delays, delays);
+  lane.write(work_.levels, plan.levels);
+  lane.write(work_.channel_rings, plan.rows.channel_rings);
+  for (std::size_t i = 0; i < plan.rows.stored.size(); ++i)
+    lane.write(work_.stored_rows[i], plan.rows.stored[i].rows);
+  lane.write(work_.searched_rows, plan.rows.searched.rows);
+  lane.write(work_.terms, plan.rows.terms);
+  lane.clear(work_.carried, work_.carried_words);
+}
+
+int PulseEngine::first_busy_rung() const {
+  int rung = 0;
+  while (rung < plan_.rungs() && searched() >= stored() + plan_.rows.memories[rung]) ++rung;
+  return rung;
+}
+
+std::vector<Survivor> PulseEngine::search() {
+  const RowPlan& rows = plan_.rows;
+  const int first_rung = first_busy_rung();
+  Index found = 0;
+  if (first_rung < plan_.rungs()) {
+    const auto stage_of = [&](const RowPlan::Stage& stage, const SumRow* table) {
+      return RowStage{work_.rings, table,
+                      work_.terms, {stage.first_rows[first_rung], std::ssize(stage.rows)},
+                      stage.shift, stage.limit};
+    };
+    lane_.descend({work_.cleaning.history, work_.rings, work_.channel_rings, first_rung});
+    for (std::size_t i = 0; i < rows.stored.size(); ++i)
+      lane_.store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
+    const Index cells = beams() * rows.cells;
+    lane_.clear(work_.cells, cells);
+    lane_.search_rows({stage_of(rows.searched, work_.searched_rows), std::ssize(rows.trials), work_.noise,
+                       work_.cleaning.live, rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
+    found = lane_.compact({work_.cells, cells, work_.scan, work_.survivors, cells});
+  }
+  ++work_.rings.span_index;
+  return lane_.read(work_.survivors, found);
+}
+
+std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest> requests) {
+  std::vector<SeriesSample> samples;
+  while (!requests.empty()) {
+    std::vector<Index> counts;
+    Index chunks = 0;
+    for (const SeriesRequest& request : requests) {
+      const Index more = ceil_div(request.length, kSeriesChunk);
+      if (std::ssize(counts) == PulseWorkspace::kBatch || chunks + more > PulseWorkspace::kChunkBatch) break;
+      counts.push_back(more);
+      chunks += more;
+    }
+    if (counts.empty()) throw std::logic_error("a series is longer than the workspace");
+    const Index count = std::ssize(counts);
+    lane_.upload(work_.requests, requests.data(), count * Index{sizeof(SeriesRequest)});
+    lane_.write(work_.offsets, counts);
+    lane_.exclusive_scan(work_.offsets, count);
+    lane_.sum_series(
+        {work_.cleaning.history, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
+    const Index before = std::ssize(samples);
+    samples.resize(before + chunks * kSeriesChunk);
+    lane_.download(samples.data() + before, work_.series,
+                   chunks * kSeriesChunk * Index{sizeof(SeriesSample)});
+    requests = requests.subspan(count);
+  }
+  return samples;
+}
+
+void PulseEngine::erase(std::span<const Erasure> erasures) {
+  for (Index first = 0; first < std::ssize(erasures); first += PulseWorkspace::kBatch) {
+    const Index count = std::min(PulseWorkspace::kBatch, std::ssize(erasures) - first);
+    lane_.upload(work_.erasures, &erasures[first], count * Index{sizeof(Erasure)});
+    lane_.erase({work_.cleaning.history, work_.delays, work_.erasures, count});
+  }
+}
+
+}  // namespace beamsift

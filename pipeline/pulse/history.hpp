@@ -1,0 +1,146 @@
+#pragma once
+
+// The cleaned samples that the pulse search keeps, and the operations on them.
+
+#include <cmath>
+#include <cstdint>
+
+#include "pipeline/data/range.hpp"
+
+namespace beamsift {
+
+// One deviation of white noise, on every level. Rounding to it adds nothing that matters.
+constexpr int kHistorySigma = 128;
+constexpr int kHistoryLimit = 32767;
+constexpr std::int16_t kAbsent = -32768;
+
+BEAMSIFT_KERNEL inline int clamp_to(int value, int limit) {
+  return value > limit ? limit : (value < -limit ? -limit : value);
+}
+
+BEAMSIFT_KERNEL inline int zero_if_absent(std::int16_t sample) { return sample == kAbsent ? 0 : sample; }
+
+// A sample of the next level. 181/256 is the root of a half.
+BEAMSIFT_KERNEL inline std::int16_t merge_pair(std::int16_t a, std::int16_t b) {
+  const int merged = clamp_to(((zero_if_absent(a) + zero_if_absent(b)) * 181 + 128) >> 8, kHistoryLimit);
+  return a == kAbsent && b == kAbsent ? kAbsent : static_cast<std::int16_t>(merged);
+}
+
+// A ring of `length` samples for each channel. The length is a whole number of spans.
+struct HistoryLevel {
+  Index offset;
+  int length;
+  int pitch;
+};
+
+// [beam][level][channel][time], by rising frequency. A sample of level k covers 2^k spectra. Coarser
+// levels reach further back, so a track of any DM is held at a resolution well under its smearing.
+struct History {
+  std::int16_t* samples;
+  Index beam_samples;
+  const HistoryLevel* levels;
+  int level_count;
+  int beams;
+  int channels;
+  int span;
+  Index end;  // the spectra stored so far
+
+  BEAMSIFT_KERNEL std::int16_t* ring(Index beam, int level, Index channel) const {
+    return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;
+  }
+  BEAMSIFT_KERNEL Range held(int level) const {
+    const Index newest = end >> level;
+    return {newest > levels[level].length ? newest - levels[level].length : 0, newest};
+  }
+  // Where the newest span starts in a ring.
+  BEAMSIFT_KERNEL int newest_span(int level) const {
+    return static_cast<int>(((end - span) >> level) % levels[level].length);
+  }
+};
+
+// Each channel's delay, as a share of the lowest channel's, has this many binary places.
+constexpr int kDelayBits = 31;
+constexpr int kSweepBits = 8;
+
+// A dedispersed series of one level: sample i adds sample `first` + i + delay of each channel.
+struct SeriesRequest {
+  Index first;
+  std::uint64_t sweep;  // the lowest channel's delay in samples, with kSweepBits binary places
+  int beam;
+  int level;
+  int begin;  // channels
+  int end;
+  int length;
+};
+
+struct SeriesSample {
+  int sum;
+  int count;  // of the samples that were present
+};
+
+constexpr int kSeriesChunk = 32;
+
+// Nested-loop expansion over requests and their chunks. Chunk c is written from samples[c * kSeriesChunk].
+struct SeriesSums {
+  History history;
+  const std::uint32_t* delays;
+  const SeriesRequest* requests;
+  const Index* offsets;  // the exclusive scan of each request's chunks
+  Index request_count;
+  Index chunk_count;
+  SeriesSample* samples;
+
+  BEAMSIFT_KERNEL int delay(const SeriesRequest& request, int channel) const {
+    constexpr int kBits = kDelayBits + kSweepBits;
+    return static_cast<int>((delays[channel] * request.sweep + (std::uint64_t{1} << (kBits - 1))) >> kBits);
+  }
+};
+
+// A track to take out of the history. Times are spectra at the highest channel.
+struct Erasure {
+  double from;
+  double until;
+  double sweep;
+  int beam;
+  int level;  // coarser levels are rebuilt from this one, so that they lose the track and no more
+  int begin;  // channels
+  int end;
+};
+
+struct Erasures {
+  History history;
+  const std::uint32_t* delays;
+  const Erasure* erasures;
+  Index count;
+
+  // Does every `step`-th sample from `offset`. `meet` waits for the others who share the channel.
+  template <class Meet>
+  BEAMSIFT_KERNEL void apply(Index beam, int channel, int offset, int step, const Meet& meet) const {
+    constexpr double kUnit = 1.0 / (std::uint64_t{1} << kDelayBits);
+    const int above = channel + 1 < history.channels ? channel + 1 : channel;
+    for (const Erasure* erasure = erasures; erasure < erasures + count; ++erasure) {
+      if (erasure->beam != beam || channel < erasure->begin || channel >= erasure->end) continue;
+      const double delay = erasure->sweep * kUnit * delays[channel];
+      const double smear = 0.5 * erasure->sweep * kUnit * (delays[above - 1] - delays[above]);
+      const Range spectra{static_cast<Index>(floor(erasure->from + delay - smear)),
+                          static_cast<Index>(ceil(erasure->until + delay + smear))};
+      for (int level = 0; level < history.level_count; ++level) {
+        const Range times = spectra.blocks(Index{1} << level).within(history.held(level));
+        std::int16_t* ring = history.ring(beam, level, channel);
+        for (Index time = times.begin + offset; time < times.end; time += step)
+          ring[time % history.levels[level].length] = rebuilt(*erasure, level, channel, time);
+        meet();
+      }
+    }
+  }
+
+ private:
+  BEAMSIFT_KERNEL std::int16_t rebuilt(const Erasure& erasure, int level, int channel, Index time) const {
+    if (level <= erasure.level || !history.held(level - 1).contains(2 * time)) return kAbsent;
+    const std::int16_t* pair =
+        history.ring(erasure.beam, level - 1, channel) + 2 * time % history.levels[level - 1].length;
+    return merge_pair(pair[0], pair[1]);
+  }
+};
+
+}  // namespace beamsift

@@ -1,0 +1,104 @@
+#include "pipeline/pulse/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "pipeline/calibration/noise.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/data/masks.hpp"
+
+namespace beamsift {
+namespace {
+
+constexpr Index kFewestChannels = 2 * Index{kParts};
+// The sum of this many history samples fits 31 bits.
+constexpr Index kMostChannels = 65536;
+constexpr double kLongestSweep = 1 << 30;
+constexpr int kShortestSpan = 512;
+constexpr int kMostRungs = 21;
+// A level holds a sweep of this many samples per channel, so a fit has half as many across its smearing.
+constexpr double kHeldSmearSamples = 12;
+// Impulses are removed only at widths where a burst of this DM cannot pass for one.
+constexpr double kProtectedDm = 5;
+
+const Header& searchable(const Header& header) {
+  if (header.channels < kFewestChannels || header.channels > kMostChannels) {
+    throw InputError(fmt::format("it has {} channels, and the pulse search takes from {} to {}",
+                                 header.channels, kFewestChannels, kMostChannels));
+  }
+  const double lowest_mhz = header.frequency_mhz(header.reordered(0.0));
+  if (lowest_mhz <= 0 || header.channel_hz() * 1e-6 < 1e-12 * lowest_mhz) {
+    throw InputError(
+        fmt::format("its lowest channel is at {} MHz, so its dispersion cannot be computed", lowest_mhz));
+  }
+  return header;
+}
+
+}  // namespace
+
+PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
+                     const std::vector<Mask>& masks)
+    : header(searchable(input)),
+      beams(beam_count),
+      settings(chosen),
+      masked(masked_channels(input, masks)),
+      dispersion(input, chosen.dispersion_constant),
+      max_sweep(dispersion.sweep_of(chosen.dm_max)) {
+  const auto channels = static_cast<double>(header.channels);
+  // A width's noise cannot be measured in fewer than about 16 of it.
+  const double widest = std::clamp(settings.max_width_s / header.spectrum_s, 1.0,
+                                   std::max(1.0, static_cast<double>(header.spectra) / 16));
+  int top = 0;
+  while (top < kMostRungs && (4.5 * (1 << top) < widest || kSmearSamples * channels * (1 << top) < max_sweep))
+    ++top;
+  if (top == kMostRungs || max_sweep > kLongestSweep) {
+    throw MemoryError(fmt::format(
+        "a sweep of {:.4g} s and widths to {:.4g} s would need more than {:.0f} MiB for each beam, and are "
+        "past the "
+        "limit on their size; lower the DM limit or max_width_s",
+        max_sweep * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
+  }
+  // The widest pulse must be a small part of a span, or the baseline would take it.
+  span = std::max(kShortestSpan, 16 << top);
+  max_width = std::max(widest, max_sweep / channels * 2);
+  max_fit_sweep = 1.1 * max_sweep + 2;
+  const double separable = std::min<double>(dispersion.sweep_of(kProtectedDm) / 2, kWidestImpulse);
+  widest_impulse = settings.clean ? static_cast<int>(std::bit_floor(static_cast<unsigned>(separable))) : 0;
+
+  // A boxcar of three samples that is off by half a step across its band loses `tolerance` of its S/N.
+  const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
+  // What the first pass keeps of all but the least favoured pulses.
+  seed_snr = static_cast<float>(settings.snr * 0.74 * (1 - settings.tolerance));
+  rows = RowPlan(dispersion, header.channels,
+                 {span, top + 1, dispersion.sweep_of(settings.dm_min), max_sweep, step});
+
+  for (int level = 0; level <= top; ++level) {
+    const Index samples = span >> level;
+    // The top levels keep a second sweep, for seeds that wait on a brighter burst.
+    const double sweep = level + 2 > top
+                             ? 2 * max_fit_sweep / (1 << level)
+                             : std::min(max_fit_sweep / (1 << level), kHeldSmearSamples * channels);
+    const Index wanted =
+        std::min(std::llround(sweep) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
+    const auto length = static_cast<int>(round_up(wanted + 2, samples) + samples);
+    // The odd pitch spreads a track's channels over the cache.
+    levels.push_back({history_samples, length, static_cast<int>(round_up(length, 64)) + 32});
+    history_samples += levels.back().pitch * header.channels;
+  }
+}
+
+double PulsePlan::expected_false_alarms() const {
+  // The fit lifts a peak by about half a sigma. Narrow boxes in quarter bands have the heaviest tails.
+  constexpr double kLift = 0.5;
+  double per_spectrum = 0;
+  for (int rung = 0; rung < rungs(); ++rung) {
+    const Index end = rung + 1 < rungs() ? rows.searched.first_rows[rung + 1] : std::ssize(rows.trials);
+    const double degrees = degrees_of_freedom(header) * static_cast<double>(header.channels << rung) / 2;
+    per_spectrum += static_cast<double>(end - rows.searched.first_rows[rung]) / (2 << rung) *
+                    tail_probability(degrees, settings.snr - kLift);
+  }
+  return per_spectrum * static_cast<double>(header.spectra * beams);
+}
+
+}  // namespace beamsift

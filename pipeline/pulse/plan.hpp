@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/data/settings.hpp"
+#include "pipeline/pulse/row_plan.hpp"
+
+namespace beamsift {
+
+// A dedispersed series of this many samples gives the noise of a fit.
+constexpr int kNoiseSamples = 1024;
+
+// Everything that decides the result of a pulse search. It is the same on every back end and for every
+// size of block. Channels count by rising frequency; times, widths and sweeps are in spectra.
+struct PulsePlan {
+  // Throws InputError if the observation is outside the search's limits.
+  PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
+            const std::vector<Mask>& masks);
+
+  Range band() const { return {0, header.channels}; }
+  int rungs() const { return static_cast<int>(levels.size()); }
+  // The lines that noise alone should give, to within a factor of a few.
+  double expected_false_alarms() const;
+
+  Header header;
+  Index beams;
+  PulseSettings settings;
+  std::vector<Range> masked;
+  Dispersion dispersion;
+
+  // The spectra that are cleaned, searched and budgeted together.
+  int span = 0;
+  double max_width = 0;
+  double max_sweep = 0;
+  double max_fit_sweep = 0;  // a little more, so that a fit at the limit is not biased
+  float seed_snr = 0;
+  int widest_impulse = 0;
+
+  std::vector<HistoryLevel> levels;
+  Index history_samples = 0;
+  RowPlan rows;
+};
+
+}  // namespace beamsift

@@ -1,0 +1,188 @@
+#pragma once
+
+// The first pass of the pulse search: sub-band dedispersion as tables of rows.
+//
+//   history -> boxcar -> channels -> groups -> ... -> parts -> quarters, halves and the whole band
+//                        \_________ stored in rings ________/    searched, and never stored
+//
+// A row is one band at one DM on one rung, and is a sum of delayed rows of the stage before. The rings
+// carry each row's past, so no sum is made twice. All sums are 16-bit integers: a stage adds at most
+// kMaxTerms rows, each clamped so that the sum fits.
+
+#include <cstring>
+
+#include "pipeline/pulse/cleaning.hpp"
+
+namespace beamsift {
+
+constexpr int kMaxTerms = 16;
+constexpr int kRowLimit = 32767 / kMaxTerms;
+constexpr int kPartLimit = 32767 / kParts;
+constexpr int kInputShift = 4;
+constexpr int kMaxTile = 256;
+// The first pass reports the best of each cell of this many rows and samples.
+constexpr int kCellSize = 16;
+
+// The boxcar is linear, so it is applied to the channels, once, in place of to every DM.
+BEAMSIFT_KERNEL inline int boxcar_of(int rung) { return rung == 0 ? 2 : 3; }
+
+// Rows are summed a tile at a time.
+BEAMSIFT_KERNEL inline int tile_of(int span, int rung) {
+  return span >> rung < kMaxTile ? span >> rung : kMaxTile;
+}
+
+BEAMSIFT_KERNEL inline std::int16_t narrowed(int sum, int shift, int limit) {
+  return static_cast<std::int16_t>(clamp_to((sum + (1 << shift >> 1)) >> shift, limit));
+}
+
+// The first tile is stored again after the last, so that a tile read from any place is contiguous.
+struct RowRing {
+  std::uint32_t offset;
+  std::uint32_t tiles;
+};
+
+struct Term {
+  RowRing ring;
+  int delay;
+};
+
+struct SumRow {
+  int first_term;
+  std::uint8_t terms;
+  std::uint8_t rung;
+  // Of a searched row: the parts in its band, and its first cell.
+  std::uint8_t first_part;
+  std::uint8_t end_part;
+  int cell;
+  RowRing ring;  // of a stored row
+};
+
+// Every beam's rings, and the span to add to them.
+struct Rings {
+  std::int16_t* samples;
+  Index beam_samples;
+  int beams;
+  int span;
+  Index span_index;
+
+  BEAMSIFT_KERNEL std::int16_t* of(Index beam) const { return samples + beam * beam_samples; }
+  BEAMSIFT_KERNEL int tiles(int rung) const { return (span >> rung) / tile_of(span, rung); }
+  // Where the span's first tile, delayed, starts in a ring.
+  BEAMSIFT_KERNEL int place(RowRing ring, int rung, int delay) const {
+    const int tile = tile_of(span, rung);
+    const int now =
+        static_cast<int>(static_cast<std::uint32_t>(span_index * tiles(rung)) % ring.tiles) * tile;
+    return now >= delay ? now - delay : now - delay + static_cast<int>(ring.tiles) * tile;
+  }
+};
+
+BEAMSIFT_KERNEL inline int next_place(int place, RowRing ring, int tile) {
+  const int length = static_cast<int>(ring.tiles) * tile;
+  return place + tile >= length ? place + tile - length : place + tile;
+}
+
+// Builds the history's coarser levels from its newest span, and from each level its rung's channel rows.
+// Past the history's end, those rows get zeros, from `first_rung` up.
+struct Descent {
+  History history;
+  Rings rings;
+  const RowRing* channel_rings;  // [rung][channel]
+  int first_rung;
+
+  BEAMSIFT_KERNEL bool past_end() const { return rings.span_index * rings.span >= history.end; }
+
+  // The sample `back` before the newest span.
+  BEAMSIFT_KERNEL std::int16_t earlier(const std::int16_t* ring, int level, int back) const {
+    const int at = history.newest_span(level) - back;
+    return rings.span_index == 0 ? kAbsent : ring[at < 0 ? at + history.levels[level].length : at];
+  }
+};
+
+BEAMSIFT_KERNEL inline std::int16_t boxcar(int rung, std::int16_t oldest, std::int16_t older,
+                                           std::int16_t now) {
+  const int sum =
+      (boxcar_of(rung) > 2 ? zero_if_absent(oldest) : 0) + zero_if_absent(older) + zero_if_absent(now);
+  return narrowed(sum, kInputShift, kRowLimit);
+}
+
+struct RowStage {
+  Rings rings;
+  const SumRow* rows;
+  const Term* terms;
+  Range row_range;
+  int shift;
+  int limit;
+};
+
+// What a searched row has measured of its own noise.
+struct RowNoise {
+  float mean;
+  float variance;
+};
+
+// Judges one tile of a row against the noise of the tiles before it. Sums are clipped, so a burst
+// hides nothing behind it, and are integers, so their order does not matter.
+class TileGate {
+ public:
+  BEAMSIFT_KERNEL TileGate(RowNoise noise, float white_variance)
+      : noise_{noise.mean, fmaxf(noise.variance, white_variance)},
+        sigma_(sqrtf(noise_.variance)),
+        centre_(static_cast<int>(rintf(noise.mean))),
+        // A tile of squares at this clip fits 31 bits.
+        clip_(static_cast<int>(fminf(4 * sigma_ + 1, 2800))) {}
+
+  BEAMSIFT_KERNEL int centre() const { return centre_; }
+  BEAMSIFT_KERNEL int clip() const { return clip_; }
+
+  // Takes the sums of the clipped distances from the centre, and of their squares.
+  BEAMSIFT_KERNEL RowNoise learn(int sum, int squares, int tile, Index seen) {
+    constexpr float kMeanMemory = 128;
+    constexpr float kVarianceMemory = 1024;
+    const auto count = static_cast<float>(tile);
+    const float offset = static_cast<float>(sum) / count;
+    noise_.mean += fminf(1, count / kMeanMemory) * (static_cast<float>(centre_) + offset - noise_.mean);
+    const float moved = noise_.mean - static_cast<float>(centre_);
+    const float variance = static_cast<float>(squares) / count - moved * (2 * offset - moved);
+    const float memory = fminf(kVarianceMemory, static_cast<float>(seen) + count + kMeanMemory / 4);
+    return {noise_.mean, noise_.variance + count / memory * (variance - noise_.variance)};
+  }
+
+  BEAMSIFT_KERNEL int threshold(float snr) const {
+    return static_cast<int>(fminf(noise_.mean + snr * sigma_, 32767));
+  }
+
+  // Orders by S/N.
+  BEAMSIFT_KERNEL std::uint64_t key(int value, Index row, int time) const {
+    const float snr = fmaxf((static_cast<float>(value) - noise_.mean) / sigma_, 1);
+    std::uint32_t bits = 0;
+    memcpy(&bits, &snr, sizeof(bits));
+    return std::uint64_t{bits} << 32 | static_cast<std::uint64_t>(row * kCellSize + time % kCellSize);
+  }
+
+ private:
+  RowNoise noise_;
+  float sigma_;
+  int centre_;
+  int clip_;
+};
+
+// Sums the last stage, and keeps in each cell the key of its best sample above `seed_snr`.
+struct RowSearch {
+  RowStage stage;
+  Index row_count;         // on all rungs
+  RowNoise* noise;         // [beam][row]
+  const int* live;         // [beam][part]
+  float channel_variance;  // what a channel of white noise adds, for each sample of the boxcar
+  float seed_snr;
+  std::uint64_t* cells;  // [beam][cell]
+  Index cell_count;
+
+  // The noise is never taken to be less, or a row would flood when data return after a gap.
+  BEAMSIFT_KERNEL float white_variance(Index beam, const SumRow& row) const {
+    int channels = 0;
+    for (int part = row.first_part; part < row.end_part; ++part) channels += live[beam * kParts + part];
+    return channel_variance * static_cast<float>(boxcar_of(row.rung) * (channels > 0 ? channels : 1));
+  }
+};
+
+}  // namespace beamsift

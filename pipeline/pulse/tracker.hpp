@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "pipeline/pulse/engine.hpp"
+#include "pipeline/pulse/pulse.hpp"
+
+namespace beamsift {
+
+// Turns the seeds of an engine's beams into one pulse per burst, across spans.
+//
+// A burst gives seeds in many bands, widths and DMs, and every track that crosses a bright one is a ghost
+// of it, for up to a sweep before and after. So a seed waits until its whole track has arrived, and for as
+// long as a stronger one could explain it. The strongest is fitted and erased from the history; the rest
+// are measured without it, and only other bursts survive.
+class PulseTracker {
+ public:
+  explicit PulseTracker(PulseEngine& engine)
+      : engine_(engine), plan_(engine.plan()), beams_(engine.beams()) {}
+
+  // Takes the cells of the span that the engine has just searched.
+  void admit(const std::vector<Survivor>& cells);
+  // Fits what can be fitted now; if `last`, everything.
+  SpanPulses advance(bool last);
+
+  // The seeds that the budget has dropped since the last call.
+  Index take_dropped() { return std::exchange(dropped_, 0); }
+
+ private:
+  struct Seed {
+    Pulse pulse;
+    bool screened = false;  // since the last erasure on its track
+    int refits = 0;
+  };
+  struct Beam {
+    std::vector<Seed> seeds;
+    std::vector<Pulse> erased;  // those that a seed may still touch
+  };
+
+  double ready_time(const Pulse& pulse) const;
+  bool explains(const Pulse& strong, const Pulse& weak) const;
+  std::vector<Seed> take_leaders(Beam& beam, std::vector<Pulse>& waiting);
+  void settle(std::span<const Seed> leaders, std::span<const Pulse> fits, std::vector<Pulse>& found);
+  bool screen();
+
+  PulseEngine& engine_;
+  const PulsePlan& plan_;
+  std::vector<Beam> beams_;
+  double now_ = 0;
+  Index dropped_ = 0;
+};
+
+}  // namespace beamsift

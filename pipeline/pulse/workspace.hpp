@@ -1,0 +1,45 @@
+#pragma once
+
+#include "pipeline/backend/primitives.hpp"
+#include "pipeline/pulse/plan.hpp"
+
+namespace beamsift {
+
+// Where one lane's arrays lie, for the beams that it follows through an observation.
+struct PulseWorkspace {
+  static constexpr Index kBatch = 8192;  // of blanks, erasures or series
+  static constexpr Index kChunkBatch = 16384;
+
+  // With no memory it only counts `bytes`.
+  PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory);
+
+  // The plan's tables.
+  HistoryLevel* levels;
+  std::uint32_t* delays;
+  RowRing* channel_rings;
+  std::vector<SumRow*> stored_rows;
+  SumRow* searched_rows;
+  Term* terms;
+
+  // What is carried from span to span, and starts as zeros.
+  std::uint64_t* carried;
+  Index carried_words;
+  Rings rings;
+  RowNoise* noise;
+
+  const std::byte** spectra;
+  Blank* blanks;
+  Cleaning cleaning;
+  std::uint64_t* cells;
+  Index* scan;
+  Survivor* survivors;
+
+  SeriesRequest* requests;
+  Index* offsets;
+  SeriesSample* series;
+  Erasure* erasures;
+
+  Index bytes;
+};
+
+}  // namespace beamsift
