@@ -14,9 +14,26 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Tile = std::array<std::int16_t, kMaxTile>;
 
-HWY_INLINE void store_tile(const Tile& values, int tile, std::int16_t* rings, RowRing ring, int place) {
-  std::copy_n(values.data(), tile, rings + ring.offset + place);
-  if (place == 0) std::copy_n(values.data(), tile, rings + ring.offset + Index{ring.tiles} * tile);
+// The shortest tile is one such vector.
+constexpr hn::CappedTag<std::int16_t, 16> kWords;
+HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(kWords)); }
+
+// Rows are too many and too short for the processor to see them coming.
+HWY_INLINE void prefetch_tile(const std::int16_t* samples, int tile) {
+  constexpr int kLineWords = 32;
+  for (int i = 0; i <= tile; i += kLineWords) __builtin_prefetch(samples + i);
+}
+
+// `vector_at` gives the samples from a place in the tile.
+template <class VectorAt>
+HWY_INLINE void store_tile(std::int16_t* rings, RowRing ring, int place, int tile,
+                           const VectorAt& vector_at) {
+  std::int16_t* out = rings + ring.offset + place;
+  for (Index i = 0; i < tile; i += lanes()) {
+    const auto values = vector_at(i);
+    hn::StoreU(values, kWords, out + i);
+    if (place == 0) hn::StoreU(values, kWords, out + Index{ring.tiles} * tile + i);
+  }
 }
 
 void descend_channel(const Descent& descent, Index item) {
@@ -31,16 +48,16 @@ void descend_channel(const Descent& descent, Index item) {
     const int length = rings.span >> rung;
     const int tile = tile_of(rings.span, rung);
     const RowRing row = descent.channel_rings[Index{rung} * history.channels + channel];
-    std::array<std::int16_t, kMaxTile + 2> window;
-    window[0] = descent.earlier(ring, rung, 2);
-    window[1] = descent.earlier(ring, rung, 1);
     for (int time = 0, place = rings.place(row, rung, 0); time < length; time += tile) {
-      if (!descent.past_end()) {
-        std::copy_n(samples + time, tile, &window[2]);
-        for (int i = 0; i < tile; ++i) sums[i] = boxcar(rung, window[i], window[i + 1], window[i + 2]);
-        std::copy_n(&window[tile], 2, window.begin());
+      const std::int16_t* HWY_RESTRICT now = samples + time;
+      if (!descent.past_end() && time > 0) {
+        for (int i = 0; i < tile; ++i) sums[i] = boxcar(rung, now[i - 2], now[i - 1], now[i]);
+      } else if (!descent.past_end()) {
+        for (int i = 2; i < tile; ++i) sums[i] = boxcar(rung, now[i - 2], now[i - 1], now[i]);
+        sums[0] = boxcar(rung, descent.earlier(ring, rung, 2), descent.earlier(ring, rung, 1), now[0]);
+        sums[1] = boxcar(rung, descent.earlier(ring, rung, 1), now[0], now[1]);
       }
-      store_tile(sums, tile, rings.of(beam), row, place);
+      store_tile(rings.of(beam), row, place, tile, [&](Index i) { return hn::LoadU(kWords, &sums[i]); });
       place = next_place(place, row, tile);
     }
     if (descent.past_end() || rung + 1 == history.level_count) continue;
@@ -66,32 +83,31 @@ class RowSummer {
     for (int i = 0; i < count_; ++i) {
       sources[i] = samples_ + terms_[i].ring.offset + places_[i];
       places_[i] = next_place(places_[i], terms_[i].ring, tile);
+      if (tile == kMaxTile) prefetch_tile(samples_ + terms_[i].ring.offset + places_[i], tile);
     }
-    // The shortest tile is one such vector.
-    const hn::CappedTag<std::int16_t, 16> words;
-    const auto lanes = static_cast<Index>(hn::Lanes(words));
+
     Index time = 0;
-    for (; time + 4 * lanes <= tile; time += 4 * lanes) {
-      auto a = hn::Zero(words);
+    for (; time + 4 * lanes() <= tile; time += 4 * lanes()) {
+      auto a = hn::Zero(kWords);
       auto b = a;
       auto c = a;
       auto d = a;
       for (int i = 0; i < count_; ++i) {
         const std::int16_t* source = sources[i] + time;
-        a = hn::Add(a, hn::LoadU(words, source));
-        b = hn::Add(b, hn::LoadU(words, source + lanes));
-        c = hn::Add(c, hn::LoadU(words, source + 2 * lanes));
-        d = hn::Add(d, hn::LoadU(words, source + 3 * lanes));
+        a = hn::Add(a, hn::LoadU(kWords, source));
+        b = hn::Add(b, hn::LoadU(kWords, source + lanes()));
+        c = hn::Add(c, hn::LoadU(kWords, source + 2 * lanes()));
+        d = hn::Add(d, hn::LoadU(kWords, source + 3 * lanes()));
       }
-      hn::StoreU(a, words, &sums[time]);
-      hn::StoreU(b, words, &sums[time + lanes]);
-      hn::StoreU(c, words, &sums[time + 2 * lanes]);
-      hn::StoreU(d, words, &sums[time + 3 * lanes]);
+      hn::StoreU(a, kWords, &sums[time]);
+      hn::StoreU(b, kWords, &sums[time + lanes()]);
+      hn::StoreU(c, kWords, &sums[time + 2 * lanes()]);
+      hn::StoreU(d, kWords, &sums[time + 3 * lanes()]);
     }
-    for (; time < tile; time += lanes) {
-      auto sum = hn::Zero(words);
-      for (int i = 0; i < count_; ++i) sum = hn::Add(sum, hn::LoadU(words, sources[i] + time));
-      hn::StoreU(sum, words, &sums[time]);
+    for (; time < tile; time += lanes()) {
+      auto sum = hn::Zero(kWords);
+      for (int i = 0; i < count_; ++i) sum = hn::Add(sum, hn::LoadU(kWords, sources[i] + time));
+      hn::StoreU(sum, kWords, &sums[time]);
     }
   }
 
@@ -108,18 +124,17 @@ class RowSummer {
 void store_row(const RowStage& stage, Index beam, Index index) {
   const SumRow row = stage.rows[index];
   RowSummer summer(stage, beam, row);
-  const hn::CappedTag<std::int16_t, 16> words;
+
   // The clamps leave room for the rounding.
-  const auto half = hn::Set(words, static_cast<std::int16_t>(1 << stage.shift >> 1));
-  const auto high = hn::Set(words, static_cast<std::int16_t>(stage.limit));
+  const auto half = hn::Set(kWords, static_cast<std::int16_t>(1 << stage.shift >> 1));
+  const auto high = hn::Set(kWords, static_cast<std::int16_t>(stage.limit));
   int place = stage.rings.place(row.ring, row.rung, 0);
   for (int tiles = stage.rings.tiles(row.rung); tiles > 0; --tiles) {
     summer.sum_next_tile();
-    for (int i = 0; i < summer.tile; i += static_cast<int>(hn::Lanes(words))) {
-      const auto scaled = hn::ShiftRightSame(hn::Add(hn::LoadU(words, &summer.sums[i]), half), stage.shift);
-      hn::StoreU(hn::Min(hn::Max(scaled, hn::Neg(high)), high), words, &summer.sums[i]);
-    }
-    store_tile(summer.sums, summer.tile, stage.rings.of(beam), row.ring, place);
+    store_tile(stage.rings.of(beam), row.ring, place, summer.tile, [&](Index i) {
+      const auto scaled = hn::ShiftRightSame(hn::Add(hn::LoadU(kWords, &summer.sums[i]), half), stage.shift);
+      return hn::Min(hn::Max(scaled, hn::Neg(high)), high);
+    });
     place = next_place(place, row.ring, summer.tile);
   }
 }
@@ -134,16 +149,12 @@ void search_row(const RowSearch& search, Index beam, Index index) {
   for (int time = 0; time < length; time += summer.tile) {
     summer.sum_next_tile();
     TileGate gate(noise, white);
-    // All in 16 bits, which the compiler vectorises twice as wide.
-    const auto centre = static_cast<std::int16_t>(gate.centre());
-    const auto low = static_cast<std::int16_t>(clamp_to(gate.centre() - gate.clip(), kHistoryLimit));
-    const auto high = static_cast<std::int16_t>(clamp_to(gate.centre() + gate.clip(), kHistoryLimit));
     int sum = 0;
     int squares = 0;
     std::int16_t highest = kAbsent;
     for (int i = 0; i < summer.tile; ++i) {
       const std::int16_t value = summer.sums[i];
-      const auto distance = static_cast<std::int16_t>(std::min(std::max(value, low), high) - centre);
+      const std::int16_t distance = gate.distance(value);
       sum += distance;
       squares += distance * distance;
       highest = std::max(highest, value);

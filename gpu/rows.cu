@@ -110,7 +110,7 @@ struct SearchRow {
       int squares = 0;
       int highest = warp.sums[0];
       for (const int value : warp.sums) {
-        const int distance = warp.active ? clamp_to(value - gate.centre(), gate.clip()) : 0;
+        const int distance = warp.active ? gate.distance(static_cast<std::int16_t>(value)) : 0;
         sum += distance;
         squares += distance * distance;
         highest = value > highest ? value : highest;

@@ -4,16 +4,24 @@ add_executable(beamsift_tests
   search/cases.cpp
   search/graph.cpp
   search/interference.cpp
+  search/pulse_cases.cpp
+  search/pulse_graph.cpp
+  search/pulse_interference.cpp
+  search/pulse_reference.cpp
+  search/pulse_sensitivity.cpp
   search/reference.cpp
   search/sensitivity.cpp
   support/frame.cpp
   support/main.cpp
+  support/pulses.cpp
   unit/buffer.cpp
   unit/calibration.cpp
   unit/ladder.cpp
   unit/moves.cpp
   unit/plans.cpp
   unit/primitives.cpp
+  unit/pulse_history.cpp
+  unit/pulse_rows.cpp
   unit/recordings.cpp
   unit/trials.cpp)
 target_link_libraries(beamsift_tests PRIVATE beamsift_io beamsift_machine Catch2::Catch2)

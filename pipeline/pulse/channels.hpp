@@ -63,6 +63,13 @@ class SliceSet {
     return {median + offset.mean / offset.samples, offset.samples};
   }
 
+  // The rise over the span, from the slices alone.
+  BEAMSIFT_KERNEL float own_trend() const {
+    float rises[kSlices / 2];
+    for (int i = 0; i < kSlices / 2; ++i) rises[i] = 2 * (means_[i + kSlices / 2] - means_[i]);
+    return median_of(rises);
+  }
+
   // Each slice adds at most kWorst, so that a few wild ones cannot condemn the channel.
   BEAMSIFT_KERNEL float scatter_about(float level, float trend) const {
     constexpr float kWorst = 9;
@@ -97,23 +104,35 @@ class SliceSet {
   float typical_;
 };
 
+// The trend is kept, unless the slices' own fits far better. Returns the level at the start of the span.
+BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet& slices) {
+  float start = slices.offset_from(0, state.trend).mean;
+  const float own_trend = slices.own_trend();
+  const float own_start = slices.offset_from(0, own_trend).mean;
+  if (std::isfinite(own_start) &&
+      slices.scatter_about(own_start, own_trend) + 1 < slices.scatter_about(start, state.trend)) {
+    start = own_start;
+    state.trend = own_trend;
+  }
+  state.level = start + state.trend;
+  state.surprise = 0;
+  state.spans = 1;
+  return start;
+}
+
 // An alpha-beta filter. The baseline is continuous, since a step would be a wide pulse, and slow, so that
-// it takes little of one. It hurries only after two surprises in a row, which one burst cannot give.
+// it takes little of one. Once settled, it hurries only after two surprises in a row, which one burst seldom
+// gives.
 BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet& slices, int span) {
   const SliceSet::Offset offset = slices.offset_from(state.level, state.trend);
   const float start = state.level;
-  if (state.spans == 0 || (state.spans > 1 && fabsf(offset.mean) > slices.sigma)) {
-    state.level = slices.offset_from(0, 0).mean;
-    state.trend = state.surprise = 0;
-    state.spans = 1;
-    return state.level;
-  }
+  if (state.spans == 0 || fabsf(offset.mean) > slices.sigma) return start_baseline(state, slices);
   constexpr float kSurprising = 2.5F;
   constexpr float kMemorySpans = 5;
   const float surprise = offset.mean / slices.sigma * sqrtf(offset.samples);
   const bool hurry =
-      fabsf(offset.mean) > slices.sigma ||
-      (surprise * state.surprise > 0 && fminf(fabsf(surprise), fabsf(state.surprise)) > kSurprising);
+      fabsf(surprise) > kSurprising &&
+      (state.spans < 3 || (surprise * state.surprise > 0 && fabsf(state.surprise) > kSurprising));
   state.spans = fminf(state.spans + 1, kMemorySpans);
   const float step = offset.mean * (hurry ? 1 : offset.samples / static_cast<float>(span));
   const float alpha = hurry ? 0.8F : 1 / state.spans;
@@ -155,7 +174,7 @@ BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   constexpr int kWitnesses = 16;
   const Index width = cleaning.plane.width;
   ChannelState& state = cleaning.states[item];
-  bool flagged = cleaning.flag_channels && (state.score > 6 || state.unrest > 2);
+  bool flagged = cleaning.enabled && (state.score > 6 || state.unrest > 2);
   if (flagged) {
     float scores[kWitnesses];
     float unrests[kWitnesses];

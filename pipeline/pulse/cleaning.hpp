@@ -64,7 +64,7 @@ struct Cleaning {
   Plane plane;
   History history;
   float saturated;
-  bool flag_channels;
+  bool enabled;        // if not, samples are only scaled
   int widest_impulse;  // 0 removes none
   Slice* slices;       // [beam][slice][channel]
   ChannelState* states;

@@ -37,35 +37,80 @@ Fits all_of(std::vector<PulseFit>& fits) {
 
 // Shape and sub-band take turns. A sub-band is chosen without knowing its noise, so each step is kept only
 // if it is still better once that has been measured.
-std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, double hopeless_snr) {
+std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, Range band,
+                            double hopeless_snr) {
   std::vector<PulseFit> best = fits;
   const auto best_of = [&](const PulseFit* fit) -> PulseFit& { return best[fit - fits.data()]; };
   Fits climbing = all_of(fits);
   for (int step = 0; step < kMostClimbs && !climbing.empty(); ++step) {
     trials.measure_noise(climbing);
     trials.fit_shape(climbing, kCoarse);
-    std::erase_if(climbing, [&](const PulseFit* fit) {
-      const bool new_band = fit->pulse.track.channels != best_of(fit).pulse.track.channels;
-      return new_band && trials.merit(fit->pulse) <= trials.merit(best_of(fit).pulse);
+    const auto refused = std::ranges::stable_partition(climbing, [&](const PulseFit* fit) {
+      const Pulse& before = best_of(fit).pulse;
+      return fit->pulse.track.channels == before.track.channels ||
+             trials.merit(fit->pulse) > trials.merit(before);
     });
+    // Interference may have drawn the choice away from a burst that fills the band.
+    Fits widened;
+    for (PulseFit* fit : refused) {
+      if (fit->pulse.track.channels == band || best_of(fit).pulse.track.channels == band) continue;
+      *fit = best_of(fit);
+      fit->pulse.track.channels = band;
+      widened.push_back(fit);
+    }
+    climbing.erase(refused.begin(), refused.end());
     for (const PulseFit* fit : climbing) best_of(fit) = *fit;
     trials.fit_band(climbing);
     std::erase_if(climbing, [&](const PulseFit* fit) {
       const bool settled = !fit->at_edge && fit->pulse.track.channels == best_of(fit).pulse.track.channels;
       return settled || fit->pulse.snr < hopeless_snr;
     });
+    climbing.insert(climbing.end(), widened.begin(), widened.end());
   }
   return best;
 }
 
-// Interference fits some small DM by chance, and in a few channels any DM at all.
+// Whether the power is spread over little of the band, or passes the threshold only by its brightest pieces.
+bool is_narrowband(const PulsePlan& plan, const Pulse& pulse, const std::vector<Series::Box>& spectrum) {
+  constexpr double kLeastShare = 0.05;
+  Series::Box all;
+  double squares = 0;
+  for (const Series::Box& piece : spectrum) {
+    all = all + piece;
+    squares += piece.sum * piece.sum - piece.count;
+  }
+  const auto pieces = static_cast<double>(spectrum.size());
+  const double lit_pieces = all.sum * all.sum / std::max(squares, all.sum * all.sum / pieces);
+  Index searched = plan.header.channels;
+  for (const Range& masked : plan.masked) searched -= masked.size();
+  if (lit_pieces / pieces * static_cast<double>(pulse.track.channels.size()) <
+      kLeastShare * static_cast<double>(searched))
+    return true;
+
+  Series::Box rest;
+  for (const Series::Box& piece : spectrum) {
+    const double expected = all.sum / all.count * piece.count;
+    if (piece.sum <= 2 * expected + 4.5 * std::sqrt(piece.count)) rest = rest + piece;
+  }
+  const double left = rest.sum / all.sum * std::sqrt(all.count / std::max(1.0, rest.count));
+  return left < 0.9 && left * pulse.snr < plan.settings.snr;
+}
+
+void test_spectra(PulseTrials& trials, const PulsePlan& plan, const Fits& fits) {
+  constexpr Index kPieces = 256;
+  const std::vector<std::vector<Series::Box>> spectra = trials.spectra(fits, kPieces);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    Pulse& pulse = fits[i]->pulse;
+    pulse.shape = is_narrowband(plan, pulse, spectra[i]) ? PulseShape::narrowband : PulseShape::dispersed;
+  }
+}
+
+// Interference fits some small DM by chance.
 void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
-  const auto narrow = [&](const PulseTrack& track) {
-    return track.channels.size() * kParts <= plan.header.channels;
-  };
   std::erase_if(fits, [&](const PulseFit* fit) {
     const PulseTrack& track = fit->pulse.track;
-    return !narrow(track) && track.sweep * plan.dispersion.share_across(track.channels) > 8 * track.width;
+    return fit->pulse.shape == PulseShape::dispersed &&
+           track.sweep * plan.dispersion.share_across(track.channels) > 8 * track.width;
   });
   std::vector<PulseFit> rivals;
   for (const PulseFit* fit : fits) rivals.push_back(*fit);
@@ -79,8 +124,8 @@ void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
     // The gain in chi-squared: 2.5 sigma, and for a bright signal more than a poor model of its shape gives.
     const double gain = pulse.snr * pulse.snr - rival.snr * rival.snr;
     if (gain > std::max(6.0, 0.02 * pulse.snr * pulse.snr)) continue;
-    if (gain <= 0 || narrow(pulse.track)) pulse = rival;
-    pulse.dispersed = false;
+    if (gain <= 0 || (pulse.shape == PulseShape::narrowband && rival.snr >= plan.settings.snr)) pulse = rival;
+    if (pulse.shape == PulseShape::dispersed) pulse.shape = PulseShape::undispersed;
   }
 }
 
@@ -99,16 +144,16 @@ std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds)
   const double threshold = plan.settings.snr;
   PulseTrials trials(engine);
   std::vector<PulseFit> fits =
-      climb(trials, start_fits(seeds), kWorthFinishing * kWorthFinishing * threshold);
+      climb(trials, start_fits(seeds), plan.band(), kWorthFinishing * kWorthFinishing * threshold);
   Fits finishing =
       those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= kWorthFinishing * threshold; });
   for (int pass = 0; pass < 3 && !finishing.empty(); ++pass) {
     trials.fit_shape(finishing, kFine);
     std::erase_if(finishing, [](const PulseFit* fit) { return !fit->at_edge; });
   }
-  for (PulseFit& fit : fits) fit.pulse.dispersed = true;
-  test_dispersion(trials, plan,
-                  those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= threshold; }));
+  const Fits passed = those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= threshold; });
+  test_spectra(trials, plan, passed);
+  test_dispersion(trials, plan, passed);
 
   std::vector<Pulse> pulses(fits.size());
   std::ranges::transform(fits, pulses.begin(), &PulseFit::pulse);

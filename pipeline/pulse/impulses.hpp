@@ -38,14 +38,14 @@ BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range span, R
   }
   // The impulse fills the box, and is not a piece of something longer.
   const Index width = box.size();
-  const Index middle = box.begin + width / 2;
+  const Index end = ceil_div(width, 4);
   const auto dark = [&](Index by) {
     const BoxSum flank(spectra, box.shifted(by).within(span));
     return flank.count == 0 || flank.below(lit);
   };
   const auto dark_on = [&](Index side) { return dark(side * 2 * width) || dark(side * 4 * width); };
-  return quarters > 2 && !BoxSum(spectra, {box.begin, middle}).below(lit) &&
-         !BoxSum(spectra, {middle, box.end}).below(lit) && dark_on(-1) && dark_on(1);
+  return quarters > 2 && !BoxSum(spectra, {box.begin, box.begin + end}).below(lit) &&
+         !BoxSum(spectra, {box.end - end, box.end}).below(lit) && dark_on(-1) && dark_on(1);
 }
 
 BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
@@ -58,7 +58,7 @@ BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
   cleaning.impulses[item] = static_cast<std::uint8_t>(found);
 }
 
-// An impulse takes its wings with it.
+// An impulse takes its wings with it. A spectrum far below the baseline is a dropout, and goes too.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
   const auto span = static_cast<Index>(cleaning.history.span);
   const auto time = static_cast<int>(item % span);
@@ -72,8 +72,11 @@ BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item)
     const int wing = width / 2 + 1;
     covering += width > 0 && time >= start - wing && time < start + width + wing ? 1 : 0;
   }
-  const auto count = static_cast<int>(BoxSum(cleaning.quarters, {item, item + 1}).count);
-  cleaning.tallies[item] = covering > 0 && count > 0 ? kImpulseTally : count;
+  constexpr float kDropoutSigmas = -10;
+  const BoxSum spectrum(cleaning.quarters, {item, item + 1});
+  const bool dropout = cleaning.enabled && spectrum.sum < kDropoutSigmas * sqrtf(spectrum.count);
+  cleaning.tallies[item] =
+      (covering > 0 || dropout) && spectrum.count > 0 ? kImpulseTally : static_cast<int>(spectrum.count);
 }
 
 }  // namespace beamsift

@@ -16,13 +16,19 @@ struct PulseTrack {
   double time_at(double share) const { return time + sweep * share; }
 };
 
+enum class PulseShape {
+  dispersed,
+  undispersed,  // no sweep at all explains it as well
+  narrowband,   // a few channels hold it, and any DM can line up a few blips
+};
+
 // A seed, or what a fit has made of one.
 struct Pulse {
   Index beam = 0;
   PulseTrack track;
   double snr = 0;
   double valid_fraction = 1;
-  bool dispersed = true;  // whether its sweep explains more than none would
+  PulseShape shape = PulseShape::dispersed;
 };
 
 // One span's news from some beams.

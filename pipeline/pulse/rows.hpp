@@ -120,21 +120,29 @@ struct RowNoise {
   float variance;
 };
 
-// Judges one tile of a row against the noise of the tiles before it. Sums are clipped, so a burst
-// hides nothing behind it, and are integers, so their order does not matter.
+// Judges one tile of a row against the noise of the tiles before it. Its sums are integers, so their order
+// does not matter.
 class TileGate {
  public:
   BEAMSIFT_KERNEL TileGate(RowNoise noise, float white_variance)
       : noise_{noise.mean, fmaxf(noise.variance, white_variance)},
         sigma_(sqrtf(noise_.variance)),
-        centre_(static_cast<int>(rintf(noise.mean))),
-        // A tile of squares at this clip fits 31 bits.
-        clip_(static_cast<int>(fminf(4 * sigma_ + 1, 2800))) {}
+        centre_(bounded(rintf(noise.mean))) {
+    // A tile of squares at this clip fits 31 bits.
+    const float clip = fminf(4 * sigma_ + 1, 2800);
+    low_ = bounded(static_cast<float>(centre_) - clip);
+    high_ = bounded(static_cast<float>(centre_) + clip);
+    ordinary_ = bounded(static_cast<float>(centre_) + clip / 4);
+  }
 
-  BEAMSIFT_KERNEL int centre() const { return centre_; }
-  BEAMSIFT_KERNEL int clip() const { return clip_; }
+  // Noise is as often low as high, but pulses are only high, so one counts as an ordinary sample.
+  // All in 16 bits, which a processor takes twice as many of.
+  BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
+    const std::int16_t kept = value > high_ ? ordinary_ : (value < low_ ? low_ : value);
+    return static_cast<std::int16_t>(kept - centre_);
+  }
 
-  // Takes the sums of the clipped distances from the centre, and of their squares.
+  // Takes the sums of the distances, and of their squares.
   BEAMSIFT_KERNEL RowNoise learn(int sum, int squares, int tile, Index seen) {
     constexpr float kMeanMemory = 128;
     constexpr float kVarianceMemory = 1024;
@@ -160,10 +168,16 @@ class TileGate {
   }
 
  private:
+  BEAMSIFT_KERNEL static std::int16_t bounded(float value) {
+    return static_cast<std::int16_t>(clamp_to(static_cast<int>(value), 32767));
+  }
+
   RowNoise noise_;
   float sigma_;
-  int centre_;
-  int clip_;
+  std::int16_t centre_;
+  std::int16_t low_;
+  std::int16_t high_;
+  std::int16_t ordinary_;
 };
 
 // Sums the last stage, and keeps in each cell the key of its best sample above `seed_snr`.

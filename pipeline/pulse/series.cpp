@@ -1,5 +1,8 @@
 #include "pipeline/pulse/series.hpp"
 
+#include <limits>
+#include <optional>
+
 namespace beamsift {
 namespace {
 
@@ -32,14 +35,25 @@ Spread clipped_spread(std::vector<double>& values) {
   return {median + sum / count, (squares - sum * sum / count) / std::max(1.0, count - 1), kept};
 }
 
+// What both sides of the pulse are surely above. The top of a rare, long swell is no pulse.
+double shoulder_level(const Series& series, Index width, Range pulse) {
+  constexpr double kSureSigmas = 2.5;
+  std::optional<double> level;
+  for (const Series::Box& side :
+       {series.box(pulse.begin - 2 * width, pulse.begin), series.box(pulse.end, pulse.end + 2 * width)}) {
+    if (side.count == 0) continue;
+    const double sure = (side.sum - kSureSigmas * std::sqrt(side.count)) / side.count;
+    level = std::min(level.value_or(sure), sure);
+  }
+  return level.value_or(-std::numeric_limits<double>::infinity());
+}
+
 }  // namespace
 
 Series::Series(std::span<const SeriesSample> samples) {
   totals_.reserve(samples.size() + 1);
   totals_.emplace_back();
-  for (const SeriesSample& sample : samples)
-    totals_.push_back(totals_.back() + Box{static_cast<double>(sample.sum) / kHistorySigma,
-                                           static_cast<double>(sample.count)});
+  for (const SeriesSample& sample : samples) totals_.push_back(totals_.back() + Box::of(sample));
 }
 
 BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
@@ -50,10 +64,14 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
     return series.box(range.begin, range.end) -
            (inside.empty() ? Series::Box{} : series.box(inside.begin, inside.end));
   };
+  // The higher of the two, so that the edge of a step or a dip is no pulse.
   const auto flank_mean = [&](Range middle) {
-    const Series::Box flanks = without_pulse({middle.begin - kFlankWidths * width, middle.begin}) +
-                               without_pulse({middle.end, middle.end + kFlankWidths * width});
-    return flanks.sum / std::max(1.0, flanks.count);
+    const Series::Box before = without_pulse({middle.begin - kFlankWidths * width, middle.begin});
+    const Series::Box after = without_pulse({middle.end, middle.end + kFlankWidths * width});
+    const double enough = std::max(1.0, (before.count + after.count) / 4);
+    if (before.count < enough || after.count < enough)
+      return (before + after).sum / std::max(1.0, (before + after).count);
+    return std::max(before.sum / before.count, after.sum / after.count);
   };
 
   const Index stride = ceil_div(width, 2);
@@ -90,7 +108,8 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   // An excess within the error of its own estimate is chance, and would only blur the S/N.
   const double error_squared = 2.0 * static_cast<double>(width) / static_cast<double>(spread.kept * stride);
   const double excess = spread.variance - 1;
-  return {(wanders ? flank_mean(pulse) : all.sum / all.count) + spread.mean / mean_weight,
+  const double baseline = (wanders ? flank_mean(pulse) : all.sum / all.count) + spread.mean / mean_weight;
+  return {std::max(baseline, shoulder_level(series, width, pulse)),
           1 + (excess > 0 ? std::max(0.0, excess - 2 * error_squared / excess) : 0)};
 }
 

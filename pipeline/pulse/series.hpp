@@ -14,6 +14,9 @@ class Series {
     double sum = 0;
     double count = 0;
 
+    static Box of(SeriesSample sample) {
+      return {static_cast<double>(sample.sum) / kHistorySigma, static_cast<double>(sample.count)};
+    }
     Box operator+(Box other) const { return {sum + other.sum, count + other.count}; }
     Box operator-(Box other) const { return {sum - other.sum, count - other.count}; }
   };

@@ -22,7 +22,8 @@ PulseTrack footprint(const PulsePlan& plan, const Pulse& pulse) {
   const double brightness = std::log(std::max(1.0, pulse.snr / 4));
   const double ahead = (0.5 + 0.25 * brightness) * track.width + 0.5;
   const double behind = (0.5 + 0.6 * brightness) * track.width + 0.5;
-  const Index margin = pulse.dispersed ? plan.header.channels : track.channels.size() / 2;
+  const Index margin =
+      pulse.shape != PulseShape::narrowband ? plan.header.channels : track.channels.size() / 2;
   return {track.time + (behind - ahead) / 2, track.sweep, ahead + behind,
           track.channels.widened(margin).within(plan.band())};
 }
@@ -73,7 +74,8 @@ bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
   whole.width *= 2;
   const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) /
                                                   static_cast<double>(strong.track.channels.size()));
-  return whole_snr * coupling(plan_.dispersion, whole, weak.track) > std::max(1.5, 0.15 * weak.snr);
+  return whole_snr * coupling(plan_.dispersion, whole, weak.track) >
+         std::sqrt(weak.valid_fraction) * std::max(1.5, 0.15 * weak.snr);
 }
 
 void PulseTracker::admit(const std::vector<Survivor>& cells) {
@@ -139,6 +141,9 @@ void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> 
     const auto any_of = [](const std::vector<Pulse>& pulses, const auto& test) {
       return std::ranges::any_of(pulses, test);
     };
+    const auto outshines = [&](const Seed& seed) {
+      return seed.pulse.snr > 3 * fit.snr && explains(seed.pulse, fit);
+    };
     if (fit.snr < plan_.settings.snr) {
       // Seeds on nearly the same track would fail in the same way.
       std::erase_if(beam.seeds, [&](const Seed& seed) {
@@ -147,7 +152,8 @@ void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> 
       });
     } else if (any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(other, fit); })) {
       beam.seeds.push_back({leader.pulse, false, leader.refits});
-    } else if (ready_time(fit) > now_ && leader.refits < kMostRefits) {
+    } else if (leader.refits < kMostRefits &&
+               (ready_time(fit) > now_ || std::ranges::any_of(beam.seeds, outshines))) {
       beam.seeds.push_back({fit, true, leader.refits + 1});
       stronger[fit.beam].push_back(fit);
     } else {

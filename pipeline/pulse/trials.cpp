@@ -3,8 +3,6 @@
 #include <limits>
 #include <utility>
 
-#include "pipeline/pulse/series.hpp"
-
 namespace beamsift {
 namespace {
 
@@ -20,10 +18,10 @@ class Batch {
   void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
 
   const SeriesRequest& upcoming() const { return requests_[request_]; }
-  Series next() {
+  std::span<const SeriesSample> next() {
     const int length = requests_[request_++].length;
     const Index first = std::exchange(sample_, sample_ + round_up(length, kSeriesChunk));
-    return Series(std::span(samples_).subspan(first, length));
+    return std::span(samples_).subspan(first, length);
   }
 
  private:
@@ -32,6 +30,14 @@ class Batch {
   Index request_ = 0;
   Index sample_ = 0;
 };
+
+// A fit chooses its sub-band among this many groups of channels.
+constexpr Index kBandGroups = 32;
+
+// Pieces [first, end) of `channels`, cut into `pieces`.
+Range pieces_of(Range channels, Index pieces, Index first, Index end) {
+  return Range{channels.size() * first / pieces, channels.size() * end / pieces}.shifted(channels.begin);
+}
 
 double unit_of(int level) { return 1 << level; }
 Index samples_in(double spectra, int level) { return std::llround(spectra / unit_of(level)); }
@@ -100,7 +106,7 @@ void PulseTrials::measure_noise(Fits fits) {
   for (PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
     const SeriesRequest request = batch.upcoming();
-    const Series series = batch.next();
+    const Series series(batch.next());
     const Index centre = samples_in(track.time, request.level) - request.first;
     for (const int octave : {0, 2, 1}) {
       const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
@@ -152,7 +158,7 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
     pulse.snr = 0;
     for (int trial = 0; trial < counts[i]; ++trial) {
       const SeriesRequest request = batch.upcoming();
-      keep_best_box(batch.next(), request, widths, fits[i]->noise, pulse);
+      keep_best_box(Series(batch.next()), request, widths, fits[i]->noise, pulse);
     }
     const PulseTrack& after = pulse.track;
     const double pivot = plan_.dispersion.mean_share(after.channels);
@@ -181,47 +187,52 @@ void PulseTrials::fit_undispersed(Fits fits) {
   fit_shapes(fits, grids);
 }
 
-Range PulseTrials::group(Index first, Index end) const {
-  const Index channels = plan_.header.channels;
-  const Index groups = std::min(kBandGroups, channels / 2);
-  return {channels * first / groups, channels * end / groups};
-}
-
 double PulseTrials::merit(const Pulse& pulse) const {
   constexpr double kChanceGain = 9;
   return pulse.snr * pulse.snr - (pulse.track.channels == plan_.band() ? 0 : kChanceGain);
 }
 
-void PulseTrials::fit_band(Fits fits) {
-  const Index groups = std::min(kBandGroups, plan_.header.channels / 2);
+std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index pieces) {
   Batch batch;
+  std::vector<std::vector<Series::Box>> boxes;
   for (const PulseFit* fit : fits) {
-    PulseTrack track = fit->pulse.track;
-    track.channels = plan_.band();
+    const PulseTrack& track = fit->pulse.track;
     const int level = choose_level(track, 6, track.width);
     const Index first = samples_in(track.time - track.width / 2, level);
-    for (Index i = 0; i < groups; ++i)
-      batch.add(fit->pulse.beam, level, group(i, i + 1), track.sweep,
+    const Index count = std::ssize(boxes.emplace_back(std::min(pieces, track.channels.size())));
+    for (Index i = 0; i < count; ++i) {
+      batch.add(fit->pulse.beam, level, pieces_of(track.channels, count, i, i + 1), track.sweep,
                 {first, first + width_in(track.width, level)});
+    }
   }
   batch.run(engine_);
-  for (PulseFit* fit : fits) {
-    const double baseline = baseline_on(fit->noise, batch.upcoming().level);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    const double baseline = baseline_on(fits[i]->noise, batch.upcoming().level);
+    for (Series::Box& box : boxes[i]) {
+      for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
+      box.sum -= baseline * box.count;
+    }
+  }
+  return boxes;
+}
+
+void PulseTrials::fit_band(Fits fits) {
+  const Index groups = std::min(kBandGroups, plan_.header.channels / 2);
+  for (PulseFit* fit : fits) fit->pulse.track.channels = plan_.band();
+  const std::vector<std::vector<Series::Box>> boxes = spectra(fits, groups);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    PulseFit* fit = fits[i];
     const double variance = fit->noise.variance(fit->pulse.track.width);
     std::vector<Series::Box> totals(1);
-    for (Index i = 0; i < groups; ++i) {
-      const Series series = batch.next();
-      totals.push_back(totals.back() + series.box(0, series.size()));
-    }
+    for (const Series::Box& box : boxes[i]) totals.push_back(totals.back() + box);
     Pulse trial = fit->pulse;
     double best = -std::numeric_limits<double>::infinity();
     // Widest first, so that groups with no data stay in the band and count against its valid fraction.
     for (Index size = groups; size > 0; --size) {
       for (Index first = 0; first + size <= groups; ++first) {
         const Series::Box box = totals[first + size] - totals[first];
-        trial.snr =
-            std::max(0.0, box.sum - baseline * box.count) / std::sqrt(std::max(1.0, box.count) * variance);
-        trial.track.channels = group(first, first + size);
+        trial.snr = std::max(0.0, box.sum) / std::sqrt(std::max(1.0, box.count) * variance);
+        trial.track.channels = pieces_of(plan_.band(), groups, first, first + size);
         if (merit(trial) <= best + 1e-6) continue;
         best = merit(trial);
         fit->pulse = trial;

@@ -5,11 +5,9 @@
 
 #include "pipeline/pulse/engine.hpp"
 #include "pipeline/pulse/pulse.hpp"
+#include "pipeline/pulse/series.hpp"
 
 namespace beamsift {
-
-// A fit chooses its sub-band among this many groups of channels.
-constexpr Index kBandGroups = 32;
 
 // The noise around a pulse, at half its width, its width and twice that.
 struct LocalNoise {
@@ -51,6 +49,9 @@ class PulseTrials {
   // Moves each fit to its best run of groups, as if the noise were the same in all.
   void fit_band(Fits fits);
 
+  // Each fit's boxcar in equal pieces of its band, at most `pieces`, less the baseline.
+  std::vector<std::vector<Series::Box>> spectra(Fits fits, Index pieces);
+
   // S/N squared, less what a free choice of sub-band gains by chance.
   double merit(const Pulse& pulse) const;
 
@@ -59,7 +60,6 @@ class PulseTrials {
   // The coarsest level with `samples` across the track's width, or the finest that still holds the track
   // from `before` spectra ahead of it.
   int choose_level(const PulseTrack& track, double samples, double before) const;
-  Range group(Index first, Index end) const;
 
   PulseEngine& engine_;
   const PulsePlan& plan_;

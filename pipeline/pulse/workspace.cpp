@@ -41,7 +41,7 @@ PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* me
   cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
                     cleaning.history.channels};
   cleaning.saturated = plan.header.saturated_value();
-  cleaning.flag_channels = plan.settings.clean;
+  cleaning.enabled = plan.settings.clean;
   cleaning.widest_impulse = plan.widest_impulse;
   cleaning.slices = arena.take<Slice>(channels * kSlices);
   cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};

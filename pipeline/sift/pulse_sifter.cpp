@@ -32,11 +32,11 @@ Candidate PulseSifter::describe(Burst burst) const {
                  .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
                  .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5),
                  .valid_fraction = pulse.valid_fraction};
-  if (!pulse.dispersed && track.channels.size() * kParts <= header.channels) {
-    line.reason = "narrowband, with no sign of dispersion";
+  if (pulse.shape == PulseShape::narrowband) {
+    line.reason = "narrowband: a few channels hold its power";
   } else if (line.dm < plan_.settings.rfi_dm) {
     line.reason = fmt::format("low DM: under {}", plan_.settings.rfi_dm);
-  } else if (!pulse.dispersed) {
+  } else if (pulse.shape == PulseShape::undispersed) {
     line.reason = "low DM: DM 0 fits as well";
   } else {
     return line;

@@ -4,12 +4,19 @@
 
 #include "tests/support/catch.hpp"
 
+std::ostream& beamsift::operator<<(std::ostream& out, const Candidate& line) {
+  return out << '\n'
+             << line.name << ": S/N " << line.snr << " at " << line.time_s << " s, DM " << line.dm << ", "
+             << line.width_s << " s, " << line.band_low_mhz << '-' << line.band_high_mhz << ", "
+             << line.reason;
+}
+
 namespace beamsift::test {
 
-Frame::Frame(const Scene& scene)
-    : samples(scene.header.spectra * scene.header.channels), header_(scene.header) {
-  SceneSource(scene).read({{0, header_.spectra}, {0, header_.channels}},
-                          {reinterpret_cast<std::byte*>(samples.data()), header_.channels * 4}, pool());
+Frame::Frame(Source&& floats)
+    : samples(floats.header().spectra * floats.header().channels), header_(floats.header()) {
+  floats.read({{0, header_.spectra}, {0, header_.channels}},
+              {reinterpret_cast<std::byte*>(samples.data()), header_.channels * 4}, pool());
 }
 
 std::vector<Gap> Frame::read(Region region, Rows out, ThreadPool& /*threads*/) {

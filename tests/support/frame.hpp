@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ostream>
 #include <vector>
 
 #include "pipeline/drift/engine.hpp"
@@ -7,12 +8,20 @@
 #include "pipeline/simulation/recovery.hpp"
 #include "tests/support/backend.hpp"
 
+namespace beamsift {
+
+// For the messages of failed tests.
+std::ostream& operator<<(std::ostream& out, const Candidate& line);
+
+}  // namespace beamsift
+
 namespace beamsift::test {
 
 // Samples held in memory, which a test can alter before searching them.
 class Frame : public Source {
  public:
-  explicit Frame(const Scene& scene);
+  explicit Frame(Source&& floats);
+  explicit Frame(const Scene& scene) : Frame(SceneSource(scene)) {}
 
   const Header& header() const override { return header_; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& threads) override;

@@ -1,0 +1,174 @@
+// Faults that users have met in other pulse searches.
+
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+
+namespace beamsift::test {
+
+TEST_CASE("a file shorter than the longest sweep is searched for whatever fits", "[backend][kernel]") {
+  const PulseScene scene{pulse_header(1.5, 64), 1, {{0.4, 150, 25, 0.004}}};
+  const Found found = search_pulses(scene, {.pulse = {.dm_max = 1500}});
+  CHECK(found.lines.size() == 1);
+  const Candidate line = line_of(found, scene.header, scene.pulses[0]);
+  CHECK_THAT(line.snr, near(25, 3));
+  CHECK(line.verdict == Verdict::candidate);
+  CHECK(found.outcome.valid_fraction > 0.98);
+}
+
+TEST_CASE("pulses at the start, on a block's edges and in the last partial block are each found once",
+          "[backend]") {
+  PulseScene scene{pulse_header(12.7), 2};
+  const double sweep_s = 100 * 4.2296e-3;
+  // Blocks of 2048: one starts on an edge, one ends on an edge, and one straddles an edge.
+  for (const double time_s : {0.1, 2.048, 4.096 - sweep_s, 6.144 - sweep_s / 2, 12.695 - sweep_s})
+    scene.pulses.push_back({time_s, 100, 40, 0.002});
+  const Found found = search_pulses(scene, {.buffer = {.block_spectra = 2048}});
+  CHECK(found.lines.size() == scene.pulses.size());
+  for (const DispersedPulse& pulse : scene.pulses) {
+    const Candidate line = line_of(found, scene.header, pulse);
+    CHECK_THAT(line.snr, near(40, 3));
+    CHECK_THAT(line.dm, near(100, 0.5));
+    CHECK_THAT(line.time_s, near(pulse.time_s, 0.0012));
+    CHECK(line.valid_fraction > 0.98);
+  }
+}
+
+TEST_CASE("a sweep that runs off either end has the S/N of the part that is there", "[backend]") {
+  const Header header = pulse_header(8);
+  // Half of the channels arrive within 0.26 of the sweep.
+  const double half_s = 600 * 4.2296e-3 * 0.26;
+  for (const double time_s : {8 - half_s, -half_s}) {
+    CAPTURE(time_s);
+    const PulseScene scene{header, 3, {{time_s, 600, 40, 0.03}}};
+    const Found found = search_pulses(scene);
+    CHECK(found.lines.size() == 1);
+    const Candidate line = line_of(found, header, scene.pulses[0]);
+    CHECK_THAT(line.valid_fraction, near(0.5, 0.03));
+    CHECK_THAT(line.snr, near(40 * std::sqrt(0.5), 3.5));
+    CHECK(line.verdict == Verdict::candidate);
+  }
+}
+
+TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give no line", "[backend]") {
+  const PulseScene scene{pulse_header(20), 4, {{9, 800, 30, 0.01}}};
+  Frame frame = pulse_frame(scene);
+  const auto fill = [&](Region region, const auto& value) {
+    for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
+      for (Index channel = region.channels.begin; channel < region.channels.end; ++channel)
+        frame.at(spectrum, channel) = value(channel);
+    }
+  };
+  const Range all{0, 256};
+  fill({{0, 700}, all}, [](Index) { return 0.0F; });
+  fill({{2500, 2503}, all}, [](Index) { return 7.0F; });
+  fill({{3000, 3300}, all}, [](Index channel) { return 1.2F + 0.001F * static_cast<float>(channel); });
+  fill({{4000, 6500}, {100, 110}}, [](Index) { return 3.0F; });
+  fill({{0, 20000}, {40, 44}}, [](Index) { return 0.0F; });
+  fill({{7000, 7400}, all}, [](Index) { return NAN; });
+  fill({{7900, 7901}, {3, 9}}, [](Index) { return INFINITY; });
+  fill({{13000, 17000}, all}, [](Index channel) { return 1e6F * static_cast<float>(channel % 7); });
+  frame.unreadable = {{{{13000, 17000}, all}, "lost"}};
+  fill({{19600, 20000}, all}, [](Index) { return 0.0F; });
+
+  const Found found = search_pulses(frame);
+  CHECK(found.lines.size() == 1);
+  CHECK_THAT(line_of(found, scene.header, scene.pulses[0]).snr, near(30, 3));
+  CHECK(found.outcome.dropped == 0);
+  CHECK(found.outcome.gaps.spectra_touched({0, 20000}) == 4000);
+  CHECK(found.outcome.holes.spectra_lost({0, 20000}, 256) == 700 + 3 + 300 + 400 + 400);
+  CHECK_THAT(found.outcome.valid_fraction, near((14197 * 252 - 25000) / (20000.0 * 256), 0.004));
+}
+
+TEST_CASE("a very bright burst survives cleaning, as one line", "[backend]") {
+  const Header header = pulse_header(12);
+  std::uint64_t seed = 0;
+  for (const double snr : {100.0, 1000.0}) {
+    for (const double dm : {10.0, 60.0, 850.0}) {
+      for (const double width_s : {0.001, 0.01, 0.1}) {
+        const PulseScene scene{header, ++seed, {{5.9, dm, snr, width_s}}};
+        const Found found = search_pulses(scene);
+        CAPTURE(snr, dm, width_s, found.lines);
+        CHECK(found.lines.size() == 1);
+        const Candidate line = line_of(found, header, scene.pulses[0]);
+        // A sweep of under half the width is not told from interference.
+        if (dm > 10 || width_s < 0.1) CHECK(line.verdict == Verdict::candidate);
+        CHECK_THAT(line.snr / snr, near(1, 0.08));
+        CHECK(found.outcome.dropped == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("weak bursts beside a bright one, or across its track, are found", "[backend]") {
+  const PulseScene scene{pulse_header(12),
+                         5,
+                         {{4, 700, 1000, 0.003},
+                          {4.25, 700, 20, 0.003},
+                          {3.9, 700, 20, 0.003},
+                          {4.8, 120, 20, 0.002},
+                          {3.7, 950, 20, 0.005}}};
+  const Found found = search_pulses(scene);
+  CAPTURE(found.lines);
+  CHECK(found.lines.size() == scene.pulses.size());
+  for (const DispersedPulse& pulse : scene.pulses)
+    CHECK_THAT(line_of(found, scene.header, pulse).snr / pulse.snr, near(1, 0.2));
+}
+
+TEST_CASE("each pulse of a fast pulsar has its line", "[backend]") {
+  PulseScene scene{pulse_header(6), 6};
+  for (int i = 0; i < 160; ++i)
+    scene.pulses.push_back({0.2 + 0.0334 * i, 56.8, i % 10 == 0 ? 80.0 : 18.0, 0.001});
+  const Found found = search_pulses(scene);
+  const Recovery recovery = score(std::vector{scene}, found.lines);
+  CHECK(recovery.found == 160);
+  CHECK(recovery.other_lines == 0);
+  CHECK(candidates_in(found) == 160);
+}
+
+TEST_CASE("an ascending band gives the lines of its descending twin, for any number of channels",
+          "[backend]") {
+  for (const Index channels : {16, 100, 1000}) {
+    CAPTURE(channels);
+    const PulseScene scene{pulse_header(4, channels), 7, {{1.5, 210, 25, 0.005}}};
+    Frame frame = pulse_frame(scene);
+    const PulseSearch how{.pulse = {.dm_max = 300}};
+    const Candidate line = line_of(search_pulses(frame, how), scene.header, scene.pulses[0]);
+    frame.mirror();
+    const Found mirrored = search_pulses(frame, how);
+    REQUIRE(mirrored.lines.size() == 1);
+    const Candidate& twin = mirrored.lines[0];
+    CHECK_THAT(twin.dm, near(line.dm, 1e-6));
+    CHECK_THAT(twin.time_s, near(line.time_s, 1e-9));
+    CHECK_THAT(twin.snr, near(line.snr, 1e-6));
+    CHECK_THAT(twin.frequency_mhz, near(scene.header.first_channel_mhz, 1e-9));
+    CHECK_THAT(twin.band_low_mhz, near(line.band_low_mhz, 1e-9));
+    CHECK_THAT(line.dm, near(210, channels > 16 ? 2 : 8));
+  }
+}
+
+TEST_CASE("a burst in a fifth of the band is found there, and the sub-band is reported", "[backend]") {
+  PulseScene scene{pulse_header(24), 8};
+  for (int i = 0; i <= 8; ++i) {
+    const double low_mhz = 856 + 856 * 0.8 * i / 8;
+    scene.pulses.push_back({1 + 2.2 * i, 400, 25, 0.006, low_mhz, low_mhz + 856 * 0.2});
+  }
+  const Found found = search_pulses(scene);
+  CHECK(found.lines.size() == scene.pulses.size());
+  for (const DispersedPulse& pulse : scene.pulses) {
+    const Candidate line = line_of(found, scene.header, pulse);
+    CHECK(line.verdict == Verdict::candidate);
+    CHECK_THAT(line.snr, near(24.5, 3.5));
+    CHECK_THAT(line.band_low_mhz, near(pulse.low_mhz, 27));
+    CHECK_THAT(line.band_high_mhz, near(pulse.high_mhz, 27));
+  }
+}
+
+TEST_CASE("a DM range leaves out what lies below it, ghosts included", "[backend]") {
+  const PulseScene scene{pulse_header(10), 9, {{2, 80, 300, 0.004}, {5, 400, 20, 0.004}}};
+  const Found found = search_pulses(scene, {.pulse = {.dm_min = 100, .dm_max = 500}});
+  CAPTURE(found.lines);
+  CHECK(found.lines.size() == 1);
+  CHECK_THAT(line_of(found, scene.header, scene.pulses[1]).snr, near(20, 3));
+}
+
+}  // namespace beamsift::test

@@ -1,0 +1,136 @@
+#include "cpu/backend.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/data/joined_source.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+
+namespace beamsift::test {
+namespace {
+
+// Bright and weak bursts, and interference.
+PulseScene busy_scene(std::uint64_t seed) {
+  const Header header = pulse_header(15.3, 128);
+  PulseScene scene{header, seed, random_pulses(header, {.count = 15, .snr = 15, .dm_max = 900}, seed)};
+  scene.pulses.push_back({6, 500, 400, 0.01});
+  scene.pulses.push_back({9, 0, 40, 0.05});
+  return scene;
+}
+
+void check_same(const Found& a, const Found& b, double tolerance) {
+  REQUIRE(a.lines.size() == b.lines.size());
+  for (std::size_t i = 0; i < a.lines.size(); ++i) {
+    CHECK(a.lines[i].name == b.lines[i].name);
+    CHECK(a.lines[i].reason == b.lines[i].reason);
+    CHECK(a.lines[i].beams.size() == b.lines[i].beams.size());
+    CHECK(std::abs(a.lines[i].snr - b.lines[i].snr) <= tolerance * a.lines[i].snr);
+  }
+  CHECK(a.outcome.dropped == b.outcome.dropped);
+}
+
+// Some of another source's spectra, as a file of their own.
+class Part final : public Source {
+ public:
+  Part(Source& whole, Range spectra) : whole_(whole), header_(whole.header()), first_(spectra.begin) {
+    header_.spectra = spectra.size();
+    header_.start_mjd += static_cast<double>(first_) * header_.spectrum_s / kDaySeconds;
+  }
+  const Header& header() const override { return header_; }
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& threads) override {
+    return whole_.read({region.spectra.shifted(first_), region.channels}, out, threads);
+  }
+
+ private:
+  Source& whole_;
+  Header header_;
+  Index first_;
+};
+
+}  // namespace
+
+TEST_CASE("the lines do not depend on the size of a block, the threads or the split into files",
+          "[backend]") {
+  PulseSource source(busy_scene(1));
+  const Found whole = search_pulses({&source}, {.buffer = {.block_spectra = 1 << 20}});
+  CHECK(whole.lines.size() == 17);
+  for (const Index spectra : {1, 3000})
+    check_same(whole, search_pulses({&source}, {.buffer = {.block_spectra = spectra}}), 0);
+
+  ThreadPool one(1);
+  check_same(whole, search_pulses({&source}, {.on = make_backend(one).get()}), 0);
+
+  JoinedSource joined(std::make_unique<Part>(source, Range{0, 777}));
+  joined.append(std::make_unique<Part>(source, Range{777, 7001}));
+  joined.append(std::make_unique<Part>(source, Range{7001, 15300}));
+  check_same(whole, search_pulses({&joined}), 0);
+}
+
+TEST_CASE("a burst in several beams is one line, and each beam is searched as if alone",
+          "[backend][kernel]") {
+  const Header header = pulse_header(3, 64);
+  const auto common = [](double snr) { return DispersedPulse{0.9, 170, snr, 0.005}; };
+  const DispersedPulse lone{1.6, 90, 25, 0.002};
+  PulseSource first({header, 1, {common(15)}});
+  PulseSource second({header, 2, {lone}});
+  PulseSource fourth({header, 3, {common(200)}});
+  PulseSource fifth({header, 4, {common(30)}});
+  const PulseSearch how{.pulse = {.dm_max = 200}, .buffer = {.block_spectra = 1}};
+  const Found found = search_pulses({&first, &second, nullptr, &fourth, &fifth}, how);
+  CHECK(found.lines.size() == 2);
+  const Candidate shared = line_of(found, header, common(0));
+  CHECK(shared.beam == 3);
+  REQUIRE(shared.beams.size() == 3);
+  CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[2].beam == 4));
+  CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).lines.at(0).snr);
+  CHECK(line_of(found, header, lone).beam == 1);
+  CHECK_THAT(found.outcome.valid_fraction, near(0.8, 0.02));
+}
+
+TEST_CASE("a stop fits the pulses that were read, even one whose sweep it cuts", "[backend]") {
+  class Stopping final : public PulseSource {
+   public:
+    using PulseSource::PulseSource;
+    std::vector<Gap> read(Region region, Rows out, ThreadPool& threads) override {
+      if (region.spectra.end == 4096) stop.request_stop();
+      return PulseSource::read(region, out, threads);
+    }
+    std::stop_source stop;
+  };
+  const PulseScene scene{pulse_header(10), 5, {{1, 100, 20, 0.003}, {3, 600, 30, 0.01}, {7, 100, 20, 0.003}}};
+  Stopping source(scene);
+  const PulsePlan plan(scene.header, 1, {.dm_max = 1000}, {});
+  Found found;
+  const auto write = [&](const std::vector<Candidate>& lines) {
+    std::ranges::copy(lines, std::back_inserter(found.lines));
+  };
+  const Outcome outcome =
+      SearchGraph(plan, plan_memory(plan, backend().limits(), {.block_spectra = 2048}), backend(), pool())
+          .run(std::vector<Source*>{&source}, {.write = write, .stop = source.stop.get_token()});
+  CHECK(found.lines.size() == 2);
+  CHECK(line_of(found, scene.header, scene.pulses[1]).valid_fraction < 0.8);
+  REQUIRE(outcome.gaps.joined().size() == 1);
+  CHECK(outcome.gaps.joined()[0].gap.region.spectra == Range{4096, 10000});
+}
+
+TEST_CASE("pulse memory does not grow with the duration, and a plan past the budget is refused") {
+  const BackendLimits card{.lanes = 3, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+  const auto memory = [&](double duration_s, const BufferSettings& buffer = {}) {
+    return plan_memory(PulsePlan(meerkat_pulse_header(duration_s), 4, {.dm_max = 5000}, {}), card, buffer);
+  };
+  const MemoryPlan brief = memory(600);
+  CHECK(memory(6000).host_bytes == brief.host_bytes);
+  CHECK(memory(6000).device_bytes == brief.device_bytes);
+  CHECK_THROWS_AS(memory(600, {.device_bytes = brief.device_bytes / 2}), MemoryError);
+  // Smaller blocks are tried first.
+  CHECK(memory(600, {.host_bytes = brief.host_bytes / 2}).buffer.stripe_spectra == 2048);
+}
+
+TEST_CASE("the GPU and the CPU find the same pulses", "[.agreement]") {
+  const std::unique_ptr<Backend> processor = cpu::make_backend(pool());
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    CAPTURE(seed);
+    PulseSource source(busy_scene(seed));
+    check_same(search_pulses({&source}), search_pulses({&source}, {.on = processor.get()}), 1e-3);
+  }
+}
+
+}  // namespace beamsift::test

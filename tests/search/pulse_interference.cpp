@@ -1,0 +1,142 @@
+#include <numbers>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+
+namespace beamsift::test {
+namespace {
+
+const Range kBand{0, 256};
+
+// For three seconds: broadband impulses, pulses too wide or too partial to be removed as those, and blips.
+void add_storm(Frame& frame, Index first) {
+  Random random(1);
+  const auto moment = [&](Index width) { return Range{0, width}.shifted(first + random.integer(0, 3000)); };
+  for (int i = 0; i < 150; ++i) raise(frame, {moment(random.integer(1, 3)), kBand}, random.real(0.5, 10));
+  for (int i = 0; i < 8; ++i) raise(frame, {moment(random.integer(20, 40)), kBand}, random.real(0.3, 2));
+  for (int i = 0; i < 30; ++i)
+    raise(frame, {moment(2), Range{0, 100}.shifted(random.integer(0, 156))}, random.real(1, 5));
+  for (int i = 0; i < 60; ++i)
+    raise(frame, {moment(3), Range{0, 2}.shifted(random.integer(0, 254))}, random.real(10, 60));
+}
+
+}  // namespace
+
+TEST_CASE("a burst of DM 900 is found in an RFI storm, whatever the budget", "[backend]") {
+  const PulseScene scene{pulse_header(14), 1, {{5, 900, 25, 0.005}}};
+  Frame frame = pulse_frame(scene);
+  add_storm(frame, 5500);
+  for (const Index budget : {1024, 64}) {
+    const Found found = search_pulses(frame, {.pulse = {.dm_max = 1000, .max_seeds = budget}});
+    CAPTURE(budget, found.outcome.dropped);
+    const Candidate line = line_of(found, scene.header, scene.pulses[0]);
+    CHECK(line.verdict == Verdict::candidate);
+    CHECK(line.snr > 15);
+    std::vector<Candidate> candidates;
+    std::ranges::copy_if(found.lines, std::back_inserter(candidates),
+                         [](const Candidate& any) { return any.verdict == Verdict::candidate; });
+    CAPTURE(candidates, found.lines.size());
+    if (budget == 64) CHECK(found.outcome.dropped > 0);
+    if (budget > 64) CHECK(candidates.size() == 1);
+  }
+}
+
+TEST_CASE("broadband impulses are removed, and with cleaning off they are logged as rfi",
+          "[backend][kernel]") {
+  const PulseScene scene{pulse_header(3, 64), 2, {{0.8, 200, 20, 0.004}}};
+  Frame frame = pulse_frame(scene);
+  for (Index i = 0; i < 8; ++i) raise(frame, {Range{0, 1 + i % 4}.shifted(500 + 200 * i), {0, 64}}, 8);
+  const Found cleaned = search_pulses(frame, {.pulse = {.dm_max = 300}});
+  CHECK(cleaned.lines.size() == 1);
+  CHECK_THAT(line_of(cleaned, scene.header, scene.pulses[0]).snr, near(20, 3));
+  CHECK(cleaned.outcome.flagged_fraction > 20 / 3000.0);
+  CHECK(cleaned.outcome.flagged_fraction < 0.03);
+
+  const Found raw = search_pulses(frame, {.pulse = {.dm_max = 300, .clean = false}});
+  CAPTURE(raw.lines);
+  CHECK(raw.lines.size() == 9);
+  CHECK(candidates_in(raw) == 1);
+  CHECK(raw.outcome.flagged_fraction == 0);
+  for (const Candidate& line : raw.lines)
+    CHECK((line.verdict == Verdict::candidate || line.reason.starts_with("low DM")));
+}
+
+TEST_CASE("undispersed and narrowband interference get one line each, with the reason", "[backend]") {
+  Frame frame = pulse_frame({pulse_header(14), 3});
+  raise(frame, {{3000, 3060}, kBand}, 1);
+  raise(frame, {{6000, 6002}, {30, 130}}, 3);
+  raise(frame, {{9000, 9004}, {77, 78}}, 60);
+  raise(frame, {{11000, 11100}, {200, 203}}, 5);
+  const Found found = search_pulses(frame);
+  CAPTURE(found.lines);
+  REQUIRE(found.lines.size() == 4);
+  CHECK(candidates_in(found) == 0);
+  for (int i = 0; i < 4; ++i) CHECK(found.lines[i].reason.starts_with(i < 2 ? "low DM" : "narrowband"));
+}
+
+TEST_CASE("restless channels are flagged, and cost a burst only their share", "[backend]") {
+  const PulseScene scene{pulse_header(16), 4, {{8, 300, 25, 0.04}}};
+  Frame frame = pulse_frame(scene);
+  Random random(4);
+  for (Index channel = 5; channel < 256; channel += 16) {
+    for (Index first = 0; first < 16000; first += 50)
+      raise(frame, {{first, first + 50}, {channel, channel + 1}}, random.real(-2, 2));
+  }
+  const Found found = search_pulses(frame);
+  CHECK(found.lines.size() == 1);
+  CHECK_THAT(line_of(found, scene.header, scene.pulses[0]).snr, near(24.2, 3));
+  CHECK_THAT(found.outcome.flagged_fraction, near(1 / 16.0, 0.005));
+}
+
+TEST_CASE("masked channels are left out", "[backend]") {
+  const PulseScene scene{pulse_header(8), 5, {{3, 300, 30, 0.004}}};
+  Frame frame = pulse_frame(scene);
+  raise(frame, {{1000, 1004}, {64, 128}}, 20);
+  const Found found = search_pulses(frame, {.masks = {{Mask::Unit::channels, 64, 127}}});
+  CHECK(found.lines.size() == 1);
+  const Candidate line = line_of(found, scene.header, scene.pulses[0]);
+  CHECK_THAT(line.snr, near(30 * std::sqrt(0.75), 3));
+  CHECK_THAT(line.valid_fraction, near(0.75, 0.01));
+  CHECK(found.outcome.holes.empty());
+}
+
+TEST_CASE("gain that slopes across the band, drifts and jumps costs little and gives no candidate",
+          "[backend]") {
+  PulseScene scene{pulse_header(60), 6};
+  for (int i = 0; i < 10; ++i)
+    scene.pulses.push_back({6 + 4.0 * i, 60.0 + 90 * i, 25, i % 2 == 0 ? 0.002 : 0.02});
+  Frame frame = pulse_frame(scene);
+  // The noise is 1.2% of the power, so the drift is tens of deviations.
+  for (Index spectrum = 0; spectrum < 60000; ++spectrum) {
+    const double along = static_cast<double>(spectrum) / 60000;
+    const double gain = (1 + 0.3 * along + 0.02 * std::sin(2 * std::numbers::pi * along)) *
+                        (spectrum > 53900 ? 1.5 : 1) * (spectrum > 48500 ? 1.2 : 1) *
+                        (spectrum > 57000 ? 0.9 : 1);
+    for (Index channel = 0; channel < 256; ++channel)
+      frame.at(spectrum, channel) *= static_cast<float>(1e9 * gain * (1 + static_cast<double>(channel) / 20));
+  }
+  const Found found = search_pulses(frame);
+  CAPTURE(found.lines);
+  CHECK(candidates_in(found) == 10);
+  for (const DispersedPulse& pulse : scene.pulses)
+    CHECK_THAT(line_of(found, scene.header, pulse).snr, pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
+}
+
+TEST_CASE("red noise gives no line, and hides no narrow burst", "[backend]") {
+  const PulseScene scene{pulse_header(40), 7, {{10, 40, 20, 0.002}, {25, 700, 20, 0.002}}};
+  Frame frame = pulse_frame(scene);
+  Random random(7);
+  double level = 0;
+  // Common to the band, and at DM 0 and 128 ms over six times the white noise.
+  for (Index spectrum = 0; spectrum < 40000; ++spectrum) {
+    level = 0.99 * level + 0.006 * random.normal();
+    raise(frame, {{spectrum, spectrum + 1}, kBand}, level);
+  }
+  const Found found = search_pulses(frame);
+  CAPTURE(found.lines);
+  CHECK(found.lines.size() == 2);
+  CHECK(found.outcome.dropped == 0);
+  for (const DispersedPulse& pulse : scene.pulses) CHECK(line_of(found, scene.header, pulse).snr > 14);
+}
+
+}  // namespace beamsift::test

@@ -1,0 +1,70 @@
+#include "tests/support/pulses.hpp"
+
+#include "pipeline/calibration/noise.hpp"
+#include "tests/support/catch.hpp"
+
+namespace beamsift::test {
+
+Header pulse_header(double duration_s, Index channels) {
+  Header header =
+      simulated_header(std::llround(duration_s * 1e3), channels, 856e6 / static_cast<double>(channels), 1e-3);
+  header.first_channel_mhz = 1712 + header.channel_step_mhz / 2;
+  return header;
+}
+
+void raise(Frame& frame, Region region, double sigmas) {
+  const auto step = static_cast<float>(sigmas * std::sqrt(2 / degrees_of_freedom(frame.header())));
+  for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
+    for (Index channel = region.channels.begin; channel < region.channels.end; ++channel)
+      frame.at(spectrum, channel) += step;
+  }
+}
+
+Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how) {
+  const PulsePlan plan(beams.front()->header(), std::ssize(beams), how.pulse, how.masks);
+  Found found;
+  found.outcome = SearchGraph(plan, plan_memory(plan, how.on->limits(), how.buffer), *how.on, pool())
+                      .run(beams, {.write = [&](const std::vector<Candidate>& lines) {
+                             found.lines.insert(found.lines.end(), lines.begin(), lines.end());
+                           }});
+  return found;
+}
+
+Found search_pulses(const PulseScene& scene, const PulseSearch& how) {
+  PulseSource source(scene);
+  return search_pulses({&source}, how);
+}
+
+Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse) {
+  const auto on_track = [&](const Candidate& line) { return matches(header, pulse, line); };
+  CAPTURE(pulse.time_s, pulse.dm, pulse.snr, pulse.width_s, found.lines);
+  REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);
+  return *std::ranges::find_if(found.lines, on_track);
+}
+
+FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
+    : plan(frame.header(), 1, settings, {}),
+      bench(PulseWorkspace(plan, 1, nullptr).bytes + std::ssize(frame.samples) * 4),
+      engine(plan, 1, *bench.lane) {
+  std::byte* samples = bench.lane->memory() + PulseWorkspace(plan, 1, nullptr).bytes;
+  bench.lane->write(reinterpret_cast<float*>(samples), frame.samples);
+  for (Index row = 0; row < plan.header.spectra; ++row)
+    rows_.push_back(samples + row * plan.header.channels * 4);
+}
+
+std::vector<Survivor> FedEngine::step() {
+  const Range next = Range{0, plan.span}.shifted(engine.searched()).within({0, plan.header.spectra});
+  if (!next.empty())
+    engine.clean(std::vector{SpanInput{std::span(rows_).subspan(next.begin, next.size()), {}}});
+  return engine.search();
+}
+
+std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double sweep) {
+  std::vector<SeriesSample> samples = engine.sum_series(std::vector{SeriesRequest{
+      times.begin, static_cast<std::uint64_t>(std::ldexp(sweep, kSweepBits)), 0, level,
+      static_cast<int>(channels.begin), static_cast<int>(channels.end), static_cast<int>(times.size())}});
+  samples.resize(times.size());
+  return samples;
+}
+
+}  // namespace beamsift::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "pipeline/pulse/engine.hpp"
+#include "tests/support/frame.hpp"
+
+namespace beamsift::test {
+
+// Float samples from 856 to 1712 MHz, a millisecond each, so DM 1000 sweeps for 4.2 s.
+Header pulse_header(double duration_s, Index channels = 256);
+
+inline Frame pulse_frame(const PulseScene& scene) { return Frame(PulseSource(scene)); }
+
+// Adds `sigmas` deviations of the noise to each sample of a region of a pulse_frame.
+void raise(Frame& frame, Region region, double sigmas);
+
+struct PulseSearch {
+  PulseSettings pulse{.dm_max = 1000};
+  std::vector<Mask> masks{};
+  BufferSettings buffer{};
+  Backend* on = &backend();
+};
+
+// Through the whole production graph.
+Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how = {});
+inline Found search_pulses(Frame frame, const PulseSearch& how = {}) { return search_pulses({&frame}, how); }
+Found search_pulses(const PulseScene& scene, const PulseSearch& how = {});
+
+// The one line on the pulse's track; fails the test unless there is exactly one.
+Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse);
+
+inline Index candidates_in(const Found& found) {
+  return std::ranges::count(found.lines, Verdict::candidate, &Candidate::verdict);
+}
+
+// An engine that a test feeds a span at a time.
+struct FedEngine {
+  FedEngine(const Frame& frame, const PulseSettings& settings);
+
+  // Cleans the next span, if the frame has one, and searches it.
+  std::vector<Survivor> step();
+  // What the history holds of some channels, summed along a sweep.
+  std::vector<SeriesSample> series(int level, Range channels, Range times, double sweep = 0);
+
+  PulsePlan plan;
+  Bench bench;
+  PulseEngine engine;
+
+ private:
+  std::vector<const std::byte*> rows_;
+};
+
+}  // namespace beamsift::test

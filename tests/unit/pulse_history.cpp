@@ -1,0 +1,112 @@
+#include "pipeline/pulse/seeds.hpp"
+#include "pipeline/pulse/series.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+#include "tests/support/simd.hpp"
+
+namespace beamsift::test {
+
+TEST_CASE("a series is the plain sum of the samples that the history still holds", "[backend][kernel]") {
+  Frame frame = pulse_frame({pulse_header(6, 21), 1});
+  Random random(1);
+  for (int i = 0; i < 3000; ++i) frame.at(random.integer(0, 5999), random.integer(0, 20)) = NAN;
+  for_each_instruction_set([&] {
+    FedEngine fed(frame, {.dm_max = 100, .max_width_s = 0.05});
+    while (fed.engine.searched() < 6000) fed.step();
+    for (int trial = 0; trial < 6; ++trial) {
+      const int level = trial % 3;
+      const Index end = fed.engine.stored() >> level;
+      const Range held = Range{end - fed.plan.levels[level].length, end}.within({0, end});
+      const double sweep = static_cast<double>(random.integer(0, 1200)) / 4;
+      const Range channels{random.integer(0, 8), random.integer(9, 21)};
+      const Range times = held.widened(random.integer(300, 340));
+      std::vector<SeriesSample> expected(times.size());
+      for (Index channel = channels.begin; channel < channels.end; ++channel) {
+        const std::vector<SeriesSample> own = fed.series(level, {channel, channel + 1}, held);
+        const Index delay = std::llround(sweep * fed.plan.dispersion.share(channel));
+        for (Index i = 0; i < held.size(); ++i) {
+          if (level == 0 && held.begin + i < 6000 && std::isnan(frame.at(held.begin + i, 20 - channel)))
+            REQUIRE(own[i].count == 0);
+          SeriesSample& sum = expected[held.begin + i - delay - times.begin];
+          sum = {sum.sum + own[i].sum, sum.count + own[i].count};
+        }
+      }
+      const auto same = [](SeriesSample a, SeriesSample b) { return a.sum == b.sum && a.count == b.count; };
+      CHECK(std::ranges::equal(fed.series(level, channels, times, sweep), expected, same));
+    }
+  });
+}
+
+TEST_CASE("cleaned noise has unit variance on every level, and at every DM", "[backend]") {
+  const Frame frame = pulse_frame({pulse_header(60, 64), 2});
+  FedEngine fed(frame, {.dm_max = 4000});
+  while (fed.engine.searched() < 60000) fed.step();
+  for (int level = 0; level < fed.plan.rungs(); ++level) {
+    double squares = 0;
+    double count = 0;
+    for (int part = 0; part < 16; ++part) {
+      const Index end = 60000 >> level;
+      for (const SeriesSample& sample :
+           fed.series(level, Range{part, part + 1}.scaled(4), {end - 1000, end}, 10.0 * part)) {
+        squares += std::pow(sample.sum / double{kHistorySigma}, 2);
+        count += sample.count;
+      }
+    }
+    CAPTURE(level);
+    CHECK_THAT(squares / count, near(1, 0.05));
+  }
+}
+
+TEST_CASE("an erasure takes a track from the fine levels, and no more from the coarse", "[backend][kernel]") {
+  const Header header = pulse_header(2, 32);
+  const Frame frame = pulse_frame({header, 3, {{0.9, 100, 300, 0.002}}});
+  FedEngine fed(frame, {.dm_max = 200, .clean = false});
+  while (fed.engine.searched() < 2000) fed.step();
+  const double sweep = fed.plan.dispersion.sweep_of(100);
+  const auto coarse = [&] { return Series(fed.series(5, {0, 32}, {26, 31}, sweep / 32)).box(0, 5); };
+  const Series::Box before = coarse();
+  fed.engine.erase(std::vector{Erasure{896, 904, sweep, 0, 0, 0, 32}});
+  const Series fine(fed.series(0, {0, 32}, {800, 1000}, sweep));
+  CHECK(fine.box(97, 103).count == 0);
+  CHECK(fine.box(0, 70).count + fine.box(130, 200).count == 140 * 32);
+  CHECK(before.sum > 5 * std::sqrt(before.count));
+  CHECK(std::abs(coarse().sum) < 3 * std::sqrt(before.count));
+  CHECK(coarse().count > 0.95 * before.count);
+}
+
+TEST_CASE("S/N has unit variance in white and in red noise, at every width") {
+  Random random(4);
+  for (const double redness : {0.0, 0.1, 1.0}) {
+    for (const Index width : {1, 3, 8}) {
+      constexpr int kDraws = 600;
+      double squares = 0;
+      for (int draw = 0; draw < kDraws; ++draw) {
+        std::vector<SeriesSample> samples(kNoiseSamples);
+        double level = 0;
+        for (SeriesSample& sample : samples) {
+          level = 0.98 * level + redness * random.normal();
+          sample = {static_cast<int>(10 * kHistorySigma * (3 + level + random.normal())), 100};
+        }
+        const Series series(samples);
+        const Range box{700, 700 + width};
+        const BoxNoise noise = measure_noise(series, width, box.widened(width));
+        const Series::Box sum = series.box(box.begin, box.end);
+        squares += std::pow(sum.sum - noise.baseline * sum.count, 2) / (sum.count * noise.variance);
+      }
+      CAPTURE(redness, width);
+      CHECK_THAT(std::sqrt(squares / kDraws), near(1, 0.1));
+    }
+  }
+}
+
+TEST_CASE("the budget drops the weakest of a crowded class, and never a lone high DM") {
+  const PulsePlan plan(pulse_header(100), 1, {.dm_max = 1000}, {});
+  std::vector<Pulse> seeds;
+  seeds.reserve(101);
+  for (int i = 0; i < 100; ++i) seeds.push_back({.track = {100.0 * i, 5, 2, plan.band()}, .snr = 20.0 + i});
+  seeds.push_back({.track = {50, plan.dispersion.sweep_of(900), 2, plan.band()}, .snr = 9});
+  const std::vector<bool> kept = within_budget(plan, seeds, 10);
+  for (int i = 0; i <= 100; ++i) CHECK(kept[i] == (i >= 91));
+}
+
+}  // namespace beamsift::test

@@ -1,0 +1,175 @@
+#include <bit>
+#include <map>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+#include "tests/support/simd.hpp"
+
+namespace beamsift::test {
+namespace {
+
+// The tables, read with no rings: each row is found by its offset, and is defined at every time.
+class Tables {
+ public:
+  explicit Tables(const PulsePlan& plan) : plan_(plan) {
+    for (Index i = 0; i < std::ssize(plan.rows.channel_rings); ++i)
+      channels_[plan.rows.channel_rings[i].offset] = i % plan.header.channels;
+    for (const RowPlan::Stage& stage : plan.rows.stored) {
+      for (const SumRow& row : stage.rows) rows_[row.ring.offset] = {&row, &stage};
+    }
+  }
+
+  // The (channel, delay) pairs that a row adds.
+  void expand(const SumRow& row, int delay, std::multimap<Index, int>& out) const {
+    for (const Term& term : terms(row)) {
+      if (channels_.contains(term.ring.offset)) {
+        out.emplace(channels_.at(term.ring.offset), delay + term.delay);
+      } else {
+        expand(*rows_.at(term.ring.offset).first, delay + term.delay, out);
+      }
+    }
+  }
+
+  // `level` is the row's own, as [channel][time].
+  int sum(const SumRow& row, Index time, const std::vector<std::vector<int>>& level) const {
+    const auto scaled = [](int value, int shift, int limit) {
+      return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
+    };
+    int total = 0;
+    for (const Term& term : terms(row)) {
+      const Index at = time - term.delay;
+      if (const auto stored = rows_.find(term.ring.offset); stored != rows_.end()) {
+        const auto& [source, stage] = stored->second;
+        total += scaled(sum(*source, at, level), stage->shift, stage->limit);
+        continue;
+      }
+      const std::vector<int>& samples = level[channels_.at(term.ring.offset)];
+      int box = 0;
+      for (Index i = std::max<Index>(0, at - (row.rung == 0 ? 1 : 2)); i <= at && at < std::ssize(samples);
+           ++i)
+        box += samples[i];
+      total += scaled(box, 4, 2047);
+    }
+    return total;
+  }
+
+ private:
+  std::span<const Term> terms(const SumRow& row) const {
+    return std::span(plan_.rows.terms).subspan(row.first_term, row.terms);
+  }
+
+  const PulsePlan& plan_;
+  std::map<std::uint32_t, Index> channels_;
+  std::map<std::uint32_t, std::pair<const SumRow*, const RowPlan::Stage*>> rows_;
+};
+
+}  // namespace
+
+TEST_CASE("every searched row adds each channel of its band once, near its true delay") {
+  Random random(1);
+  for (const Index channels : {16, 37, 129, 1000, 2300}) {
+    const Header header = pulse_header(100, channels);
+    const PulsePlan plan(header, 1, {.dm_min = channels == 37 ? 200.0 : 0.0, .dm_max = 1500}, {});
+    const Tables tables(plan);
+    double squares = 0;
+    double count = 0;
+    for (int pick = 0; pick < 100; ++pick) {
+      const Index index = random.integer(0, std::ssize(plan.rows.trials) - 1);
+      const SumRow& row = plan.rows.searched.rows[index];
+      const RowPlan::Trial& trial = plan.rows.trials[index];
+      std::multimap<Index, int> delays;
+      tables.expand(row, 0, delays);
+      const auto arrival = [&](Index channel) {
+        const double mhz = header.frequency_mhz(static_cast<double>(channels - 1 - channel));
+        return 4148.808 * plan.dispersion.dm_of(trial.sweep) / (mhz * mhz) / header.spectrum_s /
+               (1 << row.rung);
+      };
+      double mean_arrival = 0;
+      Index expected = trial.channels.begin;
+      for (const auto& [channel, delay] : delays) {
+        REQUIRE(channel == expected++);
+        mean_arrival += arrival(channel) / static_cast<double>(trial.channels.size());
+      }
+      REQUIRE(expected == trial.channels.end);
+      double worst = 0;
+      for (const auto& [channel, delay] : delays) {
+        const double error = delay - trial.lag + arrival(channel) - mean_arrival;
+        worst = std::max(worst, std::abs(error));
+        squares += error * error;
+        ++count;
+      }
+      // Each stage can be out by half a sample in its delay and a quarter of a step in its DM.
+      REQUIRE(worst < 1.05 * static_cast<double>(plan.rows.stored.size() + 1));
+    }
+    CHECK(std::sqrt(squares / count) < 0.34 * std::sqrt(plan.rows.stored.size() + 1));
+  }
+}
+
+TEST_CASE("the DM steps follow the tolerance, and the rungs cover the range") {
+  const auto rows = [](double tolerance) {
+    return PulsePlan(meerkat_pulse_header(100), 1, {.dm_max = 5000, .tolerance = tolerance}, {}).rows;
+  };
+  const RowPlan plan = rows(0.03);
+  CHECK_THAT(static_cast<double>(rows(0.01).trials.size()) / static_cast<double>(plan.trials.size()),
+             near(1.78, 0.03));
+  std::map<std::pair<Index, Index>, double> reach;
+  for (std::size_t i = 0; i < plan.trials.size(); ++i) {
+    const RowPlan::Trial& trial = plan.trials[i];
+    double& sweep = reach[{trial.channels.begin, trial.channels.end}];
+    sweep = std::max(sweep, trial.sweep);
+    if (trial.channels.size() == 1024 && trial.sweep > 0)
+      REQUIRE(trial.sweep - plan.trials[i - 1].sweep <= 2.17 * (1 << plan.searched.rows[i].rung));
+  }
+  CHECK(reach.size() == 11);
+  for (const auto& [band, sweep] : reach) CHECK_THAT(sweep * 306.24e-6, near(21.2, 0.05));
+}
+
+TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {
+  for (const Index channels : {23, 150}) {
+    const Header header = pulse_header(3.3, channels);
+    const Frame frame = pulse_frame({header, 2, {{1.3, 90, 3000, 0.002}}});
+    for_each_instruction_set([&] {
+      FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13});
+      const PulsePlan& plan = fed.plan;
+      const Tables tables(plan);
+      std::vector levels(plan.rungs(), std::vector<std::vector<int>>(channels));
+      Random random(3);
+      std::vector<int> checked(plan.rungs());
+      do {
+        const Index first = fed.engine.searched();
+        const std::vector<Survivor> cells = fed.step();
+        std::vector<SeriesRequest> requests;
+        for (int channel = 0; channel < channels && first < header.spectra; ++channel)
+          requests.push_back({first, 0, 0, 0, channel, channel + 1, plan.span});
+        const std::vector<SeriesSample> fresh = fed.engine.sum_series(requests);
+        for (Index i = 0; i < std::ssize(fresh); ++i) levels[0][i / plan.span].push_back(fresh[i].sum);
+        for (int level = 1; level < plan.rungs(); ++level) {
+          for (Index channel = 0; channel < channels; ++channel) {
+            const std::vector<int>& finer = levels[level - 1][channel];
+            std::vector<int>& coarser = levels[level][channel];
+            for (std::size_t i = 2 * coarser.size(); i < finer.size(); i += 2)
+              coarser.push_back(
+                  std::clamp(static_cast<int>(std::floor((finer[i] + finer[i + 1]) * 181 / 256.0 + 0.5)),
+                             -32767, 32767));
+          }
+        }
+
+        for (const Survivor& cell : cells) {
+          const SumRow& row = plan.rows.searched.rows[static_cast<std::uint32_t>(cell.key) / kCellSize];
+          if (!random.chance(0.01 * (1 << row.rung))) continue;
+          const Index start = (first >> row.rung) + (cell.index - row.cell) * kCellSize;
+          int highest = -32768;
+          for (Index time = start; time < start + kCellSize; ++time)
+            highest = std::max(highest, tables.sum(row, time, levels[row.rung]));
+          REQUIRE(tables.sum(row, start + static_cast<Index>(cell.key % kCellSize), levels[row.rung]) ==
+                  highest);
+          REQUIRE(highest > 0);
+          ++checked[row.rung];
+        }
+      } while (fed.engine.searched() < header.spectra || !fed.engine.drained());
+      CHECK(std::ranges::min(checked) >= 3);
+    });
+  }
+}
+
+}  // namespace beamsift::test
