@@ -39,13 +39,14 @@ BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range span, R
   // The impulse fills the box, and is not a piece of something longer.
   const Index width = box.size();
   const Index end = ceil_div(width, 4);
-  const auto dark = [&](Index by) {
-    const BoxSum flank(spectra, box.shifted(by).within(span));
-    return flank.count == 0 || flank.below(lit);
+  const Index gap = ceil_div(width, 2);
+  const auto dark = [&](Index first) {
+    const BoxSum flank(spectra, Range{first, first + 2 * width}.within(span));
+    return flank.count == 0 || flank.below(lit / 2);
   };
-  const auto dark_on = [&](Index side) { return dark(side * 2 * width) || dark(side * 4 * width); };
   return quarters > 2 && !BoxSum(spectra, {box.begin, box.begin + end}).below(lit) &&
-         !BoxSum(spectra, {box.end - end, box.end}).below(lit) && dark_on(-1) && dark_on(1);
+         !BoxSum(spectra, {box.end - end, box.end}).below(lit) && dark(box.begin - gap - 2 * width) &&
+         dark(box.end + gap);
 }
 
 BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {

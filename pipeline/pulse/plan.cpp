@@ -63,7 +63,7 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
   span = std::max(kShortestSpan, 16 << top);
   max_width = std::max(widest, max_sweep / channels * 2);
   max_fit_sweep = 1.1 * max_sweep + 2;
-  const double separable = std::min<double>(dispersion.sweep_of(kProtectedDm) / 2, kWidestImpulse);
+  const double separable = std::min<double>(dispersion.sweep_of(kProtectedDm) / 4, kWidestImpulse);
   widest_impulse = settings.clean ? static_cast<int>(std::bit_floor(static_cast<unsigned>(separable))) : 0;
 
   // A boxcar of three samples that is off by half a step across its band loses `tolerance` of its S/N.

@@ -142,7 +142,7 @@ void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> 
       return std::ranges::any_of(pulses, test);
     };
     const auto outshines = [&](const Seed& seed) {
-      return seed.pulse.snr > 3 * fit.snr && explains(seed.pulse, fit);
+      return seed.pulse.snr > (ready_time(seed.pulse) > now_ ? 1 : 3) * fit.snr && explains(seed.pulse, fit);
     };
     if (fit.snr < plan_.settings.snr) {
       // Seeds on nearly the same track would fail in the same way.

@@ -51,6 +51,7 @@ TEST_CASE("the lines do not depend on the size of a block, the threads or the sp
           "[backend]") {
   PulseSource source(busy_scene(1));
   const Found whole = search_pulses({&source}, {.buffer = {.block_spectra = 1 << 20}});
+  CAPTURE(whole.lines);
   CHECK(whole.lines.size() == 17);
   for (const Index spectra : {1, 3000})
     check_same(whole, search_pulses({&source}, {.buffer = {.block_spectra = spectra}}), 0);

@@ -61,6 +61,16 @@ TEST_CASE("broadband impulses are removed, and with cleaning off they are logged
     CHECK((line.verdict == Verdict::candidate || line.reason.starts_with("low DM")));
 }
 
+TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[backend]") {
+  PulseScene scene{pulse_header(12), 8};
+  for (int i = 0; i < 21; ++i)
+    scene.pulses.push_back({1 + 0.5 * i, 5, 15.0 * (1 + i % 3 * 4), 0.001 * (1 << i / 3)});
+  const Found found = search_pulses(scene, {.pulse = {.dm_max = 50}});
+  CHECK(found.outcome.flagged_fraction < 1e-3);
+  CHECK(score(std::vector{scene}, found.lines).found == 21);
+  CHECK(found.lines.size() == 21);
+}
+
 TEST_CASE("undispersed and narrowband interference get one line each, with the reason", "[backend]") {
   Frame frame = pulse_frame({pulse_header(14), 3});
   raise(frame, {{3000, 3060}, kBand}, 1);

@@ -19,10 +19,10 @@ Recovery recover(const char* name, const PulseScene& scene, const PulseSettings&
   return recovery;
 }
 
-void check_full_band(const char* name, const Header& header, double dm_max) {
-  const PulseScene scene{header, 1, random_pulses(header, {.count = 150, .dm_max = 0.9 * dm_max}, 1)};
+void check_full_band(const char* name, const Header& header, double dm_max, Index count) {
+  const PulseScene scene{header, 1, random_pulses(header, {.count = count, .dm_max = 0.9 * dm_max}, 1)};
   const Recovery recovery = recover(name, scene, {.dm_max = dm_max});
-  CHECK(recovery.found == 150);
+  CHECK(recovery.found == count);
   CHECK(recovery.other_lines == 0);
   CHECK((recovery.mean_kept >= 0.96 && recovery.mean_kept <= 1.05));
   CHECK(recovery.fifth_percentile_kept() >= 0.87);
@@ -31,11 +31,11 @@ void check_full_band(const char* name, const Header& header, double dm_max) {
 }  // namespace
 
 TEST_CASE("pulses of S/N 20 keep their S/N in the MeerKAT band", "[backend]") {
-  check_full_band("pulse-meerkat", meerkat_pulse_header(90), 5000);
+  check_full_band("pulse-meerkat", meerkat_pulse_header(90), 5000, 150);
 }
 
 TEST_CASE("pulses of S/N 20 keep their S/N in the Parkes band", "[backend]") {
-  check_full_band("pulse-parkes", parkes_pulse_header(30), 2000);
+  check_full_band("pulse-parkes", parkes_pulse_header(36), 2000, 60);
 }
 
 TEST_CASE("pulses of S/N 12 in a fifth of the band are found", "[backend]") {

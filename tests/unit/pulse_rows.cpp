@@ -156,7 +156,7 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
 
         for (const Survivor& cell : cells) {
           const SumRow& row = plan.rows.searched.rows[static_cast<std::uint32_t>(cell.key) / kCellSize];
-          if (!random.chance(0.01 * (1 << row.rung))) continue;
+          if (!random.chance(0.01 * (1 << 2 * row.rung))) continue;
           const Index start = (first >> row.rung) + (cell.index - row.cell) * kCellSize;
           int highest = -32768;
           for (Index time = start; time < start + kCellSize; ++time)
