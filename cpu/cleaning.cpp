@@ -5,10 +5,11 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <functional>
 
 #include "cpu/lane.hpp"
 #include "pipeline/pulse/channels.hpp"
-#include "pipeline/pulse/impulses.hpp"
+#include "pipeline/pulse/common_mode.hpp"
 
 // Plain loops across channels, which the compiler vectorises for each instruction set.
 HWY_BEFORE_NAMESPACE();
@@ -17,8 +18,9 @@ namespace beamsift::cpu::HWY_NAMESPACE {
 constexpr int kStrip = 512;
 using Strip = std::array<float, kStrip>;
 
-// Distances from a sample of the slice keep the squares small.
+// SliceSums for a strip of channels, with each field in an array of its own.
 void measure_slice(const Cleaning& cleaning, Index slice) {
+  if (cleaning.skips(slice / kSlices)) return;
   const int width = cleaning.plane.width;
   const int length = cleaning.history.span / kSlices;
   for (int first = 0; first < width; first += kStrip) {
@@ -28,19 +30,27 @@ void measure_slice(const Cleaning& cleaning, Index slice) {
     Strip sums{};
     Strip squares{};
     Strip counts{};
-    for (int time = 0; time < length; ++time) {
-      const float* HWY_RESTRICT samples = cleaning.plane.row(slice * length + time) + first;
+    Strip lowest{};
+    Strip highest{};
+    const auto sums_of = [&](int i) {
+      return SliceSums{pivots[i], sums[i], squares[i], counts[i], lowest[i], highest[i]};
+    };
+    const float* columns = cleaning.plane.row(slice * length) + first;
+    for (Index time = 0; time < length; ++time) {
+      const float* HWY_RESTRICT samples = columns + time * width;
       for (int i = 0; i < size; ++i) {
-        const float sample = samples[i];
-        const float pivot = pivots[i] = std::isnan(pivots[i]) ? sample : pivots[i];
-        const float distance = std::isnan(sample) ? 0 : sample - pivot;
-        sums[i] += distance;
-        squares[i] += distance * distance;
-        counts[i] += std::isnan(sample) ? 0.0F : 1.0F;
+        SliceSums own = sums_of(i);
+        own.add(samples[i]);
+        pivots[i] = own.pivot;
+        sums[i] = own.sum;
+        squares[i] = own.squares;
+        counts[i] = own.count;
+        lowest[i] = own.lowest;
+        highest[i] = own.highest;
       }
     }
     for (int i = 0; i < size; ++i)
-      cleaning.slices[slice * width + first + i] = make_slice(pivots[i], sums[i], squares[i], counts[i]);
+      cleaning.slices[slice * width + first + i] = sums_of(i).finish(columns + i, width, length);
   }
 }
 
@@ -48,36 +58,47 @@ HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) follow_channel(cleaning, item);
 }
 
-// Leaves the spectrum in sigmas.
+// Part of one spectrum, of at most a strip.
+HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
+  const auto time = static_cast<int>(row % cleaning.history.span);
+  const Index first = row / cleaning.history.span * cleaning.plane.width + channels.begin;
+  const ChannelScales scales = cleaning.scales;
+  const float* HWY_RESTRICT samples = cleaning.plane.row(row) + channels.begin;
+  for (Index i = 0, size = channels.size(); i < size; ++i)
+    sigmas[i] = scales.apply(first + i, time, samples[i]);
+}
+
+template <class Visitor>
+HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
+  for (Index first = channels.begin; first < channels.end; first += kStrip)
+    visit(Range{first, first + kStrip}.within(channels));
+}
+
 void sum_quarters(const Cleaning& cleaning, Index row) {
   namespace hn = hwy::HWY_NAMESPACE;
-  const auto time = static_cast<int>(row % cleaning.history.span);
-  const Index channels = row / cleaning.history.span * cleaning.plane.width;
-  const ChannelScales scales = cleaning.scales;
-  float* HWY_RESTRICT samples = cleaning.plane.row(row);
-  for (int i = 0, width = cleaning.plane.width; i < width; ++i)
-    samples[i] = scales.apply(channels + i, time, samples[i]);
-
-  const hn::ScalableTag<float> floats;
-  const auto lanes = static_cast<int>(hn::Lanes(floats));
+  if (cleaning.skips(row / cleaning.history.span)) return;
+  const hn::CappedTag<float, 16> floats;
+  const auto lanes = static_cast<Index>(hn::Lanes(floats));
+  Strip strip;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
     auto sums = hn::Zero(floats);
-    auto counts = hn::Zero(floats);
-    int i = cleaning.part_edge(2 * quarter);
-    const int end = cleaning.part_edge(2 * quarter + 2);
-    for (; i + lanes <= end; i += lanes) {
-      const auto sigmas = hn::LoadU(floats, samples + i);
-      sums = hn::Add(sums, hn::IfThenZeroElse(hn::IsNaN(sigmas), sigmas));
-      counts = hn::Add(counts, hn::IfThenZeroElse(hn::IsNaN(sigmas), hn::Set(floats, 1)));
-    }
-    float sum = hn::GetLane(hn::SumOfLanes(floats, sums));
-    float count = hn::GetLane(hn::SumOfLanes(floats, counts));
-    for (; i < end; ++i) {
-      sum += std::isnan(samples[i]) ? 0 : samples[i];
-      count += std::isnan(samples[i]) ? 0 : 1;
-    }
-    cleaning.quarters[row].sums[quarter] = sum;
-    cleaning.quarters[row].counts[quarter] = count;
+    auto counts = sums;
+    auto lows = sums;
+    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
+      to_sigmas(cleaning, row, channels, strip.data());
+      std::fill(strip.begin() + channels.size(), strip.begin() + round_up(channels.size(), lanes), NAN);
+      for (Index i = 0; i < channels.size(); i += lanes) {
+        const auto sigmas = hn::LoadU(floats, &strip[i]);
+        const auto present = hn::IfThenZeroElse(hn::IsNaN(sigmas), sigmas);
+        const auto low = hn::Min(present, hn::Zero(floats));
+        sums = hn::Add(sums, present);
+        counts = hn::Add(counts, hn::IfThenZeroElse(hn::IsNaN(sigmas), hn::Set(floats, 1)));
+        lows = hn::MulAdd(low, low, lows);
+      }
+    });
+    cleaning.quarters[row].sums[quarter] = hn::GetLane(hn::SumOfLanes(floats, sums));
+    cleaning.quarters[row].counts[quarter] = hn::GetLane(hn::SumOfLanes(floats, counts));
+    cleaning.quarters[row].lows[quarter] = hn::GetLane(hn::SumOfLanes(floats, lows));
   }
 }
 
@@ -89,17 +110,21 @@ void store_patches(const Cleaning& cleaning, Index patch_row) {
   const Index first_row = patch_row * kPatchSpectra;
   const Index place = history.newest_span(0) + first_row % history.span;
   std::int16_t patch[kPatchSpectra][kStrip];
-  for (int first = 0; first < history.channels; first += kStrip) {
-    const int size = std::min(kStrip, history.channels - first);
-    for (int time = 0; time < kPatchSpectra; ++time) {
-      const float* HWY_RESTRICT sigmas = cleaning.plane.row(first_row + time) + first;
-      const float keep = cleaning.tallies[first_row + time] == kImpulseTally ? NAN : 1;
-      for (int i = 0; i < size; ++i) patch[time][i] = to_history(sigmas[i] * keep);
-    }
-    for (int i = 0; i < size; ++i) {
-      std::int16_t* HWY_RESTRICT out = history.ring(first_row / history.span, 0, first + i) + place;
-      for (int time = 0; time < kPatchSpectra; ++time) out[time] = patch[time][i];
-    }
+  Strip sigmas;
+  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
+      const Index size = channels.size();
+      for (int time = 0; time < kPatchSpectra; ++time) {
+        to_sigmas(cleaning, first_row + time, channels, sigmas.data());
+        const float weight = cleaning.weights[(first_row + time) * kQuarters + quarter];
+        for (Index i = 0; i < size; ++i) patch[time][i] = to_history(sigmas[i] * weight);
+      }
+      for (Index i = 0; i < size; ++i) {
+        std::int16_t* HWY_RESTRICT out =
+            history.ring(first_row / history.span, 0, channels.begin + i) + place;
+        for (int time = 0; time < kPatchSpectra; ++time) out[time] = patch[time][i];
+      }
+    });
   }
 }
 
@@ -109,29 +134,44 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beamsift::cpu {
 
+namespace {
+
+void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cleaning&, Index), Index count,
+              Index grain) {
+  pool.for_each(count, grain, [&](Index item) { step(cleaning, item); });
+}
+
+}  // namespace
+
 HWY_EXPORT(measure_slice);
 HWY_EXPORT(follow_channels);
 HWY_EXPORT(sum_quarters);
 HWY_EXPORT(store_patches);
 
-void CpuLane::clean(const Cleaning& cleaning) {
-  const auto step = [&](auto body, Index count, Index grain) {
-    pool_.for_each(count, std::max<Index>(grain, 1), [&](Index item) { body(cleaning, item); });
-  };
-  const Index beams = cleaning.history.beams;
+void CpuLane::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  const Index spectra = cleaning.plane.rows;
-  step(blank_runs, channels, 128);
-  step(HWY_DYNAMIC_DISPATCH(measure_slice), beams * kSlices, 1);
+  if (!cleaning.again) run_step(pool_, cleaning, blank_runs, channels, 128);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.history.beams} * kSlices, 1);
   pool_.for_ranges(channels, 128, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
-  step(flag_channel, channels, kGrain);
-  step(count_live, beams * kParts, kGrain);
-  step(HWY_DYNAMIC_DISPATCH(sum_quarters), spectra, kGrain / cleaning.plane.width);
-  step(find_impulse, spectra, 512);
-  step(tally_spectrum, spectra, 512);
-  step(HWY_DYNAMIC_DISPATCH(store_patches), spectra / HWY_NAMESPACE::kPatchSpectra, 2);
+  run_step(pool_, cleaning, flag_channel, channels, kGrain);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_quarters), cleaning.plane.rows,
+           kGrain / cleaning.plane.width);
+}
+
+void CpuLane::remove_common_mode(const Cleaning& cleaning) {
+  pool_.for_each(cleaning.history.beams, 1,
+                 [&](Index beam) { judge_common_mode(cleaning, beam, 0, 1, std::identity{}); });
+  run_step(pool_, cleaning, subtract_common_mode, cleaning.channel_count(), 128);
+}
+
+void CpuLane::store_span(const Cleaning& cleaning) {
+  const Index spectra = cleaning.plane.rows;
+  run_step(pool_, cleaning, count_live, Index{cleaning.history.beams} * kParts, kGrain);
+  run_step(pool_, cleaning, find_impulse, spectra, 512);
+  run_step(pool_, cleaning, tally_spectrum, spectra, 512);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_patches), spectra / HWY_NAMESPACE::kPatchSpectra, 2);
 }
 
 }  // namespace beamsift::cpu

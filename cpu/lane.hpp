@@ -37,7 +37,9 @@ class CpuLane final : public Lane {
   void accumulate_strips(const Refinement& refinement) override;
   void run_trials(const Refinement& refinement) override;
 
-  void clean(const Cleaning& cleaning) override;
+  void measure_channels(const Cleaning& cleaning) override;
+  void remove_common_mode(const Cleaning& cleaning) override;
+  void store_span(const Cleaning& cleaning) override;
   void descend(const Descent& descent) override;
   void store_rows(const RowStage& stage) override;
   void search_rows(const RowSearch& search) override;

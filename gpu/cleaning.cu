@@ -1,7 +1,7 @@
 #include "gpu/lane.hpp"
 #include "gpu/launch.cuh"
 #include "pipeline/pulse/channels.hpp"
-#include "pipeline/pulse/impulses.hpp"
+#include "pipeline/pulse/common_mode.hpp"
 
 namespace beamsift::gpu {
 namespace {
@@ -11,26 +11,36 @@ __global__ void step_kernel(Cleaning cleaning, Index count) {
   if (thread_index() < count) Step(cleaning, thread_index());
 }
 
-// One thread per slice and channel. Distances from a sample of the slice keep the squares small.
+// Small blocks, since one beam has few channels to spread over the card.
+template <void (*Step)(const Cleaning&, Index)>
+void run_step(const Stream& stream, const Cleaning& cleaning, Index count) {
+  launch<2 * kWarpThreads>(stream, count, step_kernel<Step>, cleaning, count);
+}
+
+// One thread per slice and channel.
 __global__ void slice_kernel(Cleaning cleaning) {
-  if (thread_index() >= cleaning.channel_count() * kSlices) return;
   const Index width = cleaning.plane.width;
+  if (thread_index() >= cleaning.channel_count() * kSlices ||
+      cleaning.skips(thread_index() / width / kSlices))
+    return;
   const int length = cleaning.history.span / kSlices;
   const float* column = cleaning.plane.row(thread_index() / width * length) + thread_index() % width;
-  float pivot = NAN;
-  float sum = 0;
-  float squares = 0;
-  float count = 0;
+  SliceSums sums;
 #pragma unroll 8
-  for (int i = 0; i < length; ++i) {
-    const float sample = column[i * width];
-    pivot = isnan(pivot) ? sample : pivot;
-    const float distance = isnan(sample) ? 0 : sample - pivot;
-    sum += distance;
-    squares += distance * distance;
-    count += isnan(sample) ? 0 : 1;
-  }
-  cleaning.slices[thread_index()] = make_slice(pivot, sum, squares, count);
+  for (int i = 0; i < length; ++i) sums.add(column[i * width]);
+  cleaning.slices[thread_index()] = sums.finish(column, width, length);
+}
+
+// One block per beam.
+__global__ void common_mode_kernel(Cleaning cleaning) {
+  __shared__ float partial[kBlockWarps];
+  judge_common_mode(cleaning, blockIdx.x, static_cast<int>(threadIdx.x), kBlockThreads, [&](float count) {
+    count = warp_sum(count);
+    __syncthreads();
+    if (lane_index() == 0) partial[threadIdx.x / kWarpThreads] = count;
+    __syncthreads();
+    return warp_sum(lane_index() < kBlockWarps ? partial[lane_index()] : 0);
+  });
 }
 
 // One warp per quarter of a few spectra, which share each channel's scale.
@@ -38,25 +48,29 @@ constexpr int kSpectraPerWarp = 8;
 
 __global__ void quarter_kernel(Cleaning cleaning) {
   const Index first = warp_index() / kQuarters * kSpectraPerWarp;
-  if (first >= cleaning.plane.rows) return;
+  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.history.span)) return;
   const auto quarter = static_cast<int>(warp_index() % kQuarters);
   const auto time = static_cast<int>(first % cleaning.history.span);
   const Index channels = first / cleaning.history.span * cleaning.plane.width;
   float sums[kSpectraPerWarp] = {};
   float counts[kSpectraPerWarp] = {};
-  const int end = cleaning.part_edge(2 * quarter + 2);
-  for (int channel = cleaning.part_edge(2 * quarter) + lane_index(); channel < end; channel += kWarpThreads) {
+  float lows[kSpectraPerWarp] = {};
+  const Range band = cleaning.quarter(quarter);
+  for (Index channel = band.begin + lane_index(); channel < band.end; channel += kWarpThreads) {
     for (int i = 0; i < kSpectraPerWarp; ++i) {
       const float sigmas =
           cleaning.scales.apply(channels + channel, time + i, cleaning.plane.row(first + i)[channel]);
       sums[i] += isnan(sigmas) ? 0 : sigmas;
       counts[i] += isnan(sigmas) ? 0 : 1;
+      lows[i] += sigmas < 0 ? sigmas * sigmas : 0;
     }
   }
   for (int i = 0; i < kSpectraPerWarp; ++i) {
     const float sum = warp_sum(sums[i]);
     const float count = warp_sum(counts[i]);
+    const float low = warp_sum(lows[i]);
     if (lane_index() > 0) continue;
+    cleaning.quarters[first + i].lows[quarter] = low;
     cleaning.quarters[first + i].sums[quarter] = sum;
     cleaning.quarters[first + i].counts[quarter] = count;
   }
@@ -75,12 +89,14 @@ __global__ void store_kernel(Cleaning cleaning, int patches_across) {
   const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
 
   if (const int channel = first_channel + lane_index(); channel < history.channels) {
+    int quarter = 0;
+    while (channel >= cleaning.quarter(quarter).end) ++quarter;
 #pragma unroll
     for (int step = 0; step < kPatchSpectra; step += kBlockWarps) {
       const int i = step + warp;
       const float sigmas = cleaning.scales.apply(beam * history.channels + channel, time + i,
                                                  cleaning.plane.row(first_row + i)[channel]);
-      patch[lane_index()][i] = to_history(cleaning.tallies[first_row + i] == kImpulseTally ? NAN : sigmas);
+      patch[lane_index()][i] = to_history(sigmas * cleaning.weights[(first_row + i) * kQuarters + quarter]);
     }
   }
   __syncthreads();
@@ -94,21 +110,26 @@ __global__ void store_kernel(Cleaning cleaning, int patches_across) {
 
 }  // namespace
 
-void GpuLane::clean(const Cleaning& cleaning) {
-  // Small blocks, since one beam has few channels to spread over the card.
-  const auto step = [&](auto kernel, Index count) {
-    launch<2 * kWarpThreads>(stream_, count, kernel, cleaning, count);
-  };
+void GpuLane::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  const Index spectra = cleaning.plane.rows;
-  step(step_kernel<blank_runs>, channels);
+  if (!cleaning.again) run_step<blank_runs>(stream_, cleaning, channels);
   launch(stream_, channels * kSlices, slice_kernel, cleaning);
-  step(step_kernel<follow_channel>, channels);
-  step(step_kernel<flag_channel>, channels);
-  step(step_kernel<count_live>, Index{cleaning.history.beams} * kParts);
-  launch(stream_, spectra / kSpectraPerWarp * kQuarters * kWarpThreads, quarter_kernel, cleaning);
-  step(step_kernel<find_impulse>, spectra);
-  step(step_kernel<tally_spectrum>, spectra);
+  run_step<follow_channel>(stream_, cleaning, channels);
+  run_step<flag_channel>(stream_, cleaning, channels);
+  launch(stream_, Index{cleaning.plane.rows} / kSpectraPerWarp * kQuarters * kWarpThreads, quarter_kernel,
+         cleaning);
+}
+
+void GpuLane::remove_common_mode(const Cleaning& cleaning) {
+  launch(stream_, Index{cleaning.history.beams} * kBlockThreads, common_mode_kernel, cleaning);
+  run_step<subtract_common_mode>(stream_, cleaning, cleaning.channel_count());
+}
+
+void GpuLane::store_span(const Cleaning& cleaning) {
+  const Index spectra = cleaning.plane.rows;
+  run_step<count_live>(stream_, cleaning, Index{cleaning.history.beams} * kParts);
+  run_step<find_impulse>(stream_, cleaning, spectra);
+  run_step<tally_spectrum>(stream_, cleaning, spectra);
   const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));
   launch(stream_, spectra / kPatchSpectra * across * kBlockThreads, store_kernel, cleaning, across);
 }

@@ -59,7 +59,7 @@ Json plan_record(const PulsePlan& plan) {
           {"max_width_s", plan.max_width * plan.header.spectrum_s},
           {"max_sweep_s", plan.max_sweep * plan.header.spectrum_s},
           {"trials", plan.rows.trials.size()},
-          {"widest_impulse_s", plan.widest_impulse * plan.header.spectrum_s},
+
           {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
 }
 
@@ -246,6 +246,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"spectra_missing", missing},
           {"valid_fraction", rounded(outcome.valid_fraction, 1e6)},
           {"flagged_fraction", rounded(outcome.flagged_fraction, 1e6)},
+          {"zero_dm_fraction", rounded(outcome.zero_dm_fraction, 1e6)},
           {"candidates", outcome.candidates},
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},

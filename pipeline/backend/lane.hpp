@@ -52,7 +52,12 @@ class Lane {
   // Writes the best trial of each grid, and its sum in each row.
   virtual void run_trials(const Refinement& refinement) = 0;
 
-  virtual void clean(const Cleaning& cleaning) = 0;
+  // Writes the channels' states, scales and uses, and the spectra's quarter sums.
+  virtual void measure_channels(const Cleaning& cleaning) = 0;
+  // Decides for each beam, and subtracts it from the plane where it must.
+  virtual void remove_common_mode(const Cleaning& cleaning) = 0;
+  // Writes the spectra's tallies, and the span to the history's first level.
+  virtual void store_span(const Cleaning& cleaning) = 0;
   virtual void descend(const Descent& descent) = 0;
   virtual void store_rows(const RowStage& stage) = 0;
   virtual void search_rows(const RowSearch& search) = 0;

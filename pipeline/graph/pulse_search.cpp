@@ -50,6 +50,7 @@ class PulseWorker final : public Worker {
     for (const SpanUse& use : engine_.clean(inputs)) {
       findings.valid_samples += use.valid;
       findings.flagged_samples += use.flagged;
+      findings.zero_dm_samples += use.zero_dm;
       for (const auto& [spectra, channels] : use.holes)
         findings.holes.push_back({beam, {spectra.shifted(first), channels}});
       ++beam;

@@ -34,6 +34,7 @@ struct Findings {
   Index samples = 0;
   Index valid_samples = 0;
   Index flagged_samples = 0;
+  Index zero_dm_samples = 0;
   std::vector<BeamRegion> holes;  // were read, but hold no data
   StageTimes times;
 };

@@ -93,6 +93,7 @@ void SearchGraph::sift(Run& run) {
     total.samples += findings.samples;
     total.valid_samples += findings.valid_samples;
     total.flagged_samples += findings.flagged_samples;
+    total.zero_dm_samples += findings.zero_dm_samples;
     for (const auto& [beam, hole] : findings.holes) {
       outcome.holes.add(beam, {{hole.spectra, search_->header().reordered(hole.channels)},
                                "the samples are constant or not numbers"});
@@ -129,6 +130,7 @@ void SearchGraph::sift(Run& run) {
   const auto samples = static_cast<double>(std::max<Index>(total.samples, 1));
   outcome.valid_fraction = static_cast<double>(total.valid_samples) / samples;
   outcome.flagged_fraction = static_cast<double>(total.flagged_samples) / samples;
+  outcome.zero_dm_fraction = static_cast<double>(total.zero_dm_samples) / samples;
   run.lines.close();
 }
 

@@ -18,6 +18,7 @@ struct Outcome {
   GapList holes;                // were read, but hold no data
   double valid_fraction = 0;    // of the samples in the blocks searched
   double flagged_fraction = 0;  // of the same, taken out as interference
+  double zero_dm_fraction = 0;  // of the same, searched with the band's mean subtracted
   bool stopped = false;
   StageTimes times;
   Index uploaded_bytes = 0;

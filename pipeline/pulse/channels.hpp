@@ -27,19 +27,21 @@ class SliceSet {
     constexpr float kFewest = 8;
     const Index width = cleaning.plane.width;
     const Slice* first = cleaning.slices + item / width * kSlices * width + item % width;
+    float quiet[kSlices];
     for (int i = 0; i < kSlices; ++i) {
       const Slice slice = first[i * width];
       samples += slice.count;
       counts_[i] = slice.count;
       means_[i] = slice.count >= kFewest ? slice.mean : NAN;
-      variances_[i] = slice.count >= kFewest ? slice.variance : NAN;
+      variances_[i] = slice.variance;
+      quiet[i] = slice.count >= kFewest ? slice.quiet_variance : NAN;
     }
-    typical_ = median_of(variances_);
+    typical_ = median_of(quiet);
     float sum = 0;
     float weight = 0;
     for (int i = 0; i < kSlices; ++i) {
-      sum += steady(i) ? variances_[i] * counts_[i] : 0;
-      weight += steady(i) ? counts_[i] : 0;
+      sum += steady(quiet[i]) ? quiet[i] * counts_[i] : 0;
+      weight += steady(quiet[i]) ? counts_[i] : 0;
     }
     sigma = weight > 0 ? sqrtf(sum / weight) : 0;
   }
@@ -77,7 +79,7 @@ class SliceSet {
     float present = 0;
     for (int i = 0; i < kSlices; ++i) {
       if (std::isnan(means_[i])) continue;
-      sum += steady(i) ? fminf(squared_errors(i, residual(i, level, trend)), kWorst) : kWorst;
+      sum += steady(variances_[i]) ? fminf(squared_errors(i, residual(i, level, trend)), kWorst) : kWorst;
       ++present;
     }
     // Slices with no data count as quiet.
@@ -88,8 +90,8 @@ class SliceSet {
   float sigma = 0;  // 0 if the channel is constant
 
  private:
-  BEAMSIFT_KERNEL bool steady(int i) const {
-    return variances_[i] < 3 * typical_ && 4 * variances_[i] > typical_;
+  BEAMSIFT_KERNEL bool steady(float variance) const {
+    return variance < 3 * typical_ && 4 * variance > typical_;
   }
   BEAMSIFT_KERNEL float residual(int i, float level, float trend) const {
     return means_[i] - level - trend * (static_cast<float>(i) + 0.5F) / kSlices;
@@ -146,15 +148,22 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
   const int span = cleaning.history.span;
+  if (cleaning.skips(item / cleaning.plane.width)) return;
   const SliceSet slices(cleaning, item);
-  ChannelState state = cleaning.states[item];
+  ChannelState state = cleaning.earlier_states[item];
   float start = state.level;
   bool usable = true;
-  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.spans > 0) {
+  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.spans > 0 && !cleaning.again) {
     state.level += state.trend;
     state.score = 1;
   } else if (slices.sigma > 0 && std::isfinite(slices.sigma)) {
-    start = follow_baseline(state, slices, span);
+    if (cleaning.again) {
+      // Its level is now arbitrary, so the next span starts afresh.
+      start = state.level = slices.offset_from(0, 0).mean;
+      state.spans = 0;
+    } else {
+      start = follow_baseline(state, slices, span);
+    }
     state.sigma = slices.sigma;
     state.score = slices.scatter_about(start, state.level - start);
     state.unrest += (state.score - 1 - state.unrest) / 4;
@@ -173,6 +182,7 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
 BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   constexpr int kWitnesses = 16;
   const Index width = cleaning.plane.width;
+  if (cleaning.skips(item / width)) return;
   ChannelState& state = cleaning.states[item];
   bool flagged = cleaning.enabled && (state.score > 6 || state.unrest > 2);
   if (flagged) {

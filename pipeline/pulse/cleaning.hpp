@@ -16,15 +16,46 @@ constexpr int kWidestImpulse = 32;
 
 // One channel over one slice of a span.
 struct Slice {
-  float mean;
-  float variance;
+  float mean;      // without its pulses
+  float variance;  // with them
+  float quiet_variance;
   float count;
 };
 
-// From the sums of the samples' distances from `pivot`, and of their squares.
-BEAMSIFT_KERNEL inline Slice make_slice(float pivot, float sum, float squares, float count) {
-  return {pivot + sum / count, (squares - sum * sum / count) / (count - 1), count};
-}
+// Sums of distances from `pivot`, a sample of the slice, which keeps the squares small.
+struct SliceSums {
+  float pivot = NAN;
+  float sum = 0;
+  float squares = 0;
+  float count = 0;
+  float lowest = 0;
+  float highest = 0;
+
+  BEAMSIFT_KERNEL void add(float sample) {
+    pivot = std::isnan(pivot) ? sample : pivot;
+    const float distance = std::isnan(sample) ? 0 : sample - pivot;
+    sum += distance;
+    squares += distance * distance;
+    count += std::isnan(sample) ? 0.0F : 1.0F;
+    lowest = distance < lowest ? distance : lowest;
+    highest = distance > highest ? distance : highest;
+  }
+
+  BEAMSIFT_KERNEL float variance() const { return (squares - sum * sum / count) / (count - 1); }
+
+  // A bright pulsar is in every slice, so a lopsided one is read again, from `column`, without its peaks.
+  BEAMSIFT_KERNEL Slice finish(const float* column, Index pitch, int length) const {
+    const float mean = sum / count;
+    const Slice slice{pivot + mean, variance(), variance(), count};
+    if (!(highest - mean > 2.5F * (mean - lowest))) return slice;
+    const float limit = slice.mean + 1.5F * (mean - lowest);
+    SliceSums quiet;
+    for (int i = 0; i < length; ++i) quiet.add(column[i * pitch] < limit ? column[i * pitch] : NAN);
+    const bool pulsed = quiet.variance() > 0 && 2 * quiet.variance() < slice.variance;
+    return pulsed ? Slice{quiet.pivot + quiet.sum / quiet.count, slice.variance, quiet.variance(), count}
+                  : slice;
+  }
+};
 
 // What a channel carries from span to span. All zeros is a channel that has had no data.
 struct ChannelState {
@@ -51,9 +82,17 @@ struct ChannelScales {
   }
 };
 
+// Of one spectrum's samples, in sigmas.
 struct QuarterSums {
   float sums[kQuarters];
   float counts[kQuarters];
+  float lows[kQuarters];  // the squares of the negative ones, which measure the noise and no pulse
+};
+
+// All zeros is a beam that has had none.
+struct CommonMode {
+  unsigned high_spans;  // a bit for each, the newest lowest
+  int subtract;
 };
 
 constexpr int kImpulseTally = -1;
@@ -64,17 +103,27 @@ struct Cleaning {
   Plane plane;
   History history;
   float saturated;
-  bool enabled;        // if not, samples are only scaled
-  int widest_impulse;  // 0 removes none
-  Slice* slices;       // [beam][slice][channel]
+  bool enabled;                     // if not, samples are only scaled
+  float impulse_delays[kQuarters];  // each quarter's, in spectra, at the highest DM that is removed as an
+                                    // impulse
+  Slice* slices;                    // [beam][slice][channel]
+  const ChannelState* earlier_states;
   ChannelState* states;
   ChannelScales scales;
   ChannelUse* uses;
   int* live;  // [beam][part]: a count of channels
   QuarterSums* quarters;
+  CommonMode* modes;       // [beam]
+  float* means;            // across the band, before any is subtracted
+  float* weights;          // [beam][spectrum][quarter]; NaN in an impulse
   std::uint8_t* impulses;  // the width of the one that starts here
   int* tallies;            // each spectrum's usable samples, or kImpulseTally
 
+  // Set for the second measurement of a span, which only beams that lost their common mode need.
+  bool again;
+
+  BEAMSIFT_KERNEL bool skips(Index beam) const { return again && modes[beam].subtract == 0; }
+  BEAMSIFT_KERNEL Range quarter(int index) const { return {part_edge(2 * index), part_edge(2 * index + 2)}; }
   BEAMSIFT_KERNEL Index channel_count() const { return Index{history.beams} * history.channels; }
   BEAMSIFT_KERNEL int part_edge(int part) const { return history.channels * part / kParts; }
 };

@@ -18,6 +18,7 @@ struct SpanInput {
 struct SpanUse {
   Index valid = 0;            // samples
   Index flagged = 0;          // samples in bad channels and impulses
+  Index zero_dm = 0;          // valid samples that had the common mode subtracted
   std::vector<Region> holes;  // stretches with no data, other than masks and `missing`
 };
 

@@ -81,7 +81,16 @@ std::vector<SpanUse> PulseEngine::clean(std::span<const SpanInput> inputs) {
   unpack(inputs);
   Cleaning& cleaning = work_.cleaning;
   cleaning.history.end += plan_.span;
-  lane_.clean(cleaning);
+  std::swap(work_.states[0], work_.states[1]);
+  cleaning.earlier_states = work_.states[0];
+  cleaning.states = work_.states[1];
+  cleaning.again = false;
+  lane_.measure_channels(cleaning);
+  lane_.remove_common_mode(cleaning);
+  const std::vector<CommonMode> modes = lane_.read(cleaning.modes, beams());
+  cleaning.again = true;
+  if (std::ranges::count(modes, 1, &CommonMode::subtract) > 0) lane_.measure_channels(cleaning);
+  lane_.store_span(cleaning);
 
   const std::vector<int> tallies = lane_.read(cleaning.tallies, cleaning.plane.rows);
   const std::vector<ChannelUse> uses = lane_.read(cleaning.uses, cleaning.channel_count());
@@ -91,6 +100,7 @@ std::vector<SpanUse> PulseEngine::clean(std::span<const SpanInput> inputs) {
     result.push_back(describe_use(plan_, inputs[beam],
                                   std::span(tallies).subspan(beam * plan_.span, plan_.span),
                                   std::span(uses).subspan(beam * channels, channels)));
+    result.back().zero_dm = modes[beam].subtract * result.back().valid;
   }
   return result;
 }

@@ -37,8 +37,9 @@ Fits all_of(std::vector<PulseFit>& fits) {
 
 // Shape and sub-band take turns. A sub-band is chosen without knowing its noise, so each step is kept only
 // if it is still better once that has been measured.
-std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, Range band,
-                            double hopeless_snr) {
+std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, const PulsePlan& plan) {
+  const Range band = plan.band();
+  const double hopeless_snr = kWorthFinishing * kWorthFinishing * plan.settings.snr;
   std::vector<PulseFit> best = fits;
   const auto best_of = [&](const PulseFit* fit) -> PulseFit& { return best[fit - fits.data()]; };
   Fits climbing = all_of(fits);
@@ -48,7 +49,7 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, Ran
     const auto refused = std::ranges::stable_partition(climbing, [&](const PulseFit* fit) {
       const Pulse& before = best_of(fit).pulse;
       return fit->pulse.track.channels == before.track.channels ||
-             trials.merit(fit->pulse) > trials.merit(before);
+             merit(plan, fit->pulse) > merit(plan, before);
     });
     // Interference may have drawn the choice away from a burst that fills the band.
     Fits widened;
@@ -70,35 +71,45 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, Ran
   return best;
 }
 
-// Whether the power is spread over little of the band, or passes the threshold only by its brightest pieces.
+// Whether the power is spread over little of the band, or passes the threshold only by a few bright pieces.
+// `spectrum` covers the whole band.
 bool is_narrowband(const PulsePlan& plan, const Pulse& pulse, const std::vector<Series::Box>& spectrum) {
   constexpr double kLeastShare = 0.05;
+  constexpr double kBrightSigmas = 4.5;
+  const Index pieces = std::ssize(spectrum);
+  std::vector<Series::Box> own;
   Series::Box all;
   double squares = 0;
-  for (const Series::Box& piece : spectrum) {
+  Index present = 0;
+
+  for (Index i = 0; i < pieces; ++i) {
+    const Series::Box& piece = spectrum[i];
+    present += piece.count > 0 ? 1 : 0;
+
+    if (!pulse.track.channels.contains(plan.header.channels * i / pieces)) continue;
+    own.push_back(piece);
     all = all + piece;
     squares += piece.sum * piece.sum - piece.count;
   }
-  const auto pieces = static_cast<double>(spectrum.size());
-  const double lit_pieces = all.sum * all.sum / std::max(squares, all.sum * all.sum / pieces);
-  Index searched = plan.header.channels;
-  for (const Range& masked : plan.masked) searched -= masked.size();
-  if (lit_pieces / pieces * static_cast<double>(pulse.track.channels.size()) <
-      kLeastShare * static_cast<double>(searched))
-    return true;
+  if (count_islands(spectrum, {0, pieces}) >= kSureIslands) return false;
+  const double few = kLeastShare * static_cast<double>(std::max(present, pieces / 4));
+  if (static_cast<double>(own.size()) < few || all.sum * all.sum < few * squares) return true;
 
-  Series::Box rest;
-  for (const Series::Box& piece : spectrum) {
-    const double expected = all.sum / all.count * piece.count;
-    if (piece.sum <= 2 * expected + 4.5 * std::sqrt(piece.count)) rest = rest + piece;
+  Series::Box rest = all;
+  double outliers = 0;
+  for (const Series::Box& piece : own) {
+    if (piece.sum <= 2 * all.sum / all.count * piece.count + kBrightSigmas * std::sqrt(piece.count)) continue;
+    rest = rest - piece;
+    ++outliers;
   }
   const double left = rest.sum / all.sum * std::sqrt(all.count / std::max(1.0, rest.count));
-  return left < 0.9 && left * pulse.snr < plan.settings.snr;
+  return outliers < few && left < 0.9 && left * pulse.snr < plan.settings.snr;
 }
 
 void test_spectra(PulseTrials& trials, const PulsePlan& plan, const Fits& fits) {
   constexpr Index kPieces = 256;
-  const std::vector<std::vector<Series::Box>> spectra = trials.spectra(fits, kPieces);
+  const std::vector<std::vector<Series::Box>> spectra =
+      trials.spectra(fits, std::min(kPieces, plan.header.channels));
   for (std::size_t i = 0; i < fits.size(); ++i) {
     Pulse& pulse = fits[i]->pulse;
     pulse.shape = is_narrowband(plan, pulse, spectra[i]) ? PulseShape::narrowband : PulseShape::dispersed;
@@ -123,8 +134,10 @@ void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
     const Pulse& rival = rivals[i].pulse;
     // The gain in chi-squared: 2.5 sigma, and for a bright signal more than a poor model of its shape gives.
     const double gain = pulse.snr * pulse.snr - rival.snr * rival.snr;
+    if (pulse.shape == PulseShape::narrowband && rival.snr > 0.8 * pulse.snr && passes(plan, rival))
+      pulse = rival;
     if (gain > std::max(6.0, 0.02 * pulse.snr * pulse.snr)) continue;
-    if (gain <= 0 || (pulse.shape == PulseShape::narrowband && rival.snr >= plan.settings.snr)) pulse = rival;
+    if (gain <= 0) pulse = rival;
     if (pulse.shape == PulseShape::dispersed) pulse.shape = PulseShape::undispersed;
   }
 }
@@ -143,15 +156,14 @@ std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds)
   const PulsePlan& plan = engine.plan();
   const double threshold = plan.settings.snr;
   PulseTrials trials(engine);
-  std::vector<PulseFit> fits =
-      climb(trials, start_fits(seeds), plan.band(), kWorthFinishing * kWorthFinishing * threshold);
+  std::vector<PulseFit> fits = climb(trials, start_fits(seeds), plan);
   Fits finishing =
       those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= kWorthFinishing * threshold; });
   for (int pass = 0; pass < 3 && !finishing.empty(); ++pass) {
     trials.fit_shape(finishing, kFine);
     std::erase_if(finishing, [](const PulseFit* fit) { return !fit->at_edge; });
   }
-  const Fits passed = those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= threshold; });
+  const Fits passed = those_of(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse); });
   test_spectra(trials, plan, passed);
   test_dispersion(trials, plan, passed);
 

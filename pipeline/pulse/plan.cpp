@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-
 #include "pipeline/calibration/noise.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/data/masks.hpp"
@@ -19,8 +17,6 @@ constexpr int kShortestSpan = 512;
 constexpr int kMostRungs = 21;
 // A level holds a sweep of this many samples per channel, so a fit has half as many across its smearing.
 constexpr double kHeldSmearSamples = 12;
-// Impulses are removed only at widths where a burst of this DM cannot pass for one.
-constexpr double kProtectedDm = 5;
 
 const Header& searchable(const Header& header) {
   if (header.channels < kFewestChannels || header.channels > kMostChannels) {
@@ -63,8 +59,6 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
   span = std::max(kShortestSpan, 16 << top);
   max_width = std::max(widest, max_sweep / channels * 2);
   max_fit_sweep = 1.1 * max_sweep + 2;
-  const double separable = std::min<double>(dispersion.sweep_of(kProtectedDm) / 4, kWidestImpulse);
-  widest_impulse = settings.clean ? static_cast<int>(std::bit_floor(static_cast<unsigned>(separable))) : 0;
 
   // A boxcar of three samples that is off by half a step across its band loses `tolerance` of its S/N.
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);

@@ -34,7 +34,6 @@ struct PulsePlan {
   double max_sweep = 0;
   double max_fit_sweep = 0;  // a little more, so that a fit at the limit is not biased
   float seed_snr = 0;
-  int widest_impulse = 0;
 
   std::vector<HistoryLevel> levels;
   Index history_samples = 0;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/pulse/dispersion.hpp"
+#include "pipeline/pulse/plan.hpp"
 
 namespace beamsift {
 
@@ -36,6 +36,22 @@ struct SpanPulses {
   std::vector<Pulse> found;
   std::vector<Pulse> waiting;  // the strongest seeds that are still to be fitted
 };
+
+// S/N squared, less what a free choice of sub-band gains by chance.
+inline double merit(const PulsePlan& plan, const Pulse& pulse) {
+  constexpr double kChanceGain = 9;
+  return pulse.snr * pulse.snr - (pulse.track.channels == plan.band() ? 0 : kChanceGain);
+}
+
+// Noise passes about as often in some sub-band as in the whole.
+inline bool passes(const PulsePlan& plan, const Pulse& pulse) {
+  return merit(plan, pulse) >= plan.settings.snr * plan.settings.snr;
+}
+
+// Whether the fit ended at the highest DM that it may try.
+inline bool at_dm_limit(const PulsePlan& plan, const PulseTrack& track) {
+  return track.sweep > plan.max_fit_sweep - 0.5;
+}
 
 // The share of a signal's S/N that the boxcar of another track picks up, at most.
 double coupling(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other);

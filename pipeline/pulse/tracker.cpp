@@ -12,8 +12,11 @@ namespace {
 // These bound the work of a span. What they put off waits for the next.
 constexpr int kMostRounds = 12;
 constexpr std::size_t kMostHeads = 128;
+constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
+// The data that a width needs before its noise can be measured.
+constexpr double kWarmUpWidths = 32;
 
 // The track with all that a pulse leaves above the noise: the wings of a Gaussian ahead of it, and a
 // scattering tail behind. A burst may be too faint to fit outside its band and still be there.
@@ -39,12 +42,17 @@ Erasure erasure_of(const PulsePlan& plan, const Pulse& pulse) {
           static_cast<int>(area.channels.end)};
 }
 
-// Whether `weak` is what the erasure of `strong` left along its edge.
+// Whether `weak` is what the erasure of `strong` left: a faint rim, a tail as wide as the pulse, or more of a
+// burst that is beyond the limit on width or DM.
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
-  constexpr double kFaint = 0.15;
-  if (weak.snr > kFaint * strong.snr) return false;
+  if (at_dm_limit(plan, strong.track) && at_dm_limit(plan, weak.track))
+    return std::abs(weak.track.time - strong.track.time) < plan.max_sweep / 2;
+  const bool wide = 2 * weak.track.width > strong.track.width;
+  const bool too_wide = std::min(weak.track.width, strong.track.width) > 0.75 * plan.max_width;
+  if (!too_wide && weak.snr > (wide ? 0.7 : 0.15) * strong.snr) return false;
   PulseTrack rim = footprint(plan, strong);
-  rim.width += 3 * weak.track.width;
+  rim.width += 2 * weak.track.width;
+  rim.time += weak.track.width / 2;
   const double whole = std::sqrt(static_cast<double>(weak.track.channels.size()) * weak.track.width /
                                  (static_cast<double>(rim.channels.size()) * rim.width));
   return coupling(plan.dispersion, rim, weak.track) > 0.5 * whole;
@@ -64,7 +72,7 @@ double PulseTracker::ready_time(const Pulse& pulse) const {
   const PulseTrack area = footprint(plan_, pulse);
   const double dm_error =
       std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.span);
-  return std::max(area.time_at(1) + area.width / 2 + 3 * track.width + dm_error, 32 * track.width);
+  return std::max(area.time_at(1) + area.width / 2 + 3 * track.width + dm_error, kWarmUpWidths * track.width);
 }
 
 bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
@@ -124,7 +132,14 @@ std::vector<PulseTracker::Seed> PulseTracker::take_leaders(Beam& beam, std::vect
     if (head && !leads && pulse.snr > plan_.settings.snr) waiting.push_back(pulse);
   }
   beam.seeds = std::move(rest);
-  return leaders;
+
+  std::vector<Pulse> pulses(leaders.size());
+  std::ranges::transform(leaders, pulses.begin(), &Seed::pulse);
+  const std::vector<bool> afforded = within_budget(plan_, pulses, beam.fits_left);
+  std::vector<Seed> chosen;
+  for (std::size_t i = 0; i < leaders.size(); ++i) (afforded[i] ? chosen : beam.seeds).push_back(leaders[i]);
+  beam.fits_left -= std::ssize(chosen);
+  return chosen;
 }
 
 void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> fits,
@@ -144,7 +159,7 @@ void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> 
     const auto outshines = [&](const Seed& seed) {
       return seed.pulse.snr > (ready_time(seed.pulse) > now_ ? 1 : 3) * fit.snr && explains(seed.pulse, fit);
     };
-    if (fit.snr < plan_.settings.snr) {
+    if (!passes(plan_, fit)) {
       // Seeds on nearly the same track would fail in the same way.
       std::erase_if(beam.seeds, [&](const Seed& seed) {
         return seed.pulse.snr <= leader.pulse.snr &&
@@ -192,6 +207,9 @@ bool PulseTracker::screen() {
 
 SpanPulses PulseTracker::advance(bool last) {
   now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
+  for (Beam& beam : beams_)
+    beam.fits_left =
+        last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
   SpanPulses news;
   for (int round = 0; last || round < kMostRounds; ++round) {
     std::vector<Seed> leaders;
@@ -205,7 +223,8 @@ SpanPulses PulseTracker::advance(bool last) {
   }
   for (Beam& beam : beams_) {
     std::erase_if(beam.erased, [&](const Pulse& old) {
-      return now_ > ready_time(old) + plan_.max_fit_sweep + 2 * plan_.span;
+      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_sweep +
+                        2 * plan_.span;
     });
   }
   return news;

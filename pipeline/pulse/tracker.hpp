@@ -37,6 +37,7 @@ class PulseTracker {
   struct Beam {
     std::vector<Seed> seeds;
     std::vector<Pulse> erased;  // those that a seed may still touch
+    Index fits_left = 0;        // in this span
   };
 
   double ready_time(const Pulse& pulse) const;

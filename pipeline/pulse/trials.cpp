@@ -1,5 +1,6 @@
 #include "pipeline/pulse/trials.hpp"
 
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -69,6 +70,17 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
 }
 
 }  // namespace
+
+int count_islands(std::span<const Series::Box> spectrum, Range pieces) {
+  constexpr double kBrightSigmas = 5.5;
+  unsigned parts = 0;
+  for (Index i = pieces.begin; i < pieces.end; ++i) {
+    const auto [sum, count] = spectrum[i];
+    if (sum > 0 && sum * sum > kBrightSigmas * kBrightSigmas * count)
+      parts |= 1U << (i * kParts / std::ssize(spectrum));
+  }
+  return std::popcount(parts);
+}
 
 double LocalNoise::variance(double width) const {
   const std::size_t low = width < widths[1] ? 0 : 1;
@@ -187,21 +199,16 @@ void PulseTrials::fit_undispersed(Fits fits) {
   fit_shapes(fits, grids);
 }
 
-double PulseTrials::merit(const Pulse& pulse) const {
-  constexpr double kChanceGain = 9;
-  return pulse.snr * pulse.snr - (pulse.track.channels == plan_.band() ? 0 : kChanceGain);
-}
-
 std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index pieces) {
   Batch batch;
-  std::vector<std::vector<Series::Box>> boxes;
+  std::vector<std::vector<Series::Box>> boxes(fits.size(), std::vector<Series::Box>(pieces));
   for (const PulseFit* fit : fits) {
-    const PulseTrack& track = fit->pulse.track;
+    PulseTrack track = fit->pulse.track;
+    track.channels = plan_.band();
     const int level = choose_level(track, 6, track.width);
     const Index first = samples_in(track.time - track.width / 2, level);
-    const Index count = std::ssize(boxes.emplace_back(std::min(pieces, track.channels.size())));
-    for (Index i = 0; i < count; ++i) {
-      batch.add(fit->pulse.beam, level, pieces_of(track.channels, count, i, i + 1), track.sweep,
+    for (Index i = 0; i < pieces; ++i) {
+      batch.add(fit->pulse.beam, level, pieces_of(track.channels, pieces, i, i + 1), track.sweep,
                 {first, first + width_in(track.width, level)});
     }
   }
@@ -218,13 +225,14 @@ std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index piec
 
 void PulseTrials::fit_band(Fits fits) {
   const Index groups = std::min(kBandGroups, plan_.header.channels / 2);
-  for (PulseFit* fit : fits) fit->pulse.track.channels = plan_.band();
+
   const std::vector<std::vector<Series::Box>> boxes = spectra(fits, groups);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     PulseFit* fit = fits[i];
     const double variance = fit->noise.variance(fit->pulse.track.width);
     std::vector<Series::Box> totals(1);
     for (const Series::Box& box : boxes[i]) totals.push_back(totals.back() + box);
+    const bool patchy = count_islands(boxes[i], {0, groups}) >= kSureIslands;
     Pulse trial = fit->pulse;
     double best = -std::numeric_limits<double>::infinity();
     // Widest first, so that groups with no data stay in the band and count against its valid fraction.
@@ -233,8 +241,9 @@ void PulseTrials::fit_band(Fits fits) {
         const Series::Box box = totals[first + size] - totals[first];
         trial.snr = std::max(0.0, box.sum) / std::sqrt(std::max(1.0, box.count) * variance);
         trial.track.channels = pieces_of(plan_.band(), groups, first, first + size);
-        if (merit(trial) <= best + 1e-6) continue;
-        best = merit(trial);
+        if (merit(plan_, trial) <= best + 1e-6) continue;
+        if (patchy && count_islands(boxes[i], {first, first + size}) < kSureIslands) continue;
+        best = merit(plan_, trial);
         fit->pulse = trial;
       }
     }

@@ -9,6 +9,12 @@
 
 namespace beamsift {
 
+// Scintillation leaves bright islands all along a sweep. Chance lines up two blips, but seldom this many.
+constexpr int kSureIslands = 4;
+
+// How many eighths of the band have a bright piece among `pieces` of a whole band's spectrum.
+int count_islands(std::span<const Series::Box> spectrum, Range pieces);
+
 // The noise around a pulse, at half its width, its width and twice that.
 struct LocalNoise {
   double baseline = 0;  // per spectrum and channel
@@ -49,11 +55,8 @@ class PulseTrials {
   // Moves each fit to its best run of groups, as if the noise were the same in all.
   void fit_band(Fits fits);
 
-  // Each fit's boxcar in equal pieces of its band, at most `pieces`, less the baseline.
+  // Each fit's boxcar in equal pieces of the whole band, less the baseline.
   std::vector<std::vector<Series::Box>> spectra(Fits fits, Index pieces);
-
-  // S/N squared, less what a free choice of sub-band gains by chance.
-  double merit(const Pulse& pulse) const;
 
  private:
   void fit_shapes(Fits fits, std::span<const ShapeGrid> grids);

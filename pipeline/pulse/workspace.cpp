@@ -24,7 +24,8 @@ PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* me
   rings = {arena.take<std::int16_t>(beams * ring_samples), ring_samples, static_cast<int>(beams), plan.span,
            0};
   noise = arena.take<RowNoise>(beams * std::ssize(rows.trials));
-  cleaning.states = arena.take<ChannelState>(channels);
+  states = {arena.take<ChannelState>(channels), arena.take<ChannelState>(channels)};
+  cleaning.modes = arena.take<CommonMode>(beams);
   cleaning.live = arena.take<int>(beams * kParts);
   carried_words = (arena.bytes() - tables_end) / 8;
 
@@ -42,11 +43,18 @@ PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* me
                     cleaning.history.channels};
   cleaning.saturated = plan.header.saturated_value();
   cleaning.enabled = plan.settings.clean;
-  cleaning.widest_impulse = plan.widest_impulse;
+  // Half of the lowest DM that must never be removed: a short window sees less than the true lag.
+  constexpr double kImpulseDm = 2.5;
+  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+    cleaning.impulse_delays[quarter] = static_cast<float>(
+        plan.dispersion.sweep_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
+  }
   cleaning.slices = arena.take<Slice>(channels * kSlices);
   cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
   cleaning.uses = arena.take<ChannelUse>(channels);
   cleaning.quarters = arena.take<QuarterSums>(times);
+  cleaning.means = arena.take<float>(times);
+  cleaning.weights = arena.take<float>(times * kQuarters);
   cleaning.impulses = arena.take<std::uint8_t>(times);
   cleaning.tallies = arena.take<int>(times);
 

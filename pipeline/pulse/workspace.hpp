@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <vector>
+
 #include "pipeline/backend/primitives.hpp"
 #include "pipeline/pulse/plan.hpp"
 
@@ -26,6 +29,7 @@ struct PulseWorkspace {
   Index carried_words;
   Rings rings;
   RowNoise* noise;
+  std::array<ChannelState*, 2> states;  // spans write to each in turn
 
   const std::byte** spectra;
   Blank* blanks;

@@ -7,8 +7,15 @@
 namespace beamsift {
 
 double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
-  constexpr double kSame = 0.3;
-  const double shared = coupling(plan_.dispersion, burst.strongest.track, pulse.track);
+  constexpr double kSame = 0.4;
+  // Beams see different parts of a burst's spectrum, so only the tracks are compared.
+  PulseTrack a = burst.strongest.track;
+  PulseTrack b = pulse.track;
+  const auto over = [&](Range channels) {
+    a.channels = b.channels = channels;
+    return coupling(plan_.dispersion, a, b);
+  };
+  const double shared = std::max(over(burst.strongest.track.channels), over(pulse.track.channels));
   return shared > kSame && std::ranges::count(burst.beams, pulse.beam, &BeamSnr::beam) == 0 ? shared : 0;
 }
 
@@ -21,7 +28,7 @@ Candidate PulseSifter::describe(Burst burst) const {
   Candidate line{.kind = SignalKind::pulse,
                  .name = fmt::format("t{}b{}s{}c{}", std::llround(track.time), pulse.beam,
                                      std::llround(track.sweep), track.channels.begin),
-                 .reason = "dispersed",
+                 .reason = at_dm_limit(plan_, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
                  .snr = pulse.snr,
                  .beam = pulse.beam,
                  .beams = std::move(burst.beams),

@@ -163,6 +163,32 @@ TEST_CASE("a burst in a fifth of the band is found there, and the sub-band is re
   }
 }
 
+TEST_CASE("a bright burst in scattered islands of the band is one candidate", "[backend]") {
+  PulseScene scene{pulse_header(8), 10};
+  for (int i = 0; i < 16; ++i) {
+    const double mhz = 865 + 52 * i + 9 * (i % 3);
+    scene.pulses.push_back({2, 400, 50, 0.004, mhz, mhz + 10});
+  }
+  const Found found = search_pulses(scene);
+  CAPTURE(found.lines);
+  CHECK(found.lines.size() == 1);
+  CHECK(candidates_in(found) == 1);
+}
+
+TEST_CASE("a burst with a long tail, or beyond a limit, is one line", "[backend]") {
+  PulseScene tailed{pulse_header(10), 11};
+  for (int i = 0; i < 30; ++i)
+    tailed.pulses.push_back({0.5 + 0.005 * i, 300, 100 * std::exp(-i / 6.0), 0.008});
+  const PulseScene beyond{pulse_header(10), 12, {{3, 500, 1000, 0.004}}};
+  for (const PulseScene& scene : {tailed, beyond}) {
+    const Found found = search_pulses(scene, {.pulse = {.dm_max = 400}});
+    CAPTURE(found.lines);
+    REQUIRE(found.lines.size() == 1);
+    CHECK(found.lines[0].reason ==
+          (scene.seed == 11 ? "dispersed" : "dispersed, perhaps beyond the DM limit"));
+  }
+}
+
 TEST_CASE("a DM range leaves out what lies below it, ghosts included", "[backend]") {
   const PulseScene scene{pulse_header(10), 9, {{2, 80, 300, 0.004}, {5, 400, 20, 0.004}}};
   const Found found = search_pulses(scene, {.pulse = {.dm_min = 100, .dm_max = 500}});

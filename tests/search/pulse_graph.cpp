@@ -7,12 +7,12 @@
 namespace beamsift::test {
 namespace {
 
-// Bright and weak bursts, and interference.
+// Bright and weak bursts, and interference that is too wide to be removed.
 PulseScene busy_scene(std::uint64_t seed) {
   const Header header = pulse_header(15.3, 128);
   PulseScene scene{header, seed, random_pulses(header, {.count = 15, .snr = 15, .dm_max = 900}, seed)};
   scene.pulses.push_back({6, 500, 400, 0.01});
-  scene.pulses.push_back({9, 0, 40, 0.05});
+  scene.pulses.push_back({9, 0, 40, 0.12});
   return scene;
 }
 
@@ -84,6 +84,15 @@ TEST_CASE("a burst in several beams is one line, and each beam is searched as if
   CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).lines.at(0).snr);
   CHECK(line_of(found, header, lone).beam == 1);
   CHECK_THAT(found.outcome.valid_fraction, near(0.8, 0.02));
+}
+
+TEST_CASE("beams that see different parts of a burst's band share its line", "[backend]") {
+  const Header header = pulse_header(5);
+  PulseSource low({header, 1, {{1, 300, 30, 0.005, 856, 1200}}});
+  PulseSource high({header, 2, {{1, 300, 25, 0.005, 1300, 1712}, {1.04, 300, 25, 0.005}}});
+  const Found found = search_pulses({&low, &high});
+  REQUIRE(found.lines.size() == 2);
+  CHECK(found.lines[0].beams.size() + found.lines[1].beams.size() == 3);
 }
 
 TEST_CASE("a stop fits the pulses that were read, even one whose sweep it cuts", "[backend]") {

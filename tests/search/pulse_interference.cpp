@@ -1,3 +1,5 @@
+#include <array>
+#include <functional>
 #include <numbers>
 
 #include "tests/support/catch.hpp"
@@ -8,7 +10,7 @@ namespace {
 
 const Range kBand{0, 256};
 
-// For three seconds: broadband impulses, pulses too wide or too partial to be removed as those, and blips.
+// For three seconds: broadband impulses, long ones, some in part of the band, and blips.
 void add_storm(Frame& frame, Index first) {
   Random random(1);
   const auto moment = [&](Index width) { return Range{0, width}.shifted(first + random.integer(0, 3000)); };
@@ -38,6 +40,24 @@ TEST_CASE("a burst of DM 900 is found in an RFI storm, whatever the budget", "[b
     CAPTURE(candidates, found.lines.size());
     if (budget == 64) CHECK(found.outcome.dropped > 0);
     if (budget > 64) CHECK(candidates.size() == 1);
+  }
+}
+
+TEST_CASE("bursts are found among bright impulses of any width and colour", "[backend]") {
+  PulseScene scene{pulse_header(20), 13};
+  for (int i = 0; i < 4; ++i) scene.pulses.push_back({2 + 4.1 * i, 150.0 + 250 * i, 25, 0.004});
+  for (const double sigmas : {1.0, 10.0, 300.0}) {
+    Frame frame = pulse_frame(scene);
+    Random random(13);
+    for (Index first = 100; first < 19800; first += random.integer(40, 160)) {
+      const Range times{first, first + random.integer(1, 12)};
+      for (Index part = 0; part < 8; ++part)
+        raise(frame, {times, Range{part, part + 1}.scaled(32)}, sigmas * std::exp(random.normal()));
+    }
+    const Found found = search_pulses(frame);
+    CAPTURE(sigmas, found.outcome.flagged_fraction);
+    CHECK(candidates_in(found) == 4);
+    for (const DispersedPulse& pulse : scene.pulses) CHECK(line_of(found, scene.header, pulse).snr > 19);
   }
 }
 
@@ -73,7 +93,7 @@ TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[
 
 TEST_CASE("undispersed and narrowband interference get one line each, with the reason", "[backend]") {
   Frame frame = pulse_frame({pulse_header(14), 3});
-  raise(frame, {{3000, 3060}, kBand}, 1);
+  raise(frame, {{3000, 3120}, kBand}, 1);
   raise(frame, {{6000, 6002}, {30, 130}}, 3);
   raise(frame, {{9000, 9004}, {77, 78}}, 60);
   raise(frame, {{11000, 11100}, {200, 203}}, 5);
@@ -130,6 +150,71 @@ TEST_CASE("gain that slopes across the band, drifts and jumps costs little and g
   CHECK(candidates_in(found) == 10);
   for (const DispersedPulse& pulse : scene.pulses)
     CHECK_THAT(line_of(found, scene.header, pulse).snr, pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
+}
+
+TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backend][kernel]") {
+  const PulseScene scene{pulse_header(5, 64), 9, {{1.3, 100, 25, 0.004}, {3.1, 180, 25, 0.002}}};
+  const PulseSearch how{.pulse = {.dm_max = 200}};
+  const Found quiet = search_pulses(scene, how);
+  const auto square = [](Index period, double sigmas) {
+    return [=](Index spectrum) { return 2 * (spectrum % period) < period ? sigmas : 0; };
+  };
+  const auto hum = [](Index spectrum) {
+    return std::sin(0.1 * std::numbers::pi * static_cast<double>(spectrum));
+  };
+  for (const std::function<double(Index)>& wave :
+       std::array<std::function<double(Index)>, 3>{hum, square(40, 3), square(1000, 5)}) {
+    Frame frame = pulse_frame(scene);
+    for (Index spectrum = 0; spectrum < 5000; ++spectrum) {
+      for (Index channel = 0; channel < 64; ++channel)
+        raise(frame, {{spectrum, spectrum + 1}, {channel, channel + 1}},
+              wave(spectrum) * (1 + static_cast<double>(channel) / 100));
+    }
+    const Found found = search_pulses(frame, how);
+    CAPTURE(wave(1), found.lines, quiet.lines);
+    CHECK(candidates_in(found) == 2);
+    CHECK(found.outcome.zero_dm_fraction > 0.95);
+    for (const DispersedPulse& pulse : scene.pulses)
+      CHECK_THAT(line_of(found, scene.header, pulse).snr / line_of(quiet, scene.header, pulse).snr,
+                 near(0.96, 0.06));
+  }
+}
+
+TEST_CASE("a rise in the noise with none in the mean gives no line", "[backend]") {
+  Frame frame = pulse_frame({pulse_header(12), 10});
+  const auto roughen = [&](Region region, float factor) {
+    for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
+      for (Index channel = region.channels.begin; channel < region.channels.end; ++channel)
+        frame.at(spectrum, channel) = 1 + factor * (frame.at(spectrum, channel) - 1);
+    }
+  };
+  roughen({{3000, 3200}, kBand}, 2);
+  roughen({{5000, 5200}, {0, 128}}, 4);
+  roughen({{9000, 12000}, kBand}, 3);
+  const Found found = search_pulses(frame);
+  CAPTURE(found.lines);
+  CHECK(found.lines.empty());
+}
+
+TEST_CASE("a bright pulsar keeps its S/N, and hides no burst", "[backend]") {
+  PulseScene scene{pulse_header(10), 11, {{4.3, 800, 30, 0.004}}};
+  for (int i = 0; i < 100; ++i) scene.pulses.push_back({0.2 + 0.089 * i, 18, 300, 0.002});
+  const Found found = search_pulses(scene);
+  const Recovery recovery = score(std::vector{scene}, found.lines);
+  CHECK(line_of(found, scene.header, scene.pulses[0]).snr > 22);
+  CHECK((recovery.found == 101 && recovery.other_lines == 0));
+  CHECK_THAT(recovery.mean_kept, near(1, 0.07));
+  CHECK(found.outcome.zero_dm_fraction == 0);
+}
+
+TEST_CASE("one hot sample is one line", "[backend]") {
+  Frame frame = pulse_frame({pulse_header(10), 12});
+  for (Index i = 0; i < 20; ++i)
+    raise(frame, {Range{0, 1}.shifted(500 + 450 * i), Range{0, 1}.shifted(7 + 12 * i)}, 200);
+  const Found found = search_pulses(frame);
+  CAPTURE(found.lines);
+  CHECK(found.lines.size() == 20);
+  CHECK(candidates_in(found) == 0);
 }
 
 TEST_CASE("red noise gives no line, and hides no narrow burst", "[backend]") {
