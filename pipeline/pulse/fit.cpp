@@ -46,20 +46,20 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
   for (int step = 0; step < kMostClimbs && !climbing.empty(); ++step) {
     trials.measure_noise(climbing);
     trials.fit_shape(climbing, kCoarse);
-    const auto refused = std::ranges::stable_partition(climbing, [&](const PulseFit* fit) {
+    const auto refused = std::stable_partition(climbing.begin(), climbing.end(), [&](const PulseFit* fit) {
       const Pulse& before = best_of(fit).pulse;
       return fit->pulse.track.channels == before.track.channels ||
              merit(plan, fit->pulse) > merit(plan, before);
     });
     // Interference may have drawn the choice away from a burst that fills the band.
     Fits widened;
-    for (PulseFit* fit : refused) {
+    for (PulseFit* fit : std::span(refused, climbing.end())) {
       if (fit->pulse.track.channels == band || best_of(fit).pulse.track.channels == band) continue;
       *fit = best_of(fit);
       fit->pulse.track.channels = band;
       widened.push_back(fit);
     }
-    climbing.erase(refused.begin(), refused.end());
+    climbing.erase(refused, climbing.end());
     for (const PulseFit* fit : climbing) best_of(fit) = *fit;
     trials.fit_band(climbing);
     std::erase_if(climbing, [&](const PulseFit* fit) {

@@ -126,7 +126,8 @@ Draft draft_row(const Node& node, double sweep, std::span<const Node> children, 
     }
     return squares - sum * sum / static_cast<double>(wanted.size());
   };
-  const double offset = std::ranges::min({0.5, 0.0, 0.25, 0.75}, {}, roughness);
+  constexpr std::array kOffsets{0.5, 0.0, 0.25, 0.75};
+  const double offset = std::ranges::min(kOffsets, {}, roughness);
   const double least = std::floor(std::ranges::min(wanted) + offset);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const int delay = draft.sources[i].delay = static_cast<int>(std::floor(wanted[i] + offset) - least);
