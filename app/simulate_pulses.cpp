@@ -7,7 +7,7 @@
 namespace beamsift::app {
 namespace {
 
-constexpr double kRfiSnr = 50;
+constexpr double kRfiPulseSnr = 50;
 
 DispersedPulse make_pulse(const Header& header, const std::vector<double>& values) {
   const bool sane = std::ranges::all_of(values, [](double value) { return value >= 0 && value < 1e9; });
@@ -42,7 +42,7 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   for (const std::vector<double>& values : options.pulses) {
     if (beam == 0) scene.pulses.push_back(make_pulse(header, values));
   }
-  const PulsePopulation interference{options.rfi_pulses,   kRfiSnr, 0, 0, header.spectrum_s,
+  const PulsePopulation interference{options.rfi_pulses,   kRfiPulseSnr, 0, 0, header.spectrum_s,
                                      8 * header.spectrum_s};
   std::ranges::copy(random_pulses(header, interference, ~options.seed), std::back_inserter(scene.pulses));
 

@@ -13,3 +13,5 @@ add_library(beamsift_cpu STATIC
 target_link_libraries(beamsift_cpu PUBLIC beamsift_pipeline PkgConfig::hwy PRIVATE Eigen3::Eigen)
 # No code reads the floating-point flags, and loops with comparisons vectorise only without them.
 target_compile_options(beamsift_cpu PRIVATE -fno-trapping-math)
+# Highway includes a file again for each instruction set.
+set_target_properties(beamsift_cpu PROPERTIES UNITY_BUILD OFF)

@@ -27,6 +27,8 @@ add_executable(beamsift_tests
 target_link_libraries(beamsift_tests PRIVATE beamsift_io beamsift_machine Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)
+# Catch2 2 has its implementation compiled by the first include of this file.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_test(NAME cpu COMMAND beamsift_tests)
 add_test(NAME gpu COMMAND beamsift_tests "[backend]~[.],[agreement]")

@@ -7,7 +7,7 @@
 namespace beamsift::test {
 namespace {
 
-struct Peak {
+struct BestBox {
   double snr = 0;
   double dm = 0;
   double time_s = 0;
@@ -21,7 +21,7 @@ double delay_s(const Header& header, double dm, double mhz) {
 }
 
 // Every width and time at one DM, on the raw samples and their true mean and deviation.
-void try_dm(Frame& frame, double dm, double low_mhz, double high_mhz, Range times, Peak& best) {
+void try_dm(Frame& frame, double dm, double low_mhz, double high_mhz, Range times, BestBox& best) {
   const Header& header = frame.header();
   std::vector<double> series(times.size());
   double channels = 0;
@@ -72,7 +72,7 @@ TEST_CASE("the best DM, time and width agree with a brute force on random shapes
         search_pulses(frame, {.pulse = {.dm_max = pulse.dm * random.real(1, 2), .rfi_dm = 0}});
     CHECK(found.lines.size() == 1);
     const Candidate line = line_of(found, header, pulse);
-    Peak best;
+    BestBox best;
     const double smeared = width + sweep / static_cast<double>(channels);
     const Index centre = std::llround(pulse.time_s / header.spectrum_s);
     for (int step = -24; step <= 24; ++step) {
