@@ -49,6 +49,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(storage REQUIRED IMPORTED_TARGET cfitsio hdf5 liblz4 libzstd)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 include_directories(${PROJECT_SOURCE_DIR})

@@ -17,6 +17,7 @@ add_executable(beamsift
   simulate.cpp
   simulate_pulses.cpp
   simulate_tones.cpp
+  supervisor.cpp
   terminal.cpp
   workloads.cpp)
-target_link_libraries(beamsift PRIVATE beamsift_config beamsift_io beamsift_machine CLI11::CLI11)
+target_link_libraries(beamsift PRIVATE beamsift_config beamsift_io beamsift_machine CLI11::CLI11 PkgConfig::systemd)

@@ -4,6 +4,7 @@
 // flags; each command has a file of its name.
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,8 @@ using Paths = std::vector<std::filesystem::path>;
 enum class Grouping { separate, beams, consecutive };
 
 int search(const config::Config& config, const Paths& files, Grouping grouping);
-int serve(const config::Config& config);
+// `reload` reads the configuration again.
+int serve(const config::Config& config, const std::function<config::Config()>& reload);
 int check(const config::Config& config);
 int info(const config::Config& config, const Paths& files, bool as_json);
 

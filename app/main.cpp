@@ -276,7 +276,7 @@ int run(int count, char** arguments) {
   }
   const config::Config config = flags.load();
   if (search_command) return search(config, files(), grouping);
-  if (serve_command) return only_check ? check(config) : serve(config);
+  if (serve_command) return only_check ? check(config) : serve(config, [&] { return flags.load(); });
   if (info_command) return info(config, files(), as_json);
   if (bench_command) return bench(config, bench_options);
   simulate_options.files = files();

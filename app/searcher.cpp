@@ -79,8 +79,12 @@ io::Status Searcher::run(const Inputs& inputs, const io::Observation& observatio
   const std::vector<Source*> sources = inputs.sources();
   const ProgressBar bar(observation.inputs.front().filename().string());
   bar.show(0);
+  const auto progress = [&](double share) {
+    bar.show(share);
+    if (options_.progressed) options_.progressed();
+  };
   const Outcome outcome = SearchGraph(plan, memory, *machine_.backend, machine_.pool)
-                              .run(sources, {write, [&](double share) { bar.show(share); }, options_.stop});
+                              .run(sources, {write, progress, options_.stop});
 
   io::Ending ending{.interrupted = outcome.stopped, .plan = &plan, .outcome = &outcome};
   std::vector<std::string> errors = inputs.errors();

@@ -18,6 +18,8 @@ class Searcher {
     std::function<void(const io::Json&)> show;
     // Whether to search again an observation that the log has as partial or failed.
     bool retry = false;
+    // Called as each block is finished. May be empty.
+    std::function<void()> progressed;
     std::stop_token stop;
   };
 
@@ -26,6 +28,8 @@ class Searcher {
 
   // A fault in the input is logged and returned. A fault in the device or the logs is thrown.
   io::Status search(const Paths& files, Grouping grouping = Grouping::beams);
+  // Safe from any thread.
+  void reopen_logs() { output_.reopen(); }
 
  private:
   io::Status run(const Inputs& inputs, const io::Observation& observation);

@@ -1,9 +1,8 @@
-#include <utility>
-// Boost 1.74's Asio needs <utility> first.
-
 #include <spdlog/spdlog.h>
 
-#include <boost/asio/io_context.hpp>
+#include "app/supervisor.hpp"
+// That brings in Asio, with what it needs first.
+
 #include <boost/asio/signal_set.hpp>
 #include <condition_variable>
 
@@ -23,8 +22,7 @@ void require_inputs(const config::Config& config) {
     throw UsageError("the configuration has no inputs; add 'inputs: [{watch: FOLDER}]'");
 }
 
-void watch(const config::Config& config, const std::stop_token& stop) {
-  constexpr std::chrono::milliseconds kPollPeriod(200);
+std::vector<io::WatchedFolder> open_folders(const config::Config& config) {
   std::vector<io::WatchedFolder> folders;
   for (const config::WatchInput& input : config.watched) {
     std::error_code error;
@@ -33,41 +31,110 @@ void watch(const config::Config& config, const std::stop_token& stop) {
       throw UsageError(fmt::format("{}: cannot watch it: {}", input.directory.string(), error.message()));
     folders.emplace_back(input.directory, input.settle_s);
   }
-  Searcher searcher(config, {.stop = stop});
-  for (const config::WatchInput& input : config.watched)
-    spdlog::info("watching {}", input.directory.string());
+  return folders;
+}
 
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  for (std::condition_variable_any pause; !stop.stop_requested();
-       pause.wait_for(lock, stop, kPollPeriod, [] { return false; })) {
-    for (io::WatchedFolder& folder : folders) {
-      for (const std::filesystem::path& file : folder.poll(io::WatchedFolder::Clock::now())) {
-        if (!stop.stop_requested()) searcher.search({file});
+// The calling thread answers signals and feeds the watchdog, while another searches.
+class Daemon {
+ public:
+  Daemon(const config::Config& config, std::function<config::Config()> reload)
+      : config_(config),
+        reload_(std::move(reload)),
+        folders_(open_folders(config)),
+        searcher_(config_, {.progressed = [this] { supervisor_.progressed(); }, .stop = stop_.get_token()}) {}
+
+  void run() {
+    await_signal();
+    StageGroup worker([this] {
+      stop_.request_stop();
+      events_.stop();
+    });
+    worker.start([this] {
+      watch();
+      events_.stop();
+    });
+    events_.run();
+    worker.join();
+  }
+
+ private:
+  void await_signal() {
+    signals_.async_wait([this](const boost::system::error_code&, int signal) {
+      if (signal == SIGHUP) {
+        hang_up();
+      } else if (stop_.request_stop()) {
+        Supervisor::stopping();
+        spdlog::info("stopping: finishing the data already read");
       }
+      await_signal();
+    });
+  }
+
+  void hang_up() {
+    try {
+      searcher_.reopen_logs();
+    } catch (const std::system_error& error) {
+      spdlog::error("{}; keeping the logs that are open", error.what());
+    }
+    try {
+      SearchSettings search = reload_().search;
+      const std::lock_guard lock(mutex_);
+      reloaded_ = std::move(search);
+    } catch (const UsageError& error) {
+      spdlog::error("{}; keeping the old settings", error.what());
+      return;
+    }
+    spdlog::info("reloaded the search settings, for the next observation");
+  }
+
+  void search(const std::filesystem::path& file) {
+    if (const std::lock_guard lock(mutex_); reloaded_)
+      config_.search = *std::exchange(reloaded_, std::nullopt);
+    Supervisor::status("searching " + file.string());
+    searcher_.search({file});
+    supervisor_.progressed();
+  }
+
+  void watch() {
+    constexpr std::chrono::milliseconds kPollPeriod(200);
+    Supervisor::ready();
+    for (const config::WatchInput& input : config_.watched)
+      spdlog::info("watching {}", input.directory.string());
+    const std::stop_token stop = stop_.get_token();
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    bool was_idle = false;
+    for (std::condition_variable_any pause; !stop.stop_requested();
+         pause.wait_for(lock, stop, kPollPeriod, [] { return false; })) {
+      for (io::WatchedFolder& folder : folders_) {
+        for (const std::filesystem::path& file : folder.poll(io::WatchedFolder::Clock::now())) {
+          if (!stop.stop_requested()) search(file);
+          was_idle = false;
+        }
+      }
+      if (!std::exchange(was_idle, true)) Supervisor::status("waiting for data");
+      supervisor_.progressed();
     }
   }
-}
+
+  // First, so that a signal during a slow start waits its turn.
+  boost::asio::io_context events_;
+  boost::asio::signal_set signals_{events_, SIGTERM, SIGINT, SIGHUP};
+  Supervisor supervisor_{events_};
+  std::stop_source stop_;
+  config::Config config_;  // changed only by the searching thread, between observations
+  std::function<config::Config()> reload_;
+  std::mutex mutex_;
+  std::optional<SearchSettings> reloaded_;
+  std::vector<io::WatchedFolder> folders_;
+  Searcher searcher_;
+};
 
 }  // namespace
 
-int serve(const config::Config& config) {
+int serve(const config::Config& config, const std::function<config::Config()>& reload) {
   require_inputs(config);
-  boost::asio::io_context events;
-  boost::asio::signal_set signals(events, SIGTERM, SIGINT);
-  std::stop_source stop;
-  signals.async_wait([&](const boost::system::error_code&, int) {
-    spdlog::info("stopping: finishing the data already read");
-    stop.request_stop();
-  });
-
-  StageGroup worker([&] {
-    stop.request_stop();
-    events.stop();
-  });
-  worker.start([&] { watch(config, stop.get_token()); });
-  events.run();
-  worker.join();
+  Daemon(config, reload).run();
   spdlog::info("stopped");
   return kDone;
 }

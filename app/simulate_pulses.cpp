@@ -42,8 +42,8 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   for (const std::vector<double>& values : options.pulses) {
     if (beam == 0) scene.pulses.push_back(make_pulse(header, values));
   }
-  const PulsePopulation interference{options.rfi_pulses,   kRfiPulseSnr, 0, 0, header.spectrum_s,
-                                     8 * header.spectrum_s};
+  const PulsePopulation interference{options.rfi_pulses, kRfiPulseSnr,         0, 0,
+                                     header.spectrum_s,  8 * header.spectrum_s};
   std::ranges::copy(random_pulses(header, interference, ~options.seed), std::back_inserter(scene.pulses));
 
   Simulation simulation{std::make_unique<PulseSource>(scene)};

@@ -20,7 +20,8 @@ install_packages() {
 # Builds the named targets in build/. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
 build() {
   install_packages catch2 ccache cmake g++ libboost-dev libcfitsio-dev libcli11-dev libeigen3-dev libhdf5-dev \
-    libhwy-dev liblz4-dev libspdlog-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf
+    libhwy-dev liblz4-dev libspdlog-dev libsystemd-dev libyaml-cpp-dev libzstd-dev ninja-build \
+    nlohmann-json3-dev pkgconf
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
   [[ -f build/CMakeCache.txt ]] || flags+=(-G Ninja)

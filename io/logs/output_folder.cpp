@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "pipeline/data/errors.hpp"
@@ -11,6 +12,8 @@ namespace beamsift::io {
 namespace {
 
 constexpr int kAppend = O_WRONLY | O_CREAT | O_APPEND;
+constexpr std::string_view kCandidates = "candidates.jsonl";
+constexpr std::string_view kObservations = "observations.jsonl";
 
 const std::filesystem::path& created(const std::filesystem::path& directory) {
   std::filesystem::create_directories(directory);
@@ -33,11 +36,25 @@ Index read_lines(const std::filesystem::path& path, const std::function<void(con
   return bytes;
 }
 
-void recover(const std::filesystem::path& path, File& file,
+// A log's rotated files, oldest first, and then the log itself. Compressed ones end in letters.
+std::vector<std::filesystem::path> generations(const std::filesystem::path& directory, std::string_view log) {
+  std::vector<std::filesystem::path> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with(log) && name.find_first_not_of("0123456789.-", log.size()) == std::string::npos)
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(
+      paths, {}, [&](const auto& path) { return std::pair(path.filename() == log, last_write_time(path)); });
+  return paths;
+}
+
+void recover(const std::filesystem::path& directory, std::string_view log, File& file,
              const std::function<void(const std::string&)>& visit) {
-  const Index whole = read_lines(path, visit);
+  Index whole = 0;
+  for (const std::filesystem::path& path : generations(directory, log)) whole = read_lines(path, visit);
   if (whole == file.size()) return;
-  spdlog::warn("{}: removing an unfinished last line", path.string());
+  spdlog::warn("{}: removing an unfinished last line", (directory / log).string());
   file.truncate(whole);
 }
 
@@ -54,18 +71,26 @@ std::string observation_of(const std::string& line) {
 }  // namespace
 
 OutputFolder::OutputFolder(const std::filesystem::path& directory) try
-    : candidates_path_(created(directory) / "candidates.jsonl"),
-      candidates_(candidates_path_, kAppend),
-      observations_(directory / "observations.jsonl", kAppend) {
-  if (!observations_.try_lock())
+    : directory_(created(directory)), lock_(directory, O_RDONLY | O_DIRECTORY) {
+  if (!lock_.try_lock())
     throw UsageError(directory.string() + ": another beamsift is writing to this folder");
-  recover(candidates_path_, candidates_,
+  reopen();
+  recover(directory, kCandidates, *candidates_,
           [&](const std::string& line) { with_candidates_.insert(observation_of(line)); });
-  recover(directory / "observations.jsonl", observations_,
+  recover(directory, kObservations, *observations_,
           [&](const std::string& line) { remember_ending(Json::parse(line)); });
 } catch (const std::system_error& error) {
   throw UsageError(
       fmt::format("{}: cannot keep the logs there: {}", directory.string(), error.code().message()));
+}
+
+void OutputFolder::reopen() {
+  auto candidates = std::make_unique<File>(directory_ / kCandidates, kAppend);
+  auto observations = std::make_unique<File>(directory_ / kObservations, kAppend);
+  const std::lock_guard lock(mutex_);
+  if (candidates_) candidates_->sync();
+  candidates_ = std::move(candidates);
+  observations_ = std::move(observations);
 }
 
 void OutputFolder::remember_ending(const Json& record) {
@@ -84,9 +109,11 @@ std::optional<Status> OutputFolder::ending_of(const std::string& observation) co
 void OutputFolder::for_each_candidate(const std::string& observation,
                                       const std::function<void(const Json&)>& visit) const {
   if (!with_candidates_.contains(observation)) return;
-  read_lines(candidates_path_, [&](const std::string& line) {
-    if (observation_of(line) == observation) visit(Json::parse(line));
-  });
+  for (const std::filesystem::path& path : generations(directory_, kCandidates)) {
+    read_lines(path, [&](const std::string& line) {
+      if (observation_of(line) == observation) visit(Json::parse(line));
+    });
+  }
 }
 
 void OutputFolder::begin(const std::string& observation) {
@@ -100,7 +127,8 @@ void OutputFolder::add_candidates(const std::vector<Json>& records) {
     with_candidates_.insert(record.value("observation", ""));
     if (!logged_ids_.contains(record.value("id", ""))) lines += to_line(record);
   }
-  candidates_.write(lines);
+  const std::lock_guard lock(mutex_);
+  candidates_->write(lines);
 }
 
 void OutputFolder::end(const Json& record) {
@@ -108,9 +136,10 @@ void OutputFolder::end(const Json& record) {
   const std::optional<Status> before = ending_of(observation);
   remember_ending(record);
   if (before && before == ending_of(observation)) return;
-  candidates_.sync();
-  observations_.write(to_line(record));
-  observations_.sync();
+  const std::lock_guard lock(mutex_);
+  candidates_->sync();
+  observations_->write(to_line(record));
+  observations_->sync();
 }
 
 }  // namespace beamsift::io

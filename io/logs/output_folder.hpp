@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,7 +15,8 @@
 
 namespace beamsift::io {
 
-// The two append-only logs of one directory. It is their only writer, and writes no line twice.
+// The two append-only logs of one directory. It is their only writer, and writes no line twice,
+// counting those that have been rotated out.
 class OutputFolder {
  public:
   // Creates what is missing, and removes a last line that a crash left unfinished. Throws UsageError
@@ -30,12 +33,18 @@ class OutputFolder {
   void add_candidates(const std::vector<Json>& records);
   void end(const Json& record);
 
+  // Goes on in new files if the logs have been renamed. Safe from any thread. Throws std::system_error,
+  // and keeps the old ones, if it cannot.
+  void reopen();
+
  private:
   void remember_ending(const Json& record);
 
-  std::filesystem::path candidates_path_;
-  File candidates_;
-  File observations_;
+  std::filesystem::path directory_;
+  File lock_;
+  std::mutex mutex_;  // for the two files
+  std::unique_ptr<File> candidates_;
+  std::unique_ptr<File> observations_;
   std::map<std::string, Status> endings_;
   std::set<std::string> with_candidates_;
   std::set<std::string> logged_ids_;  // by earlier runs of the current observation

@@ -1,0 +1,158 @@
+"""The daemon as systemd sees it, and across crashes and log rotation."""
+
+import fcntl
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from filterbank import tone, write_fil
+from program import BINARY, wait_for
+
+DEPLOY = Path(__file__).parents[2] / "deploy/systemd"
+needs_checkout = pytest.mark.skipif(not DEPLOY.exists(), reason="the unit files are not beside these tests")
+
+
+@pytest.fixture
+def notify(monkeypatch):
+    """The socket that daemons started from now on report to, with a watchdog of 0.4 s."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind("")
+        listener.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", "@" + listener.getsockname()[1:].decode())
+        monkeypatch.setenv("WATCHDOG_USEC", "400000")
+        monkeypatch.delenv("WATCHDOG_PID", raising=False)
+        yield listener
+
+
+def heard_until(listener, wanted):
+    """The messages up to that one, less the watchdog's."""
+    heard = []
+    while wanted not in heard[-1:]:
+        assert len(heard) < 1000
+        heard.append(listener.recv(4096).decode())
+    return [message for message in heard if message != "WATCHDOG=1"]
+
+
+def test_systemd_hears_each_state(cpu, tmp_path, serve, notify):
+    daemon = serve(cpu)
+    assert heard_until(notify, "STATUS=waiting for data") == ["READY=1", "STATUS=waiting for data"]
+    assert heard_until(notify, "WATCHDOG=1") == []
+    write_fil(tmp_path / "a.fil", tone()).rename(daemon.incoming / "a\nREADY=1.fil")
+    searching, _ = heard_until(notify, "STATUS=waiting for data")
+    assert searching.startswith("STATUS=searching incoming/a") and "\n" not in searching
+    daemon.process.send_signal(signal.SIGTERM)
+    assert heard_until(notify, "STOPPING=1") == ["STOPPING=1"]
+    assert daemon.process.wait(timeout=60) == 0
+
+
+def test_a_hang_starves_the_watchdog(tmp_path, notify):
+    # Nobody reads its messages, so the searching thread blocks once they fill the pipe.
+    (tmp_path / "in").mkdir()
+    for number in range(60):
+        (tmp_path / f"in/{number:0100}.fil").touch()
+    (tmp_path / "c.yaml").write_text("{backend: cpu, inputs: [{watch: in, settle_s: 0}]}")
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    with subprocess.Popen([BINARY, "serve", "--config", "c.yaml"], cwd=tmp_path, stderr=writer) as daemon:
+        try:
+            heard_until(notify, "READY=1")
+            notify.settimeout(1.5)
+            with pytest.raises(TimeoutError):
+                heard_until(notify, "STATUS=waiting for data")
+            assert daemon.poll() is None
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 65536)
+            notify.settimeout(60)
+            heard_until(notify, "WATCHDOG=1")
+        finally:
+            daemon.kill()
+            os.close(reader)
+            os.close(writer)
+
+
+def test_a_reload_changes_the_next_observation_and_a_bad_one_nothing(cpu, tmp_path, serve):
+    daemon = serve(cpu)
+    settings = tmp_path / "daemon.yaml"
+    start = settings.read_text()
+    for count, (text, said) in enumerate([("{snr: 12}", "reloaded"), ("{snr: x}", "keeping the old")], 1):
+        settings.write_text(f"{start}search: {{drift: {text}}}")
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_to_say(said)
+        write_fil(daemon.incoming / f"{count}.fil", tone())
+        wait_for(lambda count=count: len(cpu.observations()) == count)
+    daemon.stop()
+    assert [record["settings"]["drift"]["snr"] for record in cpu.observations()] == [12, 12]
+
+
+@needs_checkout
+def test_rotation_loses_and_repeats_nothing(cpu, tmp_path, serve):
+    daemon = serve(cpu)
+    write_fil(daemon.incoming / "a.fil", tone())
+    wait_for(cpu.observations)
+    rules = (DEPLOY / "beamsift.logrotate").read_text().replace("/var/lib/beamsift", str(tmp_path / "out"))
+    lines = [line for line in rules.splitlines() if not line.strip().startswith("su ")]
+    hang_up = f"kill -HUP {daemon.process.pid}"
+    (tmp_path / "rules").write_text(
+        "\n".join(hang_up if "systemctl" in line else line for line in lines) + "\n"
+    )
+    subprocess.run(["/usr/sbin/logrotate", "--force", "--state", "state", "rules"], cwd=tmp_path, check=True)
+    daemon.wait_to_say("reloaded")
+    assert "another beamsift" in cpu.search("incoming/a.fil", status=2).stderr
+    write_fil(daemon.incoming / "b.fil", tone(seed=2))
+    wait_for(cpu.observations)
+    daemon.stop()
+
+    result = cpu.search("incoming/a.fil", "incoming/b.fil")
+    assert (result.stderr.count("already in the log"), result.stdout.count(" candidate ")) == (2, 2)
+    assert [len(path.read_text().splitlines()) for path in (tmp_path / "out").iterdir()] == [1, 1, 1, 1]
+
+
+@needs_checkout
+@pytest.mark.parametrize("name", ["beamsift.service", "beamsift@.service"])
+def test_the_units_are_valid(tmp_path, name):
+    unit = tmp_path / name.replace("@", "@1")
+    unit.write_text((DEPLOY / name).read_text().replace("/usr/local/bin/beamsift", str(BINARY)))
+    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and "beamsift" not in result.stderr, result.stderr
+
+
+def test_fifty_kills_lose_and_double_no_line(cpu, tmp_path):
+    for seed in range(2):
+        tones = ["--spectra", 600, "--channels", 1024, "--tone", "8421.386,-0.05,500"]
+        cpu.run("simulate", f"{seed}a.fil", "--seed", seed, *tones)
+        cpu.run("simulate", f"{seed}b.fil", "--seed", seed, "--channels", 64, "--pulses", 20, "--dm", 300)
+    (tmp_path / "c.yaml").write_text("search: {drift: {max_rate: 1, window_s: 70}, pulse: {dm_max: 400}}")
+    command = [BINARY, "search", *sorted(tmp_path.glob("*.fil")), "--config", "c.yaml", "--backend", "cpu"]
+
+    def start():
+        return subprocess.Popen(
+            [*command, "--out", "out"], cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+
+    def take_logs():
+        endings = [(record["observation"], record["status"]) for record in cpu.observations()]
+        lines = [json.dumps(line) for line in cpu.candidates()]
+        for path in (tmp_path / "out").iterdir():
+            path.unlink()
+        return endings, lines
+
+    began = time.monotonic()
+    assert start().wait() == 0
+    run_s = time.monotonic() - began
+    undisturbed = take_logs()
+    assert len(undisturbed[1]) > 100
+
+    moments = random.Random(1)
+    for _ in range(10):
+        for _ in range(5):
+            process = start()
+            time.sleep(moments.uniform(0, run_s / 3))
+            process.kill()
+            process.wait()
+        assert start().wait() == 0
+        assert take_logs() == undisturbed
