@@ -57,12 +57,10 @@ class RowWarp {
 
   __device__ void sum_next_tile() {
     for (int& sum : sums) sum = 0;
-    const std::uint32_t own = term_.ring.offset + place_;
-#pragma unroll 4
-    for (int term = 0; term < terms_; ++term) {
-      const std::int16_t* source = samples_ + __shfl_sync(kWholeWarp, own, term);
-      for (Index i = 0; i < Depth; ++i) sums[i] += __ldg(source + i * kWarpThreads);
-    }
+    int term = 0;
+    for (; term + kTermsInFlight <= terms_; term += kTermsInFlight) add_terms<kTermsInFlight>(term);
+#pragma unroll 1
+    for (; term < terms_; ++term) add_terms<1>(term);
     place_ = next_place(place_, term_.ring, tile);
   }
 
@@ -71,6 +69,22 @@ class RowWarp {
   int sums[Depth];
 
  private:
+  // The sums wait on memory, so the loads of several terms are all started before the first is used.
+  static constexpr int kTermsInFlight = 4;
+
+  template <int Count>
+  __device__ void add_terms(int first) {
+    int values[Count][Depth];
+    for (int term = 0; term < Count; ++term) {
+      const std::int16_t* source =
+          samples_ + __shfl_sync(kWholeWarp, term_.ring.offset + place_, first + term);
+      for (Index i = 0; i < Depth; ++i) values[term][i] = __ldg(source + i * kWarpThreads);
+    }
+    for (const auto& loaded : values) {
+      for (int i = 0; i < Depth; ++i) sums[i] += loaded[i];
+    }
+  }
+
   const std::int16_t* samples_;
   int terms_;
   Term term_;
@@ -132,15 +146,16 @@ struct SearchRow {
 __device__ const RowStage& stage_of(const RowStage& stage) { return stage; }
 __device__ const RowStage& stage_of(const RowSearch& search) { return search.stage; }
 
-// One warp per beam and row. A block's rows are neighbours in DM, and share most of what they read.
+// One warp per beam and row. A block's rows are neighbours in DM, and share most of what they read. Blocks
+// take the beams in turn, so that the longest rows of all of them start first.
 template <class Job, class Arguments>
-__global__ void row_kernel(Arguments arguments) {
+__global__ void __launch_bounds__(kBlockThreads, 4) row_kernel(Arguments arguments) {
   const RowStage& stage = stage_of(arguments);
-  const auto rows = static_cast<unsigned>(stage.row_range.size());
-  const auto item = static_cast<unsigned>(warp_index());
-  const Index beam = item / rows;
-  if (beam >= stage.rings.beams) return;
-  const Index index = stage.row_range.begin + item % rows;
+  const auto beams = static_cast<unsigned>(stage.rings.beams);
+  const Index beam = blockIdx.x % beams;
+  const Index index =
+      stage.row_range.begin + Index{blockIdx.x / beams} * kBlockWarps + threadIdx.x / kWarpThreads;
+  if (index >= stage.row_range.end) return;
   const SumRow row = stage.rows[index];
   switch (tile_of(stage.rings.span, row.rung) / kWarpThreads) {
     case 8:
@@ -154,7 +169,9 @@ __global__ void row_kernel(Arguments arguments) {
   }
 }
 
-Index threads_for(const RowStage& stage) { return stage.rings.beams * stage.row_range.size() * kWarpThreads; }
+Index threads_for(const RowStage& stage) {
+  return stage.rings.beams * ceil_div(stage.row_range.size(), kBlockWarps) * kBlockThreads;
+}
 
 }  // namespace
 

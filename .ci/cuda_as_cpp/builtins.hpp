@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstring>
 
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 using std::isfinite;
 using std::isnan;
