@@ -24,17 +24,19 @@ BEAMSIFT_KERNEL inline float median_of(const float (&values)[Count]) {
 class SliceSet {
  public:
   BEAMSIFT_KERNEL SliceSet(const Cleaning& cleaning, Index item) {
-    constexpr float kFewest = 8;
     const Index width = cleaning.plane.width;
     const Slice* first = cleaning.slices + item / width * kSlices * width + item % width;
+    // A slice with few samples is too noisy to have a vote in the medians.
+    float fewest = 8;
+    for (int i = 0; i < kSlices; ++i) fewest = fmaxf(fewest, first[i * width].count / 2);
     float quiet[kSlices];
     for (int i = 0; i < kSlices; ++i) {
       const Slice slice = first[i * width];
       samples += slice.count;
       counts_[i] = slice.count;
-      means_[i] = slice.count >= kFewest ? slice.mean : NAN;
+      means_[i] = slice.count >= fewest ? slice.mean : NAN;
       variances_[i] = slice.variance;
-      quiet[i] = slice.count >= kFewest ? slice.quiet_variance : NAN;
+      quiet[i] = slice.count >= fewest ? slice.quiet_variance : NAN;
     }
     typical_ = median_of(quiet);
     float sum = 0;

@@ -81,11 +81,9 @@ bool is_narrowband(const PulsePlan& plan, const Pulse& pulse, const std::vector<
   Series::Box all;
   double squares = 0;
   Index present = 0;
-
   for (Index i = 0; i < pieces; ++i) {
     const Series::Box& piece = spectrum[i];
     present += piece.count > 0 ? 1 : 0;
-
     if (!pulse.track.channels.contains(plan.header.channels * i / pieces)) continue;
     own.push_back(piece);
     all = all + piece;

@@ -12,6 +12,9 @@ namespace {
 constexpr Index kFewestChannels = 2 * Index{kParts};
 // The sum of this many history samples fits 31 bits.
 constexpr Index kMostChannels = 65536;
+// Fewer cannot give a channel's noise, and the rings count their tiles in 32 bits.
+constexpr Index kFewestSpectra = 8;
+constexpr Index kMostSpectra = Index{1} << 40;
 constexpr double kLongestSweep = 1 << 30;
 constexpr int kShortestSpan = 512;
 constexpr int kMostRungs = 21;
@@ -22,6 +25,10 @@ const Header& searchable(const Header& header) {
   if (header.channels < kFewestChannels || header.channels > kMostChannels) {
     throw InputError(fmt::format("it has {} channels, and the pulse search takes from {} to {}",
                                  header.channels, kFewestChannels, kMostChannels));
+  }
+  if (header.spectra < kFewestSpectra || header.spectra > kMostSpectra) {
+    throw InputError(fmt::format("it has {} spectra, and the pulse search takes from {} to 2^40",
+                                 header.spectra, kFewestSpectra));
   }
   const double lowest_mhz = header.frequency_mhz(header.reordered(0.0));
   if (lowest_mhz <= 0 || header.channel_hz() * 1e-6 < 1e-12 * lowest_mhz) {

@@ -37,6 +37,7 @@ BAD_FILES = {
     "nifs is 0": fil(nifs=0),
     "not evenly spaced": fil(extra=channel_table([1.0, 2.0, 4.0])),
     "dispersion cannot be computed": fil(foff=-1.0),
+    "it has 3 spectra": lambda path: write_fil(path, tone(spectra=3), foff=-0.1),
     "fewer than 16": fil(nchans=1),
     "no sample could be searched": lambda path: write_fil(path, tone() * np.nan),
     "constant": lambda path: write_fil(path, tone() * 0 + 0.1),

@@ -15,6 +15,16 @@ TEST_CASE("a file shorter than the longest sweep is searched for whatever fits",
   CHECK(found.outcome.valid_fraction > 0.98);
 }
 
+TEST_CASE("however few spectra the data or their last span have, they are used", "[backend]") {
+  for (Index spectra = 8; spectra < 150; ++spectra) {
+    CAPTURE(spectra);
+    const Header header = pulse_header(1e-3 * static_cast<double>(spectra + (spectra < 75 ? 0 : 512 - 75)));
+    const Found found = search_pulses(PulseScene{header, 1}, {.pulse = {.dm_max = 10}});
+    CHECK(found.outcome.valid_fraction > 0.98);
+    CHECK(found.lines.empty());
+  }
+}
+
 TEST_CASE("pulses at the start, on a block's edges and in the last partial block are each found once",
           "[backend]") {
   PulseScene scene{pulse_header(12.7), 2};
