@@ -38,7 +38,8 @@ class PulseWorker final : public Worker {
   // Sweeps that run off the end still have their first channels in the rings.
   Findings finish() override {
     Findings findings{.signals = Spans{}};
-    for (bool last = false; !last;) advance(findings, last = engine_.drained());
+    while (!engine_.drained()) advance(findings, false);
+    advance(findings, true);
     return findings;
   }
 

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "pipeline/backend/batches.hpp"
+
 namespace beamsift {
 
 PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Lane& lane)
@@ -77,11 +79,9 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
 }
 
 void PulseEngine::erase(std::span<const Erasure> erasures) {
-  for (Index first = 0; first < std::ssize(erasures); first += PulseWorkspace::kBatch) {
-    const Index count = std::min(PulseWorkspace::kBatch, std::ssize(erasures) - first);
-    lane_.upload(work_.erasures, &erasures[first], count * Index{sizeof(Erasure)});
+  in_batches(lane_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
     lane_.erase({work_.cleaning.history, work_.delays, work_.erasures, count});
-  }
+  });
 }
 
 }  // namespace beamsift

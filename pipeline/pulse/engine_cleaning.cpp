@@ -1,3 +1,4 @@
+#include "pipeline/backend/batches.hpp"
 #include "pipeline/pulse/engine.hpp"
 
 namespace beamsift {
@@ -70,11 +71,8 @@ void PulseEngine::unpack(std::span<const SpanInput> inputs) {
   const Header& header = plan_.header;
   lane_.unpack({work_.spectra, header.sample_type, header.descending(), 0, plane.width, plane,
                 header.saturated_value()});
-  for (Index first = 0; first < std::ssize(blanks); first += PulseWorkspace::kBatch) {
-    const Index count = std::min(PulseWorkspace::kBatch, std::ssize(blanks) - first);
-    lane_.upload(work_.blanks, &blanks[first], count * Index{sizeof(Blank)});
-    lane_.blank(plane, work_.blanks, count);
-  }
+  in_batches<Blank>(lane_, blanks, work_.blanks, PulseWorkspace::kBatch,
+                    [&](Index count) { lane_.blank(plane, work_.blanks, count); });
 }
 
 std::vector<SpanUse> PulseEngine::clean(std::span<const SpanInput> inputs) {

@@ -58,8 +58,7 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
   if (top == kMostRungs || max_sweep > kLongestSweep) {
     throw MemoryError(fmt::format(
         "a sweep of {:.4g} s and widths to {:.4g} s would need more than {:.0f} MiB for each beam, and are "
-        "past the "
-        "limit on their size; lower the DM limit or max_width_s",
+        "past the limit on their size; lower the DM limit or max_width_s",
         max_sweep * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
   }
   // The widest pulse must be a small part of a span, or the baseline would take it.

@@ -19,7 +19,7 @@ struct PulsePlan {
 
   Range band() const { return {0, header.channels}; }
   int rungs() const { return static_cast<int>(levels.size()); }
-  // The lines that noise alone should give, to within a factor of a few.
+  // A rough count of the lines that noise alone should give, from the first pass's trials.
   double expected_false_alarms() const;
 
   Header header;

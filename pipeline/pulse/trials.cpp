@@ -120,14 +120,14 @@ void PulseTrials::measure_noise(Fits fits) {
     const SeriesRequest request = batch.upcoming();
     const Series series(batch.next());
     const Index centre = samples_in(track.time, request.level) - request.first;
-    for (const int octave : {0, 2, 1}) {
+    for (const int octave : {0, 1, 2}) {
       const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
       const Range pulse =
           Range{centre, centre}.widened(width_in(1.5 * track.width, request.level) + width / 2);
       const BoxNoise noise = beamsift::measure_noise(series, width, pulse);
       fit->noise.widths[octave] = static_cast<double>(width) * unit_of(request.level);
       fit->noise.variances[octave] = noise.variance;
-      fit->noise.baseline = noise.baseline / std::sqrt(unit_of(request.level));
+      if (octave == 1) fit->noise.baseline = noise.baseline / std::sqrt(unit_of(request.level));
     }
     // Red noise only grows with the width, though too few wide boxes may hide that.
     std::array<double, 3>& variances = fit->noise.variances;

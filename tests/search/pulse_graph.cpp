@@ -108,13 +108,8 @@ TEST_CASE("a stop fits the pulses that were read, even one whose sweep it cuts",
   const PulseScene scene{pulse_header(10), 5, {{1, 100, 20, 0.003}, {3, 600, 30, 0.01}, {7, 100, 20, 0.003}}};
   Stopping source(scene);
   const PulsePlan plan(scene.header, 1, {.dm_max = 1000}, {});
-  Found found;
-  const auto write = [&](const std::vector<Candidate>& lines) {
-    std::ranges::copy(lines, std::back_inserter(found.lines));
-  };
-  const Outcome outcome =
-      SearchGraph(plan, plan_memory(plan, backend().limits(), {.block_spectra = 2048}), backend(), pool())
-          .run(std::vector<Source*>{&source}, {.write = write, .stop = source.stop.get_token()});
+  const Found found = run_graph(plan, {&source}, {.block_spectra = 2048}, backend(), source.stop.get_token());
+  const Outcome& outcome = found.outcome;
   CHECK(found.lines.size() == 2);
   CHECK(line_of(found, scene.header, scene.pulses[1]).valid_fraction < 0.8);
   REQUIRE(outcome.gaps.joined().size() == 1);

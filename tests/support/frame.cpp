@@ -44,12 +44,7 @@ Tone tone_at(const Header& header, double channel, double rate, double snr, doub
 
 Found search(const std::vector<Source*>& beams, const Search& how) {
   const DriftPlan plan(beams.front()->header(), std::ssize(beams), how.drift, how.masks);
-  Found found;
-  found.outcome = SearchGraph(plan, plan_memory(plan, how.on->limits(), how.buffer), *how.on, pool())
-                      .run(beams, {.write = [&](const std::vector<Candidate>& lines) {
-                             found.lines.insert(found.lines.end(), lines.begin(), lines.end());
-                           }});
-  return found;
+  return run_graph(plan, beams, how.buffer, *how.on);
 }
 
 Found search(Frame frame, const Search& how) { return search({&frame}, how); }

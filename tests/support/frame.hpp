@@ -53,6 +53,18 @@ struct Found {
 };
 
 // Through the whole production graph.
+template <class Plan>
+Found run_graph(const Plan& plan, const std::vector<Source*>& beams, const BufferSettings& buffer,
+                Backend& on, const std::stop_token& stop = {}) {
+  Found found;
+  const auto write = [&](const std::vector<Candidate>& lines) {
+    found.lines.insert(found.lines.end(), lines.begin(), lines.end());
+  };
+  found.outcome = SearchGraph(plan, plan_memory(plan, on.limits(), buffer), on, pool())
+                      .run(beams, {.write = write, .stop = stop});
+  return found;
+}
+
 Found search(const std::vector<Source*>& beams, const Search& how = {});
 Found search(Frame frame, const Search& how = {});
 inline Found search(const Scene& scene, const Search& how = {}) { return search(Frame(scene), how); }

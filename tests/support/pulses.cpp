@@ -22,12 +22,7 @@ void raise(Frame& frame, Region region, double sigmas) {
 
 Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how) {
   const PulsePlan plan(beams.front()->header(), std::ssize(beams), how.pulse, how.masks);
-  Found found;
-  found.outcome = SearchGraph(plan, plan_memory(plan, how.on->limits(), how.buffer), *how.on, pool())
-                      .run(beams, {.write = [&](const std::vector<Candidate>& lines) {
-                             found.lines.insert(found.lines.end(), lines.begin(), lines.end());
-                           }});
-  return found;
+  return run_graph(plan, beams, how.buffer, *how.on);
 }
 
 Found search_pulses(const PulseScene& scene, const PulseSearch& how) {
