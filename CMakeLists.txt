@@ -3,6 +3,7 @@ project(beamsift VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BEAMSIFT_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(BEAMSIFT_TESTS "Build the tests" ON)
+option(BEAMSIFT_FUZZ "Link the fuzzers with libFuzzer; needs Clang" OFF)
 option(BEAMSIFT_WERROR "Treat compiler warnings as errors" OFF)
 # Most of the time to compile or lint a file goes on the libraries' headers.
 option(CMAKE_UNITY_BUILD "Compile several source files at a time" ON)

@@ -1,23 +1,36 @@
-# The tests choose their back ends through this too.
-add_library(beamsift_machine STATIC machine.cpp)
-target_link_libraries(beamsift_machine PUBLIC beamsift_cpu beamsift_gpu)
+# The tests run the daemon and choose their back ends through this too.
+add_library(beamsift_app STATIC
+  attempt.cpp
+  daemon.cpp
+  describe.cpp
+  folder_input.cpp
+  inputs.cpp
+  machine.cpp
+  memory_ledger.cpp
+  monitor.cpp
+  routes.cpp
+  searcher.cpp
+  spead_plan.cpp
+  supervisor.cpp
+  terminal.cpp)
+target_link_libraries(beamsift_app PUBLIC beamsift_config beamsift_cpu beamsift_gpu beamsift_io PRIVATE PkgConfig::systemd)
 if(BEAMSIFT_CUDA)
-  target_compile_definitions(beamsift_machine PRIVATE BEAMSIFT_CUDA)
+  target_compile_definitions(beamsift_app PRIVATE BEAMSIFT_CUDA)
 endif()
 
 add_executable(beamsift
   bench.cpp
-  describe.cpp
+  check.cpp
+  flags.cpp
   info.cpp
-  inputs.cpp
   main.cpp
+  options.cpp
   search.cpp
-  searcher.cpp
+  send.cpp
   serve.cpp
   simulate.cpp
   simulate_pulses.cpp
   simulate_tones.cpp
-  supervisor.cpp
-  terminal.cpp
   workloads.cpp)
-target_link_libraries(beamsift PRIVATE beamsift_config beamsift_io beamsift_machine CLI11::CLI11 PkgConfig::systemd)
+target_link_libraries(beamsift PRIVATE beamsift_app CLI11::CLI11)
+set_target_properties(beamsift beamsift_app PROPERTIES UNITY_BUILD_BATCH_SIZE 16)

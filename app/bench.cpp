@@ -45,7 +45,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
   const Workload workload = make_workload(name, options, limits.has_device, machine.pool);
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
-  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer, RingDepth::whole_input);
+  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer, {Intake::Kind::preloaded});
   SearchGraph graph(make_search(workload.plan, memory), memory, *machine.backend, machine.pool);
 
   std::vector<Candidate> lines;
@@ -71,16 +71,10 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
   const double to_ms =
       1e3 / std::visit([&](const auto& plan) { return add_speed(result, plan, timing); }, workload.plan);
   const Recovery recovery = workload.score(lines);
-  const StageTimes& times = outcome.times;
+
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  result.update({{"stage_ms",
-                  {{"read", times.read * to_ms},
-                   {"upload", times.upload * to_ms},
-                   {"calibrate", times.calibrate * to_ms},
-                   {"search", times.search * to_ms},
-                   {"refine", times.refine * to_ms},
-                   {"sift", times.sift * to_ms}}},
+  result.update({{"stage_ms", io::stages_record(outcome.times, to_ms)},
                  {"injected", recovery.injected},
                  {"recovered", recovery.found},
                  {"mean_snr_kept", recovery.mean_kept},

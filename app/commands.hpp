@@ -1,7 +1,7 @@
 #pragma once
 
-// Each command's options and its entry point, which returns the exit status. main.cpp holds the
-// flags; each command has a file of its name.
+// Each command's options and its entry point, which returns the exit status. Each command has
+// a file of its name.
 
 #include <filesystem>
 #include <functional>
@@ -20,13 +20,27 @@ constexpr int kMisused = 2;
 using Paths = std::vector<std::filesystem::path>;
 
 // What several files are to each other.
-enum class Grouping { separate, beams, consecutive };
+enum class Grouping {
+  separate,
+  beams,
+  declared_beams,  // in the order that their headers give
+  consecutive
+};
 
 int search(const config::Config& config, const Paths& files, Grouping grouping);
 // `reload` reads the configuration again.
 int serve(const config::Config& config, const std::function<config::Config()>& reload);
 int check(const config::Config& config);
+// Throws UsageError if it has none.
+void require_inputs(const config::Config& config);
 int info(const config::Config& config, const Paths& files, bool as_json);
+
+struct SendOptions {
+  bool spead = false;
+  Address address;
+  std::optional<double> speed;  // unset: real time for SPEAD, and as fast as the receiver takes it for TCP
+};
+int send(const config::Config& config, const Paths& files, Grouping grouping, const SendOptions& options);
 
 struct SimulateOptions {
   Paths files;  // one per beam

@@ -20,7 +20,8 @@ Lines lines_of(const DriftPlan& plan, const MemoryPlan& memory) {
       fmt::format(
           "drift search to ±{:.4g} Hz/s at S/N {}; {} channels of {:.4g} Hz; {} window(s) of {} spectra",
           plan.drift_hz_s(plan.max_rate), plan.settings.snr, header.channels, header.channel_hz(),
-          plan.windows, plan.tree.spectra),
+          header.spectra == kOpenEnded ? "overlapping" : std::to_string(plan.windows(header.spectra)),
+          plan.tree.spectra),
       fmt::format("coarse channel size {} ({}), {} DC spike repair", plan.coarse.size, plan.coarse.rule,
                   plan.coarse.dc_spike ? "with" : "no"),
       fmt::format("{} tile(s) of {} channels, {}", memory.tiles,
@@ -66,9 +67,13 @@ Lines cautions(const Plan& plan) {
   return std::visit(
       [](const auto& either) {
         Lines lines = cautions_of(either);
-        if (const double expected = either.expected_false_alarms(); expected >= 0.5) {
-          lines.push_back(fmt::format("noise alone is expected to pass S/N {} about {:.0f} time(s)",
-                                      either.settings.snr, std::max(1.0, expected)));
+        const Header& header = either.header;
+        const bool endless = header.spectra == kOpenEnded;
+        const double expected =
+            either.expected_false_alarms() * (endless ? kDaySeconds / header.duration_s() : 1);
+        if (expected >= 0.5) {
+          lines.push_back(fmt::format("noise alone is expected to pass S/N {} about {:.0f} time(s){}",
+                                      either.settings.snr, std::max(1.0, expected), endless ? " a day" : ""));
         }
         return lines;
       },

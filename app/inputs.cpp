@@ -11,8 +11,15 @@
 
 namespace beamsift::app {
 
+std::vector<Paths> observations_in(const Paths& files, Grouping grouping) {
+  if (grouping != Grouping::separate) return {files};
+  std::vector<Paths> each;
+  for (const std::filesystem::path& file : files) each.push_back({file});
+  return each;
+}
+
 Inputs::Inputs(Paths paths, const SampleSettings& settings, Grouping grouping)
-    : paths_(std::move(paths)), sources_(paths_.size()) {
+    : paths_(std::move(paths)), grouping_(grouping), sources_(paths_.size()) {
   for (std::size_t i = 0; i < paths_.size(); ++i) {
     try {
       sources_[i] = io::open_source(paths_[i], settings);
@@ -21,6 +28,19 @@ Inputs::Inputs(Paths paths, const SampleSettings& settings, Grouping grouping)
     }
   }
   if (grouping == Grouping::consecutive) join();
+  if (grouping == Grouping::declared_beams) sort_beams();
+}
+
+void Inputs::sort_beams() {
+  std::multimap<std::optional<Index>, std::pair<std::filesystem::path, std::unique_ptr<Source>>> by_number;
+  for (std::size_t i = 0; i < paths_.size(); ++i) {
+    const std::optional<Index> number = sources_[i] ? sources_[i]->header().beam_number : std::nullopt;
+    by_number.emplace(number, std::pair(std::move(paths_[i]), std::move(sources_[i])));
+  }
+  for (std::size_t i = 0; auto& [number, beam] : by_number) {
+    std::tie(paths_[i], sources_[i]) = std::move(beam);
+    ++i;
+  }
 }
 
 // Leaves one source, which is null if any file does not fit.
@@ -64,7 +84,7 @@ std::vector<std::optional<Header>> Inputs::headers() const {
   return headers;
 }
 
-Plan Inputs::plan(const SearchSettings& settings) const {
+Header Inputs::joint_header() const {
   Header joint =
       (*std::ranges::find_if(sources_, [](const auto& source) { return source != nullptr; }))->header();
   for (std::size_t i = 0; i < sources_.size(); ++i) {
@@ -77,7 +97,7 @@ Plan Inputs::plan(const SearchSettings& settings) const {
     }
     joint.spectra = std::max(joint.spectra, sources_[i]->header().spectra);
   }
-  return make_plan(joint, std::ssize(sources_), settings);
+  return joint;
 }
 
 }  // namespace beamsift::app

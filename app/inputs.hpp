@@ -11,12 +11,17 @@
 
 namespace beamsift::app {
 
+// The files of each observation.
+std::vector<Paths> observations_in(const Paths& files, Grouping grouping);
+
 // The files of one observation: one per beam, or consecutive parts of one beam. A file that cannot be
 // opened leaves its beam or its time empty.
 class Inputs {
  public:
   Inputs(Paths paths, const SampleSettings& settings, Grouping grouping = Grouping::beams);
 
+  const Paths& paths() const { return paths_; }
+  Grouping grouping() const { return grouping_; }
   // The first file, and how many more.
   std::string name() const;
   std::vector<Source*> sources() const;
@@ -25,13 +30,19 @@ class Inputs {
   const std::vector<std::string>& errors() const { return errors_; }
   bool empty() const { return std::count(sources_.begin(), sources_.end(), nullptr) == std::ssize(sources_); }
 
-  // Throws InputError if the beams disagree, or the data cannot be searched.
-  Plan plan(const SearchSettings& settings) const;
+  // The first beam's, as long as the longest. Throws InputError if the beams disagree.
+  Header joint_header() const;
+  // Also throws it if the data cannot be searched.
+  Plan plan(const SearchSettings& settings) const {
+    return make_plan(joint_header(), std::ssize(sources_), settings);
+  }
 
  private:
   void join();
+  void sort_beams();
 
   Paths paths_;
+  Grouping grouping_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<std::string> errors_;
 };

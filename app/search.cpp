@@ -3,8 +3,9 @@
 #include <utility>
 
 #include "app/commands.hpp"
-#include "app/searcher.hpp"
+#include "app/daemon.hpp"
 #include "app/terminal.hpp"
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -44,14 +45,35 @@ int search(const config::Config& config, const Paths& files, Grouping grouping) 
     print(fmt::format("{} {:4}  {:<9}  {}\n", values, beam, line.value("verdict", ""),
                       printable(grouping == Grouping::beams ? files.at(beam).string() : current)));
   };
-  Searcher searcher(config, {.show = show, .retry = true});
-  if (grouping != Grouping::separate)
-    return searcher.search(files, grouping) == io::Status::complete ? kDone : kFailed;
+  const bool piped = std::ranges::count(files, "-") > 0;
+  if (piped && files.size() > 1)
+    throw UsageError("standard input, '-', cannot be searched together with files");
+  if (piped) grouping = Grouping::separate;
+  io::OutputFolder output(config.output);
+  Machine machine(config);
+  Job job{.settings = config.search, .retry = true, .show = show};
+  std::atomic<int> status = kDone;
+  const auto note = [&](io::Status ending) {
+    if (ending != io::Status::complete) status = kFailed;
+  };
+  if (piped) {
+    config::Config only_stdin{.output = config.output,
+                              .search = config.search,
+                              .buffer = config.buffer,
+                              .inputs = {PipeSettings{}}};
+    job.ended = note;
+    io::asio::io_context events;
+    Daemon(events, only_stdin, output, machine, job).run();
+    return status;
+  }
 
-  int status = kDone;
-  for (const std::filesystem::path& file : files) {
-    current = file.string();
-    if (searcher.search({file}) != io::Status::complete) status = kFailed;
+  Searcher searcher(output, machine, config.buffer);
+  for (const Paths& group : observations_in(files, grouping)) {
+    current = group.front().string();
+    const ProgressBar bar(group.front().filename().string());
+    bar.show(0);
+    job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
+    note(searcher.search(job, {group, config.search.samples, grouping}));
   }
   return status;
 }

@@ -3,9 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/describe.hpp"
-#include "app/terminal.hpp"
 #include "pipeline/data/errors.hpp"
-#include "pipeline/graph/search_graph.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -20,104 +18,125 @@ void announce(const std::string& name, const Plan& plan, const MemoryPlan& memor
   for (const std::string& line : cautions(plan)) spdlog::warn("{}: {}", name, line);
 }
 
-std::string summarise(const std::string& name, const std::vector<BeamGap>& gaps) {
-  const auto& [beam, gap] = gaps.front();
-  const auto& [spectra, channels] = gap.region;
-  return fmt::format("{}: {}: beam {}, spectra {} to {}, channels {} to {} were not searched{}", name,
-                     gap.reason, beam, spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
-                     gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
+// A stream that fails before its samples are known is a new event each time.
+std::string moment_text() {
+  return std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+void take_ending(Attempt& attempt, const io::Feed::Ending& ending) {
+  for (const std::string& error : ending.errors) attempt.add_error(attempt.name() + ": " + error);
+  if (ending.interrupted) attempt.interrupt();
+  if (ending.traffic) attempt.add_traffic(*ending.traffic);
 }
 
 }  // namespace
 
-io::Status Searcher::search(const Paths& files, Grouping grouping) {
-  watch_.lap();
-  const Inputs inputs(files, config_.search.samples, grouping);
-  const io::Observation observation(files, inputs.headers(), config_.search);
+void require_stream_room(double bytes, const MemoryBudget& budget) {
+  if (bytes <= static_cast<double>(budget.stream_bytes)) return;
+  throw MemoryError(
+      fmt::format("holding its samples needs {:.0f} MiB and may use {} MiB; raise buffer.stream_mib, or "
+                  "lower window_s or max_width_s",
+                  std::ceil(bytes / kMebibyte), budget.stream_bytes / kMebibyte));
+}
+
+struct Searcher::Prepared {
+  Plan plan;
+  MemoryLedger::Loan loan;
+  std::unique_ptr<SearchGraph> graph;
+};
+
+MemoryLedger::Loan Searcher::borrow(const Attempt& attempt, const MemoryBudget& amount) {
+  const Activity::Wait for_others(*attempt.job().activity);
+  return ledger_.borrow(
+      amount, [&] { spdlog::warn("{}: waiting for memory that other searches hold", attempt.name()); });
+}
+
+std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Attempt& attempt, Plan plan, Intake intake) {
+  const MemoryPlan memory = plan_memory(plan, ledger_.limits(), buffer_, intake);
+  announce(attempt.name(), plan, memory, attempt.job().settings.data_decide());
+  auto prepared = std::make_unique<Prepared>(
+      Prepared{std::move(plan), borrow(attempt, {memory.host_bytes, memory.device_bytes})});
+  prepared->graph = std::make_unique<SearchGraph>(prepared->plan, memory, *machine_.backend, machine_.pool);
+  return prepared;
+}
+
+io::Status Searcher::search(const Job& job, const Inputs& inputs) {
+  io::Observation observation(inputs.paths(), inputs.headers(), job.settings);
+  if (inputs.grouping() == Grouping::declared_beams) observation.place_declared_beams();
   const std::optional<io::Status> before = output_.ending_of(observation.id);
-  if (before && (before == io::Status::complete || !options_.retry)) {
+  if (before && (before == io::Status::complete || !job.retry)) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
-    if (options_.show) output_.for_each_candidate(observation.id, options_.show);
+    if (job.retry && job.show) output_.for_each_candidate(observation.id, job.show);
     return *before;
   }
-  if (inputs.empty()) return finish(observation, {.status = io::Status::failed}, inputs.errors());
 
-  std::vector<std::string> errors = inputs.errors();
-  const auto fail = [&](const std::string& cause, bool interrupted) {
-    errors.push_back(fmt::format("{}: {}", inputs.name(), cause));
-    return finish(observation, {.status = io::Status::failed, .interrupted = interrupted}, errors);
-  };
+  Attempt attempt(job, inputs.name(), output_, machine_.backend->name());
+  attempt.identify(std::move(observation));
+  for (const std::string& error : inputs.errors()) attempt.add_error(error);
+  if (inputs.empty()) return attempt.fail();
+  return attempt.guard([&] {
+    const RunHooks hooks = attempt.hooks();
+    const std::unique_ptr<Prepared> prepared = prepare(attempt, inputs.plan(job.settings), {});
+    return attempt.conclude(prepared->plan, prepared->graph->run(inputs.sources(), hooks));
+  });
+}
+
+io::Status Searcher::search(const Job& job, io::Feed& feed) {
+  Attempt attempt(job, feed.name(), output_, machine_.backend->name());
   try {
-    return run(inputs, observation);
-  } catch (const MemoryError& error) {
-    return fail(error.what(), true);
-  } catch (const InputError& error) {
-    return fail(error.what(), false);
-  } catch (const std::bad_alloc&) {
-    return fail("the machine ran out of memory", true);
-  } catch (const DeviceError& error) {
-    fail(error.what(), true);
-    throw DeviceError("stopping, because the GPU has failed");
+    attempt.identify({feed.name(), moment_text(), feed.headers(), job.settings});
+    const io::Status status = attempt.guard([&] { return run(attempt, feed); });
+    feed.close(attempt.error());
+    return status;
+  } catch (const std::exception& error) {
+    feed.close(error.what());
+    throw;
   }
 }
 
-io::Status Searcher::run(const Inputs& inputs, const io::Observation& observation) {
-  const std::string name = inputs.name();
-  const Plan plan = inputs.plan(config_.search);
-  const MemoryPlan memory = plan_memory(plan, machine_.backend->limits(), config_.buffer);
-  announce(name, plan, memory, config_.search.data_decide());
-
-  output_.begin(observation.id);
-  const auto write = [&](const std::vector<Candidate>& candidates) {
-    std::vector<io::Json> records;
-    records.reserve(candidates.size());
-    for (const Candidate& candidate : candidates)
-      records.push_back(io::candidate_record(observation, candidate));
-    output_.add_candidates(records);
-    if (options_.show) std::ranges::for_each(records, options_.show);
+// Data shorter than the lookahead have a plan of their own, as they would in a file.
+io::Status Searcher::run(Attempt& attempt, io::Feed& feed) {
+  const Job& job = attempt.job();
+  const auto prepare_for = [&](Index spectra) {
+    Header header = feed.headers().front();
+    header.spectra = spectra;
+    return prepare(attempt, make_plan(header, feed.beams(), job.settings),
+                   {Intake::Kind::stream, feed.heaps()});
   };
-  const std::vector<Source*> sources = inputs.sources();
-  const ProgressBar bar(observation.inputs.front().filename().string());
-  bar.show(0);
-  const auto progress = [&](double share) {
-    bar.show(share);
-    if (options_.progressed) options_.progressed();
-  };
-  const Outcome outcome = SearchGraph(plan, memory, *machine_.backend, machine_.pool)
-                              .run(sources, {write, progress, options_.stop});
+  const Index wanted = lookahead(feed.headers().front(), job.settings, buffer_);
+  const double bytes = feed.bytes_to_hold(wanted);
+  require_stream_room(bytes, ledger_.budget());
+  const MemoryLedger::Loan held =
+      borrow(attempt, {.stream_bytes = feed.live() ? 0 : static_cast<Index>(bytes)});
+  feed.hold(wanted);
+  // A sender that cannot wait should not have to wait for the allocation too.
+  std::unique_ptr<Prepared> prepared = feed.live() ? prepare_for(kOpenEnded) : nullptr;
 
-  io::Ending ending{.interrupted = outcome.stopped, .plan = &plan, .outcome = &outcome};
-  std::vector<std::string> errors = inputs.errors();
-  if (outcome.valid_fraction == 0 && !outcome.stopped) {
-    ending.status = io::Status::failed;
-    errors.push_back(name +
-                     ": no sample could be searched; all are masked, unreadable, constant or not numbers");
-  } else if (!outcome.gaps.empty() || !errors.empty()) {
-    ending.status = io::Status::partial;
-    if (errors.empty()) errors.push_back(summarise(name, outcome.gaps.joined()));
+  const Stream::Reach reach = job.activity->waiting([&] { return feed.await(wanted); });
+  if (reach.ended && reach.spectra == 0) {
+    take_ending(attempt, feed.ending());
+    throw InputError("it has a header, but not one whole spectrum");
   }
-  if (!outcome.holes.empty() && ending.status != io::Status::failed)
-    spdlog::warn("{}", summarise(name, outcome.holes.joined()));
-  if (constexpr double kNotable = 0.25; outcome.flagged_fraction > kNotable)
-    spdlog::warn("{}: {:.0f}% of its samples were taken out as interference", name,
-                 100 * outcome.flagged_fraction);
-  if (outcome.dropped > 0) {
-    spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
-                 name, outcome.dropped);
-  }
-  spdlog::info("{}: {} line(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name,
-               outcome.candidates, watch_.seconds(), 100 * outcome.valid_fraction, observation.id);
-  return finish(observation, ending, errors);
+  const std::string content = feed.identify(reach.spectra, job.settings.samples);
+  attempt.identify({feed.name(), content, feed.headers(), job.settings});
+  if (reach.ended) prepared.reset();
+  const RunHooks hooks = attempt.hooks();
+  if (!prepared) prepared = prepare_for(reach.ended ? reach.spectra : kOpenEnded);
+
+  Outcome outcome = prepared->graph->run(feed, hooks);
+  prepared->graph.reset();
+  std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, prepared->plan);
+  const io::Feed::Ending ending = feed.ending();
+  take_ending(attempt, ending);
+  for (const auto& [beam, gap] : ending.gaps) outcome.gaps.add(beam, gap);
+  return attempt.conclude(prepared->plan, outcome);
 }
 
-io::Status Searcher::finish(const io::Observation& observation, io::Ending ending,
-                            const std::vector<std::string>& errors) {
-  for (const std::string& error : errors) spdlog::error("{}", error);
-  ending.error = fmt::format("{}", fmt::join(errors, "; "));
-  ending.backend = machine_.backend->name();
-  ending.elapsed_s = watch_.seconds();
-  output_.end(io::observation_record(observation, ending));
-  return ending.status;
+void Searcher::refuse(const Job& job, const std::string& input, const std::string& error) {
+  Attempt attempt(job, input, output_, machine_.backend->name());
+  attempt.identify({input, moment_text(), {}, job.settings});
+  attempt.add_error(input + ": " + error);
+  attempt.fail();
 }
 
 }  // namespace beamsift::app

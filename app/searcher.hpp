@@ -1,46 +1,41 @@
 #pragma once
 
-#include <functional>
-#include <stop_token>
-
+#include "app/attempt.hpp"
 #include "app/inputs.hpp"
 #include "app/machine.hpp"
-#include "io/logs/output_folder.hpp"
-#include "pipeline/graph/stopwatch.hpp"
+#include "app/memory_ledger.hpp"
+#include "io/net/feed.hpp"
 
 namespace beamsift::app {
 
-// Takes observations from their files to the logs, one after another, for `search` and `serve`.
+// Throws MemoryError, with the figure, if a stream may not hold that much.
+void require_stream_room(double bytes, const MemoryBudget& budget);
+
+// Takes observations from their files or streams to the logs. Several threads may each search one.
+// A fault in the input is logged and returned. A fault in the device or the logs is thrown.
 class Searcher {
  public:
-  struct Options {
-    // Gets each of the observation's lines, whether found now or by an earlier run. May be empty.
-    std::function<void(const io::Json&)> show;
-    // Whether to search again an observation that the log has as partial or failed.
-    bool retry = false;
-    // Called as each block is finished. May be empty.
-    std::function<void()> progressed;
-    std::stop_token stop;
-  };
+  Searcher(io::OutputFolder& output, Machine& machine, const BufferSettings& buffer)
+      : output_(output), machine_(machine), buffer_(buffer), ledger_(*machine.backend, buffer) {}
 
-  Searcher(const config::Config& config, Options options)
-      : config_(config), options_(std::move(options)), output_(config.output), machine_(config) {}
+  io::Status search(const Job& job, const Inputs& inputs);
+  io::Status search(const Job& job, io::Feed& feed);
+  // Logs a stream that had no header.
+  void refuse(const Job& job, const std::string& input, const std::string& error);
 
-  // A fault in the input is logged and returned. A fault in the device or the logs is thrown.
-  io::Status search(const Paths& files, Grouping grouping = Grouping::beams);
-  // Safe from any thread.
-  void reopen_logs() { output_.reopen(); }
+  BackendLimits limits() { return ledger_.limits(); }
 
  private:
-  io::Status run(const Inputs& inputs, const io::Observation& observation);
-  io::Status finish(const io::Observation& observation, io::Ending ending,
-                    const std::vector<std::string>& errors);
+  struct Prepared;
 
-  const config::Config& config_;
-  Options options_;
-  io::OutputFolder output_;
-  Machine machine_;
-  Stopwatch watch_;
+  std::unique_ptr<Prepared> prepare(const Attempt& attempt, Plan plan, Intake intake);
+  MemoryLedger::Loan borrow(const Attempt& attempt, const MemoryBudget& amount);
+  io::Status run(Attempt& attempt, io::Feed& feed);
+
+  io::OutputFolder& output_;
+  Machine& machine_;
+  BufferSettings buffer_;
+  MemoryLedger ledger_;
 };
 
 }  // namespace beamsift::app

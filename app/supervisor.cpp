@@ -6,7 +6,8 @@
 
 namespace beamsift::app {
 
-Supervisor::Supervisor(boost::asio::io_context& events) : timer_(events) {
+Supervisor::Supervisor(io::asio::io_context& events, std::function<Instant()> last_well)
+    : timer_(events), last_well_(std::move(last_well)) {
   std::uint64_t limit_us = 0;
   if (sd_watchdog_enabled(0, &limit_us) <= 0) return;
   // So a step may take three quarters of the limit.
@@ -16,9 +17,12 @@ Supervisor::Supervisor(boost::asio::io_context& events) : timer_(events) {
 
 void Supervisor::await_feeding() {
   timer_.expires_after(period_);
-  timer_.async_wait([this](const boost::system::error_code& error) {
+  timer_.async_wait([this](const io::ErrorCode& error) {
     if (error) return;
-    if (progressed_.exchange(false)) sd_notify(0, "WATCHDOG=1");
+    if (last_well_() > fed_) {
+      fed_ = time_now();
+      sd_notify(0, "WATCHDOG=1");
+    }
     await_feeding();
   });
 }

@@ -68,7 +68,9 @@ std::string printable(std::string_view text) {
 }
 
 void start_logging() {
+  // So that a write that cannot be made is an error, with a message.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   spdlog::set_default_logger(std::make_shared<spdlog::logger>("beamsift", std::make_shared<StderrSink>()));
 }
 

@@ -1,6 +1,6 @@
 #include "config/config.hpp"
 
-#include "config/node.hpp"
+#include "config/inputs.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -16,39 +16,27 @@ Index optional_integer(const Node& node, Bounds bounds) { return node.is_auto() 
 
 void read_drift(const Node& node, DriftSettings& drift) {
   node.keys({
-      {"max_rate", [&](const Node& value) { drift.max_rate_hz_s = value.number(kRateBounds); }},
-      {"snr", [&](const Node& value) { drift.snr = value.number(kSnrBounds); }},
-      {"window_s", [&](const Node& value) { drift.window_s = value.number(kWindowBounds); }},
-      {"max_width_channels",
-       [&](const Node& value) {
-         drift.max_width_channels = value.integer({2, 1024});
-       }},
+      {"max_rate", into(drift.max_rate_hz_s, kRateBounds)},
+      {"snr", into(drift.snr, kSnrBounds)},
+      {"window_s", into(drift.window_s, kWindowBounds)},
+      {"max_width_channels", into(drift.max_width_channels, {2, 1024})},
       {"coarse_size", [&](const Node& value) { drift.coarse_size = optional_integer(value, kCoarseBounds); }},
       {"dc_spike", [&](const Node& value) { drift.dc_spike = optional_boolean(value); }},
-      {"max_seeds",
-       [&](const Node& value) {
-         drift.max_seeds = value.integer({1, 1 << 24});
-       }},
+      {"max_seeds", into(drift.max_seeds, {1, 1 << 24})},
   });
 }
 
 void read_pulse(const Node& node, PulseSettings& pulse) {
-  const auto number = [](double& setting, Bounds bounds) {
-    return [&setting, bounds](const Node& value) { setting = value.number(bounds); };
-  };
   node.keys({
-      {"dm_min", number(pulse.dm_min, kDmBounds)},
-      {"dm_max", number(pulse.dm_max, kDmBounds)},
-      {"snr", number(pulse.snr, kSnrBounds)},
-      {"max_width_s", number(pulse.max_width_s, kWidthBounds)},
-      {"tolerance", number(pulse.tolerance, {0.005, 0.2})},
-      {"dispersion_constant", number(pulse.dispersion_constant, {4000, 4300})},
-      {"rfi_dm", number(pulse.rfi_dm, kDmBounds)},
+      {"dm_min", into(pulse.dm_min, kDmBounds)},
+      {"dm_max", into(pulse.dm_max, kDmBounds)},
+      {"snr", into(pulse.snr, kSnrBounds)},
+      {"max_width_s", into(pulse.max_width_s, kWidthBounds)},
+      {"tolerance", into(pulse.tolerance, {0.005, 0.2})},
+      {"dispersion_constant", into(pulse.dispersion_constant, {4000, 4300})},
+      {"rfi_dm", into(pulse.rfi_dm, kDmBounds)},
       {"clean", [&](const Node& value) { pulse.clean = value.boolean(); }},
-      {"max_seeds",
-       [&](const Node& value) {
-         pulse.max_seeds = value.integer({1, 1 << 20});
-       }},
+      {"max_seeds", into(pulse.max_seeds, {1, 1 << 20})},
   });
   if (pulse.dm_min > pulse.dm_max) node.refuse("dm_min is above dm_max");
 }
@@ -104,6 +92,10 @@ void read_buffer(const Node& node, BufferSettings& buffer) {
        [&](const Node& value) {
          buffer.device_bytes = optional_integer(value, kMebibyteBounds) * kMebibyte;
        }},
+      {"stream_mib",
+       [&](const Node& value) {
+         buffer.stream_bytes = optional_integer(value, kMebibyteBounds) * kMebibyte;
+       }},
       {"block_spectra",
        [&](const Node& value) {
          buffer.block_spectra = optional_integer(value, {1, 1 << 26});
@@ -113,21 +105,6 @@ void read_buffer(const Node& node, BufferSettings& buffer) {
          buffer.tile_channels = optional_integer(value, {1024, 1 << 26});
        }},
   });
-}
-
-void read_inputs(const Node& node, std::vector<WatchInput>& watched) {
-  for (const Node& item : node.items()) {
-    WatchInput input;
-    item.keys({
-        {"watch", [&](const Node& value) { input.directory = value.text(); }},
-        {"settle_s",
-         [&](const Node& value) {
-           input.settle_s = value.number({0, 86400});
-         }},
-    });
-    if (input.directory.empty()) item.refuse("expected 'watch: FOLDER'");
-    watched.push_back(input);
-  }
 }
 
 }  // namespace
@@ -147,7 +124,8 @@ Config load(const std::filesystem::path& path) {
       {"search", [&](const Node& value) { read_search(value, config.search); }},
       {"samples", [&](const Node& value) { read_samples(value, config.search.samples); }},
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
-      {"inputs", [&](const Node& value) { read_inputs(value, config.watched); }},
+      {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
+      {"http", [&](const Node& value) { config.http = read_address(value); }},
   });
   return config;
 }

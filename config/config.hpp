@@ -4,16 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/data/input_settings.hpp"
 #include "pipeline/data/settings.hpp"
 
 namespace beamsift::config {
 
 enum class BackendChoice { automatic, gpu, cpu };
-
-struct WatchInput {
-  std::filesystem::path directory;
-  double settle_s = 2;
-};
 
 struct Config {
   BackendChoice backend = BackendChoice::automatic;
@@ -21,7 +17,8 @@ struct Config {
   std::filesystem::path output = "beamsift-out";
   SearchSettings search;
   BufferSettings buffer;
-  std::vector<WatchInput> watched;
+  std::vector<InputSettings> inputs;
+  std::optional<Address> http;
 };
 
 // The values that a setting takes, in a file or as a flag.

@@ -73,6 +73,29 @@ void Node::keys(const std::vector<std::pair<std::string, Reader>>& readers) cons
   }
 }
 
+std::string Node::one_key_of(const std::vector<std::string>& names) const {
+  std::vector<std::string> present;
+  std::ranges::copy_if(names, std::back_inserter(present),
+                       [&](const std::string& name) { return value_.IsMap() && value_[name].IsDefined(); });
+  if (present.size() == 1) return present.front();
+  if (!present.empty())
+    refuse(fmt::format("{} each need an entry of their own, after a '-'", fmt::join(present, " and ")));
+  if (value_.IsMap()) {
+    for (const auto& entry : value_) {
+      const std::string name = entry.first.Scalar();
+      const auto near = std::ranges::find_if(
+          names, [&](const std::string& valid) { return edit_distance(name, valid) <= 2; });
+      if (near != names.end())
+        refuse(fmt::format("'{}': unknown key; the nearest valid one is '{}'", name, *near));
+    }
+  }
+  refuse(fmt::format("expected one of the keys {}, with its value", fmt::join(names, ", ")));
+}
+
+std::vector<Node> Node::one_or_more() const {
+  return value_.IsSequence() && value_.size() > 0 ? items() : std::vector{*this};
+}
+
 std::vector<Node> Node::items() const {
   if (!value_.IsSequence() && !value_.IsNull()) refuse("expected a list");
   std::vector<Node> items;
@@ -88,7 +111,12 @@ std::string Node::text() const {
 double Node::number(Bounds bounds) const {
   const std::string given = text();
   double value = 0;
-  if (!YAML::convert<double>::decode(value_, value) || !bounds.hold(value)) {
+  if (Index whole = 0; given.starts_with("0x") && YAML::convert<Index>::decode(value_, whole)) {
+    value = static_cast<double>(whole);
+  } else if (!YAML::convert<double>::decode(value_, value)) {
+    value = NAN;
+  }
+  if (!bounds.hold(value)) {
     refuse(fmt::format("'{}' is not a number from {} to {}", given, bounds.low, bounds.high));
   }
   return value;

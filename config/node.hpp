@@ -22,13 +22,19 @@ class Node {
 
   // A mapping with only these keys, each at most once. An empty value is an empty mapping.
   void keys(const std::vector<std::pair<std::string, Reader>>& readers) const;
+  // Which of these keys a mapping has. It must have one.
+  std::string one_key_of(const std::vector<std::string>& names) const;
   std::vector<Node> items() const;
+  // A list that is not empty, or a single value.
+  std::vector<Node> one_or_more() const;
 
   std::string text() const;
   double number(Bounds bounds) const;
   Index integer(Bounds bounds) const;
   bool boolean() const;
-  bool is_auto() const { return value_.IsScalar() && value_.Scalar() == "auto"; }
+  bool is(const char* word) const { return value_.IsScalar() && value_.Scalar() == word; }
+  bool is_auto() const { return is("auto"); }
+  bool is_empty() const { return value_.IsNull(); }
 
   // The value's place in `names`, which are in the enumeration's order.
   template <class Enum>
@@ -46,5 +52,12 @@ class Node {
   int line_;
   std::string key_;
 };
+
+inline Node::Reader into(double& setting, Bounds bounds) {
+  return [&setting, bounds](const Node& value) { setting = value.number(bounds); };
+}
+inline Node::Reader into(Index& setting, Bounds bounds) {
+  return [&setting, bounds](const Node& value) { setting = value.integer(bounds); };
+}
 
 }  // namespace beamsift::config

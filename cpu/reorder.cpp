@@ -10,7 +10,7 @@ void CpuLane::reorder(const Reorder& reorder) {
   const Index bytes = reorder.block_bytes;
   pool_.for_each(reorder.grids * reorder.blocks, 4 * kGrain / bytes, [&](Index block) {
     const Index grid = block / reorder.blocks;
-    const Index index = reorder.index[grid * reorder.index_grid_stride + block % reorder.blocks];
+    const Index index = reorder.source_block(grid, block % reorder.blocks);
     if (index < 0) {
       std::memset(target + block * bytes, reorder.fill, bytes);
     } else {

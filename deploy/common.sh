@@ -4,29 +4,35 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+
+update_package_lists() { "${as_root[@]}" apt-get update -qq; }
+
 # Installs those of the named Debian or Ubuntu packages that are missing.
 install_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq
+  update_package_lists
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Builds the named targets in build/. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
+build_folder=build
+
+# Builds the named targets in $build_folder. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
 build() {
   install_packages catch2 ccache cmake g++ libboost-dev libcfitsio-dev libcli11-dev libeigen3-dev libhdf5-dev \
     libhwy-dev liblz4-dev libspdlog-dev libsystemd-dev libyaml-cpp-dev libzstd-dev ninja-build \
     nlohmann-json3-dev pkgconf
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
-  [[ -f build/CMakeCache.txt ]] || flags+=(-G Ninja)
-  cmake -S . -B build --log-level=WARNING "${flags[@]}"
-  cmake --build build --parallel "$(nproc)" --target "$@"
+  [[ -f $build_folder/CMakeCache.txt ]] || flags+=(-G Ninja)
+  cmake -S . -B "$build_folder" --log-level=WARNING "${flags[@]}"
+  cmake --build "$build_folder" --parallel "$(nproc)" --target "$@"
 }
 
 # Installs Python packages into build/venv, with pip's arguments.

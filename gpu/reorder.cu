@@ -11,7 +11,7 @@ __global__ void reorder_kernel(Reorder reorder, Word fill) {
   const Index block = thread_index() / block_words;
   const Index grid = block / reorder.blocks;
   if (grid >= reorder.grids) return;
-  const Index index = reorder.index[grid * reorder.index_grid_stride + block % reorder.blocks];
+  const Index index = reorder.source_block(grid, block % reorder.blocks);
   const Word* source =
       static_cast<const Word*>(reorder.source) + grid * (reorder.source_grid_bytes / Index{sizeof(Word)});
   static_cast<Word*>(reorder.target)[thread_index()] =

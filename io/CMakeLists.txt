@@ -1,6 +1,7 @@
 add_library(beamsift_io STATIC
   file.cpp
   formats/bitshuffle.cpp
+  formats/dada_header.cpp
   formats/fits_file.cpp
   formats/hdf5_dataset.cpp
   formats/hdf5_header.cpp
@@ -8,12 +9,31 @@ add_library(beamsift_io STATIC
   formats/hdf5_source.cpp
   formats/intensity.cpp
   formats/open.cpp
+  formats/packed_header.cpp
+  formats/packed_samples.cpp
+  formats/packed_source.cpp
   formats/psrfits_layout.cpp
   formats/psrfits_source.cpp
   formats/sigproc_header.cpp
-  formats/sigproc_source.cpp
   formats/sigproc_writer.cpp
+  logs/beam_journal.cpp
+  logs/observation.cpp
   logs/output_folder.cpp
   logs/records.cpp
+  net/byte_feed.cpp
+  net/connection.cpp
+  net/http_server.cpp
+  net/listener.cpp
+  net/pipe_input.cpp
+  net/replay.cpp
+  net/tcp_sender.cpp
+  spead/heap_assembler.cpp
+  spead/heap_feed.cpp
+  spead/heap_pool.cpp
+  spead/packet.cpp
+  spead/receiver.cpp
+  spead/sender.cpp
+  spead/sequencer.cpp
+  spead/timeline.cpp
   watched_folder.cpp)
 target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage)

@@ -44,6 +44,16 @@ void File::write(std::string_view bytes) {
   }
 }
 
+void File::append_whole(std::string_view bytes) {
+  const Index before = size();
+  try {
+    write(bytes);
+  } catch (const std::system_error&) {
+    truncate(before);
+    throw;
+  }
+}
+
 void File::truncate(Index size) { require(ftruncate(descriptor_, size) == 0); }
 
 void File::sync() { require(fdatasync(descriptor_) == 0); }

@@ -21,6 +21,8 @@ class File {
   // False if the bytes could not all be read.
   [[nodiscard]] bool read_at(Index offset, std::span<std::byte> bytes) const;
   void write(std::string_view bytes);
+  // For a file that is open to append. If it fails, the file is as it was.
+  void append_whole(std::string_view bytes);
   void truncate(Index size);
   void sync();
   // False if another process holds the lock.

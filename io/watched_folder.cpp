@@ -52,4 +52,11 @@ std::vector<std::filesystem::path> WatchedFolder::poll(Clock::time_point now) {
   return ready;
 }
 
+std::vector<std::filesystem::path> WatchedFolder::last_seen() const {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(entries_.size());
+  for (const auto& [path, entry] : entries_) paths.push_back(path);
+  return paths;
+}
+
 }  // namespace beamsift::io

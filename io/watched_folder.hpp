@@ -26,6 +26,9 @@ class WatchedFolder {
   // Each file that has been the same for the settling time, once. A file that changes comes again.
   std::vector<std::filesystem::path> poll(Clock::time_point now);
 
+  // The files that the last poll saw.
+  std::vector<std::filesystem::path> last_seen() const;
+
  private:
   struct Entry {
     std::tuple<Index, Index, Index, Index> version;

@@ -4,6 +4,8 @@ add_library(beamsift_pipeline STATIC
   calibration/band_layout.cpp
   calibration/coarse_channels.cpp
   calibration/noise.cpp
+  data/address.cpp
+  data/beam_gathering.cpp
   data/header.cpp
   data/joined_source.cpp
   drift/burst.cpp
@@ -19,9 +21,11 @@ add_library(beamsift_pipeline STATIC
   drift/workspace.cpp
   graph/block_reader.cpp
   graph/drift_search.cpp
+  graph/heap_order.cpp
   graph/memory_plan.cpp
   graph/pulse_search.cpp
   graph/search_graph.cpp
+  graph/stream_reader.cpp
   graph/thread_pool.cpp
   pulse/dispersion.cpp
   pulse/engine.cpp

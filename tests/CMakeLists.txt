@@ -1,7 +1,10 @@
 find_package(Catch2 REQUIRED)
 
+add_subdirectory(fuzz)
+
 add_executable(beamsift_tests
   search/cases.cpp
+  search/device_failure.cpp
   search/graph.cpp
   search/interference.cpp
   search/pulse_cases.cpp
@@ -11,6 +14,7 @@ add_executable(beamsift_tests
   search/pulse_sensitivity.cpp
   search/reference.cpp
   search/sensitivity.cpp
+  search/streams.cpp
   support/frame.cpp
   support/main.cpp
   support/pulses.cpp
@@ -23,10 +27,12 @@ add_executable(beamsift_tests
   unit/pulse_history.cpp
   unit/pulse_rows.cpp
   unit/recordings.cpp
+  unit/sequencer.cpp
   unit/trials.cpp)
-target_link_libraries(beamsift_tests PRIVATE beamsift_io beamsift_machine Catch2::Catch2)
+target_link_libraries(beamsift_tests PRIVATE beamsift_app Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)
+set_target_properties(beamsift_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 # Catch2 2 has its implementation compiled by the first include of this file.
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

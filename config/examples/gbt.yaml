@@ -12,3 +12,5 @@ search:
 inputs:
   - watch: /srv/incoming
     settle_s: 2
+  - tcp: 127.0.0.1:7100
+http: 127.0.0.1:7180

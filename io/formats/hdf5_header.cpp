@@ -74,6 +74,9 @@ Header read_hdf5_header(hid_t dataset) {
   header.source = read_text(dataset, "source_name");
   header.telescope_id = read_integer(dataset, "telescope_id");
   header.coarse_size = read_integer(dataset, "nfpc").value_or(0);
+  header.beam_count = read_integer(dataset, "nbeams").value_or(0);
+  if (const Index number = read_integer(dataset, "ibeam").value_or(-1); number >= 0)
+    header.beam_number = number;
   if (const std::optional<double> hours = read_number(dataset, "src_raj")) header.ra_deg = 15 * *hours;
   header.dec_deg = read_number(dataset, "src_dej");
   if (header.spectra == 0) throw InputError("it has a header, but no spectra");

@@ -21,7 +21,7 @@ constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
 
 constexpr auto kIntegerKeys = std::to_array<std::string_view>(
     {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits", "nsamples", "nchans",
-     "nifs", "nbeams", "ibeam", "nbins", "npuls"});
+     "nifs", "nbeams", "ibeam", "nbins", "npuls", "nfpc"});
 constexpr auto kRealKeys = std::to_array<std::string_view>(
     {"tstart", "tsamp", "fch1", "foff", "az_start", "za_start", "refdm", "period", "src_raj", "src_dej"});
 
@@ -76,10 +76,10 @@ double pack_angle(double angle) {
 
 }  // namespace
 
-SigprocHeader parse_sigproc_header(std::istream& in) {
+PackedHeader parse_sigproc_header(std::istream& in) {
   Cursor cursor(in);
   if (cursor.text() != "HEADER_START") throw InputError("it does not start with HEADER_START");
-  SigprocHeader result;
+  PackedHeader result;
   Header& header = result.header;
   std::map<std::string, double> values;
   std::vector<double> table;
@@ -127,6 +127,10 @@ SigprocHeader parse_sigproc_header(std::istream& in) {
   if (values.contains("telescope_id")) header.telescope_id = static_cast<Index>(values["telescope_id"]);
   if (values.contains("src_raj")) header.ra_deg = 15 * unpack_angle(values["src_raj"]);
   if (values.contains("src_dej")) header.dec_deg = unpack_angle(values["src_dej"]);
+  header.coarse_size = static_cast<Index>(std::max(values["nfpc"], 0.0));
+  header.beam_count = static_cast<Index>(values["nbeams"]);
+  if (values.contains("ibeam") && values["ibeam"] >= 0)
+    header.beam_number = static_cast<Index>(values["ibeam"]);
   if (values["nsamples"] > 0) result.claimed_spectra = static_cast<Index>(values["nsamples"]);
   result.bytes = cursor.bytes();
 
@@ -153,11 +157,11 @@ std::string encode_sigproc_header(const Header& header) {
   text("HEADER_START");
   text("source_name");
   text(header.source);
-  integer("telescope_id", header.telescope_id.value_or(0));
+  if (header.telescope_id) integer("telescope_id", *header.telescope_id);
   integer("machine_id", 0);
   integer("data_type", 1);
-  real("src_raj", pack_angle(header.ra_deg.value_or(0) / 15));
-  real("src_dej", pack_angle(header.dec_deg.value_or(0)));
+  if (header.ra_deg) real("src_raj", pack_angle(*header.ra_deg / 15));
+  if (header.dec_deg) real("src_dej", pack_angle(*header.dec_deg));
   real("tstart", header.start_mjd);
   real("tsamp", header.spectrum_s);
   real("fch1", header.first_channel_mhz);
@@ -165,6 +169,15 @@ std::string encode_sigproc_header(const Header& header) {
   integer("nchans", header.channels);
   integer("nifs", header.polarisations);
   integer("nbits", header.bits);
+  if (header.sample_type == SampleType::int8 || header.sample_type == SampleType::int16) {
+    text("signed");
+    number(std::int8_t{-1});
+  }
+  if (header.beam_number) {
+    integer("nbeams", header.beam_count);
+    integer("ibeam", *header.beam_number);
+  }
+  if (header.coarse_size > 0) integer("nfpc", header.coarse_size);
   text("HEADER_END");
   return out;
 }

@@ -1,23 +1,19 @@
 #pragma once
 
 #include <istream>
-#include <optional>
+
 #include <string>
 
-#include "pipeline/data/header.hpp"
+#include "io/formats/packed_header.hpp"
 
 namespace beamsift::io {
 
-struct SigprocHeader {
-  Header header;  // without `spectra` and `sample_type`, which depend on the data
-  Index bytes = 0;
-  std::optional<Index> claimed_spectra;
-  std::optional<int> signed_flag;
-};
+constexpr std::string_view kSigprocStart{"\x0c\0\0\0HEADER_START", 16};
 
 // Reads up to the first sample. Throws InputError with the cause.
-SigprocHeader parse_sigproc_header(std::istream& in);
+PackedHeader parse_sigproc_header(std::istream& in);
 
+// It has `nfpc`, which other programs do not know, only if the header has a coarse size.
 std::string encode_sigproc_header(const Header& header);
 
 }  // namespace beamsift::io

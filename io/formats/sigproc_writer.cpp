@@ -17,7 +17,13 @@ void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool
 
   const std::filesystem::path partial = path.string() + ".part";
   File file(partial, O_WRONLY | O_CREAT | O_TRUNC);
-  file.write(encode_sigproc_header(header));
+  // Other programs expect a telescope and a position, and would stop at nfpc.
+  Header standard = header;
+  standard.telescope_id = header.telescope_id.value_or(0);
+  standard.ra_deg = header.ra_deg.value_or(0);
+  standard.dec_deg = header.dec_deg.value_or(0);
+  standard.coarse_size = 0;
+  file.write(encode_sigproc_header(standard));
   for (Index spectrum = 0; spectrum < header.spectra; spectrum += height) {
     for (Index channel = 0; channel < header.channels; channel += width) {
       const Region region{{spectrum, std::min(spectrum + height, header.spectra)},

@@ -85,30 +85,34 @@ OutputFolder::OutputFolder(const std::filesystem::path& directory) try
 }
 
 void OutputFolder::reopen() {
-  auto candidates = std::make_unique<File>(directory_ / kCandidates, kAppend);
-  auto observations = std::make_unique<File>(directory_ / kObservations, kAppend);
+  auto candidates = std::make_shared<File>(directory_ / kCandidates, kAppend);
+  auto observations = std::make_shared<File>(directory_ / kObservations, kAppend);
   const std::lock_guard lock(mutex_);
   if (candidates_) candidates_->sync();
   candidates_ = std::move(candidates);
   observations_ = std::move(observations);
 }
 
-void OutputFolder::remember_ending(const Json& record) {
-  if (record.value("interrupted", false)) return;
+bool OutputFolder::remember_ending(const Json& record) {
+  if (record.value("interrupted", false)) return true;
   const std::string status = record.value("status", "");
-  endings_[record.value("observation", "")] = status == "complete"  ? Status::complete
-                                              : status == "partial" ? Status::partial
-                                                                    : Status::failed;
+  const Result result{status == "complete"  ? Status::complete
+                      : status == "partial" ? Status::partial
+                                            : Status::failed,
+                      record.value("spectra_searched", Index{0})};
+  const auto [known, first] = endings_.emplace(record.value("observation", ""), result);
+  return std::exchange(known->second, result) != result || first;
 }
 
 std::optional<Status> OutputFolder::ending_of(const std::string& observation) const {
+  const std::lock_guard lock(mutex_);
   const auto found = endings_.find(observation);
-  return found == endings_.end() ? std::nullopt : std::optional(found->second);
+  return found == endings_.end() ? std::nullopt : std::optional(found->second.first);
 }
 
 void OutputFolder::for_each_candidate(const std::string& observation,
                                       const std::function<void(const Json&)>& visit) const {
-  if (!with_candidates_.contains(observation)) return;
+  if (const std::lock_guard lock(mutex_); !with_candidates_.contains(observation)) return;
   for (const std::filesystem::path& path : generations(directory_, kCandidates)) {
     read_lines(path, [&](const std::string& line) {
       if (observation_of(line) == observation) visit(Json::parse(line));
@@ -116,30 +120,51 @@ void OutputFolder::for_each_candidate(const std::string& observation,
   }
 }
 
-void OutputFolder::begin(const std::string& observation) {
-  logged_ids_.clear();
-  for_each_candidate(observation, [&](const Json& record) { logged_ids_.insert(record.value("id", "")); });
+OutputFolder::Entry::Entry(OutputFolder& folder, std::string observation)
+    : folder_(folder), observation_(std::move(observation)) {
+  {
+    std::unique_lock lock(folder.mutex_);
+    folder.entry_closed_.wait(lock, [&] { return folder.entries_.insert(observation_).second; });
+  }
+  try {
+    folder.for_each_candidate(observation_,
+                              [&](const Json& record) { logged_ids_.insert(record.value("id", "")); });
+  } catch (...) {
+    leave();
+    throw;
+  }
 }
 
-void OutputFolder::add_candidates(const std::vector<Json>& records) {
+void OutputFolder::Entry::leave() {
+  const std::lock_guard lock(folder_.mutex_);
+  folder_.entries_.erase(observation_);
+  folder_.entry_closed_.notify_all();
+}
+
+void OutputFolder::Entry::add_candidates(const std::vector<Json>& records) {
   std::string lines;
   for (const Json& record : records) {
-    with_candidates_.insert(record.value("observation", ""));
     if (!logged_ids_.contains(record.value("id", ""))) lines += to_line(record);
   }
-  const std::lock_guard lock(mutex_);
-  candidates_->write(lines);
+  if (lines.empty()) return;
+  added_ = true;
+  const std::lock_guard lock(folder_.mutex_);
+  folder_.with_candidates_.insert(observation_);
+  folder_.candidates_->append_whole(lines);
 }
 
-void OutputFolder::end(const Json& record) {
-  const std::string observation = record.value("observation", "");
-  const std::optional<Status> before = ending_of(observation);
-  remember_ending(record);
-  if (before && before == ending_of(observation)) return;
-  const std::lock_guard lock(mutex_);
-  candidates_->sync();
-  observations_->write(to_line(record));
-  observations_->sync();
+// Other observations' lines do not wait for the disk.
+void OutputFolder::Entry::end(const Json& record) {
+  std::unique_lock lock(folder_.mutex_);
+  if (!folder_.remember_ending(record) && !added_) return;
+  std::shared_ptr<File> file = folder_.candidates_;
+  lock.unlock();
+  file->sync();
+  lock.lock();
+  file = folder_.observations_;
+  file->append_whole(to_line(record));
+  lock.unlock();
+  file->sync();
 }
 
 }  // namespace beamsift::io

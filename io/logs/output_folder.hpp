@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -16,9 +17,31 @@
 namespace beamsift::io {
 
 // The two append-only logs of one directory. It is their only writer, and writes no line twice,
-// counting those that have been rotated out.
+// counting those that have been rotated out. Safe from any thread.
 class OutputFolder {
  public:
+  // Writes one observation. Its candidates reach the disk before its ending does. A failed write throws
+  // std::system_error, and leaves no part of a line.
+  class Entry {
+   public:
+    // Waits while another entry has the same observation.
+    Entry(OutputFolder& folder, std::string observation);
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry() { leave(); }
+
+    void add_candidates(const std::vector<Json>& records);
+    void end(const Json& record);
+
+   private:
+    void leave();
+
+    OutputFolder& folder_;
+    std::string observation_;
+    std::set<std::string> logged_ids_;  // by earlier runs
+    bool added_ = false;
+  };
+
   // Creates what is missing, and removes a last line that a crash left unfinished. Throws UsageError
   // if the folder cannot be written or has another writer.
   explicit OutputFolder(const std::filesystem::path& directory);
@@ -28,26 +51,26 @@ class OutputFolder {
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Json&)>& visit) const;
 
-  // One observation is written at a time. Its candidates reach the disk before its ending does.
-  void begin(const std::string& observation);
-  void add_candidates(const std::vector<Json>& records);
-  void end(const Json& record);
-
-  // Goes on in new files if the logs have been renamed. Safe from any thread. Throws std::system_error,
+  // Goes on in new files if the logs have been renamed. Throws std::system_error,
   // and keeps the old ones, if it cannot.
   void reopen();
 
  private:
-  void remember_ending(const Json& record);
+  // An observation's status, and the spectra that it searched.
+  using Result = std::pair<Status, Index>;
+
+  // Returns whether the record says anything new.
+  bool remember_ending(const Json& record);
 
   std::filesystem::path directory_;
   File lock_;
-  std::mutex mutex_;  // for the two files
-  std::unique_ptr<File> candidates_;
-  std::unique_ptr<File> observations_;
-  std::map<std::string, Status> endings_;
+  mutable std::mutex mutex_;
+  std::condition_variable entry_closed_;
+  std::shared_ptr<File> candidates_;
+  std::shared_ptr<File> observations_;
+  std::map<std::string, Result> endings_;
   std::set<std::string> with_candidates_;
-  std::set<std::string> logged_ids_;  // by earlier runs of the current observation
+  std::set<std::string> entries_;
 };
 
 }  // namespace beamsift::io

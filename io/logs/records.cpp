@@ -1,10 +1,6 @@
 #include "io/logs/records.hpp"
 
 #include <fmt/chrono.h>
-#include <sys/stat.h>
-
-#include <boost/uuid/name_generator_sha1.hpp>
-#include <boost/uuid/uuid_io.hpp>
 
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/search_graph.hpp"
@@ -23,7 +19,6 @@ Json or_null(const std::optional<T>& value) {
 double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
 
 std::string utc(double start_mjd, double offset_s) {
-  constexpr double kUnixEpochMjd = 40587;
   const Index milliseconds = std::llround(((start_mjd - kUnixEpochMjd) * kDaySeconds + offset_s) * 1e3);
   const Index seconds = floor_div(milliseconds, 1000);
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(seconds)),
@@ -43,7 +38,7 @@ Json region_record(const Header& header, const Json& beam, Region region, const 
 
 Json plan_record(const DriftPlan& plan) {
   return {{"kind", "drift"},
-          {"windows", plan.windows},
+          {"windows", plan.windows(plan.header.spectra)},
           {"window_spectra", plan.tree.spectra},
           {"max_rate_hz_s", rounded(plan.drift_hz_s(plan.max_rate), 1e5)},
           {"max_width_hz", plan.max_width * plan.header.channel_hz()},
@@ -63,60 +58,17 @@ Json plan_record(const PulsePlan& plan) {
           {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
 }
 
-// Ids are stored, so this text must stay the same for the same search in every release.
-std::string search_identity(const SearchSettings& search, const Header* header) {
-  const DriftSettings& drift = search.drift;
-  const PulseSettings& pulse = search.pulse;
-  std::string identity =
-      header == nullptr || search.wants_drift(*header)
-          ? fmt::format("drift {} {} {} {} {} {} {}", drift.max_rate_hz_s, drift.snr, drift.window_s,
-                        drift.max_width_channels, drift.coarse_size, or_null(drift.dc_spike).dump(),
-                        drift.max_seeds)
-          : fmt::format("pulse {} {} {} {} {} {} {} {} {}", pulse.dm_min, pulse.dm_max, pulse.snr,
-                        pulse.max_width_s, pulse.tolerance, pulse.dispersion_constant, pulse.rfi_dm,
-                        pulse.clean, pulse.max_seeds);
-  identity += fmt::format("|{} {}", or_null(search.samples.is_signed).dump(),
-                          static_cast<int>(search.samples.intensity));
-  for (const Mask& mask : search.masks)
-    identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
-  return identity;
-}
-
-const Header* first_opened(const std::vector<std::optional<Header>>& headers) {
-  for (const std::optional<Header>& header : headers) {
-    if (header) return &*header;
-  }
-  return nullptr;
+template <class Counts, class Names>
+Json by_reason(const Counts& counts, const Names& names) {
+  Json record;
+  for (std::size_t i = 0; i < names.size(); ++i) record[std::string(names[i])] = counts.values[i];
+  return record;
 }
 
 }  // namespace
 
 std::string to_line(const Json& record) {
   return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Observation::Observation(std::vector<std::filesystem::path> paths, std::vector<std::optional<Header>> beams,
-                         const SearchSettings& search)
-    : inputs(std::move(paths)), headers(std::move(beams)), settings(settings_record(search)) {
-  std::string identity = search_identity(search, first_opened(headers));
-  for (std::filesystem::path& input : inputs) {
-    std::error_code error;
-    if (const auto canonical = std::filesystem::canonical(input, error); !error) input = canonical;
-    struct stat status {};
-    stat(input.c_str(), &status);
-    identity += fmt::format("|{}{}{} {} {}", input.string(), '\0', status.st_size, status.st_mtim.tv_sec,
-                            status.st_mtim.tv_nsec);
-  }
-  for (const std::optional<Header>& header : headers) {
-    identity += '|';
-    if (!header) continue;
-    identity +=
-        fmt::format("{} {} {} {} {} {}", header->start_mjd, header->spectrum_s, header->first_channel_mhz,
-                    header->channel_step_mhz, header->channels, header->spectra);
-  }
-  id = to_string(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(identity));
-  std::erase(id, '-');
-  id.resize(16);
 }
 
 Json header_record(const Header& header) {
@@ -131,9 +83,11 @@ Json header_record(const Header& header) {
           {"fch1", header.first_channel_mhz},
           {"foff", header.channel_step_mhz},
           {"nchans", header.channels},
-          {"nspectra", header.spectra},
+          {"nspectra", header.spectra == kOpenEnded ? Json() : Json(header.spectra)},
           {"nbits", header.bits},
           {"nifs", header.polarisations},
+          {"nbeams", header.beam_count > 0 ? Json(header.beam_count) : Json()},
+          {"ibeam", or_null(header.beam_number)},
           {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()}};
 }
 
@@ -169,11 +123,31 @@ Json settings_record(const SearchSettings& settings) {
             {"intensity", kIntensities.at(static_cast<int>(settings.samples.intensity))}}}};
 }
 
+Json stages_record(const StageTimes& times, double scale) {
+  return {{"read", times.read * scale},           {"upload", times.upload * scale},
+          {"calibrate", times.calibrate * scale}, {"search", times.search * scale},
+          {"refine", times.refine * scale},       {"sift", times.sift * scale}};
+}
+
+Json traffic_record(const PacketTraffic& traffic) {
+  return {{"bytes", traffic.bytes},
+          {"packets", traffic.packets},
+          {"packets_dropped", by_reason(traffic.packets_dropped, kDropNames)},
+          {"heaps_expected", traffic.heaps_expected},
+          {"heaps_lost", by_reason(traffic.heaps_lost, kLossNames)}};
+}
+
+Json traffic_record(const ConnectionTraffic& traffic) {
+  return {{"bytes", traffic.bytes},
+          {"connections", traffic.connections},
+          {"connections_refused", by_reason(traffic.refused, kRefusalNames)}};
+}
+
 Json candidate_record(const Observation& observation, const Candidate& candidate) {
   const Header header = observation.headers.at(candidate.beam).value_or(Header{});
   Json beams = Json::array();
   for (const BeamSnr& beam : candidate.beams)
-    beams.push_back({{"beam", beam.beam}, {"snr", rounded(beam.snr, 1e3)}});
+    beams.push_back({{"beam", observation.places.at(beam.beam)}, {"snr", rounded(beam.snr, 1e3)}});
   const bool pulse = candidate.kind == SignalKind::pulse;
   Json record{{"schema", kSchema},
               {"id", observation.id + '-' + candidate.name},
@@ -182,8 +156,9 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
               {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
               {"reason", candidate.reason},
               {"snr", rounded(candidate.snr, 1e3)},
-              {"beam", candidate.beam},
+              {"beam", observation.places.at(candidate.beam)},
               {"beams", beams},
+              {"ibeam", or_null(header.beam_number)},
               {"source", header.source.empty() ? Json() : Json(header.source)},
               {"ra_deg", or_null(header.ra_deg)},
               {"dec_deg", or_null(header.dec_deg)},
@@ -208,50 +183,51 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
 }
 
 Json observation_record(const Observation& observation, const Ending& ending) {
-  Json inputs = Json::array();
-  for (const std::filesystem::path& path : observation.inputs) inputs.push_back(path.string());
-  const Header* opened = first_opened(observation.headers);
-  const Header header = opened == nullptr ? Header{} : *opened;
-
   const Outcome nothing;
   const Outcome& outcome = ending.outcome != nullptr ? *ending.outcome : nothing;
+  const Header* opened = observation.first_header();
+  Header header = opened == nullptr ? Header{} : *opened;
+  if (header.spectra == kOpenEnded && ending.outcome != nullptr) header.spectra = outcome.spectra;
+
   Json not_searched = Json::array();
   Index searched = 0;
-  Index missing = header.spectra;
+  Index missing = header.spectra == kOpenEnded ? 0 : header.spectra;
   if (ending.plan != nullptr && ending.outcome != nullptr) {
-    const auto [spectra, masks] = std::visit(
-        [](const auto& plan) {
-          return std::pair(Range{0, plan.header.spectra}, plan.masked);
-        },
-        *ending.plan);
-    for (const Range& masked : masks) {
+    const Range spectra{0, outcome.spectra};
+    for (const Range& masked : std::visit([](const auto& plan) { return plan.masked; }, *ending.plan))
       not_searched.push_back(region_record(header, Json(), {spectra, header.reordered(masked)}, "masked"));
+    for (const Index beam : observation.absent_beams())
+      not_searched.push_back(
+          region_record(header, beam, {spectra, {0, header.channels}}, "this beam did not arrive in time"));
+    GapList gaps;
+    gaps.add(outcome.gaps);
+    gaps.add(outcome.holes);
+    for (const auto& [beam, gap] : gaps.joined()) {
+      not_searched.push_back(region_record(
+          header, beam == kAllBeams ? Json() : Json(observation.places.at(beam)), gap.region, gap.reason));
     }
-    GapList gaps = outcome.gaps;
-    for (const auto& [beam, gap] : outcome.holes.joined()) gaps.add(beam, gap);
-    for (const auto& [beam, gap] : gaps.joined())
-      not_searched.push_back(region_record(header, beam, gap.region, gap.reason));
-    // Spectra that a file cuts off lie past the whole ones.
+    // Spectra that an input cuts off lie past the whole ones.
     missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});
     searched = spectra.end - gaps.spectra_lost(spectra, header.channels * std::ssize(observation.headers));
   }
-  constexpr std::array kStatuses{"complete", "partial", "failed"};
+
   return {{"schema", kSchema},
           {"observation", observation.id},
-          {"inputs", inputs},
-          {"status", kStatuses.at(static_cast<int>(ending.status))},
+          {"inputs", observation.inputs},
+          {"status", kStatusNames.at(static_cast<int>(ending.status))},
           {"error", ending.error.empty() ? Json() : Json(ending.error)},
           {"interrupted", ending.interrupted},
           {"spectra_searched", searched},
           {"spectra_missing", missing},
-          {"valid_fraction", rounded(outcome.valid_fraction, 1e6)},
-          {"flagged_fraction", rounded(outcome.flagged_fraction, 1e6)},
-          {"zero_dm_fraction", rounded(outcome.zero_dm_fraction, 1e6)},
+          {"valid_fraction", rounded(outcome.samples.valid_fraction(), 1e6)},
+          {"flagged_fraction", rounded(outcome.samples.flagged_fraction(), 1e6)},
+          {"zero_dm_fraction", rounded(outcome.samples.zero_dm_fraction(), 1e6)},
           {"candidates", outcome.candidates},
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},
           {"header", opened == nullptr ? Json() : header_record(header)},
-          {"settings", observation.settings},
+          {"traffic", ending.traffic ? traffic_record(*ending.traffic) : Json()},
+          {"settings", settings_record(observation.settings)},
           {"plan", ending.plan != nullptr
                        ? std::visit([](const auto& plan) { return plan_record(plan); }, *ending.plan)
                        : Json()},

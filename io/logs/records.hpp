@@ -2,13 +2,14 @@
 
 // The lines of the two logs. docs/logs.md is the reference for their fields.
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "io/logs/observation.hpp"
+#include "io/net/traffic.hpp"
 #include "pipeline/data/candidate.hpp"
 #include "pipeline/data/header.hpp"
 #include "pipeline/data/settings.hpp"
@@ -17,6 +18,7 @@ namespace beamsift {
 struct DriftPlan;
 struct PulsePlan;
 struct Outcome;
+struct StageTimes;
 }  // namespace beamsift
 
 namespace beamsift::io {
@@ -27,18 +29,7 @@ using Json = nlohmann::ordered_json;
 std::string to_line(const Json& record);
 
 enum class Status { complete, partial, failed };
-
-// One header per beam; none for a beam that could not be opened.
-struct Observation {
-  Observation(std::vector<std::filesystem::path> paths, std::vector<std::optional<Header>> beams,
-              const SearchSettings& search);
-
-  std::vector<std::filesystem::path> inputs;  // absolute
-  std::vector<std::optional<Header>> headers;
-  Json settings;
-  // From the headers, the settings, and each file's path, size and time of change.
-  std::string id;
-};
+constexpr std::array kStatusNames{"complete", "partial", "failed"};
 
 struct Ending {
   Status status = Status::complete;
@@ -46,12 +37,17 @@ struct Ending {
   bool interrupted = false;  // by a stop or a fault that says nothing about the input
   const std::variant<DriftPlan, PulsePlan>* plan = nullptr;
   const Outcome* outcome = nullptr;
+  std::optional<PacketTraffic> traffic;
   std::string backend;
   double elapsed_s = 0;
 };
 
 Json header_record(const Header& header);
 Json settings_record(const SearchSettings& settings);
+// Each time is multiplied by `scale`.
+Json stages_record(const StageTimes& times, double scale);
+Json traffic_record(const PacketTraffic& traffic);
+Json traffic_record(const ConnectionTraffic& traffic);
 Json candidate_record(const Observation& observation, const Candidate& candidate);
 Json observation_record(const Observation& observation, const Ending& ending);
 

@@ -27,6 +27,14 @@ struct Reorder {
   Index source_grid_bytes;
   Index index_grid_stride;  // 0 if all grids share one index
   std::uint8_t fill;
+  // Runs of this many grids share an index. Grid 0 is `first_grid` into its run.
+  Index grids_per_index = 1;
+  Index first_grid = 0;
+
+  BEAMSIFT_KERNEL Index source_block(Index grid, Index block) const {
+    const Index run = grids_per_index == 1 ? grid : (grid + first_grid) / grids_per_index;
+    return index[run * index_grid_stride + block];
+  }
 };
 
 struct Survivor {

@@ -11,7 +11,11 @@
 namespace beamsift {
 
 constexpr double kDaySeconds = 86400;
+constexpr double kUnixEpochMjd = 40587;
 constexpr Index kMaxChannels = Index{1} << 32;
+constexpr Index kMaxBeams = 4096;
+// The spectra of a stream that has not ended.
+constexpr Index kOpenEnded = Index{1} << 40;
 
 // What one beam's input says about itself.
 struct Header {
@@ -26,7 +30,9 @@ struct Header {
   double channel_step_mhz = 0;   // negative for a descending band
   Index channels = 0;
   Index spectra = 0;
-  Index coarse_size = 0;  // fine channels per coarse channel; 0 if the input does not say
+  Index coarse_size = 0;             // fine channels per coarse channel; 0 if the input does not say
+  Index beam_count = 0;              // the beams of its observation; 0 if the input does not say
+  std::optional<Index> beam_number;  // from 0 or from 1, as the writer likes
   Index bits = 32;
   Index polarisations = 1;
   SampleType sample_type = SampleType::float32;

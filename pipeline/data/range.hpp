@@ -29,6 +29,7 @@ struct Range {
   constexpr Range within(Range other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
+  constexpr Range hull(Range other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
   constexpr bool overlaps(Range other) const { return !within(other).empty(); }
   // The indices of the `unit`-sized blocks that this range touches.
   constexpr Range blocks(Index unit) const { return {floor_div(begin, unit), ceil_div(end, unit)}; }

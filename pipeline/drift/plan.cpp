@@ -14,7 +14,15 @@ namespace {
 
 constexpr double kMaxSweep = 1 << 24;
 
+double asked_spectra(const Header& header, const DriftSettings& settings) {
+  return std::max(2.0, std::ceil(settings.window_s / header.spectrum_s - 1e-6));
+}
+
 }  // namespace
+
+Index DriftPlan::lookahead(const Header& header, const DriftSettings& settings) {
+  return static_cast<Index>(std::min<double>(asked_spectra(header, settings), kMaxWindowSpectra + 1));
+}
 
 DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
                      const std::vector<Mask>& masks)
@@ -30,15 +38,14 @@ DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings&
                                  header.channels, kMinChannels));
   }
 
-  const double asked = std::max(2.0, std::ceil(settings.window_s / header.spectrum_s - 1e-6));
-  const auto spectra = static_cast<Index>(std::min(asked, static_cast<double>(header.spectra)));
+  const auto spectra =
+      static_cast<Index>(std::min(asked_spectra(header, settings), static_cast<double>(header.spectra)));
   if (spectra > kMaxWindowSpectra) {
     throw InputError(fmt::format("a window of {} spectra is past the limit of {}; lower window_s to {:.4g}",
                                  spectra, kMaxWindowSpectra, 0.999 * kMaxWindowSpectra * header.spectrum_s));
   }
   tree = {static_cast<int>(spectra), std::max(2, static_cast<int>(std::bit_ceil<std::uint64_t>(spectra)))};
   hop = ceil_div(spectra, 2);
-  windows = 1 + ceil_div(header.spectra - spectra, hop);
 
   // A faster tone than half the band per spectrum leaves no noise to measure it against.
   const auto channels = static_cast<double>(header.channels);
@@ -65,8 +72,8 @@ DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings&
   reach = 2 * (half_sweep + box);
 }
 
-Range DriftPlan::window(Index index) const {
-  const Index begin = std::min(index * hop, header.spectra - tree.spectra);
+Range DriftPlan::window(Index index, Index spectra) const {
+  const Index begin = std::min(index * hop, spectra - tree.spectra);
   return {begin, begin + tree.spectra};
 }
 
@@ -79,7 +86,8 @@ double DriftPlan::expected_false_alarms() const {
     const double degrees = degrees_of_freedom(header) * tree.spectra * width;
     per_channel += drifts / width * tail_probability(degrees, settings.snr - kLift);
   }
-  return per_channel * static_cast<double>(header.channels) * static_cast<double>(windows * beams);
+  return per_channel * static_cast<double>(header.channels) *
+         static_cast<double>(windows(header.spectra) * beams);
 }
 
 }  // namespace beamsift

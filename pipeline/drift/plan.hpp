@@ -19,9 +19,15 @@ struct DriftPlan {
   DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
             const std::vector<Mask>& masks);
 
+  // Data that are this long or longer all get the same plan.
+  static Index lookahead(const Header& header, const DriftSettings& settings);
+
   Range band() const { return {0, header.channels}; }
   // Windows overlap by half. The last ends with the data, so all are equally long.
-  Range window(Index index) const;
+  Index windows(Index spectra) const {
+    return spectra < tree.spectra ? 0 : 1 + ceil_div(spectra - tree.spectra, hop);
+  }
+  Range window(Index index, Index spectra) const;
   double drift_hz_s(double rate) const { return rate * header.channel_hz() / header.spectrum_s; }
   // The lines that noise alone should give, to within a factor of a few.
   double expected_false_alarms() const;
@@ -36,7 +42,6 @@ struct DriftPlan {
 
   TreeShape tree{};
   Index hop = 0;
-  Index windows = 0;
 
   float max_rate = 0;
   float max_fit_rate = 0;  // a little more, so that a fit at the limit is not biased

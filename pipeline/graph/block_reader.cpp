@@ -20,6 +20,8 @@ Range BlockReader::next_spectra() const {
       .within({0, search_.header().spectra});
 }
 
+Range BlockReader::window(Index index) const { return search_.window(index, search_.header().spectra); }
+
 Range BlockReader::next_times() const { return next_spectra().shifted(memory_.ring_time(tile_, 0)); }
 
 std::vector<Gap> BlockReader::read_beam(Index beam, Region region) {
@@ -47,7 +49,7 @@ std::vector<Block> BlockReader::read_stripe() {
 
   for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
     std::erase_if(missing_[beam],
-                  [&](const Region& old) { return old.spectra.end <= search_.window(window_).begin; });
+                  [&](const Region& old) { return old.spectra.end <= window(window_).begin; });
     for (Gap& gap : gaps[beam]) {
       missing_[beam].push_back({gap.region.spectra, header.reordered(gap.region.channels)});
       gap.region.channels = gap.region.channels.within(header.reordered(search_.core(tile_)));
@@ -56,12 +58,21 @@ std::vector<Block> BlockReader::read_stripe() {
   }
 
   std::vector<Block> blocks;
-  for (; window_ < search_.windows() && search_.window(window_).end <= spectra.end; ++window_) {
+  const Index windows = search_.windows(header.spectra);
+  for (; window_ < windows && window(window_).end <= spectra.end; ++window_) {
     for (Index group = 0; group < memory_.beam_groups(); ++group) {
-      Block& block = blocks.emplace_back(Block{tile_, window_, memory_.beams_of(group), {}});
+      Block& block = blocks.emplace_back(
+          Block{.number = (tile_ * windows + window_) * memory_.beam_groups() + group,
+                .tile = tile_,
+                .window = window_,
+                .spectra = window(window_),
+                .beams = memory_.beams_of(group),
+                .times = window(window_).shifted(memory_.ring_time(tile_, 0)),
+                .next_time = window_ + 1 < windows ? memory_.ring_time(tile_, window(window_ + 1).begin)
+                                                   : memory_.ring_time(tile_ + 1, 0)});
       for (Index beam = block.beams.begin; beam < block.beams.end; ++beam) {
         for (Region& region : block.missing.emplace_back(missing_[beam]))
-          region.spectra = region.spectra.shifted(-search_.window(window_).begin);
+          region.spectra = region.spectra.shifted(-window(window_).begin);
       }
     }
   }
@@ -75,7 +86,7 @@ std::vector<Block> BlockReader::read_stripe() {
 
 void BlockReader::abandon(const std::string& reason) {
   for (; !done(); ++tile_, window_ = 0) {
-    const Range spectra{window_ == 0 ? 0 : search_.window(window_ - 1).end, search_.header().spectra};
+    const Range spectra{window_ == 0 ? 0 : window(window_ - 1).end, search_.header().spectra};
     const Range channels = search_.header().reordered(search_.core(tile_));
     for (Index beam = 0; beam < std::ssize(sources_); ++beam) gaps_.add(beam, {{spectra, channels}, reason});
   }

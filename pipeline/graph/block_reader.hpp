@@ -9,7 +9,7 @@
 
 namespace beamsift {
 
-// The reading stage: fills the buffer a stripe at a time, tile after tile.
+// The reading stage for files: fills the buffer a stripe at a time, tile after tile.
 class BlockReader {
  public:
   // A null source is a beam with no data.
@@ -26,6 +26,7 @@ class BlockReader {
 
  private:
   Range next_spectra() const;
+  Range window(Index index) const;
   std::vector<Gap> read_beam(Index beam, Region region);
 
   const Search& search_;

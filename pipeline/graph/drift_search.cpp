@@ -10,17 +10,16 @@ class DriftWorker final : public Worker {
   DriftWorker(const DriftPlan& plan, Index core_channels, Lane& lane)
       : core_channels_(core_channels), engine_(plan, core_channels, lane) {}
 
-  Findings search(const Block& block, Views views) override {
+  Findings search(const Block& block, BlockSamples samples) override {
     const Tile tile(engine_.plan(), core_channels_, block.tile);
-    const Range window = engine_.plan().window(block.window);
-    Findings findings{.samples = tile.core.size() * window.size()};
+    Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
     const Stopwatch watch;
-    const DriftEngine::Usable usable = engine_.calibrate(tile, views.front()->rows(), block.missing.front());
+    const DriftEngine::Usable usable = engine_.calibrate(tile, samples.rows.front(), block.missing.front());
     findings.times.calibrate = watch.seconds();
-    views.clear();
-    findings.valid_samples = usable.samples;
+    samples.views.clear();
+    findings.samples.valid = usable.samples;
     for (const auto& [rows, channels] : usable.holes)
-      findings.holes.push_back({block.beams.begin, {rows.shifted(window.begin), channels}});
+      findings.holes.push_back({block.beams.begin, {rows.shifted(block.spectra.begin), channels}});
     Peeled peeled = peel(engine_, tile, findings.times);
     findings.signals = std::move(peeled.hits);
     findings.dropped = peeled.dropped;
@@ -37,12 +36,13 @@ class DriftCollector final : public Collector {
   DriftCollector(const DriftPlan& plan, Index tiles) : plan_(plan), tiles_(tiles), sifter_(plan) {}
 
   std::vector<Candidate> add(const Block& block, Findings findings) override {
-    sifter_.add(block.window, block.tile, block.beams.begin, std::get<std::vector<Hit>>(findings.signals));
+    sifter_.add(block.window, block.spectra.begin, block.tile, block.beams.begin,
+                std::get<std::vector<Hit>>(findings.signals));
     const bool complete = block.beams.end == plan_.beams && block.tile + 1 == tiles_;
     return complete ? sifter_.finish_before(block.window + 1) : std::vector<Candidate>{};
   }
   std::vector<Candidate> finish(std::vector<Findings> /*last*/) override {
-    return sifter_.finish_before(plan_.windows);
+    return sifter_.finish_before(kOpenEnded);
   }
 
  private:
@@ -56,8 +56,8 @@ class DriftSearch final : public Search {
   DriftSearch(const DriftPlan& plan, const MemoryPlan& memory) : plan_(plan), memory_(memory) {}
 
   const Header& header() const override { return plan_.header; }
-  Index windows() const override { return plan_.windows; }
-  Range window(Index index) const override { return plan_.window(index); }
+  Index windows(Index spectra) const override { return plan_.windows(spectra); }
+  Range window(Index index, Index spectra) const override { return plan_.window(index, spectra); }
   Range loaded(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).loaded; }
   Range core(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).core; }
 

@@ -5,6 +5,7 @@
 
 #include "pipeline/data/errors.hpp"
 #include "pipeline/drift/workspace.hpp"
+#include "pipeline/graph/heap_order.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
@@ -33,8 +34,14 @@ void require_within(const MemoryPlan& memory, const MemoryBudget& budget, const 
       (host ? budget.host_bytes : budget.device_bytes) / kMebibyte, host ? "host" : "device", remedy));
 }
 
+void size_lanes(MemoryPlan& memory, const Header& header, Index worker_bytes, HeapShape heaps) {
+  memory.heaps = heaps;
+  memory.worker_bytes = worker_bytes;
+  memory.lane_bytes = worker_bytes + (heaps ? HeapOrder(header, memory, nullptr).bytes() : 0);
+}
+
 // The beams are shared out among the lanes. One stripe is read and one uploaded while a third is searched.
-MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, RingDepth depth) {
+MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Intake intake) {
   constexpr Index kStripes = 3;
   MemoryPlan memory{
       .core_channels = plan.header.channels, .tiles = 1, .block_beams = ceil_div(plan.beams, limits.lanes)};
@@ -43,11 +50,11 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   buffer.stripe_spectra = spans * plan.span;
   buffer.row_bytes = plan.header.channels * sample_bytes(plan.header.sample_type);
   memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
-  buffer.stripes =
-      depth == RingDepth::streaming ? std::min(memory.stripes_per_tile, kStripes) : memory.stripes_per_tile;
+  buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
+                                                          : std::min(memory.stripes_per_tile, kStripes);
   buffer.device_pages = limits.has_device ? std::min(buffer.pages(), kStripes * plan.beams) : buffer.pages();
   memory.lanes = static_cast<int>(memory.beam_groups());
-  memory.lane_bytes = PulseWorkspace(plan, memory.block_beams, nullptr).bytes;
+  size_lanes(memory, plan.header, PulseWorkspace(plan, memory.block_beams, nullptr).bytes, intake.heaps);
   const Index work_bytes = memory.lanes * memory.lane_bytes;
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
   memory.device_bytes = limits.has_device ? buffer.device_bytes() + work_bytes : 0;
@@ -58,25 +65,30 @@ struct Planner {
   const DriftPlan& plan;
   const BackendLimits& limits;
   MemoryBudget budget;
+  Intake intake;
 
-  MemoryPlan cut(Index core_channels, int lanes, RingDepth depth) const {
+  MemoryPlan cut(Index core_channels, int lanes, bool whole_input) const {
+    const Header& header = plan.header;
+    const Index windows = plan.windows(header.spectra);
+    const bool stream = intake.kind == Intake::Kind::stream;
+    // Only a file's windows share their stripes.
+    const Index per_window = windows == 1 || stream ? 1 : 3;
     MemoryPlan memory;
     memory.core_channels = core_channels;
     memory.tiles = ceil_div(plan.band().size(), core_channels);
-    memory.lanes = static_cast<int>(std::min<Index>(lanes, memory.tiles * plan.windows * plan.beams));
-    memory.lane_bytes = Workspace(plan, core_channels, nullptr).bytes;
+    memory.lanes =
+        static_cast<int>(std::min<Index>(lanes, memory.tiles * std::min<Index>(windows, lanes) * plan.beams));
 
     BufferShape& buffer = memory.buffer;
     buffer.beams = plan.beams;
-    buffer.stripe_spectra = plan.windows == 1 ? plan.tree.spectra : plan.hop;
-    buffer.row_bytes =
-        round_up(TileWidths(plan, core_channels).loaded * sample_bytes(plan.header.sample_type), 256);
-    memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
-    const Index per_window = plan.windows == 1 ? 1 : 3;
+    buffer.stripe_spectra = per_window == 1 ? plan.tree.spectra : plan.hop;
+    const Index loaded =
+        std::min(TileWidths(plan, core_channels).loaded + 2 * intake.heaps.channels, header.channels);
+    buffer.row_bytes = round_up(loaded * sample_bytes(header.sample_type), 256);
+    memory.stripes_per_tile = stream ? windows : ceil_div(header.spectra, buffer.stripe_spectra);
     buffer.stripes = memory.tiles * memory.stripes_per_tile;
-    if (depth == RingDepth::streaming) {
-      buffer.stripes = std::min(buffer.stripes, per_window + ceil_div(lanes, plan.beams));
-    }
+    if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ceil_div(lanes, plan.beams));
+    size_lanes(memory, header, Workspace(plan, core_channels, nullptr).bytes, intake.heaps);
 
     const Index work_bytes = memory.lanes * memory.lane_bytes;
     buffer.device_pages = buffer.pages();
@@ -97,7 +109,7 @@ struct Planner {
     Index core = kMaxCoreChannels;
     while (core < 2 * overlap) core *= 2;
     for (; core > plan.zone; core /= 2) {
-      const MemoryPlan memory = cut(std::min(core, whole_band), limits.lanes, RingDepth::streaming);
+      const MemoryPlan memory = cut(std::min(core, whole_band), limits.lanes, false);
       const bool small = memory.host_bytes <= modest && core * plan.tree.spectra <= kMaxTileSamples;
       if (fits(memory, budget) && (small || core < 2 * overlap)) break;
     }
@@ -111,32 +123,35 @@ MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& se
   const Index machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   const Index card_bytes = limits.free_device_bytes / 10 * 9;
   return {settings.host_bytes > 0 ? settings.host_bytes : machine_bytes / 2,
-          settings.device_bytes > 0 ? std::min(settings.device_bytes, card_bytes) : card_bytes};
+          settings.device_bytes > 0 ? std::min(settings.device_bytes, card_bytes) : card_bytes,
+          settings.stream_bytes > 0 ? settings.stream_bytes : machine_bytes / 4};
 }
 
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       RingDepth depth) {
-  const Planner planner{plan, limits, memory_budget(limits, settings)};
+                       Intake intake) {
+  const Planner planner{plan, limits, memory_budget(limits, settings), intake};
+  const bool whole_input = intake.kind == Intake::Kind::preloaded;
   const Index core = settings.tile_channels > 0
                          ? round_up(std::min(settings.tile_channels, plan.band().size()), plan.zone)
                          : planner.choose_core();
   int lanes = limits.lanes;
-  while (lanes > 1 && !fits(planner.cut(core, lanes, depth), planner.budget)) --lanes;
-  MemoryPlan memory = planner.cut(core, lanes, depth);
+  while (lanes > 1 && !fits(planner.cut(core, lanes, whole_input), planner.budget)) --lanes;
+  MemoryPlan memory = planner.cut(core, lanes, whole_input);
   memory.residency = settings.residency;
   require_within(memory, planner.budget, "lower window_s or the drift limit");
   return memory;
 }
 
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       RingDepth depth) {
+                       Intake intake) {
   const MemoryBudget budget = memory_budget(limits, settings);
   const Index span_bytes = plan.span * plan.header.channels * sample_bytes(plan.header.sample_type);
-  const Index wanted =
-      settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.span) : kPulsePageBytes / span_bytes;
+  // A stream's lines wait for the end of their block.
+  const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / span_bytes;
+  const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.span) : usual;
   const Index spans = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.span));
-  MemoryPlan memory = cut_pulses(plan, limits, spans, depth);
-  if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, depth);
+  MemoryPlan memory = cut_pulses(plan, limits, spans, intake);
+  if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, intake);
   memory.residency = settings.residency;
   require_within(memory, budget, "lower the DM limit or search fewer beams at once");
   return memory;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/backend/backend.hpp"
+#include "pipeline/data/stream.hpp"
 
 namespace beamsift {
 
@@ -10,7 +11,7 @@ struct PulsePlan;
 // How a search is cut to fit its memory. Nothing here changes the result, and nothing grows with
 // the length of the observation, nor in the drift search with the width of its band.
 //
-// Tiles pass through the ring one after another, each with all its spectra, so overlapping windows
+// A file's tiles pass through the ring one after another, each with all its spectra, so overlapping windows
 // share the samples that they have in common.
 struct MemoryPlan {
   Index core_channels = 0;
@@ -20,7 +21,9 @@ struct MemoryPlan {
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
   int lanes = 0;
-  Index lane_bytes = 0;
+  HeapShape heaps;
+  Index worker_bytes = 0;
+  Index lane_bytes = 0;  // the worker's, and then room to put heaps in order
   Index host_bytes = 0;
   Index device_bytes = 0;
 
@@ -34,22 +37,29 @@ struct MemoryPlan {
   }
 };
 
-enum class RingDepth {
-  streaming,
-  whole_input,  // for benchmarks, which start from samples in host memory
+// How the samples reach the ring.
+struct Intake {
+  enum class Kind {
+    files,
+    preloaded,  // for benchmarks, which start from samples in host memory
+    stream,
+  };
+  Kind kind = Kind::files;
+  HeapShape heaps;
 };
 
 struct MemoryBudget {
   Index host_bytes = 0;
   Index device_bytes = 0;
+  Index stream_bytes = 0;
 };
 
 MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings);
 
 // Throws MemoryError, with the figure it would need, if even the smallest block is over a budget.
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       RingDepth depth = RingDepth::streaming);
+                       Intake intake = {});
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       RingDepth depth = RingDepth::streaming);
+                       Intake intake = {});
 
 }  // namespace beamsift

@@ -17,9 +17,15 @@ inline Plan make_plan(const Header& header, Index beams, const SearchSettings& s
   return PulsePlan(header, beams, settings.pulse, settings.masks);
 }
 
+// The spectra that a stream must hold at once, for its plan and for a window.
+inline Index lookahead(const Header& header, const SearchSettings& settings, const BufferSettings& buffer) {
+  if (settings.wants_drift(header)) return DriftPlan::lookahead(header, settings.drift);
+  return PulsePlan::lookahead(header, settings.pulse) + buffer.block_spectra;
+}
+
 inline MemoryPlan plan_memory(const Plan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                              RingDepth depth = RingDepth::streaming) {
-  return std::visit([&](const auto& either) { return plan_memory(either, limits, settings, depth); }, plan);
+                              Intake intake = {}) {
+  return std::visit([&](const auto& either) { return plan_memory(either, limits, settings, intake); }, plan);
 }
 
 inline std::unique_ptr<Search> make_search(const Plan& plan, const MemoryPlan& memory) {

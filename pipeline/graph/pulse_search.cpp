@@ -13,17 +13,17 @@ class PulseWorker final : public Worker {
   PulseWorker(const PulsePlan& plan, Range beams, Lane& lane)
       : first_beam_(beams.begin), engine_(plan, beams.size(), lane), tracker_(engine_) {}
 
-  Findings search(const Block& block, Views views) override {
+  Findings search(const Block& block, BlockSamples samples) override {
     const Index span = engine_.plan().span;
-    const Range rows{0, std::ssize(views.front()->rows())};
+    const Range rows{0, block.spectra.size()};
     Findings findings{.signals = Spans{},
-                      .samples = block.beams.size() * rows.size() * engine_.plan().header.channels};
+                      .samples = {.all = block.beams.size() * rows.size() * engine_.plan().header.channels}};
     for (Index first = 0; first < rows.end; first += span) {
       const Range part = Range{first, first + span}.within(rows);
       std::vector<SpanInput> inputs;
-      for (std::size_t beam = 0; beam < views.size(); ++beam) {
+      for (std::size_t beam = 0; beam < samples.rows.size(); ++beam) {
         SpanInput& input = inputs.emplace_back();
-        input.spectra = std::span(views[beam]->rows()).subspan(first, part.size());
+        input.spectra = std::span(samples.rows[beam]).subspan(first, part.size());
         for (const auto& [spectra, channels] : block.missing[beam]) {
           if (spectra.overlaps(part))
             input.missing.push_back({spectra.within(part).shifted(-first), channels});
@@ -49,9 +49,9 @@ class PulseWorker final : public Worker {
     const Index first = engine_.stored();
     Index beam = first_beam_;
     for (const SpanUse& use : engine_.clean(inputs)) {
-      findings.valid_samples += use.valid;
-      findings.flagged_samples += use.flagged;
-      findings.zero_dm_samples += use.zero_dm;
+      findings.samples.valid += use.valid;
+      findings.samples.flagged += use.flagged;
+      findings.samples.zero_dm += use.zero_dm;
       for (const auto& [spectra, channels] : use.holes)
         findings.holes.push_back({beam, {spectra.shifted(first), channels}});
       ++beam;
@@ -119,9 +119,9 @@ class PulseSearch final : public Search {
       : plan_(plan), block_spectra_(memory.buffer.stripe_spectra) {}
 
   const Header& header() const override { return plan_.header; }
-  Index windows() const override { return ceil_div(plan_.header.spectra, block_spectra_); }
-  Range window(Index index) const override {
-    return Range{index, index + 1}.scaled(block_spectra_).within({0, plan_.header.spectra});
+  Index windows(Index spectra) const override { return ceil_div(spectra, block_spectra_); }
+  Range window(Index index, Index spectra) const override {
+    return Range{index, index + 1}.scaled(block_spectra_).within({0, spectra});
   }
   Range loaded(Index /*tile*/) const override { return plan_.band(); }
   Range core(Index /*tile*/) const override { return plan_.band(); }

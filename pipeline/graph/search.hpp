@@ -14,12 +14,53 @@
 
 namespace beamsift {
 
+// Where the heaps of a block's pages lie.
+struct HeapPlaces {
+  Region region;              // what the pages hold, as the stream counts it
+  Index first_wanted = 0;     // the channel that the tile's rows start at
+  std::vector<Index> starts;  // each beam's Stream::Delivery::heap_starts
+};
+
 // Some beams, one window and one tile: what a lane searches at a time.
 struct Block {
+  Index number = 0;  // in the order of reading
   Index tile = 0;
   Index window = 0;
+  Range spectra;
   Range beams;
+  Range times;          // in the buffer
+  Index next_time = 0;  // the earliest that a later window or tile needs
+  Instant arrived = time_now();
+  HeapPlaces heaps;
   std::vector<std::vector<Region>> missing;  // per beam: rows of the window, channels by rising frequency
+  double read_s = 0;
+};
+
+// The rows of each of a block's beams, in the back end's memory. They are good while the views live.
+struct BlockSamples {
+  std::vector<std::vector<const std::byte*>> rows;
+  std::vector<std::unique_ptr<MultibeamBuffer::BeamView>> views;
+};
+
+struct SampleCounts {
+  Index all = 0;
+  Index valid = 0;
+  Index flagged = 0;  // taken out as interference
+  Index zero_dm = 0;  // valid, and searched with the band's mean subtracted
+
+  double valid_fraction() const { return share(valid); }
+  double flagged_fraction() const { return share(flagged); }
+  double zero_dm_fraction() const { return share(zero_dm); }
+  double share(Index count) const {
+    return static_cast<double>(count) / static_cast<double>(std::max<Index>(all, 1));
+  }
+  SampleCounts& operator+=(const SampleCounts& other) {
+    all += other.all;
+    valid += other.valid;
+    flagged += other.flagged;
+    zero_dm += other.zero_dm;
+    return *this;
+  }
 };
 
 struct BeamRegion {
@@ -31,10 +72,7 @@ struct BeamRegion {
 struct Findings {
   std::variant<std::vector<Hit>, std::vector<SpanPulses>> signals;
   Index dropped = 0;  // seeds that were never measured
-  Index samples = 0;
-  Index valid_samples = 0;
-  Index flagged_samples = 0;
-  Index zero_dm_samples = 0;
+  SampleCounts samples;
   std::vector<BeamRegion> holes;  // were read, but hold no data
   StageTimes times;
 };
@@ -44,9 +82,8 @@ class Worker {
  public:
   virtual ~Worker() = default;
 
-  // There is a view for each of the block's beams. It is given up once its samples have been read.
-  using Views = std::vector<std::unique_ptr<MultibeamBuffer::BeamView>>;
-  virtual Findings search(const Block& block, Views views) = 0;
+  // The views are given up once their samples have been read.
+  virtual Findings search(const Block& block, BlockSamples samples) = 0;
   // After the last block: what it was still holding.
   virtual Findings finish() { return {}; }
 };
@@ -61,15 +98,16 @@ class Collector {
   virtual std::vector<Candidate> finish(std::vector<Findings> last) = 0;
 };
 
-// One kind of search, as the graph runs it. Its blocks go through the beams, then the windows, then the
-// tiles.
+// One kind of search, as the graph runs it. Its blocks go through the beams, and then through a file's
+// windows and tiles, or a stream's tiles and windows.
 class Search {
  public:
   virtual ~Search() = default;
 
   virtual const Header& header() const = 0;
-  virtual Index windows() const = 0;
-  virtual Range window(Index index) const = 0;
+  // For data of that length.
+  virtual Index windows(Index spectra) const = 0;
+  virtual Range window(Index index, Index spectra) const = 0;
   // A tile's channels by rising frequency: those that are read, and those that it answers for.
   virtual Range loaded(Index tile) const = 0;
   virtual Range core(Index tile) const = 0;

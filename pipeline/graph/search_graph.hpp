@@ -6,31 +6,42 @@
 #include <stop_token>
 #include <vector>
 
+#include "pipeline/graph/activity.hpp"
 #include "pipeline/graph/search.hpp"
 #include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
 
 struct Outcome {
+  Index spectra = 0;  // the observation's length
   Index candidates = 0;
   Index dropped = 0;
-  GapList gaps;                 // could not be read
-  GapList holes;                // were read, but hold no data
-  double valid_fraction = 0;    // of the samples in the blocks searched
-  double flagged_fraction = 0;  // of the same, taken out as interference
-  double zero_dm_fraction = 0;  // of the same, searched with the band's mean subtracted
+  GapList gaps;   // could not be read
+  GapList holes;  // were read, but hold no data
+  SampleCounts samples;
   bool stopped = false;
   StageTimes times;
   Index uploaded_bytes = 0;
 };
 
+// One block, once it has been sifted.
+struct BlockReport {
+  double share_done = 0;  // of a file
+  double data_s = 0;      // its share of the observation's time
+  double busy_s = 0;      // its share of the lanes' time
+  double latency_s = 0;   // since its last sample arrived
+  SampleCounts samples;
+  StageTimes times;
+};
+
 struct RunHooks {
   // Gets the lines as they are finished, in order, on the writing stage's thread.
   std::function<void(const std::vector<Candidate>&)> write;
-  // Optional; gets the share of the blocks done.
-  std::function<void(double)> progress;
-  // Ends the reading. What has been read is still searched and written.
+  // Optional; called on the sifting stage's thread.
+  std::function<void(const BlockReport&)> progress;
+  // Ends the reading of files. What has been read is still searched and written.
   std::stop_token stop;
+  std::shared_ptr<Activity> activity = std::make_shared<Activity>();
 };
 
 // The stages of one search, each on its own thread:
@@ -38,7 +49,7 @@ struct RunHooks {
 //   read -> buffer (uploads on its own stream) -> lanes -> sift -> write
 //
 // All sample memory is allocated here, once. The ring's size is the back-pressure: the reader waits
-// for the stripes that the sifter releases.
+// for the stripes that the sifter releases. The first error stops every stage and is thrown by run().
 class SearchGraph {
  public:
   SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
@@ -46,13 +57,15 @@ class SearchGraph {
   SearchGraph(const Plan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool)
       : SearchGraph(make_search(plan, memory), memory, backend, pool) {}
 
-  // `sources` are the plan's beams; null for one with no data. The first error stops every stage
-  // and is thrown here.
+  // `sources` are the plan's beams; null for one with no data.
   Outcome run(std::span<Source* const> sources, const RunHooks& hooks);
+  // Needs memory that was planned for a stream. The search starts afresh after shed data, since passing
+  // them through as missing would cost as much as searching them.
+  Outcome run(Stream& stream, const RunHooks& hooks);
 
  private:
   struct Run;
-  void read(Run& run, std::span<Source* const> sources);
+  void execute(Run& run, const std::function<void()>& read, const std::function<void()>& cancel);
   void work(Run& run, Index lane);
   void sift(Run& run);
 

@@ -28,7 +28,6 @@ struct StageTimes {
   double search = 0;
   double refine = 0;
   double sift = 0;
-  double write = 0;
 
   StageTimes& operator+=(const StageTimes& other) {
     read += other.read;
@@ -37,7 +36,7 @@ struct StageTimes {
     search += other.search;
     refine += other.refine;
     sift += other.sift;
-    write += other.write;
+
     return *this;
   }
 };

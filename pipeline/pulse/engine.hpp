@@ -34,6 +34,8 @@ class PulseEngine {
   // The spectra that the history has taken in, and that the first pass has.
   Index stored() const { return work_.cleaning.history.end; }
   Index searched() const { return work_.rings.span_index * plan_.span; }
+  // The stored ones, less those that only fill up the last span.
+  Index received() const { return received_; }
   // Whether the first pass has seen the last of the stored spectra leave its sums.
   bool drained() const { return first_busy_rung() == plan_.rungs(); }
 
@@ -54,6 +56,7 @@ class PulseEngine {
   const PulsePlan& plan_;
   Lane& lane_;
   PulseWorkspace work_;
+  Index received_ = 0;
 };
 
 }  // namespace beamsift

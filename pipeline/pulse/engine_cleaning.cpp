@@ -26,22 +26,24 @@ SpanUse describe_use(const PulsePlan& plan, const SpanInput& input, std::span<co
     use.flagged += tally == kImpulseTally ? used + flagged : (tally > 0 ? flagged : 0);
   }
 
-  std::vector<bool> known_spectra(spectra.end);
-  std::vector<bool> known_channels(plan.header.channels);
-  const auto mark = [](std::vector<bool>& known, Range range) {
-    std::fill(known.begin() + range.begin, known.begin() + range.end, true);
+  // The samples of each spectrum and channel that are known to be missing.
+  std::vector<Index> of_spectra(spectra.end);
+  std::vector<Index> of_channels(plan.header.channels);
+  const auto count = [](std::vector<Index>& known, Range range, Index samples) {
+    for (Index i = range.begin; i < range.end; ++i) known[i] += samples;
   };
-  for (const Range& masked : plan.masked) mark(known_channels, masked);
+  for (const Range& masked : plan.masked) count(of_channels, masked, spectra.end);
   for (const Region& region : input.missing) {
-    if (region.channels == plan.band()) mark(known_spectra, region.spectra);
-    if (region.spectra == spectra) mark(known_channels, region.channels);
+    count(of_spectra, region.spectra, region.channels.size());
+    count(of_channels, region.channels, region.spectra.size());
   }
-  for (const Range& run :
-       runs_where(spectra.end, [&](Index i) { return tallies[i] == 0 && !known_spectra[i]; }))
+  for (const Range& run : runs_where(
+           spectra.end, [&](Index i) { return tallies[i] == 0 && of_spectra[i] < plan.header.channels; }))
     use.holes.push_back({run, plan.band()});
   if (use.valid == 0) return use;
-  for (const Range& run : runs_where(
-           plan.header.channels, [&](Index i) { return uses[i] == ChannelUse::empty && !known_channels[i]; }))
+  for (const Range& run : runs_where(plan.header.channels, [&](Index i) {
+         return uses[i] == ChannelUse::empty && of_channels[i] < spectra.end;
+       }))
     use.holes.push_back({spectra, run});
   return use;
 }
@@ -52,32 +54,41 @@ void PulseEngine::unpack(std::span<const SpanInput> inputs) {
   const Plane plane = work_.cleaning.plane;
   std::vector<const std::byte*> spectra;
   spectra.reserve(plane.rows);
-  std::vector<Blank> blanks;
-  const auto add_blank = [&](Range rows, Range channels) {
-    if (rows.empty()) return;
-    blanks.push_back({static_cast<int>(channels.begin), static_cast<int>(channels.end),
-                      static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
-  };
-  for (const Range& masked : plan_.masked) add_blank({0, plane.rows}, masked);
   for (const SpanInput& input : inputs) {
-    const Index first = std::ssize(spectra);
     spectra.insert(spectra.end(), input.spectra.begin(), input.spectra.end());
-    add_blank({std::ssize(spectra), first + plan_.span}, plan_.band());
-    spectra.resize(first + plan_.span, input.spectra.front());
-    for (const Region& region : input.missing) add_blank(region.spectra.shifted(first), region.channels);
+    spectra.resize(round_up(std::ssize(spectra), plan_.span), input.spectra.front());
   }
-
   lane_.write(work_.spectra, spectra);
   const Header& header = plan_.header;
   lane_.unpack({work_.spectra, header.sample_type, header.descending(), 0, plane.width, plane,
                 header.saturated_value()});
-  in_batches<Blank>(lane_, blanks, work_.blanks, PulseWorkspace::kBatch,
-                    [&](Index count) { lane_.blank(plane, work_.blanks, count); });
+
+  // A blank's cost grows with the rows of its plane, so each beam's are kept to its own.
+  const auto blank = [&](Plane part, const std::vector<Region>& regions) {
+    std::vector<Blank> blanks;
+    for (const auto& [rows, channels] : regions) {
+      if (rows.empty()) continue;
+      blanks.push_back({static_cast<int>(channels.begin), static_cast<int>(channels.end),
+                        static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
+    }
+    in_batches<Blank>(lane_, blanks, work_.blanks, PulseWorkspace::kBatch,
+                      [&](Index count) { lane_.blank(part, work_.blanks, count); });
+  };
+  std::vector<Region> regions;
+  regions.reserve(plan_.masked.size());
+  for (const Range& masked : plan_.masked) regions.push_back({{0, plane.rows}, masked});
+  blank(plane, regions);
+  for (Index beam = 0; beam < beams(); ++beam) {
+    regions = inputs[beam].missing;
+    regions.push_back({{std::ssize(inputs[beam].spectra), plan_.span}, plan_.band()});
+    blank({plane.row(beam * plan_.span), plan_.span, plane.width}, regions);
+  }
 }
 
 std::vector<SpanUse> PulseEngine::clean(std::span<const SpanInput> inputs) {
   unpack(inputs);
   Cleaning& cleaning = work_.cleaning;
+  received_ = stored() + std::ssize(inputs.front().spectra);
   cleaning.history.end += plan_.span;
   std::swap(work_.states[0], work_.states[1]);
   cleaning.earlier_states = work_.states[0];

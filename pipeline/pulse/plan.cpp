@@ -14,7 +14,9 @@ constexpr Index kFewestChannels = 2 * Index{kParts};
 constexpr Index kMostChannels = 65536;
 // Fewer cannot give a channel's noise, and the rings count their tiles in 32 bits.
 constexpr Index kFewestSpectra = 8;
-constexpr Index kMostSpectra = Index{1} << 40;
+constexpr Index kMostSpectra = kOpenEnded;
+// A width's noise cannot be measured in fewer than about this many of it.
+constexpr double kFewestWidths = 16;
 constexpr double kLongestSweep = 1 << 30;
 constexpr int kShortestSpan = 512;
 constexpr int kMostRungs = 21;
@@ -38,20 +40,16 @@ const Header& searchable(const Header& header) {
   return header;
 }
 
-}  // namespace
+struct Rungs {
+  double widest;
+  int top;
+  int span;
+};
 
-PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
-                     const std::vector<Mask>& masks)
-    : header(searchable(input)),
-      beams(beam_count),
-      settings(chosen),
-      masked(masked_channels(input, masks)),
-      dispersion(input, chosen.dispersion_constant),
-      max_sweep(dispersion.sweep_of(chosen.dm_max)) {
+Rungs choose_rungs(const Header& header, const PulseSettings& settings, double max_sweep) {
   const auto channels = static_cast<double>(header.channels);
-  // A width's noise cannot be measured in fewer than about 16 of it.
   const double widest = std::clamp(settings.max_width_s / header.spectrum_s, 1.0,
-                                   std::max(1.0, static_cast<double>(header.spectra) / 16));
+                                   std::max(1.0, static_cast<double>(header.spectra) / kFewestWidths));
   int top = 0;
   while (top < kMostRungs && (4.5 * (1 << top) < widest || kSmearSamples * channels * (1 << top) < max_sweep))
     ++top;
@@ -62,7 +60,28 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
         max_sweep * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
   }
   // The widest pulse must be a small part of a span, or the baseline would take it.
-  span = std::max(kShortestSpan, 16 << top);
+  return {widest, top, std::max(kShortestSpan, 16 << top)};
+}
+
+}  // namespace
+
+Index PulsePlan::lookahead(const Header& header, const PulseSettings& settings) {
+  const Dispersion dispersion(searchable(header), settings.dispersion_constant);
+  const Rungs rungs = choose_rungs(header, settings, dispersion.sweep_of(settings.dm_max));
+  return std::max<Index>(rungs.span, std::llround(std::ceil(kFewestWidths * rungs.widest)));
+}
+
+PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
+                     const std::vector<Mask>& masks)
+    : header(searchable(input)),
+      beams(beam_count),
+      settings(chosen),
+      masked(masked_channels(input, masks)),
+      dispersion(input, chosen.dispersion_constant),
+      max_sweep(dispersion.sweep_of(chosen.dm_max)) {
+  const auto channels = static_cast<double>(header.channels);
+  const auto [widest, top, span_spectra] = choose_rungs(header, settings, max_sweep);
+  span = span_spectra;
   max_width = std::max(widest, max_sweep / channels * 2);
   max_fit_sweep = 1.1 * max_sweep + 2;
 

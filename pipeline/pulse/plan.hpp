@@ -17,6 +17,9 @@ struct PulsePlan {
   PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
             const std::vector<Mask>& masks);
 
+  // Data that are this long or longer all get the same result from an open-ended plan, and hold a span.
+  static Index lookahead(const Header& header, const PulseSettings& settings);
+
   Range band() const { return {0, header.channels}; }
   int rungs() const { return static_cast<int>(levels.size()); }
   // A rough count of the lines that noise alone should give, from the first pass's trials.

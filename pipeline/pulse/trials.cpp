@@ -106,7 +106,7 @@ void PulseTrials::measure_noise(Fits fits) {
     const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
     // As much as there is with the whole sub-band in it, with the pulse as near its middle as may be.
     const Index earliest = -samples_in(track.sweep * plan_.dispersion.share(track.channels.end - 1), level);
-    const Index end = std::min(engine_.stored(), plan_.header.spectra) >> level;
+    const Index end = engine_.received() >> level;
     const Index latest = end - samples_in(track.sweep * plan_.dispersion.share(track.channels.begin), level);
     const Index centre = samples_in(track.time, level);
     const Index wanted =

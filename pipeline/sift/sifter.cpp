@@ -37,8 +37,8 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
 
 }  // namespace
 
-void Sifter::add(Index window, Index tile, Index beam, const std::vector<Hit>& hits) {
-  for (const Hit& hit : hits) windows_[window].push_back({hit, tile, beam});
+void Sifter::add(Index window, Index first_spectrum, Index tile, Index beam, const std::vector<Hit>& hits) {
+  for (const Hit& hit : hits) windows_[window].push_back({hit, first_spectrum, tile, beam});
 }
 
 std::vector<Sifter::Signal> Sifter::merge(std::vector<Sighting> sightings) const {
@@ -77,7 +77,8 @@ std::vector<Sifter::Signal> Sifter::merge(std::vector<Sighting> sightings) const
   return signals;
 }
 
-std::string Sifter::continue_thread(Index window, const Track& track, const std::string& name) {
+std::string Sifter::continue_thread(Index window, const Sighting& sighting, const std::string& name) {
+  const Track& track = sighting.hit.track;
   auto best = threads_.end();
   double best_misfit = 1;
   const double reach = 2 * static_cast<double>(plan_.reach);
@@ -86,7 +87,7 @@ std::string Sifter::continue_thread(Index window, const Track& track, const std:
     const Thread& thread = it->second;
     if (thread.window == window || !like_widths(track, thread.track)) continue;
     // Compare the tracks between the two windows' middles, where both fits are good.
-    const auto lag = static_cast<double>(plan_.window(window).begin - plan_.window(thread.window).begin);
+    const auto lag = static_cast<double>(sighting.first_spectrum - thread.first_spectrum);
     const Track earlier{thread.track.at(lag), thread.track.rate, thread.track.width};
     const double misfit = farthest(track, earlier, -lag, 0) / (2 * tolerance(track, earlier));
     if (misfit < best_misfit) {
@@ -96,7 +97,7 @@ std::string Sifter::continue_thread(Index window, const Track& track, const std:
   }
   std::string thread_name = name;
   if (best != threads_.end()) thread_name = threads_.extract(best).mapped().name;
-  threads_.emplace(track.middle, Thread{track, window, thread_name});
+  threads_.emplace(track.middle, Thread{track, window, sighting.first_spectrum, thread_name});
   return thread_name;
 }
 
@@ -105,7 +106,8 @@ Candidate Sifter::describe(Index window, Signal signal) const {
   const Hit& hit = signal.strongest.hit;
   const double channel = header.reordered(hit.track.at(-0.5 * (plan_.tree.spectra - 1)));
   const double rate = hit.track.rate;
-  const Range on = hit.rows.shifted(plan_.window(window).begin);
+  const Index first = signal.strongest.first_spectrum;
+  const Range on = hit.rows.shifted(first);
   std::ranges::sort(signal.beams, {}, &BeamSnr::beam);
 
   Candidate candidate;
@@ -114,7 +116,7 @@ Candidate Sifter::describe(Index window, Signal signal) const {
   candidate.snr = hit.snr;
   candidate.beam = signal.strongest.beam;
   candidate.beams = std::move(signal.beams);
-  candidate.time_s = (static_cast<double>(plan_.window(window).begin) + 0.5) * header.spectrum_s;
+  candidate.time_s = (static_cast<double>(first) + 0.5) * header.spectrum_s;
   candidate.frequency_mhz = header.frequency_mhz(channel);
   candidate.drift_hz_s = plan_.drift_hz_s(rate);
   candidate.width_hz = std::max(1.0, hit.track.width) * header.channel_hz();
@@ -138,8 +140,9 @@ std::vector<Candidate> Sifter::finish_before(Index end) {
       Candidate candidate = describe(window, signal);
       if (const int repeats = names[candidate.name]++; repeats > 0)
         candidate.name += fmt::format("n{}", repeats);
-      const Hit& hit = signal.strongest.hit;
-      candidate.track = hit.impulse ? candidate.name : continue_thread(window, hit.track, candidate.name);
+      candidate.track = signal.strongest.hit.impulse
+                            ? candidate.name
+                            : continue_thread(window, signal.strongest, candidate.name);
       candidates.push_back(std::move(candidate));
     }
   }

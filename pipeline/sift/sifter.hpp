@@ -15,7 +15,7 @@ class Sifter {
  public:
   explicit Sifter(const DriftPlan& plan) : plan_(plan) {}
 
-  void add(Index window, Index tile, Index beam, const std::vector<Hit>& hits);
+  void add(Index window, Index first_spectrum, Index tile, Index beam, const std::vector<Hit>& hits);
 
   // The lines of every window before `end` that has not been given out, in order of window and then
   // falling S/N. Those windows must get no more hits.
@@ -24,6 +24,7 @@ class Sifter {
  private:
   struct Sighting {
     Hit hit;
+    Index first_spectrum;
     Index tile;
     Index beam;
   };
@@ -35,11 +36,12 @@ class Sifter {
   struct Thread {
     Track track;
     Index window;
+    Index first_spectrum;
     std::string name;
   };
 
   std::vector<Signal> merge(std::vector<Sighting> sightings) const;
-  std::string continue_thread(Index window, const Track& track, const std::string& name);
+  std::string continue_thread(Index window, const Sighting& sighting, const std::string& name);
   Candidate describe(Index window, Signal signal) const;
 
   const DriftPlan& plan_;

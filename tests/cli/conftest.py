@@ -32,8 +32,8 @@ def serve():
     """Starts daemons, and kills any that a failed test leaves."""
     daemons = []
 
-    def start(program, settings=""):
-        daemons.append(Daemon(program, settings))
+    def start(program, settings="", *inputs, **how):
+        daemons.append(Daemon(program, settings, *inputs, **how))
         return daemons[-1]
 
     yield start

@@ -61,6 +61,14 @@ def write_fil(path, data, bits=32, extra=b"", **fields):
     return path
 
 
+def dada_header(fields, size=4096, line_end="\n"):
+    """For `tone`'s band."""
+    keys = {"HDR_SIZE": size, "NCHAN": 2003, "NBIT": 32, "NPOL": 1, "TSAMP": 1e7, "SOURCE": "TEST"}
+    keys |= {"BW": -2003 * 2e-6, "FREQ": 1500.0 - 1001 * 2e-6, "UTC_START": "2023-02-25-12:00:00"}
+    lines = [f"{key:<12} {value}  # a note" for key, value in (keys | fields).items() if value is not None]
+    return (line_end.join(lines) + line_end).encode().ljust(size, b"\0")
+
+
 def write_h5(path, data, attributes=None, **storage):
     with h5py.File(path, "w") as file:
         dataset = file.create_dataset("data", data=data, **storage)

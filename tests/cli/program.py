@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+import tempfile
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 BINARY = Path(os.environ.get("BEAMSIFT_PROGRAM", Path(__file__).parents[2] / "build/beamsift")).resolve()
@@ -24,6 +28,12 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def measured(lines):
+    """What was found, without what names its observation."""
+    names = {"id", "observation", "track_id", "ibeam"}
+    return [{key: value for key, value in line.items() if key not in names} for line in lines]
 
 
 class Program:
@@ -51,6 +61,16 @@ class Program:
         lines = self.log("candidates.jsonl")
         return [c for c in lines if observation is None or c["observation"] == observation["observation"]]
 
+    def await_observations(self, count):
+        wait_for(lambda: len(self.observations()) >= count)
+        return self.observations()
+
+    def found_in_files(self, *arguments):
+        """Searches one observation into a folder of its own."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        self.run("search", *arguments, "--out", folder / "out", "--backend", self.backend)
+        return measured(Program(folder, self.backend).candidates())
+
     def measurements(self, *arguments, status=0):
         """Searches one observation, and returns what was measured in it."""
         self.search(*arguments, status=status)
@@ -59,17 +79,37 @@ class Program:
 
 
 class Daemon:
-    def __init__(self, program, settings):
+    def __init__(self, program, settings, inputs="{watch: incoming, settle_s: 0.5}", **how):
         self.incoming = program.folder / "incoming"
         self.stderr = program.folder / "daemon.log"
         (program.folder / "daemon.yaml").write_text(
-            f"backend: {program.backend}\noutput: {{directory: out}}\n"
-            f"inputs: [{{watch: incoming, settle_s: 0.5}}]\n{settings}"
+            f"backend: {program.backend}\noutput: {{directory: out}}\nhttp: 127.0.0.1:0\n"
+            f"inputs: [{inputs}]\n{settings}"
         )
         with self.stderr.open("w") as stderr:
             command = [BINARY, "serve", "--config", "daemon.yaml"]
-            self.process = subprocess.Popen(command, cwd=program.folder, stderr=stderr)
-        self.wait_to_say("watching")
+            self.process = subprocess.Popen(command, cwd=program.folder, stderr=stderr, **how)
+        self.wait_to_say("info: ready")
+
+    def address(self, scheme):
+        """Where the first input of that kind listens."""
+        host, port = re.search(rf" {scheme}://([\d.]+):(\d+)", self.stderr.read_text()).groups()
+        return host, int(port)
+
+    def url(self, scheme):
+        return "{}://{}:{}".format(scheme, *self.address(scheme))
+
+    def get(self, path, method="GET"):
+        with closing(HTTPConnection(*self.address("http"), timeout=60)) as connection:
+            connection.request(method, path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def status(self):
+        return json.loads(self.get("/api/status")[1])
+
+    def input(self):
+        return self.status()["inputs"][0]
 
     def wait_to_say(self, text):
         wait_for(lambda: text in self.stderr.read_text() or self.process.poll() is not None)

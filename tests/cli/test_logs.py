@@ -18,6 +18,7 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "reason": "drifting",
         "snr": approx(6 * 32**0.5, abs=3),
         "beam": 0,
+        "ibeam": None,
         "beams": [{"beam": 0, "snr": line["snr"]}],
         "source": "TEST",
         "ra_deg": None,

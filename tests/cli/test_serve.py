@@ -1,11 +1,12 @@
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 import pytest
 from filterbank import tone, write_fil
-from program import errors, wait_for
+from program import errors, measured, wait_for
 
 
 def test_the_daemon_carries_on_and_repeats_nothing(both, tmp_path, serve):
@@ -44,6 +45,35 @@ def test_a_file_that_is_still_growing_waits(cpu, tmp_path, serve):
     assert [(o["status"], o["spectra_searched"]) for o in cpu.observations()] == [("complete", 16)]
 
 
+def test_files_are_joined_as_the_beams_they_declare_and_stay_so(cpu, tmp_path, serve):
+    def write_beam(name, number, **fields):
+        data = tone(seed=number, sigmas=2 * number)
+        return write_fil(tmp_path / name, data, nbeams=3, ibeam=number, **fields).rename(
+            tmp_path / "incoming" / name
+        )
+
+    (tmp_path / "incoming").mkdir()
+    whole = [write_beam(name, number) for name, number in [("c.fil", 1), ("a.fil", 2), ("b.fil", 3)]]
+    partial = [write_beam(f"later{number}.fil", number, tstart=60001.0) for number in [1, 3]]
+    watch = "{watch: incoming, settle_s: 0, wait_s: 0.5}"
+    daemon = serve(cpu, "", watch)
+    first, second = cpu.await_observations(2)
+    assert (first["inputs"], first["status"]) == (list(map(str, whole)), "complete")
+    assert measured(cpu.candidates(first)) == cpu.found_in_files(*whole, "--beams")
+    assert (second["inputs"], second["status"]) == (list(map(str, partial)), "partial")
+    assert [gap["beam"] for gap in second["not_searched"]] == [1] and cpu.candidates(second)[0]["beam"] == 2
+
+    write_beam("later2.fil", 2, tstart=60001.0)
+    assert cpu.candidates(cpu.await_observations(3)[2])[0]["ibeam"] == 2
+    daemon.stop()
+    daemon = serve(cpu, "", watch)
+    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 3)
+    whole[1].chmod(0o600)
+    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 4)
+    daemon.stop()
+    assert len(cpu.observations()) == len(cpu.candidates()) == 3
+
+
 def test_sigterm_drains_and_a_restart_finishes_the_work(both, tmp_path, serve):
     both.run("simulate", "long.fil", "--spectra", 4000, "--channels", 2048, "--tone", "8421.386,-0.01,2000")
     settings = "search: {drift: {max_rate: 1, window_s: 70}}"
@@ -80,7 +110,9 @@ def test_check_prints_the_plan_and_writes_nothing(cpu, tmp_path):
     "example", sorted((Path(__file__).parents[2] / "config/examples").glob("*.yaml")), ids=lambda p: p.name
 )
 def test_the_examples_are_valid(cpu, example):
-    assert "watch: " in cpu.run("serve", "--config", example, "--check").stdout
+    shown = cpu.run("serve", "--config", example, "--check").stdout
+    inputs = re.findall(r"^(watch|tcp|spead|http): (.*)", shown, re.MULTILINE)
+    assert inputs and all(kind == "watch" or place.startswith("127.0.0.1:") for kind, place in inputs)
 
 
 @pytest.mark.parametrize(
@@ -102,12 +134,31 @@ def test_the_examples_are_valid(cpu, example):
         ("a: [", "not valid YAML"),
         ("threads: 1\n---\nthreads: 2", "several YAML documents"),
         ("", "has no inputs"),
+        ("inputs: [{tpc: '127.0.0.1:0'}]", "'tpc': unknown key; the nearest valid one is 'tcp'"),
+        ("inputs: [{settle_s: 1}]", "expected one of the keys watch, tcp, spead, stdin"),
+        ("inputs: [{watch: a, tcp: '127.0.0.1:0'}]", "watch and tcp each need an entry of their own"),
+        ("inputs: [stdin, {stdin: true}]", "stdin is given twice"),
+        ("inputs: [{tcp: 7100}]", "inputs.tcp: '7100' is not HOST:PORT"),
+        ("inputs: [{tcp: '127.0.0.1:0', allow: []}]", "inputs.allow: expected one value"),
+        ("inputs: [{tcp: '127.0.0.1:0', allow: [10.0.0.0/33]}]", "'10.0.0.0/33' is not an address"),
+        ("inputs: [{spead: '127.0.0.1:0', channels: 1000}]", "channels is not a multiple of heap_channels"),
+        ("inputs: [{spead: '127.0.0.1:0', items: {beam: 0x1600}}]", "the four ids must differ"),
+        (
+            "inputs: [{spead: '127.0.0.1:0', items: {beam: 0x8000}}]",
+            "'0x8000' is not a number from 7 to 32767",
+        ),
+        ("inputs: [{spead: '127.0.0.1:0', foff: 0}]", "foff is 0"),
+        (
+            "inputs: [{spead: '127.0.0.1:0'}]\nbuffer: {stream_mib: 10}",
+            "spead://127.0.0.1:0: holding its samples needs",
+        ),
     ],
 )
 def test_a_wrong_configuration_is_refused(cpu, tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
-    (error,) = errors(cpu.run("serve", "--config", "c.yaml", status=2))
-    assert message in error
+    for only_check in [[], ["--check"]]:
+        (error,) = errors(cpu.run("serve", "--config", "c.yaml", *only_check, status=2))
+        assert message in error
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -237,7 +237,7 @@ TEST_CASE("masks in MHz or channels hide their signals and spoil no neighbour", 
   REQUIRE((by_channel.lines.size() == 1 && by_mhz.lines.size() == 1));
   CHECK_THAT(line_of(by_channel, header, scene.tones[0]).snr, near(30, 3.5));
   CHECK(by_mhz.lines[0].snr == by_channel.lines[0].snr);
-  CHECK(by_mhz.outcome.valid_fraction == (16384 - 3001) / 16384.0);
+  CHECK(by_mhz.outcome.samples.valid_fraction() == (16384 - 3001) / 16384.0);
 }
 
 }  // namespace beamsift::test

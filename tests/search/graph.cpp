@@ -111,7 +111,7 @@ TEST_CASE("a signal in several beams is one line, and a beam with no data stalls
   CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[1].snr == shared.snr));
   CHECK_THAT(shared.beams[0].snr, near(20, 3.5));
   CHECK(line_of(found, header, lone).beam == 1);
-  CHECK(found.outcome.valid_fraction == 0.75);
+  CHECK(found.outcome.samples.valid_fraction() == 0.75);
   REQUIRE(found.outcome.gaps.joined().size() == 1);
   CHECK(found.outcome.gaps.joined()[0].beam == 2);
 }

@@ -133,7 +133,7 @@ TEST_CASE("channels filled with a constant are left out and recorded, wherever t
     const Found found = search(frame, {.buffer = {.tile_channels = 8192}});
     CHECK(found.lines.size() == 1);
     CHECK_THAT(line_of(found, scene.header, scene.tones[0]).snr, near(20, 4));
-    CHECK(found.outcome.valid_fraction == 1 - static_cast<double>(filled.size()) / 32768);
+    CHECK(found.outcome.samples.valid_fraction() == 1 - static_cast<double>(filled.size()) / 32768);
     if (round < 4) continue;
     const std::vector<BeamGap> holes = found.outcome.holes.joined();
     REQUIRE(holes.size() == 1);

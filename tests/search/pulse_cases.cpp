@@ -12,7 +12,7 @@ TEST_CASE("a file shorter than the longest sweep is searched for whatever fits",
   const Candidate line = line_of(found, scene.header, scene.pulses[0]);
   CHECK_THAT(line.snr, near(25, 3));
   CHECK(line.verdict == Verdict::candidate);
-  CHECK(found.outcome.valid_fraction > 0.98);
+  CHECK(found.outcome.samples.valid_fraction() > 0.98);
 }
 
 TEST_CASE("however few spectra the data or their last span have, they are used", "[backend]") {
@@ -20,7 +20,7 @@ TEST_CASE("however few spectra the data or their last span have, they are used",
     CAPTURE(spectra);
     const Header header = pulse_header(1e-3 * static_cast<double>(spectra + (spectra < 75 ? 0 : 512 - 75)));
     const Found found = search_pulses(PulseScene{header, 1}, {.pulse = {.dm_max = 10}});
-    CHECK(found.outcome.valid_fraction > 0.98);
+    CHECK(found.outcome.samples.valid_fraction() > 0.98);
     CHECK(found.lines.empty());
   }
 }
@@ -86,7 +86,7 @@ TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give
   CHECK(found.outcome.dropped == 0);
   CHECK(found.outcome.gaps.spectra_touched({0, 20000}) == 4000);
   CHECK(found.outcome.holes.spectra_lost({0, 20000}, 256) == 700 + 3 + 300 + 400 + 400);
-  CHECK_THAT(found.outcome.valid_fraction, near((14197 * 252 - 25000) / (20000.0 * 256), 0.004));
+  CHECK_THAT(found.outcome.samples.valid_fraction(), near((14197 * 252 - 25000) / (20000.0 * 256), 0.004));
 }
 
 TEST_CASE("a very bright burst survives cleaning, as one line", "[backend]") {

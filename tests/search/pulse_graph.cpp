@@ -83,7 +83,7 @@ TEST_CASE("a burst in several beams is one line, and each beam is searched as if
   CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[2].beam == 4));
   CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).lines.at(0).snr);
   CHECK(line_of(found, header, lone).beam == 1);
-  CHECK_THAT(found.outcome.valid_fraction, near(0.8, 0.02));
+  CHECK_THAT(found.outcome.samples.valid_fraction(), near(0.8, 0.02));
 }
 
 TEST_CASE("beams that see different parts of a burst's band share its line", "[backend]") {

@@ -55,7 +55,7 @@ TEST_CASE("bursts are found among bright impulses of any width and colour", "[ba
         raise(frame, {times, Range{part, part + 1}.scaled(32)}, sigmas * std::exp(random.normal()));
     }
     const Found found = search_pulses(frame);
-    CAPTURE(sigmas, found.outcome.flagged_fraction);
+    CAPTURE(sigmas, found.outcome.samples.flagged_fraction());
     CHECK(candidates_in(found) == 4);
     for (const DispersedPulse& pulse : scene.pulses) CHECK(line_of(found, scene.header, pulse).snr > 19);
   }
@@ -69,14 +69,14 @@ TEST_CASE("broadband impulses are removed, and with cleaning off they are logged
   const Found cleaned = search_pulses(frame, {.pulse = {.dm_max = 300}});
   CHECK(cleaned.lines.size() == 1);
   CHECK_THAT(line_of(cleaned, scene.header, scene.pulses[0]).snr, near(20, 3));
-  CHECK(cleaned.outcome.flagged_fraction > 20 / 3000.0);
-  CHECK(cleaned.outcome.flagged_fraction < 0.03);
+  CHECK(cleaned.outcome.samples.flagged_fraction() > 20 / 3000.0);
+  CHECK(cleaned.outcome.samples.flagged_fraction() < 0.03);
 
   const Found raw = search_pulses(frame, {.pulse = {.dm_max = 300, .clean = false}});
   CAPTURE(raw.lines);
   CHECK(raw.lines.size() == 9);
   CHECK(candidates_in(raw) == 1);
-  CHECK(raw.outcome.flagged_fraction == 0);
+  CHECK(raw.outcome.samples.flagged_fraction() == 0);
   for (const Candidate& line : raw.lines)
     CHECK((line.verdict == Verdict::candidate || line.reason.starts_with("low DM")));
 }
@@ -86,7 +86,7 @@ TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[
   for (int i = 0; i < 21; ++i)
     scene.pulses.push_back({1 + 0.5 * i, 5, 15.0 * (1 + i % 3 * 4), 0.001 * (1 << i / 3)});
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 50}});
-  CHECK(found.outcome.flagged_fraction < 1e-3);
+  CHECK(found.outcome.samples.flagged_fraction() < 1e-3);
   CHECK(score(std::vector{scene}, found.lines).found == 21);
   CHECK(found.lines.size() == 21);
 }
@@ -115,7 +115,7 @@ TEST_CASE("restless channels are flagged, and cost a burst only their share", "[
   const Found found = search_pulses(frame);
   CHECK(found.lines.size() == 1);
   CHECK_THAT(line_of(found, scene.header, scene.pulses[0]).snr, near(24.2, 3));
-  CHECK_THAT(found.outcome.flagged_fraction, near(1 / 16.0, 0.005));
+  CHECK_THAT(found.outcome.samples.flagged_fraction(), near(1 / 16.0, 0.005));
 }
 
 TEST_CASE("masked channels are left out", "[backend]") {
@@ -173,7 +173,7 @@ TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backe
     const Found found = search_pulses(frame, how);
     CAPTURE(wave(1), found.lines, quiet.lines);
     CHECK(candidates_in(found) == 2);
-    CHECK(found.outcome.zero_dm_fraction > 0.95);
+    CHECK(found.outcome.samples.zero_dm_fraction() > 0.95);
     for (const DispersedPulse& pulse : scene.pulses)
       CHECK_THAT(line_of(found, scene.header, pulse).snr / line_of(quiet, scene.header, pulse).snr,
                  near(0.96, 0.06));
@@ -204,7 +204,7 @@ TEST_CASE("a bright pulsar keeps its S/N, and hides no burst", "[backend]") {
   CHECK(line_of(found, scene.header, scene.pulses[0]).snr > 22);
   CHECK((recovery.found == 101 && recovery.other_lines == 0));
   CHECK_THAT(recovery.mean_kept, near(1, 0.07));
-  CHECK(found.outcome.zero_dm_fraction == 0);
+  CHECK(found.outcome.samples.zero_dm_fraction() == 0);
 }
 
 TEST_CASE("one hot sample is one line", "[backend]") {

@@ -54,7 +54,7 @@ TEST_CASE("pulses of S/N 12 in a fifth of the band are found", "[backend]") {
 TEST_CASE("noise alone gives no pulse", "[backend]") {
   const Found found = search_pulses(PulseScene{meerkat_pulse_header(30), 3}, {.pulse = {.dm_max = 5000}});
   CHECK(found.lines.empty());
-  CHECK(found.outcome.flagged_fraction < 1e-3);
+  CHECK(found.outcome.samples.flagged_fraction() < 1e-3);
 }
 
 }  // namespace beamsift::test

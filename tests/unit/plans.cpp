@@ -10,11 +10,11 @@ TEST_CASE("windows are equally long, overlap by at least half, and cover the obs
   for (const Index spectra : {1, 19, 20, 21, 30, 31, 57, 1000}) {
     const DriftPlan plan(simulated_header(spectra, 1024), 1, {}, {});
     CHECK(plan.tree.spectra == std::min<Index>(spectra, 20));
-    CHECK(plan.window(0).begin == 0);
-    CHECK(plan.window(plan.windows - 1).end == spectra);
-    for (Index i = 1; i < plan.windows; ++i) {
-      CHECK(plan.window(i).size() == 20);
-      CHECK(Range{1, 11}.contains(plan.window(i).begin - plan.window(i - 1).begin));
+    CHECK(plan.window(0, spectra).begin == 0);
+    CHECK(plan.window(plan.windows(spectra) - 1, spectra).end == spectra);
+    for (Index i = 1; i < plan.windows(spectra); ++i) {
+      CHECK(plan.window(i, spectra).size() == 20);
+      CHECK(Range{1, 11}.contains(plan.window(i, spectra).begin - plan.window(i - 1, spectra).begin));
     }
   }
 }
@@ -81,6 +81,19 @@ TEST_CASE("gaps are joined into rectangles, and spectra are counted by what they
   CHECK((joined[0].gap.region.spectra == Range{3, 6} && joined[0].gap.region.channels == Range{0, 200}));
   CHECK(gaps.spectra_touched({0, 16}) == 4);
   CHECK(gaps.spectra_lost({0, 16}, 200) == 3);
+}
+
+TEST_CASE("past its room, a list of gaps keeps one rectangle around the rest") {
+  GapList gaps(2);
+  for (Index i = 0; i < 1000; ++i) gaps.add(0, {{{10 * i, 10 * i + 1}, {0, 8}}, "lost"});
+  gaps.add(kAllBeams, {{{20000, 20005}, {0, 8}}, "shed"});
+  const std::vector<BeamGap> joined = gaps.joined();
+  REQUIRE(joined.size() == 4);
+  CHECK(
+      (joined.back().gap.region.spectra == Range{20, 9991} && joined.back().gap.reason == "in places, lost"));
+  CHECK(gaps.spectra_lost({0, kOpenEnded}, 8) == 2 + 5);
+  CHECK(gaps.spectra_lost({0, kOpenEnded}, 16) == 5);
+  CHECK(gaps.spectra_touched({0, kOpenEnded}) == 2 + 9971 + 5);
 }
 
 }  // namespace beamsift::test

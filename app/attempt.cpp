@@ -1,0 +1,104 @@
+#include "app/attempt.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+std::string summarise(const std::string& name, const io::Observation& observation,
+                      const std::vector<BeamGap>& gaps) {
+  const auto& [beam, gap] = gaps.front();
+  const auto& [spectra, channels] = gap.region;
+  return fmt::format("{}: {}: {}, spectra {} to {}, channels {} to {} were not searched{}", name, gap.reason,
+                     beam == kAllBeams ? "all beams" : fmt::format("beam {}", observation.places.at(beam)),
+                     spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
+                     gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
+}
+
+}  // namespace
+
+io::OutputFolder::Entry& Attempt::entry() {
+  const Activity::Wait for_twin(*job_.activity);
+  return entry_ ? *entry_ : entry_.emplace(output_, observation_->id);
+}
+
+RunHooks Attempt::hooks() {
+  const auto write = [this, &log = entry()](const std::vector<Candidate>& candidates) {
+    std::vector<io::Json> records;
+    records.reserve(candidates.size());
+    for (const Candidate& candidate : candidates)
+      records.push_back(io::candidate_record(*observation_, candidate));
+    log.add_candidates(records);
+    if (job_.show) std::ranges::for_each(records, job_.show);
+  };
+  return {write, job_.progress, job_.stop, job_.activity};
+}
+
+io::Status Attempt::conclude(const Plan& plan, const Outcome& outcome) {
+  const io::Observation& observation = *observation_;
+  const SampleCounts& samples = outcome.samples;
+  ending_.interrupted |= outcome.stopped;
+  const bool failed = samples.valid == 0 && !ending_.interrupted;
+  if (failed)
+    add_error(name_ + ": no sample could be searched; all are masked, unreadable, constant or not numbers");
+  if (const std::vector<Index> absent = observation.absent_beams(); !absent.empty()) {
+    add_error(fmt::format("{}: {} of its {} beams did not arrive in time, beam {} among them", name_,
+                          absent.size(), observation.first_header()->beam_count, absent.front()));
+  }
+  if (!outcome.gaps.empty() && errors_.empty())
+    add_error(summarise(name_, observation, outcome.gaps.joined()));
+
+  if (!outcome.holes.empty() && !failed)
+    spdlog::warn("{}", summarise(name_, observation, outcome.holes.joined()));
+  if (constexpr double kNotable = 0.25; samples.flagged_fraction() > kNotable)
+    spdlog::warn("{}: {:.0f}% of its samples were taken out as interference", name_,
+                 100 * samples.flagged_fraction());
+  if (outcome.dropped > 0) {
+    spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
+                 name_, outcome.dropped);
+  }
+  spdlog::info("{}: {} line(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name_,
+               outcome.candidates, watch_.seconds(), 100 * samples.valid_fraction(), observation.id);
+  ending_.plan = &plan;
+  ending_.outcome = &outcome;
+  return finish(failed ? io::Status::failed : errors_.empty() ? io::Status::complete : io::Status::partial);
+}
+
+io::Status Attempt::fail() { return finish(io::Status::failed); }
+
+io::Status Attempt::finish(io::Status status) {
+  for (const std::string& error : errors_) spdlog::error("{}", error);
+  ending_.status = status;
+  ending_.error = fmt::format("{}", fmt::join(errors_, "; "));
+  ending_.elapsed_s = watch_.seconds();
+  const io::Json record = io::observation_record(*observation_, ending_);
+  ending_.plan = nullptr;
+  ending_.outcome = nullptr;
+  if (job_.ended) job_.ended(status);
+  entry().end(record);
+  return status;
+}
+
+io::Status Attempt::guard(const std::function<io::Status()>& search) {
+  const auto fail_with = [&](const std::string& cause, bool interrupted) {
+    add_error(fmt::format("{}: {}", name_, cause));
+    ending_.interrupted |= interrupted;
+    return fail();
+  };
+  try {
+    return search();
+  } catch (const MemoryError& error) {
+    return fail_with(error.what(), true);
+  } catch (const InputError& error) {
+    return fail_with(error.what(), false);
+  } catch (const std::bad_alloc&) {
+    return fail_with("the machine ran out of memory", true);
+  } catch (const DeviceError& error) {
+    fail_with(error.what(), true);
+    throw DeviceError("stopping, because the GPU has failed");
+  }
+}
+
+}  // namespace beamsift::app

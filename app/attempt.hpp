@@ -1,0 +1,49 @@
+#pragma once
+
+#include "app/job.hpp"
+#include "io/logs/output_folder.hpp"
+#include "pipeline/graph/plan.hpp"
+
+namespace beamsift::app {
+
+// One try at an observation: writes its lines, judges its outcome and logs its ending.
+class Attempt {
+ public:
+  Attempt(const Job& job, std::string name, io::OutputFolder& output, std::string backend)
+      : job_(job), name_(std::move(name)), output_(output), ending_{.backend = std::move(backend)} {}
+
+  const Job& job() const { return job_; }
+  const std::string& name() const { return name_; }
+  // All that went wrong, once it has ended.
+  const std::string& error() const { return ending_.error; }
+
+  // Must come before the ending. It may come again, until lines are written.
+  void identify(io::Observation observation) { observation_ = std::move(observation); }
+  // Keeps the observation from ending as complete. The text names its input.
+  void add_error(std::string error) { errors_.push_back(std::move(error)); }
+  void interrupt() { ending_.interrupted = true; }
+  void add_traffic(const io::PacketTraffic& traffic) { ending_.traffic = traffic; }
+
+  RunHooks hooks();
+  // Each logs the ending.
+  io::Status conclude(const Plan& plan, const Outcome& outcome);
+  io::Status fail();
+  // Returns what `search` does, or else fails with its error. Only one of the device or the logs is thrown
+  // on.
+  io::Status guard(const std::function<io::Status()>& search);
+
+ private:
+  io::OutputFolder::Entry& entry();
+  io::Status finish(io::Status status);
+
+  const Job& job_;
+  std::string name_;
+  io::OutputFolder& output_;
+  std::optional<io::Observation> observation_;
+  std::optional<io::OutputFolder::Entry> entry_;
+  std::vector<std::string> errors_;
+  io::Ending ending_;
+  Stopwatch watch_;
+};
+
+}  // namespace beamsift::app

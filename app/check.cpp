@@ -1,0 +1,68 @@
+#include <spdlog/spdlog.h>
+
+#include "app/describe.hpp"
+#include "app/inputs.hpp"
+#include "app/machine.hpp"
+#include "app/spead_plan.hpp"
+#include "app/terminal.hpp"
+#include "io/logs/records.hpp"
+#include "io/watched_folder.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+struct InputChecker {
+  const config::Config& config;
+  BackendLimits limits;
+
+  // A plan depends on the data's shape, so this prints one for each file that is waiting.
+  void operator()(const WatchSettings& input) const {
+    print(fmt::format("watch: {}\n", printable(input.directory.string())));
+    if (!std::filesystem::is_directory(input.directory)) return;
+    for (const std::filesystem::path& file : io::WatchedFolder(input.directory, 0).list()) {
+      const Inputs inputs({file}, config.search.samples);
+      try {
+        if (inputs.empty()) {
+          spdlog::warn("{}", inputs.errors().front());
+          continue;
+        }
+        const Plan plan = inputs.plan(config.search);
+        for (const std::string& line : describe(plan, plan_memory(plan, limits, config.buffer)))
+          print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
+      } catch (const InputError& error) {
+        spdlog::warn("{}: {}", file.string(), error.what());
+      }
+    }
+  }
+
+  void operator()(const PipeSettings& input) const {
+    print(input.listen ? fmt::format("tcp: {}\n", printable(input.listen->text())) : "stdin\n");
+  }
+
+  void operator()(const SpeadSettings& input) const {
+    for (const Address& address : input.listen) print(fmt::format("spead: {}\n", printable(address.text())));
+    for (const std::string& line : describe_spead(input, config.search, config.buffer, limits))
+      print(fmt::format("  {}\n", line));
+  }
+};
+
+}  // namespace
+
+int check(const config::Config& config) {
+  require_inputs(config);
+  const Machine machine(config);
+  const BackendLimits limits = machine.backend->limits();
+  const MemoryBudget budget = memory_budget(limits, config.buffer);
+  print(fmt::format(
+      "back end: {} ({})\nsettings: {}logs: {}\nmemory: at most {} MiB on the host and {} MiB on the GPU, "
+      "and {} MiB for streams\n",
+      machine.backend->name(), machine.backend->device(), io::to_line(io::settings_record(config.search)),
+      printable(config.output.string()), budget.host_bytes / kMebibyte, budget.device_bytes / kMebibyte,
+      budget.stream_bytes / kMebibyte));
+  if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
+  for (const InputSettings& input : config.inputs) std::visit(InputChecker{config, limits}, input);
+  return kDone;
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,173 @@
+#include "app/daemon.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "app/routes.hpp"
+#include "app/spead_plan.hpp"
+
+namespace beamsift::app {
+
+Daemon::Spead::Spead(const SpeadSettings& settings)
+    : receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }) {}
+
+Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::OutputFolder& output,
+               Machine& machine, Job job)
+    : events_(events),
+      config_(config),
+      job_(std::move(job)),
+      searcher_(output, machine, config.buffer),
+      journal_(config.output) {
+  job_.stop = stop_.get_token();
+  set_search(config.search);
+  for (const InputSettings& input : config.inputs)
+    std::visit([this](const auto& settings) { open(settings); }, input);
+  if (!config.http) return;
+  http_.emplace(events, *config.http, monitoring_routes(monitor_, *machine.backend, stop_.get_token()));
+  greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
+}
+
+void Daemon::set_search(const SearchSettings& settings) {
+  for (const InputSettings& input : config_.inputs) {
+    if (const auto* spead = std::get_if<SpeadSettings>(&input))
+      describe_spead(*spead, settings, config_.buffer, searcher_.limits());
+  }
+  const std::lock_guard lock(job_mutex_);
+  job_.settings = settings;
+}
+
+Job Daemon::next_job() const {
+  const std::lock_guard lock(job_mutex_);
+  return job_;
+}
+
+void Daemon::open(const WatchSettings& settings) {
+  FolderInput& folder = folders_.emplace_back(settings, journal_);
+  Monitor::Input& input = monitor_.add_input(settings.directory.string());
+  loops_.emplace_back([this, &folder, &input] { watch(folder, input); });
+  greetings_.push_back("watching " + input.name);
+}
+
+void Daemon::watch(FolderInput& folder, Monitor::Input& input) {
+  const Monitor::Task polling(monitor_, input);
+  const std::stop_token stop = stop_.get_token();
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  for (std::condition_variable_any pause; !stop.stop_requested();
+       pause.wait_for(lock, stop, io::duration_of(FolderInput::kPollPeriodS), [] { return false; })) {
+    folder.poll(
+        [&] {
+          polling.activity().step();
+          return next_job().settings;
+        },
+        stop,
+        [&](const Inputs& inputs, const SearchSettings& settings) {
+          const Activity::Wait for_search(polling.activity());
+          const Monitor::Task task(monitor_, input, inputs.name());
+          Job job = task.watch(next_job());
+          job.settings = settings;
+          searcher_.search(job, inputs);
+        });
+    polling.activity().step();
+  }
+}
+
+void Daemon::open(const PipeSettings& settings) {
+  Monitor::Input& input = monitor_.add_input({});
+  const auto began = [this, &input](const std::shared_ptr<io::Feed>& feed) {
+    try {
+      spawn([this, &input, feed] { search(*feed, input); });
+    } catch (const std::system_error& error) {
+      spdlog::error("{}: cannot start a search: {}", input.name, error.what());
+      feed->close(error.what());
+    }
+  };
+  const auto refused = [this, &input](const std::string& error) {
+    try {
+      const Monitor::Task task(monitor_, input);
+      searcher_.refuse(task.watch(next_job()), input.name, error);
+    } catch (const std::system_error&) {
+      fail(std::current_exception());
+    }
+  };
+  const auto finished = [this] {
+    --open_pipes_;
+    end_if_idle();
+  };
+  const io::PipeInput& pipe =
+      pipes_.emplace_back(events_, settings, io::PipeInput::Handlers{began, refused, finished});
+  ++open_pipes_;
+  input.name = pipe.name();
+  input.traffic = [&pipe] { return io::traffic_record(pipe.traffic()); };
+  greetings_.push_back("listening on " + input.name);
+}
+
+void Daemon::open(const SpeadSettings& settings) {
+  Spead& spead = speads_.emplace_back(settings);
+  spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
+  Monitor::Input& input = monitor_.add_input(
+      spead.receiver.name(), [&spead] { return io::traffic_record(spead.receiver.traffic()); });
+  loops_.emplace_back([this, &spead, &input] {
+    const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { spead.feeds.close(); });
+    spead.receiver.run(Monitor::Task(monitor_, input).activity());
+  });
+  loops_.emplace_back([this, &spead, &input] {
+    while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) search(**feed, input);
+  });
+  greetings_.push_back("listening on " + input.name);
+}
+
+void Daemon::search(io::Feed& feed, Monitor::Input& input) {
+  const std::string& source = feed.headers().front().source;
+  const Monitor::Task task(monitor_, input,
+                           source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),
+                           &feed);
+  searcher_.search(task.watch(next_job()), feed);
+}
+
+void Daemon::spawn(std::function<void()> work) {
+  std::list<std::jthread> one(1);
+  one.front() = std::jthread([this, place = one.begin(), work = std::move(work)] {
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    io::asio::post(events_, [this, place, error = std::move(error)] {
+      threads_.erase(place);
+      if (error) fail(error);
+      end_if_idle();
+    });
+  });
+  threads_.splice(threads_.end(), one);
+}
+
+void Daemon::fail(std::exception_ptr error) {
+  if (!error_) error_ = std::move(error);
+  stop();
+}
+
+void Daemon::end_if_idle() {
+  if (threads_.empty() && open_pipes_ == 0) events_.stop();
+}
+
+void Daemon::stop() {
+  if (!stop_.request_stop()) return;
+  Supervisor::stopping();
+  spdlog::info("stopping: finishing the data already read");
+  for (Spead& spead : speads_) spead.receiver.stop();
+  for (io::PipeInput& pipe : pipes_) pipe.stop();
+}
+
+void Daemon::run() {
+  Supervisor::ready();
+  monitor_.announce();
+  for (const std::string& greeting : greetings_) spdlog::info("{}", greeting);
+  spdlog::info("ready");
+  const auto busy = io::asio::make_work_guard(events_);
+  for (std::function<void()>& loop : std::exchange(loops_, {})) spawn(std::move(loop));
+  events_.run();
+  if (error_) std::rethrow_exception(error_);
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,85 @@
+#include "app/flags.hpp"
+
+namespace beamsift::app {
+namespace {
+
+void apply_dm(config::Config& config, const std::string& text) {
+  const std::vector<double> ends = numbers(text, ':');
+  const auto allowed = [](double dm) { return config::kDmBounds.hold(dm); };
+  if (ends.empty() || ends.size() > 2 || text.ends_with(':') || !std::ranges::all_of(ends, allowed) ||
+      ends.front() > ends.back()) {
+    throw UsageError(fmt::format("--dm '{}' is not MAX or MIN:MAX, with rising numbers from 0 to {}", text,
+                                 config::kDmBounds.high));
+  }
+  config.search.pulse.dm_min = ends.size() == 2 ? ends.front() : 0;
+  config.search.pulse.dm_max = ends.back();
+  config.search.pulse_requested = true;
+  config.search.drift_requested = false;
+}
+
+}  // namespace
+
+CLI::Validator within(config::Bounds bounds) {
+  return {[bounds](const std::string& text) {
+            const double value = std::strtod(text.c_str(), nullptr);
+            return bounds.hold(value)
+                       ? std::string()
+                       : fmt::format("'{}' is not a number from {} to {}", text, bounds.low, bounds.high);
+          },
+          ""};
+}
+
+std::vector<double> numbers(const std::string& text, char separator) {
+  std::vector<double> values;
+  for (const std::string& part : CLI::detail::split(text, separator)) {
+    if (!CLI::detail::lexical_cast(part, values.emplace_back())) values.back() = NAN;
+  }
+  return values;
+}
+
+void add_search_settings(CLI::App& command, Flags& flags) {
+  using config::Config;
+  CLI::Option* drift =
+      flags
+          .add<double>(command, "--drift", "Search for tones drifting by up to this, either way (default 10)",
+                       [](Config& config, const double& rate) {
+                         config.search.drift.max_rate_hz_s = rate;
+                         config.search.drift_requested = true;
+                         config.search.pulse_requested = false;
+                       })
+          ->type_name("HZ_PER_S")
+          ->check(within(config::kRateBounds));
+  flags
+      .add<std::string>(command, "--dm", "Search for pulses of these dispersion measures (default 0:2000)",
+                        apply_dm)
+      ->type_name("[MIN:]MAX")
+      ->excludes(drift);
+  flags
+      .add<double>(
+          command, "--snr", "Threshold, in standard deviations (default 10 for tones, 8 for pulses)",
+          [](Config& config, const double& snr) { config.search.drift.snr = config.search.pulse.snr = snr; })
+      ->check(within(config::kSnrBounds));
+  flags
+      .add<double>(command, "--max-width", "Widest pulse (default 0.16)",
+                   [](Config& config, const double& seconds) { config.search.pulse.max_width_s = seconds; })
+      ->type_name("SECONDS")
+      ->check(within(config::kWidthBounds));
+  flags
+      .add<double>(command, "--window", "Longest integration; windows overlap by half (default 360)",
+                   [](Config& config, const double& seconds) { config.search.drift.window_s = seconds; })
+      ->type_name("SECONDS")
+      ->check(within(config::kWindowBounds));
+  flags
+      .add<Index>(command, "--coarse-size", "Fine channels per coarse channel (default: from the data)",
+                  [](Config& config, const Index& size) { config.search.drift.coarse_size = size; })
+      ->check(within(config::kCoarseBounds));
+  flags.add_mask<Mask::Unit::mhz>(command, "--mask-mhz", "Leave out these frequencies; repeatable");
+  flags.add_mask<Mask::Unit::channels>(command, "--mask-channels",
+                                       "Leave out these channels, counted from 0; repeatable");
+  flags
+      .add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
+                        [](Config& config, const std::string& folder) { config.output = folder; })
+      ->type_name("DIR");
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "app/job.hpp"
+#include "io/net/feed.hpp"
+
+namespace beamsift::app {
+
+// What the daemon is doing and has done, for the watchdog and the HTTP routes. Safe from any thread.
+class Monitor {
+ public:
+  struct Input;
+
+  // One thread's work for an input, while this lives.
+  class Task {
+   public:
+    // `label` names the observation; it is empty for a thread that only takes data in.
+    Task(Monitor& monitor, Input& input, std::string label = {}, const io::Feed* feed = nullptr);
+    Task(const Task&) = delete;
+    Task& operator=(const Task&) = delete;
+    ~Task();
+
+    Activity& activity() const { return *activity_; }
+    // The same job, which also reports here.
+    Job watch(Job job) const;
+
+   private:
+    friend Monitor;
+    Monitor& monitor_;
+    Input& input_;
+    std::string label_;
+    const io::Feed* feed_;
+    std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
+  };
+
+  struct Input {
+    // Sums in which a value's weight fades with its age.
+    struct Recent {
+      double data_s = 0;
+      double busy_s = 0;
+      double samples = 0;
+      double flagged = 0;
+      double lines = 0;
+      Instant as_of = time_now();
+
+      Recent& age();
+    };
+
+    std::string name;
+    std::function<io::Json()> traffic;  // may be empty; called on status()'s thread
+    std::array<Index, io::kStatusNames.size()> observations{};
+    io::Json lines{{"candidate", 0}, {"rfi", 0}};
+    double searched_s = 0;
+    double latency_s = 0;
+    StageTimes times;
+    Recent recent;
+  };
+
+  // `changed` gets a line that says what is being searched.
+  explicit Monitor(std::function<void(const std::string&)> changed) : changed_(std::move(changed)) {}
+
+  Input& add_input(std::string name, std::function<io::Json()> traffic = {});
+  // The latest moment at which every task was known to be well.
+  Instant last_well() const;
+  io::Json inputs_status() const;
+  void announce() const;
+
+ private:
+  void announce_locked() const;
+
+  std::function<void(const std::string&)> changed_;
+  mutable std::mutex mutex_;
+  std::list<Input> inputs_;
+  std::list<const Task*> tasks_;
+};
+
+}  // namespace beamsift::app

@@ -1,0 +1,95 @@
+#include "app/options.hpp"
+
+#include <array>
+
+namespace beamsift::app {
+
+void add_send_options(CLI::App& command, SendOptions& options) {
+  const auto read = [&options](const std::string& text) {
+    options.spead = text.starts_with("spead://");
+    const std::optional<Address> address = options.spead || text.starts_with("tcp://")
+                                               ? Address::parse(text.substr(text.find("//") + 2))
+                                               : std::nullopt;
+    if (!address)
+      throw UsageError(fmt::format("--to '{}' is not tcp://HOST:PORT or spead://HOST:PORT", text));
+    options.address = *address;
+  };
+  command.add_option_function<std::string>("--to", read, "The receiver")
+      ->type_name("tcp://HOST:PORT|spead://HOST:PORT")
+      ->required();
+  command
+      .add_option("--speed", options.speed,
+                  "Times real time (default: 1 for SPEAD; for TCP, all that the receiver takes)")
+      ->check(within({1e-3, 1e9}));
+}
+
+void add_simulate_options(CLI::App& command, SimulateOptions& options) {
+  const auto add = [&](const char* name, auto& value, const char* help, config::Bounds bounds) {
+    return command.add_option(name, value, help)->capture_default_str()->check(within(bounds));
+  };
+  const auto add_list = [&](const char* name, std::vector<std::vector<double>>& lists, const char* help) {
+    const auto read = [&lists](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) lists.push_back(numbers(text, ','));
+    };
+    return command.add_option_function<std::vector<std::string>>(name, read, help)->allow_extra_args(false);
+  };
+  constexpr config::Bounds kCount{0, 1e6};
+  add("--spectra", options.spectra, "Spectra to write (default 16; for pulses 32654)", {1, 1e9});
+  add("--channels", options.channels, "Channels to write (default 65536; for pulses 1024)", {1, 1 << 30});
+  add("--channel-hz", options.channel_hz, "Channel width (default 2.794; for pulses 835938)", {1e-3, 1e9});
+  add("--tsamp", options.spectrum_s, "Seconds per spectrum (default 18.25; for pulses 0.000306)",
+      {1e-6, 1e5});
+  add("--fch1", options.first_channel_mhz,
+      "The first channel's centre, MHz (default 8421.39; for pulses 1711.58)", {0, 1e7});
+  command.add_flag("--ascending", options.ascending, "Frequency rises with the channel");
+  command.add_option("--source", options.source, "Source name")->capture_default_str();
+  add("--seed", options.seed, "The same seed gives the same file", {0, 4e9});
+  add("--snr", options.snr, "The ideal S/N of random tones and pulses", {0, 1e9});
+
+  const std::array for_tones{
+      add_list("--tone", options.tones, "A tone, in the first beam; repeatable")
+          ->type_name("MHZ,HZ_PER_S,SNR[,WIDTH_HZ]"),
+      add("--tones", options.random_tones, "Random tones per beam", kCount),
+      add("--drift", options.max_drift_hz_s, "Their fastest drift, Hz/s", config::kRateBounds),
+      add("--rfi-tones", options.rfi_tones, "Stationary tones of S/N 100, in every beam", kCount),
+      add("--rfi-impulses", options.rfi_impulses, "Single bright samples, in every beam", kCount),
+      add("--coarse-size", options.coarse_size, "Channels after which the roll-off and DC spike repeat",
+          config::kCoarseBounds),
+      add("--rolloff", options.rolloff, "Share of each edge where the gain falls", {0, 0.5}),
+      command.add_flag("--dc-spike", options.dc_spike, "Raise each coarse channel's centre")};
+  const std::array for_pulses{
+      add_list("--pulse", options.pulses, "A pulse, in the first beam; repeatable")
+          ->type_name("TIME_S,DM,SNR[,WIDTH_S[,LOW_MHZ,HIGH_MHZ]]"),
+      add("--pulses", options.random_pulses, "Random pulses per beam", kCount),
+      add("--dm", options.dm_max, "Their highest DM", config::kDmBounds),
+      add("--rfi-pulses", options.rfi_pulses, "Undispersed pulses of S/N 50, in every beam", kCount)};
+  for (CLI::Option* option : for_tones) option->group("Tones, in float32");
+  for (CLI::Option* option : for_pulses)
+    option->group("Pulses, in 8 bits")->each([&options](const std::string&) { options.for_pulses = true; });
+  command.callback([&options, for_tones] {
+    if (options.for_pulses &&
+        std::ranges::any_of(for_tones, [](const CLI::Option* option) { return option->count() > 0; }))
+      throw UsageError("a file holds tones or pulses, so give the options of only one");
+  });
+}
+
+void add_bench_options(CLI::App& command, BenchOptions& options) {
+  const auto add = [&](const char* name, auto& value, const char* help, config::Bounds bounds) {
+    return command.add_option(name, value, help)->check(within(bounds));
+  };
+  command.add_option("WORKLOAD", options.workloads,
+                     "drift-gbt, drift-meerkat, drift-long, pulse-meerkat or pulse-parkes (default: all)");
+  command.add_flag("--json", options.as_json, "One line of JSON per workload");
+  add("--runs", options.runs, "Timed runs", {1, 1000})->capture_default_str();
+  add("--beams", options.beams, "Beams (default: the workload's; for pulses on a CPU, 1)", {1, 4096});
+  add("--coarse-channels", options.coarse_channels, "Per beam (default: 4 GiB in all)", {1, 4096});
+  add("--tones", options.tones, "Per coarse channel", {0, 1e4})->capture_default_str();
+  add("--tone-snr", options.tone_snr, "Their ideal S/N", {1, 1e9})->capture_default_str();
+  add("--seconds", options.seconds, "Of each beam, with a pulse in every 10", {1, 1e5})
+      ->capture_default_str();
+  add("--pulse-snr", options.pulse_snr, "Their ideal S/N", {1, 1e9})->capture_default_str();
+  add("--pulse-band", options.pulse_band, "The share of the band that each fills", {0.01, 1})
+      ->capture_default_str();
+}
+
+}  // namespace beamsift::app

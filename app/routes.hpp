@@ -1,0 +1,13 @@
+#pragma once
+
+#include "app/monitor.hpp"
+#include "io/net/http_server.hpp"
+#include "pipeline/backend/backend.hpp"
+
+namespace beamsift::app {
+
+// /healthz, /api/status and /metrics. docs/monitoring.md is the reference for what they hold.
+io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Backend& backend,
+                                         std::stop_token stop);
+
+}  // namespace beamsift::app

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+
+namespace beamsift::io {
+
+// Which watched files were searched together as beams. That depends on when they came, so a restart must
+// take it from here, or it could join them differently and log their signals again. The file has a line for
+// each group, of its members' digests. Safe from any thread.
+class BeamJournal {
+ public:
+  // The caller is the directory's only writer.
+  explicit BeamJournal(const std::filesystem::path& directory);
+
+  // A name that the members of its group share.
+  std::optional<std::string> group_of(const std::filesystem::path& file) const;
+  // It is on disk when this returns.
+  void record(std::span<const std::filesystem::path> files);
+
+ private:
+  void remember(const std::string& line);
+
+  std::filesystem::path path_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::string> groups_;
+};
+
+}  // namespace beamsift::io

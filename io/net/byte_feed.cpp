@@ -1,0 +1,200 @@
+#include "io/net/byte_feed.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/crc.hpp>
+#include <cstring>
+
+#include "io/net/asio.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// Less would pause a fast sender too often.
+constexpr double kLeastRingBytes = 4 * kMebibyte;
+// Stored ids depend on this.
+constexpr Index kIdentifyingBytes = 16 * kMebibyte;
+
+std::vector<Header> open_ended(const std::vector<PackedHeader>& declared) {
+  std::vector<Header> headers;
+  for (const PackedHeader& beam : declared) headers.emplace_back(beam.header).spectra = kOpenEnded;
+  return headers;
+}
+
+// Calls copy(place in the ring, place in the range, count) for each side of the ring's seam.
+template <class Copy>
+void across_seam(Range bytes, Index ring_bytes, const Copy& copy) {
+  const Index before = std::min(bytes.size(), ring_bytes - bytes.begin % ring_bytes);
+  copy(bytes.begin % ring_bytes, 0, before);
+  copy(0, before, bytes.size() - before);
+}
+
+}  // namespace
+
+ByteFeed::ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s,
+                   Index lead_spectra)
+    : Feed(name, open_ended(declared)),
+      spectrum_bits_(declared.front().spectrum_bits()),
+      wait_s_(wait_s),
+      lead_spectra_(lead_spectra) {
+  for (PackedHeader& header : declared) beams_.push_back({std::move(header)});
+}
+
+Index ByteFeed::write(Index index, std::string_view bytes, const std::function<void()>& resume) {
+  const std::lock_guard lock(mutex_);
+  Beam& beam = beams_[index];
+  const Index room = released_ * spectrum_bits_ / 8 + ring_bytes_ - beam.written;
+  const Index count = cancelled_ ? 0 : std::min(std::ssize(bytes), room);
+  if (count < std::ssize(bytes) && !cancelled_) paused_.push_back(resume);
+  if (count == 0) return 0;
+  across_seam({beam.written, beam.written + count}, ring_bytes_, [&](Index to, Index from, Index size) {
+    std::memcpy(beam.ring.get() + to, bytes.data() + from, size);
+  });
+  const Index before = spectra_of(beam);
+  beam.written += count;
+  beam.heard = time_now();
+  if (before < awaited_ && spectra_of(beam) >= awaited_) arrived_.notify_all();
+  return count;
+}
+
+void ByteFeed::end(Index beam, const BeamEnd& how) {
+  const std::lock_guard lock(mutex_);
+  beams_[beam].end = how;
+  arrived_.notify_all();
+}
+
+void ByteFeed::await_laggards(Index end, std::unique_lock<std::mutex>& lock) {
+  const Instant led = time_now();
+  const double window_s = static_cast<double>(end - released_) * headers_.front().spectrum_s;
+  for (Beam& beam : beams_) {
+    while (!cancelled_ && !beam.end && spectra_of(beam) < end && spectra_of(beam) >= beam.missed) {
+      const double left_s = wait_s_ + std::clamp(seconds_between(led, beam.heard), 0.0, window_s) -
+                            seconds_between(led, time_now());
+      if (left_s <= 0) break;
+      arrived_.wait_for(lock, duration_of(left_s));
+    }
+    if (spectra_of(beam) < end) beam.missed = std::max(beam.missed, end);
+  }
+}
+
+Stream::Reach ByteFeed::await(Index end) {
+  std::unique_lock lock(mutex_);
+  awaited_ = end;
+  const auto ready = [&](const Beam& beam) { return spectra_of(beam) >= end; };
+  const auto ended = [](const Beam& beam) { return beam.end.has_value(); };
+  arrived_.wait(lock, [&] {
+    return cancelled_ || std::ranges::any_of(beams_, ready) || std::ranges::all_of(beams_, ended);
+  });
+  await_laggards(end, lock);
+  Index longest = 0;
+  for (Beam& beam : beams_) longest = std::max(longest, beam.usable = spectra_of(beam));
+  return {std::min(longest, end), longest < end, time_now()};
+}
+
+ByteReader ByteFeed::reader_of(const Beam& beam) const {
+  return [this, &beam](Index offset, std::span<std::byte> out) {
+    across_seam({offset, offset + std::ssize(out)}, ring_bytes_, [&](Index from, Index to, Index size) {
+      std::memcpy(out.data() + to, beam.ring.get() + from, size);
+    });
+    return true;
+  };
+}
+
+Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool& pool) {
+  const Beam& beam = beams_[index];
+  const Range present = region.spectra.within({0, beam.usable});
+  if (!present.empty()) samples_->read(reader_of(beam), {present, region.channels}, out, pool);
+  if (present == region.spectra) return {};
+  const std::lock_guard lock(mutex_);
+  const bool over = beam.end && spectra_of(beam) == beam.usable;
+  return {{{{{region.spectra.begin + present.size(), region.spectra.end}, region.channels},
+            over ? "this beam ends early" : "this beam was late"}}};
+}
+
+void ByteFeed::resume_writers() {
+  for (const auto& resume : std::exchange(paused_, {})) resume();
+}
+
+void ByteFeed::release(Index spectrum) {
+  const std::lock_guard lock(mutex_);
+  released_ = spectrum;
+  resume_writers();
+}
+
+void ByteFeed::cancel() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;
+  paused_.clear();
+  arrived_.notify_all();
+}
+
+double ByteFeed::bytes_to_hold(Index lookahead) const {
+  const double ring =
+      static_cast<double>(2 * lookahead + lead_spectra_) * static_cast<double>(spectrum_bits_) / 8;
+  return static_cast<double>(beams()) * std::max(std::ceil(ring) + 1, kLeastRingBytes);
+}
+
+void ByteFeed::hold(Index lookahead) {
+  const std::lock_guard lock(mutex_);
+  const Index bytes = static_cast<Index>(bytes_to_hold(lookahead)) / beams();
+  for (Beam& beam : beams_) beam.ring = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  ring_bytes_ = bytes;
+  resume_writers();
+}
+
+// One beam decides how the samples of all are read.
+std::string ByteFeed::identify(Index spectra, const SampleSettings& settings) {
+  const Beam& beam =
+      *std::ranges::find_if(beams_, [&](const Beam& other) { return other.usable >= spectra; });
+  samples_.emplace(name_, beam.declared, spectra, settings, reader_of(beam));
+  for (Header& header : headers_) header.sample_type = samples_->header().sample_type;
+  boost::crc_32_type checksum;
+  checksum.process_bytes(beam.ring.get(), std::min(spectra * spectrum_bits_ / 8, kIdentifyingBytes));
+  return std::to_string(checksum.checksum());
+}
+
+Feed::Ending ByteFeed::ending() {
+  using Kind = BeamEnd::Kind;
+  const std::lock_guard lock(mutex_);
+  const Index longest = std::ranges::max_element(beams_, {}, &Beam::written)->usable;
+  Ending ending;
+  for (Index index = 0; index < beams(); ++index) {
+    const Beam& beam = beams_[index];
+    const Index spectra = spectra_of(beam);
+    const BeamEnd how = beam.end.value_or(BeamEnd{});
+    const bool cut_short = 8 * beam.written % spectrum_bits_ >= 8;
+    const Index claimed = beam.declared.claimed_spectra.value_or(spectra);
+    if (cut_short && spectra == longest) {
+      ending.gaps.push_back({index,
+                             {{{spectra, spectra + 1}, {0, headers_[index].channels}},
+                              "the stream ends inside this spectrum"}});
+    }
+    ending.interrupted |= how.kind == Kind::stopped;
+    // Some senders, nc among them, stay connected after their last spectrum.
+    const bool whole =
+        how.kind == Kind::closed || (how.kind == Kind::silent && !cut_short && claimed <= spectra);
+    if (!whole) {
+      ending.errors.push_back(fmt::format("{}, after {} spectra", how.cause, spectra));
+    } else if (how.kind == Kind::silent) {
+      spdlog::warn("{}: {}, so it is taken to have finished", name_, how.cause);
+    } else if (claimed != spectra) {
+      spdlog::warn("{}: nsamples is {}, but it held {} whole spectra", name_, claimed, spectra);
+    }
+  }
+  return ending;
+}
+
+void ByteFeed::close(const std::string& error) {
+  cancel();
+  for (Beam& beam : beams_) beam.ring.reset();
+  for (const auto& closed : std::exchange(closed_, {})) closed(error);
+}
+
+double ByteFeed::backlog_s() const {
+  const std::lock_guard lock(mutex_);
+  const Index spectra = spectra_of(*std::ranges::max_element(beams_, {}, &Beam::written));
+  return static_cast<double>(std::max<Index>(spectra - awaited_, 0)) *
+         beams_.front().declared.header.spectrum_s;
+}
+
+}  // namespace beamsift::io

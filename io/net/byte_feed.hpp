@@ -1,0 +1,79 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "io/formats/packed_samples.hpp"
+#include "io/net/feed.hpp"
+
+namespace beamsift::io {
+
+// An observation whose beams arrive as packed bytes, each into a ring. Writers wait for room, so nothing is
+// lost, unless a beam keeps the others waiting.
+class ByteFeed final : public Feed {
+ public:
+  struct BeamEnd {
+    enum class Kind { closed, silent, broken, stopped };
+    Kind kind = Kind::closed;
+    std::string cause;
+  };
+
+  // A beam is left behind if it is silent for `wait_s` while another is ready, or if a window takes it that
+  // much longer than real time. `lead_spectra` is how far ahead of the others a beam must be able to get.
+  ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s, Index lead_spectra);
+
+  // The writing side, for one thread. Callbacks may run on any, and must not block.
+  // Returns the bytes taken, of at most 2 MiB. If that is not all, `resume` is called once there is room.
+  Index write(Index beam, std::string_view bytes, const std::function<void()>& resume);
+  void end(Index beam, const BeamEnd& how);
+  // Must be called before the feed is handed on.
+  void when_closed(std::function<void(const std::string& error)> closed) {
+    closed_.push_back(std::move(closed));
+  }
+
+  Reach await(Index end) override;
+  Delivery read(Index beam, Region region, Rows out, ThreadPool& pool) override;
+  void release(Index spectrum) override;
+  void cancel() override;
+
+  bool live() const override { return false; }
+  double bytes_to_hold(Index lookahead) const override;
+  void hold(Index lookahead) override;
+  std::string identify(Index spectra, const SampleSettings& settings) override;
+  Ending ending() override;
+  void close(const std::string& error) override;
+  double backlog_s() const override;
+
+ private:
+  struct Beam {
+    PackedHeader declared;
+    std::unique_ptr<std::byte[]> ring;
+    Index written = 0;
+    Instant heard;
+    std::optional<BeamEnd> end;
+    Index missed = 0;  // it is not waited for again until it has this many spectra
+    Index usable = 0;  // its spectra when await() returned
+  };
+
+  Index spectra_of(const Beam& beam) const { return 8 * beam.written / spectrum_bits_; }
+  ByteReader reader_of(const Beam& beam) const;
+  void await_laggards(Index end, std::unique_lock<std::mutex>& lock);
+  void resume_writers();
+
+  Index spectrum_bits_;
+  double wait_s_;
+  Index lead_spectra_;
+  std::optional<PackedSamples> samples_;
+  std::vector<std::function<void(const std::string&)>> closed_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::vector<Beam> beams_;
+  std::vector<std::function<void()>> paused_;
+  Index ring_bytes_ = 0;
+  Index released_ = 0;  // spectra
+  Index awaited_ = 0;
+  bool cancelled_ = false;
+};
+
+}  // namespace beamsift::io

@@ -1,0 +1,167 @@
+#include "io/net/connection.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "io/formats/sigproc_header.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::io {
+namespace {
+
+constexpr std::size_t kReadBytes = 256 << 10;
+constexpr double kUsualIdleS = 20;
+constexpr double kForeverS = 1e9;
+
+// The bytes before a header. Unless they are the `last`, an ending that may be its first part counts too.
+std::size_t before_next_header(std::string_view bytes, bool last) {
+  if (const void* found = memmem(bytes.data(), bytes.size(), kSigprocStart.data(), kSigprocStart.size()))
+    return static_cast<const char*>(found) - bytes.data();
+  std::size_t held = last ? 0 : kSigprocStart.size() - 1;
+  while (!bytes.ends_with(kSigprocStart.substr(0, held))) --held;
+  return bytes.size() - held;
+}
+
+}  // namespace
+
+Connection::Connection(asio::io_context& events, int descriptor, std::string peer,
+                       const PipeSettings& settings, Owner& owner)
+    : events_(events),
+      descriptor_(events, descriptor),
+      timer_(events),
+      peer_(std::move(peer)),
+      settings_(settings),
+      owner_(owner) {}
+
+void Connection::reply(int descriptor, const std::string& error) {
+  const std::string line = "error: " + error + '\n';
+  ::send(descriptor, line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+std::string_view Connection::pending() const {
+  return {static_cast<const char*>(buffer_.data().data()), buffer_.size()};
+}
+
+double Connection::idle_s() const {
+  const double spectrum_s = header_ ? header_->header.spectrum_s : 0;
+  return settings_.idle_s.value_or(settings_.listen ? kUsualIdleS + 2 * spectrum_s : kForeverS);
+}
+
+void Connection::read(Instant deadline) {
+  reading_ = true;
+  timer_.expires_at(deadline);
+  timer_.async_wait([this, self = shared_from_this()](const ErrorCode&) {
+    if (reading_ && timer_.expiry() <= time_now() && descriptor_.is_open()) descriptor_.cancel();
+  });
+  descriptor_.async_read_some(buffer_.prepare(kReadBytes), [this, self = shared_from_this()](
+                                                               const ErrorCode& error, std::size_t count) {
+    reading_ = false;
+    timer_.cancel();
+    if (!descriptor_.is_open()) return;
+    buffer_.commit(count);
+    owner_.bytes_read(static_cast<Index>(count));
+    if (error && !end_) {
+      if (error == asio::error::eof) {
+        end_ = {Kind::closed, peer_ + " closed"};
+      } else if (error == asio::error::operation_aborted) {
+        end_ = {Kind::silent, fmt::format("{} was silent for {:.4g} s", peer_, idle_s())};
+      } else {
+        end_ = {Kind::broken, fmt::format("{} was cut off: {}", peer_, error.message())};
+      }
+    }
+    header_ ? take_samples() : take_header();
+  });
+}
+
+// One time limit serves the whole header, so a trickle cannot hold a connection.
+void Connection::await_header() {
+  header_.reset();
+  header_deadline_ = time_now() + duration_of(idle_s());
+  take_header();
+}
+
+void Connection::take_header() {
+  try {
+    header_ = parse_stream_header(pending());
+    if (!header_ && end_ && buffer_.size() > 0) {
+      throw InputError(end_->kind == Kind::silent
+                           ? fmt::format("its header took more than {:.4g} s", idle_s())
+                           : "it ends inside its header");
+    }
+    if (header_ && header_->holds_all_beams &&
+        (settings_.beam_spectra == 0 || header_->spectrum_bits() % 8 != 0))
+      throw InputError(
+          "its header has NBEAM but no BEAM; set this input's beam_spectra to the spectra, of whole bytes, "
+          "that each beam has in its turn");
+  } catch (const InputError& error) {
+    reply(descriptor_.native_handle(), error.what());
+    owner_.header_refused(error.what());
+    return close();
+  }
+  if (!header_) return end_ ? close() : read(header_deadline_);
+  buffer_.consume(header_->bytes);
+  owner_.header_read(shared_from_this());
+}
+
+void Connection::attach(std::shared_ptr<ByteFeed> feed, Range beams) {
+  feed_ = std::move(feed);
+  beams_ = beams;
+  delivered_ = 0;
+  feed_ended_ = false;
+  feed_->when_closed([this, self = shared_from_this()](const std::string& error) {
+    asio::post(events_, [self, error] { self->feed_closed(error); });
+  });
+  take_samples();
+}
+
+void Connection::take_samples() {
+  if (feed_ended_ || reading_ || !descriptor_.is_open()) return;
+  const auto resume = [this, self = shared_from_this()] {
+    asio::post(events_, [self] { self->take_samples(); });
+  };
+  const Index turn =
+      beams_.size() > 1 ? settings_.beam_spectra * header_->spectrum_bits() / 8 : kOpenEnded << 22;
+  for (auto left = static_cast<Index>(before_next_header(pending(), end_.has_value())); left > 0;) {
+    const Index offered = std::min(left, turn - delivered_ % turn);
+    const Index taken =
+        feed_->write(beams_.begin + delivered_ / turn % beams_.size(), pending().substr(0, offered), resume);
+    buffer_.consume(taken);
+    delivered_ += taken;
+    left -= taken;
+    if (taken < offered) return;
+  }
+  const bool another = pending().starts_with(kSigprocStart);
+  if (!another && !end_) return read(time_now() + duration_of(idle_s()));
+
+  feed_ended_ = true;
+  for (Index beam = beams_.begin; beam < beams_.end; ++beam)
+    feed_->end(beam, another ? ByteFeed::BeamEnd{} : *end_);
+  // The other beams may go on for hours.
+  if (!another && end_->kind != Kind::closed) {
+    if (end_->kind == Kind::stopped) reply(descriptor_.native_handle(), end_->cause);
+    close();
+  }
+}
+
+void Connection::feed_closed(const std::string& error) {
+  feed_.reset();
+  if (!descriptor_.is_open()) return;
+  if (!error.empty()) reply(descriptor_.native_handle(), error);
+  feed_ended_ ? await_header() : close();
+}
+
+void Connection::stop() {
+  if (end_) return;
+  end_ = {Kind::stopped, peer_ + " was cut off, as beamsift is stopping"};
+  descriptor_.cancel();
+}
+
+void Connection::close() {
+  descriptor_.close();
+  timer_.cancel();
+  owner_.closed(shared_from_this());
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "io/net/asio.hpp"
+// That brings in what Asio needs first.
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/streambuf.hpp>
+
+#include "io/net/byte_feed.hpp"
+#include "pipeline/data/input_settings.hpp"
+
+namespace beamsift::io {
+
+// Reads a socket or a pipe: a header and then samples, and again at each further SIGPROC header. It stays
+// open until its observation is in the log, so the sender learns of the end, and of any error.
+// All calls are for the thread of its events.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  class Owner {
+   public:
+    // Reading pauses until attach().
+    virtual void header_read(const std::shared_ptr<Connection>& connection) = 0;
+    virtual void header_refused(const std::string& error) = 0;
+    virtual void bytes_read(Index count) = 0;
+    virtual void closed(const std::shared_ptr<Connection>& connection) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  // Takes the descriptor over.
+  Connection(asio::io_context& events, int descriptor, std::string peer, const PipeSettings& settings,
+             Owner& owner);
+
+  void start() { await_header(); }
+  const PackedHeader& header() const { return *header_; }
+  // Its samples are that beam of the feed, or all of them in turn.
+  void attach(std::shared_ptr<ByteFeed> feed, Range beams);
+  // Reads no more. What it has read is still delivered.
+  void stop();
+
+  // Tells a peer why it is turned away.
+  static void reply(int descriptor, const std::string& error);
+
+ private:
+  using Kind = ByteFeed::BeamEnd::Kind;
+
+  std::string_view pending() const;
+  double idle_s() const;
+  void await_header();
+  void read(Instant deadline);
+  void take_header();
+  void take_samples();
+  void feed_closed(const std::string& error);
+  void close();
+
+  asio::io_context& events_;
+  asio::posix::stream_descriptor descriptor_;
+  asio::steady_timer timer_;
+  asio::streambuf buffer_;
+  std::string peer_;
+  const PipeSettings& settings_;
+  Owner& owner_;
+  Instant header_deadline_;
+  std::optional<PackedHeader> header_;
+  std::shared_ptr<ByteFeed> feed_;
+  Range beams_;
+  Index delivered_ = 0;
+  bool reading_ = false;
+  bool feed_ended_ = false;
+  std::optional<ByteFeed::BeamEnd> end_;  // once no more bytes will come
+};
+
+}  // namespace beamsift::io

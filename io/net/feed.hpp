@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "io/net/traffic.hpp"
+#include "pipeline/data/settings.hpp"
+#include "pipeline/data/stream.hpp"
+#include "pipeline/sift/gap_list.hpp"
+
+namespace beamsift::io {
+
+// One observation, on its way from an input's thread to the one that searches it. That one calls hold(),
+// identify() once the first spectra are there, ending() after the last, and in any case close().
+class Feed : public Stream {
+ public:
+  struct Ending {
+    std::vector<std::string> errors;
+    std::vector<BeamGap> gaps;  // past its whole spectra
+    bool interrupted = false;
+    std::optional<PacketTraffic> traffic;
+  };
+
+  Feed(std::string name, std::vector<Header> headers)
+      : name_(std::move(name)), headers_(std::move(headers)) {}
+
+  // Of its input.
+  const std::string& name() const { return name_; }
+  // One for each beam, open-ended. Their sample type is known after identify().
+  const std::vector<Header>& headers() const { return headers_; }
+  Index beams() const final { return std::ssize(headers_); }
+
+  // Whether its sender cannot be made to wait. If so, its input has the memory and the sample type already.
+  virtual bool live() const = 0;
+  // The memory that it takes to give its reader `lookahead` spectra at once, and the call that takes it.
+  virtual double bytes_to_hold(Index lookahead) const = 0;
+  virtual void hold(Index lookahead) = 0;
+  // Returns text that tells it from other data with the same headers. `spectra` have been awaited.
+  virtual std::string identify(Index spectra, const SampleSettings& settings) = 0;
+  virtual Ending ending() = 0;
+  // Frees its samples, and turns away any more. `error` is for the sender; it may be empty.
+  virtual void close(const std::string& error) = 0;
+  // From any thread: the seconds of data that are here and have not been awaited.
+  virtual double backlog_s() const = 0;
+
+ protected:
+  std::string name_;
+  std::vector<Header> headers_;
+};
+
+using FeedHandler = std::function<void(std::shared_ptr<Feed>)>;
+
+}  // namespace beamsift::io

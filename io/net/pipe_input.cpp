@@ -1,0 +1,99 @@
+#include "io/net/pipe_input.hpp"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <bit>
+
+namespace beamsift::io {
+
+PipeInput::PipeInput(asio::io_context& events, PipeSettings settings, Handlers handlers)
+    : events_(events),
+      settings_(std::move(settings)),
+      handlers_(std::move(handlers)),
+      name_("stdin"),
+      gathering_(settings_.listen ? settings_.wait_s : 0),
+      gathering_timer_(events) {
+  if (settings_.listen) {
+    listener_.emplace(events, *settings_.listen, std::bind_front(&PipeInput::accepted, this));
+    name_ = "tcp://" + listener_->address();
+  } else {
+    add(STDIN_FILENO, "the sender");
+  }
+}
+
+ConnectionTraffic PipeInput::traffic() const {
+  ConnectionTraffic traffic = traffic_;
+  traffic.connections = std::ssize(connections_);
+  return traffic;
+}
+
+void PipeInput::accepted(asio::ip::tcp::socket socket, const asio::ip::tcp::endpoint& peer) {
+  const auto turn_away = [&](Refusal reason, const std::string& why) {
+    Connection::reply(socket.native_handle(), why);
+    // The metrics count them all; a flood must not fill the log.
+    if (const Index count = ++traffic_.refused[reason]; std::has_single_bit<std::uint64_t>(count))
+      spdlog::warn("{}: refused {}: {} ({} so far)", name_, text_of(peer), why, count);
+  };
+  if (!allows(settings_.allow, bytes_of(peer.address()))) {
+    turn_away(Refusal::forbidden, "its address is not in this input's allow list");
+  } else if (std::ssize(connections_) >= settings_.max_connections) {
+    turn_away(Refusal::limit, fmt::format("past the limit of {} connections", settings_.max_connections));
+  } else {
+    add(socket.release(), text_of(peer));
+  }
+}
+
+void PipeInput::add(int descriptor, const std::string& peer) {
+  Connection::Owner& owner = *this;
+  (*connections_.insert(std::make_shared<Connection>(events_, descriptor, peer, settings_, owner)).first)
+      ->start();
+}
+
+void PipeInput::header_read(const std::shared_ptr<Connection>& connection) {
+  Header header = connection->header().header;
+  header.spectra = kOpenEnded;
+  gathering_.add(header, connection, seconds_between({}, time_now()));
+  begin_ready();
+}
+
+void PipeInput::begin_ready() {
+  for (const auto& group : gathering_.take_ready(stopped_ ? INFINITY : seconds_between({}, time_now()))) {
+    const PackedHeader& first = group.members.front()->header();
+    const Index each = first.holds_all_beams ? first.header.beam_count : 1;
+    std::vector<PackedHeader> declared;
+    for (const auto& connection : group.members) declared.insert(declared.end(), each, connection->header());
+    for (Index beam = 0; each > 1 && beam < each; ++beam) declared[beam].header.beam_number = beam + 1;
+    // Beams that share a connection cannot leave each other behind.
+    const auto feed = std::make_shared<ByteFeed>(
+        name_, std::move(declared), each > 1 ? 1e9 : settings_.wait_s, each > 1 ? settings_.beam_spectra : 0);
+    for (Index i = 0; i < std::ssize(group.members); ++i)
+      group.members[i]->attach(feed, Range{i, i + 1}.scaled(each));
+    handlers_.began(feed);
+  }
+  if (gathering_.empty()) return;
+  gathering_timer_.expires_after(std::chrono::milliseconds(50));
+  gathering_timer_.async_wait([this](const ErrorCode& error) {
+    if (!error) begin_ready();
+  });
+}
+
+void PipeInput::header_refused(const std::string& error) {
+  ++traffic_.refused[Refusal::header];
+  handlers_.refused(error);
+}
+
+void PipeInput::closed(const std::shared_ptr<Connection>& connection) {
+  connections_.erase(connection);
+  if (connections_.empty() && (stopped_ || !listener_)) handlers_.finished();
+}
+
+void PipeInput::stop() {
+  stopped_ = true;
+  if (listener_) listener_->close();
+  if (listener_ && connections_.empty()) handlers_.finished();
+  for (const auto& connection : connections_) connection->stop();
+  begin_ready();
+}
+
+}  // namespace beamsift::io

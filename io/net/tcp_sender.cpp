@@ -1,0 +1,97 @@
+#include "io/net/tcp_sender.hpp"
+
+#include "io/net/asio.hpp"
+// That brings in what Asio needs first.
+
+#include <boost/asio/read.hpp>
+#include <boost/asio/write.hpp>
+
+#include "io/formats/sigproc_header.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::io {
+namespace {
+
+using Tcp = asio::ip::tcp;
+
+// A beam's turn is well within what a receiver holds of it.
+constexpr Index kTurnBytes = kMebibyte;
+constexpr double kTurnS = 0.05;
+
+Header as_sent(const Replay& replay, Index beam) {
+  Header header = replay.header(beam);
+  header.polarisations = 1;
+  if (header.sample_type != SampleType::uint8) header.bits = 8 * sample_bytes(header.sample_type);
+  if (replay.beams() > 1) {
+    header.start_mjd = replay.header().start_mjd;
+    header.spectrum_s = replay.header().spectrum_s;
+    header.beam_count = replay.beams();
+    header.beam_number = beam + 1;
+  }
+  return header;
+}
+
+void pack_bits(std::vector<std::byte>& samples, Index bits) {
+  for (Index i = 0; i < std::ssize(samples); ++i)
+    samples[i * bits / 8] |= std::exchange(samples[i], std::byte{}) << (i * bits % 8);
+  samples.resize(ceil_div(std::ssize(samples) * bits, 8));
+}
+
+void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
+  const Header& first = replay.header();
+  const double most = std::min(
+      static_cast<double>(kTurnBytes) / static_cast<double>(first.channels * sample_bytes(first.sample_type)),
+      kTurnS * replay.speed() / first.spectrum_s);
+  const Index turn =
+      round_up(std::max<Index>(std::llround(most), 1), first.channels * first.bits % 8 == 0 ? 1 : 8);
+  for (Index beam = 0; beam < replay.beams(); ++beam)
+    asio::write(sockets[beam], asio::buffer(encode_sigproc_header(as_sent(replay, beam))));
+  std::vector<std::byte> samples;
+  for (Index spectrum = 0; spectrum < replay.longest(); spectrum += turn) {
+    replay.await(static_cast<double>(std::min(spectrum + turn, replay.longest())));
+    for (Index beam = 0; beam < replay.beams(); ++beam) {
+      const Header header = as_sent(replay, beam);
+      if (spectrum >= header.spectra) continue;
+      replay.read(beam, {spectrum, spectrum + turn}, samples);
+      if (header.bits < 8) pack_bits(samples, header.bits);
+      asio::write(sockets[beam], asio::buffer(samples));
+      if (spectrum + turn >= header.spectra) sockets[beam].shutdown(Tcp::socket::shutdown_send);
+    }
+  }
+}
+
+// Throws it if it is an error.
+ErrorCode read_reply(Tcp::socket& socket) {
+  constexpr std::string_view kErrorMark = "error: ";
+  std::string reply;
+  ErrorCode error;
+  asio::read(socket, asio::dynamic_buffer(reply, 4096), error);
+  if (reply.starts_with(kErrorMark))
+    throw InputError("the receiver says: " +
+                     reply.substr(kErrorMark.size(), reply.find('\n') - kErrorMark.size()));
+  return error == asio::error::eof ? ErrorCode{} : error;
+}
+
+}  // namespace
+
+void send_tcp(Replay& replay, const Address& address) {
+  asio::io_context events;
+  std::vector<Tcp::socket> sockets;
+  try {
+    const Tcp::endpoint endpoint = resolve<Tcp>(events, address);
+    for (Index beam = 0; beam < replay.beams(); ++beam) sockets.emplace_back(events).connect(endpoint);
+    write_beams(replay, sockets);
+    for (Tcp::socket& socket : sockets) {
+      if (const ErrorCode error = read_reply(socket)) throw boost::system::system_error(error);
+    }
+  } catch (const boost::system::system_error& failure) {
+    for (Tcp::socket& socket : sockets) {
+      ErrorCode ignored;
+      socket.non_blocking(true, ignored);
+      read_reply(socket);
+    }
+    throw InputError(address.text() + ": " + failure.code().message());
+  }
+}
+
+}  // namespace beamsift::io

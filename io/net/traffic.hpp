@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "pipeline/data/range.hpp"
+
+namespace beamsift::io {
+
+// docs/streams.md says what each reason means.
+enum class Drop { overflow, forbidden, malformed, foreign, incomplete, duplicate, late, stray };
+enum class Loss { network, overflow, shed };
+enum class Refusal { forbidden, limit, header };
+
+constexpr auto kDropNames = std::to_array<std::string_view>(
+    {"overflow", "forbidden", "malformed", "foreign", "incomplete", "duplicate", "late", "stray"});
+constexpr auto kLossNames = std::to_array<std::string_view>({"network", "overflow", "shed"});
+constexpr auto kRefusalNames = std::to_array<std::string_view>({"forbidden", "limit", "header"});
+
+template <class Reason, std::size_t Size>
+struct Counts {
+  std::array<Index, Size> values{};
+
+  Index& operator[](Reason reason) { return values[static_cast<std::size_t>(reason)]; }
+  Index operator[](Reason reason) const { return values[static_cast<std::size_t>(reason)]; }
+  Counts operator-(Counts other) const {
+    for (std::size_t i = 0; i < Size; ++i) other.values[i] = values[i] - other.values[i];
+    return other;
+  }
+};
+
+struct PacketTraffic {
+  Index bytes = 0;
+  Index packets = 0;  // that the socket delivered
+  Index heaps_expected = 0;
+  Counts<Drop, kDropNames.size()> packets_dropped;
+  Counts<Loss, kLossNames.size()> heaps_lost;
+
+  PacketTraffic operator-(const PacketTraffic& before) const {
+    return {bytes - before.bytes, packets - before.packets, heaps_expected - before.heaps_expected,
+            packets_dropped - before.packets_dropped, heaps_lost - before.heaps_lost};
+  }
+};
+
+struct ConnectionTraffic {
+  Index bytes = 0;
+  Index connections = 0;  // that are open
+  Counts<Refusal, kRefusalNames.size()> refused;
+};
+
+}  // namespace beamsift::io

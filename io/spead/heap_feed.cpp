@@ -1,0 +1,141 @@
+#include "io/spead/heap_feed.hpp"
+
+#include <cstring>
+
+namespace beamsift::io {
+namespace {
+
+std::vector<Header> beam_headers(const SpeadLayout& layout, Index timestamp) {
+  std::vector<Header> headers(layout.beams);
+  for (Index beam = 0; beam < layout.beams; ++beam) headers[beam] = layout.header(beam, timestamp);
+  return headers;
+}
+
+// Joins it to the last, if that is the same spectra of the channels before.
+void add_lost(std::vector<Gap>& gaps, Region region) {
+  if (region.spectra.empty()) return;
+  if (!gaps.empty() && gaps.back().region.spectra == region.spectra &&
+      gaps.back().region.channels.end == region.channels.begin) {
+    gaps.back().region.channels.end = region.channels.end;
+  } else {
+    gaps.push_back({region, "heaps were lost"});
+  }
+}
+
+}  // namespace
+
+HeapFeed::HeapFeed(const std::string& name, const SpeadLayout& layout, Index timestamp, HeapPool& pool)
+    : Feed(name, beam_headers(layout, timestamp)), layout_(layout), pool_(pool) {}
+
+void HeapFeed::add(HeapFrame frame) {
+  const std::lock_guard lock(mutex_);
+  const Range spectra = Range{times_, times_ + 1}.scaled(layout_.heap.spectra);
+  reach_ = frame.spectra > 0 && !frame.shed ? spectra.begin + frame.spectra : spectra.end;
+  if (frame.shed && !cancelled_) {
+    if (shed_.empty() || shed_.back().end < spectra.begin) shed_.push_back(spectra);
+    shed_.back().end = spectra.end;
+  } else if (frame.spectra > 0 && !cancelled_) {
+    frames_.emplace(times_, Stored{std::move(frame), time_now()});
+  }
+  ++times_;
+  arrived_.notify_all();
+}
+
+void HeapFeed::end(Ending ending) {
+  const std::lock_guard lock(mutex_);
+  ending_ = std::move(ending);
+  arrived_.notify_all();
+}
+
+Stream::Reach HeapFeed::await(Index end) {
+  std::unique_lock lock(mutex_);
+  arrived_.wait(lock, [&] { return cancelled_ || ending_ || reach_ >= end || !shed_.empty(); });
+  awaited_ = std::min(end, shed_.empty() ? reach_ : shed_.front().begin);
+  const auto last = frames_.lower_bound((awaited_ - 1) / layout_.heap.spectra);
+  return {awaited_, awaited_ < end && shed_.empty(),
+          last != frames_.end() ? last->second.arrived : time_now()};
+}
+
+const HeapFrame* HeapFeed::frame_at(Index time) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = frames_.find(time);
+  return found != frames_.end() ? &found->second.frame : nullptr;
+}
+
+Stream::Delivery HeapFeed::read(Index beam, Region region, Rows out, ThreadPool& /*pool*/) {
+  const HeapShape shape = layout_.heap;
+  const Index row_bytes = layout_.row_bytes();
+  const Range times = region.spectra.blocks(shape.spectra);
+  const Range sub_bands = region.channels.blocks(shape.channels);
+  const Index first_heap = beam * layout_.sub_bands();
+  Delivery delivery{.heap_starts = std::vector<Index>(times.size() * sub_bands.size(), -1)};
+  std::vector<std::pair<Index, Index>> arrivals;  // rank and sub-band
+  for (Index time = times.begin; time < times.end; ++time) {
+    const Index first = time * shape.spectra;
+    const Range part = region.spectra.within({first, first + shape.spectra});
+    const HeapFrame* frame = frame_at(time);
+    arrivals.clear();
+    for (Index sub_band = sub_bands.begin; sub_band < sub_bands.end; ++sub_band) {
+      const HeapFrame::Place place =
+          frame != nullptr ? frame->places[first_heap + sub_band] : HeapFrame::Place{};
+      if (place.rank >= 0) arrivals.emplace_back(place.rank, sub_band);
+      add_lost(delivery.gaps, {part.within({first + place.spectra, part.end}),
+                               Range{sub_band, sub_band + 1}.scaled(shape.channels)});
+    }
+    std::ranges::sort(arrivals);
+    Index start = (part.begin - region.spectra.begin) * sub_bands.size();
+    for (const auto& [rank, sub_band] : arrivals) {
+      const Index row = (first_heap + rank) * shape.spectra + part.begin - first;
+      std::memcpy(out.data + start * row_bytes, frame->memory.get() + row * row_bytes,
+                  part.size() * row_bytes);
+      delivery.heap_starts[(time - times.begin) * sub_bands.size() + sub_band - sub_bands.begin] = start;
+      start += part.size();
+    }
+  }
+  return delivery;
+}
+
+void HeapFeed::release(Index spectrum) {
+  const std::lock_guard lock(mutex_);
+  frames_.erase(frames_.begin(), frames_.lower_bound(spectrum / layout_.heap.spectra));
+}
+
+std::optional<Range> HeapFeed::skip_shed() {
+  std::unique_lock lock(mutex_);
+  if (shed_.empty()) return std::nullopt;
+  frames_.erase(frames_.begin(), frames_.lower_bound(shed_.front().begin / layout_.heap.spectra));
+  arrived_.wait(lock, [&] { return cancelled_ || ending_ || reach_ > shed_.front().end; });
+  const Range shed = shed_.front();
+  shed_.pop_front();
+  return shed;
+}
+
+void HeapFeed::cancel() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;
+  arrived_.notify_all();
+}
+
+// What arrives depends on the network, so the same packets again are another observation.
+std::string HeapFeed::identify(Index /*spectra*/, const SampleSettings& /*settings*/) {
+  return std::to_string(began_.time_since_epoch().count());
+}
+
+Feed::Ending HeapFeed::ending() {
+  const std::lock_guard lock(mutex_);
+  return ending_.value_or(Ending{});
+}
+
+void HeapFeed::close(const std::string& /*error*/) {
+  cancel();
+  release(kOpenEnded);
+}
+
+double HeapFeed::backlog_s() const {
+  const std::lock_guard lock(mutex_);
+  const auto waiting =
+      std::distance(frames_.lower_bound(ceil_div(awaited_, layout_.heap.spectra)), frames_.end());
+  return static_cast<double>(waiting) * layout_.heap_s();
+}
+
+}  // namespace beamsift::io

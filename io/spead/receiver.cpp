@@ -1,0 +1,160 @@
+#include "io/spead/receiver.hpp"
+
+#include <linux/sock_diag.h>
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/ip/multicast.hpp>
+
+namespace beamsift::io {
+namespace {
+
+using Udp = asio::ip::udp;
+
+constexpr std::chrono::milliseconds kTickPeriod(20);
+constexpr double kWarningPeriodS = 10;
+
+// Linux holds the size to net.core.rmem_max, unless the process may administer the network.
+Index enlarge_buffer(Udp::socket& socket, Index bytes) {
+  const auto size = static_cast<int>(bytes);
+  if (setsockopt(socket.native_handle(), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) != 0)
+    socket.set_option(Udp::socket::receive_buffer_size(size));
+  Udp::socket::receive_buffer_size granted;
+  socket.get_option(granted);
+  return granted.value();
+}
+
+void join_group(Udp::socket& socket, const asio::ip::address& group, const std::string& interface) {
+  using asio::ip::multicast::join_group;
+  if (interface.empty()) {
+    socket.set_option(join_group(group));
+  } else if (group.is_v4()) {
+    socket.set_option(join_group(group.to_v4(), asio::ip::make_address_v4(interface)));
+  } else {
+    socket.set_option(join_group(group.to_v6(), asio::ip::make_address_v6(interface).scope_id()));
+  }
+}
+
+}  // namespace
+
+SpeadReceiver::SpeadReceiver(const SpeadSettings& settings, FeedHandler began)
+    : context_{.settings = settings, .began = std::move(began)},
+      datagrams_(std::size_t{kBatch} * kMaxDatagramBytes) {
+  for (const Address& address : settings.listen) {
+    try {
+      open(address);
+    } catch (const boost::system::system_error& error) {
+      throw std::runtime_error(
+          fmt::format("{}: cannot listen there: {}", address.text(), error.code().message()));
+    }
+  }
+  context_.name = "spead://" + text_of(sockets_.front().socket.local_endpoint());
+}
+
+void SpeadReceiver::open(const Address& address) {
+  const SpeadSettings& settings = context_.settings;
+  const Udp::endpoint endpoint = resolve<Udp>(events_, address);
+  Udp::socket& socket = sockets_.emplace_back(Socket{{events_, endpoint.protocol()}}).socket;
+  const bool multicast = endpoint.address().is_multicast();
+  // Several programs can listen to a group, but would split a port's packets between them.
+  socket.set_option(Udp::socket::reuse_address(multicast));
+  if (const Index granted = enlarge_buffer(socket, settings.socket_bytes);
+      granted < settings.socket_bytes && sockets_.size() == 1) {
+    spdlog::warn(
+        "{}: its socket buffer is only {} KiB, so bursts of packets may overflow it; set net.core.rmem_max "
+        "to {}",
+        address.text(), granted >> 10, settings.socket_bytes);
+  }
+  socket.bind(endpoint);
+  if (multicast) join_group(socket, endpoint.address(), settings.interface);
+}
+
+// Takes one batch, so that no socket starves another. Returns whether there may be more.
+bool SpeadReceiver::receive(Socket& socket) {
+  std::array<Udp::endpoint, kBatch> peers;
+  std::array<iovec, kBatch> buffers{};
+  std::array<mmsghdr, kBatch> messages{};
+  for (Index i = 0; i < kBatch; ++i) {
+    buffers[i] = {&datagrams_[i * kMaxDatagramBytes], kMaxDatagramBytes};
+    messages[i].msg_hdr = {.msg_name = peers[i].data(),
+                           .msg_namelen = static_cast<socklen_t>(peers[i].capacity()),
+                           .msg_iov = &buffers[i],
+                           .msg_iovlen = 1};
+  }
+  const int descriptor = socket.socket.native_handle();
+  const int count = recvmmsg(descriptor, messages.data(), kBatch, MSG_DONTWAIT, nullptr);
+  // Before any frame closes, so that what it lacks is put down to the right cause.
+  count_overflow(socket);
+  const Instant now = time_now();
+  for (Index i = 0; i < count; ++i) {
+    sequencer_.add({bytes_of(peers[i].address()), peers[i].port(), descriptor},
+                   std::span(datagrams_).subspan(i * kMaxDatagramBytes, messages[i].msg_len), now);
+  }
+  return count == kBatch;
+}
+
+void SpeadReceiver::count_overflow(Socket& socket) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof(memory);
+  if (getsockopt(socket.socket.native_handle(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return;
+  sequencer_.overflowed(memory[SK_MEMINFO_DROPS] - socket.overflow);
+  socket.overflow = memory[SK_MEMINFO_DROPS];
+}
+
+void SpeadReceiver::await(Socket& socket) {
+  if (receive(socket)) return asio::post(events_, [this, &socket] { await(socket); });
+  socket.socket.async_wait(Udp::socket::wait_read, [this, &socket](const ErrorCode&) { await(socket); });
+}
+
+void SpeadReceiver::tick(Activity& activity) {
+  // While packets are queued, a frame's silence may be only this thread's.
+  const auto queued = [](const Socket& socket) { return socket.socket.available() > 0; };
+  const bool behind = seconds_between(timer_.expiry(), time_now()) > context_.settings.wait_s / 2;
+  if (!behind || std::ranges::none_of(sockets_, queued)) sequencer_.tick(time_now());
+  warn_of_losses();
+  activity.step();
+  timer_.expires_after(kTickPeriod);
+  timer_.async_wait([this, &activity](const ErrorCode&) { tick(activity); });
+  const std::lock_guard lock(mutex_);
+  published_ = context_.traffic;
+}
+
+void SpeadReceiver::warn_of_losses() {
+  if (seconds_between(warned_at_, time_now()) < kWarningPeriodS) return;
+  const PacketTraffic news = context_.traffic - warned_;
+  std::vector<std::string> parts;
+  const auto mention = [&](Index count, std::string_view what) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  };
+  mention(news.heaps_lost[Loss::shed], "heaps shed, because the search is slower than the data");
+  mention(news.heaps_lost[Loss::network], "heaps lost on the network");
+  for (std::size_t i = 0; i < kDropNames.size(); ++i)
+    mention(news.packets_dropped.values[i], fmt::format("packets dropped ({})", kDropNames[i]));
+  if (parts.empty()) return;
+  if (news.packets_dropped[Drop::malformed] + news.packets_dropped[Drop::foreign] > 0 &&
+      !sequencer_.complaint().empty())
+    parts.push_back(sequencer_.complaint());
+  spdlog::warn("{}: {}", name(), fmt::join(parts, "; "));
+  warned_ = context_.traffic;
+  warned_at_ = time_now();
+}
+
+void SpeadReceiver::run(Activity& activity) {
+  try {
+    for (Socket& socket : sockets_) await(socket);
+    tick(activity);
+    events_.run();
+  } catch (...) {
+    sequencer_.end(true, time_now());
+    throw;
+  }
+  sequencer_.end(true, time_now());
+  warned_at_ = {};
+  warn_of_losses();
+}
+
+PacketTraffic SpeadReceiver::traffic() const {
+  const std::lock_guard lock(mutex_);
+  return published_;
+}
+
+}  // namespace beamsift::io

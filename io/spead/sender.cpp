@@ -1,0 +1,185 @@
+#include "io/spead/sender.hpp"
+
+#include "io/net/asio.hpp"
+// That brings in what Asio needs first.
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <boost/asio/ip/multicast.hpp>
+#include <boost/asio/ip/udp.hpp>
+#include <cstring>
+#include <numeric>
+
+#include "io/spead/packet.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/graph/thread_pool.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// It fits a jumbo frame.
+constexpr Index kPayloadBytes = 8192;
+constexpr Index kSendBatch = 16;
+
+void require_fit(const Replay& replay, const SpeadLayout& layout) {
+  const Header& header = replay.header();
+  const Header wanted = layout.header(0, 0);
+  const auto require = [](const char* what, double value, double expected, double tolerance) {
+    if (std::abs(value - expected) > tolerance)
+      throw InputError(fmt::format("its {} is {}, but {} in the SPEAD layout", what, value, expected));
+  };
+  const auto lowest_mhz = [](const Header& band) { return band.frequency_mhz(band.reordered(0.0)); };
+  require("count of beams", replay.beams(), std::min(replay.beams(), layout.beams), 0);
+  require("count of channels", header.channels, wanted.channels, 0);
+  require("size of a sample in bytes", sample_bytes(header.sample_type), sample_bytes(wanted.sample_type), 0);
+  require("channel width in Hz", header.channel_hz(), wanted.channel_hz(),
+          0.5 * wanted.channel_hz() / wanted.channels);
+  require("lowest channel in MHz", lowest_mhz(header), lowest_mhz(wanted), 0.51e-6 * wanted.channel_hz());
+  require("tsamp", header.spectrum_s, wanted.spectrum_s, 1e-4 * wanted.spectrum_s);
+}
+
+// Puts [time][channel] into the layout's order of channels and its sign.
+void conform(std::vector<std::byte>& samples, const Header& header, const SpeadLayout& layout) {
+  with_sample_type(header.sample_type, [&](auto zero) {
+    if (header.descending() == (layout.channel_step_mhz < 0)) return;
+    auto* row = reinterpret_cast<decltype(zero)*>(samples.data());
+    for (const auto* end = row + samples.size() / sizeof(zero); row < end; row += header.channels)
+      std::reverse(row, row + header.channels);
+  });
+  if (header.sample_type == layout.sample_type) return;
+  const Index bytes = sample_bytes(header.sample_type);
+  for (Index top = bytes - 1; top < std::ssize(samples); top += bytes) samples[top] ^= std::byte{0x80};
+}
+
+// Datagrams that leave in batches.
+class Outbox {
+ public:
+  explicit Outbox(int descriptor) : descriptor_(descriptor) {}
+
+  void add(std::span<const SpeadItem> items, std::span<const std::byte> payload) {
+    if (count_ == kSendBatch) flush();
+    encode_spead_header(items, headers_[count_].data());
+    parts_[count_] = {
+        iovec{headers_[count_].data(), static_cast<std::size_t>(spead_header_bytes(std::ssize(items)))},
+        iovec{const_cast<std::byte*>(payload.data()), payload.size()}};
+    messages_[count_].msg_hdr = {.msg_iov = parts_[count_].data(), .msg_iovlen = 2};
+    ++count_;
+  }
+
+  // The payloads must last until this.
+  void flush() {
+    for (Index sent = 0; sent < count_;) {
+      const int more = sendmmsg(descriptor_, &messages_[sent], count_ - sent, 0);
+      if (more < 0) throw boost::system::system_error(errno, boost::system::system_category());
+      sent += more;
+    }
+    count_ = 0;
+  }
+
+ private:
+  int descriptor_;
+  Index count_ = 0;
+  std::array<std::array<std::byte, spead_header_bytes(8)>, kSendBatch> headers_{};
+  std::array<std::array<iovec, 2>, kSendBatch> parts_{};
+  std::array<mmsghdr, kSendBatch> messages_{};
+};
+
+struct HeapSender {
+  Replay& replay;
+  const SpeadLayout& layout;
+  int descriptor;
+  Index first_timestamp;
+
+  void send(Index time, Index beam) const {
+    thread_local std::vector<std::byte> samples;
+    thread_local std::vector<std::byte> heaps;
+    replay.read(beam, Range{time, time + 1}.scaled(layout.heap.spectra), samples);
+    conform(samples, replay.header(), layout);
+    heaps.resize(samples.size());
+    const Index sub_bands = layout.sub_bands();
+    const Index row_bytes = layout.row_bytes();
+    const Index size = std::ssize(samples) / sub_bands;
+    Outbox outbox(descriptor);
+    for (Index sub_band = 0; sub_band < sub_bands && size > 0; ++sub_band) {
+      const std::span<std::byte> heap = std::span(heaps).subspan(sub_band * size, size);
+      for (Index row = 0; row < size / row_bytes; ++row)
+        std::memcpy(&heap[row * row_bytes], &samples[(row * sub_bands + sub_band) * row_bytes], row_bytes);
+      // A frame's heaps leave during the next frame's time, as a beamformer's do.
+      const Index number = (time * replay.beams() + beam) * sub_bands + sub_band;
+      if (sub_band % kSendBatch == 0) {
+        outbox.flush();
+        replay.await(static_cast<double>(layout.heap.spectra) *
+                     (1 + static_cast<double>(number) / static_cast<double>(replay.beams() * sub_bands)));
+      }
+      for (Index offset = 0; offset < size; offset += kPayloadBytes) {
+        const Index length = std::min(kPayloadBytes, size - offset);
+        const std::array items{
+            SpeadItem{kHeapCounterId, number + 1},
+            SpeadItem{kHeapSizeId, size},
+            SpeadItem{kPayloadOffsetId, offset},
+            SpeadItem{kPayloadLengthId, length},
+            SpeadItem{layout.items.timestamp, first_timestamp + time * layout.timestamp_step},
+            SpeadItem{layout.items.beam, layout.first_beam + beam},
+            SpeadItem{layout.items.channel, layout.first_channel + sub_band * layout.heap.channels},
+            SpeadItem{layout.items.data, 0, false}};
+        outbox.add(std::span(items).first(offset == 0 ? 8 : 4), heap.subspan(offset, length));
+      }
+    }
+    outbox.flush();
+  }
+};
+
+// The data's own time, where the timestamps can hold it.
+Index first_timestamp(const Header& header, const SpeadLayout& layout, Index times) {
+  const double room = static_cast<double>(kMaxItemValue) -
+                      static_cast<double>(times) * static_cast<double>(layout.timestamp_step);
+  if (room < 0) throw InputError("it is too long for timestamps of 48 bits");
+  const double ticks = (header.start_mjd - layout.epoch_mjd) * kDaySeconds * layout.clock_hz;
+  return ticks >= 0 && ticks < room ? std::llround(ticks) : 0;
+}
+
+}  // namespace
+
+SpeadLayout layout_for(const Header& header, Index beams) {
+  SpeadLayout layout{.beams = beams,
+                     .channels = header.channels,
+                     .first_channel_mhz = header.first_channel_mhz,
+                     .channel_step_mhz = header.channel_step_mhz,
+                     .epoch_mjd = header.start_mjd};
+  const Index bytes = sample_bytes(header.sample_type);
+  layout.sample_type = bytes == 1 ? SampleType::int8 : header.sample_type;
+  // A slow spectrum should not wait for 511 more.
+  if (header.spectrum_s > 0.01) layout.heap = {1, kPayloadBytes / bytes};
+  while (header.channels % layout.heap.channels != 0) --layout.heap.channels;
+  layout.clock_hz = static_cast<double>(layout.timestamp_step) /
+                    (static_cast<double>(layout.heap.spectra) * header.spectrum_s);
+  return layout;
+}
+
+void send_spead(Replay& replay, const SpeadLayout& layout, const Address& address,
+                const std::string& interface) try {
+  require_fit(replay, layout);
+  asio::io_context events;
+  const auto endpoint = resolve<asio::ip::udp>(events, address);
+  asio::ip::udp::socket socket(events, endpoint.protocol());
+  if (!interface.empty() && endpoint.address().is_v4())
+    socket.set_option(asio::ip::multicast::outbound_interface(asio::ip::make_address_v4(interface)));
+  socket.connect(endpoint);
+
+  const Index times = ceil_div(replay.longest(), layout.heap.spectra);
+  const HeapSender sender{replay, layout, socket.native_handle(),
+                          first_timestamp(replay.header(), layout, times)};
+  for (Index time = 0; time < times; ++time)
+    replay.pool().for_each(replay.beams(), 1, [&](Index beam) { sender.send(time, beam); });
+  const std::array stop{SpeadItem{kHeapCounterId, times * replay.beams() * layout.sub_bands() + 1},
+                        SpeadItem{kHeapSizeId, 0}, SpeadItem{kPayloadOffsetId, 0},
+                        SpeadItem{kPayloadLengthId, 0}, SpeadItem{kStreamControlId, kStopCommand}};
+  Outbox outbox(sender.descriptor);
+  outbox.add(stop, {});
+  outbox.flush();
+} catch (const boost::system::system_error& failure) {
+  throw InputError(address.text() + ": " + failure.code().message());
+}
+
+}  // namespace beamsift::io

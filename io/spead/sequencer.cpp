@@ -1,0 +1,119 @@
+#include "io/spead/sequencer.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// So many heaps in a row with no place are no accident of ordering.
+constexpr Index kRestartHeaps = 1024;
+constexpr Index kMostAsideBytes = 64 * kMebibyte;
+constexpr std::size_t kMostSenders = 65536;
+constexpr double kUsualSpeadIdleS = 10;
+
+}  // namespace
+
+Sequencer::Sequencer(SpeadContext& context)
+    : context_(context),
+      assembler_(context.settings.layout, context.settings.wait_s, context.traffic),
+      most_aside_(
+          std::clamp(kMostAsideBytes / context.settings.layout.heap_bytes(), kHeapQuorum, kRestartHeaps)) {}
+
+double Sequencer::idle_s() const {
+  return context_.settings.idle_s.value_or(kUsualSpeadIdleS + 2 * context_.settings.layout.heap_s());
+}
+
+void Sequencer::add(const SpeadSender& sender, std::span<const std::byte> datagram, Instant now) {
+  PacketTraffic& traffic = context_.traffic;
+  ++traffic.packets;
+  traffic.bytes += std::ssize(datagram);
+  if (!allows(context_.settings.allow, sender.host)) {
+    ++traffic.packets_dropped[Drop::forbidden];
+  } else if (!parse_spead_packet(datagram, packet_)) {
+    ++traffic.packets_dropped[Drop::malformed];
+  } else if (packet_.stop) {
+    stopped(sender, now);
+  } else if (const std::optional<Heap> heap = assembler_.add(sender, packet_, now)) {
+    take(sender, *heap, now);
+  }
+}
+
+void Sequencer::take(const SpeadSender& sender, const Heap& heap, Instant now) {
+  const std::optional<Drop> reason = timeline_ ? timeline_->place(heap, now) : Drop::stray;
+  if (!reason || !timeline_) {
+    heard_ = now;
+    stop_heard_ = false;
+    if (senders_.size() < kMostSenders) senders_.insert(sender);
+  }
+  if (!reason) return drop_aside();
+  if (aside_.empty()) aside_since_ = now;
+  aside_.push_back({heap, {heap.samples.begin(), heap.samples.end()}, *reason});
+  if (aside_.size() >= (timeline_ ? most_aside_ : kHeapQuorum)) follow_aside(now);
+}
+
+void Sequencer::drop_aside() {
+  for (const Aside& aside : aside_) context_.traffic.packets_dropped[aside.reason] += aside.heap.packets;
+  aside_.clear();
+}
+
+// They start at the earliest that is within reach of their median, so no wild timestamp is believed.
+void Sequencer::follow_aside(Instant now) {
+  std::vector<Aside> heaps = std::exchange(aside_, {});
+  std::ranges::stable_sort(heaps, {}, [](const Aside& aside) { return aside.heap.timestamp; });
+  const Index step = context_.settings.layout.timestamp_step;
+  Index first = heaps[(heaps.size() - 1) / 2].heap.timestamp;
+  for (auto earlier = heaps.rbegin(); earlier != heaps.rend(); ++earlier) {
+    const Index distance = first - earlier->heap.timestamp;
+    if (distance > 0 && distance % step == 0 && distance / step < context_.pool.frames_ahead())
+      first -= distance;
+  }
+  if (timeline_ && !timeline_->skip_to(first, idle_s())) end_timeline(false);
+  if (!timeline_) timeline_.emplace(context_, first);
+  for (Aside& aside : heaps) {
+    aside.heap.samples = aside.samples;
+    if (const std::optional<Drop> reason = timeline_->place(aside.heap, now))
+      context_.traffic.packets_dropped[*reason] += aside.heap.packets;
+  }
+  heard_ = now;
+}
+
+void Sequencer::stopped(const SpeadSender& sender, Instant now) {
+  assembler_.forget(sender);
+  const bool known = senders_.erase(sender) > 0;
+  if (known && senders_.empty()) return end(false, now);
+  stop_heard_ = stop_heard_ || !known;
+  heard_ = stop_heard_ ? now : heard_;
+}
+
+void Sequencer::overflowed(Index packets) {
+  context_.traffic.packets_dropped[Drop::overflow] += packets;
+  context_.unexplained_overflow += packets;
+}
+
+void Sequencer::tick(Instant now) {
+  const double wait_s = context_.settings.wait_s;
+  assembler_.expire(now);
+  if (std::ssize(aside_) >= kHeapQuorum && seconds_between(aside_since_, now) >= wait_s) follow_aside(now);
+  if (timeline_) timeline_->close_overdue(now);
+  if (seconds_between(heard_, now) >= (stop_heard_ ? wait_s : idle_s())) end(false, now);
+}
+
+void Sequencer::end(bool interrupted, Instant now) {
+  // An observation may be shorter than the quorum, but not than one frame.
+  const Index enough =
+      timeline_ ? kHeapQuorum : std::clamp<Index>(context_.settings.layout.heaps_at_once(), 2, kHeapQuorum);
+  if (std::ssize(aside_) >= enough) follow_aside(now);
+  drop_aside();
+  if (timeline_) end_timeline(interrupted);
+  senders_.clear();
+}
+
+void Sequencer::end_timeline(bool interrupted) {
+  Feed::Ending ending{.interrupted = interrupted};
+  if (interrupted) ending.errors.emplace_back("it was cut off, as beamsift is stopping");
+  timeline_->end(std::move(ending), reported_);
+  timeline_.reset();
+  senders_.clear();
+  reported_ = context_.traffic;
+  context_.unexplained_overflow = 0;
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <set>
+
+#include "io/spead/timeline.hpp"
+
+namespace beamsift::io {
+
+// Turns one input's datagrams into observations. It has no socket and no clock of its own.
+//
+// A heap that has no place in the current observation is set aside. The next heap that has one shows it to
+// be a stray. But if such heaps keep coming, their sender has restarted or resumed, and they are followed.
+class Sequencer {
+ public:
+  explicit Sequencer(SpeadContext& context);
+
+  void add(const SpeadSender& sender, std::span<const std::byte> datagram, Instant now);
+  // The socket has dropped this many more packets.
+  void overflowed(Index packets);
+  // To be called several times within the time to wait.
+  void tick(Instant now);
+  void end(bool interrupted, Instant now);
+
+  const std::string& complaint() const { return assembler_.complaint(); }
+
+ private:
+  struct Aside {
+    Heap heap;
+    std::vector<std::byte> samples;
+    Drop reason;
+  };
+
+  double idle_s() const;
+  void take(const SpeadSender& sender, const Heap& heap, Instant now);
+  void stopped(const SpeadSender& sender, Instant now);
+  void drop_aside();
+  void follow_aside(Instant now);
+  void end_timeline(bool interrupted);
+
+  SpeadContext& context_;
+  SpeadPacket packet_;
+  HeapAssembler assembler_;
+  std::optional<Timeline> timeline_;
+  std::vector<Aside> aside_;
+  std::size_t most_aside_;
+  Instant aside_since_;
+  Instant heard_;                  // the last heap that had a place, or that may start an observation
+  std::set<SpeadSender> senders_;  // of this observation, that have not stopped
+  bool stop_heard_ = false;        // from another, and no heap since
+  PacketTraffic reported_;
+};
+
+}  // namespace beamsift::io

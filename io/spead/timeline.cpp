@@ -1,0 +1,113 @@
+#include "io/spead/timeline.hpp"
+
+#include <cstring>
+
+namespace beamsift::io {
+
+Timeline::Open Timeline::make_frame(Instant now) {
+  Open open{{.places = std::vector<HeapFrame::Place>(layout().heaps_at_once())},
+            std::vector<int>(layout().beams),
+            0,
+            now};
+  if (!shedding_ || context_.pool.mostly_free()) open.frame.memory = context_.pool.take();
+  shedding_ = open.frame.shed = !open.frame.memory;
+  return open;
+}
+
+std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
+  const HeapPool& pool = context_.pool;
+  const Index step = layout().timestamp_step;
+  const Index number = heap.beam * layout().sub_bands() + heap.sub_band;
+  Index time = floor_div(heap.timestamp - origin_, step);
+  if (origin_ + time * step != heap.timestamp || time < -pool.frames_ahead() ||
+      time >= end_time() + pool.frames_ahead())
+    return Drop::stray;
+  for (; time < 0 && closed_ == 0 && end_time() < pool.open_frames(); ++time, origin_ -= step)
+    open_.push_front(make_frame(now));
+  if (time < closed_) {
+    const Index age = closed_ - 1 - time;
+    return age < std::ssize(recent_) && recent_[age][number] ? Drop::duplicate : Drop::late;
+  }
+  while (time >= end_time()) {
+    if (std::ssize(open_) >= pool.open_frames()) close_oldest();
+    open_.push_back(make_frame(now));
+  }
+
+  Open& open = open_[time - closed_];
+  HeapFrame& frame = open.frame;
+  HeapFrame::Place& place = frame.places[number];
+  if (place.rank >= 0) return Drop::duplicate;
+  place = {open.ranks[heap.beam]++, static_cast<int>(std::ssize(heap.samples) / layout().row_bytes())};
+  if (frame.memory) {
+    std::memcpy(frame.memory.get() + (heap.beam * layout().sub_bands() + place.rank) * layout().heap_bytes(),
+                heap.samples.data(), heap.samples.size());
+  }
+  frame.spectra = std::max<Index>(frame.spectra, place.spectra);
+  open.heard = now;
+  ++open.heaps;
+  ++open_heaps_;
+  packets_per_heap_ = heap.packets;
+  // The first frames wait for any that are earlier still.
+  while (closed_ > 0 && !open_.empty() && open_.front().heaps == layout().heaps_at_once()) close_oldest();
+  return std::nullopt;
+}
+
+void Timeline::close_overdue(Instant now) {
+  const Index all = layout().heaps_at_once();
+  while (!open_.empty()) {
+    const Open& oldest = open_.front();
+    const bool waited = seconds_between(oldest.heard, now) >= context_.settings.wait_s;
+    const bool overtaken = open_heaps_ - oldest.heaps >= std::clamp<Index>(all, 2, kHeapQuorum);
+    if (oldest.heaps == all ? closed_ == 0 && !waited : !(waited && overtaken)) return;
+    close_oldest();
+  }
+}
+
+void Timeline::close_oldest() {
+  Open open = std::move(open_.front());
+  open_.pop_front();
+  open_heaps_ -= open.heaps;
+  ++closed_;
+
+  PacketTraffic& traffic = context_.traffic;
+  const Index missing = layout().heaps_at_once() - open.heaps;
+  const Index overflowed = std::min(missing, ceil_div(context_.unexplained_overflow, packets_per_heap_));
+  context_.unexplained_overflow =
+      std::max<Index>(context_.unexplained_overflow - overflowed * packets_per_heap_, 0);
+  traffic.heaps_expected += layout().heaps_at_once();
+  traffic.heaps_lost[Loss::overflow] += overflowed;
+  traffic.heaps_lost[Loss::network] += missing - overflowed;
+  if (open.frame.shed) traffic.heaps_lost[Loss::shed] += open.heaps;
+
+  std::vector<bool>& had = recent_.emplace_front(open.frame.places.size());
+  for (std::size_t i = 0; i < had.size(); ++i) had[i] = open.frame.places[i].rank >= 0;
+  if (std::ssize(recent_) > 2 * context_.pool.open_frames()) recent_.pop_back();
+
+  if (!feed_) {
+    feed_ = std::make_shared<HeapFeed>(context_.name, layout(), origin_, context_.pool);
+    context_.began(feed_);
+  }
+  feed_->add(std::move(open.frame));
+}
+
+bool Timeline::skip_to(Index timestamp, double limit_s) {
+  const Index time = (timestamp - origin_) / layout().timestamp_step;
+  if (origin_ + time * layout().timestamp_step != timestamp || time < end_time() ||
+      static_cast<double>(time - end_time()) * layout().heap_s() > limit_s)
+    return false;
+  while (closed_ < time) {
+    if (open_.empty())
+      open_.push_back(
+          {{.places = std::vector<HeapFrame::Place>(layout().heaps_at_once()), .shed = shedding_}});
+    close_oldest();
+  }
+  return true;
+}
+
+void Timeline::end(Feed::Ending ending, const PacketTraffic& before) {
+  while (!open_.empty()) close_oldest();
+  ending.traffic = context_.traffic - before;
+  feed_->end(std::move(ending));
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+
+#include "io/spead/heap_assembler.hpp"
+#include "io/spead/heap_feed.hpp"
+
+namespace beamsift::io {
+
+// The heaps that make a timestamp believable.
+constexpr Index kHeapQuorum = 16;
+
+// What the parts of one SPEAD input share.
+struct SpeadContext {
+  std::string name;
+  SpeadSettings settings;
+  FeedHandler began;
+  HeapPool pool{settings};
+  PacketTraffic traffic;
+  // Packets that the socket dropped, and that no missing heap has been put down to yet.
+  Index unexplained_overflow = 0;
+};
+
+// One observation's heaps, placed by their timestamps. A frame is open from its first heap until it is whole,
+// or later ones have come and it has had none for the time to wait. Then it goes to the feed, and what it
+// lacks is lost. When the pool runs out, frames are shed until most of it is free again.
+class Timeline {
+ public:
+  Timeline(SpeadContext& context, Index timestamp) : context_(context), origin_(timestamp) {}
+
+  // Returns why not, if the heap has no place.
+  std::optional<Drop> place(const Heap& heap, Instant now);
+  void close_overdue(Instant now);
+  // Goes on at a timestamp that is at most `limit_s` ahead, with all between lost. False if it is no such
+  // one.
+  bool skip_to(Index timestamp, double limit_s);
+  void end(Feed::Ending ending, const PacketTraffic& before);
+
+ private:
+  struct Open {
+    HeapFrame frame;
+    std::vector<int> ranks;  // each beam's next
+    Index heaps = 0;
+    Instant heard;
+  };
+
+  const SpeadLayout& layout() const { return context_.settings.layout; }
+  Index end_time() const { return closed_ + std::ssize(open_); }
+  Open make_frame(Instant now);
+  void close_oldest();
+
+  SpeadContext& context_;
+  Index origin_;  // it moves back for an earlier heap, until the first frame closes
+  Index closed_ = 0;
+  std::deque<Open> open_;
+  Index open_heaps_ = 0;
+  std::deque<std::vector<bool>> recent_;  // which heaps the last closed frames had, the newest first
+  Index packets_per_heap_ = 1;
+  bool shedding_ = false;
+  std::shared_ptr<HeapFeed> feed_;
+};
+
+}  // namespace beamsift::io

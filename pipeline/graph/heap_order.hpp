@@ -1,0 +1,27 @@
+#pragma once
+
+#include "pipeline/graph/search.hpp"
+
+namespace beamsift {
+
+// Puts a block's heaps in place, from the buffer's pages into the end of a lane's memory.
+class HeapOrder {
+ public:
+  // With no lane it only counts its memory.
+  HeapOrder(const Header& header, const MemoryPlan& memory, Lane* lane);
+
+  Index bytes() const { return bytes_; }
+  // Points the rows at the ordered samples, which are good until the next call.
+  void apply(const Block& block, BlockSamples& samples);
+
+ private:
+  Lane* lane_;
+  HeapShape shape_;
+  Index sample_bytes_;
+  Index page_bytes_;
+  std::byte* pages_;
+  Index* index_;
+  Index bytes_;
+};
+
+}  // namespace beamsift

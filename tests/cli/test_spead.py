@@ -1,0 +1,375 @@
+"""SPEAD from the real spead2 sender, and from `beamsift send`."""
+
+import json
+import os
+import random
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import spead2
+import spead2.send
+from program import BINARY, errors, measured, wait_for
+
+CHANNELS, HEAP_CHANNELS, HEAP_SPECTRA, STEP = 256, 16, 512, 512_000
+SUB_BANDS = CHANNELS // HEAP_CHANNELS
+BAND = ["--channels", CHANNELS, "--channel-hz", 3343750, "--fch1", 1710, "--tsamp", 0.001]
+LAYOUT = f"channels: {CHANNELS}, fch1: 1710, foff: -3.34375, clock_hz: 1e6, timestamp_step: {STEP}, epoch_mjd: 60000, source: SIMULATED"
+LIMITS = "search: {pulse: {dm_max: 500}}"
+NO_DROPS = dict.fromkeys(
+    ["overflow", "forbidden", "malformed", "foreign", "incomplete", "duplicate", "late", "stray"], 0
+)
+
+
+def spead_input(more="", address="127.0.0.1:0"):
+    return f"{{spead: '{address}', {LAYOUT}, {more}}}"
+
+
+def simulate(program, beams, frames, pulses=3):
+    """The files' names, and each one's samples as [frame][sub-band][time][channel]."""
+    names = [f"{beam}.fil" for beam in range(beams)]
+    program.run(
+        "simulate", *names, *BAND, "--spectra", frames * HEAP_SPECTRA, "--pulses", pulses, "--dm", 400
+    )
+    shape = (frames, HEAP_SPECTRA, SUB_BANDS, HEAP_CHANNELS)
+    samples = [np.frombuffer((program.folder / name).read_bytes()[-np.prod(shape) :], "u1") for name in names]
+    return names, [beam.reshape(shape).swapaxes(1, 2) for beam in samples]
+
+
+class Heaps:
+    """Makes heaps with spead2, as MeerKAT's beamformer lays them out."""
+
+    def __init__(self, ids=(0x1600, 0x5555, 0x4103, 0x5556), address_bits=48):
+        self.group = spead2.send.ItemGroup(flavour=spead2.Flavour(4, 64, address_bits, 0))
+        for item, name in zip(ids[:3], ["timestamp", "beam", "channel"], strict=True):
+            self.group.add_item(item, name, "", (), format=[("u", address_bits)])
+        self.group.add_item(ids[3], "data", "", (HEAP_SPECTRA, HEAP_CHANNELS), dtype="u1")
+        self.count = 0
+
+    def heap(self, timestamp, beam, sub_band, data, descriptors="none"):
+        values = {
+            "timestamp": timestamp,
+            "beam": beam,
+            "channel": sub_band * HEAP_CHANNELS,
+            "data": data.copy(),
+        }
+        for name, value in values.items():
+            self.group[name].value = value
+        return self.group.get_heap(descriptors=descriptors, data="all")
+
+    def packets_of(self, heap, size=9000):
+        self.count += 1
+        return list(spead2.send.PacketGenerator(heap, self.count, size))
+
+    def packets(self, samples, beam=0, start=0, size=9000):
+        """A list of packets for each heap."""
+        return [
+            self.packets_of(self.heap(start + frame * STEP, beam, sub_band, samples[frame, sub_band]), size)
+            for frame, sub_band in np.ndindex(samples.shape[:2])
+        ]
+
+    def stop(self):
+        return self.packets_of(self.group.get_end())
+
+
+class Wire:
+    """Sends no more at a time than the smallest usual socket buffer holds."""
+
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self.address = daemon.address("spead")
+        self.sockets = {}
+
+    def unread(self):
+        with open("/proc/net/udp") as table:
+            return sum(
+                int(row.split()[4].split(":")[1], 16)
+                for row in table
+                if row.split()[1].endswith(f":{self.address[1]:04X}")
+            )
+
+    def send(self, packets, host="127.0.0.1", sender=0, careful=True):
+        if (host, sender) not in self.sockets:
+            self.sockets[host, sender] = socket.socket(type=socket.SOCK_DGRAM)
+            self.sockets[host, sender].bind((host, 0))
+        for number, packet in enumerate(packets):
+            if careful and number % 8 == 0:
+                wait_for(lambda: self.unread() < 50_000)
+            self.sockets[host, sender].sendto(packet, self.address)
+
+
+def flat(heaps):
+    return [packet for heap in heaps for packet in heap]
+
+
+def without_position(lines):
+    return [line | {"ra_deg": None, "dec_deg": None} for line in lines]
+
+
+def assert_all_found(program, names, lines):
+    """Each injected pulse has one line, and there is no other."""
+    truths = [json.loads((program.folder / f"{name}.truth.json").read_text())["signals"] for name in names]
+    injected = sorted(
+        (beam, pulse["time_s"], pulse["dm"]) for beam, truth in enumerate(truths) for pulse in truth
+    )
+    found = sorted((line["beam"], line["time_s"], line["dm"]) for line in lines)
+    assert len(found) == len(injected)
+    assert (np.abs(np.subtract(found, injected)) <= [0, 0.03, 10]).all()
+
+
+@pytest.mark.parametrize(("size", "address_bits"), [(9000, 48), (1472, 40)])
+def test_spead2_gives_the_lines_of_the_files(both, serve, size, address_bits):
+    names, beams = simulate(both, 2, 20)
+    items = "items: {timestamp: 0x1601, beam: 0x7000, channel: 99, data: 0x5000}"
+    daemon = serve(both, LIMITS, spead_input(f"beams: 2, first_beam: 7, sample: uint8, wait_s: 30, {items}"))
+    heaps = Heaps((0x1601, 0x7000, 99, 0x5000), address_bits)
+    wire = Wire(daemon)
+    sender = spead2.send.UdpStream(
+        spead2.ThreadPool(), [wire.address], spead2.send.StreamConfig(max_packet_size=size)
+    )
+    sender.send_heap(heaps.group.get_start())
+    sender.send_heap(heaps.group.get_heap(descriptors="all", data="none"))
+    for frame, sub_band, beam in np.ndindex(20, SUB_BANDS, 2):
+        descriptors = "all" if frame == 3 else "none"
+        sender.send_heap(
+            heaps.heap(frame * STEP, 7 + beam, sub_band, beams[beam][frame, sub_band], descriptors)
+        )
+        wait_for(lambda: wire.unread() < 50_000)
+    sender.send_heap(heaps.group.get_end())
+
+    (ending,) = both.await_observations(1)
+    expected = both.found_in_files(*names, "--beams", "--config", "daemon.yaml")
+    assert measured(both.candidates()) == without_position(expected) and len(expected) == 6
+    assert {line["ibeam"] - line["beam"] for line in both.candidates()} == {7}
+    assert (ending["status"], ending["traffic"]["packets_dropped"]) == ("complete", NO_DROPS)
+
+
+@pytest.mark.parametrize("size", [9000, 4200])
+def test_lost_reordered_and_doubled_packets_are_counted_and_hide_nothing(both, serve, size):
+    names, beams = simulate(both, 2, 40, pulses=5)
+    daemon = serve(both, LIMITS, spead_input("beams: 2, sample: uint8, wait_s: 30"))
+    maker = Heaps()
+    by_beam = [maker.packets(samples, beam, size=size) for beam, samples in enumerate(beams)]
+    heaps = [heap for pair in zip(*by_beam, strict=True) for heap in pair]
+    chance = random.Random(size)
+    kept = [[packet for packet in heap if chance.random() >= 0.01] for heap in heaps]
+    doubled = [packet for packet in flat(kept) if chance.random() < 0.02]
+    place = {packet: number for number, packet in enumerate(flat(heaps))}
+    arrivals = sorted(flat(kept) + doubled, key=lambda packet: place[packet] + chance.uniform(0, 60))
+    Wire(daemon).send(arrivals + maker.stop())
+
+    (ending,) = both.await_observations(1)
+    assert_all_found(both, names, both.candidates())
+    broken = {number: heap for number, heap in enumerate(kept) if len(heap) < len(heaps[number])}
+    assert len(broken) > 5
+    assert ending["traffic"] == {
+        "bytes": sum(map(len, arrivals + maker.stop())),
+        "packets": len(arrivals) + 1,
+        "packets_dropped": NO_DROPS | {"duplicate": len(doubled), "incomplete": len(flat(broken.values()))},
+        "heaps_expected": len(heaps),
+        "heaps_lost": {"network": len(broken), "overflow": 0, "shed": 0},
+    }
+    listed = {
+        (frame * SUB_BANDS + sub_band) * 2 + gap["beam"]
+        for gap in ending["not_searched"]
+        for frame in range(gap["spectra"][0] // HEAP_SPECTRA, (gap["spectra"][1] + 1) // HEAP_SPECTRA)
+        for sub_band in range(gap["channels"][0] // HEAP_CHANNELS, (gap["channels"][1] + 1) // HEAP_CHANNELS)
+    }
+    assert (ending["status"], listed) == ("partial", set(broken))
+    wait_for(lambda: f'reason="network"}} {len(broken)}\n' in daemon.get("/metrics")[1])
+
+
+def test_two_senders_with_equal_counters_do_not_mix_and_a_stop_may_cut_a_heap(cpu, serve):
+    names, beams = simulate(cpu, 2, 12, pulses=2)
+    daemon = serve(cpu, LIMITS, spead_input("beams: 2, sample: uint8, wait_s: 30"))
+    wire = Wire(daemon)
+    makers = [Heaps(), Heaps()]
+    first, second = (maker.packets(beams[beam], beam, size=3000) for beam, maker in enumerate(makers))
+    for pair in zip(flat(first), flat(second)[:-1], strict=False):
+        for sender, packet in enumerate(pair):
+            wire.send([packet], sender=sender)
+    wire.send(makers[1].stop(), sender=1)
+    wire.send(first[-1][-1:] + makers[0].stop(), sender=0)
+
+    (ending,) = cpu.await_observations(1)
+    assert_all_found(cpu, names, cpu.candidates())
+    assert ending["traffic"]["packets_dropped"] == NO_DROPS | {"incomplete": 2}
+    assert [(gap["beam"], gap["spectra"], gap["channels"]) for gap in ending["not_searched"]] == [
+        (1, [5632, 6143], [240, 255])
+    ]
+
+
+def test_a_wild_timestamp_is_dropped_and_a_restart_is_a_new_observation(cpu, serve):
+    _, (samples,) = simulate(cpu, 1, 70)
+    daemon = serve(cpu, LIMITS, spead_input("sample: uint8, wait_s: 30"))
+    maker = Heaps()
+    wild = maker.packets(samples[:1, :1], start=STEP * 10**6)[0]
+    packets = flat(maker.packets(samples))
+    Wire(daemon).send(wild + packets[:100] + wild + packets[100:] + packets + maker.stop())
+
+    first, second = cpu.await_observations(2)
+    assert [o["spectra_searched"] for o in (first, second)] == [70 * HEAP_SPECTRA] * 2
+    assert [o["traffic"]["packets_dropped"] for o in (first, second)] == [NO_DROPS | {"stray": 2}, NO_DROPS]
+    assert measured(cpu.candidates(first)) == measured(cpu.candidates(second)) != []
+
+
+def test_what_does_not_fit_is_counted_and_named_and_silence_ends_it(cpu, serve):
+    _, (samples,) = simulate(cpu, 1, 2)
+    daemon = serve(cpu, LIMITS, spead_input("sample: uint8, allow: 127.0.0.1, idle_s: 1"))
+    wire = Wire(daemon)
+    good = flat(Heaps().packets(samples))
+    wire.send(good[:3], host="127.0.0.2")
+    wire.send([b"", b"hello", good[0][:-1], *flat(Heaps().packets(samples[:1, :2], beam=1))])
+    wire.send(Heaps((0x1600, 0x5555, 0x4103, 0x5557)).packets(samples[:1, :1])[0] + good)
+    (ending,) = cpu.await_observations(1)
+    assert ending["traffic"]["packets_dropped"] == NO_DROPS | {"forbidden": 3, "malformed": 4, "foreign": 2}
+    assert (ending["status"], ending["spectra_searched"]) == ("complete", 1024)
+    daemon.stop()
+    assert "a heap has no data item 0x5556" in daemon.stderr.read_text()
+
+
+def test_socket_overflow_is_counted_apart_from_network_loss(cpu, serve):
+    _, (samples,) = simulate(cpu, 1, 12)
+    daemon = serve(cpu, LIMITS, spead_input("sample: uint8, socket_kib: 128, wait_s: 30"))
+    wire = Wire(daemon)
+    maker = Heaps()
+    packets = flat(maker.packets(samples))
+    wire.send(packets[:64])
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.process.pid, os.WUNTRACED)
+    wire.send(packets[64:112], careful=False)
+    daemon.process.send_signal(signal.SIGCONT)
+    wire.send(packets[112:150] + packets[153:] + maker.stop())
+
+    traffic = cpu.await_observations(1)[0]["traffic"]
+    overflow = len(packets) - 3 + 1 - traffic["packets"]
+    assert overflow > 10 and traffic["packets_dropped"] == NO_DROPS | {"overflow": overflow}
+    assert traffic["heaps_lost"] == {"network": 3, "overflow": overflow, "shed": 0}
+
+
+def test_it_sheds_while_it_cannot_search_and_then_goes_on(cpu, tmp_path, serve):
+    cpu.run(
+        "simulate",
+        "0.fil",
+        *BAND,
+        "--spectra",
+        70 * HEAP_SPECTRA,
+        "--pulse",
+        "2,100,20",
+        "--pulse",
+        "31,200,20",
+    )
+    samples = np.frombuffer((tmp_path / "0.fil").read_bytes()[-70 * HEAP_SPECTRA * CHANNELS :], "u1")
+    maker = Heaps()
+    packets = flat(maker.packets(samples.reshape(70, HEAP_SPECTRA, SUB_BANDS, HEAP_CHANNELS).swapaxes(1, 2)))
+    inputs = spead_input("sample: uint8, buffer_s: 8, wait_s: 30, idle_s: 100") + ", {tcp: '127.0.0.1:0'}"
+    daemon = serve(cpu, LIMITS, inputs)
+    needs = re.search(r"in (\d+) MiB of host", cpu.run("serve", "--config", "daemon.yaml", "--check").stdout)[
+        1
+    ]
+    daemon.stop()
+    # A stream that never ends holds all the memory allowed.
+    daemon = serve(cpu, f"{LIMITS}\nbuffer: {{host_mib: {int(needs) + 1}}}", inputs)
+    wire = Wire(daemon)
+    with socket.create_connection(daemon.address("tcp")) as hog:
+        hog.sendall((tmp_path / "0.fil").read_bytes()[: 4000 * CHANNELS])
+        wait_for(lambda: daemon.status()["inputs"][1]["searched_s"] > 0)
+        wire.send(packets[: 50 * SUB_BANDS])
+        daemon.wait_to_say("heaps shed, because the search is slower than the data")
+    wait_for(lambda: daemon.input()["searched_s"] > 13)
+    wire.send(packets[50 * SUB_BANDS :] + maker.stop())
+
+    ending = cpu.await_observations(2)[1]
+    (gap,) = ending["not_searched"]
+    shed = gap["spectra"][1] + 1 - gap["spectra"][0]
+    assert gap["beam"] is None and "shed" in gap["reason"] and gap["spectra"][1] + 1 == 50 * HEAP_SPECTRA
+    assert ending["traffic"]["heaps_lost"] == {
+        "network": 0,
+        "overflow": 0,
+        "shed": shed // HEAP_SPECTRA * SUB_BANDS,
+    }
+    assert (ending["status"], ending["spectra_missing"], ending["spectra_searched"]) == (
+        "partial",
+        shed,
+        70 * HEAP_SPECTRA - shed,
+    )
+    assert [line["time_s"] for line in cpu.candidates(ending)] == pytest.approx([2, 31], abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("shape", "speed"),
+    [
+        ([*BAND, "--spectra", 6000, "--pulses", 2, "--dm", 300], 8),
+        (["--channels", 6000, "--tones", 3, "--drift", 1], 400),
+    ],
+    ids=["pulses", "tones"],
+)
+def test_send_names_the_input_that_takes_its_stream(both, serve, shape, speed):
+    both.run("simulate", "a.fil", "b.fil", *shape)
+    with socket.socket(type=socket.SOCK_DGRAM) as sink:
+        sink.bind(("127.0.0.1", 0))
+        to = f"127.0.0.1:{sink.getsockname()[1]}"
+        said = both.run("send", "a.fil", "b.fil", "--beams", "--to", f"spead://{to}", "--speed", 1e6).stderr
+    entry = re.search(r"needs the input (.*)}", said)[1].replace(to, "127.0.0.1:0")
+    daemon = serve(both, "search: {pulse: {dm_max: 500}, drift: {max_rate: 1}}", entry + ", wait_s: 5}")
+    both.run("send", "a.fil", "b.fil", "--beams", "--to", daemon.url("spead"), "--speed", speed)
+    assert both.await_observations(1)[0]["status"] == "complete"
+    expected = both.found_in_files("a.fil", "b.fil", "--beams", "--config", "daemon.yaml")
+    assert len(expected) >= 4
+    for line, twin in zip(both.candidates(), expected, strict=True):
+        for key in twin.keys() & {"beam", "snr", "time_s", "dm", "width_s", "drift_hz_s", "width_hz"}:
+            assert line[key] == pytest.approx(twin[key], rel=2e-3), key
+        assert (line["frequency_mhz"], line["mjd"]) == pytest.approx(
+            (twin["frequency_mhz"], twin["mjd"]), rel=1e-12
+        )
+
+
+def test_send_mirrors_a_file_into_the_meerkat_layout_or_names_the_difference(cpu, serve):
+    cpu.run("simulate", "a.fil", "--spectra", 3000, "--pulse", "0.2,100,20")
+    cpu.run("simulate", "b.fil", *BAND, "--spectra", 100, "--pulses", 0)
+    daemon = serve(cpu, LIMITS, "{spead: '127.0.0.1:0', wait_s: 5}")
+    result = cpu.run(
+        "send", "b.fil", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", status=1
+    )
+    assert "its count of channels is 256, but 1024 in the SPEAD layout" in errors(result)[0]
+    assert cpu.await_observations(1)[0]["spectra_searched"] == 3000
+    (line,) = cpu.candidates()
+    assert (line["time_s"], line["dm"]) == pytest.approx((0.2, 100), rel=0.01)
+
+
+IN_NAMESPACE = """
+import json, pathlib, subprocess, sys
+from program import Daemon, Program
+subprocess.run(["ip", "link", "set", "lo", "up", "multicast", "on"], check=True)
+program = Program(pathlib.Path(sys.argv[1]), "cpu")
+daemon = Daemon(program, sys.argv[2], sys.argv[3])
+try:
+    for count, group in enumerate(["239.1.0.1", "239.1.0.2"], 1):
+        program.run("send", "0.fil", "--to", f"spead://{group}:7148", "--config", "daemon.yaml", "--speed", 8)
+        program.await_observations(count)
+finally:
+    daemon.stop()
+"""
+
+
+def test_multicast_groups_are_joined(cpu, tmp_path):
+    namespace = ["unshare", "--map-root-user", "--net"]
+    if subprocess.run([*namespace, "ip", "link"], capture_output=True, check=False).returncode:
+        pytest.skip("a network namespace cannot be made here")
+    names, _ = simulate(cpu, 1, 10, pulses=1)
+    entry = f"{{spead: ['239.1.0.1:7148', '239.1.0.2:7148'], interface: 127.0.0.1, wait_s: 5, {LAYOUT}}}"
+    command = [*namespace, sys.executable, "-c", IN_NAMESPACE, tmp_path, LIMITS, entry]
+    subprocess.run(
+        command,
+        cwd=os.path.dirname(__file__),
+        env=os.environ | {"BEAMSIFT_PROGRAM": str(BINARY)},
+        timeout=200,
+        check=True,
+    )
+    assert [o["status"] for o in cpu.observations()] == ["complete"] * 2
+    for ending in cpu.observations():
+        assert_all_found(cpu, names, cpu.candidates(ending))

@@ -1,0 +1,370 @@
+"""Streams over TCP and standard input."""
+
+import socket
+import struct
+import subprocess
+
+import pytest
+from filterbank import (
+    HEADER,
+    TONE_HZ_S,
+    TONE_MHZ,
+    dada_header,
+    levels,
+    sigproc_header,
+    tone,
+    write_fil,
+    write_h5,
+)
+from program import BINARY, errors, measured, wait_for
+
+TCP = "{tcp: '127.0.0.1:0'}"
+SHAPE = {"nchans": 2003, "nifs": 1, "nbits": 32}
+BURSTS = [
+    "--channels",
+    256,
+    "--channel-hz",
+    3343750,
+    "--tsamp",
+    0.001,
+    "--spectra",
+    12345,
+    "--pulses",
+    4,
+    "--dm",
+    400,
+]
+LIMITS = "search: {pulse: {dm_max: 500}, drift: {max_rate: 1, window_s: 160}}"
+
+
+def connect(daemon, content=b""):
+    connection = socket.create_connection(daemon.address("tcp"), timeout=120)
+    connection.sendall(content)
+    return connection
+
+
+def reply_on(connection):
+    with connection, connection.makefile("rb") as replies:
+        return replies.readline().decode()
+
+
+def finish(connection, content=b""):
+    connection.sendall(content)
+    connection.shutdown(socket.SHUT_WR)
+    return reply_on(connection)
+
+
+def stream(daemon, content):
+    return finish(connect(daemon, content))
+
+
+def as_stream(data, **fields):
+    return sigproc_header(HEADER | SHAPE | fields) + data.astype("<f4").tobytes()
+
+
+def is_the_tone(line):
+    return line["frequency_mhz"] == pytest.approx(TONE_MHZ, abs=2e-6) and line["drift_hz_s"] == pytest.approx(
+        TONE_HZ_S, abs=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        BURSTS,
+        [*BURSTS[:6], "--spectra", 1500, "--pulse", "0.4,100,20"],
+        ["--spectra", 5, "--tones", 3, "--drift", 1],
+        ["--spectra", 41, "--channels", 20000, "--tone", "8421.37,-0.02,90", "--rfi-tones", 2],
+    ],
+    ids=["pulses", "shorter than the lookahead", "one short window", "several windows and tiles"],
+)
+def test_a_stream_gives_the_lines_of_its_file(both, tmp_path, serve, shape):
+    both.run("simulate", "a.fil", *shape)
+    daemon = serve(both, LIMITS + "\nbuffer: {tile_channels: 4096}", TCP)
+    expected = both.found_in_files("a.fil", "--config", "daemon.yaml")
+    assert stream(daemon, (tmp_path / "a.fil").read_bytes()) == ""
+    (ending,) = both.observations()
+    assert measured(both.candidates()) == expected != []
+    assert (ending["status"], ending["inputs"]) == ("complete", [daemon.url("tcp")])
+    assert ending["spectra_searched"] == ending["header"]["nspectra"] == shape[shape.index("--spectra") + 1]
+
+
+def test_the_recordings_give_the_same_lines_when_sent(both, serve, samples):
+    daemon = serve(both, "search: {pulse: {dm_max: 1000}, drift: {max_rate: 4}}", TCP)
+    for name in [
+        "frb_dm475_beam28.fil",
+        "frb_dm475_beam28.fits",
+        "three_tones.h5",
+        "parkes_2bit.fil",
+        "voyager_carrier.fil",
+    ]:
+        both.run("send", samples / name, "--to", daemon.url("tcp"))
+        sent = measured(both.candidates(both.observations()[-1]))
+        expected = both.found_in_files(samples / name, "--config", "daemon.yaml")
+        for line in sent + expected:
+            line.update(ra_deg=round(line["ra_deg"], 6), dec_deg=round(line["dec_deg"], 6))
+        assert sent == expected, name
+    assert len(both.candidates()) >= 6
+
+
+@pytest.mark.parametrize(("bits", "products"), [(1, 1), (4, 2), (8, 4), (16, 1)])
+def test_packed_samples_are_read_as_in_a_file(cpu, tmp_path, serve, bits, products):
+    data = levels(tone(spectra=64).repeat(products, axis=1), bits)
+    content = write_fil(tmp_path / "a.fil", data, bits, nsamples=5).read_bytes()
+    daemon = serve(cpu, "search: {drift: {max_rate: 1, snr: 7}}", TCP)
+    assert stream(daemon, content) == ""
+    cpu.run("send", "a.fil", "--to", daemon.url("tcp"))
+    expected = cpu.found_in_files("a.fil", "--config", "daemon.yaml")
+    assert expected and all(measured(cpu.candidates(ending)) == expected for ending in cpu.observations())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        dada_header({}),
+        dada_header({}, size=16384, line_end="\r\n"),
+        b"\xef\xbb\xbf" + dada_header({"HDR_SIZE": 1024}, size=1021),
+        dada_header(
+            {"HDR_SIZE": None, "BW": None, "FREQ": None, "BANDWIDTH": -2003 * 2e-6, "CFREQ": 1499.997998}
+        ),
+        dada_header(
+            {"UTC_START": "2023-02-25-11:59:29.5", "PICOSECONDS": 500000000000, "OBS_OFFSET": 3 * 8012}
+        ),
+    ],
+    ids=["plain", "long, with CRLF", "short, with a mark", "other names", "offset"],
+)
+def test_a_dada_header_says_what_sigproc_does(cpu, tmp_path, serve, header):
+    (tmp_path / "a.dada").write_bytes(header + tone().astype("<f4").tobytes())
+    assert stream(serve(cpu, "", TCP), (tmp_path / "a.dada").read_bytes()) == ""
+    (twin,) = cpu.found_in_files(write_fil(tmp_path / "a.fil", tone()))
+    (line,) = measured(cpu.candidates())
+    assert line["utc"] == twin["utc"] and line["source"] == "TEST"
+    for key in ["frequency_mhz", "drift_hz_s", "snr", "time_s"]:
+        assert line[key] == pytest.approx(twin[key], rel=1e-9)
+    assert cpu.found_in_files("a.dada") == [line]
+
+
+def test_one_dada_stream_may_hold_all_beams(cpu, serve):
+    beams = [tone(seed=beam, sigmas=6 * (beam == 1)).astype("<f4") for beam in range(3)]
+    turns = b"".join(beam[start : start + 4].tobytes() for start in range(0, 16, 4) for beam in beams)
+    header = dada_header({"NBEAM": 3, "RA": "05:30:00", "DEC": "-00:30:00"})
+    assert stream(serve(cpu, "", "{tcp: '127.0.0.1:0', beam_spectra: 4}"), header + turns) == ""
+    (line,) = cpu.candidates()
+    assert is_the_tone(line) and (line["beam"], line["ra_deg"], line["dec_deg"]) == (1, 82.5, -0.5)
+
+
+def test_a_repeated_stream_adds_nothing_and_other_data_are_searched(cpu, serve):
+    daemon = serve(cpu, "", TCP)
+    for seed in [1, 1, 2]:
+        assert stream(daemon, as_stream(tone(seed=seed))) == ""
+    assert (
+        len({o["observation"] for o in cpu.observations()})
+        == len(cpu.observations())
+        == len(cpu.candidates())
+        == 2
+    )
+
+
+def test_a_stream_sent_again_after_a_break_is_finished(cpu, serve):
+    daemon = serve(cpu, LIMITS, TCP)
+    content = as_stream(tone(spectra=48))
+    assert "ends inside this spectrum" in stream(daemon, content[: -16 * 8012 + 5])
+    assert stream(daemon, content) == ""
+    assert [(o["status"], o["spectra_searched"]) for o in cpu.observations()] == [
+        ("partial", 32),
+        ("complete", 48),
+    ]
+    assert [line["time_s"] for line in cpu.candidates()] == [5, 85, 165, 245, 325]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (bytes(range(256)), "neither a SIGPROC nor a DADA header"),
+        (b"GET / HTTP/1.1\r\n\r\n", "ends inside its header"),
+        (b"words " * 700, "its DADA header has no NCHAN"),
+        (as_stream(tone())[:50], "ends inside its header"),
+        (sigproc_header(HEADER | SHAPE), "not one whole spectrum"),
+        (sigproc_header(HEADER | SHAPE | {"nchans": -1}), "nchans is -1"),
+        (sigproc_header(HEADER | SHAPE | {"nchans": 2**31 - 1}), "raise buffer.stream_mib"),
+        (
+            sigproc_header(HEADER | SHAPE | {"foff": -1.0, "nchans": 70000}),
+            "the pulse search takes from 16 to 65536",
+        ),
+        (
+            sigproc_header(HEADER, sigproc_header({"nbits": 8})[16:-14] * 90000)[: 2**20],
+            "past the limit of 1 MiB",
+        ),
+        (
+            dada_header({"HDR_SIZE": 2**21}),
+            "HDR_SIZE is '2097152', and must be a whole number from 16 to 1048576",
+        ),
+        (dada_header({"NBEAM": 5000}), "NBEAM is '5000'"),
+        (dada_header({"NBEAM": 2}), "set this input's beam_spectra"),
+        (dada_header({"NDIM": 2}), "only detected power"),
+        (dada_header({"ORDER": "FT"}), "ORDER is 'FT'"),
+        (dada_header({"TSAMP": "6,4"}), "TSAMP is '6,4', and must be a number"),
+        (dada_header({"UTC_START": "yesterday"}), "UTC_START is 'yesterday'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_refused_with_its_cause_and_the_next_is_searched(cpu, serve, content, message):
+    daemon = serve(cpu, "", TCP)
+    assert message in stream(daemon, content)
+    assert stream(daemon, as_stream(tone())) == ""
+    bad, good = cpu.observations()
+    assert (bad["status"], good["status"]) == ("failed", "complete") and message in bad["error"]
+    daemon.stop()
+
+
+def test_a_stall_or_a_reset_ends_only_its_own_observation(cpu, serve):
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0', idle_s: 1.5}")
+    stalled = connect(daemon, as_stream(tone(), source_name="stalled")[:-100])
+    like_nc = connect(daemon, as_stream(tone(), source_name="nc"))
+    slow_header = connect(daemon, as_stream(tone())[:30])
+    mute = connect(daemon)
+    content = as_stream(tone(), source_name="reset")
+    before = daemon.input()["bytes"]
+    with connect(daemon, content) as reset:
+        wait_for(lambda: daemon.input()["bytes"] >= 3 * len(content) - 100 > before - len(content))
+        reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert "took more than 1.5 s" in reply_on(slow_header)
+    assert reply_on(stalled) == reply_on(like_nc) == reply_on(mute) == ""
+    endings = {(o["header"] or {}).get("source"): o for o in cpu.await_observations(4)}
+    assert {name: o["status"] for name, o in endings.items()} == {
+        "stalled": "partial",
+        "nc": "complete",
+        "reset": "partial",
+        None: "failed",
+    }
+    assert "silent for 1.5 s, after 15 spectra" in endings["stalled"]["error"]
+    assert len(cpu.candidates()) == 3
+    daemon.stop()
+
+
+def test_sigterm_searches_what_has_been_read(both, serve):
+    daemon = serve(both, "", TCP)
+    content = as_stream(tone())
+    connection = connect(daemon, content)
+    wait_for(lambda: daemon.input()["bytes"] == len(content))
+    daemon.stop()
+    assert "beamsift is stopping" in reply_on(connection)
+    (ending,) = both.observations()
+    assert (ending["status"], ending["interrupted"], ending["spectra_searched"], ending["candidates"]) == (
+        "partial",
+        True,
+        16,
+        1,
+    )
+
+
+def test_senders_and_connections_are_limited(cpu, serve):
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0', allow: [127.0.0.0/31, '::1'], max_connections: 2}")
+    stranger = socket.create_connection(daemon.address("tcp"), timeout=60, source_address=("127.0.0.2", 0))
+    assert "allow list" in reply_on(stranger)
+    first, second = connect(daemon), connect(daemon)
+    assert "past the limit of 2 connections" in reply_on(connect(daemon))
+    assert finish(first) == finish(second, as_stream(tone())) == ""
+    assert daemon.input()["connections_refused"] == {"forbidden": 1, "limit": 1, "header": 0}
+    assert len(cpu.observations()) == 1
+
+
+def test_a_source_name_stays_text(cpu, tmp_path, serve):
+    name = '../x"; $(touch y)\n\\{}'
+    daemon = serve(cpu, "", TCP)
+    connection = connect(daemon, as_stream(tone(), source_name=name))
+    wait_for(lambda: daemon.input()["searching"] == [f"{name} on {daemon.url('tcp')}"])
+    assert finish(connection) == ""
+    assert cpu.candidates()[0]["source"] == name
+    made = {path.name for path in tmp_path.rglob("*")}
+    assert made == {"daemon.log", "daemon.yaml", "out", "candidates.jsonl", "observations.jsonl"}
+
+
+@pytest.mark.parametrize("origin", [0, 1])
+def test_connections_are_joined_as_the_beams_they_declare(both, tmp_path, serve, origin):
+    files = [
+        write_fil(tmp_path / f"{beam}.fil", tone(seed=beam, sigmas=sigmas), nbeams=3, ibeam=origin + beam)
+        for beam, sigmas in enumerate([0, 3, 6])
+    ]
+    daemon = serve(both, "", "{tcp: '127.0.0.1:0', wait_s: 60}")
+    connections = [connect(daemon, files[beam].read_bytes()) for beam in [2, 0, 1]]
+    assert stream(daemon, as_stream(tone(), nbeams=1, ibeam=1, tstart=60001.0)) == ""
+    for connection in connections:
+        connection.shutdown(socket.SHUT_WR)
+    assert [reply_on(connection) for connection in connections] == [""] * 3
+    (line,) = both.candidates(both.observations()[1])
+    assert measured([line]) == both.found_in_files(*files, "--beams")
+    assert (line["beam"], line["ibeam"], [seen["beam"] for seen in line["beams"]]) == (2, origin + 2, [1, 2])
+
+
+def test_a_late_or_dead_beam_stalls_nothing(both, serve):
+    daemon = serve(both, LIMITS, "{tcp: '127.0.0.1:0', wait_s: 1, idle_s: 1000}")
+    content = {
+        beam: as_stream(tone(48, seed=beam, sigmas=6 * (beam > 1)), nbeams=4, ibeam=beam)
+        for beam in [1, 3, 4]
+    }
+    dead = connect(daemon, content[1][: -40 * 8012])
+    alive = connect(daemon, content[4])
+    wait_for(lambda: len(both.candidates()) == 5)
+    assert {line["beam"] for line in both.candidates()} == {3} and not both.observations()
+
+    assert stream(daemon, content[3]) == ""
+    (late,) = both.observations()
+    assert [line["ibeam"] for line in both.candidates(late)] == [3] * 5
+
+    dead.close()
+    assert "2 of its 4 beams did not arrive in time" in finish(alive)
+    gaps = {(gap["beam"], *gap["spectra"], gap["reason"]) for gap in both.observations()[1]["not_searched"]}
+    absent = "this beam did not arrive in time"
+    assert gaps == {(0, 8, 47, "this beam was late"), (1, 0, 47, absent), (2, 0, 47, absent)}
+
+
+def test_searches_take_turns_when_memory_is_short(cpu, serve):
+    daemon = serve(cpu, "buffer: {stream_mib: 6}", TCP)
+    first = connect(daemon, as_stream(tone(seed=1)))
+    wait_for(lambda: daemon.input()["bytes"] > 16 * 8012)
+    second = connect(daemon, as_stream(tone(seed=2)))
+    daemon.wait_to_say("waiting for memory")
+    second.shutdown(socket.SHUT_WR)
+    assert finish(first) == reply_on(second) == ""
+    assert len(cpu.candidates()) == 2
+
+
+def test_send_replays_beams_and_reports_what_the_receiver_says(cpu, tmp_path, serve):
+    cpu.run("simulate", "a.fil", "b.fil", *BURSTS)
+    daemon = serve(cpu, LIMITS, "{tcp: '127.0.0.1:0', wait_s: 60}")
+    cpu.run("send", "a.fil", "b.fil", "--beams", "--to", daemon.url("tcp"), "--speed", 50)
+    assert measured(cpu.candidates()) == cpu.found_in_files(
+        "a.fil", "b.fil", "--beams", "--config", "daemon.yaml"
+    )
+
+    write_h5(tmp_path / "coarse.h5", tone(channels=2048), {"nfpc": 1024})
+    write_fil(tmp_path / "narrow.fil", tone()[:, :, :8])
+    result = cpu.run("send", "none.fil", "narrow.fil", "coarse.h5", "--to", daemon.url("tcp"), status=1)
+    missing, refused = errors(result)
+    assert "none.fil" in missing and "the receiver says" in refused and "8 channels" in refused
+    assert cpu.observations()[-1]["plan"]["coarse_size"] == 1024
+    daemon.stop()
+    assert "Connection refused" in cpu.run("send", "a.fil", "--to", daemon.url("tcp"), status=1).stderr
+    assert "is not tcp://HOST:PORT" in cpu.run("send", "a.fil", "--to", "udp://127.0.0.1:1", status=2).stderr
+
+
+@pytest.mark.parametrize("command", [["search", "-"], ["serve"]])
+@pytest.mark.parametrize("piped", [True, False])
+def test_standard_input_takes_one_observation_after_another(cpu, tmp_path, command, piped):
+    content = b"".join(as_stream(tone(seed=seed)) for seed in range(3))
+    (tmp_path / "c.yaml").write_text("{backend: cpu, output: {directory: out}, inputs: [stdin]}")
+
+    def exit_status(content):
+        (tmp_path / "all").write_bytes(content)
+        with (tmp_path / "all").open("rb") as file:
+            how = {"input": content} if piped else {"stdin": file}
+            return subprocess.run(
+                [BINARY, *command, "--config", "c.yaml"], cwd=tmp_path, timeout=120, check=False, **how
+            ).returncode
+
+    assert exit_status(content) == 0
+    assert [(o["inputs"], o["spectra_searched"], o["candidates"]) for o in cpu.observations()] == [
+        (["stdin"], 16, 1)
+    ] * 3
+    assert exit_status(content[:-9]) == exit_status(bytes(100)) == 1

@@ -1,0 +1,10 @@
+# Without BEAMSIFT_FUZZ they are only compiled, so that they stay sound.
+foreach(parser bitshuffle header spead)
+  if(BEAMSIFT_FUZZ)
+    add_executable(fuzz_${parser} ${parser}.cpp)
+    target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${parser} OBJECT ${parser}.cpp)
+  endif()
+  target_link_libraries(fuzz_${parser} PRIVATE beamsift_io)
+endforeach()

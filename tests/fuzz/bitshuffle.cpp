@@ -1,0 +1,23 @@
+// A chunk, after six bytes that give the filter's parameters, its raw size and the elements wanted.
+
+#include "io/formats/bitshuffle.hpp"
+
+#include <array>
+#include <vector>
+
+#include "tests/fuzz/fuzzer.hpp"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace beamsift;
+  using Codec = io::Bitshuffle::Codec;
+  if (size < 6) return 0;
+  const io::Bitshuffle filter{Index{1} << data[0] % 4, data[1],
+                              std::array{Codec::none, Codec::lz4, Codec::zstd}[data[0] / 4 % 3]};
+  const Index elements = data[2] + 256 * (data[3] % 16);
+  std::vector<std::byte> out(elements * filter.element_bytes);
+  const Range wanted{elements * data[4] / 255, elements * data[5] / 255};
+  const std::span chunk = std::as_bytes(std::span(data, size).subspan(6));
+  const bool decoded = io::decode_bitshuffle(filter, chunk, wanted, out);
+  test::expect(!decoded || filter.codec != Codec::none || chunk.size() >= out.size());
+  return 0;
+}

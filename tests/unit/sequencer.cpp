@@ -1,0 +1,172 @@
+#include "io/spead/sequencer.hpp"
+
+#include <numeric>
+
+#include "tests/support/backend.hpp"
+#include "tests/support/catch.hpp"
+
+namespace beamsift::test {
+namespace {
+
+using io::Drop;
+using io::Loss;
+
+// One beam of 32 sub-bands, with a frame of 4 spectra every 0.1 s, on a clock that the test moves.
+struct Receiver {
+  Receiver() { context.pool.reserve(4); }
+
+  void send(Index time, Range sub_bands = {0, 32}, int port = 1) {
+    for (Index sub_band = sub_bands.begin; sub_band < sub_bands.end; ++sub_band) {
+      const SpeadLayout::Items ids;
+      deliver({{ids.timestamp, 1000 + 100 * time}, {ids.channel, 2 * sub_band}, {ids.data, 0, false}}, 8,
+              port);
+    }
+  }
+  void stop(int port = 1) { deliver({{io::kStreamControlId, io::kStopCommand}}, 0, port); }
+  void deliver(std::vector<io::SpeadItem> items, Index bytes, int port) {
+    items.insert(items.end(),
+                 {{io::kHeapCounterId, 1}, {io::kPayloadOffsetId, 0}, {io::kPayloadLengthId, bytes}});
+    std::vector<std::byte> datagram(io::spead_header_bytes(std::ssize(items)) + bytes);
+    io::encode_spead_header(items, datagram.data());
+    sequencer.add({.port = port}, datagram, now);
+  }
+  void pass(Index milliseconds) {
+    for (Index i = 0; i < milliseconds; i += 10) sequencer.tick(now += std::chrono::milliseconds(10));
+  }
+  // Of each observation, which must have ended.
+  std::vector<Index> lengths() const {
+    std::vector<Index> frames;
+    for (const auto& feed : feeds) {
+      REQUIRE(feed->ending().traffic.has_value());
+      frames.push_back(feed->await(kOpenEnded).spectra / 4);
+    }
+    return frames;
+  }
+  Index dropped(Drop reason) const { return context.traffic.packets_dropped[reason]; }
+  Index lost(Loss reason) const { return context.traffic.heaps_lost[reason]; }
+
+  io::SpeadContext context{
+      .settings = {.layout = {.heap = {4, 2}, .channels = 64, .clock_hz = 1000, .timestamp_step = 100}},
+      .began = [this](auto feed) { feeds.push_back(std::move(feed)); }};
+  std::vector<std::shared_ptr<io::Feed>> feeds;
+  io::Sequencer sequencer{context};
+  Instant now = Instant{} + std::chrono::hours(1);
+};
+
+using Lengths = std::vector<Index>;
+
+}  // namespace
+
+TEST_CASE("a frame waits for a missing heap, but not for long") {
+  Receiver receiver;
+  receiver.send(0, {2, 32});
+  receiver.pass(1000);
+  receiver.send(1);
+  receiver.send(0, {0, 1});
+  receiver.pass(240);
+  CHECK(receiver.feeds.empty());
+  receiver.pass(20);
+  REQUIRE(receiver.feeds.size() == 1);
+  CHECK(receiver.feeds[0]->await(8).spectra == 8);
+  receiver.send(0, {0, 3});
+  receiver.send(2);
+  CHECK(receiver.feeds[0]->await(12).spectra == 12);
+  CHECK((receiver.lost(Loss::network) == 1 && receiver.dropped(Drop::late) == 1 &&
+         receiver.dropped(Drop::duplicate) == 2));
+}
+
+TEST_CASE("an observation starts at its earliest frame, though a later one comes first") {
+  Receiver receiver;
+  for (const Index time : {2, 0, 1}) receiver.send(time);
+  receiver.stop();
+  CHECK(receiver.lengths() == Lengths{3});
+  CHECK(receiver.feeds[0]->headers()[0].start_mjd == kUnixEpochMjd + 1 / kDaySeconds);
+  CHECK(receiver.lost(Loss::network) == 0);
+}
+
+TEST_CASE("a short outage is loss, and a long one or a jump starts another observation") {
+  const auto [jump, pause_ms, lengths, lost] =
+      GENERATE(std::tuple(30, 3000, Lengths{40}, 30 * 32), std::tuple(110, 11000, Lengths{5, 5}, 0),
+               std::tuple(5000, 0, Lengths{5, 5}, 0), std::tuple(-5, 0, Lengths{5, 5}, 0));
+  Receiver receiver;
+  for (Index time = 0; time < 10; ++time) {
+    if (time == 5) receiver.pass(pause_ms);
+    receiver.send(time + (time < 5 ? 0 : jump));
+    receiver.pass(100);
+  }
+  receiver.pass(11000);
+  CHECK(receiver.lengths() == lengths);
+  CHECK(receiver.lost(Loss::network) == lost);
+  CHECK(std::ranges::count(receiver.context.traffic.packets_dropped.values, 0) == io::kDropNames.size());
+}
+
+TEST_CASE("an observation lasts until all its senders have stopped, and stragglers start none") {
+  Receiver receiver;
+  for (Index time = 0; time < 6; ++time) {
+    if (time < 3) receiver.send(time, {0, 16}, 1);
+    if (time == 3) receiver.stop(1);
+    receiver.send(time, {16, 32}, 2);
+    receiver.pass(500);
+  }
+  receiver.stop(2);
+  CHECK(receiver.lengths() == Lengths{6});
+  receiver.send(5, {0, 3});
+  receiver.stop(2);
+  receiver.pass(11000);
+  CHECK((receiver.feeds.size() == 1 && receiver.dropped(Drop::stray) == 3 &&
+         receiver.lost(Loss::network) == 48));
+}
+
+TEST_CASE("a stop from elsewhere ends an observation only if its heaps end too") {
+  Receiver receiver;
+  receiver.send(0);
+  receiver.stop(9);
+  receiver.send(1);
+  receiver.pass(1000);
+  receiver.send(2);
+  receiver.stop(9);
+  receiver.pass(300);
+  CHECK(receiver.lengths() == Lengths{3});
+}
+
+TEST_CASE("every packet is accounted for, whatever the order of timestamps") {
+  Random random(1);
+  for (int round = 0; round < 40; ++round) {
+    Receiver receiver;
+    Index heaps = 0;
+    for (Index step = 0, time = 50; step < 100; ++step) {
+      time =
+          std::max<Index>(time + (random.chance(0.05) ? random.integer(-50, 200) : random.integer(-1, 2)), 0);
+      const Range sub_bands{random.integer(0, 15), random.integer(16, 32)};
+      receiver.send(time, sub_bands);
+      heaps += sub_bands.size();
+      if (random.chance(0.02)) receiver.stop();
+      receiver.pass(random.integer(0, 150));
+    }
+    receiver.sequencer.end(false, receiver.now);
+    const io::PacketTraffic& traffic = receiver.context.traffic;
+    const auto& drops = traffic.packets_dropped.values;
+    CHECK(traffic.heaps_expected - receiver.lost(Loss::network) ==
+          heaps - std::accumulate(drops.begin(), drops.end(), Index{0}));
+    const Lengths lengths = receiver.lengths();
+    CHECK(32 * std::accumulate(lengths.begin(), lengths.end(), Index{0}) == traffic.heaps_expected);
+  }
+}
+
+TEST_CASE("addresses and subnets are read in both families") {
+  CHECK(Address::parse("[::1]:80")->host == "::1");
+  CHECK(Address::parse("[::1]:80")->text() == "[::1]:80");
+  CHECK(Address::parse("node-3:65535")->port == 65535);
+  for (const char* text : {"7100", ":7100", "::1:80", "a:", "a:65536", "a:-1", "a:1 ", "tcp://a:1"})
+    CHECK_FALSE(Address::parse(text));
+  for (const char* text : {"", "1.2.3", "1.2.3.4/33", "1.2.3.4/", "::/129", "localhost"})
+    CHECK_FALSE(Subnet::parse(text));
+  const auto within = [](const char* subnet, const char* host) {
+    return Subnet::parse(subnet)->contains(Subnet::parse(host)->prefix);
+  };
+  CHECK((within("10.8.0.0/13", "10.15.255.255") && !within("10.8.0.0/13", "10.16.0.0")));
+  CHECK((within("0.0.0.0/0", "1.2.3.4") && !within("0.0.0.0/0", "::1") && !within("1.2.3.4", "1.2.3.5")));
+  CHECK((within("fd00::/8", "fd12::1") && !within("fd00::/8", "fe00::1")));
+}
+
+}  // namespace beamsift::test
