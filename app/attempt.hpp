@@ -12,7 +12,6 @@ class Attempt {
   Attempt(const Job& job, std::string name, io::OutputFolder& output, std::string backend)
       : job_(job), name_(std::move(name)), output_(output), ending_{.backend = std::move(backend)} {}
 
-  const Job& job() const { return job_; }
   const std::string& name() const { return name_; }
   // All that went wrong, once it has ended.
   const std::string& error() const { return ending_.error; }

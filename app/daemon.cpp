@@ -4,11 +4,13 @@
 
 #include "app/routes.hpp"
 #include "app/spead_plan.hpp"
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 
 Daemon::Spead::Spead(const SpeadSettings& settings)
-    : receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }) {}
+    : receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }),
+      standby{receiver.name(), settings.layout} {}
 
 Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::OutputFolder& output,
                Machine& machine, Job job)
@@ -33,6 +35,7 @@ void Daemon::set_search(const SearchSettings& settings) {
   }
   const std::lock_guard lock(job_mutex_);
   job_.settings = settings;
+  for (Spead& spead : speads_) spead.feeds.push(nullptr);
 }
 
 Job Daemon::next_job() const {
@@ -104,24 +107,39 @@ void Daemon::open(const PipeSettings& settings) {
 void Daemon::open(const SpeadSettings& settings) {
   Spead& spead = speads_.emplace_back(settings);
   spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
+  try {
+    searcher_.stand_by(job_, spead.standby);
+  } catch (const InputError& error) {
+    throw UsageError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
+  }
   Monitor::Input& input = monitor_.add_input(
       spead.receiver.name(), [&spead] { return io::traffic_record(spead.receiver.traffic()); });
   loops_.emplace_back([this, &spead, &input] {
     const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { spead.feeds.close(); });
     spead.receiver.run(Monitor::Task(monitor_, input).activity());
   });
-  loops_.emplace_back([this, &spead, &input] {
-    while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) search(**feed, input);
-  });
+  loops_.emplace_back([this, &spead, &input] { search_heaps(spead, input); });
   greetings_.push_back("listening on " + input.name);
 }
 
-void Daemon::search(io::Feed& feed, Monitor::Input& input) {
+void Daemon::search_heaps(Spead& spead, Monitor::Input& input) {
+  while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) {
+    if (*feed) search(**feed, input, &spead.standby);
+    try {
+      const Monitor::Task task(monitor_, input);
+      if (!stop_.stop_requested()) searcher_.stand_by(task.watch(next_job()), spead.standby);
+    } catch (const InputError& error) {
+      spdlog::error("{}: {}; it will be tried again for the next observation", input.name, error.what());
+    }
+  }
+}
+
+void Daemon::search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby) {
   const std::string& source = feed.headers().front().source;
   const Monitor::Task task(monitor_, input,
                            source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),
                            &feed);
-  searcher_.search(task.watch(next_job()), feed);
+  searcher_.search(task.watch(next_job()), feed, standby);
 }
 
 void Daemon::spawn(std::function<void()> work) {

@@ -36,7 +36,8 @@ class Daemon {
     explicit Spead(const SpeadSettings& settings);
 
     io::SpeadReceiver receiver;
-    // The pool bounds what they hold.
+    Searcher::Standby standby;
+    // The pool bounds what they hold. A null one asks for the standby to be prepared again.
     BoundedQueue<std::shared_ptr<io::Feed>> feeds{kOpenEnded};
   };
 
@@ -44,7 +45,8 @@ class Daemon {
   void open(const PipeSettings& settings);
   void open(const SpeadSettings& settings);
   void watch(FolderInput& folder, Monitor::Input& input);
-  void search(io::Feed& feed, Monitor::Input& input);
+  void search_heaps(Spead& spead, Monitor::Input& input);
+  void search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby = nullptr);
   Job next_job() const;
   void spawn(std::function<void()> work);
   void fail(std::exception_ptr error);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "pipeline/data/errors.hpp"
+
 namespace beamsift::app {
 namespace {
 
@@ -16,25 +18,40 @@ BackendLimits MemoryLedger::limits() {
   return limits_;
 }
 
-void MemoryLedger::add(const MemoryBudget& amount, Index sign) {
-  for (const auto kind : kMemoryKinds) lent_.*kind += sign * amount.*kind;
+BufferSettings MemoryLedger::room() {
+  const MemoryBudget allowed = memory_budget(limits(), settings_);
+  const std::lock_guard lock(mutex_);
+  BufferSettings settings = settings_;
+  settings.host_bytes = std::max<Index>(allowed.host_bytes - standing_.host_bytes, 1);
+  settings.device_bytes = std::max<Index>(allowed.device_bytes - standing_.device_bytes, 1);
+  settings.stream_bytes = allowed.stream_bytes;
+  return settings;
 }
 
-MemoryLedger::Loan MemoryLedger::borrow(const MemoryBudget& amount, const std::function<void()>& on_wait) {
-  const MemoryBudget allowed = budget();
-  const auto fits = [&] {
+void MemoryLedger::add(const MemoryBudget& amount, Term term, Index sign) {
+  for (const auto kind : kMemoryKinds) {
+    lent_.*kind += sign * amount.*kind;
+    if (term == Term::standing) standing_.*kind += sign * amount.*kind;
+  }
+  changed_.notify_all();
+}
+
+MemoryLedger::Loan MemoryLedger::borrow(const MemoryBudget& amount, Term term,
+                                        const std::function<void()>& on_wait) {
+  const MemoryBudget allowed = memory_budget(limits(), settings_);
+  const auto fits_beside = [&](const MemoryBudget& others) {
     return std::ranges::all_of(kMemoryKinds, [&](auto kind) {
-      return amount.*kind == 0 || lent_.*kind == 0 || lent_.*kind + amount.*kind <= allowed.*kind;
+      return amount.*kind == 0 || others.*kind == 0 || others.*kind + amount.*kind <= allowed.*kind;
     });
   };
   std::unique_lock lock(mutex_);
-  if (!fits()) on_wait();
-  returned_.wait(lock, fits);
-  add(amount, 1);
-  return {nullptr, [this, amount](void*) {
+  if (!fits_beside(lent_)) on_wait();
+  changed_.wait(lock, [&] { return fits_beside(lent_) || !fits_beside(standing_); });
+  if (!fits_beside(lent_)) throw MemoryError("the SPEAD inputs hold the memory that it needs");
+  add(amount, term, 1);
+  return {nullptr, [this, amount, term](void*) {
             const std::lock_guard returning(mutex_);
-            add(amount, -1);
-            returned_.notify_all();
+            add(amount, term, -1);
           }};
 }
 

@@ -14,25 +14,30 @@ class MemoryLedger {
  public:
   // The memory is free for others once this is gone.
   using Loan = std::shared_ptr<void>;
+  // A standing loan is not expected back, so nobody waits for it.
+  enum class Term { passing, standing };
 
   MemoryLedger(const Backend& backend, const BufferSettings& settings)
       : backend_(backend), settings_(settings) {}
 
   // As they were when no search last held any of the card's memory.
   BackendLimits limits();
-  MemoryBudget budget() { return memory_budget(limits(), settings_); }
-  // Waits until the amount fits beside the other loans. If it must, it first calls `on_wait`.
-  Loan borrow(const MemoryBudget& amount, const std::function<void()>& on_wait);
+  // The settings, with their limits lowered by the standing loans.
+  BufferSettings room();
+  // Waits until the amount fits beside the other loans. If it must, it first calls `on_wait`. Throws
+  // MemoryError if it does not fit beside the standing ones.
+  Loan borrow(const MemoryBudget& amount, Term term, const std::function<void()>& on_wait);
 
  private:
-  void add(const MemoryBudget& amount, Index sign);
+  void add(const MemoryBudget& amount, Term term, Index sign);
 
   const Backend& backend_;
   BufferSettings settings_;
   std::mutex mutex_;
-  std::condition_variable returned_;
+  std::condition_variable changed_;
   BackendLimits limits_;
   MemoryBudget lent_;
+  MemoryBudget standing_;  // of those
 };
 
 }  // namespace beamsift::app

@@ -31,33 +31,39 @@ void take_ending(Attempt& attempt, const io::Feed::Ending& ending) {
 
 }  // namespace
 
-void require_stream_room(double bytes, const MemoryBudget& budget) {
-  if (bytes <= static_cast<double>(budget.stream_bytes)) return;
+void require_stream_room(double bytes, Index allowed_bytes) {
+  if (bytes <= static_cast<double>(allowed_bytes)) return;
   throw MemoryError(
       fmt::format("holding its samples needs {:.0f} MiB and may use {} MiB; raise buffer.stream_mib, or "
                   "lower window_s or max_width_s",
-                  std::ceil(bytes / kMebibyte), budget.stream_bytes / kMebibyte));
+                  std::ceil(bytes / kMebibyte), allowed_bytes / kMebibyte));
 }
 
-struct Searcher::Prepared {
-  Plan plan;
-  MemoryLedger::Loan loan;
-  std::unique_ptr<SearchGraph> graph;
-};
-
-MemoryLedger::Loan Searcher::borrow(const Attempt& attempt, const MemoryBudget& amount) {
-  const Activity::Wait for_others(*attempt.job().activity);
-  return ledger_.borrow(
-      amount, [&] { spdlog::warn("{}: waiting for memory that other searches hold", attempt.name()); });
+MemoryLedger::Loan Searcher::borrow(const Job& job, const std::string& name, const MemoryBudget& amount,
+                                    Term term) {
+  const Activity::Wait for_others(*job.activity);
+  return ledger_.borrow(amount, term,
+                        [&] { spdlog::warn("{}: waiting for memory that other searches hold", name); });
 }
 
-std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Attempt& attempt, Plan plan, Intake intake) {
-  const MemoryPlan memory = plan_memory(plan, ledger_.limits(), buffer_, intake);
-  announce(attempt.name(), plan, memory, attempt.job().settings.data_decide());
+std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Job& job, const std::string& name, Plan plan,
+                                                      Intake intake, Term term) {
+  const MemoryPlan memory = plan_memory(plan, ledger_.limits(), ledger_.room(), intake);
+  announce(name, plan, memory, job.settings.data_decide());
   auto prepared = std::make_unique<Prepared>(
-      Prepared{std::move(plan), borrow(attempt, {memory.host_bytes, memory.device_bytes})});
+      Prepared{std::move(plan), borrow(job, name, {memory.host_bytes, memory.device_bytes}, term)});
   prepared->graph = std::make_unique<SearchGraph>(prepared->plan, memory, *machine_.backend, machine_.pool);
   return prepared;
+}
+
+void Searcher::stand_by(const Job& job, Standby& standby) {
+  const Header header = standby.layout.header(0, 0);
+  const io::Json settings{job.settings.wants_drift(header), io::settings_record(job.settings)};
+  if (standby.prepared && standby.settings == settings) return;
+  standby.prepared.reset();
+  standby.settings = settings;
+  standby.prepared = prepare(job, standby.name, make_plan(header, standby.layout.beams, job.settings),
+                             {Intake::Kind::stream, standby.layout.heap}, Term::standing);
 }
 
 io::Status Searcher::search(const Job& job, const Inputs& inputs) {
@@ -76,16 +82,16 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
   if (inputs.empty()) return attempt.fail();
   return attempt.guard([&] {
     const RunHooks hooks = attempt.hooks();
-    const std::unique_ptr<Prepared> prepared = prepare(attempt, inputs.plan(job.settings), {});
+    const std::unique_ptr<Prepared> prepared = prepare(job, inputs.name(), inputs.plan(job.settings), {});
     return attempt.conclude(prepared->plan, prepared->graph->run(inputs.sources(), hooks));
   });
 }
 
-io::Status Searcher::search(const Job& job, io::Feed& feed) {
+io::Status Searcher::search(const Job& job, io::Feed& feed, Standby* standby) {
   Attempt attempt(job, feed.name(), output_, machine_.backend->name());
   try {
     attempt.identify({feed.name(), moment_text(), feed.headers(), job.settings});
-    const io::Status status = attempt.guard([&] { return run(attempt, feed); });
+    const io::Status status = attempt.guard([&] { return run(job, attempt, feed, standby); });
     feed.close(attempt.error());
     return status;
   } catch (const std::exception& error) {
@@ -95,22 +101,14 @@ io::Status Searcher::search(const Job& job, io::Feed& feed) {
 }
 
 // Data shorter than the lookahead have a plan of their own, as they would in a file.
-io::Status Searcher::run(Attempt& attempt, io::Feed& feed) {
-  const Job& job = attempt.job();
-  const auto prepare_for = [&](Index spectra) {
-    Header header = feed.headers().front();
-    header.spectra = spectra;
-    return prepare(attempt, make_plan(header, feed.beams(), job.settings),
-                   {Intake::Kind::stream, feed.heaps()});
-  };
+io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby) {
   const Index wanted = lookahead(feed.headers().front(), job.settings, buffer_);
   const double bytes = feed.bytes_to_hold(wanted);
-  require_stream_room(bytes, ledger_.budget());
-  const MemoryLedger::Loan held =
-      borrow(attempt, {.stream_bytes = feed.live() ? 0 : static_cast<Index>(bytes)});
+  require_stream_room(bytes, ledger_.room().stream_bytes);
+  const MemoryLedger::Loan held = borrow(
+      job, feed.name(), {.stream_bytes = standby != nullptr ? 0 : static_cast<Index>(bytes)}, Term::passing);
   feed.hold(wanted);
-  // A sender that cannot wait should not have to wait for the allocation too.
-  std::unique_ptr<Prepared> prepared = feed.live() ? prepare_for(kOpenEnded) : nullptr;
+  if (standby != nullptr) stand_by(job, *standby);
 
   const Stream::Reach reach = job.activity->waiting([&] { return feed.await(wanted); });
   if (reach.ended && reach.spectra == 0) {
@@ -119,17 +117,24 @@ io::Status Searcher::run(Attempt& attempt, io::Feed& feed) {
   }
   const std::string content = feed.identify(reach.spectra, job.settings.samples);
   attempt.identify({feed.name(), content, feed.headers(), job.settings});
-  if (reach.ended) prepared.reset();
   const RunHooks hooks = attempt.hooks();
-  if (!prepared) prepared = prepare_for(reach.ended ? reach.spectra : kOpenEnded);
+  std::unique_ptr<Prepared> own;
+  if (standby == nullptr || reach.ended) {
+    if (standby != nullptr) standby->prepared.reset();
+    Header header = feed.headers().front();
+    if (reach.ended) header.spectra = reach.spectra;
+    own = prepare(job, feed.name(), make_plan(header, feed.beams(), job.settings),
+                  {Intake::Kind::stream, feed.heaps()});
+  }
 
-  Outcome outcome = prepared->graph->run(feed, hooks);
-  prepared->graph.reset();
-  std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, prepared->plan);
+  const Prepared& prepared = own ? *own : *standby->prepared;
+  Outcome outcome = prepared.graph->run(feed, hooks);
+  Plan searched = prepared.plan;
+  std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
   const io::Feed::Ending ending = feed.ending();
   take_ending(attempt, ending);
   for (const auto& [beam, gap] : ending.gaps) outcome.gaps.add(beam, gap);
-  return attempt.conclude(prepared->plan, outcome);
+  return attempt.conclude(searched, outcome);
 }
 
 void Searcher::refuse(const Job& job, const std::string& input, const std::string& error) {

@@ -5,32 +5,50 @@
 #include "app/machine.hpp"
 #include "app/memory_ledger.hpp"
 #include "io/net/feed.hpp"
+#include "pipeline/data/input_settings.hpp"
 
 namespace beamsift::app {
 
 // Throws MemoryError, with the figure, if a stream may not hold that much.
-void require_stream_room(double bytes, const MemoryBudget& budget);
+void require_stream_room(double bytes, Index allowed_bytes);
 
 // Takes observations from their files or streams to the logs. Several threads may each search one.
 // A fault in the input is logged and returned. A fault in the device or the logs is thrown.
 class Searcher {
  public:
+  // A search with all its memory.
+  struct Prepared {
+    Plan plan;
+    MemoryLedger::Loan loan;
+    std::unique_ptr<SearchGraph> graph;
+  };
+  // One that waits for a sender that cannot wait. Allocating it can hold up every thread of the process, and
+  // so lose packets.
+  struct Standby {
+    std::string name;
+    SpeadLayout layout;
+    io::Json settings;  // that it was prepared for
+    std::unique_ptr<Prepared> prepared;
+  };
   Searcher(io::OutputFolder& output, Machine& machine, const BufferSettings& buffer)
       : output_(output), machine_(machine), buffer_(buffer), ledger_(*machine.backend, buffer) {}
 
   io::Status search(const Job& job, const Inputs& inputs);
-  io::Status search(const Job& job, io::Feed& feed);
+  io::Status search(const Job& job, io::Feed& feed, Standby* standby = nullptr);
+  // Prepares it for the job, unless it is. Throws InputError if it cannot.
+  void stand_by(const Job& job, Standby& standby);
   // Logs a stream that had no header.
   void refuse(const Job& job, const std::string& input, const std::string& error);
 
   BackendLimits limits() { return ledger_.limits(); }
 
  private:
-  struct Prepared;
+  using Term = MemoryLedger::Term;
 
-  std::unique_ptr<Prepared> prepare(const Attempt& attempt, Plan plan, Intake intake);
-  MemoryLedger::Loan borrow(const Attempt& attempt, const MemoryBudget& amount);
-  io::Status run(Attempt& attempt, io::Feed& feed);
+  std::unique_ptr<Prepared> prepare(const Job& job, const std::string& name, Plan plan, Intake intake,
+                                    Term term = Term::passing);
+  MemoryLedger::Loan borrow(const Job& job, const std::string& name, const MemoryBudget& amount, Term term);
+  io::Status run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby);
 
   io::OutputFolder& output_;
   Machine& machine_;

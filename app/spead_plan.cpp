@@ -15,7 +15,7 @@ std::vector<std::string> describe_spead(const SpeadSettings& input, const Search
   const Header header = layout.header(0, 0);
   const Plan plan = make_plan(header, layout.beams, search);
   const double held_bytes = io::HeapPool(input).bytes_for(lookahead(header, search, buffer));
-  require_stream_room(held_bytes, memory_budget(limits, buffer));
+  require_stream_room(held_bytes, memory_budget(limits, buffer).stream_bytes);
   std::vector<std::string> lines =
       describe(plan, plan_memory(plan, limits, buffer, {Intake::Kind::stream, layout.heap}));
   lines.push_back(

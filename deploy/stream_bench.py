@@ -168,6 +168,9 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
         "device": seen.statuses[-1]["device"],
         "gigabits_per_s": 8e-9 * traffic["bytes"] / seen.sending_s,
         "traffic": traffic,
+        "lost_by_each_second": [
+            sum(status["inputs"][0]["heaps_lost"].values()) for status in seen.statuses if lost
+        ],
         "bursts": len(bursts),
         "found": len(delays),
         "lines": len(seen.lines),

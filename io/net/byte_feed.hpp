@@ -36,7 +36,6 @@ class ByteFeed final : public Feed {
   void release(Index spectrum) override;
   void cancel() override;
 
-  bool live() const override { return false; }
   double bytes_to_hold(Index lookahead) const override;
   void hold(Index lookahead) override;
   std::string identify(Index spectra, const SampleSettings& settings) override;

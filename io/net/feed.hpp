@@ -31,8 +31,6 @@ class Feed : public Stream {
   const std::vector<Header>& headers() const { return headers_; }
   Index beams() const final { return std::ssize(headers_); }
 
-  // Whether its sender cannot be made to wait. If so, its input has the memory and the sample type already.
-  virtual bool live() const = 0;
   // The memory that it takes to give its reader `lookahead` spectra at once, and the call that takes it.
   virtual double bytes_to_hold(Index lookahead) const = 0;
   virtual void hold(Index lookahead) = 0;

@@ -38,7 +38,6 @@ class HeapFeed final : public Feed {
   std::optional<Range> skip_shed() override;
   void cancel() override;
 
-  bool live() const override { return true; }
   double bytes_to_hold(Index lookahead) const override { return pool_.bytes_for(lookahead); }
   void hold(Index lookahead) override { pool_.reserve(lookahead); }
   std::string identify(Index spectra, const SampleSettings& settings) override;

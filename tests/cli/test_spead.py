@@ -251,53 +251,44 @@ def test_socket_overflow_is_counted_apart_from_network_loss(cpu, serve):
     assert traffic["heaps_lost"] == {"network": 3, "overflow": overflow, "shed": 0}
 
 
-def test_it_sheds_while_it_cannot_search_and_then_goes_on(cpu, tmp_path, serve):
-    cpu.run(
-        "simulate",
-        "0.fil",
-        *BAND,
-        "--spectra",
-        70 * HEAP_SPECTRA,
-        "--pulse",
-        "2,100,20",
-        "--pulse",
-        "31,200,20",
-    )
-    samples = np.frombuffer((tmp_path / "0.fil").read_bytes()[-70 * HEAP_SPECTRA * CHANNELS :], "u1")
-    maker = Heaps()
-    packets = flat(maker.packets(samples.reshape(70, HEAP_SPECTRA, SUB_BANDS, HEAP_CHANNELS).swapaxes(1, 2)))
-    inputs = spead_input("sample: uint8, buffer_s: 8, wait_s: 30, idle_s: 100") + ", {tcp: '127.0.0.1:0'}"
-    daemon = serve(cpu, LIMITS, inputs)
-    needs = re.search(r"in (\d+) MiB of host", cpu.run("serve", "--config", "daemon.yaml", "--check").stdout)[
-        1
-    ]
-    daemon.stop()
-    # A stream that never ends holds all the memory allowed.
-    daemon = serve(cpu, f"{LIMITS}\nbuffer: {{host_mib: {int(needs) + 1}}}", inputs)
-    wire = Wire(daemon)
-    with socket.create_connection(daemon.address("tcp")) as hog:
-        hog.sendall((tmp_path / "0.fil").read_bytes()[: 4000 * CHANNELS])
-        wait_for(lambda: daemon.status()["inputs"][1]["searched_s"] > 0)
-        wire.send(packets[: 50 * SUB_BANDS])
-        daemon.wait_to_say("heaps shed, because the search is slower than the data")
-    wait_for(lambda: daemon.input()["searched_s"] > 13)
-    wire.send(packets[50 * SUB_BANDS :] + maker.stop())
+def test_a_search_far_slower_than_its_data_sheds_and_says_so(cpu, serve):
+    cpu.run("simulate", "a.fil", *BAND, "--spectra", 200 * HEAP_SPECTRA, "--pulse", "2,100,20")
+    slow = "threads: 1\nsearch: {pulse: {dm_max: 5000, tolerance: 0.005}}"
+    daemon = serve(cpu, slow, spead_input("buffer_s: 8, idle_s: 2"))
+    cpu.run("send", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 300)
 
-    ending = cpu.await_observations(2)[1]
-    (gap,) = ending["not_searched"]
-    shed = gap["spectra"][1] + 1 - gap["spectra"][0]
-    assert gap["beam"] is None and "shed" in gap["reason"] and gap["spectra"][1] + 1 == 50 * HEAP_SPECTRA
-    assert ending["traffic"]["heaps_lost"] == {
-        "network": 0,
-        "overflow": 0,
-        "shed": shed // HEAP_SPECTRA * SUB_BANDS,
-    }
-    assert (ending["status"], ending["spectra_missing"], ending["spectra_searched"]) == (
-        "partial",
-        shed,
-        70 * HEAP_SPECTRA - shed,
+    (ending,) = cpu.await_observations(1)
+    daemon.stop()
+    assert "heaps shed, because the search is slower than the data" in daemon.stderr.read_text()
+    gaps = [gap for gap in ending["not_searched"] if gap["beam"] is None and "shed" in gap["reason"]]
+    shed = sum(gap["spectra"][1] + 1 - gap["spectra"][0] for gap in gaps)
+    lost = ending["traffic"]["heaps_lost"]
+    assert 0 < lost["shed"] <= shed // HEAP_SPECTRA * SUB_BANDS <= lost["shed"] + lost["overflow"]
+    assert (ending["status"], lost["network"]) == ("partial", 0)
+    assert [line["time_s"] for line in cpu.candidates()] == pytest.approx([2], abs=0.002)
+
+
+def test_a_reload_reaches_the_next_observation_and_its_memory_is_its_own(cpu, tmp_path, serve):
+    simulate(cpu, 1, 8, pulses=1)
+    daemon = serve(cpu, LIMITS, spead_input("wait_s: 5") + ", {tcp: '127.0.0.1:0'}")
+    needs = int(re.search(r"in (\d+) MiB of host", daemon.stderr.read_text())[1])
+    settings = (tmp_path / "daemon.yaml").read_text()
+    for count, dm_max in enumerate([450, 500], 1):
+        (tmp_path / "daemon.yaml").write_text(settings.replace("dm_max: 500", f"dm_max: {dm_max}"))
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda count=count: daemon.stderr.read_text().count("reloaded") == count)
+        cpu.run("send", "0.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10)
+        ending = cpu.await_observations(count)[-1]
+        assert (
+            ending["plan"]["max_sweep_s"] == pytest.approx(dm_max * 4.225e-3, rel=0.01)
+            and ending["candidates"] == 1
+        )
+    daemon.stop()
+
+    daemon = serve(
+        cpu, f"{LIMITS}\nbuffer: {{host_mib: {needs + 3}}}", spead_input() + ", {tcp: '127.0.0.1:0'}"
     )
-    assert [line["time_s"] for line in cpu.candidates(ending)] == pytest.approx([2, 31], abs=0.002)
+    assert "and may use 3 MiB" in cpu.run("send", "0.fil", "--to", daemon.url("tcp"), status=1).stderr
 
 
 @pytest.mark.parametrize(
