@@ -9,18 +9,20 @@
 namespace beamsift::app {
 
 Daemon::Spead::Spead(const SpeadSettings& settings)
-    : receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }),
+    : address(settings.listen.front().text()),
+      receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }),
       standby{receiver.name(), settings.layout} {}
 
 Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::OutputFolder& output,
                Machine& machine, Job job)
     : events_(events),
       config_(config),
+      output_(output),
       job_(std::move(job)),
       searcher_(output, machine, config.buffer),
       journal_(config.output) {
   job_.stop = stop_.get_token();
-  set_search(config.search);
+  reload(config);
   for (const InputSettings& input : config.inputs)
     std::visit([this](const auto& settings) { open(settings); }, input);
   if (!config.http) return;
@@ -28,14 +30,21 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
   greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
 }
 
-void Daemon::set_search(const SearchSettings& settings) {
+void Daemon::reload(const config::Config& config) {
   for (const InputSettings& input : config_.inputs) {
     if (const auto* spead = std::get_if<SpeadSettings>(&input))
-      describe_spead(*spead, settings, config_.buffer, searcher_.limits());
+      describe_spead(*spead, config.search, config_.buffer, searcher_.limits());
   }
   const std::lock_guard lock(job_mutex_);
-  job_.settings = settings;
-  for (Spead& spead : speads_) spead.feeds.push(nullptr);
+  job_.settings = config.search;
+  for (Spead& spead : speads_) {
+    spead.feeds.push(nullptr);
+    for (const InputSettings& input : config.inputs) {
+      const auto* fresh = std::get_if<SpeadSettings>(&input);
+      if (fresh != nullptr && fresh->listen.front().text() == spead.address)
+        spead.receiver.relabel(fresh->layout);
+    }
+  }
 }
 
 Job Daemon::next_job() const {
@@ -44,7 +53,7 @@ Job Daemon::next_job() const {
 }
 
 void Daemon::open(const WatchSettings& settings) {
-  FolderInput& folder = folders_.emplace_back(settings, journal_);
+  FolderInput& folder = folders_.emplace_back(settings, output_, journal_);
   Monitor::Input& input = monitor_.add_input(settings.directory.string());
   loops_.emplace_back([this, &folder, &input] { watch(folder, input); });
   greetings_.push_back("watching " + input.name);

@@ -28,13 +28,15 @@ class Daemon {
   // the device or the logs stops all, and is then thrown.
   void run();
   void stop();
-  // For the observations that start from now on. Throws UsageError if an input could not be searched so.
-  void set_search(const SearchSettings& settings);
+  // Takes the search settings, and each SPEAD input's epoch and source, for the observations that start from
+  // now on. Throws UsageError, and takes nothing, if an input could not be searched so.
+  void reload(const config::Config& config);
 
  private:
   struct Spead {
     explicit Spead(const SpeadSettings& settings);
 
+    std::string address;  // the first, as configured
     io::SpeadReceiver receiver;
     Searcher::Standby standby;
     // The pool bounds what they hold. A null one asks for the standby to be prepared again.
@@ -54,6 +56,7 @@ class Daemon {
 
   io::asio::io_context& events_;
   const config::Config& config_;
+  const io::OutputFolder& output_;
   std::stop_source stop_;
   mutable std::mutex job_mutex_;
   Job job_;

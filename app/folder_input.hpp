@@ -5,6 +5,7 @@
 
 #include "app/inputs.hpp"
 #include "io/logs/beam_journal.hpp"
+#include "io/logs/output_folder.hpp"
 #include "io/watched_folder.hpp"
 #include "pipeline/data/beam_gathering.hpp"
 
@@ -18,7 +19,7 @@ class FolderInput {
   using Search = std::function<void(const Inputs&, const SearchSettings&)>;
 
   // Creates the folder if it is missing. Throws UsageError if it cannot.
-  FolderInput(const WatchSettings& settings, io::BeamJournal& journal);
+  FolderInput(const WatchSettings& settings, const io::OutputFolder& output, io::BeamJournal& journal);
 
   // Searches what is ready, unless it is stopped. Time spent on that does not count as waiting for a beam.
   void poll(const std::function<SearchSettings()>& current_settings, const std::stop_token& stop,
@@ -26,6 +27,7 @@ class FolderInput {
 
  private:
   io::WatchedFolder folder_;
+  const io::OutputFolder& output_;
   io::BeamJournal& journal_;
   BeamGathering<std::filesystem::path> gathering_;
   double waited_s_ = 0;

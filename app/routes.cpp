@@ -39,6 +39,8 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"packets_dropped", "packets_dropped_total", "reason", "Packets that were not used."},
     {"heaps_expected", "heaps_expected_total", nullptr, "Heaps that the observations should have had."},
     {"heaps_lost", "heaps_lost_total", "reason", "Heaps that were not searched."},
+    {"spectra_lost", "spectra_lost_total", "reason",
+     "Spectra of single beams that the others went on without."},
     {"connections", "connections", nullptr, "Open connections."},
     {"connections_refused", "connections_refused_total", "reason", "Connections that were turned away."},
 });

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/describe.hpp"
+#include "pipeline/data/beam_gathering.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
@@ -18,7 +19,13 @@ void announce(const std::string& name, const Plan& plan, const MemoryPlan& memor
   for (const std::string& line : cautions(plan)) spdlog::warn("{}: {}", name, line);
 }
 
-// A stream that fails before its samples are known is a new event each time.
+void note_if_alone(const std::string& name, const Header& header) {
+  if (declares_beams(header))
+    spdlog::warn("{}: beam {} came without the rest of its {}, and is searched alone", name,
+                 *header.beam_number, header.beam_count);
+}
+
+// For a stream that its samples do not identify.
 std::string moment_text() {
   return std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
 }
@@ -80,6 +87,8 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
   attempt.identify(std::move(observation));
   for (const std::string& error : inputs.errors()) attempt.add_error(error);
   if (inputs.empty()) return attempt.fail();
+  if (inputs.grouping() == Grouping::declared_beams && inputs.paths().size() == 1)
+    note_if_alone(inputs.name(), inputs.joint_header());
   return attempt.guard([&] {
     const RunHooks hooks = attempt.hooks();
     const std::unique_ptr<Prepared> prepared = prepare(job, inputs.name(), inputs.plan(job.settings), {});
@@ -115,8 +124,9 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
     take_ending(attempt, feed.ending());
     throw InputError("it has a header, but not one whole spectrum");
   }
-  const std::string content = feed.identify(reach.spectra, job.settings.samples);
-  attempt.identify({feed.name(), content, feed.headers(), job.settings});
+  if (const std::optional<std::string> content = feed.identify(reach.spectra, job.settings.samples))
+    attempt.identify({feed.name(), *content, feed.headers(), job.settings});
+  if (feed.beams() == 1) note_if_alone(feed.name(), feed.headers().front());
   const RunHooks hooks = attempt.hooks();
   std::unique_ptr<Prepared> own;
   if (standby == nullptr || reach.ended) {

@@ -19,8 +19,9 @@ void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<confi
     spdlog::error("{}; keeping the logs that are open", error.what());
   }
   try {
-    daemon.set_search(reload().search);
-    spdlog::info("reloaded the search settings, for the next observation");
+    daemon.reload(reload());
+    spdlog::info(
+        "reloaded search, samples, epoch_mjd and source for the next observation; other keys need a restart");
   } catch (const UsageError& error) {
     spdlog::error("{}; keeping the old settings", error.what());
   }

@@ -15,19 +15,43 @@ namespace {
 constexpr Index kTaskSamples = Index{1} << 19;
 constexpr Index kProbeSamples = 65536;
 
+// Away from the band's edges.
+Range probed_channels(const Header& header) {
+  const Index width = std::min(header.channels, kProbeSamples);
+  return Range{0, width}.shifted((header.channels - width) / 2);
+}
+
 }  // namespace
 
-PackedSamples::PackedSamples(const std::string& name, const PackedHeader& parsed, Index spectra,
+Range PackedSamples::find_varied(const PackedHeader& parsed, Range spectra, const ByteReader& bytes) {
+  const Range channels = probed_channels(parsed.header);
+  const Index rows = std::min({spectra.size(), kProbeSamples / channels.size(), Index{64}});
+  const Index sample = std::max<Index>(parsed.header.bits / 8, 1);
+  std::vector<std::byte> stored;
+  const auto varies = [&](Index spectrum) {
+    const Range place =
+        channels.scaled(parsed.header.bits).shifted(spectrum * parsed.spectrum_bits()).blocks(8);
+    stored.resize(place.size());
+    return bytes(place.begin, stored) && !std::equal(stored.begin() + sample, stored.end(), stored.begin());
+  };
+  for (const Index eighth : {4, 5, 3, 6, 2, 7, 1, 8, 0}) {
+    const Index first = spectra.begin + (spectra.size() - rows) * eighth / 8;
+    if (rows > 0 && (varies(first) || varies(first + rows - 1))) return {first, first + rows};
+  }
+  return {};
+}
+
+PackedSamples::PackedSamples(const std::string& name, const PackedHeader& parsed, Range probed,
                              const SampleSettings& settings, const ByteReader& bytes)
     : header_(parsed.header),
+      probed_(probed),
       stored_(header_.bits == 32   ? SampleType::float32
               : header_.bits == 16 ? SampleType::uint16
                                    : SampleType::uint8) {
-  header_.spectra = spectra;
   if (header_.bits == 8 || header_.bits == 16) choose_sign(bytes, name, parsed, settings);
   products_ = products_to_sum(name, header_.polarisations, settings,
                               probe(bytes, header_.polarisations > 1 ? 1 : 0, stored_));
-  header_.sample_type = products_ == 1 ? stored_ : SampleType::float32;
+  type_ = products_ == 1 ? stored_ : SampleType::float32;
 }
 
 std::vector<Gap> PackedSamples::read(const ByteReader& bytes, Region region, Rows out,
@@ -42,9 +66,7 @@ std::vector<Gap> PackedSamples::read(const ByteReader& bytes, Region region, Row
     const Index first = task % parts * part_size;
     const Range channels =
         Range{first, first + part_size}.shifted(region.channels.begin).within(region.channels);
-    if (read_intensity(bytes, spectrum, channels,
-                       out[task / parts] + first * sample_bytes(header_.sample_type)))
-      return;
+    if (read_intensity(bytes, spectrum, channels, out[task / parts] + first * sample_bytes(type_))) return;
     const std::lock_guard lock(mutex);
     gaps.push_back({{{spectrum, spectrum + 1}, channels}, "the file could not be read here"});
   });
@@ -55,9 +77,8 @@ std::vector<Gap> PackedSamples::read(const ByteReader& bytes, Region region, Row
 // false, the caller finds out which of them can be read.
 bool PackedSamples::read_whole_spectra(const ByteReader& bytes, Region region, Rows out,
                                        ThreadPool& pool) const {
-  if (header_.polarisations > 1 || region.channels.size() < header_.channels ||
-      header_.channels > kTaskSamples ||
-      out.pitch_bytes != header_.channels * sample_bytes(header_.sample_type))
+  if (header_.polarisations > 1 || type_ != stored_ || region.channels.size() < header_.channels ||
+      header_.channels > kTaskSamples || out.pitch_bytes != header_.channels * sample_bytes(type_))
     return false;
   std::atomic<bool> whole = true;
   pool.for_ranges(region.spectra.size(), kTaskSamples / header_.channels, [&](Range rows) {
@@ -97,22 +118,18 @@ bool PackedSamples::add_product(const ByteReader& bytes, Index spectrum, Index p
 
 bool PackedSamples::read_intensity(const ByteReader& bytes, Index spectrum, Range channels,
                                    std::byte* out) const {
-  if (products_ == 1) return read_product(bytes, spectrum, 0, channels, out);
+  if (products_ == 1 && type_ == stored_) return read_product(bytes, spectrum, 0, channels, out);
   auto* sums = reinterpret_cast<float*>(out);
   std::fill_n(sums, channels.size(), 0.0F);
   return add_product(bytes, spectrum, 0, channels, stored_, sums) &&
-         add_product(bytes, spectrum, 1, channels, stored_, sums);
+         (products_ == 1 || add_product(bytes, spectrum, 1, channels, stored_, sums));
 }
 
-// Samples from the middle of the data, away from padding at their ends and the band's edges.
 std::vector<float> PackedSamples::probe(const ByteReader& bytes, Index product, SampleType type) const {
-  const Index width = std::min(header_.channels, kProbeSamples);
-  const Index rows = std::min({header_.spectra, kProbeSamples / width, Index{64}});
-  std::vector<float> samples(rows * width);
-  for (Index row = 0; row < rows; ++row) {
-    add_product(bytes, (header_.spectra - rows) / 2 + row, product,
-                Range{0, width}.shifted((header_.channels - width) / 2), type, &samples[row * width]);
-  }
+  const Range channels = probed_channels(header_);
+  std::vector<float> samples(probed_.size() * channels.size());
+  for (Index row = 0; row < probed_.size(); ++row)
+    add_product(bytes, probed_.begin + row, product, channels, type, &samples[row * channels.size()]);
   return samples;
 }
 

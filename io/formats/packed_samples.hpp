@@ -16,11 +16,17 @@ using ByteReader = std::function<bool(Index offset, std::span<std::byte>)>;
 // Turns the samples of a packed format into total intensity.
 class PackedSamples {
  public:
-  // What the header leaves open is judged from the first `spectra` of `bytes`, and logged under `name`.
-  PackedSamples(const std::string& name, const PackedHeader& parsed, Index spectra,
+  // Some of `spectra` whose samples are not all the same, as near their middle as may be. Empty if none is
+  // found.
+  static Range find_varied(const PackedHeader& parsed, Range spectra, const ByteReader& bytes);
+
+  // What the header leaves open is judged from the `probed` spectra, and logged under `name`.
+  PackedSamples(const std::string& name, const PackedHeader& parsed, Range probed,
                 const SampleSettings& settings, const ByteReader& bytes);
 
-  const Header& header() const { return header_; }
+  // Makes it give floats, which serve whatever is judged later.
+  void widen() { type_ = SampleType::float32; }
+  SampleType type() const { return type_; }
   // As Source::read.
   std::vector<Gap> read(const ByteReader& bytes, Region region, Rows out, ThreadPool& pool) const;
 
@@ -36,7 +42,9 @@ class PackedSamples {
                    const SampleSettings& settings);
 
   Header header_;
+  Range probed_;
   SampleType stored_;
+  SampleType type_;
   Index products_ = 1;
 };
 

@@ -10,6 +10,12 @@
 namespace beamsift::io {
 namespace {
 
+Header with_spectra(const PackedHeader& parsed, Index data_bits) {
+  Header header = parsed.header;
+  header.spectra = data_bits / parsed.spectrum_bits();
+  return header;
+}
+
 class PackedSource final : public Source {
  public:
   PackedSource(const std::filesystem::path& path, const PackedHeader& parsed, const SampleSettings& settings)
@@ -17,10 +23,12 @@ class PackedSource final : public Source {
         bytes_([this, start = parsed.bytes](Index offset, std::span<std::byte> out) {
           return file_.read_at(start + offset, out);
         }),
-        data_bits_(8 * (file_.size() - parsed.bytes)),
-        cut_short_(data_bits_ % parsed.spectrum_bits() >= 8),
-        samples_(path.string(), parsed, data_bits_ / parsed.spectrum_bits(), settings, bytes_) {
-    const Index spectra = samples_.header().spectra;
+        header_(with_spectra(parsed, data_bits(parsed))),
+        cut_short_(data_bits(parsed) % parsed.spectrum_bits() >= 8),
+        samples_(path.string(), parsed, PackedSamples::find_varied(parsed, {0, header_.spectra}, bytes_),
+                 settings, bytes_) {
+    header_.sample_type = samples_.type();
+    const Index spectra = header_.spectra;
     if (spectra == 0) throw InputError("it has a header, but not one whole spectrum");
     if (parsed.claimed_spectra.value_or(spectra) != spectra) {
       spdlog::warn("{}: nsamples is {}, but it holds {} whole spectra", path.string(),
@@ -28,7 +36,7 @@ class PackedSource final : public Source {
     }
   }
 
-  const Header& header() const override { return samples_.header(); }
+  const Header& header() const override { return header_; }
 
   std::vector<Gap> lost_tail() const override {
     if (!cut_short_) return {};
@@ -41,9 +49,11 @@ class PackedSource final : public Source {
   }
 
  private:
+  Index data_bits(const PackedHeader& parsed) const { return 8 * (file_.size() - parsed.bytes); }
+
   File file_;
   ByteReader bytes_;
-  Index data_bits_;
+  Header header_;
   bool cut_short_;
   PackedSamples samples_;
 };

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <fstream>
+#include <iterator>
 #include <sstream>
 
 #include "io/file.hpp"
@@ -18,19 +19,20 @@ BeamJournal::BeamJournal(const std::filesystem::path& directory) : path_(directo
 }
 
 void BeamJournal::remember(const std::string& line) {
-  std::istringstream members(line);
-  for (std::string member; members >> member;) groups_[member] = line.substr(0, line.find(' '));
+  std::istringstream text(line);
+  const std::vector<std::string> words(std::istream_iterator<std::string>{text}, {});
+  for (std::size_t i = 1; i < words.size(); ++i) groups_[words[i]] = {words.front(), std::ssize(words) - 1};
 }
 
-std::optional<std::string> BeamJournal::group_of(const std::filesystem::path& file) const {
+std::optional<BeamJournal::Group> BeamJournal::group_of(const std::filesystem::path& file) const {
   const std::lock_guard lock(mutex_);
   const auto found = groups_.find(digest(file_identity(file)));
   return found != groups_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void BeamJournal::record(std::span<const std::filesystem::path> files) {
-  std::string line;
-  for (const std::filesystem::path& file : files) line += digest(file_identity(file)) + ' ';
+void BeamJournal::record(const std::string& observation, std::span<const std::filesystem::path> files) {
+  std::string line = observation;
+  for (const std::filesystem::path& file : files) line.append(1, ' ').append(digest(file_identity(file)));
   const std::lock_guard lock(mutex_);
   File journal(path_, O_WRONLY | O_CREAT | O_APPEND);
   journal.append_whole(line + '\n');

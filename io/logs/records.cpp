@@ -61,7 +61,7 @@ Json plan_record(const PulsePlan& plan) {
 template <class Counts, class Names>
 Json by_reason(const Counts& counts, const Names& names) {
   Json record;
-  for (std::size_t i = 0; i < names.size(); ++i) record[std::string(names[i])] = counts.values[i];
+  for (std::size_t i = 0; i < names.size(); ++i) record[std::string(names[i])] = Index{counts.values[i]};
   return record;
 }
 
@@ -140,7 +140,8 @@ Json traffic_record(const PacketTraffic& traffic) {
 Json traffic_record(const ConnectionTraffic& traffic) {
   return {{"bytes", traffic.bytes},
           {"connections", traffic.connections},
-          {"connections_refused", by_reason(traffic.refused, kRefusalNames)}};
+          {"connections_refused", by_reason(traffic.refused, kRefusalNames)},
+          {"spectra_lost", by_reason(traffic.spectra_lost, kAbsenceNames)}};
 }
 
 Json candidate_record(const Observation& observation, const Candidate& candidate) {

@@ -32,11 +32,12 @@ void across_seam(Range bytes, Index ring_bytes, const Copy& copy) {
 }  // namespace
 
 ByteFeed::ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s,
-                   Index lead_spectra)
+                   Index lead_spectra, SpectraLost& lost)
     : Feed(name, open_ended(declared)),
       spectrum_bits_(declared.front().spectrum_bits()),
       wait_s_(wait_s),
-      lead_spectra_(lead_spectra) {
+      lead_spectra_(lead_spectra),
+      lost_(lost) {
   for (PackedHeader& header : declared) beams_.push_back({std::move(header)});
 }
 
@@ -53,6 +54,8 @@ Index ByteFeed::write(Index index, std::string_view bytes, const std::function<v
   const Index before = spectra_of(beam);
   beam.written += count;
   beam.heard = time_now();
+  if (arrivals_.empty() || arrivals_.rbegin()->first < spectra_of(beam))
+    arrivals_.emplace(spectra_of(beam), beam.heard);
   if (before < awaited_ && spectra_of(beam) >= awaited_) arrived_.notify_all();
   return count;
 }
@@ -88,7 +91,12 @@ Stream::Reach ByteFeed::await(Index end) {
   await_laggards(end, lock);
   Index longest = 0;
   for (Beam& beam : beams_) longest = std::max(longest, beam.usable = spectra_of(beam));
-  return {std::min(longest, end), longest < end, time_now()};
+  const Index reach = std::min(longest, end);
+  const auto arrival = arrivals_.lower_bound(reach);
+  const Instant arrived = arrival != arrivals_.end() ? arrival->second : time_now();
+  lock.unlock();
+  if (unjudged_ && judge_samples(reach)) samples_->widen();
+  return {reach, longest < end, arrived};
 }
 
 ByteReader ByteFeed::reader_of(const Beam& beam) const {
@@ -101,14 +109,21 @@ ByteReader ByteFeed::reader_of(const Beam& beam) const {
 }
 
 Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool& pool) {
-  const Beam& beam = beams_[index];
+  Beam& beam = beams_[index];
   const Range present = region.spectra.within({0, beam.usable});
   if (!present.empty()) samples_->read(reader_of(beam), {present, region.channels}, out, pool);
   if (present == region.spectra) return {};
-  const std::lock_guard lock(mutex_);
+  const Range missing{region.spectra.begin + present.size(), region.spectra.end};
+  std::unique_lock lock(mutex_);
   const bool over = beam.end && spectra_of(beam) == beam.usable;
-  return {{{{{region.spectra.begin + present.size(), region.spectra.end}, region.channels},
-            over ? "this beam ends early" : "this beam was late"}}};
+  lock.unlock();
+  lost_[over ? Absence::ended : Absence::late] += missing.within({beam.counted, missing.end}).size();
+  if (std::exchange(beam.counted, missing.end) == 0) {
+    spdlog::warn("{}: beam {} {} at spectrum {}, and the others go on without it{}", name_,
+                 *headers_[index].beam_number, over ? "has ended" : "is late", missing.begin,
+                 over ? "" : "; wait_s sets how long they wait");
+  }
+  return {{{{missing, region.channels}, over ? "this beam ends early" : "this beam was late"}}};
 }
 
 void ByteFeed::resume_writers() {
@@ -118,6 +133,7 @@ void ByteFeed::resume_writers() {
 void ByteFeed::release(Index spectrum) {
   const std::lock_guard lock(mutex_);
   released_ = spectrum;
+  arrivals_.erase(arrivals_.begin(), arrivals_.lower_bound(spectrum));
   resume_writers();
 }
 
@@ -142,14 +158,30 @@ void ByteFeed::hold(Index lookahead) {
   resume_writers();
 }
 
-// One beam decides how the samples of all are read.
-std::string ByteFeed::identify(Index spectra, const SampleSettings& settings) {
-  const Beam& beam =
-      *std::ranges::find_if(beams_, [&](const Beam& other) { return other.usable >= spectra; });
-  samples_.emplace(name_, beam.declared, spectra, settings, reader_of(beam));
-  for (Header& header : headers_) header.sample_type = samples_->header().sample_type;
+// The first beam whose samples vary decides how those of all are read. Returns it, and the spectra probed.
+std::optional<std::pair<const ByteFeed::Beam*, Range>> ByteFeed::judge_samples(Index end) {
+  for (const Beam& beam : beams_) {
+    const Range probed =
+        PackedSamples::find_varied(beam.declared, {released_, std::min(end, beam.usable)}, reader_of(beam));
+    if (probed.empty()) continue;
+    samples_.emplace(name_, beam.declared, probed, *std::exchange(unjudged_, std::nullopt), reader_of(beam));
+    return std::pair(&beam, probed);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ByteFeed::identify(Index spectra, const SampleSettings& settings) {
+  unjudged_ = settings;
+  const auto judged = judge_samples(spectra);
+  if (!judged)
+    samples_.emplace(name_, beams_.front().declared, Range{}, settings, reader_of(beams_.front())).widen();
+  for (Header& header : headers_) header.sample_type = samples_->type();
+  if (!judged) return std::nullopt;
+
+  const auto [beam, probed] = *judged;
+  const Range bytes{probed.begin * spectrum_bits_ / 8, std::min(spectra, beam->usable) * spectrum_bits_ / 8};
   boost::crc_32_type checksum;
-  checksum.process_bytes(beam.ring.get(), std::min(spectra * spectrum_bits_ / 8, kIdentifyingBytes));
+  checksum.process_bytes(beam->ring.get() + bytes.begin, std::min(bytes.size(), kIdentifyingBytes));
   return std::to_string(checksum.checksum());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 
 #include "io/formats/packed_samples.hpp"
@@ -20,7 +21,8 @@ class ByteFeed final : public Feed {
 
   // A beam is left behind if it is silent for `wait_s` while another is ready, or if a window takes it that
   // much longer than real time. `lead_spectra` is how far ahead of the others a beam must be able to get.
-  ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s, Index lead_spectra);
+  ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s, Index lead_spectra,
+           SpectraLost& lost);
 
   // The writing side, for one thread. Callbacks may run on any, and must not block.
   // Returns the bytes taken, of at most 2 MiB. If that is not all, `resume` is called once there is room.
@@ -38,7 +40,7 @@ class ByteFeed final : public Feed {
 
   double bytes_to_hold(Index lookahead) const override;
   void hold(Index lookahead) override;
-  std::string identify(Index spectra, const SampleSettings& settings) override;
+  std::optional<std::string> identify(Index spectra, const SampleSettings& settings) override;
   Ending ending() override;
   void close(const std::string& error) override;
   double backlog_s() const override;
@@ -50,25 +52,32 @@ class ByteFeed final : public Feed {
     Index written = 0;
     Instant heard;
     std::optional<BeamEnd> end;
-    Index missed = 0;  // it is not waited for again until it has this many spectra
-    Index usable = 0;  // its spectra when await() returned
+    Index missed = 0;   // it is not waited for again until it has this many spectra
+    Index counted = 0;  // the end of the spectra that it has been counted as lacking
+    Index usable = 0;   // its spectra when await() returned
   };
 
   Index spectra_of(const Beam& beam) const { return 8 * beam.written / spectrum_bits_; }
   ByteReader reader_of(const Beam& beam) const;
   void await_laggards(Index end, std::unique_lock<std::mutex>& lock);
+
+  std::optional<std::pair<const Beam*, Range>> judge_samples(Index end);
   void resume_writers();
 
   Index spectrum_bits_;
   double wait_s_;
   Index lead_spectra_;
+  SpectraLost& lost_;
   std::optional<PackedSamples> samples_;
+  std::optional<SampleSettings> unjudged_;  // while no sample has differed from the next
+
   std::vector<std::function<void(const std::string&)>> closed_;
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
   std::vector<Beam> beams_;
   std::vector<std::function<void()>> paused_;
+  std::map<Index, Instant> arrivals_;  // when the foremost beam came to have that many spectra
   Index ring_bytes_ = 0;
   Index released_ = 0;  // spectra
   Index awaited_ = 0;

@@ -15,13 +15,14 @@ constexpr std::size_t kReadBytes = 256 << 10;
 constexpr double kUsualIdleS = 20;
 constexpr double kForeverS = 1e9;
 
-// The bytes before a header. Unless they are the `last`, an ending that may be its first part counts too.
-std::size_t before_next_header(std::string_view bytes, bool last) {
-  if (const void* found = memmem(bytes.data(), bytes.size(), kSigprocStart.data(), kSigprocStart.size()))
+// The bytes before the mark. Unless they are the `last`, an ending that may be its first part is left out
+// too.
+Index bytes_before(std::string_view mark, std::string_view bytes, bool last) {
+  if (const void* found = memmem(bytes.data(), bytes.size(), mark.data(), mark.size()))
     return static_cast<const char*>(found) - bytes.data();
-  std::size_t held = last ? 0 : kSigprocStart.size() - 1;
-  while (!bytes.ends_with(kSigprocStart.substr(0, held))) --held;
-  return bytes.size() - held;
+  std::size_t held = last ? 0 : mark.size() - 1;
+  while (!bytes.ends_with(mark.substr(0, held))) --held;
+  return static_cast<Index>(bytes.size() - held);
 }
 
 }  // namespace
@@ -101,6 +102,7 @@ void Connection::take_header() {
     return close();
   }
   if (!header_) return end_ ? close() : read(header_deadline_);
+  header_start_ = pending().substr(0, kSigprocStart.size());
   buffer_.consume(header_->bytes);
   owner_.header_read(shared_from_this());
 }
@@ -109,33 +111,45 @@ void Connection::attach(std::shared_ptr<ByteFeed> feed, Range beams) {
   feed_ = std::move(feed);
   beams_ = beams;
   delivered_ = 0;
-  feed_ended_ = false;
+  in_samples_ = true;
   feed_->when_closed([this, self = shared_from_this()](const std::string& error) {
     asio::post(events_, [self, error] { self->feed_closed(error); });
   });
   take_samples();
 }
 
-void Connection::take_samples() {
-  if (feed_ended_ || reading_ || !descriptor_.is_open()) return;
+// Returns whether the feed had room for all. Without one, they are the rest of an observation that has
+// failed.
+bool Connection::deliver(Index bytes) {
+  if (!feed_) buffer_.consume(std::exchange(bytes, 0));
   const auto resume = [this, self = shared_from_this()] {
     asio::post(events_, [self] { self->take_samples(); });
   };
-  const Index turn =
-      beams_.size() > 1 ? settings_.beam_spectra * header_->spectrum_bits() / 8 : kOpenEnded << 22;
-  for (auto left = static_cast<Index>(before_next_header(pending(), end_.has_value())); left > 0;) {
-    const Index offered = std::min(left, turn - delivered_ % turn);
+  const Index turn = beams_.size() > 1 ? settings_.beam_spectra * header_->spectrum_bits() / 8
+                                       : std::numeric_limits<Index>::max();
+  while (bytes > 0) {
+    const Index offered = std::min(bytes, turn - delivered_ % turn);
     const Index taken =
         feed_->write(beams_.begin + delivered_ / turn % beams_.size(), pending().substr(0, offered), resume);
     buffer_.consume(taken);
     delivered_ += taken;
-    left -= taken;
-    if (taken < offered) return;
+    bytes -= taken;
+    if (taken < offered) return false;
   }
-  const bool another = pending().starts_with(kSigprocStart);
+  return true;
+}
+
+void Connection::take_samples() {
+  if (!in_samples_ || reading_ || !descriptor_.is_open()) return;
+  Index samples = bytes_before(kSigprocStart, pending(), end_.has_value());
+  if (header_start_ != kSigprocStart)
+    samples = std::min(samples, bytes_before(header_start_, pending(), end_.has_value()));
+  if (!deliver(samples)) return;
+  const bool another = pending().starts_with(kSigprocStart) || pending().starts_with(header_start_);
   if (!another && !end_) return read(time_now() + duration_of(idle_s()));
 
-  feed_ended_ = true;
+  in_samples_ = false;
+  if (!feed_) return await_header();
   for (Index beam = beams_.begin; beam < beams_.end; ++beam)
     feed_->end(beam, another ? ByteFeed::BeamEnd{} : *end_);
   // The other beams may go on for hours.
@@ -145,11 +159,13 @@ void Connection::take_samples() {
   }
 }
 
+// A sender can connect again, but standard input must be read on to its next header.
 void Connection::feed_closed(const std::string& error) {
   feed_.reset();
   if (!descriptor_.is_open()) return;
   if (!error.empty()) reply(descriptor_.native_handle(), error);
-  feed_ended_ ? await_header() : close();
+  if (!in_samples_) return await_header();
+  settings_.listen ? close() : take_samples();
 }
 
 void Connection::stop() {

@@ -11,7 +11,7 @@
 
 namespace beamsift::io {
 
-// Reads a socket or a pipe: a header and then samples, and again at each further SIGPROC header. It stays
+// Reads a socket or a pipe: a header and then samples, and again at each further header. It stays
 // open until its observation is in the log, so the sender learns of the end, and of any error.
 // All calls are for the thread of its events.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -50,6 +50,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void await_header();
   void read(Instant deadline);
   void take_header();
+  bool deliver(Index bytes);
   void take_samples();
   void feed_closed(const std::string& error);
   void close();
@@ -63,11 +64,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Owner& owner_;
   Instant header_deadline_;
   std::optional<PackedHeader> header_;
+  std::string header_start_;  // DADA has no fixed mark, but a writer starts each header alike
   std::shared_ptr<ByteFeed> feed_;
   Range beams_;
   Index delivered_ = 0;
   bool reading_ = false;
-  bool feed_ended_ = false;
+  bool in_samples_ = false;
   std::optional<ByteFeed::BeamEnd> end_;  // once no more bytes will come
 };
 

@@ -34,8 +34,11 @@ class Feed : public Stream {
   // The memory that it takes to give its reader `lookahead` spectra at once, and the call that takes it.
   virtual double bytes_to_hold(Index lookahead) const = 0;
   virtual void hold(Index lookahead) = 0;
-  // Returns text that tells it from other data with the same headers. `spectra` have been awaited.
-  virtual std::string identify(Index spectra, const SampleSettings& settings) = 0;
+  // Returns text that tells it from other data with the same headers, if its first `spectra`, which have been
+  // awaited, can. If not, it is a new observation each time.
+  virtual std::optional<std::string> identify(Index /*spectra*/, const SampleSettings& /*settings*/) {
+    return std::nullopt;
+  }
   virtual Ending ending() = 0;
   // Frees its samples, and turns away any more. `error` is for the sender; it may be empty.
   virtual void close(const std::string& error) = 0;

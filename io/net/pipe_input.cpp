@@ -3,8 +3,6 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include <bit>
-
 namespace beamsift::io {
 
 PipeInput::PipeInput(asio::io_context& events, PipeSettings settings, Handlers handlers)
@@ -22,18 +20,23 @@ PipeInput::PipeInput(asio::io_context& events, PipeSettings settings, Handlers h
   }
 }
 
-ConnectionTraffic PipeInput::traffic() const {
-  ConnectionTraffic traffic = traffic_;
-  traffic.connections = std::ssize(connections_);
-  return traffic;
+// Returns whether to log it, since a flood must not fill the disk.
+bool PipeInput::count_refusal(Refusal reason) {
+  constexpr Index kLoggedPerMinute = 20;
+  ++traffic_.refused[reason];
+  if (seconds_between(refusals_since_, time_now()) > 60) {
+    refusals_since_ = time_now();
+    recent_refusals_ = 0;
+  }
+  if (++recent_refusals_ == kLoggedPerMinute + 1)
+    spdlog::warn("{}: this minute's further refusals are only counted", name_);
+  return recent_refusals_ <= kLoggedPerMinute;
 }
 
 void PipeInput::accepted(asio::ip::tcp::socket socket, const asio::ip::tcp::endpoint& peer) {
   const auto turn_away = [&](Refusal reason, const std::string& why) {
     Connection::reply(socket.native_handle(), why);
-    // The metrics count them all; a flood must not fill the log.
-    if (const Index count = ++traffic_.refused[reason]; std::has_single_bit<std::uint64_t>(count))
-      spdlog::warn("{}: refused {}: {} ({} so far)", name_, text_of(peer), why, count);
+    if (count_refusal(reason)) spdlog::warn("{}: refused {}: {}", name_, text_of(peer), why);
   };
   if (!allows(settings_.allow, bytes_of(peer.address()))) {
     turn_away(Refusal::forbidden, "its address is not in this input's allow list");
@@ -46,6 +49,7 @@ void PipeInput::accepted(asio::ip::tcp::socket socket, const asio::ip::tcp::endp
 
 void PipeInput::add(int descriptor, const std::string& peer) {
   Connection::Owner& owner = *this;
+  ++traffic_.connections;
   (*connections_.insert(std::make_shared<Connection>(events_, descriptor, peer, settings_, owner)).first)
       ->start();
 }
@@ -65,8 +69,9 @@ void PipeInput::begin_ready() {
     for (const auto& connection : group.members) declared.insert(declared.end(), each, connection->header());
     for (Index beam = 0; each > 1 && beam < each; ++beam) declared[beam].header.beam_number = beam + 1;
     // Beams that share a connection cannot leave each other behind.
-    const auto feed = std::make_shared<ByteFeed>(
-        name_, std::move(declared), each > 1 ? 1e9 : settings_.wait_s, each > 1 ? settings_.beam_spectra : 0);
+    const auto feed =
+        std::make_shared<ByteFeed>(name_, std::move(declared), each > 1 ? 1e9 : settings_.wait_s,
+                                   each > 1 ? settings_.beam_spectra : 0, traffic_.spectra_lost);
     for (Index i = 0; i < std::ssize(group.members); ++i)
       group.members[i]->attach(feed, Range{i, i + 1}.scaled(each));
     handlers_.began(feed);
@@ -79,12 +84,12 @@ void PipeInput::begin_ready() {
 }
 
 void PipeInput::header_refused(const std::string& error) {
-  ++traffic_.refused[Refusal::header];
-  handlers_.refused(error);
+  if (count_refusal(Refusal::header)) handlers_.refused(error);
 }
 
 void PipeInput::closed(const std::shared_ptr<Connection>& connection) {
   connections_.erase(connection);
+  --traffic_.connections;
   if (connections_.empty() && (stopped_ || !listener_)) handlers_.finished();
 }
 

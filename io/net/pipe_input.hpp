@@ -24,12 +24,13 @@ class PipeInput final : Connection::Owner {
   PipeInput(asio::io_context& events, PipeSettings settings, Handlers handlers);
 
   const std::string& name() const { return name_; }
-  ConnectionTraffic traffic() const;
+  const ConnectionTraffic& traffic() const { return traffic_; }
   // Ends its observations with what has been read.
   void stop();
 
  private:
   void accepted(asio::ip::tcp::socket socket, const asio::ip::tcp::endpoint& peer);
+  bool count_refusal(Refusal reason);
   void add(int descriptor, const std::string& peer);
   void begin_ready();
 
@@ -47,6 +48,8 @@ class PipeInput final : Connection::Owner {
   BeamGathering<std::shared_ptr<Connection>> gathering_;
   asio::steady_timer gathering_timer_;
   ConnectionTraffic traffic_;
+  Instant refusals_since_;
+  Index recent_refusals_ = 0;
   bool stopped_ = false;
 };
 

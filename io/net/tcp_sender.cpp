@@ -18,17 +18,22 @@ using Tcp = asio::ip::tcp;
 constexpr Index kTurnBytes = kMebibyte;
 constexpr double kTurnS = 0.05;
 
-Header as_sent(const Replay& replay, Index beam) {
-  Header header = replay.header(beam);
-  header.polarisations = 1;
-  if (header.sample_type != SampleType::uint8) header.bits = 8 * sample_bytes(header.sample_type);
-  if (replay.beams() > 1) {
-    header.start_mjd = replay.header().start_mjd;
-    header.spectrum_s = replay.header().spectrum_s;
-    header.beam_count = replay.beams();
-    header.beam_number = beam + 1;
+// Beams keep their numbers, if they all have one and those rise.
+std::vector<Header> as_sent(const Replay& replay) {
+  std::vector<Header> headers;
+  bool numbered = true;
+  for (Index beam = 0; beam < replay.beams(); ++beam) {
+    Header& header = headers.emplace_back(replay.header(beam));
+    numbered = numbered && header.beam_number > (beam > 0 ? headers[beam - 1].beam_number : std::nullopt);
+    header.polarisations = 1;
+    if (header.sample_type != SampleType::uint8) header.bits = 8 * sample_bytes(header.sample_type);
   }
-  return header;
+  for (Index beam = 0; beam < replay.beams() && replay.beams() > 1; ++beam) {
+    headers[beam].spectrum_s = headers.front().spectrum_s;
+    headers[beam].beam_count = replay.beams();
+    if (!numbered) headers[beam].beam_number = beam + 1;
+  }
+  return headers;
 }
 
 void pack_bits(std::vector<std::byte>& samples, Index bits) {
@@ -38,19 +43,20 @@ void pack_bits(std::vector<std::byte>& samples, Index bits) {
 }
 
 void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
-  const Header& first = replay.header();
+  const std::vector<Header> headers = as_sent(replay);
+  const Header& first = headers.front();
   const double most = std::min(
       static_cast<double>(kTurnBytes) / static_cast<double>(first.channels * sample_bytes(first.sample_type)),
       kTurnS * replay.speed() / first.spectrum_s);
   const Index turn =
       round_up(std::max<Index>(std::llround(most), 1), first.channels * first.bits % 8 == 0 ? 1 : 8);
   for (Index beam = 0; beam < replay.beams(); ++beam)
-    asio::write(sockets[beam], asio::buffer(encode_sigproc_header(as_sent(replay, beam))));
+    asio::write(sockets[beam], asio::buffer(encode_sigproc_header(headers[beam])));
   std::vector<std::byte> samples;
   for (Index spectrum = 0; spectrum < replay.longest(); spectrum += turn) {
     replay.await(static_cast<double>(std::min(spectrum + turn, replay.longest())));
     for (Index beam = 0; beam < replay.beams(); ++beam) {
-      const Header header = as_sent(replay, beam);
+      const Header& header = headers[beam];
       if (spectrum >= header.spectra) continue;
       replay.read(beam, {spectrum, spectrum + turn}, samples);
       if (header.bits < 8) pack_bits(samples, header.bits);

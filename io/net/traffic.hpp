@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <string_view>
 
 #include "pipeline/data/range.hpp"
@@ -9,19 +10,21 @@ namespace beamsift::io {
 
 // docs/streams.md says what each reason means.
 enum class Drop { overflow, forbidden, malformed, foreign, incomplete, duplicate, late, stray };
-enum class Loss { network, overflow, shed };
+enum class Loss { network, overflow, shed, cut_short };
+enum class Absence { late, ended };
 enum class Refusal { forbidden, limit, header };
 
 constexpr auto kDropNames = std::to_array<std::string_view>(
     {"overflow", "forbidden", "malformed", "foreign", "incomplete", "duplicate", "late", "stray"});
-constexpr auto kLossNames = std::to_array<std::string_view>({"network", "overflow", "shed"});
+constexpr auto kLossNames = std::to_array<std::string_view>({"network", "overflow", "shed", "short"});
+constexpr auto kAbsenceNames = std::to_array<std::string_view>({"late", "ended"});
 constexpr auto kRefusalNames = std::to_array<std::string_view>({"forbidden", "limit", "header"});
 
-template <class Reason, std::size_t Size>
+template <class Reason, std::size_t Size, class Count = Index>
 struct Counts {
-  std::array<Index, Size> values{};
+  std::array<Count, Size> values{};
 
-  Index& operator[](Reason reason) { return values[static_cast<std::size_t>(reason)]; }
+  Count& operator[](Reason reason) { return values[static_cast<std::size_t>(reason)]; }
   Index operator[](Reason reason) const { return values[static_cast<std::size_t>(reason)]; }
   Counts operator-(Counts other) const {
     for (std::size_t i = 0; i < Size; ++i) other.values[i] = values[i] - other.values[i];
@@ -42,10 +45,14 @@ struct PacketTraffic {
   }
 };
 
+// Of single beams, counted on the threads that search.
+using SpectraLost = Counts<Absence, kAbsenceNames.size(), std::atomic<Index>>;
+
 struct ConnectionTraffic {
   Index bytes = 0;
   Index connections = 0;  // that are open
   Counts<Refusal, kRefusalNames.size()> refused;
+  SpectraLost spectra_lost;
 };
 
 }  // namespace beamsift::io

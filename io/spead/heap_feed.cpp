@@ -27,7 +27,7 @@ void add_lost(std::vector<Gap>& gaps, Region region) {
 HeapFeed::HeapFeed(const std::string& name, const SpeadLayout& layout, Index timestamp, HeapPool& pool)
     : Feed(name, beam_headers(layout, timestamp)), layout_(layout), pool_(pool) {}
 
-void HeapFeed::add(HeapFrame frame) {
+bool HeapFeed::add(HeapFrame frame) {
   const std::lock_guard lock(mutex_);
   const Range spectra = Range{times_, times_ + 1}.scaled(layout_.heap.spectra);
   reach_ = frame.spectra > 0 && !frame.shed ? spectra.begin + frame.spectra : spectra.end;
@@ -39,6 +39,7 @@ void HeapFeed::add(HeapFrame frame) {
   }
   ++times_;
   arrived_.notify_all();
+  return !cancelled_;
 }
 
 void HeapFeed::end(Ending ending) {
@@ -114,11 +115,6 @@ void HeapFeed::cancel() {
   const std::lock_guard lock(mutex_);
   cancelled_ = true;
   arrived_.notify_all();
-}
-
-// What arrives depends on the network, so the same packets again are another observation.
-std::string HeapFeed::identify(Index /*spectra*/, const SampleSettings& /*settings*/) {
-  return std::to_string(began_.time_since_epoch().count());
 }
 
 Feed::Ending HeapFeed::ending() {

@@ -28,7 +28,8 @@ class HeapFeed final : public Feed {
   HeapFeed(const std::string& name, const SpeadLayout& layout, Index timestamp, HeapPool& pool);
 
   // The writing side. Frames come in order of time, with none left out.
-  void add(HeapFrame frame);
+  // False if its reader has given up.
+  bool add(HeapFrame frame);
   void end(Ending ending);
 
   HeapShape heaps() const override { return layout_.heap; }
@@ -40,7 +41,6 @@ class HeapFeed final : public Feed {
 
   double bytes_to_hold(Index lookahead) const override { return pool_.bytes_for(lookahead); }
   void hold(Index lookahead) override { pool_.reserve(lookahead); }
-  std::string identify(Index spectra, const SampleSettings& settings) override;
   Ending ending() override;
   void close(const std::string& error) override;
   double backlog_s() const override;
@@ -55,7 +55,6 @@ class HeapFeed final : public Feed {
 
   SpeadLayout layout_;
   HeapPool& pool_;
-  std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;

@@ -6,10 +6,10 @@ namespace beamsift::io {
 
 bool parse_spead_packet(std::span<const std::byte> datagram, SpeadPacket& packet) {
   const auto* bytes = reinterpret_cast<const unsigned char*>(datagram.data());
-  if (datagram.size() < 8 || bytes[0] != 0x53 || bytes[1] != 4 || bytes[2] + bytes[3] != 8 || bytes[2] == 0 ||
-      bytes[3] == 0)
+  if (datagram.size() < 8 || bytes[0] != 0x53 || bytes[1] != 4 || bytes[2] + bytes[3] != 8 ||
+      (bytes[3] != 5 && bytes[3] != 6))
     return false;
-  const int value_bits = 8 * bytes[3];
+  const int value_bits = packet.value_bits = 8 * bytes[3];
   const Index header_bytes = spead_header_bytes(boost::endian::load_big_u16(bytes + 6));
   if (header_bytes > std::ssize(datagram)) return false;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The wire format of SPEAD version 4, with 64-bit item pointers.
+// The wire format of SPEAD-64-48 and SPEAD-64-40.
 
 #include <cstddef>
 #include <optional>
@@ -31,6 +31,7 @@ struct SpeadPacket {
   Index heap_counter = 0;
   std::optional<Index> heap_size;
   Index offset = 0;  // of the payload in the heap
+  int value_bits = 48;
   bool stop = false;
   std::vector<SpeadItem> items;  // the others
   std::span<const std::byte> payload;

@@ -127,9 +127,11 @@ void SpeadReceiver::warn_of_losses() {
   };
   mention(news.heaps_lost[Loss::shed], "heaps shed, because the search is slower than the data");
   mention(news.heaps_lost[Loss::network], "heaps lost on the network");
+  mention(news.heaps_lost[Loss::cut_short], "heaps had fewer spectra than heap_spectra, so check the layout");
   for (std::size_t i = 0; i < kDropNames.size(); ++i)
     mention(news.packets_dropped.values[i], fmt::format("packets dropped ({})", kDropNames[i]));
   if (parts.empty()) return;
+  if (news.packets_dropped[Drop::late] > 0) parts.emplace_back("a sender that lags needs a longer wait_s");
   if (news.packets_dropped[Drop::malformed] + news.packets_dropped[Drop::foreign] > 0 &&
       !sequencer_.complaint().empty())
     parts.push_back(sequencer_.complaint());
@@ -150,6 +152,10 @@ void SpeadReceiver::run(Activity& activity) {
   sequencer_.end(true, time_now());
   warned_at_ = {};
   warn_of_losses();
+}
+
+void SpeadReceiver::relabel(const SpeadLayout& layout) {
+  asio::post(events_, [this, layout] { sequencer_.relabel(layout.epoch_mjd, layout.source); });
 }
 
 PacketTraffic SpeadReceiver::traffic() const {

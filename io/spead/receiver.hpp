@@ -26,7 +26,8 @@ class SpeadReceiver {
 
   // Returns after stop(), with its observation ended.
   void run(Activity& activity);
-  // Both are safe from any thread.
+  // These are safe from any thread.
+  void relabel(const SpeadLayout& layout);
   void stop() { events_.stop(); }
   PacketTraffic traffic() const;
 

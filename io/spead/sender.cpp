@@ -3,13 +3,12 @@
 #include "io/net/asio.hpp"
 // That brings in what Asio needs first.
 
-#include <fmt/core.h>
+#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
 #include <boost/asio/ip/multicast.hpp>
 #include <boost/asio/ip/udp.hpp>
 #include <cstring>
-#include <numeric>
 
 #include "io/spead/packet.hpp"
 #include "pipeline/data/errors.hpp"
@@ -136,7 +135,10 @@ Index first_timestamp(const Header& header, const SpeadLayout& layout, Index tim
                       static_cast<double>(times) * static_cast<double>(layout.timestamp_step);
   if (room < 0) throw InputError("it is too long for timestamps of 48 bits");
   const double ticks = (header.start_mjd - layout.epoch_mjd) * kDaySeconds * layout.clock_hz;
-  return ticks >= 0 && ticks < room ? std::llround(ticks) : 0;
+  if (ticks >= 0 && ticks < room) return std::llround(ticks);
+  spdlog::warn("timestamps cannot reach MJD {} from the layout's epoch_mjd, so the data will be dated {}",
+               header.start_mjd, layout.epoch_mjd);
+  return 0;
 }
 
 }  // namespace

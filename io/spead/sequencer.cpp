@@ -36,14 +36,47 @@ void Sequencer::add(const SpeadSender& sender, std::span<const std::byte> datagr
   }
 }
 
-void Sequencer::take(const SpeadSender& sender, const Heap& heap, Instant now) {
+// The timestamp after as many wraps as the last one had, or one more or less if that puts it near the last.
+Index Sequencer::unwrapped(Index timestamp) const {
+  const SpeadLayout& layout = context_.settings.layout;
+  const Index period = Index{1} << packet_.value_bits;
+  const Index plain = last_timestamp_ / period * period + timestamp;
+  const Index nearest = plain + floor_div(last_timestamp_ - plain + period / 2, period) * period;
+  const bool near = static_cast<double>(std::abs(nearest - last_timestamp_)) <
+                    std::min(idle_s() * layout.clock_hz, static_cast<double>(period) / 8);
+  return near && nearest >= 0 ? nearest : plain;
+}
+
+void Sequencer::relabel(double epoch_mjd, const std::string& source) {
+  SpeadLayout& layout = context_.settings.layout;
+  if (layout.epoch_mjd != epoch_mjd) {
+    end(false, heard_);
+    last_timestamp_ = 0;
+  }
+  layout.epoch_mjd = epoch_mjd;
+  layout.source = source;
+}
+
+bool Sequencer::fallen_silent(Instant now) const {
+  return seconds_between(heard_, now) >= context_.settings.wait_s + 2 * context_.settings.layout.heap_s();
+}
+
+void Sequencer::take(const SpeadSender& sender, Heap heap, Instant now) {
+  heap.timestamp = unwrapped(heap.timestamp);
   const std::optional<Drop> reason = timeline_ ? timeline_->place(heap, now) : Drop::stray;
   if (!reason || !timeline_) {
     heard_ = now;
     stop_heard_ = false;
     if (senders_.size() < kMostSenders) senders_.insert(sender);
   }
-  if (!reason) return drop_aside();
+  if (!reason) {
+    last_timestamp_ = heap.timestamp;
+    return drop_aside();
+  }
+  if (timeline_ && !timeline_->may_have_jumped(heap) && !fallen_silent(now)) {
+    context_.traffic.packets_dropped[*reason] += heap.packets;
+    return;
+  }
   if (aside_.empty()) aside_since_ = now;
   aside_.push_back({heap, {heap.samples.begin(), heap.samples.end()}, *reason});
   if (aside_.size() >= (timeline_ ? most_aside_ : kHeapQuorum)) follow_aside(now);
@@ -67,6 +100,7 @@ void Sequencer::follow_aside(Instant now) {
   }
   if (timeline_ && !timeline_->skip_to(first, idle_s())) end_timeline(false);
   if (!timeline_) timeline_.emplace(context_, first);
+  last_timestamp_ = first;
   for (Aside& aside : heaps) {
     aside.heap.samples = aside.samples;
     if (const std::optional<Drop> reason = timeline_->place(aside.heap, now))
@@ -91,9 +125,12 @@ void Sequencer::overflowed(Index packets) {
 void Sequencer::tick(Instant now) {
   const double wait_s = context_.settings.wait_s;
   assembler_.expire(now);
-  if (std::ssize(aside_) >= kHeapQuorum && seconds_between(aside_since_, now) >= wait_s) follow_aside(now);
+  if (std::ssize(aside_) >= kHeapQuorum && seconds_between(aside_since_, now) >= wait_s && fallen_silent(now))
+    follow_aside(now);
   if (timeline_) timeline_->close_overdue(now);
-  if (seconds_between(heard_, now) >= (stop_heard_ ? wait_s : idle_s())) end(false, now);
+  // A search that failed gets another try, as a new observation.
+  const bool retry = timeline_ && timeline_->abandoned_s() >= idle_s();
+  if (retry || seconds_between(heard_, now) >= (stop_heard_ ? wait_s : idle_s())) end(false, now);
 }
 
 void Sequencer::end(bool interrupted, Instant now) {

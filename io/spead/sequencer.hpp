@@ -20,6 +20,8 @@ class Sequencer {
   // To be called several times within the time to wait.
   void tick(Instant now);
   void end(bool interrupted, Instant now);
+  // For the observations that start from now on. A new epoch starts one.
+  void relabel(double epoch_mjd, const std::string& source);
 
   const std::string& complaint() const { return assembler_.complaint(); }
 
@@ -31,7 +33,9 @@ class Sequencer {
   };
 
   double idle_s() const;
-  void take(const SpeadSender& sender, const Heap& heap, Instant now);
+  Index unwrapped(Index timestamp) const;
+  bool fallen_silent(Instant now) const;
+  void take(const SpeadSender& sender, Heap heap, Instant now);
   void stopped(const SpeadSender& sender, Instant now);
   void drop_aside();
   void follow_aside(Instant now);
@@ -43,6 +47,7 @@ class Sequencer {
   std::optional<Timeline> timeline_;
   std::vector<Aside> aside_;
   std::size_t most_aside_;
+  Index last_timestamp_ = 0;
   Instant aside_since_;
   Instant heard_;                  // the last heap that had a place, or that may start an observation
   std::set<SpeadSender> senders_;  // of this observation, that have not stopped

@@ -17,7 +17,7 @@ Timeline::Open Timeline::make_frame(Instant now) {
 std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   const HeapPool& pool = context_.pool;
   const Index step = layout().timestamp_step;
-  const Index number = heap.beam * layout().sub_bands() + heap.sub_band;
+  const Index number = number_of(heap);
   Index time = floor_div(heap.timestamp - origin_, step);
   if (origin_ + time * step != heap.timestamp || time < -pool.frames_ahead() ||
       time >= end_time() + pool.frames_ahead())
@@ -47,9 +47,21 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   ++open.heaps;
   ++open_heaps_;
   packets_per_heap_ = heap.packets;
+  // Only the last of a sub-band may be short.
+  const bool cut_short = place.spectra < layout().heap.spectra;
+  Newest& newest = newest_[number];
+  const bool later = heap.timestamp > newest.timestamp;
+  if (later ? newest.cut_short : cut_short) ++context_.traffic.heaps_lost[Loss::cut_short];
+  if (later) newest = {heap.timestamp, cut_short};
   // The first frames wait for any that are earlier still.
   while (closed_ > 0 && !open_.empty() && open_.front().heaps == layout().heaps_at_once()) close_oldest();
   return std::nullopt;
+}
+
+bool Timeline::may_have_jumped(const Heap& heap) const {
+  const Index newest = newest_[number_of(heap)].timestamp;
+  return newest >= 0 &&
+         (heap.timestamp <= newest || heap.timestamp >= origin_ + closed_ * layout().timestamp_step);
 }
 
 void Timeline::close_overdue(Instant now) {
@@ -77,7 +89,6 @@ void Timeline::close_oldest() {
   traffic.heaps_expected += layout().heaps_at_once();
   traffic.heaps_lost[Loss::overflow] += overflowed;
   traffic.heaps_lost[Loss::network] += missing - overflowed;
-  if (open.frame.shed) traffic.heaps_lost[Loss::shed] += open.heaps;
 
   std::vector<bool>& had = recent_.emplace_front(open.frame.places.size());
   for (std::size_t i = 0; i < had.size(); ++i) had[i] = open.frame.places[i].rank >= 0;
@@ -87,7 +98,9 @@ void Timeline::close_oldest() {
     feed_ = std::make_shared<HeapFeed>(context_.name, layout(), origin_, context_.pool);
     context_.began(feed_);
   }
-  feed_->add(std::move(open.frame));
+  const bool shed = open.frame.shed;
+  if (!feed_->add(std::move(open.frame))) ++abandoned_;
+  if (shed || abandoned_ > 0) traffic.heaps_lost[Loss::shed] += open.heaps;
 }
 
 bool Timeline::skip_to(Index timestamp, double limit_s) {

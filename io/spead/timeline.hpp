@@ -26,10 +26,16 @@ struct SpeadContext {
 // lacks is lost. When the pool runs out, frames are shed until most of it is free again.
 class Timeline {
  public:
-  Timeline(SpeadContext& context, Index timestamp) : context_(context), origin_(timestamp) {}
+  Timeline(SpeadContext& context, Index timestamp)
+      : context_(context), origin_(timestamp), newest_(layout().heaps_at_once()) {}
 
   // Returns why not, if the heap has no place.
   std::optional<Drop> place(const Heap& heap, Instant now);
+  // Whether a heap that has no place may be from a sender that has jumped. It is not if its beam and sub-band
+  // have never had a place, or are only behind.
+  bool may_have_jumped(const Heap& heap) const;
+  // The seconds of data since its search gave up.
+  double abandoned_s() const { return static_cast<double>(abandoned_) * layout().heap_s(); }
   void close_overdue(Instant now);
   // Goes on at a timestamp that is at most `limit_s` ahead, with all between lost. False if it is no such
   // one.
@@ -44,14 +50,22 @@ class Timeline {
     Instant heard;
   };
 
+  struct Newest {
+    Index timestamp = -1;
+    bool cut_short = false;
+  };
+
+  Index number_of(const Heap& heap) const { return heap.beam * layout().sub_bands() + heap.sub_band; }
   const SpeadLayout& layout() const { return context_.settings.layout; }
   Index end_time() const { return closed_ + std::ssize(open_); }
   Open make_frame(Instant now);
   void close_oldest();
 
   SpeadContext& context_;
-  Index origin_;  // it moves back for an earlier heap, until the first frame closes
+  Index origin_;                // it moves back for an earlier heap, until the first frame closes
+  std::vector<Newest> newest_;  // [beam][sub-band]
   Index closed_ = 0;
+  Index abandoned_ = 0;
   std::deque<Open> open_;
   Index open_heaps_ = 0;
   std::deque<std::vector<bool>> recent_;  // which heaps the last closed frames had, the newest first

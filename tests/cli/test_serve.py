@@ -71,7 +71,13 @@ def test_files_are_joined_as_the_beams_they_declare_and_stay_so(cpu, tmp_path, s
     whole[1].chmod(0o600)
     wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 4)
     daemon.stop()
-    assert len(cpu.observations()) == len(cpu.candidates()) == 3
+    whole[0].unlink()
+    daemon = serve(cpu, "", watch)
+    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 2)
+    write_fil(daemon.incoming / "z.fil", tone())
+    assert cpu.await_observations(4)[3]["inputs"] == [str(daemon.incoming / "z.fil")]
+    daemon.stop()
+    assert len(cpu.observations()) == len(cpu.candidates()) == 4
 
 
 def test_sigterm_drains_and_a_restart_finishes_the_work(both, tmp_path, serve):

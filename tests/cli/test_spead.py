@@ -171,7 +171,7 @@ def test_lost_reordered_and_doubled_packets_are_counted_and_hide_nothing(both, s
         "packets": len(arrivals) + 1,
         "packets_dropped": NO_DROPS | {"duplicate": len(doubled), "incomplete": len(flat(broken.values()))},
         "heaps_expected": len(heaps),
-        "heaps_lost": {"network": len(broken), "overflow": 0, "shed": 0},
+        "heaps_lost": {"network": len(broken), "overflow": 0, "shed": 0, "short": 0},
     }
     listed = {
         (frame * SUB_BANDS + sub_band) * 2 + gap["beam"]
@@ -248,7 +248,7 @@ def test_socket_overflow_is_counted_apart_from_network_loss(cpu, serve):
     traffic = cpu.await_observations(1)[0]["traffic"]
     overflow = len(packets) - 3 + 1 - traffic["packets"]
     assert overflow > 10 and traffic["packets_dropped"] == NO_DROPS | {"overflow": overflow}
-    assert traffic["heaps_lost"] == {"network": 3, "overflow": overflow, "shed": 0}
+    assert traffic["heaps_lost"] == {"network": 3, "overflow": overflow, "shed": 0, "short": 0}
 
 
 def test_a_search_far_slower_than_its_data_sheds_and_says_so(cpu, serve):
@@ -274,11 +274,16 @@ def test_a_reload_reaches_the_next_observation_and_its_memory_is_its_own(cpu, tm
     needs = int(re.search(r"in (\d+) MiB of host", daemon.stderr.read_text())[1])
     settings = (tmp_path / "daemon.yaml").read_text()
     for count, dm_max in enumerate([450, 500], 1):
-        (tmp_path / "daemon.yaml").write_text(settings.replace("dm_max: 500", f"dm_max: {dm_max}"))
+        (tmp_path / "daemon.yaml").write_text(
+            settings.replace("dm_max: 500", f"dm_max: {dm_max}").replace(
+                "epoch_mjd: 60000", f"epoch_mjd: {dm_max}"
+            )
+        )
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda count=count: daemon.stderr.read_text().count("reloaded") == count)
-        cpu.run("send", "0.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10)
+        sent = cpu.run("send", "0.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10)
         ending = cpu.await_observations(count)[-1]
+        assert ending["header"]["tstart"] == dm_max and f"will be dated {dm_max}" in sent.stderr
         assert (
             ending["plan"]["max_sweep_s"] == pytest.approx(dm_max * 4.225e-3, rel=0.01)
             and ending["candidates"] == 1

@@ -4,6 +4,7 @@ import socket
 import struct
 import subprocess
 
+import numpy as np
 import pytest
 from filterbank import (
     HEADER,
@@ -142,6 +143,61 @@ def test_a_dada_header_says_what_sigproc_does(cpu, tmp_path, serve, header):
     for key in ["frequency_mhz", "drift_hz_s", "snr", "time_s"]:
         assert line[key] == pytest.approx(twin[key], rel=1e-9)
     assert cpu.found_in_files("a.dada") == [line]
+
+
+def test_a_second_dada_header_starts_a_second_observation(cpu, serve):
+    starts = ["2023-02-25-12:00:00", "2023-02-25-18:00:00"]
+    assert (
+        stream(
+            serve(cpu, "", TCP),
+            b"".join(dada_header({"UTC_START": start}) + tone().astype("<f4").tobytes() for start in starts),
+        )
+        == ""
+    )
+    assert [line["utc"] for line in cpu.candidates()] == [
+        "2023-02-25T12:00:05.000Z",
+        "2023-02-25T18:00:05.000Z",
+    ]
+
+
+@pytest.mark.parametrize("blank", ["the first beam", "the first windows", "the middle"])
+def test_signed_samples_are_told_from_those_that_vary(cpu, tmp_path, serve, blank):
+    beams = [np.round(3 * tone(spectra=96, seed=beam, sigmas=2)).astype("i1") for beam in range(2)]
+    for beam in beams[: 1 if blank == "the first beam" else 2]:
+        beam[
+            {"the first beam": slice(None), "the first windows": slice(48), "the middle": slice(4, 68)}[blank]
+        ] = 0
+    files = [
+        write_fil(tmp_path / f"{number}.fil", beam, 8, nbeams=2, ibeam=number)
+        for number, beam in enumerate(beams)
+    ]
+    (tmp_path / "told.yaml").write_text(LIMITS + "\nsamples: {signed: true}")
+    daemon = serve(cpu, LIMITS, TCP)
+    connections = [connect(daemon, file.read_bytes()) for file in files]
+    for connection in connections:
+        connection.shutdown(socket.SHUT_WR)
+    assert [reply_on(connection) for connection in connections] == [""] * 2
+    told = cpu.found_in_files(*files, "--beams", "--config", "told.yaml")
+    assert measured(cpu.candidates()) == told != []
+    assert cpu.found_in_files(files[1], "--config", "daemon.yaml") == cpu.found_in_files(
+        files[1], "--config", "told.yaml"
+    )
+
+
+def test_streams_that_start_blank_are_not_taken_for_each_other(cpu, serve):
+    daemon = serve(cpu, LIMITS, TCP)
+    for seed in range(2):
+        data = tone(spectra=48, seed=seed)
+        data[:24] = 0
+        assert stream(daemon, as_stream(data)) == ""
+    first, second = (measured(cpu.candidates(ending)) for ending in cpu.observations())
+    assert len(first) == len(second) >= 2 and first != second
+
+
+def test_a_flood_of_garbage_is_counted_and_only_its_start_is_logged(cpu, serve):
+    daemon = serve(cpu, "", TCP)
+    assert all("neither" in stream(daemon, bytes(20)) for _ in range(50))
+    assert (daemon.input()["connections_refused"]["header"], len(cpu.observations())) == (50, 20)
 
 
 def test_one_dada_stream_may_hold_all_beams(cpu, serve):
@@ -307,9 +363,12 @@ def test_a_late_or_dead_beam_stalls_nothing(both, serve):
     alive = connect(daemon, content[4])
     wait_for(lambda: len(both.candidates()) == 5)
     assert {line["beam"] for line in both.candidates()} == {3} and not both.observations()
+    assert daemon.input()["spectra_lost"] == {"late": 40, "ended": 0}
+    daemon.wait_to_say("beam 1 is late at spectrum 8")
 
     assert stream(daemon, content[3]) == ""
     (late,) = both.observations()
+    daemon.wait_to_say("beam 3 came without the rest of its 4")
     assert [line["ibeam"] for line in both.candidates(late)] == [3] * 5
 
     dead.close()
@@ -337,6 +396,12 @@ def test_send_replays_beams_and_reports_what_the_receiver_says(cpu, tmp_path, se
     assert measured(cpu.candidates()) == cpu.found_in_files(
         "a.fil", "b.fil", "--beams", "--config", "daemon.yaml"
     )
+
+    numbered = [
+        write_fil(tmp_path / f"{n}.fil", tone(sigmas=6 * (n - 28)), nbeams=36, ibeam=n) for n in [28, 29]
+    ]
+    cpu.run("send", *numbered, "--beams", "--to", daemon.url("tcp"))
+    assert (cpu.candidates()[-1]["beam"], cpu.candidates()[-1]["ibeam"]) == (1, 29)
 
     write_h5(tmp_path / "coarse.h5", tone(channels=2048), {"nfpc": 1024})
     write_fil(tmp_path / "narrow.fil", tone()[:, :, :8])
@@ -368,3 +433,6 @@ def test_standard_input_takes_one_observation_after_another(cpu, tmp_path, comma
         (["stdin"], 16, 1)
     ] * 3
     assert exit_status(content[:-9]) == exit_status(bytes(100)) == 1
+    unsearchable = as_stream(np.zeros(3_000_000), nchans=8)
+    assert exit_status(unsearchable + as_stream(tone(seed=9))) == 1
+    assert [o["status"] for o in cpu.observations()[-2:]] == ["failed", "complete"]

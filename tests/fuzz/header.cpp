@@ -25,9 +25,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
     std::memcpy(out.data(), body.data() + offset, out.size());
     return true;
   };
-  const io::PackedSamples samples("fuzz", *parsed, spectra, {}, reader);
-  const Header& header = samples.header();
-  const Index row_bytes = header.channels * sample_bytes(header.sample_type);
+  const io::PackedSamples samples("fuzz", *parsed,
+                                  io::PackedSamples::find_varied(*parsed, {0, spectra}, reader), {}, reader);
+  const Header& header = parsed->header;
+  const Index row_bytes = header.channels * sample_bytes(samples.type());
   std::vector<std::byte> rows(spectra * row_bytes);
   ThreadPool pool(1);
   test::expect(

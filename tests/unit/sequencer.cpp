@@ -15,17 +15,20 @@ using io::Loss;
 struct Receiver {
   Receiver() { context.pool.reserve(4); }
 
-  void send(Index time, Range sub_bands = {0, 32}, int port = 1) {
+  void send(Index time, Range sub_bands = {0, 32}, int port = 1, Index bytes = 8) {
     for (Index sub_band = sub_bands.begin; sub_band < sub_bands.end; ++sub_band) {
       const SpeadLayout::Items ids;
-      deliver({{ids.timestamp, 1000 + 100 * time}, {ids.channel, 2 * sub_band}, {ids.data, 0, false}}, 8,
-              port);
+      deliver({{ids.timestamp, (1000 + 100 * time) & io::kMaxItemValue},
+               {ids.channel, 2 * sub_band},
+               {ids.data, 0, false}},
+              bytes, port);
     }
   }
   void stop(int port = 1) { deliver({{io::kStreamControlId, io::kStopCommand}}, 0, port); }
   void deliver(std::vector<io::SpeadItem> items, Index bytes, int port) {
     items.insert(items.end(),
                  {{io::kHeapCounterId, 1}, {io::kPayloadOffsetId, 0}, {io::kPayloadLengthId, bytes}});
+    if (bytes != 8) items.push_back({io::kHeapSizeId, bytes});
     std::vector<std::byte> datagram(io::spead_header_bytes(std::ssize(items)) + bytes);
     io::encode_spead_header(items, datagram.data());
     sequencer.add({.port = port}, datagram, now);
@@ -127,6 +130,60 @@ TEST_CASE("a stop from elsewhere ends an observation only if its heaps end too")
   receiver.stop(9);
   receiver.pass(300);
   CHECK(receiver.lengths() == Lengths{3});
+}
+
+TEST_CASE("a sender that lags, or keeps another time, costs only its own heaps") {
+  const Index lag = GENERATE(3, 1000, -1000);
+  Receiver receiver;
+  for (Index time = 0; time < 20; ++time) {
+    receiver.send(2000 + time, {0, 16}, 1);
+    receiver.pass(50);
+    // The first is on time, so that it has had a place.
+    if (time == 0 && lag == 3) receiver.send(2000, {16, 32}, 2);
+    if (time > 3) receiver.send(2000 + time - lag, {16, 32}, 2);
+    receiver.pass(350);
+  }
+  receiver.send(2020, {0, 16}, 1);
+  receiver.sequencer.end(false, receiver.now);
+  CHECK(receiver.lengths() == Lengths{21});
+  CHECK(receiver.dropped(lag == 3 ? Drop::late : Drop::stray) == 16 * 16);
+}
+
+TEST_CASE("timestamps are followed across their wrap, until the epoch changes") {
+  const Index last = (io::kMaxItemValue - 1000) / 100;
+  Receiver receiver;
+  for (const Index time : {-2, -1, 1, 0, 2}) receiver.send(last + time);
+  receiver.stop();
+  receiver.send(last + 864'000);
+  receiver.sequencer.relabel(60000, "B");
+  receiver.send(0);
+  receiver.stop();
+  CHECK(receiver.lengths() == Lengths{5, 1, 1});
+  const auto start_mjd = [&](Index observation) {
+    return receiver.feeds[observation]->headers()[0].start_mjd;
+  };
+  CHECK_THAT(start_mjd(1) - start_mjd(0), near(1, 1e-5));
+  CHECK((start_mjd(2) == 60000 + 1 / kDaySeconds && receiver.feeds[2]->headers()[0].source == "B"));
+}
+
+TEST_CASE("short heaps are counted, unless they are the last") {
+  Receiver receiver;
+  for (Index time = 0; time < 4; ++time) receiver.send(time, {0, 32}, 1, time % 2 == 1 ? 4 : 8);
+  receiver.stop();
+  CHECK(receiver.feeds[0]->await(kOpenEnded).spectra == 14);
+  CHECK(receiver.lost(Loss::cut_short) == 32);
+}
+
+TEST_CASE("when a search gives up, its heaps count as shed and another observation soon starts") {
+  Receiver receiver;
+  for (Index time = 0; time < 150; ++time) {
+    if (time == 10) receiver.feeds.at(0)->close({});
+    receiver.send(time);
+    receiver.pass(100);
+  }
+  receiver.stop();
+  CHECK(receiver.lengths() == Lengths{112, 38});
+  CHECK(receiver.lost(Loss::shed) == 102 * 32);
 }
 
 TEST_CASE("every packet is accounted for, whatever the order of timestamps") {
