@@ -115,6 +115,8 @@ void Daemon::open(const PipeSettings& settings) {
 
 void Daemon::open(const SpeadSettings& settings) {
   Spead& spead = speads_.emplace_back(settings);
+  if (settings.layout.epoch_mjd == kUnixEpochMjd)
+    spdlog::warn("{}: epoch_mjd is not set, so its dates count from 1970", spead.receiver.name());
   spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
   try {
     searcher_.stand_by(job_, spead.standby);

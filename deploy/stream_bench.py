@@ -108,7 +108,7 @@ class Replay:
 
 
 def replay(bench: Bench, files: list[str], settings: str) -> Replay:
-    inputs = f"inputs: [{{spead: '127.0.0.1:0', beams: {len(files)}}}]"
+    inputs = f"inputs: [{{spead: '127.0.0.1:0', beams: {len(files)}, epoch_mjd: 60000}}]"
     with (
         bench.daemon(f"{settings}\nsearch: {PULSE_SEARCH}\n{inputs}"),
         (bench.folder / "out/candidates.jsonl").open() as log,
@@ -214,7 +214,7 @@ def churn(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     bench.run("simulate", "tones.fil", "--channels", 16384, "--tones", 2)
     bench.run("simulate", "pulses.fil", "--spectra", 1024, "--pulse", "0.05,30,20")
     contents = [(bench.folder / name).read_bytes() for name in ["tones.fil", "pulses.fil"]]
-    inputs = "[{tcp: '127.0.0.1:0'}, {spead: '127.0.0.1:0'}, {watch: in, settle_s: 0}]"
+    inputs = "[{tcp: '127.0.0.1:0'}, {spead: '127.0.0.1:0', epoch_mjd: 60000}, {watch: in, settle_s: 0}]"
     statuses = []
     with bench.daemon(
         f"backend: {options.backend}\nsearch: {{pulse: {{dm_max: 100}}, drift: {{}}}}\ninputs: {inputs}"
