@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -45,6 +46,9 @@ void require_inputs(const config::Config& config) {
 int serve(const config::Config& config, const std::function<config::Config()>& reload) {
   require_inputs(config);
   allow_many_files();
+  // Left to itself, malloc raises this, and each thread's arena then keeps the large blocks of past
+  // observations.
+  mallopt(M_MMAP_THRESHOLD, kMebibyte);
   io::asio::io_context events;
   // First, so that a signal during a slow start waits its turn.
   io::asio::signal_set signals(events, SIGTERM, SIGINT, SIGHUP);

@@ -135,9 +135,9 @@ def replay(bench: Bench, files: list[str], settings: str) -> Replay:
     return seen
 
 
-def latencies(bench: Bench, files: list[str], seen: Replay) -> list[float | None]:
-    """For each burst, from the first packet of the frame that has it in the lowest channel to its line."""
-    result: list[float | None] = []
+def latencies(bench: Bench, files: list[str], seen: Replay) -> list[tuple[float, float | None]]:
+    """For each burst: the start of the frame that has it in the lowest channel, and the time to its line."""
+    result: list[tuple[float, float | None]] = []
     for beam, file in enumerate(files):
         own = [(at, line) for at, line in seen.lines if any(entry["beam"] == beam for entry in line["beams"])]
         for burst in json.loads((bench.folder / f"{file}.truth.json").read_text())["signals"]:
@@ -149,7 +149,8 @@ def latencies(bench: Bench, files: list[str], seen: Replay) -> list[float | None
                 and abs(line["time_s"] - burst["time_s"]) < 0.15
                 and abs(line["time_s"] + SWEEP_S_PER_DM * line["dm"] - lowest_s) < 0.3
             ]
-            result.append(logged[0] - lowest_s // HEAP_S * HEAP_S if logged else None)
+            arrival_s = lowest_s // HEAP_S * HEAP_S
+            result.append((arrival_s, logged[0] - arrival_s if logged else None))
     return result
 
 
@@ -161,7 +162,7 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     files = bench.simulate_beams(options.beams, options.seconds)
     seen = replay(bench, files, f"backend: {options.backend}")
     bursts = latencies(bench, files, seen)
-    delays = sorted(delay for delay in bursts if delay is not None)
+    delays = sorted(delay for _, delay in bursts if delay is not None)
     traffic = seen.ending["traffic"]
     lost = sum(traffic["heaps_lost"].values())
     report = {
@@ -179,7 +180,7 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
             "p99": delays[len(delays) * 99 // 100],
             "most": delays[-1],
         },
-        "over_limit": sum(delay > MOST_LATENCY_S for delay in delays),
+        "slowest": sorted(((delay, at) for at, delay in bursts if delay), reverse=True)[:8],
         "real_time_factor": seen.statuses[-1]["inputs"][0]["real_time_factor"],
         "resident_mib": max(status["resident_bytes"] for status in seen.statuses) / 2**20,
     }

@@ -1,10 +1,14 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <array>
+#include <csignal>
 #include <system_error>
 
 namespace beamsift::io {
@@ -57,6 +61,21 @@ void File::append_whole(std::string_view bytes) {
 void File::truncate(Index size) { require(ftruncate(descriptor_, size) == 0); }
 
 void File::sync() { require(fdatasync(descriptor_) == 0); }
+
+// Linux gives no read lease on a file that has a writer. Network file systems also refuse it for other
+// reasons.
+bool File::has_writer() const {
+  constexpr long kZfsMagic = 0x2fc12fc1;
+  constexpr std::array<long, 6> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,
+                                       TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, kZfsMagic};
+  struct statfs disk {};
+  if (fstatfs(descriptor_, &disk) != 0 || std::ranges::count(kLocal, disk.f_type) == 0) return false;
+  // A writer that comes during the lease raises a signal, so this names one that does nothing.
+  fcntl(descriptor_, F_SETSIG, SIGURG);
+  if (fcntl(descriptor_, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
+  fcntl(descriptor_, F_SETLEASE, F_UNLCK);
+  return false;
+}
 
 bool File::try_lock() {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;

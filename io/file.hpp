@@ -25,6 +25,9 @@ class File {
   void append_whole(std::string_view bytes);
   void truncate(Index size);
   void sync();
+  // Whether it is open for writing anywhere. That is known only on a local disk, to its owner or with
+  // CAP_LEASE.
+  bool has_writer() const;
   // False if another process holds the lock.
   [[nodiscard]] bool try_lock();
 

@@ -1,12 +1,26 @@
 #include "io/watched_folder.hpp"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <utility>
 
+#include "io/file.hpp"
+
 namespace beamsift::io {
+namespace {
+
+constexpr std::chrono::seconds kLongPause(60);
+
+bool has_writer(const std::filesystem::path& path) try {
+  return File(path, O_RDONLY | O_NONBLOCK).has_writer();
+} catch (const std::system_error&) {
+  return false;
+}
+
+}  // namespace
 
 std::vector<std::filesystem::path> WatchedFolder::list() const {
   constexpr std::array kIgnoredEndings{".part", ".partial", ".tmp", "~", ".truth.json", ".jsonl"};
@@ -45,7 +59,12 @@ std::vector<std::filesystem::path> WatchedFolder::poll(Clock::time_point now) {
         known != entries_.end() && known->second.version == entry.version) {
       entry = known->second;
     }
-    if (now - entry.since >= settle_ && !std::exchange(entry.taken, true)) ready.push_back(path);
+    if (now - entry.since >= settle_ && !entry.taken) {
+      entry.taken = !has_writer(path);
+      if (entry.taken) ready.push_back(path);
+      if (!entry.taken && now - entry.since >= kLongPause && !std::exchange(entry.mentioned, true))
+        spdlog::warn("{}: waiting for its writer to close it", path.string());
+    }
     present.emplace(path, entry);
   }
   entries_ = std::move(present);

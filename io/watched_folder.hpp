@@ -23,7 +23,8 @@ class WatchedFolder {
   // Throws std::filesystem::filesystem_error if it cannot be listed.
   std::vector<std::filesystem::path> list() const;
 
-  // Each file that has been the same for the settling time, once. A file that changes comes again.
+  // Each file that has been the same for the settling time and is not known to have a writer, once. A file
+  // that changes comes again.
   std::vector<std::filesystem::path> poll(Clock::time_point now);
 
   // The files that the last poll saw.
@@ -34,6 +35,7 @@ class WatchedFolder {
     std::tuple<Index, Index, Index, Index> version;
     Clock::time_point since;
     bool taken = false;
+    bool mentioned = false;
   };
 
   std::filesystem::path directory_;

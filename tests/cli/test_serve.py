@@ -45,6 +45,17 @@ def test_a_file_that_is_still_growing_waits(cpu, tmp_path, serve):
     assert [(o["status"], o["spectra_searched"]) for o in cpu.observations()] == [("complete", 16)]
 
 
+def test_a_file_waits_for_a_writer_that_pauses(cpu, tmp_path, serve):
+    content = write_fil(tmp_path / "a.fil", tone()).read_bytes()
+    daemon = serve(cpu, "", "{watch: incoming, settle_s: 0}")
+    with (daemon.incoming / "a.fil").open("wb", buffering=0) as file:
+        file.write(content[:50000])
+        write_fil(tmp_path / "b.fil", tone()).rename(daemon.incoming / "b.fil")
+        assert cpu.await_observations(1)[0]["inputs"] == [str(daemon.incoming / "b.fil")]
+        file.write(content[50000:])
+    assert [(o["status"], o["spectra_searched"]) for o in cpu.await_observations(2)] == [("complete", 16)] * 2
+
+
 def test_files_are_joined_as_the_beams_they_declare_and_stay_so(cpu, tmp_path, serve):
     def write_beam(name, number, **fields):
         data = tone(seed=number, sigmas=2 * number)
