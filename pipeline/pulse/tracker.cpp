@@ -122,14 +122,17 @@ std::vector<PulseTracker::Seed> PulseTracker::take_leaders(Beam& beam, std::vect
     const bool head =
         overdue || std::ranges::none_of(heads, [&](const Pulse& other) { return explains(other, pulse); });
     if (head && heads.size() < kMostHeads) heads.push_back(pulse);
+    const auto may_be_ghost = [&] {
+      return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
+    };
     // A strong seed with nothing erased near it would surely pass the screen.
-    const bool promising =
-        seed.screened ||
-        (pulse.snr > 1.5 * plan_.settings.snr && beam.erased.size() < kMostHeads &&
-         std::ranges::none_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); }));
+    const bool promising = seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
+                                             beam.erased.size() < kMostHeads && !may_be_ghost());
     const bool leads = head && waited >= 0 && promising;
     (leads ? leaders : rest).push_back(seed);
-    if (head && !leads && pulse.snr > plan_.settings.snr) waiting.push_back(pulse);
+    // Other beams' lines are held for these.
+    if (head && !leads && pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost()))
+      waiting.push_back(pulse);
   }
   beam.seeds = std::move(rest);
 

@@ -1,6 +1,7 @@
 #include "cpu/backend.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/data/joined_source.hpp"
+#include "pipeline/pulse/tracker.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -84,6 +85,23 @@ TEST_CASE("a burst in several beams is one line, and each beam is searched as if
   CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).lines.at(0).snr);
   CHECK(line_of(found, header, lone).beam == 1);
   CHECK_THAT(found.outcome.samples.valid_fraction(), near(0.8, 0.02));
+}
+
+TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's line waiting", "[backend]") {
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    FedEngine fed(
+        pulse_frame({pulse_header(8), seed, {{2 + 0.13 * static_cast<double>(seed), 300, 25, 0.03}}}),
+        {.dm_max = 1000});
+    PulseTracker tracker(fed.engine);
+    Index found = 0;
+    while (fed.engine.stored() < fed.plan.header.spectra) {
+      tracker.admit(fed.step());
+      const SpanPulses news = tracker.advance(false);
+      found += std::ssize(news.found);
+      CHECK((found == 0 || news.waiting.empty()));
+    }
+    CHECK(found == 1);
+  }
 }
 
 TEST_CASE("beams that see different parts of a burst's band share its line", "[backend]") {
