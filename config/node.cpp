@@ -37,17 +37,20 @@ Node Node::parse(const std::filesystem::path& file) {
     throw UsageError(file.string() + ": past the limit of 1 MiB for a configuration file");
   std::ifstream in(file, std::ios::binary);
   if (!in) throw UsageError(fmt::format("{}: {}", file.string(), std::generic_category().message(errno)));
+  const std::string text(std::istreambuf_iterator<char>(in), {});
+  // The parser would take all that follows a comment for part of it.
+  if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos)
+    throw UsageError(file.string() + ": its lines end in a bare CR; save it with LF or CRLF");
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(in);
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
     const auto count = std::ranges::count(documents, false, &YAML::Node::IsNull);
     if (count > 1)
       throw UsageError(file.string() + ": holds several YAML documents; remove the '---' between them");
     return {count == 0 ? YAML::Node() : *std::ranges::find(documents, false, &YAML::Node::IsNull),
             file.string(), 1, ""};
   } catch (const YAML::Exception& failure) {
-    throw UsageError(fmt::format(
-        "{}:{}: not valid YAML: {}; tabs, no-break spaces and bare CR line ends are common causes",
-        file.string(), failure.mark.line + 1, failure.msg));
+    throw UsageError(fmt::format("{}:{}: not valid YAML: {}; tabs and no-break spaces are common causes",
+                                 file.string(), failure.mark.line + 1, failure.msg));
   }
 }
 

@@ -151,6 +151,7 @@ def test_the_examples_are_valid(cpu, example):
         ("a: [", "not valid YAML"),
         ("threads: 1\n---\nthreads: 2", "several YAML documents"),
         ("", "has no inputs"),
+        ("# a note\rinputs: [stdin]\r", "its lines end in a bare CR"),
         ("inputs: [{tpc: '127.0.0.1:0'}]", "'tpc': unknown key; the nearest valid one is 'tcp'"),
         ("inputs: [{settle_s: 1}]", "expected one of the keys watch, tcp, spead, stdin"),
         ("inputs: [{watch: a, tcp: '127.0.0.1:0'}]", "watch and tcp each need an entry of their own"),
