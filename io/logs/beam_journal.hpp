@@ -22,6 +22,7 @@ class BeamJournal {
     std::string observation;  // under the settings of its day
     Index files = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the implied comparison with 0
     auto operator<=>(const Group&) const = default;
   };
   std::optional<Group> group_of(const std::filesystem::path& file) const;

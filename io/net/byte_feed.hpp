@@ -26,7 +26,7 @@ class ByteFeed final : public Feed {
 
   // The writing side, for one thread. Callbacks may run on any, and must not block.
   // Returns the bytes taken, of at most 2 MiB. If that is not all, `resume` is called once there is room.
-  Index write(Index beam, std::string_view bytes, const std::function<void()>& resume);
+  Index write(Index index, std::string_view bytes, const std::function<void()>& resume);
   void end(Index beam, const BeamEnd& how);
   // Must be called before the feed is handed on.
   void when_closed(std::function<void(const std::string& error)> closed) {
@@ -34,7 +34,7 @@ class ByteFeed final : public Feed {
   }
 
   Reach await(Index end) override;
-  Delivery read(Index beam, Region region, Rows out, ThreadPool& pool) override;
+  Delivery read(Index index, Region region, Rows out, ThreadPool& pool) override;
   void release(Index spectrum) override;
   void cancel() override;
 

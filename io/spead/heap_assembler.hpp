@@ -17,6 +17,7 @@ struct SpeadSender {
   int port = 0;
   int socket = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the implied comparison with 0
   auto operator<=>(const SpeadSender&) const = default;
 };
 

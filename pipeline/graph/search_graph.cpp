@@ -72,7 +72,7 @@ struct SearchGraph::Run {
   BoundedQueue<std::vector<Candidate>> lines{kWindowsAwaitingWrite};
   std::vector<Findings> last;  // each lane's, once `results` is closed
   std::atomic<bool> aborted = false;
-  double unreported_s = 0;  // of reading
+  double unreported_s = 0;  // of reading stripes that completed no block
 };
 
 SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend,

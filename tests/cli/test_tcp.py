@@ -8,65 +8,14 @@ import numpy as np
 import pytest
 from filterbank import (
     HEADER,
-    TONE_HZ_S,
-    TONE_MHZ,
     dada_header,
     levels,
     sigproc_header,
     tone,
     write_fil,
-    write_h5,
 )
-from program import BINARY, errors, measured, wait_for
-
-TCP = "{tcp: '127.0.0.1:0'}"
-SHAPE = {"nchans": 2003, "nifs": 1, "nbits": 32}
-BURSTS = [
-    "--channels",
-    256,
-    "--channel-hz",
-    3343750,
-    "--tsamp",
-    0.001,
-    "--spectra",
-    12345,
-    "--pulses",
-    4,
-    "--dm",
-    400,
-]
-LIMITS = "search: {pulse: {dm_max: 500}, drift: {max_rate: 1, window_s: 160}}"
-
-
-def connect(daemon, content=b""):
-    connection = socket.create_connection(daemon.address("tcp"), timeout=120)
-    connection.sendall(content)
-    return connection
-
-
-def reply_on(connection):
-    with connection, connection.makefile("rb") as replies:
-        return replies.readline().decode()
-
-
-def finish(connection, content=b""):
-    connection.sendall(content)
-    connection.shutdown(socket.SHUT_WR)
-    return reply_on(connection)
-
-
-def stream(daemon, content):
-    return finish(connect(daemon, content))
-
-
-def as_stream(data, **fields):
-    return sigproc_header(HEADER | SHAPE | fields) + data.astype("<f4").tobytes()
-
-
-def is_the_tone(line):
-    return line["frequency_mhz"] == pytest.approx(TONE_MHZ, abs=2e-6) and line["drift_hz_s"] == pytest.approx(
-        TONE_HZ_S, abs=0.02
-    )
+from program import BINARY, measured, wait_for
+from streams import BURSTS, LIMITS, SHAPE, TCP, as_stream, connect, finish, reply_on, stream
 
 
 @pytest.mark.parametrize(
@@ -119,71 +68,6 @@ def test_packed_samples_are_read_as_in_a_file(cpu, tmp_path, serve, bits, produc
     assert expected and all(measured(cpu.candidates(ending)) == expected for ending in cpu.observations())
 
 
-@pytest.mark.parametrize(
-    "header",
-    [
-        dada_header({}),
-        dada_header({}, size=16384, line_end="\r\n"),
-        b"\xef\xbb\xbf" + dada_header({"HDR_SIZE": 1024}, size=1021),
-        dada_header(
-            {"HDR_SIZE": None, "BW": None, "FREQ": None, "BANDWIDTH": -2003 * 2e-6, "CFREQ": 1499.997998}
-        ),
-        dada_header(
-            {"UTC_START": "2023-02-25-11:59:29.5", "PICOSECONDS": 500000000000, "OBS_OFFSET": 3 * 8012}
-        ),
-    ],
-    ids=["plain", "long, with CRLF", "short, with a mark", "other names", "offset"],
-)
-def test_a_dada_header_says_what_sigproc_does(cpu, tmp_path, serve, header):
-    (tmp_path / "a.dada").write_bytes(header + tone().astype("<f4").tobytes())
-    assert stream(serve(cpu, "", TCP), (tmp_path / "a.dada").read_bytes()) == ""
-    (twin,) = cpu.found_in_files(write_fil(tmp_path / "a.fil", tone()))
-    (line,) = measured(cpu.candidates())
-    assert line["utc"] == twin["utc"] and line["source"] == "TEST"
-    for key in ["frequency_mhz", "drift_hz_s", "snr", "time_s"]:
-        assert line[key] == pytest.approx(twin[key], rel=1e-9)
-    assert cpu.found_in_files("a.dada") == [line]
-
-
-def test_a_second_dada_header_starts_a_second_observation(cpu, serve):
-    starts = ["2023-02-25-12:00:00", "2023-02-25-18:00:00"]
-    assert (
-        stream(
-            serve(cpu, "", TCP),
-            b"".join(dada_header({"UTC_START": start}) + tone().astype("<f4").tobytes() for start in starts),
-        )
-        == ""
-    )
-    assert [line["utc"] for line in cpu.candidates()] == [
-        "2023-02-25T12:00:05.000Z",
-        "2023-02-25T18:00:05.000Z",
-    ]
-
-
-@pytest.mark.parametrize("blank", ["the first beam", "the first windows", "the middle"])
-def test_signed_samples_are_told_from_those_that_vary(cpu, tmp_path, serve, blank):
-    beams = [np.round(3 * tone(spectra=96, seed=beam, sigmas=2)).astype("i1") for beam in range(2)]
-    for beam in beams[: 1 if blank == "the first beam" else 2]:
-        beam[
-            {"the first beam": slice(None), "the first windows": slice(48), "the middle": slice(4, 68)}[blank]
-        ] = 0
-    files = [
-        write_fil(tmp_path / f"{number}.fil", beam, 8, nbeams=2, ibeam=number)
-        for number, beam in enumerate(beams)
-    ]
-    (tmp_path / "told.yaml").write_text(LIMITS + "\nsamples: {signed: true}")
-    daemon = serve(cpu, LIMITS, TCP)
-    connections = [connect(daemon, file.read_bytes()) for file in files]
-    for connection in connections:
-        connection.shutdown(socket.SHUT_WR)
-    assert [reply_on(connection) for connection in connections] == [""] * 2
-    told = cpu.found_in_files(*files, "--beams", "--config", "told.yaml")
-    assert measured(cpu.candidates()) == told != []
-    assert cpu.found_in_files(files[1], "--config", "daemon.yaml") == cpu.found_in_files(
-        files[1], "--config", "told.yaml"
-    )
-
-
 def test_streams_that_start_blank_are_not_taken_for_each_other(cpu, serve):
     daemon = serve(cpu, LIMITS, TCP)
     for seed in range(2):
@@ -198,15 +82,6 @@ def test_a_flood_of_garbage_is_counted_and_only_its_start_is_logged(cpu, serve):
     daemon = serve(cpu, "", TCP)
     assert all("neither" in stream(daemon, bytes(20)) for _ in range(50))
     assert (daemon.input()["connections_refused"]["header"], len(cpu.observations())) == (50, 20)
-
-
-def test_one_dada_stream_may_hold_all_beams(cpu, serve):
-    beams = [tone(seed=beam, sigmas=6 * (beam == 1)).astype("<f4") for beam in range(3)]
-    turns = b"".join(beam[start : start + 4].tobytes() for start in range(0, 16, 4) for beam in beams)
-    header = dada_header({"NBEAM": 3, "RA": "05:30:00", "DEC": "-00:30:00"})
-    assert stream(serve(cpu, "", "{tcp: '127.0.0.1:0', beam_spectra: 4}"), header + turns) == ""
-    (line,) = cpu.candidates()
-    assert is_the_tone(line) and (line["beam"], line["ra_deg"], line["dec_deg"]) == (1, 82.5, -0.5)
 
 
 def test_a_repeated_stream_adds_nothing_and_other_data_are_searched(cpu, serve):
@@ -336,48 +211,6 @@ def test_a_source_name_stays_text(cpu, tmp_path, serve):
     assert made == {"daemon.log", "daemon.yaml", "out", "candidates.jsonl", "observations.jsonl"}
 
 
-@pytest.mark.parametrize("origin", [0, 1])
-def test_connections_are_joined_as_the_beams_they_declare(both, tmp_path, serve, origin):
-    files = [
-        write_fil(tmp_path / f"{beam}.fil", tone(seed=beam, sigmas=sigmas), nbeams=3, ibeam=origin + beam)
-        for beam, sigmas in enumerate([0, 3, 6])
-    ]
-    daemon = serve(both, "", "{tcp: '127.0.0.1:0', wait_s: 60}")
-    connections = [connect(daemon, files[beam].read_bytes()) for beam in [2, 0, 1]]
-    assert stream(daemon, as_stream(tone(), nbeams=1, ibeam=1, tstart=60001.0)) == ""
-    for connection in connections:
-        connection.shutdown(socket.SHUT_WR)
-    assert [reply_on(connection) for connection in connections] == [""] * 3
-    (line,) = both.candidates(both.observations()[1])
-    assert measured([line]) == both.found_in_files(*files, "--beams")
-    assert (line["beam"], line["ibeam"], [seen["beam"] for seen in line["beams"]]) == (2, origin + 2, [1, 2])
-
-
-def test_a_late_or_dead_beam_stalls_nothing(both, serve):
-    daemon = serve(both, LIMITS, "{tcp: '127.0.0.1:0', wait_s: 1, idle_s: 1000}")
-    content = {
-        beam: as_stream(tone(48, seed=beam, sigmas=6 * (beam > 1)), nbeams=4, ibeam=beam)
-        for beam in [1, 3, 4]
-    }
-    dead = connect(daemon, content[1][: -40 * 8012])
-    alive = connect(daemon, content[4])
-    wait_for(lambda: len(both.candidates()) == 5)
-    assert {line["beam"] for line in both.candidates()} == {3} and not both.observations()
-    assert daemon.input()["spectra_lost"] == {"late": 40, "ended": 0}
-    daemon.wait_to_say("beam 1 is late at spectrum 8")
-
-    assert stream(daemon, content[3]) == ""
-    (late,) = both.observations()
-    daemon.wait_to_say("beam 3 came without the rest of its 4")
-    assert [line["ibeam"] for line in both.candidates(late)] == [3] * 5
-
-    dead.close()
-    assert "2 of its 4 beams did not arrive in time" in finish(alive)
-    gaps = {(gap["beam"], *gap["spectra"], gap["reason"]) for gap in both.observations()[1]["not_searched"]}
-    absent = "this beam did not arrive in time"
-    assert gaps == {(0, 8, 47, "this beam was late"), (1, 0, 47, absent), (2, 0, 47, absent)}
-
-
 def test_searches_take_turns_when_memory_is_short(cpu, serve):
     daemon = serve(cpu, "buffer: {stream_mib: 6}", TCP)
     first = connect(daemon, as_stream(tone(seed=1)))
@@ -387,31 +220,6 @@ def test_searches_take_turns_when_memory_is_short(cpu, serve):
     second.shutdown(socket.SHUT_WR)
     assert finish(first) == reply_on(second) == ""
     assert len(cpu.candidates()) == 2
-
-
-def test_send_replays_beams_and_reports_what_the_receiver_says(cpu, tmp_path, serve):
-    cpu.run("simulate", "a.fil", "b.fil", *BURSTS)
-    daemon = serve(cpu, LIMITS, "{tcp: '127.0.0.1:0', wait_s: 60}")
-    cpu.run("send", "a.fil", "b.fil", "--beams", "--to", daemon.url("tcp"), "--speed", 50)
-    assert measured(cpu.candidates()) == cpu.found_in_files(
-        "a.fil", "b.fil", "--beams", "--config", "daemon.yaml"
-    )
-
-    numbered = [
-        write_fil(tmp_path / f"{n}.fil", tone(sigmas=6 * (n - 28)), nbeams=36, ibeam=n) for n in [28, 29]
-    ]
-    cpu.run("send", *numbered, "--beams", "--to", daemon.url("tcp"))
-    assert (cpu.candidates()[-1]["beam"], cpu.candidates()[-1]["ibeam"]) == (1, 29)
-
-    write_h5(tmp_path / "coarse.h5", tone(channels=2048), {"nfpc": 1024})
-    write_fil(tmp_path / "narrow.fil", tone()[:, :, :8])
-    result = cpu.run("send", "none.fil", "narrow.fil", "coarse.h5", "--to", daemon.url("tcp"), status=1)
-    missing, refused = errors(result)
-    assert "none.fil" in missing and "the receiver says" in refused and "8 channels" in refused
-    assert cpu.observations()[-1]["plan"]["coarse_size"] == 1024
-    daemon.stop()
-    assert "Connection refused" in cpu.run("send", "a.fil", "--to", daemon.url("tcp"), status=1).stderr
-    assert "is not tcp://HOST:PORT" in cpu.run("send", "a.fil", "--to", "udp://127.0.0.1:1", status=2).stderr
 
 
 @pytest.mark.parametrize("command", [["search", "-"], ["serve"]])

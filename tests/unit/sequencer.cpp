@@ -146,7 +146,7 @@ TEST_CASE("a sender that lags, or keeps another time, costs only its own heaps")
   receiver.send(2020, {0, 16}, 1);
   receiver.sequencer.end(false, receiver.now);
   CHECK(receiver.lengths() == Lengths{21});
-  CHECK(receiver.dropped(lag == 3 ? Drop::late : Drop::stray) == 16 * 16);
+  CHECK(receiver.dropped(lag == 3 ? Drop::late : Drop::stray) == Index{16} * 16);
 }
 
 TEST_CASE("timestamps are followed across their wrap, until the epoch changes") {
@@ -183,7 +183,7 @@ TEST_CASE("when a search gives up, its heaps count as shed and another observati
   }
   receiver.stop();
   CHECK(receiver.lengths() == Lengths{112, 38});
-  CHECK(receiver.lost(Loss::shed) == 102 * 32);
+  CHECK(receiver.lost(Loss::shed) == Index{102} * 32);
 }
 
 TEST_CASE("every packet is accounted for, whatever the order of timestamps") {
