@@ -55,6 +55,12 @@ io::Status Attempt::conclude(const Plan& plan, const Outcome& outcome) {
   if (constexpr double kNotable = 0.25; samples.flagged_fraction() > kNotable)
     spdlog::warn("{}: {:.0f}% of its samples were taken out as interference", name_,
                  100 * samples.flagged_fraction());
+  for (const auto& [beams, fault] : {std::pair(&outcome.cancelling.dead, "have no data at times"),
+                                     std::pair(&outcome.cancelling.identical, "are copies of others")}) {
+    if (beams->empty()) continue;
+    spdlog::warn("{}: beam(s) {} {}, which would make the canceller's systems singular; it did without them",
+                 name_, fmt::join(observation.numbers_of(*beams), " "), fault);
+  }
   if (outcome.dropped > 0) {
     spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
                  name_, outcome.dropped);

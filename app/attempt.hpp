@@ -13,6 +13,7 @@ class Attempt {
       : job_(job), name_(std::move(name)), output_(output), ending_{.backend = std::move(backend)} {}
 
   const std::string& name() const { return name_; }
+  const io::Observation& observation() const { return *observation_; }
   // All that went wrong, once it has ended.
   const std::string& error() const { return ending_.error; }
 

@@ -42,7 +42,8 @@ double add_speed(io::Json& result, const PulsePlan& plan, Timing seconds) {
 io::Json measure(const std::string& name, const config::Config& config, const BenchOptions& options,
                  Machine& machine) {
   const BackendLimits limits = machine.backend->limits();
-  const Workload workload = make_workload(name, options, limits.has_device, machine.pool);
+  const Workload workload =
+      make_workload(name, options, config.search.beams, limits.has_device, machine.pool);
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
   const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer, {Intake::Kind::preloaded});
@@ -80,6 +81,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                  {"mean_snr_kept", recovery.mean_kept},
                  {"fifth_percentile_kept", recovery.fifth_percentile_kept()},
                  {"other_lines", recovery.other_lines},
+                 {"vetoed", std::ranges::count(lines, Verdict::rfi, &Candidate::verdict)},
                  {"dropped", outcome.dropped},
                  {"uploaded_mib", memory.device_bytes > 0 ? outcome.uploaded_bytes / kMebibyte : 0},
                  {"peak_host_mib", usage.ru_maxrss / 1024},
@@ -104,12 +106,13 @@ std::string as_text(const io::Json& result) {
       "{} on {}: {}\n"
       "  stages, overlapping, ms{}:{}\n"
       "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} other lines, {} "
+      "vetoed, {} "
       "dropped\n"
       "  peak memory: {} MiB on the host, {} MiB on the GPU\n",
       result.value("workload", ""), result.value("device", ""), speed, pulses ? " per beam-second" : "",
       stages, number("recovered"), number("injected"), pulses ? "pulses" : "tones", number("mean_snr_kept"),
-      number("fifth_percentile_kept"), number("other_lines"), number("dropped"), number("peak_host_mib"),
-      number("device_mib"));
+      number("fifth_percentile_kept"), number("other_lines"), number("vetoed"), number("dropped"),
+      number("peak_host_mib"), number("device_mib"));
 }
 
 }  // namespace

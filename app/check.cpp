@@ -27,7 +27,7 @@ struct InputChecker {
           spdlog::warn("{}", inputs.errors().front());
           continue;
         }
-        const Plan plan = inputs.plan(config.search);
+        const Plan plan = make_plan(inputs.joint_header(), 1, config.search);
         for (const std::string& line : describe(plan, plan_memory(plan, limits, config.buffer)))
           print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
       } catch (const InputError& error) {

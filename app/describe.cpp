@@ -43,6 +43,16 @@ Lines lines_of(const PulsePlan& plan, const MemoryPlan& memory) {
   };
 }
 
+std::string field_text(const BeamField& field) {
+  return fmt::format("{} beams, {}{}; {} coincidence; {}", field.count,
+                     field.mapped()
+                         ? fmt::format("with neighbours within {:.3g} degrees", field.neighbour_deg)
+                         : "with no positions",
+                     field.incoherent ? ", one of them incoherent" : "", field.measures ? "with" : "no",
+                     field.cancels() ? fmt::format("cancelling from {} references", field.references.size())
+                                     : "no cancelling");
+}
+
 Lines cautions_of(const DriftPlan& plan) {
   constexpr Index kSmallCoarseSize = 8192;
   if (plan.coarse.size >= kSmallCoarseSize || plan.coarse.size >= plan.header.channels) return {};
@@ -60,7 +70,13 @@ Lines cautions_of(const PulsePlan& plan) {
 }  // namespace
 
 Lines describe(const Plan& plan, const MemoryPlan& memory) {
-  return std::visit([&](const auto& either) { return lines_of(either, memory); }, plan);
+  return std::visit(
+      [&](const auto& either) {
+        Lines lines = lines_of(either, memory);
+        if (either.beams > 1) lines.push_back(field_text(either.field));
+        return lines;
+      },
+      plan);
 }
 
 Lines cautions(const Plan& plan) {

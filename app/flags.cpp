@@ -73,6 +73,10 @@ void add_search_settings(CLI::App& command, Flags& flags) {
       .add<Index>(command, "--coarse-size", "Fine channels per coarse channel (default: from the data)",
                   [](Config& config, const Index& size) { config.search.drift.coarse_size = size; })
       ->check(within(config::kCoarseBounds));
+  flags
+      .add<Index>(command, "--incoherent-beam", "The beam, counted from 0, that is the incoherent sum",
+                  [](Config& config, const Index& beam) { config.search.beams.incoherent = beam; })
+      ->check(within(config::kBeamBounds));
   flags.add_mask<Mask::Unit::mhz>(command, "--mask-mhz", "Leave out these frequencies; repeatable");
   flags.add_mask<Mask::Unit::channels>(command, "--mask-channels",
                                        "Leave out these channels, counted from 0; repeatable");

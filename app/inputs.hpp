@@ -7,7 +7,6 @@
 
 #include "app/commands.hpp"
 #include "pipeline/data/source.hpp"
-#include "pipeline/graph/plan.hpp"
 
 namespace beamsift::app {
 
@@ -32,10 +31,6 @@ class Inputs {
 
   // The first beam's, as long as the longest. Throws InputError if the beams disagree.
   Header joint_header() const;
-  // Also throws it if the data cannot be searched.
-  Plan plan(const SearchSettings& settings) const {
-    return make_plan(joint_header(), std::ssize(sources_), settings);
-  }
 
  private:
   void join();

@@ -41,9 +41,11 @@ int search(const config::Config& config, const Paths& files, Grouping grouping) 
         line.value("kind", "") == "pulse" ? pulse_columns(line) : drift_columns(line);
     if (std::exchange(last_heading, heading) != heading)
       print(fmt::format("{} beam  verdict    input\n", heading));
-    const auto beam = line.value("beam", std::size_t{0});
-    print(fmt::format("{} {:4}  {:<9}  {}\n", values, beam, line.value("verdict", ""),
-                      printable(grouping == Grouping::beams ? files.at(beam).string() : current)));
+    const io::Json& beam = line.at("beam");
+    const bool own_file = grouping == Grouping::beams && !beam.is_null();
+    print(fmt::format("{} {:>4}  {:<9}  {}\n", values, beam.is_null() ? "mean" : beam.dump(),
+                      line.value("verdict", ""),
+                      printable(own_file ? files.at(beam.get<std::size_t>()).string() : current)));
   };
   const bool piped = std::ranges::count(files, "-") > 0;
   if (piped && files.size() > 1)

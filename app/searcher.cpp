@@ -69,8 +69,9 @@ void Searcher::stand_by(const Job& job, Standby& standby) {
   if (standby.prepared && standby.settings == settings) return;
   standby.prepared.reset();
   standby.settings = settings;
-  standby.prepared = prepare(job, standby.name, make_plan(header, standby.layout.beams, job.settings),
-                             {Intake::Kind::stream, standby.layout.heap}, Term::standing);
+  standby.prepared =
+      prepare(job, standby.name, make_plan(header, {standby.layout.beams, job.settings.beams}, job.settings),
+              {Intake::Kind::stream, standby.layout.heap}, Term::standing);
 }
 
 io::Status Searcher::search(const Job& job, const Inputs& inputs) {
@@ -91,7 +92,9 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
     note_if_alone(inputs.name(), inputs.joint_header());
   return attempt.guard([&] {
     const RunHooks hooks = attempt.hooks();
-    const std::unique_ptr<Prepared> prepared = prepare(job, inputs.name(), inputs.plan(job.settings), {});
+    const std::unique_ptr<Prepared> prepared =
+        prepare(job, inputs.name(),
+                make_plan(inputs.joint_header(), attempt.observation().field(), job.settings), {});
     return attempt.conclude(prepared->plan, prepared->graph->run(inputs.sources(), hooks));
   });
 }
@@ -133,7 +136,7 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
     if (standby != nullptr) standby->prepared.reset();
     Header header = feed.headers().front();
     if (reach.ended) header.spectra = reach.spectra;
-    own = prepare(job, feed.name(), make_plan(header, feed.beams(), job.settings),
+    own = prepare(job, feed.name(), make_plan(header, attempt.observation().field(), job.settings),
                   {Intake::Kind::stream, feed.heaps()});
   }
 

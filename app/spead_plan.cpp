@@ -13,7 +13,7 @@ std::vector<std::string> describe_spead(const SpeadSettings& input, const Search
                                         const BufferSettings& buffer, const BackendLimits& limits) try {
   const SpeadLayout& layout = input.layout;
   const Header header = layout.header(0, 0);
-  const Plan plan = make_plan(header, layout.beams, search);
+  const Plan plan = make_plan(header, {layout.beams, search.beams}, search);
   const double held_bytes = io::HeapPool(input).bytes_for(lookahead(header, search, buffer));
   require_stream_room(held_bytes, memory_budget(limits, buffer).stream_bytes);
   std::vector<std::string> lines =

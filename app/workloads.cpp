@@ -69,7 +69,8 @@ Workload assemble(Plan plan, const std::vector<AnyScene>& scenes, ThreadPool& po
           [scenes](std::span<const Candidate> lines) { return score(scenes, lines); }};
 }
 
-Workload drift_workload(const DriftShape& shape, const BenchOptions& options, ThreadPool& pool) {
+Workload drift_workload(const DriftShape& shape, const BenchOptions& options, const BeamSettings& settings,
+                        ThreadPool& pool) {
   const Index coarse_channels = options.coarse_channels > 0 ? options.coarse_channels : shape.coarse_channels;
   Header header = simulated_header(shape.spectra, coarse_channels * shape.coarse_size, shape.channel_hz,
                                    shape.spectrum_s);
@@ -86,10 +87,12 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, Th
     }
   }
   return assemble<SceneSource>(
-      DriftPlan(header, std::ssize(scenes), {.max_rate_hz_s = shape.max_rate_hz_s}, {}), scenes, pool);
+      DriftPlan(header, {std::ssize(scenes), settings}, {.max_rate_hz_s = shape.max_rate_hz_s}, {}), scenes,
+      pool);
 }
 
-Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, Index beams, ThreadPool& pool) {
+Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
+                        Index beams, ThreadPool& pool) {
   const Header header = shape.header(options.seconds);
   const PulsePopulation population{
       .count = std::max<Index>(1, std::llround(options.seconds / kSecondsPerPulse)),
@@ -110,7 +113,8 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, In
     }
   }
   return assemble<PulseSource>(
-      PulsePlan(header, beams, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}), scenes, pool);
+      PulsePlan(header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}),
+      scenes, pool);
 }
 
 }  // namespace
@@ -127,13 +131,13 @@ std::vector<std::string> choose_workloads(const std::vector<std::string>& names)
   return names.empty() ? known : names;
 }
 
-Workload make_workload(const std::string& name, const BenchOptions& options, bool has_device,
-                       ThreadPool& pool) {
+Workload make_workload(const std::string& name, const BenchOptions& options, const BeamSettings& settings,
+                       bool has_device, ThreadPool& pool) {
   const auto* drift = std::ranges::find(kDriftShapes, name, &DriftShape::name);
-  if (drift != kDriftShapes.end()) return drift_workload(*drift, options, pool);
+  if (drift != kDriftShapes.end()) return drift_workload(*drift, options, settings, pool);
   const PulseShape& shape = *std::ranges::find(kPulseShapes, name, &PulseShape::name);
-  return pulse_workload(shape, options, options.beams > 0 ? options.beams : (has_device ? shape.beams : 1),
-                        pool);
+  return pulse_workload(shape, options, settings,
+                        options.beams > 0 ? options.beams : (has_device ? shape.beams : 1), pool);
 }
 
 }  // namespace beamsift::app

@@ -23,7 +23,7 @@ struct Workload {
 std::vector<std::string> choose_workloads(const std::vector<std::string>& names);
 
 // Without a card, pulse workloads have one beam unless `options` says otherwise.
-Workload make_workload(const std::string& name, const BenchOptions& options, bool has_device,
-                       ThreadPool& pool);
+Workload make_workload(const std::string& name, const BenchOptions& options, const BeamSettings& settings,
+                       bool has_device, ThreadPool& pool);
 
 }  // namespace beamsift::app

@@ -1,5 +1,6 @@
 #include "config/config.hpp"
 
+#include "config/beams.hpp"
 #include "config/inputs.hpp"
 
 namespace beamsift::config {
@@ -66,6 +67,7 @@ void read_search(const Node& node, SearchSettings& search) {
          search.pulse_requested = true;
          read_pulse(value, search.pulse);
        }},
+      {"beams", [&](const Node& value) { read_beams(value, search.beams); }},
       {"masks", [&](const Node& value) { read_masks(value, search.masks); }},
   });
 }

@@ -33,6 +33,7 @@ constexpr Bounds kDmBounds{0, 1e6};
 constexpr Bounds kWidthBounds{1e-9, 1e6};
 constexpr Bounds kSnrBounds{3, 1e9};
 constexpr Bounds kWindowBounds{1e-6, 1e9};
+constexpr Bounds kBeamBounds{0, kMaxBeams - 1};
 constexpr Bounds kCoarseBounds{32, 1 << 30};
 constexpr Bounds kThreadBounds{1, 1024};
 constexpr Bounds kMaskBounds{0, 1e12};

@@ -1,6 +1,7 @@
 add_library(beamsift_cpu STATIC
   backend.cpp
   calibration.cpp
+  cancelling.cpp
   cleaning.cpp
   compaction.cpp
   history.cpp

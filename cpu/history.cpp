@@ -52,6 +52,12 @@ namespace beamsift::cpu {
 
 HWY_EXPORT(sum_request);
 
+void CpuLane::append_span(const Appending& appending) {
+  pool_.for_each(appending.rows(), 256, [&](Index row) {
+    std::copy_n(appending.source(row), appending.history.span, appending.target(row));
+  });
+}
+
 void CpuLane::sum_series(const SeriesSums& sums) {
   pool_.for_each(sums.request_count, 4, [&](Index item) { HWY_DYNAMIC_DISPATCH(sum_request)(sums, item); });
 }

@@ -36,15 +36,21 @@ class CpuLane final : public Lane {
   void index_strips(const Refinement& refinement) override;
   void accumulate_strips(const Refinement& refinement) override;
   void run_trials(const Refinement& refinement) override;
+  void sum_tracks(const TrackSums& sums) override;
 
   void measure_channels(const Cleaning& cleaning) override;
   void remove_common_mode(const Cleaning& cleaning) override;
   void store_span(const Cleaning& cleaning) override;
+  void append_span(const Appending& appending) override;
   void descend(const Descent& descent) override;
   void store_rows(const RowStage& stage) override;
   void search_rows(const RowSearch& search) override;
   void sum_series(const SeriesSums& sums) override;
   void erase(const Erasures& erasures) override;
+
+  void compare_references(const Cancelling& cancelling) override;
+  void pose_predictions(const Cancelling& cancelling) override;
+  void subtract_predictions(const Cancelling& cancelling) override;
 
  private:
   // Samples per task: enough to hide the pool's overhead, few enough to share out a small tile.

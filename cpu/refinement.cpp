@@ -33,4 +33,8 @@ void CpuLane::run_trials(const Refinement& refinement) {
   });
 }
 
+void CpuLane::sum_tracks(const TrackSums& sums) {
+  pool_.for_each(sums.count, 64, [&](Index flat) { sums.sums[flat] = sums.sum(flat, 0, 1); });
+}
+
 }  // namespace beamsift::cpu

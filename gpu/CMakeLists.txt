@@ -6,6 +6,7 @@ if(BEAMSIFT_CUDA)
   target_sources(beamsift_gpu PRIVATE
     backend.cpp
     calibration.cu
+    cancelling.cu
     cleaning.cu
     compaction.cu
     history.cu

@@ -6,6 +6,15 @@ namespace {
 
 static_assert(kSeriesChunk == kWarpThreads);
 
+// One warp per beam and channel.
+__global__ void append_kernel(Appending appending) {
+  if (warp_index() >= appending.rows()) return;
+  const auto* source = reinterpret_cast<const uint4*>(appending.source(warp_index()));
+  auto* target = reinterpret_cast<uint4*>(appending.target(warp_index()));
+#pragma unroll 4
+  for (int i = lane_index(); i < appending.history.span / 8; i += kWarpThreads) target[i] = source[i];
+}
+
 // One block per chunk. Its warps share out the channels.
 __global__ void series_kernel(SeriesSums sums) {
   __shared__ SeriesSample partial[kBlockWarps][kSeriesChunk];
@@ -44,6 +53,10 @@ __global__ void erase_kernel(Erasures erasures) {
 }
 
 }  // namespace
+
+void GpuLane::append_span(const Appending& appending) {
+  launch(stream_, appending.rows() * kWarpThreads, append_kernel, appending);
+}
 
 void GpuLane::sum_series(const SeriesSums& sums) {
   launch(stream_, sums.chunk_count * kBlockThreads, series_kernel, sums);

@@ -32,15 +32,19 @@ __global__ void accumulate_kernel(Refinement refinement) {
   }
 }
 
-// `team` neighbouring lanes, a power of two, share the rows of one trial. The whole warp must call this.
-__device__ Fit fit_together(const Refinement& refinement, LoopStep at, int team) {
-  TrialSums sums = sum_rows(refinement, at, lane_index() % team, team);
+// Over `team` neighbouring lanes, a power of two. The whole warp must call this.
+__device__ TrialSums team_sum(TrialSums sums, int team) {
   for (int mask = team / 2; mask > 0; mask /= 2) {
     const auto partner = [mask](auto value) { return __shfl_xor_sync(kWholeWarp, value, mask); };
     sums = {sums.total + partner(sums.total), sums.variance + partner(sums.variance),
             sums.covered + partner(sums.covered)};
   }
-  return make_fit(refinement, at, sums);
+  return sums;
+}
+
+// The team shares the rows of one trial.
+__device__ Fit fit_together(const Refinement& refinement, LoopStep at, int team) {
+  return make_fit(refinement, at, team_sum(sum_rows(refinement, at, lane_index() % team, team), team));
 }
 
 // The nested loop over grids and their trials, as one flat grid of teams.
@@ -63,6 +67,13 @@ __global__ void describe_kernel(Refinement refinement) {
     refinement.row_sums[warp_index() * rows + row] = sum_rows(refinement, best, row, rows);
 }
 
+// One warp per track and beam.
+__global__ void track_kernel(TrackSums sums) {
+  if (warp_index() >= sums.count) return;
+  const TrialSums total = team_sum(sums.sum(warp_index(), lane_index(), kWarpThreads), kWarpThreads);
+  if (lane_index() == 0) sums.sums[warp_index()] = total;
+}
+
 }  // namespace
 
 void GpuLane::index_strips(const Refinement& refinement) {
@@ -81,6 +92,10 @@ void GpuLane::run_trials(const Refinement& refinement) {
   while (team < kWarpThreads && 2 * team * kRowsPerLane <= refinement.plane.rows) team *= 2;
   launch(stream_, refinement.trial_count * team, trial_kernel, refinement, team);
   launch(stream_, Index{refinement.grid_count} * kWarpThreads, describe_kernel, refinement);
+}
+
+void GpuLane::sum_tracks(const TrackSums& sums) {
+  launch(stream_, sums.count * kWarpThreads, track_kernel, sums);
 }
 
 }  // namespace beamsift::gpu

@@ -1,4 +1,7 @@
 add_library(beamsift_pipeline STATIC
+  beams/canceller.cpp
+  beams/field.cpp
+  beams/verdict.cpp
   buffer/moves.cpp
   buffer/multibeam_buffer.cpp
   calibration/band_layout.cpp
@@ -9,8 +12,9 @@ add_library(beamsift_pipeline STATIC
   data/header.cpp
   data/joined_source.cpp
   drift/burst.cpp
+  drift/calibrator.cpp
+  drift/coincidence.cpp
   drift/engine.cpp
-  drift/engine_calibration.cpp
   drift/engine_seeds.cpp
   drift/engine_trials.cpp
   drift/ladder.cpp
@@ -20,6 +24,7 @@ add_library(beamsift_pipeline STATIC
   drift/tile.cpp
   drift/workspace.cpp
   graph/block_reader.cpp
+  graph/burst_board.cpp
   graph/drift_search.cpp
   graph/heap_order.cpp
   graph/memory_plan.cpp
@@ -27,9 +32,10 @@ add_library(beamsift_pipeline STATIC
   graph/search_graph.cpp
   graph/stream_reader.cpp
   graph/thread_pool.cpp
+  pulse/cleaner.cpp
+  pulse/coincidence.cpp
   pulse/dispersion.cpp
   pulse/engine.cpp
-  pulse/engine_cleaning.cpp
   pulse/fit.cpp
   pulse/plan.cpp
   pulse/pulse.cpp

@@ -3,6 +3,8 @@ find_package(Catch2 REQUIRED)
 add_subdirectory(fuzz)
 
 add_executable(beamsift_tests
+  search/beam_survey.cpp
+  search/cancelling.cpp
   search/cases.cpp
   search/device_failure.cpp
   search/graph.cpp
@@ -15,6 +17,7 @@ add_executable(beamsift_tests
   search/reference.cpp
   search/sensitivity.cpp
   search/streams.cpp
+  support/array.cpp
   support/frame.cpp
   support/main.cpp
   support/pulses.cpp
@@ -32,7 +35,7 @@ add_executable(beamsift_tests
 target_link_libraries(beamsift_tests PRIVATE beamsift_app Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)
-set_target_properties(beamsift_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
+set_target_properties(beamsift_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
 # Catch2 2 has its implementation compiled by the first include of this file.
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -33,6 +33,17 @@ std::string search_identity(const SearchSettings& search, const Header* header) 
   return identity;
 }
 
+// Nothing for the defaults, nor for one beam.
+std::string beams_identity(const BeamSettings& beams, std::size_t count) {
+  const auto text = [](const BeamSettings& any) {
+    std::string identity = fmt::format("|beams {} {} {} {} {}", any.coincidence, any.cancel,
+                                       any.neighbour_deg, any.max_beams, any.incoherent.value_or(-1));
+    for (const auto& [ra_deg, dec_deg] : any.positions) identity += fmt::format(" {} {}", ra_deg, dec_deg);
+    return identity;
+  };
+  return count < 2 || text(beams) == text({}) ? std::string() : text(beams);
+}
+
 std::filesystem::path full_path(const std::filesystem::path& path) {
   std::error_code error;
   const std::filesystem::path canonical = std::filesystem::canonical(path, error);
@@ -84,7 +95,7 @@ void Observation::identify(const std::string& inputs_identity) {
         fmt::format("{} {} {} {} {} {}", header->start_mjd, header->spectrum_s, header->first_channel_mhz,
                     header->channel_step_mhz, header->channels, header->spectra);
   }
-  id = digest(identity);
+  id = digest(identity + beams_identity(settings.beams, headers.size()));
   places.resize(headers.size());
   std::iota(places.begin(), places.end(), 0);
 }
@@ -96,6 +107,12 @@ void Observation::place_declared_beams() {
   }
   declared_ = opened.size() > 1 && opened.size() == headers.size();
   if (declared_) places = beam_places(opened);
+}
+
+std::vector<Index> Observation::numbers_of(const std::set<Index>& beams) const {
+  std::vector<Index> numbers(beams.size());
+  std::ranges::transform(beams, numbers.begin(), [&](Index beam) { return places.at(beam); });
+  return numbers;
 }
 
 std::vector<Index> Observation::absent_beams() const {

@@ -2,10 +2,11 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "pipeline/data/settings.hpp"
+#include "pipeline/beams/field.hpp"
 
 namespace beamsift::io {
 
@@ -20,9 +21,11 @@ struct Observation {
 
   // Numbers the beams as their headers declare.
   void place_declared_beams();
+  std::vector<Index> numbers_of(const std::set<Index>& beams) const;
   // The places of declared beams that are not here. A beam that came alone misses none.
   std::vector<Index> absent_beams() const;
   const Header* first_header() const;
+  BeamField field() const { return {std::ssize(headers), settings.beams, headers, places}; }
 
   std::vector<std::string> inputs;  // absolute paths, or an input's name
   std::vector<std::optional<Header>> headers;

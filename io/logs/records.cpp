@@ -58,6 +58,25 @@ Json plan_record(const PulsePlan& plan) {
           {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
 }
 
+Json beam_settings_record(const BeamSettings& beams) {
+  Json positions = Json::array();
+  for (const auto& [ra_deg, dec_deg] : beams.positions) positions.push_back({ra_deg, dec_deg});
+  return {{"coincidence", beams.coincidence},
+          {"cancel", beams.cancel},
+          {"positions", positions},
+          {"neighbour_deg", beams.neighbour_deg > 0 ? Json(beams.neighbour_deg) : Json()},
+          {"max_beams", beams.max_beams > 0 ? Json(beams.max_beams) : Json()},
+          {"incoherent", or_null(beams.incoherent)}};
+}
+
+Json canceller_record(const Observation& observation, const CancelReport& report) {
+  if (report.patches == 0) return {};
+  return {{"cancelled_fraction", rounded(report.cancelled_fraction(), 1e6)},
+          {"dead_beams", observation.numbers_of(report.dead)},
+          {"identical_beams", observation.numbers_of(report.identical)},
+          {"singular_systems", report.singular}};
+}
+
 template <class Counts, class Names>
 Json by_reason(const Counts& counts, const Names& names) {
   Json record;
@@ -118,6 +137,7 @@ Json settings_record(const SearchSettings& settings) {
             {"clean", pulse.clean},
             {"max_seeds", pulse.max_seeds}}},
           {"masks", masks},
+          {"beams", beam_settings_record(settings.beams)},
           {"samples",
            {{"signed", or_null(settings.samples.is_signed)},
             {"intensity", kIntensities.at(static_cast<int>(settings.samples.intensity))}}}};
@@ -145,7 +165,9 @@ Json traffic_record(const ConnectionTraffic& traffic) {
 }
 
 Json candidate_record(const Observation& observation, const Candidate& candidate) {
-  const Header header = observation.headers.at(candidate.beam).value_or(Header{});
+  const bool mean = candidate.beam == kBeamMean;
+  const Header header = mean ? Header{.start_mjd = observation.first_header()->start_mjd}
+                             : observation.headers.at(candidate.beam).value_or(Header{});
   Json beams = Json::array();
   for (const BeamSnr& beam : candidate.beams)
     beams.push_back({{"beam", observation.places.at(beam.beam)}, {"snr", rounded(beam.snr, 1e3)}});
@@ -157,7 +179,7 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
               {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
               {"reason", candidate.reason},
               {"snr", rounded(candidate.snr, 1e3)},
-              {"beam", observation.places.at(candidate.beam)},
+              {"beam", mean ? Json() : Json(observation.places.at(candidate.beam))},
               {"beams", beams},
               {"ibeam", or_null(header.beam_number)},
               {"source", header.source.empty() ? Json() : Json(header.source)},
@@ -223,6 +245,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"valid_fraction", rounded(outcome.samples.valid_fraction(), 1e6)},
           {"flagged_fraction", rounded(outcome.samples.flagged_fraction(), 1e6)},
           {"zero_dm_fraction", rounded(outcome.samples.zero_dm_fraction(), 1e6)},
+          {"canceller", canceller_record(observation, outcome.cancelling)},
           {"candidates", outcome.candidates},
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},

@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "pipeline/backend/primitives.hpp"
+#include "pipeline/beams/cancelling.hpp"
 #include "pipeline/calibration/bandpass.hpp"
 #include "pipeline/calibration/plane.hpp"
+#include "pipeline/drift/track_sums.hpp"
 #include "pipeline/drift/tree.hpp"
-#include "pipeline/drift/trials.hpp"
 #include "pipeline/pulse/rows.hpp"
 
 namespace beamsift {
@@ -51,18 +52,26 @@ class Lane {
   virtual void accumulate_strips(const Refinement& refinement) = 0;
   // Writes the best trial of each grid, and its sum in each row.
   virtual void run_trials(const Refinement& refinement) = 0;
+  virtual void sum_tracks(const TrackSums& sums) = 0;
 
   // Writes the channels' states, scales and uses, and the spectra's quarter sums.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
   // Decides for each beam, and subtracts it from the plane where it must.
   virtual void remove_common_mode(const Cleaning& cleaning) = 0;
-  // Writes the spectra's tallies, and the span to the history's first level.
+  // Writes the spectra's tallies, and the span to its history, which holds that span alone.
   virtual void store_span(const Cleaning& cleaning) = 0;
+  virtual void append_span(const Appending& appending) = 0;
   virtual void descend(const Descent& descent) = 0;
   virtual void store_rows(const RowStage& stage) = 0;
   virtual void search_rows(const RowSearch& search) = 0;
   virtual void sum_series(const SeriesSums& sums) = 0;
   virtual void erase(const Erasures& erasures) = 0;
+
+  // Writes the patches' covariances and summaries, the mean, and the kept references.
+  virtual void compare_references(const Cancelling& cancelling) = 0;
+  // The systems are solved between these two.
+  virtual void pose_predictions(const Cancelling& cancelling) = 0;
+  virtual void subtract_predictions(const Cancelling& cancelling) = 0;
 
   template <class T>
   void write(T* target, const std::vector<T>& values) {

@@ -9,6 +9,9 @@ namespace beamsift {
 
 enum class Verdict { candidate, rfi };
 
+// In place of a beam, for a line that only the mean of the beams gave.
+constexpr Index kBeamMean = -1;
+
 struct BeamSnr {
   Index beam = 0;
   double snr = 0;

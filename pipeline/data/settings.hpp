@@ -29,6 +29,21 @@ struct PulseSettings {
   Index max_seeds = 1024;  // per beam and span
 };
 
+struct SkyPosition {
+  double ra_deg = 0;
+  double dec_deg = 0;
+};
+
+// Beams are named by their numbers in the logs.
+struct BeamSettings {
+  bool coincidence = true;
+  bool cancel = true;
+  std::vector<SkyPosition> positions;  // empty: from the headers
+  double neighbour_deg = 0;            // 0: from the beams' spacing
+  Index max_beams = 0;                 // 0: from their number
+  std::optional<Index> incoherent;
+};
+
 // Channels to leave out. Both ends are included, and may be given in either order.
 struct Mask {
   enum class Unit { mhz, channels };
@@ -54,6 +69,7 @@ struct SearchSettings {
   bool drift_requested = false;
   bool pulse_requested = false;
   std::vector<Mask> masks;
+  BeamSettings beams;
   SampleSettings samples;
 
   bool data_decide() const { return drift_requested == pulse_requested; }

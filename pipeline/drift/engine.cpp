@@ -7,6 +7,11 @@ namespace beamsift {
 DriftEngine::DriftEngine(const DriftPlan& plan, Index core_channels, Lane& lane)
     : plan_(plan), lane_(lane), work_(plan, core_channels, lane.memory()) {}
 
+void DriftEngine::attach(const Tile& tile, float* samples) {
+  first_channel_ = tile.plane.begin;
+  plane_ = tile.plane_at(samples, plan_);
+}
+
 void DriftEngine::blank(std::span<const Blank> blanks) {
   in_batches(lane_, blanks, work_.blanks, Workspace::kBlankBatch,
              [&](Index count) { lane_.blank(plane_, work_.blanks, count); });

@@ -20,15 +20,8 @@ class DriftEngine {
   Plane plane() const { return plane_; }
   Index first_channel() const { return first_channel_; }
 
-  struct Usable {
-    Index samples = 0;
-    std::vector<Region> holes;  // stretches with no valid sample, other than masks and `missing`
-  };
-
-  // Makes the plane from the tile's loaded samples, less the masks, the DC spikes and `missing`.
-  // Returns what is left of the tile's core. The rows are not read after that.
-  Usable calibrate(const Tile& tile, const std::vector<const std::byte*>& rows,
-                   std::span<const Region> missing);
+  // Goes on to a calibrated plane of that tile, which the search will change.
+  void attach(const Tile& tile, float* samples);
 
   // The first pass, for tracks whose middles lie in `zones`, which ascend. Adds to `dropped` the
   // seeds that there was no room for.
@@ -38,13 +31,17 @@ class DriftEngine {
   // are appended to `row_sums`, a window's worth per grid.
   std::vector<Fit> best_trials(std::span<const TrialGrid> grids, std::vector<TrialSums>* row_sums = nullptr);
 
+  struct Wanted {
+    Hit hit;
+    std::vector<int> beams;
+  };
+  // Each hit's track in each of its beams, which are planes of the attached tile. They must fit a batch.
+  std::vector<TrialSums> sum_tracks(const Stack& beams, std::span<const Wanted> wanted);
+
   void blank(std::span<const Blank> blanks);
   void level(std::span<const Pedestal> pedestals);
 
  private:
-  std::vector<Blank> unusable_samples(const Tile& tile, std::span<const Region> missing) const;
-  std::vector<Region> find_holes(const Tile& tile, const std::vector<Segment>& segments,
-                                 const std::vector<Blank>& known);
   Plane gather(const std::vector<Index>& zones);
   void climb_ladder(Plane rung);
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);

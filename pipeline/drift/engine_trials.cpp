@@ -66,4 +66,33 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
   lane_.run_trials(refinement);
 }
 
+std::vector<TrialSums> DriftEngine::sum_tracks(const Stack& beams, std::span<const Wanted> wanted) {
+  std::vector<BoxTrack> tracks;
+  std::vector<Index> counts;
+  std::vector<int> steps;
+  for (const auto& [hit, own] : wanted) {
+    const auto [middle, rate, width] = hit.track;
+    tracks.push_back({static_cast<int>(std::llround(middle) - first_channel_),
+                      {static_cast<float>(middle - std::round(middle)), static_cast<float>(rate),
+                       static_cast<float>(width)},
+                      static_cast<int>(hit.rows.begin),
+                      static_cast<int>(hit.rows.end)});
+    counts.push_back(std::ssize(own));
+    steps.insert(steps.end(), own.begin(), own.end());
+  }
+  lane_.write(work_.tracks, tracks);
+  lane_.write(work_.offsets, counts);
+  lane_.write(work_.track_beams, steps);
+  lane_.exclusive_scan(work_.offsets, std::ssize(counts));
+  lane_.sum_tracks({{static_cast<float*>(beams.samples), plane_.rows, plane_.width},
+                    beams.beam_samples,
+                    work_.tracks,
+                    work_.offsets,
+                    std::ssize(tracks),
+                    work_.track_beams,
+                    work_.track_sums,
+                    std::ssize(steps)});
+  return lane_.read(work_.track_sums, std::ssize(steps));
+}
+
 }  // namespace beamsift

@@ -16,13 +16,10 @@ constexpr float kWaitBelow = 0.5F;
 
 using HitsByMiddle = std::multimap<double, Hit>;
 
-// A tone also leaks into the channel on each side of its box.
-double blanked_half_width(const Track& track) { return 0.55 * track.width + 1; }
-
 class Peeler {
  public:
   Peeler(DriftEngine& engine, const Tile& tile)
-      : engine_(engine), plan_(engine.plan()), tile_(tile), searched_(tile.searched.blocks(plan_.zone)) {
+      : engine_(engine), plan_(engine.plan()), searched_(tile.searched.blocks(plan_.zone)) {
     mark(searched_);
   }
 
@@ -160,7 +157,7 @@ class Peeler {
       mark(zones_near(hit.track));
       if (!free) continue;
       const bool wing = any_near(taken_, hit, [&](const Hit& taken) { return clings(hit, taken); });
-      if (!wing && tile_.owned.contains(std::llround(hit.track.middle))) result_.hits.push_back(hit);
+      result_.removed.push_back({hit, wing});
       taken_.emplace(hit.track.middle, hit);
       removed.push_back(hit);
     }
@@ -170,7 +167,7 @@ class Peeler {
 
   DriftEngine& engine_;
   const DriftPlan& plan_;
-  const Tile& tile_;
+
   Range searched_;  // zones
   std::set<Index> dirty_;
   HitsByMiddle taken_;

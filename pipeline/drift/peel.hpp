@@ -8,8 +8,8 @@
 namespace beamsift {
 
 struct Peeled {
-  std::vector<Hit> hits;
-  Index dropped = 0;  // seeds that were never measured
+  std::vector<Removal> removed;  // also those that another tile answers for
+  Index dropped = 0;             // seeds that were never measured
 };
 
 // Finds each signal of the engine's calibrated block once.

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "pipeline/beams/stack.hpp"
 #include "pipeline/calibration/noise.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/data/masks.hpp"
@@ -24,10 +25,11 @@ Index DriftPlan::lookahead(const Header& header, const DriftSettings& settings) 
   return static_cast<Index>(std::min<double>(asked_spectra(header, settings), kMaxWindowSpectra + 1));
 }
 
-DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
+DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSettings& chosen,
                      const std::vector<Mask>& masks)
     : header(input),
-      beams(beam_count),
+      field(std::move(beam_field)),
+      beams(field.count),
       settings(chosen),
       coarse(find_coarse_channels(input, chosen)),
       layout(coarse.size),
@@ -67,6 +69,7 @@ DriftPlan::DriftPlan(const Header& input, Index beam_count, const DriftSettings&
 
   const Index box = std::max<Index>(std::llround(max_width), Index{1} << rungs);
   zone = std::max<Index>(1024, Index{1} << rungs);
+  if (field.cancels()) patch_channels = std::clamp<Index>(kPatchSamples / tree.size, 32, 1024);
   half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
   margin = half_sweep + 2 * box + 2 * Index{kCellChannels};
   reach = 2 * (half_sweep + box);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "pipeline/beams/field.hpp"
 #include "pipeline/calibration/band_layout.hpp"
 #include "pipeline/calibration/coarse_channels.hpp"
 #include "pipeline/data/header.hpp"
@@ -16,7 +17,7 @@ constexpr Index kMinChannels = 16;
 // every division into tiles. Channels count by rising frequency; rates are channels per spectrum.
 struct DriftPlan {
   // Throws InputError if the observation is outside the search's limits.
-  DriftPlan(const Header& input, Index beam_count, const DriftSettings& chosen,
+  DriftPlan(const Header& input, BeamField beam_field, const DriftSettings& chosen,
             const std::vector<Mask>& masks);
 
   // Data that are this long or longer all get the same plan.
@@ -33,6 +34,7 @@ struct DriftPlan {
   double expected_false_alarms() const;
 
   Header header;
+  BeamField field;
   Index beams;
   DriftSettings settings;
   CoarseChannels coarse;
@@ -49,10 +51,11 @@ struct DriftPlan {
   int rungs = 0;
   float seed_snr = 0;
 
-  Index zone = 0;        // the unit in which tiles are cut and searched again; a multiple of every stride
-  Index half_sweep = 0;  // the farthest that a track moves from its middle
-  Index margin = 0;      // the data that a seed needs on each side of its middle
-  Index reach = 0;       // tracks whose middles are farther apart than this cannot affect each other
+  Index zone = 0;            // the unit in which tiles are cut and searched again; a multiple of every stride
+  Index patch_channels = 1;  // the canceller's sub-band; it divides a zone
+  Index half_sweep = 0;      // the farthest that a track moves from its middle
+  Index margin = 0;          // the data that a seed needs on each side of its middle
+  Index reach = 0;           // tracks whose middles are farther apart than this cannot affect each other
 };
 
 }  // namespace beamsift

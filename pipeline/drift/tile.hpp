@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/calibration/plane.hpp"
 #include "pipeline/drift/plan.hpp"
 
 namespace beamsift {
@@ -15,6 +16,10 @@ namespace beamsift {
 // At the band's ends, `owned` and `searched` go on to tracks that are partly outside it.
 struct Tile {
   Tile(const DriftPlan& plan, Index core_channels, Index index);
+
+  Plane plane_at(float* samples, const DriftPlan& plan) const {
+    return {samples, plan.tree.spectra, static_cast<int>(plane.size())};
+  }
 
   Range core;
   Range owned;

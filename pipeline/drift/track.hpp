@@ -47,4 +47,29 @@ struct Hit {
   bool impulse = false;  // on in one spectrum of several
 };
 
+// A hit that has been taken out of its plane.
+struct Removal {
+  Hit hit;
+  bool wing = false;  // of a stronger one, so it gets no line
+};
+
+// A tone also leaks into the channel on each side of its box.
+inline double blanked_half_width(const Track& track) { return 0.55 * track.width + 1; }
+
+// Two fits of one signal, in different noise, stay this close, and are of like width.
+inline double tolerance(const Track& a, const Track& b) { return 2 + 0.5 * std::min(a.width, b.width); }
+
+inline bool like_widths(const Track& a, const Track& b) {
+  return std::max(a.width, b.width) <= 2 * std::min(a.width, b.width) + 2;
+}
+
+// For a window of that many spectra.
+inline bool same_signal(const Hit& a, const Hit& b, int spectra) {
+  const Range rows = a.rows.within(b.rows);
+  const double middle_row = 0.5 * (spectra - 1);
+  return !rows.empty() && a.impulse == b.impulse && like_widths(a.track, b.track) &&
+         farthest(a.track, b.track, static_cast<double>(rows.begin) - middle_row,
+                  static_cast<double>(rows.end - 1) - middle_row) <= tolerance(a.track, b.track);
+}
+
 }  // namespace beamsift

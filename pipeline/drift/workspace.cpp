@@ -7,22 +7,8 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   const Index spectra = plan.tree.spectra;
   Arena arena(memory);
 
-  rows = arena.take<const std::byte*>(spectra);
-  plane = arena.take<float>(spectra * widths.plane);
   blanks = arena.take<Blank>(kBlankBatch);
   pedestals = arena.take<Pedestal>(kBlankBatch);
-
-  const Index segment_count = plan.layout.max_segments(widths.loaded);
-  const Index piece_count = plan.layout.max_pieces(widths.loaded);
-  const Index systems = 2 * spectra * piece_count;
-  segments = arena.take<Segment>(segment_count);
-  pieces = arena.take<Piece>(piece_count);
-  noise = arena.take<SegmentNoise>(spectra * segment_count);
-  bandpasses = arena.take<Bandpass>(spectra * piece_count);
-  matrices = arena.take<double>(systems * kBandpassTerms * kBandpassTerms);
-  corrections = arena.take<double>(systems * kBandpassTerms);
-  singular = arena.take<int>(systems);
-  valid = arena.take<std::uint64_t>(1);
 
   zone_index = arena.take<Index>(widths.gathered / plan.zone);
   rungs = {arena.take<float>(spectra * widths.gathered), arena.take<float>(spectra * widths.gathered / 2)};
@@ -49,6 +35,10 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   best = arena.take<std::uint64_t>(kGridBatch);
   fits = arena.take<Fit>(kGridBatch);
   row_sums = arena.take<TrialSums>(strip_capacity);
+
+  tracks = arena.take<BoxTrack>(kGridBatch);
+  track_beams = arena.take<int>(plan.field.measures ? kTrackSumBatch : 0);
+  track_sums = arena.take<TrialSums>(plan.field.measures ? kTrackSumBatch : 0);
 
   bytes = arena.bytes();
 }

@@ -3,7 +3,7 @@
 #include "pipeline/backend/arena.hpp"
 #include "pipeline/drift/ladder.hpp"
 #include "pipeline/drift/tile.hpp"
-#include "pipeline/drift/trials.hpp"
+#include "pipeline/drift/track_sums.hpp"
 
 namespace beamsift {
 
@@ -11,22 +11,12 @@ namespace beamsift {
 struct Workspace {
   static constexpr Index kBlankBatch = 4096;
   static constexpr Index kGridBatch = 4096;
+  static constexpr Index kTrackSumBatch = 1 << 18;
 
   Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
 
-  const std::byte** rows;
-  float* plane;
   Blank* blanks;
   Pedestal* pedestals;
-
-  Segment* segments;
-  Piece* pieces;
-  SegmentNoise* noise;
-  Bandpass* bandpasses;
-  double* matrices;
-  double* corrections;
-  int* singular;
-  std::uint64_t* valid;
 
   Index* zone_index;
   std::array<float*, 2> rungs;  // even and odd
@@ -47,6 +37,10 @@ struct Workspace {
   std::uint64_t* best;
   Fit* fits;
   TrialSums* row_sums;
+
+  BoxTrack* tracks;
+  int* track_beams;
+  TrialSums* track_sums;
 
   Index bytes;
 };

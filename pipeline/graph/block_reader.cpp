@@ -25,7 +25,7 @@ Range BlockReader::window(Index index) const { return search_.window(index, sear
 Range BlockReader::next_times() const { return next_spectra().shifted(memory_.ring_time(tile_, 0)); }
 
 std::vector<Gap> BlockReader::read_beam(Index beam, Region region) {
-  Source* source = sources_[beam];
+  Source* source = sources_[search_.beam_read(beam)];
   const Range times = next_times();
   const Range present = region.spectra.within({0, source != nullptr ? source->header().spectra : 0});
   std::vector<Gap> gaps;
@@ -53,7 +53,7 @@ std::vector<Block> BlockReader::read_stripe() {
     for (Gap& gap : gaps[beam]) {
       missing_[beam].push_back({gap.region.spectra, header.reordered(gap.region.channels)});
       gap.region.channels = gap.region.channels.within(header.reordered(search_.core(tile_)));
-      gaps_.add(beam, gap);
+      gaps_.add(search_.beam_read(beam), gap);
     }
   }
 
@@ -62,8 +62,7 @@ std::vector<Block> BlockReader::read_stripe() {
   for (; window_ < windows && window(window_).end <= spectra.end; ++window_) {
     for (Index group = 0; group < memory_.beam_groups(); ++group) {
       Block& block = blocks.emplace_back(
-          Block{.number = (tile_ * windows + window_) * memory_.beam_groups() + group,
-                .tile = tile_,
+          Block{.tile = tile_,
                 .window = window_,
                 .spectra = window(window_),
                 .beams = memory_.beams_of(group),

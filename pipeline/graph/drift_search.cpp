@@ -1,77 +1,150 @@
+#include <atomic>
+#include <deque>
+
 #include "pipeline/drift/peel.hpp"
 #include "pipeline/graph/search.hpp"
+#include "pipeline/graph/slots.hpp"
+#include "pipeline/graph/stores.hpp"
 #include "pipeline/sift/sifter.hpp"
 
 namespace beamsift {
 namespace {
 
-class DriftWorker final : public Worker {
+// Each beam is a task for any lane. The lane that finishes a tile's last beam compares them all.
+class DriftPass final : public Pass {
  public:
-  DriftWorker(const DriftPlan& plan, Index core_channels, Lane& lane)
-      : core_channels_(core_channels), engine_(plan, core_channels, lane) {}
+  DriftPass(const DriftPlan& plan, const MemoryPlan& memory, const Search& search, Lanes lanes)
+      : plan_(plan),
+        memory_(memory),
+        search_(search),
+        store_(plan, memory, lanes.calibrating.memory()),
+        calibrator_(plan, store_.calibrator, lanes.calibrating),
+        canceller_(plan.field, store_.canceller, plan.clipping.sigmas, lanes.calibrating),
+        slots_(memory.slots),
+        sifter_(plan) {
+    for (const std::unique_ptr<Lane>& lane : lanes.searching)
+      engines_.emplace_back(plan, memory.core_channels, *lane);
+  }
 
-  Findings search(const Block& block, BlockSamples samples) override {
-    const Tile tile(engine_.plan(), core_channels_, block.tile);
-    Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
+  Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
+    const BeamField& field = plan_.field;
+    const Index place = block.beams.begin;
+    const Index beam = search_.beam_read(place);
+    if (place == 0) round_ = begin_round(block);
+    const Tile& tile = round_->tile;
+
     const Stopwatch watch;
-    const DriftEngine::Usable usable = engine_.calibrate(tile, samples.rows.front(), block.missing.front());
-    findings.times.calibrate = watch.seconds();
+    Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
+    const DriftCalibrator::Usable usable =
+        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->plane(beam));
     samples.views.clear();
     findings.samples.valid = usable.samples;
     for (const auto& [rows, channels] : usable.holes)
-      findings.holes.push_back({block.beams.begin, {rows.shifted(block.spectra.begin), channels}});
-    Peeled peeled = peel(engine_, tile, findings.times);
-    findings.signals = std::move(peeled.hits);
-    findings.dropped = peeled.dropped;
+      findings.holes.push_back({beam, {rows.shifted(block.spectra.begin), channels}});
+
+    // The references are read first, and wait for each other.
+    const Index references = std::ssize(field.references);
+    std::vector<Index> ready;
+    if (place >= references) ready = {beam};
+    if (place + 1 == references) {
+      canceller_.train(round_->beams, findings.cancelling);
+      ready = field.references;
+    }
+    for (const Index other : field.cancels() ? ready : std::vector<Index>{})
+      canceller_.apply({other, other + 1}, findings.cancelling);
+    if (place + 1 == references) ready.push_back(field.mean());
+    findings.times.calibrate = watch.seconds();
+
+    for (const Index other : ready)
+      hand_on(0, [this, round = round_, other](int lane) { return search(*round, other, lane); });
+    if (block.beams.end == plan_.beams) round_.reset();
     return findings;
   }
 
- private:
-  Index core_channels_;
-  DriftEngine engine_;
-};
-
-class DriftCollector final : public Collector {
- public:
-  DriftCollector(const DriftPlan& plan, Index tiles) : plan_(plan), tiles_(tiles), sifter_(plan) {}
-
-  std::vector<Candidate> add(const Block& block, Findings findings) override {
-    sifter_.add(block.window, block.spectra.begin, block.tile, block.beams.begin,
-                std::get<std::vector<Hit>>(findings.signals));
-    const bool complete = block.beams.end == plan_.beams && block.tile + 1 == tiles_;
-    return complete ? sifter_.finish_before(block.window + 1) : std::vector<Candidate>{};
+  std::vector<Candidate> sift(const Block& block) override {
+    if (block.beams.end < plan_.beams || block.tile + 1 < memory_.tiles) return {};
+    const std::lock_guard lock(mutex_);
+    return sifter_.finish_before(block.window + 1);
   }
-  std::vector<Candidate> finish(std::vector<Findings> /*last*/) override {
-    return sifter_.finish_before(kOpenEnded);
-  }
+  std::vector<Candidate> sift_rest() override { return sifter_.finish_before(kOpenEnded); }
+  void abort() override { slots_.abort(); }
 
  private:
+  // All beams of one tile and window.
+  struct Round {
+    Slots::Lease slot;
+    Block block;
+    Tile tile;
+    Stack beams;
+    std::vector<std::vector<Removal>> removed;
+    std::atomic<Index> unsearched;
+
+    float* plane(Index beam) const { return static_cast<float*>(beams.samples) + beam * beams.beam_samples; }
+  };
+
+  std::shared_ptr<Round> begin_round(const Block& block) {
+    const Slots::Lease slot = slots_.take();
+    const Tile tile(plan_, memory_.core_channels, block.tile);
+    const Index searched = plan_.field.searched();
+    return std::unique_ptr<Round>(new Round{slot, block, tile, store_.stack(*slot, tile),
+                                            std::vector<std::vector<Removal>>(searched), searched});
+  }
+
+  Findings search(Round& round, Index beam, int lane) {
+    DriftEngine& engine = engines_[lane];
+    Findings findings;
+    engine.attach(round.tile, round.plane(beam));
+    Peeled peeled = peel(engine, round.tile, findings.times);
+    findings.dropped = peeled.dropped;
+    round.removed[beam] = std::move(peeled.removed);
+    if (--round.unsearched > 0) return findings;
+
+    const Stopwatch watch;
+    std::vector<DriftEvent> events = find_events(engine, round.tile, round.beams, round.removed);
+    findings.times.sift = watch.seconds();
+    const std::lock_guard lock(mutex_);
+    sifter_.add(round.block.window, round.block.spectra.begin, round.block.tile, std::move(events));
+    return findings;
+  }
+
   const DriftPlan& plan_;
-  Index tiles_;
+  const MemoryPlan& memory_;
+  const Search& search_;
+  DriftStore store_;
+  DriftCalibrator calibrator_;
+  Canceller canceller_;
+  std::deque<DriftEngine> engines_;
+  Slots slots_;
+  std::shared_ptr<Round> round_;  // that is being calibrated
+  std::mutex mutex_;
   Sifter sifter_;
 };
 
 class DriftSearch final : public Search {
  public:
-  DriftSearch(const DriftPlan& plan, const MemoryPlan& memory) : plan_(plan), memory_(memory) {}
+  DriftSearch(const DriftPlan& plan, const MemoryPlan& memory)
+      : plan_(plan), memory_(memory), order_(plan.field.references) {
+    for (Index beam = 0; beam < plan.beams; ++beam) {
+      if (!std::ranges::binary_search(plan.field.references, beam)) order_.push_back(beam);
+    }
+  }
 
   const Header& header() const override { return plan_.header; }
   Index windows(Index spectra) const override { return plan_.windows(spectra); }
   Range window(Index index, Index spectra) const override { return plan_.window(index, spectra); }
   Range loaded(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).loaded; }
   Range core(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).core; }
+  Index beam_read(Index place) const override { return order_[place]; }
 
   bool carries_state() const override { return false; }
-  std::unique_ptr<Worker> make_worker(Lane& lane, Range /*beams*/) const override {
-    return std::make_unique<DriftWorker>(plan_, memory_.core_channels, lane);
-  }
-  std::unique_ptr<Collector> make_collector() const override {
-    return std::make_unique<DriftCollector>(plan_, memory_.tiles);
+  std::unique_ptr<Pass> start(Lanes lanes) const override {
+    return std::make_unique<DriftPass>(plan_, memory_, *this, lanes);
   }
 
  private:
   const DriftPlan& plan_;
   MemoryPlan memory_;
+  std::vector<Index> order_;
 };
 
 }  // namespace

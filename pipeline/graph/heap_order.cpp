@@ -11,7 +11,7 @@ HeapOrder::HeapOrder(const Header& header, const MemoryPlan& memory, Lane* lane)
       page_bytes_(memory.buffer.page_bytes()) {
   const Index times = ceil_div(memory.buffer.stripe_spectra, shape_.spectra) + 1;
   const Index sub_bands = memory.buffer.row_bytes / (shape_.channels * sample_bytes_);
-  Arena arena(lane != nullptr ? lane->memory() + memory.worker_bytes : nullptr);
+  Arena arena(lane != nullptr ? lane->memory() + memory.store_bytes : nullptr);
   pages_ = arena.take<std::byte>(memory.block_beams * page_bytes_);
   index_ = arena.take<Index>(memory.block_beams * times * sub_bands);
   bytes_ = arena.bytes();

@@ -4,7 +4,7 @@
 
 namespace beamsift {
 
-// Puts a block's heaps in place, from the buffer's pages into the end of a lane's memory.
+// Puts a block's heaps in place, from the buffer's pages into the end of the calibrating lane's memory.
 class HeapOrder {
  public:
   // With no lane it only counts its memory.

@@ -6,6 +6,7 @@
 #include "pipeline/data/errors.hpp"
 #include "pipeline/drift/workspace.hpp"
 #include "pipeline/graph/heap_order.hpp"
+#include "pipeline/graph/stores.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
@@ -34,17 +35,16 @@ void require_within(const MemoryPlan& memory, const MemoryBudget& budget, const 
       (host ? budget.host_bytes : budget.device_bytes) / kMebibyte, host ? "host" : "device", remedy));
 }
 
-void size_lanes(MemoryPlan& memory, const Header& header, Index worker_bytes, HeapShape heaps) {
+void size_store(MemoryPlan& memory, const Header& header, Index store_bytes, HeapShape heaps) {
   memory.heaps = heaps;
-  memory.worker_bytes = worker_bytes;
-  memory.lane_bytes = worker_bytes + (heaps ? HeapOrder(header, memory, nullptr).bytes() : 0);
+  memory.store_bytes = store_bytes;
+  memory.calibrating_bytes = store_bytes + (heaps ? HeapOrder(header, memory, nullptr).bytes() : 0);
 }
 
-// The beams are shared out among the lanes. One stripe is read and one uploaded while a third is searched.
+// The beams are shared out among the lanes. One stripe is read and one uploaded while a third is cleaned.
 MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Intake intake) {
   constexpr Index kStripes = 3;
-  MemoryPlan memory{
-      .core_channels = plan.header.channels, .tiles = 1, .block_beams = ceil_div(plan.beams, limits.lanes)};
+  MemoryPlan memory{.core_channels = plan.header.channels, .tiles = 1, .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
   buffer.beams = plan.beams;
   buffer.stripe_spectra = spans * plan.span;
@@ -52,10 +52,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
                                                           : std::min(memory.stripes_per_tile, kStripes);
-  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), kStripes * plan.beams) : buffer.pages();
-  memory.lanes = static_cast<int>(memory.beam_groups());
-  size_lanes(memory, plan.header, PulseWorkspace(plan, memory.block_beams, nullptr).bytes, intake.heaps);
-  const Index work_bytes = memory.lanes * memory.lane_bytes;
+  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), 2 * plan.beams) : buffer.pages();
+  memory.lanes = static_cast<int>(std::min<Index>(limits.lanes, plan.beams));
+  memory.slots = limits.has_device ? std::min<Index>(2, memory.stripes_per_tile) : 1;
+  memory.lane_bytes = PulseWorkspace(plan, ceil_div(plan.field.searched(), memory.lanes), nullptr).bytes;
+  size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
+  const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
   memory.device_bytes = limits.has_device ? buffer.device_bytes() + work_bytes : 0;
   return memory;
@@ -88,14 +90,18 @@ struct Planner {
     memory.stripes_per_tile = stream ? windows : ceil_div(header.spectra, buffer.stripe_spectra);
     buffer.stripes = memory.tiles * memory.stripes_per_tile;
     if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ceil_div(lanes, plan.beams));
-    size_lanes(memory, header, Workspace(plan, core_channels, nullptr).bytes, intake.heaps);
+    // Enough for every lane's beam and the one that is being calibrated, unless lanes were given up for room.
+    const Index slots = limits.has_device && lanes > 1 ? 1 + ceil_div(lanes, plan.beams) : 1;
+    memory.slots = std::min(slots, memory.tiles * std::min(windows, slots));
+    memory.lane_bytes = Workspace(plan, core_channels, nullptr).bytes;
+    size_store(memory, header, DriftStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
 
-    const Index work_bytes = memory.lanes * memory.lane_bytes;
+    const Index work_bytes = memory.work_bytes();
     buffer.device_pages = buffer.pages();
     memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
     if (limits.has_device) {
       const Index room = (budget.device_bytes - work_bytes) / buffer.page_bytes();
-      buffer.device_pages = std::min(buffer.pages(), std::max(room, memory.lanes * per_window));
+      buffer.device_pages = std::min(buffer.pages(), std::max(room, per_window));
       memory.device_bytes = buffer.device_bytes() + work_bytes;
     }
     return memory;
@@ -138,7 +144,9 @@ MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const
   while (lanes > 1 && !fits(planner.cut(core, lanes, whole_input), planner.budget)) --lanes;
   MemoryPlan memory = planner.cut(core, lanes, whole_input);
   memory.residency = settings.residency;
-  require_within(memory, planner.budget, "lower window_s or the drift limit");
+  require_within(memory, planner.budget,
+                 plan.beams > 1 ? "lower window_s or the drift limit, or search fewer beams at once"
+                                : "lower window_s or the drift limit");
   return memory;
 }
 

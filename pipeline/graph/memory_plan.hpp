@@ -20,13 +20,18 @@ struct MemoryPlan {
   Index block_beams = 1;
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
-  int lanes = 0;
+  int lanes = 0;    // that search; one more calibrates
+  Index slots = 1;  // for calibrated samples
   HeapShape heaps;
-  Index worker_bytes = 0;
-  Index lane_bytes = 0;  // the worker's, and then room to put heaps in order
+  Index store_bytes = 0;
+  Index calibrating_bytes = 0;  // the store, and then room to put heaps in order
+  Index lane_bytes = 0;
   Index host_bytes = 0;
   Index device_bytes = 0;
 
+  Index work_bytes() const { return calibrating_bytes + lanes * lane_bytes; }
+  // If not, one thread calibrates and searches in turn.
+  bool overlaps() const { return device_bytes > 0; }
   Index beam_groups() const { return ceil_div(buffer.beams, block_beams); }
   Range beams_of(Index group) const {
     return Range{group, group + 1}.scaled(block_beams).within({0, buffer.beams});

@@ -12,7 +12,7 @@ namespace beamsift {
 using Plan = std::variant<DriftPlan, PulsePlan>;
 
 // The one that the settings ask for, or that suits the data. Throws InputError if they cannot be searched.
-inline Plan make_plan(const Header& header, Index beams, const SearchSettings& settings) {
+inline Plan make_plan(const Header& header, const BeamField& beams, const SearchSettings& settings) {
   if (settings.wants_drift(header)) return DriftPlan(header, beams, settings.drift, settings.masks);
   return PulsePlan(header, beams, settings.pulse, settings.masks);
 }

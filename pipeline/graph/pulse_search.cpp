@@ -1,142 +1,175 @@
+#include <deque>
+
+#include "pipeline/graph/burst_board.hpp"
 #include "pipeline/graph/search.hpp"
-#include "pipeline/pulse/tracker.hpp"
-#include "pipeline/sift/pulse_sifter.hpp"
+#include "pipeline/graph/slots.hpp"
+#include "pipeline/graph/stores.hpp"
 
 namespace beamsift {
 namespace {
 
-using Spans = std::vector<SpanPulses>;
-
-// A block is a whole number of spans, and each is searched alone, so the block's size cannot matter.
-class PulseWorker final : public Worker {
+// Follows one lane's beams. Each span is searched alone, so the size of a block cannot matter.
+class PulseWorker {
  public:
-  PulseWorker(const PulsePlan& plan, Range beams, Lane& lane)
-      : first_beam_(beams.begin), engine_(plan, beams.size(), lane), tracker_(engine_) {}
+  PulseWorker(const PulsePlan& plan, Range beams, Lane& lane, BurstBoard& board)
+      : beams_(beams), engine_(plan, beams.size(), lane), tracker_(engine_), board_(board) {}
 
-  Findings search(const Block& block, BlockSamples samples) override {
-    const Index span = engine_.plan().span;
-    const Range rows{0, block.spectra.size()};
-    Findings findings{.signals = Spans{},
-                      .samples = {.all = block.beams.size() * rows.size() * engine_.plan().header.channels}};
-    for (Index first = 0; first < rows.end; first += span) {
-      const Range part = Range{first, first + span}.within(rows);
-      std::vector<SpanInput> inputs;
-      for (std::size_t beam = 0; beam < samples.rows.size(); ++beam) {
-        SpanInput& input = inputs.emplace_back();
-        input.spectra = std::span(samples.rows[beam]).subspan(first, part.size());
-        for (const auto& [spectra, channels] : block.missing[beam]) {
-          if (spectra.overlaps(part))
-            input.missing.push_back({spectra.within(part).shifted(-first), channels});
-        }
-      }
-      clean(inputs, findings);
+  Findings search(std::span<const CleanSpan> spans) {
+    Findings findings;
+    for (const CleanSpan& span : spans) {
+      engine_.append(span, beams_.begin);
       advance(findings, false);
     }
+    sight(findings);
     return findings;
   }
 
   // Sweeps that run off the end still have their first channels in the rings.
-  Findings finish() override {
-    Findings findings{.signals = Spans{}};
+  Findings drain() {
+    Findings findings;
     while (!engine_.drained()) advance(findings, false);
     advance(findings, true);
+    sight(findings);
     return findings;
   }
 
  private:
-  void clean(const std::vector<SpanInput>& inputs, Findings& findings) {
-    const Stopwatch watch;
-    const Index first = engine_.stored();
-    Index beam = first_beam_;
-    for (const SpanUse& use : engine_.clean(inputs)) {
-      findings.samples.valid += use.valid;
-      findings.samples.flagged += use.flagged;
-      findings.samples.zero_dm += use.zero_dm;
-      for (const auto& [spectra, channels] : use.holes)
-        findings.holes.push_back({beam, {spectra.shifted(first), channels}});
-      ++beam;
-    }
-    findings.times.calibrate += watch.seconds();
-  }
-
+  // The span before is sighted after this one's first pass, by when the other lanes have mostly posted it.
   void advance(Findings& findings, bool last) {
     Stopwatch watch;
     const std::vector<Survivor> cells = engine_.search();
     findings.times.search += watch.lap();
+    sight(findings);
+    watch.lap();
+    engine_.reveal();
     tracker_.admit(cells);
     SpanPulses news = tracker_.advance(last);
     for (std::vector<Pulse>* pulses : {&news.found, &news.waiting}) {
-      for (Pulse& pulse : *pulses) pulse.beam += first_beam_;
+      for (Pulse& pulse : *pulses) pulse.beam += beams_.begin;
     }
-    std::get<Spans>(findings.signals).push_back(std::move(news));
+    board_.post(posted_++, news);
     findings.dropped += tracker_.take_dropped();
     findings.times.refine += watch.lap();
   }
 
-  Index first_beam_;
+  void sight(Findings& findings) {
+    if (sighted_ == posted_ || !engine_.plan().field.measures) return;
+    const std::span<Burst> bursts = board_.await(sighted_++);
+    const Stopwatch watch;
+    sight_bursts(engine_, tracker_, beams_.begin, bursts);
+    findings.times.sift += watch.seconds();
+  }
+
+  Range beams_;
   PulseEngine engine_;
   PulseTracker tracker_;
+  BurstBoard& board_;
+  Index posted_ = 0;
+  Index sighted_ = 0;
 };
 
-class PulseCollector final : public Collector {
+// A block has all the beams and a whole number of spans, and is a task for each lane.
+class PulsePass final : public Pass {
  public:
-  explicit PulseCollector(const PulsePlan& plan) : beams_(plan.beams), sifter_(plan) {}
-
-  std::vector<Candidate> add(const Block& block, Findings findings) override {
-    gather(findings);
-    return block.beams.end == beams_ ? sift() : std::vector<Candidate>{};
-  }
-  std::vector<Candidate> finish(std::vector<Findings> last) override {
-    for (const Findings& findings : last) gather(findings);
-    return sift();
-  }
-
- private:
-  void gather(const Findings& findings) {
-    const auto& spans = std::get<Spans>(findings.signals);
-    spans_.resize(spans.size());
-    for (std::size_t i = 0; i < spans.size(); ++i) {
-      std::ranges::copy(spans[i].found, std::back_inserter(spans_[i].found));
-      std::ranges::copy(spans[i].waiting, std::back_inserter(spans_[i].waiting));
+  PulsePass(const PulsePlan& plan, const MemoryPlan& memory, Lanes lanes)
+      : plan_(plan),
+        store_(plan, memory, lanes.calibrating.memory()),
+        cleaner_(plan, store_.cleaner, lanes.calibrating),
+        canceller_(plan.field, store_.canceller, plan.clip_sigmas, lanes.calibrating),
+        slots_(memory.slots),
+        board_(plan, memory.lanes) {
+    const Index searched = plan.field.searched();
+    for (int lane = 0; lane < memory.lanes; ++lane) {
+      workers_.emplace_back(plan, Range{lane * searched / memory.lanes, (lane + 1) * searched / memory.lanes},
+                            *lanes.searching[lane], board_);
     }
   }
 
-  std::vector<Candidate> sift() {
-    std::vector<Candidate> lines;
-    for (SpanPulses& news : std::exchange(spans_, {}))
-      std::ranges::move(sifter_.add(std::move(news)), std::back_inserter(lines));
-    return lines;
+  Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
+    const Slots::Lease slot = slots_.take();
+    const Stopwatch watch;
+    const Range rows{0, block.spectra.size()};
+    Findings findings{.samples = {.all = plan_.beams * rows.size() * plan_.header.channels}};
+    const auto spans = std::make_shared<std::vector<CleanSpan>>();
+    for (Index first = 0; first < rows.end; first += plan_.span) {
+      CleanSpan& span = spans->emplace_back(CleanSpan{store_.span(*slot, first / plan_.span)});
+      clean(block, samples, Range{first, first + plan_.span}.within(rows), span, findings);
+      if (!plan_.field.cancels()) continue;
+      canceller_.train(CleanSpan::shape(plan_, span.samples), findings.cancelling);
+      canceller_.apply(block.beams, findings.cancelling);
+    }
+    samples.views.clear();
+    findings.times.calibrate = watch.seconds();
+    for (int share = 0; share < std::ssize(workers_); ++share)
+      hand_on(share, [this, slot, spans](int lane) { return workers_[lane].search(*spans); });
+    return findings;
   }
 
-  Index beams_;
-  PulseSifter sifter_;
-  Spans spans_;
+  void drain(const HandOn& hand_on) override {
+    for (int share = 0; share < std::ssize(workers_); ++share)
+      hand_on(share, [this](int lane) { return workers_[lane].drain(); });
+  }
+
+  std::vector<Candidate> sift(const Block& block) override {
+    return board_.take_lines(ceil_div(block.spectra.end, plan_.span));
+  }
+  std::vector<Candidate> sift_rest() override { return board_.take_lines(kOpenEnded); }
+  void abort() override {
+    slots_.abort();
+    board_.abort();
+  }
+
+ private:
+  void clean(const Block& block, const BlockSamples& samples, Range part, CleanSpan& span,
+             Findings& findings) {
+    std::vector<SpanInput> inputs;
+    for (Index beam = 0; beam < plan_.beams; ++beam) {
+      SpanInput& input = inputs.emplace_back();
+      input.spectra = std::span(samples.rows[beam]).subspan(part.begin, part.size());
+      for (const auto& [spectra, channels] : block.missing[beam]) {
+        if (spectra.overlaps(part))
+          input.missing.push_back({spectra.within(part).shifted(-part.begin), channels});
+      }
+    }
+    for (Index beam = 0; const SpanUse& use : cleaner_.clean(inputs, span)) {
+      findings.samples.valid += use.valid;
+      findings.samples.flagged += use.flagged;
+      findings.samples.zero_dm += use.zero_dm;
+      for (const auto& [spectra, channels] : use.holes)
+        findings.holes.push_back({beam, {spectra.shifted(block.spectra.begin + part.begin), channels}});
+      ++beam;
+    }
+  }
+
+  const PulsePlan& plan_;
+  PulseStore store_;
+  PulseCleaner cleaner_;
+  Canceller canceller_;
+  Slots slots_;
+  BurstBoard board_;
+  std::deque<PulseWorker> workers_;
 };
 
 class PulseSearch final : public Search {
  public:
-  PulseSearch(const PulsePlan& plan, const MemoryPlan& memory)
-      : plan_(plan), block_spectra_(memory.buffer.stripe_spectra) {}
+  PulseSearch(const PulsePlan& plan, const MemoryPlan& memory) : plan_(plan), memory_(memory) {}
 
   const Header& header() const override { return plan_.header; }
-  Index windows(Index spectra) const override { return ceil_div(spectra, block_spectra_); }
+  Index windows(Index spectra) const override { return ceil_div(spectra, memory_.buffer.stripe_spectra); }
   Range window(Index index, Index spectra) const override {
-    return Range{index, index + 1}.scaled(block_spectra_).within({0, spectra});
+    return Range{index, index + 1}.scaled(memory_.buffer.stripe_spectra).within({0, spectra});
   }
   Range loaded(Index /*tile*/) const override { return plan_.band(); }
   Range core(Index /*tile*/) const override { return plan_.band(); }
 
   bool carries_state() const override { return true; }
-  std::unique_ptr<Worker> make_worker(Lane& lane, Range beams) const override {
-    return std::make_unique<PulseWorker>(plan_, beams, lane);
-  }
-  std::unique_ptr<Collector> make_collector() const override {
-    return std::make_unique<PulseCollector>(plan_);
+  std::unique_ptr<Pass> start(Lanes lanes) const override {
+    return std::make_unique<PulsePass>(plan_, memory_, lanes);
   }
 
  private:
   const PulsePlan& plan_;
-  Index block_spectra_;
+  MemoryPlan memory_;
 };
 
 }  // namespace

@@ -1,16 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <variant>
+#include <span>
 #include <vector>
 
 #include "pipeline/backend/lane.hpp"
+#include "pipeline/beams/cancel_report.hpp"
 #include "pipeline/buffer/multibeam_buffer.hpp"
 #include "pipeline/data/candidate.hpp"
-#include "pipeline/drift/track.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 #include "pipeline/graph/stopwatch.hpp"
-#include "pipeline/pulse/pulse.hpp"
 
 namespace beamsift {
 
@@ -21,13 +21,12 @@ struct HeapPlaces {
   std::vector<Index> starts;  // each beam's Stream::Delivery::heap_starts
 };
 
-// Some beams, one window and one tile: what a lane searches at a time.
+// Some beams, one window and one tile: what is calibrated at a time.
 struct Block {
-  Index number = 0;  // in the order of reading
   Index tile = 0;
   Index window = 0;
   Range spectra;
-  Range beams;
+  Range beams;          // as places in the buffer
   Range times;          // in the buffer
   Index next_time = 0;  // the earliest that a later window or tile needs
   Instant arrived = time_now();
@@ -68,34 +67,42 @@ struct BeamRegion {
   Region region;  // spectra of the observation, channels by rising frequency
 };
 
-// What a lane made of a block.
+// What a stage has to report of some work, other than signals.
 struct Findings {
-  std::variant<std::vector<Hit>, std::vector<SpanPulses>> signals;
   Index dropped = 0;  // seeds that were never measured
   SampleCounts samples;
   std::vector<BeamRegion> holes;  // were read, but hold no data
+  CancelReport cancelling;
   StageTimes times;
 };
 
-// The part of a search that runs on one lane.
-class Worker {
- public:
-  virtual ~Worker() = default;
-
-  // The views are given up once their samples have been read.
-  virtual Findings search(const Block& block, BlockSamples samples) = 0;
-  // After the last block: what it was still holding.
-  virtual Findings finish() { return {}; }
+struct Lanes {
+  Lane& calibrating;
+  std::span<const std::unique_ptr<Lane>> searching;
 };
 
-// The part that sees all findings: each block's in the order of reading, then each worker's last.
-class Collector {
+// A search's way through one unbroken stretch of data. Each function has its stage's thread, and gets the
+// blocks in the order of reading.
+class Pass {
  public:
-  virtual ~Collector() = default;
+  // Work for a searching lane, which is told its number.
+  using Task = std::function<Findings(int)>;
+  // Queues a task: for that lane if the search carries state, and otherwise for any.
+  using HandOn = std::function<void(int, Task)>;
 
-  // Both return the lines that are now complete.
-  virtual std::vector<Candidate> add(const Block& block, Findings findings) = 0;
-  virtual std::vector<Candidate> finish(std::vector<Findings> last) = 0;
+  virtual ~Pass() = default;
+
+  // Waits for room for the result. The views are given up once their samples have been read.
+  virtual Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) = 0;
+  // After the last block.
+  virtual void drain(const HandOn& /*hand_on*/) {}
+
+  // Both return the lines that are complete: once the tasks up to this block's are done, and once all are.
+  virtual std::vector<Candidate> sift(const Block& block) = 0;
+  virtual std::vector<Candidate> sift_rest() = 0;
+
+  // From any thread: makes every wait throw.
+  virtual void abort() = 0;
 };
 
 // One kind of search, as the graph runs it. Its blocks go through the beams, and then through a file's
@@ -112,10 +119,12 @@ class Search {
   virtual Range loaded(Index tile) const = 0;
   virtual Range core(Index tile) const = 0;
 
-  // Whether workers carry state from window to window. If so, each has one block's beams for good.
+  // The beam that has this place in the buffer, and so in the order of reading.
+  virtual Index beam_read(Index place) const { return place; }
+
+  // Whether lanes carry state from window to window. If so, each has its share of the beams for good.
   virtual bool carries_state() const = 0;
-  virtual std::unique_ptr<Worker> make_worker(Lane& lane, Range beams) const = 0;
-  virtual std::unique_ptr<Collector> make_collector() const = 0;
+  virtual std::unique_ptr<Pass> start(Lanes lanes) const = 0;
 };
 
 // The plan must outlive the search.

@@ -30,24 +30,30 @@ void count_from_start(Candidate& line, Index first, const Header& header) {
 
 // One pass of the stages, over the spectra from `first` on.
 struct SearchGraph::Run {
+  // Of a task, or of calibrating a block. A block is numbered after its tasks.
   struct Result {
-    Block block;
+    Index number;
     Findings findings;
-    double busy_s;
+    std::optional<Block> block;
+  };
+  struct Queued {
+    Index number;
+    Pass::Task task;
   };
 
   Run(const SearchGraph& graph, const RunHooks& given, Outcome& sums, Index first_spectrum)
       : hooks(given),
         outcome(sums),
         first(first_spectrum),
-        block_beams(graph.memory_.block_beams),
-        results(graph.memory_.buffer.pages()),
-        last(graph.memory_.lanes) {
+        pass(graph.search_->start({*graph.calibrating_, graph.lanes_})),
+        blocks(graph.memory_.buffer.pages()),
+        results(graph.memory_.buffer.pages()) {
+    // The slots bound the tasks.
     for (int i = 0; i < (graph.search_->carries_state() ? graph.memory_.lanes : 1); ++i)
-      blocks.emplace_back(graph.memory_.buffer.pages());
+      tasks.emplace_back(kOpenEnded);
   }
 
-  BoundedQueue<Block>& queue(Index lane) { return blocks[lane % std::ssize(blocks)]; }
+  BoundedQueue<Queued>& queue(Index lane) { return tasks[lane % std::ssize(tasks)]; }
 
   template <class Reader>
   void take_stripe(Reader& reader) {
@@ -58,19 +64,19 @@ struct SearchGraph::Run {
     unreported_s += watch.seconds();
     for (Block& block : stripe) {
       block.read_s = std::exchange(unreported_s, 0);
-      BoundedQueue<Block>& target = queue(block.beams.begin / block_beams);
-      target.push(std::move(block));
+      blocks.push(std::move(block));
     }
   }
 
   const RunHooks& hooks;
   Outcome& outcome;  // each field is written by one stage only
   Index first;
-  Index block_beams;
-  std::deque<BoundedQueue<Block>> blocks;  // one for all lanes, or one for each if they carry state
+  std::unique_ptr<Pass> pass;  // outlives the tasks
+  BoundedQueue<Block> blocks;
+  std::deque<BoundedQueue<Queued>> tasks;  // one for all lanes, or one for each if they carry state
   BoundedQueue<Result> results;
   BoundedQueue<std::vector<Candidate>> lines{kWindowsAwaitingWrite};
-  std::vector<Findings> last;  // each lane's, once `results` is closed
+
   std::atomic<bool> aborted = false;
   double unreported_s = 0;  // of reading stripes that completed no block
 };
@@ -80,14 +86,21 @@ SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memor
     : search_(std::move(search)),
       memory_(memory),
       pool_(pool),
-      buffer_(memory.buffer, backend.make_residency(memory.buffer, memory.residency)) {
+      buffer_(memory.buffer, backend.make_residency(memory.buffer, memory.residency)),
+      calibrating_(backend.make_lane(memory.calibrating_bytes)) {
   for (int i = 0; i < memory.lanes; ++i) lanes_.push_back(backend.make_lane(memory.lane_bytes));
 }
 
-void SearchGraph::work(Run& run, Index lane) {
-  const std::unique_ptr<Worker> worker = search_->make_worker(*lanes_[lane], memory_.beams_of(lane));
-  while (std::optional<Block> block = run.queue(lane).pop()) {
-    const Stopwatch watch;
+void SearchGraph::calibrate(Run& run) {
+  Index number = 0;
+  const Pass::HandOn hand_on = [&](int lane, Pass::Task task) {
+    if (memory_.overlaps()) {
+      run.queue(lane).push({number++, std::move(task)});
+    } else {
+      run.results.push({number++, task(lane)});
+    }
+  };
+  while (std::optional<Block> block = run.blocks.pop()) {
     buffer_.hint_reading(block->beams, block->times);
     BlockSamples samples;
     double upload_s = 0;
@@ -97,18 +110,18 @@ void SearchGraph::work(Run& run, Index lane) {
       samples.rows.push_back(view->rows());
       upload_s += view->upload_s();
     }
-    if (memory_.heaps) HeapOrder(search_->header(), memory_, lanes_[lane].get()).apply(*block, samples);
-    Findings findings = worker->search(*block, std::move(samples));
+    if (memory_.heaps) HeapOrder(search_->header(), memory_, calibrating_.get()).apply(*block, samples);
+    Findings findings = run.pass->calibrate(*block, std::move(samples), hand_on);
+    if (block->beams.end == memory_.buffer.beams) buffer_.release(block->next_time);
     findings.times.read = block->read_s;
     findings.times.upload = upload_s;
-    run.results.push({std::move(*block), std::move(findings), watch.seconds()});
+    run.results.push({number++, std::move(findings), std::move(block)});
   }
-  if (!run.aborted) run.last[lane] = worker->finish();
+  if (!run.aborted) run.pass->drain(hand_on);
 }
 
-// Takes results in the order that they were read, whichever lane finishes first.
+// Takes results in the order of their numbers, whichever lane finishes first.
 void SearchGraph::sift(Run& run) {
-  const std::unique_ptr<Collector> collector = search_->make_collector();
   const Header& header = search_->header();
   Outcome& outcome = run.outcome;
   const auto send = [&](std::vector<Candidate> lines) {
@@ -120,6 +133,7 @@ void SearchGraph::sift(Run& run) {
     outcome.dropped += findings.dropped;
     outcome.times += findings.times;
     outcome.samples += findings.samples;
+    outcome.cancelling += findings.cancelling;
     for (const auto& [beam, hole] : findings.holes) {
       outcome.holes.add(beam, {{hole.spectra.shifted(run.first), header.reordered(hole.channels)},
                                "the samples are constant or not numbers"});
@@ -129,33 +143,41 @@ void SearchGraph::sift(Run& run) {
   const auto window_blocks = static_cast<double>(memory_.tiles * memory_.beam_groups());
   const double all_blocks = window_blocks * static_cast<double>(search_->windows(header.spectra));
   std::map<Index, Run::Result> early;
-  Index done = 0;
+  Index next = 0;
+  Index blocks = 0;
+  StageTimes times;  // since the last block
   while (std::optional<Run::Result> arrived = run.results.pop()) {
-    const Index number = arrived->block.number;
+    const Index number = arrived->number;
     early.emplace(number, std::move(*arrived));
-    while (early.contains(done)) {
-      const Stopwatch watch;
-      auto [block, findings, busy_s] = std::move(early.extract(done++).mapped());
-      if (block.beams.end == memory_.buffer.beams) buffer_.release(block.next_time);
-      count(findings);
+    while (early.contains(next)) {
+      const Run::Result result = std::move(early.extract(next++).mapped());
+      count(result.findings);
+      times += result.findings.times;
+      run.hooks.activity->step();
+      if (!result.block) continue;
+
+      const Block& block = *result.block;
       const Index fresh =
           block.spectra.end - (block.window > 0 ? search_->window(block.window - 1, kOpenEnded).end : 0);
-      BlockReport report{.share_done = static_cast<double>(done) / all_blocks,
+      const double lanes_s = (times.search + times.refine + times.sift) / memory_.lanes;
+      BlockReport report{.share_done = static_cast<double>(++blocks) / all_blocks,
                          .data_s = static_cast<double>(fresh) * header.spectrum_s / window_blocks,
-                         .busy_s = busy_s / memory_.lanes,
-                         .samples = findings.samples,
-                         .times = findings.times};
-      send(collector->add(block, std::move(findings)));
-      outcome.times.sift += report.times.sift = watch.seconds();
+                         .busy_s = memory_.overlaps() ? std::max({times.upload, times.calibrate, lanes_s})
+                                                      : times.calibrate + lanes_s,
+                         .samples = result.findings.samples,
+                         .times = std::exchange(times, {})};
+      const Stopwatch watch;
+      send(run.pass->sift(block));
+      const double sift_s = watch.seconds();
+      outcome.times.sift += sift_s;
+      report.times.sift += sift_s;
       report.latency_s = seconds_between(block.arrived, time_now());
-      run.hooks.activity->step();
       --run.hooks.activity->blocks;
       if (run.hooks.progress) run.hooks.progress(report);
     }
   }
   if (run.aborted) return;
-  std::ranges::for_each(run.last, count);
-  send(collector->finish(std::move(run.last)));
+  send(run.pass->sift_rest());
   run.lines.close();
 }
 
@@ -166,18 +188,25 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
     run.aborted = true;
     run.lines.abort();
     run.results.abort();
-    for (BoundedQueue<Block>& queue : run.blocks) queue.abort();
+    run.blocks.abort();
+    for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.abort();
+    run.pass->abort();
     buffer_.abort();
     cancel();
   });
 
   stages.start([&] {
     read();
-    for (BoundedQueue<Block>& queue : run.blocks) queue.close();
+    run.blocks.close();
+  });
+  stages.start([&] {
+    calibrate(run);
+    for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.close();
   });
   for (int lane = 0; lane < memory_.lanes; ++lane) {
     stages.start([&, lane] {
-      work(run, lane);
+      while (const std::optional<Run::Queued> queued = run.queue(lane).pop())
+        run.results.push({queued->number, queued->task(lane)});
       if (--busy_lanes == 0) run.results.close();
     });
   }

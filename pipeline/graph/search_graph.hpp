@@ -19,6 +19,7 @@ struct Outcome {
   GapList gaps;   // could not be read
   GapList holes;  // were read, but hold no data
   SampleCounts samples;
+  CancelReport cancelling;
   bool stopped = false;
   StageTimes times;
   Index uploaded_bytes = 0;
@@ -46,10 +47,10 @@ struct RunHooks {
 
 // The stages of one search, each on its own thread:
 //
-//   read -> buffer (uploads on its own stream) -> lanes -> sift -> write
+//   read -> buffer (uploads on its own stream) -> calibrate -> lanes -> sift -> write
 //
-// All sample memory is allocated here, once. The ring's size is the back-pressure: the reader waits
-// for the stripes that the sifter releases. The first error stops every stage and is thrown by run().
+// All sample memory is allocated here, once. It is the back-pressure: the reader waits for a stripe of the
+// ring, and the calibrating stage for a slot. The first error stops every stage and is thrown by run().
 class SearchGraph {
  public:
   SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
@@ -66,13 +67,14 @@ class SearchGraph {
  private:
   struct Run;
   void execute(Run& run, const std::function<void()>& read, const std::function<void()>& cancel);
-  void work(Run& run, Index lane);
+  void calibrate(Run& run);
   void sift(Run& run);
 
   std::unique_ptr<Search> search_;
   MemoryPlan memory_;
   ThreadPool& pool_;
   MultibeamBuffer buffer_;
+  std::unique_ptr<Lane> calibrating_;
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 

@@ -38,7 +38,8 @@ std::vector<Block> StreamReader::read_stripe() {
   const Region region{spectra_.shifted(first_), loaded.blocks(unit).scaled(unit)};
   std::vector<Stream::Delivery> deliveries(stream_.beams());
   pool_.for_each(stream_.beams(), 1, [&](Index beam) {
-    deliveries[beam] = stream_.read(beam, region, buffer_.host_rows(beam, times.begin), pool_);
+    deliveries[beam] =
+        stream_.read(search_.beam_read(beam), region, buffer_.host_rows(beam, times.begin), pool_);
     buffer_.commit(
         beam, times,
         memory_.heaps ? memory_.buffer.row_bytes : loaded.size() * sample_bytes(header.sample_type));
@@ -46,8 +47,7 @@ std::vector<Block> StreamReader::read_stripe() {
 
   std::vector<Block> blocks;
   for (Index group = 0; group < memory_.beam_groups(); ++group) {
-    Block& block = blocks.emplace_back(Block{.number = stripe_ * memory_.beam_groups() + group,
-                                             .tile = tile(),
+    Block& block = blocks.emplace_back(Block{.tile = tile(),
                                              .window = window(),
                                              .spectra = spectra_,
                                              .beams = memory_.beams_of(group),
@@ -62,7 +62,7 @@ std::vector<Block> StreamReader::read_stripe() {
         auto& [spectra, channels] = gap.region;
         missing.push_back({spectra.shifted(-region.spectra.begin), header.reordered(channels)});
         channels = channels.within(header.reordered(search_.core(tile())));
-        gaps_.add(beam, gap);
+        gaps_.add(search_.beam_read(beam), gap);
       }
     }
   }

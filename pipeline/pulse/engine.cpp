@@ -24,8 +24,16 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Lane& lane)
 
 int PulseEngine::first_busy_rung() const {
   int rung = 0;
-  while (rung < plan_.rungs() && searched() >= stored() + plan_.rows.memories[rung]) ++rung;
+  while (rung < plan_.rungs() && searched() >= work_.history.end + plan_.rows.memories[rung]) ++rung;
   return rung;
+}
+
+void PulseEngine::append(const CleanSpan& span, Index first_beam) {
+  const Index beam_samples = CleanSpan::shape(plan_).beam_samples;
+  received_ = work_.history.end + span.spectra;
+  work_.history.end += plan_.span;
+  lane_.append_span({work_.history, span.samples + first_beam * beam_samples, beam_samples});
+  lane_.upload(work_.live, &span.live[first_beam * kParts], beams() * kParts * Index{sizeof(int)});
 }
 
 std::vector<Survivor> PulseEngine::search() {
@@ -38,13 +46,13 @@ std::vector<Survivor> PulseEngine::search() {
                       work_.terms, {stage.first_rows[first_rung], std::ssize(stage.rows)},
                       stage.shift, stage.limit};
     };
-    lane_.descend({work_.cleaning.history, work_.rings, work_.channel_rings, first_rung});
+    lane_.descend({work_.history, work_.rings, work_.channel_rings, first_rung});
     for (std::size_t i = 0; i < rows.stored.size(); ++i)
       lane_.store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
     const Index cells = beams() * rows.cells;
     lane_.clear(work_.cells, cells);
     lane_.search_rows({stage_of(rows.searched, work_.searched_rows), std::ssize(rows.trials), work_.noise,
-                       work_.cleaning.live, rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
+                       work_.live, rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
     found = lane_.compact({work_.cells, cells, work_.scan, work_.survivors, cells});
   }
   ++work_.rings.span_index;
@@ -67,8 +75,7 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
     lane_.upload(work_.requests, requests.data(), count * Index{sizeof(SeriesRequest)});
     lane_.write(work_.offsets, counts);
     lane_.exclusive_scan(work_.offsets, count);
-    lane_.sum_series(
-        {work_.cleaning.history, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
+    lane_.sum_series({revealed_, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
     const Index before = std::ssize(samples);
     samples.resize(before + chunks * kSeriesChunk);
     lane_.download(samples.data() + before, work_.series,
@@ -80,7 +87,7 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
 
 void PulseEngine::erase(std::span<const Erasure> erasures) {
   in_batches(lane_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
-    lane_.erase({work_.cleaning.history, work_.delays, work_.erasures, count});
+    lane_.erase({revealed_, work_.delays, work_.erasures, count});
   });
 }
 

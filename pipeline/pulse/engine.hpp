@@ -3,24 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/backend/lane.hpp"
+#include "pipeline/pulse/cleaner.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
-
-// One beam's part of a span. Regions count spectra from the span's start.
-struct SpanInput {
-  std::span<const std::byte* const> spectra;  // fewer than a span at the end of the data
-  std::vector<Region> missing;
-};
-
-// What cleaning left of it.
-struct SpanUse {
-  Index valid = 0;            // samples
-  Index flagged = 0;          // samples in bad channels and impulses
-  Index zero_dm = 0;          // valid samples that had the common mode subtracted
-  std::vector<Region> holes;  // stretches with no data, other than masks and `missing`
-};
 
 // Puts a lane's operations together into the steps of the pulse search. It follows a fixed set of beams
 // through an observation, a span at a time, and numbers them from 0.
@@ -31,16 +17,19 @@ class PulseEngine {
 
   const PulsePlan& plan() const { return plan_; }
   Index beams() const { return work_.rings.beams; }
-  // The spectra that the history has taken in, and that the first pass has.
-  Index stored() const { return work_.cleaning.history.end; }
+  // The spectra that the first pass has taken in, and those that fits can see.
   Index searched() const { return work_.rings.span_index * plan_.span; }
+  Index stored() const { return revealed_.end; }
   // The stored ones, less those that only fill up the last span.
-  Index received() const { return received_; }
+  Index received() const { return std::min(received_, stored()); }
   // Whether the first pass has seen the last of the stored spectra leave its sums.
   bool drained() const { return first_busy_rung() == plan_.rungs(); }
 
-  // Adds the next span to the history. Its spectra are not read after that.
-  std::vector<SpanUse> clean(std::span<const SpanInput> inputs);
+  // Adds the next span to the history, from the span's beams that start at `first_beam`. It is not read
+  // after the next search().
+  void append(const CleanSpan& span, Index first_beam);
+  // Until this is called, fits see the history as it was before the last append().
+  void reveal() { revealed_ = work_.history; }
   // The first pass over the next span, which holds nothing if it is past the history's end. Returns the
   // cells that have a key, in order of beam.
   std::vector<Survivor> search();
@@ -51,11 +40,11 @@ class PulseEngine {
 
  private:
   int first_busy_rung() const;
-  void unpack(std::span<const SpanInput> inputs);
 
   const PulsePlan& plan_;
   Lane& lane_;
   PulseWorkspace work_;
+  History revealed_ = work_.history;
   Index received_ = 0;
 };
 

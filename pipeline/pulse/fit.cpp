@@ -111,6 +111,12 @@ void test_spectra(PulseTrials& trials, const PulsePlan& plan, const Fits& fits) 
   for (std::size_t i = 0; i < fits.size(); ++i) {
     Pulse& pulse = fits[i]->pulse;
     pulse.shape = is_narrowband(plan, pulse, spectra[i]) ? PulseShape::narrowband : PulseShape::dispersed;
+    std::array<Series::Box, kProfilePieces> coarse;
+    for (Index piece = 0, pieces = std::ssize(spectra[i]); piece < pieces; ++piece) {
+      Series::Box& box = coarse[piece * kProfilePieces / pieces];
+      if (pulse.track.channels.contains(plan.header.channels * piece / pieces)) box = box + spectra[i][piece];
+    }
+    std::ranges::transform(coarse, pulse.spectrum.begin(), &Series::Box::snr);
   }
 }
 
@@ -166,7 +172,11 @@ std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds)
   test_dispersion(trials, plan, passed);
 
   std::vector<Pulse> pulses(fits.size());
-  std::ranges::transform(fits, pulses.begin(), &PulseFit::pulse);
+  std::ranges::transform(fits, pulses.begin(), [](PulseFit& fit) {
+    fit.pulse.baseline = fit.noise.baseline;
+    fit.pulse.variance = fit.noise.variance(fit.pulse.track.width);
+    return fit.pulse;
+  });
   return pulses;
 }
 

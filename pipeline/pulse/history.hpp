@@ -44,18 +44,36 @@ struct History {
   int channels;
   int span;
   Index end;  // the spectra stored so far
+  int spare;  // the oldest spectra of each ring, which the next span may already have replaced
 
   BEAMSIFT_KERNEL std::int16_t* ring(Index beam, int level, Index channel) const {
     return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;
   }
   BEAMSIFT_KERNEL Range held(int level) const {
     const Index newest = end >> level;
-    return {newest > levels[level].length ? newest - levels[level].length : 0, newest};
+    const Index length = levels[level].length - (spare >> level);
+    return {newest > length ? newest - length : 0, newest};
   }
   // Where the newest span starts in a ring.
   BEAMSIFT_KERNEL int newest_span(int level) const {
     return static_cast<int>(((end - span) >> level) % levels[level].length);
   }
+};
+
+// Copies a cleaned span, [beam][channel][time], into the newest of the first level. Rows are 16-byte aligned.
+struct Appending {
+  History history;
+  const std::int16_t* samples;
+  Index beam_samples;
+
+  // `row` counts the channels of all beams.
+  BEAMSIFT_KERNEL const std::int16_t* source(Index row) const {
+    return samples + row / history.channels * beam_samples + row % history.channels * history.span;
+  }
+  BEAMSIFT_KERNEL std::int16_t* target(Index row) const {
+    return history.ring(row / history.channels, 0, row % history.channels) + history.newest_span(0);
+  }
+  BEAMSIFT_KERNEL Index rows() const { return Index{history.beams} * history.channels; }
 };
 
 // Each channel's delay, as a share of the lowest channel's, has this many binary places.

@@ -71,10 +71,11 @@ Index PulsePlan::lookahead(const Header& header, const PulseSettings& settings) 
   return std::max<Index>(rungs.span, std::llround(std::ceil(kFewestWidths * rungs.widest)));
 }
 
-PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
+PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
                      const std::vector<Mask>& masks)
     : header(searchable(input)),
-      beams(beam_count),
+      field(std::move(beam_field)),
+      beams(field.count),
       settings(chosen),
       masked(masked_channels(input, masks)),
       dispersion(input, chosen.dispersion_constant),
@@ -82,6 +83,8 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
   const auto channels = static_cast<double>(header.channels);
   const auto [widest, top, span_spectra] = choose_rungs(header, settings, max_sweep);
   span = span_spectra;
+  spare = field.measures ? span : 0;
+  clip_sigmas = plan_clipping(degrees_of_freedom(header)).sigmas;
   max_width = std::max(widest, max_sweep / channels * 2);
   max_fit_sweep = 1.1 * max_sweep + 2;
 
@@ -100,7 +103,7 @@ PulsePlan::PulsePlan(const Header& input, Index beam_count, const PulseSettings&
                              : std::min(max_fit_sweep / (1 << level), kHeldSmearSamples * channels);
     const Index wanted =
         std::min(std::llround(sweep) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
-    const auto length = static_cast<int>(round_up(wanted + 2, samples) + samples);
+    const auto length = static_cast<int>(round_up(wanted + 2, samples) + samples + (spare >> level));
     // The odd pitch spreads a track's channels over the cache.
     levels.push_back({history_samples, length, static_cast<int>(round_up(length, 64)) + 32});
     history_samples += levels.back().pitch * header.channels;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "pipeline/beams/field.hpp"
 #include "pipeline/data/settings.hpp"
 #include "pipeline/pulse/row_plan.hpp"
 
@@ -14,7 +15,7 @@ constexpr int kNoiseSamples = 1024;
 // size of block. Channels count by rising frequency; times, widths and sweeps are in spectra.
 struct PulsePlan {
   // Throws InputError if the observation is outside the search's limits.
-  PulsePlan(const Header& input, Index beam_count, const PulseSettings& chosen,
+  PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
             const std::vector<Mask>& masks);
 
   // Data that are this long or longer all get the same result from an open-ended plan, and hold a span.
@@ -26,6 +27,7 @@ struct PulsePlan {
   double expected_false_alarms() const;
 
   Header header;
+  BeamField field;
   Index beams;
   PulseSettings settings;
   std::vector<Range> masked;
@@ -37,9 +39,11 @@ struct PulsePlan {
   double max_sweep = 0;
   double max_fit_sweep = 0;  // a little more, so that a fit at the limit is not biased
   float seed_snr = 0;
+  float clip_sigmas = 0;  // for the canceller
 
   std::vector<HistoryLevel> levels;
   Index history_samples = 0;
+  int spare = 0;  // spectra more in each level, so that other beams' bursts can be measured a span late
   RowPlan rows;
 };
 

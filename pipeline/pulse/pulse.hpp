@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "pipeline/pulse/plan.hpp"
@@ -22,6 +23,8 @@ enum class PulseShape {
   narrowband,   // a few channels hold it, and any DM can line up a few blips
 };
 
+constexpr int kProfilePieces = 16;
+
 // A seed, or what a fit has made of one.
 struct Pulse {
   Index beam = 0;
@@ -29,6 +32,11 @@ struct Pulse {
   double snr = 0;
   double valid_fraction = 1;
   PulseShape shape = PulseShape::dispersed;
+  // Of the noise around a fit, as in LocalNoise.
+  double baseline = 0;
+  double variance = 1;
+  // The S/N of a fit that passes, in each equal piece of the whole band; 0 outside its own.
+  std::array<float, kProfilePieces> spectrum{};
 };
 
 // One span's news from some beams.

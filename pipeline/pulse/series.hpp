@@ -17,6 +17,7 @@ class Series {
     static Box of(SeriesSample sample) {
       return {static_cast<double>(sample.sum) / kHistorySigma, static_cast<double>(sample.count)};
     }
+    double snr() const { return sum / std::sqrt(std::max(1.0, count)); }
     Box operator+(Box other) const { return {sum + other.sum, count + other.count}; }
     Box operator-(Box other) const { return {sum - other.sum, count - other.count}; }
   };

@@ -42,6 +42,13 @@ Erasure erasure_of(const PulsePlan& plan, const Pulse& pulse) {
           static_cast<int>(area.channels.end)};
 }
 
+// The share of `track` that lies in `area`.
+double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTrack& track) {
+  return coupling(plan.dispersion, area, track) *
+         std::sqrt(static_cast<double>(area.channels.size()) * area.width /
+                   (static_cast<double>(track.channels.size()) * track.width));
+}
+
 // Whether `weak` is what the erasure of `strong` left: a faint rim, a tail as wide as the pulse, or more of a
 // burst that is beyond the limit on width or DM.
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
@@ -53,9 +60,7 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   PulseTrack rim = footprint(plan, strong);
   rim.width += 2 * weak.track.width;
   rim.time += weak.track.width / 2;
-  const double whole = std::sqrt(static_cast<double>(weak.track.channels.size()) * weak.track.width /
-                                 (static_cast<double>(rim.channels.size()) * rim.width));
-  return coupling(plan.dispersion, rim, weak.track) > 0.5 * whole;
+  return share_inside(plan, rim, weak.track) > 0.5;
 }
 
 // A fit is free to leave the DM range, so that interference is seen for what it is.
@@ -208,7 +213,27 @@ bool PulseTracker::screen() {
   return !snrs.empty();
 }
 
+std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& track) const {
+  double share = 0;
+  double snr = 0;
+  for (const Pulse& old : beams_[beam].erased) {
+    // The whole band is erased with a pulse, which says nothing of what lay outside the pulse's own.
+    PulseTrack area = footprint(plan_, old);
+    area.channels = old.track.channels;
+    share += share_inside(plan_, area, track);
+    snr += old.snr * coupling(plan_.dispersion, old.track, track);
+  }
+  return share > 0.4 ? std::optional(snr) : std::nullopt;
+}
+
 SpanPulses PulseTracker::advance(bool last) {
+  // These have had their last chance to cover another beam's burst.
+  for (Beam& beam : beams_) {
+    std::erase_if(beam.erased, [&](const Pulse& old) {
+      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_sweep +
+                        2 * plan_.span;
+    });
+  }
   now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
   for (Beam& beam : beams_)
     beam.fits_left =
@@ -223,12 +248,6 @@ SpanPulses PulseTracker::advance(bool last) {
     std::ranges::transform(leaders, seeds.begin(), &Seed::pulse);
     settle(leaders, fit_pulses(engine_, seeds), news.found);
     if (!screen() && leaders.empty()) break;
-  }
-  for (Beam& beam : beams_) {
-    std::erase_if(beam.erased, [&](const Pulse& old) {
-      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_sweep +
-                        2 * plan_.span;
-    });
   }
   return news;
 }

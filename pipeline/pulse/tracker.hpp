@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -24,6 +25,9 @@ class PulseTracker {
   void admit(const std::vector<Survivor>& cells);
   // Fits what can be fitted now; if `last`, everything.
   SpanPulses advance(bool last);
+
+  // If the beam's erased pulses took much of the track with them: the S/N that they would have given it.
+  std::optional<double> erased_snr(Index beam, const PulseTrack& track) const;
 
   // The seeds that the budget has dropped since the last call.
   Index take_dropped() { return std::exchange(dropped_, 0); }

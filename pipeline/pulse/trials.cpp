@@ -93,8 +93,8 @@ int PulseTrials::choose_level(const PulseTrack& track, double samples, double be
   const double oldest = std::max(0.0, track.time_at(plan_.dispersion.share(track.channels.end - 1)) - before);
   const double age = static_cast<double>(engine_.stored()) - oldest;
   int level = 0;
-  while (level + 1 < plan_.rungs() &&
-         (samples * unit_of(level + 1) <= track.width || plan_.levels[level].length * unit_of(level) < age))
+  while (level + 1 < plan_.rungs() && (samples * unit_of(level + 1) <= track.width ||
+                                       plan_.levels[level].length * unit_of(level) - plan_.spare < age))
     ++level;
   return level;
 }
@@ -221,6 +221,27 @@ std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index piec
     }
   }
   return boxes;
+}
+
+void PulseTrials::sum_tracks(Fits fits) {
+  Batch batch;
+  for (const PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const int level = choose_level(track, 12, track.width);
+    const Index first = samples_in(track.time - track.width / 2, level);
+    batch.add(fit->pulse.beam, level, track.channels, track.sweep,
+              {first, first + width_in(track.width, level)});
+  }
+  batch.run(engine_);
+  for (PulseFit* fit : fits) {
+    const SeriesRequest request = batch.upcoming();
+    Series::Box box;
+    for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
+    Pulse& pulse = fit->pulse;
+    box.sum -= baseline_on(fit->noise, request.level) * box.count;
+    pulse.snr = box.snr() / std::sqrt(fit->noise.variance(pulse.track.width));
+    pulse.valid_fraction = box.count / static_cast<double>(request.length * pulse.track.channels.size());
+  }
 }
 
 void PulseTrials::fit_band(Fits fits) {

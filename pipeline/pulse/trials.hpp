@@ -48,6 +48,8 @@ class PulseTrials {
   explicit PulseTrials(PulseEngine& engine) : engine_(engine), plan_(engine.plan()) {}
 
   void measure_noise(Fits fits);
+  // Gives each fit the S/N and valid fraction of its track, as it is.
+  void sum_tracks(Fits fits);
   // Moves each fit to its best DM, width and time.
   void fit_shape(Fits fits, const ShapeGrid& grid);
   // Moves each fit to no sweep at all, at the best time of those that its track covers.

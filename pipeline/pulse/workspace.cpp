@@ -4,10 +4,8 @@
 
 namespace beamsift {
 
-PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory) : cleaning{} {
+PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory) {
   const RowPlan& rows = plan.rows;
-  const Index channels = beams * plan.header.channels;
-  const Index times = beams * plan.span;
   Arena arena(memory);
 
   levels = arena.take<HistoryLevel>(plan.rungs());
@@ -24,40 +22,18 @@ PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* me
   rings = {arena.take<std::int16_t>(beams * ring_samples), ring_samples, static_cast<int>(beams), plan.span,
            0};
   noise = arena.take<RowNoise>(beams * std::ssize(rows.trials));
-  states = {arena.take<ChannelState>(channels), arena.take<ChannelState>(channels)};
-  cleaning.modes = arena.take<CommonMode>(beams);
-  cleaning.live = arena.take<int>(beams * kParts);
   carried_words = (arena.bytes() - tables_end) / 8;
 
-  cleaning.history = {.samples = arena.take<std::int16_t>(beams * plan.history_samples),
-                      .beam_samples = plan.history_samples,
-                      .levels = levels,
-                      .level_count = plan.rungs(),
-                      .beams = static_cast<int>(beams),
-                      .channels = static_cast<int>(plan.header.channels),
-                      .span = plan.span,
-                      .end = 0};
-  spectra = arena.take<const std::byte*>(times);
-  blanks = arena.take<Blank>(kBatch);
-  cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
-                    cleaning.history.channels};
-  cleaning.saturated = plan.header.saturated_value();
-  cleaning.enabled = plan.settings.clean;
-  // Half of the lowest DM that must never be removed: a short window sees less than the true lag.
-  constexpr double kImpulseDm = 2.5;
-  for (int quarter = 0; quarter < kQuarters; ++quarter) {
-    cleaning.impulse_delays[quarter] = static_cast<float>(
-        plan.dispersion.sweep_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
-  }
-  cleaning.slices = arena.take<Slice>(channels * kSlices);
-  cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
-  cleaning.uses = arena.take<ChannelUse>(channels);
-  cleaning.quarters = arena.take<QuarterSums>(times);
-  cleaning.means = arena.take<float>(times);
-  cleaning.weights = arena.take<float>(times * kQuarters);
-  cleaning.impulses = arena.take<std::uint8_t>(times);
-  cleaning.tallies = arena.take<int>(times);
-
+  history = {.samples = arena.take<std::int16_t>(beams * plan.history_samples),
+             .beam_samples = plan.history_samples,
+             .levels = levels,
+             .level_count = plan.rungs(),
+             .beams = static_cast<int>(beams),
+             .channels = static_cast<int>(plan.header.channels),
+             .span = plan.span,
+             .end = 0,
+             .spare = plan.spare};
+  live = arena.take<int>(beams * kParts);
   cells = arena.take<std::uint64_t>(beams * rows.cells);
   scan = arena.take<Index>(beams * rows.cells + 1);
   survivors = arena.take<Survivor>(beams * rows.cells);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "pipeline/backend/primitives.hpp"
@@ -10,7 +9,7 @@ namespace beamsift {
 
 // Where one lane's arrays lie, for the beams that it follows through an observation.
 struct PulseWorkspace {
-  static constexpr Index kBatch = 8192;  // of blanks, erasures or series
+  static constexpr Index kBatch = 8192;  // of erasures or series
   static constexpr Index kChunkBatch = 16384;
 
   // With no memory it only counts `bytes`.
@@ -29,11 +28,9 @@ struct PulseWorkspace {
   Index carried_words;
   Rings rings;
   RowNoise* noise;
-  std::array<ChannelState*, 2> states;  // spans write to each in turn
 
-  const std::byte** spectra;
-  Blank* blanks;
-  Cleaning cleaning;
+  History history;
+  int* live;
   std::uint64_t* cells;
   Index* scan;
   Survivor* survivors;

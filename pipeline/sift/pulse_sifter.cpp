@@ -5,79 +5,104 @@
 #include <tuple>
 
 namespace beamsift {
+namespace {
+
+// Lowest for the pulse that gives a burst its line: the strongest, and the mean's only if no beam has one.
+auto rank(const BeamField& field, const Pulse& pulse) {
+  return std::tuple(pulse.beam == field.mean(), -pulse.snr, pulse.beam, pulse.track.time);
+}
+
+}  // namespace
 
 double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
   constexpr double kSame = 0.4;
-  // Beams see different parts of a burst's spectrum, so only the tracks are compared.
+  // Beams see different parts of a burst's spectrum, so the tracks are compared over the channels of the one
+  // that would lose its line. Interference may lie on a burst's track for a few of the burst's.
   PulseTrack a = burst.strongest.track;
   PulseTrack b = pulse.track;
-  const auto over = [&](Range channels) {
-    a.channels = b.channels = channels;
-    return coupling(plan_.dispersion, a, b);
-  };
-  const double shared = std::max(over(burst.strongest.track.channels), over(pulse.track.channels));
-  return shared > kSame && std::ranges::count(burst.beams, pulse.beam, &BeamSnr::beam) == 0 ? shared : 0;
+  a.channels = b.channels =
+      rank(plan_.field, pulse) < rank(plan_.field, burst.strongest) ? a.channels : b.channels;
+  const double shared = coupling(plan_.dispersion, a, b);
+  return shared > kSame && burst.sightings[pulse.beam].kind != Sighting::Kind::fitted ? shared : 0;
 }
 
-Candidate PulseSifter::describe(Burst burst) const {
-  const Header& header = plan_.header;
+void PulseSifter::place(const Pulse& pulse) {
+  const BeamField& field = plan_.field;
+  const auto alike = [&](const Held& held) { return likeness(held.burst, pulse); };
+  auto held = field.count > 1 ? std::ranges::max_element(open_, {}, alike) : open_.end();
+  if (held == open_.end() || alike(*held) == 0) {
+    // That burst was measured in this beam too. Had this been much stronger, it would have waited for it.
+    const auto repeats = [&](const Held& old) {
+      return alike(old) > 0 && (pulse.beam == field.mean() || pulse.snr < 1.25 * old.burst.strongest.snr);
+    };
+    if (std::ranges::any_of(given_, repeats)) return;
+    held = open_.insert(open_.end(), {{pulse, std::vector<Sighting>(field.searched())}});
+  }
+  Burst& burst = held->burst;
+  burst.sightings[pulse.beam] = {Sighting::Kind::fitted, static_cast<float>(pulse.snr)};
+  held->fits.push_back(pulse);
+  if (rank(field, pulse) < rank(field, burst.strongest)) burst.strongest = pulse;
+}
+
+std::vector<Burst> PulseSifter::add(SpanPulses news) {
+  constexpr Index kRememberedSpans = 2;
+  std::erase_if(given_, [](const Held& old) { return old.spans >= kRememberedSpans; });
+  for (Held& old : given_) ++old.spans;
+  std::ranges::sort(news.found, {}, [&](const Pulse& pulse) { return rank(plan_.field, pulse); });
+  for (const Pulse& pulse : news.found) place(pulse);
+
+  std::vector<Burst> bursts;
+  const double longest_hold = 2 + plan_.max_fit_sweep / plan_.span;
+  for (Held& held : std::exchange(open_, {})) {
+    const bool awaited =
+        std::ranges::any_of(news.waiting, [&](const Pulse& seed) { return likeness(held.burst, seed) > 0; });
+    if (awaited && static_cast<double>(++held.spans) < longest_hold) {
+      open_.push_back(std::move(held));
+      continue;
+    }
+    for (const Pulse& fit : held.fits) {
+      held.burst.sightings[fit.beam].shared_snr =
+          static_cast<float>(fit.snr * coupling(plan_.dispersion, fit.track, held.burst.strongest.track));
+    }
+    if (plan_.field.measures) given_.push_back({held.burst});
+    bursts.push_back(std::move(held.burst));
+  }
+  std::ranges::stable_sort(bursts, {}, [](const Burst& burst) { return burst.strongest.track.time; });
+  return bursts;
+}
+
+std::optional<Candidate> burst_line(const PulsePlan& plan, const Burst& burst) {
+  const Header& header = plan.header;
   const Pulse& pulse = burst.strongest;
   const PulseTrack& track = pulse.track;
   const auto mhz = [&](double channel) { return header.frequency_mhz(header.reordered(channel)); };
-  std::ranges::sort(burst.beams, {}, &BeamSnr::beam);
+  const Coincidence coincidence(plan.field, burst.sightings, pulse.beam, 1 - 1 / pulse.variance);
+  if (coincidence.redundant) return std::nullopt;
   Candidate line{.kind = SignalKind::pulse,
-                 .name = fmt::format("t{}b{}s{}c{}", std::llround(track.time), pulse.beam,
+                 .name = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam,
                                      std::llround(track.sweep), track.channels.begin),
-                 .reason = at_dm_limit(plan_, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
+                 .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
                  .snr = pulse.snr,
-                 .beam = pulse.beam,
-                 .beams = std::move(burst.beams),
                  .time_s = track.time * header.spectrum_s,
                  .frequency_mhz = mhz(static_cast<double>(header.channels - 1)),
-                 .dm = plan_.dispersion.dm_of(track.sweep),
+                 .dm = plan.dispersion.dm_of(track.sweep),
                  .width_s = track.width * header.spectrum_s,
                  .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
                  .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5),
                  .valid_fraction = pulse.valid_fraction};
+  const auto veto = [&](std::string reason) {
+    line.verdict = Verdict::rfi;
+    line.reason = std::move(reason);
+  };
   if (pulse.shape == PulseShape::narrowband) {
-    line.reason = "narrowband: a few channels hold its power";
-  } else if (line.dm < plan_.settings.rfi_dm) {
-    line.reason = fmt::format("low DM: under {}", plan_.settings.rfi_dm);
+    veto("narrowband: a few channels hold its power");
+  } else if (line.dm < plan.settings.rfi_dm) {
+    veto(fmt::format("low DM: under {}", plan.settings.rfi_dm));
   } else if (pulse.shape == PulseShape::undispersed) {
-    line.reason = "low DM: DM 0 fits as well";
-  } else {
-    return line;
+    veto("low DM: DM 0 fits as well");
   }
-  line.verdict = Verdict::rfi;
+  coincidence.mark(line);
   return line;
-}
-
-std::vector<Candidate> PulseSifter::add(SpanPulses news) {
-  std::ranges::sort(news.found, {},
-                    [](const Pulse& pulse) { return std::tuple(-pulse.snr, pulse.beam, pulse.track.time); });
-  for (const Pulse& pulse : news.found) {
-    const auto alike = [&](const Burst& burst) { return likeness(burst, pulse); };
-    auto burst = plan_.beams > 1 ? std::ranges::max_element(open_, {}, alike) : open_.end();
-    if (burst == open_.end() || alike(*burst) == 0) burst = open_.insert(open_.end(), {pulse, {}});
-    burst->beams.push_back({pulse.beam, pulse.snr});
-    if (pulse.snr > burst->strongest.snr) burst->strongest = pulse;
-  }
-
-  std::vector<Candidate> lines;
-  const double longest_hold = 2 + plan_.max_fit_sweep / plan_.span;
-  std::vector<Burst> held;
-  for (Burst& burst : open_) {
-    const bool awaited =
-        std::ranges::any_of(news.waiting, [&](const Pulse& seed) { return likeness(burst, seed) > 0; });
-    if (awaited && static_cast<double>(++burst.spans_held) < longest_hold) {
-      held.push_back(std::move(burst));
-    } else {
-      lines.push_back(describe(std::move(burst)));
-    }
-  }
-  open_ = std::move(held);
-  std::ranges::stable_sort(lines, {}, &Candidate::time_s);
-  return lines;
 }
 
 }  // namespace beamsift

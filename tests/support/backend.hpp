@@ -19,12 +19,12 @@ Backend& backend();
 class Bench {
  public:
   explicit Bench(Index bytes = 64 * kMebibyte)
-      : lane(backend().make_lane(bytes)), arena_(lane->memory()), bytes_(bytes) {}
+      : lane(backend().make_lane(bytes)), arena(lane->memory()), bytes_(bytes) {}
 
   template <class T>
   T* put(const std::vector<T>& values) {
-    T* array = arena_.take<T>(std::ssize(values));
-    if (arena_.bytes() > bytes_) throw std::bad_alloc();
+    T* array = arena.take<T>(std::ssize(values));
+    if (arena.bytes() > bytes_) throw std::bad_alloc();
     lane->write(array, values);
     return array;
   }
@@ -36,9 +36,9 @@ class Bench {
   }
 
   std::unique_ptr<Lane> lane;
+  Arena arena;
 
  private:
-  Arena arena_;
   Index bytes_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "pipeline/drift/calibrator.hpp"
 #include "tests/support/catch.hpp"
 
 std::ostream& beamsift::operator<<(std::ostream& out, const Candidate& line) {
@@ -43,7 +44,7 @@ Tone tone_at(const Header& header, double channel, double rate, double snr, doub
 }
 
 Found search(const std::vector<Source*>& beams, const Search& how) {
-  const DriftPlan plan(beams.front()->header(), std::ssize(beams), how.drift, how.masks);
+  const DriftPlan plan(beams.front()->header(), {std::ssize(beams), how.beams}, how.drift, how.masks);
   return run_graph(plan, beams, how.buffer, *how.on);
 }
 
@@ -58,13 +59,17 @@ Candidate line_of(const Found& found, const Header& header, const Tone& tone) {
 
 Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const std::vector<Mask>& masks)
     : plan(frame.header(), 1, settings, masks),
-      bench(Workspace(plan, plan.band().size(), nullptr).bytes + std::ssize(frame.samples) * 4 + kMebibyte),
+      bench(Workspace(plan, plan.band().size(), nullptr).bytes),
+      store(std::ssize(frame.samples) * 16 + 16 * kMebibyte),
       engine(plan, plan.band().size(), *bench.lane) {
-  std::byte* samples = bench.lane->memory() + Workspace(plan, plan.band().size(), nullptr).bytes;
-  bench.lane->write(reinterpret_cast<float*>(samples), frame.samples);
+  const Tile tile(plan, plan.band().size(), 0);
+  DriftCalibrator calibrator(plan, {plan, plan.band().size(), store.arena}, *store.lane);
+  const auto* samples = reinterpret_cast<const std::byte*>(store.put(frame.samples));
   std::vector<const std::byte*> rows(plan.tree.spectra);
   for (Index row = 0; row < plan.tree.spectra; ++row) rows[row] = samples + row * plan.band().size() * 4;
-  valid = engine.calibrate(Tile(plan, plan.band().size(), 0), rows, {}).samples;
+  auto* plane = store.room<float>(tile.plane.size() * plan.tree.spectra);
+  valid = calibrator.calibrate(tile, rows, {}, plane).samples;
+  engine.attach(tile, plane);
 }
 
 std::vector<std::vector<double>> Calibrated::samples() {

@@ -43,6 +43,7 @@ Tone tone_at(const Header& header, double channel, double rate, double snr, doub
 struct Search {
   DriftSettings drift{};
   std::vector<Mask> masks{};
+  BeamSettings beams{};
   BufferSettings buffer{};
   Backend* on = &backend();
 };
@@ -82,6 +83,7 @@ struct Calibrated {
 
   DriftPlan plan;
   Bench bench;
+  Bench store;
   DriftEngine engine;
   Index valid = 0;
 };

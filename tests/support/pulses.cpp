@@ -21,7 +21,7 @@ void raise(Frame& frame, Region region, double sigmas) {
 }
 
 Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how) {
-  const PulsePlan plan(beams.front()->header(), std::ssize(beams), how.pulse, how.masks);
+  const PulsePlan plan(beams.front()->header(), {std::ssize(beams), how.beams}, how.pulse, how.masks);
   return run_graph(plan, beams, how.buffer, *how.on);
 }
 
@@ -39,18 +39,23 @@ Candidate line_of(const Found& found, const Header& header, const DispersedPulse
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
     : plan(frame.header(), 1, settings, {}),
-      bench(PulseWorkspace(plan, 1, nullptr).bytes + std::ssize(frame.samples) * 4),
-      engine(plan, 1, *bench.lane) {
-  std::byte* samples = bench.lane->memory() + PulseWorkspace(plan, 1, nullptr).bytes;
-  bench.lane->write(reinterpret_cast<float*>(samples), frame.samples);
+      bench(PulseWorkspace(plan, 1, nullptr).bytes),
+      engine(plan, 1, *bench.lane),
+      store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
+      cleaner_(plan, {plan, store_.arena}, *store_.lane),
+      span_{store_.room<std::int16_t>(CleanSpan::shape(plan).beam_samples)} {
+  const auto* samples = reinterpret_cast<const std::byte*>(store_.put(frame.samples));
   for (Index row = 0; row < plan.header.spectra; ++row)
     rows_.push_back(samples + row * plan.header.channels * 4);
 }
 
 std::vector<Survivor> FedEngine::step() {
   const Range next = Range{0, plan.span}.shifted(engine.searched()).within({0, plan.header.spectra});
-  if (!next.empty())
-    engine.clean(std::vector{SpanInput{std::span(rows_).subspan(next.begin, next.size()), {}}});
+  if (!next.empty()) {
+    cleaner_.clean(std::vector{SpanInput{std::span(rows_).subspan(next.begin, next.size()), {}}}, span_);
+    engine.append(span_, 0);
+    engine.reveal();
+  }
   return engine.search();
 }
 

@@ -16,6 +16,7 @@ void raise(Frame& frame, Region region, double sigmas);
 struct PulseSearch {
   PulseSettings pulse{.dm_max = 1000};
   std::vector<Mask> masks{};
+  BeamSettings beams{};
   BufferSettings buffer{};
   Backend* on = &backend();
 };
@@ -46,6 +47,9 @@ struct FedEngine {
   PulseEngine engine;
 
  private:
+  Bench store_;
+  PulseCleaner cleaner_;
+  CleanSpan span_;
   std::vector<const std::byte*> rows_;
 };
 

@@ -1,5 +1,6 @@
+#include "pipeline/pulse/cleaner.hpp"
+
 #include "pipeline/backend/batches.hpp"
-#include "pipeline/pulse/engine.hpp"
 
 namespace beamsift {
 namespace {
@@ -50,7 +51,59 @@ SpanUse describe_use(const PulsePlan& plan, const SpanInput& input, std::span<co
 
 }  // namespace
 
-void PulseEngine::unpack(std::span<const SpanInput> inputs) {
+Stack CleanSpan::shape(const PulsePlan& plan, std::int16_t* samples) {
+  const Index width = plan.header.channels * plan.span;
+  return {samples, true, Stack::spacing(width), 1, width, round_up(kPatchSamples, plan.span)};
+}
+
+PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
+  const Index channels = plan.beams * plan.header.channels;
+  const Index times = plan.beams * plan.span;
+
+  const Index start = arena.bytes();
+  carried = arena.take<std::uint64_t>(0);
+  states = {arena.take<ChannelState>(channels), arena.take<ChannelState>(channels)};
+  cleaning.modes = arena.take<CommonMode>(plan.beams);
+  carried_words = (arena.bytes() - start) / 8;
+
+  level = arena.take<HistoryLevel>(1);
+  cleaning.history = {.beam_samples = CleanSpan::shape(plan).beam_samples,
+                      .levels = level,
+                      .level_count = 1,
+                      .beams = static_cast<int>(plan.beams),
+                      .channels = static_cast<int>(plan.header.channels),
+                      .span = plan.span,
+                      .end = plan.span};
+  cleaning.live = arena.take<int>(plan.beams * kParts);
+  spectra = arena.take<const std::byte*>(times);
+  blanks = arena.take<Blank>(kBlankBatch);
+  cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
+                    cleaning.history.channels};
+  cleaning.saturated = plan.header.saturated_value();
+  cleaning.enabled = plan.settings.clean;
+  // Half of the lowest DM that must never be removed: a short window sees less than the true lag.
+  constexpr double kImpulseDm = 2.5;
+  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+    cleaning.impulse_delays[quarter] = static_cast<float>(
+        plan.dispersion.sweep_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
+  }
+  cleaning.slices = arena.take<Slice>(channels * kSlices);
+  cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
+  cleaning.uses = arena.take<ChannelUse>(channels);
+  cleaning.quarters = arena.take<QuarterSums>(times);
+  cleaning.means = arena.take<float>(times);
+  cleaning.weights = arena.take<float>(times * kQuarters);
+  cleaning.impulses = arena.take<std::uint8_t>(times);
+  cleaning.tallies = arena.take<int>(times);
+}
+
+PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work, Lane& lane)
+    : plan_(plan), lane_(lane), work_(work) {
+  lane.write(work.level, {HistoryLevel{0, plan.span, plan.span}});
+  lane.clear(work.carried, work.carried_words);
+}
+
+void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
   const Plane plane = work_.cleaning.plane;
   std::vector<const std::byte*> spectra;
   spectra.reserve(plane.rows);
@@ -71,41 +124,50 @@ void PulseEngine::unpack(std::span<const SpanInput> inputs) {
       blanks.push_back({static_cast<int>(channels.begin), static_cast<int>(channels.end),
                         static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
     }
-    in_batches<Blank>(lane_, blanks, work_.blanks, PulseWorkspace::kBatch,
+    in_batches<Blank>(lane_, blanks, work_.blanks, Workspace::kBlankBatch,
                       [&](Index count) { lane_.blank(part, work_.blanks, count); });
   };
   std::vector<Region> regions;
   regions.reserve(plan_.masked.size());
   for (const Range& masked : plan_.masked) regions.push_back({{0, plane.rows}, masked});
   blank(plane, regions);
-  for (Index beam = 0; beam < beams(); ++beam) {
+  for (Index beam = 0; beam < plan_.beams; ++beam) {
     regions = inputs[beam].missing;
     regions.push_back({{std::ssize(inputs[beam].spectra), plan_.span}, plan_.band()});
     blank({plane.row(beam * plan_.span), plan_.span, plane.width}, regions);
   }
 }
 
-std::vector<SpanUse> PulseEngine::clean(std::span<const SpanInput> inputs) {
+std::vector<SpanUse> PulseCleaner::clean(std::span<const SpanInput> inputs, CleanSpan& span) {
   unpack(inputs);
   Cleaning& cleaning = work_.cleaning;
-  received_ = stored() + std::ssize(inputs.front().spectra);
-  cleaning.history.end += plan_.span;
+  cleaning.history.samples = span.samples;
   std::swap(work_.states[0], work_.states[1]);
   cleaning.earlier_states = work_.states[0];
   cleaning.states = work_.states[1];
   cleaning.again = false;
   lane_.measure_channels(cleaning);
   lane_.remove_common_mode(cleaning);
-  const std::vector<CommonMode> modes = lane_.read(cleaning.modes, beams());
+  const std::vector<CommonMode> modes = lane_.read(cleaning.modes, plan_.beams);
   cleaning.again = true;
   if (std::ranges::count(modes, 1, &CommonMode::subtract) > 0) lane_.measure_channels(cleaning);
   lane_.store_span(cleaning);
+
+  span.spectra = std::ssize(inputs.front().spectra);
+  span.live = lane_.read(cleaning.live, plan_.beams * kParts);
+  span.live.resize(plan_.field.searched() * kParts);
+  for (const Index beam : plan_.field.references) {
+    for (int part = 0; part < kParts; ++part) {
+      int& in_mean = span.live[plan_.field.mean() * kParts + part];
+      in_mean = std::max(in_mean, span.live[beam * kParts + part]);
+    }
+  }
 
   const std::vector<int> tallies = lane_.read(cleaning.tallies, cleaning.plane.rows);
   const std::vector<ChannelUse> uses = lane_.read(cleaning.uses, cleaning.channel_count());
   const Index channels = plan_.header.channels;
   std::vector<SpanUse> result;
-  for (Index beam = 0; beam < beams(); ++beam) {
+  for (Index beam = 0; beam < plan_.beams; ++beam) {
     result.push_back(describe_use(plan_, inputs[beam],
                                   std::span(tallies).subspan(beam * plan_.span, plan_.span),
                                   std::span(uses).subspan(beam * channels, channels)));

@@ -1,12 +1,33 @@
-#include "pipeline/drift/engine.hpp"
+#include "pipeline/drift/calibrator.hpp"
+
+#include "pipeline/backend/batches.hpp"
 
 namespace beamsift {
 
-std::vector<Blank> DriftEngine::unusable_samples(const Tile& tile, std::span<const Region> missing) const {
-  const Range window{0, plane_.rows};
+DriftCalibrator::Workspace::Workspace(const DriftPlan& plan, Index core_channels, Arena& arena) {
+  const TileWidths widths(plan, core_channels);
+  const Index spectra = plan.tree.spectra;
+  rows = arena.take<const std::byte*>(spectra);
+  blanks = arena.take<Blank>(kBlankBatch);
+  const Index segment_count = plan.layout.max_segments(widths.loaded);
+  const Index piece_count = plan.layout.max_pieces(widths.loaded);
+  const Index systems = 2 * spectra * piece_count;
+  segments = arena.take<Segment>(segment_count);
+  pieces = arena.take<Piece>(piece_count);
+  noise = arena.take<SegmentNoise>(spectra * segment_count);
+  bandpasses = arena.take<Bandpass>(spectra * piece_count);
+  matrices = arena.take<double>(systems * kBandpassTerms * kBandpassTerms);
+  corrections = arena.take<double>(systems * kBandpassTerms);
+  singular = arena.take<int>(systems);
+  valid = arena.take<std::uint64_t>(1);
+}
+
+std::vector<Blank> DriftCalibrator::unusable_samples(const Tile& tile,
+                                                     std::span<const Region> missing) const {
+  const Range window{0, plan_.tree.spectra};
   std::vector<Blank> blanks;
   const auto add = [&](Region region) {
-    const Range columns = region.channels.within(tile.loaded).shifted(-first_channel_);
+    const Range columns = region.channels.within(tile.loaded).shifted(-tile.plane.begin);
     const Range rows = region.spectra.within(window);
     if (columns.empty() || rows.empty()) return;
     blanks.push_back({static_cast<int>(columns.begin), static_cast<int>(columns.end),
@@ -24,26 +45,27 @@ std::vector<Blank> DriftEngine::unusable_samples(const Tile& tile, std::span<con
   return blanks;
 }
 
-DriftEngine::Usable DriftEngine::calibrate(const Tile& tile, const std::vector<const std::byte*>& rows,
-                                           std::span<const Region> missing) {
-  first_channel_ = tile.plane.begin;
-  plane_ = {work_.plane, plan_.tree.spectra, static_cast<int>(tile.plane.size())};
+DriftCalibrator::Usable DriftCalibrator::calibrate(const Tile& tile,
+                                                   const std::vector<const std::byte*>& rows,
+                                                   std::span<const Region> missing, float* samples) {
+  const Plane plane = tile.plane_at(samples, plan_);
   lane_.write(work_.rows, rows);
   lane_.unpack({.rows = work_.rows,
                 .type = plan_.header.sample_type,
                 .reversed = plan_.header.descending(),
-                .first = static_cast<int>(tile.loaded.begin - first_channel_),
+                .first = static_cast<int>(tile.loaded.begin - tile.plane.begin),
                 .count = static_cast<int>(tile.loaded.size()),
-                .plane = plane_,
+                .plane = plane,
                 .saturated = plan_.header.saturated_value()});
   const std::vector<Blank> unusable = unusable_samples(tile, missing);
-  blank(unusable);
+  in_batches<Blank>(lane_, unusable, work_.blanks, Workspace::kBlankBatch,
+                    [&](Index count) { lane_.blank(plane, work_.blanks, count); });
 
-  const BandLayout::Cut cut = plan_.layout.cut(tile.calibrated, first_channel_);
+  const BandLayout::Cut cut = plan_.layout.cut(tile.calibrated, tile.plane.begin);
   lane_.write(work_.segments, cut.segments);
   lane_.write(work_.pieces, cut.pieces);
   lane_.clear(work_.valid, 1);
-  const Calibration calibration{.plane = plane_,
+  const Calibration calibration{.plane = plane,
                                 .segments = work_.segments,
                                 .segment_count = static_cast<int>(cut.segments.size()),
                                 .longest_segment = plan_.layout.longest_segment(),
@@ -54,7 +76,7 @@ DriftEngine::Usable DriftEngine::calibrate(const Tile& tile, const std::vector<c
                                 .fits = work_.bandpasses,
                                 .matrices = work_.matrices,
                                 .corrections = work_.corrections,
-                                .counted = tile.core.shifted(-first_channel_),
+                                .counted = tile.core.shifted(-tile.plane.begin),
                                 .valid = work_.valid};
   lane_.measure_segments(calibration);
   for (int step = 0; step < kBandpassSteps; ++step) {
@@ -66,21 +88,21 @@ DriftEngine::Usable DriftEngine::calibrate(const Tile& tile, const std::vector<c
   lane_.normalise(calibration);
   Usable usable{static_cast<Index>(lane_.read(work_.valid, 1).front()), {}};
   const Index spikes = plan_.coarse.dc_spike ? tile.core.size() / plan_.coarse.size : 0;
-  if (usable.samples < (tile.core.size() - spikes) * plane_.rows)
+  if (usable.samples < (tile.core.size() - spikes) * plan_.tree.spectra)
     usable.holes = find_holes(tile, cut.segments, unusable);
   return usable;
 }
 
-std::vector<Region> DriftEngine::find_holes(const Tile& tile, const std::vector<Segment>& segments,
-                                            const std::vector<Blank>& known) {
-  const std::vector<SegmentNoise> noise = lane_.read(work_.noise, plane_.rows * std::ssize(segments));
+std::vector<Region> DriftCalibrator::find_holes(const Tile& tile, const std::vector<Segment>& segments,
+                                                const std::vector<Blank>& known) {
+  const std::vector<SegmentNoise> noise = lane_.read(work_.noise, plan_.tree.spectra * std::ssize(segments));
   std::vector<Region> holes;
   for (Index i = 0; i < std::ssize(noise); ++i) {
     if (noise[i].count > 0) continue;
     const Index row = i / std::ssize(segments);
     const Segment& segment = segments[i % segments.size()];
     const Range columns{segment.begin, segment.begin + segment.length};
-    const Range channels = columns.shifted(first_channel_).within(tile.core);
+    const Range channels = columns.shifted(tile.plane.begin).within(tile.core);
     // A blank of one channel is a DC spike, which explains no hole.
     const auto explains = [&](const Blank& blank) {
       return blank.end - blank.begin > 1 && Range{blank.first_row, blank.end_row}.contains(row) &&

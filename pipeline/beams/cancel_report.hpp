@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+
+#include "pipeline/data/range.hpp"
+
+namespace beamsift {
+
+// What the canceller did.
+struct CancelReport {
+  Index patches = 0;  // of all beams
+  Index cancelled = 0;
+  Index singular = 0;
+  // Beams that would have made systems singular, and were left out of them.
+  std::set<Index> dead;
+  std::set<Index> identical;
+
+  double cancelled_fraction() const {
+    return static_cast<double>(cancelled) / static_cast<double>(std::max<Index>(patches, 1));
+  }
+  CancelReport& operator+=(const CancelReport& other) {
+    patches += other.patches;
+    cancelled += other.cancelled;
+    singular += other.singular;
+    dead.insert(other.dead.begin(), other.dead.end());
+    identical.insert(other.identical.begin(), other.identical.end());
+    return *this;
+  }
+};
+
+}  // namespace beamsift

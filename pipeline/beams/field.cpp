@@ -1,0 +1,110 @@
+#include "pipeline/beams/field.hpp"
+
+#include <fmt/core.h>
+
+#include <numbers>
+
+#include "pipeline/beams/cancelling.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift {
+namespace {
+
+constexpr double kRadiansPerDegree = std::numbers::pi / 180;
+// Among fewer, most beams are neighbours, and a prediction adds much noise of its own.
+constexpr Index kFewestBeamsToCancel = 8;
+// Between a square grid's diagonal and a hexagonal grid's second ring.
+constexpr double kNeighbourSpacings = 1.55;
+
+std::array<double, 3> direction_of(SkyPosition position) {
+  const double ra = position.ra_deg * kRadiansPerDegree;
+  const double dec = position.dec_deg * kRadiansPerDegree;
+  return {std::cos(dec) * std::cos(ra), std::cos(dec) * std::sin(ra), std::sin(dec)};
+}
+
+double chord(const std::array<double, 3>& a, const std::array<double, 3>& b) {
+  return std::sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]) +
+                   (a[2] - b[2]) * (a[2] - b[2]));
+}
+
+}  // namespace
+
+BeamField::BeamField(Index beams, const BeamSettings& settings,
+                     std::span<const std::optional<Header>> headers, std::span<const Index> numbers)
+    : count(beams),
+      measures(beams > 1 && settings.coincidence),
+      max_beams(settings.max_beams > 0 ? settings.max_beams
+                                       : std::max<Index>(4, static_cast<Index>(1.5 * std::sqrt(beams)))),
+      directions_(beams) {
+  if (beams == 1) return;
+  const Index last = numbers.empty() ? beams - 1 : numbers.back();
+  if (!settings.positions.empty() && std::ssize(settings.positions) <= last) {
+    throw InputError(fmt::format("its beams are 0 to {}, and search.beams.positions lists {}", last,
+                                 settings.positions.size()));
+  }
+  // A beam that the headers declare may just not have come.
+  if (settings.incoherent > last &&
+      (headers.empty() || !headers.front() || settings.incoherent >= headers.front()->beam_count)) {
+    throw InputError(fmt::format("its beams are 0 to {}, and the incoherent beam is set to {}", last,
+                                 *settings.incoherent));
+  }
+
+  std::vector<Index> coherent;
+  for (Index beam = 0; beam < beams; ++beam) {
+    const Index number = numbers.empty() ? beam : numbers[beam];
+    const Header* header = headers.empty() || !headers[beam] ? nullptr : &*headers[beam];
+    if (number == settings.incoherent) {
+      incoherent = beam;
+      continue;
+    }
+    if (headers.empty() || header != nullptr) coherent.push_back(beam);
+    if (number < std::ssize(settings.positions)) {
+      directions_[beam] = direction_of(settings.positions[number]);
+    } else if (header != nullptr && header->ra_deg && header->dec_deg) {
+      directions_[beam] = direction_of({*header->ra_deg, *header->dec_deg});
+    }
+  }
+
+  // Some writers give every beam the telescope's pointing.
+  if (const double spacing_deg = usual_spacing_deg(); spacing_deg > 0)
+    neighbour_deg = settings.neighbour_deg > 0 ? settings.neighbour_deg : kNeighbourSpacings * spacing_deg;
+  neighbour_chord_ = 2 * std::sin(std::min(neighbour_deg, 180.0) * kRadiansPerDegree / 2);
+
+  if (!settings.cancel || std::ssize(coherent) < kFewestBeamsToCancel) return;
+  const Index chosen = std::min<Index>(kReferences, std::ssize(coherent));
+  for (Index i = 0; i < chosen; ++i)
+    references.push_back(coherent[(2 * i + 1) * std::ssize(coherent) / 2 / chosen]);
+}
+
+// The median distance to the nearest beam; 0 if fewer than two are placed.
+double BeamField::usual_spacing_deg() const {
+  std::vector<Direction> known;
+  for (const std::optional<Direction>& direction : directions_) {
+    if (direction) known.push_back(*direction);
+  }
+  if (known.size() < 2) return 0;
+  std::vector<double> nearest(known.size(), 2);
+  for (std::size_t a = 0; a < known.size(); ++a) {
+    for (std::size_t b = 0; b < a; ++b) {
+      const double apart = chord(known[a], known[b]);
+      nearest[a] = std::min(nearest[a], apart);
+      nearest[b] = std::min(nearest[b], apart);
+    }
+  }
+  std::ranges::sort(nearest);
+  return 2 * std::asin(nearest[nearest.size() / 2] / 2) / kRadiansPerDegree;
+}
+
+bool BeamField::neighbours(Index a, Index b) const {
+  return placed(a) && placed(b) && chord(*directions_[a], *directions_[b]) <= neighbour_chord_;
+}
+
+unsigned BeamField::predictors(Index beam) const {
+  unsigned bits = 0;
+  for (std::size_t i = 0; i < references.size() && beam != incoherent; ++i) {
+    if (references[i] != beam && !neighbours(references[i], beam)) bits |= 1U << i;
+  }
+  return bits;
+}
+
+}  // namespace beamsift

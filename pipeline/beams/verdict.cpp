@@ -1,0 +1,185 @@
+#include "pipeline/beams/verdict.hpp"
+
+#include <fmt/core.h>
+
+namespace beamsift {
+namespace {
+
+using Kind = Sighting::Kind;
+
+// A source may show in every beam at this share of its S/N.
+constexpr double kFarSidelobe = 1.0 / 15;
+constexpr double kNearSidelobe = 0.2;
+
+// Each test returns its reason to veto the signal, or nothing.
+class Jury {
+ public:
+  Jury(const BeamField& field, std::span<const Sighting> sightings, Index found_in, double redness)
+      : field_(field),
+        sightings_(sightings),
+        found_in_(found_in),
+        redness_(redness),
+        least_(sighting_snr(field)) {
+    std::vector<Index> coherent;
+    for (Index beam = 0; beam < field.count; ++beam) {
+      if (beam != field.incoherent && sightings[beam].kind != Kind::unknown) coherent.push_back(beam);
+    }
+    if (coherent.empty()) return;
+    centre_ = std::ranges::binary_search(coherent, found_in)
+                  ? found_in
+                  : *std::ranges::max_element(coherent, {}, [&](Index beam) { return snr(beam); });
+    best_ = snr(centre_);
+    std::erase_if(coherent, [&](Index beam) { return beam == centre_ || field.neighbours(beam, centre_); });
+    far_ = std::move(coherent);
+  }
+
+  std::string veto() const {
+    if (centre_ < 0) return {};
+    for (const auto test : {&Jury::in_incoherent, &Jury::in_most, &Jury::in_many, &Jury::scattered,
+                            &Jury::in_mean, &Jury::left_over}) {
+      if (std::string reason = (this->*test)(); !reason.empty()) return reason;
+    }
+    return {};
+  }
+
+ private:
+  double snr(Index beam) const { return sightings_[beam].shared_snr; }
+  bool bright(Index beam, double share) const { return snr(beam) >= std::max(least_ + 1, share * best_); }
+
+  // What a source may leave in distant beams: its sidelobes, and interference that crosses its track.
+  double background() const { return std::max(kFarSidelobe * best_, std::min(0.22 * best_, 4.0)); }
+
+  // A source in a coherent beam is weaker there by the root of the number of antennas, and others are
+  // stronger.
+  std::string in_incoherent() const {
+    if (!field_.incoherent || snr(*field_.incoherent) < std::max(least_, 0.8 * best_)) return {};
+    return fmt::format("incoherent beam: S/N {:.1f} there, and {:.1f} in the best other beam",
+                       snr(*field_.incoherent), best_);
+  }
+
+  std::string in_most() const {
+    const auto others = static_cast<double>(far_.size());
+    // Four errors of their median, in noise that is a little correlated.
+    const double level = std::max(4 * std::sqrt(1.57 / others + 0.05 + redness_), background());
+    const Index count = std::ranges::count_if(far_, [&](Index beam) { return snr(beam) >= level; });
+    if (2 * count <= std::ssize(far_) || count < (field_.placed(centre_) ? 2 : field_.max_beams)) return {};
+    return fmt::format("in most beams: {} of the {} {} have it too", count, far_.size(),
+                       field_.placed(centre_) ? "distant ones" : "others");
+  }
+
+  std::string in_many() const {
+    const Index count =
+        1 + std::ranges::count_if(far_, [&](Index beam) { return bright(beam, kNearSidelobe); });
+    if (count <= field_.max_beams) return {};
+    return fmt::format("in many beams: bright in more than {}", field_.max_beams);
+  }
+
+  std::string scattered() const {
+    if (!field_.placed(centre_)) return {};
+    std::vector<Index> patch{centre_};
+    std::vector<Index> rest;
+    for (Index beam = 0; beam < field_.count; ++beam) {
+      if (beam != centre_ && field_.placed(beam) && snr(beam) >= least_) rest.push_back(beam);
+    }
+    for (std::size_t i = 0; i < patch.size(); ++i) {
+      const auto joined = std::stable_partition(
+          rest.begin(), rest.end(), [&](Index beam) { return !field_.neighbours(beam, patch[i]); });
+      patch.insert(patch.end(), joined, rest.end());
+      rest.erase(joined, rest.end());
+    }
+    // One beam alone must be surer, since an unrelated signal may lie along the track.
+    std::erase_if(rest, [&](Index beam) { return !bright(beam, 1.5 * kNearSidelobe); });
+    if (rest.empty() ||
+        (rest.size() == 1 && (sightings_[rest[0]].kind == Kind::covered || !bright(rest[0], 0.5))))
+      return {};
+    return fmt::format("in scattered beams: bright in {} that do not adjoin the strongest", rest.size());
+  }
+
+  // The mean is taken before cancelling, so it still has what all beams shared.
+  std::string in_mean() const {
+    if (!field_.cancels() || sightings_[field_.mean()].kind == Kind::covered) return {};
+    double sky = 0;
+    double live = 0;
+    std::vector<double> distant;
+    for (const Index beam : field_.references) {
+      if (sightings_[beam].kind == Kind::unknown) continue;
+      ++live;
+      if (beam == centre_ || field_.neighbours(beam, centre_)) {
+        sky += std::max(0.0, snr(beam));
+      } else {
+        distant.push_back(std::max(0.0, snr(beam)));
+      }
+    }
+    std::ranges::sort(distant, std::greater{});
+    for (Index i = 0; i < std::ssize(distant); ++i) {
+      const bool may_be_sky = i + 1 < field_.max_beams && (distant[i] >= least_ || !field_.placed(centre_));
+      sky += std::max(may_be_sky ? distant[i] : 0, centre_ == found_in_ ? background() : 0);
+    }
+    const double mean = snr(field_.mean());
+    if (live == 0 || mean < 1.2 * sky / std::sqrt(live) + least_) return {};
+    return fmt::format("spread over the beams: S/N {:.1f} in their mean", mean);
+  }
+
+  // Interference with other gains than the canceller learnt is left too high in some beams and too low in
+  // others.
+  std::string left_over() const {
+    if (!field_.cancels() || far_.size() < 4) return {};
+    std::vector<double> snrs(far_.size());
+    std::ranges::transform(far_, snrs.begin(), [&](Index beam) { return snr(beam); });
+    const auto at = [&](std::size_t rank) {
+      std::ranges::nth_element(snrs, snrs.begin() + static_cast<Index>(rank));
+      return snrs[rank];
+    };
+    const double low = at(snrs.size() / 10);
+    const bool uneven = std::min(0.0, at((snrs.size() - 1) / 2)) - low > std::max(3.5, 0.3 * best_);
+    // Far sidelobes would have been cancelled too.
+    const Index lit = 1 + std::ranges::count_if(far_, [&](Index beam) { return bright(beam, 0); });
+    if (!uneven && (low > -least_ || lit <= field_.max_beams)) return {};
+    return fmt::format("left by the canceller: other beams fall to S/N {:.1f}", low);
+  }
+
+  const BeamField& field_;
+  std::span<const Sighting> sightings_;
+  Index found_in_;
+  double redness_;
+  double least_;
+  Index centre_ = -1;  // the strongest coherent beam
+  double best_ = 0;
+  std::vector<Index> far_;  // the others that were measured, less its neighbours
+};
+
+}  // namespace
+
+double sighting_snr(const BeamField& field) {
+  return std::max(4.0, std::sqrt(2 * std::log(field.count)) + 1.5);
+}
+
+Sighting Sighting::of_sum(const BeamField& field, double snr, double valid_share) {
+  if (valid_share < 0.4 && snr < sighting_snr(field)) return {};
+  return {Kind::summed, static_cast<float>(snr)};
+}
+
+Coincidence::Coincidence(const BeamField& field, std::span<const Sighting> sightings, Index found_in,
+                         double redness)
+    : beam(found_in == field.mean() ? kBeamMean : found_in) {
+  const double least = sighting_snr(field);
+  for (Index other = 0; other < field.count; ++other) {
+    const auto [kind, snr, shared_snr] = sightings[other];
+    if (kind == Kind::fitted || shared_snr >= least) beams.push_back({other, snr});
+    redundant = redundant || (beam == kBeamMean && kind == Kind::covered);
+  }
+  if (!field.measures) return;
+  reason = Jury(field, sightings, found_in, redness).veto();
+  vetoed = !reason.empty();
+  if (!vetoed) reason = fmt::format("in {} of {} beams", beams.size(), field.count);
+}
+
+void Coincidence::mark(Candidate& line) const {
+  line.beam = beam;
+  line.beams = beams;
+  if (reason.empty() || line.verdict == Verdict::rfi) return;
+  line.reason = vetoed ? reason : fmt::format("{}; {}", line.reason, reason);
+  if (vetoed) line.verdict = Verdict::rfi;
+}
+
+}  // namespace beamsift
