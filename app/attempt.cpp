@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "io/logs/injection_records.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
@@ -17,6 +18,20 @@ std::string summarise(const std::string& name, const io::Observation& observatio
                      gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
 }
 
+// It has no line, so nothing else says where the search was blind.
+void note_if_plainly_missed(const std::string& name, const io::Observation& observation,
+                            const Settlement& settled) {
+  const Injection& injection = settled.injection;
+  const bool pulse = injection.kind == SignalKind::pulse;
+  const double threshold = pulse ? observation.settings.pulse.snr : observation.settings.drift.snr;
+  if (settled.fate != Fate::missed || settled.snr < 2 * threshold) return;
+  spdlog::warn("{}: missed an injection of S/N {:.1f} in beam {} at {:.4f} s: {}", name, settled.snr,
+               observation.places.at(injection.beam), injection.time_s,
+               pulse
+                   ? fmt::format("DM {:.2f}, {:.3g} s wide", injection.dm, injection.width_s)
+                   : fmt::format("{:.7f} MHz, {:+.4f} Hz/s", injection.frequency_mhz, injection.drift_hz_s));
+}
+
 }  // namespace
 
 io::OutputFolder::Entry& Attempt::entry() {
@@ -24,16 +39,58 @@ io::OutputFolder::Entry& Attempt::entry() {
   return entry_ ? *entry_ : entry_.emplace(output_, observation_->id);
 }
 
+void Attempt::write(io::OutputFolder::Entry& log, const std::vector<Candidate>& candidates) {
+  std::vector<io::Json> records;
+  records.reserve(candidates.size());
+  for (const Candidate& candidate : candidates)
+    records.push_back(io::candidate_record(*observation_, candidate));
+  if (injector_) {
+    for (auto record = records.begin();
+         const std::optional<Injection>& cause : injector_->claim(candidates)) {
+      if (cause) io::label_as_injection(*record, *observation_, *cause);
+      ++record;
+    }
+  }
+  log.add_candidates(records);
+  if (job_.show) std::ranges::for_each(records, job_.show);
+  // These lines count as waiting until this returns.
+  if (injector_) injector_->settle_due([&] { return job_.activity->lines > std::ssize(candidates); });
+}
+
 RunHooks Attempt::hooks() {
-  const auto write = [this, &log = entry()](const std::vector<Candidate>& candidates) {
-    std::vector<io::Json> records;
-    records.reserve(candidates.size());
-    for (const Candidate& candidate : candidates)
-      records.push_back(io::candidate_record(*observation_, candidate));
-    log.add_candidates(records);
-    if (job_.show) std::ranges::for_each(records, job_.show);
+  const auto progress = [this](const BlockReport& block) {
+    if (injector_) {
+      injector_->advance(block.data_s);
+      injector_->settle_due([&] { return job_.activity->lines > 0; });
+    }
+    if (job_.progress) job_.progress(block);
   };
-  return {write, job_.progress, job_.stop, job_.activity};
+  return {[this, &log = entry()](const std::vector<Candidate>& candidates) { write(log, candidates); },
+          progress, job_.stop, job_.activity};
+}
+
+Injector* Attempt::start_injecting(const Plan& plan) {
+  const std::optional<InjectionSettings>& settings = job_.settings.injection;
+  if (!settings) return nullptr;
+  const auto settled = [this](const Settlement& settlement) {
+    note_if_plainly_missed(name_, *observation_, settlement);
+    if (job_.settled) job_.settled(settlement);
+  };
+  Injector& injector = injector_.emplace(plan, *settings, observation_->id, settled);
+  if (injector.per_hour() < settings->per_hour) {
+    spdlog::warn("{}: it gets {:.4g} injections an hour, since {:g} would cover too much of its data", name_,
+                 injector.per_hour(), settings->per_hour);
+  }
+  return &injector;
+}
+
+io::Json Attempt::end_injecting(Injector& injector) const {
+  injector.settle_all(ending_.outcome == nullptr || ending_.outcome->stopped);
+  const Completeness completeness = injector.completeness();
+  const Tally& total = completeness.total;
+  spdlog::info("{}: {} of {} injection(s) recovered; {} more not searched", name_,
+               total.count(Fate::recovered), total.searched(), total.count(Fate::not_searched));
+  return io::injection_record(completeness, injector.per_hour(), *job_.settings.injection);
 }
 
 io::Status Attempt::conclude(const Plan& plan, const Outcome& outcome) {
@@ -79,7 +136,8 @@ io::Status Attempt::finish(io::Status status) {
   ending_.status = status;
   ending_.error = fmt::format("{}", fmt::join(errors_, "; "));
   ending_.elapsed_s = watch_.seconds();
-  const io::Json record = io::observation_record(*observation_, ending_);
+  io::Json record = io::observation_record(*observation_, ending_);
+  record["injection"] = injector_ ? end_injecting(*injector_) : io::Json();
   ending_.plan = nullptr;
   ending_.outcome = nullptr;
   if (job_.ended) job_.ended(status);

@@ -3,6 +3,7 @@
 #include "app/job.hpp"
 #include "io/logs/output_folder.hpp"
 #include "pipeline/graph/plan.hpp"
+#include "pipeline/injection/injector.hpp"
 
 namespace beamsift::app {
 
@@ -25,6 +26,8 @@ class Attempt {
   void add_traffic(const io::PacketTraffic& traffic) { ending_.traffic = traffic; }
 
   RunHooks hooks();
+  // Null unless the job injects. Its signals must be added to all that the search reads.
+  Injector* start_injecting(const Plan& plan);
   // Each logs the ending.
   io::Status conclude(const Plan& plan, const Outcome& outcome);
   io::Status fail();
@@ -34,6 +37,9 @@ class Attempt {
 
  private:
   io::OutputFolder::Entry& entry();
+  void write(io::OutputFolder::Entry& log, const std::vector<Candidate>& candidates);
+  // Returns the record of its injections.
+  io::Json end_injecting(Injector& injector) const;
   io::Status finish(io::Status status);
 
   const Job& job_;
@@ -41,6 +47,7 @@ class Attempt {
   io::OutputFolder& output_;
   std::optional<io::Observation> observation_;
   std::optional<io::OutputFolder::Entry> entry_;
+  std::optional<Injector> injector_;
   std::vector<std::string> errors_;
   io::Ending ending_;
   Stopwatch watch_;

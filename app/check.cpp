@@ -60,6 +60,7 @@ int check(const config::Config& config) {
       machine.backend->name(), machine.backend->device(), io::to_line(io::settings_record(config.search)),
       printable(config.output.string()), budget.host_bytes / kMebibyte, budget.device_bytes / kMebibyte,
       budget.stream_bytes / kMebibyte));
+  if (config.injection) print(fmt::format("injection: {}\n", config.injection->text()));
   if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
   for (const InputSettings& input : config.inputs) std::visit(InputChecker{config, limits}, input);
   return kDone;

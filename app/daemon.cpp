@@ -36,7 +36,13 @@ void Daemon::reload(const config::Config& config) {
       describe_spead(*spead, config.search, config_.buffer, searcher_.limits());
   }
   const std::lock_guard lock(job_mutex_);
+  if (config.injection) {
+    spdlog::info("injecting {}", config.injection->text());
+  } else if (job_.settings.injection) {
+    spdlog::info("no longer injecting");
+  }
   job_.settings = config.search;
+  job_.settings.injection = config.injection;
   for (Spead& spead : speads_) {
     spead.feeds.push(nullptr);
     for (const InputSettings& input : config.inputs) {

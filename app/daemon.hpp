@@ -28,8 +28,8 @@ class Daemon {
   // the device or the logs stops all, and is then thrown.
   void run();
   void stop();
-  // Takes the search settings, and each SPEAD input's epoch and source, for the observations that start from
-  // now on. Throws UsageError, and takes nothing, if an input could not be searched so.
+  // Takes the search and injection settings, and each SPEAD input's epoch and source, for the observations
+  // that start from now on. Throws UsageError, and takes nothing, if an input could not be searched so.
   void reload(const config::Config& config);
 
  private:

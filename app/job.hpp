@@ -5,6 +5,7 @@
 
 #include "io/logs/records.hpp"
 #include "pipeline/graph/search_graph.hpp"
+#include "pipeline/injection/injection.hpp"
 
 namespace beamsift::app {
 
@@ -15,6 +16,7 @@ struct Job {
   bool retry = false;
   std::function<void(const io::Json&)> show;  // gets each line
   std::function<void(const BlockReport&)> progress;
+  std::function<void(const Settlement&)> settled;  // gets each injection
   std::function<void(io::Status)> ended;
   std::stop_token stop;  // for files; a stream ends with its feed
   std::shared_ptr<Activity> activity = std::make_shared<Activity>();

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "io/logs/injection_records.hpp"
+
 namespace beamsift::app {
 namespace {
 
@@ -50,6 +52,11 @@ Job Monitor::Task::watch(Job job) const {
     recent.busy_s += block.busy_s;
     recent.samples += static_cast<double>(block.samples.all);
     recent.flagged += static_cast<double>(block.samples.flagged);
+  };
+  job.settled = [this](const Settlement& settled) {
+    const std::lock_guard lock(monitor_.mutex_);
+    input_.injections.add(settled);
+    monitor_.injections_.add(settled);
   };
   job.ended = [this, ended = job.ended](io::Status status) {
     if (ended) ended(status);
@@ -116,7 +123,19 @@ io::Json Monitor::inputs_status() const {
                    {"backlog_s", backlog_s},
                    {"queues", {{"blocks", blocks}, {"lines", lines}}},
                    {"stage_s", io::stages_record(input.times, 1)}});
+    all.back().update(io::tally_record(input.injections.total));
     if (input.traffic) all.back().update(input.traffic());
+  }
+  return all;
+}
+
+io::Json Monitor::completeness() const {
+  const std::lock_guard lock(mutex_);
+  io::Json all = io::completeness_record(injections_);
+  io::Json& each = all["inputs"] = io::Json::array();
+  for (const Input& input : inputs_) {
+    each.push_back({{"input", input.name}});
+    each.back().update(io::completeness_record(input.injections));
   }
   return all;
 }

@@ -5,6 +5,7 @@
 
 #include "app/job.hpp"
 #include "io/net/feed.hpp"
+#include "pipeline/injection/completeness.hpp"
 
 namespace beamsift::app {
 
@@ -51,7 +52,8 @@ class Monitor {
     std::string name;
     std::function<io::Json()> traffic;  // may be empty; called on status()'s thread
     std::array<Index, io::kStatusNames.size()> observations{};
-    io::Json lines{{"candidate", 0}, {"rfi", 0}};
+    io::Json lines{{"candidate", 0}, {"rfi", 0}, {"injection", 0}};
+    Completeness injections;
     double searched_s = 0;
     double latency_s = 0;
     StageTimes times;
@@ -65,6 +67,8 @@ class Monitor {
   // The latest moment at which every task was known to be well.
   Instant last_well() const;
   io::Json inputs_status() const;
+  // Of all inputs together, and of each.
+  io::Json completeness() const;
   void announce() const;
 
  private:
@@ -74,6 +78,7 @@ class Monitor {
   mutable std::mutex mutex_;
   std::list<Input> inputs_;
   std::list<const Task*> tasks_;
+  Completeness injections_;
 };
 
 }  // namespace beamsift::app

@@ -34,6 +34,11 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"backlog_s", "backlog_seconds", nullptr, "Observing time that has arrived and waits to be read."},
     {"queues", "queue_depth", "queue", "Blocks read and not sifted, and lines not written."},
     {"stage_s", "stage_seconds_total", "stage", "Time that each stage was busy, summed over its workers."},
+    {"injections", "injections_total", "outcome", "Injections whose lines can no longer come."},
+    {"recovered_fraction", "injections_recovered_ratio", nullptr,
+     "Share of the injections searched that were recovered."},
+    {"recovered_snr_ratio", "injections_snr_ratio", nullptr,
+     "Mean of reported over injected S/N, of those recovered."},
     {"bytes", "received_bytes_total", nullptr, "Bytes received."},
     {"packets", "packets_total", nullptr, "Packets that the sockets delivered."},
     {"packets_dropped", "packets_dropped_total", "reason", "Packets that were not used."},
@@ -121,6 +126,10 @@ io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Backend& 
           {"/api/status",
            [status] {
              return io::HttpReply{200, "application/json", io::to_line(status())};
+           }},
+          {"/api/completeness",
+           [&monitor] {
+             return io::HttpReply{200, "application/json", io::to_line(monitor.completeness())};
            }},
           {"/metrics", [status] {
              return io::HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status())};

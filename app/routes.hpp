@@ -6,7 +6,8 @@
 
 namespace beamsift::app {
 
-// /healthz, /api/status and /metrics. docs/monitoring.md is the reference for what they hold.
+// /healthz, /api/status, /api/completeness and /metrics. docs/monitoring.md is the reference for what they
+// hold.
 io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Backend& backend,
                                          std::stop_token stop);
 

@@ -5,6 +5,7 @@
 #include "app/describe.hpp"
 #include "pipeline/data/beam_gathering.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/injection/taps.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -95,7 +96,11 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
     const std::unique_ptr<Prepared> prepared =
         prepare(job, inputs.name(),
                 make_plan(inputs.joint_header(), attempt.observation().field(), job.settings), {});
-    return attempt.conclude(prepared->plan, prepared->graph->run(inputs.sources(), hooks));
+    const std::vector<Source*> sources = inputs.sources();
+    std::optional<TappedSources> tapped;
+    if (Injector* injector = attempt.start_injecting(prepared->plan)) tapped.emplace(sources, *injector);
+    return attempt.conclude(prepared->plan,
+                            prepared->graph->run(tapped ? tapped->sources() : sources, hooks));
   });
 }
 
@@ -141,7 +146,9 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
   }
 
   const Prepared& prepared = own ? *own : *standby->prepared;
-  Outcome outcome = prepared.graph->run(feed, hooks);
+  std::optional<TappedStream> tapped;
+  if (Injector* injector = attempt.start_injecting(prepared.plan)) tapped.emplace(feed, *injector);
+  Outcome outcome = prepared.graph->run(tapped ? static_cast<Stream&>(*tapped) : feed, hooks);
   Plan searched = prepared.plan;
   std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
   const io::Feed::Ending ending = feed.ending();

@@ -22,7 +22,8 @@ void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<confi
   try {
     daemon.reload(reload());
     spdlog::info(
-        "reloaded search, samples, epoch_mjd and source for the next observation; other keys need a restart");
+        "reloaded search, samples, injection, epoch_mjd and source for the next observation; other keys need "
+        "a restart");
   } catch (const UsageError& error) {
     spdlog::error("{}; keeping the old settings", error.what());
   }

@@ -1,6 +1,7 @@
 #include "config/config.hpp"
 
 #include "config/beams.hpp"
+#include "config/injection.hpp"
 #include "config/inputs.hpp"
 
 namespace beamsift::config {
@@ -113,6 +114,7 @@ void read_buffer(const Node& node, BufferSettings& buffer) {
 
 Config load(const std::filesystem::path& path) {
   Config config;
+  std::optional<Node> injection;  // read last, since it depends on the search
   Node::parse(path).keys({
       {"backend",
        [&](const Node& value) {
@@ -128,7 +130,9 @@ Config load(const std::filesystem::path& path) {
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
       {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
       {"http", [&](const Node& value) { config.http = read_address(value); }},
+      {"injection", [&](const Node& value) { injection.emplace(value); }},
   });
+  if (injection) config.injection = read_injection(*injection, config.search);
   return config;
 }
 

@@ -19,6 +19,7 @@ struct Config {
   BufferSettings buffer;
   std::vector<InputSettings> inputs;
   std::optional<Address> http;
+  std::optional<InjectionSettings> injection;
 };
 
 // The values that a setting takes, in a file or as a flag.

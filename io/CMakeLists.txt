@@ -17,6 +17,7 @@ add_library(beamsift_io STATIC
   formats/sigproc_header.cpp
   formats/sigproc_writer.cpp
   logs/beam_journal.cpp
+  logs/injection_records.cpp
   logs/observation.cpp
   logs/output_folder.cpp
   logs/records.cpp

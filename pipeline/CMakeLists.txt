@@ -10,6 +10,7 @@ add_library(beamsift_pipeline STATIC
   data/address.cpp
   data/beam_gathering.cpp
   data/header.cpp
+  data/injection_settings.cpp
   data/joined_source.cpp
   drift/burst.cpp
   drift/calibrator.cpp
@@ -32,6 +33,14 @@ add_library(beamsift_pipeline STATIC
   graph/search_graph.cpp
   graph/stream_reader.cpp
   graph/thread_pool.cpp
+  injection/attribution.cpp
+  injection/completeness.cpp
+  injection/injected_pulse.cpp
+  injection/injected_tone.cpp
+  injection/injector.cpp
+  injection/raw_samples.cpp
+  injection/schedule.cpp
+  injection/taps.cpp
   pulse/cleaner.cpp
   pulse/coincidence.cpp
   pulse/dispersion.cpp
@@ -48,6 +57,7 @@ add_library(beamsift_pipeline STATIC
   sift/gap_list.cpp
   sift/pulse_sifter.cpp
   sift/sifter.cpp
+  simulation/profile.cpp
   simulation/pulse_scene.cpp
   simulation/recovery.cpp
   simulation/scene.cpp)

@@ -30,6 +30,8 @@ std::string search_identity(const SearchSettings& search, const Header* header) 
       fmt::format("|{} {}", flag_text(search.samples.is_signed), static_cast<int>(search.samples.intensity));
   for (const Mask& mask : search.masks)
     identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
+  if (search.injection)
+    identity += search.injection->identity(header == nullptr || search.wants_drift(*header));
   return identity;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pipeline/data/header.hpp"
+#include "pipeline/data/injection_settings.hpp"
 
 namespace beamsift {
 
@@ -71,6 +72,7 @@ struct SearchSettings {
   std::vector<Mask> masks;
   BeamSettings beams;
   SampleSettings samples;
+  std::optional<InjectionSettings> injection;  // only the daemon sets it
 
   bool data_decide() const { return drift_requested == pulse_requested; }
   bool wants_drift(const Header& header) const {

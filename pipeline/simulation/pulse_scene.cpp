@@ -1,105 +1,17 @@
 #include "pipeline/simulation/pulse_scene.hpp"
 
-#include <numbers>
-#include <numeric>
 #include <random>
 
 #include "pipeline/calibration/noise.hpp"
 #include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/simulation/profile.hpp"
 #include "pipeline/simulation/scene.hpp"
+#include "pipeline/simulation/scramble.hpp"
 
 namespace beamsift {
 namespace {
 
 constexpr Index kQuantiles = 1 << 16;
-constexpr double kTailSigmas = 5;
-
-// One pulse's arrival in each channel, in spectra. Channels count by rising frequency.
-class Profile {
- public:
-  Profile(const Header& header, const Dispersion& dispersion, const DispersedPulse& pulse)
-      : dispersion_(dispersion),
-        top_(header.channels - 1),
-        time_(pulse.time_s / header.spectrum_s),
-        sweep_(dispersion.sweep_of(pulse.dm)),
-        sigma_(std::max(1e-3, pulse.width_s / header.spectrum_s / 2.3548)) {
-    const auto at = [&](double mhz) {
-      return std::clamp(header.reordered(header.channel_at(mhz)), -1.0, static_cast<double>(header.channels));
-    };
-    channels =
-        Range{std::llround(std::ceil(at(pulse.low_mhz))), std::llround(std::floor(at(pulse.high_mhz))) + 1}
-            .within({0, header.channels});
-  }
-
-  Index delay(Index channel) const { return std::llround(sweep_ * dispersion_.share(channel)); }
-  Range spectra(Index channel) const {
-    const double reach = kTailSigmas * sigma_ + smear(channel) / 2;
-    return {std::llround(std::floor(centre(channel) - reach)),
-            std::llround(std::ceil(centre(channel) + reach))};
-  }
-  Range spectra() const { return {std::min(spectra(top_).begin, spectra(0).begin), spectra(0).end}; }
-
-  // Calls add(spectrum, share of the fluence) for those of `within` that the pulse touches.
-  template <class Add>
-  void spread(Index channel, Range within, const Add& add) const {
-    const Range touched = spectra(channel).within(within);
-    if (touched.empty()) return;
-    const double half = smear(channel) / 2;
-    // The Gaussian integrated twice: once for the smearing, and once over a spectrum.
-    const auto twice = [&](double x) {
-      return x * std::erfc(-x / sigma_ / std::numbers::sqrt2) / 2 +
-             sigma_ * std::exp(-x * x / (2 * sigma_ * sigma_)) * std::numbers::inv_sqrtpi /
-                 std::numbers::sqrt2;
-    };
-    const auto before = [&](Index spectrum) {
-      const double x = static_cast<double>(spectrum) - centre(channel);
-      return (twice(x + half) - twice(x - half)) / (2 * half);
-    };
-    double so_far = before(touched.begin);
-    for (Index spectrum = touched.begin; spectrum < touched.end; ++spectrum) {
-      const double through = before(spectrum + 1);
-      add(spectrum, through - so_far);
-      so_far = through;
-    }
-  }
-
-  // Of a pulse with unit fluence in each channel.
-  double ideal_snr() const {
-    if (channels.empty()) return 0;
-    const Range window = spectra(0).shifted(-delay(0)).widened(2);
-    std::vector<double> totals(window.size() + 1);
-    for (Index channel = channels.begin; channel < channels.end; ++channel) {
-      const Range shifted = window.shifted(delay(channel));
-      spread(channel, shifted,
-             [&](Index spectrum, double share) { totals[spectrum - shifted.begin + 1] += share; });
-    }
-    std::partial_sum(totals.begin(), totals.end(), totals.begin());
-    double best = 0;
-    for (Index width = 1; width <= window.size(); ++width) {
-      // The profile is nearly symmetric, so the best boxcar is near the middle.
-      const Index middle = (window.size() - width) / 2;
-      const Range starts = Range{middle, middle + 1}.widened(3).within({0, window.size() - width + 1});
-      for (Index start = starts.begin; start < starts.end; ++start)
-        best = std::max(best, (totals[start + width] - totals[start]) / std::sqrt(width * channels.size()));
-    }
-    return best;
-  }
-
-  Range channels;
-
- private:
-  double centre(Index channel) const { return time_ + sweep_ * dispersion_.share(channel); }
-  double smear(Index channel) const {
-    const Range around = Range{channel, channel + 1}.widened(1).within({0, top_ + 1});
-    return std::max(1e-3, sweep_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
-  }
-
-  const Dispersion& dispersion_;
-  Index top_;
-  double time_;
-  double sweep_;
-  double sigma_;
-};
 
 // Equally likely values, so that a sample costs 16 random bits and a look-up.
 std::vector<float> noise_quantiles(double degrees) {
@@ -116,14 +28,6 @@ std::vector<float> noise_quantiles(double degrees) {
     values[i] = static_cast<float>(above);
   }
   return values;
-}
-
-// SplitMix64.
-std::uint64_t scramble(std::uint64_t x) {
-  x *= 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return x ^ x >> 31;
 }
 
 Header pulse_header(double duration_s, double top_mhz, double band_mhz, double spectrum_s) {

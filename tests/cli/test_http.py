@@ -68,7 +68,10 @@ def test_it_is_read_only_and_limits_its_clients(cpu, serve):
 
     assert [daemon.get("/metrics", method)[0] for method in ["POST", "PUT", "DELETE"]] == [405] * 3
     assert daemon.get("/healthz?x=1", "HEAD") == (200, "")
-    assert daemon.get("/../daemon.yaml") == (404, "not found; there are /api/status /healthz /metrics\n")
+    assert daemon.get("/../daemon.yaml") == (
+        404,
+        "not found; there are /api/completeness /api/status /healthz /metrics\n",
+    )
     assert first_line(b"\0\1\2\r\n\r\n") == b"HTTP/1.1 400"
     assert first_line(b"GET /" + b"a" * 9000) == b"HTTP/1.1 431"
     idle = [socket.create_connection(daemon.address("http")) for _ in range(64)]

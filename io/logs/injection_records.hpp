@@ -1,0 +1,20 @@
+#pragma once
+
+// What injection adds to the logs and the status. docs/injection.md is the reference for its fields.
+
+#include "io/logs/records.hpp"
+#include "pipeline/injection/completeness.hpp"
+
+namespace beamsift::io {
+
+// Makes a candidate's record that of a line which the injection caused.
+void label_as_injection(Json& record, const Observation& observation, const Injection& injection);
+
+// The keys `injections`, `recovered_fraction` and `recovered_snr_ratio`.
+Json tally_record(const Tally& tally);
+// Those, and the table as `completeness`.
+Json completeness_record(const Completeness& completeness);
+// Those, with the rate that an observation got and the settings.
+Json injection_record(const Completeness& completeness, double per_hour, const InjectionSettings& settings);
+
+}  // namespace beamsift::io

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "pipeline/injection/injection.hpp"
+
+namespace beamsift {
+
+// How some injections fared.
+struct Tally {
+  std::array<Index, kFateNames.size()> counts{};
+  double snr_ratios = 0;  // reported over injected, summed over those recovered
+
+  void add(const Settlement& settled);
+  Index count(Fate fate) const { return counts.at(static_cast<std::size_t>(fate)); }
+  Index searched() const { return count(Fate::recovered) + count(Fate::vetoed) + count(Fate::missed); }
+  // Each is empty until there is one to count.
+  std::optional<double> recovered_fraction() const;
+  std::optional<double> mean_snr_ratio() const;
+};
+
+// Injections by S/N and by drift or DM. The bins are fixed, so tables can be added up whatever their
+// settings.
+struct Completeness {
+  // From `low`, and under `high`.
+  struct Bin {
+    double low = 0;
+    double high = 0;
+  };
+  struct Cell {
+    SignalKind kind = SignalKind::drift;
+    Bin snr;
+    Bin sweep;  // of the drift either way in Hz/s, or of the DM
+
+    bool operator<(const Cell& other) const {
+      return std::tie(kind, snr.low, sweep.low) < std::tie(other.kind, other.snr.low, other.sweep.low);
+    }
+  };
+
+  void add(const Settlement& settled);
+
+  Tally total;
+  std::map<Cell, Tally> cells;  // only of injections that were searched
+};
+
+}  // namespace beamsift

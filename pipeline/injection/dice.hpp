@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cmath>
+
+#include "pipeline/data/injection_settings.hpp"
+#include "pipeline/simulation/scramble.hpp"
+
+namespace beamsift {
+
+// Random numbers that depend only on their key, and are the same with every standard library.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t key) : key_(key) {}
+
+  // Others, which are independent of these and of each other.
+  Dice at(Index index) const { return Dice(scramble(scramble(key_ + 1) + index)); }
+
+  std::uint64_t bits() { return scramble(++key_); }
+  // From 0, and under 1.
+  double share() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+  double uniform(InjectionSettings::Limits limits) { return std::lerp(limits.low, limits.high, share()); }
+  double log_uniform(InjectionSettings::Limits limits) {
+    return limits.low * std::pow(limits.high / limits.low, share());
+  }
+
+ private:
+  std::uint64_t key_;
+};
+
+}  // namespace beamsift

@@ -1,0 +1,135 @@
+#include "pipeline/injection/injector.hpp"
+
+#include <numeric>
+
+#include "pipeline/injection/attribution.hpp"
+
+namespace beamsift {
+namespace {
+
+// An injection with less of its S/N squared in the data says little about the search.
+constexpr double kLeastShareAdded = 0.5;
+// A storm of seeds can hold a line up, so a settled injection still claims lines for this many times as long.
+constexpr Index kLateLineFactor = 10;
+
+}  // namespace
+
+Injector::Injector(Plan plan, const InjectionSettings& settings, std::string_view observation,
+                   std::function<void(const Settlement&)> settled)
+    : plan_(std::move(plan)),
+      header_(std::visit([](const auto& either) -> const Header& { return either.header; }, plan_)),
+      settled_(std::move(settled)),
+      schedule_(plan_, settings, observation) {
+  if (header_.spectra != kOpenEnded) admit_before(kOpenEnded);
+}
+
+Completeness Injector::completeness() const {
+  const std::lock_guard lock(mutex_);
+  return completeness_;
+}
+
+void Injector::admit_before(Index spectrum) {
+  while (std::unique_ptr<InjectedSignal> signal = schedule_.take_before(spectrum))
+    entries_.push_back({std::move(signal)});
+}
+
+void Injector::add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery,
+                      HeapShape heaps) {
+  std::vector<std::shared_ptr<InjectedSignal>> touching;
+  {
+    const std::lock_guard lock(mutex_);
+    read_end_ = std::max(read_end_, region.spectra.end);
+    admit_before(read_end_);
+    for (const Entry& entry : entries_) {
+      const auto& [spectra, channels] = entry.signal->extent();
+      if (entry.signal->injection().beam == beam && spectra.overlaps(region.spectra) &&
+          channels.overlaps(region.channels))
+        touching.push_back(entry.signal);
+    }
+  }
+  if (touching.empty()) return;
+  RawSamples samples(header_, std::visit([](const auto& either) { return either.masked; }, plan_), region,
+                     rows, delivery, heaps);
+  for (const std::shared_ptr<InjectedSignal>& signal : touching) signal->add_to(samples);
+}
+
+std::vector<std::optional<Injection>> Injector::claim(const std::vector<Candidate>& lines) {
+  const double threshold = std::visit([](const auto& either) { return either.settings.snr; }, plan_);
+  const auto window_s = [](const Candidate& line) {
+    return line.kind == SignalKind::drift ? line.time_s : 0;
+  };
+  // As the search took them: the strongest of a window first.
+  std::vector<std::size_t> order(lines.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t i) { return std::pair(window_s(lines[i]), -lines[i].snr); });
+
+  std::vector<std::optional<Injection>> causes(lines.size());
+  const std::lock_guard lock(mutex_);
+  std::vector<Suspect> suspects(entries_.size());
+  for (const std::size_t i : order) {
+    const Candidate& line = lines[i];
+    std::ranges::transform(entries_, suspects.begin(), [&](const Entry& entry) {
+      return Suspect{entry.signal.get(), entry.last_window_s == window_s(line)};
+    });
+    const std::optional<std::size_t> cause = find_cause(line, suspects, threshold);
+    if (!cause) continue;
+    Entry& entry = entries_[*cause];
+    causes[i] = entry.signal->injection();
+    entry.last_window_s = window_s(line);
+    // The strongest decides, since a window that holds only part of a tone may judge it otherwise.
+    if (line.snr <= entry.reported_snr) continue;
+    entry.reported_snr = line.snr;
+    entry.fate = line.verdict == Verdict::candidate ? Fate::recovered : Fate::vetoed;
+  }
+  return causes;
+}
+
+void Injector::settle(Entry& entry, bool searched) {
+  if (std::exchange(entry.settled, true)) return;
+  const InjectedSignal& signal = *entry.signal;
+  // Rounded, so that a whole injection stays in the bin of its own S/N.
+  const double share = std::round(100 * signal.share_added()) / 100;
+  const bool counts = searched && share >= kLeastShareAdded && signal.extent().spectra.end <= read_end_;
+  const Settlement settlement{signal.injection(), counts ? entry.fate : Fate::not_searched,
+                              signal.injection().snr * std::sqrt(share), entry.reported_snr};
+  completeness_.add(settlement);
+  settled_(settlement);
+}
+
+void Injector::advance(double data_s) {
+  const std::lock_guard lock(mutex_);
+  searched_ += data_s / header_.spectrum_s;
+}
+
+void Injector::settle_due(const std::function<bool()>& lines_waiting) {
+  // A file may be searched a tile at a time, so the time searched does not say where its search is.
+  if (header_.spectra != kOpenEnded) return;
+  const Index wait = std::visit([](const auto& either) { return spectra_to_settle(either); }, plan_);
+  const std::lock_guard lock(mutex_);
+  if (lines_waiting()) return;
+  const auto since = [&](const Entry& entry) {
+    return std::llround(searched_) - entry.signal->extent().spectra.end;
+  };
+  for (Entry& entry : entries_) {
+    if (since(entry) >= wait) settle(entry, true);
+  }
+  while (!entries_.empty() && since(entries_.front()) >= kLateLineFactor * wait) entries_.pop_front();
+}
+
+void Injector::settle_all(bool stopped) {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries_) settle(entry, !stopped);
+  entries_.clear();
+}
+
+void Injector::restart_at(Index spectrum) {
+  const std::lock_guard lock(mutex_);
+  for (std::unique_ptr<InjectedSignal>& signal : schedule_.restart_at(spectrum)) {
+    Entry passed{std::move(signal)};
+    settle(passed, false);
+  }
+  searched_ = static_cast<double>(spectrum);
+}
+
+}  // namespace beamsift

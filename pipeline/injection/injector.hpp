@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "pipeline/injection/completeness.hpp"
+#include "pipeline/injection/schedule.hpp"
+
+namespace beamsift {
+
+// One observation's injections, from its samples to their fates. Safe from any thread, if each beam is read
+// by one at a time.
+class Injector {
+ public:
+  // `settled` is called with the injector locked.
+  Injector(Plan plan, const InjectionSettings& settings, std::string_view observation,
+           std::function<void(const Settlement&)> settled);
+
+  double per_hour() const { return schedule_.per_hour(); }
+  Completeness completeness() const;
+
+  // Adds to samples that have just been read.
+  void add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery, HeapShape heaps);
+  // For each line, the injection that caused it, if one did. Lines must come in the order of the search.
+  std::vector<std::optional<Injection>> claim(const std::vector<Candidate>& lines);
+
+  // The search has given its lines for that much more of the observation's time.
+  void advance(double data_s);
+  // Settles a stream's injections whose lines can no longer come, unless `lines_waiting` says that the search
+  // has given some that have not been claimed.
+  void settle_due(const std::function<bool()>& lines_waiting);
+  // The search has given all its lines for the samples read. If it was stopped, some of those may not have
+  // been searched.
+  void settle_all(bool stopped = false);
+  // After that, a stream's search starts afresh at this spectrum.
+  void restart_at(Index spectrum);
+
+ private:
+  struct Entry {
+    std::shared_ptr<InjectedSignal> signal;
+    Fate fate = Fate::missed;
+    double reported_snr = 0;
+    std::optional<double> last_window_s;  // of its latest line; 0 for a pulse
+    bool settled = false;
+  };
+
+  void admit_before(Index spectrum);
+  void settle(Entry& entry, bool searched);
+
+  const Plan plan_;
+  const Header& header_;
+  std::function<void(const Settlement&)> settled_;
+  mutable std::mutex mutex_;
+  Schedule schedule_;
+  std::deque<Entry> entries_;
+  Index read_end_ = 0;
+  double searched_ = 0;  // the spectrum that a stream's search has reached
+  Completeness completeness_;
+};
+
+}  // namespace beamsift

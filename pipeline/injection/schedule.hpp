@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string_view>
+
+#include "pipeline/graph/plan.hpp"
+#include "pipeline/injection/injected_signal.hpp"
+
+namespace beamsift {
+
+// One observation's injections, in order. They depend only on the settings, the plan and the observation's
+// id.
+//
+// Turns are an interval apart, from a random phase, so data shorter than that get their share on average.
+// Each is put off by up to half an interval, so they keep step with nothing and never bunch.
+class Schedule {
+ public:
+  // The plan must outlive it and its signals.
+  Schedule(const Plan& plan, const InjectionSettings& settings, std::string_view observation);
+
+  // Less than the settings ask for, if that would cover too much of the data.
+  double per_hour() const { return per_hour_; }
+
+  // The next signal if it starts before that spectrum, or else null.
+  std::unique_ptr<InjectedSignal> take_before(Index spectrum);
+  // The search starts afresh at that spectrum. Returns the signals whose turns came before it.
+  std::vector<std::unique_ptr<InjectedSignal>> restart_at(Index spectrum);
+
+ private:
+  double turn_time() const;
+  void draw_next();
+  std::unique_ptr<InjectedSignal> take();
+
+  const Plan& plan_;
+  InjectionSettings settings_;
+  Dice dice_;
+  double per_hour_ = 0;
+  double interval_ = 0;  // in spectra
+  double phase_ = 0;
+  double first_place_ = 0;
+  Index turn_ = -1;
+  Index number_ = 0;
+  Index origin_ = 0;
+  std::unique_ptr<InjectedSignal> next_;  // null once the turns are past the data's end
+};
+
+}  // namespace beamsift
