@@ -20,6 +20,8 @@ endif()
 
 add_executable(beamsift
   bench.cpp
+  cadence.cpp
+  cadence_report.cpp
   check.cpp
   flags.cpp
   info.cpp

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "pipeline/cadence/roles.hpp"
+#include "pipeline/cadence/signal.hpp"
 
 namespace beamsift::app {
 
@@ -34,6 +36,14 @@ int check(const config::Config& config);
 // Throws UsageError if it has none.
 void require_inputs(const config::Config& config);
 int info(const config::Config& config, const Paths& files, bool as_json);
+
+struct CadenceOptions {
+  std::filesystem::path directory;
+  RoleChoices roles;
+  EventRules rules;
+  bool as_json = false;
+};
+int cadence(const config::Config& config, const CadenceOptions& options);
 
 struct SendOptions {
   bool spead = false;

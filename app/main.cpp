@@ -41,6 +41,12 @@ int run(int count, char** arguments) {
   flags.add_config(serve_command)->required();
   serve_command.add_flag("--check", only_check, "Validate, print the plan and its memory, and exit");
 
+  CadenceOptions cadence_options;
+  CLI::App& cadence_command =
+      *program.add_subcommand("cadence", "List the tones that are in the ON scans and not in the OFF scans");
+  add_cadence_options(cadence_command, cadence_options);
+  flags.add_machine(cadence_command);
+
   SendOptions send_options;
   CLI::App& send_command = *program.add_subcommand("send", "Replay files to a daemon");
   add_files(send_command, "SIGPROC, HDF5, PSRFITS or DADA; each is one observation");
@@ -72,6 +78,7 @@ int run(int count, char** arguments) {
   const config::Config config = flags.load();
   if (search_command) return search(config, files(), grouping);
   if (serve_command) return only_check ? check(config) : serve(config, [&] { return flags.load(); });
+  if (cadence_command) return cadence(config, cadence_options);
   if (send_command) return send(config, files(), grouping, send_options);
   if (info_command) return info(config, files(), as_json);
   if (bench_command) return bench(config, bench_options);

@@ -4,6 +4,37 @@
 
 namespace beamsift::app {
 
+void add_cadence_options(CLI::App& command, CadenceOptions& options) {
+  command.add_option("DIR", options.directory, "An output folder of search or serve")
+      ->type_name("")
+      ->required();
+  const auto read_pattern = [&options](const std::string& text) {
+    const auto is_letter = [](char letter) { return letter >= 'A' && letter <= 'Z'; };
+    const Index on = std::ranges::count(text, 'A');
+    if (!std::ranges::all_of(text, is_letter) || on == 0 || on == std::ssize(text))
+      throw UsageError(
+          fmt::format("--pattern '{}' is not capital letters, with A for ON and another for OFF", text));
+    options.roles.pattern = text;
+  };
+  command
+      .add_option_function<std::string>(
+          "--pattern", read_pattern, "The scans in order of time; A is ON (default: from the source names)")
+      ->type_name("ABACAD");
+  const auto add_names = [&](const char* name, std::vector<std::string>& names, const char* help) {
+    command.add_option(name, names, help)->allow_extra_args(false)->type_name("SOURCE|FILE|ID");
+  };
+  add_names("--on", options.roles.on, "These scans are ON; repeatable");
+  add_names("--off", options.roles.off, "These scans are OFF; repeatable");
+  add_names("--skip", options.roles.skipped, "Leave these scans out; repeatable");
+  command
+      .add_option("--min-on", options.rules.min_on,
+                  "ON scans that must see it (default: all that could measure it)")
+      ->check(within({1, 1e6}));
+  command.add_flag("--all", options.rules.keep_rejected,
+                   "Also list the rejected signals, with their reasons");
+  command.add_flag("--json", options.as_json, "One line of JSON per event");
+}
+
 void add_send_options(CLI::App& command, SendOptions& options) {
   const auto read = [&options](const std::string& text) {
     options.spead = text.starts_with("spead://");

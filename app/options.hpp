@@ -6,6 +6,7 @@
 
 namespace beamsift::app {
 
+void add_cadence_options(CLI::App& command, CadenceOptions& options);
 void add_send_options(CLI::App& command, SendOptions& options);
 void add_simulate_options(CLI::App& command, SimulateOptions& options);
 void add_bench_options(CLI::App& command, BenchOptions& options);

@@ -18,6 +18,8 @@ add_library(beamsift_io STATIC
   formats/sigproc_writer.cpp
   logs/beam_journal.cpp
   logs/injection_records.cpp
+  logs/log_files.cpp
+  logs/logged_scans.cpp
   logs/observation.cpp
   logs/output_folder.cpp
   logs/records.cpp

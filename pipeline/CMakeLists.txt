@@ -4,6 +4,13 @@ add_library(beamsift_pipeline STATIC
   beams/verdict.cpp
   buffer/moves.cpp
   buffer/multibeam_buffer.cpp
+  cadence/course.cpp
+  cadence/follow.cpp
+  cadence/grouping.cpp
+  cadence/linking.cpp
+  cadence/meter.cpp
+  cadence/probe.cpp
+  cadence/roles.cpp
   calibration/band_layout.cpp
   calibration/coarse_channels.cpp
   calibration/noise.cpp

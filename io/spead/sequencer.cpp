@@ -1,5 +1,7 @@
 #include "io/spead/sequencer.hpp"
 
+#include <utility>
+
 namespace beamsift::io {
 namespace {
 

@@ -156,7 +156,7 @@ double sighting_snr(const BeamField& field) {
 
 Sighting Sighting::of_sum(const BeamField& field, double snr, double valid_share) {
   if (valid_share < 0.4 && snr < sighting_snr(field)) return {};
-  return {Kind::summed, static_cast<float>(snr)};
+  return {Kind::summed, snr};
 }
 
 Coincidence::Coincidence(const BeamField& field, std::span<const Sighting> sightings, Index found_in,

@@ -17,8 +17,8 @@ struct Sighting {
     fitted,
   };
   Kind kind = Kind::unknown;
-  float snr = 0;
-  float shared_snr = snr;  // the part that lies along the whole track, and so is the same signal
+  double snr = 0;
+  double shared_snr = snr;  // the part that lies along the whole track, and so is the same signal
 
   // From a sum over `valid_share` of the samples that the signal had in its own beam.
   static Sighting of_sum(const BeamField& field, double snr, double valid_share);

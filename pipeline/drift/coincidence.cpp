@@ -90,7 +90,7 @@ void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums>
     if (share < 0.5) return;
     const double implied =
         other.snr * std::min(share * area(hit), area(other)) / std::sqrt(area(hit) * area(other));
-    sighting = {Sighting::Kind::covered, std::max(sighting.snr, static_cast<float>(implied))};
+    sighting = {Sighting::Kind::covered, std::max(sighting.snr, implied)};
   });
 }
 

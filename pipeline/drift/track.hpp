@@ -67,7 +67,10 @@ inline bool like_widths(const Track& a, const Track& b) {
 inline bool same_signal(const Hit& a, const Hit& b, int spectra) {
   const Range rows = a.rows.within(b.rows);
   const double middle_row = 0.5 * (spectra - 1);
-  return !rows.empty() && a.impulse == b.impulse && like_widths(a.track, b.track) &&
+  // A slow drifter must not take the verdict of a steady line beside it.
+  const bool like_drifts =
+      a.stationary == b.stationary || std::abs(a.track.rate - b.track.rate) * (spectra - 1) <= 1;
+  return !rows.empty() && a.impulse == b.impulse && like_drifts && like_widths(a.track, b.track) &&
          farthest(a.track, b.track, static_cast<double>(rows.begin) - middle_row,
                   static_cast<double>(rows.end - 1) - middle_row) <= tolerance(a.track, b.track);
 }

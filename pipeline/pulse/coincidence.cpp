@@ -70,10 +70,10 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
     const double valid_share = sum.valid_fraction / owners[i]->strongest.valid_fraction;
     Sighting& sighting = owners[i]->sightings[first_beam + sum.beam];
     sighting = Sighting::of_sum(field, sum.snr, valid_share);
-    sighting.shared_snr = std::min(sighting.snr, static_cast<float>(shared[i]));
+    sighting.shared_snr = std::min(sighting.snr, shared[i]);
     if (!Sighting::may_be_covered(valid_share)) continue;
     if (const std::optional<double> snr = tracker.erased_snr(sum.beam, sum.track))
-      sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, static_cast<float>(*snr))};
+      sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, *snr)};
   }
 }
 

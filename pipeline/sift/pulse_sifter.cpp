@@ -39,7 +39,7 @@ void PulseSifter::place(const Pulse& pulse) {
     held = open_.insert(open_.end(), {{pulse, std::vector<Sighting>(field.searched())}});
   }
   Burst& burst = held->burst;
-  burst.sightings[pulse.beam] = {Sighting::Kind::fitted, static_cast<float>(pulse.snr)};
+  burst.sightings[pulse.beam] = {Sighting::Kind::fitted, pulse.snr};
   held->fits.push_back(pulse);
   if (rank(field, pulse) < rank(field, burst.strongest)) burst.strongest = pulse;
 }

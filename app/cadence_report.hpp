@@ -1,0 +1,13 @@
+#pragma once
+
+#include "app/commands.hpp"
+#include "pipeline/cadence/signal.hpp"
+
+namespace beamsift::app {
+
+// Judges the signals of the cadence with this number. Prints the events, strongest first, and logs how
+// many signals were rejected for each reason.
+void report_cadence(Index number, const Cadence& scans, std::vector<FollowedSignal> signals,
+                    const CadenceOptions& options);
+
+}  // namespace beamsift::app

@@ -1,0 +1,166 @@
+#include "io/logs/logged_scans.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "io/logs/log_files.hpp"
+#include "io/logs/records.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::io {
+namespace {
+
+template <class T>
+std::optional<T> nullable(const Json& record, const char* key) {
+  const auto found = record.find(key);
+  return found == record.end() || found->is_null() ? std::nullopt : std::optional(found->get<T>());
+}
+
+void read_log(const std::filesystem::path& directory, std::string_view log,
+              const std::function<void(const std::string&)>& visit) {
+  for (const std::filesystem::path& path : generations(directory, log)) {
+    if (read_lines(path, visit).torn) spdlog::warn("{}: skipping an unfinished last line", path.string());
+  }
+}
+
+Header header_from(const Json& record) {
+  return {.source = nullable<std::string>(record, "source").value_or(""),
+          .start_mjd = record.at("tstart"),
+          .spectrum_s = record.at("tsamp"),
+          .first_channel_mhz = record.at("fch1"),
+          .channel_step_mhz = record.at("foff"),
+          .channels = record.at("nchans"),
+          .spectra = nullable<Index>(record, "nspectra").value_or(0)};
+}
+
+// All that goes into a drift observation's id.
+SearchSettings settings_from(const Json& record) {
+  const Json& drift = record.at("drift");
+  SearchSettings settings{.drift = {.max_rate_hz_s = drift.at("max_rate"),
+                                    .snr = drift.at("snr"),
+                                    .window_s = drift.at("window_s"),
+                                    .max_width_channels = drift.at("max_width_channels"),
+                                    .coarse_size = nullable<Index>(drift, "coarse_size").value_or(0),
+                                    .dc_spike = nullable<bool>(drift, "dc_spike"),
+                                    .max_seeds = drift.at("max_seeds")},
+                          .drift_requested = true};
+  for (const Json& mask : record.at("masks")) {
+    const bool mhz = mask.contains("mhz");
+    const Json& ends = mask.at(mhz ? "mhz" : "channels");
+    settings.masks.push_back({mhz ? Mask::Unit::mhz : Mask::Unit::channels, ends.at(0), ends.at(1)});
+  }
+  const Json& samples = record.at("samples");
+  settings.samples.is_signed = nullable<bool>(samples, "signed");
+  if (samples.at("intensity") == "first") settings.samples.intensity = SampleSettings::Intensity::first;
+  if (samples.at("intensity") == "sum") settings.samples.intensity = SampleSettings::Intensity::sum;
+  return settings;
+}
+
+// Nothing for an observation that is no drift scan.
+std::optional<Scan> scan_from(const Json& record) {
+  Scan scan{.observation = record.at("observation"),
+            .inputs = record.at("inputs"),
+            .failed = record.at("status") == "failed",
+            .error = nullable<std::string>(record, "error").value_or(""),
+            .settings = settings_from(record.at("settings")),
+            .lines_logged = record.at("candidates")};
+  if (scan.inputs.empty()) return std::nullopt;
+  if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);
+  scan.header = header_from(record.at("header"));
+  const Json& plan = record.at("plan");
+  if (plan.is_null()) return suits_drift_search(scan.header) ? std::optional(scan) : std::nullopt;
+  if (plan.at("kind") != "drift") return std::nullopt;
+  scan.window_spectra = plan.at("window_spectra");
+  for (const Json& gap : record.at("not_searched")) {
+    if (gap.at("reason") == "this beam did not arrive in time")
+      scan.absent_beams.insert(Index{gap.at("beam")});
+  }
+  return scan;
+}
+
+// A stream that was sent again, or a file that was searched again, in its old place or after a move.
+bool same_data(const Scan& earlier, const Scan& later) {
+  const bool same_input = std::ranges::find_first_of(earlier.inputs, later.inputs) != earlier.inputs.end();
+  if (!earlier.opened() || !later.opened()) return same_input;
+  const auto shape = [](const Header& header) {
+    return std::tie(header.start_mjd, header.first_channel_mhz, header.channels, header.source);
+  };
+  const bool same_shape = shape(earlier.header) == shape(later.header);
+  if (earlier.is_stream()) return same_input && same_shape;
+  // A recorder may write each scan under the same name.
+  if (same_input) return earlier.start_s() < later.end_s() && later.start_s() < earlier.end_s();
+  std::error_code error;
+  return same_shape && !std::filesystem::exists(earlier.name(), error);
+}
+
+// A search that failed does not replace one that did not.
+void add_latest(std::vector<Scan>& scans, Scan scan) {
+  const auto repeated = [&](const Scan& earlier) { return same_data(earlier, scan); };
+  std::erase_if(scans, [&](const Scan& earlier) { return earlier.observation == scan.observation; });
+  if (scan.failed &&
+      std::ranges::any_of(scans, [&](const Scan& old) { return !old.failed && repeated(old); }))
+    return;
+  std::erase_if(scans, repeated);
+  scans.push_back(std::move(scan));
+}
+
+void add_tone_line(Scan& scan, const Json& record) {
+  const double spectrum_s = scan.header.spectrum_s;
+  const Index first = std::llround(record.at("time_s").get<double>() / spectrum_s - 0.5);
+  const auto spectrum = [&](int end) {
+    return std::llround(record.at("on_s").at(end).get<double>() / spectrum_s);
+  };
+  const std::string verdict = record.at("verdict");
+  const bool impulse = record.at("reason").get<std::string>().starts_with("impulse");
+  ToneLine line{.id = record.at("id"),
+                .track_id = record.at("track_id"),
+                .kind = verdict == "candidate" ? ToneLine::Kind::candidate
+                        : impulse              ? ToneLine::Kind::impulse
+                        : verdict == "rfi"     ? ToneLine::Kind::rfi
+                                               : ToneLine::Kind::injection,
+                .beam = nullable<Index>(record, "beam"),
+                .snr = record.at("snr"),
+                .window = {first, first + scan.window_spectra},
+                .on = {spectrum(0), spectrum(1)},
+                .drift_hz_s = record.at("drift_hz_s"),
+                .width_hz = record.at("width_hz")};
+  line.middle_hz = 1e6 * record.at("frequency_mhz").get<double>() +
+                   line.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s;
+  scan.windows[first].push_back(std::move(line));
+}
+
+}  // namespace
+
+std::vector<Scan> read_scans(const std::filesystem::path& directory) {
+  if (!std::filesystem::is_directory(directory) || generations(directory, kObservations).empty()) {
+    throw UsageError(fmt::format("{}: it is no output folder of search or serve, since it has no {}",
+                                 directory.string(), kObservations));
+  }
+  // Endings are read first, because an observation's lines are on disk before its ending is.
+  std::vector<Scan> scans;
+  std::set<std::string> ended;
+  read_log(directory, kObservations, [&](const std::string& line) {
+    if (std::optional<Scan> scan = scan_from(Json::parse(line))) add_latest(scans, std::move(*scan));
+    ended.insert(observation_of(line));
+  });
+
+  std::map<std::string, Scan*> by_id;
+  for (Scan& scan : scans) {
+    if (scan.window_spectra > 0) by_id[scan.observation] = &scan;
+  }
+  read_log(directory, kCandidates, [&](const std::string& line) {
+    const std::string id = observation_of(line);
+    if (const auto found = by_id.find(id); found != by_id.end()) {
+      add_tone_line(*found->second, Json::parse(line));
+    } else if (!id.empty() && ended.insert(id).second) {
+      spdlog::warn("observation {} has lines but no ending, and is left out", id);
+    }
+  });
+  for (Scan& scan : scans) {
+    for (auto& [first, lines] : scan.windows) std::ranges::stable_sort(lines, {}, &ToneLine::middle_hz);
+  }
+  return scans;
+}
+
+}  // namespace beamsift::io
