@@ -31,7 +31,8 @@ add_executable(beamsift_tests
   unit/pulse_rows.cpp
   unit/recordings.cpp
   unit/sequencer.cpp
-  unit/trials.cpp)
+  unit/trials.cpp
+  unit/verdicts.cpp)
 target_link_libraries(beamsift_tests PRIVATE beamsift_app Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)

@@ -34,8 +34,32 @@ Header header_from(const Json& record) {
           .spectra = nullable<Index>(record, "nspectra").value_or(0)};
 }
 
+BeamSettings beams_from(const Json& record) {
+  BeamSettings beams;
+  beams.coincidence = record.at("coincidence");
+  beams.cancel = record.at("cancel");
+  for (const Json& angles : record.at("positions")) beams.positions.push_back({angles.at(0), angles.at(1)});
+  beams.neighbour_deg = nullable<double>(record, "neighbour_deg").value_or(0);
+  beams.max_beams = nullable<Index>(record, "max_beams").value_or(0);
+  beams.incoherent = nullable<Index>(record, "incoherent");
+  return beams;
+}
+
+InjectionSettings tone_injection_from(const Json& record) {
+  const auto limits = [&](const char* key) {
+    return InjectionSettings::Limits{record.at(key).at(0), record.at(key).at(1)};
+  };
+  InjectionSettings injection;
+  injection.per_hour = record.at("per_hour");
+  injection.seed = record.at("seed");
+  injection.tone_snr = limits("tone_snr");
+  injection.drift_hz_s = limits("drift_hz_s");
+  return injection;
+}
+
 // All that goes into a drift observation's id.
-SearchSettings settings_from(const Json& record) {
+SearchSettings settings_from(const Json& ending) {
+  const Json& record = ending.at("settings");
   const Json& drift = record.at("drift");
   SearchSettings settings{.drift = {.max_rate_hz_s = drift.at("max_rate"),
                                     .snr = drift.at("snr"),
@@ -54,6 +78,9 @@ SearchSettings settings_from(const Json& record) {
   settings.samples.is_signed = nullable<bool>(samples, "signed");
   if (samples.at("intensity") == "first") settings.samples.intensity = SampleSettings::Intensity::first;
   if (samples.at("intensity") == "sum") settings.samples.intensity = SampleSettings::Intensity::sum;
+  if (const auto beams = nullable<Json>(record, "beams")) settings.beams = beams_from(*beams);
+  if (const auto injection = nullable<Json>(ending, "injection"))
+    settings.injection = tone_injection_from(injection->at("settings"));
   return settings;
 }
 
@@ -63,7 +90,7 @@ std::optional<Scan> scan_from(const Json& record) {
             .inputs = record.at("inputs"),
             .failed = record.at("status") == "failed",
             .error = nullable<std::string>(record, "error").value_or(""),
-            .settings = settings_from(record.at("settings")),
+            .settings = settings_from(record),
             .lines_logged = record.at("candidates")};
   if (scan.inputs.empty()) return std::nullopt;
   if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);

@@ -13,6 +13,8 @@ constexpr Index kStretchSamples = Index{1} << 22;
 // Bounds the row sums that wait on the host.
 constexpr Index kPatchBatch = 1024;
 
+}  // namespace
+
 // The lane's memory. With no base, it only counts.
 struct MeterMemory {
   MeterMemory(const DriftPlan& plan, Index channels, std::byte* base)
@@ -32,8 +34,6 @@ struct MeterMemory {
   float* plane;
   DriftCalibrator::Workspace calibrator;
 };
-
-}  // namespace
 
 struct Meter::Device {
   Device(const DriftPlan& plan, Index channels, Backend& backend)

@@ -227,11 +227,23 @@ def test_every_beam_is_measured(both):
         Tone(5000, 0.3, [0, 8, 0]),
     ]
     beams = [write_scans(both.folder, tones, "ABA", f"beam{beam}-", beam=beam) for beam in range(2)]
+    (both.folder / "beams.yaml").write_text("search: {beams: {positions: [[1, 2], [1, 2.1]], max_beams: 2}}")
     for files in zip(*beams, strict=True):
-        both.search(*files, "--beams", "--drift", 4, "--snr", 13)
+        both.search(*files, "--beams", "--drift", 4, "--snr", 13, "--config", "beams.yaml")
     lines, _ = judge(both, "--all")
     assert [results(line) for line in lines] == ["logged clear faint", "logged faint logged"]
     assert [[scan["beam"] for scan in line["scans"]] for line in lines] == [[1, None, 1], [1, 0, 1]]
+
+
+def test_scans_are_reopened_whatever_the_daemon_was_set_to(cpu, serve):
+    tones = [Tone(2000, 0.3, [30, 0, 30]), Tone(5000, 0.3, [30, 7, 30])]
+    daemon = serve(cpu, "search: {drift: {max_rate: 1}}\ninjection: {per_hour: 12.5, snr: [20, 30]}")
+    for file in write_scans(cpu.folder, tones, "ABA"):
+        file.rename(daemon.incoming / file.name)
+    cpu.await_observations(3)
+    daemon.stop()
+    lines, _ = judge(cpu, "--all")
+    assert [results(line) for line in lines] == ["logged clear logged", "logged faint logged"]
 
 
 def test_joined_files_are_reopened_as_one_scan(cpu):

@@ -52,6 +52,18 @@ def test_tones_go_in_one_beam_each_across_tiles_and_windows(both, serve):
 
 
 @pytest.mark.parametrize("kind", ["pulses", "tones"])
+def test_the_mean_of_many_beams_turns_no_injection_into_another_line(both, serve, kind):
+    injection = (BRIGHT if kind == "pulses" else FEW_TONES).replace("[20, 40]", "[20, 200]")
+    daemon = serve(both, f"{SEARCH}injection: {injection}", WATCH)
+    band = {"fch1": 1710.0, "foff": -6.6875, "tsamp": 0.001} if kind == "pulses" else {}
+    for beam in range(9):
+        data = tone_noise(*((12000, 128) if kind == "pulses" else (80, 8192)), beam)
+        file = write_fil(both.folder / "a.fil", data, nbeams=9, ibeam=beam, **band)
+        file.rename(daemon.incoming / f"{beam}.fil")
+    assert_recovered(both.await_observations(1)[0]["injection"], both.candidates(), 10)
+
+
+@pytest.mark.parametrize("kind", ["pulses", "tones"])
 def test_a_tcp_stream_settles_its_injections_before_it_ends(both, serve, kind):
     content = (
         pulse_noise(both, "a.fil") if kind == "pulses" else as_stream(tone_noise(165, 8192), nchans=8192)

@@ -48,6 +48,9 @@ def test_the_frbs_three_beams_are_one_line(both, samples):
     both.search("--beams", *(samples / f"frb_dm475_beam{beam}.fil" for beam in (28, 29, 34)))
     (line,) = both.candidates()
     assert (line["beam"], [beam["beam"] for beam in line["beams"]]) == (1, [0, 1, 2])
+    assert (line["verdict"], line["reason"]) == ("candidate", "dispersed; in 3 of 3 beams")
+    (alone,) = both.found_in_files(samples / "frb_dm475_beam29.fil")
+    assert line["snr"] >= 0.95 * alone["snr"]
 
 
 @pytest.mark.parametrize("name", ["parkes_8bit.fil", "parkes_2bit.fil"])

@@ -50,6 +50,53 @@ TEST_CASE("each grid's best trial is the brute force's, across masks and the ban
   }
 }
 
+TEST_CASE("a track's sum in each beam is the brute force's, across gaps and the band's ends",
+          "[backend][kernel]") {
+  constexpr Index kBeams = 5;
+  constexpr int kRows = 37;
+  constexpr Index kChannels = 900;
+  Random random(13);
+  const DriftPlan plan(simulated_header(kRows, kChannels), kBeams, {.window_s = 1e9}, {});
+  const Tile tile(plan, kChannels, 0);
+  const Index width = tile.plane.size();
+  std::vector<float> planes(kBeams * kRows * width, NAN);
+  std::vector<Samples> beams(kBeams, Samples(kRows, std::vector<double>(kChannels)));
+  for (Index i = 0; i < kBeams * kRows * kChannels; ++i) {
+    const float sample = random.chance(0.1) ? NAN : static_cast<float>(random.normal());
+    planes[i / kChannels * width + i % kChannels] = sample;
+    beams[i / kChannels / kRows][i / kChannels % kRows][i % kChannels] = sample;
+  }
+  std::vector<DriftEngine::Wanted> wanted;
+  for (int i = 0; i < 50; ++i) {
+    const Track track{random.real(0, kChannels), random.real(-6, 6), random.real(0.5, 12)};
+    const Index begin = random.integer(0, kRows - 1);
+    wanted.push_back({{.track = track, .rows = {begin, random.integer(begin + 1, kRows)}}, {}});
+    for (int beam = 0; beam < kBeams; ++beam) {
+      if (random.chance(0.5)) wanted.back().beams.push_back(beam);
+    }
+  }
+  Bench bench;
+  bench.arena.take<std::byte>(Workspace(plan, kChannels, nullptr).bytes);
+  DriftEngine engine(plan, kChannels, *bench.lane);
+  float* samples = bench.put(planes);
+  engine.attach(tile, samples);
+  const std::vector<TrialSums> sums =
+      engine.sum_tracks({samples, false, kRows * width, kRows, width, width}, wanted);
+  std::size_t next = 0;
+  for (const auto& [hit, own] : wanted) {
+    for (const int beam : own) {
+      const Samples rows(beams[beam].begin() + hit.rows.begin, beams[beam].begin() + hit.rows.end);
+      const double start = hit.track.at(static_cast<double>(hit.rows.begin) - 0.5 * (kRows - 1));
+      const Peak exact = measure(rows, start, hit.track.rate, hit.track.width);
+      const auto [total, variance, covered] = sums.at(next++);
+      CHECK_THAT(variance > 0 ? total / std::sqrt(variance) : 0, near(exact.snr, 1e-3));
+      CHECK_THAT(covered / hit.track.width / static_cast<double>(rows.size()),
+                 near(exact.valid_fraction, 1e-4));
+    }
+  }
+  CHECK(next == sums.size());
+}
+
 TEST_CASE("in noise alone, S/N has zero mean and unit variance at every drift and width", "[backend]") {
   Scene scene{.header = simulated_header(16, 1 << 20), .seed = 12, .rolloff = 0.1, .dc_spike = true};
   Calibrated calibrated{Frame(scene)};
