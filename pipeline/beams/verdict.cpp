@@ -87,11 +87,12 @@ class Jury {
       patch.insert(patch.end(), joined, rest.end());
       rest.erase(joined, rest.end());
     }
-    // One beam alone must be surer, since an unrelated signal may lie along the track.
-    std::erase_if(rest, [&](Index beam) { return !bright(beam, 1.5 * kNearSidelobe); });
-    if (rest.empty() ||
-        (rest.size() == 1 && (sightings_[rest[0]].kind == Kind::covered || !bright(rest[0], 0.5))))
-      return {};
+    // An unrelated signal may lie along the track. So a covered beam proves nothing, and one alone must be
+    // surer.
+    std::erase_if(rest, [&](Index beam) {
+      return sightings_[beam].kind == Kind::covered || !bright(beam, 1.5 * kNearSidelobe);
+    });
+    if (rest.empty() || (rest.size() == 1 && !bright(rest[0], 0.5))) return {};
     return fmt::format("in scattered beams: bright in {} that do not adjoin the strongest", rest.size());
   }
 

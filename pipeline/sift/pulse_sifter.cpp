@@ -62,7 +62,7 @@ std::vector<Burst> PulseSifter::add(SpanPulses news) {
     }
     for (const Pulse& fit : held.fits) {
       held.burst.sightings[fit.beam].shared_snr =
-          static_cast<float>(fit.snr * coupling(plan_.dispersion, fit.track, held.burst.strongest.track));
+          fit.snr * coupling(plan_.dispersion, fit.track, held.burst.strongest.track);
     }
     if (plan_.field.measures) given_.push_back({held.burst});
     bursts.push_back(std::move(held.burst));

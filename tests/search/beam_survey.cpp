@@ -125,22 +125,6 @@ void survey(const Header& header, Index beams, std::uint64_t seed, Tally& tally)
     tally.false_left[mapped] += score(found, together);
     for (std::size_t i = 0; i < signals.size(); ++i)
       tally.sky_left[mapped] += alone[i] && together[i] ? 1 : 0;
-    // DEBUG
-    for (std::size_t i = 0; i < signals.size(); ++i)
-      if (alone[i] && !together[i]) {
-        fmt::print("LOST {}\n", i);
-        for (auto& line : found.lines)
-          if (matches(header, signals[i], line))
-            fmt::print("   {} {:.1f} w{} {}-{} v{:.2f} n{} {}\n", line.name, line.snr, line.width_s,
-                       line.band_low_mhz, line.band_high_mhz, line.valid_fraction, line.beams.size(),
-                       line.reason);
-      }
-    for (auto& line : found.lines)
-      if (line.verdict == Verdict::candidate &&
-          std::ranges::none_of(signals, [&](const Signal& signal) { return matches(header, signal, line); }))
-        fmt::print("LEAK {} {:.1f} w{} {} v{:.2f} {}\n", line.name, line.snr, line.width_s, line.width_hz,
-                   line.valid_fraction, line.reason);
-    // END
   }
 }
 
@@ -173,11 +157,6 @@ void check_both_searches(Index surveys) {
 TEST_CASE("interference in all beams is vetoed, and signals in one or three stay", "[backend][beams]") {
   check_both_searches(1);
 }
-
-TEST_CASE("dbg", "[.]") {
-  check_surveys<DispersedPulse>("pulses", pulse_header(20, 128), 13, 10);
-  check_surveys<DispersedPulse>("pulses", pulse_header(20, 128), 64, 6);
-}  // DEBUG
 
 TEST_CASE("the same holds over ten surveys", "[.surveys]") { check_both_searches(10); }
 
