@@ -81,7 +81,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                  {"mean_snr_kept", recovery.mean_kept},
                  {"fifth_percentile_kept", recovery.fifth_percentile_kept()},
                  {"other_lines", recovery.other_lines},
-                 {"vetoed", std::ranges::count(lines, Verdict::rfi, &Candidate::verdict)},
+                 {"vetoed", recovery.vetoed},
                  {"dropped", outcome.dropped},
                  {"uploaded_mib", memory.device_bytes > 0 ? outcome.uploaded_bytes / kMebibyte : 0},
                  {"peak_host_mib", usage.ru_maxrss / 1024},
@@ -105,13 +105,12 @@ std::string as_text(const io::Json& result) {
   return fmt::format(
       "{} on {}: {}\n"
       "  stages, overlapping, ms{}:{}\n"
-      "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} other lines, {} "
-      "vetoed, {} "
-      "dropped\n"
+      "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} of them vetoed; "
+      "{} other lines, {} dropped\n"
       "  peak memory: {} MiB on the host, {} MiB on the GPU\n",
       result.value("workload", ""), result.value("device", ""), speed, pulses ? " per beam-second" : "",
       stages, number("recovered"), number("injected"), pulses ? "pulses" : "tones", number("mean_snr_kept"),
-      number("fifth_percentile_kept"), number("other_lines"), number("vetoed"), number("dropped"),
+      number("fifth_percentile_kept"), number("vetoed"), number("other_lines"), number("dropped"),
       number("peak_host_mib"), number("device_mib"));
 }
 

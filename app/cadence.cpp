@@ -30,7 +30,9 @@ ScanSamples reopen_scan(const Scan& scan, std::vector<Inputs>& kept) {
   if (scan.is_stream()) return {.why = "it was a stream", .fault = "it was a stream, and cannot be reopened"};
   if (std::optional<Inputs> inputs = open_as_searched(scan)) {
     const Inputs& opened = kept.emplace_back(std::move(*inputs));
-    return {.header = opened.joint_header(), .beams = opened.sources()};
+    io::Observation observation(opened.paths(), opened.headers(), scan.settings);
+    if (!scan.absent_beams.empty()) observation.place_declared_beams();
+    return {.header = opened.joint_header(), .field = observation.field(), .beams = opened.sources()};
   }
   for (const std::string& path : scan.inputs) {
     std::error_code error;

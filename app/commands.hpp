@@ -91,6 +91,7 @@ struct BenchOptions {
   double seconds = 120;
   double pulse_snr = 20;
   double pulse_band = 1;  // the share that each pulse fills
+  double impulses = 0;    // a minute
 };
 int bench(const config::Config& config, const BenchOptions& options);
 

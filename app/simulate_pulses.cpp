@@ -7,8 +7,6 @@
 namespace beamsift::app {
 namespace {
 
-constexpr double kRfiPulseSnr = 50;
-
 DispersedPulse make_pulse(const Header& header, const std::vector<double>& values) {
   const bool sane = std::ranges::all_of(values, [](double value) { return value >= 0 && value < 1e9; });
   if (!sane || (values.size() != 3 && values.size() != 4 && values.size() != 6))
@@ -42,9 +40,8 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   for (const std::vector<double>& values : options.pulses) {
     if (beam == 0) scene.pulses.push_back(make_pulse(header, values));
   }
-  const PulsePopulation interference{options.rfi_pulses, kRfiPulseSnr,         0, 0,
-                                     header.spectrum_s,  8 * header.spectrum_s};
-  std::ranges::copy(random_pulses(header, interference, ~options.seed), std::back_inserter(scene.pulses));
+  std::ranges::copy(random_impulses(header, options.rfi_pulses, ~options.seed),
+                    std::back_inserter(scene.pulses));
 
   Simulation simulation{std::make_unique<PulseSource>(scene)};
   for (const DispersedPulse& pulse : scene.pulses) {

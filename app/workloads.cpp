@@ -61,12 +61,13 @@ class DrawnOnce final : public Simulated {
 };
 
 template <class Simulated, class AnyScene>
-Workload assemble(Plan plan, const std::vector<AnyScene>& scenes, ThreadPool& pool) {
+Workload assemble(Plan plan, const std::vector<AnyScene>& scenes, const std::vector<AnyScene>& scored,
+                  ThreadPool& pool) {
   std::vector<std::unique_ptr<Source>> beams(scenes.size());
   pool.for_each(std::ssize(scenes), 1,
                 [&](Index beam) { beams[beam] = std::make_unique<DrawnOnce<Simulated>>(scenes[beam]); });
   return {std::move(plan), std::move(beams),
-          [scenes](std::span<const Candidate> lines) { return score(scenes, lines); }};
+          [scored](std::span<const Candidate> lines) { return score(scored, lines); }};
 }
 
 Workload drift_workload(const DriftShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -88,7 +89,7 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, co
   }
   return assemble<SceneSource>(
       DriftPlan(header, {std::ssize(scenes), settings}, {.max_rate_hz_s = shape.max_rate_hz_s}, {}), scenes,
-      pool);
+      scenes, pool);
 }
 
 Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -112,9 +113,13 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
       pulse.low_mhz = pulse.high_mhz - band_mhz * options.pulse_band;
     }
   }
+  std::vector<PulseScene> crowded = scenes;
+  const std::vector<DispersedPulse> impulses =
+      random_impulses(header, std::llround(options.impulses * options.seconds / 60), 0);
+  for (PulseScene& scene : crowded) std::ranges::copy(impulses, std::back_inserter(scene.pulses));
   return assemble<PulseSource>(
       PulsePlan(header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}),
-      scenes, pool);
+      crowded, scenes, pool);
 }
 
 }  // namespace

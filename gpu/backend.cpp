@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "gpu/lane.hpp"
 #include "gpu/residency.hpp"
 #include "pipeline/data/errors.hpp"
@@ -9,8 +11,8 @@
 namespace beamsift::gpu {
 namespace {
 
-// While one lane waits for its host thread to sift a round, the others keep the card busy.
-constexpr int kLanes = 3;
+// While one lane waits for its host thread to sift a round, the others keep the card busy. Each takes a core.
+int lane_count() { return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 2, 3, 6); }
 
 class GpuBackend final : public Backend {
  public:
@@ -28,7 +30,7 @@ class GpuBackend final : public Backend {
   std::string name() const override { return "gpu"; }
   std::string device() const override { return device_; }
   BackendLimits limits() const override {
-    return {.lanes = kLanes, .has_device = true, .free_device_bytes = free_device_bytes()};
+    return {.lanes = lane_count(), .has_device = true, .free_device_bytes = free_device_bytes()};
   }
 
   std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) override {

@@ -11,15 +11,24 @@ constexpr int kWarpThreads = 32;
 constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
 constexpr unsigned kWholeWarp = 0xffffffffU;
 
+// The few kernels that fill the card for long give way to the others, which a host thread is waiting for.
+enum class Pace { urgent, bulk };
+
 // Runs at least `threads` threads, in blocks of `BlockThreads`.
-template <int BlockThreads = kBlockThreads, class... Parameters, class... Arguments>
+template <int BlockThreads = kBlockThreads, Pace Kind = Pace::urgent, class... Parameters, class... Arguments>
 void launch(const Stream& stream, Index threads, void (*kernel)(Parameters...), Arguments... arguments) {
   if (threads == 0) return;
+  cudaLaunchAttribute lowest{};
+  lowest.id = cudaLaunchAttributePriority;
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(ceil_div(threads, BlockThreads));
+  config.blockDim = BlockThreads;
+  config.stream = stream.get();
+  config.attrs = &lowest;
+  config.numAttrs = Kind == Pace::bulk ? 1 : 0;
   const auto start = [&](Parameters... parameters) {
     void* addresses[] = {&parameters...};
-    const auto blocks = static_cast<unsigned>(ceil_div(threads, BlockThreads));
-    return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, BlockThreads, addresses, 0,
-                            stream.get());
+    return cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), addresses);
   };
   check(start(arguments...), "starting a kernel");
 }

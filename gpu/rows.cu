@@ -42,67 +42,98 @@ __global__ void descend_kernel(Descent descent) {
   }
 }
 
-// A warp sums one row, a tile at a time. Lane j follows term j's place in its ring. Each lane adds
-// `Depth` samples, a warp apart; in a tile shorter than the warp, the spare lanes repeat the first sample.
+// Two successive samples of a row, the earlier in the low half.
+using Pair = unsigned;
+
+__device__ int earlier_of(Pair pair) { return static_cast<std::int16_t>(pair); }
+__device__ int later_of(Pair pair) { return static_cast<int>(pair) >> 16; }
+__device__ Pair pair_of(int earlier, int later) { return __byte_perm(earlier, later, 0x5410); }
+__device__ Pair both(int value) { return pair_of(value, value); }
+
+// A warp sums one row, a tile at a time. Lane j follows term j's place in its ring. Each lane adds `Depth`
+// pairs, a warp apart; in a tile of fewer pairs than lanes, the spare lanes repeat the first.
+//
+// A term at an odd place is read from the sample before it. Those terms are summed apart, and their sum is
+// moved back by one sample, once.
 template <int Depth>
 class RowWarp {
  public:
   __device__ RowWarp(const RowStage& stage, Index beam, const SumRow& row)
-      : tile(tile_of(stage.rings.span, row.rung)),
-        active(lane_index() < tile),
-        samples_(stage.rings.of(beam) + (active ? lane_index() : 0)),
+      : tile(Depth > 1 ? 2 * Depth * kWarpThreads : tile_of(stage.rings.span, row.rung)),
+        active(Depth > 1 || 2 * lane_index() < tile),
+        samples_(stage.rings.of(beam)),
+        own_pair_(active ? lane_index() : 0),
         terms_(row.terms),
         term_(stage.terms[row.first_term + (lane_index() < terms_ ? lane_index() : 0)]),
         place_(stage.rings.place(term_.ring, row.rung, term_.delay)) {}
 
   __device__ void sum_next_tile() {
-    for (int& sum : sums) sum = 0;
+    const bool odd = lane_index() < terms_ && place_ % 2 != 0;
+    const int last = odd ? __ldg(samples_ + term_.ring.offset + place_ + tile - 1) : 0;
+    for (int i = 0; i < Depth; ++i) sums[i] = early_[i] = 0;
     int term = 0;
-    for (; term + kTermsInFlight <= terms_; term += kTermsInFlight) add_terms<kTermsInFlight>(term);
-#pragma unroll 1
-    for (; term < terms_; ++term) add_terms<1>(term);
+    for (; term + 4 <= terms_; term += 4) add_terms<4>(term);
+    if (term + 2 <= terms_) add_terms<2>(term);
+    if (terms_ % 2 != 0) add_terms<1>(terms_ - 1);
     place_ = next_place(place_, term_.ring, tile);
+
+    early_[Depth] = warp_sum(last);
+    const int neighbour = Depth > 1 || 2 * (lane_index() + 1) < tile ? (lane_index() + 1) % kWarpThreads : 0;
+    for (int i = 0; i < Depth; ++i) {
+      const Pair next = __shfl_sync(kWholeWarp, lane_index() == 0 ? early_[i + 1] : early_[i], neighbour);
+      sums[i] = __vadd2(sums[i], __funnelshift_r(early_[i], next, 16));
+    }
   }
 
   int tile;
   bool active;
-  int sums[Depth];
+  Pair sums[Depth];
 
  private:
   // The sums wait on memory, so the loads of several terms are all started before the first is used.
-  static constexpr int kTermsInFlight = 4;
-
   template <int Count>
   __device__ void add_terms(int first) {
-    int values[Count][Depth];
+    unsigned starts[Count];
+    Pair values[Count][Depth];
     for (int term = 0; term < Count; ++term) {
-      const std::int16_t* source =
-          samples_ + __shfl_sync(kWholeWarp, term_.ring.offset + place_, first + term);
+      starts[term] = __shfl_sync(kWholeWarp, term_.ring.offset + place_, first + term);
+      const Pair* source = reinterpret_cast<const Pair*>(samples_) + (starts[term] / 2 + own_pair_);
       for (Index i = 0; i < Depth; ++i) values[term][i] = __ldg(source + i * kWarpThreads);
     }
-    for (const auto& loaded : values) {
-      for (int i = 0; i < Depth; ++i) sums[i] += loaded[i];
+    for (int term = 0; term < Count; ++term) {
+      for (int i = 0; i < Depth; ++i) {
+        if (starts[term] % 2 == 0) {
+          sums[i] = __vadd2(sums[i], values[term][i]);
+        } else {
+          early_[i] = __vadd2(early_[i], values[term][i]);
+        }
+      }
     }
   }
 
   const std::int16_t* samples_;
+  unsigned own_pair_;
   int terms_;
   Term term_;
   int place_;
+  Pair early_[Depth + 1];
 };
 
 struct StoreRow {
+  static constexpr int kResidentBlocks = 5;
+
   template <int Depth>
   __device__ static void run(const RowStage& stage, Index beam, Index /*index*/, const SumRow& row) {
     RowWarp<Depth> warp(stage, beam, row);
-    std::int16_t* out = stage.rings.of(beam) + row.ring.offset + lane_index();
+    Pair* out = reinterpret_cast<Pair*>(stage.rings.of(beam) + row.ring.offset) + lane_index();
     int place = stage.rings.place(row.ring, row.rung, 0);
     for (int tiles = stage.rings.tiles(row.rung); tiles > 0; --tiles) {
       warp.sum_next_tile();
       for (Index i = 0; warp.active && i < Depth; ++i) {
-        const std::int16_t value = narrowed(warp.sums[i], stage.shift, stage.limit);
-        out[place + i * kWarpThreads] = value;
-        if (place == 0) out[Index{row.ring.tiles} * warp.tile + i * kWarpThreads] = value;
+        const Pair pair = pair_of(narrowed(earlier_of(warp.sums[i]), stage.shift, stage.limit),
+                                  narrowed(later_of(warp.sums[i]), stage.shift, stage.limit));
+        out[place / 2 + i * kWarpThreads] = pair;
+        if (place == 0) out[Index{row.ring.tiles} * warp.tile / 2 + i * kWarpThreads] = pair;
       }
       place = next_place(place, row.ring, warp.tile);
     }
@@ -110,6 +141,8 @@ struct StoreRow {
 };
 
 struct SearchRow {
+  static constexpr int kResidentBlocks = 4;  // more would spill registers
+
   template <int Depth>
   __device__ static void run(const RowSearch& search, Index beam, Index index, const SumRow& row) {
     const Rings& rings = search.stage.rings;
@@ -120,22 +153,33 @@ struct SearchRow {
     for (int time = 0; time < length; time += warp.tile) {
       warp.sum_next_tile();
       TileGate gate(noise, white);
+      Pair highs = warp.sums[0];
+      for (const Pair pair : warp.sums) highs = __vmaxs2(highs, pair);
+      const int highest = earlier_of(__vmaxs2(highs, highs >> 16U));
+      // The gate's distances, two at a time unless this lane has a pulse.
+      Pair distances[Depth];
+      for (int i = 0; i < Depth; ++i)
+        distances[i] = __vadd2(__vmaxs2(warp.sums[i], both(gate.low())), both(-gate.centre()));
+      if (highest > gate.high()) {
+        for (int i = 0; i < Depth; ++i)
+          distances[i] = pair_of(gate.distance(static_cast<std::int16_t>(earlier_of(warp.sums[i]))),
+                                 gate.distance(static_cast<std::int16_t>(later_of(warp.sums[i]))));
+      }
       int sum = 0;
       int squares = 0;
-      int highest = warp.sums[0];
-      for (const int value : warp.sums) {
-        const int distance = warp.active ? gate.distance(static_cast<std::int16_t>(value)) : 0;
-        sum += distance;
-        squares += distance * distance;
-        highest = value > highest ? value : highest;
+      for (const Pair pair : distances) {
+        sum = __dp2a_lo(static_cast<int>(pair), 0x0101, sum);
+        squares += earlier_of(pair) * earlier_of(pair) + later_of(pair) * later_of(pair);
       }
-      noise = gate.learn(warp_sum(sum), warp_sum(squares), warp.tile, rings.span_index * length + time);
+      noise = gate.learn(warp_sum(warp.active ? sum : 0), warp_sum(warp.active ? squares : 0), warp.tile,
+                         rings.span_index * length + time);
       const int threshold = gate.threshold(search.seed_snr);
       if (highest <= threshold || !warp.active) continue;
-      for (int i = 0; i < Depth; ++i) {
-        const int at = time + i * kWarpThreads + lane_index();
+      for (int i = 0; i < 2 * Depth; ++i) {
+        const int value = i % 2 == 0 ? earlier_of(warp.sums[i / 2]) : later_of(warp.sums[i / 2]);
+        const int at = time + 2 * (i / 2 * kWarpThreads + lane_index()) + i % 2;
         std::uint64_t* cell = search.cells + beam * search.cell_count + row.cell + at / kCellSize;
-        if (warp.sums[i] > threshold) atomicMax(as_atomic(cell), gate.key(warp.sums[i], index, at));
+        if (value > threshold) atomicMax(as_atomic(cell), gate.key(value, index, at));
       }
     }
     __syncwarp();
@@ -149,7 +193,7 @@ __device__ const RowStage& stage_of(const RowSearch& search) { return search.sta
 // One warp per beam and row. A block's rows are neighbours in DM, and share most of what they read. Blocks
 // take the beams in turn, so that the longest rows of all of them start first.
 template <class Job, class Arguments>
-__global__ void __launch_bounds__(kBlockThreads, 4) row_kernel(Arguments arguments) {
+__global__ void __launch_bounds__(kBlockThreads, Job::kResidentBlocks) row_kernel(Arguments arguments) {
   const RowStage& stage = stage_of(arguments);
   const auto beams = static_cast<unsigned>(stage.rings.beams);
   const Index beam = blockIdx.x % beams;
@@ -157,9 +201,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4) row_kernel(Arguments argumen
       stage.row_range.begin + Index{blockIdx.x / beams} * kBlockWarps + threadIdx.x / kWarpThreads;
   if (index >= stage.row_range.end) return;
   const SumRow row = stage.rows[index];
-  switch (tile_of(stage.rings.span, row.rung) / kWarpThreads) {
-    case 8:
-      return Job::template run<8>(arguments, beam, index, row);
+  switch (tile_of(stage.rings.span, row.rung) / 2 / kWarpThreads) {
     case 4:
       return Job::template run<4>(arguments, beam, index, row);
     case 2:
@@ -181,11 +223,12 @@ void GpuLane::descend(const Descent& descent) {
 }
 
 void GpuLane::store_rows(const RowStage& stage) {
-  launch(stream_, threads_for(stage), row_kernel<StoreRow, RowStage>, stage);
+  launch<kBlockThreads, Pace::bulk>(stream_, threads_for(stage), row_kernel<StoreRow, RowStage>, stage);
 }
 
 void GpuLane::search_rows(const RowSearch& search) {
-  launch(stream_, threads_for(search.stage), row_kernel<SearchRow, RowSearch>, search);
+  launch<kBlockThreads, Pace::bulk>(stream_, threads_for(search.stage), row_kernel<SearchRow, RowSearch>,
+                                    search);
 }
 
 }  // namespace beamsift::gpu

@@ -19,7 +19,7 @@ struct DestroyStream {
 };
 using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 
-// A stream that never waits for the default one.
+// A stream that never waits for the default one, and has a higher priority.
 Stream make_stream();
 
 // Pinned memory is mapped, so kernels can also read and write it in place.

@@ -20,6 +20,12 @@ void __syncwarp();
 int __syncthreads_or(int predicate);
 unsigned __ballot_sync(unsigned lanes, int predicate);
 int __popc(unsigned bits);
+int __ffs(int bits);
+unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
+unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
+unsigned __vadd2(unsigned a, unsigned b);
+unsigned __vmaxs2(unsigned a, unsigned b);
+int __dp2a_lo(int halves, int bytes, int sum);
 template <class T>
 T __ldg(const T* address);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "pipeline/data/range.hpp"
@@ -11,6 +12,7 @@ struct CancelReport {
   Index patches = 0;  // of all beams
   Index cancelled = 0;
   Index singular = 0;
+  double most_gain = 1;  // in any signal's S/N
   // Beams that would have made systems singular, and were left out of them.
   std::set<Index> dead;
   std::set<Index> identical;
@@ -22,6 +24,7 @@ struct CancelReport {
     patches += other.patches;
     cancelled += other.cancelled;
     singular += other.singular;
+    most_gain = std::max(most_gain, other.most_gain);
     dead.insert(other.dead.begin(), other.dead.end());
     identical.insert(other.identical.begin(), other.identical.end());
     return *this;

@@ -76,6 +76,7 @@ void Canceller::apply(Range beams, CancelReport& report) {
     for (Index system = 0; const Prediction& prediction : lane_.read(work_.predictions, systems)) {
       report.cancelled += prediction.result == CancelResult::cancelled ? 1 : 0;
       report.singular += prediction.result == CancelResult::singular ? 1 : 0;
+      report.most_gain = std::max<double>(report.most_gain, prediction.gain);
       if (prediction.copies_reference) report.identical.insert(first + system / cancelling_.active_count);
       ++system;
     }

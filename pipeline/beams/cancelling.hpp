@@ -24,6 +24,7 @@ struct Prediction {
   float variance;  // of the beam, as it is
   bool copies_reference;
   CancelResult result;
+  float gain;  // that restored unit noise, if it was cancelled
 };
 
 struct Cancelling {

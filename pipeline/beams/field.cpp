@@ -15,6 +15,8 @@ constexpr double kRadiansPerDegree = std::numbers::pi / 180;
 constexpr Index kFewestBeamsToCancel = 8;
 // Between a square grid's diagonal and a hexagonal grid's second ring.
 constexpr double kNeighbourSpacings = 1.55;
+// The rows of a tiling of long beams may be this many times further apart than neighbours otherwise are.
+constexpr double kMostElongation = 4;
 
 std::array<double, 3> direction_of(SkyPosition position) {
   const double ra = position.ra_deg * kRadiansPerDegree;
@@ -35,7 +37,8 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
       measures(beams > 1 && settings.coincidence),
       max_beams(settings.max_beams > 0 ? settings.max_beams
                                        : std::max<Index>(4, static_cast<Index>(1.5 * std::sqrt(beams)))),
-      directions_(beams) {
+      directions_(beams),
+      links_(beams) {
   if (beams == 1) return;
   const Index last = numbers.empty() ? beams - 1 : numbers.back();
   if (!settings.positions.empty() && std::ssize(settings.positions) <= last) {
@@ -69,6 +72,7 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
   if (const double spacing_deg = usual_spacing_deg(); spacing_deg > 0)
     neighbour_deg = settings.neighbour_deg > 0 ? settings.neighbour_deg : kNeighbourSpacings * spacing_deg;
   neighbour_chord_ = 2 * std::sin(std::min(neighbour_deg, 180.0) * kRadiansPerDegree / 2);
+  if (mapped() && settings.neighbour_deg == 0) link_rows(kMostElongation * neighbour_chord_);
 
   if (!settings.cancel || std::ssize(coherent) < kFewestBeamsToCancel) return;
   const Index chosen = std::min<Index>(kReferences, std::ssize(coherent));
@@ -95,8 +99,25 @@ double BeamField::usual_spacing_deg() const {
   return 2 * std::asin(nearest[nearest.size() / 2] / 2) / kRadiansPerDegree;
 }
 
+// Links two beams if no other lies between them, well inside the circle that they are a diameter of.
+void BeamField::link_rows(double longest_chord) {
+  const auto squared = [&](Index a, Index b) { return std::pow(chord(*directions_[a], *directions_[b]), 2); };
+  for (Index a = 0; a < count; ++a) {
+    std::vector<Index> near;
+    for (Index b = 0; placed(a) && b < count; ++b) {
+      if (placed(b) && squared(a, b) <= longest_chord * longest_chord) near.push_back(b);
+    }
+    std::ranges::copy_if(near, std::back_inserter(links_[a]), [&](Index b) {
+      return std::ranges::none_of(
+          near, [&](Index c) { return squared(a, c) + squared(b, c) < 0.95 * squared(a, b); });
+    });
+  }
+}
+
 bool BeamField::neighbours(Index a, Index b) const {
-  return placed(a) && placed(b) && chord(*directions_[a], *directions_[b]) <= neighbour_chord_;
+  return placed(a) && placed(b) &&
+         (chord(*directions_[a], *directions_[b]) <= neighbour_chord_ ||
+          std::ranges::binary_search(links_[a], b));
 }
 
 unsigned BeamField::predictors(Index beam) const {

@@ -40,9 +40,11 @@ class BeamField {
   using Direction = std::array<double, 3>;
 
   double usual_spacing_deg() const;
+  void link_rows(double longest_chord);
 
   std::vector<std::optional<Direction>> directions_;
   double neighbour_chord_ = 0;
+  std::vector<std::vector<Index>> links_;  // each beam's further neighbours, rising
 };
 
 }  // namespace beamsift

@@ -5,6 +5,13 @@
 
 #include "pipeline/beams/cancelling.hpp"
 
+// A card keeps an array in registers only if every index into it is a constant.
+#ifdef __CUDA_ARCH__
+#define BEAMSIFT_UNROLL _Pragma("unroll")
+#else
+#define BEAMSIFT_UNROLL
+#endif
+
 namespace beamsift {
 
 constexpr int kFewestPredictors = 4;
@@ -22,9 +29,21 @@ struct ReferenceSamples {
   // From the kept ones, or else from the beams.
   BEAMSIFT_KERNEL ReferenceSamples(const Cancelling& cancelling, Index place, bool kept) {
     const Stack& stack = kept ? cancelling.kept : cancelling.beams;
+    // With no branch between them, a card starts all the loads before it waits for the first.
+    const auto load = [&](const auto* samples) {
+      for (int i = 0; i < kReferences; ++i) {
+        const int used = i < cancelling.reference_count ? i : 0;
+        values[i] = Stack::sigmas_of(
+            samples[(kept ? used : cancelling.references[used]) * stack.beam_samples + place]);
+      }
+    };
+    if (stack.packed) {
+      load(static_cast<const std::int16_t*>(stack.samples));
+    } else {
+      load(static_cast<const float*>(stack.samples));
+    }
     for (int i = 0; i < kReferences; ++i) {
-      const float sample =
-          i < cancelling.reference_count ? stack.at(kept ? i : cancelling.references[i], place) : NAN;
+      const float sample = i < cancelling.reference_count ? values[i] : NAN;
       values[i] = std::isnan(sample) ? 0 : sample;
       present += std::isnan(sample) ? 0 : 1;
       wild += fabsf(sample) > cancelling.clip ? 1 : 0;
@@ -96,7 +115,9 @@ BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index 
     ++count;
     const float sum = samples.sum();
     lows += (sum < 0 ? sum * sum : 0) / static_cast<float>(samples.present);
+    BEAMSIFT_UNROLL
     for (int i = 0; i < kReferences; ++i) {
+      BEAMSIFT_UNROLL
       for (int j = 0; j < (i / kSquare + 1) * kSquare; ++j)
         sums[i][j] += samples.values[i] * samples.values[j];
     }
@@ -104,7 +125,9 @@ BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index 
   count = fmaxf(total(count), 1);
   lows = total(lows);
   float* covariance = cancelling.covariances + patch * kReferences * kReferences;
+  BEAMSIFT_UNROLL
   for (int i = 0; i < kReferences; ++i) {
+    BEAMSIFT_UNROLL
     for (int j = 0; j <= i; ++j) {
       const float mean = total(sums[i][j]) / count;
       if (offset == 0) covariance[i * kReferences + j] = covariance[j * kReferences + i] = mean;
@@ -175,7 +198,7 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
       matrix[i * kReferences + j] = (both ? covariance[i * kReferences + j] : 0) + (i == j ? kRidge : 0);
     }
   }
-  cancelling.predictions[system] = {variance, copies, CancelResult::skipped};
+  cancelling.predictions[system] = {variance, copies, CancelResult::skipped, 1};
 }
 
 // Subtracts the prediction and scales what is left to unit noise, if that is clearly less than there was.
@@ -216,6 +239,7 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
   }
   if (!gains || cancelling.singular[system] != 0) return;
   const float gain = 1 / sqrtf(variance);
+  if (offset == 0) cancelling.predictions[system].gain = gain;
   cancelling.beams.for_each_place(
       patch, offset, step, [&](Index place) { cancelling.beams.put(beam, place, residual(place) * gain); });
 }

@@ -19,12 +19,16 @@ struct Stack {
 
   BEAMSIFT_KERNEL Index patches() const { return ceil_div(width, patch_columns); }
   BEAMSIFT_KERNEL Index bytes(Index beams) const { return beams * beam_samples * (packed ? 2 : 4); }
+  float* floats(Index beam) const { return static_cast<float*>(samples) + beam * beam_samples; }
 
   // NaN is a missing sample.
-  BEAMSIFT_KERNEL float at(Index beam, Index place) const {
-    if (!packed) return static_cast<const float*>(samples)[beam * beam_samples + place];
-    const std::int16_t sample = static_cast<const std::int16_t*>(samples)[beam * beam_samples + place];
+  BEAMSIFT_KERNEL static float sigmas_of(float sample) { return sample; }
+  BEAMSIFT_KERNEL static float sigmas_of(std::int16_t sample) {
     return sample == kAbsent ? NAN : static_cast<float>(sample) * (1.0F / kHistorySigma);
+  }
+  BEAMSIFT_KERNEL float at(Index beam, Index place) const {
+    return packed ? sigmas_of(static_cast<const std::int16_t*>(samples)[beam * beam_samples + place])
+                  : static_cast<const float*>(samples)[beam * beam_samples + place];
   }
   BEAMSIFT_KERNEL void put(Index beam, Index place, float sigmas) const {
     if (packed) {

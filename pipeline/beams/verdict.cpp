@@ -21,6 +21,7 @@ class Jury {
         redness_(redness),
         least_(sighting_snr(field)) {
     std::vector<Index> coherent;
+    coherent.reserve(field.count);
     for (Index beam = 0; beam < field.count; ++beam) {
       if (beam != field.incoherent && sightings[beam].kind != Kind::unknown) coherent.push_back(beam);
     }
@@ -77,9 +78,11 @@ class Jury {
   std::string scattered() const {
     if (!field_.placed(centre_)) return {};
     std::vector<Index> patch{centre_};
-    std::vector<Index> rest;
+    std::vector<Index> rest;  // a beam with no data may hold the signal, and join the others
     for (Index beam = 0; beam < field_.count; ++beam) {
-      if (beam != centre_ && field_.placed(beam) && snr(beam) >= least_) rest.push_back(beam);
+      if (beam != centre_ && field_.placed(beam) &&
+          (snr(beam) >= least_ || sightings_[beam].kind == Kind::unknown))
+        rest.push_back(beam);
     }
     for (std::size_t i = 0; i < patch.size(); ++i) {
       const auto joined = std::stable_partition(
@@ -121,10 +124,25 @@ class Jury {
     return fmt::format("spread over the beams: S/N {:.1f} in their mean", mean);
   }
 
+  // About what a compact source in the references takes out of the beams that they predict.
+  double leak() const {
+    constexpr Index kCompactBeams = 3;
+    double sum = 0;
+    Index lit = 0;
+    for (const Index beam : field_.references) {
+      sum += snr(beam) >= least_ ? snr(beam) : 0;
+      lit += snr(beam) >= least_ ? 1 : 0;
+    }
+    return lit > kCompactBeams ? 0 : sum / static_cast<double>(std::ssize(field_.references) - lit);
+  }
+
   // Interference with other gains than the canceller learnt is left too high in some beams and too low in
   // others.
   std::string left_over() const {
-    if (!field_.cancels() || far_.size() < 4) return {};
+    constexpr double kLeastDip = 3.5;
+    if (!field_.cancels() || far_.size() < 4 ||
+        std::ranges::none_of(far_, [&](Index beam) { return snr(beam) < -kLeastDip; }))
+      return {};
     std::vector<double> snrs(far_.size());
     std::ranges::transform(far_, snrs.begin(), [&](Index beam) { return snr(beam); });
     const auto at = [&](std::size_t rank) {
@@ -132,7 +150,8 @@ class Jury {
       return snrs[rank];
     };
     const double low = at(snrs.size() / 10);
-    const bool uneven = std::min(0.0, at((snrs.size() - 1) / 2)) - low > std::max(3.5, 0.3 * best_);
+    const bool uneven = std::min(0.0, at((snrs.size() - 1) / 2)) - low >
+                        std::max({kLeastDip, 0.3 * best_, leak() + kLeastDip - 1});
     // Far sidelobes would have been cancelled too.
     const Index lit = 1 + std::ranges::count_if(far_, [&](Index beam) { return bright(beam, 0); });
     if (!uneven && (low > -least_ || lit <= field_.max_beams)) return {};

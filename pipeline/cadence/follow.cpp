@@ -182,7 +182,7 @@ class Follower {
           std::max({settings.max_width_channels, other.settings.drift.max_width_channels,
                     DriftSettings{}.max_width_channels});
     }
-    return {samples.header, std::ssize(samples.beams), settings, scan.settings.masks};
+    return {samples.header, samples.field, settings, scan.settings.masks};
   }
 
   void measure(const Scan& scan, ScanSamples& samples, std::vector<Inquiry>& inquiries) const {
@@ -192,14 +192,14 @@ class Follower {
       const Range window = plan.window(index, plan.header.spectra);
       std::vector<Patch> patches;
       for (Inquiry& inquiry : inquiries) inquiry.aim(plan, window, patches);
+      const std::vector<std::vector<PatchFit>> fits = meter.measure(samples.beams, window, patches);
       for (Index input = 0; input < plan.beams; ++input) {
         if (samples.beams[input] == nullptr) continue;
-        const std::vector<PatchFit> fits = meter.measure(*samples.beams[input], window, patches);
         const Index beam = scan.beam_of(input);
         for (Inquiry& inquiry : inquiries) {
           // A signal from the sky may be in one beam only, but interference is in all.
           const bool own = !scan.on || plan.beams == 1 || inquiry.signal().strongest->beam == beam;
-          inquiry.take(window, beam, own, patches, fits);
+          inquiry.take(window, beam, own, patches, fits[input]);
         }
       }
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/backend/backend.hpp"
+#include "pipeline/beams/field.hpp"
 #include "pipeline/cadence/signal.hpp"
 #include "pipeline/data/source.hpp"
 
@@ -13,6 +14,7 @@ namespace beamsift {
 // A scan's reopened inputs.
 struct ScanSamples {
   Header header;
+  BeamField field{1};
   std::vector<Source*> beams;  // null for one that was not searched either; empty if the scan cannot be read
   std::string_view why;        // if it cannot; static text
   std::string fault;           // set if reading them fails

@@ -2,51 +2,39 @@
 
 #include <numeric>
 
-#include "pipeline/drift/calibrator.hpp"
 #include "pipeline/drift/engine.hpp"
+#include "pipeline/graph/stores.hpp"
 
 namespace beamsift {
 namespace {
 
-// A stretch has about this many samples, besides its margins.
+// A stretch has about this many samples in all beams, besides its margins.
 constexpr Index kStretchSamples = Index{1} << 22;
 // Bounds the row sums that wait on the host.
 constexpr Index kPatchBatch = 1024;
 
 }  // namespace
 
-// The lane's memory. With no base, it only counts.
-struct MeterMemory {
-  MeterMemory(const DriftPlan& plan, Index channels, std::byte* base)
-      : arena(base),
-        engine(arena.take<std::byte>(Workspace(plan, channels, nullptr).bytes)),
-        widths(plan, channels),
-        raw_bytes(plan.tree.spectra * widths.loaded * sample_bytes(plan.header.sample_type)),
-        raw(arena.take<std::byte>(raw_bytes)),
-        plane(arena.take<float>(plan.tree.spectra * widths.plane)),
-        calibrator(plan, channels, arena) {}
-
-  Arena arena;
-  std::byte* engine;  // comes first, where the engine expects it
-  TileWidths widths;
-  Index raw_bytes;
-  std::byte* raw;
-  float* plane;
-  DriftCalibrator::Workspace calibrator;
-};
-
+// The lane's memory is the engine's workspace, a store of one slot, and one beam's samples.
 struct Meter::Device {
-  Device(const DriftPlan& plan, Index channels, Backend& backend)
-      : lane(backend.make_lane(MeterMemory(plan, channels, nullptr).arena.bytes())),
-        memory(plan, channels, lane->memory()),
-        staged(memory.raw_bytes),
-        calibrator(plan, memory.calibrator, *lane),
-        engine(plan, channels, *lane) {}
+  Device(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend)
+      : work_bytes(Workspace(plan, memory.core_channels, nullptr).bytes),
+        store_bytes(DriftStore(plan, memory, nullptr).arena.bytes()),
+        staged(plan.tree.spectra * TileWidths(plan, memory.core_channels).loaded *
+               sample_bytes(plan.header.sample_type)),
+        lane(backend.make_lane(work_bytes + store_bytes + std::ssize(staged))),
+        store(plan, memory, lane->memory() + work_bytes),
+        calibrator(plan, store.calibrator, *lane),
+        canceller(plan.field, store.canceller, plan.clipping.sigmas, *lane),
+        engine(plan, memory.core_channels, *lane) {}
 
-  std::unique_ptr<Lane> lane;
-  MeterMemory memory;
+  Index work_bytes;
+  Index store_bytes;
   std::vector<std::byte> staged;
+  std::unique_ptr<Lane> lane;
+  DriftStore store;
   DriftCalibrator calibrator;
+  Canceller canceller;
   DriftEngine engine;
 };
 
@@ -54,13 +42,15 @@ Meter::Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, ThreadPo
     : scan_(scan),
       plan_(plan),
       pool_(pool),
-      stretch_channels_(
-          std::min(std::max(kStretchSamples / plan.tree.spectra, plan.reach), plan.band().size())),
-      device_(std::make_unique<Device>(plan, stretch_channels_, backend)) {}
+      stretch_channels_(std::min(std::max(kStretchSamples / plan.tree.spectra / plan.beams, plan.reach),
+                                 plan.band().size())),
+      device_(std::make_unique<Device>(plan, MemoryPlan{.core_channels = stretch_channels_, .slots = 1},
+                                       backend)) {}
 
 Meter::~Meter() = default;
 
-std::vector<PatchFit> Meter::measure(Source& beam, Range window, std::span<const Patch> patches) {
+std::vector<std::vector<PatchFit>> Meter::measure(std::span<Source* const> beams, Range window,
+                                                  std::span<const Patch> patches) {
   std::vector<Index> order(patches.size());
   std::iota(order.begin(), order.end(), 0);
   const auto channel = [&](Index patch) {
@@ -70,48 +60,57 @@ std::vector<PatchFit> Meter::measure(Source& beam, Range window, std::span<const
   // A shorter gap costs less to read through than the margins of two stretches would.
   const Index longest_gap = 2 * (plan_.layout.reach() + plan_.reach + plan_.margin);
 
-  std::vector<PatchFit> fits(patches.size());
+  std::vector fits(beams.size(), std::vector<PatchFit>(patches.size()));
   for (auto first = order.begin(); first != order.end();) {
     const auto last = std::adjacent_find(first, order.end(), [&](Index patch, Index next) {
       return channel(next) - channel(patch) > longest_gap ||
              channel(next) - channel(*first) >= stretch_channels_;
     });
     const auto end = last == order.end() ? last : last + 1;
-    load(beam, window, {channel(*first), channel(*(end - 1)) + 1});
-    blank_lines(window);
-    while (first != end) {
-      const Index count = std::min<Index>(kPatchBatch, end - first);
-      fit(patches, {first, first + count}, fits);
-      first += count;
+    const Tile tile = tile_around({channel(*first), channel(*(end - 1)) + 1});
+    const Stack stack = device_->store.stack(0, tile);
+    for (Index beam = 0; beam < plan_.beams; ++beam) load(beams[beam], window, tile, stack.floats(beam));
+    if (CancelReport report; plan_.field.cancels()) {
+      device_->canceller.train(stack, report);
+      device_->canceller.apply({0, plan_.beams}, report);
     }
+    for (Index beam = 0; beam < plan_.beams; ++beam) {
+      device_->engine.attach(tile, stack.floats(beam));
+      blank_lines(window);
+      for (auto next = first; next != end; next += std::min(kPatchBatch, end - next))
+        fit(patches, {next, next + std::min(kPatchBatch, end - next)}, fits[beam]);
+    }
+    first = end;
   }
   return fits;
 }
 
-void Meter::load(Source& beam, Range window, Range channels) {
-  // A tile's margins, around any core.
+// A tile's margins, around any core.
+Tile Meter::tile_around(Range channels) const {
   Tile tile(plan_, 1, channels.begin);
   const Tile last(plan_, 1, channels.end - 1);
   for (Range Tile::*part : {&Tile::core, &Tile::calibrated, &Tile::support, &Tile::loaded, &Tile::plane})
     tile.*part = (tile.*part).hull(last.*part);
+  return tile;
+}
 
+void Meter::load(Source* beam, Range window, const Tile& tile, float* plane) {
   const Header& header = plan_.header;
   const Index pitch_bytes = tile.loaded.size() * sample_bytes(header.sample_type);
-  const Range present = window.within({0, beam.header().spectra});
+  const Range present = beam != nullptr ? window.within({0, beam->header().spectra}) : Range{};
   std::vector<Region> missing{{{present.size(), window.size()}, tile.loaded}};
   if (!present.empty()) {
     const Region wanted{present, header.reordered(tile.loaded)};
-    for (const Gap& gap : beam.read(wanted, {device_->staged.data(), pitch_bytes}, pool_)) {
+    for (const Gap& gap : beam->read(wanted, {device_->staged.data(), pitch_bytes}, pool_)) {
       missing.push_back({gap.region.spectra.shifted(-window.begin), header.reordered(gap.region.channels)});
       damage_ = gap.reason;
     }
   }
-  std::byte* samples = device_->memory.raw;
+  std::byte* samples = device_->lane->memory() + device_->work_bytes + device_->store_bytes;
   device_->lane->upload(samples, device_->staged.data(), window.size() * pitch_bytes);
   std::vector<const std::byte*> rows(window.size());
   for (Index row = 0; row < window.size(); ++row) rows[row] = samples + row * pitch_bytes;
-  device_->calibrator.calibrate(tile, rows, missing, device_->memory.plane);
-  device_->engine.attach(tile, device_->memory.plane);
+  device_->calibrator.calibrate(tile, rows, missing, plane);
 }
 
 void Meter::blank_lines(Range window) {

@@ -7,6 +7,7 @@
 #include "pipeline/backend/backend.hpp"
 #include "pipeline/cadence/probe.hpp"
 #include "pipeline/data/source.hpp"
+#include "pipeline/drift/tile.hpp"
 
 namespace beamsift {
 
@@ -17,15 +18,18 @@ class Meter {
   Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, ThreadPool& pool);
   ~Meter();
 
-  // The fit of each patch in one window of one beam, with that window's logged lines blanked.
-  std::vector<PatchFit> measure(Source& beam, Range window, std::span<const Patch> patches);
+  // The fit of each patch in one window, [beam][patch], with that window's logged lines blanked. A beam may
+  // be null.
+  std::vector<std::vector<PatchFit>> measure(std::span<Source* const> beams, Range window,
+                                             std::span<const Patch> patches);
   // Why some samples could not be read; empty if all could.
   const std::string& damage() const { return damage_; }
 
  private:
   struct Device;
 
-  void load(Source& beam, Range window, Range channels);
+  Tile tile_around(Range channels) const;
+  void load(Source* beam, Range window, const Tile& tile, float* plane);
   void blank_lines(Range window);
   void fit(std::span<const Patch> patches, std::span<const Index> chosen, std::vector<PatchFit>& fits);
 

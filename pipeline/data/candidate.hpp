@@ -41,6 +41,7 @@ struct Candidate {
   double band_low_mhz = 0;
   double band_high_mhz = 0;
   double valid_fraction = 0;
+  double most_gain = 1;  // by which the canceller may have raised its S/N; not logged
 };
 
 }  // namespace beamsift

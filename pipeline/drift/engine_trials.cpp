@@ -84,7 +84,7 @@ std::vector<TrialSums> DriftEngine::sum_tracks(const Stack& beams, std::span<con
   lane_.write(work_.offsets, counts);
   lane_.write(work_.track_beams, steps);
   lane_.exclusive_scan(work_.offsets, std::ssize(counts));
-  lane_.sum_tracks({{static_cast<float*>(beams.samples), plane_.rows, plane_.width},
+  lane_.sum_tracks({{beams.floats(0), plane_.rows, plane_.width},
                     beams.beam_samples,
                     work_.tracks,
                     work_.offsets,

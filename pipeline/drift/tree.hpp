@@ -21,7 +21,7 @@
 
 namespace beamsift {
 
-constexpr int kMaxRadix = 32;
+constexpr int kMaxRadix = 64;
 constexpr int kCellChannels = 8;
 constexpr int kMaxRungs = 16;
 constexpr Index kMaxWindowSpectra = 65536;

@@ -36,7 +36,7 @@ class DriftPass final : public Pass {
     const Stopwatch watch;
     Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
     const DriftCalibrator::Usable usable =
-        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->plane(beam));
+        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->beams.floats(beam));
     samples.views.clear();
     findings.samples.valid = usable.samples;
     for (const auto& [rows, channels] : usable.holes)
@@ -63,7 +63,6 @@ class DriftPass final : public Pass {
 
   std::vector<Candidate> sift(const Block& block) override {
     if (block.beams.end < plan_.beams || block.tile + 1 < memory_.tiles) return {};
-    const std::lock_guard lock(mutex_);
     return sifter_.finish_before(block.window + 1);
   }
   std::vector<Candidate> sift_rest() override { return sifter_.finish_before(kOpenEnded); }
@@ -78,8 +77,6 @@ class DriftPass final : public Pass {
     Stack beams;
     std::vector<std::vector<Removal>> removed;
     std::atomic<Index> unsearched;
-
-    float* plane(Index beam) const { return static_cast<float*>(beams.samples) + beam * beams.beam_samples; }
   };
 
   std::shared_ptr<Round> begin_round(const Block& block) {
@@ -93,17 +90,16 @@ class DriftPass final : public Pass {
   Findings search(Round& round, Index beam, int lane) {
     DriftEngine& engine = engines_[lane];
     Findings findings;
-    engine.attach(round.tile, round.plane(beam));
+    engine.attach(round.tile, round.beams.floats(beam));
     Peeled peeled = peel(engine, round.tile, findings.times);
     findings.dropped = peeled.dropped;
     round.removed[beam] = std::move(peeled.removed);
     if (--round.unsearched > 0) return findings;
 
     const Stopwatch watch;
-    std::vector<DriftEvent> events = find_events(engine, round.tile, round.beams, round.removed);
+    sifter_.add(round.block.window, round.block.spectra.begin, round.tile,
+                find_events(engine, round.tile, round.beams, round.removed));
     findings.times.sift = watch.seconds();
-    const std::lock_guard lock(mutex_);
-    sifter_.add(round.block.window, round.block.spectra.begin, round.block.tile, std::move(events));
     return findings;
   }
 
@@ -116,7 +112,6 @@ class DriftPass final : public Pass {
   std::deque<DriftEngine> engines_;
   Slots slots_;
   std::shared_ptr<Round> round_;  // that is being calibrated
-  std::mutex mutex_;
   Sifter sifter_;
 };
 

@@ -125,6 +125,7 @@ void SearchGraph::sift(Run& run) {
   const Header& header = search_->header();
   Outcome& outcome = run.outcome;
   const auto send = [&](std::vector<Candidate> lines) {
+    for (Candidate& line : lines) line.most_gain = outcome.cancelling.most_gain;
     outcome.candidates += std::ssize(lines);
     run.hooks.activity->lines += std::ssize(lines);
     if (!lines.empty()) run.lines.push(std::move(lines));

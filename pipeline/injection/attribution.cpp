@@ -18,7 +18,7 @@ bool on_track(const InjectedSignal::Likeness& likeness, const Candidate& line, b
   // own track, and is real.
   if (has_line) return false;
   // Cleaning may take a bright pulse of low DM for an impulse, and leave a corner of it.
-  if (line.verdict == Verdict::rfi && 2 * likeness.snr > line.snr) return true;
+  if (line.verdict == Verdict::rfi && 2 * line.most_gain * likeness.snr > line.snr) return true;
   // A weak line fits poorly, and any is free to stray where its samples are missing.
   return likeness.fit >= kLeastFit * line.valid_fraction;
 }
@@ -43,7 +43,7 @@ std::optional<std::size_t> find_cause(const Candidate& line, std::span<const Sus
     cause = i;
     cause_snr = likeness.snr;
   }
-  return line.snr <= kScaleError * injected_snr + kNoiseSigmas ? cause : std::nullopt;
+  return line.snr <= kScaleError * line.most_gain * injected_snr + kNoiseSigmas ? cause : std::nullopt;
 }
 
 }  // namespace beamsift

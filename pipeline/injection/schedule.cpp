@@ -36,7 +36,10 @@ void Schedule::draw_next() {
       [&](const auto& either) -> std::unique_ptr<InjectedSignal> {
         if (turn_time() >= static_cast<double>(either.header.spectra)) return nullptr;
         Dice dice = dice_.at(2 * turn_ + 1);
-        const auto beam = static_cast<Index>(dice.bits() % either.beams);
+        // What is only in the incoherent beam is vetoed by design.
+        const std::optional<Index>& incoherent = either.field.incoherent;
+        auto beam = static_cast<Index>(dice.bits() % (either.beams - (incoherent ? 1 : 0)));
+        if (incoherent && beam >= *incoherent) ++beam;
         // Steps of the golden ratio keep any run of places as far apart as steps can.
         const double place = std::fmod(first_place_ + std::numbers::phi * static_cast<double>(number_), 1);
         return draw_signal(either, settings_, {number_, beam, turn_time(), origin_, place, dice});

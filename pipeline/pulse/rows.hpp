@@ -142,6 +142,10 @@ class TileGate {
     return static_cast<std::int16_t>(kept - centre_);
   }
 
+  BEAMSIFT_KERNEL int low() const { return low_; }
+  BEAMSIFT_KERNEL int centre() const { return centre_; }
+  BEAMSIFT_KERNEL int high() const { return high_; }
+
   // Takes the sums of the distances, and of their squares.
   BEAMSIFT_KERNEL RowNoise learn(int sum, int squares, int tile, Index seen) {
     constexpr float kMeanMemory = 128;

@@ -12,6 +12,14 @@ auto rank(const BeamField& field, const Pulse& pulse) {
   return std::tuple(pulse.beam == field.mean(), -pulse.snr, pulse.beam, pulse.track.time);
 }
 
+// Why the pulse is interference by its shape alone; empty if it is not.
+std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
+  if (pulse.shape == PulseShape::narrowband) return "narrowband: a few channels hold its power";
+  if (plan.dispersion.dm_of(pulse.track.sweep) < plan.settings.rfi_dm)
+    return fmt::format("low DM: under {}", plan.settings.rfi_dm);
+  return pulse.shape == PulseShape::undispersed ? "low DM: DM 0 fits as well" : "";
+}
+
 }  // namespace
 
 double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
@@ -20,10 +28,17 @@ double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
   // that would lose its line. Interference may lie on a burst's track for a few of the burst's.
   PulseTrack a = burst.strongest.track;
   PulseTrack b = pulse.track;
-  a.channels = b.channels =
-      rank(plan_.field, pulse) < rank(plan_.field, burst.strongest) ? a.channels : b.channels;
+  const bool leads = rank(plan_.field, pulse) < rank(plan_.field, burst.strongest);
+  a.channels = b.channels = leads ? a.channels : b.channels;
   const double shared = coupling(plan_.dispersion, a, b);
-  return shared > kSame && burst.sightings[pulse.beam].kind != Sighting::Kind::fitted ? shared : 0;
+  if (shared <= kSame || burst.sightings[pulse.beam].kind == Sighting::Kind::fitted) return 0;
+  // A candidate loses its line to interference only if they are alike in band too.
+  constexpr double kSurelySame = 0.8;
+  const Pulse& loser = leads ? burst.strongest : pulse;
+  const bool overruled = loser.beam != plan_.field.mean() && own_veto(plan_, loser).empty() &&
+                         !own_veto(plan_, leads ? pulse : burst.strongest).empty();
+  return overruled && coupling(plan_.dispersion, burst.strongest.track, pulse.track) < kSurelySame ? 0
+                                                                                                   : shared;
 }
 
 void PulseSifter::place(const Pulse& pulse) {
@@ -90,16 +105,9 @@ std::optional<Candidate> burst_line(const PulsePlan& plan, const Burst& burst) {
                  .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
                  .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5),
                  .valid_fraction = pulse.valid_fraction};
-  const auto veto = [&](std::string reason) {
+  if (std::string reason = own_veto(plan, pulse); !reason.empty()) {
     line.verdict = Verdict::rfi;
     line.reason = std::move(reason);
-  };
-  if (pulse.shape == PulseShape::narrowband) {
-    veto("narrowband: a few channels hold its power");
-  } else if (line.dm < plan.settings.rfi_dm) {
-    veto(fmt::format("low DM: under {}", plan.settings.rfi_dm));
-  } else if (pulse.shape == PulseShape::undispersed) {
-    veto("low DM: DM 0 fits as well");
   }
   coincidence.mark(line);
   return line;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 namespace beamsift {
 namespace {
 
@@ -28,36 +30,56 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
 
 }  // namespace
 
-void Sifter::add(Index window, Index first_spectrum, Index tile, std::vector<DriftEvent> events) {
-  for (DriftEvent& event : events) windows_[window].push_back({std::move(event), first_spectrum, tile});
+// What needs no other tile is done here, since tiles are added side by side and finished one after another.
+void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events) {
+  const Range inner = tile.core.widened(-2 * plan_.reach);
+  std::vector<Signal> signals;
+  signals.reserve(events.size());
+  for (const DriftEvent& event : events) {
+    signals.push_back({describe(window, first_spectrum, event), event.hit, first_spectrum, tile.core.begin,
+                       !inner.contains(std::llround(event.hit.track.middle))});
+  }
+  const std::lock_guard lock(mutex_);
+  windows_[window].push_back(std::move(signals));
 }
 
 // One tile's events are separate signals by construction, and each stands for one at most of another's.
-std::vector<Sifter::Signal> Sifter::merge_seams(std::vector<Signal> all) const {
-  std::ranges::sort(all, {}, [](const Signal& signal) {
-    return std::tuple(-signal.hit.snr, signal.coincidence.beam, signal.hit.track.middle, signal.tile);
+std::vector<Sifter::Signal*> Sifter::merge_seams(std::vector<std::vector<Signal>>& tiles) const {
+  std::vector<std::pair<float, Signal*>> all;
+  for (std::vector<Signal>& tile : tiles) {
+    for (Signal& signal : tile) all.emplace_back(signal.hit.snr, &signal);
+  }
+  std::ranges::sort(all, [](const auto& a, const auto& b) {
+    const auto place = [](const Signal* signal) {
+      return std::tuple(signal->line.beam, signal->hit.track.middle, signal->first_channel);
+    };
+    return a.first != b.first ? a.first > b.first : place(a.second) < place(b.second);
   });
   const auto reach = static_cast<double>(plan_.reach);
-  std::vector<Signal> signals;
-  std::multimap<double, std::size_t> unpaired;  // by middle
-  for (Signal& signal : all) {
-    const double middle = signal.hit.track.middle;
-    const auto end = unpaired.upper_bound(middle + reach);
-    const auto twin = std::find_if(unpaired.lower_bound(middle - reach), end, [&](const auto& entry) {
-      const Signal& other = signals[entry.second];
-      return other.tile != signal.tile && same_signal(signal.hit, other.hit, plan_.tree.spectra);
-    });
-    if (twin != end) {
-      unpaired.erase(twin);
-    } else {
-      unpaired.emplace(middle, signals.size());
-      signals.push_back(std::move(signal));
+  std::vector<Signal*> signals;
+  std::multimap<double, const Signal*> unpaired;  // by middle
+  for (const auto& ranked : all) {
+    Signal* signal = ranked.second;
+    if (signal->at_seam) {
+      const double middle = signal->hit.track.middle;
+      const auto end = unpaired.upper_bound(middle + reach);
+      const auto twin = std::find_if(unpaired.lower_bound(middle - reach), end, [&](const auto& entry) {
+        const Signal& other = *entry.second;
+        return other.first_channel != signal->first_channel &&
+               same_signal(signal->hit, other.hit, plan_.tree.spectra);
+      });
+      if (twin != end) {
+        unpaired.erase(twin);
+        continue;
+      }
+      unpaired.emplace(middle, signal);
     }
+    signals.push_back(signal);
   }
   return signals;
 }
 
-std::string Sifter::continue_thread(Index window, const Signal& signal, const std::string& name) {
+std::string Sifter::continue_thread(Index window, const Signal& signal) {
   const Track& track = signal.hit.track;
   auto best = threads_.end();
   double best_misfit = 1;
@@ -75,25 +97,24 @@ std::string Sifter::continue_thread(Index window, const Signal& signal, const st
       best_misfit = misfit;
     }
   }
-  std::string thread_name = name;
+  std::string thread_name = signal.line.name;
   if (best != threads_.end()) thread_name = threads_.extract(best).mapped().name;
   threads_.emplace(track.middle, Thread{track, window, signal.first_spectrum, thread_name});
   return thread_name;
 }
 
-Candidate Sifter::describe(Index window, const Signal& signal) const {
+Candidate Sifter::describe(Index window, Index first_spectrum, const DriftEvent& event) const {
   const Header& header = plan_.header;
-  const Hit& hit = signal.hit;
+  const Hit& hit = event.hit;
   const double channel = header.reordered(hit.track.at(-0.5 * (plan_.tree.spectra - 1)));
   const double rate = hit.track.rate;
-  const Index first = signal.first_spectrum;
-  const Range on = hit.rows.shifted(first);
+  const Range on = hit.rows.shifted(first_spectrum);
 
   Candidate candidate;
-  candidate.name = fmt::format("w{}b{}c{}d{}", window, signal.coincidence.beam, std::llround(channel),
+  candidate.name = fmt::format("w{}b{}c{}d{}", window, event.coincidence.beam, std::llround(channel),
                                std::llround(rate * plan_.tree.spectra));
   candidate.snr = hit.snr;
-  candidate.time_s = (static_cast<double>(first) + 0.5) * header.spectrum_s;
+  candidate.time_s = (static_cast<double>(first_spectrum) + 0.5) * header.spectrum_s;
   candidate.frequency_mhz = header.frequency_mhz(channel);
   candidate.drift_hz_s = plan_.drift_hz_s(rate);
   candidate.width_hz = std::max(1.0, hit.track.width) * header.channel_hz();
@@ -102,24 +123,27 @@ Candidate Sifter::describe(Index window, const Signal& signal) const {
   candidate.on_until_s = static_cast<double>(on.end) * header.spectrum_s;
   candidate.valid_fraction = hit.valid_fraction;
   judge(plan_, hit, candidate);
-  signal.coincidence.mark(candidate);
+  event.coincidence.mark(candidate);
   return candidate;
 }
 
 std::vector<Candidate> Sifter::finish_before(Index end) {
+  const std::lock_guard lock(mutex_);
+  const bool one_window = plan_.windows(plan_.header.spectra) == 1;
   std::vector<Candidate> candidates;
   while (!windows_.empty() && windows_.begin()->first < end) {
     auto node = windows_.extract(windows_.begin());
     const Index window = node.key();
     // A signal may fade for one window and keep its thread.
     std::erase_if(threads_, [&](const auto& entry) { return entry.second.window < window - 2; });
-    std::map<std::string, int> names;
-    for (const Signal& signal : merge_seams(std::move(node.mapped()))) {
-      Candidate candidate = describe(window, signal);
-      if (const int repeats = names[candidate.name]++; repeats > 0)
-        candidate.name += fmt::format("n{}", repeats);
-      candidate.track = signal.hit.impulse ? candidate.name : continue_thread(window, signal, candidate.name);
-      candidates.push_back(std::move(candidate));
+    const std::vector<Signal*> signals = merge_seams(node.mapped());
+    candidates.reserve(candidates.size() + signals.size());
+    std::unordered_map<std::string, int> names(signals.size());
+    for (Signal* signal : signals) {
+      Candidate& line = signal->line;
+      if (const int repeats = names[line.name]++; repeats > 0) line.name += fmt::format("n{}", repeats);
+      line.track = one_window || signal->hit.impulse ? line.name : continue_thread(window, *signal);
+      candidates.push_back(std::move(line));
     }
   }
   return candidates;

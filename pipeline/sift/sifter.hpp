@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -14,16 +15,20 @@ class Sifter {
  public:
   explicit Sifter(const DriftPlan& plan) : plan_(plan) {}
 
-  void add(Index window, Index first_spectrum, Index tile, std::vector<DriftEvent> events);
+  // Safe from any thread.
+  void add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events);
 
   // The lines of every window before `end` that has not been given out, in order of window and then
   // falling S/N. Those windows must get no more events.
   std::vector<Candidate> finish_before(Index end);
 
  private:
-  struct Signal : DriftEvent {
+  struct Signal {
+    Candidate line;
+    Hit hit;
     Index first_spectrum;
-    Index tile;
+    Index first_channel;  // of its tile
+    bool at_seam;
   };
   // A signal that a later window may continue.
   struct Thread {
@@ -33,13 +38,14 @@ class Sifter {
     std::string name;
   };
 
-  std::vector<Signal> merge_seams(std::vector<Signal> all) const;
-  std::string continue_thread(Index window, const Signal& signal, const std::string& name);
-  Candidate describe(Index window, const Signal& signal) const;
+  std::vector<Signal*> merge_seams(std::vector<std::vector<Signal>>& tiles) const;
+  std::string continue_thread(Index window, const Signal& signal);
+  Candidate describe(Index window, Index first_spectrum, const DriftEvent& event) const;
 
   const DriftPlan& plan_;
-  std::map<Index, std::vector<Signal>> windows_;
-  std::multimap<double, Thread> threads_;  // by middle
+  std::mutex mutex_;
+  std::map<Index, std::vector<std::vector<Signal>>> windows_;  // each tile's
+  std::multimap<double, Thread> threads_;                      // by middle
 };
 
 }  // namespace beamsift

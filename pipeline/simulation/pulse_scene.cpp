@@ -66,6 +66,10 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
   return pulses;
 }
 
+std::vector<DispersedPulse> random_impulses(const Header& header, Index count, std::uint64_t seed) {
+  return random_pulses(header, {count, 50, 0, 0, header.spectrum_s, 8 * header.spectrum_s}, seed);
+}
+
 PulseSource::PulseSource(PulseScene scene)
     : scene_(std::move(scene)),
       dispersion_(scene_.header, PulseSettings{}.dispersion_constant),

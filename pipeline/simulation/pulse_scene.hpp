@@ -44,6 +44,8 @@ struct PulsePopulation {
 // it; DMs stop where a sweep takes half of it.
 std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopulation& population,
                                           std::uint64_t seed);
+// Undispersed, of S/N 50, and 1 to 8 spectra wide.
+std::vector<DispersedPulse> random_impulses(const Header& header, Index count, std::uint64_t seed);
 
 // Any region can be read in any order, and always holds the same samples.
 class PulseSource : public Source {

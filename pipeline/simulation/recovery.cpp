@@ -45,6 +45,7 @@ Recovery score_signals(std::span<const AnyScene> scenes, Signals signals, std::s
           seen[beam], [&](const auto& entry) { return matches(scenes[beam].header, signal, *entry.first); });
       if (found == seen[beam].end()) continue;
       ++recovery.found;
+      recovery.vetoed += found->first->verdict == Verdict::rfi ? 1 : 0;
       recovery.kept.push_back(found->second / signal.snr);
       used.insert(found->first);
       seen[beam].erase(found);

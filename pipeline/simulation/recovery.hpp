@@ -16,6 +16,7 @@ bool matches(const Header& header, const DispersedPulse& pulse, const Candidate&
 struct Recovery {
   Index injected = 0;
   Index found = 0;
+  Index vetoed = 0;          // of those found
   std::vector<double> kept;  // reported over ideal S/N, of those found, rising
   double mean_kept = 0;
   Index other_lines = 0;  // noise, ghosts and second lines of one signal

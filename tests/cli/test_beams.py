@@ -35,14 +35,14 @@ class Bursts:
     """Signals are numbered by their place in time."""
 
     header, flags = PULSE_BAND, ("--dm", 150, "--max-width", 0.02)
+    DELAYS = np.rint(4148808 * 100 * ((1500.0 - 5 * np.arange(64)) ** -2 - 1500.0**-2)).astype(int)
 
     def __init__(self, beams, places=3):
         self.data = np.random.default_rng(1).normal(size=(beams, 500 * places + 700, 1, 64))
 
     def add(self, place, snrs):
-        delays = np.rint(4148808 * 100 * ((1500.0 - 5 * np.arange(64)) ** -2 - 1500.0**-2)).astype(int)
         for beam, snr in snrs.items():
-            for channel, first in enumerate(500 * place + 500 + delays):
+            for channel, first in enumerate(500 * place + 500 + self.DELAYS):
                 self.data[beam, first : first + 4, 0, channel] += snr / 16
 
     @staticmethod
@@ -151,6 +151,24 @@ def test_dead_and_identical_beams_are_reported(both, kind):
     assert (report["dead_beams"], report["identical_beams"], report["singular_systems"]) == ([2], [5], 0)
     (line,) = both.candidates()
     assert (line["verdict"], line["beam"], line["snr"]) == ("candidate", 7, approx(37, abs=4))
+
+
+@pytest.mark.parametrize("beams", [8, 10])
+def test_a_source_that_the_canceller_leaks_into_few_beams_is_no_interference(cpu, kind, beams):
+    sky, random = kind(beams, places=6), np.random.default_rng(3)
+    for place in range(6):
+        sky.add(place, dict.fromkeys(range(place, place + 3), 25))
+    sky.data += random.uniform(1, 2.5, (beams, 1, 1, 1)) * random.normal(size=sky.data.shape[1:])
+    assert [line["verdict"] for line in search(cpu, sky)] == ["candidate"] * 6
+
+
+def test_a_burst_keeps_its_line_beside_an_impulse_in_another_beam(cpu):
+    sky = Bursts(3)
+    sky.data[0, 500:520] += 40 / np.sqrt(20 * 64)
+    for channel, delay in enumerate(Bursts.DELAYS[:12]):
+        sky.data[1, 500 + delay : 510 + delay, 0, channel] += 25 / np.sqrt(10 * 12)
+    lines = [(line["beam"], line["dm"]) for line in search(cpu, sky) if line["verdict"] == "candidate"]
+    assert lines == [(1, approx(100, abs=20))]
 
 
 def test_1024_beams(both, kind):

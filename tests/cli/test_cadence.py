@@ -235,6 +235,20 @@ def test_every_beam_is_measured(both):
     assert [[scan["beam"] for scan in line["scans"]] for line in lines] == [[1, None, 1], [1, 0, 1]]
 
 
+def test_noise_that_the_beams_share_is_cancelled_as_it_was_in_the_search(both):
+    def add_common_noise(scan, data):
+        data += 3 * np.random.default_rng([7, scan, 7]).normal(size=data.shape)
+
+    tones = [Tone(2000, 0.3, [30, 0, 9], beam=1), Tone(5000, 0.3, [30, 9, 30], beam=6)]
+    beams = [
+        write_scans(both.folder, tones, "ABA", f"{n}-", beam=n, alter=add_common_noise) for n in range(9)
+    ]
+    for files in zip(*beams, strict=True):
+        both.search(*files, "--beams", "--drift", 4, "--snr", 13)
+    lines, _ = judge(both, "--all")
+    assert [results(line) for line in lines] == ["logged clear faint", "logged faint logged"]
+
+
 def test_scans_are_reopened_whatever_the_daemon_was_set_to(cpu, serve):
     tones = [Tone(2000, 0.3, [30, 0, 30]), Tone(5000, 0.3, [30, 7, 30])]
     daemon = serve(cpu, "search: {drift: {max_rate: 1}}\ninjection: {per_hour: 12.5, snr: [20, 30]}")

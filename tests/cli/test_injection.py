@@ -52,15 +52,22 @@ def test_tones_go_in_one_beam_each_across_tiles_and_windows(both, serve):
 
 
 @pytest.mark.parametrize("kind", ["pulses", "tones"])
-def test_the_mean_of_many_beams_turns_no_injection_into_another_line(both, serve, kind):
+@pytest.mark.parametrize("common", [0, 3])
+def test_many_beams_turn_no_injection_into_another_line(both, serve, kind, common):
     injection = (BRIGHT if kind == "pulses" else FEW_TONES).replace("[20, 40]", "[20, 200]")
-    daemon = serve(both, f"{SEARCH}injection: {injection}", WATCH)
+    search = SEARCH.replace("{pulse", "{beams: {incoherent: 4}, pulse")
+    daemon = serve(both, f"{search}injection: {injection}", WATCH)
     band = {"fch1": 1710.0, "foff": -6.6875, "tsamp": 0.001} if kind == "pulses" else {}
-    for beam in range(9):
-        data = tone_noise(*((12000, 128) if kind == "pulses" else (80, 8192)), beam)
-        file = write_fil(both.folder / "a.fil", data, nbeams=9, ibeam=beam, **band)
+    shape = (12000, 128) if kind == "pulses" else (80, 8192)
+    for beam in range(10):
+        data = tone_noise(*shape, beam) + common * tone_noise(*shape, 99)
+        file = write_fil(both.folder / "a.fil", data, nbeams=10, ibeam=beam, **band)
         file.rename(daemon.incoming / f"{beam}.fil")
-    assert_recovered(both.await_observations(1)[0]["injection"], both.candidates(), 10)
+    record, lines = both.await_observations(1)[0]["injection"], both.candidates()
+    assert {line["verdict"] for line in lines} == {"injection"} and 4 not in {line["beam"] for line in lines}
+    assert record["recovered_fraction"] == 1 and record["injections"]["recovered"] >= 10
+    # Noise of 1 + 9 falls to about 1 + 1 / 8.
+    assert record["recovered_snr_ratio"] == pytest.approx(3 if common else 1, rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["pulses", "tones"])

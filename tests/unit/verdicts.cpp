@@ -44,6 +44,27 @@ TEST_CASE("neighbours follow from the usual spacing, across RA 0 and at a pole")
   CHECK_THROWS_AS(BeamField(4, {.incoherent = 4}), InputError);
 }
 
+TEST_CASE("the rows of a tiling of long beams adjoin") {
+  for (const double elongation : {2.0, 5.0}) {
+    BeamSettings settings = square_grid(5);
+    for (SkyPosition& position : settings.positions) position.dec_deg *= elongation;
+    const BeamField field(25, settings);
+    for (const Index beam : {7, 11, 13, 17}) CHECK(field.neighbours(12, beam));
+    for (const Index beam : {0, 2, 10, 14, 22}) CHECK_FALSE(field.neighbours(12, beam));
+    settings.neighbour_deg = 0.015;
+    CHECK_FALSE(BeamField(25, settings).neighbours(12, 17));
+  }
+}
+
+TEST_CASE("a dead beam does not part the beams around it") {
+  const BeamField field(25, {.cancel = false, .positions = square_grid(5).positions});
+  std::vector<Sighting> sightings(25, {Sighting::Kind::summed, 0});
+  sightings[11] = sightings[13] = {Sighting::Kind::fitted, 25};
+  CHECK(Coincidence(field, sightings, 11).vetoed);
+  sightings[12] = {};
+  CHECK_FALSE(Coincidence(field, sightings, 11).vetoed);
+}
+
 TEST_CASE("no beam is predicted from itself, a neighbour or the incoherent beam") {
   BeamSettings settings = square_grid(8);
   settings.incoherent = 2;
