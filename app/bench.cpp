@@ -46,7 +46,8 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
       make_workload(name, options, config.search.beams, limits.has_device, machine.pool);
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
-  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer, {Intake::Kind::preloaded});
+  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer,
+                                        {options.live ? Intake::Kind::files : Intake::Kind::preloaded});
   SearchGraph graph(make_search(workload.plan, memory), memory, *machine.backend, machine.pool);
 
   std::vector<Candidate> lines;

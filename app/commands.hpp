@@ -92,6 +92,7 @@ struct BenchOptions {
   double pulse_snr = 20;
   double pulse_band = 1;  // the share that each pulse fills
   double impulses = 0;    // a minute
+  bool live = false;      // draws the samples during each run, and holds only a few blocks of them
 };
 int bench(const config::Config& config, const BenchOptions& options);
 

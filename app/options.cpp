@@ -121,6 +121,8 @@ void add_bench_options(CLI::App& command, BenchOptions& options) {
   add("--pulse-snr", options.pulse_snr, "Their ideal S/N", {1, 1e9})->capture_default_str();
   add("--pulse-band", options.pulse_band, "The share of the band that each fills", {0.01, 1})
       ->capture_default_str();
+  command.add_flag("--live", options.live,
+                   "Draw the samples during each run, for more than the host can hold");
   add("--impulses", options.impulses, "Undispersed ones a minute, in every beam", {0, 1e5})
       ->capture_default_str();
 }

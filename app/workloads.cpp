@@ -62,10 +62,12 @@ class DrawnOnce final : public Simulated {
 
 template <class Simulated, class AnyScene>
 Workload assemble(Plan plan, const std::vector<AnyScene>& scenes, const std::vector<AnyScene>& scored,
-                  ThreadPool& pool) {
+                  bool live, ThreadPool& pool) {
   std::vector<std::unique_ptr<Source>> beams(scenes.size());
-  pool.for_each(std::ssize(scenes), 1,
-                [&](Index beam) { beams[beam] = std::make_unique<DrawnOnce<Simulated>>(scenes[beam]); });
+  pool.for_each(std::ssize(scenes), 1, [&](Index beam) {
+    beams[beam] = live ? std::make_unique<Simulated>(scenes[beam])
+                       : std::make_unique<DrawnOnce<Simulated>>(scenes[beam]);
+  });
   return {std::move(plan), std::move(beams),
           [scored](std::span<const Candidate> lines) { return score(scored, lines); }};
 }
@@ -89,7 +91,7 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, co
   }
   return assemble<SceneSource>(
       DriftPlan(header, {std::ssize(scenes), settings}, {.max_rate_hz_s = shape.max_rate_hz_s}, {}), scenes,
-      scenes, pool);
+      scenes, options.live, pool);
 }
 
 Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -119,7 +121,7 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
   for (PulseScene& scene : crowded) std::ranges::copy(impulses, std::back_inserter(scene.pulses));
   return assemble<PulseSource>(
       PulsePlan(header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}),
-      crowded, scenes, pool);
+      crowded, scenes, options.live, pool);
 }
 
 }  // namespace

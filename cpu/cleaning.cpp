@@ -22,7 +22,7 @@ using Strip = std::array<float, kStrip>;
 void measure_slice(const Cleaning& cleaning, Index slice) {
   if (cleaning.skips(slice / kSlices)) return;
   const int width = cleaning.plane.width;
-  const int length = cleaning.history.span / kSlices;
+  const int length = cleaning.cleaned.span / kSlices;
   for (int first = 0; first < width; first += kStrip) {
     const int size = std::min(kStrip, width - first);
     Strip pivots;
@@ -60,8 +60,8 @@ HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
 
 // Part of one spectrum, of at most a strip.
 HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
-  const auto time = static_cast<int>(row % cleaning.history.span);
-  const Index first = row / cleaning.history.span * cleaning.plane.width + channels.begin;
+  const auto time = static_cast<int>(row % cleaning.cleaned.span);
+  const Index first = row / cleaning.cleaned.span * cleaning.plane.width + channels.begin;
   const ChannelScales scales = cleaning.scales;
   const float* HWY_RESTRICT samples = cleaning.plane.row(row) + channels.begin;
   for (Index i = 0, size = channels.size(); i < size; ++i)
@@ -76,7 +76,7 @@ HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
 
 void sum_quarters(const Cleaning& cleaning, Index row) {
   namespace hn = hwy::HWY_NAMESPACE;
-  if (cleaning.skips(row / cleaning.history.span)) return;
+  if (cleaning.skips(row / cleaning.cleaned.span)) return;
   const hn::CappedTag<float, 16> floats;
   const auto lanes = static_cast<Index>(hn::Lanes(floats));
   Strip strip;
@@ -102,13 +102,13 @@ void sum_quarters(const Cleaning& cleaning, Index row) {
   }
 }
 
-// A cache line of the history.
+// A cache line of a cleaned channel.
 constexpr int kPatchSpectra = 32;
 
 void store_patches(const Cleaning& cleaning, Index patch_row) {
-  const History& history = cleaning.history;
+  const SpanSamples& cleaned = cleaning.cleaned;
   const Index first_row = patch_row * kPatchSpectra;
-  const Index place = history.newest_span(0) + first_row % history.span;
+  const Index place = first_row % cleaned.span;
   std::int16_t patch[kPatchSpectra][kStrip];
   Strip sigmas;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
@@ -120,8 +120,7 @@ void store_patches(const Cleaning& cleaning, Index patch_row) {
         for (Index i = 0; i < size; ++i) patch[time][i] = to_history(sigmas[i] * weight);
       }
       for (Index i = 0; i < size; ++i) {
-        std::int16_t* HWY_RESTRICT out =
-            history.ring(first_row / history.span, 0, channels.begin + i) + place;
+        std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.span, channels.begin + i) + place;
         for (int time = 0; time < kPatchSpectra; ++time) out[time] = patch[time][i];
       }
     });
@@ -151,7 +150,7 @@ HWY_EXPORT(store_patches);
 void CpuLane::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
   if (!cleaning.again) run_step(pool_, cleaning, blank_runs, channels, 128);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.history.beams} * kSlices, 1);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.cleaned.beams} * kSlices, 1);
   pool_.for_ranges(channels, 128, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
@@ -161,14 +160,14 @@ void CpuLane::measure_channels(const Cleaning& cleaning) {
 }
 
 void CpuLane::remove_common_mode(const Cleaning& cleaning) {
-  pool_.for_each(cleaning.history.beams, 1,
+  pool_.for_each(cleaning.cleaned.beams, 1,
                  [&](Index beam) { judge_common_mode(cleaning, beam, 0, 1, std::identity{}); });
   run_step(pool_, cleaning, subtract_common_mode, cleaning.channel_count(), 128);
 }
 
 void CpuLane::store_span(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
-  run_step(pool_, cleaning, count_live, Index{cleaning.history.beams} * kParts, kGrain);
+  run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kParts, kGrain);
   run_step(pool_, cleaning, find_impulse, spectra, 512);
   run_step(pool_, cleaning, tally_spectrum, spectra, 512);
   run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_patches), spectra / HWY_NAMESPACE::kPatchSpectra, 2);

@@ -12,11 +12,11 @@ HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 
 // A plain loop, which the compiler vectorises for each instruction set.
-HWY_INLINE void add_samples(const std::int16_t* HWY_RESTRICT samples, Index size, int* HWY_RESTRICT sums,
+HWY_INLINE void add_samples(const Code* HWY_RESTRICT samples, Index size, int* HWY_RESTRICT sums,
                             int* HWY_RESTRICT counts) {
   for (Index i = 0; i < size; ++i) {
-    sums[i] += zero_if_absent(samples[i]);
-    counts[i] += samples[i] == kAbsent ? 0 : 1;
+    sums[i] += value_of(samples[i]);
+    counts[i] += samples[i] == kAbsentCode ? 0 : 1;
   }
 }
 
@@ -51,12 +51,6 @@ HWY_AFTER_NAMESPACE();
 namespace beamsift::cpu {
 
 HWY_EXPORT(sum_request);
-
-void CpuLane::append_span(const Appending& appending) {
-  pool_.for_each(appending.rows(), 256, [&](Index row) {
-    std::copy_n(appending.source(row), appending.history.span, appending.target(row));
-  });
-}
 
 void CpuLane::sum_series(const SeriesSums& sums) {
   pool_.for_each(sums.request_count, 4, [&](Index item) { HWY_DYNAMIC_DISPATCH(sum_request)(sums, item); });

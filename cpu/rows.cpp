@@ -24,45 +24,45 @@ HWY_INLINE void prefetch_tile(const std::int16_t* samples, int tile) {
   for (int i = 0; i <= tile; i += kLineWords) __builtin_prefetch(samples + i);
 }
 
-// `vector_at` gives the samples from a place in the tile.
-template <class VectorAt>
-HWY_INLINE void store_tile(std::int16_t* rings, RowRing ring, int place, int tile,
-                           const VectorAt& vector_at) {
-  std::int16_t* out = rings + ring.offset + place;
-  for (Index i = 0; i < tile; i += lanes()) {
-    const auto values = vector_at(i);
-    hn::StoreU(values, kWords, out + i);
-    if (place == 0) hn::StoreU(values, kWords, out + Index{ring.tiles} * tile + i);
-  }
+// Once a row has this span, puts its tail before it, and keeps the new one.
+HWY_INLINE void pass_tail(const RowStore& store, Index beam, RowPlace place, int length) {
+  std::int16_t* row = store.of(beam) + place.offset;
+  std::int16_t* kept = store.tails_of(beam) + place.kept;
+  std::copy_n(kept, place.tail, row);
+  std::copy_n(row + length, place.tail, kept);
+}
+
+// Plain loops, which the compiler vectorises for each instruction set.
+HWY_INLINE void descend_level(const Descent& descent, Index beam, int rung, Index channel,
+                              std::int16_t* HWY_RESTRICT sums) {
+  const History& history = descent.history;
+  const Index length = history.span >> rung;
+  const std::int16_t* HWY_RESTRICT now = descent.level(beam, rung, channel);
+  std::int16_t* edge = descent.edge(beam, rung, channel);
+  for (Index i = 2; i < length; ++i) sums[i] = boxcar(rung, now[i - 2], now[i - 1], now[i]);
+  sums[0] = boxcar(rung, edge[0], edge[1], now[0]);
+  sums[1] = boxcar(rung, edge[1], now[0], now[1]);
+  std::copy_n(now + length - 2, 2, edge);
+  Code* HWY_RESTRICT codes = history.ring(beam, rung, channel) + history.newest_span(rung);
+  for (Index i = 0; i < length; ++i) codes[i] = encode(now[i]);
+  if (rung + 1 == history.level_count) return;
+  std::int16_t* HWY_RESTRICT merged = descent.level(beam, rung + 1, channel);
+  for (Index i = 0; i < length / 2; ++i) merged[i] = merge_pair(now[2 * i], now[2 * i + 1]);
 }
 
 void descend_channel(const Descent& descent, Index item) {
   const History& history = descent.history;
-  const Rings& rings = descent.rings;
   const Index beam = item / history.channels;
   const Index channel = item % history.channels;
-  Tile sums{};
   for (int rung = descent.first_rung; rung < history.level_count; ++rung) {
-    const std::int16_t* ring = history.ring(beam, rung, channel);
-    const std::int16_t* HWY_RESTRICT samples = ring + history.newest_span(rung);
-    const int length = rings.span >> rung;
-    const int tile = tile_of(rings.span, rung);
-    const RowRing row = descent.channel_rings[Index{rung} * history.channels + channel];
-    for (int time = 0, place = rings.place(row, rung, 0); time < length; time += tile) {
-      const std::int16_t* HWY_RESTRICT now = samples + time;
-      if (!descent.past_end() && time > 0) {
-        for (int i = 0; i < tile; ++i) sums[i] = boxcar(rung, now[i - 2], now[i - 1], now[i]);
-      } else if (!descent.past_end()) {
-        for (int i = 2; i < tile; ++i) sums[i] = boxcar(rung, now[i - 2], now[i - 1], now[i]);
-        sums[0] = boxcar(rung, descent.earlier(ring, rung, 2), descent.earlier(ring, rung, 1), now[0]);
-        sums[1] = boxcar(rung, descent.earlier(ring, rung, 1), now[0], now[1]);
-      }
-      store_tile(rings.of(beam), row, place, tile, [&](Index i) { return hn::LoadU(kWords, &sums[i]); });
-      place = next_place(place, row, tile);
+    const RowPlace place = descent.channel_rows[Index{rung} * history.channels + channel];
+    std::int16_t* sums = descent.store.of(beam) + place.start();
+    if (descent.past_end()) {
+      std::fill_n(sums, history.span >> rung, 0);
+    } else {
+      descend_level(descent, beam, rung, channel, sums);
     }
-    if (descent.past_end() || rung + 1 == history.level_count) continue;
-    std::int16_t* HWY_RESTRICT merged = history.ring(beam, rung + 1, channel) + history.newest_span(rung + 1);
-    for (Index i = 0; i < length / 2; ++i) merged[i] = merge_pair(samples[2 * i], samples[2 * i + 1]);
+    pass_tail(descent.store, beam, place, history.span >> rung);
   }
 }
 
@@ -70,20 +70,16 @@ void descend_channel(const Descent& descent, Index item) {
 class RowSummer {
  public:
   RowSummer(const RowStage& stage, Index beam, const SumRow& row)
-      : tile(tile_of(stage.rings.span, row.rung)),
-        samples_(stage.rings.of(beam)),
+      : tile(tile_of(stage.store.span, row.rung)),
+        samples_(stage.store.of(beam)),
         terms_(stage.terms + row.first_term),
-        count_(row.terms) {
-    for (int i = 0; i < count_; ++i)
-      places_[i] = stage.rings.place(terms_[i].ring, row.rung, terms_[i].delay);
-  }
+        count_(row.terms) {}
 
-  void sum_next_tile() {
+  void sum_tile(int first) {
     std::array<const std::int16_t*, kMaxTerms> sources;
     for (int i = 0; i < count_; ++i) {
-      sources[i] = samples_ + terms_[i].ring.offset + places_[i];
-      places_[i] = next_place(places_[i], terms_[i].ring, tile);
-      if (tile == kMaxTile) prefetch_tile(samples_ + terms_[i].ring.offset + places_[i], tile);
+      sources[i] = samples_ + terms_[i] + first;
+      if (tile == kMaxTile) prefetch_tile(sources[i] + tile, tile);
     }
 
     Index time = 0;
@@ -118,7 +114,6 @@ class RowSummer {
   const std::int16_t* samples_;
   const Term* terms_;
   int count_;
-  std::array<int, kMaxTerms> places_;
 };
 
 void store_row(const RowStage& stage, Index beam, Index index) {
@@ -128,26 +123,27 @@ void store_row(const RowStage& stage, Index beam, Index index) {
   // The clamps leave room for the rounding.
   const auto half = hn::Set(kWords, static_cast<std::int16_t>(1 << stage.shift >> 1));
   const auto high = hn::Set(kWords, static_cast<std::int16_t>(stage.limit));
-  int place = stage.rings.place(row.ring, row.rung, 0);
-  for (int tiles = stage.rings.tiles(row.rung); tiles > 0; --tiles) {
-    summer.sum_next_tile();
-    store_tile(stage.rings.of(beam), row.ring, place, summer.tile, [&](Index i) {
+  const int length = stage.store.span >> row.rung;
+  std::int16_t* out = stage.store.of(beam) + row.place.start();
+  for (int time = 0; time < length; time += summer.tile) {
+    summer.sum_tile(time);
+    for (Index i = 0; i < summer.tile; i += lanes()) {
       const auto scaled = hn::ShiftRightSame(hn::Add(hn::LoadU(kWords, &summer.sums[i]), half), stage.shift);
-      return hn::Min(hn::Max(scaled, hn::Neg(high)), high);
-    });
-    place = next_place(place, row.ring, summer.tile);
+      hn::StoreU(hn::Min(hn::Max(scaled, hn::Neg(high)), high), kWords, out + time + i);
+    }
   }
+  pass_tail(stage.store, beam, row.place, length);
 }
 
 void search_row(const RowSearch& search, Index beam, Index index) {
-  const Rings& rings = search.stage.rings;
+  const RowStore& store = search.stage.store;
   const SumRow row = search.stage.rows[index];
   RowSummer summer(search.stage, beam, row);
   const float white = search.white_variance(beam, row);
   RowNoise& noise = search.noise[beam * search.row_count + index];
-  const int length = rings.span >> row.rung;
+  const int length = store.span >> row.rung;
   for (int time = 0; time < length; time += summer.tile) {
-    summer.sum_next_tile();
+    summer.sum_tile(time);
     TileGate gate(noise, white);
     int sum = 0;
     int squares = 0;
@@ -159,7 +155,7 @@ void search_row(const RowSearch& search, Index beam, Index index) {
       squares += distance * distance;
       highest = std::max(highest, value);
     }
-    noise = gate.learn(sum, squares, summer.tile, rings.span_index * length + time);
+    noise = gate.learn(sum, squares, summer.tile, store.span_index * length + time);
     const int threshold = gate.threshold(search.seed_snr);
     for (int i = 0; highest > threshold && i < summer.tile; ++i) {
       if (summer.sums[i] <= threshold) continue;
@@ -179,7 +175,7 @@ namespace {
 template <class Arguments, class Body>
 void for_each_row(ThreadPool& pool, const RowStage& stage, const Arguments& arguments, Body body) {
   const Index rows = stage.row_range.size();
-  pool.for_each(stage.rings.beams * rows, 128,
+  pool.for_each(stage.store.beams * rows, 128,
                 [&](Index item) { body(arguments, item / rows, stage.row_range.begin + item % rows); });
 }
 
@@ -190,7 +186,7 @@ HWY_EXPORT(store_row);
 HWY_EXPORT(search_row);
 
 void CpuLane::descend(const Descent& descent) {
-  pool_.for_each(Index{descent.history.beams} * descent.history.channels, 32, [&](Index item) {
+  pool_.for_each(Index{descent.store.beams} * descent.history.channels, 32, [&](Index item) {
     HWY_DYNAMIC_DISPATCH(descend_channel)(descent, item);
   });
 }

@@ -23,7 +23,7 @@ __global__ void slice_kernel(Cleaning cleaning) {
   if (thread_index() >= cleaning.channel_count() * kSlices ||
       cleaning.skips(thread_index() / width / kSlices))
     return;
-  const int length = cleaning.history.span / kSlices;
+  const int length = cleaning.cleaned.span / kSlices;
   const float* column = cleaning.plane.row(thread_index() / width * length) + thread_index() % width;
   SliceSums sums;
 #pragma unroll 8
@@ -48,10 +48,10 @@ constexpr int kSpectraPerWarp = 8;
 
 __global__ void quarter_kernel(Cleaning cleaning) {
   const Index first = warp_index() / kQuarters * kSpectraPerWarp;
-  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.history.span)) return;
+  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.span)) return;
   const auto quarter = static_cast<int>(warp_index() % kQuarters);
-  const auto time = static_cast<int>(first % cleaning.history.span);
-  const Index channels = first / cleaning.history.span * cleaning.plane.width;
+  const auto time = static_cast<int>(first % cleaning.cleaned.span);
+  const Index channels = first / cleaning.cleaned.span * cleaning.plane.width;
   float sums[kSpectraPerWarp] = {};
   float counts[kSpectraPerWarp] = {};
   float lows[kSpectraPerWarp] = {};
@@ -81,28 +81,27 @@ constexpr int kPatchSpectra = 128;
 
 __global__ void store_kernel(Cleaning cleaning, int patches_across) {
   __shared__ __align__(4) std::int16_t patch[kWarpThreads][kPatchSpectra + 2];
-  const History& history = cleaning.history;
+  const SpanSamples& cleaned = cleaning.cleaned;
   const Index first_row = Index{blockIdx.x} / patches_across * kPatchSpectra;
   const int first_channel = static_cast<int>(blockIdx.x) % patches_across * kWarpThreads;
-  const Index beam = first_row / history.span;
-  const auto time = static_cast<int>(first_row % history.span);
+  const Index beam = first_row / cleaned.span;
+  const auto time = static_cast<int>(first_row % cleaned.span);
   const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
 
-  if (const int channel = first_channel + lane_index(); channel < history.channels) {
+  if (const int channel = first_channel + lane_index(); channel < cleaned.channels) {
     int quarter = 0;
     while (channel >= cleaning.quarter(quarter).end) ++quarter;
 #pragma unroll
     for (int step = 0; step < kPatchSpectra; step += kBlockWarps) {
       const int i = step + warp;
-      const float sigmas = cleaning.scales.apply(beam * history.channels + channel, time + i,
+      const float sigmas = cleaning.scales.apply(beam * cleaned.channels + channel, time + i,
                                                  cleaning.plane.row(first_row + i)[channel]);
       patch[lane_index()][i] = to_history(sigmas * cleaning.weights[(first_row + i) * kQuarters + quarter]);
     }
   }
   __syncthreads();
-  const int place = history.newest_span(0) + time;
-  for (int i = warp; i < kWarpThreads && first_channel + i < history.channels; i += kBlockWarps) {
-    auto* pairs = reinterpret_cast<std::uint32_t*>(history.ring(beam, 0, first_channel + i) + place);
+  for (int i = warp; i < kWarpThreads && first_channel + i < cleaned.channels; i += kBlockWarps) {
+    auto* pairs = reinterpret_cast<std::uint32_t*>(cleaned.row(beam, first_channel + i) + time);
     for (int pair = lane_index(); pair < kPatchSpectra / 2; pair += kWarpThreads)
       pairs[pair] = reinterpret_cast<const std::uint32_t*>(patch[i])[pair];
   }
@@ -121,13 +120,13 @@ void GpuLane::measure_channels(const Cleaning& cleaning) {
 }
 
 void GpuLane::remove_common_mode(const Cleaning& cleaning) {
-  launch(stream_, Index{cleaning.history.beams} * kBlockThreads, common_mode_kernel, cleaning);
+  launch(stream_, Index{cleaning.cleaned.beams} * kBlockThreads, common_mode_kernel, cleaning);
   run_step<subtract_common_mode>(stream_, cleaning, cleaning.channel_count());
 }
 
 void GpuLane::store_span(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
-  run_step<count_live>(stream_, cleaning, Index{cleaning.history.beams} * kParts);
+  run_step<count_live>(stream_, cleaning, Index{cleaning.cleaned.beams} * kParts);
   run_step<find_impulse>(stream_, cleaning, spectra);
   run_step<tally_spectrum>(stream_, cleaning, spectra);
   const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));

@@ -6,22 +6,13 @@ namespace {
 
 static_assert(kSeriesChunk == kWarpThreads);
 
-// One warp per beam and channel.
-__global__ void append_kernel(Appending appending) {
-  if (warp_index() >= appending.rows()) return;
-  const auto* source = reinterpret_cast<const uint4*>(appending.source(warp_index()));
-  auto* target = reinterpret_cast<uint4*>(appending.target(warp_index()));
-#pragma unroll 4
-  for (int i = lane_index(); i < appending.history.span / 8; i += kWarpThreads) target[i] = source[i];
-}
-
 // One block per chunk. Its warps share out the channels.
 __global__ void series_kernel(SeriesSums sums) {
   __shared__ SeriesSample partial[kBlockWarps][kSeriesChunk];
   const LoopStep at = locate(sums.offsets, sums.request_count, blockIdx.x);
   const SeriesRequest request = sums.requests[at.item];
   const HistoryLevel level = sums.history.levels[request.level];
-  const std::int16_t* rings = sums.history.ring(request.beam, request.level, 0);
+  const Code* rings = sums.history.ring(request.beam, request.level, 0);
   const Range held = sums.history.held(request.level);
   const Index first = request.first + at.step * kSeriesChunk + lane_index() - held.begin;
   const Index oldest = held.begin % level.length;
@@ -32,9 +23,9 @@ __global__ void series_kernel(SeriesSums sums) {
   for (int channel = request.begin + warp; channel < request.end; channel += kBlockWarps) {
     const Index age = first + sums.delay(request, channel);
     const Index place = oldest + age < level.length ? oldest + age : oldest + age - level.length;
-    const std::int16_t sample =
-        age >= 0 && age < held.size() ? rings[Index{channel} * level.pitch + place] : kAbsent;
-    total = {total.sum + zero_if_absent(sample), total.count + (sample == kAbsent ? 0 : 1)};
+    const Code sample =
+        age >= 0 && age < held.size() ? rings[Index{channel} * level.pitch + place] : kAbsentCode;
+    total = {total.sum + value_of(sample), total.count + (sample == kAbsentCode ? 0 : 1)};
   }
   partial[warp][lane_index()] = total;
   __syncthreads();
@@ -53,10 +44,6 @@ __global__ void erase_kernel(Erasures erasures) {
 }
 
 }  // namespace
-
-void GpuLane::append_span(const Appending& appending) {
-  launch(stream_, appending.rows() * kWarpThreads, append_kernel, appending);
-}
 
 void GpuLane::sum_series(const SeriesSums& sums) {
   launch(stream_, sums.chunk_count * kBlockThreads, series_kernel, sums);

@@ -43,7 +43,6 @@ class GpuLane final : public Lane {
   void measure_channels(const Cleaning& cleaning) override;
   void remove_common_mode(const Cleaning& cleaning) override;
   void store_span(const Cleaning& cleaning) override;
-  void append_span(const Appending& appending) override;
   void descend(const Descent& descent) override;
   void store_rows(const RowStage& stage) override;
   void search_rows(const RowSearch& search) override;

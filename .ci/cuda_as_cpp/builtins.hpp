@@ -28,6 +28,8 @@ unsigned __vmaxs2(unsigned a, unsigned b);
 int __dp2a_lo(int halves, int bytes, int sum);
 template <class T>
 T __ldg(const T* address);
+template <class T>
+T __ldcg(const T* address);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
 unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
 template <class T>

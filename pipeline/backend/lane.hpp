@@ -60,7 +60,6 @@ class Lane {
   virtual void remove_common_mode(const Cleaning& cleaning) = 0;
   // Writes the spectra's tallies, and the span to its history, which holds that span alone.
   virtual void store_span(const Cleaning& cleaning) = 0;
-  virtual void append_span(const Appending& appending) = 0;
   virtual void descend(const Descent& descent) = 0;
   virtual void store_rows(const RowStage& stage) = 0;
   virtual void search_rows(const RowSearch& search) = 0;

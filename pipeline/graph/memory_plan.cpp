@@ -42,7 +42,8 @@ void size_store(MemoryPlan& memory, const Header& header, Index store_bytes, Hea
 }
 
 // The beams are shared out among the lanes. One stripe is read and one uploaded while a third is cleaned.
-MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Intake intake) {
+MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Index slots,
+                      Intake intake) {
   constexpr Index kStripes = 3;
   MemoryPlan memory{.core_channels = plan.header.channels, .tiles = 1, .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
@@ -52,9 +53,9 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
                                                           : std::min(memory.stripes_per_tile, kStripes);
-  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), 2 * plan.beams) : buffer.pages();
+  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), slots * plan.beams) : buffer.pages();
   memory.lanes = static_cast<int>(std::min<Index>(limits.lanes, plan.beams));
-  memory.slots = limits.has_device ? std::min<Index>(2, memory.stripes_per_tile) : 1;
+  memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
   memory.lane_bytes = PulseWorkspace(plan, ceil_div(plan.field.searched(), memory.lanes), nullptr).bytes;
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
@@ -158,8 +159,11 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
   const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / span_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.span) : usual;
   const Index spans = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.span));
-  MemoryPlan memory = cut_pulses(plan, limits, spans, intake);
-  if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, intake);
+  MemoryPlan memory = cut_pulses(plan, limits, spans, 2, intake);
+  // With one slot the stages take turns, which is slower.
+  for (const Index slots : {2, 1}) {
+    if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, intake);
+  }
   memory.residency = settings.residency;
   require_within(memory, budget, "lower the DM limit or search fewer beams at once");
   return memory;

@@ -149,7 +149,7 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
 
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
-  const int span = cleaning.history.span;
+  const int span = cleaning.cleaned.span;
   if (cleaning.skips(item / cleaning.plane.width)) return;
   const SliceSet slices(cleaning, item);
   ChannelState state = cleaning.earlier_states[item];

@@ -56,29 +56,28 @@ Stack CleanSpan::shape(const PulsePlan& plan, std::int16_t* samples) {
   return {samples, true, Stack::spacing(width), 1, width, round_up(kPatchSamples, plan.span)};
 }
 
-PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
-  const Index channels = plan.beams * plan.header.channels;
-  const Index times = plan.beams * plan.span;
+SpanSamples CleanSpan::part(const PulsePlan& plan, Range beams) const {
+  const Index beam_samples = shape(plan).beam_samples;
+  return {samples + beams.begin * beam_samples, beam_samples, static_cast<int>(beams.size()),
+          static_cast<int>(plan.header.channels), plan.span};
+}
 
+PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
   const Index start = arena.bytes();
   carried = arena.take<std::uint64_t>(0);
-  states = {arena.take<ChannelState>(channels), arena.take<ChannelState>(channels)};
-  cleaning.modes = arena.take<CommonMode>(plan.beams);
+  for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * plan.header.channels);
+  modes = arena.take<CommonMode>(plan.beams);
   carried_words = (arena.bytes() - start) / 8;
 
-  level = arena.take<HistoryLevel>(1);
-  cleaning.history = {.beam_samples = CleanSpan::shape(plan).beam_samples,
-                      .levels = level,
-                      .level_count = 1,
-                      .beams = static_cast<int>(plan.beams),
-                      .channels = static_cast<int>(plan.header.channels),
-                      .span = plan.span,
-                      .end = plan.span};
-  cleaning.live = arena.take<int>(plan.beams * kParts);
+  group_beams = plan.group_of(plan.beams, plan.span * plan.header.channels * Index{sizeof(float)});
+  const Index channels = group_beams * plan.header.channels;
+  const Index times = group_beams * plan.span;
+  cleaning.cleaned.channels = static_cast<int>(plan.header.channels);
+  cleaning.live = arena.take<int>(group_beams * kParts);
   spectra = arena.take<const std::byte*>(times);
   blanks = arena.take<Blank>(kBlankBatch);
   cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
-                    cleaning.history.channels};
+                    cleaning.cleaned.channels};
   cleaning.saturated = plan.header.saturated_value();
   cleaning.enabled = plan.settings.clean;
   // Half of the lowest DM that must never be removed: a short window sees less than the true lag.
@@ -99,7 +98,6 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
 
 PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work, Lane& lane)
     : plan_(plan), lane_(lane), work_(work) {
-  lane.write(work.level, {HistoryLevel{0, plan.span, plan.span}});
   lane.clear(work.carried, work.carried_words);
 }
 
@@ -131,47 +129,57 @@ void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
   regions.reserve(plan_.masked.size());
   for (const Range& masked : plan_.masked) regions.push_back({{0, plane.rows}, masked});
   blank(plane, regions);
-  for (Index beam = 0; beam < plan_.beams; ++beam) {
+  for (Index beam = 0; beam < std::ssize(inputs); ++beam) {
     regions = inputs[beam].missing;
     regions.push_back({{std::ssize(inputs[beam].spectra), plan_.span}, plan_.band()});
     blank({plane.row(beam * plan_.span), plan_.span, plane.width}, regions);
   }
 }
 
-std::vector<SpanUse> PulseCleaner::clean(std::span<const SpanInput> inputs, CleanSpan& span) {
-  unpack(inputs);
+void PulseCleaner::clean_group(Range beams, std::span<const SpanInput> inputs, CleanSpan& span,
+                               std::vector<SpanUse>& result) {
+  const Index channels = plan_.header.channels;
   Cleaning& cleaning = work_.cleaning;
-  cleaning.history.samples = span.samples;
-  std::swap(work_.states[0], work_.states[1]);
-  cleaning.earlier_states = work_.states[0];
-  cleaning.states = work_.states[1];
+  cleaning.plane.rows = static_cast<int>(beams.size() * plan_.span);
+  cleaning.cleaned = span.part(plan_, beams);
+  cleaning.earlier_states = work_.states[0] + beams.begin * channels;
+  cleaning.states = work_.states[1] + beams.begin * channels;
+  cleaning.modes = work_.modes + beams.begin;
   cleaning.again = false;
+  unpack(inputs);
   lane_.measure_channels(cleaning);
   lane_.remove_common_mode(cleaning);
-  const std::vector<CommonMode> modes = lane_.read(cleaning.modes, plan_.beams);
+  const std::vector<CommonMode> modes = lane_.read(cleaning.modes, beams.size());
   cleaning.again = true;
   if (std::ranges::count(modes, 1, &CommonMode::subtract) > 0) lane_.measure_channels(cleaning);
   lane_.store_span(cleaning);
 
+  std::ranges::copy(lane_.read(cleaning.live, beams.size() * kParts),
+                    span.live.begin() + beams.begin * kParts);
+  const std::vector<int> tallies = lane_.read(cleaning.tallies, cleaning.plane.rows);
+  const std::vector<ChannelUse> uses = lane_.read(cleaning.uses, cleaning.channel_count());
+  for (Index beam = 0; beam < beams.size(); ++beam) {
+    result.push_back(describe_use(plan_, inputs[beam],
+                                  std::span(tallies).subspan(beam * plan_.span, plan_.span),
+                                  std::span(uses).subspan(beam * channels, channels)));
+    result.back().zero_dm = modes[beam].subtract * result.back().valid;
+  }
+}
+
+std::vector<SpanUse> PulseCleaner::clean(std::span<const SpanInput> inputs, CleanSpan& span) {
+  std::swap(work_.states[0], work_.states[1]);
   span.spectra = std::ssize(inputs.front().spectra);
-  span.live = lane_.read(cleaning.live, plan_.beams * kParts);
-  span.live.resize(plan_.field.searched() * kParts);
+  span.live.assign(plan_.field.searched() * kParts, 0);
+  std::vector<SpanUse> result;
+  for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
+    const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
+    clean_group(beams, inputs.subspan(first, beams.size()), span, result);
+  }
   for (const Index beam : plan_.field.references) {
     for (int part = 0; part < kParts; ++part) {
       int& in_mean = span.live[plan_.field.mean() * kParts + part];
       in_mean = std::max(in_mean, span.live[beam * kParts + part]);
     }
-  }
-
-  const std::vector<int> tallies = lane_.read(cleaning.tallies, cleaning.plane.rows);
-  const std::vector<ChannelUse> uses = lane_.read(cleaning.uses, cleaning.channel_count());
-  const Index channels = plan_.header.channels;
-  std::vector<SpanUse> result;
-  for (Index beam = 0; beam < plan_.beams; ++beam) {
-    result.push_back(describe_use(plan_, inputs[beam],
-                                  std::span(tallies).subspan(beam * plan_.span, plan_.span),
-                                  std::span(uses).subspan(beam * channels, channels)));
-    result.back().zero_dm = modes[beam].subtract * result.back().valid;
   }
   return result;
 }

@@ -31,6 +31,7 @@ struct CleanSpan {
   std::vector<int> live;            // [beam][part]: a count of channels
 
   static Stack shape(const PulsePlan& plan, std::int16_t* samples = nullptr);
+  SpanSamples part(const PulsePlan& plan, Range beams) const;
 };
 
 // Scales and cleans all the beams of an observation, a span at a time.
@@ -45,8 +46,10 @@ class PulseCleaner {
     std::uint64_t* carried;
     Index carried_words;
     std::array<ChannelState*, 2> states;  // spans write to each in turn
+    CommonMode* modes;
 
-    HistoryLevel* level;
+    // The rest has room for one group of beams.
+    Index group_beams;
     const std::byte** spectra;
     Blank* blanks;
     Cleaning cleaning;
@@ -59,6 +62,8 @@ class PulseCleaner {
 
  private:
   void unpack(std::span<const SpanInput> inputs);
+  void clean_group(Range beams, std::span<const SpanInput> inputs, CleanSpan& span,
+                   std::vector<SpanUse>& result);
 
   const PulsePlan& plan_;
   Lane& lane_;

@@ -4,7 +4,7 @@
 // however bright, must pass them all.
 
 #include "pipeline/calibration/plane.hpp"
-#include "pipeline/pulse/history.hpp"
+#include "pipeline/pulse/samples.hpp"
 
 namespace beamsift {
 
@@ -97,11 +97,11 @@ struct CommonMode {
 
 constexpr int kImpulseTally = -1;
 
-// Cleans the plane, [beam][spectrum][channel], into the history's newest span. Arrays are [beam][channel]
+// Cleans the plane, [beam][spectrum][channel], into `cleaned`. Arrays are [beam][channel]
 // or [beam][spectrum].
 struct Cleaning {
   Plane plane;
-  History history;
+  SpanSamples cleaned;
   float saturated;
   bool enabled;                     // if not, samples are only scaled
   float impulse_delays[kQuarters];  // each quarter's, in spectra, at the highest DM that is removed as an
@@ -124,8 +124,8 @@ struct Cleaning {
 
   BEAMSIFT_KERNEL bool skips(Index beam) const { return again && modes[beam].subtract == 0; }
   BEAMSIFT_KERNEL Range quarter(int index) const { return {part_edge(2 * index), part_edge(2 * index + 2)}; }
-  BEAMSIFT_KERNEL Index channel_count() const { return Index{history.beams} * history.channels; }
-  BEAMSIFT_KERNEL int part_edge(int part) const { return history.channels * part / kParts; }
+  BEAMSIFT_KERNEL Index channel_count() const { return Index{cleaned.beams} * cleaned.channels; }
+  BEAMSIFT_KERNEL int part_edge(int part) const { return cleaned.channels * part / kParts; }
 };
 
 BEAMSIFT_KERNEL inline std::int16_t to_history(float sigmas) {
@@ -137,7 +137,7 @@ BEAMSIFT_KERNEL inline std::int16_t to_history(float sigmas) {
 
 // Marks as missing the runs of kPaddingRun equal samples in one channel.
 BEAMSIFT_KERNEL inline void blank_runs(const Cleaning& cleaning, Index item) {
-  const int span = cleaning.history.span;
+  const int span = cleaning.cleaned.span;
   const Index width = cleaning.plane.width;
   float* column = cleaning.plane.row(item / width * span) + item % width;
   constexpr int kProbesAtOnce = 8;  // so that their loads overlap

@@ -27,8 +27,8 @@ BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index be
   float low = 0;
   float high = 0;
   float present = 0;
-  for (Index time = offset; time < cleaning.history.span; time += step) {
-    const Range row = Range{time, time + 1}.shifted(beam * cleaning.history.span);
+  for (Index time = offset; time < cleaning.cleaned.span; time += step) {
+    const Range row = Range{time, time + 1}.shifted(beam * cleaning.cleaned.span);
     const BoxSum spectrum(cleaning.quarters, row);
     const float limit = kSigmas * sqrtf(spectrum.count);
     present += spectrum.count > 0 ? 1 : 0;
@@ -54,7 +54,7 @@ BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index be
 // interference does not matter.
 BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
   const Index width = cleaning.plane.width;
-  const Index first = item / width * cleaning.history.span;
+  const Index first = item / width * cleaning.cleaned.span;
   if (cleaning.modes[item / width].subtract == 0 || cleaning.uses[item] == ChannelUse::empty) return;
   float* column = cleaning.plane.row(first) + item % width;
   const float* means = cleaning.means + first;
@@ -63,7 +63,7 @@ BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index
   double squares = 0;
   double products = 0;
   double count = 0;
-  for (int time = 0; time < cleaning.history.span; ++time) {
+  for (int time = 0; time < cleaning.cleaned.span; ++time) {
     const double sample = column[time * width] - cleaning.scales.start[item];
     const double mean = means[time];
     if (std::isnan(sample + mean)) continue;
@@ -76,7 +76,7 @@ BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index
   const double spread = squares * count - sum_mean * sum_mean;
   const auto multiple =
       static_cast<float>(spread > 0 ? (products * count - sum_mean * sum_sample) / spread : 0);
-  for (int time = 0; time < cleaning.history.span; ++time) column[time * width] -= multiple * means[time];
+  for (int time = 0; time < cleaning.cleaned.span; ++time) column[time * width] -= multiple * means[time];
 }
 
 }  // namespace beamsift

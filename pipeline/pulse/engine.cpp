@@ -14,7 +14,7 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Lane& lane)
         static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kDelayBits)));
   lane.write(work_.delays, delays);
   lane.write(work_.levels, plan.levels);
-  lane.write(work_.channel_rings, plan.rows.channel_rings);
+  lane.write(work_.channel_rows, plan.rows.channel_rows);
   for (std::size_t i = 0; i < plan.rows.stored.size(); ++i)
     lane.write(work_.stored_rows[i], plan.rows.stored[i].rows);
   lane.write(work_.searched_rows, plan.rows.searched.rows);
@@ -29,34 +29,56 @@ int PulseEngine::first_busy_rung() const {
 }
 
 void PulseEngine::append(const CleanSpan& span, Index first_beam) {
-  const Index beam_samples = CleanSpan::shape(plan_).beam_samples;
+  cleaned_ = span.part(plan_, Range{0, beams()}.shifted(first_beam));
   received_ = work_.history.end + span.spectra;
   work_.history.end += plan_.span;
-  lane_.append_span({work_.history, span.samples + first_beam * beam_samples, beam_samples});
   lane_.upload(work_.live, &span.live[first_beam * kParts], beams() * kParts * Index{sizeof(int)});
 }
 
-std::vector<Survivor> PulseEngine::search() {
+std::vector<Survivor> PulseEngine::search_group(Range group, int first_rung) {
   const RowPlan& rows = plan_.rows;
+  const auto count = static_cast<int>(group.size());
+  const RowStore store{
+      work_.rows, rows.row_samples, work_.tails + group.begin * rows.tail_samples, rows.tail_samples, count,
+      plan_.span, span_index_};
+  Descent descent{.cleaned = cleaned_,
+                  .coarser = {work_.coarser, plan_.header.channels * plan_.span, count,
+                              work_.history.channels, plan_.span},
+                  .edges = work_.edges + 2 * group.begin * std::ssize(rows.channel_rows),
+                  .history = work_.history,
+                  .store = store,
+                  .channel_rows = work_.channel_rows,
+                  .first_rung = first_rung};
+  descent.cleaned.samples = cleaned_.row(group.begin, 0);
+  descent.history.samples += group.begin * plan_.history_samples;
+  lane_.descend(descent);
+
+  const auto stage_of = [&](const RowPlan::Stage& stage, const SumRow* table) {
+    return RowStage{store,       table,
+                    work_.terms, {stage.first_rows[first_rung], std::ssize(stage.rows)},
+                    stage.shift, stage.limit};
+  };
+  for (std::size_t i = 0; i < rows.stored.size(); ++i)
+    lane_.store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
+  const Index cells = count * rows.cells;
+  const Index searched_rows = std::ssize(rows.trials);
+  lane_.clear(work_.cells, cells);
+  lane_.search_rows({stage_of(rows.searched, work_.searched_rows), searched_rows,
+                     work_.noise + group.begin * searched_rows, work_.live + group.begin * kParts,
+                     rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
+  return lane_.read(work_.survivors, lane_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
+}
+
+std::vector<Survivor> PulseEngine::search() {
   const int first_rung = first_busy_rung();
-  Index found = 0;
-  if (first_rung < plan_.rungs()) {
-    const auto stage_of = [&](const RowPlan::Stage& stage, const SumRow* table) {
-      return RowStage{work_.rings, table,
-                      work_.terms, {stage.first_rows[first_rung], std::ssize(stage.rows)},
-                      stage.shift, stage.limit};
-    };
-    lane_.descend({work_.history, work_.rings, work_.channel_rings, first_rung});
-    for (std::size_t i = 0; i < rows.stored.size(); ++i)
-      lane_.store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
-    const Index cells = beams() * rows.cells;
-    lane_.clear(work_.cells, cells);
-    lane_.search_rows({stage_of(rows.searched, work_.searched_rows), std::ssize(rows.trials), work_.noise,
-                       work_.live, rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
-    found = lane_.compact({work_.cells, cells, work_.scan, work_.survivors, cells});
+  std::vector<Survivor> cells;
+  for (Index first = 0; first < beams() && first_rung < plan_.rungs(); first += work_.group_beams) {
+    for (const Survivor& cell :
+         search_group(Range{first, first + work_.group_beams}.within({0, beams()}), first_rung))
+      cells.push_back({cell.index + first * plan_.rows.cells, cell.key});
   }
-  ++work_.rings.span_index;
-  return lane_.read(work_.survivors, found);
+  ++span_index_;
+  return cells;
 }
 
 std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest> requests) {

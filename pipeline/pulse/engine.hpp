@@ -16,17 +16,17 @@ class PulseEngine {
   PulseEngine(const PulsePlan& plan, Index beams, Lane& lane);
 
   const PulsePlan& plan() const { return plan_; }
-  Index beams() const { return work_.rings.beams; }
+  Index beams() const { return work_.history.beams; }
   // The spectra that the first pass has taken in, and those that fits can see.
-  Index searched() const { return work_.rings.span_index * plan_.span; }
+  Index searched() const { return span_index_ * plan_.span; }
   Index stored() const { return revealed_.end; }
   // The stored ones, less those that only fill up the last span.
   Index received() const { return std::min(received_, stored()); }
   // Whether the first pass has seen the last of the stored spectra leave its sums.
   bool drained() const { return first_busy_rung() == plan_.rungs(); }
 
-  // Adds the next span to the history, from the span's beams that start at `first_beam`. It is not read
-  // after the next search().
+  // Takes the next span, from its beams that start at `first_beam`. The next search() reads it, and adds it
+  // to the history.
   void append(const CleanSpan& span, Index first_beam);
   // Until this is called, fits see the history as it was before the last append().
   void reveal() { revealed_ = work_.history; }
@@ -40,12 +40,15 @@ class PulseEngine {
 
  private:
   int first_busy_rung() const;
+  std::vector<Survivor> search_group(Range group, int first_rung);
 
   const PulsePlan& plan_;
   Lane& lane_;
   PulseWorkspace work_;
   History revealed_ = work_.history;
   Index received_ = 0;
+  Index span_index_ = 0;
+  SpanSamples cleaned_{};
 };
 
 }  // namespace beamsift

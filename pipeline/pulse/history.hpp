@@ -5,26 +5,9 @@
 #include <cmath>
 #include <cstdint>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/pulse/samples.hpp"
 
 namespace beamsift {
-
-// One deviation of white noise, on every level. Rounding to it adds nothing that matters.
-constexpr int kHistorySigma = 128;
-constexpr int kHistoryLimit = 32767;
-constexpr std::int16_t kAbsent = -32768;
-
-BEAMSIFT_KERNEL inline int clamp_to(int value, int limit) {
-  return value > limit ? limit : (value < -limit ? -limit : value);
-}
-
-BEAMSIFT_KERNEL inline int zero_if_absent(std::int16_t sample) { return sample == kAbsent ? 0 : sample; }
-
-// A sample of the next level. 181/256 is the root of a half.
-BEAMSIFT_KERNEL inline std::int16_t merge_pair(std::int16_t a, std::int16_t b) {
-  const int merged = clamp_to(((zero_if_absent(a) + zero_if_absent(b)) * 181 + 128) >> 8, kHistoryLimit);
-  return a == kAbsent && b == kAbsent ? kAbsent : static_cast<std::int16_t>(merged);
-}
 
 // A ring of `length` samples for each channel. The length is a whole number of spans.
 struct HistoryLevel {
@@ -36,7 +19,7 @@ struct HistoryLevel {
 // [beam][level][channel][time], by rising frequency. A sample of level k covers 2^k spectra. Coarser
 // levels reach further back, so a track of any DM is held at a resolution well under its smearing.
 struct History {
-  std::int16_t* samples;
+  Code* samples;
   Index beam_samples;
   const HistoryLevel* levels;
   int level_count;
@@ -46,7 +29,7 @@ struct History {
   Index end;  // the spectra stored so far
   int spare;  // the oldest spectra of each ring, which the next span may already have replaced
 
-  BEAMSIFT_KERNEL std::int16_t* ring(Index beam, int level, Index channel) const {
+  BEAMSIFT_KERNEL Code* ring(Index beam, int level, Index channel) const {
     return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;
   }
   BEAMSIFT_KERNEL Range held(int level) const {
@@ -58,22 +41,6 @@ struct History {
   BEAMSIFT_KERNEL int newest_span(int level) const {
     return static_cast<int>(((end - span) >> level) % levels[level].length);
   }
-};
-
-// Copies a cleaned span, [beam][channel][time], into the newest of the first level. Rows are 16-byte aligned.
-struct Appending {
-  History history;
-  const std::int16_t* samples;
-  Index beam_samples;
-
-  // `row` counts the channels of all beams.
-  BEAMSIFT_KERNEL const std::int16_t* source(Index row) const {
-    return samples + row / history.channels * beam_samples + row % history.channels * history.span;
-  }
-  BEAMSIFT_KERNEL std::int16_t* target(Index row) const {
-    return history.ring(row / history.channels, 0, row % history.channels) + history.newest_span(0);
-  }
-  BEAMSIFT_KERNEL Index rows() const { return Index{history.beams} * history.channels; }
 };
 
 // Each channel's delay, as a share of the lowest channel's, has this many binary places.
@@ -144,7 +111,7 @@ struct Erasures {
                           static_cast<Index>(ceil(erasure->until + delay + smear))};
       for (int level = 0; level < history.level_count; ++level) {
         const Range times = spectra.blocks(Index{1} << level).within(history.held(level));
-        std::int16_t* ring = history.ring(beam, level, channel);
+        Code* ring = history.ring(beam, level, channel);
         for (Index time = times.begin + offset; time < times.end; time += step)
           ring[time % history.levels[level].length] = rebuilt(*erasure, level, channel, time);
         meet();
@@ -153,11 +120,11 @@ struct Erasures {
   }
 
  private:
-  BEAMSIFT_KERNEL std::int16_t rebuilt(const Erasure& erasure, int level, int channel, Index time) const {
-    if (level <= erasure.level || !history.held(level - 1).contains(2 * time)) return kAbsent;
-    const std::int16_t* pair =
+  BEAMSIFT_KERNEL Code rebuilt(const Erasure& erasure, int level, int channel, Index time) const {
+    if (level <= erasure.level || !history.held(level - 1).contains(2 * time)) return kAbsentCode;
+    const Code* pair =
         history.ring(erasure.beam, level - 1, channel) + 2 * time % history.levels[level - 1].length;
-    return merge_pair(pair[0], pair[1]);
+    return encode(merge_pair(decode(pair[0]), decode(pair[1])));
   }
 };
 

@@ -77,7 +77,7 @@ BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range span, R
 }
 
 BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
-  const Range span{0, cleaning.history.span};
+  const Range span{0, cleaning.cleaned.span};
   const Index time = item % span.end;
   int found = 0;
   for (int width = 1; cleaning.enabled && width <= kWidestImpulse && time + width <= span.end; width *= 2) {
@@ -107,7 +107,7 @@ BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range span
 
 // An impulse takes its wings with it. A spectrum far below the baseline is a dropout, and goes too.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
-  const auto span = static_cast<Index>(cleaning.history.span);
+  const auto span = static_cast<Index>(cleaning.cleaned.span);
   const auto time = static_cast<int>(item % span);
   const Range starts =
       Range{time - kWidestImpulse, time + 1}.widened(kWidestImpulse / 2 + 1).within({0, span});

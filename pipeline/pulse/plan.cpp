@@ -12,7 +12,7 @@ namespace {
 constexpr Index kFewestChannels = 2 * Index{kParts};
 // The sum of this many history samples fits 31 bits.
 constexpr Index kMostChannels = 65536;
-// Fewer cannot give a channel's noise, and the rings count their tiles in 32 bits.
+// Fewer cannot give a channel's noise.
 constexpr Index kFewestSpectra = 8;
 constexpr Index kMostSpectra = kOpenEnded;
 // A width's noise cannot be measured in fewer than about this many of it.
@@ -21,7 +21,10 @@ constexpr double kLongestSweep = 1 << 30;
 constexpr int kShortestSpan = 512;
 constexpr int kMostRungs = 21;
 // A level holds a sweep of this many samples per channel, so a fit has half as many across its smearing.
-constexpr double kHeldSmearSamples = 12;
+// The least costs 1% of S/N, and is for hundreds of beams, whose histories would not otherwise fit a card.
+constexpr int kMostHeld = 12;
+constexpr int kLeastHeld = 7;
+constexpr Index kRoomyHistoryBytes = Index{40} << 30;
 
 const Header& searchable(const Header& header) {
   if (header.channels < kFewestChannels || header.channels > kMostChannels) {
@@ -95,17 +98,26 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   rows = RowPlan(dispersion, header.channels,
                  {span, top + 1, dispersion.sweep_of(settings.dm_min), max_sweep, step});
 
+  for (int held = kMostHeld; held >= kLeastHeld; --held) {
+    lay_out_history(top, held);
+    if (history_samples * field.searched() <= kRoomyHistoryBytes) break;
+  }
+}
+
+void PulsePlan::lay_out_history(int top, double held) {
+  levels.clear();
+  history_samples = 0;
   for (int level = 0; level <= top; ++level) {
     const Index samples = span >> level;
     // The top levels keep a second sweep, for seeds that wait on a brighter burst.
-    const double sweep = level + 2 > top
-                             ? 2 * max_fit_sweep / (1 << level)
-                             : std::min(max_fit_sweep / (1 << level), kHeldSmearSamples * channels);
+    const double sweep =
+        level + 2 > top ? 2 * max_fit_sweep / (1 << level)
+                        : std::min(max_fit_sweep / (1 << level), held * static_cast<double>(header.channels));
     const Index wanted =
         std::min(std::llround(sweep) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
-    const auto length = static_cast<int>(round_up(wanted + 2, samples) + samples + (spare >> level));
+    const auto length = static_cast<int>(round_up(wanted, samples) + samples + (spare >> level));
     // The odd pitch spreads a track's channels over the cache.
-    levels.push_back({history_samples, length, static_cast<int>(round_up(length, 64)) + 32});
+    levels.push_back({history_samples, length, static_cast<int>(round_up(length, 128)) + 64});
     history_samples += levels.back().pitch * header.channels;
   }
 }

@@ -23,6 +23,10 @@ struct PulsePlan {
 
   Range band() const { return {0, header.channels}; }
   int rungs() const { return static_cast<int>(levels.size()); }
+  // How many of `count` beams to work on at once, if each needs that much scratch.
+  Index group_of(Index count, Index bytes_each) const {
+    return ceil_div(count, ceil_div(count, std::max<Index>(1, scratch_bytes / bytes_each)));
+  }
   // A rough count of the lines that noise alone should give, from the first pass's trials.
   double expected_false_alarms() const;
 
@@ -45,6 +49,11 @@ struct PulsePlan {
   Index history_samples = 0;
   int spare = 0;  // spectra more in each level, so that other beams' bursts can be measured a span late
   RowPlan rows;
+  // Enough to fill a card with work, and leave its memory to what every beam must keep.
+  Index scratch_bytes = 512 * kMebibyte;
+
+ private:
+  void lay_out_history(int top, double held);
 };
 
 }  // namespace beamsift

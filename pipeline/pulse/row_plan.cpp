@@ -93,7 +93,7 @@ Index space_rows(Stages& stages, const Dispersion& dispersion, const RowGrid& gr
   return total;
 }
 
-// A row while its rung is being built. Its terms name rows of the stage before, and get their rings last.
+// A row while its rung is being built. Its terms name rows of the stage before, and get their places last.
 struct Draft {
   struct Source {
     Index row;
@@ -103,7 +103,7 @@ struct Draft {
   double lag = 0;
   int longest_read = 0;
   int memory = 0;
-  RowRing ring{};
+  RowPlace place{};
 };
 
 // Lines up the children's mean arrival times. Delays are whole samples, but only their differences matter,
@@ -162,24 +162,25 @@ std::vector<std::vector<Draft>> draft_rung(const Stages& stages, const Dispersio
 
 void add_rung(RowPlan& plan, const Stages& stages, const Dispersion& dispersion, int span, int rung) {
   std::vector<std::vector<Draft>> drafts = draft_rung(stages, dispersion);
-  const int tile = tile_of(span, rung);
   for (std::size_t stage = 0; stage < drafts.size(); ++stage) {
     const bool last = stage + 1 == drafts.size();
     for (Draft& draft : drafts[stage]) {
-      const Index tiles = ceil_div((span >> rung) + draft.longest_read, tile);
-      draft.ring = {static_cast<std::uint32_t>(plan.ring_samples), static_cast<std::uint32_t>(tiles)};
-      if (!last) plan.ring_samples += (tiles + 1) * tile;
+      const auto tail = static_cast<int>(round_up(draft.longest_read, kRowAlignment));
+      draft.place = {static_cast<std::uint32_t>(plan.row_samples),
+                     static_cast<std::uint32_t>(plan.tail_samples), tail};
+      plan.tail_samples += tail;
+      if (!last) plan.row_samples += tail + (span >> rung);
       if (stage == 0) {
-        plan.channel_rings.push_back(draft.ring);
+        plan.channel_rows.push_back(draft.place);
         continue;
       }
       (last ? plan.searched : plan.stored[stage - 1])
           .rows.push_back({.first_term = static_cast<int>(plan.terms.size()),
                            .terms = static_cast<std::uint8_t>(draft.sources.size()),
                            .rung = static_cast<std::uint8_t>(rung),
-                           .ring = draft.ring});
+                           .place = draft.place});
       for (const auto& [row, delay] : draft.sources)
-        plan.terms.push_back({drafts[stage - 1][row].ring, delay});
+        plan.terms.push_back(drafts[stage - 1][row].place.start() - delay);
     }
   }
 
@@ -228,7 +229,7 @@ RowPlan::RowPlan(const Dispersion& dispersion, Index channels, const RowGrid& gr
     searched.first_rows.push_back(std::ssize(searched.rows));
     add_rung(*this, rungs[rung], dispersion, grid.span, rung);
   }
-  if (ring_samples > std::numeric_limits<std::uint32_t>::max()) refuse(ring_samples);
+  if (row_samples > std::numeric_limits<std::uint32_t>::max()) refuse(row_samples);
 }
 
 }  // namespace beamsift

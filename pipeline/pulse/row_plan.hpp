@@ -39,13 +39,14 @@ struct RowPlan {
     double lag;    // the mean delay of its channels, in the rung's samples
   };
 
-  std::vector<RowRing> channel_rings;  // [rung][channel]
+  std::vector<RowPlace> channel_rows;  // [rung][channel]
   std::vector<Stage> stored;
   Stage searched;
   std::vector<Trial> trials;
   std::vector<Term> terms;
   std::vector<Index> memories;  // for each rung, the spectra that a sample stays in its sums
-  Index ring_samples = 0;
+  Index row_samples = 0;
+  Index tail_samples = 0;
   Index cells = 0;
   float channel_variance = 0;
 };

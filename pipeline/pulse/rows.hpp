@@ -2,16 +2,17 @@
 
 // The first pass of the pulse search: sub-band dedispersion as tables of rows.
 //
-//   history -> boxcar -> channels -> groups -> ... -> parts -> quarters, halves and the whole band
-//                        \_________ stored in rings ________/    searched, and never stored
+//   cleaned -> boxcar -> channels -> groups -> ... -> parts -> quarters, halves and the whole band
+//                        \______________ stored _____________/    searched, and never stored
 //
-// A row is one band at one DM on one rung, and is a sum of delayed rows of the stage before. The rings
-// carry each row's past, so no sum is made twice. All sums are 16-bit integers: a stage adds at most
-// kMaxTerms rows, each clamped so that the sum fits.
+// A row is one band at one DM on one rung, and is a sum of delayed rows of the stage before. Each stored row
+// keeps the tail of its past that is still to be read, so no sum is made twice. All sums are 16-bit integers:
+// a stage adds at most kMaxTerms rows, each clamped so that the sum fits.
 
 #include <cstring>
 
 #include "pipeline/pulse/cleaning.hpp"
+#include "pipeline/pulse/history.hpp"
 
 namespace beamsift {
 
@@ -35,16 +36,20 @@ BEAMSIFT_KERNEL inline std::int16_t narrowed(int sum, int shift, int limit) {
   return static_cast<std::int16_t>(clamp_to((sum + (1 << shift >> 1)) >> shift, limit));
 }
 
-// The first tile is stored again after the last, so that a tile read from any place is contiguous.
-struct RowRing {
+// Tails and spans are whole numbers of this many samples.
+constexpr int kRowAlignment = 16;
+
+// A stored row is its tail from earlier spans, and then this span. Only the tail outlives the span.
+struct RowPlace {
   std::uint32_t offset;
-  std::uint32_t tiles;
+  std::uint32_t kept;  // the offset among the tails
+  int tail;
+
+  BEAMSIFT_KERNEL std::uint32_t start() const { return offset + tail; }
 };
 
-struct Term {
-  RowRing ring;
-  int delay;
-};
+// The offset of the first sample to add: a row's start, less a delay.
+using Term = std::uint32_t;
 
 struct SumRow {
   int first_term;
@@ -54,47 +59,41 @@ struct SumRow {
   std::uint8_t first_part;
   std::uint8_t end_part;
   int cell;
-  RowRing ring;  // of a stored row
+  RowPlace place;  // of a stored row
 };
 
-// Every beam's rings, and the span to add to them.
-struct Rings {
+// The stored rows of a few beams, for one span.
+struct RowStore {
   std::int16_t* samples;
   Index beam_samples;
+  std::int16_t* tails;
+  Index beam_tails;
   int beams;
   int span;
   Index span_index;
 
   BEAMSIFT_KERNEL std::int16_t* of(Index beam) const { return samples + beam * beam_samples; }
-  BEAMSIFT_KERNEL int tiles(int rung) const { return (span >> rung) / tile_of(span, rung); }
-  // Where the span's first tile, delayed, starts in a ring.
-  BEAMSIFT_KERNEL int place(RowRing ring, int rung, int delay) const {
-    const int tile = tile_of(span, rung);
-    const int now =
-        static_cast<int>(static_cast<std::uint32_t>(span_index * tiles(rung)) % ring.tiles) * tile;
-    return now >= delay ? now - delay : now - delay + static_cast<int>(ring.tiles) * tile;
-  }
+  BEAMSIFT_KERNEL std::int16_t* tails_of(Index beam) const { return tails + beam * beam_tails; }
 };
 
-BEAMSIFT_KERNEL inline int next_place(int place, RowRing ring, int tile) {
-  const int length = static_cast<int>(ring.tiles) * tile;
-  return place + tile >= length ? place + tile - length : place + tile;
-}
-
-// Builds the history's coarser levels from its newest span, and from each level its rung's channel rows.
-// Past the history's end, those rows get zeros, from `first_rung` up.
+// Halves a cleaned span level by level. Each level goes to the history, and gives its rung's channel rows.
+// Past the end of the data, those rows get zeros, from `first_rung` up.
 struct Descent {
+  SpanSamples cleaned;
+  SpanSamples coarser;  // room for the other levels, one after another
+  std::int16_t* edges;  // [beam][rung][channel]: the last two samples of the span before
   History history;
-  Rings rings;
-  const RowRing* channel_rings;  // [rung][channel]
+  RowStore store;
+  const RowPlace* channel_rows;  // [rung][channel]
   int first_rung;
 
-  BEAMSIFT_KERNEL bool past_end() const { return rings.span_index * rings.span >= history.end; }
-
-  // The sample `back` before the newest span.
-  BEAMSIFT_KERNEL std::int16_t earlier(const std::int16_t* ring, int level, int back) const {
-    const int at = history.newest_span(level) - back;
-    return rings.span_index == 0 ? kAbsent : ring[at < 0 ? at + history.levels[level].length : at];
+  BEAMSIFT_KERNEL bool past_end() const { return store.span_index * store.span >= history.end; }
+  BEAMSIFT_KERNEL std::int16_t* level(Index beam, int rung, Index channel) const {
+    return rung == 0 ? cleaned.row(beam, channel)
+                     : coarser.row(beam, channel) + store.span - (store.span >> (rung - 1));
+  }
+  BEAMSIFT_KERNEL std::int16_t* edge(Index beam, int rung, Index channel) const {
+    return edges + 2 * ((beam * history.level_count + rung) * history.channels + channel);
   }
 };
 
@@ -106,7 +105,7 @@ BEAMSIFT_KERNEL inline std::int16_t boxcar(int rung, std::int16_t oldest, std::i
 }
 
 struct RowStage {
-  Rings rings;
+  RowStore store;
   const SumRow* rows;
   const Term* terms;
   Range row_range;

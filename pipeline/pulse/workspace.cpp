@@ -5,26 +5,26 @@
 namespace beamsift {
 
 PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory) {
-  const RowPlan& rows = plan.rows;
+  const RowPlan& tables = plan.rows;
+  const Index span_samples = plan.header.channels * plan.span;
   Arena arena(memory);
 
   levels = arena.take<HistoryLevel>(plan.rungs());
   delays = arena.take<std::uint32_t>(plan.header.channels);
-  channel_rings = arena.take<RowRing>(std::ssize(rows.channel_rings));
-  for (const RowPlan::Stage& stage : rows.stored)
+  channel_rows = arena.take<RowPlace>(std::ssize(tables.channel_rows));
+  for (const RowPlan::Stage& stage : tables.stored)
     stored_rows.push_back(arena.take<SumRow>(std::ssize(stage.rows)));
-  searched_rows = arena.take<SumRow>(std::ssize(rows.searched.rows));
-  terms = arena.take<Term>(std::ssize(rows.terms));
+  searched_rows = arena.take<SumRow>(std::ssize(tables.searched.rows));
+  terms = arena.take<Term>(std::ssize(tables.terms));
 
   const Index tables_end = arena.bytes();
   carried = arena.take<std::uint64_t>(0);
-  const Index ring_samples = round_up(rows.ring_samples, kMaxTile);
-  rings = {arena.take<std::int16_t>(beams * ring_samples), ring_samples, static_cast<int>(beams), plan.span,
-           0};
-  noise = arena.take<RowNoise>(beams * std::ssize(rows.trials));
+  tails = arena.take<std::int16_t>(beams * tables.tail_samples);
+  edges = arena.take<std::int16_t>(2 * beams * std::ssize(tables.channel_rows));
+  noise = arena.take<RowNoise>(beams * std::ssize(tables.trials));
   carried_words = (arena.bytes() - tables_end) / 8;
 
-  history = {.samples = arena.take<std::int16_t>(beams * plan.history_samples),
+  history = {.samples = arena.take<Code>(beams * plan.history_samples),
              .beam_samples = plan.history_samples,
              .levels = levels,
              .level_count = plan.rungs(),
@@ -34,9 +34,13 @@ PulseWorkspace::PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* me
              .end = 0,
              .spare = plan.spare};
   live = arena.take<int>(beams * kParts);
-  cells = arena.take<std::uint64_t>(beams * rows.cells);
-  scan = arena.take<Index>(beams * rows.cells + 1);
-  survivors = arena.take<Survivor>(beams * rows.cells);
+
+  group_beams = plan.group_of(beams, 2 * (tables.row_samples + span_samples));
+  rows = arena.take<std::int16_t>(group_beams * tables.row_samples);
+  coarser = arena.take<std::int16_t>(group_beams * span_samples);
+  cells = arena.take<std::uint64_t>(group_beams * tables.cells);
+  scan = arena.take<Index>(group_beams * tables.cells + 1);
+  survivors = arena.take<Survivor>(group_beams * tables.cells);
 
   requests = arena.take<SeriesRequest>(kBatch);
   offsets = arena.take<Index>(kBatch);

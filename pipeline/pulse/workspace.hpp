@@ -18,7 +18,7 @@ struct PulseWorkspace {
   // The plan's tables.
   HistoryLevel* levels;
   std::uint32_t* delays;
-  RowRing* channel_rings;
+  RowPlace* channel_rows;
   std::vector<SumRow*> stored_rows;
   SumRow* searched_rows;
   Term* terms;
@@ -26,11 +26,17 @@ struct PulseWorkspace {
   // What is carried from span to span, and starts as zeros.
   std::uint64_t* carried;
   Index carried_words;
-  Rings rings;
+  std::int16_t* tails;
+  std::int16_t* edges;
   RowNoise* noise;
 
   History history;
   int* live;
+
+  // The first pass takes the beams a group at a time, and these have room for one group.
+  Index group_beams;
+  std::int16_t* rows;
+  std::int16_t* coarser;
   std::uint64_t* cells;
   Index* scan;
   Survivor* survivors;

@@ -1,5 +1,7 @@
 #include "pipeline/simulation/pulse_scene.hpp"
 
+#include <map>
+#include <mutex>
 #include <random>
 
 #include "pipeline/calibration/noise.hpp"
@@ -70,55 +72,102 @@ std::vector<DispersedPulse> random_impulses(const Header& header, Index count, s
   return random_pulses(header, {count, 50, 0, 0, header.spectrum_s, 8 * header.spectrum_s}, seed);
 }
 
+// The quantiles, also as samples of each type. They are slow to compute, so all sources share them.
+struct PulseSource::Noise {
+  explicit Noise(double degrees)
+      : relative_sigma(static_cast<float>(std::sqrt(2 / degrees))), sigmas(noise_quantiles(degrees)) {
+    for (const float value : sigmas) {
+      bytes.push_back(to_byte(value));
+      floats.push_back(to_float(value));
+    }
+  }
+
+  static const Noise& of(double degrees) {
+    static std::mutex mutex;
+    static std::map<double, Noise> known;
+    const std::lock_guard lock(mutex);
+    return known.try_emplace(degrees, degrees).first->second;
+  }
+
+  static std::uint8_t to_byte(float value) {
+    return static_cast<std::uint8_t>(std::clamp(static_cast<int>(100.5F + 8 * value), 0, 255));
+  }
+  float to_float(float value) const { return 1 + relative_sigma * value; }
+
+  float relative_sigma;
+  std::vector<float> sigmas;
+  std::vector<std::uint8_t> bytes;
+  std::vector<float> floats;
+};
+
 PulseSource::PulseSource(PulseScene scene)
     : scene_(std::move(scene)),
       dispersion_(scene_.header, PulseSettings{}.dispersion_constant),
-      quantiles_(noise_quantiles(degrees_of_freedom(scene_.header))) {
+      noise_(&Noise::of(degrees_of_freedom(scene_.header))) {
   for (const DispersedPulse& pulse : scene_.pulses) {
     const double ideal = Profile(scene_.header, dispersion_, pulse).ideal_snr();
     fluences_.push_back(ideal > 0 ? pulse.snr / ideal : 0);
   }
 }
 
-void PulseSource::draw(Range spectra, float* sigmas) const {
+template <class Sample, class Convert>
+void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise,
+                       const Convert& to_sample) const {
   const Header& header = scene_.header;
+  const auto [spectra, channels] = region;
+  // Four channels share a draw.
+  const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
+  const Range whole = channels.blocks(4).scaled(4);
+  std::vector<Sample> drawn(whole.size());
   for (Index row = 0; row < spectra.size(); ++row) {
-    const std::uint64_t first = scramble(scramble(scene_.seed + 1) + spectra.begin + row);
-    std::uint64_t bits = 0;
-    for (Index channel = 0; channel < header.channels; ++channel, bits >>= 16) {
-      if (channel % 4 == 0) bits = scramble(first + channel);
-      sigmas[row * header.channels + channel] = quantiles_[bits % kQuantiles];
+    const std::uint64_t seed = row_seed(row);
+    const Sample* levels = noise.data();
+    Sample* next = drawn.data();
+    for (Index channel = whole.begin; channel < whole.end; channel += 4) {
+      const std::uint64_t bits = scramble(seed + channel);
+      for (int i = 0; i < 4; ++i) *next++ = levels[(bits >> 16 * i) % kQuantiles];
     }
+    std::copy_n(&drawn[channels.begin - whole.begin], channels.size(), reinterpret_cast<Sample*>(out[row]));
   }
+
+  struct Raise {
+    Index place;
+    float sigmas;
+  };
+  std::vector<Raise> raises;
   for (std::size_t i = 0; i < fluences_.size(); ++i) {
     const Profile profile(header, dispersion_, scene_.pulses[i]);
     if (!profile.spectra().overlaps(spectra)) continue;
-    for (Index channel = profile.channels.begin; channel < profile.channels.end; ++channel) {
-      float* column = sigmas + header.reordered(Range{channel, channel + 1}).begin;
+    const Range lit = profile.channels.within(header.reordered(channels));
+    for (Index channel = lit.begin; channel < lit.end; ++channel) {
+      const Index column = header.reordered(Range{channel, channel + 1}).begin;
       profile.spread(channel, spectra, [&](Index spectrum, double share) {
-        column[(spectrum - spectra.begin) * header.channels] += static_cast<float>(share * fluences_[i]);
+        raises.push_back({(spectrum - spectra.begin) * header.channels + column,
+                          static_cast<float>(share * fluences_[i])});
       });
     }
+  }
+  std::ranges::stable_sort(raises, {}, &Raise::place);
+  for (auto raise = raises.begin(); raise != raises.end();) {
+    const Index place = raise->place;
+    const Index row = place / header.channels;
+    const Index column = place % header.channels;
+    float sigmas =
+        noise_->sigmas[(scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4)) % kQuantiles];
+    for (; raise != raises.end() && raise->place == place; ++raise) sigmas += raise->sigmas;
+    reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
   }
 }
 
 std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
   const Header& header = scene_.header;
-  const auto relative_sigma = static_cast<float>(std::sqrt(2 / degrees_of_freedom(header)));
-  pool.for_ranges(region.spectra.size(), std::max<Index>(1, (1 << 18) / header.channels), [&](Range rows) {
-    std::vector<float> drawn(rows.size() * header.channels);
-    draw(rows.shifted(region.spectra.begin), drawn.data());
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      const auto sigmas = std::span(drawn).subspan(
-          (row - rows.begin) * header.channels + region.channels.begin, region.channels.size());
-      if (header.sample_type == SampleType::uint8) {
-        std::ranges::transform(sigmas, reinterpret_cast<std::uint8_t*>(out[row]), [](float value) {
-          return static_cast<std::uint8_t>(std::clamp(static_cast<int>(100.5F + 8 * value), 0, 255));
-        });
-      } else {
-        std::ranges::transform(sigmas, reinterpret_cast<float*>(out[row]),
-                               [&](float value) { return 1 + relative_sigma * value; });
-      }
+  pool.for_ranges(region.spectra.size(), std::max<Index>(1, (1 << 20) / header.channels), [&](Range rows) {
+    const Region part{rows.shifted(region.spectra.begin), region.channels};
+    const Rows target{out[rows.begin], out.pitch_bytes};
+    if (header.sample_type == SampleType::uint8) {
+      draw(part, target, noise_->bytes, Noise::to_byte);
+    } else {
+      draw(part, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
     }
   });
   return {};

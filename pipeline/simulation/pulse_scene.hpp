@@ -56,12 +56,15 @@ class PulseSource : public Source {
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
 
  private:
-  // Fills [spectrum][channel] with the whole band, in deviations from the mean.
-  void draw(Range spectra, float* sigmas) const;
+  struct Noise;
+
+  // `to_sample` takes deviations from the mean, and `noise` has its results for noise alone.
+  template <class Sample, class Convert>
+  void draw(Region region, Rows out, const std::vector<Sample>& noise, const Convert& to_sample) const;
 
   PulseScene scene_;
   Dispersion dispersion_;
-  std::vector<float> quantiles_;
+  const Noise* noise_;
   std::vector<double> fluences_;  // each pulse's, per channel
 };
 

@@ -156,4 +156,35 @@ TEST_CASE("the GPU and the CPU find the same pulses", "[.agreement]") {
   }
 }
 
+TEST_CASE("pulses do not depend on how many beams are worked on at once", "[backend]") {
+  const Header header = pulse_header(4, 32);
+  std::vector<Frame> frames;
+  std::vector<Source*> beams;
+  frames.reserve(13);
+  for (Index beam = 0; beam < 13; ++beam) {
+    const auto seed = static_cast<std::uint64_t>(beam + 1);
+    beams.push_back(&frames.emplace_back(
+        pulse_frame({header, seed, {{0.3 + 0.25 * static_cast<double>(beam), 100, 30, 0.004}}})));
+  }
+  for (Index spectrum = 0; spectrum < header.spectra; ++spectrum)
+    raise(frames[7], {{spectrum, spectrum + 1}, {0, 32}}, std::sin(static_cast<double>(spectrum) / 3));
+  raise(frames[11], {{0, header.spectra}, {0, 9}}, NAN);
+  const Found whole = search_pulses(beams, {.pulse = {.dm_max = 200}});
+  REQUIRE(candidates_in(whole) == 13);
+  REQUIRE(whole.outcome.samples.zero_dm > 0);
+  // One beam at a time, and groups that leave a smaller last one.
+  for (const Index bytes : {Index{1}, 3 * kMebibyte / 2}) {
+    const Found found = search_pulses(beams, {.pulse = {.dm_max = 200}, .scratch_bytes = bytes});
+    CHECK(found.outcome.samples.valid == whole.outcome.samples.valid);
+    CHECK(found.outcome.samples.zero_dm == whole.outcome.samples.zero_dm);
+    CHECK(std::ranges::equal(found.lines, whole.lines, {}, &Candidate::snr, &Candidate::snr));
+  }
+}
+
+TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
+  const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
+  const BackendLimits card{.lanes = 6, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+  CHECK(plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte}).device_bytes <= 72000 * kMebibyte);
+}
+
 }  // namespace beamsift::test

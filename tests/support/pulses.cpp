@@ -21,7 +21,8 @@ void raise(Frame& frame, Region region, double sigmas) {
 }
 
 Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how) {
-  const PulsePlan plan(beams.front()->header(), {std::ssize(beams), how.beams}, how.pulse, how.masks);
+  PulsePlan plan(beams.front()->header(), {std::ssize(beams), how.beams}, how.pulse, how.masks);
+  plan.scratch_bytes = how.scratch_bytes.value_or(plan.scratch_bytes);
   return run_graph(plan, beams, how.buffer, *how.on);
 }
 

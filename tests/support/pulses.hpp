@@ -19,6 +19,7 @@ struct PulseSearch {
   BeamSettings beams{};
   BufferSettings buffer{};
   Backend* on = &backend();
+  std::optional<Index> scratch_bytes{};
 };
 
 // Through the whole production graph.
@@ -39,6 +40,10 @@ struct FedEngine {
 
   // Cleans the next span, if the frame has one, and searches it.
   std::vector<Survivor> step();
+  // The last span that was cleaned, as [channel][time].
+  std::vector<std::int16_t> cleaned() {
+    return store_.lane->read(span_.samples, plan.header.channels * plan.span);
+  }
   // What the history holds of some channels, summed along a sweep.
   std::vector<SeriesSample> series(int level, Range channels, Range times, double sweep = 0);
 

@@ -6,6 +6,27 @@
 
 namespace beamsift::test {
 
+TEST_CASE("a sample's code is the nearest, and adds neither bias nor much noise") {
+  CHECK(decode(encode(kAbsent)) == kAbsent);
+  CHECK(value_of(kAbsentCode) == 0);
+  double errors = 0;
+  double gain = 0;
+  for (int sample = 0; sample <= kHistoryLimit; ++sample) {
+    const Code code = encode(static_cast<std::int16_t>(sample));
+    const int error = decode(code) - sample;
+    const int other = value_of(static_cast<Code>(code + (error > 0 ? -1 : 1))) - sample;
+    if (std::abs(error) > std::abs(other) || 32 * std::abs(error) > sample + 256 ||
+        encode(static_cast<std::int16_t>(-sample)) != -code)
+      FAIL("sample " << sample);
+    const double weight =
+        2 * std::exp(-0.5 * std::pow(sample / 128.0, 2)) / std::sqrt(2 * M_PI) / std::pow(128, 3);
+    errors += weight * error * error;
+    gain += weight * error * sample;
+  }
+  CHECK_THAT(errors, near(0.0015, 0.0001));
+  CHECK_THAT(gain, near(0, 0.001));
+}
+
 TEST_CASE("a series is the plain sum of the samples that the history still holds", "[backend][kernel]") {
   Frame frame = pulse_frame({pulse_header(6, 21), 1});
   Random random(1);

@@ -8,24 +8,27 @@
 namespace beamsift::test {
 namespace {
 
-// The tables, read with no rings: each row is found by its offset, and is defined at every time.
+// The tables, read with no tails: each row is found by its offset, and is defined at every time.
 class Tables {
  public:
   explicit Tables(const PulsePlan& plan) : plan_(plan) {
-    for (Index i = 0; i < std::ssize(plan.rows.channel_rings); ++i)
-      channels_[plan.rows.channel_rings[i].offset] = i % plan.header.channels;
+    for (Index i = 0; const RowPlace& place : plan.rows.channel_rows)
+      sources_[place.offset] = {place.start(), i++ % plan.header.channels};
     for (const RowPlan::Stage& stage : plan.rows.stored) {
-      for (const SumRow& row : stage.rows) rows_[row.ring.offset] = {&row, &stage};
+      for (const SumRow& row : stage.rows) sources_[row.place.offset] = {row.place.start(), 0, &row, &stage};
     }
   }
 
   // The (channel, delay) pairs that a row adds.
   void expand(const SumRow& row, int delay, std::multimap<Index, int>& out) const {
-    for (const Term& term : terms(row)) {
-      if (channels_.contains(term.ring.offset)) {
-        out.emplace(channels_.at(term.ring.offset), delay + term.delay);
+    for (const Term term : terms(row)) {
+      const Read& read = source_of(term);
+      const int later = delay + static_cast<int>(read.start - term);
+      REQUIRE(term <= read.start);
+      if (read.row == nullptr) {
+        out.emplace(read.channel, later);
       } else {
-        expand(*rows_.at(term.ring.offset).first, delay + term.delay, out);
+        expand(*read.row, later, out);
       }
     }
   }
@@ -36,14 +39,14 @@ class Tables {
       return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
     };
     int total = 0;
-    for (const Term& term : terms(row)) {
-      const Index at = time - term.delay;
-      if (const auto stored = rows_.find(term.ring.offset); stored != rows_.end()) {
-        const auto& [source, stage] = stored->second;
-        total += scaled(sum(*source, at, level), stage->shift, stage->limit);
+    for (const Term term : terms(row)) {
+      const Read& read = source_of(term);
+      const Index at = time - (read.start - term);
+      if (read.row != nullptr) {
+        total += scaled(sum(*read.row, at, level), read.stage->shift, read.stage->limit);
         continue;
       }
-      const std::vector<int>& samples = level[channels_.at(term.ring.offset)];
+      const std::vector<int>& samples = level[read.channel];
       int box = 0;
       for (Index i = std::max<Index>(0, at - (row.rung == 0 ? 1 : 2)); i <= at && at < std::ssize(samples);
            ++i)
@@ -54,13 +57,20 @@ class Tables {
   }
 
  private:
+  struct Read {
+    std::uint32_t start;
+    Index channel;  // if it is no sum
+    const SumRow* row = nullptr;
+    const RowPlan::Stage* stage = nullptr;
+  };
+
+  const Read& source_of(Term term) const { return std::prev(sources_.upper_bound(term))->second; }
   std::span<const Term> terms(const SumRow& row) const {
     return std::span(plan_.rows.terms).subspan(row.first_term, row.terms);
   }
 
   const PulsePlan& plan_;
-  std::map<std::uint32_t, Index> channels_;
-  std::map<std::uint32_t, std::pair<const SumRow*, const RowPlan::Stage*>> rows_;
+  std::map<std::uint32_t, Read> sources_;
 };
 
 }  // namespace
@@ -138,11 +148,9 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
       do {
         const Index first = fed.engine.searched();
         const std::vector<Survivor> cells = fed.step();
-        std::vector<SeriesRequest> requests;
-        for (int channel = 0; channel < channels && first < header.spectra; ++channel)
-          requests.push_back({first, 0, 0, 0, channel, channel + 1, plan.span});
-        const std::vector<SeriesSample> fresh = fed.engine.sum_series(requests);
-        for (Index i = 0; i < std::ssize(fresh); ++i) levels[0][i / plan.span].push_back(fresh[i].sum);
+        for (Index i = 0;
+             const std::int16_t sample : first < header.spectra ? fed.cleaned() : std::vector<std::int16_t>{})
+          levels[0][i++ / plan.span].push_back(zero_if_absent(sample));
         for (int level = 1; level < plan.rungs(); ++level) {
           for (Index channel = 0; channel < channels; ++channel) {
             const std::vector<int>& finer = levels[level - 1][channel];
@@ -152,6 +160,15 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
                   std::clamp(static_cast<int>(std::floor((finer[i] + finer[i + 1]) * 181 / 256.0 + 0.5)),
                              -32767, 32767));
           }
+        }
+        for (int level = 0; level < plan.rungs() && first < header.spectra; ++level) {
+          const Index channel = random.integer(0, channels - 1);
+          const Range times{first >> level, (first + plan.span) >> level};
+          const auto coded = [](SeriesSample held, int exact) {
+            return held.sum == value_of(encode(static_cast<std::int16_t>(exact)));
+          };
+          REQUIRE(std::ranges::equal(fed.series(level, {channel, channel + 1}, times),
+                                     std::span(levels[level][channel]).subspan(times.begin), coded));
         }
 
         for (const Survivor& cell : cells) {
