@@ -94,7 +94,7 @@ template <int Radix>
 __global__ void __launch_bounds__(kBlockThreads, Radix > 32 ? 2 : 4)
     tree_kernel(TreeStage stage, unsigned shears, unsigned runs) {
   constexpr int kHalf = Radix / 2 * kBlockThreads + Radix;
-  constexpr int kBuffers = 2 * kHalf * sizeof(float) <= kStaticSharedBytes ? 2 : 1;
+  constexpr int kBuffers = sizeof(float) * 2 * kHalf <= kStaticSharedBytes ? 2 : 1;
   __shared__ float shared[kBuffers * kHalf];
   const auto shear = static_cast<int>(stage.input_drifts.begin + blockIdx.x % shears);
   const auto column = static_cast<int>(blockIdx.x / shears % runs * finished_columns(Radix) + threadIdx.x);

@@ -30,7 +30,7 @@ class DriftPass final : public Pass {
     const BeamField& field = plan_.field;
     const Index place = block.beams.begin;
     const Index beam = search_.beam_read(place);
-    if (place == 0) round_ = begin_round(block);
+    if (place == 0) round_ = std::make_shared<Round>(*this, block);
     const Tile& tile = round_->tile;
 
     const Stopwatch watch;
@@ -71,6 +71,14 @@ class DriftPass final : public Pass {
  private:
   // All beams of one tile and window.
   struct Round {
+    Round(DriftPass& pass, Block first)
+        : slot(pass.slots_.take()),
+          block(std::move(first)),
+          tile(pass.plan_, pass.memory_.core_channels, block.tile),
+          beams(pass.store_.stack(*slot, tile)),
+          removed(pass.plan_.field.searched()),
+          unsearched(pass.plan_.field.searched()) {}
+
     Slots::Lease slot;
     Block block;
     Tile tile;
@@ -78,14 +86,6 @@ class DriftPass final : public Pass {
     std::vector<std::vector<Removal>> removed;
     std::atomic<Index> unsearched;
   };
-
-  std::shared_ptr<Round> begin_round(const Block& block) {
-    const Slots::Lease slot = slots_.take();
-    const Tile tile(plan_, memory_.core_channels, block.tile);
-    const Index searched = plan_.field.searched();
-    return std::unique_ptr<Round>(new Round{slot, block, tile, store_.stack(*slot, tile),
-                                            std::vector<std::vector<Removal>>(searched), searched});
-  }
 
   Findings search(Round& round, Index beam, int lane) {
     DriftEngine& engine = engines_[lane];

@@ -51,7 +51,7 @@ void PulseSifter::place(const Pulse& pulse) {
       return alike(old) > 0 && (pulse.beam == field.mean() || pulse.snr < 1.25 * old.burst.strongest.snr);
     };
     if (std::ranges::any_of(given_, repeats)) return;
-    held = open_.insert(open_.end(), {{pulse, std::vector<Sighting>(field.searched())}});
+    held = open_.insert(open_.end(), Held{Burst{pulse, std::vector<Sighting>(field.searched())}});
   }
   Burst& burst = held->burst;
   burst.sightings[pulse.beam] = {Sighting::Kind::fitted, pulse.snr};

@@ -114,7 +114,8 @@ template <class Sample, class Convert>
 void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise,
                        const Convert& to_sample) const {
   const Header& header = scene_.header;
-  const auto [spectra, channels] = region;
+  const Range spectra = region.spectra;
+  const Range channels = region.channels;
   // Four channels share a draw.
   const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
   const Range whole = channels.blocks(4).scaled(4);

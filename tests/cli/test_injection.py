@@ -147,8 +147,9 @@ def test_the_table_rises_through_the_threshold_and_no_line_is_a_candidate(both, 
         return sum(cell[key] for cell in record["completeness"] if low <= cell["snr"][0] < high)
 
     assert total("missed", 0, 4) == total("injected", 0, 4) > 10
-    assert 0 < total("missed", 7, 12) < total("injected", 7, 12)
-    assert total("missed", 14, 99) == 0 and total("recovered", 14, 99) > 30
+    threshold = 8 if pulses else 10
+    assert 0 < total("missed", threshold - 2, threshold + 2) < total("injected", threshold - 2, threshold + 2)
+    assert total("missed", threshold + 4, 99) == 0 and total("recovered", 14, 99) > 30
     assert all(
         cell["kind"] == kind and ("dm" if pulses else "drift_hz_s") in cell for cell in record["completeness"]
     )

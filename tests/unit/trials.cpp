@@ -52,16 +52,16 @@ TEST_CASE("each grid's best trial is the brute force's, across masks and the ban
 
 TEST_CASE("a track's sum in each beam is the brute force's, across gaps and the band's ends",
           "[backend][kernel]") {
-  constexpr Index kBeams = 5;
+  constexpr Index kPlanes = 5;
   constexpr int kRows = 37;
   constexpr Index kChannels = 900;
   Random random(13);
-  const DriftPlan plan(simulated_header(kRows, kChannels), kBeams, {.window_s = 1e9}, {});
+  const DriftPlan plan(simulated_header(kRows, kChannels), kPlanes, {.window_s = 1e9}, {});
   const Tile tile(plan, kChannels, 0);
   const Index width = tile.plane.size();
-  std::vector<float> planes(kBeams * kRows * width, NAN);
-  std::vector<Samples> beams(kBeams, Samples(kRows, std::vector<double>(kChannels)));
-  for (Index i = 0; i < kBeams * kRows * kChannels; ++i) {
+  std::vector<float> planes(kPlanes * kRows * width, NAN);
+  std::vector<Samples> beams(kPlanes, Samples(kRows, std::vector<double>(kChannels)));
+  for (Index i = 0; i < kPlanes * kRows * kChannels; ++i) {
     const float sample = random.chance(0.1) ? NAN : static_cast<float>(random.normal());
     planes[i / kChannels * width + i % kChannels] = sample;
     beams[i / kChannels / kRows][i / kChannels % kRows][i % kChannels] = sample;
@@ -71,7 +71,7 @@ TEST_CASE("a track's sum in each beam is the brute force's, across gaps and the 
     const Track track{random.real(0, kChannels), random.real(-6, 6), random.real(0.5, 12)};
     const Index begin = random.integer(0, kRows - 1);
     wanted.push_back({{.track = track, .rows = {begin, random.integer(begin + 1, kRows)}}, {}});
-    for (int beam = 0; beam < kBeams; ++beam) {
+    for (int beam = 0; beam < kPlanes; ++beam) {
       if (random.chance(0.5)) wanted.back().beams.push_back(beam);
     }
   }
