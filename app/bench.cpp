@@ -82,6 +82,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                  {"mean_snr_kept", recovery.mean_kept},
                  {"fifth_percentile_kept", recovery.fifth_percentile_kept()},
                  {"other_lines", recovery.other_lines},
+                 {"other_candidates", recovery.other_candidates},
                  {"vetoed", recovery.vetoed},
                  {"dropped", outcome.dropped},
                  {"uploaded_mib", memory.device_bytes > 0 ? outcome.uploaded_bytes / kMebibyte : 0},
@@ -107,12 +108,12 @@ std::string as_text(const io::Json& result) {
       "{} on {}: {}\n"
       "  stages, overlapping, ms{}:{}\n"
       "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} of them vetoed; "
-      "{} other lines, {} dropped\n"
+      "{} other lines, {} of them candidates; {} dropped\n"
       "  peak memory: {} MiB on the host, {} MiB on the GPU\n",
       result.value("workload", ""), result.value("device", ""), speed, pulses ? " per beam-second" : "",
       stages, number("recovered"), number("injected"), pulses ? "pulses" : "tones", number("mean_snr_kept"),
-      number("fifth_percentile_kept"), number("vetoed"), number("other_lines"), number("dropped"),
-      number("peak_host_mib"), number("device_mib"));
+      number("fifth_percentile_kept"), number("vetoed"), number("other_lines"), number("other_candidates"),
+      number("dropped"), number("peak_host_mib"), number("device_mib"));
 }
 
 }  // namespace

@@ -64,17 +64,14 @@ HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out)
 void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
   const float least_one = stage.least_sum(1);
   const float least_two = stage.least_sum(2);
-  Floats ones = hn::Set(kFloats, -INFINITY);
-  Floats twos = ones;
-  for (int x = 0; x < count; x += lanes()) {
-    const Floats sum = hn::Load(kFloats, sums + x);
-    ones = hn::Max(ones, sum);
-    twos = hn::Max(twos, hn::Add(sum, hn::LoadU(kFloats, sums + x + 1)));
-  }
-  if (hn::AllFalse(kFloats, hn::Or(hn::Ge(ones, hn::Set(kFloats, least_one)),
-                                   hn::Ge(twos, hn::Set(kFloats, least_two))))) {
-    return;
-  }
+  // A seed needs one column of at least half the pair's threshold, and few chunks have one.
+  const auto higher = [&](int x) {
+    return hn::Max(hn::Load(kFloats, sums + x), hn::Load(kFloats, sums + x + lanes()));
+  };
+  Floats highest = hn::Set(kFloats, sums[kChunk]);
+  for (int x = 0; x < kChunk; x += 4 * lanes())
+    highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
+  if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
   for (int x = 0; x < count; ++x) {
     const float pair = sums[x] + sums[x + 1];
     if (sums[x] >= least_one) stage.offer(first_column + x, drift, 1, sums[x], keep_max);

@@ -24,7 +24,7 @@ class PulseWorker {
     return findings;
   }
 
-  // Sweeps that run off the end still have their first channels in the rings.
+  // Sweeps that run off the end still have their first channels in the rows' tails.
   Findings drain() {
     Findings findings;
     while (!engine_.drained()) advance(findings, false);

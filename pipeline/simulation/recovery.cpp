@@ -55,6 +55,9 @@ Recovery score_signals(std::span<const AnyScene> scenes, Signals signals, std::s
   recovery.mean_kept = std::reduce(recovery.kept.begin(), recovery.kept.end()) /
                        static_cast<double>(std::max<Index>(recovery.found, 1));
   recovery.other_lines = std::ssize(lines) - std::ssize(used);
+  recovery.other_candidates = std::ranges::count_if(lines, [&](const Candidate& line) {
+    return line.verdict == Verdict::candidate && !used.contains(&line);
+  });
   return recovery;
 }
 

@@ -19,7 +19,8 @@ struct Recovery {
   Index vetoed = 0;          // of those found
   std::vector<double> kept;  // reported over ideal S/N, of those found, rising
   double mean_kept = 0;
-  Index other_lines = 0;  // noise, ghosts and second lines of one signal
+  Index other_lines = 0;       // noise, ghosts and second lines of one signal
+  Index other_candidates = 0;  // of those
 
   double fifth_percentile_kept() const { return kept.empty() ? 0 : kept[kept.size() / 20]; }
 };

@@ -149,4 +149,7 @@ def test_bench_reports_and_fails_when_pulses_are_lost(both):
     report = json.loads(both.run(*command, "--runs", 1, "--json").stdout)
     assert (report["injected"], report["recovered"], report["other_lines"]) == (2, 2, 0)
     assert report["times_real_time"] > 0
+    live = json.loads(both.run(*command, "--runs", 1, "--json", "--live", "--impulses", 60).stdout)
+    assert (live["injected"], live["recovered"], live["vetoed"], live["other_candidates"]) == (2, 2, 0, 0)
+    assert live["mean_snr_kept"] == approx(report["mean_snr_kept"], abs=0.05)
     assert "recovered 0 of 2 pulses" in both.run(*command, "--runs", 1, "--pulse-snr", 2, status=1).stdout
