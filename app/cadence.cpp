@@ -14,12 +14,17 @@ namespace {
 
 // The logs do not say whether several files were beams or consecutive parts. The id does, since it comes
 // out the same only for the same grouping of the same, unchanged files.
-std::optional<Inputs> open_as_searched(const Scan& scan) {
+std::optional<ScanSamples> open_as_searched(const Scan& scan, std::vector<Inputs>& kept) {
   const Paths paths(scan.inputs.begin(), scan.inputs.end());
   for (const Grouping grouping : {Grouping::beams, Grouping::consecutive}) {
     Inputs inputs(paths, scan.settings.samples, grouping);
-    if (!inputs.empty() && io::Observation(paths, inputs.headers(), scan.settings).id == scan.observation)
-      return inputs;
+    if (inputs.empty()) continue;
+    io::Observation observation(paths, inputs.headers(), scan.settings);
+    if (observation.id != scan.observation) continue;
+    if (!scan.absent_beams.empty()) observation.place_declared_beams();
+    const Inputs& opened = kept.emplace_back(std::move(inputs));
+    return ScanSamples{
+        .header = opened.joint_header(), .field = observation.field(), .beams = opened.sources()};
   }
   return std::nullopt;
 }
@@ -28,12 +33,7 @@ std::optional<Inputs> open_as_searched(const Scan& scan) {
 ScanSamples reopen_scan(const Scan& scan, std::vector<Inputs>& kept) {
   if (scan.failed) return {.why = "its search failed", .fault = "its search failed: " + scan.error};
   if (scan.is_stream()) return {.why = "it was a stream", .fault = "it was a stream, and cannot be reopened"};
-  if (std::optional<Inputs> inputs = open_as_searched(scan)) {
-    const Inputs& opened = kept.emplace_back(std::move(*inputs));
-    io::Observation observation(opened.paths(), opened.headers(), scan.settings);
-    if (!scan.absent_beams.empty()) observation.place_declared_beams();
-    return {.header = opened.joint_header(), .field = observation.field(), .beams = opened.sources()};
-  }
+  if (std::optional<ScanSamples> samples = open_as_searched(scan, kept)) return std::move(*samples);
   for (const std::string& path : scan.inputs) {
     std::error_code error;
     if (!std::filesystem::exists(path, error) && !error)

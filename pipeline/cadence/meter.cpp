@@ -75,6 +75,7 @@ std::vector<std::vector<PatchFit>> Meter::measure(std::span<Source* const> beams
       device_->canceller.apply({0, plan_.beams}, report);
     }
     for (Index beam = 0; beam < plan_.beams; ++beam) {
+      if (beams[beam] == nullptr) continue;
       device_->engine.attach(tile, stack.floats(beam));
       blank_lines(window);
       for (auto next = first; next != end; next += std::min(kPatchBatch, end - next))
@@ -124,7 +125,8 @@ void Meter::blank_lines(Range window) {
   for (const ToneLine& line : lines_near(lines->second, scan_.hz_at(origin + half_plane),
                                          (half_plane + static_cast<double>(plan_.reach)) * channel_hz)) {
     // As in the search, and for a bright line also the wings, which get no lines of their own.
-    const double half = 0.55 * line.width_hz / channel_hz + 1.5 + std::min(0.1 * std::sqrt(line.snr), 3.0);
+    const double half = blanked_half_width({.width = line.width_hz / channel_hz}) + 0.5 +
+                        std::min(0.1 * std::sqrt(line.snr), 3.0);
     const double column = scan_.channel_at(line.middle_hz) - origin;
     const Range rows =
         (line.kind == ToneLine::Kind::impulse ? line.on.within(window) : window).shifted(-window.begin);

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "pipeline/injection/injected_signal.hpp"
+#include "pipeline/pulse/tracker.hpp"
 #include "pipeline/simulation/profile.hpp"
 
 namespace beamsift {
@@ -145,7 +146,7 @@ double spectra_covered(const PulsePlan& plan, const InjectionSettings& settings)
 // A seed may wait for enough noise to be measured against, and a sweep for a stronger seed. Its line may then
 // wait a sweep for other beams. Each of these ends with a span.
 Index spectra_to_settle(const PulsePlan& plan) {
-  return std::llround(32 * plan.max_width + 2 * plan.max_fit_sweep) + 8 * Index{plan.span};
+  return std::llround(kWarmUpWidths * plan.max_width + 2 * plan.max_fit_sweep) + 8 * Index{plan.span};
 }
 
 }  // namespace beamsift

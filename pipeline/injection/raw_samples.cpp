@@ -2,18 +2,17 @@
 
 #include <cstring>
 
+#include "pipeline/calibration/plane.hpp"
 #include "pipeline/injection/dice.hpp"
 
 namespace beamsift {
 namespace {
 
-// Both searches take this many equal samples for padding. A signal added there would make it pass for data.
-constexpr Index kEqualRun = 32;
-
+// Both searches take these for padding. A signal added there would make it pass for data.
 void blank_equal_runs(std::vector<float>& values) {
   for (auto run = values.begin(); run != values.end();) {
     const auto end = std::find_if(run + 1, values.end(), [&](float value) { return value != *run; });
-    if (end - run >= kEqualRun) std::fill(run, end, NAN);
+    if (end - run >= kPaddingRun) std::fill(run, end, NAN);
     run = end;
   }
 }
@@ -107,9 +106,9 @@ bool RawSamples::padded_across_band(Index spectrum, Index channel) const {
     return region_.channels.contains(other) && value_at(place(spectrum, other)) == value;
   };
   Range run{channel, channel + 1};
-  while (run.size() < kEqualRun && equal(run.begin - 1)) --run.begin;
-  while (run.size() < kEqualRun && equal(run.end)) ++run.end;
-  return run.size() == kEqualRun;
+  while (run.size() < kPaddingRun && equal(run.begin - 1)) --run.begin;
+  while (run.size() < kPaddingRun && equal(run.end)) ++run.end;
+  return run.size() == kPaddingRun;
 }
 
 void RawSamples::raise(const Strip& strip, Index first, std::span<double> sigmas, std::uint64_t key) {

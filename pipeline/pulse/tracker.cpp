@@ -15,8 +15,6 @@ constexpr std::size_t kMostHeads = 128;
 constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
-// The data that a width needs before its noise can be measured.
-constexpr double kWarmUpWidths = 32;
 
 // The track with all that a pulse leaves above the noise: the wings of a Gaussian ahead of it, and a
 // scattering tail behind. A burst may be too faint to fit outside its band and still be there.

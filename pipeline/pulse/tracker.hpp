@@ -10,6 +10,9 @@
 
 namespace beamsift {
 
+// The data that a width needs before its noise can be measured.
+constexpr double kWarmUpWidths = 32;
+
 // Turns the seeds of an engine's beams into one pulse per burst, across spans.
 //
 // A burst gives seeds in many bands, widths and DMs, and every track that crosses a bright one is a ghost
