@@ -1,5 +1,6 @@
 #include "io/formats/hdf5_dataset.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "pipeline/data/errors.hpp"
@@ -9,12 +10,15 @@ namespace {
 
 constexpr H5Z_filter_t kBitshuffleFilter = 32008;
 constexpr Index kMaxChunkBytes = 1024 * kMebibyte;
+// The library finds a chunk's address by walking the whole index, which only a large chunk repays.
+constexpr Index kLargeChunkBytes = kMebibyte;
 constexpr const char* kDamaged = "its /data is damaged";
 
 }  // namespace
 
 Hdf5Dataset::Hdf5Dataset(const std::filesystem::path& path)
     : file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "HDF5 cannot open it"),
+      bytes_(path, O_RDONLY),
       dataset_(H5Dopen2(file_, "data", H5P_DEFAULT), "it has no /data, so it is not a filterbank"),
       stored_type_(H5Dget_type(dataset_), kDamaged) {
   const H5T_class_t kind = H5Tget_class(stored_type_);
@@ -34,6 +38,7 @@ Hdf5Dataset::Hdf5Dataset(const std::filesystem::path& path)
     memory_type_ = bitfield ? H5T_NATIVE_B16 : is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
   }
   converted_ = H5Tequal(stored_type_, memory_type_) <= 0;
+  stored_bytes_ = static_cast<Index>(size);
   inspect_storage();
 }
 
@@ -42,10 +47,13 @@ void Hdf5Dataset::inspect_storage() {
   hsize_t shape[3] = {16, 1, 65536};
   if (H5Pget_layout(properties) == H5D_CHUNKED) H5Pget_chunk(properties, 3, shape);
   std::ranges::copy(shape, chunk_.begin());
-  const auto element_bytes = static_cast<Index>(H5Tget_size(stored_type_));
-  if (1.0 * chunk_[0] * chunk_[1] * chunk_[2] * element_bytes > kMaxChunkBytes) {
+  if (1.0 * chunk_[0] * chunk_[1] * chunk_[2] * stored_bytes_ > kMaxChunkBytes) {
     throw InputError("its chunks are past the limit of 1 GiB");
   }
+  // Versions of the library differ on whether an address counts the user block.
+  hsize_t user_bytes = 0;
+  H5Pget_userblock(Hdf5Id(H5Fget_create_plist(file_), kDamaged), &user_bytes);
+  read_in_place_ = user_bytes == 0 && chunk_[0] * chunk_[1] * chunk_[2] * stored_bytes_ >= kLargeChunkBytes;
 
   const int filters = H5Pget_nfilters(properties);
   for (int i = 0; i < filters; ++i) {
@@ -56,12 +64,27 @@ void Hdf5Dataset::inspect_storage() {
       if (values[4] != 0 && values[4] != 2 && values[4] != 3) {
         throw InputError(fmt::format("its bitshuffle codec is {}, not none, LZ4 or zstd", values[4]));
       }
-      bitshuffle_ = {values[2] > 0 ? values[2] : element_bytes, values[3],
+      bitshuffle_ = {values[2] > 0 ? values[2] : stored_bytes_, values[3],
                      static_cast<Bitshuffle::Codec>(values[4])};
     } else if (H5Zfilter_avail(filter) <= 0) {
       throw InputError(fmt::format("it needs a plugin for HDF5 filter {}; set HDF5_PLUGIN_PATH", filter));
     }
   }
+}
+
+bool Hdf5Dataset::fetch_chunk(const hsize_t* origin, std::vector<std::byte>& packed,
+                              std::uint32_t& skipped_filters) const {
+  auto lock = lock_hdf5();
+  hsize_t size = 0;
+  if (H5Dget_chunk_storage_size(dataset_, origin, &size) < 0 || size == 0 || size > 2 * kMaxChunkBytes)
+    return false;
+  packed.resize(size);
+  if (!read_in_place_)
+    return H5Dread_chunk(dataset_, H5P_DEFAULT, origin, &skipped_filters, packed.data()) >= 0;
+  haddr_t address = HADDR_UNDEF;
+  if (H5Dget_chunk_info_by_coord(dataset_, origin, &skipped_filters, &address, &size) < 0) return false;
+  lock.unlock();
+  return bytes_.read_at(static_cast<Index>(address), packed);
 }
 
 bool Hdf5Dataset::read_bitshuffled(const Box& box, Samples& samples) const {
@@ -74,26 +97,17 @@ bool Hdf5Dataset::read_bitshuffled(const Box& box, Samples& samples) const {
   }
   thread_local std::vector<std::byte> packed;
   std::uint32_t skipped_filters = 0;
-  Index stored_bytes = 0;
-  {
-    const auto lock = lock_hdf5();
-    stored_bytes = static_cast<Index>(H5Tget_size(stored_type_));
-    hsize_t size = 0;
-    if (H5Dget_chunk_storage_size(dataset_, origin, &size) < 0 || size == 0 || size > 2 * kMaxChunkBytes)
-      return false;
-    packed.resize(size);
-    if (H5Dread_chunk(dataset_, H5P_DEFAULT, origin, &skipped_filters, packed.data()) < 0) return false;
-  }
+  if (!fetch_chunk(origin, packed, skipped_filters)) return false;
 
-  samples.bytes.resize(elements * std::max(stored_bytes, sample_bytes(type_)));
-  const std::span<std::byte> raw = std::span(samples.bytes).first(elements * stored_bytes);
+  samples.bytes.resize(elements * std::max(stored_bytes_, sample_bytes(type_)));
+  const std::span<std::byte> raw = std::span(samples.bytes).first(elements * stored_bytes_);
   const Range wanted{samples.offset(box[0].begin, box[1].begin, box[2].begin),
                      samples.offset(box[0].end - 1, box[1].end - 1, box[2].end)};
   if (skipped_filters != 0) {
     if (packed.size() != raw.size()) return false;
     std::ranges::copy(packed, raw.begin());
   } else if (!decode_bitshuffle(*bitshuffle_, packed,
-                                wanted.scaled(stored_bytes).blocks(bitshuffle_->element_bytes), raw)) {
+                                wanted.scaled(stored_bytes_).blocks(bitshuffle_->element_bytes), raw)) {
     return false;
   }
   if (!converted_) return true;

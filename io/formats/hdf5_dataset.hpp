@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "io/file.hpp"
 #include "io/formats/bitshuffle.hpp"
 #include "io/formats/hdf5_library.hpp"
 #include "pipeline/data/sample_type.hpp"
@@ -41,14 +42,19 @@ class Hdf5Dataset {
 
  private:
   void inspect_storage();
+  bool fetch_chunk(const hsize_t* origin, std::vector<std::byte>& packed,
+                   std::uint32_t& skipped_filters) const;
   bool read_bitshuffled(const Box& box, Samples& samples) const;
 
   Hdf5Id file_;
+  File bytes_;
   Hdf5Id dataset_;
   Hdf5Id stored_type_;
+  Index stored_bytes_ = 0;
   SampleType type_ = SampleType::float32;
   hid_t memory_type_ = H5I_INVALID_HID;
   bool converted_ = false;
+  bool read_in_place_ = false;
   std::array<Index, 3> chunk_{};
   std::optional<Bitshuffle> bitshuffle_;
 };

@@ -69,8 +69,8 @@ def dada_header(fields, size=4096, line_end="\n"):
     return (line_end.join(lines) + line_end).encode().ljust(size, b"\0")
 
 
-def write_h5(path, data, attributes=None, **storage):
-    with h5py.File(path, "w") as file:
+def write_h5(path, data, attributes=None, user_bytes=0, **storage):
+    with h5py.File(path, "w", userblock_size=user_bytes) as file:
         dataset = file.create_dataset("data", data=data, **storage)
         dataset.attrs.update({k: v for k, v in (HEADER | (attributes or {})).items() if v is not None})
     return path

@@ -38,6 +38,13 @@ def test_bitshuffle(cpu, tmp_path, bitshuffle, codec, dtype, chunks, block):
     check_twin(cpu, write_h5(tmp_path / "a.h5", data, chunks=chunks, **bitshuffle(block, codec)), data)
 
 
+@pytest.mark.parametrize("user_bytes", [0, 512])
+def test_chunks_of_a_mebibyte(cpu, tmp_path, bitshuffle, user_bytes):
+    data = tone(channels=40000).astype("f4")
+    path = write_h5(tmp_path / "a.h5", data, user_bytes=user_bytes, chunks=(8, 1, 32768), **bitshuffle())
+    check_twin(cpu, path, data)
+
+
 def test_tiles_read_parts_of_chunks(both, tmp_path, bitshuffle):
     data = np.roll(tone(spectra=50, channels=60000), 30000, axis=2).astype("f4")
     path = write_h5(tmp_path / "a.h5", data, chunks=(4, 1, 25000), **bitshuffle())
