@@ -90,7 +90,9 @@ struct Planner {
     buffer.row_bytes = round_up(loaded * sample_bytes(header.sample_type), 256);
     memory.stripes_per_tile = stream ? windows : ceil_div(header.spectra, buffer.stripe_spectra);
     buffer.stripes = memory.tiles * memory.stripes_per_tile;
-    if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ceil_div(lanes, plan.beams));
+    // While a window is calibrated, one stripe may be uploaded and another read.
+    const Index ahead = std::min<Index>(2, ceil_div(lanes, plan.beams));
+    if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ahead);
     // Enough for every lane's beam and the one that is being calibrated, unless lanes were given up for room.
     const Index slots = limits.has_device && lanes > 1 ? 1 + ceil_div(lanes, plan.beams) : 1;
     memory.slots = std::min(slots, memory.tiles * std::min(windows, slots));
