@@ -41,9 +41,11 @@ Recovery score_signals(std::span<const AnyScene> scenes, Signals signals, std::s
   for (std::size_t beam = 0; beam < scenes.size(); ++beam) {
     for (const auto& signal : scenes[beam].*signals) {
       ++recovery.injected;
-      const auto found = std::ranges::find_if(
-          seen[beam], [&](const auto& entry) { return matches(scenes[beam].header, signal, *entry.first); });
-      if (found == seen[beam].end()) continue;
+      // A crossing signal's line may list this beam too, more faintly.
+      const auto found = std::ranges::max_element(seen[beam], {}, [&](const auto& entry) {
+        return matches(scenes[beam].header, signal, *entry.first) ? entry.second : 0;
+      });
+      if (found == seen[beam].end() || !matches(scenes[beam].header, signal, *found->first)) continue;
       ++recovery.found;
       recovery.vetoed += found->first->verdict == Verdict::rfi ? 1 : 0;
       recovery.kept.push_back(found->second / signal.snr);
