@@ -86,9 +86,22 @@ HWY_FLATTEN void measure_cells(const Calibration& calibration, Range cells) {
   }
 }
 
+// A team of one thread.
+struct LoneFitter {
+  static constexpr int kSize = 1;
+  int member = 0;
+
+  static float from(int /*member*/, float value) { return value; }
+  static float highest(float value) { return value; }
+  template <class T>
+  static T total(T value) {
+    return value;
+  }
+};
+
 // Compiled per instruction set so that the medians' inner loops use its vectors.
 HWY_FLATTEN void step_fits(const Calibration& calibration, Range fits, int step) {
-  for (Index fit = fits.begin; fit < fits.end; ++fit) bandpass_step(calibration, fit, step);
+  for (Index fit = fits.begin; fit < fits.end; ++fit) bandpass_step(calibration, fit, step, LoneFitter{});
 }
 
 Index normalise_cells(const Calibration& calibration, Range cells) {

@@ -80,6 +80,7 @@ void offer_peaks(const TreeStage& stage, const float* sums, int first_column, in
 }
 
 void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
+  if (!stage.wants({first_column, first_column + kChunk}, shear)) return;
   HWY_ALIGN float buffers[2][kMaxRadix * kPitch];
   constexpr int kRead = kChunk + kOverhang;
   RowSet rows;
@@ -146,12 +147,21 @@ void sum_tasks(const TreeStage& stage, Range tasks) {
 }
 
 // Plain loops, which the compiler vectorises for each instruction set.
-void zero_missing_in(float* samples, Index count) {
-  for (Index i = 0; i < count; ++i) samples[i] = std::isnan(samples[i]) ? 0 : samples[i];
-}
-
-void add_pairs(const float* HWY_RESTRICT samples, float* HWY_RESTRICT sums, Index count) {
-  for (Index i = 0; i < count; ++i) sums[i] = samples[2 * i] + samples[2 * i + 1];
+void gather_zone(const Rungs& rungs, Index row, Index first) {
+  Index count = Index{1} << rungs.zones.bits;
+  float* gathered = rungs[0].row(row) + first;
+  if (const float* samples = rungs.samples_at(row, first)) {
+    for (Index i = 0; i < count; ++i) gathered[i] = std::isnan(samples[i]) ? 0 : samples[i];
+  } else {
+    std::fill_n(gathered, count, 0.0F);
+  }
+  const float* below = gathered;
+  for (int rung = 1; rung < rungs.count; ++rung) {
+    float* sums = rungs[rung].row(row) + (first >> rung);
+    count /= 2;
+    for (Index i = 0; i < count; ++i) sums[i] = below[2 * i] + below[2 * i + 1];
+    below = sums;
+  }
 }
 
 }  // namespace beamsift::cpu::HWY_NAMESPACE
@@ -162,18 +172,12 @@ namespace beamsift::cpu {
 
 HWY_EXPORT(task_count);
 HWY_EXPORT(sum_tasks);
-HWY_EXPORT(zero_missing_in);
-HWY_EXPORT(add_pairs);
+HWY_EXPORT(gather_zone);
 
-void CpuLane::zero_missing(Plane plane) {
-  pool_.for_ranges(plane.samples(), kGrain, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(zero_missing_in)(plane.data + part.begin, part.size());
-  });
-}
-
-void CpuLane::halve(Plane plane, Plane half) {
-  pool_.for_ranges(half.samples(), kGrain, [&](Range part) {
-    HWY_DYNAMIC_DISPATCH(add_pairs)(plane.data + 2 * part.begin, half.data + part.begin, part.size());
+void CpuLane::gather(const Rungs& rungs) {
+  const Zones zones = rungs.zones;
+  pool_.for_each(Index{rungs.source.rows} * zones.count, kGrain >> kLeastZoneBits, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(gather_zone)(rungs, item / zones.count, item % zones.count << zones.bits);
   });
 }
 
@@ -184,8 +188,12 @@ void CpuLane::sum_tree(const TreeStage& stage) {
   });
 }
 
-void CpuLane::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) {
-  pool_.for_each(count, kGrain, [&](Index cell) { maxima[cell] = local_maximum(cells, count, cell); });
+// One thread takes a whole zone, so that no two mark the same one.
+void CpuLane::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
+  pool_.for_each(zones.count, kGrain >> kLeastZoneBits, [&](Index zone) {
+    const Range own = Range{zone, zone + 1}.scaled((Index{1} << zones.bits) / kCellChannels);
+    for (Index cell = own.begin; cell < own.end; ++cell) keep_maximum(cells, maxima, zones, cell);
+  });
 }
 
 }  // namespace beamsift::cpu

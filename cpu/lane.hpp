@@ -28,10 +28,9 @@ class CpuLane final : public Lane {
   void fit_bandpass(const Calibration& calibration, int step) override;
   void normalise(const Calibration& calibration) override;
 
-  void zero_missing(Plane plane) override;
-  void halve(Plane plane, Plane half) override;
+  void gather(const Rungs& rungs) override;
   void sum_tree(const TreeStage& stage) override;
-  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) override;
+  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) override;
 
   void index_strips(const Refinement& refinement) override;
   void accumulate_strips(const Refinement& refinement) override;

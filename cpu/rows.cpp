@@ -145,12 +145,13 @@ void search_row(const RowSearch& search, Index beam, Index index) {
   for (int time = 0; time < length; time += summer.tile) {
     summer.sum_tile(time);
     TileGate gate(noise, white);
+    const TileClip clip = gate.clip();
     int sum = 0;
     int squares = 0;
     std::int16_t highest = kAbsent;
     for (int i = 0; i < summer.tile; ++i) {
       const std::int16_t value = summer.sums[i];
-      const std::int16_t distance = gate.distance(value);
+      const std::int16_t distance = clip.distance(value);
       sum += distance;
       squares += distance * distance;
       highest = std::max(highest, value);

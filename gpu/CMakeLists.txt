@@ -15,8 +15,10 @@ if(BEAMSIFT_CUDA)
     lu.cu
     refinement.cu
     reorder.cu
-    rows.cu
+    rungs.cu
     runtime.cpp
-    scan.cu)
+    scan.cu
+    searched_rows.cu
+    stored_rows.cu)
   target_link_libraries(beamsift_gpu PRIVATE CUDA::cudart_static)
 endif()

@@ -24,6 +24,7 @@ class GpuBackend final : public Backend {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, 0), "reading its properties");
     device_ = properties.name;
+    multiprocessors_ = properties.multiProcessorCount;
     require_kernels();
   }
 
@@ -37,11 +38,12 @@ class GpuBackend final : public Backend {
     return gpu::make_residency(kind, shape, make_memory_runtime(shape.pages()));
   }
   std::unique_ptr<Lane> make_lane(Index memory_bytes) override {
-    return std::make_unique<GpuLane>(memory_bytes);
+    return std::make_unique<GpuLane>(multiprocessors_, memory_bytes);
   }
 
  private:
   std::string device_;
+  int multiprocessors_ = 0;
 };
 
 }  // namespace

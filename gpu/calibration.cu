@@ -110,8 +110,28 @@ __global__ void measure_kernel(Calibration calibration) {
   if (lane_index() == 0) calibration.noise[warp_index()] = noise;
 }
 
+// Neighbouring lanes that share a fit. One alone would wait on its own arithmetic, and a whole warp would
+// spend most of its doubles on pooling.
+struct Fitters {
+  static constexpr int kSize = 8;
+  int member = lane_index() % kSize;
+  unsigned lanes = ((1U << kSize) - 1) << (lane_index() - member);
+
+  __device__ float from(int other, float value) const { return __shfl_sync(lanes, value, other, kSize); }
+  __device__ float highest(float value) const {
+    for (int mask = kSize / 2; mask > 0; mask /= 2) value = fmaxf(value, __shfl_xor_sync(lanes, value, mask));
+    return value;
+  }
+  template <class T>
+  __device__ T total(T value) const {
+    for (int mask = kSize / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(lanes, value, mask);
+    return value;
+  }
+};
+
 __global__ void fit_kernel(Calibration calibration, int step) {
-  if (thread_index() < calibration.fit_count()) bandpass_step(calibration, thread_index(), step);
+  const Index fit = thread_index() / Fitters::kSize;
+  if (fit < calibration.fit_count()) bandpass_step(calibration, fit, step, Fitters{});
 }
 
 // One warp per segment and row, and one atomic addition per block.
@@ -142,9 +162,9 @@ __global__ void normalise_kernel(Calibration calibration) {
   atomicAdd(as_atomic(calibration.valid), total);
 }
 
-void launch_on_segments(const Stream& stream, const Calibration& calibration,
-                        void (*half_length)(Calibration), void (*full_length)(Calibration)) {
-  launch(stream, Index{calibration.plane.rows} * calibration.segment_count * kWarpThreads,
+void launch_on_segments(const Queue& queue, const Calibration& calibration, void (*half_length)(Calibration),
+                        void (*full_length)(Calibration)) {
+  launch(queue, Blocks{ceil_div(Index{calibration.plane.rows} * calibration.segment_count, kBlockWarps)},
          calibration.longest_segment > kMaxSegment / 2 ? full_length : half_length, calibration);
 }
 
@@ -153,33 +173,31 @@ void launch_on_segments(const Stream& stream, const Calibration& calibration,
 void GpuLane::unpack(const Unpacking& unpacking) {
   const auto parts = static_cast<int>(ceil_div(unpacking.plane.width, kUnpackColumns));
   with_sample_type(unpacking.type, [&](auto sample) {
-    launch(stream_, Index{unpacking.plane.rows} * parts * kWarpThreads, unpack_kernel<decltype(sample)>,
+    launch(queue_, Index{unpacking.plane.rows} * parts * kWarpThreads, unpack_kernel<decltype(sample)>,
            unpacking, parts);
     const int probes = unpacking.count / kPaddingProbe;
-    launch(stream_, Index{unpacking.plane.rows} * probes, padding_kernel<decltype(sample)>, unpacking,
-           probes);
+    launch(queue_, Index{unpacking.plane.rows} * probes, padding_kernel<decltype(sample)>, unpacking, probes);
   });
 }
 
 void GpuLane::blank(Plane plane, const Blank* blanks, Index count) {
-  launch(stream_, count * plane.rows * kWarpThreads, blank_kernel, plane, blanks, count);
+  launch(queue_, count * plane.rows * kWarpThreads, blank_kernel, plane, blanks, count);
 }
 
 void GpuLane::level(Plane plane, const Pedestal* pedestals, Index count) {
-  launch(stream_, count * plane.rows * kWarpThreads, level_kernel, plane, pedestals, count);
+  launch(queue_, count * plane.rows * kWarpThreads, level_kernel, plane, pedestals, count);
 }
 
 void GpuLane::measure_segments(const Calibration& calibration) {
-  launch_on_segments(stream_, calibration, measure_kernel<kMaxSegment / 2>, measure_kernel<kMaxSegment>);
+  launch_on_segments(queue_, calibration, measure_kernel<kMaxSegment / 2>, measure_kernel<kMaxSegment>);
 }
 
 void GpuLane::fit_bandpass(const Calibration& calibration, int step) {
-  // There are few fits, so small blocks spread them over more of the card.
-  launch<kWarpThreads>(stream_, calibration.fit_count(), fit_kernel, calibration, step);
+  launch(queue_, calibration.fit_count() * Fitters::kSize, fit_kernel, calibration, step);
 }
 
 void GpuLane::normalise(const Calibration& calibration) {
-  launch_on_segments(stream_, calibration, normalise_kernel<kMaxSegment / 2>, normalise_kernel<kMaxSegment>);
+  launch_on_segments(queue_, calibration, normalise_kernel<kMaxSegment / 2>, normalise_kernel<kMaxSegment>);
 }
 
 }  // namespace beamsift::gpu

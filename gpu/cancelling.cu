@@ -33,16 +33,16 @@ __global__ void subtract_kernel(Cancelling cancelling) {
 
 void GpuLane::compare_references(const Cancelling& cancelling) {
   const Index patches = cancelling.beams.patches();
-  launch<kWarpThreads>(stream_, patches * kWarpThreads, correlate_kernel, cancelling);
-  launch(stream_, patches * kBlockThreads, average_kernel, cancelling);
+  launch(queue_, Blocks{patches, kWarpThreads}, correlate_kernel, cancelling);
+  launch(queue_, Blocks{patches}, average_kernel, cancelling);
 }
 
 void GpuLane::pose_predictions(const Cancelling& cancelling) {
-  launch<2 * kWarpThreads>(stream_, cancelling.system_count() * kWarpThreads, pose_kernel, cancelling);
+  launch(queue_, cancelling.system_count() * kWarpThreads, pose_kernel, cancelling);
 }
 
 void GpuLane::subtract_predictions(const Cancelling& cancelling) {
-  launch<2 * kWarpThreads>(stream_, cancelling.system_count() * kWarpThreads, subtract_kernel, cancelling);
+  launch(queue_, cancelling.system_count() * kWarpThreads, subtract_kernel, cancelling);
 }
 
 }  // namespace beamsift::gpu

@@ -11,10 +11,9 @@ __global__ void step_kernel(Cleaning cleaning, Index count) {
   if (thread_index() < count) Step(cleaning, thread_index());
 }
 
-// Small blocks, since one beam has few channels to spread over the card.
 template <void (*Step)(const Cleaning&, Index)>
-void run_step(const Stream& stream, const Cleaning& cleaning, Index count) {
-  launch<2 * kWarpThreads>(stream, count, step_kernel<Step>, cleaning, count);
+void run_step(const Queue& queue, const Cleaning& cleaning, Index count) {
+  launch(queue, count, step_kernel<Step>, cleaning, count);
 }
 
 // One thread per slice and channel.
@@ -111,26 +110,26 @@ __global__ void store_kernel(Cleaning cleaning, int patches_across) {
 
 void GpuLane::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  if (!cleaning.again) run_step<blank_runs>(stream_, cleaning, channels);
-  launch(stream_, channels * kSlices, slice_kernel, cleaning);
-  run_step<follow_channel>(stream_, cleaning, channels);
-  run_step<flag_channel>(stream_, cleaning, channels);
-  launch(stream_, Index{cleaning.plane.rows} / kSpectraPerWarp * kQuarters * kWarpThreads, quarter_kernel,
+  if (!cleaning.again) run_step<blank_runs>(queue_, cleaning, channels);
+  launch(queue_, channels * kSlices, slice_kernel, cleaning);
+  run_step<follow_channel>(queue_, cleaning, channels);
+  run_step<flag_channel>(queue_, cleaning, channels);
+  launch(queue_, Index{cleaning.plane.rows} / kSpectraPerWarp * kQuarters * kWarpThreads, quarter_kernel,
          cleaning);
 }
 
 void GpuLane::remove_common_mode(const Cleaning& cleaning) {
-  launch(stream_, Index{cleaning.cleaned.beams} * kBlockThreads, common_mode_kernel, cleaning);
-  run_step<subtract_common_mode>(stream_, cleaning, cleaning.channel_count());
+  launch(queue_, Blocks{cleaning.cleaned.beams}, common_mode_kernel, cleaning);
+  run_step<subtract_common_mode>(queue_, cleaning, cleaning.channel_count());
 }
 
 void GpuLane::store_span(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
-  run_step<count_live>(stream_, cleaning, Index{cleaning.cleaned.beams} * kParts);
-  run_step<find_impulse>(stream_, cleaning, spectra);
-  run_step<tally_spectrum>(stream_, cleaning, spectra);
+  run_step<count_live>(queue_, cleaning, Index{cleaning.cleaned.beams} * kParts);
+  run_step<find_impulse>(queue_, cleaning, spectra);
+  run_step<tally_spectrum>(queue_, cleaning, spectra);
   const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));
-  launch(stream_, spectra / kPatchSpectra * across * kBlockThreads, store_kernel, cleaning, across);
+  launch(queue_, Blocks{spectra / kPatchSpectra * across}, store_kernel, cleaning, across);
 }
 
 }  // namespace beamsift::gpu

@@ -31,7 +31,7 @@ __global__ void scatter_kernel(Compaction compaction, std::uint64_t cut) {
 
 Index GpuLane::compact(const Compaction& compaction) {
   const auto count_above = [&](std::uint64_t cut) {
-    launch(stream_, compaction.count + 1, flag_kernel, compaction, cut);
+    launch(queue_, compaction.count + 1, flag_kernel, compaction, cut);
     exclusive_scan(compaction.scratch, compaction.count + 1);
     return above(read(compaction.scratch + compaction.count, 1).front());
   };
@@ -45,7 +45,7 @@ Index GpuLane::compact(const Compaction& compaction) {
     }
     count_above(++cut);
   }
-  if (found > 0) launch(stream_, compaction.count, scatter_kernel, compaction, cut);
+  if (found > 0) launch(queue_, compaction.count, scatter_kernel, compaction, cut);
   return found;
 }
 

@@ -46,11 +46,11 @@ __global__ void erase_kernel(Erasures erasures) {
 }  // namespace
 
 void GpuLane::sum_series(const SeriesSums& sums) {
-  launch(stream_, sums.chunk_count * kBlockThreads, series_kernel, sums);
+  launch(queue_, Blocks{sums.chunk_count}, series_kernel, sums);
 }
 
 void GpuLane::erase(const Erasures& erasures) {
-  launch(stream_, Index{erasures.history.beams} * erasures.history.channels * kWarpThreads, erase_kernel,
+  launch(queue_, Index{erasures.history.beams} * erasures.history.channels * kWarpThreads, erase_kernel,
          erasures);
 }
 

@@ -4,23 +4,7 @@
 namespace beamsift::gpu {
 namespace {
 
-// A rung that is cleaned or halved is a multiple of four columns wide.
-__global__ void zero_missing_kernel(float4* samples, Index count) {
-  if (thread_index() >= count) return;
-  const float4 four = samples[thread_index()];
-  const auto clean = [](float value) { return isnan(value) ? 0 : value; };
-  if (isnan(four.x + four.y + four.z + four.w)) {
-    samples[thread_index()] = {clean(four.x), clean(four.y), clean(four.z), clean(four.w)};
-  }
-}
-
-__global__ void halve_kernel(const float4* samples, float2* sums, Index count) {
-  if (thread_index() >= count) return;
-  const float4 four = samples[thread_index()];
-  sums[thread_index()] = {four.x + four.y, four.z + four.w};
-}
-
-// What a block may have on every card, without asking.
+// What a block may have on every card, without asking. Wider blocks with more of it are no faster on an H100.
 constexpr std::size_t kStaticSharedBytes = 48 << 10;
 
 // A block's last Radix columns only feed the others: Radix - 1 for the steepest track, one for the pair.
@@ -99,6 +83,8 @@ __global__ void __launch_bounds__(kBlockThreads, Radix > 32 ? 2 : 4)
   const auto shear = static_cast<int>(stage.input_drifts.begin + blockIdx.x % shears);
   const auto column = static_cast<int>(blockIdx.x / shears % runs * finished_columns(Radix) + threadIdx.x);
   const auto group = static_cast<int>(blockIdx.x / shears / runs);
+  const Index first = column - static_cast<int>(threadIdx.x);
+  if (!stage.wants({first, first + finished_columns(Radix)}, shear)) return;
 
   float sums[Radix];
   const float* input = stage.input_row(group * Radix, shear) + column;
@@ -130,38 +116,26 @@ __global__ void __launch_bounds__(kBlockThreads, Radix > 32 ? 2 : 4)
 }
 
 template <int Radix>
-void launch_tree(const Stream& stream, const TreeStage& stage) {
+void launch_tree(const Queue& queue, const TreeStage& stage) {
   if constexpr (Radix > 2) {
-    if (stage.radix < Radix) return launch_tree<Radix / 2>(stream, stage);
+    if (stage.radix < Radix) return launch_tree<Radix / 2>(queue, stage);
   }
   const Index shears = stage.input_drifts.size();
   const Index runs = ceil_div(stage.columns, finished_columns(Radix));
-  launch<kBlockThreads, Pace::bulk>(stream, shears * runs * stage.groups() * kBlockThreads,
-                                    tree_kernel<Radix>, stage, static_cast<unsigned>(shears),
-                                    static_cast<unsigned>(runs));
+  launch(queue, Blocks{shears * runs * stage.groups(), kBlockThreads, Pace::bulk}, tree_kernel<Radix>, stage,
+         static_cast<unsigned>(shears), static_cast<unsigned>(runs));
 }
 
-__global__ void maxima_kernel(const std::uint64_t* cells, std::uint64_t* maxima, Index count) {
-  if (thread_index() < count) maxima[thread_index()] = local_maximum(cells, count, thread_index());
+__global__ void maxima_kernel(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
+  if (thread_index() < zones.channels() / kCellChannels) keep_maximum(cells, maxima, zones, thread_index());
 }
 
 }  // namespace
 
-void GpuLane::zero_missing(Plane plane) {
-  const Index count = plane.samples() / 4;
-  launch(stream_, count, zero_missing_kernel, reinterpret_cast<float4*>(plane.data), count);
-}
+void GpuLane::sum_tree(const TreeStage& stage) { launch_tree<kMaxRadix>(queue_, stage); }
 
-void GpuLane::halve(Plane plane, Plane half) {
-  const Index count = plane.samples() / 4;
-  launch(stream_, count, halve_kernel, reinterpret_cast<const float4*>(plane.data),
-         reinterpret_cast<float2*>(half.data), count);
-}
-
-void GpuLane::sum_tree(const TreeStage& stage) { launch_tree<kMaxRadix>(stream_, stage); }
-
-void GpuLane::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) {
-  launch(stream_, count, maxima_kernel, cells, maxima, count);
+void GpuLane::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
+  launch(queue_, zones.channels() / kCellChannels, maxima_kernel, cells, maxima, zones);
 }
 
 }  // namespace beamsift::gpu

@@ -17,11 +17,11 @@ __global__ void clear_kernel(std::uint64_t* words, Index count) {
   if (thread_index() < count) words[thread_index()] = 0;
 }
 
-void copy(const Stream& stream, void* target, const void* source, Index bytes) {
+void copy(const Queue& queue, void* target, const void* source, Index bytes) {
   with_widest_word(address_bits(target) | address_bits(source) | bytes, [&](auto word) {
     using Word = decltype(word);
     const Index count = bytes / Index{sizeof(Word)};
-    launch(stream, count, copy_kernel<Word>, static_cast<Word*>(target), static_cast<const Word*>(source),
+    launch(queue, count, copy_kernel<Word>, static_cast<Word*>(target), static_cast<const Word*>(source),
            count);
   });
 }
@@ -34,13 +34,14 @@ void require_kernels() {
         "loading the kernels");
 }
 
-GpuLane::GpuLane(Index memory_bytes)
+GpuLane::GpuLane(int multiprocessors, Index memory_bytes)
     : memory_(allocate(Memory::device, memory_bytes)),
       scan_state_(allocate(Memory::device, kScanBytes)),
-      staging_(allocate(Memory::pinned, kStagingBytes)) {}
+      staging_(allocate(Memory::pinned, kStagingBytes)),
+      queue_{multiprocessors} {}
 
 void GpuLane::wait() {
-  check(cudaStreamSynchronize(stream_.get()), "running kernels");
+  check(cudaStreamSynchronize(queue_.stream.get()), "running kernels");
   staged_bytes_ = 0;
 }
 
@@ -56,7 +57,7 @@ void GpuLane::upload(void* target, const void* host, Index bytes) {
     const Index part = std::min(kStagingBytes, bytes - done);
     std::byte* space = stage(part);
     std::memcpy(space, static_cast<const std::byte*>(host) + done, part);
-    copy(stream_, static_cast<std::byte*>(target) + done, space, part);
+    copy(queue_, static_cast<std::byte*>(target) + done, space, part);
   }
 }
 
@@ -64,12 +65,12 @@ void GpuLane::download(void* host, const void* source, Index bytes) {
   for (Index done = 0; done < bytes; done += kStagingBytes) {
     const Index part = std::min(kStagingBytes, bytes - done);
     std::byte* space = stage(part);
-    copy(stream_, space, static_cast<const std::byte*>(source) + done, part);
+    copy(queue_, space, static_cast<const std::byte*>(source) + done, part);
     wait();
     std::memcpy(static_cast<std::byte*>(host) + done, space, part);
   }
 }
 
-void GpuLane::clear(std::uint64_t* words, Index count) { launch(stream_, count, clear_kernel, words, count); }
+void GpuLane::clear(std::uint64_t* words, Index count) { launch(queue_, count, clear_kernel, words, count); }
 
 }  // namespace beamsift::gpu

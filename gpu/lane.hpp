@@ -11,7 +11,7 @@ void require_kernels();
 // One CUDA stream. Each operation is defined beside its kernel, in the file of its name.
 class GpuLane final : public Lane {
  public:
-  explicit GpuLane(Index memory_bytes);
+  GpuLane(int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
   void upload(void* target, const void* host, Index bytes) override;
@@ -30,10 +30,9 @@ class GpuLane final : public Lane {
   void fit_bandpass(const Calibration& calibration, int step) override;
   void normalise(const Calibration& calibration) override;
 
-  void zero_missing(Plane plane) override;
-  void halve(Plane plane, Plane half) override;
+  void gather(const Rungs& rungs) override;
   void sum_tree(const TreeStage& stage) override;
-  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) override;
+  void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) override;
 
   void index_strips(const Refinement& refinement) override;
   void accumulate_strips(const Refinement& refinement) override;
@@ -65,7 +64,7 @@ class GpuLane final : public Lane {
   // Small arrays pass through here by kernel. A copy engine would queue them behind whole pages of samples.
   Allocation staging_;
   Index staged_bytes_ = 0;
-  Stream stream_ = make_stream();
+  Queue queue_;
 };
 
 }  // namespace beamsift::gpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "gpu/runtime.hpp"
@@ -14,23 +15,41 @@ constexpr unsigned kWholeWarp = 0xffffffffU;
 // The few kernels that fill the card for long give way to the others, which a host thread is waiting for.
 enum class Pace { urgent, bulk };
 
-// Runs at least `threads` threads, in blocks of `BlockThreads`.
-template <int BlockThreads = kBlockThreads, Pace Kind = Pace::urgent, class... Parameters, class... Arguments>
-void launch(const Stream& stream, Index threads, void (*kernel)(Parameters...), Arguments... arguments) {
-  if (threads == 0) return;
+struct Blocks {
+  Index count;
+  int threads = kBlockThreads;
+  Pace pace = Pace::urgent;
+};
+
+template <class... Parameters, class... Arguments>
+void launch(const Queue& queue, Blocks blocks, void (*kernel)(Parameters...), Arguments... arguments) {
+  if (blocks.count == 0) return;
   cudaLaunchAttribute lowest{};
   lowest.id = cudaLaunchAttributePriority;
   cudaLaunchConfig_t config{};
-  config.gridDim = static_cast<unsigned>(ceil_div(threads, BlockThreads));
-  config.blockDim = BlockThreads;
-  config.stream = stream.get();
+  config.gridDim = static_cast<unsigned>(blocks.count);
+  config.blockDim = blocks.threads;
+  config.stream = queue.stream.get();
   config.attrs = &lowest;
-  config.numAttrs = Kind == Pace::bulk ? 1 : 0;
+  config.numAttrs = blocks.pace == Pace::bulk ? 1 : 0;
   const auto start = [&](Parameters... parameters) {
     void* addresses[] = {&parameters...};
     return cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), addresses);
   };
   check(start(arguments...), "starting a kernel");
+}
+
+// For a kernel whose warps work alone. If they are few, smaller blocks spread them over every multiprocessor.
+inline Blocks spread(const Queue& queue, Index threads, Pace pace = Pace::urgent) {
+  const Index warps = ceil_div(threads, kWarpThreads);
+  const Index per_block = std::clamp<Index>(warps / queue.multiprocessors, 1, kBlockWarps);
+  return {ceil_div(warps, per_block), static_cast<int>(per_block) * kWarpThreads, pace};
+}
+
+// Runs at least that many threads, in whole warps.
+template <class... Parameters, class... Arguments>
+void launch(const Queue& queue, Index threads, void (*kernel)(Parameters...), Arguments... arguments) {
+  launch(queue, spread(queue, threads), kernel, arguments...);
 }
 
 inline Index address_bits(const void* address) { return reinterpret_cast<Index>(address); }
@@ -54,10 +73,6 @@ __device__ T warp_sum(T value) {
   return value;
 }
 
-#if __CUDA_ARCH__ >= 800
-__device__ inline int warp_sum(int value) { return __reduce_add_sync(kWholeWarp, value); }
-#endif
-
 template <class T>
 __device__ T warp_max(T value) {
   for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) {
@@ -66,6 +81,21 @@ __device__ T warp_max(T value) {
   }
   return value;
 }
+
+// The sum over this lane and those before it.
+template <class T>
+__device__ T warp_scan(T value) {
+  for (int distance = 1; distance < kWarpThreads; distance *= 2) {
+    const T earlier = __shfl_up_sync(kWholeWarp, value, distance);
+    if (lane_index() >= distance) value += earlier;
+  }
+  return value;
+}
+
+#if __CUDA_ARCH__ >= 800
+__device__ inline int warp_sum(int value) { return __reduce_add_sync(kWholeWarp, value); }
+__device__ inline int warp_max(int value) { return __reduce_max_sync(kWholeWarp, value); }
+#endif
 
 // CUDA's atomics know 64 bits only by this name.
 __device__ inline unsigned long long* as_atomic(std::uint64_t* word) {

@@ -69,9 +69,9 @@ __global__ void lu_kernel(LinearSystems systems) {
 
 void GpuLane::solve(const LinearSystems& systems) {
   if (systems.order <= kBandpassTerms) {
-    launch(stream_, systems.count * kBandpassTerms, lu_kernel<kBandpassTerms>, systems);
+    launch(queue_, systems.count * kBandpassTerms, lu_kernel<kBandpassTerms>, systems);
   } else {
-    launch(stream_, systems.count * kMaxSystemOrder, lu_kernel<kMaxSystemOrder>, systems);
+    launch(queue_, systems.count * kMaxSystemOrder, lu_kernel<kMaxSystemOrder>, systems);
   }
 }
 

@@ -17,11 +17,7 @@ __global__ void accumulate_kernel(Refinement refinement) {
     const Index i = first + lane_index();
     const float sample = i < row.end ? refinement.strips[i] : NAN;
     const unsigned valid = __ballot_sync(kWholeWarp, isnan(sample) ? 0 : 1);
-    float through = isnan(sample) ? 0 : sample;
-    for (int distance = 1; distance < kWarpThreads; distance *= 2) {
-      const float earlier = __shfl_up_sync(kWholeWarp, through, distance);
-      if (lane_index() >= distance) through += earlier;
-    }
+    const float through = warp_scan(isnan(sample) ? 0 : sample);
     const float before = __shfl_up_sync(kWholeWarp, through, 1);
     if (i < row.end) {
       refinement.sums[i] = {carried.sum + (lane_index() > 0 ? before : 0),
@@ -77,11 +73,11 @@ __global__ void track_kernel(TrackSums sums) {
 }  // namespace
 
 void GpuLane::index_strips(const Refinement& refinement) {
-  launch(stream_, refinement.strip_rows(), index_kernel, refinement);
+  launch(queue_, refinement.strip_rows(), index_kernel, refinement);
 }
 
 void GpuLane::accumulate_strips(const Refinement& refinement) {
-  launch(stream_, refinement.strip_rows() * kWarpThreads, accumulate_kernel, refinement);
+  launch(queue_, refinement.strip_rows() * kWarpThreads, accumulate_kernel, refinement);
 }
 
 void GpuLane::run_trials(const Refinement& refinement) {
@@ -90,12 +86,12 @@ void GpuLane::run_trials(const Refinement& refinement) {
   constexpr int kRowsPerLane = 16;
   int team = 1;
   while (team < kWarpThreads && 2 * team * kRowsPerLane <= refinement.plane.rows) team *= 2;
-  launch(stream_, refinement.trial_count * team, trial_kernel, refinement, team);
-  launch(stream_, Index{refinement.grid_count} * kWarpThreads, describe_kernel, refinement);
+  launch(queue_, refinement.trial_count * team, trial_kernel, refinement, team);
+  launch(queue_, Index{refinement.grid_count} * kWarpThreads, describe_kernel, refinement);
 }
 
 void GpuLane::sum_tracks(const TrackSums& sums) {
-  launch(stream_, sums.count * kWarpThreads, track_kernel, sums);
+  launch(queue_, sums.count * kWarpThreads, track_kernel, sums);
 }
 
 }  // namespace beamsift::gpu

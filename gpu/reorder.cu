@@ -26,7 +26,7 @@ void GpuLane::reorder(const Reorder& reorder) {
   with_widest_word(bits, [&](auto fill) {
     memset(&fill, reorder.fill, sizeof(fill));
     const Index words = reorder.grids * reorder.blocks * reorder.block_bytes / Index{sizeof(fill)};
-    launch(stream_, words, reorder_kernel<decltype(fill)>, reorder, fill);
+    launch(queue_, words, reorder_kernel<decltype(fill)>, reorder, fill);
   });
 }
 

@@ -22,6 +22,12 @@ using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 // A stream that never waits for the default one, and has a higher priority.
 Stream make_stream();
 
+// Where kernels are launched, and what their shapes are chosen from.
+struct Queue {
+  int multiprocessors;
+  Stream stream = make_stream();
+};
+
 // Pinned memory is mapped, so kernels can also read and write it in place.
 Allocation allocate(MemoryRuntime::Memory kind, Index bytes);
 

@@ -25,6 +25,7 @@ unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
 unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 unsigned __vadd2(unsigned a, unsigned b);
 unsigned __vmaxs2(unsigned a, unsigned b);
+unsigned __vmins2(unsigned a, unsigned b);
 int __dp2a_lo(int halves, int bytes, int sum);
 template <class T>
 T __ldg(const T* address);

@@ -41,13 +41,12 @@ class Lane {
   virtual void fit_bandpass(const Calibration& calibration, int step) = 0;
   virtual void normalise(const Calibration& calibration) = 0;
 
-  virtual void zero_missing(Plane plane) = 0;
-  // Adds neighbouring channels in pairs; `half` is half as wide.
-  virtual void halve(Plane plane, Plane half) = 0;
+  virtual void gather(const Rungs& rungs) = 0;
   virtual void sum_tree(const TreeStage& stage) = 0;
-  // Copies the cells that are local maxima to `maxima`, and zeroes the rest of it.
-  virtual void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Index count) = 0;
+  // Copies the cells that are local maxima to `maxima`, and zeroes the rest of it. Marks the seeded zones.
+  virtual void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) = 0;
 
+  // Also clears each grid's best key.
   virtual void index_strips(const Refinement& refinement) = 0;
   virtual void accumulate_strips(const Refinement& refinement) = 0;
   // Writes the best trial of each grid, and its sum in each row.

@@ -61,15 +61,21 @@ BEAMSIFT_KERNEL inline Real cubic(const Real* terms, Real x) {
   return terms[0] + x * (terms[1] + x * (terms[2] + x * terms[3]));
 }
 
-// The lower median, by counting ranks: no branches on the data and no scratch.
-BEAMSIFT_KERNEL inline float median(const float* values, int count) {
-  float result = -INFINITY;
-  for (int i = 0; i < count; ++i) {
-    int below = 0;
-    for (int j = 0; j < count; ++j) below += values[j] < values[i] ? 1 : 0;
-    result = below <= (count - 1) / 2 && values[i] > result ? values[i] : result;
+// The lower median of the team's `count` finite values; the others are infinite. By counting ranks, which
+// needs no branches on the data and no scratch.
+template <class Team, int Slots>
+BEAMSIFT_KERNEL inline float median(const Team& team, const float (&values)[Slots], int count) {
+  int below[Slots] = {};
+  for (int member = 0; member < Team::kSize; ++member) {
+    for (const float value : values) {
+      const float other = team.from(member, value);
+      for (int i = 0; i < Slots; ++i) below[i] += other < values[i] ? 1 : 0;
+    }
   }
-  return result;
+  float result = -INFINITY;
+  for (int i = 0; i < Slots; ++i)
+    result = below[i] <= (count - 1) / 2 && values[i] > result ? values[i] : result;
+  return team.highest(result);
 }
 
 // The weight of a value that is this many standard errors off. Noise seldom loses any, so fits to
@@ -92,6 +98,12 @@ struct NormalEquations {
     }
   }
 
+  template <class Team>
+  BEAMSIFT_KERNEL void pool(const Team& team) {
+    for (double& power : powers) power = team.total(power);
+    for (double& moment : moments) moment = team.total(moment);
+  }
+
   // Terms from `terms` on get a correction of zero.
   BEAMSIFT_KERNEL void store(int terms, double* matrix, double* vector) const {
     for (int i = 0; i < kBandpassTerms; ++i) {
@@ -103,27 +115,34 @@ struct NormalEquations {
   }
 };
 
-// The usable segments of one fit.
+// One member's share of the segments of a fit. Those that are not usable have no samples.
+template <class Team>
 struct Support {
-  float x[kSupportSegments];
-  float mean[kSupportSegments];
-  float sigma[kSupportSegments];
-  float samples[kSupportSegments];
-  int count = 0;
+  static constexpr int kSlots = kSupportSegments / Team::kSize;
+  float x[kSlots] = {};
+  float mean[kSlots];
+  float sigma[kSlots];
+  float samples[kSlots] = {};
+  int count = 0;  // usable, in the whole team
 
-  BEAMSIFT_KERNEL Support(const Calibration& calibration, Index fit) {
+  BEAMSIFT_KERNEL Support(const Calibration& calibration, Index fit, const Team& team) {
     constexpr int kMinSamples = 8;
     const Piece piece = calibration.pieces[fit % calibration.piece_count];
     const SegmentNoise* row = calibration.noise + fit / calibration.piece_count * calibration.segment_count;
-    for (int i = piece.first_segment; i < piece.first_segment + piece.segments; ++i) {
-      const SegmentNoise noise = row[i];
+    for (int i = 0; i < kSlots; ++i) {
+      mean[i] = sigma[i] = INFINITY;
+      const int place = i * Team::kSize + team.member;
+      if (place >= piece.segments) continue;
+      const SegmentNoise noise = row[piece.first_segment + place];
       if (noise.count < kMinSamples || !(noise.sigma > 0)) continue;
-      const Segment segment = calibration.segments[i];
-      x[count] = piece.abscissa(segment.begin, 0.5F * static_cast<float>(segment.length - 1));
-      mean[count] = noise.mean;
-      sigma[count] = noise.sigma;
-      samples[count++] = static_cast<float>(noise.count);
+      const Segment segment = calibration.segments[piece.first_segment + place];
+      x[i] = piece.abscissa(segment.begin, 0.5F * static_cast<float>(segment.length - 1));
+      mean[i] = noise.mean;
+      sigma[i] = noise.sigma;
+      samples[i] = static_cast<float>(noise.count);
+      ++count;
     }
+    count = team.total(count);
   }
 
   // Few segments cannot tell a curved band from a signal.
@@ -134,34 +153,40 @@ struct Support {
 
 // Step 0 starts from the medians, and later steps apply the last corrections. All but step
 // kBandpassSteps then write the next systems. A singular system corrects nothing.
-BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index fit, int step) {
+// A team of threads shares the fit's segments.
+template <class Team>
+BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index fit, int step,
+                                          const Team& team) {
   using namespace bandpass_detail;
   double* corrections = calibration.corrections + fit * 2 * kBandpassTerms;
-  Bandpass& model = calibration.fits[fit];
+  Bandpass model = step > 0 ? calibration.fits[fit] : Bandpass{};
   for (int k = 0; step > 0 && k < kBandpassTerms; ++k) {
     model.mean[k] += corrections[k];
     model.log_variance[k] += corrections[kBandpassTerms + k];
   }
-  if (step == kBandpassSteps) return;
-
-  const Support support(calibration, fit);
-  if (step == 0) {
-    model = {{}, {}, support.count > 0};
-    if (model.valid) {
-      model.mean[0] = median(support.mean, support.count);
-      model.log_variance[0] = 2 * log(static_cast<double>(median(support.sigma, support.count)));
-    }
+  if (step == kBandpassSteps) {
+    if (team.member == 0) calibration.fits[fit] = model;
+    return;
   }
 
-  float sigma[kSupportSegments];
-  float residual[kSupportSegments];
-  float deviation[kSupportSegments];  // in standard errors
-  for (int i = 0; i < support.count; ++i) {
+  const Support<Team> support(calibration, fit, team);
+  constexpr int kSlots = Support<Team>::kSlots;
+  if (step == 0 && support.count > 0) {
+    model.valid = true;
+    model.mean[0] = median(team, support.mean, support.count);
+    model.log_variance[0] = 2 * log(static_cast<double>(median(team, support.sigma, support.count)));
+  }
+
+  float sigma[kSlots];
+  float residual[kSlots];
+  float deviation[kSlots];  // in standard errors
+  for (int i = 0; i < kSlots; ++i) {
     sigma[i] = expf(0.5F * static_cast<float>(cubic<double>(model.log_variance, support.x[i])));
     residual[i] = static_cast<float>(support.mean[i] - cubic<double>(model.mean, support.x[i]));
-    deviation[i] = fabsf(residual[i]) / sigma[i] * sqrtf(support.samples[i]);
+    deviation[i] =
+        support.samples[i] > 0 ? fabsf(residual[i]) / sigma[i] * sqrtf(support.samples[i]) : INFINITY;
   }
-  const float spread = fmaxf(1, 1.4826F * median(deviation, support.count));
+  const float spread = fmaxf(1, 1.4826F * median(team, deviation, support.count));
 
   // Signals only add power, so the early steps follow a dip, which may be the band rolling off.
   // They also fit log variance, which converges from afar; the late ones remove that fit's bias.
@@ -169,7 +194,7 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
 
   NormalEquations mean;
   NormalEquations variance;
-  for (int i = 0; i < support.count; ++i) {
+  for (int i = 0; i < kSlots; ++i) {
     const float outlier = early && residual[i] < 0 ? 0 : deviation[i] / spread;
     const double weight = trust(outlier) * support.samples[i];
     if (!(weight > 0)) continue;
@@ -180,6 +205,10 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
     variance.add(support.x[i], early ? 2 * logf(ratio) : fminf(ratio * ratio, 8) - 1,
                  early ? weight : weight * trust(excess));
   }
+  mean.pool(team);
+  variance.pool(team);
+  if (team.member > 0) return;
+  calibration.fits[fit] = model;
   double* matrices = calibration.matrices + fit * 2 * kBandpassTerms * kBandpassTerms;
   mean.store(support.terms(), matrices, corrections);
   variance.store(support.terms(), matrices + Index{kBandpassTerms} * kBandpassTerms,

@@ -23,9 +23,13 @@ class DriftEngine {
   // Goes on to a calibrated plane of that tile, which the search will change.
   void attach(const Tile& tile, float* samples);
 
-  // The first pass, for tracks whose middles lie in `zones`, which ascend. Adds to `dropped` the
-  // seeds that there was no room for.
-  std::vector<Seed> find_seeds(std::span<const Index> zones, Index& dropped);
+  struct Seeding {
+    std::vector<Seed> seeds;
+    Index dropped;             // seeds that there was no room for
+    std::vector<Index> quiet;  // zones in which no track passed the seed threshold, hidden or not
+  };
+  // The first pass, for tracks whose middles lie in `zones`, which ascend.
+  Seeding find_seeds(std::span<const Index> zones);
 
   // The best trial of each grid. Anchors are columns of the plane. If asked for, its sums in each row
   // are appended to `row_sums`, a window's worth per grid.
@@ -42,8 +46,8 @@ class DriftEngine {
   void level(std::span<const Pedestal> pedestals);
 
  private:
-  Plane gather(const std::vector<Index>& zones);
-  void climb_ladder(Plane rung);
+  Rungs gather(const std::vector<Index>& gathered, std::span<const Index> searched);
+  void climb_ladder(const Rungs& rungs);
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);
 
   const DriftPlan& plan_;

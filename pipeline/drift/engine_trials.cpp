@@ -51,7 +51,6 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
   lane_.write(work_.grids, grids);
   lane_.write(work_.offsets, sizes);
   lane_.exclusive_scan(work_.offsets, refinement.grid_count);
-  lane_.clear(work_.best, refinement.grid_count);
   lane_.index_strips(refinement);
   lane_.reorder({.source = plane_.data,
                  .target = work_.strips,

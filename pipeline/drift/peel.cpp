@@ -28,7 +28,9 @@ class Peeler {
     for (int round = 0; !dirty_.empty(); ++round) {
       const std::vector<Index> zones(dirty_.begin(), dirty_.end());
       dirty_.clear();
-      std::vector<Seed> seeds = engine_.find_seeds(zones, result_.dropped);
+      auto [seeds, dropped, quiet] = engine_.find_seeds(zones);
+      result_.dropped += dropped;
+      quiet_.insert(quiet.begin(), quiet.end());
       times.search += watch.lap();
       if (round == kMaxRounds) {
         result_.dropped += std::ssize(seeds);
@@ -57,8 +59,11 @@ class Peeler {
     const Index middle = std::llround(track.middle);
     return Range{middle, middle + 1}.widened(plan_.reach).blocks(plan_.zone).within(searched_);
   }
+  // Removing a signal takes power away, so it can uncover nothing where no track had any.
   void mark(Range zones) {
-    for (Index zone = zones.begin; zone < zones.end; ++zone) dirty_.insert(zone);
+    for (Index zone = zones.begin; zone < zones.end; ++zone) {
+      if (!quiet_.contains(zone)) dirty_.insert(zone);
+    }
   }
   double offset(Index row) const { return static_cast<double>(row) - engine_.plane().middle_row(); }
 
@@ -170,6 +175,7 @@ class Peeler {
 
   Range searched_;  // zones
   std::set<Index> dirty_;
+  std::set<Index> quiet_;
   HitsByMiddle taken_;
   Peeled result_;
 };

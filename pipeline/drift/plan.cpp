@@ -68,7 +68,7 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   seed_snr = static_cast<float>(settings.snr * (tree.size <= 32 ? 0.62 : 0.55));
 
   const Index box = std::max<Index>(std::llround(max_width), Index{1} << rungs);
-  zone = std::max<Index>(1024, Index{1} << rungs);
+  zone = Index{1} << std::max(kLeastZoneBits, rungs);
   if (field.cancels()) patch_channels = std::clamp<Index>(kPatchSamples / tree.size, 32, 1024);
   half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
   margin = half_sweep + 2 * box + 2 * Index{kCellChannels};

@@ -17,7 +17,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/drift/rungs.hpp"
 
 namespace beamsift {
 
@@ -90,6 +90,8 @@ struct TreeStage {
   float seed_snr;
   std::uint64_t* cells;
   Index cell_count;
+  Zones zones;
+  int guard;  // cells are wanted this many channels beyond a searched zone, to compare its own with
 
   BEAMSIFT_KERNEL int groups() const { return (blocks + radix - 1) / radix; }
   BEAMSIFT_KERNEL const float* input_row(int block, int drift) const {
@@ -97,6 +99,16 @@ struct TreeStage {
   }
   BEAMSIFT_KERNEL float* output_row(int group, int drift) const {
     return output + (group * output_drifts.size() + drift - output_drifts.begin) * columns;
+  }
+
+  // False if no cell is wanted of any track that starts in those columns, at that input drift.
+  BEAMSIFT_KERNEL bool wants(Range starts, int shear) const {
+    if (output != nullptr) return true;
+    constexpr Index kRounding = 4;  // columns
+    const float share = static_cast<float>(shape.spectra - 1) / static_cast<float>(2 * shape.size);
+    const auto to_middle = [&](int drift) { return static_cast<Index>(static_cast<float>(drift) * share); };
+    const Range middles{starts.begin + to_middle(shear * radix), starts.end + to_middle((shear + 1) * radix)};
+    return zones.any_searched(middles.widened(kRounding).scaled(Index{1} << rung).widened(guard));
   }
 
   // The noise in a sum over `width` columns.
@@ -119,15 +131,27 @@ struct TreeStage {
   }
 };
 
+// How many cells on either side a track of that width competes with.
+BEAMSIFT_KERNEL inline int rival_cells(int width) { return 1 + width / kCellChannels; }
+
 // The cell's key, or 0 if a cell within its track's width has a better one.
 BEAMSIFT_KERNEL inline std::uint64_t local_maximum(const std::uint64_t* cells, Index count, Index cell) {
   const std::uint64_t key = cells[cell];
   if (key == 0) return 0;
-  const Range near = Range{cell, cell + 1}.widened(1 + CellTrack::of(key).width() / kCellChannels);
+  const Range near = Range{cell, cell + 1}.widened(rival_cells(CellTrack::of(key).width()));
   for (Index i = near.begin > 0 ? near.begin : 0; i < near.end && i < count; ++i) {
     if (cells[i] > key || (cells[i] == key && i < cell)) return 0;
   }
   return key;
+}
+
+// Tracks in a zone that is not searched may run on into one from elsewhere in the band, so they never seed.
+BEAMSIFT_KERNEL inline void keep_maximum(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones,
+                                         Index cell) {
+  Zone& zone = zones.of(cell * kCellChannels);
+  const bool seeds = cells[cell] != 0 && zone.searched;
+  if (seeds) zone.seeded = true;
+  maxima[cell] = seeds ? local_maximum(cells, zones.channels() / kCellChannels, cell) : 0;
 }
 
 }  // namespace beamsift

@@ -123,6 +123,7 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   const Plane& plane = refinement.plane;
   const TrialGrid& grid = refinement.grids[strip_row / plane.rows];
   const Index row = strip_row % plane.rows;
+  if (row == 0) refinement.best[strip_row / plane.rows] = 0;
   const float centre =
       grid.middles.centre + grid.rates.centre * (static_cast<float>(row) - grid.middle_row());
   const Index start = grid.anchor + static_cast<Index>(rintf(centre)) - grid.strip_blocks * kStripBlock / 2;

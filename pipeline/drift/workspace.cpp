@@ -10,8 +10,8 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   blanks = arena.take<Blank>(kBlankBatch);
   pedestals = arena.take<Pedestal>(kBlankBatch);
 
-  zone_index = arena.take<Index>(widths.gathered / plan.zone);
-  rungs = {arena.take<float>(spectra * widths.gathered), arena.take<float>(spectra * widths.gathered / 2)};
+  zones = arena.take<Zone>(widths.gathered / plan.zone);
+  rungs = arena.take<float>(2 * spectra * widths.gathered);
   const Index stages = std::ssize(tree_radices(plan.tree.size));
   tree.floats = plan.tree.size * widths.gathered;
   tree.arrays = {arena.take<float>(stages > 1 ? tree.floats : 0),

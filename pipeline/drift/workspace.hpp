@@ -18,8 +18,8 @@ struct Workspace {
   Blank* blanks;
   Pedestal* pedestals;
 
-  Index* zone_index;
-  std::array<float*, 2> rungs;  // even and odd
+  Zone* zones;
+  float* rungs;
   TreeScratch tree;
   std::uint64_t* cells;
   std::uint64_t* maxima;

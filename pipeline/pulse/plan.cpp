@@ -43,13 +43,13 @@ const Header& searchable(const Header& header) {
   return header;
 }
 
-struct Rungs {
+struct RungChoice {
   double widest;
   int top;
   int span;
 };
 
-Rungs choose_rungs(const Header& header, const PulseSettings& settings, double max_sweep) {
+RungChoice choose_rungs(const Header& header, const PulseSettings& settings, double max_sweep) {
   const auto channels = static_cast<double>(header.channels);
   const double widest = std::clamp(settings.max_width_s / header.spectrum_s, 1.0,
                                    std::max(1.0, static_cast<double>(header.spectra) / kFewestWidths));
@@ -70,7 +70,7 @@ Rungs choose_rungs(const Header& header, const PulseSettings& settings, double m
 
 Index PulsePlan::lookahead(const Header& header, const PulseSettings& settings) {
   const Dispersion dispersion(searchable(header), settings.dispersion_constant);
-  const Rungs rungs = choose_rungs(header, settings, dispersion.sweep_of(settings.dm_max));
+  const RungChoice rungs = choose_rungs(header, settings, dispersion.sweep_of(settings.dm_max));
   return std::max<Index>(rungs.span, std::llround(std::ceil(kFewestWidths * rungs.widest)));
 }
 

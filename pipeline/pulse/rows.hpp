@@ -119,31 +119,35 @@ struct RowNoise {
   float variance;
 };
 
+// What counts as noise in one tile of a row.
+struct TileClip {
+  std::int16_t centre;
+  std::int16_t low;
+  std::int16_t high;
+  std::int16_t ordinary;
+
+  // Noise is as often low as high, but pulses are only high, so one counts as an ordinary sample.
+  // All in 16 bits, which a processor takes twice as many of.
+  BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
+    const std::int16_t kept = value > high ? ordinary : (value < low ? low : value);
+    return static_cast<std::int16_t>(kept - centre);
+  }
+};
+
 // Judges one tile of a row against the noise of the tiles before it. Its sums are integers, so their order
 // does not matter.
 class TileGate {
  public:
   BEAMSIFT_KERNEL TileGate(RowNoise noise, float white_variance)
-      : noise_{noise.mean, fmaxf(noise.variance, white_variance)},
-        sigma_(sqrtf(noise_.variance)),
-        centre_(bounded(rintf(noise.mean))) {
-    // A tile of squares at this clip fits 31 bits.
-    const float clip = fminf(4 * sigma_ + 1, 2800);
-    low_ = bounded(static_cast<float>(centre_) - clip);
-    high_ = bounded(static_cast<float>(centre_) + clip);
-    ordinary_ = bounded(static_cast<float>(centre_) + clip / 4);
+      : noise_{noise.mean, fmaxf(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
+    // A tile of squares at this reach fits 31 bits.
+    const float reach = fminf(4 * sigma_ + 1, 2800);
+    const std::int16_t centre = bounded(rintf(noise.mean));
+    const auto beside = [centre](float distance) { return bounded(static_cast<float>(centre) + distance); };
+    clip_ = {centre, beside(-reach), beside(reach), beside(reach / 4)};
   }
 
-  // Noise is as often low as high, but pulses are only high, so one counts as an ordinary sample.
-  // All in 16 bits, which a processor takes twice as many of.
-  BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
-    const std::int16_t kept = value > high_ ? ordinary_ : (value < low_ ? low_ : value);
-    return static_cast<std::int16_t>(kept - centre_);
-  }
-
-  BEAMSIFT_KERNEL int low() const { return low_; }
-  BEAMSIFT_KERNEL int centre() const { return centre_; }
-  BEAMSIFT_KERNEL int high() const { return high_; }
+  BEAMSIFT_KERNEL TileClip clip() const { return clip_; }
 
   // Takes the sums of the distances, and of their squares.
   BEAMSIFT_KERNEL RowNoise learn(int sum, int squares, int tile, Index seen) {
@@ -151,8 +155,8 @@ class TileGate {
     constexpr float kVarianceMemory = 1024;
     const auto count = static_cast<float>(tile);
     const float offset = static_cast<float>(sum) / count;
-    noise_.mean += fminf(1, count / kMeanMemory) * (static_cast<float>(centre_) + offset - noise_.mean);
-    const float moved = noise_.mean - static_cast<float>(centre_);
+    noise_.mean += fminf(1, count / kMeanMemory) * (static_cast<float>(clip_.centre) + offset - noise_.mean);
+    const float moved = noise_.mean - static_cast<float>(clip_.centre);
     const float variance = static_cast<float>(squares) / count - moved * (2 * offset - moved);
     const float memory = fminf(kVarianceMemory, static_cast<float>(seen) + count + kMeanMemory / 4);
     return {noise_.mean, noise_.variance + count / memory * (variance - noise_.variance)};
@@ -177,10 +181,7 @@ class TileGate {
 
   RowNoise noise_;
   float sigma_;
-  std::int16_t centre_;
-  std::int16_t low_;
-  std::int16_t high_;
-  std::int16_t ordinary_;
+  TileClip clip_{};
 };
 
 // Sums the last stage, and keeps in each cell the key of its best sample above `seed_snr`.

@@ -62,8 +62,13 @@ void check_tree(int spectra, Random& random) {
   common.cell_count = ceil_div(Index{columns} << common.rung, kCellChannels);
   const std::vector<double> expected = reference_cells(rung, columns, common, drifts);
 
-  for_each_instruction_set([&] {
+  // Every zone, and then a few, with the cells that guard them.
+  constexpr int kZoneBits = 7;
+  std::vector<Zone> zones(ceil_div(common.cell_count * kCellChannels, 1 << kZoneBits), {.searched = true});
+  common.guard = kCellChannels * static_cast<int>(random.integer(0, 3));
+  const auto check = [&] {
     Bench bench;
+    common.zones = {bench.put(zones), static_cast<int>(zones.size()), kZoneBits};
     common.cells = bench.room<std::uint64_t>(common.cell_count);
     const Index floats = Index{common.shape.size} * columns * 2;
     const TreeScratch scratch{{bench.room<float>(floats), bench.room<float>(floats)}, floats};
@@ -71,10 +76,16 @@ void check_tree(int spectra, Random& random) {
     for (const TreeStage& stage : plan_stages(common, {bench.put(rung), spectra, columns}, drifts, scratch))
       bench.lane->sum_tree(stage);
     const std::vector<std::uint64_t> cells = bench.lane->read(common.cells, common.cell_count);
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      REQUIRE_THAT(cells[i] == 0 ? 0 : CellTrack::snr_of(cells[i]), near(expected[i], 1e-4));
+    for (Index zone = 0; zone < std::ssize(zones); ++zone) {
+      const Range wanted = Range{zone, zone + 1}.scaled(1 << kZoneBits).widened(common.guard);
+      const Range own = wanted.blocks(kCellChannels).within({0, common.cell_count});
+      for (Index i = own.begin; zones[zone].searched && i < own.end; ++i)
+        REQUIRE_THAT(cells[i] == 0 ? 0 : CellTrack::snr_of(cells[i]), near(expected[i], 1e-4));
     }
-  });
+  };
+  for_each_instruction_set(check);
+  for (Zone& zone : zones) zone.searched = random.chance(0.2);
+  check();
 }
 
 }  // namespace
@@ -85,25 +96,41 @@ TEST_CASE("the staged tree finds each cell's best track, at every depth", "[back
     check_tree(spectra, random);
 }
 
-TEST_CASE("rungs are cleaned and halved", "[backend][kernel]") {
-  for_each_instruction_set([] {
-    std::vector<float> samples(std::size_t{3} * 44);
-    std::vector<float> expected(samples.size() / 2);
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-      samples[i] = i % 7 == 0 ? NAN : static_cast<float>(i);
-      expected[i / 2] += i % 7 == 0 ? 0 : samples[i];
+TEST_CASE("zones are gathered, cleaned and halved", "[backend][kernel]") {
+  constexpr int kRows = 3;
+  constexpr int kZone = 1 << kLeastZoneBits;
+  const std::vector<Zone> zones{{3}, {-1}, {0}, {1}};
+  std::vector<float> samples(std::size_t{kRows} * 5 * kZone);
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    samples[i] = i % 7 == 0 ? NAN : static_cast<float>(i % 997);
+  std::vector<float> gathered;
+  for (int row = 0; row < kRows; ++row) {
+    for (const Zone& zone : zones) {
+      for (int i = 0; i < kZone; ++i) {
+        const float sample = zone.source < 0 ? NAN : samples[(row * 5 + zone.source) * kZone + i];
+        gathered.push_back(std::isnan(sample) ? 0 : sample);
+      }
     }
+  }
+
+  const int count = GENERATE(1, 2, 3, 8, 10);
+  for_each_instruction_set([&] {
     Bench bench;
-    const Plane plane{bench.put(samples), 3, 44};
-    const Plane half{bench.room<float>(std::ssize(expected)), 3, 22};
-    bench.lane->zero_missing(plane);
-    bench.lane->halve(plane, half);
-    CHECK(bench.lane->read(half.data, half.samples()) == expected);
+    const Rungs rungs{{bench.put(samples), kRows, 5 * kZone},
+                      {bench.put(zones), 4, kLeastZoneBits},
+                      count,
+                      bench.room<float>(2 * std::ssize(gathered))};
+    bench.lane->gather(rungs);
+    for (int rung = 0; rung < count; ++rung) {
+      std::vector<float> expected(gathered.size() >> rung);
+      for (std::size_t i = 0; i < gathered.size(); ++i) expected[i >> rung] += gathered[i];
+      CHECK(bench.lane->read(rungs[rung].data, rungs[rung].samples()) == expected);
+    }
   });
 }
 
 TEST_CASE("only cells that are the best within their own width are kept", "[backend][kernel]") {
-  std::vector<std::uint64_t> cells(40);
+  std::vector<std::uint64_t> cells(56);
   const auto narrow = [](float snr) { return CellTrack{0, 1, -3, 2}.key(snr); };
   cells[0] = narrow(7);
   cells[1] = cells[2] = narrow(9);
@@ -111,11 +138,19 @@ TEST_CASE("only cells that are the best within their own width are kept", "[back
   cells[20] = narrow(12);
   cells[25] = CellTrack{4, 2, 5, 0}.key(11);  // 32 channels wide
   cells[39] = narrow(6);
+  cells[50] = narrow(20);  // not searched
   Bench bench;
-  auto* maxima = bench.room<std::uint64_t>(40);
-  bench.lane->keep_maxima(bench.put(cells), maxima, 40);
-  cells[0] = cells[2] = cells[25] = 0;
-  CHECK(bench.lane->read(maxima, 40) == cells);
+  auto* maxima = bench.room<std::uint64_t>(56);
+  std::vector<Zone> zones(7, {.searched = true});
+  zones[6].searched = false;
+  const Zones placed{bench.put(zones), 7, 6};
+  bench.lane->keep_maxima(bench.put(cells), maxima, placed);
+  cells[0] = cells[2] = cells[25] = cells[50] = 0;
+  CHECK(bench.lane->read(maxima, 56) == cells);
+
+  std::string seeded;
+  for (const Zone& zone : bench.lane->read(placed.zones, 7)) seeded += zone.seeded ? 'x' : '-';
+  CHECK(seeded == "x-xxx--");
 }
 
 TEST_CASE("a rung's drifts reach the limit on both sides, and no further than a step") {
