@@ -50,14 +50,12 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                                         {options.live ? Intake::Kind::files : Intake::Kind::preloaded});
   SearchGraph graph(make_search(workload.plan, memory), memory, *machine.backend, machine.pool);
 
-  std::vector<Candidate> lines;
-  const RunHooks hooks{.write = [&](const std::vector<Candidate>& more) {
-    lines.insert(lines.end(), more.begin(), more.end());
-  }};
+  std::vector<std::vector<Candidate>> batches;
+  const RunHooks hooks{.write = [&](std::vector<Candidate> lines) { batches.push_back(std::move(lines)); }};
   graph.run(sources, hooks);  // draws the samples and loads the kernels
   std::vector<std::pair<double, Outcome>> runs;
   for (Index run = 0; run < options.runs; ++run) {
-    lines.clear();
+    batches.clear();
     const Stopwatch watch;
     Outcome outcome = graph.run(sources, hooks);
     runs.emplace_back(watch.seconds(), std::move(outcome));
@@ -72,6 +70,8 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                   {"runs", options.runs}};
   const double to_ms =
       1e3 / std::visit([&](const auto& plan) { return add_speed(result, plan, timing); }, workload.plan);
+  std::vector<Candidate> lines;
+  for (const std::vector<Candidate>& batch : batches) lines.insert(lines.end(), batch.begin(), batch.end());
   const Recovery recovery = workload.score(lines);
 
   rusage usage{};

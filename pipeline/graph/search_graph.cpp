@@ -217,9 +217,10 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
       if (run.first > 0) {
         for (Candidate& line : *lines) count_from_start(line, run.first, search_->header());
       }
-      run.hooks.write(*lines);
+      const Index count = std::ssize(*lines);
+      run.hooks.write(std::move(*lines));
       run.hooks.activity->step();
-      run.hooks.activity->lines -= std::ssize(*lines);
+      run.hooks.activity->lines -= count;
     }
   });
   stages.join();

@@ -37,7 +37,7 @@ struct BlockReport {
 
 struct RunHooks {
   // Gets the lines as they are finished, in order, on the writing stage's thread.
-  std::function<void(const std::vector<Candidate>&)> write;
+  std::function<void(std::vector<Candidate>)> write;
   // Optional; called on the sifting stage's thread.
   std::function<void(const BlockReport&)> progress;
   // Ends the reading of files. What has been read is still searched and written.

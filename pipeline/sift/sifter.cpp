@@ -39,6 +39,12 @@ void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span
     signals.push_back({describe(window, first_spectrum, event), event.hit, first_spectrum, tile.core.begin,
                        !inner.contains(std::llround(event.hit.track.middle))});
   }
+  std::unordered_map<std::string_view, Signal*> named(signals.size());
+  for (Signal& signal : signals) {
+    signal.line.track = signal.line.name;
+    if (const auto [first, fresh] = named.emplace(signal.line.name, &signal); !fresh)
+      signal.has_namesake = first->second->has_namesake = true;
+  }
   const std::lock_guard lock(mutex_);
   windows_[window].push_back(std::move(signals));
 }
@@ -138,11 +144,12 @@ std::vector<Candidate> Sifter::finish_before(Index end) {
     std::erase_if(threads_, [&](const auto& entry) { return entry.second.window < window - 2; });
     const std::vector<Signal*> signals = merge_seams(node.mapped());
     candidates.reserve(candidates.size() + signals.size());
-    std::unordered_map<std::string, int> names(signals.size());
+    std::unordered_map<std::string, int> names;
     for (Signal* signal : signals) {
       Candidate& line = signal->line;
-      if (const int repeats = names[line.name]++; repeats > 0) line.name += fmt::format("n{}", repeats);
-      line.track = one_window || signal->hit.impulse ? line.name : continue_thread(window, *signal);
+      if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.name]++ : 0; repeats > 0)
+        line.track = line.name += fmt::format("n{}", repeats);
+      if (!one_window && !signal->hit.impulse) line.track = continue_thread(window, *signal);
       candidates.push_back(std::move(line));
     }
   }

@@ -29,6 +29,7 @@ class Sifter {
     Index first_spectrum;
     Index first_channel;  // of its tile
     bool at_seam;
+    bool has_namesake = false;  // in its tile
   };
   // A signal that a later window may continue.
   struct Thread {
