@@ -51,7 +51,7 @@ void Attempt::write(io::OutputFolder::Entry& log, const std::vector<Candidate>& 
       ++record;
     }
   }
-  log.add_candidates(records);
+  products_->add(log.add_candidates(records));
   if (job_.show) std::ranges::for_each(records, job_.show);
   // These lines count as waiting until this returns.
   if (injector_) injector_->settle_due([&] { return job_.activity->lines > std::ssize(candidates); });
@@ -63,10 +63,15 @@ RunHooks Attempt::hooks() {
       injector_->advance(block.data_s);
       injector_->settle_due([&] { return job_.activity->lines > 0; });
     }
+    products_->advance(block.data_s, job_.activity->lines == 0);
     if (job_.progress) job_.progress(block);
   };
   return {[this, &log = entry()](const std::vector<Candidate>& candidates) { write(log, candidates); },
           progress, job_.stop, job_.activity};
+}
+
+Products::Entry& Attempt::start_products(Products& products, const Plan& plan) {
+  return products_.emplace(products, io::observation_record(*observation_, {.plan = &plan}));
 }
 
 Injector* Attempt::start_injecting(const Plan& plan) {
@@ -140,6 +145,7 @@ io::Status Attempt::finish(io::Status status) {
   record["injection"] = injector_ ? end_injecting(*injector_) : io::Json();
   ending_.plan = nullptr;
   ending_.outcome = nullptr;
+  if (products_) products_->finish();
   if (job_.ended) job_.ended(status);
   entry().end(record);
   return status;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/job.hpp"
-#include "io/logs/output_folder.hpp"
+#include "app/products.hpp"
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/injection/injector.hpp"
 
@@ -28,6 +28,8 @@ class Attempt {
   RunHooks hooks();
   // Null unless the job injects. Its signals must be added to all that the search reads.
   Injector* start_injecting(const Plan& plan);
+  // Must come before the search runs.
+  Products::Entry& start_products(Products& products, const Plan& plan);
   // Each logs the ending.
   io::Status conclude(const Plan& plan, const Outcome& outcome);
   io::Status fail();
@@ -47,6 +49,7 @@ class Attempt {
   io::OutputFolder& output_;
   std::optional<io::Observation> observation_;
   std::optional<io::OutputFolder::Entry> entry_;
+  std::optional<Products::Entry> products_;
   std::optional<Injector> injector_;
   std::vector<std::string> errors_;
   io::Ending ending_;

@@ -1,19 +1,18 @@
+#include "app/cadence.hpp"
+
 #include <spdlog/spdlog.h>
 
 #include "app/cadence_report.hpp"
-#include "app/commands.hpp"
 #include "app/inputs.hpp"
 #include "app/machine.hpp"
 #include "io/logs/logged_scans.hpp"
 #include "io/logs/observation.hpp"
-#include "pipeline/cadence/follow.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 namespace {
 
-// The logs do not say whether several files were beams or consecutive parts. The id does, since it comes
-// out the same only for the same grouping of the same, unchanged files.
+// The id comes out the same only for the same grouping of the same, unchanged files.
 std::optional<ScanSamples> open_as_searched(const Scan& scan, std::vector<Inputs>& kept) {
   const Paths paths(scan.inputs.begin(), scan.inputs.end());
   for (const Grouping grouping : {Grouping::beams, Grouping::consecutive}) {
@@ -60,7 +59,8 @@ bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& s
   return samples.fault.empty() && lost <= 0;
 }
 
-bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const CadenceOptions& options) {
+bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const CadenceOptions& options,
+                   const std::function<void(JudgedCadence)>& visit) {
   std::vector<Inputs> inputs;
   std::vector<ScanSamples> samples;
   for (const Scan& scan : scans) samples.push_back(reopen_scan(scan, inputs));
@@ -69,13 +69,14 @@ bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const C
   bool sound = true;
   for (std::size_t i = 0; i < scans.size(); ++i)
     sound &= log_faults(fmt::format("cadence {}: scan {}", number, i + 1), scans[i], samples[i]);
-  report_cadence(number, scans, std::move(signals), options);
+  visit({number, scans, samples, std::move(signals)});
   return sound;
 }
 
 }  // namespace
 
-int cadence(const config::Config& config, const CadenceOptions& options) {
+int for_each_cadence(const config::Config& config, const CadenceOptions& options,
+                     const std::function<void(JudgedCadence)>& visit) {
   std::vector<Scan> scans = io::read_scans(options.directory);
   select_scans(scans, options.roles);
   const auto unopened = [](const Scan& scan) { return !scan.opened(); };
@@ -95,8 +96,14 @@ int cadence(const config::Config& config, const CadenceOptions& options) {
   }
   Machine machine(config);
   for (Index number = 1; const Cadence& each : cadences)
-    sound &= judge_cadence(number++, each, machine, options);
+    sound &= judge_cadence(number++, each, machine, options, visit);
   return sound ? kDone : kFailed;
+}
+
+int cadence(const config::Config& config, const CadenceOptions& options) {
+  return for_each_cadence(config, options, [&](JudgedCadence judged) {
+    report_cadence(judged.number, judged.scans, std::move(judged.signals), options);
+  });
 }
 
 }  // namespace beamsift::app

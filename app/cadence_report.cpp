@@ -102,6 +102,10 @@ std::string event_row(const Cadence& scans, const FollowedSignal& signal, Judgem
 
 }  // namespace
 
+std::string describe(Judgement judgement) {
+  return fmt::format("{}: {}", verdict_of(judgement), kJudgementReasons.at(static_cast<int>(judgement)));
+}
+
 void report_cadence(Index number, const Cadence& scans, std::vector<FollowedSignal> signals,
                     const CadenceOptions& options) {
   std::ranges::stable_sort(signals, std::greater{},

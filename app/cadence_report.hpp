@@ -10,4 +10,7 @@ namespace beamsift::app {
 void report_cadence(Index number, const Cadence& scans, std::vector<FollowedSignal> signals,
                     const CadenceOptions& options);
 
+// Its verdict and the reason.
+std::string describe(Judgement judgement);
+
 }  // namespace beamsift::app

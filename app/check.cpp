@@ -61,6 +61,8 @@ int check(const config::Config& config) {
       printable(config.output.string()), budget.host_bytes / kMebibyte, budget.device_bytes / kMebibyte,
       budget.stream_bytes / kMebibyte));
   if (config.injection) print(fmt::format("injection: {}\n", config.injection->text()));
+  for (const TriggerSettings& trigger : config.products.triggers)
+    print(fmt::format("trigger: {}", io::to_line(trigger.command)));
   if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
   for (const InputSettings& input : config.inputs) std::visit(InputChecker{config, limits}, input);
   return kDone;

@@ -45,6 +45,27 @@ struct CadenceOptions {
 };
 int cadence(const config::Config& config, const CadenceOptions& options);
 
+struct CandidatesOptions {
+  std::filesystem::path directory;
+  LineFilter filter;
+  std::string format = "table";
+  bool follow = false;
+  std::filesystem::path into;  // empty: stdout
+};
+int candidates(const CandidatesOptions& options);
+
+struct PlotOptions {
+  std::filesystem::path directory;
+  std::vector<std::string> ids;  // of lines or observations; empty: the strongest that pass the filter
+  LineFilter filter;
+  Index top = 100;
+  bool cadences = false;
+};
+int plot(const config::Config& config, const PlotOptions& options);
+int plot_cadences(const config::Config& config, const PlotOptions& options, CadenceOptions chosen);
+
+int view(const std::filesystem::path& directory, const Address& address);
+
 struct SendOptions {
   bool spead = false;
   Address address;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "app/page_routes.hpp"
 #include "app/routes.hpp"
 #include "app/spead_plan.hpp"
 #include "pipeline/data/errors.hpp"
@@ -19,14 +20,17 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
       config_(config),
       output_(output),
       job_(std::move(job)),
-      searcher_(output, machine, config.buffer),
+      searcher_(output, machine, config),
       journal_(config.output) {
   job_.stop = stop_.get_token();
   reload(config);
   for (const InputSettings& input : config.inputs)
     std::visit([this](const auto& settings) { open(settings); }, input);
   if (!config.http) return;
-  http_.emplace(events, *config.http, monitoring_routes(monitor_, *machine.backend, stop_.get_token()));
+  io::HttpServer::Routes routes =
+      monitoring_routes(monitor_, products(), *machine.backend, stop_.get_token());
+  routes.merge(page_routes(config.output));
+  http_.emplace(events, *config.http, std::move(routes));
   greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
 }
 

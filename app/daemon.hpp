@@ -32,6 +32,8 @@ class Daemon {
   // that start from now on. Throws UsageError, and takes nothing, if an input could not be searched so.
   void reload(const config::Config& config);
 
+  const Products& products() const { return searcher_.products(); }
+
  private:
   struct Spead {
     explicit Spead(const SpeadSettings& settings);

@@ -84,6 +84,20 @@ void add_search_settings(CLI::App& command, Flags& flags) {
       .add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
                         [](Config& config, const std::string& folder) { config.output = folder; })
       ->type_name("DIR");
+  flags
+      .add<std::vector<std::string>>(command, "--export",
+                                     "Also write turboSETI's or Heimdall's files, in DIR/exports",
+                                     [](Config& config, const std::vector<std::string>& formats) {
+                                       config.products.dat = std::ranges::count(formats, "dat") > 0;
+                                       config.products.cand = std::ranges::count(formats, "cand") > 0;
+                                     })
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember({"dat", "cand"}));
+  flags
+      .add<Index>(command, "--cutouts-mib", "Disk space for candidates' cut-outs; 0 for none (default 1024)",
+                  [](Config& config, const Index& size) { config.products.cutout_bytes = size * kMebibyte; })
+      ->check(within(config::kDiskBounds));
 }
 
 }  // namespace beamsift::app

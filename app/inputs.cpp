@@ -32,7 +32,7 @@ Inputs::Inputs(Paths paths, const SampleSettings& settings, Grouping grouping)
 }
 
 void Inputs::sort_beams() {
-  std::multimap<std::optional<Index>, std::pair<std::filesystem::path, std::unique_ptr<Source>>> by_number;
+  std::multimap<std::optional<Index>, std::pair<std::filesystem::path, std::shared_ptr<Source>>> by_number;
   for (std::size_t i = 0; i < paths_.size(); ++i) {
     const std::optional<Index> number = sources_[i] ? sources_[i]->header().beam_number : std::nullopt;
     by_number.emplace(number, std::pair(std::move(paths_[i]), std::move(sources_[i])));
@@ -45,8 +45,8 @@ void Inputs::sort_beams() {
 
 // Leaves one source, which is null if any file does not fit.
 void Inputs::join() {
-  std::vector<std::unique_ptr<Source>> parts =
-      std::exchange(sources_, std::vector<std::unique_ptr<Source>>(1));
+  std::vector<std::shared_ptr<Source>> parts =
+      std::exchange(sources_, std::vector<std::shared_ptr<Source>>(1));
   std::multimap<double, std::size_t> by_start;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (parts[i]) by_start.emplace(parts[i]->header().start_mjd, i);

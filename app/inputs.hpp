@@ -24,6 +24,7 @@ class Inputs {
   // The first file, and how many more.
   std::string name() const;
   std::vector<Source*> sources() const;
+  const std::vector<std::shared_ptr<Source>>& shared_sources() const { return sources_; }
   std::vector<std::optional<Header>> headers() const;
   // One for each file that could not be opened or joined, with its name and the cause.
   const std::vector<std::string>& errors() const { return errors_; }
@@ -38,7 +39,7 @@ class Inputs {
 
   Paths paths_;
   Grouping grouping_;
-  std::vector<std::unique_ptr<Source>> sources_;
+  std::vector<std::shared_ptr<Source>> sources_;
   std::vector<std::string> errors_;
 };
 

@@ -47,6 +47,21 @@ int run(int count, char** arguments) {
   add_cadence_options(cadence_command, cadence_options);
   flags.add_machine(cadence_command);
 
+  CandidatesOptions candidates_options;
+  CLI::App& candidates_command =
+      *program.add_subcommand("candidates", "List, follow or export the logged lines");
+  add_candidates_options(candidates_command, candidates_options);
+
+  PlotOptions plot_options;
+  CLI::App& plot_command = *program.add_subcommand("plot", "Draw candidates and overviews, in DIR/plots");
+  add_plot_options(plot_command, plot_options, cadence_options);
+  flags.add_machine(plot_command);
+
+  std::filesystem::path viewed;
+  Address page_address{"127.0.0.1", 7180};
+  CLI::App& view_command = *program.add_subcommand("view", "Serve the page for an output folder");
+  add_view_options(view_command, viewed, page_address);
+
   SendOptions send_options;
   CLI::App& send_command = *program.add_subcommand("send", "Replay files to a daemon");
   add_files(send_command, "SIGPROC, HDF5, PSRFITS or DADA; each is one observation");
@@ -79,6 +94,11 @@ int run(int count, char** arguments) {
   if (search_command) return search(config, files(), grouping);
   if (serve_command) return only_check ? check(config) : serve(config, [&] { return flags.load(); });
   if (cadence_command) return cadence(config, cadence_options);
+  if (candidates_command) return candidates(candidates_options);
+  if (plot_command)
+    return plot_options.cadences ? plot_cadences(config, plot_options, cadence_options)
+                                 : plot(config, plot_options);
+  if (view_command) return view(viewed, page_address);
   if (send_command) return send(config, files(), grouping, send_options);
   if (info_command) return info(config, files(), as_json);
   if (bench_command) return bench(config, bench_options);

@@ -3,11 +3,29 @@
 #include <array>
 
 namespace beamsift::app {
+namespace {
 
-void add_cadence_options(CLI::App& command, CadenceOptions& options) {
-  command.add_option("DIR", options.directory, "An output folder of search or serve")
-      ->type_name("")
-      ->required();
+void add_folder(CLI::App& command, std::filesystem::path& directory) {
+  command.add_option("DIR", directory, "An output folder of search or serve")->type_name("")->required();
+}
+
+CLI::App& add_filters(CLI::App& command, LineFilter& filter) {
+  CLI::App& group = *command.add_option_group("Filters");
+  for (const LineFilter::Key& key : LineFilter::kKeys) {
+    const auto read = [&filter, key](const std::string& text) {
+      try {
+        filter.set(key.name, text);
+      } catch (const UsageError& error) {
+        throw UsageError(fmt::format("--{}: {}", key.name, error.what()));
+      }
+    };
+    group.add_option_function<std::string>(fmt::format("--{}", key.name), read, key.help)
+        ->type_name(std::string(key.form));
+  }
+  return group;
+}
+
+void add_cadence_rules(CLI::App& command, CadenceOptions& options) {
   const auto read_pattern = [&options](const std::string& text) {
     const auto is_letter = [](char letter) { return letter >= 'A' && letter <= 'Z'; };
     const Index on = std::ranges::count(text, 'A');
@@ -32,7 +50,59 @@ void add_cadence_options(CLI::App& command, CadenceOptions& options) {
       ->check(within({1, 1e6}));
   command.add_flag("--all", options.rules.keep_rejected,
                    "Also list the rejected signals, with their reasons");
+}
+
+}  // namespace
+
+void add_cadence_options(CLI::App& command, CadenceOptions& options) {
+  add_folder(command, options.directory);
+  add_cadence_rules(command, options);
   command.add_flag("--json", options.as_json, "One line of JSON per event");
+}
+
+void add_candidates_options(CLI::App& command, CandidatesOptions& options) {
+  add_folder(command, options.directory);
+  command
+      .add_option("--format", options.format,
+                  "dat is turboSETI's, cand Heimdall's, and fetch your_candmaker's")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch"}));
+  command.add_flag("--follow", options.follow, "Go on with new lines, also after the log is rotated");
+  command
+      .add_option("--into", options.into, "Write a .dat or .cand file for each observation and beam there")
+      ->type_name("FOLDER");
+  add_filters(command, options.filter);
+}
+
+void add_plot_options(CLI::App& command, PlotOptions& options, CadenceOptions& cadence) {
+  add_folder(command, options.directory);
+  command.add_option("ID", options.ids,
+                     "Lines, or observations for their overviews (default: the strongest candidates, and the "
+                     "latest observations)");
+  command.add_option("--top", options.top, "How many of those")
+      ->capture_default_str()
+      ->check(within({1, 1e6}));
+  CLI::Option* stack =
+      command.add_flag("--cadence", options.cadences, "Stack the scans of each event of the cadences");
+  for (CLI::Option* option : add_filters(command, options.filter).get_options()) {
+    if (option->get_name() != "--help") option->excludes(stack);
+  }
+  CLI::App& rules = *command.add_option_group("With --cadence");
+  add_cadence_rules(rules, cadence);
+  for (CLI::Option* option : rules.get_options()) {
+    if (option->get_name() != "--help") option->needs(stack);
+  }
+}
+
+void add_view_options(CLI::App& command, std::filesystem::path& directory, Address& address) {
+  add_folder(command, directory);
+  const auto read = [&address](const std::string& text) {
+    const std::optional<Address> parsed = Address::parse(text);
+    if (!parsed) throw UsageError(fmt::format("--http '{}' is not HOST:PORT", text));
+    address = *parsed;
+  };
+  command.add_option_function<std::string>("--http", read, "Where to listen (default 127.0.0.1:7180)")
+      ->type_name("HOST:PORT");
 }
 
 void add_send_options(CLI::App& command, SendOptions& options) {

@@ -61,6 +61,26 @@ std::string metric_family(const std::string& name, const char* help, const std::
                      name.ends_with("_total") ? "counter" : "gauge", samples);
 }
 
+std::string product_metrics(const io::Json& status) {
+  const auto by_outcome = [](const char* name, const std::string& labels, const io::Json& counts) {
+    std::string samples;
+    for (const auto& entry : counts.items())
+      samples += fmt::format("{}{{{}outcome=\"{}\"}} {}\n", name, labels, entry.key(), entry.value().dump());
+    return samples;
+  };
+  constexpr const char* kCutouts = "beamsift_cutouts_total";
+  constexpr const char* kTriggers = "beamsift_triggers_total";
+  std::string runs;
+  for (Index number = 0; const io::Json& trigger : status.at("triggers")) {
+    runs += by_outcome(
+        kTriggers, fmt::format("trigger=\"{}\",program={},", number++, quoted_label(trigger.at("program"))),
+        trigger.at("runs"));
+  }
+  return metric_family(kCutouts, "Candidates whose cut-outs have been dealt with.",
+                       by_outcome(kCutouts, "", status.at("cutouts"))) +
+         metric_family(kTriggers, "Lines that passed a trigger's filter and have been dealt with.", runs);
+}
+
 std::string metrics_text(const io::Json& status) {
   const auto single = [](const std::string& name, const char* help, const std::string& labels, double value) {
     return metric_family(name, help, fmt::format("{}{} {}\n", name, labels, value));
@@ -88,7 +108,7 @@ std::string metrics_text(const io::Json& status) {
     }
     text += metric_family(name, metric.help, samples);
   }
-  return text;
+  return text + product_metrics(status);
 }
 
 Index resident_bytes() {
@@ -105,35 +125,37 @@ Index open_files() {
 
 }  // namespace
 
-io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Backend& backend,
-                                         std::stop_token stop) {
+io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Products& products,
+                                         const Backend& backend, std::stop_token stop) {
   const auto state = [&monitor, stop = std::move(stop)]() -> std::string {
     if (seconds_between(monitor.last_well(), time_now()) > kStuckS) return "stuck";
     return stop.stop_requested() ? "stopping" : "running";
   };
-  const auto status = [&monitor, &backend, state, since = Stopwatch()] {
-    return io::Json{{"version", BEAMSIFT_VERSION}, {"backend", backend.name()},
+  const auto status = [&monitor, &products, &backend, state, since = Stopwatch()] {
+    io::Json record{{"version", BEAMSIFT_VERSION}, {"backend", backend.name()},
                     {"device", backend.device()},  {"state", state()},
                     {"uptime_s", since.seconds()}, {"resident_bytes", resident_bytes()},
                     {"open_files", open_files()},  {"inputs", monitor.inputs_status()}};
+    record.update(products.status());
+    return record;
   };
-  const auto health = [state] {
+  const auto health = [state](const io::HttpQuery&) {
     const std::string now = state();
     return now == "running" ? io::HttpReply{.body = "ok\n"}
                             : io::HttpReply{.status = 503, .body = now + '\n'};
   };
-  return {{"/healthz", health},
-          {"/api/status",
-           [status] {
-             return io::HttpReply{200, "application/json", io::to_line(status())};
-           }},
-          {"/api/completeness",
-           [&monitor] {
-             return io::HttpReply{200, "application/json", io::to_line(monitor.completeness())};
-           }},
-          {"/metrics", [status] {
-             return io::HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status())};
-           }}};
+  const auto as_json = [](auto make) {
+    return [make](const io::HttpQuery&) {
+      return io::HttpReply{200, "application/json", io::to_line(make())};
+    };
+  };
+  const auto metrics = [status](const io::HttpQuery&) {
+    return io::HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status())};
+  };
+  return {{"/healthz", {health}},
+          {"/api/status", {as_json(status)}},
+          {"/api/completeness", {as_json([&monitor] { return monitor.completeness(); })}},
+          {"/metrics", {metrics}}};
 }
 
 }  // namespace beamsift::app

@@ -31,6 +31,13 @@ std::string moment_text() {
   return std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
 }
 
+// How far a line's cut-out can start behind what has been sifted. A pulse may wait for another's whole sweep.
+Index lookback(const Plan& plan) {
+  if (const auto* drift = std::get_if<DriftPlan>(&plan)) return drift->tree.spectra;
+  const auto& pulse = std::get<PulsePlan>(plan);
+  return std::llround(2 * pulse.max_fit_sweep + kMarginWidths * pulse.max_width / 2) + Index{4} * pulse.span;
+}
+
 void take_ending(Attempt& attempt, const io::Feed::Ending& ending) {
   for (const std::string& error : ending.errors) attempt.add_error(attempt.name() + ": " + error);
   if (ending.interrupted) attempt.interrupt();
@@ -82,6 +89,7 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
   if (before && (before == io::Status::complete || !job.retry)) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
     if (job.retry && job.show) output_.for_each_candidate(observation.id, job.show);
+    if (job.retry) products_.export_again(observation.id);
     return *before;
   }
 
@@ -96,6 +104,7 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
     const std::unique_ptr<Prepared> prepared =
         prepare(job, inputs.name(),
                 make_plan(inputs.joint_header(), attempt.observation().field(), job.settings), {});
+    attempt.start_products(products_, prepared->plan).cut_from(inputs.shared_sources());
     const std::vector<Source*> sources = inputs.sources();
     std::optional<TappedSources> tapped;
     if (Injector* injector = attempt.start_injecting(prepared->plan)) tapped.emplace(sources, *injector);
@@ -146,9 +155,15 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
   }
 
   const Prepared& prepared = own ? *own : *standby->prepared;
+  Stream* stream = &feed;
   std::optional<TappedStream> tapped;
-  if (Injector* injector = attempt.start_injecting(prepared.plan)) tapped.emplace(feed, *injector);
-  Outcome outcome = prepared.graph->run(tapped ? static_cast<Stream&>(*tapped) : feed, hooks);
+  if (Injector* injector = attempt.start_injecting(prepared.plan))
+    stream = &tapped.emplace(*stream, *injector);
+  std::optional<RecordedStream> recorded;
+  if (Recording* recording =
+          attempt.start_products(products_, prepared.plan).record(feed.headers(), lookback(prepared.plan)))
+    stream = &recorded.emplace(*stream, *recording);
+  Outcome outcome = prepared.graph->run(*stream, hooks);
   Plan searched = prepared.plan;
   std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
   const io::Feed::Ending ending = feed.ending();

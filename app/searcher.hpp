@@ -30,8 +30,12 @@ class Searcher {
     io::Json settings;  // that it was prepared for
     std::unique_ptr<Prepared> prepared;
   };
-  Searcher(io::OutputFolder& output, Machine& machine, const BufferSettings& buffer)
-      : output_(output), machine_(machine), buffer_(buffer), ledger_(*machine.backend, buffer) {}
+  Searcher(io::OutputFolder& output, Machine& machine, const config::Config& config)
+      : output_(output),
+        machine_(machine),
+        buffer_(config.buffer),
+        ledger_(*machine.backend, config.buffer),
+        products_(output, config.products, machine.pool.threads()) {}
 
   io::Status search(const Job& job, const Inputs& inputs);
   io::Status search(const Job& job, io::Feed& feed, Standby* standby = nullptr);
@@ -41,6 +45,7 @@ class Searcher {
   void refuse(const Job& job, const std::string& input, const std::string& error);
 
   BackendLimits limits() { return ledger_.limits(); }
+  const Products& products() const { return products_; }
 
  private:
   using Term = MemoryLedger::Term;
@@ -54,6 +59,7 @@ class Searcher {
   Machine& machine_;
   BufferSettings buffer_;
   MemoryLedger ledger_;
+  Products products_;
 };
 
 }  // namespace beamsift::app

@@ -41,7 +41,9 @@ void allow_many_files() {
 
 void require_inputs(const config::Config& config) {
   if (config.inputs.empty())
-    throw UsageError("the configuration has no inputs; add 'inputs: [{watch: FOLDER}]'");
+    throw UsageError(
+        "the configuration has no inputs; add 'inputs: [{watch: FOLDER}]', or show a finished folder with "
+        "'beamsift view DIR'");
 }
 
 int serve(const config::Config& config, const std::function<config::Config()>& reload) {

@@ -60,13 +60,6 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(
-      result, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return result;
-}
-
 void start_logging() {
   // So that a write that cannot be made is an error, with a message.
   std::signal(SIGPIPE, SIG_IGN);

@@ -3,10 +3,9 @@
 #include <string>
 #include <string_view>
 
-namespace beamsift::app {
+#include "pipeline/data/text.hpp"
 
-// Control characters become '?', so that a header or a file name cannot break a line or steer a terminal.
-std::string printable(std::string_view text);
+namespace beamsift::app {
 
 // Sends the log to stderr, one line a message.
 void start_logging();

@@ -3,6 +3,7 @@
 #include "config/beams.hpp"
 #include "config/injection.hpp"
 #include "config/inputs.hpp"
+#include "config/products.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -121,10 +122,8 @@ Config load(const std::filesystem::path& path) {
          config.backend = value.choice<BackendChoice>({"auto", "gpu", "cpu"});
        }},
       {"threads", [&](const Node& value) { config.threads = optional_integer(value, kThreadBounds); }},
-      {"output",
-       [&](const Node& value) {
-         value.keys({{"directory", [&](const Node& name) { config.output = name.text(); }}});
-       }},
+      {"output", [&](const Node& value) { read_output(value, config); }},
+      {"triggers", [&](const Node& value) { config.products.triggers = read_triggers(value); }},
       {"search", [&](const Node& value) { read_search(value, config.search); }},
       {"samples", [&](const Node& value) { read_samples(value, config.search.samples); }},
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},

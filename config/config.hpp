@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/data/input_settings.hpp"
+#include "pipeline/data/product_settings.hpp"
 #include "pipeline/data/settings.hpp"
 
 namespace beamsift::config {
@@ -15,6 +16,7 @@ struct Config {
   BackendChoice backend = BackendChoice::automatic;
   Index threads = 0;  // 0: one per core
   std::filesystem::path output = "beamsift-out";
+  ProductSettings products;
   SearchSettings search;
   BufferSettings buffer;
   std::vector<InputSettings> inputs;
@@ -37,6 +39,7 @@ constexpr Bounds kWindowBounds{1e-6, 1e9};
 constexpr Bounds kBeamBounds{0, kMaxBeams - 1};
 constexpr Bounds kCoarseBounds{32, 1 << 30};
 constexpr Bounds kThreadBounds{1, 1024};
+constexpr Bounds kDiskBounds{0, 1 << 30};
 constexpr Bounds kMaskBounds{0, 1e12};
 
 // Throws UsageError with the file, the line and, for an unknown key, the nearest valid one.

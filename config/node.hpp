@@ -34,6 +34,7 @@ class Node {
   bool boolean() const;
   bool is(const char* word) const { return value_.IsScalar() && value_.Scalar() == word; }
   bool is_auto() const { return is("auto"); }
+  bool is_scalar() const { return value_.IsScalar(); }
   bool is_empty() const { return value_.IsNull(); }
 
   // The value's place in `names`, which are in the enumeration's order.

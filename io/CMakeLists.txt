@@ -18,7 +18,11 @@ add_library(beamsift_io STATIC
   formats/sigproc_writer.cpp
   logs/beam_journal.cpp
   logs/injection_records.cpp
+  logs/line_parser.cpp
   logs/log_files.cpp
+  logs/log_pages.cpp
+  logs/log_tail.cpp
+  logs/logged_observation.cpp
   logs/logged_scans.cpp
   logs/observation.cpp
   logs/output_folder.cpp
@@ -39,4 +43,22 @@ add_library(beamsift_io STATIC
   spead/sequencer.cpp
   spead/timeline.cpp
   watched_folder.cpp)
-target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage)
+target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage
+  PRIVATE simdjson::simdjson)
+
+# What is made from the lines.
+add_library(beamsift_products STATIC
+  plots/tone_plot.cpp
+  plots/figure.cpp
+  plots/line_plot.cpp
+  plots/overview.cpp
+  plots/panels.cpp
+  plots/pulse_plot.cpp
+  products/cutout_store.cpp
+  products/cutout_writer.cpp
+  products/exports.cpp
+  products/line_samples.cpp
+  products/tables.cpp
+  products/trigger.cpp
+  products/voevent.cpp)
+target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo)

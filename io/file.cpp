@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -24,10 +23,19 @@ void File::require(bool succeeded) const {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), path_.string());
 }
 
-Index File::size() const {
-  struct stat status {};
-  require(fstat(descriptor_, &status) == 0);
-  return status.st_size;
+struct stat File::status() const {
+  struct stat found {};
+  require(fstat(descriptor_, &found) == 0);
+  return found;
+}
+
+Index File::size() const { return status().st_size; }
+
+std::uint64_t File::inode() const { return status().st_ino; }
+
+std::chrono::nanoseconds File::changed() const {
+  const timespec time = status().st_mtim;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 bool File::read_at(Index offset, std::span<std::byte> bytes) const {
@@ -81,6 +89,13 @@ bool File::try_lock() {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
   require(errno == EWOULDBLOCK);
   return false;
+}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  std::filesystem::create_directories(path.parent_path());
+  const std::filesystem::path partial = path.string() + ".part";
+  File(partial, O_WRONLY | O_CREAT | O_TRUNC).write(bytes);
+  std::filesystem::rename(partial, path);
 }
 
 }  // namespace beamsift::io

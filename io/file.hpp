@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -18,6 +21,9 @@ class File {
   ~File();
 
   Index size() const;
+  std::uint64_t inode() const;
+  // When it was last written.
+  std::chrono::nanoseconds changed() const;
   // False if the bytes could not all be read.
   [[nodiscard]] bool read_at(Index offset, std::span<std::byte> bytes) const;
   void write(std::string_view bytes);
@@ -32,10 +38,14 @@ class File {
   [[nodiscard]] bool try_lock();
 
  private:
+  struct stat status() const;
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
   int descriptor_;
 };
+
+// Replaces the file, and makes its folder if that is missing. No reader sees a part of it.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace beamsift::io

@@ -14,11 +14,15 @@ add_library(beamsift_pipeline STATIC
   calibration/band_layout.cpp
   calibration/coarse_channels.cpp
   calibration/noise.cpp
+  cutout/excerpt.cpp
+  cutout/recording.cpp
   data/address.cpp
   data/beam_gathering.cpp
   data/header.cpp
   data/injection_settings.cpp
   data/joined_source.cpp
+  data/line_filter.cpp
+  data/text.cpp
   drift/burst.cpp
   drift/calibrator.cpp
   drift/coincidence.cpp
@@ -68,4 +72,4 @@ add_library(beamsift_pipeline STATIC
   simulation/pulse_scene.cpp
   simulation/recovery.cpp
   simulation/scene.cpp)
-target_link_libraries(beamsift_pipeline PUBLIC spdlog::spdlog Threads::Threads)
+target_link_libraries(beamsift_pipeline PUBLIC spdlog::spdlog Threads::Threads PRIVATE Boost::headers)

@@ -4,11 +4,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "io/file.hpp"
 
 namespace beamsift::io {
 
@@ -26,7 +27,26 @@ LinesRead read_lines(const std::filesystem::path& path, const std::function<void
 // A log's rotated files, oldest first, and then the log itself. Compressed ones end in letters.
 std::vector<std::filesystem::path> generations(const std::filesystem::path& directory, std::string_view log);
 
+// Visits the lines of all of them.
+void read_log(const std::filesystem::path& directory, std::string_view log,
+              const std::function<void(const std::string&)>& visit);
+
+struct LogFile {
+  // Null if it has been renamed since.
+  std::unique_ptr<File> open() const;
+
+  std::filesystem::path path;
+  std::uint64_t inode;
+  std::chrono::nanoseconds changed;
+};
+
+// Those of them that are not empty, as they were at one moment between rotations.
+std::vector<LogFile> written_generations(const std::filesystem::path& directory, std::string_view log);
+
+// Throws UsageError unless it has either log.
+void require_output_folder(const std::filesystem::path& directory);
+
 // The id of the observation that a line of either log belongs to.
-std::string observation_of(const std::string& line);
+std::string observation_of(std::string_view line);
 
 }  // namespace beamsift::io

@@ -5,84 +5,10 @@
 #include <set>
 
 #include "io/logs/log_files.hpp"
-#include "io/logs/records.hpp"
-#include "pipeline/data/errors.hpp"
+#include "io/logs/logged_observation.hpp"
 
 namespace beamsift::io {
 namespace {
-
-template <class T>
-std::optional<T> nullable(const Json& record, const char* key) {
-  const auto found = record.find(key);
-  return found == record.end() || found->is_null() ? std::nullopt : std::optional(found->get<T>());
-}
-
-void read_log(const std::filesystem::path& directory, std::string_view log,
-              const std::function<void(const std::string&)>& visit) {
-  for (const std::filesystem::path& path : generations(directory, log)) {
-    if (read_lines(path, visit).torn) spdlog::warn("{}: skipping an unfinished last line", path.string());
-  }
-}
-
-Header header_from(const Json& record) {
-  return {.source = nullable<std::string>(record, "source").value_or(""),
-          .start_mjd = record.at("tstart"),
-          .spectrum_s = record.at("tsamp"),
-          .first_channel_mhz = record.at("fch1"),
-          .channel_step_mhz = record.at("foff"),
-          .channels = record.at("nchans"),
-          .spectra = nullable<Index>(record, "nspectra").value_or(0)};
-}
-
-BeamSettings beams_from(const Json& record) {
-  BeamSettings beams;
-  beams.coincidence = record.at("coincidence");
-  beams.cancel = record.at("cancel");
-  for (const Json& angles : record.at("positions")) beams.positions.push_back({angles.at(0), angles.at(1)});
-  beams.neighbour_deg = nullable<double>(record, "neighbour_deg").value_or(0);
-  beams.max_beams = nullable<Index>(record, "max_beams").value_or(0);
-  beams.incoherent = nullable<Index>(record, "incoherent");
-  return beams;
-}
-
-InjectionSettings tone_injection_from(const Json& record) {
-  const auto limits = [&](const char* key) {
-    return InjectionSettings::Limits{record.at(key).at(0), record.at(key).at(1)};
-  };
-  InjectionSettings injection;
-  injection.per_hour = record.at("per_hour");
-  injection.seed = record.at("seed");
-  injection.tone_snr = limits("tone_snr");
-  injection.drift_hz_s = limits("drift_hz_s");
-  return injection;
-}
-
-// All that goes into a drift observation's id.
-SearchSettings settings_from(const Json& ending) {
-  const Json& record = ending.at("settings");
-  const Json& drift = record.at("drift");
-  SearchSettings settings{.drift = {.max_rate_hz_s = drift.at("max_rate"),
-                                    .snr = drift.at("snr"),
-                                    .window_s = drift.at("window_s"),
-                                    .max_width_channels = drift.at("max_width_channels"),
-                                    .coarse_size = nullable<Index>(drift, "coarse_size").value_or(0),
-                                    .dc_spike = nullable<bool>(drift, "dc_spike"),
-                                    .max_seeds = drift.at("max_seeds")},
-                          .drift_requested = true};
-  for (const Json& mask : record.at("masks")) {
-    const bool mhz = mask.contains("mhz");
-    const Json& ends = mask.at(mhz ? "mhz" : "channels");
-    settings.masks.push_back({mhz ? Mask::Unit::mhz : Mask::Unit::channels, ends.at(0), ends.at(1)});
-  }
-  const Json& samples = record.at("samples");
-  settings.samples.is_signed = nullable<bool>(samples, "signed");
-  if (samples.at("intensity") == "first") settings.samples.intensity = SampleSettings::Intensity::first;
-  if (samples.at("intensity") == "sum") settings.samples.intensity = SampleSettings::Intensity::sum;
-  if (const auto beams = nullable<Json>(record, "beams")) settings.beams = beams_from(*beams);
-  if (const auto injection = nullable<Json>(ending, "injection"))
-    settings.injection = tone_injection_from(injection->at("settings"));
-  return settings;
-}
 
 // Nothing for an observation that is no drift scan.
 std::optional<Scan> scan_from(const Json& record) {
@@ -160,10 +86,7 @@ void add_tone_line(Scan& scan, const Json& record) {
 }  // namespace
 
 std::vector<Scan> read_scans(const std::filesystem::path& directory) {
-  if (!std::filesystem::is_directory(directory) || generations(directory, kObservations).empty()) {
-    throw UsageError(fmt::format("{}: it is no output folder of search or serve, since it has no {}",
-                                 directory.string(), kObservations));
-  }
+  require_output_folder(directory);
   // Endings are read first, because an observation's lines are on disk before its ending is.
   std::vector<Scan> scans;
   std::set<std::string> ended;

@@ -98,16 +98,17 @@ void OutputFolder::Entry::leave() {
   folder_.entry_closed_.notify_all();
 }
 
-void OutputFolder::Entry::add_candidates(const std::vector<Json>& records) {
+std::string OutputFolder::Entry::add_candidates(const std::vector<Json>& records) {
   std::string lines;
   for (const Json& record : records) {
     if (!logged_ids_.contains(record.value("id", ""))) lines += to_line(record);
   }
-  if (lines.empty()) return;
+  if (lines.empty()) return lines;
   added_ = true;
   const std::lock_guard lock(folder_.mutex_);
   folder_.with_candidates_.insert(observation_);
   folder_.candidates_->append_whole(lines);
+  return lines;
 }
 
 // Other observations' lines do not wait for the disk.

@@ -30,7 +30,8 @@ class OutputFolder {
     Entry& operator=(const Entry&) = delete;
     ~Entry() { leave(); }
 
-    void add_candidates(const std::vector<Json>& records);
+    // Returns the lines that were not in the log before.
+    std::string add_candidates(const std::vector<Json>& records);
     void end(const Json& record);
 
    private:
@@ -46,6 +47,7 @@ class OutputFolder {
   // if the folder cannot be written or has another writer.
   explicit OutputFolder(const std::filesystem::path& directory);
 
+  const std::filesystem::path& directory() const { return directory_; }
   // How the observation ended, unless it has not, or was only ever interrupted.
   std::optional<Status> ending_of(const std::string& observation) const;
   void for_each_candidate(const std::string& observation,

@@ -18,13 +18,6 @@ Json or_null(const std::optional<T>& value) {
 // Adding zero turns -0 into 0.
 double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
 
-std::string utc(double start_mjd, double offset_s) {
-  const Index milliseconds = std::llround(((start_mjd - kUnixEpochMjd) * kDaySeconds + offset_s) * 1e3);
-  const Index seconds = floor_div(milliseconds, 1000);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(seconds)),
-                     milliseconds - 1000 * seconds);
-}
-
 // Both ends are included, as in the masks that users write.
 Json region_record(const Header& header, const Json& beam, Region region, const std::string& reason) {
   const double first_mhz = header.frequency_mhz(static_cast<double>(region.channels.begin));
@@ -85,6 +78,13 @@ Json by_reason(const Counts& counts, const Names& names) {
 }
 
 }  // namespace
+
+std::string utc(double start_mjd, double offset_s) {
+  const Index milliseconds = std::llround(((start_mjd - kUnixEpochMjd) * kDaySeconds + offset_s) * 1e3);
+  const Index seconds = floor_div(milliseconds, 1000);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(seconds)),
+                     milliseconds - 1000 * seconds);
+}
 
 std::string to_line(const Json& record) {
   return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
@@ -237,6 +237,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   return {{"schema", kSchema},
           {"observation", observation.id},
           {"inputs", observation.inputs},
+          {"beams", observation.places},
           {"status", kStatusNames.at(static_cast<int>(ending.status))},
           {"error", ending.error.empty() ? Json() : Json(ending.error)},
           {"interrupted", ending.interrupted},

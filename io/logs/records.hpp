@@ -25,11 +25,14 @@ namespace beamsift::io {
 
 using Json = nlohmann::ordered_json;
 
+// As 2024-03-01T12:00:00.000Z.
+std::string utc(double start_mjd, double offset_s);
+
 // One line of JSON. Bytes that are not UTF-8 become U+FFFD.
 std::string to_line(const Json& record);
 
 enum class Status { complete, partial, failed };
-constexpr std::array kStatusNames{"complete", "partial", "failed"};
+inline constexpr std::array kStatusNames{"complete", "partial", "failed"};
 
 struct Ending {
   Status status = Status::complete;

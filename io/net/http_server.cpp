@@ -5,6 +5,9 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <charconv>
+
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -15,13 +18,43 @@ constexpr long kMostHttpClients = 64;
 constexpr std::uint32_t kMaxRequestBytes = 8192;
 constexpr std::chrono::seconds kExchangeTime(10);
 
+std::string decoded(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char* digits = text.data() + i + 1;
+    unsigned char byte = 0;
+    const bool escaped = text[i] == '%' && i + 2 < text.size() &&
+                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += escaped ? static_cast<char>(byte) : (text[i] == '+' ? ' ' : text[i]);
+    i += escaped ? 2 : 0;
+  }
+  return plain;
+}
+
+HttpReply ask(const HttpServer::Route& route, std::string_view text) try {
+  HttpQuery query;
+  while (!text.empty()) {
+    const std::string_view pair = text.substr(0, text.find('&'));
+    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+    const std::size_t equals = std::min(pair.find('='), pair.size());
+    if (equals + 1 < pair.size()) query[decoded(pair.substr(0, equals))] = decoded(pair.substr(equals + 1));
+  }
+  return route.answer(query);
+} catch (const UsageError& error) {
+  return {.status = 400, .body = std::string(error.what()) + '\n'};
+} catch (const std::exception& error) {
+  return {.status = 500, .body = std::string(error.what()) + '\n'};
+}
+
 // One request and its reply.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(asio::ip::tcp::socket socket, std::shared_ptr<const HttpServer::Routes> routes)
+  Exchange(asio::ip::tcp::socket socket, std::shared_ptr<const HttpServer::Routes> routes,
+           asio::thread_pool& workers)
       : socket_(std::move(socket)),
         deadline_(socket_.get_executor(), kExchangeTime),
-        routes_(std::move(routes)) {}
+        routes_(std::move(routes)),
+        workers_(workers) {}
 
   void start() {
     deadline_.async_wait([exchange = weak_from_this()](const ErrorCode&) {
@@ -30,27 +63,34 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (routes_.use_count() - 1 > kMostHttpClients)
       return send({.status = 503, .body = "past the limit of 64 clients\n"});
     request_.header_limit(kMaxRequestBytes);
-    http::async_read_header(socket_, buffer_, request_,
-                            [self = shared_from_this()](const ErrorCode& error, std::size_t) {
-                              self->send(self->answer(error));
-                            });
+    http::async_read_header(
+        socket_, buffer_, request_,
+        [self = shared_from_this()](const ErrorCode& error, std::size_t) { self->answer(error); });
   }
 
  private:
-  HttpReply answer(const ErrorCode& error) const {
+  void answer(const ErrorCode& error) {
     if (error == http::error::header_limit)
-      return {.status = 431, .body = "past the limit of 8 KiB for a request\n"};
-    if (error) return {.status = 400, .body = "not an HTTP request\n"};
+      return send({.status = 431, .body = "past the limit of 8 KiB for a request\n"});
+    if (error) return send({.status = 400, .body = "not an HTTP request\n"});
     const http::verb method = request_.get().method();
     if (method != http::verb::get && method != http::verb::head)
-      return {.status = 405, .body = "read-only\n"};
+      return send({.status = 405, .body = "read-only\n"});
     const std::string_view target(request_.get().target().data(), request_.get().target().size());
-    const auto route = routes_->find(target.substr(0, target.find('?')));
-    if (route != routes_->end()) return route->second();
-    HttpReply missing{.status = 404, .body = "not found; there are"};
-    for (const auto& [path, serve] : *routes_) missing.body += ' ' + path;
-    missing.body += '\n';
-    return missing;
+    const std::string_view path = target.substr(0, target.find('?'));
+    const std::string_view query = target.substr(std::min(path.size() + 1, target.size()));
+    const auto found = routes_->find(path);
+    if (found == routes_->end()) {
+      std::string known = "not found; there are";
+      for (const auto& [other, route] : *routes_) known += ' ' + other;
+      return send({.status = 404, .body = known + '\n'});
+    }
+    if (!found->second.slow) return send(ask(found->second, query));
+    asio::post(workers_, [self = shared_from_this(), &route = found->second, query]() mutable {
+      HttpReply reply = ask(route, query);
+      const auto events = self->socket_.get_executor();
+      asio::post(events, [self = std::move(self), reply = std::move(reply)] { self->send(reply); });
+    });
   }
 
   void send(HttpReply reply) {
@@ -58,6 +98,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     response_.set(http::field::content_type, reply.content_type);
     response_.set(http::field::allow, "GET, HEAD");
     response_.set("X-Content-Type-Options", "nosniff");
+    response_.set("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:");
+    response_.set(http::field::cache_control, "no-cache");
     response_.keep_alive(false);
     response_.content_length(reply.body.size());
     if (request_.get().method() != http::verb::head) response_.body() = std::move(reply.body);
@@ -67,6 +109,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   asio::ip::tcp::socket socket_;
   asio::steady_timer deadline_;
   std::shared_ptr<const HttpServer::Routes> routes_;
+  asio::thread_pool& workers_;
   boost::beast::flat_buffer buffer_;
   http::request_parser<http::empty_body> request_;
   http::response<http::string_body> response_;
@@ -77,7 +120,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 HttpServer::HttpServer(asio::io_context& events, const Address& address, Routes routes)
     : routes_(std::make_shared<const Routes>(std::move(routes))),
       listener_(events, address, [this](asio::ip::tcp::socket socket, const auto& /*peer*/) {
-        std::make_shared<Exchange>(std::move(socket), routes_)->start();
+        std::make_shared<Exchange>(std::move(socket), routes_, workers_)->start();
       }) {}
 
 }  // namespace beamsift::io

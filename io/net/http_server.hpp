@@ -1,8 +1,10 @@
 #pragma once
 
-#include <map>
-
 #include "io/net/listener.hpp"
+// That brings in Asio, with what it needs first.
+
+#include <boost/asio/thread_pool.hpp>
+#include <map>
 
 namespace beamsift::io {
 
@@ -12,13 +14,22 @@ struct HttpReply {
   std::string body;
 };
 
+using HttpQuery = std::map<std::string, std::string>;
+
 // Answers GET and HEAD for some paths, on the thread of its events.
 class HttpServer {
  public:
-  using Routes = std::map<std::string, std::function<HttpReply()>, std::less<>>;
+  struct Route {
+    // A UsageError gives status 400, and any other 500.
+    std::function<HttpReply(const HttpQuery&)> answer;
+    bool slow = false;  // it reads files, so it runs on another thread
+  };
+  using Routes = std::map<std::string, Route, std::less<>>;
 
   // Throws std::runtime_error if the address cannot be had.
   HttpServer(asio::io_context& events, const Address& address, Routes routes);
+
+  ~HttpServer() { workers_.stop(); }
 
   std::string address() const { return listener_.address(); }
 
@@ -26,6 +37,7 @@ class HttpServer {
   // Each exchange shares it, so its count of owners is also a count of those.
   std::shared_ptr<const Routes> routes_;
   Listener listener_;
+  asio::thread_pool workers_{2};
 };
 
 }  // namespace beamsift::io

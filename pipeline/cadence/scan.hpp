@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "pipeline/data/settings.hpp"
+#include "pipeline/data/stream.hpp"
 
 namespace beamsift {
 
@@ -41,10 +42,7 @@ inline std::span<const ToneLine> lines_near(std::span<const ToneLine> lines, dou
 
 // One drift observation.
 struct Scan {
-  bool is_stream() const {
-    const std::string& input = inputs.front();
-    return input == "stdin" || input.starts_with("tcp://") || input.starts_with("spead://");
-  }
+  bool is_stream() const { return names_stream(inputs.front()); }
   // Whether its search got as far as a header.
   bool opened() const { return header.channels > 0; }
   const std::string& name() const { return inputs.front(); }

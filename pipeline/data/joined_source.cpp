@@ -21,11 +21,11 @@ void append_shifted(std::vector<Gap>& gaps, std::vector<Gap> more, Index spectra
 
 }  // namespace
 
-JoinedSource::JoinedSource(std::unique_ptr<Source> first) : header_(first->header()) {
+JoinedSource::JoinedSource(std::shared_ptr<Source> first) : header_(first->header()) {
   parts_.push_back({std::move(first), {0, header_.spectra}});
 }
 
-void JoinedSource::append(std::unique_ptr<Source> next) {
+void JoinedSource::append(std::shared_ptr<Source> next) {
   require_same_samples(header_, next->header());
   const double start_s = (next->header().start_mjd - header_.start_mjd) * kDaySeconds;
   const double break_s = start_s - header_.duration_s();

@@ -10,11 +10,11 @@ namespace beamsift {
 // Consecutive recordings of one beam, each placed by its start time. Time that none covers is a gap.
 class JoinedSource final : public Source {
  public:
-  explicit JoinedSource(std::unique_ptr<Source> first);
+  explicit JoinedSource(std::shared_ptr<Source> first);
 
   // Throws InputError, naming the difference, unless `next` has the same band and starts on a spectrum
   // of this one's, after its last.
-  void append(std::unique_ptr<Source> next);
+  void append(std::shared_ptr<Source> next);
 
   const Header& header() const override { return header_; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
@@ -22,7 +22,7 @@ class JoinedSource final : public Source {
 
  private:
   struct Part {
-    std::unique_ptr<Source> source;
+    std::shared_ptr<Source> source;
     Range spectra;
   };
 

@@ -24,7 +24,7 @@ struct Rows {
   std::byte* operator[](Index row) const { return data + row * pitch_bytes; }
 };
 
-// One beam's total intensity.
+// One beam's total intensity. A file may be read by several threads at once.
 class Source {
  public:
   virtual ~Source() = default;

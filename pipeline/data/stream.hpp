@@ -58,4 +58,28 @@ class Stream {
   virtual void cancel() = 0;
 };
 
+// Passes everything on to another stream.
+class StreamTap : public Stream {
+ public:
+  explicit StreamTap(Stream& stream) : stream_(stream) {}
+
+  Index beams() const override { return stream_.beams(); }
+  HeapShape heaps() const override { return stream_.heaps(); }
+  Reach await(Index end) override { return stream_.await(end); }
+  Delivery read(Index beam, Region region, Rows out, ThreadPool& pool) override {
+    return stream_.read(beam, region, out, pool);
+  }
+  void release(Index spectrum) override { stream_.release(spectrum); }
+  std::optional<Range> skip_shed() override { return stream_.skip_shed(); }
+  void cancel() override { stream_.cancel(); }
+
+ private:
+  Stream& stream_;
+};
+
+// Whether an input in the logs is a stream, and not a file.
+inline bool names_stream(const std::string& input) {
+  return input == "stdin" || input.starts_with("tcp://") || input.starts_with("spead://");
+}
+
 }  // namespace beamsift

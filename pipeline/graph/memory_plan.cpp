@@ -128,12 +128,13 @@ struct Planner {
 
 }  // namespace
 
+Index machine_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings) {
-  const Index machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   const Index card_bytes = limits.free_device_bytes / 10 * 9;
-  return {settings.host_bytes > 0 ? settings.host_bytes : machine_bytes / 2,
+  return {settings.host_bytes > 0 ? settings.host_bytes : machine_bytes() / 2,
           settings.device_bytes > 0 ? std::min(settings.device_bytes, card_bytes) : card_bytes,
-          settings.stream_bytes > 0 ? settings.stream_bytes : machine_bytes / 4};
+          settings.stream_bytes > 0 ? settings.stream_bytes : machine_bytes() / 4};
 }
 
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,

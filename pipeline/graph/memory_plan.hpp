@@ -67,4 +67,7 @@ MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});
 
+// All the host's memory.
+Index machine_bytes();
+
 }  // namespace beamsift

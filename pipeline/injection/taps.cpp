@@ -33,14 +33,14 @@ TappedSources::TappedSources(std::span<Source* const> sources, Injector& injecto
 }
 
 Stream::Delivery TappedStream::read(Index beam, Region region, Rows out, ThreadPool& pool) {
-  Delivery delivery = stream_.read(beam, region, out, pool);
-  injector_.add_to(beam, region, out, delivery, stream_.heaps());
+  Delivery delivery = StreamTap::read(beam, region, out, pool);
+  injector_.add_to(beam, region, out, delivery, heaps());
   return delivery;
 }
 
 std::optional<Range> TappedStream::skip_shed() {
   injector_.settle_all();
-  const std::optional<Range> shed = stream_.skip_shed();
+  const std::optional<Range> shed = StreamTap::skip_shed();
   if (shed) injector_.restart_at(shed->end);
   return shed;
 }

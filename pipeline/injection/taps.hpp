@@ -18,21 +18,15 @@ class TappedSources {
   std::vector<Source*> sources_;
 };
 
-class TappedStream final : public Stream {
+class TappedStream final : public StreamTap {
  public:
-  TappedStream(Stream& stream, Injector& injector) : stream_(stream), injector_(injector) {}
+  TappedStream(Stream& stream, Injector& injector) : StreamTap(stream), injector_(injector) {}
 
-  Index beams() const override { return stream_.beams(); }
-  HeapShape heaps() const override { return stream_.heaps(); }
-  Reach await(Index end) override { return stream_.await(end); }
   Delivery read(Index beam, Region region, Rows out, ThreadPool& pool) override;
-  void release(Index spectrum) override { stream_.release(spectrum); }
   // All lines of the data before must have been claimed.
   std::optional<Range> skip_shed() override;
-  void cancel() override { stream_.cancel(); }
 
  private:
-  Stream& stream_;
   Injector& injector_;
 };
 

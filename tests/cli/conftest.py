@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from program import Daemon, Program, run
+from program import Daemon, Program, Server, run
 
 
 @pytest.fixture(scope="session")
@@ -28,18 +28,28 @@ def cpu(tmp_path):
 
 
 @pytest.fixture
-def serve():
-    """Starts daemons, and kills any that a failed test leaves."""
-    daemons = []
+def started():
+    """Kills any server that a test leaves."""
+    servers = []
 
-    def start(program, settings="", *inputs, **how):
-        daemons.append(Daemon(program, settings, *inputs, **how))
-        return daemons[-1]
+    def keep(server):
+        servers.append(server)
+        return server
 
-    yield start
-    for daemon in daemons:
-        daemon.process.kill()
-        daemon.process.wait()
+    yield keep
+    for server in servers:
+        server.process.kill()
+        server.process.wait()
+
+
+@pytest.fixture
+def serve(started):
+    return lambda program, settings="", *inputs, **how: started(Daemon(program, settings, *inputs, **how))
+
+
+@pytest.fixture
+def view(started):
+    return lambda program: started(Server(program, ["view", "out", "--http", "127.0.0.1:0"], "info: serving"))
 
 
 @pytest.fixture

@@ -74,3 +74,25 @@ def write_h5(path, data, attributes=None, user_bytes=0, **storage):
         dataset = file.create_dataset("data", data=data, **storage)
         dataset.attrs.update({k: v for k, v in (HEADER | (attributes or {})).items() if v is not None})
     return path
+
+
+def read_fil(path):
+    """Its header, and its samples as [time][channel]."""
+    content = memoryview(path.read_bytes())
+    place = 0
+
+    def take(layout):
+        nonlocal place
+        place += struct.calcsize(layout)
+        return struct.unpack_from(layout, content, place - struct.calcsize(layout))[0]
+
+    def text():
+        return take(f"{take('<i')}s").decode()
+
+    assert text() == "HEADER_START"
+    header = {}
+    while (key := text()) != "HEADER_END":
+        whole = key.startswith("n") or key.endswith(("_id", "_type", "beam"))
+        header[key] = text() if key == "source_name" else take("<i" if whole else "<d")
+    dtype = {8: "u1", 16: "<u2", 32: "<f4"}[header["nbits"]]
+    return header, np.frombuffer(content[place:], dtype).reshape(-1, header["nchans"])

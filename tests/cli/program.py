@@ -10,13 +10,16 @@ import time
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
 BINARY = Path(os.environ.get("BEAMSIFT_PROGRAM", Path(__file__).parents[2] / "build/beamsift")).resolve()
 
 
-def run(*arguments, cwd):
+def run(*arguments, cwd, **how):
     command = [BINARY, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, errors="replace", timeout=300, check=False)
+    return subprocess.run(
+        command, cwd=cwd, capture_output=True, errors="replace", timeout=300, check=False, **how
+    )
 
 
 def errors(result):
@@ -41,8 +44,8 @@ class Program:
         self.folder = folder
         self.backend = backend
 
-    def run(self, *arguments, status=0):
-        result = run(*arguments, cwd=self.folder)
+    def run(self, *arguments, status=0, **how):
+        result = run(*arguments, cwd=self.folder, **how)
         assert result.returncode == status, result.stderr
         return result
 
@@ -78,18 +81,14 @@ class Program:
         return [(c["frequency_mhz"], c["drift_hz_s"], c["snr"]) for c in lines]
 
 
-class Daemon:
-    def __init__(self, program, settings, inputs="{watch: incoming, settle_s: 0.5}", **how):
-        self.incoming = program.folder / "incoming"
-        self.stderr = program.folder / "daemon.log"
-        (program.folder / "daemon.yaml").write_text(
-            f"backend: {program.backend}\noutput: {{directory: out}}\nhttp: 127.0.0.1:0\n"
-            f"inputs: [{inputs}]\n{settings}"
-        )
+class Server:
+    """A command that serves HTTP until it is stopped."""
+
+    def __init__(self, program, arguments, greeting, **how):
+        self.stderr = program.folder / f"{'daemon' if arguments[0] == 'serve' else arguments[0]}.log"
         with self.stderr.open("w") as stderr:
-            command = [BINARY, "serve", "--config", "daemon.yaml"]
-            self.process = subprocess.Popen(command, cwd=program.folder, stderr=stderr, **how)
-        self.wait_to_say("info: ready")
+            self.process = subprocess.Popen([BINARY, *arguments], cwd=program.folder, stderr=stderr, **how)
+        self.wait_to_say(greeting)
 
     def address(self, scheme):
         """Where the first input of that kind listens."""
@@ -105,8 +104,13 @@ class Daemon:
             response = connection.getresponse()
             return response.status, response.read().decode()
 
+    def json(self, path, **query):
+        status, text = self.get(f"{path}?{urlencode(query)}")
+        assert status == 200, text
+        return json.loads(text)
+
     def status(self):
-        return json.loads(self.get("/api/status")[1])
+        return self.json("/api/status")
 
     def input(self):
         return self.status()["inputs"][0]
@@ -118,3 +122,13 @@ class Daemon:
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
         assert self.process.wait(timeout=120) == 0, self.stderr.read_text()
+
+
+class Daemon(Server):
+    def __init__(self, program, settings, inputs="{watch: incoming, settle_s: 0.5}", output="", **how):
+        self.incoming = program.folder / "incoming"
+        (program.folder / "daemon.yaml").write_text(
+            f"backend: {program.backend}\noutput: {{directory: out, {output}}}\nhttp: 127.0.0.1:0\n"
+            f"inputs: [{inputs}]\n{settings}"
+        )
+        super().__init__(program, ["serve", "--config", "daemon.yaml"], "info: ready", **how)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "app/commands.hpp"
+#include "pipeline/cadence/follow.hpp"
+
+namespace beamsift::app {
+
+// One cadence of an output folder, with its signals measured in all its scans.
+struct JudgedCadence {
+  Index number;
+  const Cadence& scans;
+  std::span<const ScanSamples> samples;
+  std::vector<FollowedSignal> signals;
+};
+
+// Returns the exit status.
+int for_each_cadence(const config::Config& config, const CadenceOptions& options,
+                     const std::function<void(JudgedCadence)>& visit);
+
+}  // namespace beamsift::app

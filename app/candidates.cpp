@@ -1,0 +1,154 @@
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <thread>
+#include <utility>
+
+#include "app/commands.hpp"
+#include "app/terminal.hpp"
+#include "io/logs/log_tail.hpp"
+#include "io/products/exports.hpp"
+#include "io/products/outcomes.hpp"
+#include "io/products/tables.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+// The formats of other programs hold one kind of line, and no verdict.
+LineFilter filter_for(const CandidatesOptions& options) {
+  const std::string& format = options.format;
+  if (format != "dat" && format != "cand" && format != "fetch") return options.filter;
+  const char* kind = format == "dat" ? "drift" : "pulse";
+  LineFilter filter = options.filter.or_verdicts(format == "dat" ? io::kDatVerdicts : io::kCandVerdicts);
+  if (!filter.admits_kind(kind))
+    throw UsageError(fmt::format("--format {} holds only lines of kind {}", format, kind));
+  filter.set("kind", kind);
+  return filter;
+}
+
+class Lister {
+ public:
+  explicit Lister(const CandidatesOptions& options) : options_(options), filter_(filter_for(options)) {
+    const std::string& format = options.format;
+    if (format == "csv") text_ = io::csv_heading();
+    if (format == "fetch") text_ = io::kFetchHeading;
+    if (format != "dat" && format != "cand" && format != "fetch") return;
+    io::for_each_observation(options.directory, [&](io::LoggedObservation observation) {
+      if (!filter_.admits_kind(observation.kind) || !filter_.admits_observation(observation.id)) return;
+      const std::string id = observation.id;
+      observations_.insert_or_assign(id, std::move(observation));
+    });
+    if (format == "dat" && options.into.empty() && observations_.size() > 1) refuse_several();
+  }
+
+  void take(const LoggedLine& line, std::string_view logged) {
+    constexpr std::size_t kBytesAtOnce = 64 << 10;
+    if (!filter_.passes(line)) return;
+    try {
+      text_ += row_for(line, logged);
+    } catch (const InputError& error) {
+      outcomes_.add("left_out", fmt::format("{} is left out: {}", line.id, error.what()));
+    }
+    if (text_.size() >= kBytesAtOnce) flush();
+  }
+
+  void flush() {
+    print(std::exchange(text_, {}));
+    if (writing_ != nullptr) writing_->flush();
+  }
+
+  // An observation with no line still has its files.
+  int finish() {
+    for (const auto& [id, observation] : observations_) {
+      if (observation && !options_.into.empty()) {
+        files_of(*observation).finish();
+        for (const std::filesystem::path& path : writing_->paths()) text_ += printable(path.string()) + '\n';
+      } else if (observation && options_.format == "dat" && dat_rows_ == 0) {
+        text_ += io::dat_heading(*observation, 0, nullptr);
+      }
+    }
+    flush();
+    outcomes_.sum_up("lines");
+    return outcomes_.record().at("left_out") == 0 ? kDone : kFailed;
+  }
+
+ private:
+  [[noreturn]] static void refuse_several() {
+    throw UsageError(
+        "a .dat file holds one observation, and there are several; choose one with --observation, or write a "
+        "file for each with --into FOLDER");
+  }
+
+  const io::LoggedObservation& observation_of(const LoggedLine& line) {
+    const auto [entry, fresh] = observations_.try_emplace(line.observation);
+    if (fresh) entry->second = io::find_observation(options_.directory, line.observation);
+    if (!entry->second) throw InputError("its observation is not in the logs");
+    return *entry->second;
+  }
+
+  io::ExportFiles& files_of(const io::LoggedObservation& observation) {
+    io::ExportFiles& files = files_.try_emplace(observation.id, options_.into, observation).first->second;
+    if (writing_ != nullptr && writing_ != &files) writing_->flush();
+    return *(writing_ = &files);
+  }
+
+  std::string row_for(const LoggedLine& line, std::string_view logged) {
+    const std::string& format = options_.format;
+    if (format == "jsonl") return fmt::format("{}\n", logged);
+    if (format == "csv") return io::csv_row(line);
+    if (format == "table") {
+      const bool headed = std::exchange(last_kind_, line.kind) == line.kind;
+      return fmt::format(
+          "{}{}{:<24}  {:<16}  {}\n",
+          headed ? "" : fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(line), "utc", "source"),
+          io::table_row(line), printable(line.utc), printable(line.source), printable(line.id));
+    }
+    const io::LoggedObservation& observation = observation_of(line);
+    if (format == "fetch") return io::fetch_row(options_.directory, observation, line);
+    if (!options_.into.empty()) {
+      files_of(observation).add(line);
+      return {};
+    }
+    if (format == "cand") return io::cand_row(observation, line);
+    if (dat_rows_++ == 0) {
+      dat_observation_ = observation.id;
+      text_ += io::dat_heading(observation, observation.place_of(line), &line);
+    }
+    if (observation.id != dat_observation_) refuse_several();
+    return io::dat_row(observation, line, dat_rows_);
+  }
+
+  const CandidatesOptions& options_;
+  LineFilter filter_;
+  std::string text_;
+  std::string last_kind_;
+  std::map<std::string, std::optional<io::LoggedObservation>> observations_;
+  std::map<std::string, io::ExportFiles> files_;
+  io::ExportFiles* writing_ = nullptr;
+  std::string dat_observation_;
+  Index dat_rows_ = 0;
+  io::Outcomes outcomes_{"left_out"};
+};
+
+}  // namespace
+
+int candidates(const CandidatesOptions& options) {
+  constexpr std::chrono::milliseconds kFollowPeriod(200);
+  if (!options.into.empty() && options.format != "dat" && options.format != "cand")
+    throw UsageError("--into is for --format dat or cand");
+  // As for any filter, a reader that closes the pipe ends it.
+  std::signal(SIGPIPE, SIG_DFL);
+  io::LogTail tail(options.directory);
+  Lister lister(options);
+  const io::LogTail::Visit take = std::bind_front(&Lister::take, &lister);
+  while (options.follow && !printing_failed()) {
+    tail.poll(take);
+    lister.flush();
+    std::this_thread::sleep_for(kFollowPeriod);
+  }
+  tail.finish(take);
+  return lister.finish();
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,99 @@
+#include <spdlog/spdlog.h>
+
+#include <deque>
+#include <set>
+
+#include "app/commands.hpp"
+#include "app/machine.hpp"
+#include "app/plot.hpp"
+#include "app/terminal.hpp"
+#include "io/logs/log_tail.hpp"
+#include "io/plots/plots.hpp"
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+struct Choice {
+  std::multimap<double, LoggedLine, std::greater<>> lines;
+  std::map<std::string, io::Overview> overviews;
+};
+
+// The latest, or those that are named.
+Choice choose_overviews(const PlotOptions& options, const std::set<std::string>& named) {
+  std::deque<std::string> latest;
+  io::for_each_observation(options.directory, [&](const io::LoggedObservation& observation) {
+    const bool wanted = named.empty() ? options.filter.admits_kind(observation.kind) &&
+                                            options.filter.admits_observation(observation.id)
+                                      : named.contains(observation.id);
+    if (wanted) latest.push_back(observation.id);
+    if (named.empty() && std::ssize(latest) > options.top) latest.pop_front();
+  });
+  Choice choice;
+  for (const std::string& id : latest) choice.overviews[id];
+  return choice;
+}
+
+Choice choose(const PlotOptions& options) {
+  io::LogTail tail(options.directory);
+  std::set<std::string> named(options.ids.begin(), options.ids.end());
+  Choice choice = choose_overviews(options, named);
+  const LineFilter filter = options.filter.or_verdicts("candidate");
+  Index passed = 0;
+  tail.finish([&](const LoggedLine& line, std::string_view /*text*/) {
+    if (const auto overview = choice.overviews.find(line.observation);
+        overview != choice.overviews.end() && options.filter.passes(line))
+      overview->second.add(line);
+    if (options.ids.empty() ? !filter.passes(line) : named.erase(line.id) == 0) return;
+    choice.lines.emplace(line.snr, line);
+    if (++passed > options.top && options.ids.empty()) choice.lines.erase(std::prev(choice.lines.end()));
+  });
+  for (const std::string& id : named) {
+    if (!choice.overviews.contains(id))
+      throw UsageError(
+          fmt::format("{}: no line or observation has the id '{}'", options.directory.string(), id));
+  }
+  if (passed > std::ssize(choice.lines))
+    spdlog::info("plotting the strongest {} of {} lines; --top sets how many", choice.lines.size(), passed);
+  return choice;
+}
+
+}  // namespace
+
+void save_plot(const std::filesystem::path& directory, const std::string& name, std::string_view png) {
+  const std::filesystem::path path = directory / "plots" / (file_name_for(name) + ".png");
+  io::write_file(path, png);
+  print(printable(path.string()) + '\n');
+}
+
+int plot(const config::Config& config, const PlotOptions& options) {
+  const Choice choice = choose(options);
+  std::map<std::string, std::optional<io::LoggedObservation>> observations;
+  std::vector<const LoggedLine*> lines;
+  for (const auto& [snr, line] : choice.lines) observations[lines.emplace_back(&line)->observation];
+  for (const auto& [id, overview] : choice.overviews) observations[id];
+  io::for_each_observation(options.directory, [&](io::LoggedObservation observation) {
+    if (const auto wanted = observations.find(observation.id); wanted != observations.end())
+      wanted->second = std::move(observation);
+  });
+
+  std::atomic<int> status = kDone;
+  constexpr int kMostThreads = 8;  // each may hold 256 MiB
+  ThreadPool(std::min(thread_count(config.threads), kMostThreads))
+      .for_each(std::ssize(lines), 1, [&](Index i) {
+        const LoggedLine& line = *lines[i];
+        try {
+          const std::optional<io::LoggedObservation>& observation = observations.at(line.observation);
+          if (!observation) throw InputError("its observation is not in the logs");
+          save_plot(options.directory, line.id, io::plot_line(options.directory, *observation, line));
+        } catch (const InputError& error) {
+          spdlog::error("{}: {}", line.id, error.what());
+          status = kFailed;
+        }
+      });
+  for (const auto& [id, overview] : choice.overviews)
+    save_plot(options.directory, id, overview.plot(observations.at(id).value()));
+  return status;
+}
+
+}  // namespace beamsift::app

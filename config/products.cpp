@@ -1,0 +1,124 @@
+#include "config/products.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "pipeline/data/errors.hpp"
+
+namespace beamsift::config {
+namespace {
+
+// A list is a range's ends, or its choices. Only candidates pass, unless it names verdicts.
+LineFilter read_filter(const Node& node) {
+  LineFilter filter;
+  std::vector<std::pair<std::string, Node::Reader>> readers;
+  readers.reserve(LineFilter::kKeys.size());
+  for (const LineFilter::Key& key : LineFilter::kKeys) {
+    readers.emplace_back(key.name, [&filter, key](const Node& value) {
+      std::vector<std::string> parts;
+      for (const Node& part : value.one_or_more())
+        parts.push_back(key.is_range() && part.is_empty() ? "" : part.text());
+      if (parts.size() > 1 && !key.is_range() && !key.is_choice()) value.refuse("expected one value");
+      try {
+        filter.set(key.name, fmt::format("{}", fmt::join(parts, key.is_range() ? ":" : ",")));
+      } catch (const UsageError& error) {
+        value.refuse(error.what());
+      }
+    });
+  }
+  node.keys(readers);
+  return filter.or_verdicts("candidate");
+}
+
+VoEventSettings read_voevents(const Node& node) {
+  VoEventSettings settings{.filter = LineFilter().or_verdicts("candidate")};
+  node.keys({
+      {"ivorn",
+       [&](const Node& value) {
+         settings.ivorn = value.text();
+         const auto plain = [](unsigned char letter) {
+           return std::isalnum(letter) != 0 ||
+                  std::string_view("._~-/").find(static_cast<char>(letter)) != std::string::npos;
+         };
+         constexpr std::string_view kScheme = "ivo://";
+         if (!settings.ivorn.starts_with(kScheme) || settings.ivorn == kScheme ||
+             !std::ranges::all_of(settings.ivorn.substr(kScheme.size()), plain))
+           value.refuse("expected ivo://AUTHORITY/INSTRUMENT, with letters, digits and . _ ~ -");
+       }},
+      {"role",
+       [&](const Node& value) {
+         settings.test = value.choice<bool>({"observation", "test"});
+       }},
+      {"error_deg", into(settings.error_deg, {0, 180})},
+      {"filter", [&](const Node& value) { settings.filter = read_filter(value); }},
+  });
+  if (settings.ivorn.empty()) node.refuse("it needs ivorn, as ivo://AUTHORITY/INSTRUMENT");
+  return settings;
+}
+
+std::string find_program(const Node& node) {
+  std::string name = node.text();
+  const auto runs = [](const std::string& path) {
+    return access(path.c_str(), X_OK) == 0 && !std::filesystem::is_directory(path);
+  };
+  const char* folders = std::getenv("PATH");
+  if (name.find('/') != std::string::npos) {
+    if (runs(name)) return name;
+  } else if (folders != nullptr) {
+    std::istringstream list(folders);
+    for (std::string folder; std::getline(list, folder, ':');) {
+      if (std::string path = std::filesystem::path(folder) / name; !folder.empty() && runs(path)) return path;
+    }
+  }
+  node.refuse(fmt::format(
+      "'{}' is not a program that can be run{}", name,
+      name.find(' ') != std::string::npos ? "; there is no shell, so write [PROGRAM, ARGUMENT, ...]" : ""));
+}
+
+}  // namespace
+
+void read_output(const Node& node, Config& config) {
+  ProductSettings& products = config.products;
+  node.keys({
+      {"directory", [&](const Node& value) { config.output = value.text(); }},
+      {"cutouts_mib",
+       [&](const Node& value) { products.cutout_bytes = value.integer(kDiskBounds) * kMebibyte; }},
+      {"cutout_buffer_mib",
+       [&](const Node& value) {
+         products.cutout_buffer_bytes =
+             value.is_auto() ? 0 : value.integer({1, kDiskBounds.high}) * kMebibyte;
+       }},
+      {"exports",
+       [&](const Node& value) {
+         for (const Node& format : value.is_scalar() ? value.one_or_more() : value.items())
+           (format.choice<bool>({"dat", "cand"}) ? products.cand : products.dat) = true;
+       }},
+      {"voevents", [&](const Node& value) { products.voevents = read_voevents(value); }},
+  });
+}
+
+std::vector<TriggerSettings> read_triggers(const Node& node) {
+  std::vector<TriggerSettings> triggers;
+  for (const Node& item : node.items()) {
+    TriggerSettings& trigger =
+        triggers.emplace_back(TriggerSettings{.filter = LineFilter().or_verdicts("candidate")});
+    item.keys({
+        {"run",
+         [&](const Node& value) {
+           for (const Node& word : value.one_or_more())
+             trigger.command.push_back(trigger.command.empty() ? find_program(word)
+                                       : word.is("")           ? ""
+                                                               : word.text());
+         }},
+        {"filter", [&](const Node& value) { trigger.filter = read_filter(value); }},
+        {"per_minute", into(trigger.per_minute, {1, 600})},
+        {"timeout_s", into(trigger.timeout_s, {0.01, 100})},
+    });
+    if (trigger.command.empty()) item.refuse("it needs run, as [PROGRAM, ARGUMENT, ...]");
+  }
+  return triggers;
+}
+
+}  // namespace beamsift::config

@@ -1,0 +1,145 @@
+#include "io/logs/logged_observation.hpp"
+
+#include <fstream>
+
+#include "io/logs/log_files.hpp"
+#include "io/logs/log_pages.hpp"
+#include "pipeline/data/stream.hpp"
+#include "pipeline/data/text.hpp"
+
+namespace beamsift::io {
+namespace {
+
+constexpr std::string_view kRunning = ".running";
+
+BeamSettings beams_from(const Json& record) {
+  BeamSettings beams;
+  beams.coincidence = record.at("coincidence");
+  beams.cancel = record.at("cancel");
+  for (const Json& angles : record.at("positions")) beams.positions.push_back({angles.at(0), angles.at(1)});
+  beams.neighbour_deg = nullable<double>(record, "neighbour_deg").value_or(0);
+  beams.max_beams = nullable<Index>(record, "max_beams").value_or(0);
+  beams.incoherent = nullable<Index>(record, "incoherent");
+  return beams;
+}
+
+InjectionSettings tone_injection_from(const Json& record) {
+  const auto limits = [&](const char* key) {
+    return InjectionSettings::Limits{record.at(key).at(0), record.at(key).at(1)};
+  };
+  InjectionSettings injection;
+  injection.per_hour = record.at("per_hour");
+  injection.seed = record.at("seed");
+  injection.tone_snr = limits("tone_snr");
+  injection.drift_hz_s = limits("drift_hz_s");
+  return injection;
+}
+
+// Nothing for one that is damaged or still being written.
+std::optional<LoggedObservation> observation_in(const Json& record) try {
+  return LoggedObservation::from(record);
+} catch (const Json::exception&) {
+  return std::nullopt;
+}
+
+std::optional<LoggedObservation> read_running(const std::filesystem::path& path) {
+  return observation_in(Json::parse(std::ifstream(path), nullptr, false));
+}
+
+}  // namespace
+
+Header header_from(const Json& record) {
+  return {.source = nullable<std::string>(record, "source").value_or(""),
+          .ra_deg = nullable<double>(record, "ra_deg"),
+          .dec_deg = nullable<double>(record, "dec_deg"),
+          .start_mjd = record.at("tstart"),
+          .spectrum_s = record.at("tsamp"),
+          .first_channel_mhz = record.at("fch1"),
+          .channel_step_mhz = record.at("foff"),
+          .channels = record.at("nchans"),
+          .spectra = nullable<Index>(record, "nspectra").value_or(0)};
+}
+
+SearchSettings settings_from(const Json& ending) {
+  const Json& record = ending.at("settings");
+  const Json& drift = record.at("drift");
+  SearchSettings settings{.drift = {.max_rate_hz_s = drift.at("max_rate"),
+                                    .snr = drift.at("snr"),
+                                    .window_s = drift.at("window_s"),
+                                    .max_width_channels = drift.at("max_width_channels"),
+                                    .coarse_size = nullable<Index>(drift, "coarse_size").value_or(0),
+                                    .dc_spike = nullable<bool>(drift, "dc_spike"),
+                                    .max_seeds = drift.at("max_seeds")},
+                          .drift_requested = true};
+  for (const Json& mask : record.at("masks")) {
+    const bool mhz = mask.contains("mhz");
+    const Json& ends = mask.at(mhz ? "mhz" : "channels");
+    settings.masks.push_back({mhz ? Mask::Unit::mhz : Mask::Unit::channels, ends.at(0), ends.at(1)});
+  }
+  const Json& samples = record.at("samples");
+  settings.samples.is_signed = nullable<bool>(samples, "signed");
+  if (samples.at("intensity") == "first") settings.samples.intensity = SampleSettings::Intensity::first;
+  if (samples.at("intensity") == "sum") settings.samples.intensity = SampleSettings::Intensity::sum;
+  if (const auto beams = nullable<Json>(record, "beams")) settings.beams = beams_from(*beams);
+  if (const auto injection = nullable<Json>(ending, "injection"))
+    settings.injection = tone_injection_from(injection->at("settings"));
+  return settings;
+}
+
+std::optional<LoggedObservation> LoggedObservation::from(const Json& record) {
+  const Json& plan = record.at("plan");
+  if (plan.is_null()) return std::nullopt;
+  LoggedObservation observation{
+      .id = record.at("observation"),
+      .kind = plan.at("kind"),
+      .inputs = record.at("inputs"),
+      .beams = record.at("beams"),
+      .header = header_from(record.at("header")),
+      .samples = settings_from(record).samples,
+      .dispersion_constant = record.at("settings").at("pulse").at("dispersion_constant"),
+      .max_rate_hz_s = plan.value("max_rate_hz_s", 0.0),
+      .window_spectra = plan.value("window_spectra", Index{0}),
+      .coarse_size = plan.value("coarse_size", Index{0})};
+  if (observation.inputs.empty() || observation.beams.empty()) return std::nullopt;
+  return observation;
+}
+
+Index LoggedObservation::place_of(const LoggedLine& line) const {
+  const auto found = std::ranges::find(beams, line.best_beam().value_or(-1));
+  return found == beams.end() ? 0 : found - beams.begin();
+}
+
+std::vector<std::filesystem::path> LoggedObservation::files_of(Index place) const {
+  if (names_stream(inputs.front())) return {};
+  if (beams.size() == inputs.size()) return {inputs.at(place)};
+  return {inputs.begin(), inputs.end()};
+}
+
+std::filesystem::path running_path(const std::filesystem::path& directory, const std::string& id) {
+  return directory / kRunning / file_name_for(id);
+}
+
+std::optional<LoggedObservation> find_observation(const std::filesystem::path& directory,
+                                                  const std::string& id) {
+  std::optional<LoggedObservation> found = read_running(running_path(directory, id));
+  if (found) return found;
+  read_backwards(directory, kObservations, {}, [&](std::string_view line) {
+    if (observation_of(line) == id) found = observation_in(Json::parse(line, nullptr, false));
+    return !found;
+  });
+  return found;
+}
+
+void for_each_observation(const std::filesystem::path& directory,
+                          const std::function<void(LoggedObservation)>& visit) {
+  const auto pass_on = [&](std::optional<LoggedObservation> observation) {
+    if (observation) visit(std::move(*observation));
+  };
+  read_log(directory, kObservations,
+           [&](const std::string& line) { pass_on(LoggedObservation::from(Json::parse(line))); });
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent))
+    pass_on(read_running(entry.path()));
+}
+
+}  // namespace beamsift::io

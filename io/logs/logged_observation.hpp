@@ -1,0 +1,56 @@
+#pragma once
+
+// What an observation's record says, read back.
+
+#include <filesystem>
+#include <functional>
+
+#include "io/logs/records.hpp"
+#include "pipeline/data/logged_line.hpp"
+
+namespace beamsift::io {
+
+template <class T>
+std::optional<T> nullable(const Json& record, const char* key) {
+  const auto found = record.find(key);
+  return found == record.end() || found->is_null() ? std::nullopt : std::optional(found->get<T>());
+}
+
+Header header_from(const Json& record);
+// All that goes into a drift observation's id.
+SearchSettings settings_from(const Json& ending);
+
+// One whose search had a plan.
+struct LoggedObservation {
+  // Nothing if it had none.
+  static std::optional<LoggedObservation> from(const Json& record);
+
+  bool pulse() const { return kind == "pulse"; }
+  // The place among `beams` of the one that shows the line best.
+  Index place_of(const LoggedLine& line) const;
+  // Empty for a stream.
+  std::vector<std::filesystem::path> files_of(Index place) const;
+
+  std::string id;
+  std::string kind;
+  std::vector<std::string> inputs;
+  std::vector<Index> beams;  // their numbers in the logs
+  Header header;             // of the first beam; it has no spectra while a stream goes on
+  SampleSettings samples;
+  double dispersion_constant = 0;
+  double max_rate_hz_s = 0;
+  Index window_spectra = 0;
+  Index coarse_size = 0;
+};
+
+// An observation has this file from the start of its search until its ending is in the log.
+std::filesystem::path running_path(const std::filesystem::path& directory, const std::string& id);
+
+// Whether it has ended or not.
+std::optional<LoggedObservation> find_observation(const std::filesystem::path& directory,
+                                                  const std::string& id);
+// In order of ending, and then those that have not. One that was searched again comes more than once.
+void for_each_observation(const std::filesystem::path& directory,
+                          const std::function<void(LoggedObservation)>& visit);
+
+}  // namespace beamsift::io

@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include "io/plots/panels.hpp"
+#include "io/plots/plots.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// In the order of drawing.
+constexpr std::array kVerdicts{"rfi", "injection", "candidate"};
+constexpr std::array kVerdictColours{Colour{0.5, 0.5, 0.5, 0.5}, kBlue, kOrange};
+constexpr std::size_t kMostMarks = 2000;
+
+}  // namespace
+
+void Overview::add(const LoggedLine& line) {
+  const auto verdict = std::ranges::find(kVerdicts, line.verdict) - kVerdicts.begin();
+  if (verdict == std::ssize(kVerdicts)) return;
+  ++counts_[verdict];
+  if (line.beam && line.candidate()) ++by_beam_[*line.beam];
+  std::vector<Mark>& heap = marks_[verdict];
+  heap.push_back({line.snr, line.time_s, line.pulse() ? line.dm : line.drift_hz_s, line.frequency_mhz});
+  std::ranges::push_heap(heap, std::greater{}, &Mark::snr);
+  if (heap.size() <= kMostMarks) return;
+  std::ranges::pop_heap(heap, std::greater{}, &Mark::snr);
+  heap.pop_back();
+}
+
+std::string Overview::plot(const LoggedObservation& observation) const {
+  const Header& header = observation.header;
+  const bool pulse = observation.pulse();
+  const bool all = std::ranges::max(counts_) <= Index{kMostMarks};
+  const std::array notes{fmt::format("{}, observation {}", utc(header.start_mjd, 0), observation.id),
+                         fmt::format("Larger dots are stronger.{}",
+                                     all ? "" : " Only the strongest 2,000 of each verdict are drawn.")};
+  const Figure figure(720,
+                      fmt::format("{} in {:.60}", pulse ? "Pulses" : "Tones",
+                                  header.source.empty() ? observation.inputs.front() : header.source),
+                      notes);
+  for (std::size_t i = 0; i < kVerdicts.size(); ++i)
+    figure.key({840, 58 - 19 * static_cast<double>(i)}, kVerdictColours[i],
+               fmt::format("{} {}", counts_[i], kVerdicts[i]));
+
+  // Each axis covers what was searched, where that is known, and every mark.
+  const auto axis = [&](double Mark::*field, double low, double high, const char* label) {
+    for (const std::vector<Mark>& marks : marks_) {
+      for (const Mark& mark : marks) std::tie(low, high) = std::minmax({low, high, mark.*field});
+    }
+    return std::pair(field, Axis::around(low, high, label));
+  };
+  const auto time = axis(&Mark::time_s, 0, header.duration_s(), "time (s)");
+  const auto sweep =
+      pulse ? axis(&Mark::sweep, 0, 10, "DM (pc/cm³)")
+            : axis(&Mark::sweep, -observation.max_rate_hz_s, observation.max_rate_hz_s, "drift (Hz/s)");
+  const auto frequency =
+      axis(&Mark::frequency_mhz, header.frequency_mhz(header.reordered(0.0)),
+           header.frequency_mhz(header.reordered(static_cast<double>(header.channels))), "frequency (MHz)");
+  const auto snr = axis(&Mark::snr, 0, 10, "S/N (σ)");
+  const auto scatter = [&](Box box, const auto& x, const auto& y) {
+    const Panel panel = figure.panel(box, x.second, y.second);
+    for (std::size_t i = 0; i < marks_.size(); ++i) {
+      for (const Mark& mark : marks_[i])
+        panel.dot({mark.*x.first, mark.*y.first}, std::clamp(2.5 * std::log(mark.snr / 3), 2.0, 12.0),
+                  kVerdictColours[i]);
+    }
+  };
+  scatter({80, Figure::kTop, 890, 330}, pulse ? time : frequency, sweep);
+  scatter({80, 476, 400, 190}, sweep, snr);
+
+  const Box corner{570, 476, 400, 190};
+  if (observation.beams.size() == 1) {
+    scatter(corner, time, pulse ? snr : sweep);
+    return figure.png();
+  }
+  Index most = 1;
+  for (const auto& [beam, count] : by_beam_) most = std::max(most, count);
+  const Panel beams =
+      figure.panel(corner, beam_axis(observation), {0, 1.1 * static_cast<double>(most), "candidates", 1});
+  for (const auto& [beam, count] : by_beam_)
+    beams.bar({static_cast<double>(beam), static_cast<double>(count)}, 0.7, kOrange);
+  return figure.png();
+}
+
+}  // namespace beamsift::io

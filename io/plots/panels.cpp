@@ -1,0 +1,87 @@
+#include "io/plots/panels.hpp"
+
+#include <fmt/core.h>
+
+namespace beamsift::io {
+
+// Starts from the quartiles, which coarsely quantised samples may not have apart.
+void standardise(std::span<float> values) {
+  std::vector<float> present;
+  std::ranges::copy_if(values, std::back_inserter(present), [](float value) { return !std::isnan(value); });
+  if (present.empty()) return;
+  const auto quartile = [&](Index which) {
+    const auto nth = present.begin() + which * std::ssize(present) / 4;
+    std::ranges::nth_element(present, nth);
+    return double{*nth};
+  };
+  double mean = quartile(2);
+  double sigma = (quartile(3) - quartile(1)) / 1.35;
+  for (int pass = 0; pass < 2; ++pass) {
+    const double reach = sigma > 0 ? 4 * sigma : INFINITY;
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    for (const float value : present) {
+      if (std::abs(value - mean) > reach) continue;
+      ++count;
+      sum += value - mean;
+      squares += (value - mean) * (value - mean);
+    }
+    mean += sum / count;
+    const double spread = std::sqrt(squares / count - (sum / count) * (sum / count));
+    if (spread > 0) sigma = spread;
+  }
+  for (float& value : values) value = sigma > 0 ? static_cast<float>((value - mean) / sigma) : NAN;
+}
+
+void smooth(std::span<float> values, Index width) {
+  const std::vector<float> plain(values.begin(), values.end());
+  for (Index i = 0; i < std::ssize(plain); ++i) {
+    const Range near = Range{0, width}.shifted(i - width / 2).within({0, std::ssize(plain)});
+    float sum = 0;
+    float count = 0;
+    for (Index j = near.begin; j < near.end; ++j) {
+      sum += std::isnan(plain[j]) ? 0 : plain[j];
+      count += std::isnan(plain[j]) ? 0 : 1;
+    }
+    values[i] = sum / std::sqrt(count);
+  }
+}
+
+ColourScale scale_for(std::span<const float> values) {
+  ColourScale scale{-1.5, 4};
+  for (const float value : values) scale.high = std::fmax(scale.high, value);
+  return scale;
+}
+
+Figure line_figure(double height, const std::string& measured, const LoggedLine& line) {
+  const std::array notes{
+      fmt::format("{:.50}{}beam {}, {}, id {}", line.source, line.source.empty() ? "" : ", ",
+                  line.beam ? std::to_string(*line.beam) : "mean", line.utc, line.id),
+      fmt::format("{}: {}", line.verdict, line.reason)};
+  return {height, fmt::format("S/N {:.1f}, {}", line.snr, measured), notes};
+}
+
+void draw_curve(const Figure& figure, Box box, const Axis& axis, std::span<const float> snrs) {
+  std::vector<Point> points;
+  for (std::size_t i = 0; i < snrs.size(); ++i) {
+    const double share = (static_cast<double>(i) + 0.5) / static_cast<double>(snrs.size());
+    points.push_back({std::lerp(axis.from, axis.to, share), snrs[i]});
+  }
+  figure.panel(box, axis, Axis::around(-3, scale_for(snrs).high, "S/N (σ)")).line(points, kInk);
+}
+
+Axis beam_axis(const LoggedObservation& observation) {
+  return {-0.999, static_cast<double>(std::ranges::max(observation.beams)) + 0.999, "beam", 1};
+}
+
+void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation, const LoggedLine& line) {
+  double highest = line.snr;
+  for (const BeamSnr& beam : line.beams) highest = std::max(highest, beam.snr);
+  const Panel panel = figure.panel(box, beam_axis(observation), {0, 1.3 * highest, "S/N (σ)"});
+  for (const auto& [beam, snr] : line.beams)
+    panel.bar({static_cast<double>(beam), snr}, 0.7, beam == line.beam ? kOrange : kBlue);
+  panel.caption(fmt::format("seen in {} of {}", line.beams.size(), observation.beams.size()));
+}
+
+}  // namespace beamsift::io

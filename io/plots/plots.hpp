@@ -1,0 +1,51 @@
+#pragma once
+
+// The pictures, as PNG. They show the samples as they were recorded, with no cleaning or cancelling.
+
+#include "io/logs/logged_observation.hpp"
+#include "pipeline/cutout/excerpt.hpp"
+
+namespace beamsift::io {
+
+// The profile, the dedispersed waterfall, the DM-time plane and the S/N by beam.
+std::string plot_pulse(const LoggedObservation& observation, const LoggedLine& line, const Excerpt& excerpt);
+// The waterfall with its track, the de-drifted spectrum and the S/N by beam.
+std::string plot_tone(const LoggedObservation& observation, const LoggedLine& line, const Excerpt& excerpt);
+// Either, from the line's cut-out or its input. Throws InputError if it has neither.
+std::string plot_line(const std::filesystem::path& directory, const LoggedObservation& observation,
+                      const LoggedLine& line);
+
+// One scan of a cadence.
+struct StackedScan {
+  std::string caption;
+  std::shared_ptr<Source> source;  // may be null
+  // The signal's track, from the middle of a window's first spectrum.
+  double mjd;
+  double frequency_mhz;
+  double drift_hz_s;
+  double duration_s;
+};
+std::string plot_cadence(const std::string& title, const std::string& note, double width_hz,
+                         std::span<const StackedScan> scans);
+
+// Gathers one observation's lines, in bounded memory.
+class Overview {
+ public:
+  void add(const LoggedLine& line);
+  std::string plot(const LoggedObservation& observation) const;
+
+ private:
+  struct Mark {
+    double snr;
+    double time_s;
+    double sweep;  // DM or drift
+    double frequency_mhz;
+  };
+
+  // The strongest of each verdict, as heaps.
+  std::array<std::vector<Mark>, 3> marks_;
+  std::array<Index, 3> counts_{};
+  std::map<Index, Index> by_beam_;
+};
+
+}  // namespace beamsift::io

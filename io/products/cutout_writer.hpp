@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "io/products/cutout_store.hpp"
+#include "io/products/outcomes.hpp"
+#include "pipeline/cutout/excerpt.hpp"
+
+namespace beamsift::io {
+
+// Writes cut-outs on threads of its own, strongest first. Safe from any thread.
+class CutoutWriter {
+ public:
+  struct Request {
+    std::string id;
+    double snr;
+    std::shared_ptr<Source> source;
+    Cut cut;
+  };
+
+  CutoutWriter(const std::filesystem::path& directory, Index budget_bytes, Index threads);
+  // Finishes those that wait.
+  ~CutoutWriter();
+
+  // Never waits. If too many do, the weakest are given up.
+  void add(std::vector<Request> requests);
+  Json counts() const { return outcomes_.record(); }
+
+ private:
+  void work(const std::stop_token& stop);
+  void write(const Request& request);
+
+  CutoutStore store_;
+  Outcomes outcomes_{"written", "over_budget", "crowded_out", "no_samples", "failed"};
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::multimap<double, Request, std::greater<>> waiting_;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace beamsift::io

@@ -1,0 +1,142 @@
+#include "io/products/exports.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "io/file.hpp"
+#include "pipeline/data/text.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// turboSETI splits its heading at colons and tabs.
+std::string dat_text(std::string_view text) {
+  std::string plain = printable(text);
+  std::ranges::replace(plain, ':', '_');
+  return plain;
+}
+
+// Hours or degrees, as 12h30m05.25s.
+std::string sexagesimal(double value, char unit) {
+  const Index ticks = std::isnan(value) ? 0 : std::llround(std::abs(value) * 3600e4);
+  const Index seconds = ticks / 10000;
+  return fmt::format("{}{}{}{:02}m{:02}{}s", value < 0 ? "-" : "", seconds / 3600, unit, seconds / 60 % 60,
+                     seconds % 60, fmt::format("{:g}", static_cast<double>(ticks % 10000) / 1e4).substr(1));
+}
+
+}  // namespace
+
+std::string dat_heading(const LoggedObservation& observation, Index place, const LoggedLine* line) {
+  const Header& header = observation.header;
+  const std::vector<std::filesystem::path> files = observation.files_of(place);
+  const bool own = line != nullptr && line->beam;
+  // A stream's length is not known while its file is written.
+  const Index spectra = files.empty() ? observation.window_spectra : header.spectra;
+  return fmt::format(
+      "# -------------------------- o --------------------------\n"
+      "# File ID: {} \n"
+      "# -------------------------- o --------------------------\n"
+      "# Source:{}\n"
+      "# MJD: {:18.12f}\tRA: {}\tDEC: {}\n"
+      "# DELTAT: {:10.6f}\tDELTAF(Hz): {:10.6f}\tmax_drift_rate: {:10.6f}\tobs_length: {:10.6f}\n"
+      "# --------------------------\n"
+      "# Top_Hit_# \tDrift_Rate \tSNR \tUncorrected_Frequency \tCorrected_Frequency \tIndex \tfreq_start \t"
+      "freq_end \tSEFD \tSEFD_freq \tCoarse_Channel_Number \tFull_number_of_hits \t\n"
+      "# --------------------------\n",
+      dat_text(files.empty() ? observation.id : files.front().filename().string()),
+      dat_text(own ? line->source : header.source), header.start_mjd,
+      sexagesimal((own ? line->ra_deg : header.ra_deg.value_or(0)) / 15, 'h'),
+      sexagesimal(own ? line->dec_deg : header.dec_deg.value_or(0), 'd'), header.spectrum_s,
+      header.channel_step_mhz * 1e6, observation.max_rate_hz_s,
+      static_cast<double>(spectra) * header.spectrum_s);
+}
+
+std::string dat_row(const LoggedObservation& observation, const LoggedLine& line, Index number) {
+  const Header& header = observation.header;
+  const double mhz = line.frequency_mhz - 1e-6 * line.drift_hz_s * (line.time_s - header.spectrum_s / 2);
+  const Index channel = std::clamp<Index>(std::llround(header.channel_at(mhz)), 0, header.channels - 1);
+  const Index coarse_size = std::max<Index>(observation.coarse_size, 1);
+  // The band that a track through it may cross, in the order of the channels.
+  const double half_mhz = std::copysign(
+      0.5e-6 * std::max(observation.max_rate_hz_s * line.duration_s, line.width_hz), header.channel_step_mhz);
+  return fmt::format(
+      "{:06}\t{:10.6f}\t{:10.6f}\t{:14.6f}\t{:14.6f}\t{}\t{:14.6f}\t{:14.6f}\t0.0\t{:14.6f}\t{}\t1\t\n",
+      number, line.drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz, mhz + half_mhz, 0.0,
+      channel / coarse_size);
+}
+
+Index width_exponent(const LoggedLine& line, const Header& header) {
+  return std::llround(std::log2(std::max(1.0, line.width_s / header.spectrum_s)));
+}
+
+std::string cand_row(const LoggedObservation& observation, const LoggedLine& line) {
+  const auto sample = [&](double widths) {
+    return std::floor(std::max(0.0, line.time_s + widths * line.width_s) / observation.header.spectrum_s);
+  };
+  return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", line.snr, sample(0),
+                     line.time_s, width_exponent(line, observation.header), line.dm, line.dm, sample(-0.5),
+                     sample(0.5));
+}
+
+ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation)
+    : folder_(folder / file_name_for(observation.id)), observation_(std::move(observation)) {}
+
+// turboSETI pairs a .dat with the input of the same stem.
+std::filesystem::path ExportFiles::path_of(Index place) const {
+  const Index beam = observation_.beams.at(place);
+  if (observation_.pulse()) {
+    std::string start = utc(observation_.header.start_mjd, 0).substr(0, 19);
+    std::ranges::replace(start, 'T', '-');
+    return folder_ / fmt::format("{}_{:02}.cand", start, beam + 1);
+  }
+  const auto stem_of = [&](Index any) {
+    const std::vector<std::filesystem::path> files = observation_.files_of(any);
+    return files.empty() ? std::string("stream") : files.front().stem().string();
+  };
+  const std::string stem = stem_of(place);
+  for (Index other = 0; other < std::ssize(observation_.beams); ++other) {
+    if (other != place && stem_of(other) == stem) return folder_ / fmt::format("{}_beam{}.dat", stem, beam);
+  }
+  return folder_ / (stem + ".dat");
+}
+
+ExportFiles::BeamFile& ExportFiles::open(Index place, const LoggedLine* line) {
+  const auto [file, fresh] = files_.try_emplace(place);
+  if (fresh && !observation_.pulse()) file->second.unwritten = dat_heading(observation_, place, line);
+  return file->second;
+}
+
+void ExportFiles::add(const LoggedLine& line) {
+  constexpr Index kRowsAtOnce = 10000;
+  BeamFile& file = open(observation_.place_of(line), &line);
+  ++file.rows;
+  file.unwritten += line.pulse() ? cand_row(observation_, line) : dat_row(observation_, line, file.rows);
+  if (++unwritten_rows_ >= kRowsAtOnce) flush();
+}
+
+void ExportFiles::flush() {
+  unwritten_rows_ = 0;
+  for (auto& [place, file] : files_) {
+    if (!file.begun) {
+      write_file(path_of(place), file.unwritten);
+    } else if (!file.unwritten.empty()) {
+      File(path_of(place), O_WRONLY | O_CREAT | O_APPEND).append_whole(file.unwritten);
+    }
+    file.begun = true;
+    std::string().swap(file.unwritten);
+  }
+}
+
+void ExportFiles::finish() {
+  for (Index place = 0; place < std::ssize(observation_.beams); ++place) open(place, nullptr);
+  flush();
+}
+
+std::vector<std::filesystem::path> ExportFiles::paths() const {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(files_.size());
+  for (const auto& [place, file] : files_) paths.push_back(path_of(place));
+  return paths;
+}
+
+}  // namespace beamsift::io

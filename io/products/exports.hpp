@@ -1,0 +1,53 @@
+#pragma once
+
+// turboSETI's .dat for tones, and Heimdall's .cand for pulses.
+
+#include <map>
+
+#include "io/logs/logged_observation.hpp"
+
+namespace beamsift::io {
+
+// Neither format has a verdict. A tone that is interference must still veto from an OFF scan.
+constexpr const char* kDatVerdicts = "candidate,rfi";
+constexpr const char* kCandVerdicts = "candidate";
+
+// For that beam. `line` is one of its lines, or null.
+std::string dat_heading(const LoggedObservation& observation, Index place, const LoggedLine* line);
+std::string dat_row(const LoggedObservation& observation, const LoggedLine& line, Index number);
+std::string cand_row(const LoggedObservation& observation, const LoggedLine& line);
+
+// A pulse's width as Heimdall and `your` count it: the base 2 logarithm of its samples.
+Index width_exponent(const LoggedLine& line, const Header& header);
+
+// One observation's files, one for each beam, in a folder of its id. Older ones are replaced. Failures throw
+// std::system_error.
+class ExportFiles {
+ public:
+  ExportFiles(const std::filesystem::path& folder, LoggedObservation observation);
+
+  void add(const LoggedLine& line);
+  // Writes the rows that have been added.
+  void flush();
+  // Also writes the files that have none.
+  void finish();
+
+  std::vector<std::filesystem::path> paths() const;
+
+ private:
+  struct BeamFile {
+    std::string unwritten;
+    Index rows = 0;
+    bool begun = false;
+  };
+
+  std::filesystem::path path_of(Index place) const;
+  BeamFile& open(Index place, const LoggedLine* line);
+
+  std::filesystem::path folder_;
+  LoggedObservation observation_;
+  std::map<Index, BeamFile> files_;  // by place
+  Index unwritten_rows_ = 0;
+};
+
+}  // namespace beamsift::io

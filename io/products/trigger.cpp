@@ -1,0 +1,117 @@
+#include "io/products/trigger.hpp"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <list>
+
+namespace beamsift::io {
+namespace {
+
+// In a process group of its own, with the usual signals and none of our files. What it prints goes to stderr,
+// since stdout is for results. Its input is a file, so it cannot hold us up by not reading. Returns an errno.
+int spawn(std::vector<std::string> command, std::string_view input, pid_t& process) {
+  const int file = memfd_create("candidate", MFD_CLOEXEC);
+  if (file < 0) return errno;
+  const std::shared_ptr<void> at_exit(nullptr, [file](void*) { close(file); });
+  if (pwrite(file, input.data(), input.size(), 0) != std::ssize(input)) return errno;
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
+  const int error =
+      posix_spawn(&process, arguments.front(), &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+Trigger::Trigger(TriggerSettings settings)
+    : settings_(std::move(settings)), worker_([this](const std::stop_token& stop) { work(stop); }) {}
+
+Trigger::~Trigger() {
+  worker_ = {};
+  outcomes_.sum_up("trigger " + program());
+}
+
+void Trigger::offer(const LoggedLine& line, std::string_view text) {
+  if (!settings_.filter.passes(line)) return;
+  const std::lock_guard lock(mutex_);
+  while (!admitted_.empty() && seconds_between(admitted_.front(), time_now()) >= 60) admitted_.pop_front();
+  if (std::ssize(admitted_) >= settings_.per_minute) {
+    return outcomes_.add("rate_limited", fmt::format("trigger {}: not run for {}, which is past {} a minute",
+                                                     program(), line.id, settings_.per_minute));
+  }
+  admitted_.push_back(time_now());
+  waiting_.push_back({line.id, std::string(text) + '\n'});
+  offered_.notify_all();
+}
+
+bool Trigger::start(Run& run) {
+  run.started = time_now();
+  const int error = spawn(settings_.command, run.input, run.process);
+  if (error != 0) {
+    outcomes_.add("failed", fmt::format("trigger {}: cannot start it for {}: {}", program(), run.id,
+                                        std::generic_category().message(error)));
+  }
+  return error == 0;
+}
+
+bool Trigger::watch(Run& run) {
+  int status = 0;
+  if (waitpid(run.process, &status, WNOHANG) == 0) {
+    if (run.killed || seconds_between(run.started, time_now()) < settings_.timeout_s) return true;
+    kill(-run.process, SIGKILL);
+    kill(run.process, SIGKILL);
+    run.killed = true;
+    outcomes_.add("timed_out", fmt::format("trigger {}: killed after {} s, for {}", program(),
+                                           settings_.timeout_s, run.id));
+    return true;
+  }
+  if (run.killed) return false;
+  if (status == 0) {
+    outcomes_.add("succeeded");
+  } else {
+    outcomes_.add("failed", fmt::format("trigger {}: it ended with {} {}, for {}", program(),
+                                        WIFEXITED(status) ? "status" : "signal",
+                                        WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), run.id));
+  }
+  return false;
+}
+
+void Trigger::work(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds kWatchPeriod(20);
+  const auto offered = [&] { return !waiting_.empty(); };
+  std::list<Run> running;
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (!running.empty()) {
+      offered_.wait_for(lock, kWatchPeriod, offered);
+    } else if (!offered_.wait(lock, stop, offered)) {
+      return;
+    }
+    std::vector<Run> fresh = std::exchange(waiting_, {});
+    lock.unlock();
+    for (Run& run : fresh) {
+      if (start(run)) running.push_back(std::move(run));
+    }
+    running.remove_if([&](Run& run) { return !watch(run); });
+  }
+}
+
+}  // namespace beamsift::io

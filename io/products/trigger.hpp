@@ -1,0 +1,48 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "io/products/outcomes.hpp"
+#include "pipeline/data/product_settings.hpp"
+
+namespace beamsift::io {
+
+// Runs a program for each line that passes a filter. A thread of its own starts them and waits for them.
+class Trigger {
+ public:
+  explicit Trigger(TriggerSettings settings);
+  // Waits for the programs, each until its time-out.
+  ~Trigger();
+
+  // Never waits. Safe from any thread. `text` is the line as it was logged.
+  void offer(const LoggedLine& line, std::string_view text);
+
+  const std::string& program() const { return settings_.command.front(); }
+  Json counts() const { return outcomes_.record(); }
+
+ private:
+  struct Run {
+    std::string id;
+    std::string input;
+    int process = 0;
+    Instant started;
+    bool killed = false;
+  };
+
+  void work(const std::stop_token& stop);
+  // Each returns whether the program is running.
+  bool start(Run& run);
+  bool watch(Run& run);
+
+  TriggerSettings settings_;
+  Outcomes outcomes_{"succeeded", "failed", "timed_out", "rate_limited"};
+  std::mutex mutex_;
+  std::condition_variable_any offered_;
+  std::deque<Instant> admitted_;  // in the last minute
+  std::vector<Run> waiting_;
+  std::jthread worker_;
+};
+
+}  // namespace beamsift::io

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/logs/logged_observation.hpp"
+#include "pipeline/data/product_settings.hpp"
+
+namespace beamsift::io {
+
+// Writes a pulse to voevents/ID.xml, as VOEvent 2.0 in the form that FRB alerts use.
+void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
+                   const LoggedObservation& observation, const LoggedLine& line);
+
+}  // namespace beamsift::io

@@ -1,0 +1,170 @@
+#include "pipeline/cutout/recording.hpp"
+
+#include <cstring>
+
+namespace beamsift {
+
+class Recording::View final : public Source {
+ public:
+  View(std::shared_ptr<Recording> recording, Index beam, Index first)
+      : recording_(std::move(recording)), reel_(recording_->reels_.at(beam)) {
+    const std::lock_guard lock(recording_->mutex_);
+    hold_ = recording_->viewed_.insert(first);
+  }
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+  ~View() override {
+    const std::lock_guard lock(recording_->mutex_);
+    recording_->viewed_.erase(hold_);
+  }
+
+  const Header& header() const override { return reel_.header; }
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& /*pool*/) override {
+    return recording_->read(reel_, region, out);
+  }
+
+ private:
+  std::shared_ptr<Recording> recording_;
+  Reel& reel_;
+  std::multiset<Index>::iterator hold_;
+};
+
+Recording::Recording(std::vector<Header> beams, Index lookback, RecordingRoom room)
+    : sample_bytes_(sample_bytes(beams.front().sample_type)),
+      row_bytes_(beams.front().channels * sample_bytes_),
+      slab_spectra_(ceil_div(kMebibyte, row_bytes_)),
+      lookback_(lookback),
+      room_(std::move(room)) {
+  for (Header& header : beams) reels_.emplace_back().header = std::move(header);
+}
+
+void Recording::advance(double seconds, bool written) {
+  const std::lock_guard lock(mutex_);
+  sifted_ += seconds / reels_.front().header.spectrum_s;
+  if (written) released_ = std::llround(sifted_) - lookback_;
+}
+
+void Recording::restart_at(Index spectrum) {
+  const std::lock_guard lock(mutex_);
+  sifted_ = static_cast<double>(spectrum);
+}
+
+Index Recording::sifted() const {
+  const std::lock_guard lock(mutex_);
+  return std::llround(sifted_);
+}
+
+Index Recording::kept_from() const {
+  const std::lock_guard lock(mutex_);
+  return viewed_.empty() ? released_ : std::min(released_, *viewed_.begin());
+}
+
+std::shared_ptr<Source> Recording::view(Index beam, Index first) {
+  return std::make_shared<View>(shared_from_this(), beam, first);
+}
+
+// The memory of a slab that is no longer wanted, or else new, or else that of the oldest.
+std::shared_ptr<std::byte[]> Recording::take_memory(Reel& reel, Index needed_from) {
+  const auto take_before = [&](Index spectrum) {
+    std::shared_ptr<std::byte[]> memory;
+    if (!reel.slabs.empty() && spectra_of(reel.slabs.begin()->first).end <= spectrum)
+      memory = std::move(reel.slabs.extract(reel.slabs.begin()).mapped().samples);
+    return memory;
+  };
+  // Two go for each that comes, so that what a backlog took is given back.
+  const Index unwanted = std::min(kept_from(), needed_from);
+  take_before(unwanted - 2 * slab_spectra_);
+  if (std::shared_ptr<std::byte[]> memory = take_before(unwanted)) return memory;
+
+  const Index bytes = slab_spectra_ * row_bytes_;
+  const bool allowed = room_->fetch_sub(bytes) >= bytes;
+  if (std::byte* memory = allowed ? new (std::nothrow) std::byte[bytes] : nullptr) {
+    return {memory, [room = room_, bytes](const std::byte* given) {
+              delete[] given;
+              *room += bytes;
+            }};
+  }
+  *room_ += bytes;
+  return take_before(needed_from);
+}
+
+void Recording::add(Index beam, Region region, Rows samples, const Stream::Delivery& delivery,
+                    HeapShape heaps) {
+  Reel& reel = reels_[beam];
+  const std::lock_guard lock(reel.mutex);
+  const Range band{0, reel.header.channels};
+  const Range numbers = region.spectra.blocks(slab_spectra_);
+  if (const auto open = reel.slabs.find(reel.end / slab_spectra_);
+      open != reel.slabs.end() && reel.end < region.spectra.begin)
+    open->second.missing.push_back({{reel.end, region.spectra.begin}, band});
+  reel.end = std::max(reel.end, region.spectra.end);
+
+  for (Index number = numbers.begin; number < numbers.end; ++number) {
+    const Range own = spectra_of(number);
+    if (!reel.slabs.contains(number))
+      reel.slabs.emplace(
+          number, Slab{take_memory(reel, region.spectra.begin), {{{own.begin, region.spectra.begin}, band}}});
+    Slab& slab = reel.slabs.at(number);
+    if (!slab.samples) continue;
+    for (const Gap& gap : delivery.gaps) {
+      if (gap.region.spectra.overlaps(own)) slab.missing.push_back(gap.region);
+    }
+
+    // Without heaps, a row is one piece.
+    const Index piece_bytes = (heaps ? heaps.channels : region.channels.size()) * sample_bytes_;
+    const Index pieces = region.channels.size() * sample_bytes_ / piece_bytes;
+    const Range spectra = own.within(region.spectra);
+    for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
+      std::byte* row =
+          slab.samples.get() + (spectrum - own.begin) * row_bytes_ + region.channels.begin * sample_bytes_;
+      if (!heaps) {
+        std::memcpy(row, samples[spectrum - region.spectra.begin], piece_bytes);
+        continue;
+      }
+      const Index time = spectrum / heaps.spectra;
+      const Index* starts = &delivery.heap_starts[(time - region.spectra.begin / heaps.spectra) * pieces];
+      const Index within = spectrum - std::max(time * heaps.spectra, region.spectra.begin);
+      for (Index i = 0; i < pieces; ++i) {
+        if (starts[i] >= 0)
+          std::memcpy(row + i * piece_bytes, samples.data + (starts[i] + within) * piece_bytes, piece_bytes);
+      }
+    }
+  }
+}
+
+std::vector<Gap> Recording::read(Reel& reel, Region region, Rows out) const {
+  const std::lock_guard lock(reel.mutex);
+  std::vector<Gap> gaps{{{{reel.end, kOpenEnded}, region.channels}}};
+  const Range numbers = region.spectra.blocks(slab_spectra_);
+  for (Index number = numbers.begin; number < numbers.end; ++number) {
+    const Range own = spectra_of(number);
+    const auto slab = reel.slabs.find(number);
+    if (slab == reel.slabs.end() || !slab->second.samples) {
+      gaps.push_back({{own, region.channels}});
+      continue;
+    }
+    for (const Region& missing : slab->second.missing)
+      gaps.push_back({{missing.spectra.within(own), missing.channels}});
+    const std::byte* first = slab->second.samples.get() + region.channels.begin * sample_bytes_;
+    const Range spectra = own.within(region.spectra);
+    for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
+      std::memcpy(out[spectrum - region.spectra.begin], first + (spectrum - own.begin) * row_bytes_,
+                  region.channels.size() * sample_bytes_);
+    }
+  }
+  return gaps;
+}
+
+Stream::Delivery RecordedStream::read(Index beam, Region region, Rows out, ThreadPool& pool) {
+  Delivery delivery = StreamTap::read(beam, region, out, pool);
+  recording_.add(beam, region, out, delivery, heaps());
+  return delivery;
+}
+
+std::optional<Range> RecordedStream::skip_shed() {
+  const std::optional<Range> shed = StreamTap::skip_shed();
+  if (shed) recording_.restart_at(shed->end);
+  return shed;
+}
+
+}  // namespace beamsift

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+
+#include "pipeline/data/logged_line.hpp"
+
+namespace beamsift {
+
+// Chooses lines. Its keys and their values are the same as flags, in a query and in a configuration file.
+class LineFilter {
+ public:
+  struct Key {
+    const char* name;
+    std::string_view form;
+    const char* help;
+
+    bool is_range() const { return form.find("MAX") != std::string_view::npos; }
+    bool is_choice() const { return form == "LIST"; }
+  };
+  static constexpr auto kKeys = std::to_array<Key>({
+      {"kind", "LIST", "drift or pulse"},
+      {"verdict", "LIST", "Of candidate, rfi and injection, with commas"},
+      {"snr", "MIN[:MAX]", "S/N"},
+      {"beam", "LIST", "The strongest beam: numbers or mean, with commas"},
+      {"time", "[MIN]:[MAX]", "Seconds from the start of the observation"},
+      {"mjd", "[MIN]:[MAX]", "Modified Julian date"},
+      {"since", "UTC", "From this date or time, as 2024-03-01T12:00"},
+      {"until", "UTC", "To the end of this date or time"},
+      {"dm", "[MIN]:[MAX]", "Pulses of this DM"},
+      {"drift", "[MIN]:[MAX]", "Tones of this drift, in Hz/s"},
+      {"frequency", "[MIN]:[MAX]", "A tone's frequency, or any of a pulse's band, in MHz"},
+      {"source", "NAME", "The source's name"},
+      {"observation", "ID", "The observation's id"},
+  });
+
+  // Throws UsageError with the cause, which does not name the key.
+  void set(const std::string& key, const std::string& text);
+  // The same, with those verdicts unless it has chosen its own.
+  LineFilter or_verdicts(const std::string& verdicts) const;
+
+  bool passes(const LoggedLine& line) const;
+  // Whether that one test lets lines through.
+  bool admits_kind(const std::string& kind) const { return admits("kind", {.kind = kind}); }
+  bool admits_observation(const std::string& id) const { return admits("observation", {.observation = id}); }
+
+ private:
+  using Test = std::function<bool(const LoggedLine&)>;
+  static Test test_for(const std::string& key, const std::string& text);
+  bool admits(const std::string& key, const LoggedLine& line) const;
+
+  std::map<std::string, Test> tests_;
+};
+
+}  // namespace beamsift

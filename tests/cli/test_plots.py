@@ -1,0 +1,95 @@
+"""The pictures show their signals where their axes say."""
+
+import numpy as np
+import pytest
+from cadences import Tone, write_scans
+from filterbank import read_fil, sigproc_header, tone, write_fil
+from program import errors
+from streams import BURSTS
+
+Image = pytest.importorskip("PIL.Image")
+
+# Left, top, width and height.
+WATERFALL, DM_TIME, TRACK = (80, 224, 340, 360), (580, 224, 340, 360), (80, 224, 840, 360)
+
+
+def bright(path, box):
+    """Where a panel is yellow, as shares of its width and of its height from the top."""
+    left, top, width, height = box
+    pixels = np.asarray(Image.open(path).convert("RGB"), int)[top : top + height, left : left + width]
+    rows, columns = np.nonzero((pixels[..., 0] > 150) & (pixels[..., 1] > 200) & (pixels[..., 2] < 100))
+    return (columns + 0.5) / width, (rows + 0.5) / height
+
+
+def plotted(program, *arguments, status=0):
+    return [
+        program.folder / line for line in program.run("plot", "out", *arguments, status=status).stdout.split()
+    ]
+
+
+@pytest.mark.parametrize("order", [[], ["--ascending", "--fch1", 857.67]])
+@pytest.mark.parametrize("cutouts", [0, 100])
+def test_a_burst_is_upright_in_its_band_and_at_its_dm(cpu, order, cutouts):
+    cpu.run("simulate", "a.fil", *BURSTS[:8], *order, "--pulse", "3,300,80,0.01,1284,1712")
+    cpu.search("a.fil", "--dm", 400, "--cutouts-mib", cutouts)
+    (path,) = plotted(cpu, cpu.candidates()[0]["id"])
+    x, y = bright(path, WATERFALL)
+    assert np.abs(x - 0.5).max() < 0.02 and y.min() < 0.15 and 0.4 < y.max() < 0.52
+    x, y = bright(path, DM_TIME)
+    assert (x.mean(), y.mean()) == pytest.approx((0.5, 0.5), abs=0.01) and np.abs(y - 0.5).max() < 0.1
+
+
+@pytest.mark.parametrize("step", [-2e-6, 2e-6])
+def test_a_tone_slopes_as_it_drifts(cpu, tmp_path, step):
+    cpu.search(write_fil(tmp_path / "a.fil", tone(sigmas=30), foff=step, source_name="../<\uffff\1é"))
+    picture, overview = plotted(cpu)
+    assert {picture.parent, overview.parent} == {tmp_path / "out/plots"}
+    x, y = bright(picture, TRACK)
+    # It crosses 32 of the 289 channels.
+    assert np.polyfit(y, x, 1)[0] == pytest.approx(np.sign(step) * 32 / 289, abs=0.01)
+
+
+def test_the_real_signals_are_plain(cpu, samples):
+    cpu.search("--beams", *sorted(samples.glob("frb_*.fil")))
+    cpu.search(samples / "voyager_carrier.fil")
+    burst, voyager = (plotted(cpu, line["id"])[0] for line in cpu.candidates()[:2])
+    assert np.abs(bright(burst, WATERFALL)[0] - 0.5).max() < 0.02
+    x, y = bright(voyager, TRACK)
+    assert np.corrcoef(x, y)[0, 1] < -0.95
+
+
+def test_which_are_drawn(cpu, tmp_path):
+    cpu.run("simulate", "a.fil", "b.fil", "--channels", 8192, "--tones", 3, "--rfi-tones", 1, "--drift", 1)
+    cpu.search("--beams", "a.fil", "b.fil")
+    lines = sorted(cpu.candidates(), key=lambda line: -line["snr"])
+    observation = lines[0]["observation"]
+
+    def names(*arguments):
+        return {path.stem for path in plotted(cpu, *arguments)}
+
+    assert lines[0]["verdict"] == "rfi"
+    assert names("--top", 2) == {lines[1]["id"], lines[2]["id"], observation}
+    assert names("--verdict", "rfi") == {lines[0]["id"], observation}
+    assert names(observation) == {observation}
+    assert "no line or observation" in errors(cpu.run("plot", "out", "../x", status=2))[0]
+    pixels = np.asarray(Image.open(tmp_path / f"out/plots/{observation}.png").convert("RGB"), int)[85:413]
+    orange = (pixels[..., 0] > 200) & (pixels[..., 2] < 60)
+    assert 6 * 30 < orange.sum() < 6 * 100
+
+    for name in ["a.fil", "b.fil"]:
+        header, data = read_fil(tmp_path / name)
+        (tmp_path / name).write_bytes(
+            sigproc_header(header | {"tstart": 1.0 + header["tstart"]}) + data.tobytes()
+        )
+    assert "is not as it was searched" in errors(cpu.run("plot", "out", lines[0]["id"], status=1))[0]
+
+
+def test_a_cadence_is_stacked(cpu, tmp_path):
+    cpu.search(*write_scans(tmp_path, [Tone(2000, 0.2, [80, 0] * 3), Tone(6000, -0.3, [80] * 6)]))
+    (event,) = plotted(cpu, "--cadence")
+    panels = [bright(event, (80, 86 + 110 * scan, 840, 78))[0] for scan in range(6)]
+    assert [len(x) > 0 for x in panels] == [True, False] * 3
+    assert np.diff([x.mean() for x in panels[::2]]) == pytest.approx([0.16, 0.16], abs=0.08)
+    rejected = next(line for line in cpu.candidates() if line["drift_hz_s"] < 0)
+    (path,) = plotted(cpu, "--cadence", rejected["id"])
+    assert all(len(bright(path, (80, 86 + 110 * scan, 840, 78))[0]) for scan in range(6))
