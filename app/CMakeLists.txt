@@ -38,6 +38,7 @@ add_executable(beamsift
   flags.cpp
   info.cpp
   main.cpp
+  merge.cpp
   options.cpp
   plot.cpp
   plot_cadences.cpp

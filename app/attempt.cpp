@@ -145,7 +145,7 @@ io::Status Attempt::finish(io::Status status) {
   record["injection"] = injector_ ? end_injecting(*injector_) : io::Json();
   ending_.plan = nullptr;
   ending_.outcome = nullptr;
-  if (products_) products_->finish();
+  if (products_) products_->finish(status);
   if (job_.ended) job_.ended(status);
   entry().end(record);
   return status;

@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include <csignal>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -35,11 +36,12 @@ class Lister {
     if (format == "fetch") text_ = io::kFetchHeading;
     if (format != "dat" && format != "cand" && format != "fetch") return;
     io::for_each_observation(options.directory, [&](io::LoggedObservation observation) {
-      if (!filter_.admits_kind(observation.kind) || !filter_.admits_observation(observation.id)) return;
+      if (!observation.passes(filter_)) return;
       const std::string id = observation.id;
+      chosen_.insert(id);
       observations_.insert_or_assign(id, std::move(observation));
     });
-    if (format == "dat" && options.into.empty() && observations_.size() > 1) refuse_several();
+    if (format == "dat" && options.into.empty() && chosen_.size() > 1) refuse_several();
   }
 
   void take(const LoggedLine& line, std::string_view logged) {
@@ -58,15 +60,21 @@ class Lister {
     if (writing_ != nullptr) writing_->flush();
   }
 
-  // An observation with no line still has its files.
+  // An observation with no line still has its files, unless that is because it was not searched.
   int finish() {
-    for (const auto& [id, observation] : observations_) {
-      if (observation && !options_.into.empty()) {
-        files_of(*observation).finish();
-        for (const std::filesystem::path& path : writing_->paths()) text_ += printable(path.string()) + '\n';
-      } else if (observation && options_.format == "dat" && dat_rows_ == 0) {
-        text_ += io::dat_heading(*observation, 0, nullptr);
+    for (const std::string& id : options_.format == "fetch" ? std::set<std::string>() : chosen_) {
+      const io::LoggedObservation& observation = *observations_.at(id);
+      if (observation.status != "complete")
+        spdlog::warn("observation {} is {}, so a signal may be missing from it", id, observation.status);
+      if (observation.status == "failed") continue;
+      if (!options_.into.empty()) {
+        files_of(observation).finish(filter_);
+      } else if (options_.format == "dat" && rows_ == 0) {
+        text_ += io::dat_heading(observation, 0, nullptr);
       }
+    }
+    for (const auto& [id, files] : files_) {
+      for (const std::filesystem::path& path : files.paths()) text_ += printable(path.string()) + '\n';
     }
     flush();
     outcomes_.sum_up("lines");
@@ -110,13 +118,15 @@ class Lister {
       files_of(observation).add(line);
       return {};
     }
-    if (format == "cand") return io::cand_row(observation, line);
-    if (dat_rows_++ == 0) {
-      dat_observation_ = observation.id;
-      text_ += io::dat_heading(observation, observation.place_of(line), &line);
+    const std::pair own(observation.id, observation.place_of(line));
+    if (rows_++ == 0) {
+      first_ = own;
+      if (format == "dat") text_ += io::dat_heading(observation, own.second, &line);
     }
-    if (observation.id != dat_observation_) refuse_several();
-    return io::dat_row(observation, line, dat_rows_);
+    if (format == "dat" && own.first != first_.first) refuse_several();
+    if (own != first_ && !std::exchange(mixed_, true))
+      spdlog::warn("the rows of several beams or observations look alike; --into writes a file for each");
+    return format == "dat" ? io::dat_row(observation, line, rows_) : io::cand_row(observation, line);
   }
 
   const CandidatesOptions& options_;
@@ -126,8 +136,11 @@ class Lister {
   std::map<std::string, std::optional<io::LoggedObservation>> observations_;
   std::map<std::string, io::ExportFiles> files_;
   io::ExportFiles* writing_ = nullptr;
-  std::string dat_observation_;
-  Index dat_rows_ = 0;
+  std::set<std::string> chosen_;
+  // Of a .dat or .cand on stdout.
+  Index rows_ = 0;
+  std::pair<std::string, Index> first_;  // its observation and beam
+  bool mixed_ = false;
   io::Outcomes outcomes_{"left_out"};
 };
 

@@ -63,6 +63,8 @@ int check(const config::Config& config) {
   if (config.injection) print(fmt::format("injection: {}\n", config.injection->text()));
   for (const TriggerSettings& trigger : config.products.triggers)
     print(fmt::format("trigger: {}", io::to_line(trigger.command)));
+  if (config.nats)
+    print(fmt::format("nats: stream {}, from beam {}\n", config.nats->stream, config.nats->first_beam));
   if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
   for (const InputSettings& input : config.inputs) std::visit(InputChecker{config, limits}, input);
   return kDone;

@@ -29,7 +29,9 @@ enum class Grouping {
   consecutive
 };
 
-int search(const config::Config& config, const Paths& files, Grouping grouping);
+int search(const config::Config& config, const Paths& files, Grouping grouping, Shard shard);
+// Of shards' folders or, with none, of the nodes.
+int merge(const config::Config& config, const Paths& folders);
 // `reload` reads the configuration again.
 int serve(const config::Config& config, const std::function<config::Config()>& reload);
 int check(const config::Config& config);

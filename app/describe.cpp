@@ -16,7 +16,7 @@ std::string memory_text(const MemoryPlan& memory) {
 
 Lines lines_of(const DriftPlan& plan, const MemoryPlan& memory) {
   const Header& header = plan.header;
-  return {
+  Lines lines{
       fmt::format(
           "drift search to ±{:.4g} Hz/s at S/N {}; {} channels of {:.4g} Hz; {} window(s) of {} spectra",
           plan.drift_hz_s(plan.max_rate), plan.settings.snr, header.channels, header.channel_hz(),
@@ -27,6 +27,9 @@ Lines lines_of(const DriftPlan& plan, const MemoryPlan& memory) {
       fmt::format("{} tile(s) of {} channels, {}", memory.tiles,
                   std::min(memory.core_channels, header.channels), memory_text(memory)),
   };
+  if (const Range own = header.reordered(plan.own); !plan.settings.shard.whole())
+    lines.push_back(fmt::format("this shard has channels {} to {}", own.begin, own.end - 1));
+  return lines;
 }
 
 Lines lines_of(const PulsePlan& plan, const MemoryPlan& memory) {

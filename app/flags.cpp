@@ -37,6 +37,18 @@ std::vector<double> numbers(const std::string& text, char separator) {
   return values;
 }
 
+std::vector<int> cards_in(const std::string& text) {
+  std::vector<int> cards;
+  if (text == "all") return cards;
+  for (const double card : numbers(text, ',')) {
+    if (!config::kCardBounds.hold(card) || std::floor(card) != card || cards.size() == config::kMostWorkers)
+      throw UsageError(fmt::format("--gpus '{}' is not 'all', or up to {} numbers with commas between", text,
+                                   config::kMostWorkers));
+    cards.push_back(static_cast<int>(card));
+  }
+  return cards;
+}
+
 void add_search_settings(CLI::App& command, Flags& flags) {
   using config::Config;
   CLI::Option* drift =
@@ -80,10 +92,7 @@ void add_search_settings(CLI::App& command, Flags& flags) {
   flags.add_mask<Mask::Unit::mhz>(command, "--mask-mhz", "Leave out these frequencies; repeatable");
   flags.add_mask<Mask::Unit::channels>(command, "--mask-channels",
                                        "Leave out these channels, counted from 0; repeatable");
-  flags
-      .add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
-                        [](Config& config, const std::string& folder) { config.output = folder; })
-      ->type_name("DIR");
+  flags.add_output(command);
   flags
       .add<std::vector<std::string>>(command, "--export",
                                      "Also write turboSETI's or Heimdall's files, in DIR/exports",

@@ -15,6 +15,9 @@ CLI::Validator within(config::Bounds bounds);
 // A part that is not a number gives NaN.
 std::vector<double> numbers(const std::string& text, char separator);
 
+// None for "all". Throws UsageError.
+std::vector<int> cards_in(const std::string& text);
+
 // The flags that stand for settings. They are applied over the configuration file.
 class Flags {
  public:
@@ -33,6 +36,12 @@ class Flags {
         help);
   }
 
+  void add_output(CLI::App& command) {
+    add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
+                     [](config::Config& config, const std::string& folder) { config.output = folder; })
+        ->type_name("DIR");
+  }
+
   void add_machine(CLI::App& command) {
     add<std::string>(
         command, "--backend", "auto takes the GPU if there is one; gpu never falls back",
@@ -41,6 +50,9 @@ class Flags {
           config.backend = name == "gpu" ? Choice::gpu : name == "cpu" ? Choice::cpu : Choice::automatic;
         })
         ->check(CLI::IsMember({"auto", "gpu", "cpu"}));
+    add<std::string>(command, "--gpus", "The cards to use, counted from 0 (default 0)",
+                     [](config::Config& config, const std::string& text) { config.gpus = cards_in(text); })
+        ->type_name("all|N,N...");
     add<Index>(command, "--threads", "Worker threads (default: one per core)",
                [](config::Config& config, const Index& count) { config.threads = count; })
         ->check(within(config::kThreadBounds));

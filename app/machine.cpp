@@ -9,9 +9,9 @@
 
 namespace beamsift::app {
 
-std::unique_ptr<Backend> make_gpu_backend() {
+std::unique_ptr<Backend> make_gpu_backend([[maybe_unused]] const std::vector<int>& cards) {
 #ifdef BEAMSIFT_CUDA
-  return gpu::make_backend();
+  return gpu::make_backend(cards);
 #else
   throw DeviceError("no usable GPU: this beamsift was built without CUDA");
 #endif
@@ -26,7 +26,9 @@ int thread_count(Index requested) {
 Machine::Machine(const config::Config& config) : pool(thread_count(config.threads)) {
   if (config.backend != config::BackendChoice::cpu) {
     try {
-      backend = make_gpu_backend();
+      backend = make_gpu_backend(config.gpus);
+    } catch (const UsageError&) {
+      throw;
     } catch (const std::runtime_error& error) {
       if (config.backend == config::BackendChoice::gpu) throw;
       spdlog::info("{}", error.what());

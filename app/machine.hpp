@@ -9,7 +9,7 @@
 namespace beamsift::app {
 
 // Throws DeviceError, with the cause, if there is no card or this build has no CUDA.
-std::unique_ptr<Backend> make_gpu_backend();
+std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& cards = {0});
 
 // `requested`, or if that is 0 the cores that this process may use.
 int thread_count(Index requested);

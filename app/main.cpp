@@ -35,6 +35,15 @@ int run(int count, char** arguments) {
   flags.add_machine(search_command);
   flags.add_config(search_command);
 
+  Shard shard;
+  add_shard_option(search_command, shard);
+
+  CLI::App& merge_command =
+      *program.add_subcommand("merge", "Join the logs of nodes as they come, or those of shards");
+  merge_command.add_option("DIR", names, "The shards' output folders; with none, it follows the broker");
+  flags.add_output(merge_command);
+  flags.add_config(merge_command);
+
   bool only_check = false;
   CLI::App& serve_command =
       *program.add_subcommand("serve", "Search what arrives in watched folders and streams");
@@ -91,7 +100,8 @@ int run(int count, char** arguments) {
     return program.exit(error) == 0 ? kDone : kMisused;
   }
   const config::Config config = flags.load();
-  if (search_command) return search(config, files(), grouping);
+  if (search_command) return search(config, files(), grouping, shard);
+  if (merge_command) return merge(config, files());
   if (serve_command) return only_check ? check(config) : serve(config, [&] { return flags.load(); });
   if (cadence_command) return cadence(config, cadence_options);
   if (candidates_command) return candidates(candidates_options);

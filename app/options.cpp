@@ -105,6 +105,22 @@ void add_view_options(CLI::App& command, std::filesystem::path& directory, Addre
       ->type_name("HOST:PORT");
 }
 
+void add_shard_option(CLI::App& command, Shard& shard) {
+  const auto read = [&shard](const std::string& text) {
+    constexpr double kMostShards = 100000;
+    const std::vector<double> both = numbers(text, '/');
+    if (both.size() != 2 || !(both[0] >= 0 && both[0] < both[1] && both[1] <= kMostShards) ||
+        std::floor(both[0]) != both[0] || std::floor(both[1]) != both[1])
+      throw UsageError(
+          fmt::format("--shard '{}' is not I/N, with I from 0 to N - 1 and N up to {}", text, kMostShards));
+    shard = {std::llround(both[0]), std::llround(both[1])};
+  };
+  command
+      .add_option_function<std::string>("--shard", read,
+                                        "Search only this share of the files, or of a drift file's band")
+      ->type_name("I/N");
+}
+
 void add_send_options(CLI::App& command, SendOptions& options) {
   const auto read = [&options](const std::string& text) {
     options.spead = text.starts_with("spead://");

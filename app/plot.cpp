@@ -23,9 +23,7 @@ struct Choice {
 Choice choose_overviews(const PlotOptions& options, const std::set<std::string>& named) {
   std::deque<std::string> latest;
   io::for_each_observation(options.directory, [&](const io::LoggedObservation& observation) {
-    const bool wanted = named.empty() ? options.filter.admits_kind(observation.kind) &&
-                                            options.filter.admits_observation(observation.id)
-                                      : named.contains(observation.id);
+    const bool wanted = named.empty() ? observation.passes(options.filter) : named.contains(observation.id);
     if (wanted) latest.push_back(observation.id);
     if (named.empty() && std::ssize(latest) > options.top) latest.pop_front();
   });

@@ -1,5 +1,6 @@
 #include "app/products.hpp"
 
+#include "io/logs/log_cursor.hpp"
 #include "io/products/voevent.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 
@@ -10,6 +11,11 @@ bool is_exported(const LoggedLine& line) {
   static const LineFilter tones = LineFilter().or_verdicts(io::kDatVerdicts);
   static const LineFilter pulses = LineFilter().or_verdicts(io::kCandVerdicts);
   return (line.pulse() ? pulses : tones).passes(line);
+}
+
+io::CutoutWriter::Request request_for(const LoggedLine& line, const std::shared_ptr<Source>& source,
+                                      const io::LoggedObservation& observation) {
+  return {line.id, line.snr, source, cut_around(line, source->header(), observation.dispersion_constant)};
 }
 
 }  // namespace
@@ -35,20 +41,40 @@ void Products::try_writing(const char* what, const std::function<void()>& write)
 std::optional<io::ExportFiles> Products::start_exports(const io::LoggedObservation& observation) {
   if (!(observation.pulse() ? settings_.cand : settings_.dat)) return std::nullopt;
   io::ExportFiles files(output_.directory() / "exports", observation);
-  io::LineParser parser;
   try_writing("an export", [&] {
-    output_.for_each_candidate(observation.id, [&](const io::Json& record) {
-      const LoggedLine* line = parser.parse(io::to_line(record));
-      if (line != nullptr && is_exported(*line)) files.add(*line);
+    for_each_logged(observation.id, [&](const LoggedLine& line) {
+      if (is_exported(line)) files.add(line);
     });
   });
   return files;
 }
 
-void Products::export_again(const std::string& observation) {
-  if (!settings_.dat && !settings_.cand) return;
+void Products::for_each_logged(const std::string& observation,
+                               const std::function<void(const LoggedLine&)>& visit) const {
+  io::LineParser parser;
+  output_.for_each_candidate(observation, [&](const io::Json& record) {
+    if (const LoggedLine* line = parser.parse(io::to_line(record))) visit(*line);
+  });
+}
+
+void Products::cut_logged(const io::LoggedObservation& observation, const Beams& beams) {
+  if (!cutouts_) return;
+  std::vector<io::CutoutWriter::Request> requests;
+  for_each_logged(observation.id, [&](const LoggedLine& line) {
+    const std::shared_ptr<Source>& source = beams.at(observation.place_of(line));
+    std::error_code unknown;
+    if (line.candidate() && source &&
+        !std::filesystem::exists(io::cutout_path(output_.directory(), line.id), unknown))
+      requests.push_back(request_for(line, source, observation));
+  });
+  cutouts_->add(std::move(requests));
+}
+
+void Products::make_up(const std::string& observation, const Beams& beams) {
   const std::optional<io::LoggedObservation> logged = io::find_observation(output_.directory(), observation);
-  if (std::optional<io::ExportFiles> files = logged ? start_exports(*logged) : std::nullopt)
+  if (!logged) return;
+  cut_logged(*logged, beams);
+  if (std::optional<io::ExportFiles> files = start_exports(*logged))
     try_writing("an export", [&] { files->finish(); });
 }
 
@@ -74,6 +100,11 @@ Products::Entry::~Entry() {
     std::filesystem::remove(io::running_path(products_.output_.directory(), observation_.id), absent);
 }
 
+void Products::Entry::cut_from(const Beams& beams) {
+  beams_ = beams;
+  products_.cut_logged(observation_, beams);
+}
+
 Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookback) {
   if (products_.cutouts_) recording_ = std::make_shared<Recording>(beams, lookback, products_.room_);
   return recording_.get();
@@ -82,23 +113,22 @@ Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookb
 std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const LoggedLine& line) {
   if (!products_.cutouts_ || !line.candidate()) return std::nullopt;
   const Index place = observation_.place_of(line);
+  if (!recording_)
+    return beams_.at(place) ? std::optional(request_for(line, beams_[place], observation_)) : std::nullopt;
   // The first view keeps all while the cut is worked out.
-  std::shared_ptr<Source> source = recording_ ? recording_->view(place, 0) : beams_.at(place);
-  if (!source) return std::nullopt;
-  const Cut cut = cut_around(line, source->header(), observation_.dispersion_constant);
-  if (recording_) source = recording_->view(place, cut.region.spectra.begin);
-  return io::CutoutWriter::Request{line.id, line.snr, std::move(source), cut};
+  io::CutoutWriter::Request request = request_for(line, recording_->view(place, 0), observation_);
+  request.source = recording_->view(place, request.cut.region.spectra.begin);
+  return request;
 }
 
 void Products::Entry::add(std::string_view lines) {
   const std::optional<VoEventSettings>& voevents = products_.settings_.voevents;
   std::vector<io::CutoutWriter::Request> requests;
   std::multimap<double, std::string_view, std::greater<>> strongest;
-  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
-       lines.remove_prefix(end + 1)) {
-    const LoggedLine* line = parser_.parse(lines.substr(0, end));
-    if (line == nullptr) continue;
-    if (!products_.triggers_.empty()) strongest.emplace(line->snr, lines.substr(0, end));
+  io::for_each_line(lines, [&](std::string_view text) {
+    const LoggedLine* line = parser_.parse(text);
+    if (line == nullptr) return;
+    if (!products_.triggers_.empty()) strongest.emplace(line->snr, text);
     if (auto request = cutout_for(*line)) requests.push_back(std::move(*request));
     if (exports_ && is_exported(*line)) products_.try_writing("an export", [&] { exports_->add(*line); });
     if (voevents && line->pulse() && voevents->filter.passes(*line)) {
@@ -106,7 +136,7 @@ void Products::Entry::add(std::string_view lines) {
         io::write_voevent(products_.output_.directory(), *voevents, observation_, *line);
       });
     }
-  }
+  });
   // A trigger's rate limit may let only the first through.
   for (const auto& [snr, text] : strongest) {
     const LoggedLine& line = *parser_.parse(text);
@@ -135,9 +165,10 @@ void Products::Entry::advance(double seconds, bool written) {
   request_cutouts(recording_->sifted());
 }
 
-void Products::Entry::finish() {
+void Products::Entry::finish(io::Status status) {
   request_cutouts(kOpenEnded);
-  if (exports_) products_.try_writing("an export", [&] { exports_->finish(); });
+  if (exports_ && status != io::Status::failed)
+    products_.try_writing("an export", [&] { exports_->finish(); });
   finished_ = true;
 }
 

@@ -15,6 +15,8 @@ namespace beamsift::app {
 // here stops a search. Its end waits for the cut-outs and the triggers' programs.
 class Products {
  public:
+  using Beams = std::vector<std::shared_ptr<Source>>;
+
   // For one observation. add() and advance() may each have their thread.
   class Entry {
    public:
@@ -24,7 +26,8 @@ class Products {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    void cut_from(std::vector<std::shared_ptr<Source>> beams) { beams_ = std::move(beams); }
+    // For files.
+    void cut_from(const Beams& beams);
     // For a stream. Null if there are no cut-outs; otherwise all that the search reads must be added to it.
     Recording* record(const std::vector<Header>& beams, Index lookback);
 
@@ -33,7 +36,7 @@ class Products {
     // As Recording::advance.
     void advance(double seconds, bool written);
     // Comes before its ending is logged.
-    void finish();
+    void finish(io::Status status);
 
    private:
     std::optional<io::CutoutWriter::Request> cutout_for(const LoggedLine& line);
@@ -43,7 +46,7 @@ class Products {
     io::LoggedObservation observation_;
     io::LineParser parser_;
     std::optional<io::ExportFiles> exports_;
-    std::vector<std::shared_ptr<Source>> beams_;
+    Beams beams_;
     std::shared_ptr<Recording> recording_;
     std::mutex mutex_;
     std::vector<io::CutoutWriter::Request> early_;  // their last samples have not come
@@ -52,8 +55,8 @@ class Products {
 
   Products(const io::OutputFolder& output, ProductSettings settings, Index threads);
 
-  // For an observation that is not searched, since the log has it.
-  void export_again(const std::string& observation);
+  // For an observation that is not searched, since the log has it: makes what is missing.
+  void make_up(const std::string& observation, const Beams& beams);
   // Whether an export or a VOEvent could not be written.
   bool failed() const { return files_.record().at("failed") != 0; }
   io::Json status() const;
@@ -61,6 +64,10 @@ class Products {
  private:
   // With the lines that the log already has. Empty if that kind is not exported.
   std::optional<io::ExportFiles> start_exports(const io::LoggedObservation& observation);
+  void for_each_logged(const std::string& observation,
+                       const std::function<void(const LoggedLine&)>& visit) const;
+  // For the lines in the log that have none.
+  void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
   void try_writing(const char* what, const std::function<void()>& write);
 
   const io::OutputFolder& output_;

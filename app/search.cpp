@@ -1,14 +1,17 @@
+#include <spdlog/spdlog.h>
+
 #include <utility>
 
 #include "app/commands.hpp"
 #include "app/daemon.hpp"
 #include "app/terminal.hpp"
+#include "io/merge/shard_folders.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 
-int search(const config::Config& config, const Paths& files, Grouping grouping) {
+int search(const config::Config& config, const Paths& files, Grouping grouping, Shard shard) {
   std::string current = files.front().string();
   std::string last_kind;
   io::LineParser parser;
@@ -22,7 +25,9 @@ int search(const config::Config& config, const Paths& files, Grouping grouping) 
   const bool piped = std::ranges::count(files, "-") > 0;
   if (piped && files.size() > 1)
     throw UsageError("standard input, '-', cannot be searched together with files");
+  if (piped && !shard.whole()) throw UsageError("standard input cannot be divided into shards");
   if (piped) grouping = Grouping::separate;
+  io::Trigger::end_with_process();
   io::OutputFolder output(config.output);
   Machine machine(config);
   Job job{.settings = config.search, .retry = true, .show = show};
@@ -44,13 +49,28 @@ int search(const config::Config& config, const Paths& files, Grouping grouping) 
   }
 
   Searcher searcher(output, machine, config);
-  for (const Paths& group : observations_in(files, grouping)) {
+  if (!shard.whole()) io::mark_shard(config.output, shard, false);
+  const std::vector<Paths> groups = observations_in(files, grouping);
+  for (Index number = 0; const Paths& group : groups) {
+    const std::optional<Shard> share = shard.of_observation(number++, std::ssize(groups));
+    if (!share) continue;
+    const Inputs inputs(group, config.search.samples, grouping);
+    const std::vector<std::optional<Header>> headers = inputs.headers();
+    const bool divisible = std::ranges::any_of(headers, [&](const auto& header) {
+      return header && config.search.wants_drift(*header) && header->channels >= share->count;
+    });
+    if (!divisible && share->index > 0) {
+      spdlog::info("{}: its band cannot be divided, so another shard searches all of it", inputs.name());
+      continue;
+    }
+    job.settings.drift.shard = divisible ? *share : Shard{};
     current = group.front().string();
     const ProgressBar bar(group.front().filename().string());
     bar.show(0);
     job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
-    note(searcher.search(job, {group, config.search.samples, grouping}));
+    note(searcher.search(job, inputs));
   }
+  if (!shard.whole()) io::mark_shard(config.output, shard, true);
   return searcher.products().failed() ? kFailed : status.load();
 }
 

@@ -63,11 +63,15 @@ MemoryLedger::Loan Searcher::borrow(const Job& job, const std::string& name, con
 
 std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Job& job, const std::string& name, Plan plan,
                                                       Intake intake, Term term) {
-  const MemoryPlan memory = plan_memory(plan, ledger_.limits(), ledger_.room(), intake);
-  announce(name, plan, memory, job.settings.data_decide());
-  auto prepared = std::make_unique<Prepared>(
-      Prepared{std::move(plan), borrow(job, name, {memory.host_bytes, memory.device_bytes}, term)});
-  prepared->graph = std::make_unique<SearchGraph>(prepared->plan, memory, *machine_.backend, machine_.pool);
+  // An injector follows one reader.
+  DividedSearch search(plan, ledger_.limits(), ledger_.room(), intake, !job.settings.injection);
+  announce(name, plan, search.memory(), job.settings.data_decide());
+  if (const Index workers = std::max(search.parts(), search.memory().workers); workers > 1)
+    spdlog::info("{}: its {} divided among {} GPUs", name, search.parts() > 1 ? "band is" : "beams are",
+                 workers);
+  MemoryLedger::Loan loan = borrow(job, name, search.need(), term);
+  auto prepared = std::make_unique<Prepared>(Prepared{std::move(plan), std::move(loan), std::move(search)});
+  prepared->search.allocate(*machine_.backend, machine_.pool, next_worker_++);
   return prepared;
 }
 
@@ -85,11 +89,11 @@ void Searcher::stand_by(const Job& job, Standby& standby) {
 io::Status Searcher::search(const Job& job, const Inputs& inputs) {
   io::Observation observation(inputs.paths(), inputs.headers(), job.settings);
   if (inputs.grouping() == Grouping::declared_beams) observation.place_declared_beams();
-  const std::optional<io::Status> before = output_.ending_of(observation.id);
+  const std::optional<io::Status> before = output_.ending_of(observation.id, job.settings.drift.shard);
   if (before && (before == io::Status::complete || !job.retry)) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
     if (job.retry && job.show) output_.for_each_candidate(observation.id, job.show);
-    if (job.retry) products_.export_again(observation.id);
+    if (job.retry) products_.make_up(observation.id, inputs.shared_sources());
     return *before;
   }
 
@@ -109,7 +113,7 @@ io::Status Searcher::search(const Job& job, const Inputs& inputs) {
     std::optional<TappedSources> tapped;
     if (Injector* injector = attempt.start_injecting(prepared->plan)) tapped.emplace(sources, *injector);
     return attempt.conclude(prepared->plan,
-                            prepared->graph->run(tapped ? tapped->sources() : sources, hooks));
+                            prepared->search.run(tapped ? tapped->sources() : sources, hooks));
   });
 }
 
@@ -154,7 +158,7 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
                   {Intake::Kind::stream, feed.heaps()});
   }
 
-  const Prepared& prepared = own ? *own : *standby->prepared;
+  Prepared& prepared = own ? *own : *standby->prepared;
   Stream* stream = &feed;
   std::optional<TappedStream> tapped;
   if (Injector* injector = attempt.start_injecting(prepared.plan))
@@ -163,7 +167,7 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
   if (Recording* recording =
           attempt.start_products(products_, prepared.plan).record(feed.headers(), lookback(prepared.plan)))
     stream = &recorded.emplace(*stream, *recording);
-  Outcome outcome = prepared.graph->run(*stream, hooks);
+  Outcome outcome = prepared.search.run(*stream, hooks);
   Plan searched = prepared.plan;
   std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
   const io::Feed::Ending ending = feed.ending();

@@ -6,6 +6,7 @@
 #include "app/memory_ledger.hpp"
 #include "io/net/feed.hpp"
 #include "pipeline/data/input_settings.hpp"
+#include "pipeline/graph/divided_search.hpp"
 
 namespace beamsift::app {
 
@@ -20,7 +21,7 @@ class Searcher {
   struct Prepared {
     Plan plan;
     MemoryLedger::Loan loan;
-    std::unique_ptr<SearchGraph> graph;
+    DividedSearch search;
   };
   // One that waits for a sender that cannot wait. Allocating it can hold up every thread of the process, and
   // so lose packets.
@@ -59,6 +60,7 @@ class Searcher {
   Machine& machine_;
   BufferSettings buffer_;
   MemoryLedger ledger_;
+  std::atomic<Index> next_worker_ = 0;
   Products products_;
 };
 

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "app/commands.hpp"
+#include "io/merge/publisher.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
@@ -57,6 +58,8 @@ int serve(const config::Config& config, const std::function<config::Config()>& r
   io::asio::signal_set signals(events, SIGTERM, SIGINT, SIGHUP);
   io::OutputFolder output(config.output);
   Machine machine(config);
+  std::optional<io::Publisher> publisher;
+  if (config.nats) publisher.emplace(config.output, *config.nats);
   std::atomic<bool> all_complete = true;
   const auto ended = [&](io::Status status) {
     if (status != io::Status::complete) all_complete = false;

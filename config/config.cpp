@@ -4,6 +4,7 @@
 #include "config/injection.hpp"
 #include "config/inputs.hpp"
 #include "config/products.hpp"
+#include "pipeline/data/text.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -111,6 +112,37 @@ void read_buffer(const Node& node, BufferSettings& buffer) {
   });
 }
 
+std::vector<int> read_cards(const Node& node) {
+  std::vector<int> cards;
+  if (node.is("all")) return cards;
+  for (const Node& card : node.one_or_more()) cards.push_back(static_cast<int>(card.integer(kCardBounds)));
+  if (cards.size() > kMostWorkers) node.refuse("past the limit of " + std::to_string(kMostWorkers));
+  return cards;
+}
+
+NatsSettings read_nats(const Node& node) {
+  NatsSettings nats;
+  node.keys({
+      {"url",
+       [&](const Node& value) {
+         nats.url = value.text();
+         if (!nats.url.starts_with("nats://") && !nats.url.starts_with("tls://"))
+           value.refuse("expected nats://HOST:PORT");
+       }},
+      {"stream",
+       [&](const Node& value) {
+         nats.stream = value.text();
+         if (nats.stream != file_name_for(nats.stream))
+           value.refuse("expected only letters, digits, - and _");
+       }},
+      {"node", [&](const Node& value) { nats.node = value.text(); }},
+      {"first_beam", into(nats.first_beam, {0, 1e6})},
+      {"wait_s", into(nats.wait_s, {0, 3600})},
+  });
+  if (nats.url.empty()) node.refuse("it needs url, as nats://HOST:PORT");
+  return nats;
+}
+
 }  // namespace
 
 Config load(const std::filesystem::path& path) {
@@ -121,6 +153,7 @@ Config load(const std::filesystem::path& path) {
        [&](const Node& value) {
          config.backend = value.choice<BackendChoice>({"auto", "gpu", "cpu"});
        }},
+      {"gpus", [&](const Node& value) { config.gpus = read_cards(value); }},
       {"threads", [&](const Node& value) { config.threads = optional_integer(value, kThreadBounds); }},
       {"output", [&](const Node& value) { read_output(value, config); }},
       {"triggers", [&](const Node& value) { config.products.triggers = read_triggers(value); }},
@@ -129,6 +162,7 @@ Config load(const std::filesystem::path& path) {
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
       {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
       {"http", [&](const Node& value) { config.http = read_address(value); }},
+      {"nats", [&](const Node& value) { config.nats = read_nats(value); }},
       {"injection", [&](const Node& value) { injection.emplace(value); }},
   });
   if (injection) config.injection = read_injection(*injection, config.search);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/data/input_settings.hpp"
+#include "pipeline/data/nats_settings.hpp"
 #include "pipeline/data/product_settings.hpp"
 #include "pipeline/data/settings.hpp"
 
@@ -14,13 +15,15 @@ enum class BackendChoice { automatic, gpu, cpu };
 
 struct Config {
   BackendChoice backend = BackendChoice::automatic;
-  Index threads = 0;  // 0: one per core
+  std::vector<int> gpus{0};  // empty: all
+  Index threads = 0;         // 0: one per core
   std::filesystem::path output = "beamsift-out";
   ProductSettings products;
   SearchSettings search;
   BufferSettings buffer;
   std::vector<InputSettings> inputs;
   std::optional<Address> http;
+  std::optional<NatsSettings> nats;
   std::optional<InjectionSettings> injection;
 };
 
@@ -40,6 +43,8 @@ constexpr Bounds kBeamBounds{0, kMaxBeams - 1};
 constexpr Bounds kCoarseBounds{32, 1 << 30};
 constexpr Bounds kThreadBounds{1, 1024};
 constexpr Bounds kDiskBounds{0, 1 << 30};
+constexpr Bounds kCardBounds{0, 1023};
+constexpr std::size_t kMostWorkers = 32;
 constexpr Bounds kMaskBounds{0, 1e12};
 
 // Throws UsageError with the file, the line and, for an unknown key, the nearest valid one.

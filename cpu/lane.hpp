@@ -14,6 +14,7 @@ class CpuLane final : public Lane {
   std::byte* memory() override { return memory_.get(); }
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
+  void fetch(void* target, const void* source, Index bytes) override { upload(target, source, bytes); }
   void clear(std::uint64_t* words, Index count) override;
 
   void reorder(const Reorder& reorder) override;

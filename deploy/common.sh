@@ -26,8 +26,8 @@ build_folder=build
 # Builds the named targets in $build_folder. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
 build() {
   install_packages catch2 ccache cmake fonts-dejavu-core g++ libboost-dev libcairo2-dev libcfitsio-dev \
-    libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev liblz4-dev libsimdjson-dev libspdlog-dev libsystemd-dev \
-    libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf
+    libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev liblz4-dev libnats-dev libsimdjson-dev libspdlog-dev \
+    libsystemd-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
   [[ -f $build_folder/CMakeCache.txt ]] || flags+=(-G Ninja)

@@ -2,52 +2,71 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <thread>
 
 #include "gpu/lane.hpp"
 #include "gpu/residency.hpp"
+#include "pipeline/backend/divided_backend.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
 // While one lane waits for its host thread to sift a round, the others keep the card busy. Each takes a core.
-int lane_count() { return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 2, 3, 6); }
+int lane_count(std::size_t workers) {
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / (2 * workers)), 3, 6);
+}
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend() {
-    int count = 0;
-    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-      throw DeviceError(fmt::format("no usable GPU: {}", cudaGetErrorString(status)));
-    }
+  GpuBackend(int card, const std::vector<int>& all)
+      : card_(card), sharers_(std::ranges::count(all, card)), lanes_(lane_count(all.size())) {
     cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, 0), "reading its properties");
+    check(cudaGetDeviceProperties(&properties, card), "reading its properties");
     device_ = properties.name;
     multiprocessors_ = properties.multiProcessorCount;
-    require_kernels();
+    require_kernels(card);
   }
 
   std::string name() const override { return "gpu"; }
   std::string device() const override { return device_; }
   BackendLimits limits() const override {
-    return {.lanes = lane_count(), .has_device = true, .free_device_bytes = free_device_bytes()};
+    return {.lanes = lanes_, .has_device = true, .free_device_bytes = free_device_bytes(card_) / sharers_};
   }
 
   std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) override {
-    return gpu::make_residency(kind, shape, make_memory_runtime(shape.pages()));
+    return gpu::make_residency(kind, shape, make_memory_runtime(card_, shape.pages()));
   }
   std::unique_ptr<Lane> make_lane(Index memory_bytes) override {
-    return std::make_unique<GpuLane>(multiprocessors_, memory_bytes);
+    return std::make_unique<GpuLane>(card_, multiprocessors_, memory_bytes);
   }
 
  private:
+  int card_;
+  Index sharers_;
+  int lanes_;
   std::string device_;
   int multiprocessors_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend() { return std::make_unique<GpuBackend>(); }
+std::unique_ptr<Backend> make_backend(std::vector<int> cards) {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess)
+    throw DeviceError(fmt::format("no usable GPU: {}", cudaGetErrorString(status)));
+  if (cards.empty()) {
+    cards.resize(count);
+    std::iota(cards.begin(), cards.end(), 0);
+  }
+  std::vector<std::unique_ptr<Backend>> workers;
+  for (const int card : cards) {
+    if (card >= count)
+      throw UsageError(fmt::format("there is no GPU {}; {} are visible, from 0", card, count));
+    workers.push_back(std::make_unique<GpuBackend>(card, cards));
+  }
+  return std::make_unique<DividedBackend>(std::move(workers));
+}
 
 }  // namespace beamsift::gpu

@@ -6,7 +6,8 @@
 
 namespace beamsift::gpu {
 
-// The first visible card. Throws DeviceError, with the cause, if there is none that this build can use.
-std::unique_ptr<Backend> make_backend();
+// A worker on each of those visible cards, or on all if none is named. A card may be named more than once.
+// Throws DeviceError, with the cause, if there is none that this build can use.
+std::unique_ptr<Backend> make_backend(std::vector<int> cards);
 
 }  // namespace beamsift::gpu

@@ -28,17 +28,18 @@ void copy(const Queue& queue, void* target, const void* source, Index bytes) {
 
 }  // namespace
 
-void require_kernels() {
+void require_kernels(int card) {
+  select(card);
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(clear_kernel)),
         "loading the kernels");
 }
 
-GpuLane::GpuLane(int multiprocessors, Index memory_bytes)
-    : memory_(allocate(Memory::device, memory_bytes)),
-      scan_state_(allocate(Memory::device, kScanBytes)),
-      staging_(allocate(Memory::pinned, kStagingBytes)),
-      queue_{multiprocessors} {}
+GpuLane::GpuLane(int card, int multiprocessors, Index memory_bytes)
+    : memory_(allocate(card, Memory::device, memory_bytes)),
+      scan_state_(allocate(card, Memory::device, kScanBytes)),
+      staging_(allocate(card, Memory::pinned, kStagingBytes)),
+      queue_{card, multiprocessors} {}
 
 void GpuLane::wait() {
   check(cudaStreamSynchronize(queue_.stream.get()), "running kernels");
@@ -69,6 +70,12 @@ void GpuLane::download(void* host, const void* source, Index bytes) {
     wait();
     std::memcpy(static_cast<std::byte*>(host) + done, space, part);
   }
+}
+
+void GpuLane::fetch(void* target, const void* source, Index bytes) {
+  select(queue_.card);
+  check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, queue_.stream.get()),
+        "copying between cards");
 }
 
 void GpuLane::clear(std::uint64_t* words, Index count) { launch(queue_, count, clear_kernel, words, count); }

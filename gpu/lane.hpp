@@ -6,16 +6,17 @@
 namespace beamsift::gpu {
 
 // Throws DeviceError if this build has no code for the card.
-void require_kernels();
+void require_kernels(int card);
 
 // One CUDA stream. Each operation is defined beside its kernel, in the file of its name.
 class GpuLane final : public Lane {
  public:
-  GpuLane(int multiprocessors, Index memory_bytes);
+  GpuLane(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
+  void fetch(void* target, const void* source, Index bytes) override;
   void clear(std::uint64_t* words, Index count) override;
 
   void reorder(const Reorder& reorder) override;

@@ -24,6 +24,7 @@ struct Blocks {
 template <class... Parameters, class... Arguments>
 void launch(const Queue& queue, Blocks blocks, void (*kernel)(Parameters...), Arguments... arguments) {
   if (blocks.count == 0) return;
+  select(queue.card);
   cudaLaunchAttribute lowest{};
   lowest.id = cudaLaunchAttributePriority;
   cudaLaunchConfig_t config{};

@@ -22,10 +22,10 @@ Event make_event() {
 
 class CudaMemoryRuntime final : public MemoryRuntime {
  public:
-  explicit CudaMemoryRuntime(Index pages) : transfers_(pages) {}
+  CudaMemoryRuntime(int card, Index pages) : card_(card), transfers_(pages) {}
 
-  Index free_device_bytes() override { return gpu::free_device_bytes(); }
-  Allocation allocate(Memory kind, Index bytes) override { return gpu::allocate(kind, bytes); }
+  Index free_device_bytes() override { return gpu::free_device_bytes(card_); }
+  Allocation allocate(Memory kind, Index bytes) override { return gpu::allocate(card_, kind, bytes); }
 
   void copy_to_device(Index page, std::byte* device, const std::byte* host, Index pitch_bytes,
                       PageExtent extent) override {
@@ -36,15 +36,13 @@ class CudaMemoryRuntime final : public MemoryRuntime {
   }
 
   void prefetch(Index page, std::byte* managed, Index bytes, Side to) override {
-    int device = 0;
-    check(cudaGetDevice(&device), "finding the device");
     timed(page, [&] {
 #if CUDART_VERSION >= 13000
       const cudaMemLocation location{to == Side::host ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice,
-                                     device};
+                                     card_};
       return cudaMemPrefetchAsync(managed, bytes, location, 0, stream_.get());
 #else
-      return cudaMemPrefetchAsync(managed, bytes, to == Side::host ? cudaCpuDeviceId : device, stream_.get());
+      return cudaMemPrefetchAsync(managed, bytes, to == Side::host ? cudaCpuDeviceId : card_, stream_.get());
 #endif
     });
   }
@@ -52,6 +50,7 @@ class CudaMemoryRuntime final : public MemoryRuntime {
   double wait(Index page) override {
     const Transfer& transfer = transfers_[page];
     if (!transfer.started) return 0;
+    select(card_);
     check(cudaEventSynchronize(transfer.end.get()), "waiting for samples");
     float milliseconds = 0;
     check(cudaEventElapsedTime(&milliseconds, transfer.start.get(), transfer.end.get()), "timing a transfer");
@@ -69,6 +68,7 @@ class CudaMemoryRuntime final : public MemoryRuntime {
 
   template <class Start>
   void timed(Index page, const Start& start) {
+    select(card_);
     Transfer& transfer = transfers_[page];
     check(cudaEventRecord(transfer.start.get(), stream_.get()), "recording an event");
     check(start(), "moving samples");
@@ -76,7 +76,8 @@ class CudaMemoryRuntime final : public MemoryRuntime {
     transfer.started = true;
   }
 
-  Stream stream_ = make_stream();
+  int card_;
+  Stream stream_ = make_stream(card_);  // first, since it selects the card for the events
   std::vector<Transfer> transfers_;
 };
 
@@ -91,13 +92,17 @@ void check(cudaError_t status, const char* doing) {
     throw DeviceError(fmt::format("GPU error while {}: {}", doing, cudaGetErrorString(status)));
 }
 
-Stream make_stream() {
+void select(int card) { check(cudaSetDevice(card), "choosing the card"); }
+
+Stream make_stream(int card) {
+  select(card);
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, -1), "creating a stream");
   return Stream(stream);
 }
 
-Allocation allocate(MemoryRuntime::Memory kind, Index bytes) {
+Allocation allocate(int card, MemoryRuntime::Memory kind, Index bytes) {
+  select(card);
   void* memory = nullptr;
   if (kind == MemoryRuntime::Memory::pinned) {
     check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pinning host memory");
@@ -109,15 +114,16 @@ Allocation allocate(MemoryRuntime::Memory kind, Index bytes) {
   return {static_cast<std::byte*>(memory), cudaFree};
 }
 
-Index free_device_bytes() {
+Index free_device_bytes(int card) {
+  select(card);
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");
   return static_cast<Index>(free);
 }
 
-std::unique_ptr<MemoryRuntime> make_memory_runtime(Index pages) {
-  return std::make_unique<CudaMemoryRuntime>(pages);
+std::unique_ptr<MemoryRuntime> make_memory_runtime(int card, Index pages) {
+  return std::make_unique<CudaMemoryRuntime>(card, pages);
 }
 
 }  // namespace beamsift::gpu

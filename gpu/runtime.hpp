@@ -19,20 +19,24 @@ struct DestroyStream {
 };
 using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 
+// Makes it the calling thread's card. Threads serve several in turn, so each entry to CUDA starts with this.
+void select(int card);
+
 // A stream that never waits for the default one, and has a higher priority.
-Stream make_stream();
+Stream make_stream(int card);
 
 // Where kernels are launched, and what their shapes are chosen from.
 struct Queue {
+  int card;
   int multiprocessors;
-  Stream stream = make_stream();
+  Stream stream = make_stream(card);
 };
 
 // Pinned memory is mapped, so kernels can also read and write it in place.
-Allocation allocate(MemoryRuntime::Memory kind, Index bytes);
+Allocation allocate(int card, MemoryRuntime::Memory kind, Index bytes);
 
-Index free_device_bytes();
+Index free_device_bytes(int card);
 
-std::unique_ptr<MemoryRuntime> make_memory_runtime(Index pages);
+std::unique_ptr<MemoryRuntime> make_memory_runtime(int card, Index pages);
 
 }  // namespace beamsift::gpu

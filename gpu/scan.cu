@@ -24,6 +24,7 @@ __global__ void short_scan_kernel(Index* values, Index count) {
 
 void GpuLane::exclusive_scan(Index* values, Index count) {
   if (count <= kShortScan) return launch(queue_, kWarpThreads, short_scan_kernel, values, count);
+  select(queue_.card);
   std::size_t state_bytes = kScanBytes;
   check(cub::DeviceScan::ExclusiveSum(scan_state_.get(), state_bytes, values, values, static_cast<int>(count),
                                       queue_.stream.get()),

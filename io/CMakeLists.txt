@@ -19,6 +19,7 @@ add_library(beamsift_io STATIC
   logs/beam_journal.cpp
   logs/injection_records.cpp
   logs/line_parser.cpp
+  logs/log_cursor.cpp
   logs/log_files.cpp
   logs/log_pages.cpp
   logs/log_tail.cpp
@@ -48,12 +49,18 @@ target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohma
 
 # What is made from the lines.
 add_library(beamsift_products STATIC
-  plots/tone_plot.cpp
+  merge/broker.cpp
+  merge/joint_verdict.cpp
+  merge/matching.cpp
+  merge/merger.cpp
+  merge/publisher.cpp
+  merge/shard_folders.cpp
   plots/figure.cpp
   plots/line_plot.cpp
   plots/overview.cpp
   plots/panels.cpp
   plots/pulse_plot.cpp
+  plots/tone_plot.cpp
   products/cutout_store.cpp
   products/cutout_writer.cpp
   products/exports.cpp
@@ -61,4 +68,4 @@ add_library(beamsift_products STATIC
   products/tables.cpp
   products/trigger.cpp
   products/voevent.cpp)
-target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo)
+target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)

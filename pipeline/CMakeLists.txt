@@ -37,6 +37,7 @@ add_library(beamsift_pipeline STATIC
   drift/workspace.cpp
   graph/block_reader.cpp
   graph/burst_board.cpp
+  graph/divided_search.cpp
   graph/drift_search.cpp
   graph/heap_order.cpp
   graph/memory_plan.cpp

@@ -251,7 +251,7 @@ function choose(line) {
   document.querySelectorAll('[data-id]').forEach((target) => {
     target.classList.toggle('chosen', target.getAttribute('data-id') === line.id);
   });
-  showPicture(line, 10);
+  showPicture(line, 60);
 }
 
 // A stream's cut-out comes a little after its line.

@@ -42,8 +42,12 @@ std::optional<LoggedObservation> observation_in(const Json& record) try {
   return std::nullopt;
 }
 
-std::optional<LoggedObservation> read_running(const std::filesystem::path& path) {
-  return observation_in(Json::parse(std::ifstream(path), nullptr, false));
+std::optional<Json> if_usable(Json record) {
+  return observation_in(record) ? std::optional<Json>(std::in_place, std::move(record)) : std::nullopt;
+}
+
+std::optional<Json> read_running(const std::filesystem::path& path) {
+  return if_usable(Json::parse(std::ifstream(path), nullptr, false));
 }
 
 }  // namespace
@@ -89,19 +93,35 @@ SearchSettings settings_from(const Json& ending) {
 std::optional<LoggedObservation> LoggedObservation::from(const Json& record) {
   const Json& plan = record.at("plan");
   if (plan.is_null()) return std::nullopt;
+  const SearchSettings settings = settings_from(record);
   LoggedObservation observation{
       .id = record.at("observation"),
       .kind = plan.at("kind"),
+      .status = record.at("status"),
       .inputs = record.at("inputs"),
       .beams = record.at("beams"),
       .header = header_from(record.at("header")),
-      .samples = settings_from(record).samples,
+      .samples = settings.samples,
+      .masks = settings.masks,
       .dispersion_constant = record.at("settings").at("pulse").at("dispersion_constant"),
       .max_rate_hz_s = plan.value("max_rate_hz_s", 0.0),
       .window_spectra = plan.value("window_spectra", Index{0}),
       .coarse_size = plan.value("coarse_size", Index{0})};
   if (observation.inputs.empty() || observation.beams.empty()) return std::nullopt;
+  for (const Json& angles : record.value("positions", Json::array()))
+    observation.positions.push_back(
+        angles.is_null() ? std::nullopt : std::optional(SkyPosition{angles.at(0), angles.at(1)}));
   return observation;
+}
+
+bool LoggedObservation::passes(const LineFilter& filter) const {
+  return std::ranges::any_of(std::array{0.0, header.duration_s()}, [&](double time_s) {
+    return filter.admits_observation({.observation = id,
+                                      .kind = kind,
+                                      .source = header.source,
+                                      .utc = utc(header.start_mjd, time_s),
+                                      .mjd = header.start_mjd + time_s / kDaySeconds});
+  });
 }
 
 Index LoggedObservation::place_of(const LoggedLine& line) const {
@@ -119,15 +139,31 @@ std::filesystem::path running_path(const std::filesystem::path& directory, const
   return directory / kRunning / file_name_for(id);
 }
 
-std::optional<LoggedObservation> find_observation(const std::filesystem::path& directory,
-                                                  const std::string& id) {
-  std::optional<LoggedObservation> found = read_running(running_path(directory, id));
+std::vector<Json> running_records(const std::filesystem::path& directory,
+                                  std::filesystem::file_time_type since) {
+  std::vector<Json> records;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent)) {
+    if (entry.last_write_time(absent) < since) continue;
+    if (std::optional<Json> record = read_running(entry.path())) records.push_back(std::move(*record));
+  }
+  return records;
+}
+
+std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id) {
+  std::optional<Json> found = read_running(running_path(directory, id));
   if (found) return found;
   read_backwards(directory, kObservations, {}, [&](std::string_view line) {
-    if (observation_of(line) == id) found = observation_in(Json::parse(line, nullptr, false));
+    if (observation_of(line) == id) found = if_usable(Json::parse(line, nullptr, false));
     return !found;
   });
   return found;
+}
+
+std::optional<LoggedObservation> find_observation(const std::filesystem::path& directory,
+                                                  const std::string& id) {
+  const std::optional<Json> record = find_record(directory, id);
+  return record ? LoggedObservation::from(*record) : std::nullopt;
 }
 
 void for_each_observation(const std::filesystem::path& directory,
@@ -137,9 +173,7 @@ void for_each_observation(const std::filesystem::path& directory,
   };
   read_log(directory, kObservations,
            [&](const std::string& line) { pass_on(LoggedObservation::from(Json::parse(line))); });
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent))
-    pass_on(read_running(entry.path()));
+  for (const Json& record : running_records(directory)) pass_on(LoggedObservation::from(record));
 }
 
 }  // namespace beamsift::io

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "io/logs/records.hpp"
-#include "pipeline/data/logged_line.hpp"
+#include "pipeline/data/line_filter.hpp"
 
 namespace beamsift::io {
 
@@ -26,6 +26,8 @@ struct LoggedObservation {
   static std::optional<LoggedObservation> from(const Json& record);
 
   bool pulse() const { return kind == "pulse"; }
+  // By its start or its end.
+  bool passes(const LineFilter& filter) const;
   // The place among `beams` of the one that shows the line best.
   Index place_of(const LoggedLine& line) const;
   // Empty for a stream.
@@ -33,10 +35,13 @@ struct LoggedObservation {
 
   std::string id;
   std::string kind;
+  std::string status;  // complete while it runs
   std::vector<std::string> inputs;
   std::vector<Index> beams;  // their numbers in the logs
-  Header header;             // of the first beam; it has no spectra while a stream goes on
+  std::vector<std::optional<SkyPosition>> positions;
+  Header header;  // of the first beam; it has no spectra while a stream goes on
   SampleSettings samples;
+  std::vector<Mask> masks;
   double dispersion_constant = 0;
   double max_rate_hz_s = 0;
   Index window_spectra = 0;
@@ -46,7 +51,12 @@ struct LoggedObservation {
 // An observation has this file from the start of its search until its ending is in the log.
 std::filesystem::path running_path(const std::filesystem::path& directory, const std::string& id);
 
-// Whether it has ended or not.
+std::vector<Json> running_records(
+    const std::filesystem::path& directory,
+    std::filesystem::file_time_type since = std::filesystem::file_time_type::min());
+
+// Its latest record with a plan, whether it has ended or not.
+std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id);
 std::optional<LoggedObservation> find_observation(const std::filesystem::path& directory,
                                                   const std::string& id);
 // In order of ending, and then those that have not. One that was searched again comes more than once.

@@ -16,6 +16,10 @@ const std::filesystem::path& created(const std::filesystem::path& directory) {
   return directory;
 }
 
+std::string ending_key(const std::string& observation, Shard shard) {
+  return shard.whole() ? observation : fmt::format("{} {}/{}", observation, shard.index, shard.count);
+}
+
 void recover(const std::filesystem::path& directory, std::string_view log, File& file,
              const std::function<void(const std::string&)>& visit) {
   Index whole = 0;
@@ -50,20 +54,25 @@ void OutputFolder::reopen() {
   observations_ = std::move(observations);
 }
 
+// Other observations' lines do not wait for the disk.
+void OutputFolder::sync() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<File> file = candidates_;
+  lock.unlock();
+  file->sync();
+}
+
 bool OutputFolder::remember_ending(const Json& record) {
   if (record.value("interrupted", false)) return true;
-  const std::string status = record.value("status", "");
-  const Result result{status == "complete"  ? Status::complete
-                      : status == "partial" ? Status::partial
-                                            : Status::failed,
-                      record.value("spectra_searched", Index{0})};
-  const auto [known, first] = endings_.emplace(record.value("observation", ""), result);
+  const Result result{status_of(record), record.value("spectra_searched", Index{0})};
+  const auto [known, first] =
+      endings_.emplace(ending_key(record.value("observation", ""), shard_of(record)), result);
   return std::exchange(known->second, result) != result || first;
 }
 
-std::optional<Status> OutputFolder::ending_of(const std::string& observation) const {
+std::optional<Status> OutputFolder::ending_of(const std::string& observation, Shard shard) const {
   const std::lock_guard lock(mutex_);
-  const auto found = endings_.find(observation);
+  const auto found = endings_.find(ending_key(observation, shard));
   return found == endings_.end() ? std::nullopt : std::optional(found->second.first);
 }
 
@@ -104,22 +113,20 @@ std::string OutputFolder::Entry::add_candidates(const std::vector<Json>& records
     if (!logged_ids_.contains(record.value("id", ""))) lines += to_line(record);
   }
   if (lines.empty()) return lines;
-  added_ = true;
+  added_ += std::ranges::count(lines, '\n');
   const std::lock_guard lock(folder_.mutex_);
   folder_.with_candidates_.insert(observation_);
   folder_.candidates_->append_whole(lines);
   return lines;
 }
 
-// Other observations' lines do not wait for the disk.
 void OutputFolder::Entry::end(const Json& record) {
   std::unique_lock lock(folder_.mutex_);
-  if (!folder_.remember_ending(record) && !added_) return;
-  std::shared_ptr<File> file = folder_.candidates_;
+  if (!folder_.remember_ending(record) && added_ == 0) return;
   lock.unlock();
-  file->sync();
+  folder_.sync();
   lock.lock();
-  file = folder_.observations_;
+  const std::shared_ptr<File> file = folder_.observations_;
   file->append_whole(to_line(record));
   lock.unlock();
   file->sync();

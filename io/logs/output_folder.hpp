@@ -33,6 +33,8 @@ class OutputFolder {
     // Returns the lines that were not in the log before.
     std::string add_candidates(const std::vector<Json>& records);
     void end(const Json& record);
+    // All that the log has of it.
+    Index lines() const { return std::ssize(logged_ids_) + added_; }
 
    private:
     void leave();
@@ -40,7 +42,7 @@ class OutputFolder {
     OutputFolder& folder_;
     std::string observation_;
     std::set<std::string> logged_ids_;  // by earlier runs
-    bool added_ = false;
+    Index added_ = 0;
   };
 
   // Creates what is missing, and removes a last line that a crash left unfinished. Throws UsageError
@@ -48,14 +50,16 @@ class OutputFolder {
   explicit OutputFolder(const std::filesystem::path& directory);
 
   const std::filesystem::path& directory() const { return directory_; }
-  // How the observation ended, unless it has not, or was only ever interrupted.
-  std::optional<Status> ending_of(const std::string& observation) const;
+  // How the observation ended, or that share of it, unless it has not, or was only ever interrupted.
+  std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Json&)>& visit) const;
 
   // Goes on in new files if the logs have been renamed. Throws std::system_error,
   // and keeps the old ones, if it cannot.
   void reopen();
+  // Waits until the candidates are on disk.
+  void sync();
 
  private:
   // An observation's status, and the spectra that it searched.

@@ -70,6 +70,21 @@ Json canceller_record(const Observation& observation, const CancelReport& report
           {"singular_systems", report.singular}};
 }
 
+// As configured, or else as the headers give them.
+Json positions_record(const Observation& observation) {
+  const std::vector<SkyPosition>& configured = observation.settings.beams.positions;
+  Json positions = Json::array();
+  for (std::size_t i = 0; i < observation.headers.size(); ++i) {
+    const std::optional<Header>& header = observation.headers[i];
+    const Index number = observation.places.at(i);
+    positions.push_back(
+        number < std::ssize(configured) ? Json{configured[number].ra_deg, configured[number].dec_deg}
+        : header && header->ra_deg && header->dec_deg ? Json{*header->ra_deg, *header->dec_deg}
+                                                      : Json());
+  }
+  return positions;
+}
+
 template <class Counts, class Names>
 Json by_reason(const Counts& counts, const Names& names) {
   Json record;
@@ -88,6 +103,16 @@ std::string utc(double start_mjd, double offset_s) {
 
 std::string to_line(const Json& record) {
   return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Status status_of(const Json& ending) {
+  const std::string status = ending.value("status", "");
+  return status == "complete" ? Status::complete : status == "partial" ? Status::partial : Status::failed;
+}
+
+Shard shard_of(const Json& ending) {
+  const Json shard = ending.value("shard", Json());
+  return shard.is_null() ? Shard{} : Shard{shard.at(0), shard.at(1)};
 }
 
 Json header_record(const Header& header) {
@@ -212,6 +237,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   Header header = opened == nullptr ? Header{} : *opened;
   if (header.spectra == kOpenEnded && ending.outcome != nullptr) header.spectra = outcome.spectra;
 
+  const Shard shard = observation.settings.drift.shard;
   Json not_searched = Json::array();
   Index searched = 0;
   Index missing = header.spectra == kOpenEnded ? 0 : header.spectra;
@@ -238,6 +264,8 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"observation", observation.id},
           {"inputs", observation.inputs},
           {"beams", observation.places},
+          {"positions", positions_record(observation)},
+          {"shard", shard.whole() ? Json() : Json{shard.index, shard.count}},
           {"status", kStatusNames.at(static_cast<int>(ending.status))},
           {"error", ending.error.empty() ? Json() : Json(ending.error)},
           {"interrupted", ending.interrupted},

@@ -45,6 +45,10 @@ struct Ending {
   double elapsed_s = 0;
 };
 
+Status status_of(const Json& ending);
+// The share of the band that an observation's record is of.
+Shard shard_of(const Json& ending);
+
 Json header_record(const Header& header);
 Json settings_record(const SearchSettings& settings);
 // Each time is multiplied by `scale`.

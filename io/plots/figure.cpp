@@ -144,7 +144,7 @@ void Panel::draw_axes() const {
     mark(x, bottom, 0, kTickPixels);
     if (!x_.label.empty()) write_text(cairo_, {x, bottom + 15}, text, {.align = 0.5});
   }
-  for (const auto& [value, text] : ticks_for(y_, box_.height / 36)) {
+  for (const auto& [value, text] : ticks_for(y_, std::max(box_.height / 36, 4.0))) {
     const double y = pixel({0, value}).y;
     mark(box_.left - 1, y, -kTickPixels, 0);
     if (!y_.label.empty()) write_text(cairo_, {box_.left - 9, y}, text, {.align = 1});

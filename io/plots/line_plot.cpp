@@ -1,14 +1,29 @@
 #include "io/plots/plots.hpp"
 #include "io/products/line_samples.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/masks.hpp"
 
 namespace beamsift::io {
+namespace {
+
+void blank_masked(Excerpt& excerpt, const LoggedObservation& observation) {
+  const Header& whole = observation.header;
+  const Index first = std::llround(whole.channel_at(excerpt.header.first_channel_mhz));
+  for (const Range& masked : masked_channels(whole, observation.masks)) {
+    const Range columns = whole.reordered(masked).shifted(-first).within({0, excerpt.header.channels});
+    for (Index row = 0; row < excerpt.header.spectra && !columns.empty(); ++row)
+      std::fill_n(excerpt.row(row) + columns.begin, columns.size(), NAN);
+  }
+}
+
+}  // namespace
 
 std::string plot_line(const std::filesystem::path& directory, const LoggedObservation& observation,
                       const LoggedLine& line) {
   const std::unique_ptr<Source> source = open_samples(directory, observation, line).source;
-  const Excerpt excerpt(*source, cut_around(line, source->header(), observation.dispersion_constant));
+  Excerpt excerpt(*source, cut_around(line, source->header(), observation.dispersion_constant));
   if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
+  blank_masked(excerpt, observation);
   return line.pulse() ? plot_pulse(observation, line, excerpt) : plot_tone(observation, line, excerpt);
 }
 

@@ -9,6 +9,8 @@ namespace {
 constexpr std::string_view kCutouts = "cutouts";
 // So that a full folder that is cleared by hand fills again.
 constexpr double kRecountS = 60;
+// On the disk, for the logs.
+constexpr Index kLeftFree = 64 * kMebibyte;
 
 }  // namespace
 
@@ -45,6 +47,9 @@ void CutoutStore::rank_files() {
 }
 
 std::optional<CutoutStore::BySnr::iterator> CutoutStore::plan_room(double snr, Index bytes) {
+  std::error_code unknown;
+  if (std::filesystem::space(directory_, unknown).available < static_cast<std::uintmax_t>(kLeftFree + bytes))
+    return std::nullopt;
   const auto excess = [&] { return used_bytes_ + writing_bytes_ + bytes - budget_bytes_; };
   if (!counted_ || (excess() > 0 && seconds_between(*counted_, time_now()) > kRecountS)) count_files();
   if (excess() > 0 && !ranked_) rank_files();

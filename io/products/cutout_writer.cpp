@@ -123,7 +123,8 @@ void CutoutWriter::write(const Request& request) {
   const Index row_bytes =
       cut.region.channels.size() * sample_bytes(stored_type(request.source->header().sample_type, cut.bin));
   const auto over_budget = [&] {
-    outcomes_.add("over_budget", "the cut-outs fill output.cutouts_mib, so weaker candidates get none");
+    outcomes_.add("over_budget",
+                  "the cut-outs fill output.cutouts_mib or the disk, so weaker candidates get none");
   };
   if (!store_.would_take(request.snr, kHeaderBytes + cut.region.spectra.size() / cut.bin * row_bytes))
     return over_budget();

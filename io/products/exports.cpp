@@ -74,8 +74,8 @@ std::string cand_row(const LoggedObservation& observation, const LoggedLine& lin
     return std::floor(std::max(0.0, line.time_s + widths * line.width_s) / observation.header.spectrum_s);
   };
   return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", line.snr, sample(0),
-                     line.time_s, width_exponent(line, observation.header), line.dm, line.dm, sample(-0.5),
-                     sample(0.5));
+                     std::max(0.0, line.time_s), width_exponent(line, observation.header), line.dm, line.dm,
+                     sample(-0.5), sample(0.5));
 }
 
 ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation)
@@ -127,8 +127,10 @@ void ExportFiles::flush() {
   }
 }
 
-void ExportFiles::finish() {
-  for (Index place = 0; place < std::ssize(observation_.beams); ++place) open(place, nullptr);
+void ExportFiles::finish(const LineFilter& filter) {
+  for (Index place = 0; place < std::ssize(observation_.beams); ++place) {
+    if (filter.admits_beam(observation_.beams[place])) open(place, nullptr);
+  }
   flush();
 }
 

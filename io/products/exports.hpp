@@ -29,8 +29,8 @@ class ExportFiles {
   void add(const LoggedLine& line);
   // Writes the rows that have been added.
   void flush();
-  // Also writes the files that have none.
-  void finish();
+  // Also writes the files that have none, which say that those beams were searched.
+  void finish(const LineFilter& filter = {});
 
   std::vector<std::filesystem::path> paths() const;
 

@@ -37,6 +37,7 @@ LineSamples open_samples(const std::filesystem::path& directory, const LoggedObs
                          const LoggedLine& line) {
   if (std::unique_ptr<Source> cutout = open_cutout(directory, line.id))
     return {{std::filesystem::absolute(cutout_path(directory, line.id))}, std::move(cutout)};
+  if (line.verdict == "injection") throw InputError("it was injected, so no file has it");
   const std::vector<std::filesystem::path> files = observation.files_of(observation.place_of(line));
   if (files.empty()) throw InputError("it came from a stream, and has no cut-out");
   try {

@@ -18,7 +18,7 @@ std::string csv_cell(const std::string& text) {
   std::string cell = printable(text);
   if (const std::size_t first = cell.find_first_not_of(' ');
       first != std::string::npos && std::string_view("=+-@").find(cell[first]) != std::string_view::npos)
-    cell.insert(0, "'");
+    cell.insert(cell.begin(), '\'');
   if (cell.find_first_of(",;\"") == std::string::npos) return cell;
   return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
 }
@@ -76,7 +76,11 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
   if (files.size() > 1 || (extension != ".fil" && extension != ".fits" && extension != ".sf"))
     throw InputError("it has no cut-out, and its input is not one .fil, .fits or .sf file");
   const Header& header = source->header();
-  return csv_line(files.front().string(), line.snr, std::round(1e6 * seconds_into(header, line.mjd)) / 1e6,
+  // It dedisperses to the first channel, which in an ascending band is the lowest.
+  const double time_s =
+      seconds_into(header, line.mjd) + dispersion_delay_s(observation.dispersion_constant, line.dm,
+                                                          header.first_channel_mhz, line.frequency_mhz);
+  return csv_line(files.front().string(), line.snr, std::round(1e6 * time_s) / 1e6,
                   std::to_string(width_exponent(line, header)), line.dm, 1.0, std::string(), 1.0);
 }
 

@@ -5,11 +5,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <list>
 
 namespace beamsift::io {
 namespace {
+
+// The programs that are running, where a signal handler can read them. 0 is a free place.
+std::array<std::atomic<pid_t>, 4096> process_groups;
+
+void replace_group(pid_t old, pid_t fresh) {
+  for (std::atomic<pid_t>& place : process_groups) {
+    if (pid_t expected = old; place.compare_exchange_strong(expected, fresh)) return;
+  }
+}
+
+void kill_groups_and_die(int signal) {
+  for (const pid_t group : process_groups) {
+    if (group > 0) kill(-group, SIGKILL);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 // In a process group of its own, with the usual signals and none of our files. What it prints goes to stderr,
 // since stdout is for results. Its input is a file, so it cannot hold us up by not reading. Returns an errno.
@@ -29,7 +47,10 @@ int spawn(std::vector<std::string> command, std::string_view input, pid_t& proce
   sigset_t signals;
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   const int error =
@@ -47,6 +68,12 @@ Trigger::Trigger(TriggerSettings settings)
 Trigger::~Trigger() {
   worker_ = {};
   outcomes_.sum_up("trigger " + program());
+}
+
+void Trigger::end_with_process() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(signal, kill_groups_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 void Trigger::offer(const LoggedLine& line, std::string_view text) {
@@ -69,6 +96,7 @@ bool Trigger::start(Run& run) {
     outcomes_.add("failed", fmt::format("trigger {}: cannot start it for {}: {}", program(), run.id,
                                         std::generic_category().message(error)));
   }
+  if (error == 0) replace_group(0, run.process);
   return error == 0;
 }
 
@@ -83,6 +111,7 @@ bool Trigger::watch(Run& run) {
                                            settings_.timeout_s, run.id));
     return true;
   }
+  replace_group(run.process, 0);
   if (run.killed) return false;
   if (status == 0) {
     outcomes_.add("succeeded");

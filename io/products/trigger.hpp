@@ -16,6 +16,10 @@ class Trigger {
   // Waits for the programs, each until its time-out.
   ~Trigger();
 
+  // For a process that SIGINT, SIGTERM and SIGHUP end at once: they then also kill the programs, which would
+  // otherwise outlive their time-outs.
+  static void end_with_process();
+
   // Never waits. Safe from any thread. `text` is the line as it was logged.
   void offer(const LoggedLine& line, std::string_view text);
 

@@ -1,6 +1,7 @@
 #include "io/spead/heap_assembler.hpp"
 
 #include <fmt/core.h>
+#include <utility>
 
 namespace beamsift::io {
 namespace {

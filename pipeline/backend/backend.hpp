@@ -14,6 +14,7 @@ struct BackendLimits {
   int lanes = 1;            // blocks worth computing at once
   bool has_device = false;  // if not, kernels read the host's ring and work in host memory
   Index free_device_bytes = 0;
+  Index workers = 1;  // that each have all that
 };
 
 class Backend {
@@ -25,6 +26,8 @@ class Backend {
   // The card, or the instruction set and threads.
   virtual std::string device() const = 0;
   virtual BackendLimits limits() const = 0;
+  // One of its GPUs, counted round and round. No kernel of one can read another's memory.
+  virtual Backend& worker(Index /*number*/) { return *this; }
 
   virtual std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) = 0;
   virtual std::unique_ptr<Lane> make_lane(Index memory_bytes) = 0;

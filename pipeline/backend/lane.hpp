@@ -25,6 +25,8 @@ class Lane {
   virtual std::byte* memory() = 0;
   virtual void upload(void* target, const void* host, Index bytes) = 0;
   virtual void download(void* host, const void* source, Index bytes) = 0;
+  // Copies from the memory of another worker, which has finished writing it.
+  virtual void fetch(void* target, const void* source, Index bytes) = 0;
   virtual void clear(std::uint64_t* words, Index count) = 0;
 
   virtual void reorder(const Reorder& reorder) = 0;

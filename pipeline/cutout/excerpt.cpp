@@ -66,10 +66,12 @@ Cut cut_around(const LoggedLine& line, const Header& header, double dispersion_c
                                             header.frequency_mhz(header.reordered(0.0)), line.frequency_mhz);
   const double width = line.width_s / header.spectrum_s;
   const double margin = kMarginWidths * std::max(width, 2.0);
-  return binned({{floor_to_index(time_s / header.spectrum_s - margin),
-                  floor_to_index((time_s + sweep_s) / header.spectrum_s + margin) + 1},
-                 {0, header.channels}},
-                width / 2, header);
+  return binned(
+      {{floor_to_index(time_s / header.spectrum_s - margin),
+        floor_to_index(time_s / header.spectrum_s + margin + std::max(margin, sweep_s / header.spectrum_s)) +
+            1},
+       {0, header.channels}},
+      width / 2, header);
 }
 
 Excerpt::Excerpt(Source& source, const Cut& cut) : header(source.header()), bin(cut.bin) {

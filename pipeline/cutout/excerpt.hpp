@@ -21,7 +21,8 @@ inline double dispersion_delay_s(double constant, double dm, double mhz, double 
   return constant * dm * (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz));
 }
 
-// A pulse's sweep has this many of its widths on either side. FETCH's images take 64, of a power of two.
+// A pulse's sweep has this many of its widths on either side. FETCH's images take 64 of a power of two, or
+// all 128 after the pulse if its sweep is short.
 constexpr double kMarginWidths = 96;
 
 // A pulse's sweep over the whole band, or a tone's window, with noise around it.

@@ -117,6 +117,11 @@ bool LineFilter::passes(const LoggedLine& line) const {
   return std::ranges::all_of(tests_, [&](const auto& entry) { return entry.second(line); });
 }
 
+bool LineFilter::admits_observation(const LoggedLine& line) const {
+  return std::ranges::all_of(std::array{"kind", "observation", "source", "mjd", "since", "until"},
+                             [&](const char* key) { return admits(key, line); });
+}
+
 bool LineFilter::admits(const std::string& key, const LoggedLine& line) const {
   return !tests_.contains(key) || tests_.at(key)(line);
 }

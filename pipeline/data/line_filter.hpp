@@ -41,9 +41,11 @@ class LineFilter {
   LineFilter or_verdicts(const std::string& verdicts) const;
 
   bool passes(const LoggedLine& line) const;
-  // Whether that one test lets lines through.
+  // Whether the tests of that one thing let lines through.
   bool admits_kind(const std::string& kind) const { return admits("kind", {.kind = kind}); }
-  bool admits_observation(const std::string& id) const { return admits("observation", {.observation = id}); }
+  bool admits_beam(Index beam) const { return admits("beam", {.beam = beam}); }
+  // The line has an observation's kind, id and source, and one of its times.
+  bool admits_observation(const LoggedLine& line) const;
 
  private:
   using Test = std::function<bool(const LoggedLine&)>;

@@ -5,6 +5,7 @@
 
 #include "pipeline/data/header.hpp"
 #include "pipeline/data/injection_settings.hpp"
+#include "pipeline/data/shard.hpp"
 
 namespace beamsift {
 
@@ -16,6 +17,7 @@ struct DriftSettings {
   Index coarse_size = 0;         // 0: from the header, or a known product
   std::optional<bool> dc_spike;  // unset: as the coarse channel rule says
   Index max_seeds = 65536;       // per tile and round
+  Shard shard;                   // of the band. Its lines are those of the whole that lie in it
 };
 
 struct PulseSettings {

@@ -73,6 +73,16 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
   margin = half_sweep + 2 * box + 2 * Index{kCellChannels};
   reach = 2 * (half_sweep + box);
+  take(settings.shard);
+}
+
+Index DriftPlan::shard_overlap() const {
+  return 2 * reach + std::llround(max_fit_rate * static_cast<double>(header.spectra - tree.spectra));
+}
+
+void DriftPlan::take(Shard shard) {
+  own = shard.of(header.channels);
+  covered = own.widened(shard_overlap()).blocks(zone).scaled(zone).within(band());
 }
 
 Range DriftPlan::window(Index index, Index spectra) const {

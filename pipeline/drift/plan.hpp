@@ -24,6 +24,14 @@ struct DriftPlan {
   static Index lookahead(const Header& header, const DriftSettings& settings);
 
   Range band() const { return {0, header.channels}; }
+  // Limits the search to that share of the band.
+  void take(Shard shard);
+  // A shard looks this far beyond its own channels, so that it fits and links their signals as the whole
+  // would.
+  Index shard_overlap() const;
+  bool owns(double middle) const {
+    return own.contains(std::clamp<Index>(std::llround(middle), 0, header.channels - 1));
+  }
   // Windows overlap by half. The last ends with the data, so all are equally long.
   Index windows(Index spectra) const {
     return spectra < tree.spectra ? 0 : 1 + ceil_div(spectra - tree.spectra, hop);
@@ -41,6 +49,8 @@ struct DriftPlan {
   BandLayout layout;
   Clipping clipping;
   std::vector<Range> masked;
+  Range own;      // the channels whose lines it gives
+  Range covered;  // those and the overlap, which the tiles divide
 
   TreeShape tree{};
   Index hop = 0;

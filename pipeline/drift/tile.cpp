@@ -10,7 +10,7 @@ Index seam_overlap(const DriftPlan& plan) { return std::llround(plan.max_width);
 }  // namespace
 
 Tile::Tile(const DriftPlan& plan, Index core_channels, Index index)
-    : core(Range{index, index + 1}.scaled(core_channels).within(plan.band())),
+    : core(Range{index, index + 1}.scaled(core_channels).shifted(plan.covered.begin).within(plan.covered)),
       owned(core.widened(seam_overlap(plan))) {
   const Range possible = plan.band().widened(plan.half_sweep);
   searched = owned.widened(plan.reach).within(possible);

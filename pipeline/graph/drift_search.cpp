@@ -39,8 +39,10 @@ class DriftPass final : public Pass {
         calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->beams.floats(beam));
     samples.views.clear();
     findings.samples.valid = usable.samples;
-    for (const auto& [rows, channels] : usable.holes)
-      findings.holes.push_back({beam, {rows.shifted(block.spectra.begin), channels}});
+    for (const auto& [rows, channels] : usable.holes) {
+      if (channels.overlaps(plan_.own))
+        findings.holes.push_back({beam, {rows.shifted(block.spectra.begin), channels.within(plan_.own)}});
+    }
 
     // The references are read first, and wait for each other.
     const Index references = std::ssize(field.references);
@@ -128,7 +130,9 @@ class DriftSearch final : public Search {
   Index windows(Index spectra) const override { return plan_.windows(spectra); }
   Range window(Index index, Index spectra) const override { return plan_.window(index, spectra); }
   Range loaded(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).loaded; }
-  Range core(Index tile) const override { return Tile(plan_, memory_.core_channels, tile).core; }
+  Range core(Index tile) const override {
+    return Tile(plan_, memory_.core_channels, tile).core.within(plan_.own);
+  }
   Index beam_read(Index place) const override { return order_[place]; }
 
   bool carries_state() const override { return false; }

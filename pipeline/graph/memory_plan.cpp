@@ -54,9 +54,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
                                                           : std::min(memory.stripes_per_tile, kStripes);
   buffer.device_pages = limits.has_device ? std::min(buffer.pages(), slots * plan.beams) : buffer.pages();
-  memory.lanes = static_cast<int>(std::min<Index>(limits.lanes, plan.beams));
+  memory.workers = limits.has_device ? std::min(limits.workers, plan.beams) : 1;
+  memory.lanes = static_cast<int>(std::min(limits.lanes * memory.workers, plan.beams));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  memory.lane_bytes = PulseWorkspace(plan, ceil_div(plan.field.searched(), memory.lanes), nullptr).bytes;
+  const Index share = ceil_div(plan.field.searched(), memory.lanes);
+  memory.workspace_bytes = PulseWorkspace(plan, share, nullptr).bytes;
+  memory.lane_bytes = memory.workspace_bytes + (memory.workers > 1 ? CleanSpan::shape(plan).bytes(share) : 0);
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
@@ -78,7 +81,7 @@ struct Planner {
     const Index per_window = windows == 1 || stream ? 1 : 3;
     MemoryPlan memory;
     memory.core_channels = core_channels;
-    memory.tiles = ceil_div(plan.band().size(), core_channels);
+    memory.tiles = ceil_div(plan.covered.size(), core_channels);
     memory.lanes =
         static_cast<int>(std::min<Index>(lanes, memory.tiles * std::min<Index>(windows, lanes) * plan.beams));
 
@@ -114,7 +117,7 @@ struct Planner {
   Index choose_core() const {
     const Index overlap = 2 * (plan.reach + plan.margin + plan.layout.reach());
     const Index modest = kModestBytes + (plan.beams - 1) * kModestBytesPerBeam;
-    const Index whole_band = round_up(plan.band().size(), plan.zone);
+    const Index whole_band = round_up(plan.covered.size(), plan.zone);
     Index core = kMaxCoreChannels;
     while (core < 2 * overlap) core *= 2;
     for (; core > plan.zone; core /= 2) {
@@ -142,7 +145,7 @@ MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const
   const Planner planner{plan, limits, memory_budget(limits, settings), intake};
   const bool whole_input = intake.kind == Intake::Kind::preloaded;
   const Index core = settings.tile_channels > 0
-                         ? round_up(std::min(settings.tile_channels, plan.band().size()), plan.zone)
+                         ? round_up(std::min(settings.tile_channels, plan.covered.size()), plan.zone)
                          : planner.choose_core();
   int lanes = limits.lanes;
   while (lanes > 1 && !fits(planner.cut(core, lanes, whole_input), planner.budget)) --lanes;

@@ -11,13 +11,19 @@ namespace {
 // Follows one lane's beams. Each span is searched alone, so the size of a block cannot matter.
 class PulseWorker {
  public:
-  PulseWorker(const PulsePlan& plan, Range beams, Lane& lane, BurstBoard& board)
-      : beams_(beams), engine_(plan, beams.size(), lane), tracker_(engine_), board_(board) {}
+  // A lane on another worker than the spans has room for its part of one in `arrivals`.
+  PulseWorker(const PulsePlan& plan, Range beams, Lane& lane, std::byte* arrivals, BurstBoard& board)
+      : beams_(beams),
+        lane_(lane),
+        arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
+        engine_(plan, beams.size(), lane),
+        tracker_(engine_),
+        board_(board) {}
 
   Findings search(std::span<const CleanSpan> spans) {
     Findings findings;
     for (const CleanSpan& span : spans) {
-      engine_.append(span, beams_.begin);
+      arrivals_ == nullptr ? engine_.append(span, beams_.begin) : engine_.append(fetched(span), 0);
       advance(findings, false);
     }
     sight(findings);
@@ -34,6 +40,14 @@ class PulseWorker {
   }
 
  private:
+  CleanSpan fetched(const CleanSpan& span) {
+    const PulsePlan& plan = engine_.plan();
+    lane_.fetch(arrivals_, span.part(plan, beams_).samples, CleanSpan::shape(plan).bytes(beams_.size()));
+    return {arrivals_,
+            span.spectra,
+            {span.live.begin() + beams_.begin * kParts, span.live.begin() + beams_.end * kParts}};
+  }
+
   // The span before is sighted after this one's first pass, by when the other lanes have mostly posted it.
   void advance(Findings& findings, bool last) {
     Stopwatch watch;
@@ -61,6 +75,8 @@ class PulseWorker {
   }
 
   Range beams_;
+  Lane& lane_;
+  std::int16_t* arrivals_;
   PulseEngine engine_;
   PulseTracker tracker_;
   BurstBoard& board_;
@@ -80,8 +96,10 @@ class PulsePass final : public Pass {
         board_(plan, memory.lanes) {
     const Index searched = plan.field.searched();
     for (int lane = 0; lane < memory.lanes; ++lane) {
+      Lane& own = *lanes.searching[lane];
       workers_.emplace_back(plan, Range{lane * searched / memory.lanes, (lane + 1) * searched / memory.lanes},
-                            *lanes.searching[lane], board_);
+                            own, lane % memory.workers > 0 ? own.memory() + memory.workspace_bytes : nullptr,
+                            board_);
     }
   }
 

@@ -82,13 +82,14 @@ struct SearchGraph::Run {
 };
 
 SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend,
-                         ThreadPool& pool)
+                         ThreadPool& pool, Index first_worker)
     : search_(std::move(search)),
       memory_(memory),
       pool_(pool),
-      buffer_(memory.buffer, backend.make_residency(memory.buffer, memory.residency)),
-      calibrating_(backend.make_lane(memory.calibrating_bytes)) {
-  for (int i = 0; i < memory.lanes; ++i) lanes_.push_back(backend.make_lane(memory.lane_bytes));
+      buffer_(memory.buffer, backend.worker(first_worker).make_residency(memory.buffer, memory.residency)),
+      calibrating_(backend.worker(first_worker).make_lane(memory.calibrating_bytes)) {
+  for (int i = 0; i < memory.lanes; ++i)
+    lanes_.push_back(backend.worker(first_worker + i % memory.workers).make_lane(memory.lane_bytes));
 }
 
 void SearchGraph::calibrate(Run& run) {

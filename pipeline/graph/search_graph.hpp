@@ -53,7 +53,8 @@ struct RunHooks {
 // ring, and the calibrating stage for a slot. The first error stops every stage and is thrown by run().
 class SearchGraph {
  public:
-  SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool);
+  SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool,
+              Index first_worker = 0);
   template <class Plan>
   SearchGraph(const Plan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool)
       : SearchGraph(make_search(plan, memory), memory, backend, pool) {}

@@ -150,7 +150,7 @@ std::vector<Candidate> Sifter::finish_before(Index end) {
       if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.name]++ : 0; repeats > 0)
         line.track = line.name += fmt::format("n{}", repeats);
       if (!one_window && !signal->hit.impulse) line.track = continue_thread(window, *signal);
-      candidates.push_back(std::move(line));
+      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(line));
     }
   }
   return candidates;

@@ -62,7 +62,9 @@ class Job:
             assert process.wait(timeout=120) == 0
         endings = [(record["observation"], record["status"]) for record in self.program.observations()]
         lines = [json.dumps(line) for line in self.program.candidates()]
-        assert all(path.read_bytes().endswith(b"\n") for path in (self.program.folder / "out").iterdir())
+        assert all(
+            path.read_bytes().endswith(b"\n") for path in (self.program.folder / "out").glob("*.jsonl")
+        )
         shutil.rmtree(self.program.folder / "out")
         return endings, lines
 

@@ -76,7 +76,7 @@ def test_signed_samples_become_unsigned_and_missing_ones_the_mean(cpu, tmp_path)
 
 
 def test_the_strongest_keep_their_places_in_the_budget_from_run_to_run(cpu, tmp_path):
-    band = ["--channels", 256, "--channel-hz", 3343750, "--tsamp", 0.001, "--spectra", 9000]
+    band = ["--channels", 208, "--channel-hz", 3343750, "--tsamp", 0.001, "--spectra", 9000]
     for name, snrs in {"a.fil": [20, 60, 30], "b.fil": [50, 15, 70]}.items():
         cpu.run("simulate", name, *band, *(f"--pulse={1 + 2.5 * i},80,{s},0.004" for i, s in enumerate(snrs)))
     cpu.search("a.fil", "--dm", 200, "--cutouts-mib", 1)
@@ -87,6 +87,13 @@ def test_the_strongest_keep_their_places_in_the_budget_from_run_to_run(cpu, tmp_
     assert set(cutouts(cpu)) == {line["id"] for line in strongest[:3]}
     assert sum(path.stat().st_size for path in (tmp_path / "out/cutouts").iterdir()) <= 1 << 20
     assert (tmp_path / "out/cutouts/notes.txt").exists()
+
+
+def test_a_second_search_makes_those_that_are_missing(cpu, tmp_path):
+    cpu.search(write_fil(tmp_path / "a.fil", tone()), "--cutouts-mib", 0)
+    assert not cutouts(cpu)
+    assert "already in the log" in cpu.search("a.fil").stderr
+    check_cut_from(cutouts(cpu)[cpu.candidates()[0]["id"]], tmp_path / "a.fil")
 
 
 def test_they_can_be_turned_off_and_a_failure_stops_no_search(cpu, tmp_path):

@@ -81,6 +81,17 @@ def test_files_written_on_the_way_afterwards_or_by_a_second_search_are_the_same(
     assert "an export could not be written" in cpu.search(*flags, status=1).stderr
 
 
+def test_no_empty_dat_stands_for_what_was_not_searched_or_not_chosen(cpu, tmp_path):
+    write_fil(tmp_path / "flat.fil", np.ones((16, 1, 2003)))
+    write_fil(tmp_path / "early.fil", tone(), tstart=59000.0, source_name="EARLY")
+    write_fil(tmp_path / "empty.fil", tone(sigmas=0))
+    cpu.search("flat.fil", "early.fil", "empty.fil", "--export", "dat", status=1)
+    assert {path.stem for path in tmp_path.glob("out/exports/*/*")} == {"early", "empty"}
+    result = cpu.run("candidates", "out", "--format", "dat", "--into", "later", "--since", "2023-01-01")
+    assert [path.stem for path in tmp_path.glob("later/*/*")] == ["empty"] and "is failed" in result.stderr
+    assert len(rows_of(cpu.run("candidates", "out", "--format", "dat", "--source", "EARLY").stdout)) == 1
+
+
 def test_cand_has_heimdalls_columns_and_a_file_for_each_beam(cpu, tmp_path):
     cpu.run("simulate", "a.fil", "b.fil", *BURSTS[:8], "--pulse", "3,200,30,0.008", "--rfi-pulses", 1)
     cpu.search("--beams", "b.fil", "a.fil", "--dm", 300, "--export", "cand")
@@ -110,17 +121,18 @@ def test_your_candmaker_draws_the_burst_from_our_csv_and_cutouts(cpu, tmp_path, 
         pytest.skip("your is not installed")
     cpu.run("simulate", "a.fil", "--pulse", "1,100,40,0.002", "--pulse", "4,600,40,0.016")
     daemon = serve(cpu, "search: {pulse: {dm_max: 700}}", TCP)
-    cpu.run("send", "a.fil", "--to", daemon.url("tcp"))
+    cpu.run("simulate", "b.fil", *BURSTS[:8], "--ascending", "--fch1", 857.67, "--pulse", "4,200,40,0.002")
+    cpu.run("send", "a.fil", "b.fil", "--to", daemon.url("tcp"))
     daemon.stop()
     table = cpu.run("candidates", "out", "--format", "fetch").stdout
     rows = list(csv.DictReader(io.StringIO(table)))
-    assert [read_fil(Path(row["file"]))[0]["nbits"] for row in rows] == [8, 16]
+    assert [read_fil(Path(row["file"]))[0]["nbits"] for row in rows] == [8, 16, 8]
     (tmp_path / "c.csv").write_text(table)
     subprocess.run(
         [sys.executable, candmaker, "-c", "c.csv", "-n", "1"], cwd=tmp_path, check=True, timeout=280
     )
     images = sorted(tmp_path.glob("cand_*.h5"))
-    assert len(images) == 2
+    assert len(images) == 3
     for path in images:
         with h5py.File(path) as image:
             profile, plane = image["data_freq_time"][:].sum(axis=1), image["data_dm_time"][:]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cadences import Tone, write_scans
 from filterbank import read_fil, sigproc_header, tone, write_fil
+from logs import append
 from program import errors
 from streams import BURSTS
 
@@ -47,6 +48,16 @@ def test_a_tone_slopes_as_it_drifts(cpu, tmp_path, step):
     x, y = bright(picture, TRACK)
     # It crosses 32 of the 289 channels.
     assert np.polyfit(y, x, 1)[0] == pytest.approx(np.sign(step) * 32 / 289, abs=0.01)
+
+
+def test_masked_channels_are_grey_and_an_injection_is_not_drawn_from_its_input(cpu, tmp_path):
+    cpu.run("simulate", "a.fil", *BURSTS[:8], "--pulse", "3,300,80,0.01")
+    cpu.search("a.fil", "--dm", 400, "--mask-channels", "0:63", "--cutouts-mib", 0)
+    (line,) = cpu.candidates()
+    pixels = np.asarray(Image.open(plotted(cpu, line["id"])[0]).convert("RGB"))[224:584, 400]
+    assert (pixels[5:85] == 0x90).all() and not (pixels[95:] == 0x90).all(axis=1).any()
+    append(tmp_path / "out", [line | {"id": "x", "verdict": "injection"}])
+    assert "it was injected" in errors(cpu.run("plot", "out", "x", status=1))[0]
 
 
 def test_the_real_signals_are_plain(cpu, samples):

@@ -123,11 +123,16 @@ def test_rotation_loses_and_repeats_nothing(cpu, tmp_path, serve):
 
     result = cpu.search("incoming/a.fil", "incoming/b.fil")
     assert (result.stderr.count("already in the log"), result.stdout.count(" candidate ")) == (2, 2)
-    assert [len(path.read_text().splitlines()) for path in (tmp_path / "out").iterdir()] == [1, 1, 1, 1]
+    assert [len(path.read_text().splitlines()) for path in (tmp_path / "out").glob("*.jsonl*")] == [
+        1,
+        1,
+        1,
+        1,
+    ]
 
 
 @needs_checkout
-@pytest.mark.parametrize("name", ["beamsift.service", "beamsift@.service"])
+@pytest.mark.parametrize("name", ["beamsift.service", "beamsift@.service", "beamsift-merge.service"])
 def test_the_units_are_valid(tmp_path, name):
     unit = tmp_path / name.replace("@", "@1")
     unit.write_text((DEPLOY / name).read_text().replace("/usr/local/bin/beamsift", str(BINARY)))

@@ -207,8 +207,10 @@ def test_a_source_name_stays_text(cpu, tmp_path, serve):
     wait_for(lambda: daemon.input()["searching"] == [f"{name} on {daemon.url('tcp')}"])
     assert finish(connection) == ""
     assert cpu.candidates()[0]["source"] == name
-    made = {path.name for path in tmp_path.rglob("*")}
-    assert made == {"daemon.log", "daemon.yaml", "out", "candidates.jsonl", "observations.jsonl"}
+    daemon.stop()
+    made = {path.name for path in tmp_path.rglob("*") if path.is_file()}
+    cutout = cpu.candidates()[0]["id"] + ".fil"
+    assert made == {"daemon.log", "daemon.yaml", "candidates.jsonl", "observations.jsonl", cutout}
 
 
 def test_searches_take_turns_when_memory_is_short(cpu, serve):

@@ -1,12 +1,14 @@
 """Programs that are run for candidates, and VOEvents."""
 
 import json
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from filterbank import read_fil, sigproc_header
-from program import errors, wait_for
+from program import BINARY, errors, wait_for
 from streams import BURSTS, TCP, stream
 
 PULSES = [f"--pulse={1 + 2 * i},{100 + 50 * i},{snr},0.004" for i, snr in enumerate([15, 40, 25, 30])]
@@ -68,6 +70,16 @@ def test_slow_and_failing_ones_hold_up_nothing(cpu, tmp_path, serve, bursts):
     daemon.stop()
     for warning in ["past 2 a minute", "killed after 2 s", "it ended with status 1"]:
         assert warning in daemon.stderr.read_text()
+
+
+def test_interrupting_a_search_ends_its_programs(tmp_path, bursts):
+    trigger = {"run": ["sh", "-c", "sleep 600 & echo $! > pid; mv pid child; wait"], "per_minute": 1}
+    (tmp_path / "c.yaml").write_text(SEARCH + f"triggers: [{json.dumps(trigger)}]")
+    with subprocess.Popen([BINARY, "search", "a.fil", "--config", "c.yaml"], cwd=tmp_path) as search:
+        wait_for((tmp_path / "child").exists)
+        search.terminate()
+    assert search.returncode == -signal.SIGTERM
+    wait_for(lambda: not running((tmp_path / "child").read_text().strip()))
 
 
 @pytest.mark.parametrize(

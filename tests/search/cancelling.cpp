@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cpu/backend.hpp"
+#include "pipeline/backend/divided_backend.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/catch.hpp"
 
@@ -202,7 +203,7 @@ class SeveralLanes final : public Backend {
 
 }  // namespace
 
-TEST_CASE("many beams' lines do not depend on tiles, blocks or lanes", "[backend]") {
+TEST_CASE("many beams' lines do not depend on tiles, blocks, lanes or workers", "[backend]") {
   for (const Probes& probes : {Probes(false, 7), Probes(true, 7)}) {
     CAPTURE(probes.name());
     BeamArray array = interfered_array(probes);
@@ -214,6 +215,10 @@ TEST_CASE("many beams' lines do not depend on tiles, blocks or lanes", "[backend
     const double tolerance = backend().name() == "cpu" ? 0 : 0.005;
     check_alike(whole, array.search({}, {}, lanes), tolerance);
     check_alike(whole, array.search({}, small, lanes), tolerance);
+    std::vector<std::unique_ptr<Backend>> workers(3);
+    for (auto& worker : workers) worker = std::make_unique<SeveralLanes>();
+    DividedBackend divided(std::move(workers));
+    check_alike(whole, array.search({}, {}, divided), tolerance);
   }
 }
 

@@ -1,0 +1,175 @@
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "app/commands.hpp"
+#include "app/products.hpp"
+#include "io/merge/broker.hpp"
+#include "io/merge/merger.hpp"
+#include "io/merge/shard_folders.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/graph/stopwatch.hpp"
+
+namespace beamsift::app {
+namespace {
+
+// Writes what the merger gives out, and makes its products. The samples are on the nodes, so there are no
+// cut-outs.
+class MergedLog {
+ public:
+  explicit MergedLog(const config::Config& config)
+      : output(config.output), products_(output, without_cutouts(config.products), 1) {}
+
+  void add_line(const io::Json& observation, const io::Json& line) {
+    Open& open = open_for(observation);
+    open.products->add(open.log.add_candidates({line}));
+  }
+
+  void add_ending(io::Json observation) {
+    Open& open = open_for(observation);
+    observation["candidates"] = open.log.lines();
+    if (open.products) open.products->finish(io::status_of(observation));
+    open.log.end(observation);
+    open_.erase(observation.at("observation"));
+  }
+
+  io::OutputFolder output;
+
+ private:
+  struct Open {
+    Open(io::OutputFolder& folder, const std::string& id) : log(folder, id) {}
+
+    io::OutputFolder::Entry log;
+    std::optional<Products::Entry> products;
+  };
+
+  static ProductSettings without_cutouts(ProductSettings settings) {
+    settings.cutout_bytes = 0;
+    return settings;
+  }
+
+  Open& open_for(const io::Json& observation) {
+    const std::string id = observation.at("observation");
+    Open& open = open_.try_emplace(id, output, id).first->second;
+    if (!open.products && !observation.at("plan").is_null()) open.products.emplace(products_, observation);
+    return open;
+  }
+
+  Products products_;
+  std::map<std::string, Open> open_;
+};
+
+// Reads the broker's messages in order. It notes a place only once all before it is on disk, so after a crash
+// some come again and none is missed.
+class NodeReader {
+ public:
+  NodeReader(const config::Config& config, MergedLog& log)
+      : log_(log),
+        path_(config.output / ".merged"),
+        broker_(*config.nats),
+        merger_(config.output, config.search.beams, config.nats->wait_s,
+                {std::bind_front(&MergedLog::add_line, &log), std::bind_front(&MergedLog::add_ending, &log)}),
+        noted_(io::Json::parse(std::ifstream(path_), nullptr, false)) {
+    if (!noted_.is_object()) return;
+    stream_ = noted_.value("stream", Index{0});
+    next_ = noted_.value("next", Index{1});
+  }
+
+  // Time passes only while it has all that the broker has. So after an outage every node's backlog is in
+  // before any is judged.
+  double clock_s() const { return clock_s_; }
+  bool waiting() const { return merger_.first_unsettled().has_value(); }
+
+  enum class State { behind, level, cut_off };
+  State step() {
+    constexpr double kLongestStepS = 0.5;
+    const State state = read();
+    const double step_s = watch_.lap();
+    if (state == State::level) clock_s_ += std::min(step_s, kLongestStepS);
+    while (merger_.settle(clock_s_)) note_place();
+    note_place();
+    return state;
+  }
+
+ private:
+  State read() try {
+    constexpr Index kAtOnce = 500;
+    const io::Broker::Extent extent = broker_.extent();
+    if (std::exchange(stream_, extent.created) != extent.created) next_ = 1;
+    if (extent.first > next_) {
+      spdlog::error("the broker no longer has messages {} to {}; their lines are only in the nodes' logs",
+                    next_, extent.first - 1);
+      next_ = extent.first;
+    }
+    for (const Index end = std::min(extent.last + 1, next_ + kAtOnce); next_ < end; ++next_) {
+      if (const std::optional<std::string> message = broker_.get(next_))
+        merger_.take(next_, *message, clock_s_);
+    }
+    return next_ > extent.last ? State::level : State::behind;
+  } catch (const io::BrokerError&) {
+    return State::cut_off;
+  }
+
+  void note_place() {
+    const io::Json place{{"stream", stream_},
+                         {"next", std::min(next_, merger_.first_unsettled().value_or(next_))}};
+    if (place == noted_) return;
+    log_.output.sync();
+    io::write_file(path_, io::to_line(noted_ = place));
+  }
+
+  MergedLog& log_;
+  std::filesystem::path path_;
+  io::Broker broker_;
+  io::Merger merger_;
+  io::Json noted_;
+  Index stream_ = 0;
+  Index next_ = 1;
+  double clock_s_ = 0;
+  Stopwatch watch_;
+};
+
+int merge_nodes(const config::Config& config) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  MergedLog log(config);
+  NodeReader reader(config, log);
+  spdlog::info("ready");
+
+  std::optional<double> stop_s;
+  for (;;) {
+    const NodeReader::State state = reader.step();
+    if (stop_s && (state != NodeReader::State::level || !reader.waiting() || reader.clock_s() > *stop_s))
+      break;
+    const timespec pause{0, state == NodeReader::State::behind ? 0 : 100'000'000};
+    const int signal = sigtimedwait(&signals, nullptr, &pause);
+    if (signal == SIGHUP) {
+      log.output.reopen();
+    } else if (signal > 0) {
+      if (stop_s) break;
+      if (reader.waiting()) spdlog::info("stopping, once the lines that are here have waited");
+      stop_s = reader.clock_s() + config.nats->wait_s;
+    }
+  }
+  spdlog::info("stopped");
+  return kDone;
+}
+
+}  // namespace
+
+int merge(const config::Config& config, const Paths& folders) {
+  if (folders.empty() && !config.nats)
+    throw UsageError("give the shards' folders, or a configuration with 'nats: {url: nats://HOST:PORT}'");
+  if (folders.empty()) return merge_nodes(config);
+  for (const std::filesystem::path& folder : folders) {
+    if (std::error_code absent; std::filesystem::equivalent(folder, config.output, absent))
+      throw UsageError(folder.string() + ": a shard's folder cannot also be --out");
+  }
+  io::OutputFolder output(config.output);
+  return io::merge_shards(folders, output, config.products.cutout_bytes) ? kDone : kFailed;
+}
+
+}  // namespace beamsift::app

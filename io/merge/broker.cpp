@@ -1,0 +1,103 @@
+#include "io/merge/broker.hpp"
+
+#include <nats/nats.h>
+#include <spdlog/spdlog.h>
+
+namespace beamsift::io {
+namespace {
+
+constexpr std::int64_t kAnswerMs = 3000;
+constexpr std::chrono::nanoseconds kKept = std::chrono::days(7);
+
+template <class Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+std::string subject_of(const NatsSettings& settings) { return settings.stream + ".lines"; }
+
+// It may hold a password.
+std::string shown(const std::string& url) { return url.substr(url.rfind('@') + 1); }
+
+}  // namespace
+
+struct Broker::Connection {
+  Owned<natsConnection> socket{nullptr, natsConnection_Destroy};
+  Owned<jsCtx> streams{nullptr, jsCtx_Destroy};
+};
+
+Broker::Broker(NatsSettings settings) : settings_(std::move(settings)) {}
+Broker::~Broker() = default;
+
+void Broker::check(int status) {
+  if (status == NATS_OK) return;
+  const char* detail = nats_GetLastError(nullptr);
+  const std::string cause = status == NATS_NO_RESPONDERS ? "it has no JetStream, or is starting"
+                            : status == NATS_ERR && detail != nullptr
+                                ? detail
+                                : natsStatus_GetText(static_cast<natsStatus>(status));
+  connection_.reset();
+  if (!std::exchange(failing_, true))
+    spdlog::warn("broker {}: {}; trying again", shown(settings_.url), cause);
+  throw BrokerError(cause);
+}
+
+Broker::Connection& Broker::connection() {
+  if (connection_) return *connection_;
+  natsOptions* options = nullptr;
+  check(natsOptions_Create(&options));
+  const Owned<natsOptions> owned(options, natsOptions_Destroy);
+  check(natsOptions_SetURL(options, settings_.url.c_str()));
+  check(natsOptions_SetAllowReconnect(options, false));
+  check(natsOptions_SetSendAsap(options, true));
+  check(natsOptions_SetWriteDeadline(options, kAnswerMs));
+  natsConnection* socket = nullptr;
+  check(natsConnection_Connect(&socket, options));
+  connection_ = std::make_unique<Connection>();
+  connection_->socket.reset(socket);
+  jsOptions patience;
+  jsOptions_Init(&patience);
+  patience.Wait = kAnswerMs;
+  jsCtx* streams = nullptr;
+  check(natsConnection_JetStream(&streams, socket, &patience));
+  connection_->streams.reset(streams);
+  return *connection_;
+}
+
+Broker::Extent Broker::extent() {
+  jsCtx* streams = connection().streams.get();
+  jsStreamInfo* info = nullptr;
+  natsStatus status = js_GetStreamInfo(&info, streams, settings_.stream.c_str(), nullptr, nullptr);
+  if (status == NATS_NOT_FOUND) {
+    const std::string subject = subject_of(settings_);
+    const char* subjects[] = {subject.c_str()};
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = settings_.stream.c_str();
+    config.Subjects = subjects;
+    config.SubjectsLen = 1;
+    config.Storage = js_FileStorage;
+    config.MaxAge = kKept.count();
+    status = js_AddStream(&info, streams, &config, nullptr, nullptr);
+  }
+  check(status);
+  const Owned<jsStreamInfo> owned(info, jsStreamInfo_Destroy);
+  return {info->Created, static_cast<Index>(info->State.FirstSeq), static_cast<Index>(info->State.LastSeq)};
+}
+
+void Broker::publish(std::string_view message) {
+  check(js_Publish(nullptr, connection().streams.get(), subject_of(settings_).c_str(), message.data(),
+                   static_cast<int>(message.size()), nullptr, nullptr));
+  if (std::exchange(failing_, false)) spdlog::info("broker {}: it answers again", shown(settings_.url));
+}
+
+std::optional<std::string> Broker::get(Index number) {
+  natsMsg* message = nullptr;
+  const natsStatus status =
+      js_GetMsg(&message, connection().streams.get(), settings_.stream.c_str(), number, nullptr, nullptr);
+  if (status == NATS_NOT_FOUND) return std::nullopt;
+  check(status);
+  if (std::exchange(failing_, false)) spdlog::info("broker {}: it answers again", shown(settings_.url));
+  const Owned<natsMsg> owned(message, natsMsg_Destroy);
+  return std::string(natsMsg_GetData(message), natsMsg_GetDataLength(message));
+}
+
+}  // namespace beamsift::io

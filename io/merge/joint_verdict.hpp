@@ -1,0 +1,41 @@
+#pragma once
+
+#include "io/logs/logged_observation.hpp"
+#include "pipeline/beams/field.hpp"
+
+namespace beamsift::io {
+
+// A node's observation, with its beams numbered as in the merged log.
+struct NodeObservation {
+  std::string node;
+  Json record;
+  LoggedObservation logged;
+  double heard_s = 0;
+};
+
+// One node's line of an event, likewise.
+struct NodeLine {
+  std::shared_ptr<const NodeObservation> from;
+  LoggedLine line;
+  std::string text;
+};
+
+// Puts the lines of one event to the rules that a single search applies to its beams.
+class JointVerdict {
+ public:
+  explicit JointVerdict(BeamSettings settings) : settings_(std::move(settings)) {}
+
+  // The merged line. The first of `members` leads. `lookers` are all that could have seen it.
+  Json judge(std::span<const NodeLine* const> members, std::vector<const NodeObservation*> lookers);
+
+ private:
+  using Place = std::pair<Index, std::string>;  // a beam's number, and its observation
+  void map_beams(std::span<const NodeObservation* const> lookers);
+
+  BeamSettings settings_;
+  std::vector<std::string> mapped_;  // the observations that these two are of
+  std::vector<Place> places_;
+  std::optional<BeamField> field_;
+};
+
+}  // namespace beamsift::io

@@ -1,0 +1,185 @@
+#include "io/merge/merger.hpp"
+
+#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_files.hpp"
+#include "io/merge/matching.hpp"
+
+namespace beamsift::io {
+namespace {
+
+constexpr std::size_t kMostRecent = 50000;
+constexpr std::size_t kMostWaiting = 500000;
+
+// Lowest for the line that leads: the strongest, and the mean's only if no beam has one.
+auto lead_rank(const NodeLine* member) {
+  return std::tuple(!member->line.beam, -member->line.snr, std::string_view(member->line.id));
+}
+
+}  // namespace
+
+Merger::Merger(const std::filesystem::path& directory, const BeamSettings& beams, double wait_s,
+               Output output)
+    : wait_s_(wait_s), output_(std::move(output)), verdict_(beams) {
+  std::deque<std::string> last;
+  read_backwards(directory, kCandidates, {}, [&](std::string_view text) {
+    last.emplace_front(text);
+    return last.size() < kMostRecent;
+  });
+  for (const std::string& text : last) {
+    if (const LoggedLine* line = parser_.parse(text)) remember(*line, Json::parse(text));
+  }
+}
+
+void Merger::remember(const LoggedLine& lead, const Json& record) {
+  Held& event = recent_.emplace_back();
+  event.line = lead;
+  event.line.verdict = record.at("verdict");
+  event.place = index_of(lead).emplace(match_key(lead), &event);
+  event.settled = true;
+  for (const Json& member : record.value("members", Json::array())) {
+    seen_.insert(event.ids.emplace_back(member.at("id")));
+    event.observations.push_back(member.at("observation"));
+  }
+  if (recent_.size() <= kMostRecent) return;
+  for (const std::string& id : recent_.front().ids) seen_.erase(id);
+  index_of(recent_.front().line).erase(recent_.front().place);
+  recent_.pop_front();
+}
+
+std::shared_ptr<NodeObservation> Merger::note(Json& record, const std::string& node, Index first_beam,
+                                              double now_s) {
+  // Positions are read by the node's own numbers.
+  std::optional<LoggedObservation> logged = LoggedObservation::from(record);
+  record["node"] = node;
+  for (Json& beam : record.at("beams")) beam = beam.get<Index>() + first_beam;
+  for (Json& gap : record.at("not_searched")) {
+    if (!gap.at("beam").is_null()) gap["beam"] = gap["beam"].get<Index>() + first_beam;
+  }
+  if (!logged) return nullptr;
+  for (Index& beam : logged->beams) beam += first_beam;
+  const std::string id = logged->id;
+  return observations_[id] =
+             std::make_shared<NodeObservation>(NodeObservation{node, record, std::move(*logged), now_s});
+}
+
+void Merger::take(Index number, std::string_view message, double now_s) try {
+  const std::size_t end = std::min(message.find('\n'), message.size());
+  Json head = Json::parse(message.substr(0, end));
+  const Index first_beam = head.at("first_beam");
+  std::shared_ptr<NodeObservation> from;
+  for (Json& record : head.at("observations")) {
+    from = note(record, head.at("node"), first_beam, now_s);
+    if (head.at("about") == "endings") arrivals_.push_back({number, now_s + wait_s_, nullptr, record});
+  }
+  for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
+    const LoggedLine* line = parser_.parse(text);
+    if (line == nullptr || !from) {
+      return oddities_.add("unreadable", fmt::format("message {}: skipping a line that is damaged, or whose "
+                                                     "observation is not in its node's logs",
+                                                     number));
+    }
+    if (seen_.contains(line->id)) return;
+    auto held = std::make_unique<Held>(Held{{from, *line, std::string(text)}});
+    if (held->line.beam) *held->line.beam += first_beam;
+    for (BeamSnr& beam : held->line.beams) beam.beam += first_beam;
+    hold(std::move(held), number, now_s);
+  });
+} catch (const Json::exception& error) {
+  oddities_.add("unreadable",
+                fmt::format("message {} is not from a node, and is skipped: {}", number, error.what()));
+}
+
+void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
+  const LoggedLine& line = held->line;
+  seen_.insert(line.id);
+  for (Held* event : twins_of(*held, true)) {
+    // A candidate is not lost to interference that is much weaker.
+    if (line.candidate() && !event->line.candidate() && line.snr > 2 * event->line.snr) continue;
+    event->ids.push_back(line.id);
+    event->observations.push_back(line.observation);
+    return oddities_.add(
+        "late", fmt::format("node {}: {} came after its event had been written as {}; raise nats.wait_s",
+                            held->from->node, line.id, event->line.id));
+  }
+  held->place = index_of(line).emplace(match_key(line), held.get());
+  arrivals_.push_back({number, now_s + wait_s_, std::move(held)});
+}
+
+// One observation's lines are separate signals by construction, and an injection is in one beam.
+std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
+  const LoggedLine& line = held.line;
+  const ByKey& index = index_of(line);
+  const double reach = match_reach(line, held.from->logged);
+  std::vector<Held*> twins;
+  const auto end = index.upper_bound(match_key(line) + reach);
+  for (auto near = index.lower_bound(match_key(line) - reach); near != end; ++near) {
+    Held& other = *near->second;
+    if (other.settled == given_out && other.line.observation != line.observation &&
+        std::ranges::count(other.observations, line.observation) == 0 && line.verdict != "injection" &&
+        other.line.verdict != "injection" && same_event(line, other.line, held.from->logged))
+      twins.push_back(&other);
+  }
+  std::ranges::sort(twins, {}, lead_rank);
+  return twins;
+}
+
+// Gives out the event of the strongest of its twins, which it may turn out not to belong to.
+void Merger::give_out(Held& due) {
+  Held* lead = &due;
+  if (const std::vector<Held*> twins = twins_of(due, false); !twins.empty())
+    lead = std::ranges::min(lead, twins.front(), {}, lead_rank);
+  std::vector<Held*> members{lead};
+  for (Held* twin : twins_of(*lead, false)) {
+    const auto observation = [](const Held* member) -> const std::string& {
+      return member->line.observation;
+    };
+    if (std::ranges::count(members, twin->line.observation, observation) == 0) members.push_back(twin);
+  }
+  std::ranges::sort(members, {}, lead_rank);
+  lead = members.front();
+
+  std::vector<const NodeObservation*> lookers;
+  for (const auto& [id, observation] : observations_) {
+    if (covers(observation->logged, lead->line)) lookers.push_back(observation.get());
+  }
+  Json record =
+      verdict_.judge(std::vector<const NodeLine*>(members.begin(), members.end()), std::move(lookers));
+  if (!lead->line.pulse()) {
+    // Another node may have led in the window before.
+    const auto known = std::ranges::find_if(
+        members, [&](const Held* member) { return tracks_.contains(member->line.track_id); });
+    const std::string track =
+        known != members.end() ? tracks_.at((*known)->line.track_id).first : lead->line.track_id;
+    for (const Held* member : members)
+      tracks_[member->line.track_id] = {track, due.from->heard_s + 2 * lead->line.duration_s};
+    record["track_id"] = track;
+  }
+  output_.line(lead->from->record, record);
+  remember(lead->line, record);
+  for (Held* member : members) {
+    index_of(member->line).erase(member->place);
+    member->settled = true;
+  }
+}
+
+bool Merger::settle(double now_s) {
+  constexpr int kAtOnce = 2000;
+  for (int done = 0;
+       !arrivals_.empty() && (arrivals_.front().due_s <= now_s || arrivals_.size() > kMostWaiting);) {
+    if (++done > kAtOnce) return true;
+    Arrival& first = arrivals_.front();
+    if (!first.line) output_.ending(std::move(first.ending));
+    while (first.line && !first.line->settled) give_out(*first.line);
+    arrivals_.pop_front();
+  }
+  const double long_ago_s = now_s - wait_s_ - 3 * kAnnounceS;
+  std::erase_if(observations_, [&](const auto& entry) { return entry.second->heard_s < long_ago_s; });
+  std::erase_if(tracks_, [&](const auto& entry) { return entry.second.second < long_ago_s; });
+  return false;
+}
+
+std::optional<Index> Merger::first_unsettled() const {
+  return arrivals_.empty() ? std::nullopt : std::optional(arrivals_.front().number);
+}
+
+}  // namespace beamsift::io

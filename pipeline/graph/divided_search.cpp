@@ -1,0 +1,93 @@
+#include "pipeline/graph/divided_search.hpp"
+
+#include <numeric>
+
+#include "pipeline/graph/stage_group.hpp"
+
+namespace beamsift {
+namespace {
+
+void add_outcome(Outcome& sum, const Outcome& part) {
+  sum.spectra = part.spectra;
+  sum.candidates += part.candidates;
+  sum.dropped += part.dropped;
+  sum.gaps.add(part.gaps);
+  sum.holes.add(part.holes);
+  sum.samples += part.samples;
+  sum.cancelling += part.cancelling;
+  sum.stopped |= part.stopped;
+  sum.times += part.times;
+  sum.uploaded_bytes += part.uploaded_bytes;
+}
+
+}  // namespace
+
+DividedSearch::DividedSearch(const Plan& plan, const BackendLimits& limits, const BufferSettings& settings,
+                             Intake intake, bool divisible) {
+  const auto* drift = std::get_if<DriftPlan>(&plan);
+  // A part is not mostly overlap.
+  const Index count =
+      drift != nullptr && divisible && intake.kind != Intake::Kind::stream
+          ? std::clamp<Index>(drift->own.size() / (2 * drift->shard_overlap()), 1, limits.workers)
+          : 1;
+  BufferSettings each = settings;
+  each.host_bytes = std::max<Index>(memory_budget(limits, settings).host_bytes / count, 1);
+  for (Index index = 0; index < count; ++index) {
+    Part& part = parts_.emplace_back(Part{plan});
+    if (count > 1) std::get<DriftPlan>(part.plan).take(drift->settings.shard.divided({index, count}));
+    part.memory = plan_memory(part.plan, limits, each, intake);
+  }
+}
+
+MemoryBudget DividedSearch::need() const {
+  MemoryBudget need;
+  for (const Part& part : parts_) {
+    need.host_bytes += part.memory.host_bytes;
+    need.device_bytes = std::max(need.device_bytes, part.memory.device_bytes);
+  }
+  return need;
+}
+
+void DividedSearch::allocate(Backend& backend, ThreadPool& pool, Index first_worker) {
+  for (Part& part : parts_) {
+    part.graph = std::make_unique<SearchGraph>(make_search(part.plan, part.memory), part.memory, backend,
+                                               pool, first_worker++);
+  }
+}
+
+Outcome DividedSearch::run(std::span<Source* const> sources, const RunHooks& hooks) {
+  if (parts() == 1) return parts_.front().graph->run(sources, hooks);
+  std::stop_source stop;
+  const std::stop_callback pass_on(hooks.stop, [&] { stop.request_stop(); });
+  std::mutex writing;
+  std::mutex reporting;
+  std::vector<double> shares(parts());
+  std::vector<Outcome> outcomes(parts());
+  const auto count = static_cast<double>(parts());
+
+  StageGroup threads([&] { stop.request_stop(); });
+  for (Index index = 0; index < parts(); ++index) {
+    threads.start([&, index] {
+      const auto write = [&](std::vector<Candidate> lines) {
+        const std::lock_guard lock(writing);
+        hooks.write(std::move(lines));
+      };
+      const auto progress = [&](BlockReport block) {
+        const std::lock_guard lock(reporting);
+        shares[index] = block.share_done;
+        block.share_done = std::reduce(shares.begin(), shares.end()) / count;
+        block.data_s /= count;
+        block.busy_s /= count;
+        if (hooks.progress) hooks.progress(block);
+      };
+      outcomes[index] =
+          parts_[index].graph->run(sources, {write, progress, stop.get_token(), hooks.activity});
+    });
+  }
+  threads.join();
+  Outcome sum;
+  for (const Outcome& outcome : outcomes) add_outcome(sum, outcome);
+  return sum;
+}
+
+}  // namespace beamsift
