@@ -96,7 +96,10 @@ class NodeReader {
   State read() try {
     constexpr Index kAtOnce = 500;
     const io::Broker::Extent extent = broker_.extent();
-    if (std::exchange(stream_, extent.created) != extent.created) next_ = 1;
+    if (std::exchange(stream_, extent.created) != extent.created) {
+      next_ = 1;
+      merger_.forget_numbers();
+    }
     if (extent.first > next_) {
       spdlog::error("the broker no longer has messages {} to {}; their lines are only in the nodes' logs",
                     next_, extent.first - 1);

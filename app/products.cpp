@@ -150,12 +150,12 @@ void Products::Entry::add(std::string_view lines) {
 }
 
 void Products::Entry::request_cutouts(Index sifted) {
-  const auto ready = std::ranges::partition(early_, [&](const io::CutoutWriter::Request& request) {
-    return request.cut.region.spectra.end > sifted;
-  });
-  if (ready.empty()) return;
-  products_.cutouts_->add({std::move_iterator(ready.begin()), std::move_iterator(ready.end())});
-  early_.erase(ready.begin(), ready.end());
+  const auto ready = std::partition(
+      early_.begin(), early_.end(),
+      [&](const io::CutoutWriter::Request& request) { return request.cut.region.spectra.end > sifted; });
+  if (ready == early_.end()) return;
+  products_.cutouts_->add({std::move_iterator(ready), std::move_iterator(early_.end())});
+  early_.erase(ready, early_.end());
 }
 
 void Products::Entry::advance(double seconds, bool written) {

@@ -56,14 +56,16 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     if (!share) continue;
     const Inputs inputs(group, config.search.samples, grouping);
     const std::vector<std::optional<Header>> headers = inputs.headers();
+    // A shard that cannot read it must fail, and not leave its part to another.
+    const bool unreadable = std::ranges::none_of(headers, &std::optional<Header>::has_value);
     const bool divisible = std::ranges::any_of(headers, [&](const auto& header) {
       return header && config.search.wants_drift(*header) && header->channels >= share->count;
     });
-    if (!divisible && share->index > 0) {
+    if (!divisible && !unreadable && share->index > 0) {
       spdlog::info("{}: its band cannot be divided, so another shard searches all of it", inputs.name());
       continue;
     }
-    job.settings.drift.shard = divisible ? *share : Shard{};
+    job.settings.drift.shard = divisible || unreadable ? *share : Shard{};
     current = group.front().string();
     const ProgressBar bar(group.front().filename().string());
     bar.show(0);

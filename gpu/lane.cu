@@ -42,6 +42,7 @@ GpuLane::GpuLane(int card, int multiprocessors, Index memory_bytes)
       queue_{card, multiprocessors} {}
 
 void GpuLane::wait() {
+  select(queue_.card);
   check(cudaStreamSynchronize(queue_.stream.get()), "running kernels");
   staged_bytes_ = 0;
 }

@@ -348,7 +348,7 @@ async function followHealth() {
   setTimeout(followHealth, POLL_MS);
 }
 
-filters.onsubmit = (event) => event.preventDefault();
+filters.onsubmit = (/** @type {Event} */ event) => event.preventDefault();
 filters.onchange = () => {
   listing = new Listing();
   history.replaceState(null, '', `?${new URLSearchParams({verdict: '', ...listing.query})}`);

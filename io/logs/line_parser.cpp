@@ -44,7 +44,7 @@ void take_value(double& number, simdjson::dom::element value) { number = static_
 
 struct LineParser::State {
   simdjson::dom::parser parser;
-  const LoggedLine empty;
+  const LoggedLine empty{};
   LoggedLine line;  // its strings keep their memory from line to line
 };
 

@@ -7,6 +7,19 @@
 #include "pipeline/beams/verdict.hpp"
 
 namespace beamsift::io {
+namespace {
+
+// Bands that only overlap at their edges are different ones.
+bool share_band(const Header* a, const Header* b) {
+  const auto holds_middle = [](const Header* outer, const Header* inner) {
+    const double channel =
+        outer->channel_at(inner->frequency_mhz(static_cast<double>(inner->channels - 1) / 2));
+    return channel > -0.5 && channel < static_cast<double>(outer->channels) - 0.5;
+  };
+  return holds_middle(a, b) || holds_middle(b, a);
+}
+
+}  // namespace
 
 // Nodes that are not told their first beams may give several the same number.
 void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
@@ -16,28 +29,46 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
   if (ids == mapped_) return;
   mapped_ = std::move(ids);
 
-  std::map<Place, std::optional<SkyPosition>> beams;
+  struct Beam {
+    const Header* header;
+    std::optional<SkyPosition> position;
+  };
+  std::map<Place, Beam> beams;
   for (const NodeObservation* looker : lookers) {
     const LoggedObservation& logged = looker->logged;
     for (std::size_t i = 0; i < logged.beams.size(); ++i)
       beams.emplace(Place{logged.beams[i], logged.id},
-                    i < logged.positions.size() ? logged.positions[i] : std::nullopt);
+                    Beam{&logged.header, i < logged.positions.size() ? logged.positions[i] : std::nullopt});
   }
   places_.clear();
   std::vector<std::optional<Header>> headers;
+  std::vector<std::vector<const Header*>> bands;  // of each of `headers`
+  std::multimap<Index, Index> by_number;
   BeamSettings settings{.coincidence = settings_.coincidence,
                         .cancel = false,
                         .neighbour_deg = settings_.neighbour_deg,
                         .max_beams = settings_.max_beams};
-  for (auto [place, position] : beams) {
-    if (place.first >= 0 && place.first < std::ssize(settings_.positions))
-      position = settings_.positions[place.first];
-    if (place.first == settings_.incoherent) settings.incoherent = std::ssize(places_);
-    headers.emplace_back(position ? Header{.ra_deg = position->ra_deg, .dec_deg = position->dec_deg}
-                                  : Header{});
-    places_.push_back(place);
+  for (const auto& entry : beams) {
+    const Index number = entry.first.first;
+    const auto [first, last] = by_number.equal_range(number);
+    const auto same = std::find_if(first, last, [&](const auto& other) {
+      return std::ranges::none_of(bands[other.second], std::bind_front(share_band, entry.second.header));
+    });
+    const Index index = same != last ? same->second : std::ssize(headers);
+    if (same == last) {
+      const std::optional<SkyPosition> position = number >= 0 && number < std::ssize(settings_.positions)
+                                                      ? settings_.positions[number]
+                                                      : entry.second.position;
+      if (number == settings_.incoherent) settings.incoherent = index;
+      headers.emplace_back(position ? Header{.ra_deg = position->ra_deg, .dec_deg = position->dec_deg}
+                                    : Header{});
+      bands.emplace_back();
+      by_number.emplace(number, index);
+    }
+    bands[index].push_back(entry.second.header);
+    places_.emplace(entry.first, index);
   }
-  field_.emplace(std::ssize(places_), settings, headers);
+  field_.emplace(std::ssize(headers), settings, headers);
 }
 
 Json JointVerdict::judge(std::span<const NodeLine* const> members,
@@ -45,16 +76,17 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
   for (const NodeLine* member : members) lookers.push_back(member->from.get());
   const auto id_of = [](const NodeObservation* looker) -> const std::string& { return looker->logged.id; };
   std::ranges::sort(lookers, {}, id_of);
-  lookers.erase(std::ranges::unique(lookers, {}, id_of).begin(), lookers.end());
+  const auto same = [&](const NodeObservation* a, const NodeObservation* b) { return id_of(a) == id_of(b); };
+  lookers.erase(std::unique(lookers.begin(), lookers.end(), same), lookers.end());
   map_beams(lookers);
 
   const NodeLine& lead = *members.front();
   const auto index_of = [&](const NodeLine& member, Index beam) {
-    const auto found = std::ranges::lower_bound(places_, Place{beam, member.from->logged.id});
-    return std::min(found - places_.begin(), std::ssize(places_) - 1);
+    const auto found = places_.lower_bound({beam, member.from->logged.id});
+    return (found != places_.end() ? found : std::prev(found))->second;
   };
-  std::vector<Sighting> sightings(places_.size(), {Sighting::Kind::summed, 0});
-  std::multimap<Index, Json> beams;
+  std::vector<Sighting> sightings(field_->count, {Sighting::Kind::summed, 0});
+  std::map<Index, Json> beams;  // by place
   std::set<std::string> nodes;
   Json sources = Json::array();
   std::string veto;
@@ -68,8 +100,10 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
                        {"verdict", line.verdict},
                        {"snr", line.snr}});
     for (const auto& [beam, snr] : line.beams) {
-      sightings[index_of(*member, beam)] = {Sighting::Kind::fitted, snr};
-      beams.emplace(beam, Json{{"beam", beam}, {"snr", snr}, {"node", node}});
+      const Index place = index_of(*member, beam);
+      if (beams.contains(place) && beams[place]["snr"] >= snr) continue;
+      sightings[place] = {Sighting::Kind::fitted, snr};
+      beams[place] = {{"beam", beam}, {"snr", snr}, {"node", node}};
     }
     // That node has looked under the threshold in its own beams.
     if (veto.empty() && line.verdict == "rfi" && line.snr >= lead.line.snr / 2)
@@ -80,7 +114,7 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
   const Index beam = lead.line.best_beam().value_or(lead.from->logged.beams.front());
   if (lead.line.beam) record["beam"] = beam;
   record["beams"] = Json::array();
-  for (auto& [number, entry] : beams) record["beams"].push_back(std::move(entry));
+  for (auto& [place, entry] : beams) record["beams"].push_back(std::move(entry));
   std::string reason = lead.line.reason;
   if (lead.line.candidate() && settings_.coincidence) {
     const Coincidence coincidence(*field_, sightings, index_of(lead, beam));
@@ -91,7 +125,7 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
     }
   }
   record["reason"] = fmt::format("{}; merged from published lines only: in {} of {} beams, on {} node(s)",
-                                 reason, beams.size(), places_.size(), nodes.size());
+                                 reason, beams.size(), sightings.size(), nodes.size());
   record["node"] = lead.from->node;
   record["members"] = std::move(sources);
   return record;

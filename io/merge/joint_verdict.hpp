@@ -34,7 +34,7 @@ class JointVerdict {
 
   BeamSettings settings_;
   std::vector<std::string> mapped_;  // the observations that these two are of
-  std::vector<Place> places_;
+  std::map<Place, Index> places_;    // in `field_`, where the bands of one beam share a place
   std::optional<BeamField> field_;
 };
 

@@ -8,10 +8,13 @@ namespace {
 
 double seconds_apart(const LoggedLine& a, const LoggedLine& b) { return (b.mjd - a.mjd) * kDaySeconds; }
 
-// Their boxcars must touch over most of the band that both have. If they have none, as when nodes divide a
-// band, they must touch between their bands, and each one's DM must fit the other.
+// Their boxcars must be of like width, since a wide one touches much that it is not, and touch over most of
+// the band that both have. If they have none, as when nodes divide a band, they must touch between their
+// bands, and each one's DM must fit the other.
 bool same_pulse(const LoggedLine& a, const LoggedLine& b, const LoggedObservation& observation) {
   constexpr int kProbes = 16;
+  constexpr double kMostWidthRatio = 5;
+  if (std::max(a.width_s, b.width_s) > kMostWidthRatio * std::min(a.width_s, b.width_s)) return false;
   const double constant = observation.dispersion_constant;
   const double touch_s = (a.width_s + b.width_s) / 2 + observation.header.spectrum_s;
   const auto apart_s = [&](double mhz) {
@@ -25,7 +28,7 @@ bool same_pulse(const LoggedLine& a, const LoggedLine& b, const LoggedObservatio
       return dispersion_delay_s(constant, std::abs(a.dm - b.dm), line.band_low_mhz, line.band_high_mhz);
     };
     return apart_s((low_mhz + high_mhz) / 2) <= 2 * touch_s &&
-           std::min(sweep_s(a), sweep_s(b)) <= 2 * touch_s;
+           std::max(sweep_s(a), sweep_s(b)) <= 2 * touch_s;
   }
   int touching = 0;
   for (int i = 0; i < kProbes; ++i)

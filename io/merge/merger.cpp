@@ -178,6 +178,10 @@ bool Merger::settle(double now_s) {
   return false;
 }
 
+void Merger::forget_numbers() {
+  for (Arrival& arrival : arrivals_) arrival.number = 1;
+}
+
 std::optional<Index> Merger::first_unsettled() const {
   return arrivals_.empty() ? std::nullopt : std::optional(arrivals_.front().number);
 }

@@ -30,6 +30,8 @@ class Merger {
   bool settle(double now_s);
   // Of the first message that has not all been given out.
   std::optional<Index> first_unsettled() const;
+  // The messages are numbered anew, so the copy of one that waits may be any of them.
+  void forget_numbers();
 
  private:
   struct Held;

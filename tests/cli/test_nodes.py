@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -173,6 +174,69 @@ def test_a_burst_across_the_bands_of_two_nodes_is_one_line(cpu, site, tmp_path):
         (round(line["dm"], -1), len(line["members"]), line["verdict"]) for line in site.merged.candidates()
     )
     assert found == [(100, 1, "candidate"), (300, 2, "candidate")]
+
+
+def test_the_bands_of_one_beam_do_not_veto_each_other(cpu, site, tmp_path):
+    cpu.run("simulate", "a.fil", *BURSTS[:8], "--pulse=1,300,60,0.004")
+    header, data = read_fil(tmp_path / "a.fil")
+    site.start_node(0, beams=0)
+    for i, part in enumerate(np.hsplit(data, 8)):
+        band = {"nchans": 32, "fch1": header["fch1"] + 32 * i * header["foff"]}
+        (tmp_path / f"{i}.fil").write_bytes(sigproc_header(header | band) + part.tobytes())
+        site.send(0, tmp_path / f"{i}.fil")
+    site.programs[0].await_observations(8)
+    wait_for(lambda: site.published(0))
+    site.start_merge(wait_s=0.5)
+    site.merged.await_observations(8)
+    lines = site.merged.candidates()
+    assert max(len(line["members"]) for line in lines) >= 5
+    assert all(line["verdict"] == "candidate" and "in 1 of 1 beams" in line["reason"] for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("burst", "other"),
+    [
+        ("2,300,25,0.002,1250,1700", "2.45,0,40,0.05,1100,1130"),
+        ("2,300,25,0.002,1500,1600", "2.1,0,16,0.1"),
+        ("2,300,25,0.002,1400,1700", "2.05,0,40,0.1"),
+    ],
+)
+def test_wide_interference_on_another_node_leaves_a_burst(cpu, site, tmp_path, burst, other):
+    for i, pulse in enumerate([burst, other]):
+        cpu.run("simulate", f"{i}.fil", *BURSTS[:8], "--seed", i + 1, f"--pulse={pulse}")
+        site.start_node(i, beams=1)
+        site.send(i, tmp_path / f"{i}.fil")
+        site.programs[i].await_observations(1)
+    wait_for(lambda: all(map(site.published, range(2))))
+    site.start_merge(wait_s=0.5)
+    site.merged.await_observations(2)
+    (own,) = site.programs[0].candidates()
+    assert site.programs[1].candidates()
+    assert (own["id"], "candidate") in [(line["id"], line["verdict"]) for line in site.merged.candidates()]
+
+
+def test_a_line_that_waits_outlives_its_stream_and_merge(site, tmp_path):
+    site.start_node(0)
+    site.start_merge(wait_s=0.2)
+    site.send(0, write_fil(tmp_path / "a.fil", tone(seed=0)))
+    site.merged.await_observations(1)
+    site.merge.stop()
+    site.start_merge(wait_s=600)
+    site.send(0, write_fil(tmp_path / "b.fil", tone(seed=1), tstart=60001.0))
+    site.programs[0].await_observations(2)
+    wait_for(lambda: site.published(0))
+    time.sleep(0.5)  # nothing shows that merge has read a line until it writes it
+    place = site.merged.folder / "out/.merged"
+    old = json.loads(place.read_text())["stream"]
+    kill(site)
+    shutil.rmtree(site.folder / "store")
+    site.start_broker()
+    wait_for(lambda: json.loads(place.read_text())["stream"] != old)
+    assert json.loads(place.read_text())["next"] == 1
+    kill(site.merge)
+    site.start_merge(wait_s=0.2)
+    site.merged.await_observations(2)
+    site.assert_nothing_lost_or_doubled()
 
 
 def test_kills_lose_and_double_nothing(cpu, site):

@@ -107,3 +107,8 @@ def test_several_workers_on_one_gpu_give_the_same_lines(tmp_path, wide, gpu_abse
         assert f"its {divided} divided among 3 GPUs" in gpu.search(*flags, "--gpus", "0,0,0").stderr
         assert lines_in(tmp_path / "out") == lines_in(tmp_path / "one")
     assert "there is no GPU 99" in errors(gpu.search(wide, "--gpus", 99, status=2))[0]
+
+
+def test_a_shard_that_cannot_read_its_file_fails(cpu):
+    assert "absent.fil" in cpu.run("search", "absent.fil", "--shard", "1/2", "--out", "out", status=1).stderr
+    assert [ending["status"] for ending in cpu.observations()] == ["failed"]

@@ -16,7 +16,8 @@ SEARCH = "search: {pulse: {dm_max: 300, clean: false}}\n"
 RECORD = """
 import json, os, sys
 with open(f"ran.{os.getpid()}", "w") as file:
-    json.dump({"arguments": sys.argv[1:], "input": sys.stdin.read(), "files": os.listdir("/proc/self/fd")}, file)
+    files = os.listdir("/proc/self/fd")
+    json.dump({"arguments": sys.argv[1:], "input": sys.stdin.read(), "files": files}, file)
 print("not a result")
 """
 
