@@ -59,6 +59,7 @@ Json joint_ending(const Parts& divisions) {
 
   const auto values = [&parts = parts](const char* key) {
     std::vector<double> all;
+    all.reserve(parts.size());
     for (const auto& [index, part] : parts) all.push_back(part.at(key));
     return all;
   };
