@@ -102,9 +102,13 @@ io::Status Attempt::conclude(const Plan& plan, const Outcome& outcome) {
   const io::Observation& observation = *observation_;
   const SampleCounts& samples = outcome.samples;
   ending_.interrupted |= outcome.stopped;
-  const bool failed = samples.valid == 0 && !ending_.interrupted;
+  const bool blind = samples.valid == 0 && !ending_.interrupted;
+  // Other shards may have the samples that this part of the band lacks.
+  const bool failed = blind && observation.settings.drift.shard.whole();
   if (failed)
     add_error(name_ + ": no sample could be searched; all are masked, unreadable, constant or not numbers");
+  if (blind && !failed)
+    spdlog::warn("{}: no sample of this shard's part of the band could be searched", name_);
   if (const std::vector<Index> absent = observation.absent_beams(); !absent.empty()) {
     add_error(fmt::format("{}: {} of its {} beams did not arrive in time, beam {} among them", name_,
                           absent.size(), observation.first_header()->beam_count, absent.front()));

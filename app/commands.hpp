@@ -29,7 +29,7 @@ enum class Grouping {
   consecutive
 };
 
-int search(const config::Config& config, const Paths& files, Grouping grouping, Shard shard);
+int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given);
 // Of shards' folders or, with none, of the nodes.
 int merge(const config::Config& config, const Paths& folders);
 // `reload` reads the configuration again.

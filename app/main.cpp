@@ -35,7 +35,7 @@ int run(int count, char** arguments) {
   flags.add_machine(search_command);
   flags.add_config(search_command);
 
-  Shard shard;
+  std::optional<Shard> shard;
   add_shard_option(search_command, shard);
 
   CLI::App& merge_command =

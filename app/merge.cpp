@@ -72,7 +72,7 @@ class NodeReader {
                 {std::bind_front(&MergedLog::add_line, &log), std::bind_front(&MergedLog::add_ending, &log)}),
         noted_(io::Json::parse(std::ifstream(path_), nullptr, false)) {
     if (!noted_.is_object()) return;
-    stream_ = noted_.value("stream", Index{0});
+    mark_ = noted_;
     next_ = noted_.value("next", Index{1});
   }
 
@@ -96,18 +96,22 @@ class NodeReader {
   State read() try {
     constexpr Index kAtOnce = 500;
     const io::Broker::Extent extent = broker_.extent();
-    if (std::exchange(stream_, extent.created) != extent.created) {
-      next_ = 1;
-      merger_.forget_numbers();
+    if (!broker_.goes_on_from(mark_, extent)) {
+      next_ = mark_["stream"] == extent.created ? std::clamp<Index>(extent.first, 1, next_) : 1;
+      merger_.forget_numbers(next_);
     }
+    mark_ = extent.mark();
     if (extent.first > next_) {
       spdlog::error("the broker no longer has messages {} to {}; their lines are only in the nodes' logs",
                     next_, extent.first - 1);
       next_ = extent.first;
     }
     for (const Index end = std::min(extent.last + 1, next_ + kAtOnce); next_ < end; ++next_) {
-      if (const std::optional<std::string> message = broker_.get(next_))
+      if (const std::optional<std::string> message = broker_.get(next_)) {
         merger_.take(next_, *message, clock_s_);
+      } else {
+        spdlog::error("the broker no longer has message {}; its lines are only in a node's log", next_);
+      }
     }
     return next_ > extent.last ? State::level : State::behind;
   } catch (const io::BrokerError&) {
@@ -115,8 +119,8 @@ class NodeReader {
   }
 
   void note_place() {
-    const io::Json place{{"stream", stream_},
-                         {"next", std::min(next_, merger_.first_unsettled().value_or(next_))}};
+    io::Json place = mark_;
+    place["next"] = std::min(next_, merger_.first_unsettled().value_or(next_));
     if (place == noted_) return;
     log_.output.sync();
     io::write_file(path_, io::to_line(noted_ = place));
@@ -127,11 +131,35 @@ class NodeReader {
   io::Broker broker_;
   io::Merger merger_;
   io::Json noted_;
-  Index stream_ = 0;
+  io::Json mark_;  // of the stream, when it was last read
   Index next_ = 1;
   double clock_s_ = 0;
   Stopwatch watch_;
 };
+
+bool has_exports(const std::filesystem::path& folder, const std::string& format) {
+  std::error_code absent;
+  return std::ranges::any_of(std::filesystem::recursive_directory_iterator(folder / "exports", absent),
+                             [&](const auto& file) { return file.path().extension() == '.' + format; });
+}
+
+int merge_folders(const config::Config& config, const Paths& folders) {
+  for (const std::filesystem::path& folder : folders) {
+    if (std::error_code absent; std::filesystem::equivalent(folder, config.output, absent))
+      throw UsageError(folder.string() + ": a shard's folder cannot also be --out");
+  }
+  io::OutputFolder output(config.output);
+  bool whole = io::merge_shards(folders, output, config.products.cutout_bytes);
+  // A shard's exports have only its own lines, so they are made anew.
+  for (const std::string format : {"dat", "cand"}) {
+    if ((format == "dat" ? config.products.dat : config.products.cand) ||
+        std::ranges::any_of(folders, [&](const auto& folder) { return has_exports(folder, format); }))
+      whole &=
+          candidates({.directory = config.output, .format = format, .into = config.output / "exports"}) ==
+          kDone;
+  }
+  return whole ? kDone : kFailed;
+}
 
 int merge_nodes(const config::Config& config) {
   sigset_t signals;
@@ -166,13 +194,7 @@ int merge_nodes(const config::Config& config) {
 int merge(const config::Config& config, const Paths& folders) {
   if (folders.empty() && !config.nats)
     throw UsageError("give the shards' folders, or a configuration with 'nats: {url: nats://HOST:PORT}'");
-  if (folders.empty()) return merge_nodes(config);
-  for (const std::filesystem::path& folder : folders) {
-    if (std::error_code absent; std::filesystem::equivalent(folder, config.output, absent))
-      throw UsageError(folder.string() + ": a shard's folder cannot also be --out");
-  }
-  io::OutputFolder output(config.output);
-  return io::merge_shards(folders, output, config.products.cutout_bytes) ? kDone : kFailed;
+  return folders.empty() ? merge_nodes(config) : merge_folders(config, folders);
 }
 
 }  // namespace beamsift::app

@@ -105,7 +105,7 @@ void add_view_options(CLI::App& command, std::filesystem::path& directory, Addre
       ->type_name("HOST:PORT");
 }
 
-void add_shard_option(CLI::App& command, Shard& shard) {
+void add_shard_option(CLI::App& command, std::optional<Shard>& shard) {
   const auto read = [&shard](const std::string& text) {
     constexpr double kMostShards = 100000;
     const std::vector<double> both = numbers(text, '/');
@@ -113,7 +113,7 @@ void add_shard_option(CLI::App& command, Shard& shard) {
         std::floor(both[0]) != both[0] || std::floor(both[1]) != both[1])
       throw UsageError(
           fmt::format("--shard '{}' is not I/N, with I from 0 to N - 1 and N up to {}", text, kMostShards));
-    shard = {std::llround(both[0]), std::llround(both[1])};
+    shard = Shard{std::llround(both[0]), std::llround(both[1])};
   };
   command
       .add_option_function<std::string>("--shard", read,

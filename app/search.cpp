@@ -5,13 +5,14 @@
 #include "app/commands.hpp"
 #include "app/daemon.hpp"
 #include "app/terminal.hpp"
-#include "io/merge/shard_folders.hpp"
+#include "io/merge/shard_marks.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 
-int search(const config::Config& config, const Paths& files, Grouping grouping, Shard shard) {
+int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given) {
+  const Shard shard = given.value_or(Shard{});
   std::string current = files.front().string();
   std::string last_kind;
   io::LineParser parser;
@@ -25,10 +26,14 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   const bool piped = std::ranges::count(files, "-") > 0;
   if (piped && files.size() > 1)
     throw UsageError("standard input, '-', cannot be searched together with files");
-  if (piped && !shard.whole()) throw UsageError("standard input cannot be divided into shards");
+  if (piped && given) throw UsageError("standard input cannot be divided into shards");
   if (piped) grouping = Grouping::separate;
   io::Trigger::end_with_process();
   io::OutputFolder output(config.output);
+  const std::vector<Paths> groups = piped ? std::vector<Paths>{} : observations_in(files, grouping);
+  // First, so that merge knows of a shard that cannot open its GPU.
+  std::optional<io::ShardMark> mark;
+  if (given) mark.emplace(config.output, shard, groups, grouping == Grouping::consecutive, config.search);
   Machine machine(config);
   Job job{.settings = config.search, .retry = true, .show = show};
   std::atomic<int> status = kDone;
@@ -49,8 +54,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   }
 
   Searcher searcher(output, machine, config);
-  if (!shard.whole()) io::mark_shard(config.output, shard, false);
-  const std::vector<Paths> groups = observations_in(files, grouping);
+  io::ObservationNames own;
   for (Index number = 0; const Paths& group : groups) {
     const std::optional<Shard> share = shard.of_observation(number++, std::ssize(groups));
     if (!share) continue;
@@ -66,13 +70,14 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
       continue;
     }
     job.settings.drift.shard = divisible || unreadable ? *share : Shard{};
+    if (mark) own.emplace(io::Observation(inputs.paths(), headers, job.settings).id, inputs.name());
     current = group.front().string();
     const ProgressBar bar(group.front().filename().string());
     bar.show(0);
     job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
     note(searcher.search(job, inputs));
   }
-  if (!shard.whole()) io::mark_shard(config.output, shard, true);
+  if (mark) mark->finish(own);
   return searcher.products().failed() ? kFailed : status.load();
 }
 

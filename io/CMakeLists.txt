@@ -55,6 +55,7 @@ add_library(beamsift_products STATIC
   merge/merger.cpp
   merge/publisher.cpp
   merge/shard_folders.cpp
+  merge/shard_marks.cpp
   plots/figure.cpp
   plots/line_plot.cpp
   plots/overview.cpp

@@ -89,12 +89,15 @@ void require_output_folder(const std::filesystem::path& directory) {
 
 // Far faster than parsing, which matters for a log of millions of lines. Inside a JSON string the
 // quotes would be escaped, so users' text cannot match.
-std::string observation_of(std::string_view line) {
-  constexpr std::string_view kKey = R"("observation":")";
-  const std::size_t key = line.find(kKey);
+std::string_view take_text(std::string_view& line, std::string_view opening) {
+  const std::size_t key = line.find(opening);
   if (key == std::string::npos) return {};
-  const std::size_t begin = key + kKey.size();
-  return std::string(line.substr(begin, line.find('"', begin) - begin));
+  line.remove_prefix(key + opening.size());
+  return line.substr(0, line.find('"'));
+}
+
+std::string observation_of(std::string_view line) {
+  return std::string(take_text(line, R"("observation":")"));
 }
 
 }  // namespace beamsift::io

@@ -46,6 +46,10 @@ std::vector<LogFile> written_generations(const std::filesystem::path& directory,
 // Throws UsageError unless it has either log.
 void require_output_folder(const std::filesystem::path& directory);
 
+// The next string that follows `opening`, a key with its colon and three quotes, or nothing. It must need no
+// escapes. `line` is moved on to it.
+std::string_view take_text(std::string_view& line, std::string_view opening);
+
 // The id of the observation that a line of either log belongs to.
 std::string observation_of(std::string_view line);
 

@@ -22,6 +22,7 @@ std::string shown(const std::string& url) { return url.substr(url.rfind('@') + 1
 struct Broker::Connection {
   Owned<natsConnection> socket{nullptr, natsConnection_Destroy};
   Owned<jsCtx> streams{nullptr, jsCtx_Destroy};
+  bool vouched = false;  // a server loses messages only when it restarts, which ends the connection
 };
 
 Broker::Broker(NatsSettings settings) : settings_(std::move(settings)) {}
@@ -80,7 +81,18 @@ Broker::Extent Broker::extent() {
   }
   check(status);
   const Owned<jsStreamInfo> owned(info, jsStreamInfo_Destroy);
-  return {info->Created, static_cast<Index>(info->State.FirstSeq), static_cast<Index>(info->State.LastSeq)};
+  return {info->Created, static_cast<Index>(info->State.FirstSeq), static_cast<Index>(info->State.LastSeq),
+          info->State.LastTime};
+}
+
+bool Broker::goes_on_from(const Json& mark, const Extent& now) {
+  if (!mark.contains("last") || mark.at("stream") != now.created || mark.at("last") > now.last) return false;
+  const Index last = mark.at("last");
+  if (connection().vouched || last == 0 || last < now.first) return connection().vouched = true;
+  const std::optional<Message> message = fetch(last);
+  // If it does not, the caller starts again from `now`.
+  connection().vouched = true;
+  return message && mark.at("last_stored") == message->stored;
 }
 
 void Broker::publish(std::string_view message) {
@@ -90,6 +102,11 @@ void Broker::publish(std::string_view message) {
 }
 
 std::optional<std::string> Broker::get(Index number) {
+  std::optional<Message> message = fetch(number);
+  return message ? std::optional(std::move(message->text)) : std::nullopt;
+}
+
+std::optional<Broker::Message> Broker::fetch(Index number) {
   natsMsg* message = nullptr;
   const natsStatus status =
       js_GetMsg(&message, connection().streams.get(), settings_.stream.c_str(), number, nullptr, nullptr);
@@ -97,7 +114,8 @@ std::optional<std::string> Broker::get(Index number) {
   check(status);
   if (std::exchange(failing_, false)) spdlog::info("broker {}: it answers again", shown(settings_.url));
   const Owned<natsMsg> owned(message, natsMsg_Destroy);
-  return std::string(natsMsg_GetData(message), natsMsg_GetDataLength(message));
+  return Message{std::string(natsMsg_GetData(message), natsMsg_GetDataLength(message)),
+                 natsMsg_GetTime(message)};
 }
 
 }  // namespace beamsift::io

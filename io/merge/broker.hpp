@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "io/logs/records.hpp"
 #include "pipeline/data/nats_settings.hpp"
 
 namespace beamsift::io {
@@ -21,6 +22,10 @@ class Broker {
     Index created = 0;  // tells a stream from one that was made in its place
     Index first = 0;
     Index last = 0;
+    Index last_stored = 0;  // tells a message from one that was given its number
+
+    // What a reader or a writer notes beside its place.
+    Json mark() const { return {{"stream", created}, {"last", last}, {"last_stored", last_stored}}; }
   };
 
   explicit Broker(NatsSettings settings);
@@ -28,6 +33,9 @@ class Broker {
 
   // Makes the stream, if it is not there.
   Extent extent();
+  // Whether all that the stream had at `mark` is still there, or has only expired. It is not if the stream
+  // has been made anew, or has lost its end, as after a power cut.
+  bool goes_on_from(const Json& mark, const Extent& now);
   // Returns once the broker has stored it.
   void publish(std::string_view message);
   // Nothing if it has been removed.
@@ -37,6 +45,11 @@ class Broker {
   struct Connection;
   Connection& connection();
   void check(int status);
+  struct Message {
+    std::string text;
+    Index stored;
+  };
+  std::optional<Message> fetch(Index number);
 
   NatsSettings settings_;
   std::unique_ptr<Connection> connection_;

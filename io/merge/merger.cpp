@@ -15,11 +15,23 @@ auto lead_rank(const NodeLine* member) {
   return std::tuple(!member->line.beam, -member->line.snr, std::string_view(member->line.id));
 }
 
+// The merged log has another count.
+std::string ending_text(Json ending) {
+  ending.erase("candidates");
+  return to_line(ending);
+}
+
 }  // namespace
 
 Merger::Merger(const std::filesystem::path& directory, const BeamSettings& beams, double wait_s,
                Output output)
     : wait_s_(wait_s), output_(std::move(output)), verdict_(beams) {
+  read_log(directory, kCandidates, [&](std::string_view line) {
+    // The line's own id is its lead's, and the members' follow.
+    for (std::string_view id; !(id = take_text(line, R"("id":")")).empty();) seen_.insert(id);
+  });
+  read_log(directory, kObservations,
+           [&](const std::string& line) { seen_.insert(ending_text(Json::parse(line))); });
   std::deque<std::string> last;
   read_backwards(directory, kCandidates, {}, [&](std::string_view text) {
     last.emplace_front(text);
@@ -36,12 +48,9 @@ void Merger::remember(const LoggedLine& lead, const Json& record) {
   event.line.verdict = record.at("verdict");
   event.place = index_of(lead).emplace(match_key(lead), &event);
   event.settled = true;
-  for (const Json& member : record.value("members", Json::array())) {
-    seen_.insert(event.ids.emplace_back(member.at("id")));
+  for (const Json& member : record.value("members", Json::array()))
     event.observations.push_back(member.at("observation"));
-  }
   if (recent_.size() <= kMostRecent) return;
-  for (const std::string& id : recent_.front().ids) seen_.erase(id);
   index_of(recent_.front().line).erase(recent_.front().place);
   recent_.pop_front();
 }
@@ -69,7 +78,8 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
   std::shared_ptr<NodeObservation> from;
   for (Json& record : head.at("observations")) {
     from = note(record, head.at("node"), first_beam, now_s);
-    if (head.at("about") == "endings") arrivals_.push_back({number, now_s + wait_s_, nullptr, record});
+    if (head.at("about") == "endings" && seen_.insert(ending_text(record)))
+      arrivals_.push_back({number, now_s + wait_s_, nullptr, record});
   }
   for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
     const LoggedLine* line = parser_.parse(text);
@@ -78,7 +88,7 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
                                                      "observation is not in its node's logs",
                                                      number));
     }
-    if (seen_.contains(line->id)) return;
+    if (!seen_.insert(line->id)) return;
     auto held = std::make_unique<Held>(Held{{from, *line, std::string(text)}});
     if (held->line.beam) *held->line.beam += first_beam;
     for (BeamSnr& beam : held->line.beams) beam.beam += first_beam;
@@ -91,11 +101,9 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
 
 void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
   const LoggedLine& line = held->line;
-  seen_.insert(line.id);
   for (Held* event : twins_of(*held, true)) {
     // A candidate is not lost to interference that is much weaker.
     if (line.candidate() && !event->line.candidate() && line.snr > 2 * event->line.snr) continue;
-    event->ids.push_back(line.id);
     event->observations.push_back(line.observation);
     return oddities_.add(
         "late", fmt::format("node {}: {} came after its event had been written as {}; raise nats.wait_s",
@@ -178,8 +186,8 @@ bool Merger::settle(double now_s) {
   return false;
 }
 
-void Merger::forget_numbers() {
-  for (Arrival& arrival : arrivals_) arrival.number = 1;
+void Merger::forget_numbers(Index first) {
+  for (Arrival& arrival : arrivals_) arrival.number = first;
 }
 
 std::optional<Index> Merger::first_unsettled() const {

@@ -2,10 +2,10 @@
 
 #include <deque>
 #include <list>
-#include <unordered_set>
 
 #include "io/logs/line_parser.hpp"
 #include "io/merge/joint_verdict.hpp"
+#include "io/merge/seen_set.hpp"
 #include "io/products/outcomes.hpp"
 
 namespace beamsift::io {
@@ -22,7 +22,7 @@ class Merger {
     std::function<void(Json observation)> ending;
   };
 
-  // It recalls the last events in `directory`, the merged folder.
+  // It recalls the lines, the endings and the last events in `directory`, the merged folder.
   Merger(const std::filesystem::path& directory, const BeamSettings& beams, double wait_s, Output output);
 
   void take(Index number, std::string_view message, double now_s);
@@ -30,8 +30,8 @@ class Merger {
   bool settle(double now_s);
   // Of the first message that has not all been given out.
   std::optional<Index> first_unsettled() const;
-  // The messages are numbered anew, so the copy of one that waits may be any of them.
-  void forget_numbers();
+  // The messages are numbered anew, so the copy of one that waits may be any from `first` on.
+  void forget_numbers(Index first);
 
  private:
   struct Held;
@@ -40,9 +40,7 @@ class Merger {
   struct Held : NodeLine {
     ByKey::iterator place;
     bool settled = false;
-    // Once given out: its members' ids and observations.
-    std::vector<std::string> ids;
-    std::vector<std::string> observations;
+    std::vector<std::string> observations;  // of its members, once it is given out
   };
   struct Arrival {
     Index number;
@@ -68,7 +66,7 @@ class Merger {
   std::deque<Arrival> arrivals_;
   std::list<Held> recent_;
   std::array<ByKey, 2> by_key_;  // tones and pulses
-  std::unordered_set<std::string> seen_;
+  SeenSet seen_;                 // the nodes' lines by their ids, and their endings
   std::map<std::string, std::pair<std::string, double>>
       tracks_;  // by a node's: the merged one, and until when
 };

@@ -27,7 +27,10 @@ Json shortened(Json record) {
 }  // namespace
 
 Publisher::Publisher(std::filesystem::path directory, NatsSettings settings)
-    : directory_(std::move(directory)), settings_(std::move(settings)), broker_(settings_) {
+    : directory_(std::move(directory)),
+      settings_(std::move(settings)),
+      broker_(settings_),
+      sent_(Json::parse(std::ifstream(directory_ / kPublished), nullptr, false)) {
   if (std::array<char, 256> host{}; settings_.node.empty() && gethostname(host.data(), host.size() - 1) == 0)
     settings_.node = host.data();
   worker_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -54,10 +57,7 @@ void Publisher::work(const std::stop_token& stop) {
   }
 }
 
-// A stream that has been made anew has none of the lines.
-void Publisher::resume(Index stream) {
-  sent_ = Json::parse(std::ifstream(directory_ / kPublished), nullptr, false);
-  if (!sent_.is_object() || sent_["stream"] != stream) sent_ = {{"stream", stream}};
+void Publisher::resume() {
   const auto place = [&](const char* log) {
     return sent_.contains(log) ? std::optional(LogPlace::parse(sent_[log])) : std::nullopt;
   };
@@ -67,6 +67,9 @@ void Publisher::resume(Index stream) {
 }
 
 void Publisher::note_place(const char* log, const LogCursor& cursor) {
+  const Broker::Extent extent = broker_.extent();
+  if (sent_.at("stream") != extent.created) throw BrokerError("its stream has been made anew");
+  sent_.update(extent.mark());
   sent_[log] = cursor.place().text();
   write_file(directory_ / kPublished, to_line(sent_));
 }
@@ -74,8 +77,12 @@ void Publisher::note_place(const char* log, const LogCursor& cursor) {
 // An ending is read before the lines, and sent after them, so that it follows all its own.
 void Publisher::catch_up(const std::stop_token& stop) {
   constexpr double kLastTryS = 10;
-  if (const Index stream = broker_.extent().created; !candidates_ || sent_["stream"] != stream)
-    resume(stream);
+  if (const Broker::Extent extent = broker_.extent(); !broker_.goes_on_from(sent_, extent)) {
+    if (sent_.is_object()) spdlog::warn("the broker has lost messages, so all the logs are published again");
+    sent_ = extent.mark();
+    candidates_.reset();
+  }
+  if (!candidates_) resume();
   const Instant began = time_now();
   for (bool more = true; more;) {
     announce();

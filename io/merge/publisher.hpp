@@ -20,7 +20,7 @@ class Publisher {
  private:
   void work(const std::stop_token& stop);
   void catch_up(const std::stop_token& stop);
-  void resume(Index stream);
+  void resume();
   void announce();
   void send_candidates(std::string_view lines);
   void send_endings(std::string_view lines);
@@ -32,7 +32,7 @@ class Publisher {
   Broker broker_;
   // Older records are of observations that a crash ended. Files' times lag the clock a little.
   std::filesystem::file_time_type started_ = std::chrono::file_clock::now() - std::chrono::milliseconds(20);
-  Json sent_;  // the stream, and the place in each log
+  Json sent_;  // the stream's mark, and the place in each log
   std::optional<LogCursor> candidates_;
   std::optional<LogCursor> endings_;
   std::map<std::string, Instant> announced_;

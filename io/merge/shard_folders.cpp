@@ -2,62 +2,41 @@
 
 #include <spdlog/spdlog.h>
 
-#include <fstream>
 #include <numeric>
 #include <unordered_set>
 
 #include "io/logs/log_files.hpp"
 #include "io/logs/log_tail.hpp"
+#include "io/merge/shard_marks.hpp"
 #include "io/products/cutout_store.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
 namespace {
 
-constexpr std::string_view kShards = ".shards";
+// The endings of the parts of one observation's band, by their index.
+using Parts = std::map<Index, Json>;
 
-// One observation's endings, by the count and the index of their shards.
-using Parts = std::map<Index, std::map<Index, Json>>;
-
-std::vector<Index> absent_from(Index count, const auto& present) {
-  std::vector<Index> absent;
-  for (Index index = 0; index < count; ++index) {
-    if (!present.contains(index)) absent.push_back(index);
-  }
-  return absent;
+// Higher for the ending that has more of the search.
+std::pair<int, bool> ending_rank(const Json& ending) {
+  return {-static_cast<int>(status_of(ending)), !ending.at("interrupted").get<bool>()};
 }
 
-bool all_done(std::span<const std::filesystem::path> folders) {
-  std::map<Index, std::set<Index>> done;  // by count
-  for (const std::filesystem::path& folder : folders) {
-    std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(folder / kShards, absent)) {
-      const Json mark = Json::parse(std::ifstream(entry.path()), nullptr, false);
-      if (!mark.is_object()) continue;
-      std::set<Index>& indices = done[mark.at("count")];
-      if (mark.at("done")) indices.insert(mark.at("index").get<Index>());
-    }
-  }
-  bool all = true;
-  for (const auto& [count, indices] : done) {
-    if (std::ssize(indices) == count) continue;
-    spdlog::error("shard(s) {} of {} are missing or unfinished; run them, and merge again",
-                  fmt::join(absent_from(count, indices), " "), count);
-    all = false;
-  }
-  return all;
+// Of two that rank the same, the later stays.
+void keep_better(Json& kept, Json later) {
+  if (kept.is_null() || ending_rank(later) >= ending_rank(kept)) kept = std::move(later);
 }
 
 // The worst of its parts.
-Json joint_ending(const Parts& divisions) {
-  // A division that has all its parts comes before one that was given up.
-  const auto& [count, parts] = *std::ranges::max_element(
-      divisions, {}, [](const auto& entry) { return std::ssize(entry.second) - entry.first; });
-  Json joint = parts.begin()->second;
+Json joint_ending(Index count, const Parts& parts) {
+  // Lines can be read only with a plan, which a part that failed may lack.
+  Json joint = std::ranges::max_element(parts, {}, [](const auto& part) {
+                 return !part.second.at("plan").is_null();
+               })->second;
   joint["shard"] = nullptr;
   if (count == 1) return joint;
 
-  const auto values = [&parts = parts](const char* key) {
+  const auto values = [&](const char* key) {
     std::vector<double> all;
     all.reserve(parts.size());
     for (const auto& [index, part] : parts) all.push_back(part.at(key));
@@ -87,9 +66,13 @@ Json joint_ending(const Parts& divisions) {
   }
   if (std::ssize(parts) < count) {
     errors.insert(fmt::format("part(s) {} of {} of its band were not searched",
-                              fmt::join(absent_from(count, parts), " "), count));
+                              fmt::join(absent_shards(count, parts), " "), count));
     statuses.insert("partial");
     joint["interrupted"] = true;
+  }
+  if (!joint.at("interrupted") && sum("valid_fraction") == 0) {
+    errors.insert("no sample could be searched in any part of its band");
+    statuses = {"failed"};
   }
   joint["status"] = statuses.size() == 1 ? *statuses.begin() : "partial";
   joint["error"] = errors.empty() ? Json() : Json(fmt::format("{}", fmt::join(errors, "; ")));
@@ -104,11 +87,6 @@ void link_or_copy(const std::filesystem::path& from, const std::filesystem::path
 
 }  // namespace
 
-void mark_shard(const std::filesystem::path& directory, Shard shard, bool done) {
-  write_file(directory / kShards / fmt::format("{}-of-{}", shard.index, shard.count),
-             to_line({{"index", shard.index}, {"count", shard.count}, {"done", done}}));
-}
-
 bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& output, Index cutout_bytes) {
   std::vector<std::filesystem::path> present;
   for (const std::filesystem::path& folder : folders) {
@@ -119,22 +97,22 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
       spdlog::error("{}", error.what());
     }
   }
-  const bool whole = all_done(present) && present.size() == folders.size();
+  const ShardTally tally = tally_shards(present);
 
   // Endings are read first, because an observation's lines are on disk before its ending is.
-  std::map<std::string, Parts> endings;
+  std::map<std::string, std::map<Index, Parts>> endings;  // by observation, and the count of its parts
   for (const std::filesystem::path& folder : present) {
     read_log(folder, kObservations, [&](const std::string& line) {
       Json record = Json::parse(line);
       const Shard shard = shard_of(record);
-      endings[record.at("observation")][shard.count][shard.index] = record;
+      keep_better(endings[record.at("observation")][shard.count][shard.index], record);
     });
   }
   std::erase_if(endings,
                 [&](const auto& entry) { return output.ending_of(entry.first) == Status::complete; });
 
   std::map<std::string, OutputFolder::Entry> entries;
-  for (const auto& [id, parts] : endings) entries.try_emplace(id, output, id);
+  for (const auto& [id, divisions] : endings) entries.try_emplace(id, output, id);
   CutoutStore cutouts(output.directory(), cutout_bytes);
   std::unordered_set<std::string> copied;
   for (const std::filesystem::path& folder : present) {
@@ -148,13 +126,24 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
         cutouts.add(line.id, line.snr, bytes, std::bind_front(link_or_copy, cutout));
     });
   }
+  std::map<std::string, std::string> last_endings;
+  read_log(output.directory(), kObservations, [&](const std::string& line) {
+    if (const std::string id = observation_of(line); entries.contains(id)) last_endings[id] = line + '\n';
+  });
   for (auto& [id, entry] : entries) {
-    Json record = joint_ending(endings.at(id));
+    Json record;
+    for (const auto& [count, parts] : endings.at(id)) keep_better(record, joint_ending(count, parts));
     record["candidates"] = entry.lines();
-    entry.end(record);
+    if (to_line(record) != last_endings[id]) entry.end(record);
   }
   spdlog::info("merged {} observation(s), with {} line(s), from {} folder(s)", entries.size(), copied.size(),
                present.size());
+  bool whole = tally.all_done && present.size() == folders.size();
+  for (const auto& [id, error] : tally.expected) {
+    if (output.ending_of(id) == Status::complete) continue;
+    spdlog::error("{}", error);
+    whole = false;
+  }
   return whole;
 }
 

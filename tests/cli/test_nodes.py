@@ -2,9 +2,13 @@
 
 import json
 import re
+import select
 import shutil
+import socket
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -289,3 +293,96 @@ def test_a_line_that_comes_after_its_event_is_not_a_second(cpu, site):
         site.merged.await_observations(i + 1)
     assert len(site.merged.candidates()) == 3
     site.merge.wait_to_say("raise nats.wait_s")
+
+
+def test_a_broker_that_has_lost_its_last_messages_gets_them_again(site, tmp_path):
+    def send(node, number):
+        site.send(node, write_fil(tmp_path / f"{number}.fil", tone(seed=number), tstart=60000.0 + number))
+        wait_for(lambda: site.published(node))
+
+    site.start_node(0)
+    send(0, 0)
+    shutil.copytree(site.folder / "store", site.folder / "backup")
+    send(0, 1)
+    site.start_merge(wait_s=0.2)
+    site.merged.await_observations(2)
+    site.merge.stop()
+    send(0, 2)
+    site.nodes[0].stop()
+    kill(site)
+    shutil.rmtree(site.folder / "store")
+    (site.folder / "backup").rename(site.folder / "store")
+    site.start_broker()
+    # Another node's messages take the numbers of the lost ones, before the first node or merge looks.
+    site.start_node(1)
+    for number in range(3, 8):
+        send(1, number)
+    site.start_node(0)
+    site.nodes[0].wait_to_say("the broker has lost messages")
+    site.start_merge(wait_s=0.2)
+    site.merged.await_observations(8)
+    site.assert_nothing_lost_or_doubled()
+    assert "lost messages" not in site.nodes[1].stderr.read_text()
+
+
+def test_old_events_and_interrupted_endings_are_not_merged_twice(cpu, site, tmp_path):
+    beams = tone_beams(cpu)
+    for i in range(2):
+        site.start_node(i)
+        site.send(i, *beams[2 * i : 2 * i + 2])
+    ending = site.programs[0].observations()[0] | {"observation": "f" * 16, "interrupted": True}
+    with (site.programs[0].folder / "out/observations.jsonl").open("a") as log:
+        print(json.dumps(ending, separators=(",", ":")), file=log)
+    wait_for(lambda: all(map(site.published, range(2))))
+    site.start_merge(wait_s=0.2)
+    site.merged.await_observations(3)
+    site.merge.stop()
+    line = next(line for line in site.merged.candidates() if len(line["members"]) == 2)
+    # More events than merge holds come between those and their replay.
+    log = site.merged.folder / "out/candidates.jsonl"
+    log.rename(log.with_suffix(".jsonl.2"))
+    text = json.dumps(line | {"frequency_mhz": 100.0}, separators=(",", ":")) + "\n"
+    later = (text.replace('"id":"', f'"id":"{number}-') for number in range(50_001))
+    log.with_suffix(".jsonl.1").write_text("".join(later))
+    (site.merged.folder / "out/.merged").unlink()
+    site.send(1, write_fil(tmp_path / "a.fil", tone(), tstart=60001.0))
+    site.start_merge(wait_s=0.2)
+    last = site.programs[1].observations()[-1]["observation"]
+    wait_for(lambda: site.merged.observations()[-1]["observation"] == last)
+    assert [line["observation"] for line in site.merged.candidates()] == [last]
+    assert len(site.merged.observations()) == 4
+
+
+def test_a_stream_that_is_deleted_just_after_a_message_gets_it_again(site, tmp_path):
+    def relay(listener):
+        """Deletes the stream before the question that follows the node's first ending."""
+        ended = deleted = False
+        while not finished.is_set():
+            with listener.accept()[0] as node, socket.create_connection(("127.0.0.1", site.port)) as broker:
+                while data := (source := select.select([node, broker], [], [], 30)[0][0]).recv(1 << 20):
+                    if ended and not deleted and source is node and b"STREAM.INFO" in data:
+                        broker.sendall(b"PUB $JS.API.STREAM.DELETE.beamsift nobody 0\r\n\r\n")
+                        wait_for(lambda: not any(site.folder.glob("store/**/streams/beamsift")))
+                        deleted = True
+                    ended |= b'"about":"endings"' in data
+                    (broker if source is node else node).sendall(data)
+        return deleted
+
+    finished = threading.Event()
+    direct = site.url
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(30)
+        site.url = f"url: 'nats://127.0.0.1:{listener.getsockname()[1]}'"
+        relayed = pool.submit(relay, listener)
+        try:
+            site.start_node(0)
+            site.send(0, write_fil(tmp_path / "a.fil", tone()))
+            wait_for(lambda: site.published(0))
+        finally:
+            finished.set()
+            site.nodes[0].stop()
+        assert relayed.result()
+    site.url = direct
+    site.start_merge(wait_s=0.2)
+    site.merged.await_observations(1)
+    site.assert_nothing_lost_or_doubled()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def test_the_shards_of_a_band_are_the_whole(both, tmp_path, wide, count):
     assert len(whole) >= 3 * 33 and all(0 < len(lines_in(folder)) < 0.7 * len(whole) for folder in folders)
     assert sorted(line for folder in folders for line in lines_in(folder)) == whole
 
-    result = both.run("merge", *folders[1:], "--out", "out", status=1)
+    for _ in range(2):
+        result = both.run("merge", *folders[1:], "--out", "out", status=1)
     assert errors(result) == [
         f"error: shard(s) 0 of {count} are missing or unfinished; run them, and merge again"
     ]
@@ -112,3 +114,94 @@ def test_several_workers_on_one_gpu_give_the_same_lines(tmp_path, wide, gpu_abse
 def test_a_shard_that_cannot_read_its_file_fails(cpu):
     assert "absent.fil" in cpu.run("search", "absent.fil", "--shard", "1/2", "--out", "out", status=1).stderr
     assert [ending["status"] for ending in cpu.observations()] == ["failed"]
+
+
+def test_merge_knows_which_files_the_shards_were_given(cpu, tmp_path):
+    files = [write_fil(tmp_path / f"{number}.fil", tone(seed=number)) for number in range(4)]
+
+    def search(index, count, *names):
+        cpu.run("search", *names, "--shard", f"{index}/{count}", "--out", f"s{index}", "--backend", "cpu")
+
+    def merge(status):
+        return errors(cpu.run("merge", "s0", "s1", "--out", "out", status=status))
+
+    search(0, 3, *files[:2])  # given up for fewer shards
+    search(0, 2, *files[:2])
+    search(1, 2, *files[:2])
+    assert merge(0) == []
+    search(0, 2, *files)
+    (error,) = merge(1)
+    assert "shard(s) 1 of 2 are missing" in error and "different files, settings or N" in error
+    search(1, 2, *files)
+    assert merge(0) == [] and len(cpu.observations()) == 4
+
+    def give_up():
+        (error,) = merge(1)
+        for mark in tmp_path.glob("s?/" + re.search(r"delete (\S+)", error)[1]):
+            mark.unlink()
+        assert merge(0) == []
+
+    for count, flags in [(2, ["--snr", 11]), (2, ["--drift", 10]), (4, [])]:
+        search(0, count, *files, *flags)
+        give_up()
+    cpu.run("search", "absent.fil", "--shard", "0/1", "--out", "s0", status=1)
+    give_up()
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_merge_fails_if_the_shards_could_not_start(cpu, tmp_path, monkeypatch, count):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    path = write_fil(tmp_path / "a.fil", tone())
+    for index in range(count):
+        cpu.run("search", path, "--shard", f"{index}/{count}", "--out", "s", "--backend", "gpu", status=1)
+    assert "missing or unfinished" in errors(cpu.run("merge", "s", "--out", "out", status=1))[0]
+
+
+def test_the_lines_of_a_band_whose_first_part_failed_are_exported(cpu, tmp_path, wide):
+    for index in range(2):
+        cpu.run("search", wide, *SEARCH, "--shard", f"{index}/2", "--out", f"s{index}", "--export", "dat")
+    log = tmp_path / "s0/observations.jsonl"
+    failed = json.loads(log.read_text()) | {"plan": None, "status": "failed", "error": "out of memory"}
+    log.write_text(json.dumps(failed, separators=(",", ":")) + "\n")
+    (tmp_path / "s0/candidates.jsonl").write_text("")
+    (error,) = errors(cpu.run("merge", "s0", "s1", "--out", "out", status=1))
+    assert "it has not all been searched" in error
+    (path,) = tmp_path.glob("out/exports/*/wide.dat")
+    assert sum(not row.startswith("#") for row in path.read_text().splitlines()) == len(cpu.candidates()) > 0
+
+
+def test_merge_fails_until_a_damaged_file_is_repaired(cpu, tmp_path):
+    files = [write_fil(tmp_path / f"{number}.fil", tone(seed=number)) for number in range(2)]
+    sound = files[1].read_bytes()
+    for content, count, status in [(sound[:-100], 2, 1), (sound, 2, 0), (sound[:-100], 2, 1), (sound, 1, 0)]:
+        files[1].write_bytes(content)
+        for index in range(count):
+            cpu.run(
+                "search", *files, "--shard", f"{index}/{count}", "--out", f"s{index}", status=status * index
+            )
+        found = errors(cpu.run("merge", "s0", "s1", "--out", "out", status=status))
+        assert ["1.fil: it has not all been searched" in error for error in found] == [True] * status
+
+
+@pytest.mark.parametrize(("share", "status"), [(0.6, 0), (1, 1)])
+def test_a_masked_part_of_the_band_fails_only_if_all_are(cpu, tmp_path, wide, share, status):
+    flags = [wide, *SEARCH, "--mask-channels", f"0:{share * CHANNELS:.0f}", "--backend", "cpu"]
+    cpu.run("search", *flags, "--out", "whole", status=status)
+    for index in range(2):
+        cpu.run("search", *flags, "--shard", f"{index}/2", "--out", f"s{index}")
+    cpu.run("merge", "s0", "s1", "--out", "out", status=status)
+    assert lines_in(tmp_path / "out") == lines_in(tmp_path / "whole")
+    assert [ending["status"] for ending in cpu.observations()] == ["failed" if status else "complete"]
+
+
+def test_merge_makes_whole_exports(cpu, tmp_path, wide):
+    def rows(folder):
+        (path,) = (tmp_path / folder).glob("exports/*/wide.dat")
+        return sorted(re.sub(r"^\d+\t", "", row) for row in path.read_text().splitlines())
+
+    flags = [wide, *SEARCH, "--export", "dat", "--backend", "cpu"]
+    cpu.run("search", *flags, "--out", "whole")
+    for index in range(2):
+        cpu.run("search", *flags, "--shard", f"{index}/2", "--out", f"s{index}")
+    cpu.run("merge", "s0", "s1", "--out", "out")
+    assert rows("out") == rows("whole") != rows("s0")
