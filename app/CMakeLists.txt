@@ -1,20 +1,6 @@
 # The tests run the daemon and choose their back ends through this too.
-add_library(beamsift_app STATIC
-  attempt.cpp
-  daemon.cpp
-  describe.cpp
-  folder_input.cpp
-  inputs.cpp
-  machine.cpp
-  memory_ledger.cpp
-  monitor.cpp
-  page_routes.cpp
-  products.cpp
-  routes.cpp
-  searcher.cpp
-  spead_plan.cpp
-  supervisor.cpp
-  terminal.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(beamsift_app STATIC ${sources})
 target_link_libraries(beamsift_app PUBLIC beamsift_config beamsift_cpu beamsift_gpu beamsift_products PRIVATE PkgConfig::systemd)
 
 # The page is built in.
@@ -29,26 +15,7 @@ if(BEAMSIFT_CUDA)
   target_compile_definitions(beamsift_app PRIVATE BEAMSIFT_CUDA)
 endif()
 
-add_executable(beamsift
-  bench.cpp
-  cadence.cpp
-  cadence_report.cpp
-  candidates.cpp
-  check.cpp
-  flags.cpp
-  info.cpp
-  main.cpp
-  merge.cpp
-  options.cpp
-  plot.cpp
-  plot_cadences.cpp
-  search.cpp
-  send.cpp
-  serve.cpp
-  simulate.cpp
-  simulate_pulses.cpp
-  simulate_tones.cpp
-  view.cpp
-  workloads.cpp)
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp)
+add_executable(beamsift ${sources})
 target_link_libraries(beamsift PRIVATE beamsift_app CLI11::CLI11)
 set_target_properties(beamsift beamsift_app PROPERTIES UNITY_BUILD_BATCH_SIZE 20)

@@ -1,2 +1,3 @@
-add_library(beamsift_config STATIC beams.cpp config.cpp injection.cpp inputs.cpp node.cpp products.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(beamsift_config STATIC ${sources})
 target_link_libraries(beamsift_config PUBLIC beamsift_pipeline PRIVATE PkgConfig::yaml)

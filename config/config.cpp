@@ -1,10 +1,13 @@
 #include "config/config.hpp"
 
+#include <fmt/core.h>
+
 #include "config/beams.hpp"
 #include "config/injection.hpp"
 #include "config/inputs.hpp"
+#include "config/nats.hpp"
 #include "config/products.hpp"
-#include "pipeline/data/text.hpp"
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -120,30 +123,15 @@ std::vector<int> read_cards(const Node& node) {
   return cards;
 }
 
-NatsSettings read_nats(const Node& node) {
-  NatsSettings nats;
-  node.keys({
-      {"url",
-       [&](const Node& value) {
-         nats.url = value.text();
-         if (!nats.url.starts_with("nats://") && !nats.url.starts_with("tls://"))
-           value.refuse("expected nats://HOST:PORT");
-       }},
-      {"stream",
-       [&](const Node& value) {
-         nats.stream = value.text();
-         if (nats.stream != file_name_for(nats.stream))
-           value.refuse("expected only letters, digits, - and _");
-       }},
-      {"node", [&](const Node& value) { nats.node = value.text(); }},
-      {"first_beam", into(nats.first_beam, {0, 1e6})},
-      {"wait_s", into(nats.wait_s, {0, 3600})},
-  });
-  if (nats.url.empty()) node.refuse("it needs url, as nats://HOST:PORT");
-  return nats;
-}
-
 }  // namespace
+
+std::filesystem::path expand_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  if ((path == "~" || path.starts_with("~/")) && home != nullptr) return home + path.substr(1);
+  if (path.starts_with('~') || path.starts_with('$') || path.find("/$") != std::string::npos)
+    throw UsageError(fmt::format("'{}' needs a shell to expand it; write the path out", path));
+  return path;
+}
 
 Config load(const std::filesystem::path& path) {
   Config config;

@@ -18,6 +18,7 @@ struct Config {
   std::vector<int> gpus{0};  // empty: all
   Index threads = 0;         // 0: one per core
   std::filesystem::path output = "beamsift-out";
+  bool join = true;  // whether files that continue each other are one observation
   ProductSettings products;
   SearchSettings search;
   BufferSettings buffer;
@@ -46,6 +47,10 @@ constexpr Bounds kDiskBounds{0, 1 << 30};
 constexpr Bounds kCardBounds{0, 1023};
 constexpr std::size_t kMostWorkers = 32;
 constexpr Bounds kMaskBounds{0, 1e12};
+
+// Reads a leading "~/" as the home folder. Throws UsageError for what only a shell could expand, "~name" or
+// "$NAME", so that no folder gets such a name by mistake.
+std::filesystem::path expand_home(const std::string& path);
 
 // Throws UsageError with the file, the line and, for an unknown key, the nearest valid one.
 Config load(const std::filesystem::path& path);

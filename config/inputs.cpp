@@ -33,7 +33,7 @@ Node::Reader seconds_or_auto_into(std::optional<double>& seconds, Bounds bounds)
 
 WatchSettings read_watch(const Node& node) {
   WatchSettings watch;
-  node.keys({{"watch", [&](const Node& value) { watch.directory = value.text(); }},
+  node.keys({{"watch", [&](const Node& value) { watch.directory = value.path(); }},
              {"settle_s", into(watch.settle_s, kWaitBounds)},
              {"wait_s", into(watch.wait_s, kWaitBounds)}});
   return watch;

@@ -111,6 +111,15 @@ std::string Node::text() const {
   return value_.Scalar();
 }
 
+std::filesystem::path Node::path() const {
+  const std::string given = text();
+  try {
+    return expand_home(given);
+  } catch (const UsageError& error) {
+    refuse(error.what());
+  }
+}
+
 double Node::number(Bounds bounds) const {
   const std::string given = text();
   double value = 0;

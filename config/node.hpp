@@ -29,6 +29,8 @@ class Node {
   std::vector<Node> one_or_more() const;
 
   std::string text() const;
+  // As expand_home() gives it.
+  std::filesystem::path path() const;
   double number(Bounds bounds) const;
   Index integer(Bounds bounds) const;
   bool boolean() const;

@@ -82,7 +82,7 @@ std::string find_program(const Node& node) {
 void read_output(const Node& node, Config& config) {
   ProductSettings& products = config.products;
   node.keys({
-      {"directory", [&](const Node& value) { config.output = value.text(); }},
+      {"directory", [&](const Node& value) { config.output = value.path(); }},
       {"cutouts_mib",
        [&](const Node& value) { products.cutout_bytes = value.integer(kDiskBounds) * kMebibyte; }},
       {"cutout_buffer_mib",

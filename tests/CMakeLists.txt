@@ -2,37 +2,8 @@ find_package(Catch2 REQUIRED)
 
 add_subdirectory(fuzz)
 
-add_executable(beamsift_tests
-  search/beam_survey.cpp
-  search/cancelling.cpp
-  search/cases.cpp
-  search/device_failure.cpp
-  search/graph.cpp
-  search/interference.cpp
-  search/pulse_cases.cpp
-  search/pulse_graph.cpp
-  search/pulse_interference.cpp
-  search/pulse_reference.cpp
-  search/pulse_sensitivity.cpp
-  search/reference.cpp
-  search/sensitivity.cpp
-  search/streams.cpp
-  support/array.cpp
-  support/frame.cpp
-  support/main.cpp
-  support/pulses.cpp
-  unit/buffer.cpp
-  unit/calibration.cpp
-  unit/ladder.cpp
-  unit/moves.cpp
-  unit/plans.cpp
-  unit/primitives.cpp
-  unit/pulse_history.cpp
-  unit/pulse_rows.cpp
-  unit/recordings.cpp
-  unit/sequencer.cpp
-  unit/trials.cpp
-  unit/verdicts.cpp)
+file(GLOB sources CONFIGURE_DEPENDS search/*.cpp support/*.cpp unit/*.cpp)
+add_executable(beamsift_tests ${sources})
 target_link_libraries(beamsift_tests PRIVATE beamsift_app Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)

@@ -5,20 +5,10 @@
 #include <filesystem>
 #include <functional>
 
-#include "io/logs/records.hpp"
+#include "io/logs/logged_settings.hpp"
 #include "pipeline/data/line_filter.hpp"
 
 namespace beamsift::io {
-
-template <class T>
-std::optional<T> nullable(const Json& record, const char* key) {
-  const auto found = record.find(key);
-  return found == record.end() || found->is_null() ? std::nullopt : std::optional(found->get<T>());
-}
-
-Header header_from(const Json& record);
-// All that goes into a drift observation's id.
-SearchSettings settings_from(const Json& ending);
 
 // One whose search had a plan.
 struct LoggedObservation {

@@ -32,6 +32,9 @@ struct Observation {
   std::vector<Index> places;  // each beam's number in the logs
   SearchSettings settings;
   std::string id;
+  // For each input, a digest of its first samples. A copy that was cut short, or that has grown, has the
+  // same.
+  std::vector<std::string> recordings;
 
  private:
   void identify(const std::string& inputs_identity);

@@ -263,6 +263,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   return {{"schema", kSchema},
           {"observation", observation.id},
           {"inputs", observation.inputs},
+          {"recordings", observation.recordings},
           {"beams", observation.places},
           {"positions", positions_record(observation)},
           {"shard", shard.whole() ? Json() : Json{shard.index, shard.count}},

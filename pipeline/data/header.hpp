@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "pipeline/data/range.hpp"
 #include "pipeline/data/sample_type.hpp"
@@ -16,6 +17,12 @@ constexpr Index kMaxChannels = Index{1} << 32;
 constexpr Index kMaxBeams = 4096;
 // The spectra of a stream that has not ended.
 constexpr Index kOpenEnded = Index{1} << 40;
+
+// A value that the user's settings replaced: its key in the header's record, and what the input said.
+struct Overruled {
+  const char* key;
+  std::optional<double> stated;
+};
 
 // What one beam's input says about itself.
 struct Header {
@@ -36,6 +43,11 @@ struct Header {
   Index bits = 32;
   Index polarisations = 1;
   SampleType sample_type = SampleType::float32;
+  double reference_dm = 0;   // the DM whose delays between channels the recorder removed
+  bool barycentric = false;  // its times and frequencies are those at the solar system's barycentre
+  // The holes between spliced bands, in rising order. They count among `channels`, but no input has them.
+  std::vector<Range> absent_channels;
+  std::vector<Overruled> overruled;
 
   bool descending() const { return channel_step_mhz < 0; }
   // The highest value that a sample can take; NaN for floats.
@@ -65,8 +77,9 @@ void validate(const Header& header);
 // Throws InputError unless `bits` is a depth that SIGPROC and PSRFITS pack samples at.
 void require_packable(const Header& header);
 
-// Sets the band from each channel's frequency. The search needs even spacing, so this throws InputError
-// if one is off by more than `rounding_mhz` and a tenth of a channel.
+// Sets the band from the frequency of each stored channel. They must lie on one even grid, to `rounding_mhz`
+// and a tenth of a channel, and in order; the grid's other places become `absent_channels`. Otherwise it
+// throws InputError.
 void set_band(Header& header, std::span<const double> mhz, double rounding_mhz);
 
 // Both throw InputError, naming the difference, unless the two have the same band, spectrum length and

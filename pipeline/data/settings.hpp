@@ -55,14 +55,37 @@ struct Mask {
   double to = 0;
 };
 
-// What headers leave open about their samples.
-struct SampleSettings {
-  enum class Intensity { automatic, first, sum };
-  std::optional<bool> is_signed;  // unset: judged from the samples
-  Intensity intensity = Intensity::automatic;
+// What users know better than a header does. Each value that is set replaces the header's.
+struct HeaderSettings {
+  enum class Sideband { as_stated, upper, lower };  // upper: the first channel is the lowest
+  Sideband sideband = Sideband::as_stated;
+  std::optional<double> first_channel_mhz;
+  std::optional<double> channel_step_mhz;
+  std::optional<double> spectrum_s;
+  std::optional<double> start_mjd;
+  std::optional<double> ra_deg;
+  std::optional<double> dec_deg;
+  std::optional<double> reference_dm;
 };
 
-inline bool suits_drift_search(const Header& header) { return header.channel_hz() < 100; }
+// How inputs are read: what headers leave open about their samples, or have wrong.
+struct SampleSettings {
+  enum class Intensity { automatic, first, sum };
+  // Which end of a byte holds its first channel.
+  enum class BitOrder { automatic, lowest_first, highest_first };
+  // Whether a spectrum is [product][channel] or [channel][product].
+  enum class ProductOrder { automatic, tpf, tfp };
+  std::optional<bool> is_signed;  // unset: judged from the samples
+  Intensity intensity = Intensity::automatic;
+  BitOrder bit_order = BitOrder::automatic;
+  ProductOrder product_order = ProductOrder::automatic;
+  HeaderSettings header;
+};
+
+// Why such data get the drift search when the user names neither, as the end of a sentence. Null if they get
+// the pulse search.
+const char* reason_for_drift_search(const Header& header);
+inline bool suits_drift_search(const Header& header) { return reason_for_drift_search(header) != nullptr; }
 
 // All that can change a result.
 struct SearchSettings {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "app/simulate.hpp"
+#include "app/commands/simulate.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/simulation/pulse_scene.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "app/simulate.hpp"
+#include "app/commands/simulate.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/simulation/scene.hpp"
 

@@ -1,4 +1,4 @@
-#include "app/options.hpp"
+#include "app/commands/options.hpp"
 
 #include <array>
 

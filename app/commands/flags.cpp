@@ -1,4 +1,4 @@
-#include "app/flags.hpp"
+#include "app/commands/flags.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -1,4 +1,4 @@
-#include "app/simulate.hpp"
+#include "app/commands/simulate.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -2,7 +2,7 @@
 
 // The flags that belong to one command, and stand for no setting.
 
-#include "app/flags.hpp"
+#include "app/commands/flags.hpp"
 
 namespace beamsift::app {
 

@@ -1,6 +1,6 @@
 #include <spdlog/spdlog.h>
 
-#include "app/options.hpp"
+#include "app/commands/options.hpp"
 #include "app/terminal.hpp"
 
 namespace beamsift::app {

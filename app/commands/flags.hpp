@@ -38,7 +38,9 @@ class Flags {
 
   void add_output(CLI::App& command) {
     add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
-                     [](config::Config& config, const std::string& folder) { config.output = folder; })
+                     [](config::Config& config, const std::string& folder) {
+                       config.output = config::expand_home(folder);
+                     })
         ->type_name("DIR");
   }
 

@@ -1,8 +1,8 @@
-#include "app/cadence.hpp"
+#include "app/commands/cadence.hpp"
 
 #include <spdlog/spdlog.h>
 
-#include "app/cadence_report.hpp"
+#include "app/commands/cadence_report.hpp"
 #include "app/inputs.hpp"
 #include "app/machine.hpp"
 #include "io/logs/logged_scans.hpp"

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "app/commands.hpp"
+#include "app/commands/plot.hpp"
 #include "app/machine.hpp"
-#include "app/plot.hpp"
 #include "app/terminal.hpp"
 #include "io/logs/log_tail.hpp"
 #include "io/plots/plots.hpp"

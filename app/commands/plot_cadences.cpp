@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
-#include "app/cadence.hpp"
-#include "app/cadence_report.hpp"
-#include "app/plot.hpp"
+#include "app/commands/cadence.hpp"
+#include "app/commands/cadence_report.hpp"
+#include "app/commands/plot.hpp"
 #include "io/plots/plots.hpp"
 #include "io/products/line_samples.hpp"
 #include "pipeline/data/errors.hpp"

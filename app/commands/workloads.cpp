@@ -1,4 +1,4 @@
-#include "app/workloads.hpp"
+#include "app/commands/workloads.hpp"
 
 #include <fmt/format.h>
 

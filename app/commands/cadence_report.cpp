@@ -1,4 +1,4 @@
-#include "app/cadence_report.hpp"
+#include "app/commands/cadence_report.hpp"
 
 #include <spdlog/spdlog.h>
 

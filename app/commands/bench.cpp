@@ -1,9 +1,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include "app/commands/workloads.hpp"
 #include "app/machine.hpp"
 #include "app/terminal.hpp"
-#include "app/workloads.hpp"
 #include "io/logs/records.hpp"
 #include "pipeline/graph/search_graph.hpp"
 
