@@ -52,7 +52,7 @@ find_package(spdlog REQUIRED)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
-pkg_check_modules(storage REQUIRED IMPORTED_TARGET cfitsio hdf5 liblz4 libxxhash libzstd sqlite3)
+pkg_check_modules(storage REQUIRED IMPORTED_TARGET cfitsio hdf5 liblz4 libxxhash libzstd sqlite3 zlib)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 

@@ -150,6 +150,10 @@ Config load(const std::filesystem::path& path) {
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
       {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
       {"http", [&](const Node& value) { config.http = read_address(value); }},
+      {"http_hosts",
+       [&](const Node& value) {
+         for (const Node& name : value.one_or_more()) config.http_hosts.push_back(name.text());
+       }},
       {"nats", [&](const Node& value) { config.nats = read_nats(value); }},
       {"injection", [&](const Node& value) { injection.emplace(value); }},
   });

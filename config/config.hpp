@@ -24,6 +24,7 @@ struct Config {
   BufferSettings buffer;
   std::vector<InputSettings> inputs;
   std::optional<Address> http;
+  std::vector<std::string> http_hosts;  // further names by which the page may be asked for
   std::optional<NatsSettings> nats;
   std::optional<InjectionSettings> injection;
 };

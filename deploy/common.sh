@@ -27,7 +27,7 @@ build_folder=build
 build() {
   install_packages catch2 ccache cmake fonts-dejavu-core g++ libboost-dev libcairo2-dev libcfitsio-dev \
     libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev liblz4-dev libnats-dev libsimdjson-dev libspdlog-dev \
-    libsqlite3-dev libsystemd-dev libxxhash-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf
+    libsqlite3-dev libsystemd-dev libxxhash-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf zlib1g-dev
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
   [[ -f $build_folder/CMakeCache.txt ]] || flags+=(-G Ninja)
