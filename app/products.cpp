@@ -20,7 +20,7 @@ io::CutoutWriter::Request request_for(const LoggedLine& line, const std::shared_
 
 }  // namespace
 
-Products::Products(const io::OutputFolder& output, ProductSettings settings, Index threads)
+Products::Products(io::OutputFolder& output, ProductSettings settings, Index threads)
     : output_(output),
       settings_(std::move(settings)),
       room_(std::make_shared<std::atomic<Index>>(
@@ -33,9 +33,19 @@ Products::Products(const io::OutputFolder& output, ProductSettings settings, Ind
 void Products::try_writing(const char* what, const std::function<void()>& write) {
   try {
     write();
+    const std::lock_guard lock(fault_mutex_);
+    fault_.reset();
   } catch (const std::system_error& error) {
-    files_.add("failed", fmt::format("{} could not be written: {}", what, error.what()));
+    const std::string text = fmt::format("{} could not be written: {}", what, error.what());
+    files_.add("failed", text);
+    const std::lock_guard lock(fault_mutex_);
+    fault_ = text;
   }
+}
+
+std::optional<std::string> Products::fault() const {
+  const std::lock_guard lock(fault_mutex_);
+  return fault_;
 }
 
 std::optional<io::ExportFiles> Products::start_exports(const io::LoggedObservation& observation) {
@@ -89,15 +99,7 @@ Products::Entry::Entry(Products& products, const io::Json& started)
     : products_(products),
       observation_(io::LoggedObservation::from(started).value()),
       exports_(products.start_exports(observation_)) {
-  products.try_writing("the record of a running observation", [&] {
-    io::write_file(io::running_path(products.output_.directory(), observation_.id), io::to_line(started));
-  });
-}
-
-Products::Entry::~Entry() {
-  std::error_code absent;
-  if (finished_ && std::uncaught_exceptions() == 0)
-    std::filesystem::remove(io::running_path(products_.output_.directory(), observation_.id), absent);
+  products.output_.note_running(started);
 }
 
 void Products::Entry::cut_from(const Beams& beams) {
@@ -169,7 +171,6 @@ void Products::Entry::finish(io::Status status) {
   request_cutouts(kOpenEnded);
   if (exports_ && status != io::Status::failed)
     products_.try_writing("an export", [&] { exports_->finish(); });
-  finished_ = true;
 }
 
 }  // namespace beamsift::app

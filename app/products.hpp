@@ -24,7 +24,6 @@ class Products {
     Entry(Products& products, const io::Json& started);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
-    ~Entry();
 
     // For files.
     void cut_from(const Beams& beams);
@@ -50,15 +49,16 @@ class Products {
     std::shared_ptr<Recording> recording_;
     std::mutex mutex_;
     std::vector<io::CutoutWriter::Request> early_;  // their last samples have not come
-    bool finished_ = false;
   };
 
-  Products(const io::OutputFolder& output, ProductSettings settings, Index threads);
+  Products(io::OutputFolder& output, ProductSettings settings, Index threads);
 
   // For an observation that is not searched, since the log has it: makes what is missing.
   void make_up(const std::string& observation, const Beams& beams);
   // Whether an export or a VOEvent could not be written.
   bool failed() const { return files_.record().at("failed") != 0; }
+  // Why they cannot be written now. Safe from any thread, and waits for no disk.
+  std::optional<std::string> fault() const;
   io::Json status() const;
 
  private:
@@ -70,10 +70,12 @@ class Products {
   void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
   void try_writing(const char* what, const std::function<void()>& write);
 
-  const io::OutputFolder& output_;
+  io::OutputFolder& output_;
   ProductSettings settings_;
   RecordingRoom room_;
   io::Outcomes files_{"failed"};
+  mutable std::mutex fault_mutex_;
+  std::optional<std::string> fault_;
   std::list<io::Trigger> triggers_;
   std::optional<io::CutoutWriter> cutouts_;
 };

@@ -2,66 +2,64 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/logs/log_files.hpp"
+#include <algorithm>
 
 namespace beamsift::io {
 
-LogCursor::LogCursor(std::filesystem::path directory, std::string_view log, std::optional<LogPlace> start)
-    : directory_(std::move(directory)), log_(log) {
-  while (start && !file_) {
-    const std::vector<LogFile> files = written_generations(directory_, log_);
-    const auto found = std::ranges::find(files, start->inode, &LogFile::inode);
-    if (found == files.end()) return;
-    path_ = found->path;
-    file_ = found->open();
-    offset_ = start->offset;
-  }
-}
-
+// The check comes after the read, because the file may be emptied and filled again at any moment.
 std::string LogCursor::read(Index most_bytes) {
   if (!file_) return {};
-  if (file_->size() < offset_) offset_ = 0;
-  std::string block;
-  for (Index left = 0; (left = file_->size() - offset_) > std::ssize(block); most_bytes *= 2) {
-    block.resize(std::min(most_bytes, left));
-    if (!file_->read_at(offset_, std::as_writable_bytes(std::span(block)))) {
-      if (file_->size() < offset_ + std::ssize(block)) return {};
-      throw std::system_error(errno, std::generic_category(), path_.string());
-    }
-    if (const std::size_t end = block.rfind('\n'); end != std::string::npos) {
-      block.resize(end + 1);
-      offset_ += std::ssize(block);
-      return block;
-    }
+  std::string lines = lines_at(*file_, place_.offset, most_bytes);
+  const std::chrono::nanoseconds changed = listed_.compressed ? listed_.changed : file_->changed();
+  if (digest_before(*file_, place_.offset) != place_.last_line || !listed_.is(*file_)) {
+    file_.reset();
+    return {};
   }
-  return {};
+  if (lines.empty()) return {};
+  place_ = {listed_.id, digest_of_last(lines), changed, place_.offset + std::ssize(lines)};
+  return lines;
+}
+
+bool LogCursor::is_current() const {
+  struct stat named {};
+  return file_ && !listed_.compressed && stat((directory_ / log_).c_str(), &named) == 0 &&
+         named.st_ino == file_->inode();
+}
+
+void LogCursor::move_to(const LogFile& listed, Index offset) {
+  std::shared_ptr<const File> file = listed.open();
+  const std::optional<std::uint64_t> last_line = file ? digest_before(*file, offset) : std::nullopt;
+  if (!last_line || !listed.is(*file)) return;
+  note_if_torn();
+  listed_ = listed;
+  file_ = std::move(file);
+  place_ = {listed.id, *last_line, listed.changed, offset};
 }
 
 void LogCursor::note_if_torn() const {
-  if (file_ && offset_ < file_->size()) spdlog::warn("{}: skipping an unfinished last line", path_.string());
+  if (file_ && place_.offset < file_->size())
+    spdlog::warn("{}: skipping an unfinished last line", path().string());
 }
 
-// The daemon writes to a renamed log until it is told, so a file is finished only once a later one has a
-// line.
+// A writer may go on in a renamed file for a while, so a file is finished only once a later one has a line.
 std::string LogCursor::take(Index most_bytes) {
   for (;;) {
-    if (std::string lines = read(most_bytes); !lines.empty()) return lines;
+    if (std::string lines = read(most_bytes); !lines.empty() || is_current()) return lines;
     const std::vector<LogFile> files = written_generations(directory_, log_);
-    auto next = files.begin();
-    if (file_) {
-      const auto current = std::ranges::find(files, file_->inode(), &LogFile::inode);
-      // If it has been removed or compressed, its time tells which came after it.
-      const auto later = [&](const LogFile& other) { return other.changed >= file_->changed(); };
-      next = current != files.end() ? current + 1 : std::ranges::find_if(files, later);
-    }
-    if (next == files.end()) return {};
     if (std::string lines = read(most_bytes); !lines.empty()) return lines;
-    std::unique_ptr<File> file = next->open();
-    if (!file) continue;
-    note_if_torn();
-    path_ = next->path;
-    file_ = std::move(file);
-    offset_ = 0;
+    const auto own = std::ranges::find(files, place_.file, &LogFile::id);
+    if (file_ && own != files.end() && !own->current) {
+      if (own + 1 == files.end()) return {};
+      // Unless a compressed copy has taken its place, which may lack its last lines.
+      if (!own->compressed || listed_.compressed) {
+        move_to(*(own + 1), 0);
+        continue;
+      }
+    }
+    const std::optional<Located> found = locate(place_, files);
+    if (!found) continue;
+    if (found->file == files.size()) return {};
+    move_to(files[found->file], found->offset);
   }
 }
 

@@ -1,42 +1,37 @@
 #pragma once
 
-#include <memory>
-
-#include "io/file.hpp"
-#include "io/logs/log_pages.hpp"
+#include "io/logs/log_place.hpp"
 
 namespace beamsift::io {
 
-// Reads one of a folder's logs in order, rotated files first. It follows the log as it grows and is rotated.
+// Reads one of a folder's logs in order, rotated files first. It follows the log as it grows and is rotated,
+// and gives each line once. One thread uses it.
 class LogCursor {
  public:
-  // If the file of `start` is no longer there, it starts at the beginning.
-  LogCursor(std::filesystem::path directory, std::string_view log, std::optional<LogPlace> start = {});
+  LogCursor(std::filesystem::path directory, std::string_view log, LogPlace start = {})
+      : directory_(std::move(directory)), log_(log), place_(start) {}
 
   // Whole lines of one file, up to that many bytes unless one is longer. Empty if there is none yet.
   std::string take(Index most_bytes);
 
   // Of the next line.
-  LogPlace place() const { return {file_ ? file_->inode() : 0, offset_}; }
-  const std::filesystem::path& path() const { return path_; }
+  const LogPlace& place() const { return place_; }
+  const std::filesystem::path& path() const { return listed_.path; }
   // Warns if the file goes on past its last line's end.
   void note_if_torn() const;
 
  private:
+  // Closes the file if it no longer has the place.
   std::string read(Index most_bytes);
+  bool is_current() const;
+  // Stays where it is if the file has been rotated meanwhile.
+  void move_to(const LogFile& listed, Index offset);
 
   std::filesystem::path directory_;
   std::string_view log_;
-  std::filesystem::path path_;
-  std::unique_ptr<File> file_;
-  Index offset_ = 0;
+  LogPlace place_;
+  LogFile listed_;
+  std::shared_ptr<const File> file_;  // is read to its end even if it is removed
 };
-
-// Calls `visit` with each line, less its end.
-template <class Visit>
-void for_each_line(std::string_view lines, const Visit& visit) {
-  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1))
-    visit(lines.substr(0, end));
-}
 
 }  // namespace beamsift::io

@@ -2,86 +2,184 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <xxhash.h>
 
 #include <algorithm>
-#include <fstream>
 #include <set>
 
+#include "io/logs/gzip_file.hpp"
+#include "io/logs/log_cursor.hpp"
 #include "io/logs/records.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
 namespace {
 
-std::unique_ptr<File> open_if_there(const std::filesystem::path& path) try {
-  return std::make_unique<File>(path, O_RDONLY);
-} catch (const std::system_error& error) {
-  if (error.code() != std::errc::no_such_file_or_directory) throw;
-  return nullptr;
+// Most lines are shorter, so one read finds a line's end.
+constexpr Index kLineBytes = 4096;
+
+// Sorts the rotated files by age, and the current one last. Its time is left out, since it keeps changing.
+using ListedName = std::tuple<bool, std::filesystem::file_time_type, std::filesystem::path>;
+
+std::set<ListedName> list_names(const std::filesystem::path& directory, std::string_view log) {
+  std::set<ListedName> found;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
+    const std::filesystem::path& path = entry.path();
+    const std::string name = (path.extension() == ".gz" ? path.stem() : path.filename()).string();
+    if (!name.starts_with(log) || name.find_first_not_of("0123456789.-", log.size()) != std::string::npos)
+      continue;
+    const bool current = path.filename() == log;
+    std::error_code renamed;
+    const auto changed = current ? std::filesystem::file_time_type() : entry.last_write_time(renamed);
+    if (!renamed) found.emplace(current, changed, path);
+  }
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw std::system_error(error, directory.string());
+  return found;
+}
+
+template <class Open>
+auto unless_gone(const Open& open) -> decltype(open()) {
+  try {
+    return open();
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+    return {};
+  }
+}
+
+std::string first_line_of(const File& file) {
+  const std::string lines = lines_at(file, 0, kLineBytes);
+  return lines.substr(0, lines.find('\n') + 1);
+}
+
+std::optional<LogFile> describe_file(const std::filesystem::path& path, bool current) {
+  return unless_gone([&]() -> std::optional<LogFile> {
+    const File file(path, O_RDONLY);
+    const bool compressed = path.extension() == ".gz";
+    const std::string line = compressed ? first_gzip_line(path) : first_line_of(file);
+    if (line.empty()) return std::nullopt;
+    const std::uint64_t digest = line_digest(line);
+    return LogFile{path, digest, digest, file.changed(), current, compressed};
+  });
+}
+
+// Two files that start with one line are copies, unless they are seen to go on differently.
+bool are_copies(const LogFile& a, const LogFile& b) {
+  if (a.compressed || b.compressed) return true;
+  const auto first = a.open();
+  const auto second = b.open();
+  if (!first || !second) return true;
+  const Index end = line_start_before(*first, std::min(first->size(), second->size()));
+  return digest_before(*first, end) == digest_before(*second, end);
+}
+
+void add_generation(std::vector<LogFile>& files, LogFile file) {
+  for (auto twin = files.end(); (twin = std::ranges::find(files, file.id, &LogFile::id)) != files.end();) {
+    if (!are_copies(*twin, file)) {
+      ++file.id;
+    } else if (file.compressed) {
+      return;
+    } else {
+      files.erase(twin);
+    }
+  }
+  files.push_back(std::move(file));
 }
 
 }  // namespace
 
-LinesRead read_lines(const std::filesystem::path& path,
-                     const std::function<void(const std::string&)>& visit) {
-  std::ifstream in(path, std::ios::binary);
-  Index bytes = 0;
-  Index number = 1;
-  std::string line;
-  for (; std::getline(in, line) && !in.eof(); bytes += std::ssize(line) + 1, ++number) {
-    try {
-      visit(line);
-    } catch (const Json::exception&) {
-      spdlog::warn("{}:{}: skipping a line that is not a log record", path.string(), number);
-    }
-  }
-  if (!in.eof()) throw std::system_error(errno, std::generic_category(), path.string());
-  return {bytes, !line.empty()};
+std::uint64_t line_digest(std::string_view line) { return XXH64(line.data(), line.size(), 0); }
+
+std::shared_ptr<const File> LogFile::open() const {
+  const std::shared_ptr<const File> file = unless_gone(
+      [&] { return compressed ? unpack_gzip(path) : std::make_shared<const File>(path, O_RDONLY); });
+  return file && is(*file) ? file : nullptr;
 }
 
-std::vector<std::filesystem::path> generations(const std::filesystem::path& directory, std::string_view log) {
-  std::set<std::tuple<bool, std::filesystem::file_time_type, std::filesystem::path>> found;
-  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with(log) || name.find_first_not_of("0123456789.-", log.size()) != std::string::npos)
-      continue;
-    std::error_code renamed;
-    const std::filesystem::file_time_type changed = entry.last_write_time(renamed);
-    if (!renamed) found.emplace(name == log, changed, entry.path());
+bool LogFile::is(const File& opened) const { return line_digest(first_line_of(opened)) == first_line; }
+
+std::vector<LogFile> written_generations(const std::filesystem::path& directory, std::string_view log) {
+  for (;;) {
+    const std::set<ListedName> names = list_names(directory, log);
+    std::vector<LogFile> files;
+    for (const auto& [current, changed, path] : names) {
+      if (std::optional<LogFile> file = describe_file(path, current)) add_generation(files, std::move(*file));
+    }
+    if (list_names(directory, log) == names) return files;
   }
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(found.size());
-  for (const auto& [current, changed, path] : found) paths.push_back(path);
-  return paths;
+}
+
+std::optional<LogFile> current_generation(const std::filesystem::path& directory, std::string_view log) {
+  return describe_file(directory / log, true);
+}
+
+std::string lines_at(const File& file, Index offset, Index most_bytes) {
+  std::string block;
+  for (Index left = 0; (left = file.size() - offset) > std::ssize(block); most_bytes *= 2) {
+    block.resize(std::min(most_bytes, left));
+    errno = 0;
+    if (!file.read_at(offset, std::as_writable_bytes(std::span(block)))) {
+      if (errno == 0) return {};  // it has just been emptied
+      throw std::system_error(errno, std::generic_category(), "a log cannot be read");
+    }
+    if (const std::size_t end = block.rfind('\n'); end != std::string::npos) {
+      block.resize(end + 1);
+      return block;
+    }
+  }
+  return {};
+}
+
+Index line_start_before(const File& file, Index offset) {
+  for (std::string block; offset > 0;) {
+    block.resize(std::min(kLineBytes, offset));
+    offset -= std::ssize(block);
+    errno = 0;
+    if (!file.read_at(offset, std::as_writable_bytes(std::span(block)))) {
+      if (errno == 0) return 0;
+      throw std::system_error(errno, std::generic_category(), "a log cannot be read");
+    }
+    if (const std::size_t end = block.rfind('\n'); end != std::string::npos)
+      return offset + static_cast<Index>(end) + 1;
+  }
+  return 0;
+}
+
+std::optional<std::uint64_t> digest_before(const File& file, Index offset) {
+  if (offset == 0) return 0;
+  if (offset > file.size()) return std::nullopt;
+  const Index start = line_start_before(file, offset - 1);
+  const std::string line = lines_at(file, start, offset - start);
+  return std::ssize(line) == offset - start ? std::optional(line_digest(line)) : std::nullopt;
+}
+
+std::uint64_t digest_of_last(std::string_view lines) {
+  return line_digest(lines.substr(lines.substr(0, lines.size() - 1).rfind('\n') + 1));
 }
 
 void read_log(const std::filesystem::path& directory, std::string_view log,
               const std::function<void(const std::string&)>& visit) {
-  for (const std::filesystem::path& path : generations(directory, log)) {
-    if (read_lines(path, visit).torn) spdlog::warn("{}: skipping an unfinished last line", path.string());
+  LogCursor cursor(directory, log);
+  Index number = 0;
+  for (std::string lines, text; !(lines = cursor.take(kMebibyte)).empty();) {
+    if (cursor.place().offset == std::ssize(lines)) number = 0;
+    for_each_line(lines, [&](std::string_view line) {
+      try {
+        ++number;
+        visit(text = line);
+      } catch (const Json::exception&) {
+        spdlog::warn("{}:{}: skipping a line that is not a log record", cursor.path().string(), number);
+      }
+    });
   }
-}
-
-std::unique_ptr<File> LogFile::open() const {
-  std::unique_ptr<File> file = open_if_there(path);
-  return file && file->inode() == inode ? std::move(file) : nullptr;
-}
-
-std::vector<LogFile> written_generations(const std::filesystem::path& directory, std::string_view log) {
-  for (;;) {
-    const std::vector<std::filesystem::path> paths = generations(directory, log);
-    std::vector<LogFile> files;
-    for (const std::filesystem::path& path : paths) {
-      const std::unique_ptr<File> file = open_if_there(path);
-      if (file && file->size() > 0) files.push_back({path, file->inode(), file->changed()});
-    }
-    if (generations(directory, log) == paths) return files;
-  }
+  cursor.note_if_torn();
 }
 
 void require_output_folder(const std::filesystem::path& directory) {
   if (std::filesystem::is_directory(directory) &&
-      !(generations(directory, kObservations).empty() && generations(directory, kCandidates).empty()))
+      !(list_names(directory, kObservations).empty() && list_names(directory, kCandidates).empty()))
     return;
   throw UsageError(fmt::format("{}: it is no output folder of search or serve, since it has no {}",
                                directory.string(), kObservations));

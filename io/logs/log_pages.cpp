@@ -1,11 +1,6 @@
 #include "io/logs/log_pages.hpp"
 
-#include <fmt/core.h>
-
-#include <sstream>
-
-#include "io/logs/log_files.hpp"
-#include "pipeline/data/errors.hpp"
+#include <algorithm>
 
 namespace beamsift::io {
 namespace {
@@ -28,7 +23,7 @@ class PieceReader {
       held_.insert(0, count, '\0');
       unread_.end -= count;
       if (!file_.read_at(unread_.end, std::as_writable_bytes(std::span(held_).first(count))))
-        throw std::runtime_error("the log could not be read");
+        throw LogRotated();
     }
     start_ = unread_.end + static_cast<Index>(end + 1);
     return std::string_view(held_).substr(end + 1);
@@ -41,48 +36,50 @@ class PieceReader {
   std::string held_;  // from the end of what is unread
 };
 
-}  // namespace
-
-LogPlace LogPlace::parse(const std::string& text) {
-  LogPlace place;
-  char separator = 0;
-  std::istringstream(text) >> place.inode >> separator >> place.offset;
-  if (place.text() != text || place.offset < 0)
-    throw UsageError(fmt::format("'{}' is not a place that an earlier page gave", text));
-  return place;
+template <class Found>
+Found unless_rotated(Found found) {
+  if (!found) throw LogRotated();
+  return found;
 }
 
-std::string LogPlace::text() const { return fmt::format("{}.{}", inode, offset); }
+}  // namespace
 
 PageEnds read_backwards(const std::filesystem::path& directory, std::string_view log,
                         const PageLimits& limits, const std::function<bool(std::string_view)>& visit) {
-  std::vector<LogFile> files = written_generations(directory, log);
-  const auto holds = [](const LogFile& file, const std::optional<LogPlace>& place) {
-    return place && place->inode == file.inode;
-  };
-  while (limits.before && !files.empty() && !holds(files.back(), limits.before)) files.pop_back();
-  PageEnds ends;
+  const std::vector<LogFile> files = written_generations(directory, log);
+  const Located from = limits.after ? *unless_rotated(locate(*limits.after, files)) : Located{};
+  const Located to = limits.before ? *unless_rotated(locate(*limits.before, files)) : Located{files.size()};
+  PageEnds ends{.newer = limits.after.value_or(LogPlace{})};
   Index budget = limits.most_bytes;
-  for (auto file = files.rbegin(); file != files.rend(); ++file) {
-    const std::unique_ptr<File> opened = file->open();
-    if (!opened) throw std::runtime_error("the log is being rotated; ask again");
-    const Index size = opened->size();
-    const Index end = holds(*file, limits.before) ? std::min(size, limits.before->offset) : size;
-    const Index begin = holds(*file, limits.after) ? std::min(end, limits.after->offset) : 0;
-    PieceReader reader(*opened, {begin, end});
+  const std::size_t count = std::min(to.file + 1, files.size());
+  for (std::size_t number = count; number-- > from.file && !ends.older;) {
+    const LogFile& listed = files[number];
+    const std::shared_ptr<const File> file = unless_rotated(listed.open());
+    const auto place_at = [&](Index offset) {
+      return LogPlace{listed.id, *unless_rotated(digest_before(*file, offset)), listed.changed, offset};
+    };
+    const Index end = number == to.file ? to.offset : file->size();
+    PieceReader reader(*file, {number == from.file ? std::min(end, from.offset) : 0, end});
     reader.next();
-    if (file == files.rbegin()) ends.newer = {file->inode, reader.start()};
-    while (!reader.done()) {
-      if (budget <= 0) {
-        ends.older = {file->inode, reader.start()};
-        return ends;
-      }
+    if (number + 1 == count) ends.newer = place_at(reader.start());
+    while (!reader.done() && budget > 0) {
       const std::string_view line = reader.next();
       budget = visit(line) ? budget - std::ssize(line) - 1 : 0;
     }
-    if (holds(*file, limits.after)) break;
+    if (!reader.done()) ends.older = place_at(reader.start());
+    unless_rotated(listed.is(*file));
   }
   return ends;
+}
+
+LogPlace end_of_log(const std::filesystem::path& directory, std::string_view log) {
+  for (;;) {
+    try {
+      return read_backwards(directory, log, {.most_bytes = 0}, {}).newer;
+    } catch (const LogRotated&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace beamsift::io

@@ -5,19 +5,15 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <stdexcept>
 
-#include "pipeline/data/range.hpp"
+#include "io/logs/log_place.hpp"
 
 namespace beamsift::io {
 
-// The start of a line. It stays good when the log is rotated.
-struct LogPlace {
-  // Throws UsageError.
-  static LogPlace parse(const std::string& text);
-  std::string text() const;
-
-  std::uint64_t inode = 0;
-  Index offset = 0;
+// The log was rotated while it was read. Reading it again will do.
+struct LogRotated : std::runtime_error {
+  LogRotated() : std::runtime_error("the log is being rotated; ask again") {}
 };
 
 struct PageLimits {
@@ -31,8 +27,11 @@ struct PageEnds {
   LogPlace newer;                 // where it began
 };
 
-// Visits whole lines, newest first, until `visit` returns false.
+// Visits whole lines, newest first, until `visit` returns false. Throws LogRotated.
 PageEnds read_backwards(const std::filesystem::path& directory, std::string_view log,
                         const PageLimits& limits, const std::function<bool(std::string_view)>& visit);
+
+// The place after the log's last whole line.
+LogPlace end_of_log(const std::filesystem::path& directory, std::string_view log);
 
 }  // namespace beamsift::io

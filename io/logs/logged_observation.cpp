@@ -2,8 +2,7 @@
 
 #include <fstream>
 
-#include "io/logs/log_files.hpp"
-#include "io/logs/log_pages.hpp"
+#include "io/logs/log_index.hpp"
 #include "pipeline/data/stream.hpp"
 #include "pipeline/data/text.hpp"
 
@@ -24,7 +23,9 @@ std::optional<Json> if_usable(Json record) {
 }
 
 std::optional<Json> read_running(const std::filesystem::path& path) {
-  return if_usable(Json::parse(std::ifstream(path), nullptr, false));
+  Json record = Json::parse(std::ifstream(path), nullptr, false);
+  if (record.is_object()) record.erase(kRecordsBefore);
+  return if_usable(std::move(record));
 }
 
 }  // namespace
@@ -70,21 +71,30 @@ Index LoggedObservation::place_of(const LoggedLine& line) const {
 
 std::vector<std::filesystem::path> LoggedObservation::files_of(Index place) const {
   if (names_stream(inputs.front())) return {};
-  if (beams.size() == inputs.size()) return {inputs.at(place)};
-  return {inputs.begin(), inputs.end()};
+  std::vector<std::filesystem::path> files;
+  for (std::size_t i = place; i < inputs.size(); i += beams.size()) files.emplace_back(inputs[i]);
+  return files;
 }
 
 std::filesystem::path running_path(const std::filesystem::path& directory, const std::string& id) {
   return directory / kRunning / file_name_for(id);
 }
 
-std::vector<Json> running_records(const std::filesystem::path& directory,
-                                  std::filesystem::file_time_type since) {
-  std::vector<Json> records;
+std::vector<std::filesystem::path> running_paths(const std::filesystem::path& directory) {
+  std::multimap<std::filesystem::file_time_type, std::filesystem::path> by_age;
   std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent)) {
-    if (entry.last_write_time(absent) < since) continue;
-    if (std::optional<Json> record = read_running(entry.path())) records.push_back(std::move(*record));
+  for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent))
+    by_age.emplace(entry.last_write_time(absent), entry.path());
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(by_age.size());
+  for (const auto& [changed, path] : by_age) paths.push_back(path);
+  return paths;
+}
+
+std::vector<Json> running_records(const std::filesystem::path& directory) {
+  std::vector<Json> records;
+  for (const std::filesystem::path& path : running_paths(directory)) {
+    if (std::optional<Json> record = read_running(path)) records.push_back(std::move(*record));
   }
   return records;
 }
@@ -92,10 +102,8 @@ std::vector<Json> running_records(const std::filesystem::path& directory,
 std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id) {
   std::optional<Json> found = read_running(running_path(directory, id));
   if (found) return found;
-  read_backwards(directory, kObservations, {}, [&](std::string_view line) {
-    if (observation_of(line) == id) found = if_usable(Json::parse(line, nullptr, false));
-    return !found;
-  });
+  std::vector<Json> records = LogIndex::for_reading(directory)->records_of(id);
+  for (; !found && !records.empty(); records.pop_back()) found = if_usable(std::move(records.back()));
   return found;
 }
 

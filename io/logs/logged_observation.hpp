@@ -20,7 +20,7 @@ struct LoggedObservation {
   bool passes(const LineFilter& filter) const;
   // The place among `beams` of the one that shows the line best.
   Index place_of(const LoggedLine& line) const;
-  // Empty for a stream.
+  // That beam's, in order of time. Empty for a stream.
   std::vector<std::filesystem::path> files_of(Index place) const;
 
   std::string id;
@@ -40,10 +40,12 @@ struct LoggedObservation {
 
 // An observation has this file from the start of its search until its ending is in the log.
 std::filesystem::path running_path(const std::filesystem::path& directory, const std::string& id);
-
-std::vector<Json> running_records(
-    const std::filesystem::path& directory,
-    std::filesystem::file_time_type since = std::filesystem::file_time_type::min());
+// It holds the record as it stands. This key says how many records the log had of it by then, which tells
+// after a crash whether this run's was logged.
+constexpr const char* kRecordsBefore = "records_before";
+// All such files, oldest first, and the records of those that have a plan.
+std::vector<std::filesystem::path> running_paths(const std::filesystem::path& directory);
+std::vector<Json> running_records(const std::filesystem::path& directory);
 
 // Its latest record with a plan, whether it has ended or not.
 std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id);

@@ -2,134 +2,320 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
-#include "io/logs/log_files.hpp"
+#include "io/logs/folder_lock.hpp"
+#include "io/logs/log_index.hpp"
+#include "io/logs/log_writer.hpp"
+#include "io/logs/logged_observation.hpp"
+#include "io/logs/same_data.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
 namespace {
 
-constexpr int kAppend = O_WRONLY | O_CREAT | O_APPEND;
+// How soon rotation and deletion are noticed while nothing is written, and how far readers' index lags.
+constexpr std::chrono::seconds kFolderWatchPeriod(1);
 
-const std::filesystem::path& created(const std::filesystem::path& directory) {
-  std::filesystem::create_directories(directory);
-  return directory;
+// Whether only another configuration, or other permissions, would cure it.
+bool is_lasting(const std::error_code& code) {
+  constexpr std::array kLasting{EACCES, EPERM, EROFS, ENOTDIR, EISDIR, EEXIST, ELOOP, ENAMETOOLONG, ENOENT};
+  return std::ranges::count(kLasting, code.value()) > 0;
 }
 
-std::string ending_key(const std::string& observation, Shard shard) {
-  return shard.whole() ? observation : fmt::format("{} {}/{}", observation, shard.index, shard.count);
-}
+bool was_interrupted(const Json& record) { return record.value("interrupted", false); }
 
-void recover(const std::filesystem::path& directory, std::string_view log, File& file,
-             const std::function<void(const std::string&)>& visit) {
-  Index whole = 0;
-  for (const std::filesystem::path& path : generations(directory, log)) whole = read_lines(path, visit).bytes;
-  if (whole == file.size()) return;
-  spdlog::warn("{}: removing an unfinished last line", (directory / log).string());
-  file.truncate(whole);
+std::pair<Index, Index> shard_key(Shard shard) { return {shard.index, shard.count}; }
+
+// Whether the log has the record of the run that left that note.
+bool has_ended(const Json& note, const std::vector<Json>& records) {
+  if (note.contains(kRecordsBefore)) return records.size() > note.at(kRecordsBefore);
+  return std::ranges::any_of(records, [&](const Json& record) {
+    return !was_interrupted(record) && shard_key(shard_of(record)) == shard_key(shard_of(note));
+  });
 }
 
 }  // namespace
 
-OutputFolder::OutputFolder(const std::filesystem::path& directory) try
-    : directory_(created(directory)), lock_(directory, O_RDONLY | O_DIRECTORY) {
-  if (!lock_.try_lock())
-    throw UsageError(directory.string() + ": another beamsift is writing to this folder");
-  reopen();
-  recover(directory, kCandidates, *candidates_,
-          [&](const std::string& line) { with_candidates_.insert(observation_of(line)); });
-  recover(directory, kObservations, *observations_,
-          [&](const std::string& line) { remember_ending(Json::parse(line)); });
-} catch (const std::system_error& error) {
-  throw UsageError(
-      fmt::format("{}: cannot keep the logs there: {}", directory.string(), error.code().message()));
+OutputFolder::OutputFolder(std::filesystem::path directory) : directory_(std::move(directory)) {
+  try {
+    open();
+    end_abandoned();
+    index_->save();
+  } catch (const std::system_error& error) {
+    const std::string text =
+        fmt::format("{}: cannot keep the logs there: {}", directory_.string(), error.code().message());
+    if (is_lasting(error.code())) throw UsageError(text);
+    throw std::runtime_error(text);
+  }
+  watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+}
+
+OutputFolder::~OutputFolder() {
+  watcher_ = {};
+  try {
+    if (!lock_->in_place()) return;
+    follow_rotation();
+    index_->save();
+  } catch (const std::exception& error) {
+    spdlog::warn("{}", error.what());
+  }
+}
+
+void OutputFolder::open() {
+  auto lock = std::make_unique<FolderLock>(directory_);
+  auto candidates = std::make_unique<LogWriter>(directory_, kCandidates);
+  auto observations = std::make_unique<LogWriter>(directory_, kObservations);
+  auto index = std::make_shared<LogIndex>(directory_, true);
+  lock_ = std::move(lock);
+  candidates_ = std::move(candidates);
+  observations_ = std::move(observations);
+  const std::lock_guard brief(brief_mutex_);
+  index_.swap(index);
+}
+
+void OutputFolder::open_again_if_deleted() {
+  if (lock_->in_place()) return;
+  try {
+    open();
+  } catch (const UsageError& error) {
+    throw std::system_error(EBUSY, std::generic_category(), error.what());
+  }
+  spdlog::error("{}: it was deleted or moved, so the logs go on in a new folder of that name",
+                directory_.string());
+  for (auto& [observation, running] : running_) {
+    running.record[kRecordsBefore] = 0;
+    write_note(observation, running);
+  }
+}
+
+void OutputFolder::follow_rotation() {
+  open_again_if_deleted();
+  candidates_->follow_rotation();
+  observations_->follow_rotation();
 }
 
 void OutputFolder::reopen() {
-  auto candidates = std::make_shared<File>(directory_ / kCandidates, kAppend);
-  auto observations = std::make_shared<File>(directory_ / kObservations, kAppend);
   const std::lock_guard lock(mutex_);
-  if (candidates_) candidates_->sync();
-  candidates_ = std::move(candidates);
-  observations_ = std::move(observations);
+  follow_rotation();
+}
+
+void OutputFolder::require_room() const {
+  struct statvfs disk {};
+  if (statvfs(directory_.c_str(), &disk) != 0)
+    throw std::system_error(errno, std::generic_category(), directory_.string());
+  const bool full = disk.f_blocks > 0 && (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0;
+  if (full || (disk.f_flag & ST_RDONLY) != 0)
+    throw std::system_error(full ? ENOSPC : EROFS, std::generic_category(), directory_.string());
+}
+
+void OutputFolder::watch(const std::stop_token& stop) {
+  std::mutex idle;
+  std::unique_lock waiting(idle);
+  std::condition_variable_any pause;
+  while (!pause.wait_for(waiting, stop, kFolderWatchPeriod, [&] { return stop.stop_requested(); })) {
+    try {
+      std::unique_lock lock(mutex_);
+      follow_rotation();
+      lock_->renew();
+      for (auto& [observation, running] : running_) {
+        if (!running.on_disk) write_note(observation, running);
+      }
+      lock.unlock();
+      require_room();
+      index()->save();
+      set_fault(std::nullopt);
+    } catch (const std::exception& error) {
+      if (fault() != error.what()) spdlog::warn("the logs cannot be written now: {}", error.what());
+      set_fault(error.what());
+    }
+  }
+}
+
+void OutputFolder::set_fault(std::optional<std::string> fault) {
+  const std::lock_guard brief(brief_mutex_);
+  fault_ = std::move(fault);
+}
+
+std::optional<std::string> OutputFolder::fault() const {
+  const std::lock_guard brief(brief_mutex_);
+  return fault_;
+}
+
+std::shared_ptr<LogIndex> OutputFolder::index() const {
+  const std::lock_guard brief(brief_mutex_);
+  return index_;
 }
 
 // Other observations' lines do not wait for the disk.
 void OutputFolder::sync() {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<File> file = candidates_;
+  follow_rotation();
+  const std::shared_ptr<File> file = candidates_->file();
   lock.unlock();
   file->sync();
 }
 
-bool OutputFolder::remember_ending(const Json& record) {
-  if (record.value("interrupted", false)) return true;
-  const Result result{status_of(record), record.value("spectra_searched", Index{0})};
-  const auto [known, first] =
-      endings_.emplace(ending_key(record.value("observation", ""), shard_of(record)), result);
-  return std::exchange(known->second, result) != result || first;
+void OutputFolder::log_record(const Json& record) {
+  sync();
+  std::unique_lock lock(mutex_);
+  observations_->append(to_line(record));
+  const std::shared_ptr<File> file = observations_->file();
+  lock.unlock();
+  file->sync();
+}
+
+void OutputFolder::write_note(const std::string& observation, Running& running) try {
+  running.on_disk = false;
+  write_file(running_path(directory_, observation), to_line(running.record));
+  running.on_disk = true;
+} catch (const std::system_error& error) {
+  spdlog::debug("{}", error.what());
+}
+
+void OutputFolder::note_running(const Json& record) {
+  const std::string observation = record.at("observation");
+  Running running{record};
+  running.record[kRecordsBefore] = index()->records_of(observation).size();
+  const std::lock_guard lock(mutex_);
+  open_again_if_deleted();
+  if (record.at("plan").is_null() && running_.contains(observation)) return;
+  write_note(observation, running_[observation] = std::move(running));
+}
+
+void OutputFolder::drop_running(const std::string& observation) {
+  const std::lock_guard lock(mutex_);
+  running_.erase(observation);
+  std::error_code absent;
+  std::filesystem::remove(running_path(directory_, observation), absent);
+}
+
+void OutputFolder::end_abandoned() {
+  for (const std::filesystem::path& path : running_paths(directory_)) {
+    const std::string text = lines_at(File(path, O_RDONLY), 0, kMebibyte);
+    try {
+      Json record = Json::parse(text);
+      const std::string observation = record.at("observation");
+      if (path == running_path(directory_, observation) &&
+          !has_ended(record, index_->records_of(observation))) {
+        // In a merged folder. The node will send the record.
+        if (record.contains("node")) continue;
+        record.erase(kRecordsBefore);
+        record.update(
+            {{"status", "partial"},
+             {"error", "beamsift ended before this observation did, so how much was searched is unknown"},
+             {"interrupted", true},
+             {"candidates", index_->count_candidates(observation)},
+             {"injection", nullptr}});
+        log_record(record);
+        spdlog::warn("observation {} was cut short when beamsift last ended, and is logged as partial",
+                     observation);
+      }
+    } catch (const Json::exception&) {
+      if (path.extension() != ".part") spdlog::warn("{}: removing it, as it is no record", path.string());
+    }
+    std::filesystem::remove(path);
+  }
+}
+
+std::optional<Json> OutputFolder::last_ending(const std::string& observation, Shard shard) const {
+  std::optional<Json> last;
+  for (Json& record : index()->records_of(observation)) {
+    if (!was_interrupted(record) && shard_key(shard_of(record)) == shard_key(shard))
+      last.emplace(std::move(record));
+  }
+  return last;
 }
 
 std::optional<Status> OutputFolder::ending_of(const std::string& observation, Shard shard) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = endings_.find(ending_key(observation, shard));
-  return found == endings_.end() ? std::nullopt : std::optional(found->second.first);
+  const std::optional<Json> last = last_ending(observation, shard);
+  return last ? std::optional(status_of(*last)) : std::nullopt;
+}
+
+std::vector<Json> OutputFolder::last_endings(const std::string& key) const {
+  std::vector<Json> found;
+  for (const auto& [observation, start_mjd] : index()->observations_with(key)) {
+    std::map<std::pair<Index, Index>, Json> by_shard;
+    for (Json& record : index()->records_of(observation)) {
+      if (std::ranges::count(keys_of(record), key) > 0) by_shard[shard_key(shard_of(record))].swap(record);
+    }
+    for (auto& [shard, record] : by_shard) found.push_back(std::move(record));
+  }
+  return found;
+}
+
+std::vector<Json> OutputFolder::endings_with_content(const std::string& content) const {
+  return last_endings(content_key(content));
+}
+
+std::vector<Json> OutputFolder::endings_without_content(double start_mjd) const {
+  return last_endings(start_key(start_mjd));
+}
+
+std::optional<std::string> OutputFolder::recall(const std::string& key) const { return index()->recall(key); }
+
+void OutputFolder::remember(const std::string& key, const std::string& value) {
+  index()->remember(key, value);
 }
 
 void OutputFolder::for_each_candidate(const std::string& observation,
                                       const std::function<void(const Json&)>& visit) const {
-  if (const std::lock_guard lock(mutex_); !with_candidates_.contains(observation)) return;
-  for (const std::filesystem::path& path : generations(directory_, kCandidates)) {
-    read_lines(path, [&](const std::string& line) {
-      if (observation_of(line) == observation) visit(Json::parse(line));
-    });
-  }
+  index()->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
+    if (const Json record = Json::parse(text, nullptr, false); record.is_object()) visit(record);
+  });
 }
 
 OutputFolder::Entry::Entry(OutputFolder& folder, std::string observation)
     : folder_(folder), observation_(std::move(observation)) {
-  {
-    std::unique_lock lock(folder.mutex_);
-    folder.entry_closed_.wait(lock, [&] { return folder.entries_.insert(observation_).second; });
-  }
-  try {
-    folder.for_each_candidate(observation_,
-                              [&](const Json& record) { logged_ids_.insert(record.value("id", "")); });
-  } catch (...) {
-    leave();
-    throw;
-  }
+  std::unique_lock lock(folder.mutex_);
+  folder.entry_closed_.wait(lock, [&] { return folder.entries_.insert(observation_).second; });
 }
 
-void OutputFolder::Entry::leave() {
+OutputFolder::Entry::~Entry() {
   const std::lock_guard lock(folder_.mutex_);
   folder_.entries_.erase(observation_);
   folder_.entry_closed_.notify_all();
 }
 
+Index OutputFolder::Entry::lines() const { return folder_.index()->count_candidates(observation_); }
+
 std::string OutputFolder::Entry::add_candidates(const std::vector<Json>& records) {
+  if (!logged_ids_) {
+    // Lines that a rotation dropped must be back in the log first.
+    folder_.reopen();
+    std::set<std::string> ids;
+    folder_.for_each_candidate(observation_, [&](const Json& record) { ids.insert(record.value("id", "")); });
+    logged_ids_ = std::move(ids);
+  }
   std::string lines;
   for (const Json& record : records) {
-    if (!logged_ids_.contains(record.value("id", ""))) lines += to_line(record);
+    if (!logged_ids_->contains(record.value("id", ""))) lines += to_line(record);
   }
-  if (lines.empty()) return lines;
-  added_ += std::ranges::count(lines, '\n');
-  const std::lock_guard lock(folder_.mutex_);
-  folder_.with_candidates_.insert(observation_);
-  folder_.candidates_->append_whole(lines);
+  add_new_lines(lines);
   return lines;
 }
 
+void OutputFolder::Entry::add_new_lines(std::string_view lines) {
+  if (lines.empty()) return;
+  added_ = true;
+  const std::lock_guard lock(folder_.mutex_);
+  folder_.open_again_if_deleted();
+  folder_.candidates_->append(lines);
+}
+
 void OutputFolder::Entry::end(const Json& record) {
-  std::unique_lock lock(folder_.mutex_);
-  if (!folder_.remember_ending(record) && added_ == 0) return;
-  lock.unlock();
-  folder_.sync();
-  lock.lock();
-  const std::shared_ptr<File> file = folder_.observations_;
-  file->append_whole(to_line(record));
-  lock.unlock();
-  file->sync();
+  const auto result = [](const Json& any) {
+    return std::pair(status_of(any), any.value("spectra_searched", Index{0}));
+  };
+  folder_.reopen();
+  // If a later run was interrupted, the log's last word on it must not stay at that.
+  const std::vector<Json> records = folder_.index()->records_of(observation_);
+  const std::optional<Json> last = folder_.last_ending(observation_, shard_of(record));
+  if (added_ || was_interrupted(record) || !last || result(*last) != result(record) ||
+      was_interrupted(records.back()))
+    folder_.log_record(record);
+  folder_.drop_running(observation_);
 }
 
 }  // namespace beamsift::io

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "io/file.hpp"
@@ -16,11 +17,16 @@
 
 namespace beamsift::io {
 
-// The two append-only logs of one directory. It is their only writer, and writes no line twice,
-// counting those that have been rotated out. Safe from any thread.
+class FolderLock;
+class LogIndex;
+class LogWriter;
+
+// The two append-only logs of one directory. It is their only writer, and writes no line twice, counting
+// those that have been rotated out. It keeps up with their rotation, and makes the directory again if that is
+// deleted. No call costs more for longer logs. Safe from any thread.
 class OutputFolder {
  public:
-  // Writes one observation. Its candidates reach the disk before its ending does. A failed write throws
+  // Writes one observation. Its candidates reach the disk before its record does. A failed write throws
   // std::system_error, and leaves no part of a line.
   class Entry {
    public:
@@ -28,55 +34,95 @@ class OutputFolder {
     Entry(OutputFolder& folder, std::string observation);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
-    ~Entry() { leave(); }
+    ~Entry();
 
     // Returns the lines that were not in the log before.
     std::string add_candidates(const std::vector<Json>& records);
+    // For a caller who knows that they are not.
+    void add_new_lines(std::string_view lines);
+    // Logs its record, unless that and its candidates are as the log has them. It is no longer running.
     void end(const Json& record);
     // All that the log has of it.
-    Index lines() const { return std::ssize(logged_ids_) + added_; }
+    Index lines() const;
 
    private:
-    void leave();
-
     OutputFolder& folder_;
     std::string observation_;
-    std::set<std::string> logged_ids_;  // by earlier runs
-    Index added_ = 0;
+    std::optional<std::set<std::string>> logged_ids_;  // by earlier runs
+    bool added_ = false;
   };
 
-  // Creates what is missing, and removes a last line that a crash left unfinished. Throws UsageError
-  // if the folder cannot be written or has another writer.
-  explicit OutputFolder(const std::filesystem::path& directory);
+  // Creates what is missing, removes a last line that a crash left unfinished, and logs a record for each
+  // observation that was still running then. Throws UsageError if the folder has another writer or can never
+  // be written, and std::runtime_error for a fault that may pass, such as a full disk.
+  explicit OutputFolder(std::filesystem::path directory);
+  ~OutputFolder();
 
   const std::filesystem::path& directory() const { return directory_; }
+  // Why a record could not be written now. It waits for no disk.
+  std::optional<std::string> fault() const;
+
   // How the observation ended, or that share of it, unless it has not, or was only ever interrupted.
   std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Json&)>& visit) const;
+  // For each observation and shard, the last of its records whose `content` has that digest.
+  std::vector<Json> endings_with_content(const std::string& content) const;
+  // Likewise, of the records that have no `content` and whose header starts then.
+  std::vector<Json> endings_without_content(double start_mjd) const;
 
-  // Goes on in new files if the logs have been renamed. Throws std::system_error,
-  // and keeps the old ones, if it cannot.
+  // A cache. To lose it costs only time.
+  std::optional<std::string> recall(const std::string& key) const;
+  void remember(const std::string& key, const std::string& value);
+  std::shared_ptr<LogIndex> index() const;
+
+  // Notes that an observation has begun, with its record as it stands. If the process dies before
+  // Entry::end(), the next writer logs that record as partial and interrupted. One with no plan does not
+  // replace one that has. It never throws for a full disk: the note is then written once there is room.
+  void note_running(const Json& record);
+  // For one that goes on under another id.
+  void drop_running(const std::string& observation);
+
+  // Goes on in new files at once if the logs have been renamed. Throws std::system_error, and keeps the old
+  // ones, if it cannot.
   void reopen();
   // Waits until the candidates are on disk.
   void sync();
 
  private:
-  // An observation's status, and the spectra that it searched.
-  using Result = std::pair<Status, Index>;
+  struct Running {
+    Json record;
+    bool on_disk = false;
+  };
 
-  // Returns whether the record says anything new.
-  bool remember_ending(const Json& record);
+  // These four need `mutex_`.
+  void open();
+  void open_again_if_deleted();
+  void follow_rotation();
+  void write_note(const std::string& observation, Running& running);
+
+  void require_room() const;
+  void log_record(const Json& record);
+  void end_abandoned();
+  void watch(const std::stop_token& stop);
+  void set_fault(std::optional<std::string> fault);
+  std::optional<Json> last_ending(const std::string& observation, Shard shard) const;
+  std::vector<Json> last_endings(const std::string& key) const;
 
   std::filesystem::path directory_;
-  File lock_;
   mutable std::mutex mutex_;
+  std::unique_ptr<FolderLock> lock_;
+  std::unique_ptr<LogWriter> candidates_;
+  std::unique_ptr<LogWriter> observations_;
+  std::map<std::string, Running> running_;
   std::condition_variable entry_closed_;
-  std::shared_ptr<File> candidates_;
-  std::shared_ptr<File> observations_;
-  std::map<std::string, Result> endings_;
-  std::set<std::string> with_candidates_;
   std::set<std::string> entries_;
+
+  mutable std::mutex brief_mutex_;  // for these two; it is never held while waiting for the disk
+  std::shared_ptr<LogIndex> index_;
+  std::optional<std::string> fault_;
+
+  std::jthread watcher_;
 };
 
 }  // namespace beamsift::io

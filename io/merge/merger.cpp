@@ -1,7 +1,6 @@
 #include "io/merge/merger.hpp"
 
-#include "io/logs/log_cursor.hpp"
-#include "io/logs/log_files.hpp"
+#include "io/logs/log_pages.hpp"
 #include "io/merge/matching.hpp"
 
 namespace beamsift::io {

@@ -41,25 +41,37 @@ void Publisher::work(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any pause;
-  std::string fault;
   for (bool last = false; !last; pause.wait_for(lock, stop, kPeriod, [] { return false; })) {
     last = stop.stop_requested();
     try {
       catch_up(stop);
-      fault.clear();
-    } catch (const BrokerError&) {
+      set_fault(std::nullopt);
+    } catch (const BrokerError& error) {
       candidates_.reset();
+      set_fault(fmt::format("cannot reach the broker: {}", error.what()));
       if (last) spdlog::warn("lines that the broker does not have will be published at the next start");
     } catch (const std::exception& error) {
       candidates_.reset();
-      if (std::exchange(fault, error.what()) != error.what()) spdlog::error("cannot publish: {}", fault);
+      const std::string text = fmt::format("cannot publish: {}", error.what());
+      if (fault() != text) spdlog::error("{}", text);
+      set_fault(text);
     }
   }
 }
 
+void Publisher::set_fault(std::optional<std::string> fault) {
+  const std::lock_guard lock(fault_mutex_);
+  fault_ = std::move(fault);
+}
+
+std::optional<std::string> Publisher::fault() const {
+  const std::lock_guard lock(fault_mutex_);
+  return fault_;
+}
+
 void Publisher::resume() {
   const auto place = [&](const char* log) {
-    return sent_.contains(log) ? std::optional(LogPlace::parse(sent_[log])) : std::nullopt;
+    return sent_.contains(log) ? LogPlace::parse(sent_[log]) : LogPlace{};
   };
   candidates_.emplace(directory_, kCandidates, place("candidates"));
   endings_.emplace(directory_, kObservations, place("observations"));
@@ -103,7 +115,7 @@ void Publisher::catch_up(const std::stop_token& stop) {
 void Publisher::announce() {
   std::erase_if(announced_,
                 [](const auto& entry) { return seconds_between(entry.second, time_now()) > kAnnounceS; });
-  for (const Json& record : running_records(directory_, started_)) {
+  for (const Json& record : running_records(directory_)) {
     if (announced_.emplace(record.at("observation"), time_now()).second)
       send("candidates", Json::array({record}), {});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include "io/logs/log_cursor.hpp"
@@ -17,7 +18,11 @@ class Publisher {
  public:
   Publisher(std::filesystem::path directory, NatsSettings settings);
 
+  // Why its last try failed. Safe from any thread, and waits for nothing.
+  std::optional<std::string> fault() const;
+
  private:
+  void set_fault(std::optional<std::string> fault);
   void work(const std::stop_token& stop);
   void catch_up(const std::stop_token& stop);
   void resume();
@@ -30,12 +35,12 @@ class Publisher {
   std::filesystem::path directory_;
   NatsSettings settings_;
   Broker broker_;
-  // Older records are of observations that a crash ended. Files' times lag the clock a little.
-  std::filesystem::file_time_type started_ = std::chrono::file_clock::now() - std::chrono::milliseconds(20);
   Json sent_;  // the stream's mark, and the place in each log
   std::optional<LogCursor> candidates_;
   std::optional<LogCursor> endings_;
   std::map<std::string, Instant> announced_;
+  mutable std::mutex fault_mutex_;
+  std::optional<std::string> fault_;
   std::jthread worker_;  // its end makes one last try
 };
 

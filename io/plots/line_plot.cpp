@@ -20,7 +20,7 @@ void blank_masked(Excerpt& excerpt, const LoggedObservation& observation) {
 
 std::string plot_line(const std::filesystem::path& directory, const LoggedObservation& observation,
                       const LoggedLine& line) {
-  const std::unique_ptr<Source> source = open_samples(directory, observation, line).source;
+  const auto source = open_samples(directory, observation, line).source;
   Excerpt excerpt(*source, cut_around(line, source->header(), observation.dispersion_constant));
   if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
   blank_masked(excerpt, observation);

@@ -1,0 +1,191 @@
+#include "io/logs/index_store.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace beamsift::io {
+namespace {
+
+// A rollback journal, and not a write-ahead log: that needs memory shared between all who open the file,
+// which rules out NFS and readers who may not write.
+constexpr const char* kIndexSchema = R"(
+  BEGIN;
+  CREATE TABLE files(number INTEGER PRIMARY KEY, log, id, bytes, lines, last_line, rotated);
+  CREATE TABLE records(file, offset, observation, text);
+  CREATE INDEX records_of ON records(observation);
+  CREATE TABLE keys(key, observation, file, offset, start_mjd,
+                    PRIMARY KEY(key, observation, file, offset)) WITHOUT ROWID;
+  CREATE TABLE stretches(observation, file, offset, until, lines,
+                         PRIMARY KEY(observation, file, offset)) WITHOUT ROWID;
+  CREATE TABLE members(id PRIMARY KEY, file, offset) WITHOUT ROWID;
+  CREATE TABLE cache(key PRIMARY KEY, value) WITHOUT ROWID;
+  PRAGMA user_version = 1;
+  COMMIT;
+)";
+constexpr Index kIndexVersion = 1;
+
+// The writer holds up a search while it waits. A reader that gives up must read all the logs.
+constexpr int kWriterPatienceMs = 200;
+constexpr int kReaderPatienceMs = 5000;
+constexpr double kRetryBestS = 60;
+// The last of a disk is left to the logs.
+constexpr std::uintmax_t kLeastFreeBytes = 16 * kMebibyte;
+
+}  // namespace
+
+IndexStore::IndexStore(const std::filesystem::path& directory, bool owner)
+    : path_(std::filesystem::absolute(directory) / ".index.sqlite"),
+      best_(owner ? Mode::writes_shared : Mode::reads_shared) {
+  open_best(best_);
+}
+
+std::pair<Index, std::uint64_t> IndexStore::shared_version(Database& shared) const {
+  struct stat named {};
+  stat(path_.c_str(), &named);
+  return {shared.integer("PRAGMA data_version"), named.st_ino};
+}
+
+void IndexStore::open(Mode mode) {
+  using Cause = DatabaseError::Cause;
+  std::unique_ptr<Database> shared;
+  std::pair<Index, std::uint64_t> version;
+  if (mode == Mode::reads_shared) {
+    shared = std::make_unique<Database>(path_, false, kReaderPatienceMs);
+    version = shared_version(*shared);
+  }
+  const bool writes = mode == Mode::writes_shared;
+  if (std::error_code unknown;
+      writes && std::filesystem::space(path_.parent_path(), unknown).available < kLeastFreeBytes)
+    throw DatabaseError("the disk is nearly full", Cause::other);
+  auto written = std::make_unique<Database>(writes                         ? path_.string()
+                                            : mode == Mode::private_memory ? ":memory:"
+                                                                           : "",
+                                            true, kWriterPatienceMs);
+  if (written->integer("PRAGMA user_version") == 0) written->run_script(kIndexSchema);
+  Database& source = shared ? *shared : *written;
+  if (source.integer("PRAGMA user_version") != kIndexVersion)
+    throw DatabaseError("another version wrote it", Cause::damaged);
+
+  std::map<Index, IndexedFile> found;
+  source.run("SELECT * FROM files", {}, [&](const Database::Row& row) {
+    found[row.integer(0)] = {.number = row.integer(0),
+                             .log = std::string(row.text(1)),
+                             .id = static_cast<std::uint64_t>(row.integer(2)),
+                             .bytes = row.integer(3),
+                             .lines = row.integer(4),
+                             .last_line = static_cast<std::uint64_t>(row.integer(5)),
+                             .rotated = row.integer(6) != 0,
+                             .shared_bytes = shared ? row.integer(3) : 0};
+  });
+  files = std::move(found);
+  written_ = std::move(written);
+  shared_ = std::move(shared);
+  shared_version_ = version;
+  mode_ = mode;
+  replaced_ = true;
+}
+
+void IndexStore::remove_shared() {
+  std::error_code stays;
+  for (const char* suffix : {"-journal", ""}) std::filesystem::remove(path_.string() + suffix, stays);
+}
+
+void IndexStore::open_best(Mode first) {
+  written_.reset();
+  shared_.reset();
+  tried_best_ = time_now();
+  bool removed = false;
+  for (Mode mode = first;;) {
+    try {
+      return open(mode);
+    } catch (const DatabaseError& error) {
+      if (mode == Mode::private_memory) throw;
+      if (mode == Mode::writes_shared) {
+        const bool damaged = error.cause == DatabaseError::Cause::damaged && !std::exchange(removed, true);
+        spdlog::warn("{}: {}; {}", path_.string(), error.what(),
+                     damaged ? "making it anew from the logs" : "using a temporary index for now");
+        if (damaged) {
+          remove_shared();
+          continue;
+        }
+      }
+      mode = static_cast<Mode>(static_cast<int>(mode) + 1);
+    }
+  }
+}
+
+bool IndexStore::refresh() {
+  if (!written_ || (shared_ && shared_version(*shared_) != shared_version_)) open_best(best_);
+  if (mode_ != best_ && seconds_between(tried_best_, time_now()) > kRetryBestS) {
+    tried_best_ = time_now();
+    try {
+      open(best_);
+    } catch (const DatabaseError& error) {
+      spdlog::debug("{}: {}", path_.string(), error.what());
+    }
+  }
+  return std::exchange(replaced_, false);
+}
+
+void IndexStore::recover(const DatabaseError& error, int tries) {
+  if (mode_ == Mode::private_memory) throw std::runtime_error(path_.string() + ": " + error.what());
+  if (mode_ == Mode::writes_shared) {
+    spdlog::warn("{}: {}; reading the logs again", path_.string(), error.what());
+    written_.reset();
+    if (error.cause == DatabaseError::Cause::damaged) remove_shared();
+  }
+  open_best(tries == 0 ? mode_ : static_cast<Mode>(static_cast<int>(mode_) + 1));
+}
+
+void IndexStore::save() try {
+  if (written_->in_transaction()) written_->run("COMMIT");
+} catch (const DatabaseError& error) {
+  if (error.cause != DatabaseError::Cause::busy) throw;
+}
+
+void IndexStore::select(const char* sql, Database::Values values, const Database::Visit& visit) {
+  if (shared_) {
+    shared_->run(sql, values, [&](const Database::Row& row) {
+      const auto own = files.find(row.integer(0));
+      if (own != files.end() && row.integer(1) < own->second.shared_bytes) visit(row);
+    });
+  }
+  written_->run(sql, values, visit);
+}
+
+void IndexStore::change(const char* sql, Database::Values values) {
+  if (!written_->in_transaction()) written_->run("BEGIN");
+  written_->run(sql, values);
+}
+
+std::optional<std::string> IndexStore::recall(std::string_view key) {
+  std::optional<std::string> value;
+  for (Database* database : {shared_.get(), written_.get()}) {
+    if (database == nullptr) continue;
+    database->run("SELECT value FROM cache WHERE key = ?", {key},
+                  [&](const Database::Row& row) { value = row.text(0); });
+  }
+  return value;
+}
+
+IndexedFile& IndexStore::file(std::string_view log, std::uint64_t id) {
+  for (auto known = files.rbegin(); known != files.rend(); ++known) {
+    if (known->second.id == id && known->second.log == log) return known->second;
+  }
+  const Index number = files.empty() ? 1 : files.rbegin()->first + 1;
+  return files[number] = {.number = number, .log = std::string(log), .id = id};
+}
+
+void IndexStore::note_progress(const IndexedFile& file) {
+  change("REPLACE INTO files VALUES(?, ?, ?, ?, ?, ?, ?)",
+         {file.number, file.log, static_cast<Index>(file.id), file.bytes, file.lines,
+          static_cast<Index>(file.last_line), Index{file.rotated ? 1 : 0}});
+}
+
+void IndexStore::forget(IndexedFile& file) {
+  for (const char* sql : {"DELETE FROM records WHERE file = ?", "DELETE FROM keys WHERE file = ?",
+                          "DELETE FROM stretches WHERE file = ?", "DELETE FROM members WHERE file = ?"})
+    change(sql, {file.number});
+  note_progress(file = {.number = file.number, .log = file.log, .id = file.id});
+}
+
+}  // namespace beamsift::io
