@@ -18,6 +18,17 @@ int lane_count(std::size_t workers) {
   return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / (2 * workers)), 3, 6);
 }
 
+// CUDA's own message for a driver that is too old names neither version, and is the same for no driver.
+std::string driver_note() {
+  const auto text = [](int version) {
+    return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+  };
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  return fmt::format("this beamsift was built with {}, and {}", text(CUDART_VERSION),
+                     driver == 0 ? "no driver was found" : "the driver is for " + text(driver));
+}
+
 class GpuBackend final : public Backend {
  public:
   GpuBackend(int card, const std::vector<int>& all)
@@ -52,10 +63,10 @@ class GpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(std::vector<int> cards) {
+std::unique_ptr<Backend> make_backend(std::vector<int> cards, ResidencyKind residency) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess)
-    throw DeviceError(fmt::format("no usable GPU: {}", cudaGetErrorString(status)));
+    throw DeviceError(fmt::format("no usable GPU: {} ({})", cudaGetErrorString(status), driver_note()));
   if (cards.empty()) {
     cards.resize(count);
     std::iota(cards.begin(), cards.end(), 0);
@@ -65,6 +76,7 @@ std::unique_ptr<Backend> make_backend(std::vector<int> cards) {
     if (card >= count)
       throw UsageError(fmt::format("there is no GPU {}; {} are visible, from 0", card, count));
     workers.push_back(std::make_unique<GpuBackend>(card, cards));
+    require_support(residency, *make_memory_runtime(card, 0));
   }
   return std::make_unique<DividedBackend>(std::move(workers));
 }

@@ -20,6 +20,8 @@ class MemoryRuntime {
   virtual ~MemoryRuntime() = default;
 
   virtual Index free_device_bytes() = 0;
+  // Whether managed memory can be prefetched, and used by the host while kernels run.
+  virtual bool shares_managed_memory() = 0;
   virtual Allocation allocate(Memory kind, Index bytes) = 0;
 
   virtual void copy_to_device(Index page, std::byte* device, const std::byte* host, Index pitch_bytes,

@@ -75,8 +75,16 @@ class ManagedResidency final : public Residency {
 
 }  // namespace
 
+void require_support(ResidencyKind kind, MemoryRuntime& runtime) {
+  if (kind != ResidencyKind::managed || runtime.shares_managed_memory()) return;
+  throw UsageError(
+      "buffer.residency is managed, but this GPU and its driver lack concurrent managed access; set it to "
+      "explicit");
+}
+
 std::unique_ptr<Residency> make_residency(ResidencyKind kind, const BufferShape& shape,
                                           std::unique_ptr<MemoryRuntime> runtime) {
+  require_support(kind, *runtime);
   if (kind == ResidencyKind::managed) return std::make_unique<ManagedResidency>(shape, std::move(runtime));
   return std::make_unique<ExplicitResidency>(shape, std::move(runtime));
 }

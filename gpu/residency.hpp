@@ -7,6 +7,11 @@
 
 namespace beamsift::gpu {
 
+// Throws UsageError if the card cannot have that residency. It allocates nothing.
+void require_support(ResidencyKind kind, MemoryRuntime& runtime);
+
+// Throws as require_support().
+//
 // explicit_copies: the ring is pinned host memory, and the card holds copies of some pages. The ring
 // may be larger than the card.
 //

@@ -25,6 +25,12 @@ class CudaMemoryRuntime final : public MemoryRuntime {
   CudaMemoryRuntime(int card, Index pages) : card_(card), transfers_(pages) {}
 
   Index free_device_bytes() override { return gpu::free_device_bytes(card_); }
+  bool shares_managed_memory() override {
+    int supported = 0;
+    check(cudaDeviceGetAttribute(&supported, cudaDevAttrConcurrentManagedAccess, card_),
+          "reading its properties");
+    return supported != 0;
+  }
   Allocation allocate(Memory kind, Index bytes) override { return gpu::allocate(card_, kind, bytes); }
 
   void copy_to_device(Index page, std::byte* device, const std::byte* host, Index pitch_bytes,

@@ -16,10 +16,11 @@ using Calls = std::vector<std::string>;
 // Stands in for CUDA with host memory. As on a card, a copy is not done until something waits for it.
 class RecordingRuntime final : public gpu::MemoryRuntime {
  public:
-  explicit RecordingRuntime(Calls& calls, Index free_bytes = 1 << 20)
-      : calls_(calls), free_bytes_(free_bytes) {}
+  explicit RecordingRuntime(Calls& calls, Index free_bytes = 1 << 20, bool shares_managed = true)
+      : calls_(calls), free_bytes_(free_bytes), shares_managed_(shares_managed) {}
 
   Index free_device_bytes() override { return free_bytes_; }
+  bool shares_managed_memory() override { return shares_managed_; }
   gpu::Allocation allocate(Memory kind, Index bytes) override {
     calls_.push_back(std::array{"pinned ", "device ", "managed "}.at(static_cast<int>(kind)) +
                      std::to_string(bytes));
@@ -51,6 +52,7 @@ class RecordingRuntime final : public gpu::MemoryRuntime {
   using Queued = std::pair<Index, std::function<void()>>;
   Calls& calls_;
   Index free_bytes_;
+  bool shares_managed_;
   std::vector<Queued> queued_;
 };
 
@@ -173,6 +175,18 @@ TEST_CASE("only the explicit residency may be larger than the card") {
     return gpu::make_residency(kind, five_beams(3), std::make_unique<RecordingRuntime>(calls, 1000));
   };
   CHECK_THROWS_AS(make(ResidencyKind::managed), MemoryError);
+  CHECK(calls.empty());
+  CHECK_NOTHROW(make(ResidencyKind::explicit_copies));
+}
+
+TEST_CASE(
+    "a card without concurrent managed access is refused the managed residency, before any allocation") {
+  Calls calls;
+  const auto make = [&](ResidencyKind kind) {
+    return gpu::make_residency(kind, five_beams(3),
+                               std::make_unique<RecordingRuntime>(calls, 1 << 20, false));
+  };
+  CHECK_THROWS_AS(make(ResidencyKind::managed), UsageError);
   CHECK(calls.empty());
   CHECK_NOTHROW(make(ResidencyKind::explicit_copies));
 }
