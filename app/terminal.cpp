@@ -1,5 +1,6 @@
 #include "app/terminal.hpp"
 
+#include <fcntl.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
@@ -58,9 +59,18 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
   void flush_() override {}
 };
 
+// A new file takes the lowest free descriptor. If that were 1 or 2, messages would be written into a log.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
+      throw std::system_error(errno, std::generic_category(), "/dev/null");
+  }
+}
+
 }  // namespace
 
 void start_logging() {
+  fill_closed_streams();
   // So that a write that cannot be made is an error, with a message.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

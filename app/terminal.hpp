@@ -7,7 +7,8 @@
 
 namespace beamsift::app {
 
-// Sends the log to stderr, one line a message.
+// Sends the log to stderr, one line a message. It must come before any file is opened, since it puts
+// /dev/null in the place of each standard stream that is closed.
 void start_logging();
 
 // Writes results to stdout at once, clear of the progress bar. A failure must not end a search whose

@@ -3,12 +3,48 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "app/machine.hpp"
 #include "app/terminal.hpp"
 #include "io/file.hpp"
+#include "io/formats/sigproc_header.hpp"
 #include "io/formats/sigproc_writer.hpp"
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
+namespace {
+
+// Whether its header has simulate's own source name, or is the one that the truth file describes. A truth
+// file alone proves nothing, since a recording may have taken the name since.
+bool was_simulated(const std::filesystem::path& file, const std::filesystem::path& truth_file) try {
+  std::ifstream in(file, std::ios::binary);
+  const Header header = io::parse_sigproc_header(in).header;
+  if (header.source == SimulateOptions{}.source) return true;
+  const io::Json found = io::header_record(header);
+  const io::Json described = io::Json::parse(std::ifstream(truth_file)).at("header");
+  return std::ranges::all_of(std::array{"source", "tstart", "tsamp", "fch1", "foff", "nchans", "nbits"},
+                             [&](const char* key) { return found.at(key) == described.at(key); });
+} catch (const InputError&) {
+  return false;
+} catch (const io::Json::exception&) {
+  return false;
+}
+
+// Other commands take files to read in the same place on the command line, so a slip must not cost a
+// recording.
+void require_replaceable(const std::string& name) {
+  // The second is the name that the file is written under, which recorders use too.
+  for (const std::string& file : {name, name + ".part"}) {
+    if (!std::filesystem::exists(file)) continue;
+    if (std::filesystem::is_regular_file(file) &&
+        (std::filesystem::is_empty(file) || was_simulated(file, name + ".truth.json")))
+      continue;
+    throw UsageError(file + ": it exists, and simulate did not write it; choose another name, or remove it");
+  }
+}
+
+}  // namespace
 
 Header shaped(Header header, const SimulateOptions& options) {
   header.source = options.source;
@@ -23,6 +59,7 @@ Header shaped(Header header, const SimulateOptions& options) {
 }
 
 int simulate(const SimulateOptions& options) {
+  for (const std::filesystem::path& file : options.files) require_replaceable(file);
   ThreadPool pool(thread_count(0));
   for (Index beam = 0; beam < std::ssize(options.files); ++beam) {
     const std::filesystem::path& file = options.files[beam];

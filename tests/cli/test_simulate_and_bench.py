@@ -1,5 +1,6 @@
 import json
 
+from filterbank import tone, write_fil
 from pytest import approx
 
 
@@ -28,6 +29,22 @@ def test_simulated_signals_are_found_where_the_truth_file_says(both, tmp_path):
         assert line["frequency_mhz"] == approx(signal["frequency_mhz"], abs=6e-6)
         assert line["drift_hz_s"] == approx(signal.get("drift_hz_s", 0), abs=0.03)
         assert line["verdict"] == ("candidate" if signal["kind"] == "drift" else "rfi")
+
+
+def test_simulate_replaces_only_what_it_wrote(cpu, tmp_path):
+    small = ["--channels", 1024, "--tones", 1]
+    for source in ["SIMULATED", "HIP1", "HIP2"]:
+        cpu.run("simulate", "own.fil", *small, "--source", source)
+    (tmp_path / "empty.fil").touch()
+    cpu.run("simulate", "empty.fil", *small)
+    # One recording has taken a simulation's name, and lies beside its truth file.
+    for name in ["real.fil", "own.fil", "growing.fil.part"]:
+        write_fil(tmp_path / name, tone())
+    (tmp_path / "notes.txt").write_text("not a filterbank")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name in ["real.fil", "own.fil", "growing.fil", "notes.txt", "."]:
+        assert "simulate did not write it" in cpu.run("simulate", "new.fil", name, *small, status=2).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_bench_reports_and_fails_when_tones_are_lost(both):
