@@ -8,6 +8,15 @@
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
+namespace {
+
+// Enough to find the data again, for a record that has no header.
+std::string described(const io::Feed& feed) {
+  const Header& header = feed.headers().front();
+  return fmt::format("the observation of '{:.80}' from MJD {:.8f}", header.source, header.start_mjd);
+}
+
+}  // namespace
 
 Daemon::Spead::Spead(const SpeadSettings& settings)
     : address(settings.listen.front().text()),
@@ -30,15 +39,14 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
   io::HttpServer::Routes routes =
       monitoring_routes(monitor_, products(), *machine.backend, stop_.get_token());
   routes.merge(page_routes(config.output));
-  http_.emplace(events, *config.http, std::move(routes));
+  http_.emplace(events, *config.http, std::move(routes), config.http_hosts);
   greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
 }
 
 void Daemon::reload(const config::Config& config) {
-  for (const InputSettings& input : config_.inputs) {
-    if (const auto* spead = std::get_if<SpeadSettings>(&input))
-      describe_spead(*spead, config.search, config_.buffer, searcher_.limits());
-  }
+  // For the inputs that the next start would open, and for those that are open now.
+  for (const config::Config* opened : {&config, &config_})
+    describe_spead_inputs(opened->inputs, config.search, opened->buffer, searcher_.limits());
   const std::lock_guard lock(job_mutex_);
   if (config.injection) {
     spdlog::info("injecting {}", config.injection->text());
@@ -95,20 +103,19 @@ void Daemon::watch(FolderInput& folder, Monitor::Input& input) {
 
 void Daemon::open(const PipeSettings& settings) {
   Monitor::Input& input = monitor_.add_input({});
-  const auto began = [this, &input](const std::shared_ptr<io::Feed>& feed) {
+  const auto refused = [this, &input](const std::string& error) {
+    try {
+      record_failure(input, error);
+    } catch (const std::system_error&) {
+      fail(std::current_exception());
+    }
+  };
+  const auto began = [this, &input, refused](const std::shared_ptr<io::Feed>& feed) {
     try {
       spawn([this, &input, feed] { search(*feed, input); });
     } catch (const std::system_error& error) {
-      spdlog::error("{}: cannot start a search: {}", input.name, error.what());
+      refused(fmt::format("cannot start a search of {}: {}", described(*feed), error.what()));
       feed->close(error.what());
-    }
-  };
-  const auto refused = [this, &input](const std::string& error) {
-    try {
-      const Monitor::Task task(monitor_, input);
-      searcher_.refuse(task.watch(next_job()), input.name, error);
-    } catch (const std::system_error&) {
-      fail(std::current_exception());
     }
   };
   const auto finished = [this] {
@@ -120,21 +127,31 @@ void Daemon::open(const PipeSettings& settings) {
   ++open_pipes_;
   input.name = pipe.name();
   input.traffic = [&pipe] { return io::traffic_record(pipe.traffic()); };
+  monitor_.add_probe(input.name, [&pipe] { return pipe.fault(); });
   greetings_.push_back("listening on " + input.name);
 }
 
 void Daemon::open(const SpeadSettings& settings) {
   Spead& spead = speads_.emplace_back(settings);
-  if (settings.layout.epoch_mjd == kUnixEpochMjd)
-    spdlog::warn("{}: epoch_mjd is not set, so its dates count from 1970", spead.receiver.name());
-  spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
+  if (!settings.layout.epoch_mjd) {
+    spdlog::warn(
+        "{}: epoch_mjd is not set, so its dates are from this machine's clock, and late by the data's delay "
+        "in reaching it",
+        spead.receiver.name());
+  }
+  // reload() has found that the plan fits the settings, so a failure here is a shortage that may pass.
   try {
+    spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
     searcher_.stand_by(job_, spead.standby);
   } catch (const InputError& error) {
-    throw UsageError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
+    throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
+  } catch (const std::bad_alloc&) {
+    throw MemoryError(spead.receiver.name() + ": the machine ran out of memory");
   }
   Monitor::Input& input = monitor_.add_input(
       spead.receiver.name(), [&spead] { return io::traffic_record(spead.receiver.traffic()); });
+  monitor_.add_probe(input.name,
+                     [&spead] { return spead.unprepared ? spead.unprepared : spead.receiver.fault(); });
   loops_.emplace_back([this, &spead, &input] {
     const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { spead.feeds.close(); });
     spead.receiver.run(Monitor::Task(monitor_, input).activity());
@@ -143,15 +160,33 @@ void Daemon::open(const SpeadSettings& settings) {
   greetings_.push_back("listening on " + input.name);
 }
 
-void Daemon::search_heaps(Spead& spead, Monitor::Input& input) {
+void Daemon::prepare_standby(Spead& spead, Monitor::Input& input) {
+  std::string cause;
+  try {
+    const Monitor::Task task(monitor_, input);
+    return searcher_.stand_by(task.watch(next_job()), spead.standby);
+  } catch (const InputError& error) {
+    cause = error.what();
+  } catch (const std::bad_alloc&) {
+    cause = "the machine ran out of memory";
+  }
+  spdlog::error("{}: {}; it will be tried again for the next observation", input.name, cause);
+  io::asio::post(events_, [&spead, cause] { spead.unprepared = cause; });
+}
+
+void Daemon::search_heaps(Spead& spead, Monitor::Input& input) try {
   while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) {
+    io::asio::post(events_, [&spead] { spead.unprepared.reset(); });
     if (*feed) search(**feed, input, &spead.standby);
-    try {
-      const Monitor::Task task(monitor_, input);
-      if (!stop_.stop_requested()) searcher_.stand_by(task.watch(next_job()), spead.standby);
-    } catch (const InputError& error) {
-      spdlog::error("{}: {}; it will be tried again for the next observation", input.name, error.what());
-    }
+    if (!stop_.stop_requested()) prepare_standby(spead, input);
+  }
+} catch (const std::exception& error) {
+  // Observations may be waiting behind the one that failed, and each needs its record.
+  io::asio::post(events_, [this, failure = std::current_exception()] { fail(failure); });
+  while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) {
+    if (!*feed) continue;
+    (*feed)->close({});
+    record_failure(input, fmt::format("{} was not searched: {}", described(**feed), error.what()));
   }
 }
 
@@ -161,6 +196,11 @@ void Daemon::search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* st
                            source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),
                            &feed);
   searcher_.search(task.watch(next_job()), feed, standby);
+}
+
+void Daemon::record_failure(Monitor::Input& input, const std::string& error) {
+  const Monitor::Task task(monitor_, input);
+  searcher_.refuse(task.watch(next_job()), input.name, error);
 }
 
 void Daemon::spawn(std::function<void()> work) {
@@ -205,7 +245,14 @@ void Daemon::run() {
   spdlog::info("ready");
   const auto busy = io::asio::make_work_guard(events_);
   for (std::function<void()>& loop : std::exchange(loops_, {})) spawn(std::move(loop));
-  events_.run();
+  // The searches must still end and be recorded, whatever a handler throws.
+  while (!events_.stopped()) {
+    try {
+      events_.run();
+    } catch (...) {
+      fail(std::current_exception());
+    }
+  }
   if (error_) std::rethrow_exception(error_);
 }
 

@@ -28,9 +28,13 @@ class Daemon {
   // the device or the logs stops all, and is then thrown.
   void run();
   void stop();
-  // Takes the search and injection settings, and each SPEAD input's epoch and source, for the observations
-  // that start from now on. Throws UsageError, and takes nothing, if an input could not be searched so.
+  // Takes the search and injection settings, and each SPEAD input's epoch, source and pointing, for the
+  // observations that start from now on. Throws as describe_spead_inputs(), and takes nothing, if an input
+  // could not be searched so.
   void reload(const config::Config& config);
+
+  // Makes the daemon's health depend on a part that it does not own. Must come before run().
+  void add_probe(Monitor::Probe probe) { monitor_.add_probe({}, std::move(probe)); }
 
   const Products& products() const { return searcher_.products(); }
 
@@ -43,14 +47,17 @@ class Daemon {
     Searcher::Standby standby;
     // The pool bounds what they hold. A null one asks for the standby to be prepared again.
     BoundedQueue<std::shared_ptr<io::Feed>> feeds{kOpenEnded};
+    std::optional<std::string> unprepared;  // why the standby could not be; for the thread of the events
   };
 
   void open(const WatchSettings& settings);
   void open(const PipeSettings& settings);
   void open(const SpeadSettings& settings);
   void watch(FolderInput& folder, Monitor::Input& input);
+  void prepare_standby(Spead& spead, Monitor::Input& input);
   void search_heaps(Spead& spead, Monitor::Input& input);
   void search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby = nullptr);
+  void record_failure(Monitor::Input& input, const std::string& error);
   Job next_job() const;
   void spawn(std::function<void()> work);
   void fail(std::exception_ptr error);

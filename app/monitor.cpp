@@ -71,6 +71,18 @@ Monitor::Input& Monitor::add_input(std::string name, std::function<io::Json()> t
   return inputs_.emplace_back(Input{std::move(name), std::move(traffic)});
 }
 
+void Monitor::add_probe(const std::string& part, Probe probe) {
+  probes_.emplace_back(part.empty() ? part : part + ": ", std::move(probe));
+}
+
+std::vector<std::string> Monitor::faults() const {
+  std::vector<std::string> all;
+  for (const auto& [prefix, probe] : probes_) {
+    if (const std::optional<std::string> fault = probe()) all.push_back(prefix + *fault);
+  }
+  return all;
+}
+
 Instant Monitor::last_well() const {
   const std::lock_guard lock(mutex_);
   Instant earliest = time_now();

@@ -13,6 +13,9 @@ namespace beamsift::app {
 class Monitor {
  public:
   struct Input;
+  // Says what is wrong with one part of the daemon, if anything is. It is called on the thread that asks for
+  // faults(), and must not block.
+  using Probe = std::function<std::optional<std::string>()>;
 
   // One thread's work for an input, while this lives.
   class Task {
@@ -64,6 +67,11 @@ class Monitor {
   explicit Monitor(std::function<void(const std::string&)> changed) : changed_(std::move(changed)) {}
 
   Input& add_input(std::string name, std::function<io::Json()> traffic = {});
+  // `part` comes before each fault, and may be empty if the probe names its own. Both calls are for one
+  // thread.
+  void add_probe(const std::string& part, Probe probe);
+  // What keeps the daemon from hearing an input or passing on a result, now.
+  std::vector<std::string> faults() const;
   // The latest moment at which every task was known to be well.
   Instant last_well() const;
   io::Json inputs_status() const;
@@ -79,6 +87,7 @@ class Monitor {
   std::list<Input> inputs_;
   std::list<const Task*> tasks_;
   Completeness injections_;
+  std::vector<std::pair<std::string, Probe>> probes_;
 };
 
 }  // namespace beamsift::app

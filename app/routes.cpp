@@ -90,7 +90,7 @@ std::string metrics_text(const io::Json& status) {
              fmt::format("{{version={},backend={},device={}}}", quoted_label(status.at("version")),
                          quoted_label(status.at("backend")), quoted_label(status.at("device"))),
              1) +
-      single("beamsift_healthy", "1 while it runs and no stage is stuck.", "",
+      single("beamsift_healthy", "1 while it runs, has no fault and no stage is stuck.", "",
              status.at("state") == "running" ? 1 : 0) +
       single("process_resident_memory_bytes", "Resident memory.", "", status.at("resident_bytes")) +
       single("process_open_fds", "Open files.", "", status.at("open_files"));
@@ -127,22 +127,33 @@ Index open_files() {
 
 io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Products& products,
                                          const Backend& backend, std::stop_token stop) {
-  const auto state = [&monitor, stop = std::move(stop)]() -> std::string {
+  const auto state = [&monitor,
+                      stop = std::move(stop)](const std::vector<std::string>& faults) -> std::string {
     if (seconds_between(monitor.last_well(), time_now()) > kStuckS) return "stuck";
-    return stop.stop_requested() ? "stopping" : "running";
+    if (stop.stop_requested()) return "stopping";
+    return faults.empty() ? "running" : "failing";
   };
   const auto status = [&monitor, &products, &backend, state, since = Stopwatch()] {
-    io::Json record{{"version", BEAMSIFT_VERSION}, {"backend", backend.name()},
-                    {"device", backend.device()},  {"state", state()},
-                    {"uptime_s", since.seconds()}, {"resident_bytes", resident_bytes()},
-                    {"open_files", open_files()},  {"inputs", monitor.inputs_status()}};
+    const std::vector<std::string> faults = monitor.faults();
+    io::Json record{{"version", BEAMSIFT_VERSION},
+                    {"backend", backend.name()},
+                    {"device", backend.device()},
+                    {"state", state(faults)},
+                    {"faults", faults},
+                    {"uptime_s", since.seconds()},
+                    {"resident_bytes", resident_bytes()},
+                    {"open_files", open_files()},
+                    {"inputs", monitor.inputs_status()}};
     record.update(products.status());
     return record;
   };
-  const auto health = [state](const io::HttpQuery&) {
-    const std::string now = state();
-    return now == "running" ? io::HttpReply{.body = "ok\n"}
-                            : io::HttpReply{.status = 503, .body = now + '\n'};
+  const auto health = [&monitor, state](const io::HttpQuery&) {
+    const std::vector<std::string> faults = monitor.faults();
+    const std::string now = state(faults);
+    if (now == "running") return io::HttpReply{.body = "ok\n"};
+    io::HttpReply reply{.status = 503, .body = now + '\n'};
+    for (const std::string& fault : faults) reply.body += printable(fault) + '\n';
+    return reply;
   };
   const auto as_json = [](auto make) {
     return [make](const io::HttpQuery&) {
@@ -152,10 +163,10 @@ io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Products&
   const auto metrics = [status](const io::HttpQuery&) {
     return io::HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status())};
   };
-  return {{"/healthz", {health}},
+  return {{"/healthz", {.answer = health, .by_any_name = true}},
           {"/api/status", {as_json(status)}},
           {"/api/completeness", {as_json([&monitor] { return monitor.completeness(); })}},
-          {"/metrics", {metrics}}};
+          {"/metrics", {.answer = metrics, .by_any_name = true}}};
 }
 
 }  // namespace beamsift::app

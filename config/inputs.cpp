@@ -25,9 +25,9 @@ Node::Reader subnets_into(std::vector<Subnet>& subnets) {
   };
 }
 
-Node::Reader seconds_or_auto_into(std::optional<double>& seconds, Bounds bounds) {
-  return [&seconds, bounds](const Node& node) {
-    if (!node.is_auto()) seconds = node.number(bounds);
+Node::Reader number_or_auto_into(std::optional<double>& number, Bounds bounds) {
+  return [&number, bounds](const Node& node) {
+    if (!node.is_auto()) number = node.number(bounds);
   };
 }
 
@@ -44,8 +44,8 @@ PipeSettings read_tcp(const Node& node) {
   node.keys({{"tcp", [&](const Node& value) { pipe.listen = read_address(value); }},
              {"allow", subnets_into(pipe.allow)},
              {"max_connections", into(pipe.max_connections, {1, 65536})},
-             {"idle_s", seconds_or_auto_into(pipe.idle_s, kIdleBounds)},
-             {"wait_s", into(pipe.wait_s, kWaitBounds)},
+             {"idle_s", number_or_auto_into(pipe.idle_s, kIdleBounds)},
+             {"wait_s", number_or_auto_into(pipe.wait_s, kWaitBounds)},
              {"beam_spectra", into(pipe.beam_spectra, {1, 1 << 24})}});
   return pipe;
 }
@@ -57,7 +57,7 @@ PipeSettings read_stdin(const Node& node) {
               [](const Node& value) {
                 if (!value.is_empty() && !value.boolean()) value.refuse("expected true");
               }},
-             {"idle_s", seconds_or_auto_into(pipe.idle_s, kIdleBounds)},
+             {"idle_s", number_or_auto_into(pipe.idle_s, kIdleBounds)},
              {"beam_spectra", into(pipe.beam_spectra, {1, 1 << 24})}});
   return pipe;
 }
@@ -74,6 +74,10 @@ void read_item_ids(const Node& node, SpeadLayout::Items& ids) {
 void require_sound(const Node& node, const SpeadLayout& layout) {
   constexpr Index kMostHeapsAtOnce = Index{1} << 22;
   if (layout.channels % layout.heap.channels != 0) node.refuse("channels is not a multiple of heap_channels");
+  if (layout.ra_deg.has_value() != layout.dec_deg.has_value())
+    node.refuse("a pointing needs both ra_deg and dec_deg");
+  if (!kWireValueBounds.hold(layout.first_channel + (layout.channels - 1) * layout.channel_step))
+    node.refuse("the last channel's number does not fit an item of 48 bits");
   if (layout.heap_bytes() > 64 * kMebibyte) node.refuse("a heap is past the limit of 64 MiB");
   if (layout.heaps_at_once() > kMostHeapsAtOnce)
     node.refuse("past the limit of 2^22 heaps with one timestamp");
@@ -94,11 +98,20 @@ SpeadSettings read_spead(const Node& node) {
        [&](const Node& value) {
          std::ranges::transform(value.one_or_more(), std::back_inserter(spead.listen), read_address);
        }},
-      {"interface", [&](const Node& value) { spead.interface = value.text(); }},
+      {"interface",
+       [&](const Node& value) {
+         spead.interface = value.text();
+         // An IPv6 address may end in %ZONE.
+         if (spead.interface.find('/') != std::string::npos ||
+             !Subnet::parse(spead.interface.substr(0, spead.interface.find('%'))))
+           value.refuse(
+               fmt::format("'{}' is not an address; give the one that this machine has on that network",
+                           spead.interface));
+       }},
       {"allow", subnets_into(spead.allow)},
-      {"idle_s", seconds_or_auto_into(spead.idle_s, {0.01, 3600})},
+      {"idle_s", number_or_auto_into(spead.idle_s, {0.01, 3600})},
       {"wait_s", into(spead.wait_s, {0.05, 3600})},
-      {"buffer_s", seconds_or_auto_into(spead.buffer_s, {0, 86400})},
+      {"buffer_s", number_or_auto_into(spead.buffer_s, {0, 86400})},
       {"socket_kib",
        [&](const Node& value) {
          spead.socket_bytes = value.integer({16, (1 << 20) - 1}) << 10;
@@ -112,14 +125,23 @@ SpeadSettings read_spead(const Node& node) {
       {"first_beam", into(layout.first_beam, kWireValueBounds)},
       {"channels", into(layout.channels, {1, kMaxChannels})},
       {"first_channel", into(layout.first_channel, kWireValueBounds)},
+      {"channel_step", into(layout.channel_step, {1, 1 << 24})},
       {"heap_channels", into(layout.heap.channels, {1, 1 << 26})},
       {"heap_spectra", into(layout.heap.spectra, {1, 1 << 20})},
       {"fch1", into(layout.first_channel_mhz, {0, 1e9})},
       {"foff", into(layout.channel_step_mhz, {-1e5, 1e5})},
       {"clock_hz", into(layout.clock_hz, {1e-6, 1e15})},
       {"timestamp_step", into(layout.timestamp_step, {1, kWireValueBounds.high})},
-      {"epoch_mjd", into(layout.epoch_mjd, {0, 1e6})},
+      {"epoch_mjd", number_or_auto_into(layout.epoch_mjd, {0, 1e6})},
       {"source", [&](const Node& value) { layout.source = value.text(); }},
+      {"ra_deg",
+       [&](const Node& value) {
+         layout.ra_deg = value.number({0, 360});
+       }},
+      {"dec_deg",
+       [&](const Node& value) {
+         layout.dec_deg = value.number({-90, 90});
+       }},
   });
   require_sound(node, layout);
   return spead;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 #include <fstream>
 #include <numeric>
@@ -26,31 +27,47 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
   return row.back();
 }
 
+// A wrong name or permission is the user's to mend. Any other cause, such as a lack of memory or a disk that
+// does not answer, may pass, so it must not give the exit status that systemd never retries.
+[[noreturn]] void cannot_read(const std::filesystem::path& file, std::error_code error) {
+  constexpr std::array kLasting{ENOENT, ENOTDIR, EISDIR, ELOOP, ENAMETOOLONG, EACCES, EPERM, ENOTSUP};
+  if (std::ranges::count(kLasting, error.value()) == 0) throw std::system_error(error, file.string());
+  throw UsageError(fmt::format("{}: {}", file.string(), error.message()));
+}
+
+std::string whole_text(const std::filesystem::path& file) try {
+  std::ifstream in(file, std::ios::binary);
+  if (!in) cannot_read(file, {errno, std::generic_category()});
+  return {std::istreambuf_iterator<char>(in), {}};
+} catch (const std::ios::failure& failure) {
+  cannot_read(file, failure.code());
+}
+
 }  // namespace
 
 Node Node::parse(const std::filesystem::path& file) {
   constexpr std::uintmax_t kMaxBytes = kMebibyte;
   std::error_code error;
   const std::uintmax_t bytes = std::filesystem::file_size(file, error);
-  if (error) throw UsageError(fmt::format("{}: {}", file.string(), error.message()));
+  if (error) cannot_read(file, error);
   if (bytes > kMaxBytes)
     throw UsageError(file.string() + ": past the limit of 1 MiB for a configuration file");
-  std::ifstream in(file, std::ios::binary);
-  if (!in) throw UsageError(fmt::format("{}: {}", file.string(), std::generic_category().message(errno)));
-  const std::string text(std::istreambuf_iterator<char>(in), {});
+  const std::string text = whole_text(file);
   // The parser would take all that follows a comment for part of it.
   if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos)
     throw UsageError(file.string() + ": its lines end in a bare CR; save it with LF or CRLF");
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    // The parser lets an unclosed quote swallow the rest of the file, unless the last line is unfinished.
+    std::vector<YAML::Node> documents = YAML::LoadAll(text.ends_with('\n') ? text + '#' : text);
     const auto count = std::ranges::count(documents, false, &YAML::Node::IsNull);
     if (count > 1)
       throw UsageError(file.string() + ": holds several YAML documents; remove the '---' between them");
     return {count == 0 ? YAML::Node() : *std::ranges::find(documents, false, &YAML::Node::IsNull),
             file.string(), 1, ""};
   } catch (const YAML::Exception& failure) {
-    throw UsageError(fmt::format("{}:{}: not valid YAML: {}; tabs and no-break spaces are common causes",
-                                 file.string(), failure.mark.line + 1, failure.msg));
+    throw UsageError(
+        fmt::format("{}:{}: not valid YAML: {}; tabs, no-break spaces and unclosed quotes are common causes",
+                    file.string(), failure.mark.line + 1, failure.msg));
   }
 }
 
@@ -113,6 +130,13 @@ std::string Node::text() const {
 
 std::filesystem::path Node::path() const {
   const std::string given = text();
+  // Text that is pasted from a document brings these. The daemon would make a folder of that name, and watch
+  // it in vain.
+  for (const char* stray : {"\u00a0", "\u200b", "\u2018", "\u2019", "\u201c", "\u201d"}) {
+    if (given.starts_with(stray) || given.ends_with(stray))
+      refuse(
+          fmt::format("'{}' starts or ends with a curly quote or an invisible space; type it again", given));
+  }
   try {
     return expand_home(given);
   } catch (const UsageError& error) {

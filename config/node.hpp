@@ -16,6 +16,7 @@ class Node {
  public:
   using Reader = std::function<void(const Node&)>;
 
+  // Throws UsageError for a wrong file, and std::system_error if reading it fails for a cause that may pass.
   static Node parse(const std::filesystem::path& file);
 
   [[noreturn]] void refuse(const std::string& why) const;

@@ -3,6 +3,7 @@
 #include "app/describe.hpp"
 #include "app/inputs.hpp"
 #include "app/machine.hpp"
+#include "app/servable.hpp"
 #include "app/spead_plan.hpp"
 #include "app/terminal.hpp"
 #include "io/logs/records.hpp"
@@ -42,17 +43,16 @@ struct InputChecker {
 
   void operator()(const SpeadSettings& input) const {
     for (const Address& address : input.listen) print(fmt::format("spead: {}\n", printable(address.text())));
-    for (const std::string& line : describe_spead(input, config.search, config.buffer, limits))
-      print(fmt::format("  {}\n", line));
   }
 };
 
 }  // namespace
 
 int check(const config::Config& config) {
-  require_inputs(config);
+  require_servable(config);
   const Machine machine(config);
   const BackendLimits limits = machine.backend->limits();
+  const auto spead_plans = describe_spead_inputs(config.inputs, config.search, config.buffer, limits);
   const MemoryBudget budget = memory_budget(limits, config.buffer);
   print(fmt::format(
       "back end: {} ({})\nsettings: {}logs: {}\nmemory: at most {} MiB on the host and {} MiB on the GPU, "
@@ -61,12 +61,19 @@ int check(const config::Config& config) {
       printable(config.output.string()), budget.host_bytes / kMebibyte, budget.device_bytes / kMebibyte,
       budget.stream_bytes / kMebibyte));
   if (config.injection) print(fmt::format("injection: {}\n", config.injection->text()));
-  for (const TriggerSettings& trigger : config.products.triggers)
-    print(fmt::format("trigger: {}", io::to_line(trigger.command)));
+  // This output gets pasted into tickets, and a trigger's arguments or a broker's address may hold a
+  // password.
+  for (const TriggerSettings& trigger : config.products.triggers) {
+    print(fmt::format("trigger: {}, with {} argument(s)\n", printable(trigger.command.front()),
+                      trigger.command.size() - 1));
+  }
   if (config.nats)
     print(fmt::format("nats: stream {}, from beam {}\n", config.nats->stream, config.nats->first_beam));
   if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
-  for (const InputSettings& input : config.inputs) std::visit(InputChecker{config, limits}, input);
+  for (std::size_t i = 0; i < config.inputs.size(); ++i) {
+    std::visit(InputChecker{config, limits}, config.inputs[i]);
+    for (const std::string& line : spead_plans[i]) print(fmt::format("  {}\n", line));
+  }
   return kDone;
 }
 

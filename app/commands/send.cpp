@@ -28,10 +28,11 @@ SpeadSettings suggest_input(const Header& header, Index beams, const Address& ad
   spdlog::info(
       "the receiver needs the input {{spead: '{}', beams: {}, channels: {}, heap_channels: {}, heap_spectra: "
       "{}, "
-      "sample: {}, fch1: {}, foff: {}, clock_hz: {}, epoch_mjd: {}}}",
+      "sample: {}, fch1: {}, foff: {}, clock_hz: {}, epoch_mjd: {}{}}}",
       address.text(), beams, layout.channels, layout.heap.channels, layout.heap.spectra,
       kSampleTypeNames.at(static_cast<std::size_t>(layout.sample_type)), layout.first_channel_mhz,
-      layout.channel_step_mhz, layout.clock_hz, layout.epoch_mjd);
+      layout.channel_step_mhz, layout.clock_hz, header.start_mjd,
+      layout.ra_deg ? fmt::format(", ra_deg: {}, dec_deg: {}", *layout.ra_deg, *layout.dec_deg) : "");
   return {.layout = layout};
 }
 

@@ -8,8 +8,8 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "app/commands.hpp"
+#include "app/servable.hpp"
 #include "io/merge/publisher.hpp"
-#include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -21,11 +21,13 @@ void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<confi
     spdlog::error("{}; keeping the logs that are open", error.what());
   }
   try {
-    daemon.reload(reload());
+    const config::Config fresh = reload();
+    require_servable(fresh);
+    daemon.reload(fresh);
     spdlog::info(
-        "reloaded search, samples, injection, epoch_mjd and source for the next observation; other keys need "
-        "a restart");
-  } catch (const UsageError& error) {
+        "reloaded search, samples, injection, and each SPEAD input's epoch, source and pointing, for the "
+        "next observation; other keys need a restart");
+  } catch (const std::exception& error) {
     spdlog::error("{}; keeping the old settings", error.what());
   }
 }
@@ -40,15 +42,8 @@ void allow_many_files() {
 
 }  // namespace
 
-void require_inputs(const config::Config& config) {
-  if (config.inputs.empty())
-    throw UsageError(
-        "the configuration has no inputs; add 'inputs: [{watch: FOLDER}]', or show a finished folder with "
-        "'beamsift view DIR'");
-}
-
 int serve(const config::Config& config, const std::function<config::Config()>& reload) {
-  require_inputs(config);
+  require_servable(config);
   allow_many_files();
   // Left to itself, malloc raises this, and each thread's arena then keeps the large blocks of past
   // observations.

@@ -24,8 +24,14 @@ inputs:
     foff: 0.8359375
     clock_hz: 1712e6
     timestamp_step: 268435456
-    # When the digitisers were last synchronised. Every date in the logs counts from it.
-    epoch_mjd: 60000
+    # If the beamformer adds 4 channels into one, its channel item advances by 4 for each that it sends.
+    channel_step: 1
+    # When the digitisers were last synchronised. With `auto`, dates are from this machine's clock.
+    epoch_mjd: auto
+    # For alerts to have a position, write each target's here and reload.
+    # source: J0835-4510
+    # ra_deg: 128.836
+    # dec_deg: -45.176
   - watch: /srv/incoming
     settle_s: 2
 http: 127.0.0.1:7180

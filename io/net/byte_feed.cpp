@@ -31,11 +31,11 @@ void across_seam(Range bytes, Index ring_bytes, const Copy& copy) {
 
 }  // namespace
 
-ByteFeed::ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s,
+ByteFeed::ByteFeed(const std::string& name, std::vector<PackedHeader> declared, Patience patience,
                    Index lead_spectra, SpectraLost& lost)
     : Feed(name, open_ended(declared)),
       spectrum_bits_(declared.front().spectrum_bits()),
-      wait_s_(wait_s),
+      patience_(patience),
       lead_spectra_(lead_spectra),
       lost_(lost) {
   for (PackedHeader& header : declared) beams_.push_back({std::move(header)});
@@ -46,7 +46,10 @@ Index ByteFeed::write(Index index, std::string_view bytes, const std::function<v
   Beam& beam = beams_[index];
   const Index room = released_ * spectrum_bits_ / 8 + ring_bytes_ - beam.written;
   const Index count = cancelled_ ? 0 : std::min(std::ssize(bytes), room);
-  if (count < std::ssize(bytes) && !cancelled_) paused_.push_back(resume);
+  if (count < std::ssize(bytes) && !cancelled_) {
+    paused_.push_back(resume);
+    if (paused_.size() == 1) arrived_.notify_all();
+  }
   if (count == 0) return 0;
   across_seam({beam.written, beam.written + count}, ring_bytes_, [&](Index to, Index from, Index size) {
     std::memcpy(beam.ring.get() + to, bytes.data() + from, size);
@@ -60,10 +63,25 @@ Index ByteFeed::write(Index index, std::string_view bytes, const std::function<v
   return count;
 }
 
-void ByteFeed::end(Index beam, const BeamEnd& how) {
+std::optional<std::string> ByteFeed::end(Index beam, const BeamEnd& how) {
   const std::lock_guard lock(mutex_);
   beams_[beam].end = how;
   arrived_.notify_all();
+  return shortfall(beams_[beam]);
+}
+
+// A silent sender may only have paused, so it has finished only if it sent just what its header promised.
+std::optional<std::string> ByteFeed::shortfall(const Beam& beam) const {
+  if (!beam.end) return std::nullopt;
+  const Index spectra = spectra_of(beam);
+  const std::optional<Index> promised = beam.declared.claimed_spectra;
+  if (promised > spectra)
+    return fmt::format("{}, after {} of the {} spectra that its header promised", beam.end->cause, spectra,
+                       *promised);
+  if (beam.end->kind == BeamEnd::Kind::closed ||
+      (beam.end->kind == BeamEnd::Kind::silent && promised == spectra && !ends_inside_spectrum(beam)))
+    return std::nullopt;
+  return fmt::format("{}, after {} spectra", beam.end->cause, spectra);
 }
 
 void ByteFeed::await_laggards(Index end, std::unique_lock<std::mutex>& lock) {
@@ -71,10 +89,15 @@ void ByteFeed::await_laggards(Index end, std::unique_lock<std::mutex>& lock) {
   const double window_s = static_cast<double>(end - released_) * headers_.front().spectrum_s;
   for (Beam& beam : beams_) {
     while (!cancelled_ && !beam.end && spectra_of(beam) < end && spectra_of(beam) >= beam.missed) {
-      const double left_s = wait_s_ + std::clamp(seconds_between(led, beam.heard), 0.0, window_s) -
+      const double left_s = patience_.wait_s + std::clamp(seconds_between(led, beam.heard), 0.0, window_s) -
                             seconds_between(led, time_now());
-      if (left_s <= 0) break;
-      arrived_.wait_for(lock, duration_of(left_s));
+      if (left_s > 0) {
+        arrived_.wait_for(lock, duration_of(left_s));
+      } else if (patience_.while_room && paused_.empty()) {
+        arrived_.wait(lock);
+      } else {
+        break;
+      }
     }
     if (spectra_of(beam) < end) beam.missed = std::max(beam.missed, end);
   }
@@ -186,31 +209,26 @@ std::optional<std::string> ByteFeed::identify(Index spectra, const SampleSetting
 }
 
 Feed::Ending ByteFeed::ending() {
-  using Kind = BeamEnd::Kind;
   const std::lock_guard lock(mutex_);
   const Index longest = std::ranges::max_element(beams_, {}, &Beam::written)->usable;
   Ending ending;
   for (Index index = 0; index < beams(); ++index) {
     const Beam& beam = beams_[index];
     const Index spectra = spectra_of(beam);
-    const BeamEnd how = beam.end.value_or(BeamEnd{});
-    const bool cut_short = 8 * beam.written % spectrum_bits_ >= 8;
-    const Index claimed = beam.declared.claimed_spectra.value_or(spectra);
-    if (cut_short && spectra == longest) {
-      ending.gaps.push_back({index,
-                             {{{spectra, spectra + 1}, {0, headers_[index].channels}},
-                              "the stream ends inside this spectrum"}});
+    const Index promised = beam.declared.claimed_spectra.value_or(spectra);
+    const Range band{0, headers_[index].channels};
+    // The search has listed the gaps of shorter beams, as far as the longest went.
+    if (promised > longest) {
+      ending.gaps.push_back({index, {{{longest, promised}, band}, "the stream ends before these spectra"}});
+    } else if (ends_inside_spectrum(beam) && spectra == longest) {
+      ending.gaps.push_back(
+          {index, {{{spectra, spectra + 1}, band}, "the stream ends inside this spectrum"}});
     }
-    ending.interrupted |= how.kind == Kind::stopped;
-    // Some senders, nc among them, stay connected after their last spectrum.
-    const bool whole =
-        how.kind == Kind::closed || (how.kind == Kind::silent && !cut_short && claimed <= spectra);
-    if (!whole) {
-      ending.errors.push_back(fmt::format("{}, after {} spectra", how.cause, spectra));
-    } else if (how.kind == Kind::silent) {
-      spdlog::warn("{}: {}, so it is taken to have finished", name_, how.cause);
-    } else if (claimed != spectra) {
-      spdlog::warn("{}: nsamples is {}, but it held {} whole spectra", name_, claimed, spectra);
+    ending.interrupted |= beam.end && beam.end->kind == BeamEnd::Kind::stopped;
+    if (std::optional<std::string> error = shortfall(beam)) {
+      ending.errors.push_back(std::move(*error));
+    } else if (promised != spectra) {
+      spdlog::warn("{}: its header promised {} spectra, but it held {}", name_, promised, spectra);
     }
   }
   return ending;

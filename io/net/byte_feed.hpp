@@ -16,18 +16,25 @@ class ByteFeed final : public Feed {
   struct BeamEnd {
     enum class Kind { closed, silent, broken, stopped };
     Kind kind = Kind::closed;
-    std::string cause;
+    std::string cause = "the next header came";
   };
 
   // A beam is left behind if it is silent for `wait_s` while another is ready, or if a window takes it that
-  // much longer than real time. `lead_spectra` is how far ahead of the others a beam must be able to get.
-  ByteFeed(const std::string& name, std::vector<PackedHeader> declared, double wait_s, Index lead_spectra,
+  // much longer than real time.
+  struct Patience {
+    double wait_s = 0;
+    bool while_room = false;  // but not before another beam's ring is full, which holds up its sender
+  };
+
+  // `lead_spectra` is how far ahead of the others a beam must be able to get.
+  ByteFeed(const std::string& name, std::vector<PackedHeader> declared, Patience patience, Index lead_spectra,
            SpectraLost& lost);
 
   // The writing side, for one thread. Callbacks may run on any, and must not block.
-  // Returns the bytes taken, of at most 2 MiB. If that is not all, `resume` is called once there is room.
+  // Returns the bytes taken. If that is not all, `resume` is called once there is room.
   Index write(Index index, std::string_view bytes, const std::function<void()>& resume);
-  void end(Index beam, const BeamEnd& how);
+  // Returns why that beam is not whole, if it is not.
+  std::optional<std::string> end(Index beam, const BeamEnd& how);
   // Must be called before the feed is handed on.
   void when_closed(std::function<void(const std::string& error)> closed) {
     closed_.push_back(std::move(closed));
@@ -58,6 +65,8 @@ class ByteFeed final : public Feed {
   };
 
   Index spectra_of(const Beam& beam) const { return 8 * beam.written / spectrum_bits_; }
+  bool ends_inside_spectrum(const Beam& beam) const { return 8 * beam.written % spectrum_bits_ >= 8; }
+  std::optional<std::string> shortfall(const Beam& beam) const;
   ByteReader reader_of(const Beam& beam) const;
   void await_laggards(Index end, std::unique_lock<std::mutex>& lock);
 
@@ -65,7 +74,7 @@ class ByteFeed final : public Feed {
   void resume_writers();
 
   Index spectrum_bits_;
-  double wait_s_;
+  Patience patience_;
   Index lead_spectra_;
   SpectraLost& lost_;
   std::optional<PackedSamples> samples_;

@@ -52,9 +52,11 @@ double Connection::idle_s() const {
 
 void Connection::read(Instant deadline) {
   reading_ = true;
+  timed_out_ = false;
   timer_.expires_at(deadline);
   timer_.async_wait([this, self = shared_from_this()](const ErrorCode&) {
-    if (reading_ && timer_.expiry() <= time_now() && descriptor_.is_open()) descriptor_.cancel();
+    timed_out_ = reading_ && timer_.expiry() <= time_now() && descriptor_.is_open();
+    if (timed_out_) descriptor_.cancel();
   });
   descriptor_.async_read_some(buffer_.prepare(kReadBytes), [this, self = shared_from_this()](
                                                                const ErrorCode& error, std::size_t count) {
@@ -66,20 +68,20 @@ void Connection::read(Instant deadline) {
     if (error && !end_) {
       if (error == asio::error::eof) {
         end_ = {Kind::closed, peer_ + " closed"};
-      } else if (error == asio::error::operation_aborted) {
-        end_ = {Kind::silent, fmt::format("{} was silent for {:.4g} s", peer_, idle_s())};
-      } else {
+      } else if (error != asio::error::operation_aborted) {
         end_ = {Kind::broken, fmt::format("{} was cut off: {}", peer_, error.message())};
+      } else if (timed_out_) {
+        end_ = {Kind::silent, fmt::format("{} was silent for {:.4g} s", peer_, idle_s())};
       }
     }
+    if (awaits_feed_) return read_ahead(read_ahead_);
     header_ ? take_samples() : take_header();
   });
 }
 
-// One time limit serves the whole header, so a trickle cannot hold a connection.
 void Connection::await_header() {
   header_.reset();
-  header_deadline_ = time_now() + duration_of(idle_s());
+  header_deadline_.reset();
   take_header();
 }
 
@@ -101,39 +103,54 @@ void Connection::take_header() {
     owner_.header_refused(error.what());
     return close();
   }
-  if (!header_) return end_ ? close() : read(header_deadline_);
+  if (!header_ && end_) return close();
+  if (!header_) {
+    // One time limit serves the whole header, so a trickle cannot hold a connection. By default it starts at
+    // the first byte, since a recorder may connect long before it observes.
+    if (!header_deadline_ && (settings_.idle_s || !unused()))
+      header_deadline_ = time_now() + duration_of(idle_s());
+    return read(header_deadline_.value_or(Instant::max()));
+  }
   header_start_ = pending().substr(0, kSigprocStart.size());
   buffer_.consume(header_->bytes);
+  awaits_feed_ = true;
   owner_.header_read(shared_from_this());
+}
+
+void Connection::read_ahead(Index bytes) {
+  read_ahead_ = bytes;
+  if (!reading_ && !end_ && std::ssize(pending()) < bytes) read(time_now() + duration_of(idle_s()));
 }
 
 void Connection::attach(std::shared_ptr<ByteFeed> feed, Range beams) {
   feed_ = std::move(feed);
   beams_ = beams;
   delivered_ = 0;
+  awaits_feed_ = false;
   in_samples_ = true;
   feed_->when_closed([this, self = shared_from_this()](const std::string& error) {
     asio::post(events_, [self, error] { self->feed_closed(error); });
   });
-  take_samples();
+  // A read that is under way takes the samples when it ends.
+  reading_ ? descriptor_.cancel() : take_samples();
 }
 
-// Returns whether the feed had room for all. Without one, they are the rest of an observation that has
-// failed.
-bool Connection::deliver(Index bytes) {
-  if (!feed_) buffer_.consume(std::exchange(bytes, 0));
+// Returns whether the feed had room for all the known samples. Without a feed, they are the rest of an
+// observation that has failed.
+bool Connection::deliver() {
+  if (!feed_) buffer_.consume(std::exchange(known_samples_, 0));
   const auto resume = [this, self = shared_from_this()] {
     asio::post(events_, [self] { self->take_samples(); });
   };
   const Index turn = beams_.size() > 1 ? settings_.beam_spectra * header_->spectrum_bits() / 8
                                        : std::numeric_limits<Index>::max();
-  while (bytes > 0) {
-    const Index offered = std::min(bytes, turn - delivered_ % turn);
+  while (known_samples_ > 0) {
+    const Index offered = std::min(known_samples_, turn - delivered_ % turn);
     const Index taken =
         feed_->write(beams_.begin + delivered_ / turn % beams_.size(), pending().substr(0, offered), resume);
     buffer_.consume(taken);
     delivered_ += taken;
-    bytes -= taken;
+    known_samples_ -= taken;
     if (taken < offered) return false;
   }
   return true;
@@ -141,20 +158,23 @@ bool Connection::deliver(Index bytes) {
 
 void Connection::take_samples() {
   if (!in_samples_ || reading_ || !descriptor_.is_open()) return;
-  Index samples = bytes_before(kSigprocStart, pending(), end_.has_value());
+  const std::string_view fresh = pending().substr(known_samples_);
+  Index samples = bytes_before(kSigprocStart, fresh, end_.has_value());
   if (header_start_ != kSigprocStart)
-    samples = std::min(samples, bytes_before(header_start_, pending(), end_.has_value()));
-  if (!deliver(samples)) return;
+    samples = std::min(samples, bytes_before(header_start_, fresh, end_.has_value()));
+  known_samples_ += samples;
+  if (!deliver()) return;
   const bool another = pending().starts_with(kSigprocStart) || pending().starts_with(header_start_);
   if (!another && !end_) return read(time_now() + duration_of(idle_s()));
 
   in_samples_ = false;
   if (!feed_) return await_header();
+  std::optional<std::string> shortfall;
   for (Index beam = beams_.begin; beam < beams_.end; ++beam)
-    feed_->end(beam, another ? ByteFeed::BeamEnd{} : *end_);
+    shortfall = feed_->end(beam, another ? ByteFeed::BeamEnd{} : *end_);
   // The other beams may go on for hours.
   if (!another && end_->kind != Kind::closed) {
-    if (end_->kind == Kind::stopped) reply(descriptor_.native_handle(), end_->cause);
+    if (shortfall) reply(descriptor_.native_handle(), *shortfall);
     close();
   }
 }
@@ -172,6 +192,11 @@ void Connection::stop() {
   if (end_) return;
   end_ = {Kind::stopped, peer_ + " was cut off, as beamsift is stopping"};
   descriptor_.cancel();
+}
+
+void Connection::turn_away(const std::string& why) {
+  reply(descriptor_.native_handle(), why);
+  close();
 }
 
 void Connection::close() {

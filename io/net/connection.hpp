@@ -18,7 +18,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   class Owner {
    public:
-    // Reading pauses until attach().
+    // Until attach(), it reads only as far as read_ahead() allows.
     virtual void header_read(const std::shared_ptr<Connection>& connection) = 0;
     virtual void header_refused(const std::string& error) = 0;
     virtual void bytes_read(Index count) = 0;
@@ -34,10 +34,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start() { await_header(); }
   const PackedHeader& header() const { return *header_; }
+  // Whether its sender has been connected for the idle time, and has yet to send a byte.
+  bool overdue() const { return unused() && seconds_between(opened_, time_now()) >= idle_s(); }
+  // While it waits for attach(): holds up to that many bytes, so that its sender need not wait.
+  void read_ahead(Index bytes);
+  bool sender_has_ended() const { return end_.has_value(); }
+  bool holds_up_sender() const { return !end_ && !reading_; }
   // Its samples are that beam of the feed, or all of them in turn.
   void attach(std::shared_ptr<ByteFeed> feed, Range beams);
   // Reads no more. What it has read is still delivered.
   void stop();
+  // For one that is overdue.
+  void turn_away(const std::string& why);
 
   // Tells a peer why it is turned away.
   static void reply(int descriptor, const std::string& error);
@@ -46,11 +54,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using Kind = ByteFeed::BeamEnd::Kind;
 
   std::string_view pending() const;
+  bool unused() const { return !header_ && buffer_.size() == 0; }
   double idle_s() const;
   void await_header();
   void read(Instant deadline);
   void take_header();
-  bool deliver(Index bytes);
+  bool deliver();
   void take_samples();
   void feed_closed(const std::string& error);
   void close();
@@ -62,13 +71,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string peer_;
   const PipeSettings& settings_;
   Owner& owner_;
-  Instant header_deadline_;
+  Instant opened_ = time_now();
+  std::optional<Instant> header_deadline_;
   std::optional<PackedHeader> header_;
   std::string header_start_;  // DADA has no fixed mark, but a writer starts each header alike
   std::shared_ptr<ByteFeed> feed_;
   Range beams_;
   Index delivered_ = 0;
+  Index known_samples_ = 0;  // bytes at the start of the buffer in which no header begins
+  Index read_ahead_ = 0;
   bool reading_ = false;
+  bool timed_out_ = false;
+  bool awaits_feed_ = false;
   bool in_samples_ = false;
   std::optional<ByteFeed::BeamEnd> end_;  // once no more bytes will come
 };

@@ -6,7 +6,9 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <charconv>
+#include <list>
 
+#include "io/net/host_names.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
@@ -14,7 +16,10 @@ namespace {
 
 namespace http = boost::beast::http;
 
-constexpr long kMostHttpClients = 64;
+// Past this the oldest connection is closed, so idle clients can never keep a health check out.
+constexpr std::size_t kMostHttpClients = 256;
+// Fewer than that, so that requests which wait for a worker cannot either.
+constexpr int kMostSlowRequests = 64;
 constexpr std::uint32_t kMaxRequestBytes = 8192;
 constexpr std::chrono::seconds kExchangeTime(10);
 
@@ -46,22 +51,30 @@ HttpReply ask(const HttpServer::Route& route, std::string_view text) try {
   return {.status = 500, .body = std::string(error.what()) + '\n'};
 }
 
+}  // namespace
+
+// What the exchanges share. They may outlive the server, until its events are destroyed.
+struct HttpServer::Site {
+  Routes routes;
+  HostNames names;
+  std::list<std::weak_ptr<Exchange>> exchanges;  // the oldest first
+  int slow_requests = 0;
+};
+
 // One request and its reply.
-class Exchange : public std::enable_shared_from_this<Exchange> {
+class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(asio::ip::tcp::socket socket, std::shared_ptr<const HttpServer::Routes> routes,
-           asio::thread_pool& workers)
+  Exchange(asio::ip::tcp::socket socket, std::shared_ptr<Site> site, asio::thread_pool& workers)
       : socket_(std::move(socket)),
         deadline_(socket_.get_executor(), kExchangeTime),
-        routes_(std::move(routes)),
+        site_(std::move(site)),
         workers_(workers) {}
 
   void start() {
     deadline_.async_wait([exchange = weak_from_this()](const ErrorCode&) {
       if (const auto self = exchange.lock()) self->socket_.close();
     });
-    if (routes_.use_count() - 1 > kMostHttpClients)
-      return send({.status = 503, .body = "past the limit of 64 clients\n"});
+    take_place();
     request_.header_limit(kMaxRequestBytes);
     http::async_read_header(
         socket_, buffer_, request_,
@@ -69,6 +82,18 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
  private:
+  void take_place() {
+    auto& all = site_->exchanges;
+    all.remove_if([](const auto& exchange) { return exchange.expired(); });
+    if (all.size() >= kMostHttpClients) {
+      const auto oldest =
+          std::ranges::find_if(all, [](const auto& exchange) { return !exchange.lock()->with_worker_; });
+      oldest->lock()->socket_.close();
+      all.erase(oldest);
+    }
+    all.push_back(weak_from_this());
+  }
+
   void answer(const ErrorCode& error) {
     if (error == http::error::header_limit)
       return send({.status = 431, .body = "past the limit of 8 KiB for a request\n"});
@@ -79,17 +104,33 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     const std::string_view target(request_.get().target().data(), request_.get().target().size());
     const std::string_view path = target.substr(0, target.find('?'));
     const std::string_view query = target.substr(std::min(path.size() + 1, target.size()));
-    const auto found = routes_->find(path);
-    if (found == routes_->end()) {
+    const auto found = site_->routes.find(path);
+    const auto host = request_.get()[http::field::host];
+    if (!site_->names.include({host.data(), host.size()}) &&
+        (found == site_->routes.end() || !found->second.by_any_name)) {
+      return send(
+          {.status = 403,
+           .body =
+               "this server is not known by that name; add it to http_hosts, or give view --http-host\n"});
+    }
+    if (found == site_->routes.end()) {
       std::string known = "not found; there are";
-      for (const auto& [other, route] : *routes_) known += ' ' + other;
+      for (const auto& [other, route] : site_->routes) known += ' ' + other;
       return send({.status = 404, .body = known + '\n'});
     }
     if (!found->second.slow) return send(ask(found->second, query));
+    if (site_->slow_requests == kMostSlowRequests)
+      return send({.status = 503, .body = "past the limit of 64 requests that read files\n"});
+    ++site_->slow_requests;
+    with_worker_ = true;
     asio::post(workers_, [self = shared_from_this(), &route = found->second, query]() mutable {
       HttpReply reply = ask(route, query);
       const auto events = self->socket_.get_executor();
-      asio::post(events, [self = std::move(self), reply = std::move(reply)] { self->send(reply); });
+      asio::post(events, [self = std::move(self), reply = std::move(reply)] {
+        --self->site_->slow_requests;
+        self->with_worker_ = false;
+        self->send(reply);
+      });
     });
   }
 
@@ -108,19 +149,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   asio::ip::tcp::socket socket_;
   asio::steady_timer deadline_;
-  std::shared_ptr<const HttpServer::Routes> routes_;
+  std::shared_ptr<Site> site_;
   asio::thread_pool& workers_;
+  bool with_worker_ = false;
   boost::beast::flat_buffer buffer_;
   http::request_parser<http::empty_body> request_;
   http::response<http::string_body> response_;
 };
 
-}  // namespace
-
-HttpServer::HttpServer(asio::io_context& events, const Address& address, Routes routes)
-    : routes_(std::make_shared<const Routes>(std::move(routes))),
-      listener_(events, address, [this](asio::ip::tcp::socket socket, const auto& /*peer*/) {
-        std::make_shared<Exchange>(std::move(socket), routes_, workers_)->start();
-      }) {}
+HttpServer::HttpServer(asio::io_context& events, const Address& address, Routes routes,
+                       std::vector<std::string> names)
+    : listener_(events, address, [this](asio::ip::tcp::socket socket, const auto& /*peer*/) {
+        std::make_shared<Exchange>(std::move(socket), site_, workers_)->start();
+      }) {
+  names.push_back(address.host);
+  site_ = std::make_shared<Site>(Site{std::move(routes), HostNames(names)});
+}
 
 }  // namespace beamsift::io

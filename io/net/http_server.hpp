@@ -22,20 +22,25 @@ class HttpServer {
   struct Route {
     // A UsageError gives status 400, and any other 500.
     std::function<HttpReply(const HttpQuery&)> answer;
-    bool slow = false;  // it reads files, so it runs on another thread
+    bool slow = false;         // it reads files, so it runs on another thread
+    bool by_any_name = false;  // it tells of no candidate, so a monitor may reach it by any alias
   };
   using Routes = std::map<std::string, Route, std::less<>>;
 
-  // Throws std::runtime_error if the address cannot be had.
-  HttpServer(asio::io_context& events, const Address& address, Routes routes);
+  // It answers to its address, to `names`, and to those that all HostNames have. Throws std::runtime_error if
+  // the address cannot be had.
+  HttpServer(asio::io_context& events, const Address& address, Routes routes,
+             std::vector<std::string> names = {});
 
   ~HttpServer() { workers_.stop(); }
 
   std::string address() const { return listener_.address(); }
 
  private:
-  // Each exchange shares it, so its count of owners is also a count of those.
-  std::shared_ptr<const Routes> routes_;
+  class Exchange;
+  struct Site;
+
+  std::shared_ptr<Site> site_;
   Listener listener_;
   asio::thread_pool workers_{2};
 };

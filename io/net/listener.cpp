@@ -27,9 +27,11 @@ void Listener::accept() {
       return accept();
     }
     // Such as too many open files, which trying again at once would not mend.
-    spdlog::warn("{}: cannot accept a connection: {}", address(), error.message());
+    fault_ = "cannot accept a connection: " + error.message();
+    spdlog::warn("{}: {}", address(), *fault_);
     pause_.expires_after(std::chrono::seconds(1));
     pause_.async_wait([this](const ErrorCode&) {
+      fault_.reset();
       if (acceptor_.is_open()) accept();
     });
   });

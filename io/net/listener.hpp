@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "io/net/asio.hpp"
 
@@ -16,6 +17,8 @@ class Listener {
 
   // With the port that the system chose, if that was 0.
   std::string address() const { return text_of(acceptor_.local_endpoint()); }
+  // Why it cannot accept connections, while it cannot.
+  const std::optional<std::string>& fault() const { return fault_; }
   void close();
 
  private:
@@ -25,6 +28,7 @@ class Listener {
   asio::steady_timer pause_;
   asio::ip::tcp::endpoint peer_;
   Handler accepted_;
+  std::optional<std::string> fault_;
 };
 
 }  // namespace beamsift::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <set>
 
 #include "io/net/connection.hpp"
@@ -25,6 +26,8 @@ class PipeInput final : Connection::Owner {
 
   const std::string& name() const { return name_; }
   const ConnectionTraffic& traffic() const { return traffic_; }
+  // Why it cannot take a new sender, if it cannot.
+  std::optional<std::string> fault() const;
   // Ends its observations with what has been read.
   void stop();
 
@@ -32,6 +35,8 @@ class PipeInput final : Connection::Owner {
   void accepted(asio::ip::tcp::socket socket, const asio::ip::tcp::endpoint& peer);
   bool count_refusal(Refusal reason);
   void add(int descriptor, const std::string& peer);
+  std::shared_ptr<Connection> spare_connection() const;
+  double gathering_time();
   void begin_ready();
 
   void header_read(const std::shared_ptr<Connection>& connection) override;
@@ -44,12 +49,16 @@ class PipeInput final : Connection::Owner {
   Handlers handlers_;
   std::optional<Listener> listener_;
   std::string name_;
-  std::set<std::shared_ptr<Connection>> connections_;
+  std::list<std::shared_ptr<Connection>> connections_;  // the oldest first
+  std::set<std::shared_ptr<Connection>> waiting_;       // of those, for other beams
   BeamGathering<std::shared_ptr<Connection>> gathering_;
   asio::steady_timer gathering_timer_;
+  double gathering_s_ = 0;
+  Instant gathering_as_of_ = time_now();
   ConnectionTraffic traffic_;
   Instant refusals_since_;
   Index recent_refusals_ = 0;
+  bool refusing_ = false;  // a sender was past the limit, and no connection has closed since
   bool stopped_ = false;
 };
 

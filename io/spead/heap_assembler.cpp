@@ -68,12 +68,15 @@ std::optional<Heap> HeapAssembler::interpret(std::span<const SpeadItem> items,
         Drop::malformed, packets,
         fmt::format("a heap has {} bytes of samples, and the layout {}", bytes.size(), layout_.heap_bytes()));
   }
-  const Index column = channel - layout_.first_channel;
+  const Index column = floor_div(channel - layout_.first_channel, layout_.channel_step);
   if (!Range{0, layout_.beams}.contains(beam - layout_.first_beam) ||
       !Range{0, layout_.channels}.contains(column))
-    return refuse(Drop::foreign, packets,
-                  fmt::format("beam {}, channel {} is outside the layout", beam, channel));
-  if (column % layout_.heap.channels != 0)
+    return refuse(
+        Drop::foreign, packets,
+        fmt::format(
+            "beam {}, channel {} is outside the layout; check first_beam, first_channel and channel_step",
+            beam, channel));
+  if ((channel - layout_.first_channel) % (layout_.heap.channels * layout_.channel_step) != 0)
     return refuse(Drop::malformed, packets,
                   fmt::format("no heap of the layout starts at channel {}", channel));
   return Heap{timestamp, beam - layout_.first_beam, column / layout_.heap.channels,

@@ -116,6 +116,11 @@ void SpeadReceiver::tick(Activity& activity) {
   timer_.async_wait([this, &activity](const ErrorCode&) { tick(activity); });
   const std::lock_guard lock(mutex_);
   published_ = context_.traffic;
+  fault_.reset();
+  if (sequencer_.deaf(time_now())) {
+    fault_ = "packets arrive, but none fits its layout: " +
+             (sequencer_.complaint().empty() ? "they are not SPEAD" : sequencer_.complaint());
+  }
 }
 
 void SpeadReceiver::warn_of_losses() {
@@ -146,21 +151,26 @@ void SpeadReceiver::run(Activity& activity) {
     tick(activity);
     events_.run();
   } catch (...) {
-    sequencer_.end(true, time_now());
+    sequencer_.end(Sequencer::End::interrupted, time_now());
     throw;
   }
-  sequencer_.end(true, time_now());
+  sequencer_.end(Sequencer::End::interrupted, time_now());
   warned_at_ = {};
   warn_of_losses();
 }
 
 void SpeadReceiver::relabel(const SpeadLayout& layout) {
-  asio::post(events_, [this, layout] { sequencer_.relabel(layout.epoch_mjd, layout.source); });
+  asio::post(events_, [this, layout] { sequencer_.relabel(layout); });
 }
 
 PacketTraffic SpeadReceiver::traffic() const {
   const std::lock_guard lock(mutex_);
   return published_;
+}
+
+std::optional<std::string> SpeadReceiver::fault() const {
+  const std::lock_guard lock(mutex_);
+  return fault_;
 }
 
 }  // namespace beamsift::io

@@ -30,6 +30,8 @@ class SpeadReceiver {
   void relabel(const SpeadLayout& layout);
   void stop() { events_.stop(); }
   PacketTraffic traffic() const;
+  // Why it cannot hear its senders, if it cannot.
+  std::optional<std::string> fault() const;
 
  private:
   static constexpr int kBatch = 64;
@@ -57,6 +59,7 @@ class SpeadReceiver {
   Instant warned_at_;
   mutable std::mutex mutex_;
   PacketTraffic published_;
+  std::optional<std::string> fault_;
 };
 
 }  // namespace beamsift::io

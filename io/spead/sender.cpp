@@ -120,7 +120,8 @@ struct HeapSender {
             SpeadItem{kPayloadLengthId, length},
             SpeadItem{layout.items.timestamp, first_timestamp + time * layout.timestamp_step},
             SpeadItem{layout.items.beam, layout.first_beam + beam},
-            SpeadItem{layout.items.channel, layout.first_channel + sub_band * layout.heap.channels},
+            SpeadItem{layout.items.channel,
+                      layout.first_channel + sub_band * layout.heap.channels * layout.channel_step},
             SpeadItem{layout.items.data, 0, false}};
         outbox.add(std::span(items).first(offset == 0 ? 8 : 4), heap.subspan(offset, length));
       }
@@ -134,10 +135,12 @@ Index first_timestamp(const Header& header, const SpeadLayout& layout, Index tim
   const double room = static_cast<double>(kMaxItemValue) -
                       static_cast<double>(times) * static_cast<double>(layout.timestamp_step);
   if (room < 0) throw InputError("it is too long for timestamps of 48 bits");
-  const double ticks = (header.start_mjd - layout.epoch_mjd) * kDaySeconds * layout.clock_hz;
+  const double ticks =
+      (header.start_mjd - layout.epoch_mjd.value_or(kUnixEpochMjd)) * kDaySeconds * layout.clock_hz;
   if (ticks >= 0 && ticks < room) return std::llround(ticks);
   spdlog::warn("timestamps cannot reach MJD {} from the layout's epoch_mjd, so the data will be dated {}",
-               header.start_mjd, layout.epoch_mjd);
+               header.start_mjd,
+               layout.epoch_mjd ? fmt::to_string(*layout.epoch_mjd) : "by the receiver's clock");
   return 0;
 }
 
@@ -149,6 +152,10 @@ SpeadLayout layout_for(const Header& header, Index beams) {
                      .first_channel_mhz = header.first_channel_mhz,
                      .channel_step_mhz = header.channel_step_mhz,
                      .epoch_mjd = header.start_mjd};
+  if (header.ra_deg && header.dec_deg) {
+    layout.ra_deg = header.ra_deg;
+    layout.dec_deg = header.dec_deg;
+  }
   const Index bytes = sample_bytes(header.sample_type);
   layout.sample_type = bytes == 1 ? SampleType::int8 : header.sample_type;
   // A slow spectrum should not wait for 511 more.

@@ -1,5 +1,7 @@
 #include "io/spead/sequencer.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <utility>
 
 namespace beamsift::io {
@@ -27,6 +29,10 @@ void Sequencer::add(const SpeadSender& sender, std::span<const std::byte> datagr
   PacketTraffic& traffic = context_.traffic;
   ++traffic.packets;
   traffic.bytes += std::ssize(datagram);
+  const auto misfits = [&] {
+    return traffic.packets_dropped[Drop::malformed] + traffic.packets_dropped[Drop::foreign];
+  };
+  const Index misfits_before = misfits();
   if (!allows(context_.settings.allow, sender.host)) {
     ++traffic.packets_dropped[Drop::forbidden];
   } else if (!parse_spead_packet(datagram, packet_)) {
@@ -34,14 +40,29 @@ void Sequencer::add(const SpeadSender& sender, std::span<const std::byte> datagr
   } else if (packet_.stop) {
     stopped(sender, now);
   } else if (const std::optional<Heap> heap = assembler_.add(sender, packet_, now)) {
+    misfits_ = {};
     take(sender, *heap, now);
   }
+  if (misfits() > misfits_before) note_misfit(now);
+}
+
+void Sequencer::note_misfit(Instant now) {
+  if (misfits_.packets == 0 || seconds_between(misfits_.last, now) >= idle_s()) misfits_ = {.first = now};
+  ++misfits_.packets;
+  misfits_.last = now;
+}
+
+// A stream may carry other beams too, so ours get the time of two frames to come.
+bool Sequencer::deaf(Instant now) const {
+  const SpeadSettings& settings = context_.settings;
+  return misfits_.packets >= kHeapQuorum && seconds_between(misfits_.last, now) < idle_s() &&
+         seconds_between(misfits_.first, now) >= settings.wait_s + 2 * settings.layout.heap_s();
 }
 
 // The timestamp after as many wraps as the last one had, or one more or less if that puts it near the last.
 Index Sequencer::unwrapped(Index timestamp) const {
   const SpeadLayout& layout = context_.settings.layout;
-  const Index period = Index{1} << packet_.value_bits;
+  const Index period = Index{1} << timestamp_bits_;
   const Index plain = last_timestamp_ / period * period + timestamp;
   const Index nearest = plain + floor_div(last_timestamp_ - plain + period / 2, period) * period;
   const bool near = static_cast<double>(std::abs(nearest - last_timestamp_)) <
@@ -49,14 +70,16 @@ Index Sequencer::unwrapped(Index timestamp) const {
   return near && nearest >= 0 ? nearest : plain;
 }
 
-void Sequencer::relabel(double epoch_mjd, const std::string& source) {
+void Sequencer::relabel(const SpeadLayout& fresh) {
   SpeadLayout& layout = context_.settings.layout;
-  if (layout.epoch_mjd != epoch_mjd) {
-    end(false, heard_);
-    last_timestamp_ = 0;
-  }
-  layout.epoch_mjd = epoch_mjd;
-  layout.source = source;
+  const bool resynchronised = layout.epoch_mjd != fresh.epoch_mjd;
+  if (resynchronised || layout.ra_deg != fresh.ra_deg || layout.dec_deg != fresh.dec_deg)
+    end(End::finished, heard_);
+  if (resynchronised) last_timestamp_ = 0;
+  layout.epoch_mjd = fresh.epoch_mjd;
+  layout.source = fresh.source;
+  layout.ra_deg = fresh.ra_deg;
+  layout.dec_deg = fresh.dec_deg;
 }
 
 bool Sequencer::fallen_silent(Instant now) const {
@@ -64,6 +87,7 @@ bool Sequencer::fallen_silent(Instant now) const {
 }
 
 void Sequencer::take(const SpeadSender& sender, Heap heap, Instant now) {
+  timestamp_bits_ = packet_.value_bits;
   heap.timestamp = unwrapped(heap.timestamp);
   const std::optional<Drop> reason = timeline_ ? timeline_->place(heap, now) : Drop::stray;
   if (!reason || !timeline_) {
@@ -80,7 +104,7 @@ void Sequencer::take(const SpeadSender& sender, Heap heap, Instant now) {
     return;
   }
   if (aside_.empty()) aside_since_ = now;
-  aside_.push_back({heap, {heap.samples.begin(), heap.samples.end()}, *reason});
+  aside_.push_back({heap, {heap.samples.begin(), heap.samples.end()}, *reason, now});
   if (aside_.size() >= (timeline_ ? most_aside_ : kHeapQuorum)) follow_aside(now);
 }
 
@@ -100,8 +124,9 @@ void Sequencer::follow_aside(Instant now) {
     if (distance > 0 && distance % step == 0 && distance / step < context_.pool.frames_ahead())
       first -= distance;
   }
-  if (timeline_ && !timeline_->skip_to(first, idle_s())) end_timeline(false);
-  if (!timeline_) timeline_.emplace(context_, first);
+  if (timeline_ && !timeline_->skip_to(first, idle_s())) end_timeline(End::finished);
+  if (!timeline_)
+    start_timeline(*std::ranges::find(heaps, first, [](const Aside& aside) { return aside.heap.timestamp; }));
   last_timestamp_ = first;
   for (Aside& aside : heaps) {
     aside.heap.samples = aside.samples;
@@ -114,7 +139,7 @@ void Sequencer::follow_aside(Instant now) {
 void Sequencer::stopped(const SpeadSender& sender, Instant now) {
   assembler_.forget(sender);
   const bool known = senders_.erase(sender) > 0;
-  if (known && senders_.empty()) return end(false, now);
+  if (known && senders_.empty()) return end(End::finished, now);
   stop_heard_ = stop_heard_ || !known;
   heard_ = stop_heard_ ? now : heard_;
 }
@@ -132,22 +157,38 @@ void Sequencer::tick(Instant now) {
   if (timeline_) timeline_->close_overdue(now);
   // A search that failed gets another try, as a new observation.
   const bool retry = timeline_ && timeline_->abandoned_s() >= idle_s();
-  if (retry || seconds_between(heard_, now) >= (stop_heard_ ? wait_s : idle_s())) end(false, now);
+  if (retry || seconds_between(heard_, now) >= (stop_heard_ ? wait_s : idle_s()))
+    end(retry || stop_heard_ ? End::finished : End::silent, now);
 }
 
-void Sequencer::end(bool interrupted, Instant now) {
+void Sequencer::end(End cause, Instant now) {
   // An observation may be shorter than the quorum, but not than one frame.
   const Index enough =
       timeline_ ? kHeapQuorum : std::clamp<Index>(context_.settings.layout.heaps_at_once(), 2, kHeapQuorum);
   if (std::ssize(aside_) >= enough) follow_aside(now);
   drop_aside();
-  if (timeline_) end_timeline(interrupted);
+  if (timeline_) end_timeline(cause);
   senders_.clear();
 }
 
-void Sequencer::end_timeline(bool interrupted) {
-  Feed::Ending ending{.interrupted = interrupted};
-  if (interrupted) ending.errors.emplace_back("it was cut off, as beamsift is stopping");
+void Sequencer::start_timeline(const Aside& first) {
+  const Dating dating = date_observation(context_.settings.layout, first.heap.timestamp, timestamp_bits_,
+                                         context_.mjd_at(first.arrived));
+  if (dating.age_s) {
+    spdlog::warn(
+        "{}: epoch_mjd dates this observation {:.4g} hours {} this machine's clock; unless it is a "
+        "replay, correct epoch_mjd and reload",
+        context_.name, std::abs(*dating.age_s) / 3600, *dating.age_s > 0 ? "behind" : "ahead of");
+  }
+  timeline_.emplace(context_, first.heap.timestamp, dating.epoch_mjd);
+}
+
+void Sequencer::end_timeline(End cause) {
+  Feed::Ending ending{.interrupted = cause == End::interrupted};
+  if (cause == End::interrupted) ending.errors.emplace_back("it was cut off, as beamsift is stopping");
+  if (cause == End::silent)
+    ending.errors.push_back(
+        fmt::format("its senders were silent for {:.4g} s, and had not all sent a stop", idle_s()));
   timeline_->end(std::move(ending), reported_);
   timeline_.reset();
   senders_.clear();

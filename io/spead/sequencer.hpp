@@ -12,6 +12,10 @@ namespace beamsift::io {
 // be a stray. But if such heaps keep coming, their sender has restarted or resumed, and they are followed.
 class Sequencer {
  public:
+  // Why an observation ends. Only a finished one can be complete: after silence, nobody knows what its
+  // senders went on to observe.
+  enum class End { finished, silent, interrupted };
+
   explicit Sequencer(SpeadContext& context);
 
   void add(const SpeadSender& sender, std::span<const std::byte> datagram, Instant now);
@@ -19,10 +23,13 @@ class Sequencer {
   void overflowed(Index packets);
   // To be called several times within the time to wait.
   void tick(Instant now);
-  void end(bool interrupted, Instant now);
-  // For the observations that start from now on. A new epoch starts one.
-  void relabel(double epoch_mjd, const std::string& source);
+  void end(End cause, Instant now);
+  // Takes the epoch, source and pointing, for the observations that start from now on. A new epoch or
+  // pointing starts one, since the old would give its candidates a wrong time or position.
+  void relabel(const SpeadLayout& fresh);
 
+  // Whether packets have lately come from allowed senders, and none has fitted the layout.
+  bool deaf(Instant now) const;
   const std::string& complaint() const { return assembler_.complaint(); }
 
  private:
@@ -30,16 +37,25 @@ class Sequencer {
     Heap heap;
     std::vector<std::byte> samples;
     Drop reason;
+    Instant arrived;
+  };
+  // The packets that did not fit the layout, since the last heap that did.
+  struct Misfits {
+    Index packets = 0;
+    Instant first;
+    Instant last;
   };
 
   double idle_s() const;
   Index unwrapped(Index timestamp) const;
   bool fallen_silent(Instant now) const;
+  void note_misfit(Instant now);
   void take(const SpeadSender& sender, Heap heap, Instant now);
   void stopped(const SpeadSender& sender, Instant now);
   void drop_aside();
   void follow_aside(Instant now);
-  void end_timeline(bool interrupted);
+  void start_timeline(const Aside& first);
+  void end_timeline(End cause);
 
   SpeadContext& context_;
   SpeadPacket packet_;
@@ -48,6 +64,8 @@ class Sequencer {
   std::vector<Aside> aside_;
   std::size_t most_aside_;
   Index last_timestamp_ = 0;
+  int timestamp_bits_ = 48;
+  Misfits misfits_;
   Instant aside_since_;
   Instant heard_;                  // the last heap that had a place, or that may start an observation
   std::set<SpeadSender> senders_;  // of this observation, that have not stopped

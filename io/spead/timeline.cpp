@@ -95,7 +95,9 @@ void Timeline::close_oldest() {
   if (std::ssize(recent_) > 2 * context_.pool.open_frames()) recent_.pop_back();
 
   if (!feed_) {
-    feed_ = std::make_shared<HeapFeed>(context_.name, layout(), origin_, context_.pool);
+    SpeadLayout dated = layout();
+    dated.epoch_mjd = epoch_mjd_;
+    feed_ = std::make_shared<HeapFeed>(context_.name, dated, origin_, context_.pool);
     context_.began(feed_);
   }
   const bool shed = open.frame.shed;

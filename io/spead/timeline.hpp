@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "io/spead/dating.hpp"
 #include "io/spead/heap_assembler.hpp"
 #include "io/spead/heap_feed.hpp"
 
@@ -15,6 +16,7 @@ struct SpeadContext {
   std::string name;
   SpeadSettings settings;
   FeedHandler began;
+  std::function<double(Instant)> mjd_at = machine_mjd;
   HeapPool pool{settings};
   PacketTraffic traffic;
   // Packets that the socket dropped, and that no missing heap has been put down to yet.
@@ -26,8 +28,9 @@ struct SpeadContext {
 // lacks is lost. When the pool runs out, frames are shed until most of it is free again.
 class Timeline {
  public:
-  Timeline(SpeadContext& context, Index timestamp)
-      : context_(context), origin_(timestamp), newest_(layout().heaps_at_once()) {}
+  // Its timestamps count from `epoch_mjd`, whatever the layout says.
+  Timeline(SpeadContext& context, Index timestamp, double epoch_mjd)
+      : context_(context), epoch_mjd_(epoch_mjd), origin_(timestamp), newest_(layout().heaps_at_once()) {}
 
   // Returns why not, if the heap has no place.
   std::optional<Drop> place(const Heap& heap, Instant now);
@@ -62,6 +65,7 @@ class Timeline {
   void close_oldest();
 
   SpeadContext& context_;
+  double epoch_mjd_;
   Index origin_;                // it moves back for an earlier heap, until the first frame closes
   std::vector<Newest> newest_;  // [beam][sub-band]
   Index closed_ = 0;

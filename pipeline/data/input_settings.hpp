@@ -22,8 +22,11 @@ struct PipeSettings {
   std::vector<Subnet> allow;
   Index max_connections = 1024;
   std::optional<double> idle_s;  // unset: by the kind of input and the length of a spectrum
-  double wait_s = 2;             // for another beam
+  std::optional<double> wait_s;  // for another beam; unset: for as long as that holds up no sender
   Index beam_spectra = 0;        // that each beam has in its turn, if one stream holds them all
+
+  // How long a sender may be held up for the sake of another beam.
+  double hold_up_s() const { return wait_s.value_or(2); }
 };
 
 // In the order of SampleType.
@@ -44,12 +47,15 @@ struct SpeadLayout {
   Index first_beam = 0;
   Index channels = 1024;
   Index first_channel = 0;
+  Index channel_step = 1;  // how far the channel item advances for each channel that is sent
   double first_channel_mhz = 856;
   double channel_step_mhz = 856.0 / 1024;
   double clock_hz = 1712e6;
   Index timestamp_step = Index{1} << 28;  // from one heap to the next
-  double epoch_mjd = kUnixEpochMjd;       // of timestamp 0
+  std::optional<double> epoch_mjd;        // of timestamp 0; unset: see io/spead/dating.hpp
   std::string source;
+  std::optional<double> ra_deg;  // where the telescope points; both or neither
+  std::optional<double> dec_deg;
 
   Index sub_bands() const { return channels / heap.channels; }
   Index heaps_at_once() const { return beams * sub_bands(); }
@@ -60,7 +66,10 @@ struct SpeadLayout {
   Header header(Index beam, Index timestamp) const {
     return {.format = "spead",
             .source = source,
-            .start_mjd = epoch_mjd + static_cast<double>(timestamp) / clock_hz / kDaySeconds,
+            .ra_deg = ra_deg,
+            .dec_deg = dec_deg,
+            .start_mjd =
+                epoch_mjd.value_or(kUnixEpochMjd) + static_cast<double>(timestamp) / clock_hz / kDaySeconds,
             .spectrum_s = heap_s() / static_cast<double>(heap.spectra),
             .first_channel_mhz = first_channel_mhz,
             .channel_step_mhz = channel_step_mhz,

@@ -14,18 +14,19 @@ SUB_BANDS = CHANNELS // HEAP_CHANNELS
 class Heaps:
     """Makes heaps with spead2, as MeerKAT's beamformer lays them out."""
 
-    def __init__(self, ids=(0x1600, 0x5555, 0x4103, 0x5556), address_bits=48):
+    def __init__(self, ids=(0x1600, 0x5555, 0x4103, 0x5556), address_bits=48, channel_step=1):
         self.group = spead2.send.ItemGroup(flavour=spead2.Flavour(4, 64, address_bits, 0))
         for item, name in zip(ids[:3], ["timestamp", "beam", "channel"], strict=True):
             self.group.add_item(item, name, "", (), format=[("u", address_bits)])
         self.group.add_item(ids[3], "data", "", (HEAP_SPECTRA, HEAP_CHANNELS), dtype="u1")
         self.count = 0
+        self.channel_step = channel_step
 
     def heap(self, timestamp, beam, sub_band, data, descriptors="none"):
         values = {
             "timestamp": timestamp,
             "beam": beam,
-            "channel": sub_band * HEAP_CHANNELS,
+            "channel": sub_band * HEAP_CHANNELS * self.channel_step,
             "data": data.copy(),
         }
         for name, value in values.items():

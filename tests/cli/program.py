@@ -98,9 +98,9 @@ class Server:
     def url(self, scheme):
         return "{}://{}:{}".format(scheme, *self.address(scheme))
 
-    def get(self, path, method="GET"):
+    def get(self, path, method="GET", **headers):
         with closing(HTTPConnection(*self.address("http"), timeout=60)) as connection:
-            connection.request(method, path)
+            connection.request(method, path, headers=headers)
             response = connection.getresponse()
             return response.status, response.read().decode()
 

@@ -3,9 +3,12 @@ import shutil
 import socket
 import subprocess
 
+import numpy as np
 import pytest
 from filterbank import tone, write_fil
-from program import errors, wait_for
+from heaps import HEAP_CHANNELS, HEAP_SPECTRA, Heaps, Wire
+from program import Server, errors, wait_for
+from streams import as_stream, connect, finish, reply_on
 
 FOLDER = 'in "quotes" \\ é'
 INPUTS = f"{{watch: '{FOLDER}', settle_s: 0}}, {{tcp: '127.0.0.1:0'}}, {{spead: '127.0.0.1:0', buffer_s: 1}}"
@@ -75,12 +78,61 @@ def test_it_is_read_only_and_limits_its_clients(cpu, serve):
     )
     assert first_line(b"\0\1\2\r\n\r\n") == b"HTTP/1.1 400"
     assert first_line(b"GET /" + b"a" * 9000) == b"HTTP/1.1 431"
-    idle = [socket.create_connection(daemon.address("http")) for _ in range(64)]
-    assert first_line(b"") == b"HTTP/1.1 503"
+    idle = [socket.create_connection(daemon.address("http"), timeout=60) for _ in range(300)]
+    assert first_line(b"GET /healthz HTTP/1.0\r\n\r\n") == b"HTTP/1.1 200"
+    assert daemon.status()["open_files"] < 300 and idle[0].recv(1) == b""
     for connection in idle:
         connection.close()
-    wait_for(lambda: first_line(b"GET /healthz HTTP/1.0\r\n\r\n") == b"HTTP/1.1 200")
     daemon.stop()
+
+
+@pytest.mark.parametrize("command", ["serve", "view"])
+def test_another_sites_name_gets_no_candidates_and_an_operators_does(cpu, tmp_path, serve, started, command):
+    cpu.search(write_fil(tmp_path / "a.fil", tone()))
+    if command == "serve":
+        server = serve(cpu, "http_hosts: [Proxy.example]")
+        assert [server.get(path, Host="other.example")[0] for path in ["/healthz", "/metrics"]] == [200] * 2
+    else:
+        arguments = ["view", "out", "--http", "127.0.0.1:0", "--http-host", "Proxy.example"]
+        server = started(Server(cpu, arguments, "info: serving"))
+    for host in ["other.example", "localhost.other.example:80", "127.0.0.1.other.example", "a.proxy.example"]:
+        for path in ["/", "/api/candidates", "/api/status", "/api/picture?id=1"]:
+            status, text = server.get(path, Host=host, **{"X-Forwarded-Host": "localhost"})
+            assert status == 403 and "http_hosts" in text
+    own = socket.gethostname().upper()
+    for host in ["localhost:9000", "10.1.2.3", "[::1]", "[::1]:80", f"{own}:80", "proxy.example.:443"]:
+        status, text = server.get("/api/candidates", Host=host)
+        assert status == 200 and cpu.candidates()[0]["id"] in text
+
+
+def fails_with(daemon, cause):
+    wait_for(lambda: cause in daemon.get("/healthz")[1])
+    status = daemon.status()
+    assert status["state"] == "failing" and cause in status["faults"][0]
+    assert daemon.get("/healthz")[0] == 503 and "\nbeamsift_healthy 0\n" in daemon.get("/metrics")[1]
+
+
+def recovers(daemon):
+    wait_for(lambda: daemon.get("/healthz") == (200, "ok\n"))
+    assert daemon.status()["faults"] == []
+
+
+def test_health_is_bad_while_a_port_turns_senders_away(cpu, serve):
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0', max_connections: 1}")
+    first = connect(daemon, as_stream(tone()))
+    assert "past the limit" in reply_on(connect(daemon))
+    fails_with(daemon, f"{daemon.url('tcp')}: it is refusing senders")
+    assert finish(first) == ""
+    recovers(daemon)
+
+
+def test_health_is_bad_while_no_packet_fits_the_layout(cpu, serve):
+    daemon = serve(cpu, "", "{spead: '127.0.0.1:0', first_beam: 5, idle_s: 1000}")
+    samples = np.zeros((1, 20, HEAP_SPECTRA, HEAP_CHANNELS), "u1")
+    Wire(daemon).send(packet for (packet,) in Heaps().packets(samples, beam=0))
+    fails_with(daemon, "none fits its layout: beam 0")
+    Wire(daemon).send(Heaps().packets(samples, beam=5)[0])
+    recovers(daemon)
 
 
 @pytest.mark.parametrize("scheme", ["http", "tcp", "spead"])

@@ -94,6 +94,26 @@ def test_a_reload_that_an_input_could_not_follow_is_refused(cpu, tmp_path, serve
     daemon.wait_to_say("lower window_s to 20.05; keeping the old settings")
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "the configuration has no inputs"),
+        ("# inputs: [stdin]\n", "the configuration has no inputs"),
+        ("inputs: [{watch: daemon.log}]", "daemon.log is not a folder"),
+        ("inputs: [{spead: '127.0.0.1:0'}]\nbuffer: {stream_mib: 1}", "raise buffer.stream_mib"),
+    ],
+)
+def test_a_reload_that_the_start_would_refuse_changes_nothing(cpu, tmp_path, serve, text, cause):
+    daemon = serve(cpu, "search: {drift: {snr: 12}}")
+    (tmp_path / "daemon.yaml").write_text(text)
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_to_say("keeping the old settings")
+    assert cause in daemon.stderr.read_text()
+    assert cause in cpu.run("serve", "--check", "--config", "daemon.yaml", status=2).stderr
+    write_fil(daemon.incoming / "a.fil", tone())
+    assert cpu.await_observations(1)[0]["settings"]["drift"]["snr"] == 12
+
+
 def test_a_stream_that_waits_for_its_sender_feeds_the_watchdog(cpu, tmp_path, serve, notify):
     daemon = serve(cpu, "search: {drift: {window_s: 40}}", "{tcp: '127.0.0.1:0'}")
     with socket.create_connection(daemon.address("tcp")) as connection:
@@ -132,7 +152,7 @@ def test_rotation_loses_and_repeats_nothing(cpu, tmp_path, serve):
 
 
 @needs_checkout
-@pytest.mark.parametrize("name", ["beamsift.service", "beamsift@.service", "beamsift-merge.service"])
+@pytest.mark.parametrize("name", sorted(unit.name for unit in DEPLOY.glob("*.service")))
 def test_the_units_are_valid(tmp_path, name):
     unit = tmp_path / name.replace("@", "@1")
     unit.write_text((DEPLOY / name).read_text().replace("/usr/local/bin/beamsift", str(BINARY)))

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -167,7 +168,8 @@ def test_what_does_not_fit_is_counted_and_named_and_silence_ends_it(cpu, serve):
     wire.send(Heaps((0x1600, 0x5555, 0x4103, 0x5557)).packets(samples[:1, :1])[0] + good)
     (ending,) = cpu.await_observations(1)
     assert ending["traffic"]["packets_dropped"] == NO_DROPS | {"forbidden": 3, "malformed": 4, "foreign": 2}
-    assert (ending["status"], ending["spectra_searched"]) == ("complete", 1024)
+    assert (ending["status"], ending["spectra_searched"]) == ("partial", 1024)
+    assert "silent for 1 s, and had not all sent a stop" in ending["error"]
     daemon.stop()
     assert "a heap has no data item 0x5556" in daemon.stderr.read_text()
 
@@ -275,6 +277,43 @@ def test_send_mirrors_a_file_into_the_meerkat_layout_or_names_the_difference(cpu
     assert cpu.await_observations(1)[0]["spectra_searched"] == 3000
     (line,) = cpu.candidates()
     assert (line["time_s"], line["dm"]) == pytest.approx((0.2, 100), rel=0.01)
+
+
+def test_a_beamformer_that_sums_channels_is_heard_and_imitated(cpu, serve):
+    names, (samples,) = simulate(cpu, 1, 12, pulses=2)
+    daemon = serve(cpu, LIMITS, spead_input("sample: uint8, wait_s: 30, channel_step: 4"))
+    maker = Heaps(channel_step=4)
+    Wire(daemon).send(flat(maker.packets(samples)) + maker.stop())
+    cpu.await_observations(1)
+    cpu.run("send", *names, "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10)
+    for ending in cpu.await_observations(2):
+        assert (ending["status"], ending["traffic"]["packets_dropped"]) == ("complete", NO_DROPS)
+        assert_all_found(cpu, names, cpu.candidates(ending))
+
+
+def test_candidates_have_the_pointing_and_a_reload_moves_it(cpu, tmp_path, serve):
+    simulate(cpu, 1, 8, pulses=1)
+    daemon = serve(cpu, LIMITS, spead_input("wait_s: 5, ra_deg: 128.8, dec_deg: -45.2"))
+    send = ["send", "0.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10]
+    cpu.run(*send)
+    cpu.await_observations(1)
+    settings = tmp_path / "daemon.yaml"
+    settings.write_text(settings.read_text().replace("128.8", "83.6"))
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_to_say("reloaded")
+    cpu.run(*send)
+    cpu.await_observations(2)
+    assert [(line["ra_deg"], line["dec_deg"]) for line in cpu.candidates()] == [(128.8, -45.2), (83.6, -45.2)]
+
+
+def test_without_an_epoch_an_observation_is_dated_by_the_clock(cpu, serve):
+    _, (samples,) = simulate(cpu, 1, 2)
+    daemon = serve(cpu, LIMITS, spead_input("sample: uint8, wait_s: 30").replace("epoch_mjd: 60000,", ""))
+    maker = Heaps()
+    before = time.time()
+    Wire(daemon).send(flat(maker.packets(samples, start=10**12)) + maker.stop())
+    (ending,) = cpu.await_observations(1)
+    assert before <= (ending["header"]["tstart"] - 40587) * 86400 + STEP / 1e6 <= time.time()
 
 
 IN_NAMESPACE = """

@@ -153,24 +153,59 @@ def test_a_stall_or_a_reset_ends_only_its_own_observation(cpu, serve):
     stalled = connect(daemon, as_stream(tone(), source_name="stalled")[:-100])
     like_nc = connect(daemon, as_stream(tone(), source_name="nc"))
     slow_header = connect(daemon, as_stream(tone())[:30])
+    promised = connect(daemon, as_stream(tone(), source_name="promised", nsamples=16))
     mute = connect(daemon)
     content = as_stream(tone(), source_name="reset")
     before = daemon.input()["bytes"]
     with connect(daemon, content) as reset:
-        wait_for(lambda: daemon.input()["bytes"] >= 3 * len(content) - 100 > before - len(content))
+        wait_for(lambda: daemon.input()["bytes"] >= 4 * len(content) - 100 > before - len(content))
         reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     assert "took more than 1.5 s" in reply_on(slow_header)
-    assert reply_on(stalled) == reply_on(like_nc) == reply_on(mute) == ""
-    endings = {(o["header"] or {}).get("source"): o for o in cpu.await_observations(4)}
+    assert "silent for 1.5 s, after 15 spectra" in reply_on(stalled)
+    assert "silent for 1.5 s, after 16 spectra" in reply_on(like_nc)
+    assert reply_on(promised) == reply_on(mute) == ""
+    endings = {(o["header"] or {}).get("source"): o for o in cpu.await_observations(5)}
     assert {name: o["status"] for name, o in endings.items()} == {
         "stalled": "partial",
-        "nc": "complete",
+        "nc": "partial",
+        "promised": "complete",
         "reset": "partial",
         None: "failed",
     }
     assert "silent for 1.5 s, after 15 spectra" in endings["stalled"]["error"]
-    assert len(cpu.candidates()) == 3
+    assert len(cpu.candidates()) == 4
     daemon.stop()
+
+
+@pytest.mark.parametrize("then", [b"", as_stream(tone(seed=2))], ids=["closed", "another header"])
+def test_a_stream_shorter_than_its_header_promised_is_partial(cpu, serve, then):
+    daemon = serve(cpu, "", TCP)
+    assert "after 16 of the 40 spectra" in stream(daemon, as_stream(tone(), nsamples=40) + then)
+    ending = cpu.await_observations(2 if then else 1)[0]
+    assert (ending["status"], ending["candidates"]) == ("partial", 1)
+    assert [gap["spectra"] for gap in ending["not_searched"]] == [[16, 39]]
+
+
+def test_a_send_that_is_killed_leaves_a_partial_observation(cpu, tmp_path, serve):
+    cpu.run("simulate", "a.fil", *BURSTS)
+    daemon = serve(cpu, LIMITS, TCP)
+    command = [BINARY, "send", "a.fil", "--to", daemon.url("tcp"), "--speed", "0.1"]
+    with subprocess.Popen(command, cwd=tmp_path) as sender:
+        wait_for(lambda: daemon.input()["bytes"] > 100 * 256)
+        sender.kill()
+    (ending,) = cpu.await_observations(1)
+    assert ending["status"] == "partial" and "of the 12345 spectra" in ending["error"]
+
+
+def test_a_recorder_may_connect_long_before_it_observes_unless_its_place_is_needed(cpu, serve):
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0', max_connections: 3}")
+    forgotten, early, stalled = connect(daemon), connect(daemon), connect(daemon, b"\x0c")
+    assert "its header took more than 20 s" in reply_on(stalled)
+    with connect(daemon, b"\x0c"):
+        assert stream(daemon, as_stream(tone(seed=1))) == ""
+    assert "past the limit of 3 connections" in reply_on(forgotten)
+    assert finish(early, as_stream(tone(seed=2))) == ""
+    assert len(cpu.candidates()) == 2
 
 
 def test_sigterm_searches_what_has_been_read(both, serve):

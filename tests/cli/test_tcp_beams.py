@@ -1,6 +1,7 @@
 """Connections that are beams of one observation."""
 
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -77,6 +78,37 @@ def test_a_late_or_dead_beam_stalls_nothing(both, serve):
     gaps = {(gap["beam"], *gap["spectra"], gap["reason"]) for gap in both.observations()[1]["not_searched"]}
     absent = "this beam did not arrive in time"
     assert gaps == {(0, 8, 47, "this beam was late"), (1, 0, 47, absent), (2, 0, 47, absent)}
+
+
+def test_by_default_a_beam_that_comes_late_or_pauses_loses_nothing(cpu, tmp_path, serve):
+    files = [
+        write_fil(tmp_path / f"{beam}.fil", tone(48, seed=beam), nbeams=2, ibeam=beam) for beam in [0, 1]
+    ]
+    first, second = (file.read_bytes() for file in files)
+    daemon = serve(cpu, LIMITS, TCP)
+    prompt = connect(daemon, first)
+    # Each pause is longer than the 2 s for which a sender may be held up.
+    time.sleep(3)
+    late = connect(daemon, second[: -40 * 8012])
+    time.sleep(3)
+    prompt.shutdown(socket.SHUT_WR)
+    assert finish(late, second[-40 * 8012 :]) == reply_on(prompt) == ""
+    assert [(o["status"], len(o["beams"])) for o in cpu.observations()] == [("complete", 2)]
+    assert measured(cpu.candidates()) == cpu.found_in_files(*files, "--beams", "--config", "daemon.yaml")
+
+
+def test_by_default_a_dead_beam_is_given_up_once_it_holds_up_another(cpu, serve):
+    daemon = serve(cpu, LIMITS, "{tcp: '127.0.0.1:0', idle_s: 1000}")
+    with connect(daemon, as_stream(tone(8), nbeams=2, ibeam=0)):
+        # More than the 4 MiB that a beam may be ahead.
+        alive = connect(daemon, as_stream(tone(640), nbeams=2, ibeam=1))
+        daemon.wait_to_say("beam 0 is late at spectrum 8")
+    assert "were not searched" in finish(alive)
+    (ending,) = cpu.observations()
+    assert (ending["status"], ending["spectra_searched"]) == ("partial", 640)
+    assert (0, 8, "this beam was late") in [
+        (g["beam"], g["spectra"][0], g["reason"]) for g in ending["not_searched"]
+    ]
 
 
 def test_send_replays_beams_and_reports_what_the_receiver_says(cpu, tmp_path, serve):

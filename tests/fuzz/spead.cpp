@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     sequencer.tick(now += std::chrono::milliseconds(rest[1] / 4 * (rest[1] / 4) * 3));
     rest = rest.subspan(2 + wire.size());
   }
-  sequencer.end(false, now);
+  sequencer.end(io::Sequencer::End::finished, now);
 
   ThreadPool pool(1);
   Index frames = 0;

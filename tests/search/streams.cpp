@@ -67,7 +67,7 @@ struct HeapSender {
   io::SpeadContext context{.settings = {.buffer_s = 0, .layout = layout},
                            .began = [this](auto began) { feed = std::move(began); }};
   std::shared_ptr<io::Feed> feed;
-  io::Timeline timeline{context, 0};
+  io::Timeline timeline{context, 0, kUnixEpochMjd};
   Random random{1};
 };
 

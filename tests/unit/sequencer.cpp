@@ -49,8 +49,13 @@ struct Receiver {
   Index lost(Loss reason) const { return context.traffic.heaps_lost[reason]; }
 
   io::SpeadContext context{
-      .settings = {.layout = {.heap = {4, 2}, .channels = 64, .clock_hz = 1000, .timestamp_step = 100}},
-      .began = [this](auto feed) { feeds.push_back(std::move(feed)); }};
+      .settings = {.layout = {.heap = {4, 2},
+                              .channels = 64,
+                              .clock_hz = 1000,
+                              .timestamp_step = 100,
+                              .epoch_mjd = kUnixEpochMjd}},
+      .began = [this](auto feed) { feeds.push_back(std::move(feed)); },
+      .mjd_at = [](Instant moment) { return 61000 + seconds_between({}, moment) / kDaySeconds; }};
   std::vector<std::shared_ptr<io::Feed>> feeds;
   io::Sequencer sequencer{context};
   Instant now = Instant{} + std::chrono::hours(1);
@@ -144,7 +149,7 @@ TEST_CASE("a sender that lags, or keeps another time, costs only its own heaps")
     receiver.pass(350);
   }
   receiver.send(2020, {0, 16}, 1);
-  receiver.sequencer.end(false, receiver.now);
+  receiver.sequencer.end(io::Sequencer::End::finished, receiver.now);
   CHECK(receiver.lengths() == Lengths{21});
   CHECK(receiver.dropped(lag == 3 ? Drop::late : Drop::stray) == Index{16} * 16);
 }
@@ -155,7 +160,7 @@ TEST_CASE("timestamps are followed across their wrap, until the epoch changes") 
   for (const Index time : {-2, -1, 1, 0, 2}) receiver.send(last + time);
   receiver.stop();
   receiver.send(last + 864'000);
-  receiver.sequencer.relabel(60000, "B");
+  receiver.sequencer.relabel({.epoch_mjd = 60000, .source = "B"});
   receiver.send(0);
   receiver.stop();
   CHECK(receiver.lengths() == Lengths{5, 1, 1});
@@ -164,6 +169,71 @@ TEST_CASE("timestamps are followed across their wrap, until the epoch changes") 
   };
   CHECK_THAT(start_mjd(1) - start_mjd(0), near(1, 1e-5));
   CHECK((start_mjd(2) == 60000 + 1 / kDaySeconds && receiver.feeds[2]->headers()[0].source == "B"));
+}
+
+TEST_CASE("only an observation whose senders have all stopped ends without an error") {
+  const Index stops = GENERATE(0, 1, 2);
+  Receiver receiver;
+  for (const Index time : {0, 1}) {
+    receiver.send(time, {0, 16}, 0);
+    receiver.send(time, {16, 32}, 1);
+  }
+  for (int port = 0; port < stops; ++port) receiver.stop(port);
+  receiver.pass(11000);
+  REQUIRE(receiver.lengths() == Lengths{2});
+  CHECK(receiver.feeds[0]->ending().errors.empty() == (stops == 2));
+}
+
+TEST_CASE("a new pointing starts an observation, and a new name waits for one") {
+  Receiver receiver;
+  receiver.send(0);
+  receiver.pass(300);
+  receiver.sequencer.relabel({.epoch_mjd = kUnixEpochMjd, .source = "B"});
+  receiver.send(1);
+  receiver.sequencer.relabel({.epoch_mjd = kUnixEpochMjd, .source = "B", .ra_deg = 10, .dec_deg = -20});
+  receiver.send(2);
+  receiver.stop();
+  REQUIRE(receiver.lengths() == Lengths{2, 1});
+  CHECK_FALSE(receiver.feeds[0]->headers()[0].ra_deg);
+  CHECK((receiver.feeds[1]->headers()[0].ra_deg == 10 && receiver.feeds[1]->headers()[0].dec_deg == -20));
+}
+
+TEST_CASE("a live stream has the right date however often it has wrapped, and a replay keeps its own") {
+  const Index wraps = GENERATE(0, 1, 40);
+  const Index timestamp = Index{1} << 40;
+  SpeadLayout layout{.epoch_mjd = 61000};
+  const auto days = [&](Index ticks) { return static_cast<double>(ticks) / layout.clock_hz / kDaySeconds; };
+  const double observed = 61000 + days(timestamp + (wraps << 48));
+  const auto dating = [&](double delay_s) {
+    return io::date_observation(layout, timestamp, 48, observed + (layout.heap_s() + delay_s) / kDaySeconds);
+  };
+  for (const double delay_s : {-5, 0, 5}) {
+    CHECK_THAT(dating(delay_s).epoch_mjd + days(timestamp), near(observed, 1e-10));
+    CHECK_FALSE(dating(delay_s).age_s);
+  }
+  CHECK((dating(3600).epoch_mjd == 61000 && dating(3600).age_s));
+  layout.epoch_mjd.reset();
+  CHECK_THAT(dating(0).epoch_mjd + days(timestamp), near(observed, 1e-10));
+}
+
+TEST_CASE("without an epoch, timestamps that are Unix time are believed") {
+  const SpeadLayout milliseconds{.clock_hz = 1000, .timestamp_step = 100};
+  CHECK(io::date_observation(milliseconds, 1'700'000'000'000, 48, 61000).epoch_mjd == kUnixEpochMjd);
+}
+
+TEST_CASE("a receiver is deaf only while many packets come and none fits") {
+  Receiver receiver;
+  const auto deaf_after = [&](Range sub_bands, Index milliseconds) {
+    receiver.send(0, sub_bands);
+    receiver.pass(milliseconds);
+    return receiver.sequencer.deaf(receiver.now);
+  };
+  CHECK_FALSE(deaf_after({32, 35}, 1000));
+  CHECK(deaf_after({32, 64}, 0));
+  CHECK_FALSE(deaf_after({0, 1}, 0));
+  CHECK_FALSE(deaf_after({32, 64}, 200));
+  CHECK(deaf_after({32, 64}, 1000));
+  CHECK_FALSE(deaf_after({0, 0}, 11000));
 }
 
 TEST_CASE("short heaps are counted, unless they are the last") {
@@ -200,7 +270,7 @@ TEST_CASE("every packet is accounted for, whatever the order of timestamps") {
       if (random.chance(0.02)) receiver.stop();
       receiver.pass(random.integer(0, 150));
     }
-    receiver.sequencer.end(false, receiver.now);
+    receiver.sequencer.end(io::Sequencer::End::finished, receiver.now);
     const io::PacketTraffic& traffic = receiver.context.traffic;
     const auto& drops = traffic.packets_dropped.values;
     CHECK(traffic.heaps_expected - receiver.lost(Loss::network) ==
