@@ -32,6 +32,8 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
       searcher_(output, machine, config),
       journal_(config.output) {
   job_.stop = stop_.get_token();
+  monitor_.add_probe({}, [this] { return output_.fault(); });
+  monitor_.add_probe({}, [this] { return products().fault(); });
   reload(config);
   for (const InputSettings& input : config.inputs)
     std::visit([this](const auto& settings) { open(settings); }, input);

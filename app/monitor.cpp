@@ -37,6 +37,8 @@ Job Monitor::Task::watch(Job job) const {
   job.activity = activity_;
   job.show = [this, show = job.show](const io::Json& line) {
     if (show) show(line);
+    // An earlier search of the same data has counted it.
+    if (line.value("repeat", false)) return;
     const std::lock_guard lock(monitor_.mutex_);
     io::Json& count = input_.lines.at(line.at("verdict").get<std::string>());
     count = count.get<Index>() + 1;

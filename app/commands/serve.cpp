@@ -60,6 +60,7 @@ int serve(const config::Config& config, const std::function<config::Config()>& r
     if (status != io::Status::complete) all_complete = false;
   };
   Daemon daemon(events, config, output, machine, {.ended = ended});
+  if (publisher) daemon.add_probe([&publisher] { return publisher->fault(); });
 
   bool stopped = false;
   std::function<void(const io::ErrorCode&, int)> answer = [&](const io::ErrorCode&, int signal) {

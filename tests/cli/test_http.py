@@ -1,4 +1,5 @@
 import re
+import resource
 import shutil
 import socket
 import subprocess
@@ -124,6 +125,62 @@ def test_health_is_bad_while_a_port_turns_senders_away(cpu, serve):
     fails_with(daemon, f"{daemon.url('tcp')}: it is refusing senders")
     assert finish(first) == ""
     recovers(daemon)
+
+
+def test_health_is_bad_while_the_output_folder_cannot_be_written(cpu, tmp_path, serve):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "out").symlink_to("disk")
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0'}")
+    (tmp_path / "disk").rename(tmp_path / "unmounted")
+    fails_with(daemon, "out")
+    (tmp_path / "unmounted").rename(tmp_path / "disk")
+    recovers(daemon)
+    assert finish(connect(daemon, as_stream(tone()))) == "" and len(cpu.candidates()) == 1
+
+
+@pytest.mark.skipif(not shutil.which("nats-server"), reason="nats-server is not on the path")
+def test_health_is_bad_while_the_broker_is_away(cpu, tmp_path, serve):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    daemon = serve(cpu, f"nats: {{url: 'nats://me:SECRET@127.0.0.1:{port}'}}")
+    command = [
+        "nats-server",
+        "-js",
+        "-a",
+        "127.0.0.1",
+        "-p",
+        port,
+        "-sd",
+        tmp_path,
+        "--user=me",
+        "--pass=SECRET",
+    ]
+    for _ in range(2):
+        fails_with(daemon, "cannot reach the broker")
+        assert "SECRET" not in daemon.get("/api/status")[1]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as broker:
+            try:
+                recovers(daemon)
+            finally:
+                broker.kill()
+
+
+def test_health_is_bad_while_there_is_no_descriptor_for_a_sender(cpu, serve):
+    daemon = serve(cpu, "", "{tcp: '127.0.0.1:0'}")
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+    with socket.create_connection(daemon.address("http"), timeout=60) as check:
+        check.sendall(b"GET /healthz HTTP/1.0\r\n")
+        # This is accepted after the check's connection.
+        assert daemon.get("/healthz")[0] == 200
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        sender = connect(daemon)
+        daemon.wait_to_say("cannot accept a connection")
+        check.sendall(b"\r\n")
+        with check.makefile() as reply:
+            assert f"{daemon.url('tcp')}: cannot accept a connection: Too many open files" in reply.read()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+    recovers(daemon)
+    assert finish(sender, as_stream(tone())) == ""
 
 
 def test_health_is_bad_while_no_packet_fits_the_layout(cpu, serve):

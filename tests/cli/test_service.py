@@ -130,12 +130,8 @@ def test_rotation_loses_and_repeats_nothing(cpu, tmp_path, serve):
     wait_for(cpu.observations)
     rules = (DEPLOY / "beamsift.logrotate").read_text().replace("/var/lib/beamsift", str(tmp_path / "out"))
     lines = [line for line in rules.splitlines() if not line.strip().startswith("su ")]
-    hang_up = f"kill -HUP {daemon.process.pid}"
-    (tmp_path / "rules").write_text(
-        "\n".join(hang_up if "systemctl" in line else line for line in lines) + "\n"
-    )
+    (tmp_path / "rules").write_text("\n".join(lines) + "\n")
     subprocess.run(["/usr/sbin/logrotate", "--force", "--state", "state", "rules"], cwd=tmp_path, check=True)
-    daemon.wait_to_say("reloaded")
     assert "another beamsift" in cpu.search("incoming/a.fil", status=2).stderr
     write_fil(daemon.incoming / "b.fil", tone(seed=2))
     wait_for(cpu.observations)

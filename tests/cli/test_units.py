@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from filterbank import tone, write_fil
+from filterbank import tone, write_fil, write_h5
 from program import BINARY, wait_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -50,7 +50,9 @@ class System:
 
     def deliver(self, folder, name):
         """Puts a tone in the watched folder."""
-        write_fil(self.root / folder / "in/.new", tone()).rename(self.root / folder / "in" / name)
+        hidden = self.root / folder / "in/.new"
+        (write_h5 if name.endswith(".h5") else write_fil)(hidden, tone())
+        hidden.rename(hidden.with_name(name))
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ def system(tmp_path, cgroup):
 def test_the_service_searches_reloads_and_comes_back_after_a_crash(system):
     system.configure()
     system.run("systemctl", "start", "beamsift")
-    system.deliver("var/lib/beamsift", "a.fil")
+    system.deliver("var/lib/beamsift", "a.h5")
     wait_for(lambda: system.read("var/lib/beamsift/observations.jsonl").endswith("\n"))
     assert json.loads(system.read("var/lib/beamsift/observations.jsonl"))["status"] == "complete"
     assert (system.root / "var/lib/beamsift/candidates.jsonl").stat().st_uid != 0
