@@ -146,7 +146,15 @@ Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool
                  *headers_[index].beam_number, over ? "has ended" : "is late", missing.begin,
                  over ? "" : "; wait_s sets how long they wait");
   }
-  return {{{{missing, region.channels}, over ? "this beam ends early" : "this beam was late"}}};
+  // Windows overlap, so a spectrum may be read again after its beam has ended. It must keep its one reason.
+  if (!over) beam.late_until = std::max(beam.late_until, missing.end);
+  const Index turn = std::clamp(beam.late_until, missing.begin, missing.end);
+  Delivery delivery;
+  if (turn > missing.begin)
+    delivery.gaps.push_back({{{missing.begin, turn}, region.channels}, "this beam was late"});
+  if (turn < missing.end)
+    delivery.gaps.push_back({{{turn, missing.end}, region.channels}, "this beam ends early"});
+  return delivery;
 }
 
 void ByteFeed::resume_writers() {

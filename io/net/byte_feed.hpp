@@ -59,9 +59,10 @@ class ByteFeed final : public Feed {
     Index written = 0;
     Instant heard;
     std::optional<BeamEnd> end;
-    Index missed = 0;   // it is not waited for again until it has this many spectra
-    Index counted = 0;  // the end of the spectra that it has been counted as lacking
-    Index usable = 0;   // its spectra when await() returned
+    Index missed = 0;      // it is not waited for again until it has this many spectra
+    Index counted = 0;     // the end of the spectra that it has been counted as lacking
+    Index late_until = 0;  // the end of those that it lacked before it had ended
+    Index usable = 0;      // its spectra when await() returned
   };
 
   Index spectra_of(const Beam& beam) const { return 8 * beam.written / spectrum_bits_; }

@@ -37,7 +37,9 @@ void join_group(Udp::socket& socket, const asio::ip::address& group, const std::
 }  // namespace
 
 SpeadReceiver::SpeadReceiver(const SpeadSettings& settings, FeedHandler began)
-    : context_{.settings = settings, .began = std::move(began)},
+    : context_{.settings = settings,
+               .began = std::move(began),
+               .warn = [this](const std::string& text) { spdlog::warn("{}: {}", name(), text); }},
       datagrams_(std::size_t{kBatch} * kMaxDatagramBytes) {
   for (const Address& address : settings.listen) {
     try {

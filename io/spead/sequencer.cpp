@@ -1,6 +1,6 @@
 #include "io/spead/sequencer.hpp"
 
-#include <spdlog/spdlog.h>
+#include <fmt/core.h>
 
 #include <utility>
 
@@ -175,10 +175,10 @@ void Sequencer::start_timeline(const Aside& first) {
   const Dating dating = date_observation(context_.settings.layout, first.heap.timestamp, timestamp_bits_,
                                          context_.mjd_at(first.arrived));
   if (dating.age_s) {
-    spdlog::warn(
-        "{}: epoch_mjd dates this observation {:.4g} hours {} this machine's clock; unless it is a "
-        "replay, correct epoch_mjd and reload",
-        context_.name, std::abs(*dating.age_s) / 3600, *dating.age_s > 0 ? "behind" : "ahead of");
+    context_.warn(
+        fmt::format("epoch_mjd dates this observation {:.4g} hours {} this machine's clock; unless it is a "
+                    "replay, correct epoch_mjd and reload",
+                    std::abs(*dating.age_s) / 3600, *dating.age_s > 0 ? "behind" : "ahead of"));
   }
   timeline_.emplace(context_, first.heap.timestamp, dating.epoch_mjd);
 }

@@ -17,6 +17,7 @@ struct SpeadContext {
   SpeadSettings settings;
   FeedHandler began;
   std::function<double(Instant)> mjd_at = machine_mjd;
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
   HeapPool pool{settings};
   PacketTraffic traffic;
   // Packets that the socket dropped, and that no missing heap has been put down to yet.

@@ -304,6 +304,7 @@ def test_candidates_have_the_pointing_and_a_reload_moves_it(cpu, tmp_path, serve
     cpu.run(*send)
     cpu.await_observations(2)
     assert [(line["ra_deg"], line["dec_deg"]) for line in cpu.candidates()] == [(128.8, -45.2), (83.6, -45.2)]
+    assert daemon.stderr.read_text().count("behind this machine's clock; unless it is a replay") == 2
 
 
 def test_without_an_epoch_an_observation_is_dated_by_the_clock(cpu, serve):
