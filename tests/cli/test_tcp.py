@@ -1,8 +1,11 @@
 """Streams over TCP and standard input."""
 
+import os
+import resource
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -206,6 +209,23 @@ def test_a_recorder_may_connect_long_before_it_observes_unless_its_place_is_need
     assert "past the limit of 3 connections" in reply_on(forgotten)
     assert finish(early, as_stream(tone(seed=2))) == ""
     assert len(cpu.candidates()) == 2
+
+
+def test_a_stream_whose_search_cannot_even_start_gets_a_record(cpu, serve):
+    daemon = serve(cpu, "", TCP)
+    pid = daemon.process.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_AS)
+    mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * os.sysconf("SC_PAGESIZE")
+    # There is room to read a header, but not for a thread's stack.
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + 2**21, limits[1]))
+    with connect(daemon, sigproc_header(HEADER | SHAPE)):
+        (ending,) = cpu.await_observations(1)
+    assert (
+        ending["status"] == "failed"
+        and "cannot start a search of the observation of 'TEST'" in ending["error"]
+    )
+    resource.prlimit(pid, resource.RLIMIT_AS, limits)
+    assert stream(daemon, as_stream(tone())) == ""
 
 
 def test_sigterm_searches_what_has_been_read(both, serve):
