@@ -249,7 +249,9 @@ def test_a_restart_writes_the_same_lines_once(cpu, serve):
     daemon.process.kill()
     daemon.process.wait()
     daemon = serve(cpu, settings, WATCH)
-    (ending,), lines = cpu.await_observations(1), cpu.candidates()
+    wait_for(lambda: any(record["status"] == "complete" for record in cpu.observations()))
+    (*killed, ending), lines = cpu.observations(), cpu.candidates()
+    assert all(record["interrupted"] for record in killed)
     daemon.stop()
 
     shutil.rmtree(cpu.folder / "out")
