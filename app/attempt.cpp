@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "io/logs/injection_records.hpp"
+#include "pipeline/data/beam_gathering.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
@@ -33,6 +34,21 @@ void note_if_plainly_missed(const std::string& name, const io::Observation& obse
 }
 
 }  // namespace
+
+void Attempt::identify(io::Observation observation) {
+  // From here on, it gets a record even if the process is killed.
+  if (!observation_ || observation_->id != observation.id) {
+    if (observation_) output_.drop_running(observation_->id);
+    output_.note_running(io::observation_record(observation, {}));
+  }
+  observation_ = std::move(observation);
+}
+
+void Attempt::note_if_alone() const {
+  if (const Header& header = *observation_->first_header(); declares_beams(header))
+    spdlog::warn("{}: beam {} came without the rest of its {}, and is searched alone", name_,
+                 *header.beam_number, header.beam_count);
+}
 
 io::OutputFolder::Entry& Attempt::entry() {
   const Activity::Wait for_twin(*job_.activity);

@@ -18,10 +18,13 @@ class Attempt {
   // All that went wrong, once it has ended.
   const std::string& error() const { return ending_.error; }
 
-  // Must come before the ending. It may come again, until lines are written.
-  void identify(io::Observation observation) { observation_ = std::move(observation); }
+  // Must come before the ending. It may come again, but with the same id once lines are written.
+  void identify(io::Observation observation);
   // Keeps the observation from ending as complete. The text names its input.
   void add_error(std::string error) { errors_.push_back(std::move(error)); }
+  bool interrupted() const { return ending_.interrupted; }
+  // Warns if its one beam declares that it has fellows.
+  void note_if_alone() const;
   void interrupt() { ending_.interrupted = true; }
   void add_traffic(const io::PacketTraffic& traffic) { ending_.traffic = traffic; }
 

@@ -29,8 +29,7 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
       config_(config),
       output_(output),
       job_(std::move(job)),
-      searcher_(output, machine, config),
-      journal_(config.output) {
+      searcher_(output, machine, config) {
   job_.stop = stop_.get_token();
   monitor_.add_probe({}, [this] { return output_.fault(); });
   monitor_.add_probe({}, [this] { return products().fault(); });
@@ -73,34 +72,21 @@ Job Daemon::next_job() const {
 }
 
 void Daemon::open(const WatchSettings& settings) {
-  FolderInput& folder = folders_.emplace_back(settings, output_, journal_);
+  FolderInput& folder = folders_.emplace_back(settings, config_.join, output_, searcher_);
   Monitor::Input& input = monitor_.add_input(settings.directory.string());
+  monitor_.add_probe(input.name, [&folder] { return folder.fault(); });
   loops_.emplace_back([this, &folder, &input] { watch(folder, input); });
   greetings_.push_back("watching " + input.name);
 }
 
 void Daemon::watch(FolderInput& folder, Monitor::Input& input) {
   const Monitor::Task polling(monitor_, input);
-  const std::stop_token stop = stop_.get_token();
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  for (std::condition_variable_any pause; !stop.stop_requested();
-       pause.wait_for(lock, stop, io::duration_of(FolderInput::kPollPeriodS), [] { return false; })) {
-    folder.poll(
-        [&] {
-          polling.activity().step();
-          return next_job().settings;
-        },
-        stop,
-        [&](const Inputs& inputs, const SearchSettings& settings) {
-          const Activity::Wait for_search(polling.activity());
-          const Monitor::Task task(monitor_, input, inputs.name());
-          Job job = task.watch(next_job());
-          job.settings = settings;
-          searcher_.search(job, inputs);
-        });
-    polling.activity().step();
-  }
+  const auto monitored = [&](const std::string& name, const io::Feed* feed, const Job& job,
+                             const std::function<void(const Job&)>& search) {
+    const Monitor::Task task(monitor_, input, name, feed);
+    search(task.watch(job));
+  };
+  folder.run({[this] { return next_job(); }, monitored}, polling.activity());
 }
 
 void Daemon::open(const PipeSettings& settings) {

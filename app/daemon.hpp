@@ -65,14 +65,13 @@ class Daemon {
 
   io::asio::io_context& events_;
   const config::Config& config_;
-  const io::OutputFolder& output_;
+  io::OutputFolder& output_;
   std::stop_source stop_;
   mutable std::mutex job_mutex_;
   Job job_;
   Searcher searcher_;
   Monitor monitor_{Supervisor::status};
   Supervisor supervisor_{events_, [this] { return monitor_.last_well(); }};
-  io::BeamJournal journal_;
   std::list<FolderInput> folders_;
   std::list<io::PipeInput> pipes_;
   std::list<Spead> speads_;

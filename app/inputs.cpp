@@ -1,15 +1,46 @@
 #include "app/inputs.hpp"
 
-#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <map>
-#include <utility>
 
 #include "io/formats/open.hpp"
 #include "pipeline/data/errors.hpp"
-#include "pipeline/data/joined_source.hpp"
+#include "pipeline/data/file_order.hpp"
+#include "pipeline/data/float_source.hpp"
 
 namespace beamsift::app {
+namespace {
+
+std::vector<NamedHeader> peek_at(const Paths& files, const SampleSettings& settings) {
+  std::vector<NamedHeader> peeked;
+  for (const std::filesystem::path& file : files) peeked.push_back({file, io::peek_header(file, settings)});
+  return peeked;
+}
+
+Paths in_order_of_beams(const Paths& files, const SampleSettings& settings) {
+  if (files.size() < 2) return files;
+  Paths ordered;
+  for (const Index place : order_of_beams(peek_at(files, settings))) ordered.push_back(files[place]);
+  if (ordered != files) {
+    spdlog::info("the beams are put in the order of their numbers, from {} to {}", ordered.front().string(),
+                 ordered.back().string());
+  }
+  return ordered;
+}
+
+}  // namespace
+
+void allow_many_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Index most_joined_files() { return sysconf(_SC_OPEN_MAX) / 2; }
 
 std::vector<Paths> observations_in(const Paths& files, Grouping grouping) {
   if (grouping != Grouping::separate) return {files};
@@ -18,51 +49,50 @@ std::vector<Paths> observations_in(const Paths& files, Grouping grouping) {
   return each;
 }
 
-Inputs::Inputs(Paths paths, const SampleSettings& settings, Grouping grouping)
-    : paths_(std::move(paths)), grouping_(grouping), sources_(paths_.size()) {
-  for (std::size_t i = 0; i < paths_.size(); ++i) {
-    try {
-      sources_[i] = io::open_source(paths_[i], settings);
-    } catch (const InputError& error) {
-      errors_.push_back(fmt::format("{}: {}", paths_[i].string(), error.what()));
+std::vector<Paths> continuing_runs(const Paths& files, const SampleSettings& settings) {
+  if (files.size() < 2) return {files};
+  std::vector<Paths> runs;
+  for (const std::vector<Index>& run : find_runs(peek_at(files, settings))) {
+    for (Index i = 0; i < std::ssize(run); ++i) {
+      if (i % most_joined_files() == 0) runs.emplace_back();
+      runs.back().push_back(files[run[i]]);
     }
   }
-  if (grouping == Grouping::consecutive) join();
-  if (grouping == Grouping::declared_beams) sort_beams();
+  return runs;
 }
 
-void Inputs::sort_beams() {
-  std::multimap<std::optional<Index>, std::pair<std::filesystem::path, std::shared_ptr<Source>>> by_number;
-  for (std::size_t i = 0; i < paths_.size(); ++i) {
-    const std::optional<Index> number = sources_[i] ? sources_[i]->header().beam_number : std::nullopt;
-    by_number.emplace(number, std::pair(std::move(paths_[i]), std::move(sources_[i])));
-  }
-  for (std::size_t i = 0; auto& [number, beam] : by_number) {
-    std::tie(paths_[i], sources_[i]) = std::move(beam);
-    ++i;
-  }
+Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Grouping grouping)
+    : Inputs(grouping == Grouping::beams ? in_order_of_beams(paths, settings) : paths, settings,
+             grouping == Grouping::beams ? std::ssize(paths) : 1, grouping) {
+  given_ = paths;
 }
 
-// Leaves one source, which is null if any file does not fit.
-void Inputs::join() {
-  std::vector<std::shared_ptr<Source>> parts =
-      std::exchange(sources_, std::vector<std::shared_ptr<Source>>(1));
-  std::multimap<double, std::size_t> by_start;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (parts[i]) by_start.emplace(parts[i]->header().start_mjd, i);
-  }
-  if (by_start.empty()) return;
-  auto joined = std::make_unique<JoinedSource>(std::move(parts[by_start.extract(by_start.begin()).mapped()]));
-  for (const auto& [start, i] : by_start) {
-    try {
-      joined->append(std::move(parts[i]));
-    } catch (const InputError& error) {
-      errors_.push_back(
-          fmt::format("{} does not continue this observation: {}", paths_[i].string(), error.what()));
-      return;
+Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Index beams, Grouping grouping)
+    : given_(paths), paths_(paths), grouping_(grouping), files_(paths.size()) {
+  std::map<std::filesystem::path, io::FileStamp> stamps;
+  for (const std::filesystem::path& path : paths) stamps.try_emplace(path, path);
+  for (Index beam = 0; beam < beams; ++beam) {
+    Paths own;
+    for (Index place = beam; place < std::ssize(paths); place += beams) own.push_back(paths[place]);
+    io::OpenRecording recording = io::open_recording(own, settings);
+    for (Index place = beam; io::OpenRecording::Part & part : recording.parts) {
+      paths_[place] = std::move(part.path);
+      files_[place] = std::move(part.source);
+      place += beams;
     }
+    sources_.push_back(std::move(recording.source));
+    errors_.insert(errors_.end(), recording.errors.begin(), recording.errors.end());
+    lacked_resources_ |= recording.lacked_resources;
   }
-  sources_.front() = std::move(joined);
+  for (const std::filesystem::path& path : paths_) stamps_.push_back(stamps.at(path));
+  give_one_sample_type(sources_);
+}
+
+io::Observation Inputs::observation(const SearchSettings& settings) const {
+  io::Observation observation(paths_, headers(), settings);
+  for (const io::FileStamp& stamp : stamps_) observation.stamps.push_back(stamp.reliable ? stamp.digest : "");
+  if (grouping_ == Grouping::declared_beams) observation.place_declared_beams();
+  return observation;
 }
 
 std::string Inputs::name() const {

@@ -14,6 +14,8 @@ struct Job {
   SearchSettings settings;
   // Whether to search again files that the log has as partial or failed, and to show those that it has.
   bool retry = false;
+  // Whether files count as searched if the log has them as parts of a longer observation.
+  bool join = true;
   std::function<void(const io::Json&)> show;  // gets each line
   std::function<void(const BlockReport&)> progress;
   std::function<void(const Settlement&)> settled;  // gets each injection

@@ -3,27 +3,29 @@
 #include <spdlog/spdlog.h>
 
 #include "app/describe.hpp"
-#include "pipeline/data/beam_gathering.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/masks.hpp"
+#include "pipeline/data/overruling.hpp"
 #include "pipeline/injection/taps.hpp"
 
 namespace beamsift::app {
 namespace {
 
-void announce(const std::string& name, const Plan& plan, const MemoryPlan& memory, bool data_decide) {
-  if (data_decide) {
-    spdlog::info("{}: its channels are {}", name,
-                 std::holds_alternative<DriftPlan>(plan) ? "narrower than 100 Hz, so it gets the drift search"
-                                                         : "100 Hz or wider, so it gets the pulse search");
+void announce(const std::string& name, const Plan& plan, const MemoryPlan& memory,
+              const SearchSettings& settings) {
+  const Header& header = std::visit([](const auto& either) -> const Header& { return either.header; }, plan);
+  if (const char* reason = reason_for_drift_search(header); settings.data_decide()) {
+    spdlog::info("{}: {}, so it gets the {} search", name,
+                 reason != nullptr ? reason : "its channels are 100 Hz or wider",
+                 reason != nullptr ? "drift" : "pulse");
   }
+  for (const auto& [key, stated] : header.overruled)
+    spdlog::info("{}: the settings overrule its {}{}", name, key,
+                 stated ? fmt::format(" of {}", *stated) : "");
   for (const std::string& line : describe(plan, memory)) spdlog::info("{}: {}", name, line);
-  for (const std::string& line : cautions(plan)) spdlog::warn("{}: {}", name, line);
-}
-
-void note_if_alone(const std::string& name, const Header& header) {
-  if (declares_beams(header))
-    spdlog::warn("{}: beam {} came without the rest of its {}, and is searched alone", name,
-                 *header.beam_number, header.beam_count);
+  for (const auto& lines : {cautions_about(header), cautions_about(settings.masks, header), cautions(plan)}) {
+    for (const std::string& line : lines) spdlog::warn("{}: {}", name, line);
+  }
 }
 
 // For a stream that its samples do not identify.
@@ -65,7 +67,7 @@ std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Job& job, const std:
                                                       Intake intake, Term term) {
   // An injector follows one reader.
   DividedSearch search(plan, ledger_.limits(), ledger_.room(), intake, !job.settings.injection);
-  announce(name, plan, search.memory(), job.settings.data_decide());
+  announce(name, plan, search.memory(), job.settings);
   if (const Index workers = std::max(search.parts(), search.memory().workers); workers > 1)
     spdlog::info("{}: its {} divided among {} GPUs", name, search.parts() > 1 ? "band is" : "beams are",
                  workers);
@@ -86,42 +88,15 @@ void Searcher::stand_by(const Job& job, Standby& standby) {
               {Intake::Kind::stream, standby.layout.heap}, Term::standing);
 }
 
-io::Status Searcher::search(const Job& job, const Inputs& inputs) {
-  io::Observation observation(inputs.paths(), inputs.headers(), job.settings);
-  if (inputs.grouping() == Grouping::declared_beams) observation.place_declared_beams();
-  const std::optional<io::Status> before = output_.ending_of(observation.id, job.settings.drift.shard);
-  if (before && (before == io::Status::complete || !job.retry)) {
-    spdlog::info("{}: already in the log, as observation {}", inputs.name(), observation.id);
-    if (job.retry && job.show) output_.for_each_candidate(observation.id, job.show);
-    if (job.retry) products_.make_up(observation.id, inputs.shared_sources());
-    return *before;
-  }
-
-  Attempt attempt(job, inputs.name(), output_, machine_.backend->name());
-  attempt.identify(std::move(observation));
-  for (const std::string& error : inputs.errors()) attempt.add_error(error);
-  if (inputs.empty()) return attempt.fail();
-  if (inputs.grouping() == Grouping::declared_beams && inputs.paths().size() == 1)
-    note_if_alone(inputs.name(), inputs.joint_header());
-  return attempt.guard([&] {
-    const RunHooks hooks = attempt.hooks();
-    const std::unique_ptr<Prepared> prepared =
-        prepare(job, inputs.name(),
-                make_plan(inputs.joint_header(), attempt.observation().field(), job.settings), {});
-    attempt.start_products(products_, prepared->plan).cut_from(inputs.shared_sources());
-    const std::vector<Source*> sources = inputs.sources();
-    std::optional<TappedSources> tapped;
-    if (Injector* injector = attempt.start_injecting(prepared->plan)) tapped.emplace(sources, *injector);
-    return attempt.conclude(prepared->plan,
-                            prepared->search.run(tapped ? tapped->sources() : sources, hooks));
-  });
-}
-
 io::Status Searcher::search(const Job& job, io::Feed& feed, Standby* standby) {
   Attempt attempt(job, feed.name(), output_, machine_.backend->name());
   try {
     attempt.identify({feed.name(), moment_text(), feed.headers(), job.settings});
-    const io::Status status = attempt.guard([&] { return run(job, attempt, feed, standby); });
+    const io::Status status = attempt.guard([&] {
+      // A SPEAD input's header is in the configuration already.
+      if (!feed.heaps()) feed.overrule(job.settings.samples.header);
+      return run(job, attempt, feed, standby);
+    });
     feed.close(attempt.error());
     return status;
   } catch (const std::exception& error) {
@@ -130,8 +105,19 @@ io::Status Searcher::search(const Job& job, io::Feed& feed, Standby* standby) {
   }
 }
 
+void Searcher::search(const Job& job, FileFeed& feed) {
+  const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { feed.close({}); });
+  feed.start(job);
+  Attempt attempt(job, feed.name(), output_, machine_.backend->name());
+  attempt.identify(feed.observation());
+  attempt.guard(
+      [&] { return run(job, attempt, feed, nullptr, [&] { attempt.identify(feed.observation()); }); });
+  if (!attempt.interrupted()) recogniser_.note_done(feed.observation(), feed.observation().id);
+}
+
 // Data shorter than the lookahead have a plan of their own, as they would in a file.
-io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby) {
+io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby,
+                         const std::function<void()>& ended) {
   const Index wanted = lookahead(feed.headers().front(), job.settings, buffer_);
   const double bytes = feed.bytes_to_hold(wanted);
   require_stream_room(bytes, ledger_.room().stream_bytes);
@@ -145,9 +131,18 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
     take_ending(attempt, feed.ending());
     throw InputError("it has a header, but not one whole spectrum");
   }
-  if (const std::optional<std::string> content = feed.identify(reach.spectra, job.settings.samples))
-    attempt.identify({feed.name(), *content, feed.headers(), job.settings});
-  if (feed.beams() == 1) note_if_alone(feed.name(), feed.headers().front());
+  if (const std::optional<std::string> content = feed.identify(reach.spectra, job.settings.samples)) {
+    io::Observation observation(feed.name(), *content, feed.headers(), job.settings);
+    // Reading a beam that lags would count against it, so several beams are known by their checksum.
+    const auto read = [&](Region region, Rows out) {
+      return feed.read(0, region, out, machine_.pool).gaps.empty();
+    };
+    observation.recordings = {feed.beams() == 1
+                                  ? io::recording_digest(feed.headers().front(), reach.spectra, read)
+                                  : io::digest(*content)};
+    attempt.identify(std::move(observation));
+  }
+  if (feed.beams() == 1) attempt.note_if_alone();
   const RunHooks hooks = attempt.hooks();
   std::unique_ptr<Prepared> own;
   if (standby == nullptr || reach.ended) {
@@ -171,6 +166,7 @@ io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Stand
   Plan searched = prepared.plan;
   std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
   const io::Feed::Ending ending = feed.ending();
+  if (ended) ended();
   take_ending(attempt, ending);
   for (const auto& [beam, gap] : ending.gaps) outcome.gaps.add(beam, gap);
   return attempt.conclude(searched, outcome);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/attempt.hpp"
-#include "app/inputs.hpp"
+#include "app/file_feed.hpp"
 #include "app/machine.hpp"
 #include "app/memory_ledger.hpp"
 #include "io/net/feed.hpp"
@@ -35,10 +35,18 @@ class Searcher {
       : output_(output),
         machine_(machine),
         buffer_(config.buffer),
+        recogniser_(output, machine.pool),
         ledger_(*machine.backend, config.buffer),
         products_(output, config.products, machine.pool.threads()) {}
 
-  io::Status search(const Job& job, const Inputs& inputs);
+  // How the log has an observation, once it has been searched or recognised.
+  struct Searched {
+    std::string id;
+    io::Status status;
+  };
+  // Both may throw StoppedEarly.
+  Searched search(const Job& job, const Inputs& inputs);
+  void search(const Job& job, FileFeed& feed);
   io::Status search(const Job& job, io::Feed& feed, Standby* standby = nullptr);
   // Prepares it for the job, unless it is. Throws InputError if it cannot.
   void stand_by(const Job& job, Standby& standby);
@@ -46,6 +54,7 @@ class Searcher {
   void refuse(const Job& job, const std::string& input, const std::string& error);
 
   BackendLimits limits() { return ledger_.limits(); }
+  Recogniser& recogniser() { return recogniser_; }
   const Products& products() const { return products_; }
 
  private:
@@ -54,11 +63,20 @@ class Searcher {
   std::unique_ptr<Prepared> prepare(const Job& job, const std::string& name, Plan plan, Intake intake,
                                     Term term = Term::passing);
   MemoryLedger::Loan borrow(const Job& job, const std::string& name, const MemoryBudget& amount, Term term);
-  io::Status run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby);
+  // Gives the observation its id. Returns how the log has it, if it is not to be searched again.
+  std::optional<Searched> recognise(const Job& job, const Inputs& inputs, io::Observation& observation);
+  // Searches without logging anything. Empty if that fails.
+  std::optional<std::vector<Candidate>> rehearse(const Job& job, const Inputs& inputs,
+                                                 const io::Observation& observation);
+  io::Status run(const Job& job, Attempt& attempt, const Inputs& inputs);
+  // `ended` is called between the search and its record.
+  io::Status run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby,
+                 const std::function<void()>& ended = {});
 
   io::OutputFolder& output_;
   Machine& machine_;
   BufferSettings buffer_;
+  Recogniser recogniser_;
   MemoryLedger ledger_;
   std::atomic<Index> next_worker_ = 0;
   Products products_;

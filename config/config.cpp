@@ -8,6 +8,7 @@
 #include "config/nats.hpp"
 #include "config/products.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/overruling.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -21,9 +22,22 @@ std::optional<bool> optional_boolean(const Node& node) {
 // Settings hold "auto" as zero.
 Index optional_integer(const Node& node, Bounds bounds) { return node.is_auto() ? 0 : node.integer(bounds); }
 
-void read_drift(const Node& node, DriftSettings& drift) {
+// For the keys that choose a search, as --drift and --dm do.
+Node::Reader choosing(bool& requested, Node::Reader read) {
+  return [&requested, read = std::move(read)](const Node& value) {
+    requested = true;
+    read(value);
+  };
+}
+
+template <class Enum, class Names>
+Node::Reader into_choice(Enum& setting, const Names& names) {
+  return [&](const Node& value) { setting = value.choice<Enum>({names.begin(), names.end()}); };
+}
+
+void read_drift(const Node& node, DriftSettings& drift, bool& requested) {
   node.keys({
-      {"max_rate", into(drift.max_rate_hz_s, kRateBounds)},
+      {"max_rate", choosing(requested, into(drift.max_rate_hz_s, kRateBounds))},
       {"snr", into(drift.snr, kSnrBounds)},
       {"window_s", into(drift.window_s, kWindowBounds)},
       {"max_width_channels", into(drift.max_width_channels, {2, 1024})},
@@ -33,10 +47,10 @@ void read_drift(const Node& node, DriftSettings& drift) {
   });
 }
 
-void read_pulse(const Node& node, PulseSettings& pulse) {
+void read_pulse(const Node& node, PulseSettings& pulse, bool& requested) {
   node.keys({
-      {"dm_min", into(pulse.dm_min, kDmBounds)},
-      {"dm_max", into(pulse.dm_max, kDmBounds)},
+      {"dm_min", choosing(requested, into(pulse.dm_min, kDmBounds))},
+      {"dm_max", choosing(requested, into(pulse.dm_max, kDmBounds))},
       {"snr", into(pulse.snr, kSnrBounds)},
       {"max_width_s", into(pulse.max_width_s, kWidthBounds)},
       {"tolerance", into(pulse.tolerance, {0.005, 0.2})},
@@ -63,16 +77,8 @@ void read_masks(const Node& node, std::vector<Mask>& masks) {
 
 void read_search(const Node& node, SearchSettings& search) {
   node.keys({
-      {"drift",
-       [&](const Node& value) {
-         search.drift_requested = true;
-         read_drift(value, search.drift);
-       }},
-      {"pulse",
-       [&](const Node& value) {
-         search.pulse_requested = true;
-         read_pulse(value, search.pulse);
-       }},
+      {"drift", [&](const Node& value) { read_drift(value, search.drift, search.drift_requested); }},
+      {"pulse", [&](const Node& value) { read_pulse(value, search.pulse, search.pulse_requested); }},
       {"beams", [&](const Node& value) { read_beams(value, search.beams); }},
       {"masks", [&](const Node& value) { read_masks(value, search.masks); }},
   });
@@ -81,11 +87,21 @@ void read_search(const Node& node, SearchSettings& search) {
 void read_samples(const Node& node, SampleSettings& samples) {
   node.keys({
       {"signed", [&](const Node& value) { samples.is_signed = optional_boolean(value); }},
-      {"intensity",
-       [&](const Node& value) {
-         samples.intensity = value.choice<SampleSettings::Intensity>({"auto", "first", "sum"});
-       }},
+      {"intensity", into_choice(samples.intensity, kIntensityNames)},
+      {"bit_order", into_choice(samples.bit_order, kBitOrderNames)},
+      {"product_order", into_choice(samples.product_order, kProductOrderNames)},
   });
+}
+
+void read_header(const Node& node, HeaderSettings& header) {
+  std::vector<std::pair<std::string, Node::Reader>> readers{
+      {"sideband", into_choice(header.sideband, kSidebandNames)}};
+  for (const HeaderKey& key : kHeaderKeys) {
+    readers.emplace_back(key.name, [&](const Node& value) {
+      if (!value.is_auto()) header.*key.member = value.number({key.low, key.high});
+    });
+  }
+  node.keys(readers);
 }
 
 void read_buffer(const Node& node, BufferSettings& buffer) {
@@ -147,6 +163,8 @@ Config load(const std::filesystem::path& path) {
       {"triggers", [&](const Node& value) { config.products.triggers = read_triggers(value); }},
       {"search", [&](const Node& value) { read_search(value, config.search); }},
       {"samples", [&](const Node& value) { read_samples(value, config.search.samples); }},
+      {"header", [&](const Node& value) { read_header(value, config.search.samples.header); }},
+      {"join", [&](const Node& value) { config.join = value.boolean(); }},
       {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
       {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
       {"http", [&](const Node& value) { config.http = read_address(value); }},

@@ -2,17 +2,27 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include <array>
+#include <cstring>
 #include <utility>
 
 #include "io/file.hpp"
+#include "io/logs/log_files.hpp"
 
 namespace beamsift::io {
 namespace {
 
 constexpr std::chrono::seconds kLongPause(60);
+// A file under a temporary name that has not changed for this long has been abandoned.
+constexpr std::chrono::seconds kAbandoned(10);
+// Some file systems keep times to two seconds, so a folder may change again without showing it. It is listed
+// once more after that.
+constexpr std::chrono::seconds kCoarsestTime(2);
+// Of the files, and of the subfolders, at each poll.
+constexpr std::size_t kLooksInTurn = 100;
 
 bool has_writer(const std::filesystem::path& path) try {
   return File(path, O_RDONLY | O_NONBLOCK).has_writer();
@@ -20,62 +30,152 @@ bool has_writer(const std::filesystem::path& path) try {
   return false;
 }
 
+std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_temporary(std::string_view path) {
+  constexpr std::array kEndings{".part", ".partial", ".tmp", "~"};
+  return name_in(path).starts_with('.') ||
+         std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+}
+
+bool is_own_output(const std::string& path, bool is_folder) {
+  constexpr std::array<std::string_view, 4> kProducts{"cutouts", "plots", "exports", "voevents"};
+  if (!is_folder) return path.ends_with(".truth.json") || name_in(path).find(".jsonl") != std::string::npos;
+  std::error_code unknown;
+  return std::ranges::count(kProducts, name_in(path)) > 0 &&
+         std::filesystem::exists(std::filesystem::path(path).replace_filename(kObservations), unknown);
+}
+
 }  // namespace
 
-std::vector<std::filesystem::path> WatchedFolder::list() const {
-  constexpr std::array kIgnoredEndings{".part", ".partial", ".tmp", "~", ".truth.json", ".jsonl"};
-  std::vector<std::filesystem::path> paths;
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(directory_)) {
-    const std::string name = entry.path().filename();
-    const bool ignored =
-        name.starts_with('.') ||
-        std::ranges::any_of(kIgnoredEndings, [&](const char* ending) { return name.ends_with(ending); });
-    std::error_code vanished;
-    if (!ignored && entry.is_regular_file(vanished)) paths.push_back(entry.path());
+// Where the kernel has no room for more notices, the looks in turn still find everything.
+WatchedFolder::WatchedFolder(std::filesystem::path directory, double settle_s)
+    : directory_(std::move(directory)),
+      settle_(settle_s),
+      notices_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+
+WatchedFolder::~WatchedFolder() { close(notices_); }
+
+void WatchedFolder::look_into(const std::string& folder, Clock::time_point now) {
+  const int watch = inotify_add_watch(notices_, folder.c_str(),
+                                      IN_CREATE | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE | IN_DELETE);
+  if (watch >= 0) noticed_folders_[watch] = folder;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string& path = entry->path().native();
+    if (!files_.contains(path) && !folders_.contains(path)) look_at(path, now);
   }
-  std::ranges::sort(paths);
+  if (folder == directory_) {
+    fault_ = error ? std::optional("cannot watch it: " + error.message()) : std::nullopt;
+  } else if (error && !std::exchange(folders_[folder].mentioned, true)) {
+    spdlog::warn("{}: cannot watch it: {}", folder, error.message());
+  }
+  // So that it is tried again.
+  if (error) folders_[folder].version = {};
+}
+
+void WatchedFolder::look_at(const std::string& path, Clock::time_point now) {
+  struct stat status {};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  const bool is_folder = S_ISDIR(status.st_mode);
+  const bool is_top = path == directory_;
+  if (is_top && !is_folder)
+    fault_ = std::string("cannot watch it: ") + std::strerror(exists ? ENOTDIR : errno);
+  const bool wanted = is_top ? is_folder
+                             : (S_ISREG(status.st_mode) || (is_folder && !is_temporary(path))) &&
+                                   !is_own_output(path, is_folder);
+  if (!wanted || !is_folder) folders_.erase(path);
+  if (!wanted || is_folder) {
+    files_.erase(path);
+    unfinished_.erase(path);
+  }
+  if (!wanted) return;
+
+  Entry& entry = (is_folder ? folders_ : files_)[path];
+  const Version version{static_cast<Index>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
+                        status.st_ctim.tv_nsec};
+  if (std::exchange(entry.version, version) == version) return;
+  entry.since = now;
+  std::error_code unknown;
+  if (!is_folder) {
+    unfinished_.insert(path);
+  } else if (is_top || !std::filesystem::is_symlink(path, unknown)) {
+    changed_folders_.insert(path);
+    look_into(path, now);
+  } else if (!std::exchange(entry.mentioned, true)) {
+    spdlog::warn("{}: a link to a folder is not followed; watch that folder too", path);
+  }
+}
+
+void WatchedFolder::look_at_next(const Entries& entries, std::string& last, Clock::time_point now) {
+  for (std::size_t left = std::min(kLooksInTurn, entries.size()); left > 0 && !entries.empty(); --left) {
+    const auto next = entries.upper_bound(last);
+    last = (next != entries.end() ? next : entries.begin())->first;
+    look_at(last, now);
+  }
+}
+
+std::set<std::string> WatchedFolder::take_notices() {
+  std::set<std::string> paths;
+  alignas(inotify_event) std::array<char, 16384> bytes;
+  for (ssize_t count = 0; (count = read(notices_, bytes.data(), bytes.size())) > 0;) {
+    for (const char* place = bytes.data(); place < bytes.data() + count;) {
+      const auto& notice = *reinterpret_cast<const inotify_event*>(place);
+      place += sizeof(notice) + notice.len;
+      if ((notice.mask & IN_IGNORED) != 0) noticed_folders_.erase(notice.wd);
+      if (const auto folder = noticed_folders_.find(notice.wd);
+          folder != noticed_folders_.end() && notice.len > 0)
+        paths.insert(std::filesystem::path(folder->second) / notice.name);
+    }
+  }
+  return paths;
+}
+
+bool WatchedFolder::is_finished(const std::string& file, Clock::time_point now) {
+  Entry& entry = files_.at(file);
+  if (is_temporary(file)) return now - entry.since >= kAbandoned;
+  if (now - entry.since < settle_) return false;
+  if (!has_writer(file)) return true;
+  if (now - entry.since >= kLongPause && !std::exchange(entry.mentioned, true))
+    spdlog::warn("{}: waiting for its writer to close it", file);
+  return false;
+}
+
+std::vector<std::filesystem::path> WatchedFolder::list() {
+  look_at(directory_, Clock::now());
+  std::vector<std::filesystem::path> paths;
+  for (const auto& [path, entry] : files_) {
+    if (!is_temporary(path)) paths.emplace_back(path);
+  }
   return paths;
 }
 
 std::vector<std::filesystem::path> WatchedFolder::poll(Clock::time_point now) {
-  std::vector<std::filesystem::path> paths;
-  try {
-    paths = list();
-    unreachable_ = false;
-  } catch (const std::filesystem::filesystem_error& error) {
-    if (!std::exchange(unreachable_, true))
-      spdlog::error("{}: cannot watch it: {}", directory_.string(), error.code().message());
+  const bool was_sound = !fault_;
+  std::set<std::string> paths = take_notices();
+  paths.insert(unfinished_.begin(), unfinished_.end());
+  look_at(directory_, now);
+  if (fault_) {
+    if (was_sound) spdlog::error("{}: {}", directory_, *fault_);
     return {};
   }
-
-  std::map<std::filesystem::path, Entry> present;
-  std::vector<std::filesystem::path> ready;
-  for (const std::filesystem::path& path : paths) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0) continue;
-    // The status time also moves when permissions do, so a file made readable is tried again.
-    Entry entry{{status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec}, now};
-    if (const auto known = entries_.find(path);
-        known != entries_.end() && known->second.version == entry.version) {
-      entry = known->second;
-    }
-    if (now - entry.since >= settle_ && !entry.taken) {
-      entry.taken = !has_writer(path);
-      if (entry.taken) ready.push_back(path);
-      if (!entry.taken && now - entry.since >= kLongPause && !std::exchange(entry.mentioned, true))
-        spdlog::warn("{}: waiting for its writer to close it", path.string());
-    }
-    present.emplace(path, entry);
+  if (!was_sound) spdlog::info("{}: watching it again", directory_);
+  for (const std::string& path : paths) look_at(path, now);
+  look_at_next(folders_, last_folder_, now);
+  look_at_next(files_, last_file_, now);
+  for (const std::string& folder : std::set(changed_folders_)) {
+    if (folders_.contains(folder) && now - folders_[folder].since < kCoarsestTime) continue;
+    changed_folders_.erase(folder);
+    if (folders_.contains(folder)) look_into(folder, now);
   }
-  entries_ = std::move(present);
-  return ready;
-}
 
-std::vector<std::filesystem::path> WatchedFolder::last_seen() const {
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(entries_.size());
-  for (const auto& [path, entry] : entries_) paths.push_back(path);
-  return paths;
+  std::vector<std::filesystem::path> ready;
+  std::erase_if(unfinished_, [&](const std::string& file) {
+    const bool finished = is_finished(file, now);
+    if (finished && !is_temporary(file)) ready.emplace_back(file);
+    return finished;
+  });
+  return ready;
 }
 
 }  // namespace beamsift::io

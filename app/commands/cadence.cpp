@@ -6,39 +6,39 @@
 #include "app/inputs.hpp"
 #include "app/machine.hpp"
 #include "io/logs/logged_scans.hpp"
-#include "io/logs/observation.hpp"
+#include "io/logs/searched_files.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
 namespace {
 
-// The id comes out the same only for the same grouping of the same, unchanged files.
-std::optional<ScanSamples> open_as_searched(const Scan& scan, std::vector<Inputs>& kept) {
-  const Paths paths(scan.inputs.begin(), scan.inputs.end());
-  for (const Grouping grouping : {Grouping::beams, Grouping::consecutive}) {
-    Inputs inputs(paths, scan.settings.samples, grouping);
-    if (inputs.empty()) continue;
-    io::Observation observation(paths, inputs.headers(), scan.settings);
-    if (observation.id != scan.observation) continue;
-    if (!scan.absent_beams.empty()) observation.place_declared_beams();
-    const Inputs& opened = kept.emplace_back(std::move(inputs));
-    return ScanSamples{
-        .header = opened.joint_header(), .field = observation.field(), .beams = opened.sources()};
-  }
-  return std::nullopt;
-}
-
 // `kept` owns the sources.
-ScanSamples reopen_scan(const Scan& scan, std::vector<Inputs>& kept) {
+ScanSamples reopen_scan(const std::filesystem::path& directory, const Scan& scan, std::vector<Inputs>& kept,
+                        ThreadPool& pool) {
+  using State = io::SearchedFile::State;
   if (scan.failed) return {.why = "its search failed", .fault = "its search failed: " + scan.error};
   if (scan.is_stream()) return {.why = "it was a stream", .fault = "it was a stream, and cannot be reopened"};
-  if (std::optional<ScanSamples> samples = open_as_searched(scan, kept)) return std::move(*samples);
-  for (const std::string& path : scan.inputs) {
-    std::error_code error;
-    if (!std::filesystem::exists(path, error) && !error)
-      return {.why = "its input is gone", .fault = path + " is gone"};
+  Paths paths;
+  std::multiset<State> states;
+  for (Index input = 0; input < std::ssize(scan.inputs); ++input) {
+    const io::SearchedFile file = io::find_searched_file(directory, scan, input, pool);
+    // One that could not be opened for the search was no part of it.
+    const bool searched = scan.content.empty() ? scan.error.empty() : !scan.content[input].empty();
+    if (file.state == State::gone && (searched || scan.inputs.size() == 1))
+      return {.why = "its input is gone", .fault = file.path.string() + " is gone"};
+    paths.push_back(file.path);
+    states.insert(file.state);
   }
-  const Inputs inputs({scan.inputs.begin(), scan.inputs.end()}, scan.settings.samples);
+  const Inputs& inputs =
+      kept.emplace_back(paths, scan.settings.samples, std::ssize(scan.beams), Grouping::beams);
+  io::Observation observation = inputs.observation(scan.settings);
+  const bool unchanged = !states.contains(State::changed) &&
+                         (!states.contains(State::unknown) || !scan.content.empty() ||
+                          observation.first_release_id(paths, scan.inputs) == scan.observation);
+  if (unchanged && !inputs.empty()) {
+    observation.places = scan.beams;
+    return {.header = inputs.joint_header(), .field = observation.field(), .beams = inputs.sources()};
+  }
   if (!inputs.errors().empty()) return {.why = "its input is unreadable", .fault = inputs.errors().front()};
   return {.why = "its input has changed", .fault = inputs.name() + " has changed since it was searched"};
 }
@@ -63,7 +63,8 @@ bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const C
                    const std::function<void(JudgedCadence)>& visit) {
   std::vector<Inputs> inputs;
   std::vector<ScanSamples> samples;
-  for (const Scan& scan : scans) samples.push_back(reopen_scan(scan, inputs));
+  for (const Scan& scan : scans)
+    samples.push_back(reopen_scan(options.directory, scan, inputs, machine.pool));
   std::vector<FollowedSignal> signals =
       follow_signals(scans, samples, options.rules, *machine.backend, machine.pool);
   bool sound = true;

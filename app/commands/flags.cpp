@@ -1,5 +1,7 @@
 #include "app/commands/flags.hpp"
 
+#include "pipeline/data/overruling.hpp"
+
 namespace beamsift::app {
 namespace {
 
@@ -47,6 +49,40 @@ std::vector<int> cards_in(const std::string& text) {
     cards.push_back(static_cast<int>(card));
   }
   return cards;
+}
+
+void add_reading_settings(CLI::App& command, Flags& flags) {
+  using config::Config;
+  CLI::App& group = *command.add_option_group("To overrule a header");
+  const auto add_choice = [&](const char* flag, const char* help, const auto& names, auto setting_of) {
+    const auto apply = [&names, setting_of](Config& config, const std::string& name) {
+      auto& setting = setting_of(config.search.samples);
+      setting = static_cast<std::remove_reference_t<decltype(setting)>>(std::ranges::find(names, name) -
+                                                                        names.begin());
+    };
+    flags.add<std::string>(group, flag, help, apply)
+        ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())));
+  };
+  add_choice(
+      "--bit-order", "Which end of a byte holds its first channel", kBitOrderNames,
+      [](SampleSettings & samples) -> auto& { return samples.bit_order; });
+  add_choice(
+      "--product-order", "Whether a spectrum is [product][channel] or [channel][product]", kProductOrderNames,
+      [](SampleSettings & samples) -> auto& { return samples.product_order; });
+  add_choice(
+      "--sideband", "upper if the first channel is the lowest; the band's edges stay", kSidebandNames,
+      [](SampleSettings & samples) -> auto& { return samples.header.sideband; });
+  for (const HeaderKey& key : kHeaderKeys) {
+    std::string flag = std::string("--") + key.name;
+    std::ranges::replace(flag, '_', '-');
+    flags
+        .add<std::string>(group, flag, key.help,
+                          [&key](Config& config, const std::string& text) {
+                            config.search.samples.header.*key.member = std::stod(text);
+                          })
+        ->type_name("FLOAT")
+        ->check(CLI::Number & within({key.low, key.high}));
+  }
 }
 
 void add_search_settings(CLI::App& command, Flags& flags) {

@@ -27,13 +27,19 @@ class Flags {
 
   template <class Value>
   CLI::Option* add(CLI::App& command, const std::string& name, const std::string& help,
-                   void (*apply)(config::Config&, const Value&)) {
+                   const std::function<void(config::Config&, const Value&)>& apply) {
     return command.add_option_function<Value>(
         name,
         [this, apply](const Value& value) {
           changes_.emplace_back([apply, value](config::Config& config) { apply(config, value); });
         },
         help);
+  }
+
+  CLI::Option* add_switch(CLI::App& command, const std::string& name, const std::string& help,
+                          void (*apply)(config::Config&)) {
+    return command.add_flag_callback(
+        name, [this, apply] { changes_.emplace_back(apply); }, help);
   }
 
   void add_output(CLI::App& command) {
@@ -91,5 +97,7 @@ class Flags {
 };
 
 void add_search_settings(CLI::App& command, Flags& flags);
+// The flags that overrule a header.
+void add_reading_settings(CLI::App& command, Flags& flags);
 
 }  // namespace beamsift::app

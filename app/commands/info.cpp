@@ -4,6 +4,7 @@
 #include "app/inputs.hpp"
 #include "app/terminal.hpp"
 #include "io/logs/records.hpp"
+#include "pipeline/data/overruling.hpp"
 
 namespace beamsift::app {
 
@@ -22,6 +23,7 @@ int info(const config::Config& config, const Paths& files, bool as_json) {
       spdlog::error("{}: spectrum {}: {}", file.string(), gap.region.spectra.begin, gap.reason);
       status = kFailed;
     }
+    for (const std::string& caution : cautions_about(header)) spdlog::warn("{}: {}", file.string(), caution);
     const double last_mhz = header.frequency_mhz(static_cast<double>(header.channels - 1));
     const CoarseChannels coarse = find_coarse_channels(header, {});
     io::Json record{{"file", file.string()}};
@@ -40,7 +42,7 @@ int info(const config::Config& config, const Paths& files, bool as_json) {
     for (const auto& field : record.items()) {
       const io::Json& value = field.value();
       if (value.is_null()) continue;
-      print(fmt::format("{:<13}{}\n", field.key(),
+      print(fmt::format("{:<12} {}\n", field.key(),
                         value.is_string() ? printable(value.get<std::string>()) : value.dump()));
     }
     if (&file != &files.back()) print("\n");

@@ -1,7 +1,9 @@
 #include <spdlog/spdlog.h>
 
 #include "app/commands/options.hpp"
+#include "app/inputs.hpp"
 #include "app/terminal.hpp"
+#include "io/formats/library_process.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -21,16 +23,19 @@ int run(int count, char** arguments) {
     CLI::Option* beams = command.add_flag_callback(
         "--beams", [&] { grouping = Grouping::beams; },
         "The files are the simultaneous beams of one observation");
-    command
-        .add_flag_callback(
-            "--join", [&] { grouping = Grouping::consecutive; },
-            "The files are consecutive parts of one observation")
-        ->excludes(beams);
+    CLI::Option* join = command.add_flag_callback(
+        "--join", [&] { grouping = Grouping::consecutive; },
+        "The files are parts of one observation, in time or in frequency");
+    join->excludes(beams);
+    flags
+        .add_switch(command, "--no-join", "Keep files apart even if they continue each other",
+                    [](config::Config& config) { config.join = false; })
+        ->excludes(join);
+    add_reading_settings(command, flags);
   };
   CLI::App& search_command =
       *program.add_subcommand("search", "Search files, and log and print what is found");
-  add_files(search_command,
-            "SIGPROC, HDF5, PSRFITS or DADA, or - for standard input; each is one observation");
+  add_files(search_command, "SIGPROC, HDF5, PSRFITS or DADA, or - for standard input");
   add_search_settings(search_command, flags);
   flags.add_machine(search_command);
   flags.add_config(search_command);
@@ -81,6 +86,8 @@ int run(int count, char** arguments) {
   CLI::App& info_command = *program.add_subcommand("info", "Print the headers of files");
   info_command.add_option("FILE", names, "SIGPROC, HDF5, PSRFITS or DADA")->required();
   info_command.add_flag("--json", as_json, "One line of JSON per file");
+  add_reading_settings(info_command, flags);
+  flags.add_config(info_command);
 
   SimulateOptions simulate_options;
   CLI::App& simulate_command =
@@ -121,8 +128,10 @@ int run(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   using namespace beamsift;
+  io::serve_library_calls_if_asked(count, arguments);
   try {
     app::start_logging();
+    app::allow_many_files();
     const int status = app::run(count, arguments);
     return app::printing_failed() ? app::kFailed : status;
   } catch (const UsageError& error) {

@@ -13,7 +13,7 @@ namespace beamsift::app {
 
 int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given) {
   const Shard shard = given.value_or(Shard{});
-  std::string current = files.front().string();
+  Paths current{files.front()};
   std::string last_kind;
   io::LineParser parser;
   const auto show = [&](const io::Json& record) {
@@ -21,7 +21,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     if (line == nullptr) return;
     if (std::exchange(last_kind, line->kind) != line->kind) print(io::table_heading(*line) + "input\n");
     const bool own_file = grouping == Grouping::beams && line->beam;
-    print(io::table_row(*line) + printable(own_file ? files.at(*line->beam).string() : current) + '\n');
+    print(io::table_row(*line) + printable(current.at(own_file ? *line->beam : 0).string()) + '\n');
   };
   const bool piped = std::ranges::count(files, "-") > 0;
   if (piped && files.size() > 1)
@@ -30,12 +30,15 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   if (piped) grouping = Grouping::separate;
   io::Trigger::end_with_process();
   io::OutputFolder output(config.output);
-  const std::vector<Paths> groups = piped ? std::vector<Paths>{} : observations_in(files, grouping);
+  const bool join_unasked = grouping == Grouping::separate && config.join;
+  const std::vector<Paths> groups = piped          ? std::vector<Paths>{}
+                                    : join_unasked ? continuing_runs(files, config.search.samples)
+                                                   : observations_in(files, grouping);
   // First, so that merge knows of a shard that cannot open its GPU.
   std::optional<io::ShardMark> mark;
   if (given) mark.emplace(config.output, shard, groups, grouping == Grouping::consecutive, config.search);
   Machine machine(config);
-  Job job{.settings = config.search, .retry = true, .show = show};
+  Job job{.settings = config.search, .retry = true, .join = config.join, .show = show};
   std::atomic<int> status = kDone;
   const auto note = [&](io::Status ending) {
     if (ending != io::Status::complete) status = kFailed;
@@ -70,12 +73,26 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
       continue;
     }
     job.settings.drift.shard = divisible || unreadable ? *share : Shard{};
-    if (mark) own.emplace(io::Observation(inputs.paths(), headers, job.settings).id, inputs.name());
-    current = group.front().string();
-    const ProgressBar bar(group.front().filename().string());
-    bar.show(0);
-    job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
-    note(searcher.search(job, inputs));
+    const auto search_one = [&](const Inputs& one) {
+      current = one.paths();
+      const ProgressBar bar(current.front().filename().string());
+      bar.show(0);
+      job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
+      const Searcher::Searched searched = searcher.search(job, one);
+      if (mark) own.emplace(searched.id, one.name());
+      note(searched.status);
+    };
+    if (join_unasked && group.size() > 1 && searcher.recogniser().were_searched_apart(inputs, job.settings)) {
+      spdlog::info("{}: the log has these files one by one; --join searches across their ends too",
+                   inputs.name());
+      for (const std::filesystem::path& file : group) search_one({Paths{file}, config.search.samples});
+    } else {
+      if (join_unasked && group.size() > 1)
+        spdlog::info(
+            "{}: these files continue each other, and are one observation; --no-join keeps them apart",
+            inputs.name());
+      search_one(inputs);
+    }
   }
   if (mark) mark->finish(own);
   return searcher.products().failed() ? kFailed : status.load();

@@ -1,6 +1,5 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include "app/daemon.hpp"
 // That brings in Asio, with what it needs first.
@@ -32,19 +31,10 @@ void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<confi
   }
 }
 
-// Each beam may be a connection or a file, and the usual soft limit is 1,024.
-void allow_many_files() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-}
-
 }  // namespace
 
 int serve(const config::Config& config, const std::function<config::Config()>& reload) {
   require_servable(config);
-  allow_many_files();
   // Left to itself, malloc raises this, and each thread's arena then keeps the large blocks of past
   // observations.
   mallopt(M_MMAP_THRESHOLD, kMebibyte);

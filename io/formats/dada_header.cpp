@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <ctime>
 #include <map>
 #include <sstream>
 
+#include "io/formats/angles.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/overruling.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -66,16 +69,11 @@ class DadaKeys {
       refuse(key, fmt::format("a whole number from {} to {}", allowed.begin, allowed.end - 1));
     return static_cast<Index>(value);
   }
-  // From [-]dd:mm:ss.s. A position is only passed on, so one in another form is left out.
-  std::optional<double> angle(const std::string& key, double degrees_per_unit) const {
-    if (!has(key)) return std::nullopt;
-    std::istringstream parts(text(key));
-    double size = 0;
-    int count = 0;
-    for (std::string part; std::getline(parts, part, ':'); ++count)
-      size += std::abs(to_number(part).value_or(NAN)) / std::pow(60, count);
-    if (count < 2 || count > 3 || !(size <= 360)) return std::nullopt;
-    return degrees_per_unit * (text(key).starts_with('-') ? -size : size);
+  // In capitals, or empty if it is absent.
+  std::string word(const std::string& key) const { return has(key) ? boost::to_upper_copy(text(key)) : ""; }
+  // One that the user gives may be missing or wrong.
+  double number_unless(const std::string& key, std::optional<double> overruled) const {
+    return overruled ? to_number(word(key)).value_or(NAN) : number(key);
   }
 
  private:
@@ -93,37 +91,72 @@ double dada_start_mjd(const DadaKeys& keys) {
   return kUnixEpochMjd + (static_cast<double>(timegm(&date)) + *fraction + 1e-12 * picoseconds) / kDaySeconds;
 }
 
-PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes) {
-  PackedHeader result{.bytes = bytes};
+// Without ORDER, dspsr has the products last and SIGPROC's habit has them first. Headers for dspsr have
+// STATE.
+void read_products(const DadaKeys& keys, Index products, StatedPacking& stated) {
+  const std::string order = keys.word("ORDER");
+  const std::string state = keys.word("STATE");
+  if (!order.empty() && order != "TPF" && order != "TFP" && (order != "TF" || products > 1))
+    keys.refuse("ORDER", "TPF or TFP, or for one polarisation TF");
+  if (state == "NYQUIST" || state == "ANALYTIC")
+    keys.refuse("STATE", "one of detected power, not of voltages");
+  stated.packing.products_last = order.empty() ? !state.empty() : order == "TFP";
+  stated.product_order_fixed = !order.empty();
+  if (state == "STOKES") stated.summed = 1;
+  if (state == "PPQQ" || state == "COHERENCE") stated.summed = 2;
+}
+
+// A recorder may cut its files anywhere. Moves to the first whole spectrum, and returns how many came before
+// it.
+double skip_to_spectrum(const DadaKeys& keys, PackedHeader& parsed) {
+  constexpr Range kByteCounts{0, Index{1} << 59};
+  const Index offset_bits = 8 * keys.integer("OBS_OFFSET", kByteCounts, 0);
+  const Index bits = parsed.spectrum_bits() * (parsed.holds_all_beams ? parsed.header.beam_count : 1);
+  Index skipped_bits = parsed.holds_all_beams ? 0 : round_up(offset_bits, bits) - offset_bits;
+  while (skipped_bits % 8 != 0) skipped_bits += bits;
+  parsed.fragment_bytes = skipped_bits / 8;
+  parsed.bytes += parsed.fragment_bytes;
+  return static_cast<double>(offset_bits + skipped_bits) / static_cast<double>(bits);
+}
+
+PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSettings& settings) {
+  PackedHeader result{.bytes = bytes, .stated = {.bit_order_fixed = false}, .claim_is_firm = true};
   Header& header = result.header;
   header.format = "dada";
   header.channels = keys.integer("NCHAN", {1, kMaxChannels + 1});
   header.bits = std::abs(keys.integer("NBIT", {-32, 33}));
   header.polarisations = keys.integer("NPOL", {1, 5}, 1);
   if (keys.integer("NDIM", {1, 5}, 1) != 1) keys.refuse("NDIM", "1: only detected power can be searched");
-  if (keys.has("ORDER") && keys.text("ORDER") != "TPF" &&
-      (keys.text("ORDER") != "TF" || header.polarisations > 1) &&
-      (keys.text("ORDER") != "TFP" || header.polarisations > 1))
-    keys.refuse("ORDER", "TPF, or for one polarisation TF");
-  header.spectrum_s = keys.number("TSAMP") / 1e6;
-  const double band_mhz = keys.number(keys.either("BW", "BANDWIDTH"));
+  read_products(keys, header.polarisations, result.stated);
+  header.spectrum_s = keys.number_unless("TSAMP", settings.spectrum_s) / 1e6;
+  const double band_mhz = keys.number_unless(keys.either("BW", "BANDWIDTH"), settings.channel_step_mhz);
   header.channel_step_mhz = band_mhz / static_cast<double>(header.channels);
-  header.first_channel_mhz =
-      keys.number(keys.either("FREQ", "CFREQ")) - (band_mhz - header.channel_step_mhz) / 2;
+  header.first_channel_mhz = keys.number_unless(keys.either("FREQ", "CFREQ"), settings.first_channel_mhz) -
+                             (band_mhz - header.channel_step_mhz) / 2;
   header.beam_count = keys.integer("NBEAM", {0, kMaxBeams + 1}, 0);
   if (keys.has("BEAM")) header.beam_number = keys.integer("BEAM", {0, 1 << 30});
   result.holds_all_beams = header.beam_count > 1 && !header.beam_number;
   if (keys.has("SOURCE")) header.source = keys.text("SOURCE");
-  header.ra_deg = keys.angle("RA", 15);
-  header.dec_deg = keys.angle("DEC", 1);
-  validate(header);
-  require_packable(header);
+  header.ra_deg = sexagesimal(keys.word("RA"), 15);
+  header.dec_deg = sexagesimal(keys.word("DEC"), 1);
+  // The start needs the spectrum's size and length, which need the checks that come with these settings.
+  HeaderSettings all_but_start = settings;
+  all_but_start.start_mjd.reset();
+  result.finish(all_but_start);
 
-  const double earlier_spectra = 8 * static_cast<double>(keys.integer("OBS_OFFSET", {0, Index{1} << 60}, 0)) /
-                                 static_cast<double>(result.spectrum_bits()) /
-                                 static_cast<double>(result.holds_all_beams ? header.beam_count : 1);
-  header.start_mjd = dada_start_mjd(keys) + earlier_spectra * header.spectrum_s / kDaySeconds;
+  const double earlier_s = skip_to_spectrum(keys, result) * header.spectrum_s;
+  try {
+    header.start_mjd = dada_start_mjd(keys) + earlier_s / kDaySeconds;
+  } catch (const InputError&) {
+    if (!settings.start_mjd) throw;
+    header.start_mjd = NAN;
+  }
+  overrule(header, {.start_mjd = settings.start_mjd});
   validate(header);
+
+  const Index bits = result.spectrum_bits() * (result.holds_all_beams ? header.beam_count : 1);
+  const Index claimed_bits = 8 * (keys.integer("FILE_SIZE", {0, Index{1} << 50}, 0) - result.fragment_bytes);
+  if (claimed_bits > 0) result.claimed_spectra = claimed_bits / bits;
   return result;
 }
 
@@ -135,11 +168,11 @@ bool may_be_dada(std::string_view bytes) {
       bytes.substr(0, 12), [](unsigned char letter) { return std::isprint(letter) || std::isspace(letter); });
 }
 
-std::optional<PackedHeader> parse_dada_header(std::string_view bytes) {
+std::optional<PackedHeader> parse_dada_header(std::string_view bytes, const HeaderSettings& settings) {
   const Index size = DadaKeys(bytes.substr(0, kUsualDadaBytes))
                          .integer("HDR_SIZE", {16, kMaxStreamHeaderBytes + 1}, kUsualDadaBytes);
   if (std::ssize(bytes) < size) return std::nullopt;
-  return read_dada_keys(DadaKeys(std::string(bytes.substr(0, size)) + '\0'), size);
+  return read_dada_keys(DadaKeys(std::string(bytes.substr(0, size)) + '\0'), size, settings);
 }
 
 }  // namespace beamsift::io

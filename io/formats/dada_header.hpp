@@ -8,6 +8,6 @@ namespace beamsift::io {
 bool may_be_dada(std::string_view bytes);
 
 // Empty if more bytes are needed. Throws InputError with the cause.
-std::optional<PackedHeader> parse_dada_header(std::string_view bytes);
+std::optional<PackedHeader> parse_dada_header(std::string_view bytes, const HeaderSettings& settings);
 
 }  // namespace beamsift::io

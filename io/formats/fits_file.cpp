@@ -1,88 +1,77 @@
 #include "io/formats/fits_file.hpp"
 
-#include <fmt/core.h>
+#include <fcntl.h>
 
-#include <cmath>
-
-#include "pipeline/data/errors.hpp"
+#include <boost/endian/conversion.hpp>
 
 namespace beamsift::io {
 namespace {
 
-void require(int status, const std::string& failure) {
-  if (status == 0) return;
-  char cause[FLEN_STATUS];
-  fits_get_errstatus(status, cause);
-  throw InputError(fmt::format("{} ({})", failure, cause));
+double big_endian_number(char type, const unsigned char* bytes) {
+  using boost::endian::order;
+  if (type == 'D') return boost::endian::endian_load<double, 8, order::big>(bytes);
+  if (type == 'E') return boost::endian::endian_load<float, 4, order::big>(bytes);
+  if (type == 'J') return boost::endian::load_big_s32(bytes);
+  return type == 'I' ? boost::endian::load_big_s16(bytes) : *bytes;
 }
 
 }  // namespace
 
-void FitsFile::Close::operator()(fitsfile* file) const {
-  int status = 0;
-  fits_close_file(file, &status);
+std::optional<double> FitsFile::Keys::number(const char* key) const {
+  if (!keys_.contains(key) || !keys_.at(key).contains("number")) return std::nullopt;
+  return keys_.at(key).at("number").get<double>();
+}
+
+std::string FitsFile::Keys::text(const char* key) const {
+  return keys_.contains(key) ? keys_.at(key).at("text").get<std::string>() : "";
 }
 
 FitsFile::FitsFile(const std::filesystem::path& path)
-    : file_bytes_(static_cast<Index>(std::filesystem::file_size(path))) {
-  // Other ways of opening would read brackets and prefixes in the name as commands.
-  fitsfile* file = nullptr;
-  int status = 0;
-  fits_open_diskfile(&file, std::filesystem::absolute(path).c_str(), READONLY, &status);
-  require(status, "its FITS header is damaged");
-  file_.reset(file);
-}
+    : file_(path, O_RDONLY),
+      description_(call_library({{"call", "fits"}, {"path", std::filesystem::absolute(path).string()}})),
+      start_(description_.value("start", Index{0})),
+      row_bytes_(std::max<Index>(description_.value("row_bytes", Index{0}), 1)),
+      claimed_rows_(description_.value("rows", Index{0})),
+      whole_rows_(count_rows()) {}
 
-void FitsFile::open_table(std::string name) {
-  int status = 0;
-  fits_movnam_hdu(file_.get(), BINARY_TBL, name.data(), 0, &status);
-  require(status, fmt::format("it has no {} table", name));
-}
-
-std::optional<double> FitsFile::number(const char* key) const {
-  double value = 0;
-  int status = 0;
-  fits_read_key(file_.get(), TDOUBLE, key, &value, nullptr, &status);
-  return status == 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
-}
-
-std::string FitsFile::text(const char* key) const {
-  char value[FLEN_VALUE] = {};
-  int status = 0;
-  fits_read_key(file_.get(), TSTRING, key, value, nullptr, &status);
-  return status == 0 ? value : "";
-}
-
-std::optional<FitsFile::Column> FitsFile::column(std::string name) const {
-  int number = 0;
-  int status = 0;
-  if (fits_get_colnum(file_.get(), CASEINSEN, name.data(), &number, &status) != 0) return std::nullopt;
-  const FITSfile& table = *file_->Fptr;
-  const tcolumn& found = table.tableptr[number - 1];
-  const Index end = number < table.tfield ? table.tableptr[number].tbcol : table.rowlength;
-  return Column{number, found.trepeat, found.tbcol, end - found.tbcol};
-}
-
-Index FitsFile::claimed_rows() const { return file_->Fptr->numrows; }
-
-Index FitsFile::whole_rows() const {
-  // CFITSIO reads whole records, so a row in the part of one is out of its reach.
+// After the rows that are claimed come zeros to the end of a record, and then another table or nothing.
+Index FitsFile::count_rows() const {
   constexpr Index kRecordBytes = 2880;
-  const Index bytes = file_bytes_ / kRecordBytes * kRecordBytes - file_->Fptr->datastart;
-  return std::clamp<Index>(bytes / std::max<Index>(1, file_->Fptr->rowlength), 0, claimed_rows());
+  const Index held = std::max<Index>(file_.size() - start_, 0) / row_bytes_;
+  if (held <= claimed_rows_) return held;
+  const Index end = start_ + claimed_rows_ * row_bytes_;
+  std::string next(std::min(file_.size() - end, round_up(end, kRecordBytes) - end + kRecordBytes), '\0');
+  if (!file_.read_at(end, std::as_writable_bytes(std::span(next)))) return claimed_rows_;
+  const std::size_t padding = round_up(end, kRecordBytes) - end;
+  const bool ends = next.size() <= padding || next.substr(padding).starts_with("XTENSION") ||
+                    next.find_first_not_of('\0') == std::string::npos;
+  return ends || Keys(description_.value("table", Message())).number("PCOUNT") > 0 ? claimed_rows_ : held;
+}
+
+FitsFile::Keys FitsFile::table() const {
+  if (!description_.contains("table")) throw InputError("it has no SUBINT table");
+  return Keys(description_.at("table"));
+}
+
+std::optional<FitsFile::Column> FitsFile::column(const char* name) const {
+  const Message& columns = description_.at("columns");
+  if (!columns.contains(name)) return std::nullopt;
+  const Message& found = columns.at(name);
+  return Column{found.at("type").get<char>(), found.at("offset"), found.at("bytes"), found.at("scale"),
+                found.at("zero")};
 }
 
 bool FitsFile::read(const Column& column, Index row, Index first, std::span<double> values) const {
-  int status = 0;
-  return fits_read_col(file_.get(), TDOUBLE, column.number, row + 1, first + 1, std::ssize(values), nullptr,
-                       values.data(), nullptr, &status) == 0;
+  const Index size = column.element_bytes();
+  std::vector<unsigned char> bytes(values.size() * size);
+  if (!read_bytes(column, row, first * size, std::as_writable_bytes(std::span(bytes)))) return false;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = column.zero + column.scale * big_endian_number(column.type, &bytes[i * size]);
+  return true;
 }
 
-bool FitsFile::read_bytes(const Column& column, Index row, Index first,
-                          std::span<unsigned char> bytes) const {
-  int status = 0;
-  return fits_read_tblbytes(file_.get(), row + 1, column.offset_bytes + first + 1, std::ssize(bytes),
-                            bytes.data(), &status) == 0;
+bool FitsFile::read_bytes(const Column& column, Index row, Index first, std::span<std::byte> bytes) const {
+  return file_.read_at(start_ + row * row_bytes_ + column.offset_bytes + first, bytes);
 }
 
 }  // namespace beamsift::io

@@ -1,52 +1,66 @@
 #pragma once
 
-#include <fitsio.h>
-
-#include <filesystem>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "io/file.hpp"
+#include "io/formats/library_process.hpp"
 
 namespace beamsift::io {
 
-// A FITS file through CFITSIO, at its primary header until open_table(). For one thread at a time.
-// Rows and elements count from 0. Failures to open throw InputError with the cause.
+// A FITS file's primary header and its SUBINT table. Rows and elements count from 0. Safe from any thread.
 class FitsFile {
  public:
-  struct Column {
-    int number = 0;
-    Index elements = 0;
-    Index offset_bytes = 0;
-    Index bytes = 0;
+  // The keys of one header.
+  class Keys {
+   public:
+    explicit Keys(Message keys) : keys_(std::move(keys)) {}
+    // Empty if the key is absent, or is a placeholder such as '*'.
+    std::optional<double> number(const char* key) const;
+    std::string text(const char* key) const;
+
+   private:
+    Message keys_;
   };
 
+  struct Column {
+    char type = 'B';  // FITS's letter: B, I, J, E or D
+    Index offset_bytes = 0;
+    Index bytes = 0;
+    // A value is `zero` + `scale` x what is stored.
+    double scale = 1;
+    double zero = 0;
+
+    Index element_bytes() const { return type == 'B' ? 1 : type == 'I' ? 2 : type == 'D' ? 8 : 4; }
+    Index elements() const { return bytes / element_bytes(); }
+  };
+
+  // Throws InputError with the cause.
   explicit FitsFile(const std::filesystem::path& path);
 
-  void open_table(std::string name);
+  Keys primary() const { return Keys(description_.at("primary")); }
+  // Throws InputError if it has no such table. What follows needs one.
+  Keys table() const;
 
-  // Empty if the key is absent, or is a placeholder such as '*'.
-  std::optional<double> number(const char* key) const;
-  std::string text(const char* key) const;
-
-  std::optional<Column> column(std::string name) const;
-  Index claimed_rows() const;
-  // Fewer than claimed if the file is cut short.
-  Index whole_rows() const;
+  std::optional<Column> column(const char* name) const;
+  Index claimed_rows() const { return claimed_rows_; }
+  // Fewer than claimed if the file is cut short, and more if its writer stopped before it could count them.
+  Index whole_rows() const { return whole_rows_; }
 
   [[nodiscard]] bool read(const Column& column, Index row, Index first, std::span<double> values) const;
   [[nodiscard]] bool read_bytes(const Column& column, Index row, Index first,
-                                std::span<unsigned char> bytes) const;
+                                std::span<std::byte> bytes) const;
 
  private:
-  struct Close {
-    void operator()(fitsfile* file) const;
-  };
-  std::unique_ptr<fitsfile, Close> file_;
-  Index file_bytes_;
+  Index count_rows() const;
+
+  File file_;
+  Message description_;
+  Index start_;
+  Index row_bytes_;
+  Index claimed_rows_;
+  Index whole_rows_;
 };
 
 }  // namespace beamsift::io

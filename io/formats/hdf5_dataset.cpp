@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "pipeline/data/errors.hpp"
+#include <map>
+
+#include "io/file.hpp"
+#include "io/formats/hdf5_library.hpp"
+#include "io/formats/hdf5_storage.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -13,123 +17,195 @@ constexpr Index kMaxChunkBytes = 1024 * kMebibyte;
 // The library finds a chunk's address by walking the whole index, which only a large chunk repays.
 constexpr Index kLargeChunkBytes = kMebibyte;
 constexpr const char* kDamaged = "its /data is damaged";
+constexpr const char* kBadChunk = "a chunk is damaged or missing";
+
+using Hdf5Point = std::array<hsize_t, 3>;
+
+Hdf5Id open_data(hid_t file) {
+  if (H5Lexists(file, "data", H5P_DEFAULT) == 0)
+    throw InputError("it has no /data, so it is not a filterbank");
+  return {H5Dopen2(file, "data", H5P_DEFAULT),
+          fmt::format("its /data is damaged, or in a format that came after HDF5 {}.{}, which this build has",
+                      H5_VERS_MAJOR, H5_VERS_MINOR)};
+}
+
+class Hdf5Dataset {
+ public:
+  explicit Hdf5Dataset(const std::string& path)
+      : file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "HDF5 cannot open it"),
+        dataset_(open_data(file_)),
+        stored_type_(H5Dget_type(dataset_), kDamaged) {
+    inspect_type();
+    const Hdf5Id properties(H5Dget_create_plist(dataset_), kDamaged);
+    inspect_layout(properties);
+    inspect_filters(properties);
+  }
+
+  Message description() const { return {{"attributes", read_attributes(dataset_)}, {"storage", storage_}}; }
+
+  Message find_chunk(const Hdf5Box& box, std::vector<std::byte>& packed) const {
+    const Hdf5Point origin = origin_of(box);
+    const hsize_t size = chunk_bytes(origin);
+    std::uint32_t skipped = 0;
+    haddr_t address = HADDR_UNDEF;
+    hsize_t listed = 0;
+    if (addresses_hold_ && !storage_.converted &&
+        H5Dget_chunk_info_by_coord(dataset_, origin.data(), &skipped, &address, &listed) >= 0 &&
+        listed == size)
+      return {{"skipped", skipped != 0}, {"address", address}, {"size", size}};
+    packed.resize(size);
+    if (H5Dread_chunk(dataset_, H5P_DEFAULT, origin.data(), &skipped, packed.data()) < 0)
+      throw InputError(kBadChunk);
+    return {{"skipped", skipped != 0}};
+  }
+
+  Hdf5Samples read(const Hdf5Box& box) const {
+    Hdf5Samples samples{box, {}};
+    if (!(storage_.bitshuffled ? read_bitshuffled(box, samples) : read_filtered(samples)))
+      throw InputError(kBadChunk);
+    return samples;
+  }
+
+ private:
+  void inspect_type() {
+    const H5T_class_t kind = H5Tget_class(stored_type_);
+    const std::size_t size = H5Tget_size(stored_type_);
+    // HDF5 converts a bitfield only to another bitfield.
+    const bool bitfield = storage_.bitfield = kind == H5T_BITFIELD;
+    if ((kind != H5T_FLOAT && kind != H5T_INTEGER && !(bitfield && size <= 2)) || size > 8)
+      throw InputError("its samples are not numbers of up to 64 bits");
+    const bool is_signed = kind == H5T_INTEGER && H5Tget_sign(stored_type_) == H5T_SGN_2;
+    memory_type_ = H5T_NATIVE_FLOAT;
+    if (kind != H5T_FLOAT && size == 1) {
+      storage_.type = is_signed ? SampleType::int8 : SampleType::uint8;
+      memory_type_ = bitfield ? H5T_NATIVE_B8 : is_signed ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
+    } else if (kind != H5T_FLOAT && size == 2) {
+      storage_.type = is_signed ? SampleType::int16 : SampleType::uint16;
+      memory_type_ = bitfield ? H5T_NATIVE_B16 : is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
+    }
+    storage_.converted = H5Tequal(stored_type_, memory_type_) <= 0;
+    storage_.stored_bytes = static_cast<Index>(size);
+  }
+
+  void inspect_layout(hid_t properties) {
+    const Hdf5Id space(H5Dget_space(dataset_), kDamaged);
+    if (const int rank = H5Sget_simple_extent_ndims(space); rank != 3)
+      throw InputError(fmt::format("its /data has {} dimensions, not time, IF and channel", rank));
+    Hdf5Point shape{};
+    Hdf5Point most{};
+    Hdf5Point chunk{16, 1, 65536};
+    H5Sget_simple_extent_dims(space, shape.data(), most.data());
+    const H5D_layout_t layout = H5Pget_layout(properties);
+    chunked_ = layout == H5D_CHUNKED;
+    if (chunked_) H5Pget_chunk(properties, 3, chunk.data());
+    std::ranges::copy(shape, storage_.shape.begin());
+    std::ranges::copy(chunk, storage_.chunk.begin());
+    const double bytes = 1.0 * chunk[0] * chunk[1] * chunk[2] * storage_.stored_bytes;
+    if (bytes == 0) throw InputError(kDamaged);
+    if (bytes > kMaxChunkBytes) throw InputError("its chunks are past the limit of 1 GiB");
+
+    // Versions of the library differ on whether an address counts the user block. Some also give the
+    // addresses of other chunks if an axis after the first can grow.
+    hsize_t user_bytes = 0;
+    H5Pget_userblock(Hdf5Id(H5Fget_create_plist(file_), kDamaged), &user_bytes);
+    H5O_info_t object{};
+    H5O_info_t root{};
+    H5Oget_info2(dataset_, &object, H5O_INFO_BASIC);
+    H5Oget_info2(file_, &root, H5O_INFO_BASIC);
+    storage_.elsewhere =
+        layout == H5D_VIRTUAL || H5Pget_external_count(properties) > 0 || object.fileno != root.fileno;
+    const bool in_place = user_bytes == 0 && !storage_.elsewhere;
+    addresses_hold_ = in_place && bytes >= kLargeChunkBytes && most[1] == shape[1] && most[2] == shape[2];
+    if (const haddr_t address = H5Dget_offset(dataset_); in_place && address != HADDR_UNDEF)
+      storage_.address = static_cast<Index>(address);
+  }
+
+  void inspect_filters(hid_t properties) {
+    const int filters = H5Pget_nfilters(properties);
+    for (int i = 0; i < filters; ++i) {
+      unsigned values[8] = {};
+      std::size_t count = std::size(values);
+      const H5Z_filter_t filter = H5Pget_filter2(properties, i, nullptr, &count, values, 0, nullptr, nullptr);
+      if (filter == kBitshuffleFilter && filters == 1) {
+        if (values[4] != 0 && values[4] != 2 && values[4] != 3)
+          throw InputError(fmt::format("its bitshuffle codec is {}, not none, LZ4 or zstd", values[4]));
+        storage_.bitshuffled = true;
+        storage_.bitshuffle = {values[2] > 0 ? values[2] : storage_.stored_bytes, values[3],
+                               static_cast<Bitshuffle::Codec>(values[4])};
+      } else if (H5Zfilter_avail(filter) <= 0) {
+        throw InputError(fmt::format("it needs a plugin for HDF5 filter {}; set HDF5_PLUGIN_PATH", filter));
+      }
+    }
+  }
+
+  Hdf5Point origin_of(const Hdf5Box& box) const {
+    Hdf5Point origin{};
+    std::ranges::transform(storage_.chunk_around(box), origin.begin(), &Range::begin);
+    return origin;
+  }
+
+  // The library would give zeros for one that was never written.
+  hsize_t chunk_bytes(const Hdf5Point& origin) const {
+    hsize_t size = 0;
+    if (H5Dget_chunk_storage_size(dataset_, origin.data(), &size) < 0 || size == 0 ||
+        size > 2 * kMaxChunkBytes)
+      throw InputError(kBadChunk);
+    return size;
+  }
+
+  bool read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const {
+    std::vector<std::byte> packed;
+    const bool skipped = find_chunk(box, packed).at("skipped");
+    const auto& [spectra, products, channels] = storage_.chunk;
+    return storage_.unshuffle(packed, skipped, box, samples) &&
+           H5Tconvert(stored_type_, memory_type_, spectra * products * channels, samples.bytes.data(),
+                      nullptr, H5P_DEFAULT) >= 0;
+  }
+
+  bool read_filtered(Hdf5Samples& samples) const {
+    if (chunked_) chunk_bytes(origin_of(samples.box));
+    Hdf5Point start{};
+    Hdf5Point count{};
+    std::ranges::transform(samples.box, start.begin(), &Range::begin);
+    std::ranges::transform(samples.box, count.begin(), &Range::size);
+    samples.bytes.resize(count[0] * count[1] * count[2] * sample_bytes(storage_.type));
+    const Hdf5Id in_file(H5Dget_space(dataset_), kDamaged);
+    const Hdf5Id in_memory(H5Screate_simple(3, count.data(), nullptr), kDamaged);
+    return H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr) >= 0 &&
+           H5Dread(dataset_, memory_type_, in_memory, in_file, H5P_DEFAULT, samples.bytes.data()) >= 0;
+  }
+
+  Hdf5Id file_;
+  Hdf5Id dataset_;
+  Hdf5Id stored_type_;
+  hid_t memory_type_ = H5I_INVALID_HID;
+  Hdf5Storage storage_;
+  bool chunked_ = false;
+  bool addresses_hold_ = false;
+};
 
 }  // namespace
 
-Hdf5Dataset::Hdf5Dataset(const std::filesystem::path& path)
-    : file_(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "HDF5 cannot open it"),
-      bytes_(path, O_RDONLY),
-      dataset_(H5Dopen2(file_, "data", H5P_DEFAULT), "it has no /data, so it is not a filterbank"),
-      stored_type_(H5Dget_type(dataset_), kDamaged) {
-  const H5T_class_t kind = H5Tget_class(stored_type_);
-  const std::size_t size = H5Tget_size(stored_type_);
-  // HDF5 converts a bitfield only to another bitfield.
-  const bool bitfield = kind == H5T_BITFIELD;
-  if ((kind != H5T_FLOAT && kind != H5T_INTEGER && !(bitfield && size <= 2)) || size > 8) {
-    throw InputError("its samples are not numbers of up to 64 bits");
+Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes) {
+  static std::map<Index, Hdf5Dataset> open;
+  // HDF5 prints a stack for each error unless told not to.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const std::string call = arguments.at("call");
+  const Index handle = arguments.at("handle");
+  if (call == "close") {
+    open.erase(handle);
+    return Message::object();
   }
-  const bool is_signed = kind == H5T_INTEGER && H5Tget_sign(stored_type_) == H5T_SGN_2;
-  memory_type_ = H5T_NATIVE_FLOAT;
-  if (kind != H5T_FLOAT && size == 1) {
-    type_ = is_signed ? SampleType::int8 : SampleType::uint8;
-    memory_type_ = bitfield ? H5T_NATIVE_B8 : is_signed ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
-  } else if (kind != H5T_FLOAT && size == 2) {
-    type_ = is_signed ? SampleType::int16 : SampleType::uint16;
-    memory_type_ = bitfield ? H5T_NATIVE_B16 : is_signed ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
-  }
-  converted_ = H5Tequal(stored_type_, memory_type_) <= 0;
-  stored_bytes_ = static_cast<Index>(size);
-  inspect_storage();
-}
-
-void Hdf5Dataset::inspect_storage() {
-  const Hdf5Id properties(H5Dget_create_plist(dataset_), kDamaged);
-  hsize_t shape[3] = {16, 1, 65536};
-  if (H5Pget_layout(properties) == H5D_CHUNKED) H5Pget_chunk(properties, 3, shape);
-  std::ranges::copy(shape, chunk_.begin());
-  if (1.0 * chunk_[0] * chunk_[1] * chunk_[2] * stored_bytes_ > kMaxChunkBytes) {
-    throw InputError("its chunks are past the limit of 1 GiB");
-  }
-  // Versions of the library differ on whether an address counts the user block.
-  hsize_t user_bytes = 0;
-  H5Pget_userblock(Hdf5Id(H5Fget_create_plist(file_), kDamaged), &user_bytes);
-  read_in_place_ = user_bytes == 0 && chunk_[0] * chunk_[1] * chunk_[2] * stored_bytes_ >= kLargeChunkBytes;
-
-  const int filters = H5Pget_nfilters(properties);
-  for (int i = 0; i < filters; ++i) {
-    unsigned values[8] = {};
-    std::size_t count = std::size(values);
-    const H5Z_filter_t filter = H5Pget_filter2(properties, i, nullptr, &count, values, 0, nullptr, nullptr);
-    if (filter == kBitshuffleFilter && filters == 1) {
-      if (values[4] != 0 && values[4] != 2 && values[4] != 3) {
-        throw InputError(fmt::format("its bitshuffle codec is {}, not none, LZ4 or zstd", values[4]));
-      }
-      bitshuffle_ = {values[2] > 0 ? values[2] : stored_bytes_, values[3],
-                     static_cast<Bitshuffle::Codec>(values[4])};
-    } else if (H5Zfilter_avail(filter) <= 0) {
-      throw InputError(fmt::format("it needs a plugin for HDF5 filter {}; set HDF5_PLUGIN_PATH", filter));
-    }
-  }
-}
-
-bool Hdf5Dataset::fetch_chunk(const hsize_t* origin, std::vector<std::byte>& packed,
-                              std::uint32_t& skipped_filters) const {
-  auto lock = lock_hdf5();
-  hsize_t size = 0;
-  if (H5Dget_chunk_storage_size(dataset_, origin, &size) < 0 || size == 0 || size > 2 * kMaxChunkBytes)
-    return false;
-  packed.resize(size);
-  if (!read_in_place_)
-    return H5Dread_chunk(dataset_, H5P_DEFAULT, origin, &skipped_filters, packed.data()) >= 0;
-  haddr_t address = HADDR_UNDEF;
-  if (H5Dget_chunk_info_by_coord(dataset_, origin, &skipped_filters, &address, &size) < 0) return false;
-  lock.unlock();
-  return bytes_.read_at(static_cast<Index>(address), packed);
-}
-
-bool Hdf5Dataset::read_bitshuffled(const Box& box, Samples& samples) const {
-  hsize_t origin[3];
-  Index elements = 1;
-  for (int axis = 0; axis < 3; ++axis) {
-    samples.box[axis] = box[axis].blocks(chunk_[axis]).scaled(chunk_[axis]);
-    origin[axis] = samples.box[axis].begin;
-    elements *= chunk_[axis];
-  }
-  thread_local std::vector<std::byte> packed;
-  std::uint32_t skipped_filters = 0;
-  if (!fetch_chunk(origin, packed, skipped_filters)) return false;
-
-  samples.bytes.resize(elements * std::max(stored_bytes_, sample_bytes(type_)));
-  const std::span<std::byte> raw = std::span(samples.bytes).first(elements * stored_bytes_);
-  const Range wanted{samples.offset(box[0].begin, box[1].begin, box[2].begin),
-                     samples.offset(box[0].end - 1, box[1].end - 1, box[2].end)};
-  if (skipped_filters != 0) {
-    if (packed.size() != raw.size()) return false;
-    std::ranges::copy(packed, raw.begin());
-  } else if (!decode_bitshuffle(*bitshuffle_, packed,
-                                wanted.scaled(stored_bytes_).blocks(bitshuffle_->element_bytes), raw)) {
-    return false;
-  }
-  if (!converted_) return true;
-  const auto lock = lock_hdf5();
-  return H5Tconvert(stored_type_, memory_type_, elements, samples.bytes.data(), nullptr, H5P_DEFAULT) >= 0;
-}
-
-bool Hdf5Dataset::read(const Box& box, Samples& samples) const {
-  if (bitshuffle_) return read_bitshuffled(box, samples);
-  hsize_t start[3];
-  hsize_t count[3];
-  for (int axis = 0; axis < 3; ++axis) {
-    start[axis] = box[axis].begin;
-    count[axis] = box[axis].size();
-  }
-  samples.box = box;
-  samples.bytes.resize(count[0] * count[1] * count[2] * sample_bytes(type_));
-  const auto lock = lock_hdf5();
-  const Hdf5Id in_file(H5Dget_space(dataset_), kDamaged);
-  const Hdf5Id in_memory(H5Screate_simple(3, count, nullptr), kDamaged);
-  return H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, nullptr, count, nullptr) >= 0 &&
-         H5Dread(dataset_, memory_type_, in_memory, in_file, H5P_DEFAULT, samples.bytes.data()) >= 0;
+  // After a crash, the next process opens again what the last one had open.
+  const std::string path = arguments.at("path");
+  if (!open.contains(handle) && File(path, O_RDONLY).inode() != arguments.at("inode"))
+    throw InputError("another file has taken its name");
+  const Hdf5Dataset& dataset = open.try_emplace(handle, path).first->second;
+  if (call == "open") return dataset.description();
+  if (call == "chunk") return dataset.find_chunk(box_from(arguments.at("box")), bytes);
+  Hdf5Samples samples = dataset.read(box_from(arguments.at("box")));
+  bytes = std::move(samples.bytes);
+  return {{"box", to_message(samples.box)}};
 }
 
 }  // namespace beamsift::io

@@ -1,14 +1,14 @@
 #pragma once
 
+// For the library process only.
+
 #include <hdf5.h>
 
-#include <mutex>
 #include <string>
 
-namespace beamsift::io {
+#include "io/formats/library_process.hpp"
 
-// The HDF5 library is not safe to enter from two threads. Hold this around every call.
-std::unique_lock<std::recursive_mutex> lock_hdf5();
+namespace beamsift::io {
 
 // Owns any HDF5 identifier. A failed call's result throws InputError: `failure`, then HDF5's cause.
 class Hdf5Id {
@@ -16,12 +16,15 @@ class Hdf5Id {
   Hdf5Id(hid_t id, const std::string& failure);
   Hdf5Id(const Hdf5Id&) = delete;
   Hdf5Id& operator=(const Hdf5Id&) = delete;
-  ~Hdf5Id();
+  ~Hdf5Id() { H5Idec_ref(id_); }
 
   operator hid_t() const { return id_; }
 
  private:
   hid_t id_;
 };
+
+// Those of a filterbank's attributes that the dataset has as one number or one string, by name.
+Message read_attributes(hid_t dataset);
 
 }  // namespace beamsift::io

@@ -5,8 +5,23 @@
 #include "io/formats/dada_header.hpp"
 #include "io/formats/sigproc_header.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/overruling.hpp"
+#include "pipeline/data/spliced.hpp"
 
 namespace beamsift::io {
+
+void PackedHeader::finish(const HeaderSettings& settings) {
+  overrule(header, settings);
+  validate(header);
+  require_packable(header);
+  cautions.push_back(drop_impossible_position(header));
+  Packing& packing = stated.packing;
+  packing.channels = stored_channels(header);
+  packing.products = header.polarisations;
+  packing.bits = header.bits;
+  if (header.bits == 32) packing.number = Packing::Number::floating;
+  if (header.bits < 8) packing.number = Packing::Number::unsigned_integer;
+}
 
 std::optional<PackedHeader> parse_stream_header(std::string_view bytes) {
   if (bytes.size() < kSigprocStart.size()) return std::nullopt;
@@ -14,7 +29,8 @@ std::optional<PackedHeader> parse_stream_header(std::string_view bytes) {
     if (!may_be_dada(bytes))
       throw InputError(
           "it starts with neither a SIGPROC nor a DADA header; `beamsift send` converts other files");
-    return parse_dada_header(bytes);
+    std::optional<PackedHeader> parsed = parse_dada_header(bytes, {});
+    return parsed && parsed->bytes <= std::ssize(bytes) ? parsed : std::nullopt;
   }
   std::istringstream in{std::string(bytes.substr(0, kMaxStreamHeaderBytes))};
   try {

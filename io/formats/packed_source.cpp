@@ -3,71 +3,137 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
+#include <cstring>
+
 #include "io/file.hpp"
 #include "io/formats/packed_samples.hpp"
+#include "io/formats/sigproc_header.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/joined_source.hpp"
 
 namespace beamsift::io {
 namespace {
 
-Header with_spectra(const PackedHeader& parsed, Index data_bits) {
-  Header header = parsed.header;
-  header.spectra = data_bits / parsed.spectrum_bits();
-  return header;
+// Where a second SIGPROC header starts, in files that were put together with `cat`; or else the file's size.
+// To look costs a reading of the file, so it looks only if the bytes left over are those of some more
+// headers.
+Index end_of_samples(const File& file, const PackedHeader& parsed) {
+  constexpr Index kMostHeaders = 32;
+  const Index size = file.size();
+  const auto whole_with = [&](Index headers) {
+    return 8 * (size - headers * parsed.bytes) % parsed.spectrum_bits() == 0;
+  };
+  Index headers = 1;
+  while (headers <= kMostHeaders && !whole_with(headers)) ++headers;
+  if (parsed.header.format != "sigproc" || headers == 1 || headers > kMostHeaders) return size;
+  std::string bytes;
+  for (Index offset = parsed.bytes; offset < size; offset += kMebibyte) {
+    bytes.resize(std::min(size - offset, kMebibyte + std::ssize(kSigprocStart)));
+    if (!file.read_at(offset, std::as_writable_bytes(std::span(bytes)))) break;
+    if (const void* found = memmem(bytes.data(), bytes.size(), kSigprocStart.data(), kSigprocStart.size()))
+      return offset + (static_cast<const char*>(found) - bytes.data());
+  }
+  return size;
 }
 
 class PackedSource final : public Source {
  public:
   PackedSource(const std::filesystem::path& path, const PackedHeader& parsed, const SampleSettings& settings)
       : file_(path, O_RDONLY),
-        bytes_([this, start = parsed.bytes](Index offset, std::span<std::byte> out) {
-          return file_.read_at(start + offset, out);
-        }),
-        header_(with_spectra(parsed, data_bits(parsed))),
-        cut_short_(data_bits(parsed) % parsed.spectrum_bits() >= 8),
+        parsed_(parsed),
+        file_bytes_(file_.size()),
+        end_(end_of_samples(file_, parsed)),
+        header_(packed_file_header(parsed, end_)),
+        bytes_(std::bind_front(&PackedSource::read_bytes, this)),
         samples_(path.string(), parsed, PackedSamples::find_varied(parsed, {0, header_.spectra}, bytes_),
                  settings, bytes_) {
     header_.sample_type = samples_.type();
-    const Index spectra = header_.spectra;
-    if (spectra == 0) throw InputError("it has a header, but not one whole spectrum");
-    if (parsed.claimed_spectra.value_or(spectra) != spectra) {
+    if (!parsed.claim_is_firm && parsed.claimed_spectra.value_or(header_.spectra) != header_.spectra) {
       spdlog::warn("{}: nsamples is {}, but it holds {} whole spectra", path.string(),
-                   *parsed.claimed_spectra, spectra);
+                   *parsed.claimed_spectra, header_.spectra);
     }
   }
 
   const Header& header() const override { return header_; }
 
   std::vector<Gap> lost_tail() const override {
-    if (!cut_short_) return {};
-    return {{{{header().spectra, header().spectra + 1}, {0, header().channels}},
-             "the file ends inside this spectrum"}};
+    const auto lost = [&](Index spectra, const char* reason) {
+      return std::vector<Gap>{{{Range{0, spectra}.shifted(header_.spectra), {0, header_.channels}}, reason}};
+    };
+    if (end_ < file_bytes_) {
+      return lost(ceil_div(8 * (file_bytes_ - end_), parsed_.spectrum_bits()),
+                  "another header starts here; `beamsift search - < FILE` takes each recording in turn");
+    }
+    // Some writers count the header in FILE_SIZE.
+    const Index with_header = 8 * (file_bytes_ - parsed_.fragment_bytes) / parsed_.spectrum_bits();
+    if (parsed_.claim_is_firm && parsed_.claimed_spectra > header_.spectra &&
+        parsed_.claimed_spectra != with_header)
+      return lost(*parsed_.claimed_spectra - header_.spectra, "the file is shorter than its FILE_SIZE");
+    return spare_bits() >= 8 ? lost(1, "the file ends inside this spectrum") : std::vector<Gap>{};
   }
 
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
     return samples_.read(bytes_, region, out, pool);
   }
 
+  void complete_from(const PackedSource& next) {
+    const Index bytes = next.parsed_.fragment_bytes;
+    if (bytes == 0 || spare_bits() + 8 * bytes != parsed_.spectrum_bits() ||
+        !continues(header_, next.header_))
+      return;
+    std::vector<std::byte> rest(bytes);
+    if (!next.file_.read_at(next.parsed_.bytes - bytes, rest)) return;
+    borrowed_ = std::move(rest);
+    ++header_.spectra;
+  }
+
  private:
-  Index data_bits(const PackedHeader& parsed) const { return 8 * (file_.size() - parsed.bytes); }
+  // After the last whole spectrum.
+  Index spare_bits() const {
+    return 8 * (end_ - parsed_.bytes + std::ssize(borrowed_)) % parsed_.spectrum_bits();
+  }
+
+  bool read_bytes(Index offset, std::span<std::byte> out) const {
+    const Index first = parsed_.bytes + offset;
+    const Index own = std::clamp<Index>(end_ - first, 0, std::ssize(out));
+    if (own < std::ssize(out))
+      std::copy_n(borrowed_.begin() + (first + own - end_), std::ssize(out) - own, out.begin() + own);
+    return file_.read_at(first, out.first(own));
+  }
 
   File file_;
-  ByteReader bytes_;
+  PackedHeader parsed_;
+  Index file_bytes_;
+  Index end_;  // of its samples in the file
   Header header_;
-  bool cut_short_;
+  std::vector<std::byte> borrowed_;  // from the next file
+  ByteReader bytes_;
   PackedSamples samples_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_packed(const std::filesystem::path& path, const PackedHeader& parsed,
-                                    const SampleSettings& settings) {
+Header packed_file_header(const PackedHeader& parsed, Index file_bytes) {
   if (parsed.holds_all_beams) {
     throw InputError(
         "its header has NBEAM but no BEAM, and a file is one beam; stream it to an input that has "
         "beam_spectra");
   }
+  Header header = parsed.header;
+  header.spectra = 8 * (file_bytes - parsed.bytes) / parsed.spectrum_bits();
+  if (header.spectra <= 0) throw InputError("it has a header, but not one whole spectrum");
+  return header;
+}
+
+std::unique_ptr<Source> open_packed(const std::filesystem::path& path, const PackedHeader& parsed,
+                                    const SampleSettings& settings) {
   return std::make_unique<PackedSource>(path, parsed, settings);
+}
+
+void mend_seam(Source& first, const Source& next) {
+  auto* packed = dynamic_cast<PackedSource*>(&first);
+  const auto* following = dynamic_cast<const PackedSource*>(&next);
+  if (packed != nullptr && following != nullptr) packed->complete_from(*following);
 }
 
 }  // namespace beamsift::io

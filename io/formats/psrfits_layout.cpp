@@ -2,23 +2,24 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-
-#include "pipeline/data/errors.hpp"
+#include "io/formats/angles.hpp"
+#include "pipeline/data/overruling.hpp"
+#include "pipeline/data/spliced.hpp"
 
 namespace beamsift::io {
 namespace {
 
 constexpr double kMaxRows = 1 << 24;
 
-double required(const FitsFile& file, const char* key) {
-  const std::optional<double> value = file.number(key);
-  if (!value) throw InputError(fmt::format("its header has no number for {}", key));
-  return *value;
+// A value that the user gives may be missing.
+double required(const FitsFile::Keys& keys, const char* key, std::optional<double> overruled = {}) {
+  const std::optional<double> value = keys.number(key);
+  if (!value && !overruled) throw InputError(fmt::format("its header has no number for {}", key));
+  return value.value_or(NAN);
 }
 
-Index required_count(const FitsFile& file, const char* key) {
-  const double value = required(file, key);
+Index required_count(const FitsFile::Keys& keys, const char* key) {
+  const double value = required(keys, key);
   if (value < 1 || value > kMaxChannels)
     throw InputError(fmt::format("{} is {}, and must be from 1 to 2^32", key, value));
   return static_cast<Index>(value);
@@ -26,34 +27,26 @@ Index required_count(const FitsFile& file, const char* key) {
 
 std::optional<FitsFile::Column> sized_column(const FitsFile& file, const char* name, Index least) {
   const std::optional<FitsFile::Column> column = file.column(name);
-  if (column && column->elements < least) {
-    throw InputError(fmt::format("its {} has {} values, and needs {}", name, column->elements, least));
+  if (column && column->elements() < least) {
+    throw InputError(fmt::format("its {} has {} values, and needs {}", name, column->elements(), least));
   }
   return column;
 }
 
-std::optional<double> sexagesimal(const std::string& text, double unit) {
-  double whole = 0;
-  double minutes = 0;
-  double seconds = 0;
-  if (std::sscanf(text.c_str(), "%lf:%lf:%lf", &whole, &minutes, &seconds) < 2) return std::nullopt;
-  return unit * std::copysign(std::abs(whole) + minutes / 60 + seconds / 3600, whole);
-}
-
-void read_band(const FitsFile& file, Header& header) {
-  const std::optional<FitsFile::Column> column = sized_column(file, "DAT_FREQ", header.channels);
-  std::vector<double> mhz(column ? header.channels : 0);
-  if (!column || !file.read(*column, 0, 0, mhz)) throw InputError("its DAT_FREQ cannot be read");
-  // The column is often in single precision.
-  set_band(header, mhz, 2e-7 * std::abs(mhz.front()));
+// A row's value in a column that has one, or 0.
+double row_number(const FitsFile& file, const std::optional<FitsFile::Column>& column, Index row) {
+  double value = 0;
+  return column && column->elements() == 1 && file.read(*column, row, 0, std::span(&value, 1)) ? value : 0;
 }
 
 // A jump in OFFS_SUB is rows that the recorder lost. Some writers leave the column at zero.
 std::vector<Index> place_rows(const FitsFile& file, double row_s) {
-  std::vector<double> times(file.whole_rows());
   const std::optional<FitsFile::Column> column = file.column("OFFS_SUB");
-  const bool timed = column && column->elements == 1 && file.read(*column, 0, 0, times) &&
-                     std::ranges::count(times, 0) < std::ssize(times);
+  if (static_cast<double>(file.whole_rows()) > kMaxRows)
+    throw InputError("its rows are past the limit of 2^24");
+  std::vector<double> times(file.whole_rows());
+  for (Index row = 0; row < std::ssize(times); ++row) times[row] = row_number(file, column, row);
+  const bool timed = std::ranges::count(times, 0) < std::ssize(times) && row_s > 0;
   std::vector<Index> rows{0};
   for (Index row = 1; row < std::ssize(times); ++row) {
     const double steps = timed ? std::round((times[row] - times[row - 1]) / row_s) : 1;
@@ -68,52 +61,146 @@ std::vector<Index> place_rows(const FitsFile& file, double row_s) {
   return rows;
 }
 
+// The rows of the observation that earlier files hold. Some writers count them in NSUBOFFS, some only in
+// OFFS_SUB, which is a row's middle, and some start that afresh in each file.
+double earlier_rows(const FitsFile& file, double row_s) {
+  // Allows for a value in single precision.
+  constexpr double kRounding = 0.25;
+  const double by_time = std::floor(row_number(file, file.column("OFFS_SUB"), 0) / row_s - 0.5 + kRounding);
+  return std::max(file.table().number("NSUBOFFS").value_or(0),
+                  std::isfinite(by_time) ? std::max(by_time, 0.0) : 0);
+}
+
+// Two products are two feeds, whatever they are called. Of four, the names tell.
+std::optional<Index> summed_products(const std::string& names, Index products) {
+  const bool two_feeds = names.size() >= 4 && names[0] == names[1] && names[2] == names[3];
+  if (products == 2 || two_feeds) return 2;
+  if (names.starts_with("IQ") || names.starts_with("STOKE") || names.starts_with("INTEN")) return 1;
+  return std::nullopt;
+}
+
 }  // namespace
 
-PsrfitsLayout::PsrfitsLayout(FitsFile& file, const SampleSettings& settings) {
-  if (const std::string mode = file.text("OBS_MODE");
-      !mode.starts_with("SEARCH") && !mode.starts_with("SRCH")) {
-    throw InputError(fmt::format("it is FITS, but not search-mode PSRFITS: its OBS_MODE is '{}'", mode));
+void PsrfitsLayout::read_band(const FitsFile& file, const HeaderSettings& settings) {
+  const std::optional<FitsFile::Column> column = sized_column(file, "DAT_FREQ", header.channels);
+  std::vector<double> mhz(column ? header.channels : 0);
+  std::vector<double> last = mhz;
+  try {
+    if (!column || !file.read(*column, 0, 0, mhz) || !file.read(*column, file.whole_rows() - 1, 0, last))
+      throw InputError("its DAT_FREQ cannot be read");
+    // The values are often in single precision, also in a column of doubles.
+    const bool rounded =
+        std::ranges::all_of(mhz, [](double value) { return static_cast<float>(value) == value; });
+    cautions.push_back(lay_out_band(header, mhz, rounded ? 2e-7 * std::abs(mhz.front()) : 0));
+    // Some writers fill it in the first row only.
+    if (last.front() != 0 && std::abs(last.front() - mhz.front()) > 0.5 * std::abs(header.channel_step_mhz))
+      throw InputError(
+          fmt::format("its DAT_FREQ moves from {} to {} MHz by the last row", mhz.front(), last.front()));
+  } catch (const InputError&) {
+    if (!settings.first_channel_mhz || !settings.channel_step_mhz) throw;
+    header.channels = required_count(file.table(), "NCHAN");
+    header.absent_channels.clear();
+    header.first_channel_mhz = header.channel_step_mhz = NAN;
   }
-  header.format = "psrfits";
-  header.source = file.text("SRC_NAME");
-  header.ra_deg = sexagesimal(file.text("RA"), 15);
-  header.dec_deg = sexagesimal(file.text("DEC"), 1);
-  const double start_day = required(file, "STT_IMJD");
-  const double start_s = required(file, "STT_SMJD") + file.number("STT_OFFS").value_or(0);
+}
 
-  file.open_table("SUBINT");
-  header.channels = required_count(file, "NCHAN");
-  header.polarisations = required_count(file, "NPOL");
-  header.bits = required_count(file, "NBITS");
-  header.spectrum_s = required(file, "TBIN");
-  row_spectra = required_count(file, "NSBLK");
-  const double row_s = header.spectrum_s * static_cast<double>(row_spectra);
-  header.start_mjd = start_day + (start_s + file.number("NSUBOFFS").value_or(0) * row_s) / kDaySeconds;
-  if (file.whole_rows() == 0) throw InputError("it has a header, but not one whole row");
-  read_band(file, header);
-  validate(header);
-  require_packable(header);
+// Zeros are padding. Otherwise the keys understate what was written, and NPOL is the one that writers get
+// wrong.
+void PsrfitsLayout::explain_spare_bytes(const FitsFile& file, Index used_bytes) {
+  std::vector<std::byte> spare(std::min(data.bytes - used_bytes, kMebibyte));
+  if (file.read_bytes(data, file.whole_rows() / 2, used_bytes, spare) &&
+      std::ranges::count(spare, std::byte{}) == std::ssize(spare))
+    return;
+  const Index products = data.bytes % used_bytes == 0 ? data.bytes / used_bytes * header.polarisations : 0;
+  const double stated_s = row_number(file, file.column("TSUBINT"), 0);
+  const std::string sizes = fmt::format(
+      "its DATA has {} bytes a row, but NSBLK, NPOL, NCHAN and NBITS make {}", data.bytes, used_bytes);
+  if ((products != 2 && products != 4) ||
+      stated_s > 1.5 * header.spectrum_s * static_cast<double>(row_spectra))
+    throw InputError(sizes);
+  cautions.push_back(fmt::format("{}; it is read as {} products", sizes, products));
+  header.polarisations = products;
+  // POL_TYPE says that the first is all there is to search.
+  if (file.table().number("NPOL") == 1) stated.summed = 1;
+}
 
+// A column of numbers that has one for each sample holds those, whatever NBITS says. Any other is bytes, in
+// which 16 bits are little-endian.
+void PsrfitsLayout::read_packing(const FitsFile& file, const SampleSettings& settings) {
+  using Number = Packing::Number;
+  const FitsFile::Keys table = file.table();
   data = file.column("DATA").value_or(FitsFile::Column{});
-  if (const double bytes = 0.125 * row_spectra * header.polarisations * header.channels * header.bits;
-      bytes > data.bytes) {
+  const Index channels = stored_channels(header);
+  const double samples = 1.0 * row_spectra * header.polarisations * channels;
+  const bool numbers = data.type != 'B' && static_cast<double>(data.elements()) >= samples;
+  const Index bits = numbers ? 8 * data.element_bytes() : header.bits;
+  if (bits > 32) throw InputError("its DATA is of 64-bit numbers, past the limit of 32");
+  const double bytes = std::ceil(samples * static_cast<double>(bits) / 8);
+  if (bytes > static_cast<double>(data.bytes)) {
     throw InputError(fmt::format("its DATA has {} bytes a row, but NSBLK, NPOL, NCHAN and NBITS make {}",
                                  data.bytes, bytes));
   }
-  scales = sized_column(file, "DAT_SCL", header.channels);
-  offsets = sized_column(file, "DAT_OFFS", header.channels);
-  weights = sized_column(file, "DAT_WTS", header.channels);
-  zero = file.number("ZERO_OFF").value_or(0);
-  is_signed = settings.is_signed.value_or(file.number("SIGNINT") == 1);
+  if (bytes < static_cast<double>(data.bytes)) explain_spare_bytes(file, static_cast<Index>(bytes));
 
-  using Intensity = SampleSettings::Intensity;
-  const bool add = settings.intensity == Intensity::automatic ? file.text("POL_TYPE").starts_with("AABB")
-                                                              : settings.intensity == Intensity::sum;
-  products = add && header.polarisations > 1 ? 2 : 1;
+  const bool is_signed =
+      bits >= 16 || (bits < 8 ? settings.is_signed : std::nullopt).value_or(table.number("SIGNINT") == 1);
+  stated.packing = {.channels = channels,
+                    .products = header.polarisations,
+                    .bits = bits,
+                    .number = bits == 32 && data.type != 'J' ? Number::floating
+                              : is_signed                    ? Number::signed_integer
+                                                             : Number::unsigned_integer,
+                    .highest_bits_first = true,
+                    .big_endian = numbers || bits == 32};
+  if (!stated.summed) stated.summed = summed_products(table.text("POL_TYPE"), header.polarisations);
+  // Writers differ on its sign, and readers take its size.
+  zero = std::abs(table.number("ZERO_OFF").value_or(0));
+  scales = sized_column(file, "DAT_SCL", channels);
+  offsets = sized_column(file, "DAT_OFFS", channels);
+  weights = sized_column(file, "DAT_WTS", channels);
+}
+
+PsrfitsLayout::PsrfitsLayout(const FitsFile& file, const SampleSettings& settings) {
+  const FitsFile::Keys primary = file.primary();
+  if (const std::string mode = primary.text("OBS_MODE");
+      !mode.starts_with("SEARCH") && !mode.starts_with("SRCH"))
+    throw InputError(fmt::format("it is FITS, but not search-mode PSRFITS: its OBS_MODE is '{}'", mode));
+  header.format = "psrfits";
+  header.source = primary.text("SRC_NAME");
+  header.ra_deg = sexagesimal(primary.text("RA"), 15);
+  header.dec_deg = sexagesimal(primary.text("DEC"), 1);
+  if (const double beam = primary.number("IBEAM").value_or(-1); beam >= 0 && beam <= kMaxChannels)
+    header.beam_number = static_cast<Index>(beam);
+  const double start_day = required(primary, "STT_IMJD", settings.header.start_mjd);
+  const double start_s =
+      required(primary, "STT_SMJD", settings.header.start_mjd) + primary.number("STT_OFFS").value_or(0);
+
+  const FitsFile::Keys table = file.table();
+  header.channels = required_count(table, "NCHAN");
+  header.polarisations = required_count(table, "NPOL");
+  header.bits = required_count(table, "NBITS");
+  header.spectrum_s = required(table, "TBIN", settings.header.spectrum_s);
+  row_spectra = required_count(table, "NSBLK");
+  if (file.whole_rows() == 0) throw InputError("it has a header, but not one whole row");
+  // OFFS_SUB may agree with the header's TBIN, or with the right one that the user gives.
+  const double stated_row_s = row_number(file, file.column("TSUBINT"), 0);
+  const double row_s = settings.header.spectrum_s && stated_row_s > 0
+                           ? stated_row_s
+                           : header.spectrum_s * static_cast<double>(row_spectra);
+  const double earlier = earlier_rows(file, row_s);
+  header.start_mjd = start_day + (start_s + (earlier != 0 ? earlier * row_s : 0)) / kDaySeconds;
+  read_band(file, settings.header);
+  overrule(header, settings.header);
+  validate(header);
+  require_packable(header);
+  cautions.push_back(drop_impossible_position(header));
+  read_packing(file, settings);
 
   rows = place_rows(file, row_s);
-  rows_cut_off = file.claimed_rows() - file.whole_rows();
+  rows_cut_off = std::max<Index>(file.claimed_rows() - file.whole_rows(), 0);
+  if (file.whole_rows() > file.claimed_rows())
+    cautions.push_back(
+        fmt::format("NAXIS2 is {}, but it holds {} rows", file.claimed_rows(), file.whole_rows()));
   header.spectra = std::ssize(rows) * row_spectra;
 }
 

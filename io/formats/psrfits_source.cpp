@@ -1,9 +1,11 @@
 #include "io/formats/psrfits_source.hpp"
 
-#include <boost/endian/conversion.hpp>
+#include <spdlog/spdlog.h>
+
 #include <mutex>
 
 #include "io/formats/psrfits_layout.hpp"
+#include "pipeline/data/spliced.hpp"
 #include "pipeline/graph/thread_pool.hpp"
 
 namespace beamsift::io {
@@ -13,7 +15,17 @@ namespace {
 class PsrfitsSource final : public Source {
  public:
   PsrfitsSource(const std::filesystem::path& path, const SampleSettings& settings)
-      : file_(path), layout_(file_, settings) {}
+      : file_(path), layout_(file_, settings) {
+    for (const std::string& caution : layout_.cautions) {
+      if (!caution.empty()) spdlog::warn("{}: {}", path.string(), caution);
+    }
+    // Rows that end inside a byte cannot be read as one run, so then only the middle one is probed.
+    const bool whole_bytes = layout_.row_spectra * layout_.stated.packing.spectrum_bits() % 8 == 0;
+    const ByteReader bytes = rows_from(whole_bytes ? 0 : file_.whole_rows() / 2);
+    const Range stored{0, (whole_bytes ? file_.whole_rows() : 1) * layout_.row_spectra};
+    reading_ = judge_reading(path.string(), layout_.stated, settings,
+                             find_varied_spectra(layout_.stated.packing, stored, bytes), bytes);
+  }
 
   const Header& header() const override { return layout_.header; }
 
@@ -24,67 +36,78 @@ class PsrfitsSource final : public Source {
   }
 
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
+    blank_absent_channels(header(), region, out);
+    const std::vector<ChannelRun> runs = stored_runs(header(), region.channels);
     const Range stretches = region.spectra.blocks(layout_.row_spectra);
+    std::mutex mutex;
     std::vector<Gap> gaps;
-    pool.for_each(stretches.size(), 1, [&](Index task) {
-      const Index stretch = stretches.begin + task;
-      const Range whole = Range{stretch, stretch + 1}.scaled(layout_.row_spectra);
-      const Range spectra = whole.within(region.spectra);
+    pool.for_each(stretches.size() * std::ssize(runs), 1, [&](Index task) {
+      const Index stretch = stretches.begin + task / std::ssize(runs);
+      const ChannelRun& run = runs[task % std::ssize(runs)];
+      const Range spectra = Range{stretch, stretch + 1}.scaled(layout_.row_spectra).within(region.spectra);
       const Index row = layout_.rows[stretch];
-      if (row >= 0 && read_row(row, {spectra.shifted(-whole.begin), region.channels},
-                               {out[spectra.begin - region.spectra.begin], out.pitch_bytes}))
+      std::byte* first = out[spectra.begin - region.spectra.begin] +
+                         (run.grid.begin - region.channels.begin) * Index{sizeof(float)};
+      if (row >= 0 && read_row(row, {spectra.shifted(-stretch * layout_.row_spectra), run.stored},
+                               {first, out.pitch_bytes}))
         return;
-      const std::lock_guard lock(mutex_);
-      gaps.push_back({{spectra, region.channels},
+      const std::lock_guard lock(mutex);
+      gaps.push_back({{spectra, run.grid},
                       row < 0 ? "the recorder lost these rows" : "the file could not be read here"});
     });
     return gaps;
   }
 
  private:
-  // Samples are big-endian, and those of under a byte lie highest bits first.
-  double sample_at(const unsigned char* bytes, Index bit) const {
-    const Index bits = header().bits;
-    bytes += bit / 8;
-    if (bits == 32) return boost::endian::endian_load<float, 4, boost::endian::order::big>(bytes);
-    if (bits == 16) return boost::endian::load_big_s16(bytes);
-    const int value = *bytes >> (8 - bits - bit % 8) & ((1 << bits) - 1);
-    return layout_.is_signed && value >> (bits - 1) != 0 ? value - (1 << bits) : value;
+  // The samples of that row and the following ones, as one run of bytes.
+  ByteReader rows_from(Index row) const {
+    const Index row_bytes = ceil_div(layout_.row_spectra * layout_.stated.packing.spectrum_bits(), 8);
+    return [this, row, row_bytes](Index offset, std::span<std::byte> out) {
+      while (!out.empty()) {
+        const Index count = std::min(std::ssize(out), row_bytes - offset % row_bytes);
+        if (!file_.read_bytes(layout_.data, row + offset / row_bytes, offset % row_bytes, out.first(count)))
+          return false;
+        offset += count;
+        out = out.subspan(count);
+      }
+      return true;
+    };
   }
 
   // Some writers give one set of factors for all products.
   bool read_factors(const std::optional<FitsFile::Column>& column, Index row, Index product, Range channels,
                     std::vector<double>& values) const {
     if (!column) return true;
-    const bool per_product = column->elements >= (product + 1) * header().channels;
-    return file_.read(*column, row, (per_product ? product * header().channels : 0) + channels.begin, values);
+    const Index stored = reading_.packing.channels;
+    const bool per_product = column->elements() >= (product + 1) * stored;
+    return file_.read(*column, row, (per_product ? product * stored : 0) + channels.begin, values);
   }
 
-  // `part` counts spectra from the start of the row.
-  bool read_row(Index row, Region part, Rows out) {
+  // `part` counts spectra from the start of the row, and the channels that are stored.
+  bool read_row(Index row, Region part, Rows out) const {
     const Index count = part.channels.size();
+    const Index batch = std::min(part.spectra.size(), ceil_div(Index{1} << 16, count));
     std::vector<double> scales(count, 1);
     std::vector<double> offsets(count, 0);
     std::vector<double> weights(count, 1);
-    std::vector<unsigned char> bytes;
-    for (Index product = 0; product < layout_.products; ++product) {
-      if (const std::lock_guard lock(mutex_);
-          !read_factors(layout_.scales, row, product, part.channels, scales) ||
+    std::vector<float> stored(batch * count);
+    const Rows stored_rows{reinterpret_cast<std::byte*>(stored.data()), count * Index{sizeof(float)}};
+    for (Index product = 0; product < reading_.summed; ++product) {
+      if (!read_factors(layout_.scales, row, product, part.channels, scales) ||
           !read_factors(layout_.offsets, row, product, part.channels, offsets) ||
-          !read_factors(layout_.weights, row, 0, part.channels, weights)) {
+          !read_factors(layout_.weights, row, 0, part.channels, weights))
         return false;
-      }
+      std::ranges::replace(weights, 0.0, double{NAN});
       for (Index i = 0; i < part.spectra.size(); ++i) {
-        const Index first = ((part.spectra.begin + i) * header().polarisations + product) * header().channels;
-        const Range bits = part.channels.shifted(first).scaled(header().bits);
-        bytes.resize(bits.blocks(8).size());
-        if (const std::lock_guard lock(mutex_); !file_.read_bytes(layout_.data, row, bits.begin / 8, bytes))
+        const Range spectra = Range{i, i + batch}.shifted(part.spectra.begin).within(part.spectra);
+        if (i % batch == 0 && !reading_.packing.read(rows_from(row), {spectra, part.channels}, product,
+                                                     SampleType::float32, stored_rows))
           return false;
+        const float* samples = &stored[i % batch * count];
         auto* sums = reinterpret_cast<float*>(out[i]);
         for (Index c = 0; c < count; ++c) {
-          const double raw = sample_at(bytes.data(), bits.begin % 8 + c * header().bits);
-          const double value =
-              weights[c] == 0 ? NAN : ((raw - layout_.zero) * scales[c] + offsets[c]) * weights[c];
+          const double raw = layout_.data.zero + layout_.data.scale * samples[c];
+          const double value = ((raw - layout_.zero) * scales[c] + offsets[c]) * weights[c];
           sums[c] = static_cast<float>(product == 0 ? value : sums[c] + value);
         }
       }
@@ -92,9 +115,9 @@ class PsrfitsSource final : public Source {
     return true;
   }
 
-  std::mutex mutex_;
   FitsFile file_;
   PsrfitsLayout layout_;
+  Reading reading_;
 };
 
 }  // namespace

@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "io/formats/angles.hpp"
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/spliced.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -21,9 +23,24 @@ constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
 
 constexpr auto kIntegerKeys = std::to_array<std::string_view>(
     {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits", "nsamples", "nchans",
-     "nifs", "nbeams", "ibeam", "nbins", "npuls", "nfpc"});
+     "nifs", "nbeams", "ibeam", "nbins", "nfpc"});
 constexpr auto kRealKeys = std::to_array<std::string_view>(
     {"tstart", "tsamp", "fch1", "foff", "az_start", "za_start", "refdm", "period", "src_raj", "src_dej"});
+constexpr auto kOtherKeys = std::to_array<std::string_view>(
+    {"fchannel", "signed", "source_name", "rawdatafile", "FREQUENCY_START", "FREQUENCY_END", "HEADER_END"});
+
+// The known key that `bytes` end with, its length before it; or nothing.
+std::string_view key_at_end(std::string_view bytes) {
+  for (const std::span<const std::string_view> keys :
+       std::initializer_list<std::span<const std::string_view>>{kIntegerKeys, kRealKeys, kOtherKeys}) {
+    for (const std::string_view key : keys) {
+      if (bytes.ends_with(key) && bytes.substr(0, bytes.size() - key.size())
+                                      .ends_with(std::string{static_cast<char>(key.size()), 0, 0, 0}))
+        return key;
+    }
+  }
+  return {};
+}
 
 class Cursor {
  public:
@@ -47,6 +64,18 @@ class Cursor {
     return value;
   }
 
+  // Sites add keys of their own, and a value's length is not stored. This moves past the next known key, and
+  // returns it.
+  std::string skip_value_of(const std::string& unknown) {
+    constexpr std::size_t kMostSkippedBytes = 65536;
+    for (std::string skipped; skipped.size() < kMostSkippedBytes;) {
+      skipped += number<char>();
+      if (const std::string_view key = key_at_end(skipped); !key.empty()) return std::string(key);
+    }
+    throw InputError(
+        fmt::format("its header has the unknown key '{:.40}', and no known one follows it", unknown));
+  }
+
   Index bytes() const { return bytes_; }
 
  private:
@@ -59,83 +88,107 @@ class Cursor {
   Index bytes_ = 0;
 };
 
-// Angles are packed as ddmmss.s.
-double unpack_angle(double packed) {
-  const double size = std::abs(packed);
-  return std::copysign(
-      std::floor(size / 1e4) + std::floor(std::fmod(size, 1e4) / 100) / 60 + std::fmod(size, 100) / 3600,
-      packed);
+// The header's numbers by key, and its channel table.
+struct SigprocValues {
+  std::map<std::string, double> numbers;
+  std::vector<double> table;
+  std::string source;
+
+  std::optional<double> operator[](const char* key) const {
+    const auto found = numbers.find(key);
+    return found == numbers.end() ? std::nullopt : std::optional(found->second);
+  }
+  // A value that the user gives may be missing.
+  double required(const char* key, std::optional<double> overruled = {}) const {
+    if (!(*this)[key] && !overruled) throw InputError(fmt::format("its header has no {}", key));
+    return (*this)[key].value_or(NAN);
+  }
+};
+
+SigprocValues read_values(Cursor& cursor) {
+  SigprocValues values;
+  for (std::string key = cursor.text(); key != "HEADER_END";) {
+    if (std::ranges::count(kIntegerKeys, key) > 0) {
+      values.numbers[key] = cursor.number<std::int32_t>();
+    } else if (std::ranges::count(kRealKeys, key) > 0) {
+      values.numbers[key] = cursor.number<double>();
+    } else if (key == "fchannel") {
+      values.table.push_back(cursor.number<double>());
+    } else if (key == "signed") {
+      values.numbers[key] = cursor.number<std::int8_t>();
+    } else if (key == "source_name") {
+      const std::string name = cursor.text();
+      values.source = name.substr(0, name.find('\0'));
+    } else if (key == "rawdatafile") {
+      cursor.text();
+    } else if (std::ranges::count(kOtherKeys, key) == 0) {
+      key = cursor.skip_value_of(key);
+      continue;
+    }
+    key = cursor.text();
+  }
+  return values;
 }
 
-double pack_angle(double angle) {
-  const double seconds = std::round(std::abs(angle) * 3600e6) / 1e6;
-  return std::copysign(std::floor(seconds / 3600) * 1e4 + std::floor(std::fmod(seconds, 3600) / 60) * 100 +
-                           std::fmod(seconds, 60),
-                       angle);
+// Some writers store degrees. As packed angles those lie within two degrees of RA 0, Dec 0, where hardly any
+// telescope points. Under 24 they could be hours too.
+std::string read_position(const SigprocValues& values, Header& header) {
+  // Anything nearer to zero stands for no position, or was written by beamsift in place of zero.
+  constexpr double kLeastDeg = 0.01;
+  const double ra = values["src_raj"].value_or(0);
+  const double dec = values["src_dej"].value_or(0);
+  if (ra > kLeastDeg && ra < 360 && std::abs(dec) <= 90 && values["src_dej"]) {
+    header.ra_deg = ra >= 24 ? ra : NAN;
+    header.dec_deg = dec;
+    return ra >= 24 ? fmt::format("its src_raj {} and src_dej {} are taken to be degrees", ra, dec) : "";
+  }
+  if (values["src_raj"]) header.ra_deg = 15 * unpack_angle(ra);
+  if (values["src_dej"]) header.dec_deg = unpack_angle(dec);
+  return {};
 }
 
 }  // namespace
 
-PackedHeader parse_sigproc_header(std::istream& in) {
+PackedHeader parse_sigproc_header(std::istream& in, const HeaderSettings& settings) {
   Cursor cursor(in);
   if (cursor.text() != "HEADER_START") throw InputError("it does not start with HEADER_START");
-  PackedHeader result;
-  Header& header = result.header;
-  std::map<std::string, double> values;
-  std::vector<double> table;
-  for (std::string key = cursor.text(); key != "HEADER_END"; key = cursor.text()) {
-    if (std::ranges::count(kIntegerKeys, key) > 0) {
-      values[key] = cursor.number<std::int32_t>();
-    } else if (std::ranges::count(kRealKeys, key) > 0) {
-      values[key] = cursor.number<double>();
-    } else if (key == "fchannel") {
-      table.push_back(cursor.number<double>());
-    } else if (key == "signed") {
-      result.signed_flag = cursor.number<std::int8_t>();
-    } else if (key == "source_name") {
-      const std::string name = cursor.text();
-      header.source = name.substr(0, name.find('\0'));
-    } else if (key == "rawdatafile") {
-      cursor.text();
-    } else if (key != "FREQUENCY_START" && key != "FREQUENCY_END") {
-      throw InputError(
-          fmt::format("its header has the unknown key '{:.40}', whose value cannot be skipped", key));
-    }
-  }
-
-  const auto required = [&](const char* key) {
-    if (!values.contains(key)) throw InputError(fmt::format("its header has no {}", key));
-    return values[key];
+  const SigprocValues values = read_values(cursor);
+  const auto whole = [&](const char* key, Index usual) {
+    return values[key] ? static_cast<Index>(*values[key]) : usual;
   };
-  header.format = "sigproc";
-  if (!table.empty()) values.try_emplace("nchans", table.size());
-  header.channels = static_cast<Index>(required("nchans"));
-  header.bits = static_cast<Index>(required("nbits"));
-  header.spectrum_s = required("tsamp");
-  if (table.empty()) {
-    header.first_channel_mhz = required("fch1");
-    header.channel_step_mhz = required("foff");
-  } else {
-    set_band(header, table, 0);
-    if (std::ssize(table) != header.channels) {
-      throw InputError(
-          fmt::format("its channel table has {} entries, but nchans is {}", table.size(), header.channels));
-    }
-  }
-  header.start_mjd = values["tstart"];
-  if (values.contains("nifs")) header.polarisations = static_cast<Index>(values["nifs"]);
-  if (values.contains("telescope_id")) header.telescope_id = static_cast<Index>(values["telescope_id"]);
-  if (values.contains("src_raj")) header.ra_deg = 15 * unpack_angle(values["src_raj"]);
-  if (values.contains("src_dej")) header.dec_deg = unpack_angle(values["src_dej"]);
-  header.coarse_size = static_cast<Index>(std::max(values["nfpc"], 0.0));
-  header.beam_count = static_cast<Index>(values["nbeams"]);
-  if (values.contains("ibeam") && values["ibeam"] >= 0)
-    header.beam_number = static_cast<Index>(values["ibeam"]);
-  if (values["nsamples"] > 0) result.claimed_spectra = static_cast<Index>(values["nsamples"]);
-  result.bytes = cursor.bytes();
+  if (whole("nbins", 0) > 1 && whole("data_type", 0) == 3)
+    throw InputError("it holds folded profiles, not spectra");
 
-  validate(header);
-  require_packable(header);
+  PackedHeader result{.bytes = cursor.bytes()};
+  Header& header = result.header;
+  header.format = "sigproc";
+  header.source = values.source;
+  header.bits = static_cast<Index>(values.required("nbits"));
+  header.spectrum_s = values.required("tsamp", settings.spectrum_s);
+  if (values.table.empty()) {
+    header.channels = static_cast<Index>(values.required("nchans"));
+    header.first_channel_mhz = values.required("fch1", settings.first_channel_mhz);
+    header.channel_step_mhz = values.required("foff", settings.channel_step_mhz);
+  } else {
+    result.cautions.push_back(lay_out_band(header, values.table, 0));
+    if (const Index channels = whole("nchans", std::ssize(values.table));
+        channels != std::ssize(values.table))
+      throw InputError(
+          fmt::format("its channel table has {} entries, but nchans is {}", values.table.size(), channels));
+  }
+  header.start_mjd = values["tstart"].value_or(0);
+  header.polarisations = whole("nifs", 1);
+  if (values["telescope_id"]) header.telescope_id = whole("telescope_id", 0);
+  result.cautions.push_back(read_position(values, header));
+  header.coarse_size = std::max<Index>(whole("nfpc", 0), 0);
+  header.beam_count = whole("nbeams", 0);
+  if (whole("ibeam", -1) >= 0) header.beam_number = whole("ibeam", 0);
+  // Type 6 is sub-bands, each of which was dedispersed within itself only.
+  if (whole("data_type", 0) != 6) header.reference_dm = values["refdm"].value_or(0);
+  header.barycentric = whole("barycentric", 0) == 1;
+  if (whole("nsamples", 0) > 0) result.claimed_spectra = whole("nsamples", 0);
+  if (whole("signed", 0) < 0) result.stated.packing.number = Packing::Number::signed_integer;
+  result.finish(settings);
   return result;
 }
 

@@ -5,19 +5,19 @@
 #include <set>
 
 #include "io/logs/log_files.hpp"
-#include "io/logs/logged_observation.hpp"
+#include "io/logs/logged_settings.hpp"
+#include "io/logs/searched_files.hpp"
 
 namespace beamsift::io {
 namespace {
 
 // Nothing for an observation that is no drift scan.
 std::optional<Scan> scan_from(const Json& record) {
-  Scan scan{.observation = record.at("observation"),
-            .inputs = record.at("inputs"),
-            .failed = record.at("status") == "failed",
-            .error = nullable<std::string>(record, "error").value_or(""),
-            .settings = settings_from(record),
-            .lines_logged = record.at("candidates")};
+  Scan scan(logged_files_from(record));
+  scan.failed = record.at("status") == "failed";
+  scan.error = nullable<std::string>(record, "error").value_or("");
+  scan.settings = settings_from(record);
+  scan.lines_logged = record.at("candidates");
   if (scan.inputs.empty()) return std::nullopt;
   if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);
   scan.header = header_from(record.at("header"));
@@ -44,19 +44,63 @@ bool same_data(const Scan& earlier, const Scan& later) {
   // A recorder may write each scan under the same name.
   if (same_input) return earlier.start_s() < later.end_s() && later.start_s() < earlier.end_s();
   std::error_code error;
-  return same_shape && !std::filesystem::exists(earlier.name(), error);
+  const bool same_content = !later.content.empty() && earlier.content == later.content;
+  return same_shape && (same_content || !std::filesystem::exists(earlier.name(), error));
 }
 
-// A search that failed does not replace one that did not.
-void add_latest(std::vector<Scan>& scans, Scan scan) {
-  const auto repeated = [&](const Scan& earlier) { return same_data(earlier, scan); };
-  std::erase_if(scans, [&](const Scan& earlier) { return earlier.observation == scan.observation; });
-  if (scan.failed &&
-      std::ranges::any_of(scans, [&](const Scan& old) { return !old.failed && repeated(old); }))
-    return;
-  std::erase_if(scans, repeated);
-  scans.push_back(std::move(scan));
-}
+// Keeps the latest search of each scan's data. A search that failed does not replace one that did not.
+class LatestScans {
+ public:
+  void add(Scan scan) {
+    if (const auto known = by_id_.find(scan.observation); known != by_id_.end())
+      scans_[known->second].reset();
+    std::vector<std::size_t> repeated = neighbours_of(scan);
+    std::erase_if(repeated, [&](std::size_t i) { return !scans_[i] || !same_data(*scans_[i], scan); });
+    if (scan.failed && std::ranges::any_of(repeated, [&](std::size_t i) { return !scans_[i]->failed; }))
+      return;
+    for (const std::size_t i : repeated) scans_[i].reset();
+
+    by_id_[scan.observation] = scans_.size();
+    by_start_.emplace(std::pair(scan.header.start_mjd, scan.header.first_channel_mhz), scans_.size());
+    for (const std::string& input : scan.inputs)
+      by_input_.emplace(std::pair(input, scan.opened() ? scan.start_s() : -INFINITY), scans_.size());
+    longest_s_ = std::max(longest_s_, scan.header.duration_s());
+    scans_.emplace_back(std::move(scan));
+  }
+
+  std::vector<Scan> take() {
+    std::vector<Scan> kept;
+    for (std::optional<Scan>& scan : scans_) {
+      if (scan) kept.push_back(std::move(*scan));
+    }
+    return kept;
+  }
+
+ private:
+  // All that could be of the same data: those with its start and band, and those with one of its inputs that
+  // could overlap it in time.
+  std::vector<std::size_t> neighbours_of(const Scan& scan) const {
+    std::vector<std::size_t> places;
+    const auto add_between = [&](const auto& index, const auto& first, const auto& last) {
+      for (auto entry = index.lower_bound(first); entry != index.end() && entry->first <= last; ++entry)
+        places.push_back(entry->second);
+    };
+    const std::pair start(scan.header.start_mjd, scan.header.first_channel_mhz);
+    if (scan.opened()) add_between(by_start_, start, start);
+    for (const std::string& input : scan.inputs) {
+      const auto at = [&](double time_s) { return std::pair(input, time_s); };
+      add_between(by_input_, at(-INFINITY), at(scan.opened() ? -INFINITY : INFINITY));
+      if (scan.opened()) add_between(by_input_, at(scan.start_s() - longest_s_), at(scan.end_s()));
+    }
+    return places;
+  }
+
+  std::vector<std::optional<Scan>> scans_;
+  std::map<std::string, std::size_t> by_id_;
+  std::multimap<std::pair<double, double>, std::size_t> by_start_;
+  std::multimap<std::pair<std::string, double>, std::size_t> by_input_;
+  double longest_s_ = 0;
+};
 
 void add_tone_line(Scan& scan, const Json& record) {
   const double spectrum_s = scan.header.spectrum_s;
@@ -88,13 +132,14 @@ void add_tone_line(Scan& scan, const Json& record) {
 std::vector<Scan> read_scans(const std::filesystem::path& directory) {
   require_output_folder(directory);
   // Endings are read first, because an observation's lines are on disk before its ending is.
-  std::vector<Scan> scans;
+  LatestScans latest;
   std::set<std::string> ended;
   read_log(directory, kObservations, [&](const std::string& line) {
-    if (std::optional<Scan> scan = scan_from(Json::parse(line))) add_latest(scans, std::move(*scan));
+    if (std::optional<Scan> scan = scan_from(Json::parse(line))) latest.add(std::move(*scan));
     ended.insert(observation_of(line));
   });
 
+  std::vector<Scan> scans = latest.take();
   std::map<std::string, Scan*> by_id;
   for (Scan& scan : scans) {
     if (scan.window_spectra > 0) by_id[scan.observation] = &scan;

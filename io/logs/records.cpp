@@ -2,6 +2,9 @@
 
 #include <fmt/chrono.h>
 
+#include <boost/algorithm/hex.hpp>
+
+#include "pipeline/data/overruling.hpp"
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/search_graph.hpp"
 
@@ -70,19 +73,42 @@ Json canceller_record(const Observation& observation, const CancelReport& report
           {"singular_systems", report.singular}};
 }
 
-// As configured, or else as the headers give them.
 Json positions_record(const Observation& observation) {
-  const std::vector<SkyPosition>& configured = observation.settings.beams.positions;
   Json positions = Json::array();
-  for (std::size_t i = 0; i < observation.headers.size(); ++i) {
-    const std::optional<Header>& header = observation.headers[i];
-    const Index number = observation.places.at(i);
-    positions.push_back(
-        number < std::ssize(configured) ? Json{configured[number].ra_deg, configured[number].dec_deg}
-        : header && header->ra_deg && header->dec_deg ? Json{*header->ra_deg, *header->dec_deg}
-                                                      : Json());
+  for (Index beam = 0; beam < std::ssize(observation.headers); ++beam) {
+    const std::optional<SkyPosition> position = observation.position_of(beam);
+    positions.push_back(position ? Json{position->ra_deg, position->dec_deg} : Json());
   }
   return positions;
+}
+
+// JSON holds only UTF-8, so any other name is given in hexadecimal too. Null if there is none such.
+Json input_bytes_record(const std::vector<std::string>& inputs) {
+  Json bytes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (Json::parse(to_line(inputs[i])) != inputs[i]) bytes[i] = boost::algorithm::hex_lower(inputs[i]);
+  }
+  return bytes;
+}
+
+Json digests_record(const std::vector<std::string>& digests) {
+  Json record = Json::array();
+  for (const std::string& digest : digests) record.push_back(digest.empty() ? Json() : Json(digest));
+  return record;
+}
+
+// It has only what is set, beside the keys of the first release, since the marks of shards depend on it.
+void add_reading_record(const SampleSettings& samples, Json& settings) {
+  const auto add_choice = [&](const char* group, const char* key, auto choice, const auto& names) {
+    if (static_cast<int>(choice) != 0) settings[group][key] = names.at(static_cast<int>(choice));
+  };
+  add_choice("samples", "bit_order", samples.bit_order, kBitOrderNames);
+  add_choice("samples", "product_order", samples.product_order, kProductOrderNames);
+  add_choice("header", "sideband", samples.header.sideband, kSidebandNames);
+  for (const HeaderKey& key : kHeaderKeys) {
+    if (const std::optional<double>& value = samples.header.*key.member)
+      settings["header"][key.name] = *value;
+  }
 }
 
 template <class Counts, class Names>
@@ -116,6 +142,10 @@ Shard shard_of(const Json& ending) {
 }
 
 Json header_record(const Header& header) {
+  Json absent = Json::array();
+  for (const Range& hole : header.absent_channels) absent.push_back({hole.begin, hole.end - 1});
+  Json overruled;
+  for (const auto& [key, stated] : header.overruled) overruled[key] = or_null(stated);
   return {{"format", header.format},
           {"source", header.source.empty() ? Json() : Json(header.source)},
           {"ra_deg", or_null(header.ra_deg)},
@@ -132,7 +162,11 @@ Json header_record(const Header& header) {
           {"nifs", header.polarisations},
           {"nbeams", header.beam_count > 0 ? Json(header.beam_count) : Json()},
           {"ibeam", or_null(header.beam_number)},
-          {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()}};
+          {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()},
+          {"refdm", header.reference_dm != 0 ? Json(header.reference_dm) : Json()},
+          {"barycentric", header.barycentric},
+          {"absent_channels", absent.empty() ? Json() : absent},
+          {"overruled", overruled}};
 }
 
 Json settings_record(const SearchSettings& settings) {
@@ -142,30 +176,31 @@ Json settings_record(const SearchSettings& settings) {
   for (const Mask& mask : settings.masks) {
     masks.push_back({{mask.unit == Mask::Unit::mhz ? "mhz" : "channels", {mask.from, mask.to}}});
   }
-  constexpr std::array kIntensities{"auto", "first", "sum"};
-  return {{"drift",
-           {{"max_rate", drift.max_rate_hz_s},
-            {"snr", drift.snr},
-            {"window_s", drift.window_s},
-            {"max_width_channels", drift.max_width_channels},
-            {"coarse_size", drift.coarse_size > 0 ? Json(drift.coarse_size) : Json()},
-            {"dc_spike", or_null(drift.dc_spike)},
-            {"max_seeds", drift.max_seeds}}},
-          {"pulse",
-           {{"dm_min", pulse.dm_min},
-            {"dm_max", pulse.dm_max},
-            {"snr", pulse.snr},
-            {"max_width_s", pulse.max_width_s},
-            {"tolerance", pulse.tolerance},
-            {"dispersion_constant", pulse.dispersion_constant},
-            {"rfi_dm", pulse.rfi_dm},
-            {"clean", pulse.clean},
-            {"max_seeds", pulse.max_seeds}}},
-          {"masks", masks},
-          {"beams", beam_settings_record(settings.beams)},
-          {"samples",
-           {{"signed", or_null(settings.samples.is_signed)},
-            {"intensity", kIntensities.at(static_cast<int>(settings.samples.intensity))}}}};
+  Json record{{"drift",
+               {{"max_rate", drift.max_rate_hz_s},
+                {"snr", drift.snr},
+                {"window_s", drift.window_s},
+                {"max_width_channels", drift.max_width_channels},
+                {"coarse_size", drift.coarse_size > 0 ? Json(drift.coarse_size) : Json()},
+                {"dc_spike", or_null(drift.dc_spike)},
+                {"max_seeds", drift.max_seeds}}},
+              {"pulse",
+               {{"dm_min", pulse.dm_min},
+                {"dm_max", pulse.dm_max},
+                {"snr", pulse.snr},
+                {"max_width_s", pulse.max_width_s},
+                {"tolerance", pulse.tolerance},
+                {"dispersion_constant", pulse.dispersion_constant},
+                {"rfi_dm", pulse.rfi_dm},
+                {"clean", pulse.clean},
+                {"max_seeds", pulse.max_seeds}}},
+              {"masks", masks},
+              {"beams", beam_settings_record(settings.beams)},
+              {"samples",
+               {{"signed", or_null(settings.samples.is_signed)},
+                {"intensity", kIntensityNames.at(static_cast<int>(settings.samples.intensity))}}}};
+  add_reading_record(settings.samples, record);
+  return record;
 }
 
 Json stages_record(const StageTimes& times, double scale) {
@@ -191,8 +226,13 @@ Json traffic_record(const ConnectionTraffic& traffic) {
 
 Json candidate_record(const Observation& observation, const Candidate& candidate) {
   const bool mean = candidate.beam == kBeamMean;
-  const Header header = mean ? Header{.start_mjd = observation.first_header()->start_mjd}
-                             : observation.headers.at(candidate.beam).value_or(Header{});
+  Header header = mean ? Header{.start_mjd = observation.first_header()->start_mjd}
+                       : observation.headers.at(candidate.beam).value_or(Header{});
+  if (const std::optional<SkyPosition> position =
+          mean ? std::nullopt : observation.position_of(candidate.beam)) {
+    header.ra_deg = position->ra_deg;
+    header.dec_deg = position->dec_deg;
+  }
   Json beams = Json::array();
   for (const BeamSnr& beam : candidate.beams)
     beams.push_back({{"beam", observation.places.at(beam.beam)}, {"snr", rounded(beam.snr, 1e3)}});
@@ -243,8 +283,12 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   Index missing = header.spectra == kOpenEnded ? 0 : header.spectra;
   if (ending.plan != nullptr && ending.outcome != nullptr) {
     const Range spectra{0, outcome.spectra};
-    for (const Range& masked : std::visit([](const auto& plan) { return plan.masked; }, *ending.plan))
-      not_searched.push_back(region_record(header, Json(), {spectra, header.reordered(masked)}, "masked"));
+    for (const Range& masked : std::visit([](const auto& plan) { return plan.masked; }, *ending.plan)) {
+      const Range channels = header.reordered(masked);
+      const bool absent = std::ranges::count(header.absent_channels, channels) > 0;
+      not_searched.push_back(region_record(header, Json(), {spectra, channels},
+                                           absent ? "no input has these channels" : "masked"));
+    }
     for (const Index beam : observation.absent_beams())
       not_searched.push_back(
           region_record(header, beam, {spectra, {0, header.channels}}, "this beam did not arrive in time"));
@@ -263,7 +307,10 @@ Json observation_record(const Observation& observation, const Ending& ending) {
   return {{"schema", kSchema},
           {"observation", observation.id},
           {"inputs", observation.inputs},
-          {"recordings", observation.recordings},
+          {"input_bytes", input_bytes_record(observation.inputs)},
+          {"content", digests_record(observation.content)},
+          {"stamps", digests_record(observation.stamps)},
+          {"recordings", digests_record(observation.recordings)},
           {"beams", observation.places},
           {"positions", positions_record(observation)},
           {"shard", shard.whole() ? Json() : Json{shard.index, shard.count}},
@@ -282,6 +329,7 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"header", opened == nullptr ? Json() : header_record(header)},
           {"traffic", ending.traffic ? traffic_record(*ending.traffic) : Json()},
           {"settings", settings_record(observation.settings)},
+          {"settings_digest", observation.settings_digest(observation.headers.size())},
           {"plan", ending.plan != nullptr
                        ? std::visit([](const auto& plan) { return plan_record(plan); }, *ending.plan)
                        : Json()},

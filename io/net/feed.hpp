@@ -5,7 +5,7 @@
 #include <string>
 
 #include "io/net/traffic.hpp"
-#include "pipeline/data/settings.hpp"
+#include "pipeline/data/overruling.hpp"
 #include "pipeline/data/stream.hpp"
 #include "pipeline/sift/gap_list.hpp"
 
@@ -30,6 +30,14 @@ class Feed : public Stream {
   // One for each beam, open-ended. Their sample type is known after identify().
   const std::vector<Header>& headers() const { return headers_; }
   Index beams() const final { return std::ssize(headers_); }
+
+  // Comes first, if at all. Throws InputError if the headers are then impossible.
+  void overrule(const HeaderSettings& settings) {
+    for (Header& header : headers_) {
+      beamsift::overrule(header, settings);
+      validate(header);
+    }
+  }
 
   // The memory that it takes to give its reader `lookahead` spectra at once, and the call that takes it.
   virtual double bytes_to_hold(Index lookahead) const = 0;

@@ -3,27 +3,36 @@
 #include <fmt/core.h>
 
 #include "io/formats/open.hpp"
+#include "io/formats/recording.hpp"
+#include "io/logs/searched_files.hpp"
 #include "io/products/cutout_store.hpp"
 #include "pipeline/data/errors.hpp"
-#include "pipeline/data/joined_source.hpp"
+#include "pipeline/data/stream.hpp"
+#include "pipeline/graph/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {
 
-std::unique_ptr<Source> reopen(const std::vector<std::filesystem::path>& files,
-                               const LoggedObservation& observation) {
-  std::multimap<double, std::unique_ptr<Source>> parts;
-  for (const std::filesystem::path& file : files) {
-    std::unique_ptr<Source> part = open_source(file, observation.samples);
-    const double start_mjd = part->header().start_mjd;
-    parts.emplace(start_mjd, std::move(part));
+// The files of the beam at that place among the observation's.
+LineSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
+                   Index place) {
+  const std::optional<Json> record = find_record(directory, observation.id);
+  const LoggedFiles logged =
+      record ? logged_files_from(*record) : LoggedFiles{observation.id, observation.inputs};
+  ThreadPool pool(1);
+  LineSamples samples;
+  for (Index input = place; input < std::ssize(logged.inputs); input += std::ssize(observation.beams)) {
+    const SearchedFile file = find_searched_file(directory, logged, input, pool);
+    if (file.state == SearchedFile::State::changed) throw InputError("it holds other data");
+    samples.files.push_back(file.path);
   }
-  auto joined = std::make_unique<JoinedSource>(std::move(parts.extract(parts.begin()).mapped()));
-  for (auto& [start_mjd, part] : parts) joined->append(std::move(part));
-  Header logged = observation.header;
-  logged.sample_type = joined->header().sample_type;
-  require_simultaneous(logged, joined->header());
-  return joined;
+  OpenRecording recording = open_recording(samples.files, observation.samples);
+  if (!recording.source) throw InputError(recording.errors.front());
+  Header expected = observation.header;
+  expected.sample_type = recording.source->header().sample_type;
+  require_simultaneous(expected, recording.source->header());
+  samples.source = std::move(recording.source);
+  return samples;
 }
 
 }  // namespace
@@ -38,13 +47,13 @@ LineSamples open_samples(const std::filesystem::path& directory, const LoggedObs
   if (std::unique_ptr<Source> cutout = open_cutout(directory, line.id))
     return {{std::filesystem::absolute(cutout_path(directory, line.id))}, std::move(cutout)};
   if (line.verdict == "injection") throw InputError("it was injected, so no file has it");
-  const std::vector<std::filesystem::path> files = observation.files_of(observation.place_of(line));
-  if (files.empty()) throw InputError("it came from a stream, and has no cut-out");
+  if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
+  const Index place = observation.place_of(line);
   try {
-    return {files, reopen(files, observation)};
+    return reopen(directory, observation, place);
   } catch (const InputError& error) {
     throw InputError(fmt::format("it has no cut-out, and {} is not as it was searched: {}",
-                                 files.front().string(), error.what()));
+                                 observation.inputs.at(place), error.what()));
   }
 }
 

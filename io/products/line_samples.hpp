@@ -10,7 +10,7 @@ std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, cons
 
 struct LineSamples {
   std::vector<std::filesystem::path> files;
-  std::unique_ptr<Source> source;
+  std::shared_ptr<Source> source;
 };
 
 // A line's cut-out, or else its beam's input if that is still there. Throws InputError with the cause.

@@ -53,7 +53,7 @@ Index until_pattern_ends(std::span<const Scan> scans, Index length) {
 
 // A new target is a new source that comes back two scans later, once the old one has come back too.
 Index until_new_target(std::span<const Scan> scans) {
-  const auto source = [&](Index i) -> const std::string& { return scans[i].header.source; };
+  const auto source = [&](Index i) { return scans[i].target(); };
   std::map<std::string, Index> visits;
   const auto starts = [&](Index i) {
     return i + 2 < std::ssize(scans) && !visits.contains(source(i)) && source(i + 2) == source(i) &&
@@ -78,11 +78,12 @@ std::vector<Cadence> group_scans(std::vector<Scan> scans, Index length) {
   for (Cadence& band : split_bands(std::move(scans))) {
     for (std::span<Scan> rest = band; !rest.empty();) {
       // A pattern that names every scan makes them one cadence, however far apart they are.
-      const std::span<Scan> run = std::ssize(band) == length ? rest : rest.first(until_break(rest));
-      const Index count = length > 0 ? until_pattern_ends(run, length) : until_new_target(run);
-      cadences.emplace_back(std::make_move_iterator(run.begin()),
-                            std::make_move_iterator(run.begin() + count));
-      rest = rest.subspan(count);
+      std::span<Scan> run = std::ssize(band) == length ? rest : rest.first(until_break(rest));
+      for (rest = rest.subspan(run.size()); !run.empty(); run = run.subspan(cadences.back().size())) {
+        const Index count = length > 0 ? until_pattern_ends(run, length) : until_new_target(run);
+        cadences.emplace_back(std::make_move_iterator(run.begin()),
+                              std::make_move_iterator(run.begin() + count));
+      }
     }
   }
   return cadences;

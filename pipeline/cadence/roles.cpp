@@ -26,7 +26,7 @@ Naming naming(const Scan& scan, const std::vector<std::string>& names) {
       return input == name || input == path || input.filename() == name;
     };
     if (name == scan.observation || std::ranges::any_of(scan.inputs, is_named)) return Naming::by_itself;
-    if (name == scan.header.source) closest = Naming::by_source;
+    if (source_key(name) == scan.target()) closest = Naming::by_source;
   }
   return closest;
 }
@@ -47,11 +47,11 @@ void apply_pattern(Cadence& scans, std::string_view pattern) {
 // Returns what the roles came from.
 std::string_view guess_roles(Cadence& scans) {
   std::set<std::string> sources;
-  for (const Scan& scan : scans) sources.insert(scan.header.source);
+  for (const Scan& scan : scans) sources.insert(scan.target());
   const bool usual = scans.size() == kUsualPattern.size();
   // Six different names are more likely a numbering than one ON scan and five OFF.
   if (sources.size() > 1 && !sources.contains("") && !(usual && sources.size() == scans.size())) {
-    for (Scan& scan : scans) scan.on = scan.header.source == scans.front().header.source;
+    for (Scan& scan : scans) scan.on = scan.target() == scans.front().target();
     if (scans.size() > 2 && std::ranges::count(scans, true, &Scan::on) == 1)
       spdlog::warn("only the first of {} is ON; if that is wrong, give --pattern or --on", span_text(scans));
     return "the source names";
@@ -86,7 +86,7 @@ void log_roles(const Cadence& scans, std::size_t number, const std::string& orig
   for (Index place = 0; const Scan& scan : scans) {
     spdlog::info("cadence {}: scan {} is {}: source '{}', {}, observation {}", number, ++place,
                  scan.on ? "ON" : "OFF", scan.header.source, scan.name(), scan.observation);
-    if (scan.on) targets.insert(scan.header.source);
+    if (scan.on) targets.insert(scan.target());
   }
   if (targets.size() > 1) spdlog::warn("cadence {}: its ON scans name {} sources", number, targets.size());
   if (scans.size() > 3 && std::none_of(scans.end() - 2, scans.end(), std::mem_fn(&Scan::on)))

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/data/logged_files.hpp"
 #include "pipeline/data/settings.hpp"
 #include "pipeline/data/stream.hpp"
 
@@ -40,12 +41,25 @@ inline std::span<const ToneLine> lines_near(std::span<const ToneLine> lines, dou
           std::ranges::upper_bound(lines, hz + reach_hz, {}, &ToneLine::middle_hz)};
 }
 
-// One drift observation.
-struct Scan {
+// A source's name as it is compared. Operators differ on case, spaces and underscores.
+inline std::string source_key(const std::string& name) {
+  std::string key;
+  for (const unsigned char letter : name) {
+    if (letter > ' ' && letter != '_') key += static_cast<char>(std::tolower(letter));
+  }
+  return key;
+}
+
+// One drift observation. It has at least one input.
+struct Scan : LoggedFiles {
+  explicit Scan(LoggedFiles files = {}) : LoggedFiles(std::move(files)) {}
+
   bool is_stream() const { return names_stream(inputs.front()); }
   // Whether its search got as far as a header.
   bool opened() const { return header.channels > 0; }
   const std::string& name() const { return inputs.front(); }
+
+  std::string target() const { return source_key(header.source); }
 
   double start_s() const { return header.start_mjd * kDaySeconds; }
   double end_s() const { return start_s() + header.duration_s(); }
@@ -68,8 +82,6 @@ struct Scan {
     return input;
   }
 
-  std::string observation;
-  std::vector<std::string> inputs;  // at least one
   bool failed = false;
   std::string error;  // of its search
   Header header;      // its source, times and band

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <span>
 #include <vector>
@@ -46,16 +47,21 @@ class BeamGathering {
   }
 
   // Those that are complete, or have had no new beam for the time to wait. A later beam starts another.
-  std::vector<Group> take_ready(double now) {
+  // `awaits` may hold back one that is not complete for longer.
+  std::vector<Group> take_ready(double now, const std::function<bool(const Group&)>& awaits = {}) {
     std::vector<Group> ready;
     for (auto group = groups_.begin(); group != groups_.end();) {
-      const bool due = complete(*group) || now - group->since >= wait_s_;
+      const bool due = complete(*group) || (now - group->since >= wait_s_ && !(awaits && awaits(*group)));
       if (due) ready.push_back(std::move(*group));
       group = due ? groups_.erase(group) : std::next(group);
     }
     return ready;
   }
 
+  // Whether that holds for the first header of any group.
+  bool any(const std::function<bool(const Header&)>& holds) const {
+    return std::ranges::any_of(groups_, [&](const Group& group) { return holds(group.headers.front()); });
+  }
   bool empty() const { return groups_.empty(); }
 
  private:

@@ -41,24 +41,14 @@ void require_packable(const Header& header) {
   }
 }
 
-void set_band(Header& header, std::span<const double> mhz, double rounding_mhz) {
-  if (mhz.size() < 2) throw InputError("it has one channel, so it is a time series and no filterbank");
-  header.first_channel_mhz = mhz.front();
-  header.channel_step_mhz = (mhz.back() - mhz.front()) / static_cast<double>(mhz.size() - 1);
-  const double tolerance = rounding_mhz + 0.1 * std::abs(header.channel_step_mhz);
-  for (std::size_t i = 0; i < mhz.size(); ++i) {
-    if (!(std::abs(mhz[i] - header.frequency_mhz(static_cast<double>(i))) <= tolerance)) {
-      throw InputError(fmt::format("its channel table is not evenly spaced, at channel {}", i));
-    }
-  }
-}
-
 void require_same_samples(const Header& first, const Header& other) {
   const double mhz = kAgreement * std::abs(first.channel_step_mhz);
   require_near("nchans", first.channels, other.channels, 0);
   require_near("fch1", first.first_channel_mhz, other.first_channel_mhz, mhz);
   require_near("foff", first.channel_step_mhz, other.channel_step_mhz, mhz / first.channels);
   require_near("tsamp", first.spectrum_s, other.spectrum_s, kAgreement * first.spectrum_s / first.spectra);
+  if (first.absent_channels != other.absent_channels)
+    throw InputError("its channel table has other holes than the first file's");
   if (first.sample_type != other.sample_type) {
     throw InputError(fmt::format("its samples (nbits {}, nifs {}) are of another type than the first file's",
                                  other.bits, other.polarisations));

@@ -14,6 +14,8 @@ namespace beamsift {
 constexpr double kDaySeconds = 86400;
 constexpr double kUnixEpochMjd = 40587;
 constexpr Index kMaxChannels = Index{1} << 32;
+// The sum of this many samples of the pulse search's history fits 31 bits.
+constexpr Index kMostPulseChannels = 65536;
 constexpr Index kMaxBeams = 4096;
 // The spectra of a stream that has not ended.
 constexpr Index kOpenEnded = Index{1} << 40;
@@ -76,11 +78,6 @@ void validate(const Header& header);
 
 // Throws InputError unless `bits` is a depth that SIGPROC and PSRFITS pack samples at.
 void require_packable(const Header& header);
-
-// Sets the band from the frequency of each stored channel. They must lie on one even grid, to `rounding_mhz`
-// and a tenth of a channel, and in order; the grid's other places become `absent_channels`. Otherwise it
-// throws InputError.
-void set_band(Header& header, std::span<const double> mhz, double rounding_mhz);
 
 // Both throw InputError, naming the difference, unless the two have the same band, spectrum length and
 // sample type. Beams of one observation must also start together.

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "pipeline/data/errors.hpp"
+#include "pipeline/data/overruling.hpp"
+#include "pipeline/data/spliced.hpp"
 
 namespace beamsift {
 namespace {
@@ -11,59 +13,167 @@ namespace {
 constexpr double kMaxBreakS = 3600;
 // A double holds a Modified Julian Date to 0.6 microseconds.
 constexpr double kDateRoundingS = 2e-6;
+// The share of a spectrum or a channel by which a recording may be off the grid without a word.
+constexpr double kGridSlack = 0.1;
 
-void append_shifted(std::vector<Gap>& gaps, std::vector<Gap> more, Index spectra) {
+double seconds_apart(const Header& first, const Header& next) {
+  return (next.start_mjd - first.start_mjd) * kDaySeconds;
+}
+
+// A telescope tracks its target, or stands still while the sky turns.
+bool same_pointing(const Header& first, const Header& next) {
+  constexpr double kTrackingDeg = 0.01;
+  constexpr double kSkyDegPerS = 360 / 86164.1;
+  const auto near = [](double deg) { return std::abs(std::remainder(deg, 360)) <= kTrackingDeg; };
+  const double ra_deg = next.ra_deg.value_or(0) - first.ra_deg.value_or(0);
+  return near(next.dec_deg.value_or(0) - first.dec_deg.value_or(0)) &&
+         (near(ra_deg) || near(ra_deg - kSkyDegPerS * seconds_apart(first, next)));
+}
+
+void append_moved(std::vector<Gap>& gaps, std::vector<Gap> more, Index spectra, Index channels) {
   for (Gap& gap : more) {
-    gap.region.spectra = gap.region.spectra.shifted(spectra);
+    gap.region = {gap.region.spectra.shifted(spectra), gap.region.channels.shifted(channels)};
     gaps.push_back(std::move(gap));
   }
 }
 
 }  // namespace
 
-JoinedSource::JoinedSource(std::shared_ptr<Source> first) : header_(first->header()) {
-  parts_.push_back({std::move(first), {0, header_.spectra}});
+bool continues(const Header& first, const Header& next) {
+  // Some writers round their start times to a millisecond.
+  constexpr double kStartRoundingS = 1e-3;
+  const double slack =
+      std::clamp(kStartRoundingS / first.spectrum_s, kGridSlack, 0.5) + kDateRoundingS / first.spectrum_s;
+  const double skipped = seconds_apart(first, next) / first.spectrum_s - static_cast<double>(first.spectra);
+  // DADA files may be cut inside a spectrum, which then counts for neither.
+  const double shared = first.format == "dada" ? 1 : 0;
+  if (skipped < -slack || skipped > shared + slack || first.source != next.source ||
+      first.beam_number != next.beam_number || first.bits != next.bits ||
+      first.polarisations != next.polarisations || first.reference_dm != next.reference_dm ||
+      !same_pointing(first, next))
+    return false;
+  try {
+    require_same_samples(first, next);
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
 }
 
-void JoinedSource::append(std::shared_ptr<Source> next) {
-  require_same_samples(header_, next->header());
-  const double start_s = (next->header().start_mjd - header_.start_mjd) * kDaySeconds;
-  const double break_s = start_s - header_.duration_s();
-  const double tolerance_s = 0.1 * header_.spectrum_s + kDateRoundingS;
-  if (break_s < -tolerance_s || break_s > kMaxBreakS) {
-    throw InputError(fmt::format("it starts {:.6g} s {} the end of the file before it{}", std::abs(break_s),
-                                 break_s < 0 ? "before" : "after",
-                                 break_s < 0 ? "" : fmt::format(", past the limit of {} s", kMaxBreakS)));
-  }
-  const Index begin = std::max<Index>(std::llround(start_s / header_.spectrum_s), header_.spectra);
-  if (const double off_s = start_s - static_cast<double>(begin) * header_.spectrum_s;
-      std::abs(off_s) > tolerance_s) {
-    throw InputError(fmt::format("it starts {:.3g} of a spectrum out of step with the first file",
-                                 off_s / header_.spectrum_s));
-  }
-  header_.spectra = begin + next->header().spectra;
-  parts_.push_back({std::move(next), {begin, header_.spectra}});
+JoinedSource::JoinedSource(std::shared_ptr<Source> first) : header_(first->header()) {
+  bands_.push_back({{0, header_.channels}, {{std::move(first), {0, header_.spectra}}}});
 }
+
+JoinedSource::Band& JoinedSource::band_at(Range channels) {
+  Index stored = channels.size();
+  for (Band& band : bands_) {
+    if (band.channels == channels) return band;
+    if (band.channels.overlaps(channels))
+      throw InputError("its band overlaps another file's, and is not the same");
+    stored += band.channels.size();
+  }
+  const Range whole = channels.hull({0, header_.channels});
+  if (whole.size() > kMostGridPerStored * stored)
+    throw InputError("its band is too far from the other files'");
+  header_.first_channel_mhz = header_.frequency_mhz(static_cast<double>(whole.begin));
+  header_.channels = whole.size();
+  const auto place = std::ranges::partition_point(
+      bands_, [&](const Band& band) { return band.channels.begin < channels.begin; });
+  Band& added = *bands_.insert(place, Band{channels, {}});
+  for (Band& band : bands_) band.channels = band.channels.shifted(-whole.begin);
+  return added;
+}
+
+void JoinedSource::find_absent_channels() {
+  header_.absent_channels.clear();
+  Index covered = 0;
+  for (const Band& band : bands_) {
+    if (covered < band.channels.begin) header_.absent_channels.push_back({covered, band.channels.begin});
+    for (const Range& hole : band.parts.front().source->header().absent_channels)
+      header_.absent_channels.push_back(hole.shifted(band.channels.begin));
+    covered = band.channels.end;
+  }
+}
+
+std::string JoinedSource::add(std::shared_ptr<Source> next) {
+  const Header& own = next->header();
+  Header expected = header_;
+  expected.first_channel_mhz = own.first_channel_mhz;
+  expected.channels = own.channels;
+  expected.absent_channels = own.absent_channels;
+  require_same_samples(expected, own);
+
+  constexpr auto kFarthest = static_cast<double>(kMaxChannels);
+  const double channel = std::clamp(header_.channel_at(own.first_channel_mhz), -kFarthest, kFarthest);
+  const double spectrum = seconds_apart(header_, own) / header_.spectrum_s;
+  const double slack = kDateRoundingS / header_.spectrum_s;
+  if (const double break_s = seconds_apart(header_, own) - header_.duration_s(); break_s > kMaxBreakS) {
+    throw InputError(
+        fmt::format("it starts {:.6g} s after the end of the file before it, past the limit of {} s", break_s,
+                    kMaxBreakS));
+  }
+  Band& band = band_at(Range{0, own.channels}.shifted(std::llround(channel)));
+  const Index taken = band.parts.empty() ? 0 : band.parts.back().spectra.end;
+  if (const double overlap = static_cast<double>(taken) - spectrum; overlap > 0.5 + slack) {
+    throw InputError(
+        fmt::format("it starts {:.6g} s before the end of the file before it", overlap * header_.spectrum_s));
+  }
+  if (!band.parts.empty() && band.parts.front().source->header().absent_channels != own.absent_channels)
+    throw InputError("its channel table has other holes than the file before it");
+
+  const Range spectra = Range{0, own.spectra}.shifted(std::max<Index>(std::llround(spectrum), taken));
+  header_.spectra = std::max(header_.spectra, spectra.end);
+  band.parts.push_back({std::move(next), spectra});
+  find_absent_channels();
+  if (const double off = spectrum - static_cast<double>(spectra.begin); std::abs(off) > kGridSlack + slack)
+    return fmt::format("it starts {:.2g} of a spectrum out of step with the first file, and is moved by that",
+                       off);
+  if (const double off = channel - std::round(channel); std::abs(off) > kGridSlack)
+    return fmt::format(
+        "its band is {:.2g} of a channel out of step with the first file's, and is moved by that", off);
+  return {};
+}
+
+void JoinedSource::overrule(const HeaderSettings& settings) { beamsift::overrule(header_, settings); }
 
 std::vector<Gap> JoinedSource::read(Region region, Rows out, ThreadPool& pool) {
+  const auto rows_at = [&](Index spectrum, Index channel) {
+    return Rows{out[spectrum - region.spectra.begin] +
+                    (channel - region.channels.begin) * sample_bytes(header_.sample_type),
+                out.pitch_bytes};
+  };
+  blank_absent_channels(header_, region, out);
   std::vector<Gap> gaps;
-  Index covered = region.spectra.begin;
-  for (const auto& [source, spectra] : parts_) {
-    const Range before = region.spectra.within({covered, spectra.begin});
-    if (!before.empty()) gaps.push_back({{before, region.channels}, "no file holds these spectra"});
-    covered = spectra.end;
-    const Range wanted = region.spectra.within(spectra);
-    if (wanted.empty()) continue;
-    const Rows rows{out[wanted.begin - region.spectra.begin], out.pitch_bytes};
-    append_shifted(gaps, source->read({wanted.shifted(-spectra.begin), region.channels}, rows, pool),
-                   spectra.begin);
+  for (const Band& band : bands_) {
+    const Range channels = region.channels.within(band.channels);
+    if (channels.empty()) continue;
+    Index covered = region.spectra.begin;
+    const auto skip_to = [&](Index spectrum) {
+      if (covered < spectrum)
+        gaps.push_back({{{covered, spectrum}, channels}, "no file holds these spectra"});
+    };
+    for (const auto& [source, spectra] : band.parts) {
+      const Range wanted = region.spectra.within(spectra);
+      if (wanted.empty()) continue;
+      skip_to(wanted.begin);
+      covered = wanted.end;
+      append_moved(gaps,
+                   source->read({wanted.shifted(-spectra.begin), channels.shifted(-band.channels.begin)},
+                                rows_at(wanted.begin, channels.begin), pool),
+                   spectra.begin, band.channels.begin);
+    }
+    skip_to(region.spectra.end);
   }
   return gaps;
 }
 
+// What an earlier recording lost lies in a gap, or the next one has it.
 std::vector<Gap> JoinedSource::lost_tail() const {
   std::vector<Gap> gaps;
-  append_shifted(gaps, parts_.back().source->lost_tail(), parts_.back().spectra.begin);
+  for (const auto& [channels, parts] : bands_) {
+    if (parts.back().spectra.end == header_.spectra)
+      append_moved(gaps, parts.back().source->lost_tail(), parts.back().spectra.begin, channels.begin);
+  }
   return gaps;
 }
 

@@ -3,18 +3,27 @@
 #include <memory>
 #include <vector>
 
+#include "pipeline/data/settings.hpp"
 #include "pipeline/data/source.hpp"
 
 namespace beamsift {
 
-// Consecutive recordings of one beam, each placed by its start time. Time that none covers is a gap.
+// Whether `next` is the same recording of the same beam, and starts where `first` ends.
+bool continues(const Header& first, const Header& next);
+
+// Recordings of one beam, each placed by its start time and its band, on the nearest spectrum and channel of
+// the first. Time that a band's recordings do not cover is a gap, and channels that none has are absent.
 class JoinedSource final : public Source {
  public:
+  // The earliest recording.
   explicit JoinedSource(std::shared_ptr<Source> first);
 
-  // Throws InputError, naming the difference, unless `next` has the same band and starts on a spectrum
-  // of this one's, after its last.
-  void append(std::shared_ptr<Source> next);
+  // For recordings in order of their starts. Returns a caution if it had to be moved onto the grid, and
+  // otherwise nothing. Throws InputError, naming the difference, if it has other samples, overlaps another
+  // recording, or is too far from them.
+  std::string add(std::shared_ptr<Source> next);
+  // Comes after the last add().
+  void overrule(const HeaderSettings& settings);
 
   const Header& header() const override { return header_; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
@@ -25,9 +34,18 @@ class JoinedSource final : public Source {
     std::shared_ptr<Source> source;
     Range spectra;
   };
+  // The recordings of one stretch of channels, in order of time.
+  struct Band {
+    Range channels;
+    std::vector<Part> parts;
+  };
+
+  // Makes it if it is new, and widens the header for it.
+  Band& band_at(Range channels);
+  void find_absent_channels();
 
   Header header_;
-  std::vector<Part> parts_;
+  std::vector<Band> bands_;  // in the order of the channels
 };
 
 }  // namespace beamsift

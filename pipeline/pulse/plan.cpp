@@ -10,8 +10,6 @@ namespace beamsift {
 namespace {
 
 constexpr Index kFewestChannels = 2 * Index{kParts};
-// The sum of this many history samples fits 31 bits.
-constexpr Index kMostChannels = 65536;
 // Fewer cannot give a channel's noise.
 constexpr Index kFewestSpectra = 8;
 constexpr Index kMostSpectra = kOpenEnded;
@@ -27,9 +25,9 @@ constexpr int kLeastHeld = 7;
 constexpr Index kRoomyHistoryBytes = Index{40} << 30;
 
 const Header& searchable(const Header& header) {
-  if (header.channels < kFewestChannels || header.channels > kMostChannels) {
+  if (header.channels < kFewestChannels || header.channels > kMostPulseChannels) {
     throw InputError(fmt::format("it has {} channels, and the pulse search takes from {} to {}",
-                                 header.channels, kFewestChannels, kMostChannels));
+                                 header.channels, kFewestChannels, kMostPulseChannels));
   }
   if (header.spectra < kFewestSpectra || header.spectra > kMostSpectra) {
     throw InputError(fmt::format("it has {} spectra, and the pulse search takes from {} to 2^40",

@@ -45,17 +45,27 @@ def sigproc_header(fields, extra=b""):
     return out + extra + _text("HEADER_END")
 
 
+def site_key(name, value):
+    return _text(name) + (_text(value) if isinstance(value, str) else value)
+
+
 def channel_table(frequencies):
     entries = b"".join(_text("fchannel") + struct.pack("<d", mhz) for mhz in frequencies)
     return _text("FREQUENCY_START") + entries + _text("FREQUENCY_END")
 
 
-def write_fil(path, data, bits=32, extra=b"", **fields):
+def packed(data, bits, highest_first=False):
+    """Samples of under a byte."""
+    planes = (data.reshape(-1, 1) >> np.arange(bits)[:: -1 if highest_first else 1]) & 1
+    return np.packbits(planes.astype("u1").ravel(), bitorder="big" if highest_first else "little")
+
+
+def write_fil(path, data, bits=32, extra=b"", body=None, **fields):
+    """`body` is an array to store in place of `data`, whose shape the header still gets."""
     shape = {"nchans": data.shape[2], "nifs": data.shape[1], "nbits": bits}
-    if bits < 8:
-        planes = (data.reshape(-1, 1) >> np.arange(bits)) & 1
-        body = np.packbits(planes.astype("u1").ravel(), bitorder="little")
-    else:
+    if body is None and bits < 8:
+        body = packed(data, bits)
+    elif body is None:
         body = data.astype({8: "u1", 16: "<u2", 32: "<f4"}[bits])
     path.write_bytes(sigproc_header(HEADER | shape | fields, extra) + body.tobytes())
     return path
@@ -69,8 +79,8 @@ def dada_header(fields, size=4096, line_end="\n"):
     return (line_end.join(lines) + line_end).encode().ljust(size, b"\0")
 
 
-def write_h5(path, data, attributes=None, user_bytes=0, **storage):
-    with h5py.File(path, "w", userblock_size=user_bytes) as file:
+def write_h5(path, data, attributes=None, user_bytes=0, libver=None, **storage):
+    with h5py.File(path, "w", userblock_size=user_bytes, libver=libver) as file:
         dataset = file.create_dataset("data", data=data, **storage)
         dataset.attrs.update({k: v for k, v in (HEADER | (attributes or {})).items() if v is not None})
     return path

@@ -1,5 +1,9 @@
 """HDF5 as h5py and the real bitshuffle filter write it, against the SIGPROC twin."""
 
+import os
+import signal
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -117,3 +121,80 @@ def test_randomly_damaged_chunks_never_crash(cpu, tmp_path, bitshuffle):
     cpu.search(*paths, status=1)
     assert len(cpu.observations()) == 40
     assert all(o["spectra_searched"] >= 8 for o in cpu.observations())
+
+
+@pytest.mark.parametrize("libver", ["earliest", ("v110", "v110")])
+@pytest.mark.parametrize(
+    "most", [(16, 1, None), (None, 1, None), (None, 1, 80000), (32, 2, 200000), (16, None, 80000)]
+)
+def test_axes_that_can_grow(cpu, tmp_path, bitshuffle, libver, most):
+    data = np.roll(tone(channels=80000), 40000, axis=2).astype("f4")
+    path = write_h5(
+        tmp_path / "a.h5", data, libver=libver, chunks=(8, 1, 32768), maxshape=most, **bitshuffle()
+    )
+    check_twin(cpu, path, data)
+
+
+def test_a_chunk_that_was_never_written_is_a_gap(cpu, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = file.create_dataset("data", (16, 1, 2003), "f4", chunks=(4, 1, 2003), compression="gzip")
+        dataset[:12] = tone()[:12]
+        dataset.attrs.update(HEADER)
+    cpu.search("a.h5", status=1)
+    (ending,) = cpu.observations()
+    assert (ending["status"], [gap["spectra"] for gap in ending["not_searched"]]) == ("partial", [[12, 15]])
+
+
+def test_signed_samples_in_a_bitfield(cpu, tmp_path):
+    data = np.round(tone() * 10).astype("i1")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"data", h5py.h5t.STD_B8LE, h5py.h5s.create_simple(data.shape))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, data, mtype=h5py.h5t.STD_B8LE)
+        file["data"].attrs.update(HEADER)
+    check_twin(cpu, tmp_path / "a.h5", data)
+
+
+def test_samples_in_another_file_are_part_of_the_content(cpu, tmp_path):
+    layout = h5py.VirtualLayout((16, 1, 2003), "f8")
+    layout[:] = h5py.VirtualSource("samples.h5", "data", layout.shape)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_virtual_dataset("data", layout).attrs.update(HEADER)
+    for sigmas in [0, 6, 6]:
+        write_h5(tmp_path / "samples.h5", tone(sigmas=sigmas))
+        cpu.search("a.h5")
+    assert [ending["candidates"] for ending in cpu.observations()] == [0, 1]
+
+
+def test_a_file_on_which_the_library_spins_fails_alone(cpu, tmp_path):
+    path = write_h5(tmp_path / "a.h5", tone())
+    content = bytearray(path.read_bytes())
+    # The heap of strings is a list of objects, each with its size. Free space of size 0 never ends.
+    free = content.index(b"GCOL") + 16 + 16 + 8
+    content[free : free + 16] = bytes(16)
+    path.write_bytes(content)
+    (error,) = errors(cpu.search(path, write_h5(tmp_path / "b.h5", tone()), "--no-join", status=1))
+    assert "a.h5" in error and "damaged" in error
+    assert [(o["status"], o["candidates"]) for o in cpu.observations()] == [("failed", 0), ("complete", 1)]
+
+
+def test_damaged_metadata_fails_alone(cpu, tmp_path):
+    clean = write_h5(tmp_path / "good.h5", tone(channels=1000).astype("f4"), chunks=(8, 1, 500))
+    content = clean.read_bytes()
+    described = content.index(b"source_name")
+    paths = [tmp_path / f"{i}.h5" for i in range(48)]
+    for i, path in enumerate(paths):
+        path.write_bytes(content[: described - 8 + i] + b"\xff" + content[described - 7 + i :])
+    cpu.search(*paths, clean, status=1)
+    assert cpu.observations()[-1]["inputs"] == [str(clean)]
+    assert (cpu.observations()[-1]["status"], cpu.observations()[-1]["candidates"]) == ("complete", 1)
+
+
+def test_the_daemon_outlives_a_crash_of_its_library_process(cpu, tmp_path, serve):
+    daemon = serve(cpu, "", "{watch: incoming, settle_s: 0, wait_s: 0}")
+    for count in [1, 2]:
+        write_h5(tmp_path / "a.h5", tone(seed=count)).rename(daemon.incoming / f"{count}.h5")
+        assert [o["status"] for o in cpu.await_observations(count)] == ["complete"] * count
+        lists = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
+        (child,) = " ".join(path.read_text() for path in lists).split()
+        os.kill(int(child), signal.SIGKILL)
+    daemon.stop()

@@ -2,33 +2,13 @@
 
 import json
 
-import numpy as np
 import pytest
+from bursts import BAND, burst, pulses, the_burst
 from filterbank import levels, write_fil
 from program import errors, wait_for
 from pytest import approx
 
-BAND = {"fch1": 1500.0, "foff": -2.0, "tsamp": 0.001}
-MHZ = 1500.0 - 2.0 * np.arange(160)
 FRB_SNRS = {"28.fil": 16.3, "29.fil": 20.5, "34.fil": 13.9, "28.fits": 16.3}
-
-
-def burst(spectra=4000, dm=300, snr=25, first=1500, constant=4148.808):
-    """Unit normal noise with a boxcar of four spectra, as [time][IF][channel]."""
-    data = np.random.default_rng(1).normal(size=(spectra, 1, len(MHZ)))
-    for channel, delay in enumerate(np.rint(constant * dm * (MHZ**-2 - 1500.0**-2) / 0.001).astype(int)):
-        data[first + delay : first + delay + 4, 0, channel] += snr / np.sqrt(4 * len(MHZ))
-    return data
-
-
-def pulses(program, *arguments, status=0):
-    program.search(*arguments, status=status)
-    lines = program.candidates(program.observations()[-1])
-    return [(c["time_s"], c["dm"], c["snr"], c["verdict"]) for c in lines]
-
-
-def the_burst(snr=25):
-    return [(approx(1.502, abs=0.001), approx(300, abs=1.5), approx(snr, abs=3), "candidate")]
 
 
 @pytest.mark.parametrize("name", FRB_SNRS)

@@ -107,7 +107,7 @@ def test_joined_files_give_what_one_file_gives(both, tmp_path):
 
 @pytest.mark.parametrize(
     ("late_s", "cause"),
-    [(-20, "20 s before the end"), (3, "0.3 of a spectrum out of step"), (4000, "past the limit of 3600 s")],
+    [(-20, "20 s before the end"), (4000, "past the limit of 3600 s")],
 )
 def test_files_that_do_not_follow_on_are_refused(cpu, tmp_path, late_s, cause):
     parts = [write_part(tmp_path, tone(), slice(0, 8)), write_part(tmp_path, tone(), slice(8, 16), late_s)]

@@ -50,7 +50,7 @@ def test_a_file_waits_for_a_writer_that_pauses(cpu, tmp_path, serve):
     daemon = serve(cpu, "", "{watch: incoming, settle_s: 0}")
     with (daemon.incoming / "a.fil").open("wb", buffering=0) as file:
         file.write(content[:50000])
-        write_fil(tmp_path / "b.fil", tone()).rename(daemon.incoming / "b.fil")
+        write_fil(tmp_path / "b.fil", tone(seed=2)).rename(daemon.incoming / "b.fil")
         assert cpu.await_observations(1)[0]["inputs"] == [str(daemon.incoming / "b.fil")]
         file.write(content[50000:])
     assert [(o["status"], o["spectra_searched"]) for o in cpu.await_observations(2)] == [("complete", 16)] * 2
@@ -78,13 +78,13 @@ def test_files_are_joined_as_the_beams_they_declare_and_stay_so(cpu, tmp_path, s
     assert cpu.candidates(cpu.await_observations(3)[2])[0]["ibeam"] == 2
     daemon.stop()
     daemon = serve(cpu, "", watch)
-    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 3)
+    daemon.wait_to_say("6 watched file(s) are already in the log")
     whole[1].chmod(0o600)
-    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 4)
+    daemon.wait_to_say(f"a.fil: already in the log, as observation {first['observation']}")
     daemon.stop()
     whole[0].unlink()
     daemon = serve(cpu, "", watch)
-    wait_for(lambda: daemon.stderr.read_text().count("already in the log") == 2)
+    daemon.wait_to_say("5 watched file(s) are already in the log")
     write_fil(daemon.incoming / "z.fil", tone())
     assert cpu.await_observations(4)[3]["inputs"] == [str(daemon.incoming / "z.fil")]
     daemon.stop()

@@ -5,6 +5,7 @@
 
 #include "app/machine.hpp"
 #include "cpu/backend.hpp"
+#include "io/formats/library_process.hpp"
 #include "pipeline/data/errors.hpp"
 #include "tests/support/backend.hpp"
 #include "tests/support/catch.hpp"
@@ -30,6 +31,7 @@ Backend& backend() {
 }  // namespace beamsift::test
 
 int main(int count, char** arguments) {
+  beamsift::io::serve_library_calls_if_asked(count, arguments);
   constexpr int kSkipped = 77;
   try {
     std::cout << "back end: " << beamsift::test::backend().device() << '\n';

@@ -1,0 +1,39 @@
+#include "io/formats/hdf5_storage.hpp"
+
+namespace beamsift::io {
+
+Hdf5Box Hdf5Storage::chunk_around(const Hdf5Box& box) const {
+  Hdf5Box whole;
+  for (int axis = 0; axis < 3; ++axis) whole[axis] = box[axis].blocks(chunk[axis]).scaled(chunk[axis]);
+  return whole;
+}
+
+bool Hdf5Storage::unshuffle(std::span<const std::byte> packed, bool filter_skipped, const Hdf5Box& box,
+                            Hdf5Samples& samples) const {
+  const Index elements = chunk[0] * chunk[1] * chunk[2];
+  samples.box = chunk_around(box);
+  samples.bytes.resize(elements * std::max(stored_bytes, sample_bytes(type)));
+  const std::span<std::byte> raw = std::span(samples.bytes).first(elements * stored_bytes);
+  if (filter_skipped) {
+    if (packed.size() == raw.size()) std::ranges::copy(packed, raw.begin());
+    return packed.size() == raw.size();
+  }
+  const Range wanted{samples.offset(box[0].begin, box[1].begin, box[2].begin),
+                     samples.offset(box[0].end - 1, box[1].end - 1, box[2].end)};
+  return decode_bitshuffle(bitshuffle, packed, wanted.scaled(stored_bytes).blocks(bitshuffle.element_bytes),
+                           raw);
+}
+
+Message to_message(const Hdf5Box& box) {
+  Message message;
+  for (const Range& range : box) message.push_back({range.begin, range.end});
+  return message;
+}
+
+Hdf5Box box_from(const Message& message) {
+  Hdf5Box box;
+  for (int axis = 0; axis < 3; ++axis) box[axis] = {message.at(axis).at(0), message.at(axis).at(1)};
+  return box;
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,180 @@
+#include "io/formats/library_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <mutex>
+#include <span>
+#include <utility>
+
+#include "io/formats/fits_description.hpp"
+#include "io/formats/hdf5_dataset.hpp"
+
+namespace beamsift::io {
+namespace {
+
+constexpr std::string_view kServeLibraries = "--serve-file-libraries";
+// Of the processor, so a slow disk does not count. A sound file's header takes milliseconds.
+constexpr double kMostCallS = 4;
+// Slower than any filter decodes.
+constexpr double kLeastBytesPerS = 5e6;
+
+// The two processes exchange a message's size and its bytes' size, the message as CBOR, and the bytes.
+class Channel {
+ public:
+  explicit Channel(int socket) : socket_(socket) {}
+
+  bool send(const Message& message, std::span<const std::byte> bytes) const {
+    const std::vector<std::uint8_t> text = Message::to_cbor(message);
+    const std::array sizes{text.size(), bytes.size()};
+    return send_all(std::as_bytes(std::span(sizes))) && send_all(std::as_bytes(std::span(text))) &&
+           send_all(bytes);
+  }
+
+  bool receive(Message& message, std::vector<std::byte>& bytes) const {
+    std::array<std::size_t, 2> sizes{};
+    if (!receive_all(std::as_writable_bytes(std::span(sizes)))) return false;
+    std::vector<std::uint8_t> text(sizes[0]);
+    bytes.resize(sizes[1]);
+    if (!receive_all(std::as_writable_bytes(std::span(text))) || !receive_all(bytes)) return false;
+    message = Message::from_cbor(text, true, false);
+    return !message.is_discarded();
+  }
+
+ private:
+  bool send_all(std::span<const std::byte> bytes) const {
+    for (ssize_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
+      count = TEMP_FAILURE_RETRY(::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+      if (count <= 0) return false;
+    }
+    return true;
+  }
+  bool receive_all(std::span<std::byte> bytes) const {
+    for (ssize_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
+      count = TEMP_FAILURE_RETRY(recv(socket_, bytes.data(), bytes.size(), MSG_WAITALL));
+      if (count <= 0) return false;
+    }
+    return true;
+  }
+
+  int socket_;
+};
+
+// It ends when its socket closes, so it does not outlive this process.
+class LibraryProcess {
+ public:
+  Message call(const Message& arguments, std::vector<std::byte>& bytes) {
+    const std::lock_guard lock(mutex_);
+    for (;;) {
+      const bool fresh = socket_ < 0;
+      if (fresh) start();
+      Message result;
+      if (const Channel channel(socket_); channel.send(arguments, {}) && channel.receive(result, bytes))
+        return result;
+      const bool spun = stop() == SIGPROF;
+      // An earlier file may have damaged its memory, so only a fresh process can blame this one.
+      if (fresh || spun) {
+        throw LibraryFault(fmt::format("it is damaged: the {} library {} on it",
+                                       arguments.at("call") == "fits" ? "CFITSIO" : "HDF5",
+                                       spun ? "did not finish" : "crashed"));
+      }
+    }
+  }
+
+ private:
+  // A lack of processes or descriptors says nothing about the file, which may be tried again.
+  void start() {
+    const auto refuse = [](int error) {
+      throw MemoryError("the process that reads it could not be started: " +
+                        std::generic_category().message(error));
+    };
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) refuse(errno);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    // A crash's last words would pass for the program's own.
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    // Ctrl-C and systemd signal every process, and this one must go on while the search drains.
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&held, signal);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &held);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    std::string name = "beamsift";
+    std::string flag(kServeLibraries);
+    const std::array<char*, 3> arguments{name.data(), flag.data(), nullptr};
+    const int error =
+        posix_spawn(&process_, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[1]);
+    if (error != 0) {
+      close(ends[0]);
+      refuse(error);
+    }
+    socket_ = ends[0];
+  }
+
+  // Returns the signal that ended it.
+  int stop() {
+    kill(process_, SIGKILL);
+    close(std::exchange(socket_, -1));
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(process_, &status, 0));
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  }
+
+  std::mutex mutex_;
+  pid_t process_ = 0;
+  int socket_ = -1;
+};
+
+Message answer(const Message& arguments, std::vector<std::byte>& bytes) try {
+  const double seconds = kMostCallS + arguments.value("bytes", 0.0) / kLeastBytesPerS;
+  const itimerval limit{.it_value = {.tv_sec = static_cast<time_t>(seconds)}};
+  setitimer(ITIMER_PROF, &limit, nullptr);
+  return arguments.at("call") == "fits" ? describe_fits(arguments.at("path")) : answer_hdf5(arguments, bytes);
+} catch (const std::exception& error) {
+  bytes.clear();
+  return {{"error", error.what()}};
+}
+
+}  // namespace
+
+Message call_library(const Message& arguments, std::vector<std::byte>* bytes) {
+  static LibraryProcess process;
+  std::vector<std::byte> unwanted;
+  Message result = process.call(arguments, bytes != nullptr ? *bytes : unwanted);
+  if (result.contains("error")) throw InputError(result.at("error").get<std::string>());
+  return result;
+}
+
+void serve_library_calls_if_asked(int count, char** arguments) {
+  if (count != 2 || arguments[1] != kServeLibraries) return;
+  prctl(PR_SET_NAME, "beamsift-files");
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(SIGPROF, SIG_DFL);
+  const Channel channel(STDIN_FILENO);
+  Message call;
+  for (std::vector<std::byte> bytes; channel.receive(call, bytes);) {
+    const Message result = answer(call, bytes);
+    if (!channel.send(result, bytes)) break;
+  }
+  _exit(0);
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,101 @@
+#include "io/logs/file_content.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include "io/file.hpp"
+#include "io/logs/observation.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/graph/thread_pool.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// A file's digest is that of its pieces' digests, so that threads can share the work.
+constexpr Index kDigestPieceBytes = kMebibyte;
+
+std::string hash_text(std::span<const std::byte> bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+}  // namespace
+
+FileStamp::FileStamp(const std::filesystem::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return;
+  inode = status.st_ino;
+  size = status.st_size;
+  digest = hash_text(std::as_bytes(std::span<const char>(
+                         fmt::format("{}|{} {} {} {} {} {}", full_path(path).string(), inode, status.st_size,
+                                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+                                     status.st_ctim.tv_nsec))))
+               .substr(0, 16);
+  // Linux moves files' times on every 10 ms or less, and some file systems keep only every other second.
+  const std::chrono::nanoseconds tick = std::chrono::milliseconds(status.st_ctim.tv_nsec == 0 ? 2000 : 11);
+  const auto changed =
+      std::chrono::seconds(status.st_ctim.tv_sec) + std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+  reliable = std::chrono::system_clock::now().time_since_epoch() - changed > tick;
+}
+
+std::string content_digest(const std::filesystem::path& path, ThreadPool& pool,
+                           const std::function<void()>& step) try {
+  // A thread reads this many in a row, which keeps a disk's read-ahead at work.
+  constexpr Index kPiecesInARow = 32;
+  const File file(path, O_RDONLY);
+  const Index size = file.size();
+  std::vector<XXH128_canonical_t> hashes(ceil_div(size, kDigestPieceBytes));
+  pool.for_ranges(std::ssize(hashes), kPiecesInARow, [&](Range pieces) {
+    if (step) step();
+    std::vector<std::byte> bytes;
+    for (Index piece = pieces.begin; piece < pieces.end; ++piece) {
+      bytes.resize(std::min(kDigestPieceBytes, size - piece * kDigestPieceBytes));
+      // The search reports what cannot be read, and searches the rest.
+      if (!file.read_at(piece * kDigestPieceBytes, bytes)) bytes.clear();
+      XXH128_canonicalFromHash(&hashes[piece], XXH3_128bits(bytes.data(), bytes.size()));
+    }
+  });
+  return hash_text(std::as_bytes(std::span(hashes)));
+} catch (const std::system_error& error) {
+  throw InputError(error.code().message());
+}
+
+std::string content_digest(Source& source, ThreadPool& pool, const std::function<void()>& step) {
+  constexpr Index kPieceSamples = Index{1} << 22;
+  const Header& header = source.header();
+  const Index width = std::min(header.channels, kPieceSamples);
+  std::string hashes;
+  for (Index spectrum = 0; spectrum < header.spectra; spectrum += kPieceSamples / width) {
+    for (Index channel = 0; channel < header.channels; channel += width) {
+      if (step) step();
+      const Region piece{Range{spectrum, spectrum + kPieceSamples / width}.within({0, header.spectra}),
+                         Range{channel, channel + width}.within({0, header.channels})};
+      const Index row_bytes = piece.channels.size() * sample_bytes(header.sample_type);
+      std::vector<std::byte> bytes(piece.spectra.size() * row_bytes);
+      source.read(piece, {bytes.data(), row_bytes}, pool);
+      hashes += hash_text(bytes);
+    }
+  }
+  return hash_text(std::as_bytes(std::span(hashes)));
+}
+
+std::string recording_digest(const Header& header, Index spectra,
+                             const std::function<bool(Region, Rows)>& read) {
+  // Enough to tell recordings apart at one bit a sample.
+  constexpr Index kSamples = 1024;
+  const Index width = std::min(header.channels, kSamples);
+  const Range channels = Range{0, width}.shifted((header.channels - width) / 2);
+  const Index rows = kSamples / width;
+  const Index row_bytes = width * sample_bytes(header.sample_type);
+  std::vector<std::byte> bytes(rows * row_bytes);
+  // Recorders may start with zeros, so it looks ever further on.
+  for (Index first = 0; first + rows <= spectra; first = 2 * first + rows) {
+    if (read({{first, first + rows}, channels}, {bytes.data(), row_bytes}) &&
+        !std::equal(bytes.begin() + sample_bytes(header.sample_type), bytes.end(), bytes.begin()))
+      return hash_text(bytes).substr(0, 16);
+  }
+  return {};
+}
+
+}  // namespace beamsift::io

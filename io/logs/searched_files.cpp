@@ -1,0 +1,76 @@
+#include "io/logs/searched_files.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <mutex>
+
+#include "io/file.hpp"
+#include "io/logs/file_content.hpp"
+#include "io/logs/logged_settings.hpp"
+#include "pipeline/data/errors.hpp"
+#include "pipeline/data/text.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// It holds the content's digest on a line, and then the path.
+std::filesystem::path moved_note(const std::filesystem::path& directory, const std::string& observation,
+                                 Index input) {
+  return directory / ".moved" / fmt::format("{}-{}", file_name_for(observation), input);
+}
+
+// A command may ask for one file for each of many candidates.
+std::string remembered_content(const std::filesystem::path& path, const FileStamp& stamp,
+                               ThreadPool& pool) try {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> known;
+  const std::lock_guard lock(mutex);
+  if (!stamp.reliable || !known.contains(stamp.digest)) known[stamp.digest] = content_digest(path, pool);
+  return known[stamp.digest];
+} catch (const InputError&) {
+  return {};
+}
+
+}  // namespace
+
+LoggedFiles logged_files_from(const Json& ending) {
+  LoggedFiles files{
+      .observation = ending.at("observation"), .inputs = inputs_from(ending), .beams = ending.at("beams")};
+  if (ending.value("content", Json()).size() != files.inputs.size()) return files;
+  for (const auto& [key, digests] :
+       {std::pair("content", &files.content), std::pair("stamps", &files.stamps)}) {
+    for (const Json& digest : ending.value(key, Json::array()))
+      digests->push_back(digest.is_string() ? digest : "");
+    digests->resize(files.inputs.size());
+  }
+  return files;
+}
+
+void note_moved(const std::filesystem::path& directory, const std::string& observation, Index input,
+                const std::filesystem::path& path, const std::string& content) {
+  write_file(moved_note(directory, observation, input), content + '\n' + path.string());
+}
+
+SearchedFile find_searched_file(const std::filesystem::path& directory, const LoggedFiles& logged,
+                                Index input, ThreadPool& pool) {
+  using State = SearchedFile::State;
+  std::string content = logged.content.empty() ? "" : logged.content.at(input);
+  std::vector<std::filesystem::path> places{logged.inputs.at(input)};
+  if (std::ifstream note(moved_note(directory, logged.observation, input)); std::getline(note, content))
+    places.emplace_back(std::string(std::istreambuf_iterator<char>(note), {}));
+  SearchedFile found{places.front(), State::gone};
+  for (const std::filesystem::path& path : places) {
+    const FileStamp stamp(path);
+    if (stamp.digest.empty()) continue;
+    if (content.empty()) return {path, State::unknown};
+    // What follows a '+' is the digest of samples that lie in other files.
+    if ((!logged.stamps.empty() && logged.stamps.at(input) == stamp.digest) ||
+        remembered_content(path, stamp, pool) == content.substr(0, content.find('+')))
+      return {path, State::same};
+    found = {path, State::changed};
+  }
+  return found;
+}
+
+}  // namespace beamsift::io

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "pipeline/data/source.hpp"
+
+namespace beamsift {
+
+// The same samples as floats.
+std::shared_ptr<Source> as_floats(std::shared_ptr<Source> source);
+
+// Files of one format may be judged to hold different types, as when only some have negative samples. Then
+// this makes them all floats. Null ones stay null.
+void give_one_sample_type(std::span<std::shared_ptr<Source>> sources);
+
+}  // namespace beamsift
