@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/formats/packed_source.hpp"
-#include "pipeline/data/float_source.hpp"
+#include "pipeline/data/converted_source.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -14,40 +14,32 @@ std::vector<Header> open_ended_headers(const Inputs& inputs) {
   return headers;
 }
 
-// For a file whose samples were judged to be signed when the first file's were not, or the other way round.
-// This moves them all by half of their range, into the other type.
-void flip_signs(Region region, Rows out, Index sample_bytes) {
-  for (Index row = 0; row < region.spectra.size(); ++row) {
-    for (Index i = 1; i <= region.channels.size(); ++i) out[row][i * sample_bytes - 1] ^= std::byte{0x80};
-  }
-}
-
 }  // namespace
 
-Index FileFeed::OpenPiece::end() const {
-  Index spectra = 0;
-  for (const Source* source : inputs.sources())
-    spectra = std::max(spectra, source != nullptr ? source->header().spectra : 0);
-  return first + spectra;
-}
-
-FileFeed::FileFeed(const Inputs& first, std::deque<Piece> pieces, PieceQueue& queue, Recogniser& recogniser)
+FileFeed::FileFeed(const Inputs& first, std::deque<Piece> pieces, PieceQueue& queue, LeadOut lead_out,
+                   Recogniser& recogniser)
     : Feed(first.paths().front().string() + " and what continues it", open_ended_headers(first)),
       first_(first),
       waiting_(std::move(pieces)),
       queue_(queue),
+      lead_out_(std::move(lead_out)),
       recogniser_(recogniser),
-      start_mjd_(waiting_.front().header.start_mjd) {}
+      start_mjd_(waiting_.front().header.start_mjd),
+      placed_(beams()) {}
 
 void FileFeed::start(const Job& job) {
   job_ = &job;
-  take(first_, waiting_.front().header);
+  take(first_, std::move(waiting_.front()));
   waiting_.pop_front();
+  // Its id comes from all of these, since the first may be another observation's too.
+  while (!waiting_.empty() && open_next()) {
+  }
+  if (ending_.interrupted) throw StoppedEarly();
   observation_->headers.assign(headers_.begin(), headers_.end());
   observation_->id = recogniser_.id_by_content(first_, *observation_, true);
 }
 
-void FileFeed::take(const Inputs& inputs, const Header& placed) {
+void FileFeed::take(const Inputs& inputs, Piece piece) {
   io::Observation own = inputs.observation(job_->settings);
   recogniser_.read_content(inputs, own, *job_);
   if (!observation_) {
@@ -58,27 +50,41 @@ void FileFeed::take(const Inputs& inputs, const Header& placed) {
       std::ranges::copy(own.*member, std::back_inserter((*observation_).*member));
   }
   std::ranges::copy(inputs.errors(), std::back_inserter(ending_.errors));
-  for (Index beam = 0; beam < beams() && !open_.empty(); ++beam) {
-    Source* before = open_.back().inputs.file(beam);
-    if (before != nullptr && inputs.file(beam) != nullptr) io::mend_seam(*before, *inputs.file(beam));
+  const double from_s = (piece.header.start_mjd - start_mjd_) * kDaySeconds;
+  const Index origin = std::llround(from_s / piece.header.spectrum_s);
+  Index end = origin + piece.header.spectra;
+  for (Index beam = 0; beam < beams(); ++beam) {
+    std::shared_ptr<Source> source = inputs.shared_sources()[beam];
+    if (const std::string fault = io::second_header_fault(own.content[beam]); !fault.empty()) {
+      ending_.errors.push_back(own.inputs[beam] + ": " + fault);
+      continue;
+    }
+    if (source) source = as_type(std::move(source), headers_[beam].sample_type);
+    if (!source || source->header().channels != headers_[beam].channels) continue;
+    std::vector<PlacedSource>& placed = placed_[beam];
+    if (!placed.empty()) io::mend_seam(*placed.back().source, *source);
+    observation_->pointings->add(beam, from_s, source->header());
+    placed.push_back(
+        PlacedSource(std::move(source), origin, placed.empty() ? nullptr : &placed.back(), true));
+    end = std::max(end, placed.back().end());
   }
-  const Index first = std::llround((placed.start_mjd - start_mjd_) * kDaySeconds / placed.spectrum_s);
-  open_.push_back({inputs, std::move(own), std::max(first, open_.empty() ? 0 : open_.back().end())});
+  open_.push_back({inputs, std::move(own), end});
+  last_ = std::move(piece);
   arrived_ = time_now();
 }
 
 bool FileFeed::open_next() try {
-  std::optional<Piece> piece;
   if (job_->stop.stop_requested()) throw StoppedEarly();
-  if (waiting_.empty()) {
-    piece = queue_.pop();
-  } else {
-    piece = std::move(waiting_.front());
-    waiting_.pop_front();
-  }
+  if (std::optional<Piece> piece = waiting_.empty() ? queue_.pop() : std::nullopt)
+    waiting_.push_back(std::move(*piece));
   if (job_->stop.stop_requested()) throw StoppedEarly();
-  if (piece) take(piece->open(job_->settings.samples), piece->header);
-  return piece.has_value();
+  if (waiting_.empty() && lead_out_)
+    std::ranges::move(std::exchange(lead_out_, {})(last_), std::back_inserter(waiting_));
+  if (waiting_.empty()) return false;
+  const Inputs inputs = waiting_.front().open(job_->settings.samples);
+  take(inputs, std::move(waiting_.front()));
+  waiting_.pop_front();
+  return true;
 } catch (const StoppedEarly&) {
   if (!std::exchange(ending_.interrupted, true))
     ending_.errors.emplace_back("beamsift stopped before its last file");
@@ -87,45 +93,21 @@ bool FileFeed::open_next() try {
 
 Stream::Reach FileFeed::await(Index end) {
   bool more = true;
-  while (more && open_.back().end() < end) more = open_next();
-  backlog_s_ =
-      static_cast<double>(std::max<Index>(open_.back().end() - end, 0)) * headers_.front().spectrum_s;
-  return {std::min(end, open_.back().end()), !more, arrived_};
+  while (more && open_.back().end < end) more = open_next();
+  backlog_s_ = static_cast<double>(std::max<Index>(open_.back().end - end, 0)) * headers_.front().spectrum_s;
+  return {std::min(end, open_.back().end), !more, arrived_};
 }
 
 Stream::Delivery FileFeed::read(Index beam, Region region, Rows out, ThreadPool& pool) {
-  const SampleType type = headers_[beam].sample_type;
-  Delivery delivery;
-  Index covered = region.spectra.begin;
-  const auto skip_to = [&](Index spectrum) {
-    if (covered < spectrum)
-      delivery.gaps.push_back({{{covered, spectrum}, region.channels}, "no file holds these spectra"});
-  };
-  for (const OpenPiece& piece : open_) {
-    std::shared_ptr<Source> source = piece.inputs.shared_sources()[beam];
-    if (source && type == SampleType::float32) source = as_floats(source);
-    if (!source || sample_bytes(source->header().sample_type) != sample_bytes(type) ||
-        source->header().channels != headers_[beam].channels)
-      continue;
-    const Range wanted = region.spectra.within(Range{0, source->header().spectra}.shifted(piece.first));
-    if (wanted.empty()) continue;
-    skip_to(wanted.begin);
-    covered = wanted.end;
-    const Region own{wanted.shifted(-piece.first), region.channels};
-    const Rows rows{out[wanted.begin - region.spectra.begin], out.pitch_bytes};
-    for (Gap& gap : source->read(own, rows, pool)) {
-      gap.region.spectra = gap.region.spectra.shifted(piece.first);
-      delivery.gaps.push_back(std::move(gap));
-    }
-    if (source->header().sample_type != type) flip_signs(own, rows, sample_bytes(type));
-  }
-  skip_to(region.spectra.end);
-  return delivery;
+  return {read_placed(placed_[beam], region, out, pool), {}};
 }
 
 void FileFeed::release(Index spectrum) {
   // The last one stays, since the next is placed by it.
-  for (; open_.size() > 1 && open_.front().end() <= spectrum; open_.pop_front()) check(open_.front());
+  for (; open_.size() > 1 && open_.front().end <= spectrum; open_.pop_front()) check(open_.front());
+  for (std::vector<PlacedSource>& placed : placed_) {
+    while (placed.size() > 1 && placed.front().end() <= spectrum) placed.erase(placed.begin());
+  }
 }
 
 void FileFeed::check(const OpenPiece& piece) {
@@ -138,9 +120,9 @@ void FileFeed::check(const OpenPiece& piece) {
 io::Feed::Ending FileFeed::ending() {
   for (const OpenPiece& piece : open_) check(piece);
   for (Index beam = 0; beam < beams(); ++beam) {
-    const Source* last = open_.back().inputs.sources()[beam];
-    for (Gap& gap : last != nullptr ? last->lost_tail() : std::vector<Gap>()) {
-      gap.region.spectra = gap.region.spectra.shifted(open_.back().first);
+    if (placed_[beam].empty()) continue;
+    for (Gap& gap : placed_[beam].back().source->lost_tail()) {
+      gap.region.spectra = gap.region.spectra.shifted(placed_[beam].back().first);
       ending_.gaps.push_back({beam, std::move(gap)});
     }
   }

@@ -4,6 +4,7 @@
 
 #include "app/recogniser.hpp"
 #include "io/net/feed.hpp"
+#include "pipeline/data/placed_source.hpp"
 #include "pipeline/graph/bounded_queue.hpp"
 
 namespace beamsift::app {
@@ -26,9 +27,13 @@ using PieceQueue = BoundedQueue<Piece>;
 // so that its candidates do not wait for its end. Only the files that are being read are open.
 class FileFeed final : public io::Feed {
  public:
+  // Gives the pieces that were searched before and follow the last one of this.
+  using LeadOut = std::function<std::vector<Piece>(const Piece& last)>;
+
   // `first` is the front one of `pieces`, opened, with data in every beam. Further pieces come from `queue`
-  // until that is closed.
-  FileFeed(const Inputs& first, std::deque<Piece> pieces, PieceQueue& queue, Recogniser& recogniser);
+  // until that is closed, and then from `lead_out`.
+  FileFeed(const Inputs& first, std::deque<Piece> pieces, PieceQueue& queue, LeadOut lead_out,
+           Recogniser& recogniser);
 
   // Comes first. The job must outlive the search.
   void start(const Job& job);
@@ -50,24 +55,25 @@ class FileFeed final : public io::Feed {
   struct OpenPiece {
     Inputs inputs;
     io::Observation observation;
-    Index first;  // spectrum
-
-    Index end() const;
+    Index end;  // spectrum
   };
 
   // False if none follows.
   bool open_next();
-  void take(const Inputs& inputs, const Header& placed);
+  void take(const Inputs& inputs, Piece piece);
   void check(const OpenPiece& piece);
 
   Inputs first_;
   std::deque<Piece> waiting_;
   PieceQueue& queue_;
+  LeadOut lead_out_;
+  Piece last_;
   Recogniser& recogniser_;
   const Job* job_ = nullptr;
   double start_mjd_;  // as the first header states it
   std::optional<io::Observation> observation_;
   std::deque<OpenPiece> open_;
+  std::vector<std::vector<PlacedSource>> placed_;  // for each beam
   Instant arrived_;
   Ending ending_;
   std::atomic<double> backlog_s_ = 0;

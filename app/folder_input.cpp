@@ -45,6 +45,7 @@ FolderInput::FolderInput(const WatchSettings& settings, bool join, io::OutputFol
       join_(join),
       output_(output),
       searcher_(searcher),
+      notes_(output),
       beams_(settings.wait_s) {
   std::error_code error;
   std::filesystem::create_directories(settings.directory, error);
@@ -70,7 +71,7 @@ void FolderInput::run(const FolderHost& host, Activity& activity) {
     job.stop = own_stop.get_token();
     return job;
   };
-  FolderSearches searches(searcher_, output_, {next_job, host.monitored}, join_);
+  FolderSearches searches(searcher_, output_, notes_, {next_job, host.monitored}, join_);
   const std::shared_ptr<void> stop_at_exit(nullptr, [&](void*) { own_stop.request_stop(); });
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -136,7 +137,7 @@ void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activ
 
 void FolderInput::add_piece(Piece piece, FolderSearches& searches) {
   if (!join_ || piece.header.channels == 0) return searches.search_whole({std::move(piece)});
-  searches.note_arrival(piece);
+  notes_.add(piece);
   waiting_.push_back({std::move(piece), now_s_});
 }
 
@@ -187,8 +188,9 @@ bool FolderInput::start_run(const std::vector<Waiting>& run, const Coming& comin
   const bool expected = std::ranges::any_of(coming.headers, follows) || beams_.any(follows);
   const bool more = wait_s_ > 0 && (expected || now_s_ - newest->since_s < wait_s_);
   // A piece that comes after its run has ended shows how far apart they come.
-  const std::optional<FolderSearches::Earlier> earlier =
-      more && !expected ? std::nullopt : searches.before(run.front().piece, settings);
+  const std::optional<PieceNotes::Neighbour> earlier =
+      more && !expected ? std::nullopt
+                        : notes_.next_to(run.front().piece, PieceNotes::Side::before, settings);
   const double late_s = earlier && earlier->seconds_ago < kLongestWaitS ? earlier->seconds_ago : 0;
   const bool may_grow = wait_s_ > 0 && first.reference_dm == 0;
   if (may_grow && (late_s > 0 || (more && now_s_ - oldest->since_s >= 2 * wait_s_ + kGatheringS))) {

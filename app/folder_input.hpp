@@ -53,6 +53,7 @@ class FolderInput {
   bool join_;
   io::OutputFolder& output_;
   Searcher& searcher_;
+  PieceNotes notes_;
   // Counts polls, so that the time spent on many files is not taken for waiting.
   double now_s_ = 0;
   BeamGathering<std::filesystem::path> beams_;

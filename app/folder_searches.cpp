@@ -2,47 +2,13 @@
 
 #include <spdlog/spdlog.h>
 
-#include <boost/algorithm/hex.hpp>
-#include <sstream>
-
-#include "io/formats/open.hpp"
-#include "io/logs/logged_settings.hpp"
-#include "pipeline/cutout/excerpt.hpp"
-#include "pipeline/data/joined_source.hpp"
-
 namespace beamsift::app {
-namespace {
 
-double unix_seconds() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
-// Pieces are filed by their recording and their end, in steps that are longer than any slack between two
-// pieces.
-double step_s(const Header& header) { return std::max(1.0, 2 * header.spectrum_s); }
-
-std::string end_key(const Piece& piece, double end_s) {
-  const Header& header = piece.header;
-  return "piece " + io::digest(fmt::format(
-                        "{} {} {} {:.6f} {} {} {}", header.source, header.beam_number.value_or(-1),
-                        fmt::join(piece.beam_numbers, ","), header.first_channel_mhz, header.channels,
-                        std::floor(end_s / step_s(header)), piece.files.front().parent_path().string()));
-}
-
-// The longest time that one signal can take.
-double longest_signal_s(const Header& header, const SearchSettings& settings) {
-  if (settings.wants_drift(header)) return settings.drift.window_s;
-  const PulseSettings& pulse = settings.pulse;
-  const auto [low_mhz, high_mhz] =
-      std::minmax({header.first_channel_mhz, header.frequency_mhz(static_cast<double>(header.channels - 1))});
-  return dispersion_delay_s(pulse.dispersion_constant, pulse.dm_max, low_mhz, high_mhz) + pulse.max_width_s;
-}
-
-}  // namespace
-
-FolderSearches::FolderSearches(Searcher& searcher, io::OutputFolder& output, FolderHost host, bool join)
+FolderSearches::FolderSearches(Searcher& searcher, io::OutputFolder& output, const PieceNotes& notes,
+                               FolderHost host, bool join)
     : searcher_(searcher),
       output_(output),
+      notes_(notes),
       host_(std::move(host)),
       join_(join),
       journal_(output.directory()) {
@@ -54,30 +20,6 @@ FolderSearches::FolderSearches(Searcher& searcher, io::OutputFolder& output, Fol
                           search_run(queue, false);
                         }
                       })});
-}
-
-void FolderSearches::note_arrival(const Piece& piece) {
-  std::string note = std::to_string(unix_seconds());
-  for (const std::filesystem::path& file : piece.files) note += ' ' + boost::algorithm::hex(file.string());
-  output_.remember(end_key(piece, piece.header.start_mjd * kDaySeconds + piece.header.duration_s()), note);
-}
-
-std::optional<FolderSearches::Earlier> FolderSearches::before(const Piece& piece,
-                                                              const SampleSettings& settings) const {
-  if (!join_ || piece.header.channels == 0) return std::nullopt;
-  for (const int steps : {0, -1, 1}) {
-    const double end_s = piece.header.start_mjd * kDaySeconds + steps * step_s(piece.header);
-    std::istringstream note(output_.recall(end_key(piece, end_s)).value_or(""));
-    double came_s = 0;
-    if (!(note >> came_s)) continue;
-    Piece earlier{.beam_numbers = piece.beam_numbers};
-    for (std::string file; note >> file;) earlier.files.emplace_back(boost::algorithm::unhex(file));
-    const std::optional<Header> header = io::peek_header(earlier.files.front(), settings);
-    if (!header || header->start_mjd >= piece.header.start_mjd || !continues(*header, piece.header)) continue;
-    earlier.header = *header;
-    return Earlier{std::move(earlier), unix_seconds() - came_s};
-  }
-  return std::nullopt;
 }
 
 void FolderSearches::search_whole(std::vector<Piece> run) { whole_.push(std::move(run)); }
@@ -118,15 +60,6 @@ bool FolderSearches::is_logged(const Piece& piece, const Job& job) {
   return logged_as(records.begin()->first);
 }
 
-void FolderSearches::add_lead_in(std::deque<Piece>& run, const SearchSettings& settings) const {
-  const Header first = run.front().header;
-  while (-seconds_into(first, run.front().header.start_mjd) < longest_signal_s(first, settings)) {
-    std::optional<Earlier> earlier = before(run.front(), settings.samples);
-    if (!earlier) return;
-    run.push_front(std::move(earlier->piece));
-  }
-}
-
 void FolderSearches::search_all(const std::deque<Piece>& run, const Job& job) {
   Paths files;
   for (const Piece& piece : run) files.insert(files.end(), piece.files.begin(), piece.files.end());
@@ -153,16 +86,21 @@ void FolderSearches::search_run(PieceQueue& queue, bool growing) try {
       if (!is_logged(*piece, watched)) run.push_back(std::move(*piece));
     });
   }
-  add_lead_in(run, job.settings);
+  const auto beyond = [&](PieceNotes::Side side, const Piece& piece) {
+    return join_ ? notes_.beyond(piece, side, job.settings) : std::vector<Piece>();
+  };
+  std::ranges::move(beyond(PieceNotes::Side::before, run.front()), std::front_inserter(run));
   if (growing) {
     const Inputs first = run.front().open(job.settings.samples);
     if (first.errors().empty()) {
-      FileFeed feed(first, run, queue, searcher_.recogniser());
+      FileFeed feed(first, run, queue, std::bind_front(beyond, PieceNotes::Side::after),
+                    searcher_.recogniser());
       host_.monitored(feed.name(), &feed, job, [&](const Job& watched) { searcher_.search(watched, feed); });
       return;
     }
   }
   while (std::optional<Piece> piece = queue.pop()) run.push_back(std::move(*piece));
+  std::ranges::move(beyond(PieceNotes::Side::after, run.back()), std::back_inserter(run));
   if (!job.stop.stop_requested()) search_all(run, job);
 } catch (const StoppedEarly&) {
   return;

@@ -3,6 +3,7 @@
 #include <future>
 #include <list>
 
+#include "app/piece_notes.hpp"
 #include "app/searcher.hpp"
 #include "io/logs/beam_journal.hpp"
 
@@ -21,23 +22,15 @@ struct FolderHost {
 // Searches the runs of a watched folder, away from the thread that watches it. Runs that are whole take
 // turns, and each one that is still growing has a thread of its own.
 //
-// A run loses the pieces at its start that the log already has. If it continues files that an earlier
-// observation had, it gains as many of those as a signal can span, so that none is missed at the seam.
+// A run loses the pieces at its start that the log already has. If it adjoins files that another observation
+// had, it gains as many of those as a signal can span, so that none is missed at the seam.
 class FolderSearches {
  public:
-  FolderSearches(Searcher& searcher, io::OutputFolder& output, FolderHost host, bool join);
+  FolderSearches(Searcher& searcher, io::OutputFolder& output, const PieceNotes& notes, FolderHost host,
+                 bool join);
   FolderSearches(const FolderSearches&) = delete;
   FolderSearches& operator=(const FolderSearches&) = delete;
   ~FolderSearches() { close(); }
-
-  // Notes where and when a piece came, so that a later one can be known to continue it.
-  void note_arrival(const Piece& piece);
-  struct Earlier {
-    Piece piece;
-    double seconds_ago;  // that it came
-  };
-  // The piece that this one continues, if its files are still there.
-  std::optional<Earlier> before(const Piece& piece, const SampleSettings& settings) const;
 
   void search_whole(std::vector<Piece> run);
   // The caller gives it its pieces, and closes the queue after the last.
@@ -53,11 +46,11 @@ class FolderSearches {
   void search_run(PieceQueue& queue, bool growing);
   // Whether the log has all of the piece's files.
   bool is_logged(const Piece& piece, const Job& job);
-  void add_lead_in(std::deque<Piece>& run, const SearchSettings& settings) const;
   void search_all(const std::deque<Piece>& run, const Job& job);
 
   Searcher& searcher_;
   io::OutputFolder& output_;
+  const PieceNotes& notes_;
   FolderHost host_;
   bool join_;
   io::BeamJournal journal_;

@@ -7,9 +7,9 @@
 #include <map>
 
 #include "io/formats/open.hpp"
+#include "pipeline/data/converted_source.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/data/file_order.hpp"
-#include "pipeline/data/float_source.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -49,7 +49,11 @@ std::vector<Paths> observations_in(const Paths& files, Grouping grouping) {
   return each;
 }
 
-std::vector<Paths> continuing_runs(const Paths& files, const SampleSettings& settings) {
+std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings) {
+  // Globs may name a file twice.
+  std::set<std::filesystem::path> named;
+  std::erase_if(files,
+                [&](const std::filesystem::path& file) { return !named.insert(io::full_path(file)).second; });
   if (files.size() < 2) return {files};
   std::vector<Paths> runs;
   for (const std::vector<Index>& run : find_runs(peek_at(files, settings))) {
@@ -91,6 +95,13 @@ Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Index beams, 
 io::Observation Inputs::observation(const SearchSettings& settings) const {
   io::Observation observation(paths_, headers(), settings);
   for (const io::FileStamp& stamp : stamps_) observation.stamps.push_back(stamp.reliable ? stamp.digest : "");
+  for (Index place = 0; place < std::ssize(files_); ++place) {
+    const Index beam = place % std::ssize(sources_);
+    if (!files_[place] || !files_[beam]) continue;
+    const Header& header = files_[place]->header();
+    observation.pointings->add(beam, (header.start_mjd - files_[beam]->header().start_mjd) * kDaySeconds,
+                               header);
+  }
   if (grouping_ == Grouping::declared_beams) observation.place_declared_beams();
   return observation;
 }

@@ -20,7 +20,7 @@ Index most_joined_files();
 // The files of each observation, as the flags say.
 std::vector<Paths> observations_in(const Paths& files, Grouping grouping);
 // The same where no flag says: files that continue each other are one.
-std::vector<Paths> continuing_runs(const Paths& files, const SampleSettings& settings);
+std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings);
 
 // The open files of one observation. A file that cannot be opened leaves its beam or its time empty.
 class Inputs {

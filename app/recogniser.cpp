@@ -44,7 +44,8 @@ std::string Recogniser::content_of(const std::filesystem::path& file, const io::
   const std::string key = "content " + stamp.digest;
   if (std::optional<std::string> known = output_.recall(key)) return std::move(*known);
   std::string content = io::content_digest(file, pool_, stepping(job));
-  if (stamp.reliable && io::FileStamp(file).digest == stamp.digest) output_.remember(key, content);
+  if (io::FileStamp(file).digest != stamp.digest) throw InputError("it is not the file that was opened");
+  if (stamp.reliable) output_.remember(key, content);
   return content;
 }
 
@@ -58,7 +59,7 @@ void Recogniser::read_content(const Inputs& inputs, io::Observation& observation
     try {
       observation.content[i] = content_of(inputs.paths()[i], inputs.stamps()[i], job);
     } catch (const InputError&) {
-      // It has lost its name since it was opened, and can still be searched.
+      // It has changed or lost its name since it was opened. What is open gets an id that no whole file has.
       observation.content[i] = io::content_digest(*source, pool_, stepping(job));
     }
     if (io::samples_lie_elsewhere(*source))

@@ -83,6 +83,11 @@ Searcher::Searched Searcher::search(const Job& job, const Inputs& inputs) {
 }
 
 io::Status Searcher::run(const Job& job, Attempt& attempt, const Inputs& inputs) {
+  const io::Observation& observation = attempt.observation();
+  for (std::size_t i = 0; i < observation.content.size(); ++i) {
+    if (const std::string fault = io::second_header_fault(observation.content[i]); !fault.empty())
+      throw InputError(observation.content.size() > 1 ? observation.inputs[i] + ": " + fault : fault);
+  }
   const Header header = inputs.joint_header();
   const std::vector<Source*> sources = inputs.sources();
   if (inputs.grouping() == Grouping::declared_beams && sources.size() == 1) attempt.note_if_alone();

@@ -24,7 +24,19 @@ def run(folder: Path, *arguments: str | Path) -> float:
 
 def write_scans(folder: Path, count: int, tones: int) -> list[Path]:
     """Small drift scans of one night, each with its own start, whose sources are ABACAD over and over."""
-    run(folder, "simulate", "model", "--channels", "512", "--tones", str(tones), "--drift", "0.2", "--source", "@" * 8)
+    run(
+        folder,
+        "simulate",
+        "model",
+        "--channels",
+        "512",
+        "--tones",
+        str(tones),
+        "--drift",
+        "0.2",
+        "--source",
+        "@" * 8,
+    )
     model = (folder / "model").read_bytes()
     start = model.index(b"tstart") + len(b"tstart")
     (folder / "in").mkdir()
@@ -57,11 +69,17 @@ def cadence(folder: Path, count: int = 60000) -> None:
     with log.open("a") as more:
         for i in range(6, count):
             record = records[i % 6] | {"observation": f"{i:016x}", "inputs": [f"{folder}/in/{i:06}.fil"]}
-            record["header"] = record["header"] | {"tstart": 60000 + i * SCAN_DAYS, "source": f"{i // 6:07}{'ABACAD'[i % 6]}"}
+            record["header"] = record["header"] | {
+                "tstart": 60000 + i * SCAN_DAYS,
+                "source": f"{i // 6:07}{'ABACAD'[i % 6]}",
+            }
             more.write(json.dumps(record, separators=(",", ":")) + "\n")
     began = time.monotonic()
-    done = subprocess.run([PROGRAM, "cadence", "out", "--backend", "cpu"], cwd=folder, capture_output=True, check=False)
-    print(f"cadence on {count} scans, in {done.stderr.count(b'roles from')} cadences: {time.monotonic() - began:.1f} s")
+    done = subprocess.run(
+        [PROGRAM, "cadence", "out", "--backend", "cpu"], cwd=folder, capture_output=True, check=False
+    )
+    seconds, cadences = time.monotonic() - began, done.stderr.count(b"roles from")
+    print(f"cadence on {count} scans, in {cadences} cadences: {seconds:.1f} s")
 
 
 def processor_seconds(process: int) -> float:
@@ -77,7 +95,9 @@ def idle(folder: Path, count: int = 50000, seconds: int = 30) -> None:
     (folder / "c.yaml").write_text("backend: cpu\noutput: {directory: out}\ninputs: [{watch: in}]")
     for sign, times in ((b"the file is empty", count), (b"already in the log", 1)):
         began = time.monotonic()
-        with subprocess.Popen([PROGRAM, "serve", "--config", "c.yaml"], cwd=folder, stderr=subprocess.PIPE) as daemon:
+        with subprocess.Popen(
+            [PROGRAM, "serve", "--config", "c.yaml"], cwd=folder, stderr=subprocess.PIPE
+        ) as daemon:
             assert daemon.stderr
             signs = (line for line in daemon.stderr if sign in line)
             for _ in range(times):

@@ -34,6 +34,8 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   const std::vector<Paths> groups = piped          ? std::vector<Paths>{}
                                     : join_unasked ? continuing_runs(files, config.search.samples)
                                                    : observations_in(files, grouping);
+  if (groups.size() > 1 && config.search.samples.header.start_mjd)
+    spdlog::warn("the start time that is given applies to each of these {} observations", groups.size());
   // First, so that merge knows of a shard that cannot open its GPU.
   std::optional<io::ShardMark> mark;
   if (given) mark.emplace(config.output, shard, groups, grouping == Grouping::consecutive, config.search);

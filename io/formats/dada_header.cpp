@@ -144,7 +144,8 @@ PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSetti
   all_but_start.start_mjd.reset();
   result.finish(all_but_start);
 
-  const double earlier_s = skip_to_spectrum(keys, result) * header.spectrum_s;
+  result.earlier_spectra = skip_to_spectrum(keys, result);
+  const double earlier_s = result.earlier_spectra * header.spectrum_s;
   try {
     header.start_mjd = dada_start_mjd(keys) + earlier_s / kDaySeconds;
   } catch (const InputError&) {

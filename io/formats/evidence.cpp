@@ -85,7 +85,9 @@ bool looks_swapped(const Probe& as_unsigned) {
     }
     return sum;
   };
-  return 2 * roughness(8) < roughness(0);
+  // Eight bits in the higher byte are smoother exchanged too, and lose nothing as they are.
+  const auto has_low_byte = [](float sample) { return (static_cast<unsigned>(sample) & 0xff) != 0; };
+  return 2 * roughness(8) < roughness(0) && std::ranges::any_of(as_unsigned.samples, has_low_byte);
 }
 
 bool look_like_floats(const Probe& probe) {
@@ -129,8 +131,8 @@ double smoother_by(std::span<const Probe> reading, std::span<const Probe> other)
 
 // Noise is in proportion to a feed's power, so two powers have the same ratio of levels as of noise. I and Q
 // have the same noise, and Q's level is only the feeds' difference. The last two products are near zero
-// either way, and so show any offset that was added to all.
-std::optional<bool> looks_like_stokes(std::span<const Probe> products) {
+// either way.
+StokesEvidence looks_like_stokes(std::span<const Probe> products) {
   // Working feeds differ by less than 10 dB, so a lower ratio of levels is Q over I. The same goes for a Q
   // above 0.7 of I, which would need 7.5 dB.
   constexpr double kLeastFeedRatio = 0.1;
@@ -144,14 +146,25 @@ std::optional<bool> looks_like_stokes(std::span<const Probe> products) {
   const auto level = [&](int product, std::size_t i) {
     return levels[product].means[i] - 0.5 * (levels[2].means[i] + levels[3].means[i]);
   };
-  // Detected power is at least its own deviation.
-  if (!(typical([&](std::size_t i) { return level(0, i) / std::sqrt(levels[0].variances[i]); }) > 0.5))
-    return std::nullopt;
+  const auto in_sigmas = [&](double value, std::size_t i) {
+    return value / std::sqrt(levels[0].variances[i]);
+  };
+  const double first_sigmas = typical([&](std::size_t i) { return in_sigmas(level(0, i), i); });
+  const double offset_sigmas =
+      typical([&](std::size_t i) { return in_sigmas(levels[0].means[i] - level(0, i), i); });
   const double level_ratio = typical([&](std::size_t i) { return level(1, i) / level(0, i); });
   const double noise_ratio =
       std::sqrt(typical([&](std::size_t i) { return levels[1].variances[i] / levels[0].variances[i]; }));
-  if (level_ratio < kLeastFeedRatio || level_ratio > kMostQOverI) return level_ratio < kLeastFeedRatio;
-  return std::abs(noise_ratio - 1) < std::abs(noise_ratio - level_ratio);
+  // Detected power is at least its own deviation, unless its level was taken off.
+  if (!(std::abs(first_sigmas) > 0.5))
+    return {std::ranges::any_of(products[1].samples, [](float sample) { return sample < 0; }), false};
+  // An offset of the last two may be the others' too, or not. All that shows is a second product that shares
+  // it.
+  if (!(std::abs(offset_sigmas) < 0.5 * first_sigmas))
+    return {std::abs(level_ratio) < kLeastFeedRatio, false};
+  if (level_ratio < kLeastFeedRatio || level_ratio > kMostQOverI)
+    return {level_ratio < kLeastFeedRatio, true};
+  return {std::abs(noise_ratio - 1) < std::abs(noise_ratio - level_ratio), true};
 }
 
 }  // namespace beamsift::io

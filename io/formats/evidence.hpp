@@ -33,8 +33,11 @@ bool look_like_floats(const Probe& probe);
 // has a probe for each product.
 double smoother_by(std::span<const Probe> reading, std::span<const Probe> other);
 
-// For four products: whether they are I, Q, U and V, and not two powers and their cross terms. Empty if each
-// was scaled so that they cannot be told.
-std::optional<bool> looks_like_stokes(std::span<const Probe> products);
+// For four products: whether they are I, Q, U and V, and not two powers and their cross terms.
+struct StokesEvidence {
+  bool stokes;
+  bool clear;  // false if they were scaled or offset so that this is only the likelier
+};
+StokesEvidence looks_like_stokes(std::span<const Probe> products);
 
 }  // namespace beamsift::io

@@ -148,9 +148,7 @@ Index judge_products(const std::string& name, Index products, std::optional<Inde
   if (settings.intensity == Intensity::sum) return 2;
   if (stated || products == 2) return stated.value_or(2);
   const std::array probes{probe(0), probe(1), probe(2), probe(3)};
-  const std::optional<bool> looks = looks_like_stokes(probes);
-  const bool stokes =
-      looks.value_or(std::ranges::any_of(probes[1].samples, [](float value) { return value < 0; }));
+  const auto [stokes, looks] = looks_like_stokes(probes);
   spdlog::log(looks ? spdlog::level::info : spdlog::level::warn,
               "{}: its four products {} {}; samples.intensity overrules that", name,
               looks ? "look like" : "are not named, and their levels do not tell; they are taken to be",

@@ -17,6 +17,7 @@ struct PackedHeader {
   Index bytes = 0;  // before the first whole spectrum
   // The last of those that are not header, but the end of a spectrum that began in the file before.
   Index fragment_bytes = 0;
+  double earlier_spectra = 0;  // of its observation, by which its start has been moved on
   StatedPacking stated;
   std::optional<Index> claimed_spectra;  // of each beam
   // Whether that claim can be relied on, as DADA's FILE_SIZE can and SIGPROC's nsamples cannot.

@@ -3,46 +3,20 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
-#include <cstring>
-
 #include "io/file.hpp"
 #include "io/formats/packed_samples.hpp"
-#include "io/formats/sigproc_header.hpp"
 #include "pipeline/data/errors.hpp"
 #include "pipeline/data/joined_source.hpp"
 
 namespace beamsift::io {
 namespace {
 
-// Where a second SIGPROC header starts, in files that were put together with `cat`; or else the file's size.
-// To look costs a reading of the file, so it looks only if the bytes left over are those of some more
-// headers.
-Index end_of_samples(const File& file, const PackedHeader& parsed) {
-  constexpr Index kMostHeaders = 32;
-  const Index size = file.size();
-  const auto whole_with = [&](Index headers) {
-    return 8 * (size - headers * parsed.bytes) % parsed.spectrum_bits() == 0;
-  };
-  Index headers = 1;
-  while (headers <= kMostHeaders && !whole_with(headers)) ++headers;
-  if (parsed.header.format != "sigproc" || headers == 1 || headers > kMostHeaders) return size;
-  std::string bytes;
-  for (Index offset = parsed.bytes; offset < size; offset += kMebibyte) {
-    bytes.resize(std::min(size - offset, kMebibyte + std::ssize(kSigprocStart)));
-    if (!file.read_at(offset, std::as_writable_bytes(std::span(bytes)))) break;
-    if (const void* found = memmem(bytes.data(), bytes.size(), kSigprocStart.data(), kSigprocStart.size()))
-      return offset + (static_cast<const char*>(found) - bytes.data());
-  }
-  return size;
-}
-
 class PackedSource final : public Source {
  public:
   PackedSource(const std::filesystem::path& path, const PackedHeader& parsed, const SampleSettings& settings)
       : file_(path, O_RDONLY),
         parsed_(parsed),
-        file_bytes_(file_.size()),
-        end_(end_of_samples(file_, parsed)),
+        end_(file_.size()),
         header_(packed_file_header(parsed, end_)),
         bytes_(std::bind_front(&PackedSource::read_bytes, this)),
         samples_(path.string(), parsed, PackedSamples::find_varied(parsed, {0, header_.spectra}, bytes_),
@@ -60,12 +34,8 @@ class PackedSource final : public Source {
     const auto lost = [&](Index spectra, const char* reason) {
       return std::vector<Gap>{{{Range{0, spectra}.shifted(header_.spectra), {0, header_.channels}}, reason}};
     };
-    if (end_ < file_bytes_) {
-      return lost(ceil_div(8 * (file_bytes_ - end_), parsed_.spectrum_bits()),
-                  "another header starts here; `beamsift search - < FILE` takes each recording in turn");
-    }
     // Some writers count the header in FILE_SIZE.
-    const Index with_header = 8 * (file_bytes_ - parsed_.fragment_bytes) / parsed_.spectrum_bits();
+    const Index with_header = 8 * (end_ - parsed_.fragment_bytes) / parsed_.spectrum_bits();
     if (parsed_.claim_is_firm && parsed_.claimed_spectra > header_.spectra &&
         parsed_.claimed_spectra != with_header)
       return lost(*parsed_.claimed_spectra - header_.spectra, "the file is shorter than its FILE_SIZE");
@@ -103,8 +73,7 @@ class PackedSource final : public Source {
 
   File file_;
   PackedHeader parsed_;
-  Index file_bytes_;
-  Index end_;  // of its samples in the file
+  Index end_;  // of the file
   Header header_;
   std::vector<std::byte> borrowed_;  // from the next file
   ByteReader bytes_;

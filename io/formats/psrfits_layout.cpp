@@ -64,9 +64,12 @@ std::vector<Index> place_rows(const FitsFile& file, double row_s) {
 // The rows of the observation that earlier files hold. Some writers count them in NSUBOFFS, some only in
 // OFFS_SUB, which is a row's middle, and some start that afresh in each file.
 double earlier_rows(const FitsFile& file, double row_s) {
-  // Allows for a value in single precision.
-  constexpr double kRounding = 0.25;
-  const double by_time = std::floor(row_number(file, file.column("OFFS_SUB"), 0) / row_s - 0.5 + kRounding);
+  const double middle = row_number(file, file.column("OFFS_SUB"), 0) / row_s;
+  // Within this of a whole or a half row, it is rounding. A whole one is from a writer that gives a row's
+  // start or end.
+  const double rounding = 0.01 + 2e-7 * std::abs(middle);
+  const bool on_grid = std::abs(std::remainder(middle, 0.5)) < rounding;
+  const double by_time = on_grid ? std::floor(middle - 0.25) : middle - 0.5;
   return std::max(file.table().number("NSUBOFFS").value_or(0),
                   std::isfinite(by_time) ? std::max(by_time, 0.0) : 0);
 }

@@ -4,8 +4,8 @@
 
 #include "io/formats/open.hpp"
 #include "io/formats/packed_source.hpp"
+#include "pipeline/data/converted_source.hpp"
 #include "pipeline/data/errors.hpp"
-#include "pipeline/data/float_source.hpp"
 #include "pipeline/data/joined_source.hpp"
 #include "pipeline/data/redispersed_source.hpp"
 

@@ -4,6 +4,10 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <cstring>
+#include <mutex>
+#include <set>
+
 #include "io/file.hpp"
 #include "io/logs/observation.hpp"
 #include "pipeline/data/errors.hpp"
@@ -19,6 +23,36 @@ std::string hash_text(std::span<const std::byte> bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
+
+// Every header that one writer makes starts alike. So a file's first bytes come again only where files were
+// put together, as by `cat`.
+struct HeaderMark {
+  explicit HeaderMark(const File& file) {
+    constexpr std::size_t kMarkBytes = 16;
+    std::string start(std::min(file.size(), kMebibyte), '\0');
+    if (!file.read_at(0, std::as_writable_bytes(std::span(start)))) return;
+    bytes = start.substr(0, kMarkBytes);
+    // A header of text may repeat its own start, and a row of one letter may occur among samples.
+    const std::size_t padding = start.find('\0');
+    from = padding < kMarkBytes || start.starts_with("SIMPLE") ? 1 : std::ssize(start.substr(0, padding));
+    constexpr std::size_t kFewestLetters = 4;
+    if (std::set(bytes.begin(), bytes.end()).size() < kFewestLetters || start.starts_with("\x89HDF"))
+      bytes.clear();
+  }
+
+  // The place of the mark in a piece of the file that starts at `offset`.
+  std::optional<Index> find(std::span<const std::byte> piece, Index offset) const {
+    const std::span<const std::byte> rest =
+        piece.subspan(std::clamp<Index>(from - offset, 0, std::ssize(piece)));
+    const void* found =
+        bytes.empty() ? nullptr : memmem(rest.data(), rest.size(), bytes.data(), bytes.size());
+    return found != nullptr ? std::optional(offset + (static_cast<const std::byte*>(found) - piece.data()))
+                            : std::nullopt;
+  }
+
+  std::string bytes;  // empty if there is none to look for
+  Index from = 0;
+};
 
 }  // namespace
 
@@ -46,19 +80,38 @@ std::string content_digest(const std::filesystem::path& path, ThreadPool& pool,
   const File file(path, O_RDONLY);
   const Index size = file.size();
   std::vector<XXH128_canonical_t> hashes(ceil_div(size, kDigestPieceBytes));
+  const HeaderMark mark(file);
+  std::mutex mutex;
+  Index second_header = size;
   pool.for_ranges(std::ssize(hashes), kPiecesInARow, [&](Range pieces) {
     if (step) step();
     std::vector<std::byte> bytes;
     for (Index piece = pieces.begin; piece < pieces.end; ++piece) {
-      bytes.resize(std::min(kDigestPieceBytes, size - piece * kDigestPieceBytes));
+      const Index offset = piece * kDigestPieceBytes;
+      bytes.resize(std::min(kDigestPieceBytes + std::ssize(mark.bytes), size - offset));
       // The search reports what cannot be read, and searches the rest.
-      if (!file.read_at(piece * kDigestPieceBytes, bytes)) bytes.clear();
-      XXH128_canonicalFromHash(&hashes[piece], XXH3_128bits(bytes.data(), bytes.size()));
+      if (!file.read_at(offset, bytes)) bytes.clear();
+      XXH128_canonicalFromHash(&hashes[piece],
+                               XXH3_128bits(bytes.data(), std::min(std::ssize(bytes), kDigestPieceBytes)));
+      if (const std::optional<Index> found = mark.find(bytes, offset)) {
+        const std::lock_guard lock(mutex);
+        second_header = std::min(second_header, *found);
+      }
     }
   });
-  return hash_text(std::as_bytes(std::span(hashes)));
+  return hash_text(std::as_bytes(std::span(hashes))) +
+         (second_header < size ? fmt::format("@{}", second_header) : "");
 } catch (const std::system_error& error) {
   throw InputError(error.code().message());
+}
+
+std::string second_header_fault(const std::string& content) {
+  const std::size_t mark = content.find('@');
+  if (mark == std::string::npos) return {};
+  return fmt::format(
+      "another header starts at byte {}; split it there, or for SIGPROC or DADA use `beamsift search - < "
+      "FILE`",
+      content.substr(mark + 1));
 }
 
 std::string content_digest(Source& source, ThreadPool& pool, const std::function<void()>& step) {

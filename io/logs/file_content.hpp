@@ -26,7 +26,11 @@ struct FileStamp {
 // InputError if the file cannot be read.
 std::string content_digest(const std::filesystem::path& path, ThreadPool& pool,
                            const std::function<void()>& step = {});
-// The same of every sample, for a file that keeps its samples in others.
+// That reading also shows if the file is several recordings, each with its header, which would be misread as
+// one. This gives the message for a file with that digest, or nothing.
+std::string second_header_fault(const std::string& content);
+
+// A digest of every sample, for a file that keeps its samples in others.
 std::string content_digest(Source& source, ThreadPool& pool, const std::function<void()>& step = {});
 
 // Of the first samples that vary, so a copy that was cut short or has grown has the same. `read` gives the

@@ -146,10 +146,11 @@ std::string Observation::id_with(const std::string& inputs_identity) const {
 }
 
 // A beam that came alone has the number 0 whichever it is, so a list for several says nothing about it.
-std::optional<SkyPosition> Observation::position_of(Index beam) const {
+std::optional<SkyPosition> Observation::position_of(Index beam, double time_s) const {
   const std::vector<SkyPosition>& configured = settings.beams.positions;
   if (places.at(beam) < std::ssize(configured) && (headers.size() > 1 || configured.size() == 1))
     return configured[places[beam]];
+  if (const std::optional<SkyPosition> pointed = pointings->at(beam, time_s)) return pointed;
   const std::optional<Header>& header = headers[beam];
   if (!header || !header->ra_deg || !header->dec_deg) return std::nullopt;
   return SkyPosition{*header->ra_deg, *header->dec_deg};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "pipeline/beams/field.hpp"
+#include "pipeline/data/pointings.hpp"
 
 namespace beamsift::io {
 
@@ -35,8 +37,8 @@ struct Observation {
   // The places of declared beams that are not here. A beam that came alone misses none.
   std::vector<Index> absent_beams() const;
   const Header* first_header() const;
-  // As configured, or else as its header gives it.
-  std::optional<SkyPosition> position_of(Index beam) const;
+  // As configured, or else as the header of its file at that time gives it.
+  std::optional<SkyPosition> position_of(Index beam, double time_s = 0) const;
   BeamField field() const { return {std::ssize(headers), settings.beams, headers, places}; }
 
   // Absolute paths in order of time and then of beam, or an input's name.
@@ -49,6 +51,8 @@ struct Observation {
   std::vector<std::string> recordings;
   std::vector<std::string> content;
   std::vector<std::string> stamps;
+  // Copies share them.
+  std::shared_ptr<Pointings> pointings = std::make_shared<Pointings>();
 
  private:
   std::string id_with(const std::string& inputs_identity) const;

@@ -229,7 +229,7 @@ Json candidate_record(const Observation& observation, const Candidate& candidate
   Header header = mean ? Header{.start_mjd = observation.first_header()->start_mjd}
                        : observation.headers.at(candidate.beam).value_or(Header{});
   if (const std::optional<SkyPosition> position =
-          mean ? std::nullopt : observation.position_of(candidate.beam)) {
+          mean ? std::nullopt : observation.position_of(candidate.beam, candidate.time_s)) {
     header.ra_deg = position->ra_deg;
     header.dec_deg = position->dec_deg;
   }

@@ -34,6 +34,8 @@ class Feed : public Stream {
   // Comes first, if at all. Throws InputError if the headers are then impossible.
   void overrule(const HeaderSettings& settings) {
     for (Header& header : headers_) {
+      if (settings.spectrum_s && !settings.start_mjd)
+        header.start_mjd += earlier_spectra() * (*settings.spectrum_s - header.spectrum_s) / kDaySeconds;
       beamsift::overrule(header, settings);
       validate(header);
     }
@@ -54,6 +56,9 @@ class Feed : public Stream {
   virtual double backlog_s() const = 0;
 
  protected:
+  // Those before its first that its start time was reckoned from.
+  virtual double earlier_spectra() const { return 0; }
+
   std::string name_;
   std::vector<Header> headers_;
 };

@@ -61,7 +61,7 @@ bool continues(const Header& first, const Header& next) {
 }
 
 JoinedSource::JoinedSource(std::shared_ptr<Source> first) : header_(first->header()) {
-  bands_.push_back({{0, header_.channels}, {{std::move(first), {0, header_.spectra}}}});
+  bands_.push_back({{0, header_.channels}, {{std::move(first), 0, nullptr, false}}});
 }
 
 JoinedSource::Band& JoinedSource::band_at(Range channels) {
@@ -113,19 +113,24 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
                     kMaxBreakS));
   }
   Band& band = band_at(Range{0, own.channels}.shifted(std::llround(channel)));
-  const Index taken = band.parts.empty() ? 0 : band.parts.back().spectra.end;
-  if (const double overlap = static_cast<double>(taken) - spectrum; overlap > 0.5 + slack) {
+  const PlacedSource* before = band.parts.empty() ? nullptr : &band.parts.back();
+  // A whole spectrum between them is a gap, even where the format allows for one.
+  const bool abuts = before != nullptr && continues(before->source->header(), own) &&
+                     seconds_apart(before->source->header(), own) - before->source->header().duration_s() <
+                         0.75 * own.spectrum_s;
+  const double overlap = before != nullptr ? static_cast<double>(before->end()) - spectrum : 0;
+  if (overlap > 0.5 + slack && !abuts) {
     throw InputError(
         fmt::format("it starts {:.6g} s before the end of the file before it", overlap * header_.spectrum_s));
   }
   if (!band.parts.empty() && band.parts.front().source->header().absent_channels != own.absent_channels)
     throw InputError("its channel table has other holes than the file before it");
 
-  const Range spectra = Range{0, own.spectra}.shifted(std::max<Index>(std::llround(spectrum), taken));
-  header_.spectra = std::max(header_.spectra, spectra.end);
-  band.parts.push_back({std::move(next), spectra});
+  band.parts.push_back(PlacedSource(std::move(next), std::llround(spectrum), before, abuts));
+  header_.spectra = std::max(header_.spectra, band.parts.back().end());
   find_absent_channels();
-  if (const double off = spectrum - static_cast<double>(spectra.begin); std::abs(off) > kGridSlack + slack)
+  if (const double off = spectrum - static_cast<double>(band.parts.back().first);
+      std::abs(off) > kGridSlack + slack && !abuts)
     return fmt::format("it starts {:.2g} of a spectrum out of step with the first file, and is moved by that",
                        off);
   if (const double off = channel - std::round(channel); std::abs(off) > kGridSlack)
@@ -137,32 +142,16 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
 void JoinedSource::overrule(const HeaderSettings& settings) { beamsift::overrule(header_, settings); }
 
 std::vector<Gap> JoinedSource::read(Region region, Rows out, ThreadPool& pool) {
-  const auto rows_at = [&](Index spectrum, Index channel) {
-    return Rows{out[spectrum - region.spectra.begin] +
-                    (channel - region.channels.begin) * sample_bytes(header_.sample_type),
-                out.pitch_bytes};
-  };
   blank_absent_channels(header_, region, out);
   std::vector<Gap> gaps;
   for (const Band& band : bands_) {
     const Range channels = region.channels.within(band.channels);
     if (channels.empty()) continue;
-    Index covered = region.spectra.begin;
-    const auto skip_to = [&](Index spectrum) {
-      if (covered < spectrum)
-        gaps.push_back({{{covered, spectrum}, channels}, "no file holds these spectra"});
-    };
-    for (const auto& [source, spectra] : band.parts) {
-      const Range wanted = region.spectra.within(spectra);
-      if (wanted.empty()) continue;
-      skip_to(wanted.begin);
-      covered = wanted.end;
-      append_moved(gaps,
-                   source->read({wanted.shifted(-spectra.begin), channels.shifted(-band.channels.begin)},
-                                rows_at(wanted.begin, channels.begin), pool),
-                   spectra.begin, band.channels.begin);
-    }
-    skip_to(region.spectra.end);
+    const Index skipped_bytes = (channels.begin - region.channels.begin) * sample_bytes(header_.sample_type);
+    append_moved(gaps,
+                 read_placed(band.parts, {region.spectra, channels.shifted(-band.channels.begin)},
+                             {out.data + skipped_bytes, out.pitch_bytes}, pool),
+                 0, band.channels.begin);
   }
   return gaps;
 }
@@ -171,8 +160,8 @@ std::vector<Gap> JoinedSource::read(Region region, Rows out, ThreadPool& pool) {
 std::vector<Gap> JoinedSource::lost_tail() const {
   std::vector<Gap> gaps;
   for (const auto& [channels, parts] : bands_) {
-    if (parts.back().spectra.end == header_.spectra)
-      append_moved(gaps, parts.back().source->lost_tail(), parts.back().spectra.begin, channels.begin);
+    if (parts.back().end() == header_.spectra)
+      append_moved(gaps, parts.back().source->lost_tail(), parts.back().first, channels.begin);
   }
   return gaps;
 }

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "pipeline/data/placed_source.hpp"
 #include "pipeline/data/settings.hpp"
-#include "pipeline/data/source.hpp"
 
 namespace beamsift {
 
@@ -30,14 +30,10 @@ class JoinedSource final : public Source {
   std::vector<Gap> lost_tail() const override;
 
  private:
-  struct Part {
-    std::shared_ptr<Source> source;
-    Range spectra;
-  };
   // The recordings of one stretch of channels, in order of time.
   struct Band {
     Range channels;
-    std::vector<Part> parts;
+    std::vector<PlacedSource> parts;
   };
 
   // Makes it if it is new, and widens the header for it.

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/data/converted_source.hpp"
 #include "pipeline/data/errors.hpp"
-#include "pipeline/data/float_source.hpp"
 #include "pipeline/data/settings.hpp"
 
 namespace beamsift {
@@ -20,7 +20,7 @@ double removed_delay(const Header& header, double channel) {
 class RedispersedSource final : public Source {
  public:
   explicit RedispersedSource(std::shared_ptr<Source> source)
-      : source_(as_floats(std::move(source))), header_(source_->header()) {
+      : source_(as_type(std::move(source), SampleType::float32)), header_(source_->header()) {
     header_.spectra += delays_of({0, header_.channels}).end - 1;
   }
 

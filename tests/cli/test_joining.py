@@ -110,3 +110,25 @@ def test_beams_in_a_shells_order_keep_their_positions(cpu, tmp_path, numbered):
     assert (line["beam"], line["verdict"], line["ra_deg"]) == (10, "candidate", 180.75)
     assert line["mjd"] == approx(HEADER["tstart"], abs=1e-4) and "beam10.fil" in shown
     assert cpu.observations()[0]["inputs"] == list(map(str, paths))
+
+
+@pytest.mark.parametrize("slip", [-0.3, 0.3])
+def test_a_clock_that_drifts_against_the_spectra(cpu, tmp_path, slip):
+    paths = [
+        write_fil(tmp_path / f"{i}.fil", part, **BAND, tstart=60000.5 + i * (200 + slip) / 86400e3)
+        for i, part in enumerate(np.split(burst(first=3001, dm=100), 20))
+    ]
+    ((time_s, _, snr, _),) = pulses(cpu, *paths, paths[3])
+    assert (time_s, snr) == (approx(3.003 + 15 * slip / 1000, abs=0.001), approx(25, abs=3))
+    assert [len(ending["inputs"]) for ending in cpu.observations()] == [20]
+
+
+def test_a_candidate_has_the_position_of_its_own_file(cpu, tmp_path):
+    paths = [
+        write_fil(
+            tmp_path / f"{i}.fil", part, **BAND, tstart=60000.5 + i / 86400, src_raj=120000.0 + i, src_dej=1e5
+        )
+        for i, part in enumerate(np.split(burst(first=2500), 4))
+    ]
+    cpu.search(*paths)
+    assert [line["ra_deg"] for line in cpu.candidates()] == [approx(180 + 2 / 240)]

@@ -104,3 +104,9 @@ def test_a_path_may_start_at_home_but_needs_no_shell(cpu, tmp_path, monkeypatch)
     for folder in ["$HOME/results", "~someone/results"]:
         assert "needs a shell" in errors(cpu.run("search", path, f"--out={folder}", status=2))[0]
     assert {entry.name for entry in tmp_path.iterdir()} == {"a.fil", "c.yaml", "home"}
+
+
+def test_a_streams_offset_is_counted_in_the_spectra_that_are_given(cpu, serve):
+    header = dada_header(DADA_BAND | {"TSAMP": 500, "OBS_OFFSET": 640 * 2000})
+    assert stream(serve(cpu, "header: {tsamp_s: 0.001}", TCP), header + burst().astype("<f4").tobytes()) == ""
+    assert [line["utc"] for line in cpu.candidates()] == ["2023-02-25T12:00:03.502Z"]

@@ -177,7 +177,7 @@ def test_the_zero_may_have_either_sign(cpu, tmp_path):
 
 @pytest.mark.parametrize(
     ("first_s", "earlier_rows", "late_s"),
-    [(20, 0, 0), (0, 0, 0), (40, 0, 0), (140, 0, 120), (20, 3, 120), (140, 3, 120)],
+    [(20, 0, 0), (0, 0, 0), (40, 0, 0), (140, 0, 120), (20, 3, 120), (140, 3, 120), (30, 0, 10)],
 )
 def test_the_start_of_a_later_part(cpu, tmp_path, first_s, earlier_rows, late_s):
     times = {"OFFS_SUB": first_s + 40.0 * np.arange(ROWS)}

@@ -6,7 +6,17 @@ import struct
 import numpy as np
 import pytest
 from bursts import BAND, MHZ, burst, pulses, the_burst
-from filterbank import channel_table, levels, packed, sigproc_header, site_key, tone, write_fil, write_h5
+from filterbank import (
+    channel_table,
+    dada_header,
+    levels,
+    packed,
+    sigproc_header,
+    site_key,
+    tone,
+    write_fil,
+    write_h5,
+)
 from program import errors
 from pytest import approx
 
@@ -143,14 +153,30 @@ def test_a_header_that_may_mislead_is_named(cpu, tmp_path, fields, word):
     assert word in warning
 
 
-def test_recordings_that_were_put_in_one_file(cpu, tmp_path):
-    first = write_fil(tmp_path / "a.fil", tone())
-    twice = tmp_path / "twice.fil"
-    twice.write_bytes(first.read_bytes() * 2)
-    assert "another header starts here" in errors(cpu.search(twice, status=1))[0]
-    assert cpu.measurements(first) == [
-        (c["frequency_mhz"], c["drift_hz_s"], c["snr"]) for c in cpu.candidates()[:1]
-    ]
+@pytest.mark.parametrize("name", ["a.fil", "a.dada"])
+def test_recordings_that_were_put_in_one_file(cpu, tmp_path, name):
+    write_fil(tmp_path / "a.fil", tone())
+    (tmp_path / "a.dada").write_bytes(dada_header({}) + tone().astype("<f4").tobytes())
+    first = (tmp_path / name).read_bytes()
+    (tmp_path / "both").write_bytes(first + first.replace(b"\4\0\0\0TEST", b"\7\0\0\0ANOTHER"))
+    assert f"another header starts at byte {len(first)}" in errors(cpu.search("both", status=1))[0]
+    assert cpu.candidates() == []
+
+
+def test_eight_bits_in_the_higher_byte(cpu, tmp_path):
+    data = np.rint(10 * tone()).astype("<i2")
+    path = write_fil(tmp_path / "a.fil", data, 16, body=data << 8, signed=-1)
+    assert cpu.measurements(path) == cpu.measurements(write_fil(tmp_path / "twin.fil", data)) != []
+
+
+@pytest.mark.parametrize(("means", "added"), [((160, 140, 128, 128), 2), ((90, 128, 128, 128), 1)])
+def test_products_with_an_offset_are_in_doubt(cpu, tmp_path, means, added):
+    products = [mean + 5 * tone(seed=i, sigmas=8 * (i == added - 1)) for i, mean in enumerate(means)]
+    data = np.rint(np.concatenate(products, axis=1))
+    path = write_fil(tmp_path / "a.fil", data, 8)
+    twin = write_fil(tmp_path / "twin.fil", data[:, :added].sum(axis=1, keepdims=True))
+    assert cpu.measurements(path) == cpu.measurements(twin) != []
+    assert "samples.intensity" in warnings(cpu.run("info", path))[0]
 
 
 @pytest.mark.parametrize(

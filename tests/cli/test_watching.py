@@ -148,12 +148,26 @@ def test_a_growing_recording_goes_on_after_a_restart(cpu, tmp_path, serve):
     assert sorted(c["time_s"] for c in cpu.candidates()) == approx(0.902 + np.arange(10), abs=0.002)
 
 
-def test_a_burst_at_the_seam_of_a_file_that_comes_late_is_found(cpu, tmp_path, serve):
+@pytest.mark.parametrize(("step", "folders"), [(1, ["a", "a"]), (-1, ["a", "a"]), (1, ["a", "b"])])
+def test_a_burst_at_the_seam_of_a_file_that_comes_late_is_found(cpu, tmp_path, serve, step, folders):
     parts = write_parts(tmp_path, burst(snr=12), [1680])
     daemon = serve(cpu, LIMITS, WATCH)
-    for count, part in enumerate(parts, 1):
-        part.rename(daemon.incoming / part.name)
+    for count, (part, folder) in enumerate(zip(parts[::step], folders, strict=True), 1):
+        (daemon.incoming / folder).mkdir(exist_ok=True)
+        part.rename(daemon.incoming / folder / part.name)
         cpu.await_observations(count)
     later = cpu.observations()[1]
     assert len(later["inputs"]) == 2
     assert [(c["dm"], c["valid_fraction"]) for c in cpu.candidates(later)] == [(approx(300, abs=3), 1)]
+
+
+def test_unnumbered_beams_that_come_late_find_their_own_files(cpu, tmp_path, serve):
+    runs = [write_parts(tmp_path, burst(seed=i), [1680], name) for i, name in enumerate(["east", "west"])]
+    daemon = serve(cpu, LIMITS, WATCH)
+    for place in range(2):
+        for run in runs:
+            run[place].rename(daemon.incoming / run[place].name)
+        cpu.await_observations(2 * place + 2)
+    later = sorted(ending["inputs"] for ending in cpu.observations()[2:])
+    assert later == [[str(daemon.incoming / part.name) for part in run] for run in runs]
+    assert len({ending["observation"] for ending in cpu.observations()}) == 4

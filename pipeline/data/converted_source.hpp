@@ -7,8 +7,9 @@
 
 namespace beamsift {
 
-// The same samples as floats.
-std::shared_ptr<Source> as_floats(std::shared_ptr<Source> source);
+// The same samples in that type, or null if they cannot be. Integers whose sign differs are all moved by half
+// of their range.
+std::shared_ptr<Source> as_type(std::shared_ptr<Source> source, SampleType type);
 
 // Files of one format may be judged to hold different types, as when only some have negative samples. Then
 // this makes them all floats. Null ones stay null.
