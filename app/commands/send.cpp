@@ -58,8 +58,11 @@ void send_observation(const config::Config& config, const Inputs& inputs, const 
 int send(const config::Config& config, const Paths& files, Grouping grouping, const SendOptions& options) {
   ThreadPool pool(thread_count(config.threads));
   int status = kDone;
-  for (const Paths& group : observations_in(files, grouping)) {
-    const Inputs inputs(group, config.search.samples, grouping);
+  const bool join_unasked = grouping == Grouping::separate && config.join;
+  for (const Paths& group :
+       join_unasked ? continuing_runs(files, config.search.samples) : observations_in(files, grouping)) {
+    const Inputs inputs(group, config.search.samples,
+                        join_unasked && group.size() > 1 ? Grouping::consecutive : grouping);
     std::vector<std::string> errors = inputs.errors();
     try {
       if (errors.empty()) send_observation(config, inputs, options, pool);

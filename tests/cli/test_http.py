@@ -19,7 +19,7 @@ INPUTS = f"{{watch: '{FOLDER}', settle_s: 0}}, {{tcp: '127.0.0.1:0'}}, {{spead: 
 def busy(cpu, tmp_path, serve):
     """A daemon that has searched something from each kind of input."""
     cpu.run("simulate", "a.fil", "--spectra", 3000, "--pulse", "0.2,100,20", "--rfi-pulses", 3)
-    daemon = serve(cpu, "search: {pulse: {dm_max: 200}, drift: {}}", INPUTS)
+    daemon = serve(cpu, "search: {pulse: {dm_max: 200}, drift: {max_rate: 10}}", INPUTS)
     write_fil(tmp_path / "b.fil", tone()).rename(tmp_path / FOLDER / "b.fil")
     cpu.run("send", "a.fil", "--to", daemon.url("tcp"))
     cpu.run("send", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml")

@@ -80,7 +80,7 @@ def test_a_reload_changes_the_next_observation_and_a_bad_one_nothing(cpu, tmp_pa
         settings.write_text(f"{start}search: {{drift: {text}}}")
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait_to_say(said)
-        write_fil(daemon.incoming / f"{count}.fil", tone())
+        write_fil(daemon.incoming / f"{count}.fil", tone(seed=count))
         wait_for(lambda count=count: len(cpu.observations()) == count)
     daemon.stop()
     assert [record["settings"]["drift"]["snr"] for record in cpu.observations()] == [12, 12]
@@ -89,7 +89,7 @@ def test_a_reload_changes_the_next_observation_and_a_bad_one_nothing(cpu, tmp_pa
 def test_a_reload_that_an_input_could_not_follow_is_refused(cpu, tmp_path, serve):
     daemon = serve(cpu, "", "{spead: '127.0.0.1:0', buffer_s: 1}")
     with (tmp_path / "daemon.yaml").open("a") as settings:
-        settings.write("search: {drift: {}}")
+        settings.write("search: {drift: {max_rate: 10}}")
     daemon.process.send_signal(signal.SIGHUP)
     daemon.wait_to_say("lower window_s to 20.05; keeping the old settings")
 

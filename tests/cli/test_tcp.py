@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bursts import burst, write_parts
 from filterbank import (
     HEADER,
     dada_header,
@@ -71,6 +72,15 @@ def test_packed_samples_are_read_as_in_a_file(cpu, tmp_path, serve, bits, produc
     assert expected and all(measured(cpu.candidates(ending)) == expected for ending in cpu.observations())
 
 
+def test_send_joins_files_that_continue_each_other_unless_told_not_to(cpu, tmp_path, serve):
+    parts = write_parts(tmp_path, burst(3000, first=900), [1000])
+    daemon = serve(cpu, LIMITS, TCP)
+    cpu.run("send", *parts, "--to", daemon.url("tcp"))
+    assert [(o["spectra_searched"], o["candidates"]) for o in cpu.observations()] == [(3000, 1)]
+    cpu.run("send", *parts, "--no-join", "--to", daemon.url("tcp"))
+    assert [o["spectra_searched"] for o in cpu.observations()[1:]] == [1000, 2000]
+
+
 def test_streams_that_start_blank_are_not_taken_for_each_other(cpu, serve):
     daemon = serve(cpu, LIMITS, TCP)
     for seed in range(2):
@@ -122,7 +132,7 @@ def test_a_stream_sent_again_after_a_break_is_finished(cpu, serve):
         (sigproc_header(HEADER | SHAPE | {"nchans": -1}), "nchans is -1"),
         (sigproc_header(HEADER | SHAPE | {"nchans": 2**31 - 1}), "raise buffer.stream_mib"),
         (
-            sigproc_header(HEADER | SHAPE | {"foff": -1.0, "nchans": 70000}),
+            sigproc_header(HEADER | SHAPE | {"foff": -1.0, "nchans": 8, "tsamp": 0.001}),
             "the pulse search takes from 16 to 65536",
         ),
         (
@@ -265,7 +275,8 @@ def test_a_source_name_stays_text(cpu, tmp_path, serve):
     daemon.stop()
     made = {path.name for path in tmp_path.rglob("*") if path.is_file()}
     cutout = cpu.candidates()[0]["id"] + ".fil"
-    assert made == {"daemon.log", "daemon.yaml", "candidates.jsonl", "observations.jsonl", cutout}
+    logs = {"candidates.jsonl", "observations.jsonl", ".index.sqlite", ".lock"}
+    assert made == {"daemon.log", "daemon.yaml", *logs, cutout}
 
 
 def test_searches_take_turns_when_memory_is_short(cpu, serve):
