@@ -35,8 +35,6 @@ int merge(const config::Config& config, const Paths& folders);
 // `reload` reads the configuration again.
 int serve(const config::Config& config, const std::function<config::Config()>& reload);
 int check(const config::Config& config);
-// Throws UsageError if it has none.
-void require_inputs(const config::Config& config);
 int info(const config::Config& config, const Paths& files, bool as_json);
 
 struct CadenceOptions {
@@ -53,6 +51,7 @@ struct CandidatesOptions {
   std::string format = "table";
   bool follow = false;
   std::filesystem::path into;  // empty: stdout
+  bool replace = false;        // a full export there, with a filtered one
 };
 int candidates(const CandidatesOptions& options);
 
@@ -66,7 +65,9 @@ struct PlotOptions {
 int plot(const config::Config& config, const PlotOptions& options);
 int plot_cadences(const config::Config& config, const PlotOptions& options, CadenceOptions chosen);
 
-int view(const std::filesystem::path& directory, const Address& address);
+// `hosts` are further names by which the page may be asked for.
+int view(const std::filesystem::path& directory, const Address& address,
+         const std::vector<std::string>& hosts = {});
 
 struct SendOptions {
   bool spead = false;

@@ -5,8 +5,9 @@
 #include <charconv>
 
 #include "io/logs/line_parser.hpp"
-#include "io/logs/log_files.hpp"
+#include "io/logs/log_index.hpp"
 #include "io/logs/log_pages.hpp"
+#include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "page_files.hpp"
 #include "pipeline/data/errors.hpp"
@@ -63,12 +64,13 @@ io::HttpReply page_of(const std::filesystem::path& directory, std::string_view l
                       ends.older ? '"' + ends.older->text() + '"' : "null", ends.newer.text())};
 }
 
-io::HttpReply list_candidates(const std::filesystem::path& directory, const io::HttpQuery& query) {
+io::HttpReply list_candidates(const std::shared_ptr<io::Repeats>& repeats,
+                              const std::filesystem::path& directory, const io::HttpQuery& query) {
   const PageRequest request(query, true);
   io::LineParser parser;
   return page_of(directory, io::kCandidates, request, [&](std::string_view text) {
     const LoggedLine* line = parser.parse(text);
-    return line != nullptr && request.filter.passes(*line);
+    return line != nullptr && repeats->shows(*line, request.filter);
   });
 }
 
@@ -77,16 +79,30 @@ io::HttpReply list_observations(const std::filesystem::path& directory, const io
                  [](std::string_view text) { return io::Json::accept(text); });
 }
 
+// It is most likely just before the place that the page gives, or among the newest.
+std::optional<LoggedLine> find_line(const std::filesystem::path& directory, const std::string& id,
+                                    const std::optional<io::LogPlace>& before) {
+  io::LineParser parser;
+  std::optional<LoggedLine> found;
+  const auto look_at = [&](std::string_view text) {
+    const LoggedLine* line = text.find(id) != std::string_view::npos ? parser.parse(text) : nullptr;
+    if (line != nullptr && line->id == id) found = *line;
+    return !found;
+  };
+  io::read_backwards(directory, io::kCandidates, {.before = before, .most_bytes = PageRequest::kMostBytes},
+                     look_at);
+  if (!found)
+    look_at(io::LogIndex::for_reading(directory)->find_candidate(io::observation_in_id(id), id).value_or(""));
+  return found;
+}
+
 io::HttpReply draw_picture(const std::filesystem::path& directory, const io::HttpQuery& query) try {
   const auto id = query.find("id");
   if (id == query.end()) throw UsageError("it needs ?id=ID");
-  io::LineParser parser;
-  std::optional<LoggedLine> found;
-  io::read_backwards(directory, io::kCandidates, {}, [&](std::string_view text) {
-    const LoggedLine* line = text.find(id->second) != std::string_view::npos ? parser.parse(text) : nullptr;
-    if (line != nullptr && line->id == id->second) found = *line;
-    return !found;
-  });
+  const auto before = query.find("before");
+  const std::optional<LoggedLine> found =
+      find_line(directory, id->second,
+                before == query.end() ? std::nullopt : std::optional(io::LogPlace::parse(before->second)));
   if (!found) throw InputError("no line has that id");
   const std::optional<io::LoggedObservation> observation =
       io::find_observation(directory, found->observation);
@@ -105,12 +121,23 @@ io::HttpServer::Routes page_routes(const std::filesystem::path& directory) {
     }};
   };
   const auto from_logs = [&](auto answer) {
-    return io::HttpServer::Route{std::bind_front(answer, directory), true};
+    const auto despite_rotation = [answer, directory](const io::HttpQuery& query) {
+      constexpr int kMostTries = 10;
+      for (int tries = 1;; ++tries) {
+        try {
+          return answer(directory, query);
+        } catch (const io::LogRotated&) {
+          if (tries == kMostTries) throw;
+        }
+      }
+    };
+    return io::HttpServer::Route{despite_rotation, true};
   };
   return {{"/", file("html", kPageHtml)},
           {"/page.css", file("css", kPageStyle)},
           {"/page.js", file("javascript", kPageScript)},
-          {"/api/candidates", from_logs(list_candidates)},
+          {"/api/candidates",
+           from_logs(std::bind_front(list_candidates, std::make_shared<io::Repeats>(directory)))},
           {"/api/observations", from_logs(list_observations)},
           {"/api/picture", from_logs(draw_picture)}};
 }

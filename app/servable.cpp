@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "config/products.hpp"
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift::app {
@@ -92,6 +93,7 @@ void require_watchable(const fs::path& folder, const fs::path& output) {
 }  // namespace
 
 void require_servable(const config::Config& config) {
+  config::require_passable_filters(config);
   if (config.inputs.empty()) {
     throw UsageError(
         "the configuration has no inputs; add 'inputs: [{watch: FOLDER}]', or show a finished folder with "

@@ -11,7 +11,7 @@ NatsSettings read_nats(const Node& node) {
        [&](const Node& value) {
          nats.url = value.text();
          if (!nats.url.starts_with("nats://") && !nats.url.starts_with("tls://"))
-           value.refuse("expected nats://HOST:PORT");
+           value.refuse("expected nats://HOST:PORT or tls://HOST:PORT");
        }},
       {"stream",
        [&](const Node& value) {

@@ -29,6 +29,8 @@ LineFilter read_filter(const Node& node) {
     });
   }
   node.keys(readers);
+  if (const std::optional<std::string> cause = filter.why_nothing_passes())
+    node.refuse("nothing can pass it, since " + *cause);
   return filter.or_verdicts("candidate");
 }
 
@@ -51,8 +53,16 @@ VoEventSettings read_voevents(const Node& node) {
        [&](const Node& value) {
          settings.test = value.choice<bool>({"observation", "test"});
        }},
-      {"error_deg", into(settings.error_deg, {0, 180})},
-      {"filter", [&](const Node& value) { settings.filter = read_filter(value); }},
+      {"error_deg",
+       [&](const Node& value) {
+         settings.error_deg = value.number({0, 180});
+       }},
+      {"filter",
+       [&](const Node& value) {
+         settings.filter = read_filter(value);
+         if (!settings.filter.leaves_room_for("pulse"))
+           value.refuse("nothing can pass it, since only pulses get VOEvents");
+       }},
   });
   if (settings.ivorn.empty()) node.refuse("it needs ivorn, as ivo://AUTHORITY/INSTRUMENT");
   return settings;
@@ -72,12 +82,48 @@ std::string find_program(const Node& node) {
       if (std::string path = std::filesystem::path(folder) / name; !folder.empty() && runs(path)) return path;
     }
   }
+  // What follows a space may be arguments, and those may hold a password.
   node.refuse(fmt::format(
-      "'{}' is not a program that can be run{}", name,
+      "'{}{}' is not a program that can be run{}", name.substr(0, name.find(' ')),
+      name.find(' ') != std::string::npos ? " ..." : "",
       name.find(' ') != std::string::npos ? "; there is no shell, so write [PROGRAM, ARGUMENT, ...]" : ""));
 }
 
+// Nothing if the configured search of that kind could log a line that passes.
+std::optional<std::string> why_search_cannot_pass(const LineFilter& filter, const Config& config,
+                                                  bool pulse) {
+  // A fit may end somewhat outside the DMs that were searched.
+  constexpr double kDmRoom = 1.25;
+  const SearchSettings& search = config.search;
+  if (!search.data_decide() && search.pulse_requested != pulse)
+    return fmt::format("only {} are searched for", pulse ? "tones" : "pulses");
+  if (const double threshold = pulse ? search.pulse.snr : search.drift.snr;
+      filter.range_of("snr").second < threshold)
+    return fmt::format("the search's threshold is S/N {}", threshold);
+  if (pulse && filter.range_of("dm").first > kDmRoom * search.pulse.dm_max)
+    return fmt::format("the search's dm_max is {}", search.pulse.dm_max);
+  if (pulse && filter.range_of("dm").second < search.pulse.rfi_dm && !filter.admits_verdict("rfi") &&
+      !filter.admits_verdict("injection"))
+    return fmt::format("a pulse under DM {} is rfi", search.pulse.rfi_dm);
+  return std::nullopt;
+}
+
 }  // namespace
+
+void require_passable_filters(const Config& config) {
+  const auto require = [&](const std::string& name, const LineFilter& filter, bool takes_tones) {
+    std::optional<std::string> cause;
+    for (const bool pulse : {false, true}) {
+      if (!filter.leaves_room_for(pulse ? "pulse" : "drift") || !(pulse || takes_tones)) continue;
+      if (!(cause = why_search_cannot_pass(filter, config, pulse))) return;
+    }
+    throw UsageError(fmt::format("the filter of {}: nothing can pass it, since {}", name,
+                                 cause.value_or("it admits no kind")));
+  };
+  for (const TriggerSettings& trigger : config.products.triggers)
+    require("trigger " + trigger.command.front(), trigger.filter, true);
+  if (config.products.voevents) require("output.voevents", config.products.voevents->filter, false);
+}
 
 void read_output(const Node& node, Config& config) {
   ProductSettings& products = config.products;

@@ -8,6 +8,7 @@
 #include "app/commands.hpp"
 #include "app/terminal.hpp"
 #include "io/logs/log_tail.hpp"
+#include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
 #include "io/products/tables.hpp"
@@ -30,7 +31,8 @@ LineFilter filter_for(const CandidatesOptions& options) {
 
 class Lister {
  public:
-  explicit Lister(const CandidatesOptions& options) : options_(options), filter_(filter_for(options)) {
+  explicit Lister(const CandidatesOptions& options)
+      : options_(options), filter_(filter_for(options)), repeats_(options.directory) {
     const std::string& format = options.format;
     if (format == "csv") text_ = io::csv_heading();
     if (format == "fetch") text_ = io::kFetchHeading;
@@ -42,11 +44,18 @@ class Lister {
       observations_.insert_or_assign(id, std::move(observation));
     });
     if (format == "dat" && options.into.empty() && chosen_.size() > 1) refuse_several();
+    if (!options.into.empty() && !options.filter.takes_whole_observations()) spare_full_exports();
   }
 
   void take(const LoggedLine& line, std::string_view logged) {
     constexpr std::size_t kBytesAtOnce = 64 << 10;
     if (!filter_.passes(line)) return;
+    // The latest search's .dat is the one to compare with other scans, so that one is whole.
+    const bool dat = options_.format == "dat";
+    if (!repeats_.shows(line, filter_, dat ? io::Repeats::Prefer::last : io::Repeats::Prefer::first)) {
+      if (dat) superseded_.insert(line.observation);
+      return;
+    }
     try {
       text_ += row_for(line, logged);
     } catch (const InputError& error) {
@@ -66,7 +75,9 @@ class Lister {
       const io::LoggedObservation& observation = *observations_.at(id);
       if (observation.status != "complete")
         spdlog::warn("observation {} is {}, so a signal may be missing from it", id, observation.status);
-      if (observation.status == "failed") continue;
+      if (superseded_.contains(id))
+        spdlog::warn("observation {}: its tones that another search also found are in that one's file", id);
+      if (observation.status == "failed" || superseded_.contains(id)) continue;
       if (!options_.into.empty()) {
         files_of(observation).finish(filter_);
       } else if (options_.format == "dat" && rows_ == 0) {
@@ -88,15 +99,58 @@ class Lister {
         "file for each with --into FOLDER");
   }
 
-  const io::LoggedObservation& observation_of(const LoggedLine& line) {
+  const std::optional<io::LoggedObservation>& find_observation(const LoggedLine& line) {
     const auto [entry, fresh] = observations_.try_emplace(line.observation);
     if (fresh) entry->second = io::find_observation(options_.directory, line.observation);
-    if (!entry->second) throw InputError("its observation is not in the logs");
-    return *entry->second;
+    return entry->second;
+  }
+
+  const io::LoggedObservation& observation_of(const LoggedLine& line) {
+    const std::optional<io::LoggedObservation>& observation = find_observation(line);
+    if (!observation) throw InputError("its observation is not in the logs");
+    return *observation;
+  }
+
+  // Of lines that have yet to come nothing is known, so any file may be changed by the filter.
+  io::Filtering filtering_of(const std::string& observation) const {
+    const auto changes = [this, observation](Index place) {
+      return options_.follow ? !options_.filter.takes_whole_observations()
+                             : changed_.contains({observation, place});
+    };
+    return {changes, options_.replace};
+  }
+
+  // Finds the files whose rows the filter changes, and refuses before any is written.
+  void spare_full_exports() {
+    const LineFilter full = filter_for({.format = options_.format});
+    std::set<std::pair<std::string, Index>> with_rows;
+    io::LineParser parser;
+    io::LogCursor cursor(options_.directory, io::kCandidates);
+    for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
+      io::for_each_line(lines, [&](std::string_view text) {
+        const LoggedLine* line = parser.parse(text);
+        if (line == nullptr || !(filter_.passes(*line) || full.passes(*line))) return;
+        const std::optional<io::LoggedObservation>& observation = find_observation(*line);
+        if (!observation) return;
+        const std::pair file(line->observation, observation->place_of(*line));
+        if (filter_.passes(*line)) with_rows.insert(file);
+        if (filter_.passes(*line) != full.passes(*line)) changed_.insert(file);
+      });
+    }
+    for (const auto& [id, place] : changed_) {
+      const io::LoggedObservation& observation = *observations_.at(id);
+      if (with_rows.contains({id, place}) ||
+          (chosen_.contains(id) && filter_.admits_beam(observation.beams.at(place))))
+        io::ExportFiles(options_.into, observation, filtering_of(id)).require_replaceable(place);
+    }
   }
 
   io::ExportFiles& files_of(const io::LoggedObservation& observation) {
-    io::ExportFiles& files = files_.try_emplace(observation.id, options_.into, observation).first->second;
+    auto found = files_.find(observation.id);
+    if (found == files_.end())
+      found =
+          files_.try_emplace(observation.id, options_.into, observation, filtering_of(observation.id)).first;
+    io::ExportFiles& files = found->second;
     if (writing_ != nullptr && writing_ != &files) writing_->flush();
     return *(writing_ = &files);
   }
@@ -131,12 +185,15 @@ class Lister {
 
   const CandidatesOptions& options_;
   LineFilter filter_;
+  io::Repeats repeats_;
   std::string text_;
   std::string last_kind_;
   std::map<std::string, std::optional<io::LoggedObservation>> observations_;
   std::map<std::string, io::ExportFiles> files_;
   io::ExportFiles* writing_ = nullptr;
   std::set<std::string> chosen_;
+  std::set<std::string> superseded_;                 // another search has some of their tones
+  std::set<std::pair<std::string, Index>> changed_;  // by the filter: observations, and places of their beams
   // Of a .dat or .cand on stdout.
   Index rows_ = 0;
   std::pair<std::string, Index> first_;  // its observation and beam

@@ -23,7 +23,9 @@ class MergedLog {
 
   void add_line(const io::Json& observation, const io::Json& line) {
     Open& open = open_for(observation);
-    open.products->add(open.log.add_candidates({line}));
+    const std::string text = io::to_line(line);
+    open.log.add_new_lines(text);
+    open.products->add(text);
   }
 
   void add_ending(io::Json observation) {
@@ -68,7 +70,7 @@ class NodeReader {
       : log_(log),
         path_(config.output / ".merged"),
         broker_(*config.nats),
-        merger_(config.output, config.search.beams, config.nats->wait_s,
+        merger_(log.output, config.search.beams, config.nats->wait_s,
                 {std::bind_front(&MergedLog::add_line, &log), std::bind_front(&MergedLog::add_ending, &log)}),
         noted_(io::Json::parse(std::ifstream(path_), nullptr, false)) {
     if (!noted_.is_object()) return;

@@ -68,9 +68,12 @@ void add_candidates_options(CLI::App& command, CandidatesOptions& options) {
       ->capture_default_str()
       ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch"}));
   command.add_flag("--follow", options.follow, "Go on with new lines, also after the log is rotated");
-  command
-      .add_option("--into", options.into, "Write a .dat or .cand file for each observation and beam there")
-      ->type_name("FOLDER");
+  CLI::Option* into = command
+                          .add_option("--into", options.into,
+                                      "Write a .dat or .cand file for each observation and beam there")
+                          ->type_name("FOLDER");
+  command.add_flag("--replace", options.replace, "Let filtered files take the place of full ones there")
+      ->needs(into);
   add_filters(command, options.filter);
 }
 
@@ -103,6 +106,14 @@ void add_view_options(CLI::App& command, std::filesystem::path& directory, Addre
   };
   command.add_option_function<std::string>("--http", read, "Where to listen (default 127.0.0.1:7180)")
       ->type_name("HOST:PORT");
+}
+
+void add_http_host_option(CLI::App& command, std::vector<std::string>& hosts) {
+  command
+      .add_option("--http-host", hosts,
+                  "A further name by which the page may be asked for, such as a proxy's; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
 }
 
 void add_shard_option(CLI::App& command, std::optional<Shard>& shard) {

@@ -10,6 +10,7 @@ void add_cadence_options(CLI::App& command, CadenceOptions& options);
 void add_candidates_options(CLI::App& command, CandidatesOptions& options);
 void add_plot_options(CLI::App& command, PlotOptions& options, CadenceOptions& cadence);
 void add_view_options(CLI::App& command, std::filesystem::path& directory, Address& address);
+void add_http_host_option(CLI::App& command, std::vector<std::string>& hosts);
 void add_shard_option(CLI::App& command, std::optional<Shard>& shard);
 void add_send_options(CLI::App& command, SendOptions& options);
 void add_simulate_options(CLI::App& command, SimulateOptions& options);

@@ -8,6 +8,7 @@
 #include "app/machine.hpp"
 #include "app/terminal.hpp"
 #include "io/logs/log_tail.hpp"
+#include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "pipeline/data/errors.hpp"
 
@@ -37,12 +38,13 @@ Choice choose(const PlotOptions& options) {
   std::set<std::string> named(options.ids.begin(), options.ids.end());
   Choice choice = choose_overviews(options, named);
   const LineFilter filter = options.filter.or_verdicts("candidate");
+  io::Repeats repeats(options.directory);
   Index passed = 0;
   tail.finish([&](const LoggedLine& line, std::string_view /*text*/) {
     if (const auto overview = choice.overviews.find(line.observation);
         overview != choice.overviews.end() && options.filter.passes(line))
       overview->second.add(line);
-    if (options.ids.empty() ? !filter.passes(line) : named.erase(line.id) == 0) return;
+    if (options.ids.empty() ? !repeats.shows(line, filter) : named.erase(line.id) == 0) return;
     choice.lines.emplace(line.snr, line);
     if (++passed > options.top && options.ids.empty()) choice.lines.erase(std::prev(choice.lines.end()));
   });
@@ -70,10 +72,7 @@ int plot(const config::Config& config, const PlotOptions& options) {
   std::vector<const LoggedLine*> lines;
   for (const auto& [snr, line] : choice.lines) observations[lines.emplace_back(&line)->observation];
   for (const auto& [id, overview] : choice.overviews) observations[id];
-  io::for_each_observation(options.directory, [&](io::LoggedObservation observation) {
-    if (const auto wanted = observations.find(observation.id); wanted != observations.end())
-      wanted->second = std::move(observation);
-  });
+  for (auto& [id, observation] : observations) observation = io::find_observation(options.directory, id);
 
   std::atomic<int> status = kDone;
   constexpr int kMostThreads = 8;  // each may hold 256 MiB

@@ -11,7 +11,8 @@
 
 namespace beamsift::app {
 
-int view(const std::filesystem::path& directory, const Address& address) {
+int view(const std::filesystem::path& directory, const Address& address,
+         const std::vector<std::string>& hosts) {
   io::require_output_folder(directory);
   io::asio::io_context events;
   io::asio::signal_set signals(events, SIGTERM, SIGINT);
@@ -21,7 +22,7 @@ int view(const std::filesystem::path& directory, const Address& address) {
     const io::Json status{{"version", BEAMSIFT_VERSION}, {"state", "viewing"}, {"inputs", io::Json::array()}};
     return io::HttpReply{200, "application/json", io::to_line(status)};
   };
-  const io::HttpServer server(events, address, std::move(routes));
+  const io::HttpServer server(events, address, std::move(routes), hosts);
   spdlog::info("serving http://{}", server.address());
   events.run();
   return kDone;

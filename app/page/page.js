@@ -2,8 +2,8 @@
 
 /**
  * @typedef {{id: string, kind: string, verdict: string, reason: string, snr: number, beam: ?number,
- *     source: ?string, utc: string, mjd: number, frequency_mhz: number, dm?: number, drift_hz_s?: number}}
- * Line
+ *     source: ?string, utc: string, mjd: number, frequency_mhz: number, dm?: number, drift_hz_s?: number,
+ *     before: string}} Line
  * @typedef {{candidates: Line[], older: ?string, newer: string}} Page
  * @typedef {Record<string, number>} Counts
  * @typedef {{input: string, searching: string[], observations: Counts, candidates_per_s: number,
@@ -202,7 +202,12 @@ class Listing {
 
   /** @param {Record<string, string>} places @returns {Promise<Page>} */
   async page(places) {
-    return (await ask('api/candidates', {...this.query, ...places, limit: String(PAGE_LINES)})).json();
+    /** @type {Page} */
+    const page =
+        await (await ask('api/candidates', {...this.query, ...places, limit: String(PAGE_LINES)})).json();
+    // Tells the server where to look for a line whose picture is asked for.
+    for (const line of page.candidates) line.before = page.newer;
+    return page;
   }
 
   get searching() {
@@ -262,7 +267,7 @@ async function showPicture(line, tries) {
   let image = null;
   let caption = `${line.id}: ${line.reason}`;
   try {
-    image = await (await ask('api/picture', {id: line.id})).blob();
+    image = await (await ask('api/picture', {id: line.id, before: line.before})).blob();
   } catch (error) {
     caption = `No picture of ${line.id}: ${causeOf(error)}`;
     if (tries > 1) setTimeout(() => showPicture(line, tries - 1), 2 * POLL_MS);

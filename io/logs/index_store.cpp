@@ -171,7 +171,10 @@ IndexedFile& IndexStore::file(std::string_view log, std::uint64_t id) {
   for (auto known = files.rbegin(); known != files.rend(); ++known) {
     if (known->second.id == id && known->second.log == log) return known->second;
   }
-  const Index number = files.empty() ? 1 : files.rbegin()->first + 1;
+  // One log has the odd numbers and one the even, so that the writer and its readers give a new file the
+  // same.
+  Index number = log == kCandidates ? 1 : 2;
+  while (files.contains(number)) number += 2;
   return files[number] = {.number = number, .log = std::string(log), .id = id};
 }
 

@@ -61,6 +61,9 @@ const LoggedLine* LineParser::parse(std::string_view text) try {
       std::visit([&](auto member) { take_value(line.*member, entry.value); }, field->second);
     } else if (entry.key == "beam") {
       line.beam = static_cast<Index>(entry.value);
+    } else if (entry.key == "on_s") {
+      line.on_from_s = static_cast<double>(entry.value.at(0));
+      line.on_until_s = static_cast<double>(entry.value.at(1));
     } else if (entry.key == "beams") {
       for (const simdjson::dom::element beam : simdjson::dom::array(entry.value))
         line.beams.push_back({static_cast<Index>(beam["beam"]), static_cast<double>(beam["snr"])});

@@ -75,5 +75,7 @@ std::string_view take_text(std::string_view& line, std::string_view opening);
 
 // The id of the observation that a line of either log belongs to.
 std::string observation_of(std::string_view line);
+// The same from a candidate's id, which starts with it.
+inline std::string observation_in_id(const std::string& id) { return id.substr(0, id.find('-')); }
 
 }  // namespace beamsift::io

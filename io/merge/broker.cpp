@@ -31,10 +31,11 @@ Broker::~Broker() = default;
 void Broker::check(int status) {
   if (status == NATS_OK) return;
   const char* detail = nats_GetLastError(nullptr);
-  const std::string cause = status == NATS_NO_RESPONDERS ? "it has no JetStream, or is starting"
-                            : status == NATS_ERR && detail != nullptr
-                                ? detail
-                                : natsStatus_GetText(static_cast<natsStatus>(status));
+  const std::string cause =
+      status == NATS_NO_RESPONDERS              ? "it has no JetStream, or is starting"
+      : status == NATS_SECURE_CONNECTION_WANTED ? "it does not require TLS, which a tls:// address asks for"
+      : status == NATS_ERR && detail != nullptr ? detail
+                                                : natsStatus_GetText(static_cast<natsStatus>(status));
   connection_.reset();
   if (!std::exchange(failing_, true))
     spdlog::warn("broker {}: {}; trying again", shown(settings_.url), cause);
@@ -47,6 +48,8 @@ Broker::Connection& Broker::connection() {
   check(natsOptions_Create(&options));
   const Owned<natsOptions> owned(options, natsOptions_Destroy);
   check(natsOptions_SetURL(options, settings_.url.c_str()));
+  // The client ignores the scheme. Unless it is told, it uses TLS only if the server asks for it.
+  if (settings_.url.starts_with("tls://")) check(natsOptions_SetSecure(options, true));
   check(natsOptions_SetAllowReconnect(options, false));
   check(natsOptions_SetSendAsap(options, true));
   check(natsOptions_SetWriteDeadline(options, kAnswerMs));
@@ -81,8 +84,10 @@ Broker::Extent Broker::extent() {
   }
   check(status);
   const Owned<jsStreamInfo> owned(info, jsStreamInfo_Destroy);
+  Index most_bytes = natsConnection_GetMaxPayload(connection().socket.get());
+  if (info->Config->MaxMsgSize > 0) most_bytes = std::min<Index>(most_bytes, info->Config->MaxMsgSize);
   return {info->Created, static_cast<Index>(info->State.FirstSeq), static_cast<Index>(info->State.LastSeq),
-          info->State.LastTime};
+          info->State.LastTime, most_bytes};
 }
 
 bool Broker::goes_on_from(const Json& mark, const Extent& now) {

@@ -23,6 +23,7 @@ class Broker {
     Index first = 0;
     Index last = 0;
     Index last_stored = 0;  // tells a message from one that was given its number
+    Index most_bytes = 0;   // of a message
 
     // What a reader or a writer notes beside its place.
     Json mark() const { return {{"stream", created}, {"last", last}, {"last_stored", last_stored}}; }

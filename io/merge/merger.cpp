@@ -1,6 +1,8 @@
 #include "io/merge/merger.hpp"
 
+#include "io/logs/log_index.hpp"
 #include "io/logs/log_pages.hpp"
+#include "io/logs/same_data.hpp"
 #include "io/merge/matching.hpp"
 
 namespace beamsift::io {
@@ -20,19 +22,15 @@ std::string ending_text(Json ending) {
   return to_line(ending);
 }
 
+// A line that came late is in no event, so the index's cache must remember it.
+std::string late_key(const std::string& id) { return "late " + id; }
+
 }  // namespace
 
-Merger::Merger(const std::filesystem::path& directory, const BeamSettings& beams, double wait_s,
-               Output output)
-    : wait_s_(wait_s), output_(std::move(output)), verdict_(beams) {
-  read_log(directory, kCandidates, [&](std::string_view line) {
-    // The line's own id is its lead's, and the members' follow.
-    for (std::string_view id; !(id = take_text(line, R"("id":")")).empty();) seen_.insert(id);
-  });
-  read_log(directory, kObservations,
-           [&](const std::string& line) { seen_.insert(ending_text(Json::parse(line))); });
+Merger::Merger(OutputFolder& folder, const BeamSettings& beams, double wait_s, Output output)
+    : folder_(folder), wait_s_(wait_s), output_(std::move(output)), verdict_(beams) {
   std::deque<std::string> last;
-  read_backwards(directory, kCandidates, {}, [&](std::string_view text) {
+  read_backwards(folder.directory(), kCandidates, {}, [&](std::string_view text) {
     last.emplace_front(text);
     return last.size() < kMostRecent;
   });
@@ -70,6 +68,26 @@ std::shared_ptr<NodeObservation> Merger::note(Json& record, const std::string& n
              std::make_shared<NodeObservation>(NodeObservation{node, record, std::move(*logged), now_s});
 }
 
+bool Merger::is_new_line(const std::string& id) const {
+  return !waiting_.contains(id) && !folder_.index()->has_member(id) && !folder_.recall(late_key(id));
+}
+
+bool Merger::is_new_ending(const Json& record) const {
+  const std::string text = ending_text(record);
+  return !waiting_.contains(text) &&
+         std::ranges::count(folder_.index()->records_of(record.at("observation")), text, ending_text) == 0;
+}
+
+// Whether one is a candidate, and the other is what an earlier search of the same data took for interference.
+bool Merger::lifts_veto(const Held& held, const Held& other) const {
+  if (held.line.candidate() == other.line.candidate()) return false;
+  const auto same = [&](const Json& record) { return shared_data(held.from->record, record).has_value(); };
+  if (other.from) return same(other.from->record);
+  return held.line.candidate() && std::ranges::any_of(other.observations, [&](const std::string& id) {
+           return same(find_record(folder_.directory(), id).value_or(Json()));
+         });
+}
+
 void Merger::take(Index number, std::string_view message, double now_s) try {
   const std::size_t end = std::min(message.find('\n'), message.size());
   Json head = Json::parse(message.substr(0, end));
@@ -77,17 +95,22 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
   std::shared_ptr<NodeObservation> from;
   for (Json& record : head.at("observations")) {
     from = note(record, head.at("node"), first_beam, now_s);
-    if (head.at("about") == "endings" && seen_.insert(ending_text(record)))
+    if (head.at("about") == "endings" && is_new_ending(record)) {
+      waiting_.insert(ending_text(record));
       arrivals_.push_back({number, now_s + wait_s_, nullptr, record});
+    }
   }
   for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
     const LoggedLine* line = parser_.parse(text);
+    // A message that has no room for the record follows one that has it.
+    if (line != nullptr && !from && observations_.contains(line->observation))
+      from = observations_.at(line->observation);
     if (line == nullptr || !from) {
       return oddities_.add("unreadable", fmt::format("message {}: skipping a line that is damaged, or whose "
                                                      "observation is not in its node's logs",
                                                      number));
     }
-    if (!seen_.insert(line->id)) return;
+    if (!is_new_line(line->id)) return;
     auto held = std::make_unique<Held>(Held{{from, *line, std::string(text)}});
     if (held->line.beam) *held->line.beam += first_beam;
     for (BeamSnr& beam : held->line.beams) beam.beam += first_beam;
@@ -104,10 +127,12 @@ void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
     // A candidate is not lost to interference that is much weaker.
     if (line.candidate() && !event->line.candidate() && line.snr > 2 * event->line.snr) continue;
     event->observations.push_back(line.observation);
+    folder_.remember(late_key(line.id), "");
     return oddities_.add(
         "late", fmt::format("node {}: {} came after its event had been written as {}; raise nats.wait_s",
                             held->from->node, line.id, event->line.id));
   }
+  waiting_.insert(line.id);
   held->place = index_of(line).emplace(match_key(line), held.get());
   arrivals_.push_back({number, now_s + wait_s_, std::move(held)});
 }
@@ -123,7 +148,8 @@ std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
     Held& other = *near->second;
     if (other.settled == given_out && other.line.observation != line.observation &&
         std::ranges::count(other.observations, line.observation) == 0 && line.verdict != "injection" &&
-        other.line.verdict != "injection" && same_event(line, other.line, held.from->logged))
+        other.line.verdict != "injection" && same_event(line, other.line, held.from->logged) &&
+        !lifts_veto(held, other))
       twins.push_back(&other);
   }
   std::ranges::sort(twins, {}, lead_rank);
@@ -175,6 +201,7 @@ bool Merger::settle(double now_s) {
        !arrivals_.empty() && (arrivals_.front().due_s <= now_s || arrivals_.size() > kMostWaiting);) {
     if (++done > kAtOnce) return true;
     Arrival& first = arrivals_.front();
+    waiting_.erase(first.line ? first.line->line.id : ending_text(first.ending));
     if (!first.line) output_.ending(std::move(first.ending));
     while (first.line && !first.line->settled) give_out(*first.line);
     arrivals_.pop_front();

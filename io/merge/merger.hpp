@@ -2,10 +2,11 @@
 
 #include <deque>
 #include <list>
+#include <unordered_set>
 
 #include "io/logs/line_parser.hpp"
+#include "io/logs/output_folder.hpp"
 #include "io/merge/joint_verdict.hpp"
-#include "io/merge/seen_set.hpp"
 #include "io/products/outcomes.hpp"
 
 namespace beamsift::io {
@@ -22,8 +23,8 @@ class Merger {
     std::function<void(Json observation)> ending;
   };
 
-  // It recalls the lines, the endings and the last events in `directory`, the merged folder.
-  Merger(const std::filesystem::path& directory, const BeamSettings& beams, double wait_s, Output output);
+  // `output` must write to `folder`, by which it knows what it has given out, also in earlier runs.
+  Merger(OutputFolder& folder, const BeamSettings& beams, double wait_s, Output output);
 
   void take(Index number, std::string_view message, double now_s);
   // Gives out some of what has waited long enough. Returns whether there may be more.
@@ -52,11 +53,15 @@ class Merger {
   ByKey& index_of(const LoggedLine& line) { return by_key_[line.pulse() ? 1 : 0]; }
   std::shared_ptr<NodeObservation> note(Json& record, const std::string& node, Index first_beam,
                                         double now_s);
+  bool is_new_line(const std::string& id) const;
+  bool is_new_ending(const Json& record) const;
+  bool lifts_veto(const Held& held, const Held& other) const;
   void hold(std::unique_ptr<Held> held, Index number, double now_s);
   std::vector<Held*> twins_of(const Held& held, bool given_out);
   void give_out(Held& due);
   void remember(const LoggedLine& lead, const Json& record);
 
+  OutputFolder& folder_;
   double wait_s_;
   Output output_;
   JointVerdict verdict_;
@@ -66,7 +71,8 @@ class Merger {
   std::deque<Arrival> arrivals_;
   std::list<Held> recent_;
   std::array<ByKey, 2> by_key_;  // tones and pulses
-  SeenSet seen_;                 // the nodes' lines by their ids, and their endings
+  std::unordered_set<std::string>
+      waiting_;  // the ids of the lines in `arrivals_`, and the text of its endings
   std::map<std::string, std::pair<std::string, double>>
       tracks_;  // by a node's: the merged one, and until when
 };

@@ -9,20 +9,14 @@
 #include "io/logs/log_files.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/merge/merger.hpp"
+#include "io/merge/messages.hpp"
 
 namespace beamsift::io {
 namespace {
 
 constexpr std::string_view kPublished = ".published";
-// A broker takes messages of 1 MiB, unless it is told otherwise.
+// Of a log, between two notes of the place.
 constexpr Index kBatchBytes = 256 << 10;
-constexpr std::size_t kMostListedGaps = 1000;
-
-Json shortened(Json record) {
-  if (Json& gaps = record["not_searched"]; gaps.size() > kMostListedGaps)
-    gaps.erase(gaps.begin() + kMostListedGaps, gaps.end());
-  return record;
-}
 
 }  // namespace
 
@@ -30,6 +24,7 @@ Publisher::Publisher(std::filesystem::path directory, NatsSettings settings)
     : directory_(std::move(directory)),
       settings_(std::move(settings)),
       broker_(settings_),
+      repeats_(directory_),
       sent_(Json::parse(std::ifstream(directory_ / kPublished), nullptr, false)) {
   if (std::array<char, 256> host{}; settings_.node.empty() && gethostname(host.data(), host.size() - 1) == 0)
     settings_.node = host.data();
@@ -89,7 +84,9 @@ void Publisher::note_place(const char* log, const LogCursor& cursor) {
 // An ending is read before the lines, and sent after them, so that it follows all its own.
 void Publisher::catch_up(const std::stop_token& stop) {
   constexpr double kLastTryS = 10;
-  if (const Broker::Extent extent = broker_.extent(); !broker_.goes_on_from(sent_, extent)) {
+  const Broker::Extent extent = broker_.extent();
+  most_bytes_ = extent.most_bytes;
+  if (!broker_.goes_on_from(sent_, extent)) {
     if (sent_.is_object()) spdlog::warn("the broker has lost messages, so all the logs are published again");
     sent_ = extent.mark();
     candidates_.reset();
@@ -116,35 +113,31 @@ void Publisher::announce() {
   std::erase_if(announced_,
                 [](const auto& entry) { return seconds_between(entry.second, time_now()) > kAnnounceS; });
   for (const Json& record : running_records(directory_)) {
-    if (announced_.emplace(record.at("observation"), time_now()).second)
-      send("candidates", Json::array({record}), {});
+    if (announced_.emplace(record.at("observation"), time_now()).second) send("candidates", record, {});
   }
 }
 
 void Publisher::send_candidates(std::string_view lines) {
+  LineParser parser;
   std::map<std::string, std::string> by_observation;
-  for_each_line(lines,
-                [&](std::string_view line) { (by_observation[observation_of(line)] += line) += '\n'; });
-  for (const auto& [id, own] : by_observation) {
-    const std::optional<Json> record = find_record(directory_, id);
-    send("candidates", record ? Json::array({shortened(*record)}) : Json::array(), own);
-  }
+  for_each_line(lines, [&](std::string_view text) {
+    if (const LoggedLine* line = parser.parse(text); line == nullptr || repeats_.shows(*line))
+      (by_observation[observation_of(text)] += text) += '\n';
+  });
+  for (const auto& [id, own] : by_observation)
+    send("candidates", find_record(directory_, id).value_or(Json()), own);
 }
 
 void Publisher::send_endings(std::string_view lines) {
   for_each_line(lines, [&](std::string_view line) {
-    if (Json record = Json::parse(line, nullptr, false); record.is_object())
-      send("endings", Json::array({shortened(std::move(record))}), {});
+    if (const Json record = Json::parse(line, nullptr, false); record.is_object())
+      send("endings", record, {});
   });
 }
 
-void Publisher::send(const char* about, const Json& observations, std::string_view lines) {
-  const Json head{{"schema", 1},
-                  {"about", about},
-                  {"node", settings_.node},
-                  {"first_beam", settings_.first_beam},
-                  {"observations", observations}};
-  broker_.publish(to_line(head).append(lines));
+void Publisher::send(const char* about, const Json& record, std::string_view lines) {
+  for (const std::string& message : MessagePacker(settings_, most_bytes_).pack(about, record, lines))
+    broker_.publish(message);
 }
 
 }  // namespace beamsift::io

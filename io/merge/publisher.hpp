@@ -5,15 +5,15 @@
 #include <thread>
 
 #include "io/logs/log_cursor.hpp"
-#include "io/logs/records.hpp"
+#include "io/logs/repeats.hpp"
 #include "io/merge/broker.hpp"
 #include "pipeline/data/stream.hpp"
 
 namespace beamsift::io {
 
-// Sends an output folder's lines to the broker, on a thread of its own. The logs are its outbox: it notes
-// how far the broker has them, and sends again whatever is in doubt. docs/scaling.md has the messages'
-// format.
+// Sends an output folder's lines, less the repeats of a signal, to the broker, on a thread of its own. The
+// logs are its outbox: it notes how far the broker has them, and sends again whatever is in doubt.
+// docs/scaling.md has the messages' format.
 class Publisher {
  public:
   Publisher(std::filesystem::path directory, NatsSettings settings);
@@ -29,12 +29,14 @@ class Publisher {
   void announce();
   void send_candidates(std::string_view lines);
   void send_endings(std::string_view lines);
-  void send(const char* about, const Json& observations, std::string_view lines);
+  void send(const char* about, const Json& record, std::string_view lines);
   void note_place(const char* log, const LogCursor& cursor);
 
   std::filesystem::path directory_;
   NatsSettings settings_;
   Broker broker_;
+  Index most_bytes_ = 0;  // of a message
+  Repeats repeats_;
   Json sent_;  // the stream's mark, and the place in each log
   std::optional<LogCursor> candidates_;
   std::optional<LogCursor> endings_;

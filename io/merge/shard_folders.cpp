@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "io/logs/log_files.hpp"
+#include "io/logs/log_index.hpp"
 #include "io/logs/log_tail.hpp"
 #include "io/merge/shard_marks.hpp"
 #include "io/products/cutout_store.hpp"
@@ -113,7 +113,7 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
 
   std::map<std::string, OutputFolder::Entry> entries;
   for (const auto& [id, divisions] : endings) entries.try_emplace(id, output, id);
-  CutoutStore cutouts(output.directory(), cutout_bytes);
+  CutoutStore cutouts(output, cutout_bytes);
   std::unordered_set<std::string> copied;
   for (const std::filesystem::path& folder : present) {
     LogTail(folder).finish([&](const LoggedLine& line, std::string_view text) {
@@ -123,18 +123,15 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
       const std::filesystem::path cutout = cutout_path(folder, line.id);
       std::error_code none;
       if (const auto bytes = static_cast<Index>(std::filesystem::file_size(cutout, none)); !none)
-        cutouts.add(line.id, line.snr, bytes, std::bind_front(link_or_copy, cutout));
+        cutouts.add(line.id, {line.snr, line.mjd}, bytes, std::bind_front(link_or_copy, cutout));
     });
   }
-  std::map<std::string, std::string> last_endings;
-  read_log(output.directory(), kObservations, [&](const std::string& line) {
-    if (const std::string id = observation_of(line); entries.contains(id)) last_endings[id] = line + '\n';
-  });
   for (auto& [id, entry] : entries) {
     Json record;
     for (const auto& [count, parts] : endings.at(id)) keep_better(record, joint_ending(count, parts));
     record["candidates"] = entry.lines();
-    if (to_line(record) != last_endings[id]) entry.end(record);
+    const std::vector<Json> logged = output.index()->records_of(id);
+    if (logged.empty() || to_line(logged.back()) != to_line(record)) entry.end(record);
   }
   spdlog::info("merged {} observation(s), with {} line(s), from {} folder(s)", entries.size(), copied.size(),
                present.size());

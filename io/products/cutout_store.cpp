@@ -1,6 +1,14 @@
 #include "io/products/cutout_store.hpp"
 
-#include "io/logs/log_tail.hpp"
+#include <fmt/core.h>
+
+#include <set>
+#include <sstream>
+
+#include "io/logs/line_parser.hpp"
+#include "io/logs/log_index.hpp"
+#include "io/logs/output_folder.hpp"
+#include "io/logs/repeats.hpp"
 #include "pipeline/data/text.hpp"
 
 namespace beamsift::io {
@@ -11,6 +19,13 @@ constexpr std::string_view kCutouts = "cutouts";
 constexpr double kRecountS = 60;
 // On the disk, for the logs.
 constexpr Index kLeftFree = 64 * kMebibyte;
+// Data that are this far apart, or cut-outs that were made this far apart, are of different nights.
+constexpr std::chrono::hours kNight(12);
+
+// The index remembers each cut-out's claim, so that the log need not be read for it, or still be there.
+std::string claim_key(const std::filesystem::path& path) { return "cutout " + path.stem().string(); }
+
+std::string claim_text(CutoutStore::Claim claim) { return fmt::format("{} {}", claim.snr, claim.mjd); }
 
 }  // namespace
 
@@ -18,11 +33,32 @@ std::filesystem::path cutout_path(const std::filesystem::path& directory, const 
   return directory / kCutouts / (file_name_for(id) + ".fil");
 }
 
+std::optional<std::filesystem::path> find_cutout(const std::filesystem::path& directory,
+                                                 const std::string& id) {
+  if (std::filesystem::exists(cutout_path(directory, id))) return cutout_path(directory, id);
+  // Kept between calls, since a listing asks about every candidate of an observation.
+  static std::mutex mutex;
+  static std::map<std::filesystem::path, Repeats> by_folder;
+  const std::lock_guard lock(mutex);
+  Repeats& repeats = by_folder.try_emplace(directory, directory).first->second;
+  const std::string observation = observation_in_id(id);
+  if (!repeats.shares_data(observation)) return std::nullopt;
+  LineParser parser;
+  const LoggedLine* line =
+      parser.parse(LogIndex::for_reading(directory)->find_candidate(observation, id).value_or(""));
+  if (line == nullptr) return std::nullopt;
+  for (const Repeats::Twin& twin : repeats.twins_of(*line)) {
+    const std::filesystem::path path = cutout_path(directory, twin.line.id);
+    if (!twin.shifted && std::filesystem::exists(path)) return path;
+  }
+  return std::nullopt;
+}
+
 void CutoutStore::count_files() {
   unranked_.clear();
   used_bytes_ = 0;
   std::error_code gone;
-  for (const auto& entry : std::filesystem::directory_iterator(directory_ / kCutouts, gone)) {
+  for (const auto& entry : std::filesystem::directory_iterator(output_.directory() / kCutouts, gone)) {
     // Those of an earlier run are what a crash left, and this run's are counted as they are written.
     if (entry.path().extension() == ".part") {
       if (!counted_) std::filesystem::remove(entry.path(), gone);
@@ -31,50 +67,101 @@ void CutoutStore::count_files() {
     const auto bytes = static_cast<Index>(entry.file_size(gone));
     if (!gone) used_bytes_ += unranked_[entry.path()] = bytes;
   }
-  std::erase_if(kept_, [&](const auto& entry) { return unranked_.erase(entry.second.path) == 0; });
+  for (auto kept = kept_.begin(); kept != kept_.end();) {
+    if (const auto one = kept++; unranked_.erase(one->second.path) == 0) forget(one);
+  }
   counted_ = time_now();
 }
 
-// A file that no line names is someone else's. It counts, and stays.
-void CutoutStore::rank_files() {
-  ranked_ = true;
-  if (unranked_.empty()) return;
-  LogTail(directory_).poll([&](const LoggedLine& line, std::string_view /*text*/) {
-    if (!line.candidate()) return;
-    if (const auto file = unranked_.extract(cutout_path(directory_, line.id)))
-      kept_.emplace(line.snr, Kept{file.key(), file.mapped()});
-  });
+void CutoutStore::keep(const std::filesystem::path& path, Index bytes, Claim claim) {
+  std::error_code gone;
+  kept_.emplace(claim.snr, Kept{path, bytes, claim.mjd, std::filesystem::last_write_time(path, gone)});
+  kept_bytes_ += bytes;
 }
 
-std::optional<CutoutStore::BySnr::iterator> CutoutStore::plan_room(double snr, Index bytes) {
+void CutoutStore::forget(BySnr::iterator kept) {
+  output_.index()->remember(claim_key(kept->second.path), std::nullopt);
+  kept_bytes_ -= kept->second.bytes;
+  kept_.erase(kept);
+}
+
+// A file that no candidate has named is someone else's. It counts, and stays.
+void CutoutStore::rank_files() {
+  ranked_ = true;
+  const std::shared_ptr<LogIndex> index = output_.index();
+  std::set<std::string> to_read;
+  std::erase_if(unranked_, [&](const auto& file) {
+    const std::filesystem::path& path = file.first;
+    if (path.extension() != ".fil") return false;
+    Claim claim;
+    const bool known =
+        !!(std::istringstream(index->recall(claim_key(path)).value_or("")) >> claim.snr >> claim.mjd);
+    if (known) keep(path, file.second, claim);
+    if (!known) to_read.insert(observation_in_id(path.stem()));
+    return known;
+  });
+  LineParser parser;
+  for (const std::string& observation : to_read) {
+    index->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
+      const LoggedLine* line = parser.parse(text);
+      if (line == nullptr || !line->candidate()) return;
+      if (const auto file = unranked_.extract(cutout_path(output_.directory(), line->id))) {
+        keep(file.key(), file.mapped(), {line->snr, line->mjd});
+        index->remember(claim_key(file.key()), claim_text({line->snr, line->mjd}));
+      }
+    });
+  }
+}
+
+std::optional<std::vector<CutoutStore::BySnr::iterator>> CutoutStore::plan_room(Claim claim, Index bytes) {
   std::error_code unknown;
-  if (std::filesystem::space(directory_, unknown).available < static_cast<std::uintmax_t>(kLeftFree + bytes))
+  if (std::filesystem::space(output_.directory(), unknown).available <
+      static_cast<std::uintmax_t>(kLeftFree + bytes))
     return std::nullopt;
   const auto excess = [&] { return used_bytes_ + writing_bytes_ + bytes - budget_bytes_; };
   if (!counted_ || (excess() > 0 && seconds_between(*counted_, time_now()) > kRecountS)) count_files();
   if (excess() > 0 && !ranked_) rank_files();
-  auto next = kept_.begin();
-  for (Index lacking = excess(); lacking > 0; lacking -= next++->second.bytes) {
-    if (next == kept_.end() || next->first >= snr) return std::nullopt;
+
+  const auto tonight = std::filesystem::file_time_type::clock::now() - kNight;
+  std::vector<BySnr::iterator> going;
+  std::set<const Kept*> chosen;
+  Index lacking = excess();
+  const auto choose = [&](BySnr::iterator kept) {
+    if (!chosen.insert(&kept->second).second) return;
+    going.push_back(kept);
+    lacking -= kept->second.bytes;
+  };
+  Index as_strong = kept_bytes_;
+  for (auto kept = kept_.begin(); lacking > 0 && as_strong > budget_bytes_ / 2;
+       as_strong -= kept++->second.bytes) {
+    const std::chrono::duration<double> apart(std::abs(kept->second.mjd - claim.mjd) * kDaySeconds);
+    if (apart > kNight || kept->second.written < tonight) choose(kept);
   }
-  return next;
+  for (auto kept = kept_.begin(); lacking > 0; ++kept) {
+    if (kept == kept_.end() || kept->first >= claim.snr) return std::nullopt;
+    choose(kept);
+  }
+  return going;
 }
 
-bool CutoutStore::would_take(double snr, Index bytes) {
+bool CutoutStore::would_take(Claim claim, Index bytes) {
   const std::lock_guard lock(mutex_);
-  return plan_room(snr, bytes).has_value();
+  return plan_room(claim, bytes).has_value();
 }
 
-bool CutoutStore::add(const std::string& id, double snr, Index bytes,
+bool CutoutStore::add(const std::string& id, Claim claim, Index bytes,
                       const std::function<void(const std::filesystem::path&)>& write) {
-  const std::filesystem::path path = cutout_path(directory_, id);
+  const std::filesystem::path path = cutout_path(output_.directory(), id);
   std::unique_lock lock(mutex_);
-  const std::optional<BySnr::iterator> end = plan_room(snr, bytes);
-  if (!end) return false;
-  for (; kept_.begin() != *end; kept_.erase(kept_.begin())) {
-    std::filesystem::remove(kept_.begin()->second.path);
-    used_bytes_ -= kept_.begin()->second.bytes;
+  const std::optional<std::vector<BySnr::iterator>> going = plan_room(claim, bytes);
+  if (!going) return false;
+  for (const BySnr::iterator& kept : *going) {
+    std::filesystem::remove(kept->second.path);
+    used_bytes_ -= kept->second.bytes;
+    forget(kept);
   }
+  if (std::filesystem::remove(path)) count_files();
+  output_.index()->remember(claim_key(path), claim_text(claim));
   writing_bytes_ += bytes;
   lock.unlock();
   const std::shared_ptr<void> at_exit(nullptr, [&](void*) {
@@ -85,7 +172,7 @@ bool CutoutStore::add(const std::string& id, double snr, Index bytes,
     const auto written = static_cast<Index>(std::filesystem::file_size(path, failed));
     if (failed) return;
     used_bytes_ += written;
-    kept_.emplace(snr, Kept{path, written});
+    keep(path, written, claim);
   });
   std::filesystem::create_directories(path.parent_path());
   write(path);

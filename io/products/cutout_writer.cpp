@@ -80,8 +80,8 @@ class StoredExcerpt final : public Source {
 
 }  // namespace
 
-CutoutWriter::CutoutWriter(const std::filesystem::path& directory, Index budget_bytes, Index threads)
-    : store_(directory, budget_bytes) {
+CutoutWriter::CutoutWriter(const OutputFolder& output, Index budget_bytes, Index threads)
+    : store_(output, budget_bytes) {
   for (Index i = 0; i < threads; ++i)
     workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
@@ -94,13 +94,19 @@ CutoutWriter::~CutoutWriter() {
 void CutoutWriter::add(std::vector<Request> requests) {
   const std::lock_guard lock(mutex_);
   for (Request& request : requests) {
-    const double snr = request.snr;
+    if (!making_.insert(request.id).second) continue;
+    const double snr = request.claim.snr;
     waiting_.emplace(snr, std::move(request));
     if (waiting_.size() <= kMostWaiting) continue;
-    waiting_.erase(std::prev(waiting_.end()));
+    making_.erase(waiting_.extract(std::prev(waiting_.end())).mapped().id);
     outcomes_.add("crowded_out", "over 1,000 cut-outs are waiting, so the weakest candidates get none");
   }
   added_.notify_all();
+}
+
+bool CutoutWriter::is_making(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return making_.contains(id);
 }
 
 void CutoutWriter::work(const std::stop_token& stop) {
@@ -114,6 +120,8 @@ void CutoutWriter::work(const std::stop_token& stop) {
     } catch (const std::exception& error) {
       outcomes_.add("failed", fmt::format("no cut-out for {}: {}", strongest.mapped().id, error.what()));
     }
+    lock.lock();
+    making_.erase(strongest.mapped().id);
   }
 }
 
@@ -126,7 +134,7 @@ void CutoutWriter::write(const Request& request) {
     outcomes_.add("over_budget",
                   "the cut-outs fill output.cutouts_mib or the disk, so weaker candidates get none");
   };
-  if (!store_.would_take(request.snr, kHeaderBytes + cut.region.spectra.size() / cut.bin * row_bytes))
+  if (!store_.would_take(request.claim, kHeaderBytes + cut.region.spectra.size() / cut.bin * row_bytes))
     return over_budget();
   Excerpt excerpt(*request.source, cut);
   const Index rows = excerpt.header.spectra;
@@ -138,7 +146,7 @@ void CutoutWriter::write(const Request& request) {
   StoredExcerpt stored(std::move(excerpt));
   ThreadPool pool(1);
   const auto save = [&](const std::filesystem::path& path) { write_sigproc(path, stored, pool); };
-  if (!store_.add(request.id, request.snr, kHeaderBytes + rows * row_bytes, save)) return over_budget();
+  if (!store_.add(request.id, request.claim, kHeaderBytes + rows * row_bytes, save)) return over_budget();
   outcomes_.add("written");
 }
 

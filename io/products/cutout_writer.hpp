@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <set>
 #include <thread>
 
 #include "io/products/cutout_store.hpp"
@@ -14,17 +15,19 @@ class CutoutWriter {
  public:
   struct Request {
     std::string id;
-    double snr;
+    CutoutStore::Claim claim;
     std::shared_ptr<Source> source;
     Cut cut;
   };
 
-  CutoutWriter(const std::filesystem::path& directory, Index budget_bytes, Index threads);
+  CutoutWriter(const OutputFolder& output, Index budget_bytes, Index threads);
   // Finishes those that wait.
   ~CutoutWriter();
 
   // Never waits. If too many do, the weakest are given up.
   void add(std::vector<Request> requests);
+  // Whether one of that id is waiting or being written.
+  bool is_making(const std::string& id);
   Json counts() const { return outcomes_.record(); }
 
  private:
@@ -36,6 +39,7 @@ class CutoutWriter {
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::multimap<double, Request, std::greater<>> waiting_;
+  std::set<std::string> making_;
   std::vector<std::jthread> workers_;
 };
 

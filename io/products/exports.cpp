@@ -4,14 +4,15 @@
 #include <fmt/core.h>
 
 #include "io/file.hpp"
-#include "pipeline/data/text.hpp"
+#include "io/products/unicode.hpp"
+#include "pipeline/data/errors.hpp"
 
 namespace beamsift::io {
 namespace {
 
 // turboSETI splits its heading at colons and tabs.
 std::string dat_text(std::string_view text) {
-  std::string plain = printable(text);
+  std::string plain = printable_unicode(text);
   std::ranges::replace(plain, ':', '_');
   return plain;
 }
@@ -78,8 +79,38 @@ std::string cand_row(const LoggedObservation& observation, const LoggedLine& lin
                      sample(-0.5), sample(0.5));
 }
 
-ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation)
-    : folder_(folder / file_name_for(observation.id)), observation_(std::move(observation)) {}
+ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation,
+                         Filtering filtering)
+    : folder_(folder / file_name_for(observation.id)),
+      observation_(std::move(observation)),
+      filtering_(std::move(filtering)) {}
+
+// It is not among the observation's files, all of which other programs may take.
+std::filesystem::path ExportFiles::mark_of(Index place) const {
+  return folder_.parent_path() / fmt::format(".filtered-{}-{}", folder_.filename().string(), place);
+}
+
+bool ExportFiles::is_filtered(Index place) const { return filtering_.changes && filtering_.changes(place); }
+
+void ExportFiles::require_replaceable(Index place) const {
+  if (!is_filtered(place) || filtering_.replace || !std::filesystem::exists(path_of(place)) ||
+      std::filesystem::exists(mark_of(place)))
+    return;
+  throw UsageError(
+      fmt::format("{}: it is a full export, and these filters would change its rows; choose another folder, "
+                  "or add --replace",
+                  path_of(place).string()));
+}
+
+void ExportFiles::begin(Index place, std::string_view text) const {
+  require_replaceable(place);
+  if (is_filtered(place)) {
+    write_file(mark_of(place), {});
+  } else {
+    std::filesystem::remove(mark_of(place));
+  }
+  write_file(path_of(place), text);
+}
 
 // turboSETI pairs a .dat with the input of the same stem.
 std::filesystem::path ExportFiles::path_of(Index place) const {
@@ -118,9 +149,9 @@ void ExportFiles::flush() {
   unwritten_rows_ = 0;
   for (auto& [place, file] : files_) {
     if (!file.begun) {
-      write_file(path_of(place), file.unwritten);
+      begin(place, file.unwritten);
     } else if (!file.unwritten.empty()) {
-      File(path_of(place), O_WRONLY | O_CREAT | O_APPEND).append_whole(file.unwritten);
+      File(path_of(place), O_WRONLY | O_APPEND).append_whole(file.unwritten);
     }
     file.begun = true;
     std::string().swap(file.unwritten);

@@ -13,14 +13,23 @@
 namespace beamsift::io {
 namespace {
 
+std::string quoted_if_needed(const std::string& cell) {
+  if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
+  return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
+}
+
 // A spreadsheet takes a cell for a formula by its first character, unless an apostrophe comes before it.
 std::string csv_cell(const std::string& text) {
   std::string cell = printable(text);
   if (const std::size_t first = cell.find_first_not_of(' ');
       first != std::string::npos && std::string_view("=+-@").find(cell[first]) != std::string_view::npos)
     cell.insert(cell.begin(), '\'');
-  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
-  return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
+  return quoted_if_needed(cell);
+}
+
+// Its true bytes, since a program will open it. It is absolute, so it is no formula.
+std::string csv_cell(const std::filesystem::path& path) {
+  return quoted_if_needed(std::filesystem::absolute(path).string());
 }
 
 std::string csv_cell(double number) { return std::isnan(number) ? std::string() : fmt::to_string(number); }
@@ -80,7 +89,7 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
   const double time_s =
       seconds_into(header, line.mjd) + dispersion_delay_s(observation.dispersion_constant, line.dm,
                                                           header.first_channel_mhz, line.frequency_mhz);
-  return csv_line(files.front().string(), line.snr, std::round(1e6 * time_s) / 1e6,
+  return csv_line(files.front(), line.snr, std::round(1e6 * time_s) / 1e6,
                   std::to_string(width_exponent(line, header)), line.dm, 1.0, std::string(), 1.0);
 }
 

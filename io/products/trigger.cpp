@@ -76,15 +76,24 @@ void Trigger::end_with_process() {
   }
 }
 
-void Trigger::offer(const LoggedLine& line, std::string_view text) {
-  if (!settings_.filter.passes(line)) return;
+// The limit is there to ride out interference, and must not cost the brightest burst its run. Few candidates
+// outshine all before them. In case they keep rising, those past twice the limit must be twice as strong.
+bool Trigger::has_room_for(double snr) {
+  while (!admitted_.empty() && seconds_between(admitted_.front().first, time_now()) >= 60)
+    admitted_.pop_front();
+  if (std::ssize(admitted_) < settings_.per_minute) return true;
+  const double strongest = std::ranges::max(admitted_, {}, [](const auto& run) { return run.second; }).second;
+  return snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
+}
+
+void Trigger::offer(const LoggedLine& line, std::string_view text, const std::vector<Repeats::Twin>& twins) {
+  if (!Repeats::stands_for_signal(line, twins, settings_.filter)) return;
   const std::lock_guard lock(mutex_);
-  while (!admitted_.empty() && seconds_between(admitted_.front(), time_now()) >= 60) admitted_.pop_front();
-  if (std::ssize(admitted_) >= settings_.per_minute) {
+  if (!has_room_for(line.snr)) {
     return outcomes_.add("rate_limited", fmt::format("trigger {}: not run for {}, which is past {} a minute",
                                                      program(), line.id, settings_.per_minute));
   }
-  admitted_.push_back(time_now());
+  admitted_.emplace_back(time_now(), line.snr);
   waiting_.push_back({line.id, std::string(text) + '\n'});
   offered_.notify_all();
 }

@@ -4,12 +4,14 @@
 #include <deque>
 #include <thread>
 
+#include "io/logs/repeats.hpp"
 #include "io/products/outcomes.hpp"
 #include "pipeline/data/product_settings.hpp"
 
 namespace beamsift::io {
 
-// Runs a program for each line that passes a filter. A thread of its own starts them and waits for them.
+// Runs a program for each new signal that passes a filter. A thread of its own starts them and waits for
+// them.
 class Trigger {
  public:
   explicit Trigger(TriggerSettings settings);
@@ -20,8 +22,9 @@ class Trigger {
   // otherwise outlive their time-outs.
   static void end_with_process();
 
-  // Never waits. Safe from any thread. `text` is the line as it was logged.
-  void offer(const LoggedLine& line, std::string_view text);
+  // Never waits. Safe from any thread. `text` is the line as it was logged, and `twins` are its signal in
+  // other searches of the same data.
+  void offer(const LoggedLine& line, std::string_view text, const std::vector<Repeats::Twin>& twins);
 
   const std::string& program() const { return settings_.command.front(); }
   Json counts() const { return outcomes_.record(); }
@@ -35,6 +38,7 @@ class Trigger {
     bool killed = false;
   };
 
+  bool has_room_for(double snr);
   void work(const std::stop_token& stop);
   // Each returns whether the program is running.
   bool start(Run& run);
@@ -44,7 +48,7 @@ class Trigger {
   Outcomes outcomes_{"succeeded", "failed", "timed_out", "rate_limited"};
   std::mutex mutex_;
   std::condition_variable_any offered_;
-  std::deque<Instant> admitted_;  // in the last minute
+  std::deque<std::pair<Instant, double>> admitted_;  // in the last minute, each with its S/N
   std::vector<Run> waiting_;
   std::jthread worker_;
 };

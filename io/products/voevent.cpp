@@ -56,6 +56,23 @@ std::string param_groups(const LoggedObservation& observation, const LoggedLine&
                    number_param("reference_frequency", line.frequency_mhz, "MHz", "em.freq"));
 }
 
+// The schema demands a radius, and 0 would claim a perfect position. Whoever gives none gets the beam's
+// radius at half power for a 6 m dish, as small as those that search for bursts.
+double error_radius_deg(const VoEventSettings& settings, const LoggedLine& line) {
+  constexpr double kDishM = 6;
+  constexpr double kLightMetresPerMicrosecond = 299.792458;
+  constexpr double kWidthDegPerWavelength = 70;  // times wavelength / diameter, for the usual illumination
+  const double wavelength_m = kLightMetresPerMicrosecond / line.band_low_mhz;
+  return settings.error_deg.value_or(std::min(kWidthDegPerWavelength * wavelength_m / kDishM / 2, 180.0));
+}
+
+// FRBYYMMDD, from a time such as 2024-03-01T12:00:00.000Z.
+std::string burst_name(const std::string& time) {
+  std::string date = time.substr(0, time.find('T'));
+  std::erase(date, '-');
+  return "FRB" + date.substr(std::min<std::size_t>(2, date.size()));
+}
+
 std::string position_element(const VoEventSettings& settings, const LoggedLine& line) {
   if (std::isnan(line.ra_deg + line.dec_deg)) return {};
   return fmt::format(R"(          <Position2D unit="deg">
@@ -64,16 +81,20 @@ std::string position_element(const VoEventSettings& settings, const LoggedLine& 
             <Error2Radius>{}</Error2Radius>
           </Position2D>
 )",
-                     line.ra_deg, line.dec_deg, settings.error_deg);
+                     line.ra_deg, line.dec_deg, error_radius_deg(settings, line));
 }
 
 }  // namespace
+
+std::filesystem::path voevent_path(const std::filesystem::path& directory, const std::string& id) {
+  return directory / "voevents" / (file_name_for(id) + ".xml");
+}
 
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
                    const LoggedObservation& observation, const LoggedLine& line) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   const std::string name = file_name_for(line.id);
-  write_file(directory / "voevents" / (name + ".xml"),
+  write_file(voevent_path(directory, line.id),
              fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <voe:VOEvent xmlns:voe="http://www.ivoa.net/xml/VOEvent/v2.0" version="2.0" role="{role}" ivorn="{ivorn}#{name}">
   <Who>
@@ -95,6 +116,7 @@ void write_voevent(const std::filesystem::path& directory, const VoEventSettings
   </WhereWhen>
   <Why>
     <Description>{reason}</Description>
+    <Name>{burst}</Name>
   </Why>
 </voe:VOEvent>
 )",
@@ -104,6 +126,7 @@ void write_voevent(const std::filesystem::path& directory, const VoEventSettings
                          fmt::arg("groups", param_groups(observation, line)),
                          fmt::arg("time", xml_text(line.utc.substr(0, line.utc.find('Z')))),
                          fmt::arg("position", position_element(settings, line)),
+                         fmt::arg("burst", xml_text(burst_name(line.utc))),
                          fmt::arg("reason", xml_text(line.reason))));
 }
 

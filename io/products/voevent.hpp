@@ -5,7 +5,9 @@
 
 namespace beamsift::io {
 
-// Writes a pulse to voevents/ID.xml, as VOEvent 2.0 in the form that FRB alerts use.
+std::filesystem::path voevent_path(const std::filesystem::path& directory, const std::string& id);
+
+// Writes a pulse there, as VOEvent 2.0 in the form that FRB alerts use.
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
                    const LoggedObservation& observation, const LoggedLine& line);
 

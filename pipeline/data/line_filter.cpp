@@ -6,6 +6,8 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/lexical_cast/try_lexical_convert.hpp>
 
+#include <chrono>
+
 #include "pipeline/data/errors.hpp"
 
 namespace beamsift {
@@ -68,6 +70,15 @@ std::string utc_prefix(const std::string& text) {
   return prefix;
 }
 
+// Of the day that such a time is in.
+double mjd_of_day(const std::string& prefix) {
+  constexpr double kMjdOf1970 = 40587;
+  const std::chrono::year_month_day day(std::chrono::year(std::stoi(prefix.substr(0, 4))),
+                                        std::chrono::month(std::stoi(prefix.substr(5, 2))),
+                                        std::chrono::day(std::stoi(prefix.substr(8, 2))));
+  return kMjdOf1970 + static_cast<double>(std::chrono::sys_days(day).time_since_epoch().count());
+}
+
 }  // namespace
 
 LineFilter::Test LineFilter::test_for(const std::string& key, const std::string& text) {
@@ -105,6 +116,36 @@ LineFilter::Test LineFilter::test_for(const std::string& key, const std::string&
 
 void LineFilter::set(const std::string& key, const std::string& text) {
   tests_.insert_or_assign(key, test_for(key, text));
+  texts_.insert_or_assign(key, text);
+}
+
+std::pair<double, double> LineFilter::range_of(const std::string& key) const {
+  const Interval range(texts_.contains(key) ? texts_.at(key) : ":", true);
+  return {range.low, range.high};
+}
+
+bool LineFilter::leaves_room_for(const std::string& kind) const {
+  return admits_kind(kind) && !tests_.contains(kind == "pulse" ? "drift" : "dm");
+}
+
+bool LineFilter::takes_whole_observations() const {
+  return tests_.size() == tests_.count("kind") + tests_.count("observation");
+}
+
+std::optional<std::string> LineFilter::why_nothing_passes() const {
+  if (!leaves_room_for("pulse") && !leaves_room_for("drift"))
+    return "only pulses have a dm, and only tones a drift";
+  for (const char* key : {"snr", "frequency", "dm"}) {
+    if (range_of(key).second < 0) return fmt::format("no {} is negative", key);
+  }
+  const std::string since = texts_.contains("since") ? utc_prefix(texts_.at("since")) : "";
+  const std::string until = texts_.contains("until") ? utc_prefix(texts_.at("until")) : "";
+  if (since.compare(0, until.size(), until) > 0) return "since is later than until";
+  const auto [first_mjd, last_mjd] = range_of("mjd");
+  if ((!since.empty() && mjd_of_day(since) > last_mjd) ||
+      (!until.empty() && mjd_of_day(until) + 1 <= first_mjd))
+    return "its mjd is not between since and until";
+  return std::nullopt;
 }
 
 LineFilter LineFilter::or_verdicts(const std::string& verdicts) const {

@@ -40,9 +40,19 @@ class LineFilter {
   // The same, with those verdicts unless it has chosen its own.
   LineFilter or_verdicts(const std::string& verdicts) const;
 
+  // Why its tests contradict each other, or what a candidate can be.
+  std::optional<std::string> why_nothing_passes() const;
+  // Whether lines of that kind could pass all its tests.
+  bool leaves_room_for(const std::string& kind) const;
+  // The ends of that key's range, which are infinite where it has none.
+  std::pair<double, double> range_of(const std::string& key) const;
+  // Whether it takes all of an observation's lines or none.
+  bool takes_whole_observations() const;
+
   bool passes(const LoggedLine& line) const;
   // Whether the tests of that one thing let lines through.
   bool admits_kind(const std::string& kind) const { return admits("kind", {.kind = kind}); }
+  bool admits_verdict(const std::string& verdict) const { return admits("verdict", {.verdict = verdict}); }
   bool admits_beam(Index beam) const { return admits("beam", {.beam = beam}); }
   // The line has an observation's kind, id and source, and one of its times.
   bool admits_observation(const LoggedLine& line) const;
@@ -53,6 +63,7 @@ class LineFilter {
   bool admits(const std::string& key, const LoggedLine& line) const;
 
   std::map<std::string, Test> tests_;
+  std::map<std::string, std::string> texts_;  // as they were set
 };
 
 }  // namespace beamsift

@@ -36,6 +36,8 @@ struct LoggedLine {
   double drift_hz_s = NAN;
   double width_hz = NAN;
   double duration_s = NAN;
+  double on_from_s = NAN;
+  double on_until_s = NAN;
   double dm = NAN;
   double width_s = NAN;
   double band_low_mhz = NAN;

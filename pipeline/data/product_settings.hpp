@@ -14,7 +14,7 @@ struct TriggerSettings {
 struct VoEventSettings {
   std::string ivorn;  // of the instrument; an event's adds '#' and its id
   bool test = true;
-  double error_deg = 0;  // of the beams' positions
+  std::optional<double> error_deg;  // of the beams' positions; unset: as for a small dish
   LineFilter filter;
 };
 

@@ -1,6 +1,11 @@
-"""Writes logs with no help from the program."""
+"""Writes and rotates logs with no help from the program, and puts them on faulty disks."""
 
 import json
+import shutil
+import subprocess
+
+import pytest
+from program import BINARY
 
 
 def pulse(number, **fields):
@@ -48,3 +53,37 @@ def write_many(folder, count):
     for first in range(0, count, 10000):
         numbers = range(first, min(first + 10000, count))
         append(folder, "".join(template % (n, 60000 + n / 86400, n % 1000) for n in numbers))
+
+
+ROTATIONS = ["rename", "rename and compress", "copy", "copy and compress"]
+
+
+def rotate(folder, how, number):
+    """Rotates both logs in one of logrotate's ways."""
+    for name in ["candidates.jsonl", "observations.jsonl"]:
+        log, old = folder / name, folder / f"{name}-{number}"
+        if how.startswith("copy"):
+            shutil.copyfile(log, old)
+            log.write_text("")
+        else:
+            log.rename(old)
+            log.touch()
+        if how.endswith("compress"):
+            subprocess.run(["gzip", old], check=True)
+
+
+NAMESPACE = ["unshare", "--map-root-user", "--mount"]
+
+
+def require_namespace(folder):
+    if subprocess.run(
+        [*NAMESPACE, "mount", "-t", "tmpfs", "none", folder], capture_output=True, check=False
+    ).returncode:
+        pytest.skip("a mount namespace cannot be made here")
+
+
+def in_namespace(script, folder):
+    """Runs a shell script that may mount small or read-only disks. "$0" is the program."""
+    require_namespace(folder)
+    command = [*NAMESPACE, "sh", "-c", script, BINARY]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300, check=False)

@@ -10,7 +10,9 @@ import time
 
 import pytest
 from filterbank import tone, write_fil
+from logs import NAMESPACE, require_namespace
 from program import BINARY, wait_for
+from streams import BURSTS, LIMITS, TCP, connect
 
 OBSERVATIONS = 5
 SETTINGS = """
@@ -52,15 +54,21 @@ class Job:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         return subprocess.Popen([*before, *self.command], cwd=self.program.folder, **(quiet | how))
 
+    def finished(self):
+        return [record for record in self.program.observations() if not record["interrupted"]]
+
     def finish(self):
         """Runs it to the end, and takes the logs away."""
         with self.start(stderr=subprocess.PIPE) as process:
             if self.serves:
                 next(line for line in process.stderr if b"ready" in line)
-                wait_for(lambda: len(self.program.observations()) == OBSERVATIONS)
+                wait_for(lambda: len(self.finished()) == OBSERVATIONS)
                 process.terminate()
             assert process.wait(timeout=120) == 0
-        endings = [(record["observation"], record["status"]) for record in self.program.observations()]
+        endings = [(record["observation"], record["status"]) for record in self.finished()]
+        # Each run that was cut short has a record too, and it is never the last word.
+        last = {record["observation"]: record["status"] for record in self.program.observations()}
+        assert last == dict(endings) and not list((self.program.folder / "out").glob(".running/*"))
         lines = [json.dumps(line) for line in self.program.candidates()]
         assert all(
             path.read_bytes().endswith(b"\n") for path in (self.program.folder / "out").glob("*.jsonl")
@@ -104,16 +112,50 @@ def test_a_log_that_cannot_grow_is_an_error_and_the_work_is_redone(job):
 
 
 def test_a_full_disk_is_an_error_and_the_work_is_redone(job, tmp_path):
-    namespace = ["unshare", "--map-root-user", "--mount"]
-    if subprocess.run(
-        [*namespace, "mount", "-t", "tmpfs", "none", tmp_path], capture_output=True, check=False
-    ).returncode:
-        pytest.skip("a mount namespace cannot be made here")
+    require_namespace(tmp_path)
     undisturbed = job.finish()
     (tmp_path / "out").mkdir()
     script = 'mount -t tmpfs -o size=64k none out && "$@"; status=$?; cp -r out kept; exit $status'
-    process = job.start([*namespace, "sh", "-c", script, "sh"], stderr=subprocess.PIPE)
+    process = job.start([*NAMESPACE, "sh", "-c", script, "sh"], stderr=subprocess.PIPE)
     said = process.communicate(timeout=120)[1].decode()
     assert process.returncode == 1 and "error: out/candidates.jsonl: No space left on device" in said
     os.rename(tmp_path / "kept", tmp_path / "out")
     assert job.program.candidates() and job.finish() == undisturbed
+
+
+@pytest.mark.parametrize("version_1", [False, True])
+def test_a_stream_that_a_kill_ended_gets_one_record(cpu, tmp_path, serve, version_1):
+    cpu.run("simulate", "a.fil", *BURSTS[:6], "--spectra", 60000, "--pulse=1,100,20,0.004")
+    daemon = serve(cpu, LIMITS, TCP)
+    with connect(daemon, (tmp_path / "a.fil").read_bytes()):
+        wait_for(cpu.candidates)
+        daemon.process.kill()
+        daemon.process.wait()
+    (note,) = (tmp_path / "out/.running").iterdir()
+    begun = json.loads(note.read_text())
+    if version_1:
+        del begun["records_before"]
+        note.write_text(json.dumps(begun) + "\n")
+    note.with_suffix(".part").write_text("{")
+    serve(cpu, LIMITS, TCP).stop()
+    (ending,) = cpu.observations()
+    assert (ending["status"], ending["interrupted"], ending["candidates"]) == ("partial", True, 1)
+    assert (ending["observation"], ending["plan"]) == (cpu.candidates()[0]["observation"], begun["plan"])
+    assert "records_before" not in ending and not list(note.parent.iterdir())
+
+    # As if it had been killed again, just after it logged that.
+    note.write_text(json.dumps(begun | {"records_before": 0}) + "\n")
+    serve(cpu, LIMITS, TCP).stop()
+    assert cpu.observations() == [ending] and not note.exists()
+
+
+def test_a_stream_that_is_killed_before_its_first_window_gets_a_record(cpu, tmp_path, serve):
+    daemon = serve(cpu, LIMITS, TCP)
+    with connect(daemon, write_fil(tmp_path / "a.fil", tone(spectra=2)).read_bytes()):
+        wait_for(lambda: [path for path in tmp_path.glob("out/.running/*") if not path.suffix])
+        daemon.process.kill()
+        daemon.process.wait()
+    serve(cpu, LIMITS, TCP).stop()
+    assert [(o["status"], o["interrupted"], o["plan"]) for o in cpu.observations()] == [
+        ("partial", True, None)
+    ]

@@ -1,8 +1,10 @@
 """The samples around each candidate, from files and from streams."""
 
+import os
+
 import numpy as np
 import pytest
-from filterbank import levels, read_fil, tone, write_fil
+from filterbank import levels, read_fil, sigproc_header, tone, write_fil
 from heaps import Heaps, Wire
 from program import wait_for
 from streams import BURSTS, LIMITS, TCP, as_stream, connect, finish, stream
@@ -87,6 +89,35 @@ def test_the_strongest_keep_their_places_in_the_budget_from_run_to_run(cpu, tmp_
     assert set(cutouts(cpu)) == {line["id"] for line in strongest[:3]}
     assert sum(path.stat().st_size for path in (tmp_path / "out/cutouts").iterdir()) <= 1 << 20
     assert (tmp_path / "out/cutouts/notes.txt").exists()
+
+
+@pytest.mark.parametrize("past", ["data", "files", "no index", "no log"])
+def test_a_stronger_past_neither_denies_tonight_nor_is_wiped_out(cpu, tmp_path, past):
+    band = ["--channels", 64, "--channel-hz", 3343750, "--tsamp", 0.001, "--spectra", 30000]
+    out = tmp_path / "out"
+
+    def search(name, snr, day):
+        pulses = (f"--pulse={1 + i},80,{snr + i},0.004" for i in range(28))
+        cpu.run("simulate", name, *band, "--seed", snr, *pulses)
+        header, samples = read_fil(tmp_path / name)
+        (tmp_path / name).write_bytes(sigproc_header(header | {"tstart": 60000.0 + day}) + samples.tobytes())
+        cpu.search(name, "--dm", 200, "--cutouts-mib", 1)
+        lines = sorted(cpu.candidates(cpu.observations()[-1]), key=lambda line: -line["snr"])
+        return [line["id"] for line in lines]
+
+    old = search("a.fil", 60, 0)
+    room = len(cutouts(cpu))
+    assert 8 < room < len(old)
+    if past == "files":
+        for path in cutouts(cpu).values():
+            os.utime(path, (0, 0))
+    if past == "no index":
+        (out / ".index.sqlite").unlink()
+    if past == "no log":
+        (out / "candidates.jsonl").unlink()
+    new = search("b.fil", 15, 0 if past == "files" else 1)
+    assert set(old[: room // 2 - 1] + new[: room // 2 - 2]) <= set(cutouts(cpu))
+    assert sum(path.stat().st_size for path in cutouts(cpu).values()) <= 1 << 20
 
 
 def test_a_second_search_makes_those_that_are_missing(cpu, tmp_path):

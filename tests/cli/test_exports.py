@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from cadences import Tone, write_scans
 from filterbank import TONE_HZ_S, TONE_MHZ, read_fil, tone, write_fil
-from program import errors, wait_for
+from program import BINARY, errors, wait_for
 from streams import BURSTS, LIMITS, TCP, as_stream, connect, finish
 
 
@@ -90,6 +91,46 @@ def test_no_empty_dat_stands_for_what_was_not_searched_or_not_chosen(cpu, tmp_pa
     result = cpu.run("candidates", "out", "--format", "dat", "--into", "later", "--since", "2023-01-01")
     assert [path.stem for path in tmp_path.glob("later/*/*")] == ["empty"] and "is failed" in result.stderr
     assert len(rows_of(cpu.run("candidates", "out", "--format", "dat", "--source", "EARLY").stdout)) == 1
+
+
+def test_a_filtered_export_does_not_replace_a_full_one_unasked(cpu, tmp_path):
+    for name, snrs in {"a.fil": [40], "b.fil": [15, 40]}.items():
+        pulses = (f"--pulse={1 + 3 * i},200,{snr},0.004" for i, snr in enumerate(snrs))
+        cpu.run("simulate", name, *BURSTS[:8], "--seed", len(snrs), *pulses)
+    cpu.search("a.fil", "b.fil", "--dm", 300, "--export", "cand")
+    full = exported(tmp_path / "out/exports")
+
+    def export(*flags, status=0):
+        result = cpu.run("candidates", "out", "--format=cand", "--into=out/exports", *flags, status=status)
+        assert not status or "--replace" in errors(result)[0]
+        return sorted(len(rows_of(text)) for text in exported(tmp_path / "out/exports").values())
+
+    export("--snr", 30, status=2)
+    export("--snr", 30, "--follow", status=2)
+    assert exported(tmp_path / "out/exports") == full
+    # A filter that changes nothing is no danger, and nor is one filtered export to another.
+    assert export("--snr", 5) == [1, 2]
+    assert export("--snr", 30, "--replace") == [1, 1]
+    assert export("--snr", 25) == [1, 1]
+    assert export() == export("--snr", 30, status=2) == [1, 2]
+
+
+def test_a_name_that_is_not_utf_8_is_exported_and_drawn(cpu, tmp_path, view):
+    tones, bursts = (tmp_path / os.fsdecode(name) for name in [b"caf\xe9.fil", b"\xff\n.fil"])
+    write_fil(tones, tone(), source_name=None)
+    cpu.run("simulate", bursts, *BURSTS[:8], "--pulse", "3,200,30,0.008")
+    cpu.search(tones, bursts, "--cutouts-mib", 0, "--export", "dat")
+    cpu.run("candidates", "out", "--format", "dat", "--into", "later")
+    for folder in ["out/exports", "later"]:
+        (path,) = tmp_path.glob(f"{folder}/*/*")
+        assert path.stem == tones.stem and "# File ID: caf\ufffd.fil" in path.read_text()
+    table = subprocess.check_output([BINARY, "candidates", "out", "--format", "fetch"], cwd=tmp_path)
+    assert [row["file"] for row in csv.DictReader(io.StringIO(os.fsdecode(table)))] == [str(bursts)]
+    assert cpu.run("plot", "out").stdout.count(".png") == 4
+    server = view(cpu)
+    assert len(server.json("/api/observations")["observations"]) == 2
+    for line in cpu.candidates():
+        assert server.get(f"/api/picture?id={line['id']}", "HEAD")[0] == 200
 
 
 def test_cand_has_heimdalls_columns_and_a_file_for_each_beam(cpu, tmp_path):

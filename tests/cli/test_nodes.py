@@ -24,8 +24,8 @@ LIMITS = "search: {pulse: {dm_max: 500}, drift: {max_rate: 1, window_s: 160}}\n"
 class Site:
     """A broker, three nodes and merge, each of which can be killed and started again."""
 
-    def __init__(self, folder, started):
-        self.folder, self.started = folder, started
+    def __init__(self, folder, started, *broker_flags):
+        self.folder, self.started, self.broker_flags = folder, started, broker_flags
         self.port = -1
         self.start_broker()
         self.merged, *self.programs = (Program(folder / name, "cpu") for name in ["merged", *"abc"])
@@ -37,7 +37,7 @@ class Site:
         log = self.folder / "broker.log"
         with log.open("w") as stderr:
             command = [NATS, "-js", "-a", "127.0.0.1", "-p", str(self.port), "-sd", self.folder / "store"]
-            self.process = subprocess.Popen(command, stderr=stderr)
+            self.process = subprocess.Popen([*command, *self.broker_flags], stderr=stderr)
         wait_for(lambda: "Server is ready" in log.read_text())
         self.port = int(re.search(r"connections on 127.0.0.1:(\d+)", log.read_text())[1])
         self.url = f"url: 'nats://127.0.0.1:{self.port}'"

@@ -1,0 +1,275 @@
+#include "io/logs/repeats.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <unordered_map>
+
+#include "io/logs/line_parser.hpp"
+#include "io/logs/log_index.hpp"
+#include "io/logs/logged_observation.hpp"
+#include "io/logs/output_folder.hpp"
+#include "io/logs/same_data.hpp"
+#include "io/logs/same_signal.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// How long it goes without asking whether another search of an observation's data has begun since.
+constexpr double kRelateAgainS = 1;
+// Of the observations that share one key, those that start nearest in time. Only keys that say little, such
+// as a name that a recorder uses for every scan, have more.
+constexpr std::size_t kMostPerKey = 64;
+// Past either, all is forgotten before another observation is taken up. A candidate takes about 700 bytes.
+constexpr std::size_t kMostSearchesHeld = 1024;
+constexpr Index kMostSightingsHeld = 100'000;
+
+}  // namespace
+
+struct FoundSignal {
+  LoggedLine line;
+  LogIndex::Position position;
+  Index read_at = 0;  // the count of reads when it was read
+
+  // A tone has a candidate in each window. Those of one window are different signals, as all pulses are.
+  double window() const { return line.pulse() ? 0 : line.time_s; }
+};
+
+// One observation, as far as it has been needed.
+struct PastSearch {
+  SearchFrame frame;
+  std::map<std::string, SharedData> related;
+  std::optional<Instant> related_when;
+  Index related_at = 0;
+
+  std::unordered_map<std::string, FoundSignal> sightings;  // by id
+  std::multimap<double, const FoundSignal*> by_key;
+  double longest_window_s = 0;
+  LogIndex::Position unread;
+  Index read_at = 0;
+  // Which of its sightings, in a window, each of another search's has been paired with.
+  std::map<std::pair<const FoundSignal*, double>, const FoundSignal*> paired;
+};
+
+namespace {
+
+std::vector<Index> beams_that_saw(const LoggedLine& line) {
+  std::vector<Index> beams;
+  if (line.beam) beams.push_back(*line.beam);
+  for (const BeamSnr& beam : line.beams) beams.push_back(beam.beam);
+  return beams;
+}
+
+// A candidate of the beams' mean may list none, and is then of them all.
+bool in_shared_beams(const LoggedLine& a, const LoggedLine& b, const SharedData& shared) {
+  const std::vector<Index> first = beams_that_saw(a);
+  const std::vector<Index> second = beams_that_saw(b);
+  return std::ranges::any_of(shared.beams, [&](const std::pair<Index, Index>& pair) {
+    return (first.empty() || std::ranges::count(first, pair.first) > 0) &&
+           (second.empty() || std::ranges::count(second, pair.second) > 0);
+  });
+}
+
+// For each window of `other`, the sighting that is nearest to `line`, if any is the same signal.
+std::map<double, const FoundSignal*> nearest_by_window(const LoggedLine& line, const SearchFrame& frame,
+                                                       const PastSearch& other, double shift_s) {
+  const double key = signal_key(line, frame) - (line.pulse() ? shift_s : 0);
+  const double reach = signal_reach(line, frame, other.longest_window_s);
+  std::map<double, const FoundSignal*> nearest;
+  std::map<double, double> least;
+  const auto end = other.by_key.upper_bound(key + reach);
+  for (auto near = other.by_key.lower_bound(key - reach); near != end; ++near) {
+    const FoundSignal& sighting = *near->second;
+    const std::optional<double> apart = signal_separation(line, frame, sighting.line, other.frame, shift_s);
+    if (!apart || least.try_emplace(sighting.window(), INFINITY).first->second <= *apart) continue;
+    least[sighting.window()] = *apart;
+    nearest[sighting.window()] = &sighting;
+  }
+  return nearest;
+}
+
+SearchFrame frame_of(const Json& record) {
+  return {header_from(record.at("header")), record.at("settings").at("pulse").at("dispersion_constant")};
+}
+
+}  // namespace
+
+class Repeats::Searches {
+ public:
+  Searches(std::filesystem::path directory, const OutputFolder* output)
+      : directory_(std::move(directory)), output_(output) {}
+
+  PastSearch& related_search(const std::string& observation) {
+    if (!held_.contains(observation) &&
+        (held_.size() > kMostSearchesHeld || sightings_ > kMostSightingsHeld)) {
+      held_.clear();
+      sightings_ = 0;
+    }
+    PastSearch& search = held_[observation];
+    if (!search.related_when || seconds_between(*search.related_when, time_now()) > kRelateAgainS)
+      relate(observation, search);
+    return search;
+  }
+
+  std::vector<Twin> twins_of(const LoggedLine& line) {
+    PastSearch& own = related_search(line.observation);
+    if (own.related.empty() || line.verdict == "injection") return {};
+    if (!own.sightings.contains(line.id)) read_new(line.observation, own);
+    const auto found = own.sightings.find(line.id);
+    if (found == own.sightings.end()) return {};
+    const FoundSignal& sighting = found->second;
+
+    std::map<LogIndex::Position, Twin> twins;
+    for (const auto& [observation, shared] : own.related) {
+      PastSearch& other = held_.at(observation);
+      if (other.read_at < std::max(sighting.read_at, own.related_at)) read_new(observation, other);
+      for (const auto& [window, twin] : nearest_by_window(line, own.frame, other, shared.shift_s)) {
+        if (!in_shared_beams(line, twin->line, shared)) continue;
+        if (!shared.certain && !same_measurement(line, twin->line)) continue;
+        // Each must be the other's nearest, and be paired but once, so that of two close signals one is
+        // never taken for a repeat of the other.
+        if (nearest_by_window(twin->line, other.frame, own, -shared.shift_s)[sighting.window()] !=
+                &sighting ||
+            own.paired.try_emplace({twin, sighting.window()}, &sighting).first->second != &sighting)
+          continue;
+        twins[twin->position] = {twin->line, twin->position < sighting.position, shared.shift_s != 0};
+      }
+    }
+    std::vector<Twin> ordered;
+    ordered.reserve(twins.size());
+    for (auto& [position, twin] : twins) ordered.push_back(std::move(twin));
+    return ordered;
+  }
+
+ private:
+  struct RunningNote {
+    std::filesystem::file_time_type changed;
+    Json record;
+    std::vector<std::string> keys;
+  };
+
+  std::shared_ptr<LogIndex> index() const {
+    return output_ != nullptr ? output_->index() : LogIndex::for_reading(directory_);
+  }
+
+  // It comes before any question to the index, since a note is removed only once its record is logged.
+  void read_running_notes() {
+    std::map<std::string, RunningNote> notes;
+    for (const std::filesystem::path& path : running_paths(directory_)) {
+      std::error_code gone;
+      const std::filesystem::file_time_type changed = std::filesystem::last_write_time(path, gone);
+      if (auto known = running_.extract(path.filename()); known && known.mapped().changed == changed) {
+        notes.insert(std::move(known));
+        continue;
+      }
+      try {
+        const Json record = Json::parse(std::ifstream(path));
+        // One with no plan has no candidates yet, and will be written again.
+        if (!record.at("plan").is_null() && path.filename() == record.at("observation").get<std::string>())
+          notes[path.filename()] = {changed, record, keys_of(record)};
+      } catch (const Json::exception&) {
+        continue;
+      }
+    }
+    running_ = std::move(notes);
+  }
+
+  // Null if it has none with a header.
+  Json record_of(const std::string& observation) const {
+    if (const auto note = running_.find(observation); note != running_.end()) return note->second.record;
+    const std::vector<Json> records = index()->records_of(observation);
+    const auto last = std::find_if(records.rbegin(), records.rend(), [](const Json& record) {
+      return !record.value("header", Json()).is_null();
+    });
+    return last == records.rend() ? Json() : *last;
+  }
+
+  std::set<std::string> observations_like(const Json& record) const {
+    std::set<std::string> found;
+    for (const std::string& key : keys_sought_by(record)) {
+      std::multimap<double, std::string> by_distance;
+      for (const auto& [observation, start_mjd] : index()->observations_with(key))
+        by_distance.emplace(std::abs(start_mjd - start_mjd_of(record)), observation);
+      for (std::size_t count = 0; const auto& [distance, observation] : by_distance) {
+        if (count++ < kMostPerKey) found.insert(observation);
+      }
+      for (const auto& [observation, note] : running_) {
+        if (std::ranges::count(note.keys, key) > 0) found.insert(observation);
+      }
+    }
+    return found;
+  }
+
+  void relate(const std::string& observation, PastSearch& search) {
+    read_running_notes();
+    try {
+      const Json record = record_of(observation);
+      for (const std::string& id : observations_like(record)) {
+        if (id == observation || search.related.contains(id)) continue;
+        const Json other = record_of(id);
+        if (std::optional<SharedData> shared = shared_data(record, other)) {
+          search.frame = frame_of(record);
+          held_[id].frame = frame_of(other);
+          search.related.emplace(id, std::move(*shared));
+        }
+      }
+    } catch (const Json::exception&) {
+      // A damaged record shows nothing to be a repeat.
+    }
+    search.related_when = time_now();
+    search.related_at = ++reads_;
+  }
+
+  void read_new(const std::string& observation, PastSearch& search) {
+    search.read_at = ++reads_;
+    const auto add = [&](std::string_view text, LogIndex::Position position) {
+      const LoggedLine* line = parser_.parse(text);
+      if (line == nullptr || line->verdict == "injection") return;
+      const auto [entry, fresh] =
+          search.sightings.try_emplace(line->id, FoundSignal{*line, position, reads_});
+      if (!fresh) return;
+      search.by_key.emplace(signal_key(*line, search.frame), &entry->second);
+      search.longest_window_s = std::fmax(search.longest_window_s, line->duration_s);
+      ++sightings_;
+    };
+    search.unread = index()->for_each_candidate(observation, search.unread, add);
+  }
+
+  std::filesystem::path directory_;
+  const OutputFolder* output_;
+  LineParser parser_;
+  std::map<std::string, RunningNote> running_;
+  std::map<std::string, PastSearch> held_;
+  Index sightings_ = 0;
+  Index reads_ = 0;
+};
+
+Repeats::Repeats(std::filesystem::path directory)
+    : searches_(std::make_unique<Searches>(std::move(directory), nullptr)) {}
+
+Repeats::Repeats(const OutputFolder& output)
+    : searches_(std::make_unique<Searches>(output.directory(), &output)) {}
+
+Repeats::~Repeats() = default;
+
+bool Repeats::shares_data(const std::string& observation) {
+  const std::lock_guard lock(mutex_);
+  return !searches_->related_search(observation).related.empty();
+}
+
+std::vector<Repeats::Twin> Repeats::twins_of(const LoggedLine& line) {
+  const std::lock_guard lock(mutex_);
+  return searches_->twins_of(line);
+}
+
+bool Repeats::stands_for_signal(const LoggedLine& line, const std::vector<Twin>& twins,
+                                const LineFilter& filter, Prefer prefer) {
+  return filter.passes(line) && std::ranges::none_of(twins, [&](const Twin& twin) {
+           const bool goes_before = twin.line.candidate() == line.candidate()
+                                        ? twin.earlier == (prefer == Prefer::first)
+                                        : twin.line.candidate();
+           return goes_before && filter.passes(twin.line);
+         });
+}
+
+}  // namespace beamsift::io
