@@ -99,6 +99,15 @@ std::vector<Json> running_records(const std::filesystem::path& directory) {
   return records;
 }
 
+Json record_cut_short(Json note) {
+  note.erase(kRecordsBefore);
+  note.update({{"status", "partial"},
+               {"error", "its search did not come to an end, so how much was searched is unknown"},
+               {"interrupted", true},
+               {"injection", nullptr}});
+  return note;
+}
+
 std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id) {
   std::optional<Json> found = read_running(running_path(directory, id));
   if (found) return found;

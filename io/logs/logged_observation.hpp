@@ -46,6 +46,8 @@ constexpr const char* kRecordsBefore = "records_before";
 // All such files, oldest first, and the records of those that have a plan.
 std::vector<std::filesystem::path> running_paths(const std::filesystem::path& directory);
 std::vector<Json> running_records(const std::filesystem::path& directory);
+// What is logged for an observation whose run left only that note. It lacks the count of its candidates.
+Json record_cut_short(Json note);
 
 // Its latest record with a plan, whether it has ended or not.
 std::optional<Json> find_record(const std::filesystem::path& directory, const std::string& id);

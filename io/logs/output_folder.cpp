@@ -201,13 +201,8 @@ void OutputFolder::end_abandoned() {
           !has_ended(record, index_->records_of(observation))) {
         // In a merged folder. The node will send the record.
         if (record.contains("node")) continue;
-        record.erase(kRecordsBefore);
-        record.update(
-            {{"status", "partial"},
-             {"error", "beamsift ended before this observation did, so how much was searched is unknown"},
-             {"interrupted", true},
-             {"candidates", index_->count_candidates(observation)},
-             {"injection", nullptr}});
+        record = record_cut_short(std::move(record));
+        record["candidates"] = index_->count_candidates(observation);
         log_record(record);
         spdlog::warn("observation {} was cut short when beamsift last ended, and is logged as partial",
                      observation);

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "pipeline/graph/thread_pool.hpp"
 #include "io/logs/records.hpp"
 #include "pipeline/data/logged_files.hpp"
 

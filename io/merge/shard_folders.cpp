@@ -7,6 +7,7 @@
 
 #include "io/logs/log_index.hpp"
 #include "io/logs/log_tail.hpp"
+#include "io/logs/logged_observation.hpp"
 #include "io/merge/shard_marks.hpp"
 #include "io/products/cutout_store.hpp"
 #include "pipeline/data/errors.hpp"
@@ -102,11 +103,13 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
   // Endings are read first, because an observation's lines are on disk before its ending is.
   std::map<std::string, std::map<Index, Parts>> endings;  // by observation, and the count of its parts
   for (const std::filesystem::path& folder : present) {
-    read_log(folder, kObservations, [&](const std::string& line) {
-      Json record = Json::parse(line);
+    const auto add = [&](const Json& record) {
       const Shard shard = shard_of(record);
       keep_better(endings[record.at("observation")][shard.count][shard.index], record);
-    });
+    };
+    // What a killed search had found is kept too. A stream cannot be searched again.
+    for (const Json& note : running_records(folder)) add(record_cut_short(note));
+    read_log(folder, kObservations, [&](const std::string& line) { add(Json::parse(line)); });
   }
   std::erase_if(endings,
                 [&](const auto& entry) { return output.ending_of(entry.first) == Status::complete; });

@@ -11,7 +11,7 @@ import time
 import pytest
 from filterbank import tone, write_fil
 from logs import NAMESPACE, require_namespace
-from program import BINARY, wait_for
+from program import BINARY, Program, wait_for
 from streams import BURSTS, LIMITS, TCP, connect
 
 OBSERVATIONS = 5
@@ -136,11 +136,14 @@ def test_a_stream_that_a_kill_ended_gets_one_record(cpu, tmp_path, serve, versio
     if version_1:
         del begun["records_before"]
         note.write_text(json.dumps(begun) + "\n")
+    cpu.run("merge", "out", "--out", "merged/out")
+    merged = Program(tmp_path / "merged", "cpu")
     note.with_suffix(".part").write_text("{")
     serve(cpu, LIMITS, TCP).stop()
     (ending,) = cpu.observations()
     assert (ending["status"], ending["interrupted"], ending["candidates"]) == ("partial", True, 1)
     assert (ending["observation"], ending["plan"]) == (cpu.candidates()[0]["observation"], begun["plan"])
+    assert (merged.observations(), merged.candidates()) == ([ending], cpu.candidates())
     assert "records_before" not in ending and not list(note.parent.iterdir())
 
     # As if it had been killed again, just after it logged that.
