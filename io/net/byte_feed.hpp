@@ -53,6 +53,8 @@ class ByteFeed final : public Feed {
   double backlog_s() const override;
 
  private:
+  double earlier_spectra() const override { return beams_.front().declared.earlier_spectra; }
+
   struct Beam {
     PackedHeader declared;
     std::unique_ptr<std::byte[]> ring;
