@@ -66,7 +66,7 @@ if(BEAMSIFT_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
 endif()
 
-foreach(folder pipeline cpu gpu io config app deploy)
+foreach(folder pipeline cpu gpu io config library app deploy)
   add_subdirectory(${folder})
 endforeach()
 if(BEAMSIFT_TESTS)

@@ -1,7 +1,7 @@
 # The tests run the daemon and choose their back ends through this too.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS output/*.cpp page/*.cpp service/*.cpp)
 add_library(beamsift_app STATIC ${sources})
-target_link_libraries(beamsift_app PUBLIC beamsift_config beamsift_cpu beamsift_gpu beamsift_products PRIVATE PkgConfig::systemd)
+target_link_libraries(beamsift_app PUBLIC beamsift_library beamsift_products PRIVATE PkgConfig::systemd)
 
 # The page is built in.
 foreach(type html css js)
@@ -10,10 +10,6 @@ foreach(type html css js)
 endforeach()
 configure_file(page/page_files.hpp.in page_files.hpp @ONLY)
 target_include_directories(beamsift_app SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-
-if(BEAMSIFT_CUDA)
-  target_compile_definitions(beamsift_app PRIVATE BEAMSIFT_CUDA)
-endif()
 
 file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(beamsift ${sources})

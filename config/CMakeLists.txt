@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(beamsift_config STATIC ${sources})
-target_link_libraries(beamsift_config PUBLIC beamsift_pipeline PRIVATE PkgConfig::yaml)
+target_link_libraries(beamsift_config PUBLIC beamsift_io PRIVATE PkgConfig::yaml)

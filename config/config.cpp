@@ -7,8 +7,8 @@
 #include "config/inputs.hpp"
 #include "config/nats.hpp"
 #include "config/products.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::config {
 namespace {

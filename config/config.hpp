@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/data/input_settings.hpp"
-#include "pipeline/data/nats_settings.hpp"
-#include "pipeline/data/product_settings.hpp"
-#include "pipeline/data/settings.hpp"
+#include "io/input_settings.hpp"
+#include "io/merge/nats_settings.hpp"
+#include "io/products/product_settings.hpp"
+#include "pipeline/core/settings.hpp"
 
 namespace beamsift::config {
 

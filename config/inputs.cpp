@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::config {
 namespace {

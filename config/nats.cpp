@@ -1,6 +1,6 @@
 #include "config/nats.hpp"
 
-#include "pipeline/data/text.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::config {
 

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <set>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::config {
 namespace {

@@ -5,17 +5,17 @@
 
 #include <sstream>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::config {
 namespace {
 
 // A list is a range's ends, or its choices. Only candidates pass, unless it names verdicts.
-LineFilter read_filter(const Node& node) {
-  LineFilter filter;
+CandidateFilter read_filter(const Node& node) {
+  CandidateFilter filter;
   std::vector<std::pair<std::string, Node::Reader>> readers;
-  readers.reserve(LineFilter::kKeys.size());
-  for (const LineFilter::Key& key : LineFilter::kKeys) {
+  readers.reserve(CandidateFilter::kKeys.size());
+  for (const CandidateFilter::Key& key : CandidateFilter::kKeys) {
     readers.emplace_back(key.name, [&filter, key](const Node& value) {
       std::vector<std::string> parts;
       for (const Node& part : value.one_or_more())
@@ -35,7 +35,7 @@ LineFilter read_filter(const Node& node) {
 }
 
 VoEventSettings read_voevents(const Node& node) {
-  VoEventSettings settings{.filter = LineFilter().or_verdicts("candidate")};
+  VoEventSettings settings{.filter = CandidateFilter().or_verdicts("candidate")};
   node.keys({
       {"ivorn",
        [&](const Node& value) {
@@ -90,7 +90,7 @@ std::string find_program(const Node& node) {
 }
 
 // Nothing if the configured search of that kind could log a line that passes.
-std::optional<std::string> why_search_cannot_pass(const LineFilter& filter, const Config& config,
+std::optional<std::string> why_search_cannot_pass(const CandidateFilter& filter, const Config& config,
                                                   bool pulse) {
   // A fit may end somewhat outside the DMs that were searched.
   constexpr double kDmRoom = 1.25;
@@ -111,7 +111,7 @@ std::optional<std::string> why_search_cannot_pass(const LineFilter& filter, cons
 }  // namespace
 
 void require_passable_filters(const Config& config) {
-  const auto require = [&](const std::string& name, const LineFilter& filter, bool takes_tones) {
+  const auto require = [&](const std::string& name, const CandidateFilter& filter, bool takes_tones) {
     std::optional<std::string> cause;
     for (const bool pulse : {false, true}) {
       if (!filter.leaves_room_for(pulse ? "pulse" : "drift") || !(pulse || takes_tones)) continue;
@@ -149,7 +149,7 @@ std::vector<TriggerSettings> read_triggers(const Node& node) {
   std::vector<TriggerSettings> triggers;
   for (const Node& item : node.items()) {
     TriggerSettings& trigger =
-        triggers.emplace_back(TriggerSettings{.filter = LineFilter().or_verdicts("candidate")});
+        triggers.emplace_back(TriggerSettings{.filter = CandidateFilter().or_verdicts("candidate")});
     item.keys({
         {"run",
          [&](const Node& value) {

@@ -1,16 +1,5 @@
-add_library(beamsift_cpu STATIC
-  backend.cpp
-  calibration.cpp
-  cancelling.cpp
-  cleaning.cpp
-  compaction.cpp
-  history.cpp
-  ladder.cpp
-  lane.cpp
-  lu.cpp
-  refinement.cpp
-  reorder.cpp
-  rows.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(beamsift_cpu STATIC ${sources})
 target_link_libraries(beamsift_cpu PUBLIC beamsift_pipeline PkgConfig::hwy PRIVATE Eigen3::Eigen)
 # No code reads the floating-point flags, and loops with comparisons vectorise only without them.
 target_compile_options(beamsift_cpu PRIVATE -fno-trapping-math)

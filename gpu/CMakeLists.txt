@@ -1,24 +1,9 @@
 # The residencies call CUDA through an interface, so they build and are tested without it.
-add_library(beamsift_gpu STATIC residency.cpp)
+add_library(beamsift_gpu STATIC device/residency.cpp)
 target_link_libraries(beamsift_gpu PUBLIC beamsift_pipeline)
 
 if(BEAMSIFT_CUDA)
-  target_sources(beamsift_gpu PRIVATE
-    backend.cpp
-    calibration.cu
-    cancelling.cu
-    cleaning.cu
-    compaction.cu
-    history.cu
-    ladder.cu
-    lane.cu
-    lu.cu
-    refinement.cu
-    reorder.cu
-    rungs.cu
-    runtime.cpp
-    scan.cu
-    searched_rows.cu
-    stored_rows.cu)
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
+  target_sources(beamsift_gpu PRIVATE device/backend.cpp device/runtime.cpp ${kernels})
   target_link_libraries(beamsift_gpu PRIVATE CUDA::cudart_static)
 endif()

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp formats/*.cpp logs/*.cpp net/*.cpp spead/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp formats/*.cpp logs/*.cpp net/*.cpp sources/*.cpp spead/*.cpp)
 add_library(beamsift_io STATIC ${sources})
 target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage
   PRIVATE simdjson::simdjson)

@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift::io {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift::io {
 

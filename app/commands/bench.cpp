@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include "app/commands/terminal.hpp"
 #include "app/commands/workloads.hpp"
-#include "app/machine.hpp"
-#include "app/terminal.hpp"
 #include "io/logs/records.hpp"
+#include "library/machine.hpp"
 #include "pipeline/graph/search_graph.hpp"
 
 namespace beamsift::app {

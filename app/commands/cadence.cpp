@@ -3,11 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include "app/commands/cadence_report.hpp"
-#include "app/inputs.hpp"
-#include "app/machine.hpp"
 #include "io/logs/logged_scans.hpp"
 #include "io/logs/searched_files.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/inputs.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/commands.hpp"
-#include "pipeline/cadence/follow.hpp"
+#include "app/commands/commands.hpp"
+#include "pipeline/drift/cadence/follow.hpp"
 
 namespace beamsift::app {
 

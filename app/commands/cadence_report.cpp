@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "app/terminal.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/logs/records.hpp"
 
 namespace beamsift::app {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/commands.hpp"
-#include "pipeline/cadence/signal.hpp"
+#include "app/commands/commands.hpp"
+#include "pipeline/drift/cadence/signal.hpp"
 
 namespace beamsift::app {
 

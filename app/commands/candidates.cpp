@@ -5,24 +5,24 @@
 #include <thread>
 #include <utility>
 
-#include "app/commands.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/logs/log_tail.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
 #include "io/products/tables.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {
 
 // The formats of other programs hold one kind of line, and no verdict.
-LineFilter filter_for(const CandidatesOptions& options) {
+CandidateFilter filter_for(const CandidatesOptions& options) {
   const std::string& format = options.format;
   if (format != "dat" && format != "cand" && format != "fetch") return options.filter;
   const char* kind = format == "dat" ? "drift" : "pulse";
-  LineFilter filter = options.filter.or_verdicts(format == "dat" ? io::kDatVerdicts : io::kCandVerdicts);
+  CandidateFilter filter = options.filter.or_verdicts(format == "dat" ? io::kDatVerdicts : io::kCandVerdicts);
   if (!filter.admits_kind(kind))
     throw UsageError(fmt::format("--format {} holds only lines of kind {}", format, kind));
   filter.set("kind", kind);
@@ -122,9 +122,9 @@ class Lister {
 
   // Finds the files whose rows the filter changes, and refuses before any is written.
   void spare_full_exports() {
-    const LineFilter full = filter_for({.format = options_.format});
+    const CandidateFilter full = filter_for({.format = options_.format});
     std::set<std::pair<std::string, Index>> with_rows;
-    io::LineParser parser;
+    io::CandidateParser parser;
     io::LogCursor cursor(options_.directory, io::kCandidates);
     for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
       io::for_each_line(lines, [&](std::string_view text) {
@@ -184,7 +184,7 @@ class Lister {
   }
 
   const CandidatesOptions& options_;
-  LineFilter filter_;
+  CandidateFilter filter_;
   io::Repeats repeats_;
   std::string text_;
   std::string last_kind_;

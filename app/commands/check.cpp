@@ -1,14 +1,14 @@
 #include <spdlog/spdlog.h>
 
-#include "app/describe.hpp"
-#include "app/inputs.hpp"
-#include "app/machine.hpp"
-#include "app/servable.hpp"
-#include "app/spead_plan.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/terminal.hpp"
+#include "app/service/servable.hpp"
+#include "app/service/spead_plan.hpp"
 #include "io/logs/records.hpp"
 #include "io/watched_folder.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/describe.hpp"
+#include "library/inputs.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/commands/flags.hpp"
 
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -5,8 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 
-#include "app/commands.hpp"
-#include "pipeline/data/errors.hpp"
+#include "app/commands/commands.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 

@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
-#include "app/commands.hpp"
-#include "app/inputs.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
+#include "library/inputs.hpp"
 
 namespace beamsift::app {
 

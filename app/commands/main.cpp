@@ -1,9 +1,9 @@
 #include <spdlog/spdlog.h>
 
 #include "app/commands/options.hpp"
-#include "app/inputs.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/formats/library_process.hpp"
+#include "library/inputs.hpp"
 
 namespace beamsift::app {
 namespace {

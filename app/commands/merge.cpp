@@ -3,13 +3,13 @@
 #include <csignal>
 #include <fstream>
 
-#include "app/commands.hpp"
-#include "app/products.hpp"
+#include "app/commands/commands.hpp"
+#include "app/output/products.hpp"
 #include "io/merge/broker.hpp"
 #include "io/merge/merger.hpp"
 #include "io/merge/shard_folders.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/graph/stopwatch.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/stopwatch.hpp"
 
 namespace beamsift::app {
 namespace {

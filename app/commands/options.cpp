@@ -9,9 +9,9 @@ void add_folder(CLI::App& command, std::filesystem::path& directory) {
   command.add_option("DIR", directory, "An output folder of search or serve")->type_name("")->required();
 }
 
-CLI::App& add_filters(CLI::App& command, LineFilter& filter) {
+CLI::App& add_filters(CLI::App& command, CandidateFilter& filter) {
   CLI::App& group = *command.add_option_group("Filters");
-  for (const LineFilter::Key& key : LineFilter::kKeys) {
+  for (const CandidateFilter::Key& key : CandidateFilter::kKeys) {
     const auto read = [&filter, key](const std::string& text) {
       try {
         filter.set(key.name, text);

@@ -3,14 +3,14 @@
 #include <deque>
 #include <set>
 
-#include "app/commands.hpp"
+#include "app/commands/commands.hpp"
 #include "app/commands/plot.hpp"
-#include "app/machine.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/logs/log_tail.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -37,7 +37,7 @@ Choice choose(const PlotOptions& options) {
   io::LogTail tail(options.directory);
   std::set<std::string> named(options.ids.begin(), options.ids.end());
   Choice choice = choose_overviews(options, named);
-  const LineFilter filter = options.filter.or_verdicts("candidate");
+  const CandidateFilter filter = options.filter.or_verdicts("candidate");
   io::Repeats repeats(options.directory);
   Index passed = 0;
   tail.finish([&](const LoggedLine& line, std::string_view /*text*/) {
@@ -82,7 +82,7 @@ int plot(const config::Config& config, const PlotOptions& options) {
         try {
           const std::optional<io::LoggedObservation>& observation = observations.at(line.observation);
           if (!observation) throw InputError("its observation is not in the logs");
-          save_plot(options.directory, line.id, io::plot_line(options.directory, *observation, line));
+          save_plot(options.directory, line.id, io::plot_candidate(options.directory, *observation, line));
         } catch (const InputError& error) {
           spdlog::error("{}: {}", line.id, error.what());
           status = kFailed;

@@ -4,8 +4,8 @@
 #include "app/commands/cadence_report.hpp"
 #include "app/commands/plot.hpp"
 #include "io/plots/plots.hpp"
-#include "io/products/line_samples.hpp"
-#include "pipeline/data/errors.hpp"
+#include "io/products/candidate_samples.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {

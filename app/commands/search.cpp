@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "app/commands.hpp"
-#include "app/daemon.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/terminal.hpp"
+#include "app/service/daemon.hpp"
 #include "io/merge/shard_marks.hpp"
 #include "io/products/tables.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 
@@ -15,7 +15,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   const Shard shard = given.value_or(Shard{});
   Paths current{files.front()};
   std::string last_kind;
-  io::LineParser parser;
+  io::CandidateParser parser;
   const auto show = [&](const io::Json& record) {
     const LoggedLine* line = parser.parse(io::to_line(record));
     if (line == nullptr) return;

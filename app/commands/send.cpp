@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
-#include "app/inputs.hpp"
-#include "app/machine.hpp"
 #include "io/net/tcp_sender.hpp"
 #include "io/spead/sender.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/inputs.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {

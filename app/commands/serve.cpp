@@ -1,13 +1,13 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
-#include "app/daemon.hpp"
+#include "app/service/daemon.hpp"
 // That brings in Asio, with what it needs first.
 
 #include <boost/asio/signal_set.hpp>
 
-#include "app/commands.hpp"
-#include "app/servable.hpp"
+#include "app/commands/commands.hpp"
+#include "app/service/servable.hpp"
 #include "io/merge/publisher.hpp"
 
 namespace beamsift::app {

@@ -5,12 +5,12 @@
 
 #include <fstream>
 
-#include "app/machine.hpp"
-#include "app/terminal.hpp"
+#include "app/commands/terminal.hpp"
 #include "io/file.hpp"
 #include "io/formats/sigproc_header.hpp"
 #include "io/formats/sigproc_writer.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "app/commands.hpp"
+#include "app/commands/commands.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift::app {
 

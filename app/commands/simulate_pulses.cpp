@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "app/commands/simulate.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/simulation/pulse_scene.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/signal/scene.hpp"
 
 namespace beamsift::app {
 namespace {

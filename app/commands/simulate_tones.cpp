@@ -3,8 +3,8 @@
 #include <random>
 
 #include "app/commands/simulate.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/simulation/scene.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/drift/signal/scene.hpp"
 
 namespace beamsift::app {
 namespace {

@@ -1,11 +1,11 @@
 #include <spdlog/spdlog.h>
 
-#include "app/page_routes.hpp"
+#include "app/page/routes.hpp"
 // That brings in Asio, with what it needs first.
 
 #include <boost/asio/signal_set.hpp>
 
-#include "app/commands.hpp"
+#include "app/commands/commands.hpp"
 #include "io/logs/log_files.hpp"
 #include "io/logs/records.hpp"
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
-#include "pipeline/data/errors.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::app {
 namespace {

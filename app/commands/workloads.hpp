@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "app/commands.hpp"
+#include "app/commands/commands.hpp"
+#include "library/recovery.hpp"
 #include "pipeline/graph/plan.hpp"
-#include "pipeline/simulation/recovery.hpp"
 
 namespace beamsift::app {
 

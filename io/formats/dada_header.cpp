@@ -10,8 +10,8 @@
 #include <sstream>
 
 #include "io/formats/angles.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

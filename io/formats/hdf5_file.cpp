@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "io/formats/angles.hpp"
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "io/file.hpp"
 #include "io/formats/hdf5_storage.hpp"
-#include "pipeline/data/settings.hpp"
+#include "pipeline/core/settings.hpp"
 
 namespace beamsift::io {
 

@@ -6,8 +6,8 @@
 
 #include "io/formats/hdf5_file.hpp"
 #include "io/formats/judging.hpp"
-#include "pipeline/data/overruling.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "io/sources/overruling.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {

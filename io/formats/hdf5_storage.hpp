@@ -8,7 +8,7 @@
 
 #include "io/formats/bitshuffle.hpp"
 #include "io/formats/library_process.hpp"
-#include "pipeline/data/sample_type.hpp"
+#include "pipeline/core/sample_type.hpp"
 
 namespace beamsift::io {
 

@@ -8,7 +8,7 @@
 
 #include "io/formats/evidence.hpp"
 #include "io/formats/packing.hpp"
-#include "pipeline/data/settings.hpp"
+#include "pipeline/core/settings.hpp"
 
 namespace beamsift::io {
 

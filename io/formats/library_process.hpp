@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 

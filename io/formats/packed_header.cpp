@@ -4,9 +4,9 @@
 
 #include "io/formats/dada_header.hpp"
 #include "io/formats/sigproc_header.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/overruling.hpp"
-#include "pipeline/data/spliced.hpp"
+#include "io/sources/overruling.hpp"
+#include "io/sources/spliced.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "io/formats/judging.hpp"
-#include "pipeline/data/header.hpp"
+#include "pipeline/core/header.hpp"
 
 namespace beamsift::io {
 

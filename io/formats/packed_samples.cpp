@@ -4,8 +4,8 @@
 
 #include <mutex>
 
-#include "pipeline/data/spliced.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "io/sources/spliced.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 

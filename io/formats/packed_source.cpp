@@ -5,8 +5,8 @@
 
 #include "io/file.hpp"
 #include "io/formats/packed_samples.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/joined_source.hpp"
+#include "io/sources/joined_source.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

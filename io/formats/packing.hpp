@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift::io {
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "io/formats/angles.hpp"
-#include "pipeline/data/overruling.hpp"
-#include "pipeline/data/spliced.hpp"
+#include "io/sources/overruling.hpp"
+#include "io/sources/spliced.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "io/formats/psrfits_layout.hpp"
-#include "pipeline/data/spliced.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "io/sources/spliced.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "io/formats/open.hpp"
 #include "io/formats/packed_source.hpp"
-#include "pipeline/data/converted_source.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/joined_source.hpp"
-#include "pipeline/data/redispersed_source.hpp"
+#include "io/sources/converted_source.hpp"
+#include "io/sources/joined_source.hpp"
+#include "io/sources/redispersed_source.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "pipeline/data/settings.hpp"
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/settings.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift::io {
 

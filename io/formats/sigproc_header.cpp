@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "io/formats/angles.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/spliced.hpp"
+#include "io/sources/spliced.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift::io {
 

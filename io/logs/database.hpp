@@ -8,7 +8,7 @@
 #include <string_view>
 #include <variant>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -10,8 +10,8 @@
 
 #include "io/file.hpp"
 #include "io/logs/observation.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {

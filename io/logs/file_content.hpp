@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift::io {
 

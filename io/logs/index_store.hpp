@@ -4,7 +4,7 @@
 
 #include "io/logs/database.hpp"
 #include "io/logs/log_files.hpp"
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

@@ -10,7 +10,7 @@
 #include "io/logs/gzip_file.hpp"
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

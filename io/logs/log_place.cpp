@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_cursor.hpp"
 
 namespace beamsift::io {
@@ -22,7 +22,7 @@ class LogTail {
   LogCursor cursor_;
   Index number_ = 0;
   Index skipped_ = 0;
-  LineParser parser_;
+  CandidateParser parser_;
 };
 
 }  // namespace beamsift::io

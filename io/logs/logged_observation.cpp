@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "io/logs/log_index.hpp"
-#include "pipeline/data/stream.hpp"
-#include "pipeline/data/text.hpp"
+#include "pipeline/core/stream.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -54,7 +54,7 @@ std::optional<LoggedObservation> LoggedObservation::from(const Json& record) {
   return observation;
 }
 
-bool LoggedObservation::passes(const LineFilter& filter) const {
+bool LoggedObservation::passes(const CandidateFilter& filter) const {
   return std::ranges::any_of(std::array{0.0, header.duration_s()}, [&](double time_s) {
     return filter.admits_observation({.observation = id,
                                       .kind = kind,

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <functional>
 
+#include "io/logs/candidate_filter.hpp"
 #include "io/logs/logged_settings.hpp"
-#include "pipeline/data/line_filter.hpp"
 
 namespace beamsift::io {
 
@@ -17,7 +17,7 @@ struct LoggedObservation {
 
   bool pulse() const { return kind == "pulse"; }
   // By its start or its end.
-  bool passes(const LineFilter& filter) const;
+  bool passes(const CandidateFilter& filter) const;
   // The place among `beams` of the one that shows the line best.
   Index place_of(const LoggedLine& line) const;
   // That beam's, in order of time. Empty for a stream.

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "pipeline/cadence/scan.hpp"
+#include "pipeline/drift/cadence/scan.hpp"
 
 namespace beamsift::io {
 

@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/hex.hpp>
 
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -7,7 +7,7 @@
 #include <boost/uuid/uuid_io.hpp>
 #include <numeric>
 
-#include "pipeline/data/beam_gathering.hpp"
+#include "io/sources/beam_gathering.hpp"
 
 namespace beamsift::io {
 namespace {

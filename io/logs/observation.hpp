@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "io/sources/pointings.hpp"
 #include "pipeline/beams/field.hpp"
-#include "pipeline/data/pointings.hpp"
 
 namespace beamsift::io {
 

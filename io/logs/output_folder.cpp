@@ -10,7 +10,7 @@
 #include "io/logs/log_writer.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/same_data.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

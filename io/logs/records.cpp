@@ -4,7 +4,7 @@
 
 #include <boost/algorithm/hex.hpp>
 
-#include "pipeline/data/overruling.hpp"
+#include "io/sources/overruling.hpp"
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/search_graph.hpp"
 

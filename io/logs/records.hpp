@@ -10,9 +10,9 @@
 
 #include "io/logs/observation.hpp"
 #include "io/net/traffic.hpp"
-#include "pipeline/data/candidate.hpp"
-#include "pipeline/data/header.hpp"
-#include "pipeline/data/settings.hpp"
+#include "pipeline/core/candidate.hpp"
+#include "pipeline/core/header.hpp"
+#include "pipeline/core/settings.hpp"
 
 namespace beamsift {
 struct DriftPlan;

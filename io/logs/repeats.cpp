@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/output_folder.hpp"
@@ -237,7 +237,7 @@ class Repeats::Searches {
 
   std::filesystem::path directory_;
   const OutputFolder* output_;
-  LineParser parser_;
+  CandidateParser parser_;
   std::map<std::string, RunningNote> running_;
   std::map<std::string, PastSearch> held_;
   Index sightings_ = 0;
@@ -263,7 +263,7 @@ std::vector<Repeats::Twin> Repeats::twins_of(const LoggedLine& line) {
 }
 
 bool Repeats::stands_for_signal(const LoggedLine& line, const std::vector<Twin>& twins,
-                                const LineFilter& filter, Prefer prefer) {
+                                const CandidateFilter& filter, Prefer prefer) {
   return filter.passes(line) && std::ranges::none_of(twins, [&](const Twin& twin) {
            const bool goes_before = twin.line.candidate() == line.candidate()
                                         ? twin.earlier == (prefer == Prefer::first)

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
+#include "io/logs/candidate_filter.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/line_filter.hpp"
 
 namespace beamsift::io {
 
@@ -41,8 +41,8 @@ class Repeats {
   // Whether it passes the filter and stands for its signal among those that do. A `candidate` goes before an
   // `rfi`, so that a veto that is lifted is news; otherwise the order of the log decides.
   static bool stands_for_signal(const LoggedLine& line, const std::vector<Twin>& twins,
-                                const LineFilter& filter, Prefer prefer = Prefer::first);
-  bool shows(const LoggedLine& line, const LineFilter& filter = {}, Prefer prefer = Prefer::first) {
+                                const CandidateFilter& filter, Prefer prefer = Prefer::first);
+  bool shows(const LoggedLine& line, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
     return filter.passes(line) && stands_for_signal(line, twins_of(line), filter, prefer);
   }
 

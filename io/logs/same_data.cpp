@@ -6,7 +6,7 @@
 #include <map>
 
 #include "io/logs/logged_settings.hpp"
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 namespace {

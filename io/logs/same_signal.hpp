@@ -5,8 +5,8 @@
 // Both saw the same noise, so their fits differ only as far as the masks, the cleaning or the data's length
 // do. The tolerances are therefore tighter than those between beams or nodes.
 
-#include "pipeline/data/header.hpp"
-#include "pipeline/data/logged_line.hpp"
+#include "pipeline/core/header.hpp"
+#include "pipeline/core/logged_line.hpp"
 
 namespace beamsift::io {
 

@@ -8,8 +8,8 @@
 #include "io/file.hpp"
 #include "io/logs/file_content.hpp"
 #include "io/logs/logged_settings.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/text.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <filesystem>
 
-#include "pipeline/graph/thread_pool.hpp"
 #include "io/logs/records.hpp"
-#include "pipeline/data/logged_files.hpp"
+#include "pipeline/core/logged_files.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "io/logs/records.hpp"
-#include "pipeline/data/nats_settings.hpp"
+#include "io/merge/nats_settings.hpp"
 
 namespace beamsift::io {
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <unordered_set>
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/merge/joint_verdict.hpp"
 #include "io/products/outcomes.hpp"
@@ -65,7 +65,7 @@ class Merger {
   double wait_s_;
   Output output_;
   JointVerdict verdict_;
-  LineParser parser_;
+  CandidateParser parser_;
   Outcomes oddities_{"late", "unreadable"};
   std::map<std::string, std::shared_ptr<NodeObservation>> observations_;
   std::deque<Arrival> arrivals_;

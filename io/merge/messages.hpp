@@ -3,7 +3,7 @@
 // The messages that a node sends. docs/scaling.md has their format.
 
 #include "io/logs/records.hpp"
-#include "pipeline/data/nats_settings.hpp"
+#include "io/merge/nats_settings.hpp"
 
 namespace beamsift::io {
 

@@ -118,7 +118,7 @@ void Publisher::announce() {
 }
 
 void Publisher::send_candidates(std::string_view lines) {
-  LineParser parser;
+  CandidateParser parser;
   std::map<std::string, std::string> by_observation;
   for_each_line(lines, [&](std::string_view text) {
     if (const LoggedLine* line = parser.parse(text); line == nullptr || repeats_.shows(*line))

@@ -7,7 +7,7 @@
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/merge/broker.hpp"
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

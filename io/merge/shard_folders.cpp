@@ -10,7 +10,7 @@
 #include "io/logs/logged_observation.hpp"
 #include "io/merge/shard_marks.hpp"
 #include "io/products/cutout_store.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

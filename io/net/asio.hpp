@@ -8,7 +8,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "pipeline/data/address.hpp"
+#include "io/net/address.hpp"
 
 namespace beamsift::io {
 

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "io/formats/sigproc_header.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

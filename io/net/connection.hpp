@@ -6,8 +6,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/streambuf.hpp>
 
+#include "io/input_settings.hpp"
 #include "io/net/byte_feed.hpp"
-#include "pipeline/data/input_settings.hpp"
 
 namespace beamsift::io {
 

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "io/net/traffic.hpp"
-#include "pipeline/data/overruling.hpp"
-#include "pipeline/data/stream.hpp"
-#include "pipeline/sift/gap_list.hpp"
+#include "io/sources/overruling.hpp"
+#include "pipeline/core/gap_list.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

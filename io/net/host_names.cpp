@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "pipeline/data/address.hpp"
+#include "io/net/address.hpp"
 
 namespace beamsift::io {
 namespace {

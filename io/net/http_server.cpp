@@ -9,7 +9,7 @@
 #include <list>
 
 #include "io/net/host_names.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "io/net/connection.hpp"
 #include "io/net/listener.hpp"
-#include "pipeline/data/beam_gathering.hpp"
+#include "io/sources/beam_gathering.hpp"
 
 namespace beamsift::io {
 

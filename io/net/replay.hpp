@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

@@ -7,7 +7,7 @@
 #include <boost/asio/write.hpp>
 
 #include "io/formats/sigproc_header.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {

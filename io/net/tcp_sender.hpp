@@ -1,7 +1,7 @@
 #pragma once
 
+#include "io/net/address.hpp"
 #include "io/net/replay.hpp"
-#include "pipeline/data/address.hpp"
 
 namespace beamsift::io {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift::io {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 struct _cairo;  // NOLINT(bugprone-reserved-identifier)
 

@@ -12,8 +12,8 @@ std::string plot_pulse(const LoggedObservation& observation, const LoggedLine& l
 // The waterfall with its track, the de-drifted spectrum and the S/N by beam.
 std::string plot_tone(const LoggedObservation& observation, const LoggedLine& line, const Excerpt& excerpt);
 // Either, from the line's cut-out or its input. Throws InputError if it has neither.
-std::string plot_line(const std::filesystem::path& directory, const LoggedObservation& observation,
-                      const LoggedLine& line);
+std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
+                           const LoggedLine& line);
 
 // One scan of a cadence.
 struct StackedScan {

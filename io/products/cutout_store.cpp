@@ -5,11 +5,11 @@
 #include <set>
 #include <sstream>
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/logs/repeats.hpp"
-#include "pipeline/data/text.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -43,7 +43,7 @@ std::optional<std::filesystem::path> find_cutout(const std::filesystem::path& di
   Repeats& repeats = by_folder.try_emplace(directory, directory).first->second;
   const std::string observation = observation_in_id(id);
   if (!repeats.shares_data(observation)) return std::nullopt;
-  LineParser parser;
+  CandidateParser parser;
   const LoggedLine* line =
       parser.parse(LogIndex::for_reading(directory)->find_candidate(observation, id).value_or(""));
   if (line == nullptr) return std::nullopt;
@@ -100,7 +100,7 @@ void CutoutStore::rank_files() {
     if (!known) to_read.insert(observation_in_id(path.stem()));
     return known;
   });
-  LineParser parser;
+  CandidateParser parser;
   for (const std::string& observation : to_read) {
     index->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
       const LoggedLine* line = parser.parse(text);

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

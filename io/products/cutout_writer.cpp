@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "io/formats/sigproc_writer.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "io/file.hpp"
 #include "io/products/unicode.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -158,7 +158,7 @@ void ExportFiles::flush() {
   }
 }
 
-void ExportFiles::finish(const LineFilter& filter) {
+void ExportFiles::finish(const CandidateFilter& filter) {
   for (Index place = 0; place < std::ssize(observation_.beams); ++place) {
     if (filter.admits_beam(observation_.beams[place])) open(place, nullptr);
   }

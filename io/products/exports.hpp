@@ -39,7 +39,7 @@ class ExportFiles {
   // Writes the rows that have been added.
   void flush();
   // Also writes the files that have none, which say that those beams were searched.
-  void finish(const LineFilter& filter = {});
+  void finish(const CandidateFilter& filter = {});
 
   std::vector<std::filesystem::path> paths() const;
 

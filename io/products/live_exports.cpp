@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
 
 namespace beamsift::io {
@@ -11,15 +11,15 @@ namespace {
 constexpr std::string_view kExports = "exports";
 
 bool is_exported(const LoggedLine& line, const std::vector<Repeats::Twin>& twins) {
-  static const LineFilter tones = LineFilter().or_verdicts(kDatVerdicts);
-  static const LineFilter pulses = LineFilter().or_verdicts(kCandVerdicts);
+  static const CandidateFilter tones = CandidateFilter().or_verdicts(kDatVerdicts);
+  static const CandidateFilter pulses = CandidateFilter().or_verdicts(kCandVerdicts);
   return line.pulse() ? Repeats::stands_for_signal(line, twins, pulses) : tones.passes(line);
 }
 
 }  // namespace
 
 void LiveExports::add_logged(ExportFiles& files, const std::string& observation) const {
-  LineParser parser;
+  CandidateParser parser;
   output_.index()->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*at*/) {
     const LoggedLine* line = parser.parse(text);
     if (line != nullptr && is_exported(*line, repeats_.twins_of(*line))) files.add(*line);

@@ -5,7 +5,7 @@
 #include "io/logs/output_folder.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
-#include "pipeline/data/product_settings.hpp"
+#include "io/products/product_settings.hpp"
 
 namespace beamsift::io {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "io/logs/records.hpp"
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 

@@ -4,11 +4,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "io/products/candidate_samples.hpp"
 #include "io/products/exports.hpp"
-#include "io/products/line_samples.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/text.hpp"
 
 namespace beamsift::io {
 namespace {

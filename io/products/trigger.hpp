@@ -6,7 +6,7 @@
 
 #include "io/logs/repeats.hpp"
 #include "io/products/outcomes.hpp"
-#include "pipeline/data/product_settings.hpp"
+#include "io/products/product_settings.hpp"
 
 namespace beamsift::io {
 

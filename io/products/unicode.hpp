@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/logs/records.hpp"
-#include "pipeline/data/text.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
 

@@ -5,8 +5,8 @@
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 
 #include "io/file.hpp"
+#include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
-#include "pipeline/data/text.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/logs/logged_observation.hpp"
-#include "pipeline/data/product_settings.hpp"
+#include "io/products/product_settings.hpp"
 
 namespace beamsift::io {
 

@@ -4,11 +4,11 @@
 
 #include <fstream>
 
-#include "io/logs/line_parser.hpp"
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/log_pages.hpp"
 #include "io/products/voevent.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -73,7 +73,7 @@ void VoEventWriter::offer(const LoggedObservation& observation, const LoggedLine
 }
 
 void VoEventWriter::write_owed() {
-  LineParser parser;
+  CandidateParser parser;
   LogCursor cursor(directory_, kCandidates, settled_);
   for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
     for_each_line(lines, [&](std::string_view text) {

@@ -5,7 +5,7 @@
 #include "io/logs/log_place.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/repeats.hpp"
-#include "pipeline/data/product_settings.hpp"
+#include "io/products/product_settings.hpp"
 
 namespace beamsift::io {
 

@@ -3,7 +3,7 @@
 // A SPEAD timestamp counts clock ticks from an epoch that the stream does not state, and wraps to 0 when its
 // item is full. This machine's clock supplies what is missing.
 
-#include "pipeline/data/input_settings.hpp"
+#include "io/input_settings.hpp"
 
 namespace beamsift::io {
 

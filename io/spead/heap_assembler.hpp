@@ -5,9 +5,9 @@
 #include <map>
 #include <string>
 
+#include "io/input_settings.hpp"
 #include "io/net/traffic.hpp"
 #include "io/spead/packet.hpp"
-#include "pipeline/data/input_settings.hpp"
 
 namespace beamsift::io {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "pipeline/data/input_settings.hpp"
+#include "io/input_settings.hpp"
 
 namespace beamsift::io {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift::io {
 

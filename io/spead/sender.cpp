@@ -11,8 +11,8 @@
 #include <cstring>
 
 #include "io/spead/packet.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {

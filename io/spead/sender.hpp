@@ -1,7 +1,7 @@
 #pragma once
 
+#include "io/input_settings.hpp"
 #include "io/net/replay.hpp"
-#include "pipeline/data/input_settings.hpp"
 
 namespace beamsift::io {
 

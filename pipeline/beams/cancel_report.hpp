@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift {
 

@@ -19,10 +19,11 @@ Canceller::Workspace::Workspace(const BeamField& field, const Stack& widest, Are
   predictions = arena.take<Prediction>(system_capacity);
 }
 
-Canceller::Canceller(const BeamField& field, const Workspace& work, float clip, Lane& lane)
+Canceller::Canceller(const BeamField& field, const Workspace& work, float clip,
+                     std::unique_ptr<BeamKernels> kernels)
     : field_(field),
       work_(work),
-      lane_(lane),
+      kernels_(std::move(kernels)),
       cancelling_{.reference_count = static_cast<int>(field.references.size()),
                   .mean = static_cast<int>(field.mean()),
                   .clip = clip,
@@ -38,18 +39,18 @@ Canceller::Canceller(const BeamField& field, const Workspace& work, float clip, 
   std::ranges::copy(field.references, cancelling_.references);
   std::vector<unsigned> predictors(field.count);
   for (Index beam = 0; beam < field.count; ++beam) predictors[beam] = field.predictors(beam);
-  lane.write(work.predictors, predictors);
+  queue_.write(work.predictors, predictors);
 }
 
 void Canceller::train(const Stack& beams, CancelReport& report) {
   cancelling_.beams = cancelling_.kept = beams;
   cancelling_.kept.samples = work_.kept;
-  lane_.compare_references(cancelling_);
+  kernels_->compare_references(cancelling_);
 
   std::vector<int> active;
   unsigned live = 0;
   unsigned distinct = 0;
-  for (int patch = 0; const PatchSummary& summary : lane_.read(work_.summaries, beams.patches())) {
+  for (int patch = 0; const PatchSummary& summary : queue_.read(work_.summaries, beams.patches())) {
     live |= summary.live;
     distinct |= summary.distinct;
     if (summary.active != 0) active.push_back(patch);
@@ -59,7 +60,7 @@ void Canceller::train(const Stack& beams, CancelReport& report) {
     if ((distinct >> i & 1U) == 0)
       ((live >> i & 1U) == 0 ? report.dead : report.identical).insert(field_.references[i]);
   }
-  lane_.write(work_.active, active);
+  queue_.write(work_.active, active);
   cancelling_.active_count = static_cast<int>(active.size());
 }
 
@@ -70,10 +71,10 @@ void Canceller::apply(Range beams, CancelReport& report) {
   for (Index first = beams.begin; first < beams.end; first += batch) {
     cancelling_.targets = Range{first, first + batch}.within(beams);
     const Index systems = cancelling_.system_count();
-    lane_.pose_predictions(cancelling_);
-    lane_.solve({work_.matrices, work_.weights, work_.singular, kReferences, systems});
-    lane_.subtract_predictions(cancelling_);
-    for (Index system = 0; const Prediction& prediction : lane_.read(work_.predictions, systems)) {
+    kernels_->pose_predictions(cancelling_);
+    queue_.solve({work_.matrices, work_.weights, work_.singular, kReferences, systems});
+    kernels_->subtract_predictions(cancelling_);
+    for (Index system = 0; const Prediction& prediction : queue_.read(work_.predictions, systems)) {
       report.cancelled += prediction.result == CancelResult::cancelled ? 1 : 0;
       report.singular += prediction.result == CancelResult::singular ? 1 : 0;
       report.most_gain = std::max<double>(report.most_gain, prediction.gain);

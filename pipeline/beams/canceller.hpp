@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/backend/arena.hpp"
-#include "pipeline/backend/lane.hpp"
 #include "pipeline/beams/cancel_report.hpp"
 #include "pipeline/beams/field.hpp"
+#include "pipeline/beams/kernels.hpp"
+#include "pipeline/device/arena.hpp"
 
 namespace beamsift {
 
@@ -27,7 +27,7 @@ class Canceller {
   };
 
   // `clip` is in deviations, and so far out that noise loses no variance to it.
-  Canceller(const BeamField& field, const Workspace& work, float clip, Lane& lane);
+  Canceller(const BeamField& field, const Workspace& work, float clip, std::unique_ptr<BeamKernels> kernels);
 
   // Learns what the stack's references share, and writes their mean. Other beams need not be there yet.
   void train(const Stack& beams, CancelReport& report);
@@ -37,7 +37,8 @@ class Canceller {
  private:
   const BeamField& field_;
   Workspace work_;
-  Lane& lane_;
+  std::unique_ptr<BeamKernels> kernels_;
+  DeviceQueue& queue_ = kernels_->queue;
   Cancelling cancelling_{};
 };
 

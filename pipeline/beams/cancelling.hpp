@@ -2,7 +2,7 @@
 
 // The arguments of the cross-beam canceller's operations. docs/beams.md describes the method.
 
-#include "pipeline/beams/stack.hpp"
+#include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
 

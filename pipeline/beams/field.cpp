@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "pipeline/beams/cancelling.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/data/settings.hpp"
+#include "pipeline/core/settings.hpp"
 
 namespace beamsift {
 

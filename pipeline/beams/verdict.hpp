@@ -4,7 +4,7 @@
 #include <string>
 
 #include "pipeline/beams/field.hpp"
-#include "pipeline/data/candidate.hpp"
+#include "pipeline/core/candidate.hpp"
 
 namespace beamsift {
 

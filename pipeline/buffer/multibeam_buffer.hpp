@@ -7,7 +7,7 @@
 
 #include "pipeline/buffer/moves.hpp"
 #include "pipeline/buffer/residency.hpp"
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift {
 

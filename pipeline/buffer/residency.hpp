@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift {
 

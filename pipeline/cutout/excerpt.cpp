@@ -1,6 +1,6 @@
 #include "pipeline/cutout/excerpt.hpp"
 
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/data/logged_line.hpp"
-#include "pipeline/data/source.hpp"
+#include "pipeline/core/logged_line.hpp"
+#include "pipeline/core/source.hpp"
 
 namespace beamsift {
 

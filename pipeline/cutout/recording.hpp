@@ -10,7 +10,7 @@
 #include <mutex>
 #include <set>
 
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift {
 

@@ -3,18 +3,18 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/backend/lane.hpp"
+#include "pipeline/drift/kernels.hpp"
 #include "pipeline/drift/track.hpp"
 #include "pipeline/drift/workspace.hpp"
 
 namespace beamsift {
 
-// Puts a lane's operations together into the steps of the drift search. It holds one block at a
+// Puts a queue's operations together into the steps of the drift search. It holds one block at a
 // time, as a calibrated plane; its callers speak in channels of the band.
 class DriftEngine {
  public:
-  // The lane's memory must hold a Workspace for the same plan and core size.
-  DriftEngine(const DriftPlan& plan, Index core_channels, Lane& lane);
+  // The queue's memory must hold a Workspace for the same plan and core size.
+  DriftEngine(const DriftPlan& plan, Index core_channels, std::unique_ptr<DriftKernels> kernels);
 
   const DriftPlan& plan() const { return plan_; }
   Plane plane() const { return plane_; }
@@ -51,7 +51,8 @@ class DriftEngine {
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);
 
   const DriftPlan& plan_;
-  Lane& lane_;
+  std::unique_ptr<DriftKernels> kernels_;
+  DeviceQueue& queue_ = kernels_->queue;
   Workspace work_;
   Plane plane_{};
   Index first_channel_ = 0;

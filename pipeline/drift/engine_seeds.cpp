@@ -12,10 +12,10 @@ Rungs DriftEngine::gather(const std::vector<Index>& gathered, std::span<const In
     zones.push_back({.source = present.contains(zone) ? static_cast<int>(zone - present.begin) : -1,
                      .searched = std::ranges::binary_search(searched, zone)});
   }
-  lane_.write(work_.zones, zones);
+  queue_.write(work_.zones, zones);
   const int bits = std::countr_zero(static_cast<std::uint64_t>(plan_.zone));
   const Rungs rungs{plane_, {work_.zones, static_cast<int>(zones.size()), bits}, plan_.rungs, work_.rungs};
-  lane_.gather(rungs);
+  kernels_->gather(rungs);
   return rungs;
 }
 
@@ -27,11 +27,11 @@ void DriftEngine::climb_ladder(const Rungs& rungs) {
   common.cell_count = rungs.zones.channels() / kCellChannels;
   common.zones = rungs.zones;
   common.guard = kCellChannels * rival_cells(1 << plan_.rungs);
-  lane_.clear(common.cells, common.cell_count);
+  queue_.clear(common.cells, common.cell_count);
   for (; common.rung < plan_.rungs; ++common.rung) {
     const Range drifts = rung_drifts(plan_.tree, common.rung, plan_.max_rate);
     for (const TreeStage& stage : plan_stages(common, rungs[common.rung], drifts, work_.tree))
-      lane_.sum_tree(stage);
+      kernels_->sum_tree(stage);
   }
 }
 
@@ -46,16 +46,17 @@ DriftEngine::Seeding DriftEngine::find_seeds(std::span<const Index> zones) {
   climb_ladder(rungs);
 
   const Index cell_count = rungs.zones.channels() / kCellChannels;
-  lane_.keep_maxima(work_.cells, work_.maxima, rungs.zones);
-  const Index found = lane_.compact({work_.maxima, cell_count, work_.scan, work_.seeds, work_.seed_capacity});
+  kernels_->keep_maxima(work_.cells, work_.maxima, rungs.zones);
+  const Index found =
+      queue_.compact({work_.maxima, cell_count, work_.scan, work_.seeds, work_.seed_capacity});
   const Index kept = std::min(found, work_.seed_capacity);
   Seeding seeding{.dropped = found - kept};
-  const std::vector<Zone> outcomes = lane_.read(work_.zones, rungs.zones.count);
+  const std::vector<Zone> outcomes = queue_.read(work_.zones, rungs.zones.count);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (outcomes[i].searched && !outcomes[i].seeded) seeding.quiet.push_back(gathered[i]);
   }
 
-  for (const Survivor& survivor : lane_.read(work_.seeds, kept)) {
+  for (const Survivor& survivor : queue_.read(work_.seeds, kept)) {
     const CellTrack cell = CellTrack::of(survivor.key);
     const Index column = survivor.index * kCellChannels + cell.channel;
     const Index zone = gathered[column / plan_.zone];

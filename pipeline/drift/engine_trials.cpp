@@ -13,9 +13,9 @@ std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids,
   Index blocks = 0;
   const auto flush = [&] {
     run_batch(batch, std::exchange(blocks, 0));
-    std::ranges::copy(lane_.read(work_.fits, std::ssize(batch)), std::back_inserter(fits));
+    std::ranges::copy(queue_.read(work_.fits, std::ssize(batch)), std::back_inserter(fits));
     if (row_sums != nullptr)
-      std::ranges::copy(lane_.read(work_.row_sums, std::ssize(batch) * plane_.rows),
+      std::ranges::copy(queue_.read(work_.row_sums, std::ssize(batch) * plane_.rows),
                         std::back_inserter(*row_sums));
     batch.clear();
   };
@@ -48,21 +48,21 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
                               .best = work_.best,
                               .fits = work_.fits,
                               .row_sums = work_.row_sums};
-  lane_.write(work_.grids, grids);
-  lane_.write(work_.offsets, sizes);
-  lane_.exclusive_scan(work_.offsets, refinement.grid_count);
-  lane_.index_strips(refinement);
-  lane_.reorder({.source = plane_.data,
-                 .target = work_.strips,
-                 .index = work_.strip_index,
-                 .block_bytes = kStripBlock * sizeof(float),
-                 .blocks = strip_blocks,
-                 .grids = 1,
-                 .source_grid_bytes = 0,
-                 .index_grid_stride = 0,
-                 .fill = kMissingByte});
-  lane_.accumulate_strips(refinement);
-  lane_.run_trials(refinement);
+  queue_.write(work_.grids, grids);
+  queue_.write(work_.offsets, sizes);
+  queue_.exclusive_scan(work_.offsets, refinement.grid_count);
+  kernels_->index_strips(refinement);
+  queue_.reorder({.source = plane_.data,
+                  .target = work_.strips,
+                  .index = work_.strip_index,
+                  .block_bytes = kStripBlock * sizeof(float),
+                  .blocks = strip_blocks,
+                  .grids = 1,
+                  .source_grid_bytes = 0,
+                  .index_grid_stride = 0,
+                  .fill = kMissingByte});
+  kernels_->accumulate_strips(refinement);
+  kernels_->run_trials(refinement);
 }
 
 std::vector<TrialSums> DriftEngine::sum_tracks(const Stack& beams, std::span<const Wanted> wanted) {
@@ -79,19 +79,19 @@ std::vector<TrialSums> DriftEngine::sum_tracks(const Stack& beams, std::span<con
     counts.push_back(std::ssize(own));
     steps.insert(steps.end(), own.begin(), own.end());
   }
-  lane_.write(work_.tracks, tracks);
-  lane_.write(work_.offsets, counts);
-  lane_.write(work_.track_beams, steps);
-  lane_.exclusive_scan(work_.offsets, std::ssize(counts));
-  lane_.sum_tracks({{beams.floats(0), plane_.rows, plane_.width},
-                    beams.beam_samples,
-                    work_.tracks,
-                    work_.offsets,
-                    std::ssize(tracks),
-                    work_.track_beams,
-                    work_.track_sums,
-                    std::ssize(steps)});
-  return lane_.read(work_.track_sums, std::ssize(steps));
+  queue_.write(work_.tracks, tracks);
+  queue_.write(work_.offsets, counts);
+  queue_.write(work_.track_beams, steps);
+  queue_.exclusive_scan(work_.offsets, std::ssize(counts));
+  kernels_->sum_tracks({{beams.floats(0), plane_.rows, plane_.width},
+                        beams.beam_samples,
+                        work_.tracks,
+                        work_.offsets,
+                        std::ssize(tracks),
+                        work_.track_beams,
+                        work_.track_sums,
+                        std::ssize(steps)});
+  return queue_.read(work_.track_sums, std::ssize(steps));
 }
 
 }  // namespace beamsift

@@ -4,11 +4,11 @@
 
 #include <bit>
 
-#include "pipeline/beams/stack.hpp"
-#include "pipeline/calibration/noise.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/masks.hpp"
-#include "pipeline/drift/ladder.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/masks.hpp"
+#include "pipeline/drift/first_pass/levels.hpp"
+#include "pipeline/samples/noise.hpp"
+#include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
 namespace {

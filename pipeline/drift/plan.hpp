@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "pipeline/beams/field.hpp"
-#include "pipeline/calibration/band_layout.hpp"
-#include "pipeline/calibration/coarse_channels.hpp"
-#include "pipeline/data/header.hpp"
-#include "pipeline/data/settings.hpp"
-#include "pipeline/drift/tree.hpp"
+#include "pipeline/core/header.hpp"
+#include "pipeline/core/settings.hpp"
+#include "pipeline/drift/calibration/band_layout.hpp"
+#include "pipeline/drift/calibration/coarse_channels.hpp"
+#include "pipeline/drift/first_pass/tree.hpp"
 
 namespace beamsift {
 

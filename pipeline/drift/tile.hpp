@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/calibration/plane.hpp"
 #include "pipeline/drift/plan.hpp"
+#include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 
 namespace beamsift {
 

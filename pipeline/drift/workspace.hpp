@@ -1,13 +1,13 @@
 #pragma once
 
-#include "pipeline/backend/arena.hpp"
-#include "pipeline/drift/ladder.hpp"
+#include "pipeline/device/arena.hpp"
+#include "pipeline/drift/first_pass/levels.hpp"
+#include "pipeline/drift/fit/track_sums.hpp"
 #include "pipeline/drift/tile.hpp"
-#include "pipeline/drift/track_sums.hpp"
 
 namespace beamsift {
 
-// The arrays of one lane, sized for the widest tile. With no memory it only measures itself.
+// The arrays of one queue, sized for the widest tile. With no memory it only measures itself.
 struct Workspace {
   static constexpr Index kBlankBatch = 4096;
   static constexpr Index kGridBatch = 4096;

@@ -1,6 +1,6 @@
 #include "pipeline/graph/block_reader.hpp"
 
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "pipeline/buffer/multibeam_buffer.hpp"
+#include "pipeline/core/gap_list.hpp"
 #include "pipeline/graph/search.hpp"
-#include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
 

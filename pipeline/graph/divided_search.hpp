@@ -8,7 +8,7 @@
 namespace beamsift {
 
 // One observation's search on all of a back end's workers. A file's band is divided among them for the drift
-// search, with a graph for each. Anything else has one graph, whose pulse lanes may be on several.
+// search, with a graph for each. Anything else has one graph, whose pulse queues may be on several.
 class DividedSearch {
  public:
   // Plans it, as plan_memory() does. It stays in one piece unless `divisible`.

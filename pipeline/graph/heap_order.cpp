@@ -1,17 +1,17 @@
 #include "pipeline/graph/heap_order.hpp"
 
-#include "pipeline/backend/arena.hpp"
+#include "pipeline/device/arena.hpp"
 
 namespace beamsift {
 
-HeapOrder::HeapOrder(const Header& header, const MemoryPlan& memory, Lane* lane)
-    : lane_(lane),
+HeapOrder::HeapOrder(const Header& header, const MemoryPlan& memory, DeviceQueue* queue)
+    : queue_(queue),
       shape_(memory.heaps),
       sample_bytes_(sample_bytes(header.sample_type)),
       page_bytes_(memory.buffer.page_bytes()) {
   const Index times = ceil_div(memory.buffer.stripe_spectra, shape_.spectra) + 1;
   const Index sub_bands = memory.buffer.row_bytes / (shape_.channels * sample_bytes_);
-  Arena arena(lane != nullptr ? lane->memory() + memory.store_bytes : nullptr);
+  Arena arena(queue != nullptr ? queue->memory() + memory.store_bytes : nullptr);
   pages_ = arena.take<std::byte>(memory.block_beams * page_bytes_);
   index_ = arena.take<Index>(memory.block_beams * times * sub_bands);
   bytes_ = arena.bytes();
@@ -28,23 +28,23 @@ void HeapOrder::apply(const Block& block, BlockSamples& samples) {
     const Index time = times.begin + i / sub_bands % times.size();
     if (index[i] >= 0) index[i] -= std::max<Index>(time * shape_.spectra - spectra.begin, 0);
   }
-  lane_->write(index_, index);
+  queue_->write(index_, index);
 
   const Index block_bytes = shape_.channels * sample_bytes_;
   for (Index beam = 0; beam < block.beams.size(); ++beam) {
     std::vector<const std::byte*>& rows = samples.rows[beam];
     std::byte* page = pages_ + beam * page_bytes_;
-    lane_->reorder({.source = rows.front(),
-                    .target = page,
-                    .index = index_ + beam * times.size() * sub_bands,
-                    .block_bytes = block_bytes,
-                    .blocks = sub_bands,
-                    .grids = spectra.size(),
-                    .source_grid_bytes = block_bytes,
-                    .index_grid_stride = sub_bands,
-                    .fill = kMissingByte,
-                    .grids_per_index = shape_.spectra,
-                    .first_grid = spectra.begin % shape_.spectra});
+    queue_->reorder({.source = rows.front(),
+                     .target = page,
+                     .index = index_ + beam * times.size() * sub_bands,
+                     .block_bytes = block_bytes,
+                     .blocks = sub_bands,
+                     .grids = spectra.size(),
+                     .source_grid_bytes = block_bytes,
+                     .index_grid_stride = sub_bands,
+                     .fill = kMissingByte,
+                     .grids_per_index = shape_.spectra,
+                     .first_grid = spectra.begin % shape_.spectra});
     for (Index row = 0; row < spectra.size(); ++row)
       rows[row] = page + (row * channels.size() + block.heaps.first_wanted - channels.begin) * sample_bytes_;
   }

@@ -4,18 +4,18 @@
 
 namespace beamsift {
 
-// Puts a block's heaps in place, from the buffer's pages into the end of the calibrating lane's memory.
+// Puts a block's heaps in place, from the buffer's pages into the end of the calibrating queue's memory.
 class HeapOrder {
  public:
-  // With no lane it only counts its memory.
-  HeapOrder(const Header& header, const MemoryPlan& memory, Lane* lane);
+  // With no queue it only counts its memory.
+  HeapOrder(const Header& header, const MemoryPlan& memory, DeviceQueue* queue);
 
   Index bytes() const { return bytes_; }
   // Points the rows at the ordered samples, which are good until the next call.
   void apply(const Block& block, BlockSamples& samples);
 
  private:
-  Lane* lane_;
+  DeviceQueue* queue_;
   HeapShape shape_;
   Index sample_bytes_;
   Index page_bytes_;

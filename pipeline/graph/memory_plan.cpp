@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "pipeline/drift/workspace.hpp"
 #include "pipeline/graph/heap_order.hpp"
 #include "pipeline/graph/stores.hpp"
@@ -41,7 +41,7 @@ void size_store(MemoryPlan& memory, const Header& header, Index store_bytes, Hea
   memory.calibrating_bytes = store_bytes + (heaps ? HeapOrder(header, memory, nullptr).bytes() : 0);
 }
 
-// The beams are shared out among the lanes. One stripe is read and one uploaded while a third is cleaned.
+// The beams are shared out among the queues. One stripe is read and one uploaded while a third is cleaned.
 MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Index slots,
                       Intake intake) {
   constexpr Index kStripes = 3;
@@ -55,11 +55,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
                                                           : std::min(memory.stripes_per_tile, kStripes);
   buffer.device_pages = limits.has_device ? std::min(buffer.pages(), slots * plan.beams) : buffer.pages();
   memory.workers = limits.has_device ? std::min(limits.workers, plan.beams) : 1;
-  memory.lanes = static_cast<int>(std::min(limits.lanes * memory.workers, plan.beams));
+  memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, plan.beams));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  const Index share = ceil_div(plan.field.searched(), memory.lanes);
+  const Index share = ceil_div(plan.field.searched(), memory.queues);
   memory.workspace_bytes = PulseWorkspace(plan, share, nullptr).bytes;
-  memory.lane_bytes = memory.workspace_bytes + (memory.workers > 1 ? CleanSpan::shape(plan).bytes(share) : 0);
+  memory.queue_bytes =
+      memory.workspace_bytes + (memory.workers > 1 ? CleanSpan::shape(plan).bytes(share) : 0);
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
@@ -73,7 +74,7 @@ struct Planner {
   MemoryBudget budget;
   Intake intake;
 
-  MemoryPlan cut(Index core_channels, int lanes, bool whole_input) const {
+  MemoryPlan cut(Index core_channels, int queues, bool whole_input) const {
     const Header& header = plan.header;
     const Index windows = plan.windows(header.spectra);
     const bool stream = intake.kind == Intake::Kind::stream;
@@ -82,8 +83,8 @@ struct Planner {
     MemoryPlan memory;
     memory.core_channels = core_channels;
     memory.tiles = ceil_div(plan.covered.size(), core_channels);
-    memory.lanes =
-        static_cast<int>(std::min<Index>(lanes, memory.tiles * std::min<Index>(windows, lanes) * plan.beams));
+    memory.queues = static_cast<int>(
+        std::min<Index>(queues, memory.tiles * std::min<Index>(windows, queues) * plan.beams));
 
     BufferShape& buffer = memory.buffer;
     buffer.beams = plan.beams;
@@ -94,12 +95,13 @@ struct Planner {
     memory.stripes_per_tile = stream ? windows : ceil_div(header.spectra, buffer.stripe_spectra);
     buffer.stripes = memory.tiles * memory.stripes_per_tile;
     // While a window is calibrated, one stripe may be uploaded and another read.
-    const Index ahead = std::min<Index>(2, ceil_div(lanes, plan.beams));
+    const Index ahead = std::min<Index>(2, ceil_div(queues, plan.beams));
     if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ahead);
-    // Enough for every lane's beam and the one that is being calibrated, unless lanes were given up for room.
-    const Index slots = limits.has_device && lanes > 1 ? 1 + ceil_div(lanes, plan.beams) : 1;
+    // Enough for every queue's beam and the one that is being calibrated, unless queues were given up for
+    // room.
+    const Index slots = limits.has_device && queues > 1 ? 1 + ceil_div(queues, plan.beams) : 1;
     memory.slots = std::min(slots, memory.tiles * std::min(windows, slots));
-    memory.lane_bytes = Workspace(plan, core_channels, nullptr).bytes;
+    memory.queue_bytes = Workspace(plan, core_channels, nullptr).bytes;
     size_store(memory, header, DriftStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
 
     const Index work_bytes = memory.work_bytes();
@@ -121,7 +123,7 @@ struct Planner {
     Index core = kMaxCoreChannels;
     while (core < 2 * overlap) core *= 2;
     for (; core > plan.zone; core /= 2) {
-      const MemoryPlan memory = cut(std::min(core, whole_band), limits.lanes, false);
+      const MemoryPlan memory = cut(std::min(core, whole_band), limits.queues, false);
       const bool small = memory.host_bytes <= modest && core * plan.tree.spectra <= kMaxTileSamples;
       if (fits(memory, budget) && (small || core < 2 * overlap)) break;
     }
@@ -147,9 +149,9 @@ MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const
   const Index core = settings.tile_channels > 0
                          ? round_up(std::min(settings.tile_channels, plan.covered.size()), plan.zone)
                          : planner.choose_core();
-  int lanes = limits.lanes;
-  while (lanes > 1 && !fits(planner.cut(core, lanes, whole_input), planner.budget)) --lanes;
-  MemoryPlan memory = planner.cut(core, lanes, whole_input);
+  int queues = limits.queues;
+  while (queues > 1 && !fits(planner.cut(core, queues, whole_input), planner.budget)) --queues;
+  MemoryPlan memory = planner.cut(core, queues, whole_input);
   memory.residency = settings.residency;
   require_within(memory, planner.budget,
                  plan.beams > 1 ? "lower window_s or the drift limit, or search fewer beams at once"

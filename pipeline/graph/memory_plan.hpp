@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/backend/backend.hpp"
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
+#include "pipeline/device/backend.hpp"
 
 namespace beamsift {
 
@@ -20,19 +20,19 @@ struct MemoryPlan {
   Index block_beams = 1;
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
-  int lanes = 0;      // that search; one more calibrates
-  Index workers = 1;  // that the lanes are dealt to; the first also has the ring and calibrates
+  int queues = 0;     // that search; one more calibrates
+  Index workers = 1;  // that the queues are dealt to; the first also has the ring and calibrates
   Index slots = 1;    // for calibrated samples
   HeapShape heaps;
   Index store_bytes = 0;
   Index calibrating_bytes = 0;  // the store, and then room to put heaps in order
   Index workspace_bytes = 0;
-  Index lane_bytes = 0;  // the workspace, and then room for its beams' span from the first worker
+  Index queue_bytes = 0;  // the workspace, and then room for its beams' span from the first worker
   Index host_bytes = 0;
   Index device_bytes = 0;
 
   // On the first worker.
-  Index work_bytes() const { return calibrating_bytes + ceil_div(lanes, workers) * lane_bytes; }
+  Index work_bytes() const { return calibrating_bytes + ceil_div(queues, workers) * queue_bytes; }
   // If not, one thread calibrates and searches in turn.
   bool overlaps() const { return device_bytes > 0; }
   Index beam_groups() const { return ceil_div(buffer.beams, block_beams); }

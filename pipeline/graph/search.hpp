@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/backend/lane.hpp"
 #include "pipeline/beams/cancel_report.hpp"
 #include "pipeline/buffer/multibeam_buffer.hpp"
-#include "pipeline/data/candidate.hpp"
+#include "pipeline/core/candidate.hpp"
+#include "pipeline/core/stopwatch.hpp"
+#include "pipeline/device/device_queue.hpp"
 #include "pipeline/graph/memory_plan.hpp"
-#include "pipeline/graph/stopwatch.hpp"
 
 namespace beamsift {
 
@@ -76,18 +76,18 @@ struct Findings {
   StageTimes times;
 };
 
-struct Lanes {
-  Lane& calibrating;
-  std::span<const std::unique_ptr<Lane>> searching;
+struct Queues {
+  DeviceQueue& calibrating;
+  std::span<const std::unique_ptr<DeviceQueue>> searching;
 };
 
 // A search's way through one unbroken stretch of data. Each function has its stage's thread, and gets the
 // blocks in the order of reading.
 class Pass {
  public:
-  // Work for a searching lane, which is told its number.
+  // Work for a searching queue, which is told its number.
   using Task = std::function<Findings(int)>;
-  // Queues a task: for that lane if the search carries state, and otherwise for any.
+  // Queues a task: for that queue if the search carries state, and otherwise for any.
   using HandOn = std::function<void(int, Task)>;
 
   virtual ~Pass() = default;
@@ -122,9 +122,9 @@ class Search {
   // The beam that has this place in the buffer, and so in the order of reading.
   virtual Index beam_read(Index place) const { return place; }
 
-  // Whether lanes carry state from window to window. If so, each has its share of the beams for good.
+  // Whether queues carry state from window to window. If so, each has its share of the beams for good.
   virtual bool carries_state() const = 0;
-  virtual std::unique_ptr<Pass> start(Lanes lanes) const = 0;
+  virtual std::unique_ptr<Pass> start(Queues queues) const = 0;
 };
 
 // The plan must outlive the search.

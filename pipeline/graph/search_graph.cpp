@@ -45,15 +45,15 @@ struct SearchGraph::Run {
       : hooks(given),
         outcome(sums),
         first(first_spectrum),
-        pass(graph.search_->start({*graph.calibrating_, graph.lanes_})),
+        pass(graph.search_->start({*graph.calibrating_, graph.queues_})),
         blocks(graph.memory_.buffer.pages()),
         results(graph.memory_.buffer.pages()) {
     // The slots bound the tasks.
-    for (int i = 0; i < (graph.search_->carries_state() ? graph.memory_.lanes : 1); ++i)
+    for (int i = 0; i < (graph.search_->carries_state() ? graph.memory_.queues : 1); ++i)
       tasks.emplace_back(kOpenEnded);
   }
 
-  BoundedQueue<Queued>& queue(Index lane) { return tasks[lane % std::ssize(tasks)]; }
+  BoundedQueue<Queued>& tasks_of(Index queue) { return tasks[queue % std::ssize(tasks)]; }
 
   template <class Reader>
   void take_stripe(Reader& reader) {
@@ -73,7 +73,7 @@ struct SearchGraph::Run {
   Index first;
   std::unique_ptr<Pass> pass;  // outlives the tasks
   BoundedQueue<Block> blocks;
-  std::deque<BoundedQueue<Queued>> tasks;  // one for all lanes, or one for each if they carry state
+  std::deque<BoundedQueue<Queued>> tasks;  // one for all queues, or one for each if they carry state
   BoundedQueue<Result> results;
   BoundedQueue<std::vector<Candidate>> lines{kWindowsAwaitingWrite};
 
@@ -87,18 +87,18 @@ SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memor
       memory_(memory),
       pool_(pool),
       buffer_(memory.buffer, backend.worker(first_worker).make_residency(memory.buffer, memory.residency)),
-      calibrating_(backend.worker(first_worker).make_lane(memory.calibrating_bytes)) {
-  for (int i = 0; i < memory.lanes; ++i)
-    lanes_.push_back(backend.worker(first_worker + i % memory.workers).make_lane(memory.lane_bytes));
+      calibrating_(backend.worker(first_worker).make_queue(memory.calibrating_bytes)) {
+  for (int i = 0; i < memory.queues; ++i)
+    queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes));
 }
 
 void SearchGraph::calibrate(Run& run) {
   Index number = 0;
-  const Pass::HandOn hand_on = [&](int lane, Pass::Task task) {
+  const Pass::HandOn hand_on = [&](int queue, Pass::Task task) {
     if (memory_.overlaps()) {
-      run.queue(lane).push({number++, std::move(task)});
+      run.tasks_of(queue).push({number++, std::move(task)});
     } else {
-      run.results.push({number++, task(lane)});
+      run.results.push({number++, task(queue)});
     }
   };
   while (std::optional<Block> block = run.blocks.pop()) {
@@ -121,7 +121,7 @@ void SearchGraph::calibrate(Run& run) {
   if (!run.aborted) run.pass->drain(hand_on);
 }
 
-// Takes results in the order of their numbers, whichever lane finishes first.
+// Takes results in the order of their numbers, whichever queue finishes first.
 void SearchGraph::sift(Run& run) {
   const Header& header = search_->header();
   Outcome& outcome = run.outcome;
@@ -161,11 +161,11 @@ void SearchGraph::sift(Run& run) {
       const Block& block = *result.block;
       const Index fresh =
           block.spectra.end - (block.window > 0 ? search_->window(block.window - 1, kOpenEnded).end : 0);
-      const double lanes_s = (times.search + times.refine + times.sift) / memory_.lanes;
+      const double queues_s = (times.search + times.refine + times.sift) / memory_.queues;
       BlockReport report{.share_done = static_cast<double>(++blocks) / all_blocks,
                          .data_s = static_cast<double>(fresh) * header.spectrum_s / window_blocks,
-                         .busy_s = memory_.overlaps() ? std::max({times.upload, times.calibrate, lanes_s})
-                                                      : times.calibrate + lanes_s,
+                         .busy_s = memory_.overlaps() ? std::max({times.upload, times.calibrate, queues_s})
+                                                      : times.calibrate + queues_s,
                          .samples = result.findings.samples,
                          .times = std::exchange(times, {})};
       const Stopwatch watch;
@@ -185,7 +185,7 @@ void SearchGraph::sift(Run& run) {
 
 void SearchGraph::execute(Run& run, const std::function<void()>& read, const std::function<void()>& cancel) {
   buffer_.reset();
-  std::atomic<int> busy_lanes = memory_.lanes;
+  std::atomic<int> busy_queues = memory_.queues;
   StageGroup stages([&] {
     run.aborted = true;
     run.lines.abort();
@@ -205,11 +205,11 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
     calibrate(run);
     for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.close();
   });
-  for (int lane = 0; lane < memory_.lanes; ++lane) {
-    stages.start([&, lane] {
-      while (const std::optional<Run::Queued> queued = run.queue(lane).pop())
-        run.results.push({queued->number, queued->task(lane)});
-      if (--busy_lanes == 0) run.results.close();
+  for (int queue = 0; queue < memory_.queues; ++queue) {
+    stages.start([&, queue] {
+      while (const std::optional<Run::Queued> queued = run.tasks_of(queue).pop())
+        run.results.push({queued->number, queued->task(queue)});
+      if (--busy_queues == 0) run.results.close();
     });
   }
   stages.start([&] { sift(run); });

@@ -6,9 +6,9 @@
 #include <stop_token>
 #include <vector>
 
+#include "pipeline/core/gap_list.hpp"
 #include "pipeline/graph/activity.hpp"
 #include "pipeline/graph/search.hpp"
-#include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
 
@@ -29,7 +29,7 @@ struct Outcome {
 struct BlockReport {
   double share_done = 0;  // of a file
   double data_s = 0;      // its share of the observation's time
-  double busy_s = 0;      // its share of the lanes' time
+  double busy_s = 0;      // its share of the queues' time
   double latency_s = 0;   // since its last sample arrived
   SampleCounts samples;
   StageTimes times;
@@ -47,7 +47,7 @@ struct RunHooks {
 
 // The stages of one search, each on its own thread:
 //
-//   read -> buffer (uploads on its own stream) -> calibrate -> lanes -> sift -> write
+//   read -> buffer (uploads on its own stream) -> calibrate -> queues -> sift -> write
 //
 // All sample memory is allocated here, once. It is the back-pressure: the reader waits for a stripe of the
 // ring, and the calibrating stage for a slot. The first error stops every stage and is thrown by run().
@@ -75,8 +75,8 @@ class SearchGraph {
   MemoryPlan memory_;
   ThreadPool& pool_;
   MultibeamBuffer buffer_;
-  std::unique_ptr<Lane> calibrating_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::unique_ptr<DeviceQueue> calibrating_;
+  std::vector<std::unique_ptr<DeviceQueue>> queues_;
 };
 
 }  // namespace beamsift

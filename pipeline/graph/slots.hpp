@@ -3,7 +3,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "pipeline/data/range.hpp"
+#include "pipeline/core/range.hpp"
 #include "pipeline/graph/bounded_queue.hpp"
 
 namespace beamsift {
@@ -13,7 +13,7 @@ struct Aborted : std::runtime_error {
   Aborted() : std::runtime_error("the search was aborted") {}
 };
 
-// The rooms for calibrated samples, which pass from the calibrating stage to the lanes and back.
+// The rooms for calibrated samples, which pass from the calibrating stage to the queues and back.
 class Slots {
  public:
   // Its number. The slot is free again once the last copy has gone, which must be before this goes.

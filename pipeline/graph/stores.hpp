@@ -1,12 +1,12 @@
 #pragma once
 
-// The memory of the calibrating stage, with the slots that it fills for the lanes. With no memory, each
+// The memory of the calibrating stage, with the slots that it fills for the queues. With no memory, each
 // only counts its bytes.
 
 #include "pipeline/beams/canceller.hpp"
-#include "pipeline/drift/calibrator.hpp"
+#include "pipeline/drift/calibration/calibrator.hpp"
 #include "pipeline/graph/memory_plan.hpp"
-#include "pipeline/pulse/cleaner.hpp"
+#include "pipeline/pulse/cleaning/cleaner.hpp"
 
 namespace beamsift {
 

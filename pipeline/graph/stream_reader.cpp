@@ -1,6 +1,6 @@
 #include "pipeline/graph/stream_reader.hpp"
 
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift {
 

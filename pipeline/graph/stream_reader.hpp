@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "pipeline/core/gap_list.hpp"
 #include "pipeline/graph/search.hpp"
-#include "pipeline/sift/gap_list.hpp"
 
 namespace beamsift {
 

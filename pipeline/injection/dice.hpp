@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "pipeline/data/injection_settings.hpp"
-#include "pipeline/simulation/scramble.hpp"
+#include "pipeline/core/injection_settings.hpp"
+#include "pipeline/injection/scramble.hpp"
 
 namespace beamsift {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "pipeline/data/candidate.hpp"
+#include "pipeline/core/candidate.hpp"
 
 namespace beamsift {
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "pipeline/calibration/plane.hpp"
 #include "pipeline/injection/dice.hpp"
+#include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 namespace {

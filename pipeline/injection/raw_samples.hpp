@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "pipeline/data/stream.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/data/header.hpp"
+#include "pipeline/core/header.hpp"
 
 namespace beamsift {
 

@@ -2,24 +2,24 @@
 
 #include <stdexcept>
 
-#include "pipeline/backend/batches.hpp"
+#include "pipeline/device/batches.hpp"
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Lane& lane)
-    : plan_(plan), lane_(lane), work_(plan, beams, lane.memory()) {
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)
+    : plan_(plan), kernels_(std::move(kernels)), work_(plan, beams, queue_.memory()) {
   std::vector<std::uint32_t> delays(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)
     delays[channel] =
         static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kDelayBits)));
-  lane.write(work_.delays, delays);
-  lane.write(work_.levels, plan.levels);
-  lane.write(work_.channel_rows, plan.rows.channel_rows);
+  queue_.write(work_.delays, delays);
+  queue_.write(work_.levels, plan.levels);
+  queue_.write(work_.channel_rows, plan.rows.channel_rows);
   for (std::size_t i = 0; i < plan.rows.stored.size(); ++i)
-    lane.write(work_.stored_rows[i], plan.rows.stored[i].rows);
-  lane.write(work_.searched_rows, plan.rows.searched.rows);
-  lane.write(work_.terms, plan.rows.terms);
-  lane.clear(work_.carried, work_.carried_words);
+    queue_.write(work_.stored_rows[i], plan.rows.stored[i].rows);
+  queue_.write(work_.searched_rows, plan.rows.searched.rows);
+  queue_.write(work_.terms, plan.rows.terms);
+  queue_.clear(work_.carried, work_.carried_words);
 }
 
 int PulseEngine::first_busy_rung() const {
@@ -32,7 +32,7 @@ void PulseEngine::append(const CleanSpan& span, Index first_beam) {
   cleaned_ = span.part(plan_, Range{0, beams()}.shifted(first_beam));
   received_ = work_.history.end + span.spectra;
   work_.history.end += plan_.span;
-  lane_.upload(work_.live, &span.live[first_beam * kParts], beams() * kParts * Index{sizeof(int)});
+  queue_.upload(work_.live, &span.live[first_beam * kParts], beams() * kParts * Index{sizeof(int)});
 }
 
 std::vector<Survivor> PulseEngine::search_group(Range group, int first_rung) {
@@ -51,7 +51,7 @@ std::vector<Survivor> PulseEngine::search_group(Range group, int first_rung) {
                   .first_rung = first_rung};
   descent.cleaned.samples = cleaned_.row(group.begin, 0);
   descent.history.samples += group.begin * plan_.history_samples;
-  lane_.descend(descent);
+  kernels_->descend(descent);
 
   const auto stage_of = [&](const RowPlan::Stage& stage, const SumRow* table) {
     return RowStage{store,       table,
@@ -59,14 +59,15 @@ std::vector<Survivor> PulseEngine::search_group(Range group, int first_rung) {
                     stage.shift, stage.limit};
   };
   for (std::size_t i = 0; i < rows.stored.size(); ++i)
-    lane_.store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
+    kernels_->store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
   const Index cells = count * rows.cells;
   const Index searched_rows = std::ssize(rows.trials);
-  lane_.clear(work_.cells, cells);
-  lane_.search_rows({stage_of(rows.searched, work_.searched_rows), searched_rows,
-                     work_.noise + group.begin * searched_rows, work_.live + group.begin * kParts,
-                     rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
-  return lane_.read(work_.survivors, lane_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
+  queue_.clear(work_.cells, cells);
+  kernels_->search_rows({stage_of(rows.searched, work_.searched_rows), searched_rows,
+                         work_.noise + group.begin * searched_rows, work_.live + group.begin * kParts,
+                         rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
+  return queue_.read(work_.survivors,
+                     queue_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
 }
 
 std::vector<Survivor> PulseEngine::search() {
@@ -94,22 +95,23 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
     }
     if (counts.empty()) throw std::logic_error("a series is longer than the workspace");
     const Index count = std::ssize(counts);
-    lane_.upload(work_.requests, requests.data(), count * Index{sizeof(SeriesRequest)});
-    lane_.write(work_.offsets, counts);
-    lane_.exclusive_scan(work_.offsets, count);
-    lane_.sum_series({revealed_, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
+    queue_.upload(work_.requests, requests.data(), count * Index{sizeof(SeriesRequest)});
+    queue_.write(work_.offsets, counts);
+    queue_.exclusive_scan(work_.offsets, count);
+    kernels_->sum_series(
+        {revealed_, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
     const Index before = std::ssize(samples);
     samples.resize(before + chunks * kSeriesChunk);
-    lane_.download(samples.data() + before, work_.series,
-                   chunks * kSeriesChunk * Index{sizeof(SeriesSample)});
+    queue_.download(samples.data() + before, work_.series,
+                    chunks * kSeriesChunk * Index{sizeof(SeriesSample)});
     requests = requests.subspan(count);
   }
   return samples;
 }
 
 void PulseEngine::erase(std::span<const Erasure> erasures) {
-  in_batches(lane_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
-    lane_.erase({revealed_, work_.delays, work_.erasures, count});
+  in_batches(queue_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
+    kernels_->erase({revealed_, work_.delays, work_.erasures, count});
   });
 }
 

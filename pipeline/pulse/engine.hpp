@@ -3,17 +3,17 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/pulse/cleaner.hpp"
+#include "pipeline/pulse/cleaning/cleaner.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
 
-// Puts a lane's operations together into the steps of the pulse search. It follows a fixed set of beams
+// Puts a queue's operations together into the steps of the pulse search. It follows a fixed set of beams
 // through an observation, a span at a time, and numbers them from 0.
 class PulseEngine {
  public:
-  // The lane's memory must hold a PulseWorkspace for the same plan and beams.
-  PulseEngine(const PulsePlan& plan, Index beams, Lane& lane);
+  // The queue's memory must hold a PulseWorkspace for the same plan and beams.
+  PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels);
 
   const PulsePlan& plan() const { return plan_; }
   Index beams() const { return work_.history.beams; }
@@ -43,7 +43,8 @@ class PulseEngine {
   std::vector<Survivor> search_group(Range group, int first_rung);
 
   const PulsePlan& plan_;
-  Lane& lane_;
+  std::unique_ptr<PulseKernels> kernels_;
+  DeviceQueue& queue_ = kernels_->queue;
   PulseWorkspace work_;
   History revealed_ = work_.history;
   Index received_ = 0;

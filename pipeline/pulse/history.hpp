@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "pipeline/pulse/samples.hpp"
+#include "pipeline/samples/encoding.hpp"
 
 namespace beamsift {
 

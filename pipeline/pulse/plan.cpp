@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/calibration/noise.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/masks.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/masks.hpp"
+#include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
 namespace {

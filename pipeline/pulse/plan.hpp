@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "pipeline/beams/field.hpp"
-#include "pipeline/data/settings.hpp"
-#include "pipeline/pulse/row_plan.hpp"
+#include "pipeline/core/settings.hpp"
+#include "pipeline/pulse/first_pass/sum_plan.hpp"
 
 namespace beamsift {
 

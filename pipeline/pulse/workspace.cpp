@@ -1,6 +1,6 @@
 #include "pipeline/pulse/workspace.hpp"
 
-#include "pipeline/backend/arena.hpp"
+#include "pipeline/device/arena.hpp"
 
 namespace beamsift {
 

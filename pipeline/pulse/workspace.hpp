@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "pipeline/backend/primitives.hpp"
+#include "pipeline/device/primitives.hpp"
 #include "pipeline/pulse/plan.hpp"
 
 namespace beamsift {
 
-// Where one lane's arrays lie, for the beams that it follows through an observation.
+// Where one queue's arrays lie, for the beams that it follows through an observation.
 struct PulseWorkspace {
   static constexpr Index kBatch = 8192;  // of erasures or series
   static constexpr Index kChunkBatch = 16384;

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "io/formats/packed_samples.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/thread_pool.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {

@@ -2,7 +2,7 @@
 // through the whole receiver but its socket, and their observations are read.
 
 #include "io/spead/sequencer.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "pipeline/core/thread_pool.hpp"
 #include "tests/fuzz/fuzzer.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

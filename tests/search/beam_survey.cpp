@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/calibration/noise.hpp"
+#include "pipeline/samples/noise.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "cpu/backend.hpp"
-#include "pipeline/backend/divided_backend.hpp"
+#include "cpu/device/backend.hpp"
+#include "pipeline/device/divided_backend.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/catch.hpp"
 
@@ -184,15 +184,15 @@ void check_alike(const Found& a, const Found& b, double tolerance) {
   }
 }
 
-// The processor, planned for as a card is: with a calibrating thread and several lanes.
+// The processor, planned for as a card is: with a calibrating thread and several queues.
 class SeveralLanes final : public Backend {
  public:
   std::string name() const override { return inner_->name(); }
   std::string device() const override { return inner_->device(); }
   BackendLimits limits() const override {
-    return {.lanes = 4, .has_device = true, .free_device_bytes = 4096 * kMebibyte};
+    return {.queues = 4, .has_device = true, .free_device_bytes = 4096 * kMebibyte};
   }
-  std::unique_ptr<Lane> make_lane(Index bytes) override { return inner_->make_lane(bytes); }
+  std::unique_ptr<DeviceQueue> make_queue(Index bytes) override { return inner_->make_queue(bytes); }
   std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) override {
     return inner_->make_residency(shape, kind);
   }
@@ -203,7 +203,7 @@ class SeveralLanes final : public Backend {
 
 }  // namespace
 
-TEST_CASE("many beams' lines do not depend on tiles, blocks, lanes or workers", "[backend]") {
+TEST_CASE("many beams' lines do not depend on tiles, blocks, queues or workers", "[backend]") {
   for (const Probes& probes : {Probes(false, 7), Probes(true, 7)}) {
     CAPTURE(probes.name());
     BeamArray array = interfered_array(probes);
@@ -211,10 +211,10 @@ TEST_CASE("many beams' lines do not depend on tiles, blocks, lanes or workers", 
     const BufferSettings small{.tile_channels = 2048, .block_spectra = 1};
     check_alike(whole, array.search({}, small), 0);
     // On a card this also compares it with the processor.
-    SeveralLanes lanes;
+    SeveralLanes queues;
     const double tolerance = backend().name() == "cpu" ? 0 : 0.005;
-    check_alike(whole, array.search({}, {}, lanes), tolerance);
-    check_alike(whole, array.search({}, small, lanes), tolerance);
+    check_alike(whole, array.search({}, {}, queues), tolerance);
+    check_alike(whole, array.search({}, small, queues), tolerance);
     std::vector<std::unique_ptr<Backend>> workers(3);
     for (auto& worker : workers) worker = std::make_unique<SeveralLanes>();
     DividedBackend divided(std::move(workers));

@@ -2,9 +2,9 @@
 
 #include <fstream>
 
-#include "app/daemon.hpp"
+#include "app/service/daemon.hpp"
 #include "io/formats/sigproc_writer.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"
 
@@ -20,7 +20,7 @@ class FailingBackend final : public Backend {
   std::string name() const override { return sound_->name(); }
   std::string device() const override { return sound_->device(); }
   BackendLimits limits() const override { return sound_->limits(); }
-  std::unique_ptr<Lane> make_lane(Index bytes) override { return sound_->make_lane(bytes); }
+  std::unique_ptr<DeviceQueue> make_queue(Index bytes) override { return sound_->make_queue(bytes); }
   std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) override {
     return std::make_unique<Failing>(sound_->make_residency(shape, kind), uploads_left_);
   }

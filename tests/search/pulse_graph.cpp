@@ -1,7 +1,7 @@
-#include "cpu/backend.hpp"
-#include "pipeline/data/errors.hpp"
-#include "pipeline/data/joined_source.hpp"
-#include "pipeline/pulse/tracker.hpp"
+#include "cpu/device/backend.hpp"
+#include "io/sources/joined_source.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/fit/tracker.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -61,8 +61,8 @@ TEST_CASE("the lines do not depend on the size of a block, the threads or the sp
   check_same(whole, search_pulses({&source}, {.on = make_backend(one).get()}), 0);
 
   JoinedSource joined(std::make_unique<Part>(source, Range{0, 777}));
-  joined.append(std::make_unique<Part>(source, Range{777, 7001}));
-  joined.append(std::make_unique<Part>(source, Range{7001, 15300}));
+  joined.add(std::make_unique<Part>(source, Range{777, 7001}));
+  joined.add(std::make_unique<Part>(source, Range{7001, 15300}));
   check_same(whole, search_pulses({&joined}), 0);
 }
 
@@ -135,7 +135,7 @@ TEST_CASE("a stop fits the pulses that were read, even one whose sweep it cuts",
 }
 
 TEST_CASE("pulse memory does not grow with the duration, and a plan past the budget is refused") {
-  const BackendLimits card{.lanes = 3, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+  const BackendLimits card{.queues = 3, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
   const auto memory = [&](double duration_s, const BufferSettings& buffer = {}) {
     return plan_memory(PulsePlan(meerkat_pulse_header(duration_s), 4, {.dm_max = 5000}, {}), card, buffer);
   };
@@ -183,7 +183,7 @@ TEST_CASE("pulses do not depend on how many beams are worked on at once", "[back
 
 TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
   const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
-  const BackendLimits card{.lanes = 6, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+  const BackendLimits card{.queues = 6, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
   CHECK(plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte}).device_bytes <= 72000 * kMebibyte);
 }
 

@@ -1,6 +1,6 @@
 // The whole search against a brute force that shares no code with it.
 
-#include "pipeline/calibration/noise.hpp"
+#include "pipeline/samples/noise.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 

@@ -1,11 +1,11 @@
-#include "app/daemon.hpp"
+#include "app/service/daemon.hpp"
 // That brings in Asio, with what it needs first.
 
 #include <fmt/core.h>
 
 #include <fstream>
 
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/catch.hpp"
 
 namespace beamsift::test {

@@ -1,6 +1,6 @@
 // The whole search against references: a brute force, itself cut differently, and the other back end.
 
-#include "cpu/backend.hpp"
+#include "cpu/device/backend.hpp"
 #include "tests/support/brute_force.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"

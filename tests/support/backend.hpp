@@ -4,9 +4,10 @@
 #include <random>
 #include <vector>
 
-#include "pipeline/backend/arena.hpp"
-#include "pipeline/backend/backend.hpp"
-#include "pipeline/graph/thread_pool.hpp"
+#include "library/kernels.hpp"
+#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/device/arena.hpp"
+#include "pipeline/device/backend.hpp"
 
 namespace beamsift::test {
 
@@ -15,17 +16,17 @@ ThreadPool& pool();
 std::unique_ptr<Backend> make_backend(ThreadPool& threads);
 Backend& backend();
 
-// A lane, and arrays in its memory.
+// A queue, and arrays in its memory.
 class Bench {
  public:
   explicit Bench(Index bytes = 64 * kMebibyte)
-      : lane(backend().make_lane(bytes)), arena(lane->memory()), bytes_(bytes) {}
+      : queue(backend().make_queue(bytes)), arena(queue->memory()), bytes_(bytes) {}
 
   template <class T>
   T* put(const std::vector<T>& values) {
     T* array = arena.take<T>(std::ssize(values));
     if (arena.bytes() > bytes_) throw std::bad_alloc();
-    lane->write(array, values);
+    queue->write(array, values);
     return array;
   }
 
@@ -35,7 +36,7 @@ class Bench {
     return reinterpret_cast<T*>(put(std::vector<std::uint8_t>(count * sizeof(T), 0x7b)));
   }
 
-  std::unique_ptr<Lane> lane;
+  std::unique_ptr<DeviceQueue> queue;
   Arena arena;
 
  private:

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pipeline/drift/calibrator.hpp"
+#include "pipeline/drift/calibration/calibrator.hpp"
 #include "tests/support/catch.hpp"
 
 std::ostream& beamsift::operator<<(std::ostream& out, const Candidate& line) {
@@ -61,9 +61,9 @@ Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const 
     : plan(frame.header(), 1, settings, masks),
       bench(Workspace(plan, plan.band().size(), nullptr).bytes),
       store(std::ssize(frame.samples) * 16 + 16 * kMebibyte),
-      engine(plan, plan.band().size(), *bench.lane) {
+      engine(plan, plan.band().size(), make_drift_kernels(*bench.queue)) {
   const Tile tile(plan, plan.band().size(), 0);
-  DriftCalibrator calibrator(plan, {plan, plan.band().size(), store.arena}, *store.lane);
+  DriftCalibrator calibrator(plan, {plan, plan.band().size(), store.arena}, make_drift_kernels(*store.queue));
   const auto* samples = reinterpret_cast<const std::byte*>(store.put(frame.samples));
   std::vector<const std::byte*> rows(plan.tree.spectra);
   for (Index row = 0; row < plan.tree.spectra; ++row) rows[row] = samples + row * plan.band().size() * 4;
@@ -74,7 +74,7 @@ Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const 
 
 std::vector<std::vector<double>> Calibrated::samples() {
   const Plane plane = engine.plane();
-  const std::vector<float> all = bench.lane->read(plane.data, plane.samples());
+  const std::vector<float> all = bench.queue->read(plane.data, plane.samples());
   std::vector<std::vector<double>> rows(plane.rows);
   for (Index row = 0; row < plane.rows; ++row) {
     rows[row].assign(&all[row * plane.width], &all[row * plane.width] + plan.band().size());

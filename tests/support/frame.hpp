@@ -3,9 +3,9 @@
 #include <ostream>
 #include <vector>
 
+#include "library/recovery.hpp"
 #include "pipeline/drift/engine.hpp"
 #include "pipeline/graph/search_graph.hpp"
-#include "pipeline/simulation/recovery.hpp"
 #include "tests/support/backend.hpp"
 
 namespace beamsift {

@@ -3,10 +3,10 @@
 #include <iostream>
 #include <string_view>
 
-#include "app/machine.hpp"
-#include "cpu/backend.hpp"
+#include "cpu/device/backend.hpp"
 #include "io/formats/library_process.hpp"
-#include "pipeline/data/errors.hpp"
+#include "library/machine.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/backend.hpp"
 #include "tests/support/catch.hpp"
 

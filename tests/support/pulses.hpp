@@ -42,7 +42,7 @@ struct FedEngine {
   std::vector<Survivor> step();
   // The last span that was cleaned, as [channel][time].
   std::vector<std::int16_t> cleaned() {
-    return store_.lane->read(span_.samples, plan.header.channels * plan.span);
+    return store_.queue->read(span_.samples, plan.header.channels * plan.span);
   }
   // What the history holds of some channels, summed along a sweep.
   std::vector<SeriesSample> series(int level, Range channels, Range times, double sweep = 0);

@@ -2,9 +2,9 @@
 #include <future>
 #include <map>
 
-#include "gpu/residency.hpp"
+#include "gpu/device/residency.hpp"
 #include "pipeline/buffer/multibeam_buffer.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"
 
@@ -105,7 +105,7 @@ BufferShape five_beams(Index device_pages) {
 void check_on_backend(ResidencyKind kind) {
   Bench bench;
   const auto fetch = [&](const std::byte* row) {
-    return bench.lane->read(reinterpret_cast<const Index*>(row), 3);
+    return bench.queue->read(reinterpret_cast<const Index*>(row), 3);
   };
   CHECK(stream(five_beams(20), backend().make_residency(five_beams(20), kind), fetch) == 1);
   CHECK(stream(five_beams(3), backend().make_residency(five_beams(3), kind), fetch) > 1);

@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "pipeline/calibration/noise.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/samples/noise.hpp"
 #include "tests/support/brute_force.hpp"
 #include "tests/support/frame.hpp"
 #include "tests/support/simd.hpp"
@@ -38,8 +38,8 @@ void check_unpack(SampleType type, bool reversed) {
   const std::vector<const std::byte*> rows{reinterpret_cast<const std::byte*>(stored + 3),
                                            reinterpret_cast<const std::byte*>(stored)};
   const Plane plane{bench.room<float>(10), 2, 5};
-  bench.lane->unpack({bench.put(rows), type, reversed, 1, 3, plane, NAN});
-  const std::vector<float> values = bench.lane->read(plane.data, 10);
+  bench.queue->unpack({bench.put(rows), type, reversed, 1, 3, plane, NAN});
+  const std::vector<float> values = bench.queue->read(plane.data, 10);
   for (int i = 0; i < 10; ++i) {
     const int channel = reversed ? 3 - i % 5 : i % 5 - 1;
     CHECK((channel < 0 || channel > 2 ? std::isnan(values[i])

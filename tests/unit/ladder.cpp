@@ -1,7 +1,8 @@
-#include "pipeline/drift/ladder.hpp"
+#include "pipeline/drift/first_pass/levels.hpp"
 
 #include <bit>
 
+#include "pipeline/drift/kernels.hpp"
 #include "tests/support/simd.hpp"
 
 namespace beamsift::test {
@@ -72,10 +73,10 @@ void check_tree(int spectra, Random& random) {
     common.cells = bench.room<std::uint64_t>(common.cell_count);
     const Index floats = Index{common.shape.size} * columns * 2;
     const TreeScratch scratch{{bench.room<float>(floats), bench.room<float>(floats)}, floats};
-    bench.lane->clear(common.cells, common.cell_count);
+    bench.queue->clear(common.cells, common.cell_count);
     for (const TreeStage& stage : plan_stages(common, {bench.put(rung), spectra, columns}, drifts, scratch))
-      bench.lane->sum_tree(stage);
-    const std::vector<std::uint64_t> cells = bench.lane->read(common.cells, common.cell_count);
+      make_drift_kernels(*bench.queue)->sum_tree(stage);
+    const std::vector<std::uint64_t> cells = bench.queue->read(common.cells, common.cell_count);
     for (Index zone = 0; zone < std::ssize(zones); ++zone) {
       const Range wanted = Range{zone, zone + 1}.scaled(1 << kZoneBits).widened(common.guard);
       const Range own = wanted.blocks(kCellChannels).within({0, common.cell_count});
@@ -120,11 +121,11 @@ TEST_CASE("zones are gathered, cleaned and halved", "[backend][kernel]") {
                       {bench.put(zones), 4, kLeastZoneBits},
                       count,
                       bench.room<float>(2 * std::ssize(gathered))};
-    bench.lane->gather(rungs);
+    make_drift_kernels(*bench.queue)->gather(rungs);
     for (int rung = 0; rung < count; ++rung) {
       std::vector<float> expected(gathered.size() >> rung);
       for (std::size_t i = 0; i < gathered.size(); ++i) expected[i >> rung] += gathered[i];
-      CHECK(bench.lane->read(rungs[rung].data, rungs[rung].samples()) == expected);
+      CHECK(bench.queue->read(rungs[rung].data, rungs[rung].samples()) == expected);
     }
   });
 }
@@ -144,12 +145,12 @@ TEST_CASE("only cells that are the best within their own width are kept", "[back
   std::vector<Zone> zones(7, {.searched = true});
   zones[6].searched = false;
   const Zones placed{bench.put(zones), 7, 6};
-  bench.lane->keep_maxima(bench.put(cells), maxima, placed);
+  make_drift_kernels(*bench.queue)->keep_maxima(bench.put(cells), maxima, placed);
   cells[0] = cells[2] = cells[25] = cells[50] = 0;
-  CHECK(bench.lane->read(maxima, 56) == cells);
+  CHECK(bench.queue->read(maxima, 56) == cells);
 
   std::string seeded;
-  for (const Zone& zone : bench.lane->read(placed.zones, 7)) seeded += zone.seeded ? 'x' : '-';
+  for (const Zone& zone : bench.queue->read(placed.zones, 7)) seeded += zone.seeded ? 'x' : '-';
   CHECK(seeded == "x-xxx--");
 }
 

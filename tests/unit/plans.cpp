@@ -1,10 +1,10 @@
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"
 
 namespace beamsift::test {
 
-constexpr BackendLimits kCard{.lanes = 3, .has_device = true, .free_device_bytes = 16000 * kMebibyte};
+constexpr BackendLimits kCard{.queues = 3, .has_device = true, .free_device_bytes = 16000 * kMebibyte};
 
 TEST_CASE("windows are equally long, overlap by at least half, and cover the observation") {
   for (const Index spectra : {1, 19, 20, 21, 30, 31, 57, 1000}) {

@@ -27,9 +27,9 @@ TEST_CASE("block reordering gathers blocks of any size, and fills the missing", 
       }
       Bench bench;
       auto* target = bench.room<std::uint8_t>(std::ssize(expected));
-      bench.lane->reorder({bench.put(source), target, bench.put(index), block_bytes, blocks, grids,
-                           sources * block_bytes, shared_index ? 0 : blocks, 0xee});
-      CHECK(bench.lane->read(target, std::ssize(expected)) == expected);
+      bench.queue->reorder({bench.put(source), target, bench.put(index), block_bytes, blocks, grids,
+                            sources * block_bytes, shared_index ? 0 : blocks, 0xee});
+      CHECK(bench.queue->read(target, std::ssize(expected)) == expected);
     }
   }
 }
@@ -56,10 +56,10 @@ TEST_CASE("compaction keeps the survivors in order, and the strongest on overflo
 
     Bench bench;
     auto* survivors = bench.room<Survivor>(capacity);
-    REQUIRE(bench.lane->compact(
+    REQUIRE(bench.queue->compact(
                 {bench.put(keys), count, bench.room<Index>(count + 1), survivors, capacity}) == total);
     std::vector<Index> kept;
-    for (const Survivor& survivor : bench.lane->read(survivors, std::ssize(expected))) {
+    for (const Survivor& survivor : bench.queue->read(survivors, std::ssize(expected))) {
       kept.push_back(survivor.key == keys.at(survivor.index) ? survivor.index : -1);
     }
     CHECK(kept == expected);
@@ -78,8 +78,8 @@ TEST_CASE("expansion visits what two nested loops visit, with counts of zero any
     }
     Bench bench;
     Index* scanned = bench.put(counts);
-    bench.lane->exclusive_scan(scanned, items);
-    const std::vector<Index> offsets = bench.lane->read(scanned, items);
+    bench.queue->exclusive_scan(scanned, items);
+    const std::vector<Index> offsets = bench.queue->read(scanned, items);
     std::vector<std::pair<Index, Index>> visited;
     for (Index flat = 0; flat < std::ssize(expected); ++flat) {
       const LoopStep at = locate(offsets.data(), items, flat);
@@ -118,18 +118,18 @@ TEST_CASE("batched LU solves systems that need pivoting, and flags singular ones
     Bench bench;
     double* solutions = bench.put(vectors);
     int* flags = bench.room<int>(kCount);
-    bench.lane->solve({bench.put(matrices), solutions, flags, order, kCount});
-    CHECK(bench.lane->read(flags, kCount) == singular);
-    const std::vector<double> solved = bench.lane->read(solutions, kCount * order);
+    bench.queue->solve({bench.put(matrices), solutions, flags, order, kCount});
+    CHECK(bench.queue->read(flags, kCount) == singular);
+    const std::vector<double> solved = bench.queue->read(solutions, kCount * order);
     for (std::size_t i = 0; i < solved.size(); ++i) REQUIRE_THAT(solved[i], near(answers[i], 1e-12));
   }
 }
 
-TEST_CASE("arrays larger than a lane's staging area pass both ways whole", "[backend]") {
+TEST_CASE("arrays larger than a queue's staging area pass both ways whole", "[backend]") {
   std::vector<int> values(3'000'001);
   std::iota(values.begin(), values.end(), 5);
   Bench bench;
-  CHECK((bench.lane->read(bench.put(values), std::ssize(values)) == values));
+  CHECK((bench.queue->read(bench.put(values), std::ssize(values)) == values));
 }
 
 }  // namespace beamsift::test

@@ -1,5 +1,5 @@
-#include "pipeline/pulse/seeds.hpp"
-#include "pipeline/pulse/series.hpp"
+#include "pipeline/pulse/first_pass/seeds.hpp"
+#include "pipeline/pulse/fit/series.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/simd.hpp"

@@ -1,5 +1,5 @@
 #include "pipeline/beams/verdict.hpp"
-#include "pipeline/data/errors.hpp"
+#include "pipeline/core/errors.hpp"
 #include "tests/support/backend.hpp"
 #include "tests/support/catch.hpp"
 

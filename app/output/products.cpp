@@ -1,0 +1,188 @@
+#include "app/output/products.hpp"
+
+#include "io/logs/log_index.hpp"
+#include "pipeline/graph/memory_plan.hpp"
+
+namespace beamsift::app {
+namespace {
+
+io::CutoutWriter::Request request_for(const std::string& id, const LoggedLine& line,
+                                      const std::shared_ptr<Source>& source,
+                                      const io::LoggedObservation& observation) {
+  return {
+      id, {line.snr, line.mjd}, source, cut_around(line, source->header(), observation.dispersion_constant)};
+}
+
+io::LoggedObservation note_running(io::OutputFolder& output, const io::Json& started) {
+  output.note_running(started);
+  return io::LoggedObservation::from(started).value();
+}
+
+}  // namespace
+
+Products::Products(io::OutputFolder& output, ProductSettings settings, Index threads)
+    : output_(output),
+      settings_(std::move(settings)),
+      room_(std::make_shared<std::atomic<Index>>(
+          settings_.cutout_buffer_bytes > 0 ? settings_.cutout_buffer_bytes : machine_bytes() / 8)),
+      repeats_(output),
+      exports_(output, settings_, repeats_) {
+  for (const TriggerSettings& trigger : settings_.triggers) triggers_.emplace_back(trigger);
+  if (settings_.voevents) voevents_.emplace(output.directory(), *settings_.voevents, repeats_);
+  if (settings_.cutout_bytes > 0)
+    cutouts_.emplace(output, settings_.cutout_bytes, std::clamp<Index>(threads / 2, 1, 8));
+  if (voevents_ || settings_.dat || settings_.cand)
+    retrier_ = std::jthread([this](const std::stop_token& stop) { retry_writes(stop); });
+}
+
+void Products::retry_writes(const std::stop_token& stop) {
+  constexpr std::chrono::seconds kRetryPeriod(1);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any pause;
+  while (!pause.wait_for(lock, stop, kRetryPeriod, [&] { return stop.stop_requested(); })) {
+    if (voevents_) voevents_->catch_up();
+    exports_.catch_up();
+  }
+  exports_.catch_up();
+}
+
+std::optional<std::string> Products::fault() const {
+  const std::optional<std::string> fault = voevents_ ? voevents_->fault() : std::nullopt;
+  return fault ? fault : exports_.fault();
+}
+
+// A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
+// and is made again if the data had ended within its sweep. Tones' windows may differ, so theirs keep their
+// own.
+std::optional<std::string> Products::cutout_id(const LoggedLine& line, const Twins& twins, bool just_logged) {
+  // More than masks alone are likely to add.
+  constexpr double kMoreOfTrack = 0.1;
+  if (!cutouts_ || !line.candidate()) return std::nullopt;
+  const auto has_cutout = [&](const LoggedLine& any) {
+    std::error_code unknown;
+    return cutouts_->is_making(any.id) ||
+           std::filesystem::exists(io::cutout_path(output_.directory(), any.id), unknown);
+  };
+  if (has_cutout(line)) return std::nullopt;
+  std::string id = line.id;
+  for (const io::Repeats::Twin& twin : twins) {
+    if (twin.shifted || !twin.line.candidate()) continue;
+    if (has_cutout(twin.line)) {
+      const bool better = line.pulse() && line.valid_fraction > twin.line.valid_fraction + kMoreOfTrack;
+      return just_logged && better ? std::optional(twin.line.id) : std::nullopt;
+    }
+    if (line.pulse() && twin.earlier && id == line.id) id = twin.line.id;
+  }
+  return id;
+}
+
+void Products::cut_logged(const io::LoggedObservation& observation, const Beams& beams) {
+  if (!cutouts_) return;
+  io::CandidateParser parser;
+  std::vector<io::CutoutWriter::Request> requests;
+  output_.index()->for_each_candidate(
+      observation.id, {}, [&](std::string_view text, io::LogIndex::Position /*at*/) {
+        const LoggedLine* line = parser.parse(text);
+        if (line == nullptr || !line->candidate()) return;
+        const std::shared_ptr<Source>& source = beams.at(observation.place_of(*line));
+        if (const std::optional<std::string> id = cutout_id(*line, repeats_.twins_of(*line), false);
+            id && source)
+          requests.push_back(request_for(*id, *line, source, observation));
+      });
+  cutouts_->add(std::move(requests));
+}
+
+void Products::make_up(const std::string& observation, const Beams& beams) {
+  const std::optional<io::LoggedObservation> logged = io::find_observation(output_.directory(), observation);
+  if (!logged) return;
+  cut_logged(*logged, beams);
+  exports_.rewrite(*logged);
+}
+
+io::Json Products::status() const {
+  io::Json triggers = io::Json::array();
+  for (const io::Trigger& trigger : triggers_)
+    triggers.push_back({{"program", trigger.program()}, {"runs", trigger.counts()}});
+  return {{"cutouts", cutouts_ ? cutouts_->counts() : io::Json::object()}, {"triggers", triggers}};
+}
+
+// The note comes first, since it says which data the observation has.
+Products::Entry::Entry(Products& products, const io::Json& started)
+    : products_(products),
+      observation_(note_running(products.output_, started)),
+      exports_(products.exports_, observation_) {}
+
+void Products::Entry::cut_from(const Beams& beams) {
+  beams_ = beams;
+  products_.cut_logged(observation_, beams);
+}
+
+Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookback) {
+  if (products_.cutouts_) recording_ = std::make_shared<Recording>(beams, lookback, products_.room_);
+  return recording_.get();
+}
+
+std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const LoggedLine& line,
+                                                                     const Twins& twins) {
+  const std::optional<std::string> id = products_.cutout_id(line, twins, true);
+  if (!id) return std::nullopt;
+  const Index place = observation_.place_of(line);
+  if (!recording_)
+    return beams_.at(place) ? std::optional(request_for(*id, line, beams_[place], observation_))
+                            : std::nullopt;
+  // The first view keeps all while the cut is worked out.
+  io::CutoutWriter::Request request = request_for(*id, line, recording_->view(place, 0), observation_);
+  request.source = recording_->view(place, request.cut.region.spectra.begin);
+  return request;
+}
+
+std::set<std::string> Products::Entry::add(std::string_view lines) {
+  std::set<std::string> news;
+  std::vector<io::CutoutWriter::Request> requests;
+  std::multimap<double, std::pair<std::string_view, Twins>, std::greater<>> strongest;
+  io::for_each_line(lines, [&](std::string_view text) {
+    const LoggedLine* line = parser_.parse(text);
+    if (line == nullptr) return;
+    const Twins twins = products_.repeats_.twins_of(*line);
+    if (io::Repeats::stands_for_signal(*line, twins, {})) news.insert(line->id);
+    if (!products_.triggers_.empty()) strongest.emplace(line->snr, std::pair(text, twins));
+    if (auto request = cutout_for(*line, twins)) requests.push_back(std::move(*request));
+    exports_.add(*line, twins);
+    if (products_.voevents_) products_.voevents_->offer(observation_, *line, twins);
+  });
+  // A trigger's rate limit may let only the first through.
+  for (const auto& [snr, offer] : strongest) {
+    const LoggedLine& line = *parser_.parse(offer.first);
+    for (io::Trigger& trigger : products_.triggers_) trigger.offer(line, offer.first, offer.second);
+  }
+  exports_.flush();
+
+  const std::lock_guard lock(mutex_);
+  std::ranges::move(requests, std::back_inserter(early_));
+  request_cutouts(recording_ ? recording_->sifted() : kOpenEnded);
+  return news;
+}
+
+void Products::Entry::request_cutouts(Index sifted) {
+  const auto ready = std::partition(
+      early_.begin(), early_.end(),
+      [&](const io::CutoutWriter::Request& request) { return request.cut.region.spectra.end > sifted; });
+  if (ready == early_.end()) return;
+  products_.cutouts_->add({std::move_iterator(ready), std::move_iterator(early_.end())});
+  early_.erase(ready, early_.end());
+}
+
+void Products::Entry::advance(double seconds, bool written) {
+  if (!recording_) return;
+  const std::lock_guard lock(mutex_);
+  recording_->advance(seconds, written);
+  request_cutouts(recording_->sifted());
+}
+
+void Products::Entry::finish(io::Status status) {
+  request_cutouts(kOpenEnded);
+  if (status != io::Status::failed) exports_.finish();
+}
+
+}  // namespace beamsift::app

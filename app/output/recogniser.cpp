@@ -1,0 +1,237 @@
+#include "app/output/recogniser.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "io/formats/hdf5_source.hpp"
+#include "io/logs/logged_settings.hpp"
+#include "io/logs/searched_files.hpp"
+#include "pipeline/core/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+std::function<void()> stepping(const Job& job) {
+  return [&job] {
+    job.activity->step();
+    if (job.stop.stop_requested()) throw StoppedEarly();
+  };
+}
+
+std::string done_key(const std::string& stamp, const SearchSettings& settings) {
+  return "done " + stamp + ' ' + io::digest(settings);
+}
+
+bool has_settings_of(const io::Json& record, const io::Observation& observation) {
+  return record.value("settings_digest", "") == observation.settings_digest(record.at("beams").size());
+}
+
+// Each of the candidates that is clearly over the threshold has a twin among the others. Both are S/N by id.
+bool all_have_twins(const std::map<std::string, double>& candidates,
+                    const std::map<std::string, double>& others, double threshold) {
+  // The back ends agree far better than this, and other noise would change a S/N by about 1.
+  constexpr double kSameSnr = 0.002;
+  return std::ranges::all_of(candidates, [&](const auto& candidate) {
+    const auto& [id, snr] = candidate;
+    return others.contains(id) ? std::abs(others.at(id) - snr) <= kSameSnr * snr
+                               : snr <= (1 + kSameSnr) * threshold;
+  });
+}
+
+}  // namespace
+
+std::string Recogniser::content_of(const std::filesystem::path& file, const io::FileStamp& stamp,
+                                   const Job& job) {
+  const std::string key = "content " + stamp.digest;
+  if (std::optional<std::string> known = output_.recall(key)) return std::move(*known);
+  std::string content = io::content_digest(file, pool_, stepping(job));
+  if (io::FileStamp(file).digest != stamp.digest) throw InputError("it is not the file that was opened");
+  if (stamp.reliable) output_.remember(key, content);
+  return content;
+}
+
+void Recogniser::read_content(const Inputs& inputs, io::Observation& observation, const Job& job) {
+  const Index count = std::ssize(inputs.paths());
+  observation.content.assign(count, "");
+  observation.recordings.assign(count, "");
+  for (Index i = 0; i < count; ++i) {
+    Source* source = inputs.file(i);
+    if (source == nullptr) continue;
+    try {
+      observation.content[i] = content_of(inputs.paths()[i], inputs.stamps()[i], job);
+    } catch (const InputError&) {
+      // It has changed or lost its name since it was opened. What is open gets an id that no whole file has.
+      observation.content[i] = io::content_digest(*source, pool_, stepping(job));
+    }
+    if (io::samples_lie_elsewhere(*source))
+      observation.content[i] += '+' + io::content_digest(*source, pool_, stepping(job));
+    observation.recordings[i] = io::recording_digest(
+        source->header(), source->header().spectra,
+        [&](Region region, Rows out) { return source->read(region, out, pool_).empty(); });
+  }
+}
+
+// A file that was renamed, removed or replaced by a rename was still read whole, since it stayed open.
+std::vector<std::string> Recogniser::overwritten(const Inputs& inputs, const io::Observation& observation,
+                                                 const Job& job) {
+  const auto differs = [&](std::size_t i) {
+    const io::FileStamp& then = inputs.stamps()[i];
+    const io::FileStamp now(inputs.paths()[i]);
+    if (observation.content[i].empty() || now.inode != then.inode ||
+        (then.reliable && now.digest == then.digest))
+      return false;
+    try {
+      const auto step = [&] { job.activity->step(); };
+      return now.size != then.size ||
+             !observation.content[i].starts_with(io::content_digest(inputs.paths()[i], pool_, step));
+    } catch (const InputError&) {
+      return true;
+    }
+  };
+  std::vector<std::string> errors;
+  for (std::size_t i = 0; i < inputs.paths().size(); ++i) {
+    if (differs(i))
+      errors.push_back(inputs.paths()[i].string() +
+                       ": it changed while it was read, so it must be searched again");
+  }
+  return errors;
+}
+
+std::optional<std::string> Recogniser::id_by_status(const Inputs& inputs,
+                                                    const io::Observation& observation) const {
+  std::vector<std::string> names;
+  for (const std::filesystem::path& file : inputs.given()) names.push_back(io::full_path(file));
+  const std::string id = observation.first_release_id(inputs.given(), names);
+  return output_.ending_of(id, observation.settings.drift.shard) ? std::optional(id) : std::nullopt;
+}
+
+std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observation& observation,
+                                      bool growing) {
+  std::string own = observation.content_id();
+  if (growing) own = io::digest(own + " and more");
+  if (output_.ending_of(own, observation.settings.drift.shard)) return own;
+  for (const io::Json& record : output_.endings_with_content(observation.content.front())) {
+    const LoggedFiles logged = io::logged_files_from(record);
+    if (!has_settings_of(record, observation) || logged.beams != observation.places) continue;
+    // An interrupted observation goes on with the files that have come since, so its candidates are not
+    // repeated.
+    const auto [theirs, ours] = std::ranges::mismatch(logged.content, observation.content);
+    const bool resumes = record.at("interrupted") &&
+                         (theirs == logged.content.end() || (growing && ours == observation.content.end()));
+    if (resumes || (!growing && logged.content == observation.content)) return logged.observation;
+  }
+  if (std::optional<std::string> known = output_.recall("id " + own)) return std::move(*known);
+  // A move or a rename keeps a file's size and time.
+  for (const io::Json& record : growing ? std::vector<io::Json>() : lookalikes(observation)) {
+    const std::vector<std::string> names = io::inputs_from(record);
+    for (const Paths* files : {&inputs.given(), &inputs.paths()}) {
+      if (observation.first_release_id(*files, names) == record.at("observation"))
+        return record.at("observation");
+    }
+  }
+  return own;
+}
+
+std::optional<io::Json> Recogniser::record_with(const io::Observation& observation, Index input,
+                                                bool among_beams) const {
+  if (observation.content.at(input).empty()) return std::nullopt;
+  for (io::Json& record : output_.endings_with_content(observation.content[input])) {
+    if (has_settings_of(record, observation) && !record.at("interrupted") && io::shard_of(record).whole() &&
+        (among_beams || record.at("beams").size() == 1) && record.at("header").is_object() &&
+        record.at("header").at("nchans") == observation.first_header()->channels)
+      return std::move(record);
+  }
+  return std::nullopt;
+}
+
+std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation) const {
+  const Header* header = observation.first_header();
+  if (header == nullptr) return {};
+  std::vector<io::Json> records = output_.endings_without_content(header->start_mjd);
+  if (records.empty()) return records;
+  // As they would be read back from a log.
+  const io::Json own_header = io::Json::parse(io::to_line(io::header_record(*header)));
+  const io::Json own_settings = io::settings_record(observation.settings);
+  const char* kind = observation.settings.wants_drift(*header) ? "drift" : "pulse";
+  std::erase_if(records, [&](const io::Json& record) {
+    const auto same = [&](const char* group, const io::Json& own, std::initializer_list<const char*> keys) {
+      return std::ranges::all_of(keys, [&](const char* key) {
+        return record.at(group).value(key, io::Json()) == own.value(key, io::Json());
+      });
+    };
+    return record.at("plan").is_null() || record.at("plan").at("kind") != kind ||
+           record.at("inputs").size() != observation.inputs.size() ||
+           record.at("beams").size() != observation.headers.size() ||
+           !same("header", own_header, {"source", "tsamp", "fch1", "foff", "nchans", "nspectra", "nbits"}) ||
+           !same("settings", own_settings, {kind, "masks", "beams", "samples", "header"});
+  });
+  return records;
+}
+
+bool Recogniser::were_searched_apart(const Inputs& inputs, const SearchSettings& settings) const {
+  for (Index i = 0; i < std::ssize(inputs.paths()); ++i) {
+    if (inputs.file(i) == nullptr ||
+        lookalikes({Paths{inputs.paths()[i]}, {inputs.file(i)->header()}, settings}).empty())
+      return false;
+  }
+  return true;
+}
+
+std::optional<std::string> Recogniser::id_by_candidates(const io::Observation& observation,
+                                                        const std::vector<Candidate>& found) {
+  for (const io::Json& record : lookalikes(observation)) {
+    const std::string id = record.at("observation");
+    std::map<std::string, double> logged;
+    std::map<std::string, double> own;
+    output_.for_each_candidate(id, [&](const io::Json& line) {
+      if (line.at("verdict") != "injection") logged.emplace(line.at("id"), line.at("snr"));
+    });
+    for (const Candidate& candidate : found) own.emplace(id + '-' + candidate.name, candidate.snr);
+    const double threshold =
+        record.at("settings").at(record.at("plan").at("kind").get<std::string>()).at("snr");
+    // Two recordings may both have no candidate, so then the name must agree too.
+    const std::filesystem::path name = io::inputs_from(record).front();
+    if (logged.empty() && name.filename() != std::filesystem::path(observation.inputs.front()).filename())
+      continue;
+    if (record.at("interrupted") || !all_have_twins(own, logged, threshold) ||
+        !all_have_twins(logged, own, threshold))
+      continue;
+    output_.remember("id " + observation.content_id(), id);
+    return id;
+  }
+  return std::nullopt;
+}
+
+void Recogniser::note_places(const io::Observation& observation, const io::Json& record) try {
+  const LoggedFiles logged = io::logged_files_from(record);
+  for (std::size_t i = 0; i < observation.content.size(); ++i) {
+    const std::string& content = observation.content[i];
+    auto place = std::ranges::find(logged.content, content) - logged.content.begin();
+    if (logged.content.empty()) {
+      // The first release kept files in the order in which they were given.
+      const auto same_name = [&](const std::filesystem::path& input) {
+        return input.filename() == std::filesystem::path(observation.inputs[i]).filename();
+      };
+      place = std::ranges::count_if(logged.inputs, same_name) == 1
+                  ? std::ranges::find_if(logged.inputs, same_name) - logged.inputs.begin()
+                  : static_cast<Index>(i);
+    }
+    if (!content.empty() && place < std::ssize(logged.inputs) &&
+        (logged.content.empty() || std::ranges::count(logged.inputs, observation.inputs[i]) == 0))
+      io::note_moved(output_.directory(), logged.observation, place, observation.inputs[i], content);
+  }
+} catch (const std::system_error& error) {
+  spdlog::warn("the new place of {} could not be noted: {}", observation.inputs.front(), error.what());
+}
+
+void Recogniser::note_done(const io::Observation& observation, const std::string& id) {
+  for (const std::string& stamp : observation.stamps) {
+    if (!stamp.empty()) output_.remember(done_key(stamp, observation.settings), id);
+  }
+}
+
+bool Recogniser::is_done(const std::filesystem::path& file, const SearchSettings& settings) const {
+  const std::optional<std::string> id = output_.recall(done_key(io::FileStamp(file).digest, settings));
+  return id && output_.ending_of(*id);
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,247 @@
+#include "app/service/daemon.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "app/page/routes.hpp"
+#include "app/service/routes.hpp"
+#include "app/service/spead_plan.hpp"
+#include "pipeline/core/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+// Enough to find the data again, for a record that has no header.
+std::string described(const io::Feed& feed) {
+  const Header& header = feed.headers().front();
+  return fmt::format("the observation of '{:.80}' from MJD {:.8f}", header.source, header.start_mjd);
+}
+
+}  // namespace
+
+Daemon::Spead::Spead(const SpeadSettings& settings)
+    : address(settings.listen.front().text()),
+      receiver(settings, [this](std::shared_ptr<io::Feed> feed) { feeds.push(std::move(feed)); }),
+      standby{receiver.name(), settings.layout} {}
+
+Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::OutputFolder& output,
+               Machine& machine, Job job)
+    : events_(events),
+      config_(config),
+      output_(output),
+      job_(std::move(job)),
+      searcher_(output, machine, config) {
+  job_.stop = stop_.get_token();
+  monitor_.add_probe({}, [this] { return output_.fault(); });
+  monitor_.add_probe({}, [this] { return products().fault(); });
+  reload(config);
+  for (const InputSettings& input : config.inputs)
+    std::visit([this](const auto& settings) { open(settings); }, input);
+  if (!config.http) return;
+  io::HttpServer::Routes routes =
+      monitoring_routes(monitor_, products(), *machine.backend, stop_.get_token());
+  routes.merge(page_routes(config.output));
+  http_.emplace(events, *config.http, std::move(routes), config.http_hosts);
+  greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
+}
+
+void Daemon::reload(const config::Config& config) {
+  // For the inputs that the next start would open, and for those that are open now.
+  for (const config::Config* opened : {&config, &config_})
+    describe_spead_inputs(opened->inputs, config.search, opened->buffer, searcher_.limits());
+  const std::lock_guard lock(job_mutex_);
+  if (config.injection) {
+    spdlog::info("injecting {}", config.injection->text());
+  } else if (job_.settings.injection) {
+    spdlog::info("no longer injecting");
+  }
+  job_.settings = config.search;
+  job_.settings.injection = config.injection;
+  for (Spead& spead : speads_) {
+    spead.feeds.push(nullptr);
+    for (const InputSettings& input : config.inputs) {
+      const auto* fresh = std::get_if<SpeadSettings>(&input);
+      if (fresh != nullptr && fresh->listen.front().text() == spead.address)
+        spead.receiver.relabel(fresh->layout);
+    }
+  }
+}
+
+Job Daemon::next_job() const {
+  const std::lock_guard lock(job_mutex_);
+  return job_;
+}
+
+void Daemon::open(const WatchSettings& settings) {
+  FolderInput& folder = folders_.emplace_back(settings, config_.join, output_, searcher_);
+  Monitor::Input& input = monitor_.add_input(settings.directory.string());
+  monitor_.add_probe(input.name, [&folder] { return folder.fault(); });
+  loops_.emplace_back([this, &folder, &input] { watch(folder, input); });
+  greetings_.push_back("watching " + input.name);
+}
+
+void Daemon::watch(FolderInput& folder, Monitor::Input& input) {
+  const Monitor::Task polling(monitor_, input);
+  const auto monitored = [&](const std::string& name, const io::Feed* feed, const Job& job,
+                             const std::function<void(const Job&)>& search) {
+    const Monitor::Task task(monitor_, input, name, feed);
+    search(task.watch(job));
+  };
+  folder.run({[this] { return next_job(); }, monitored}, polling.activity());
+}
+
+void Daemon::open(const PipeSettings& settings) {
+  Monitor::Input& input = monitor_.add_input({});
+  const auto refused = [this, &input](const std::string& error) {
+    try {
+      record_failure(input, error);
+    } catch (const std::system_error&) {
+      fail(std::current_exception());
+    }
+  };
+  const auto began = [this, &input, refused](const std::shared_ptr<io::Feed>& feed) {
+    try {
+      spawn([this, &input, feed] { search(*feed, input); });
+    } catch (const std::system_error& error) {
+      refused(fmt::format("cannot start a search of {}: {}", described(*feed), error.what()));
+      feed->close(error.what());
+    }
+  };
+  const auto finished = [this] {
+    --open_pipes_;
+    end_if_idle();
+  };
+  const io::PipeInput& pipe =
+      pipes_.emplace_back(events_, settings, io::PipeInput::Handlers{began, refused, finished});
+  ++open_pipes_;
+  input.name = pipe.name();
+  input.traffic = [&pipe] { return io::traffic_record(pipe.traffic()); };
+  monitor_.add_probe(input.name, [&pipe] { return pipe.fault(); });
+  greetings_.push_back("listening on " + input.name);
+}
+
+void Daemon::open(const SpeadSettings& settings) {
+  Spead& spead = speads_.emplace_back(settings);
+  if (!settings.layout.epoch_mjd) {
+    spdlog::warn(
+        "{}: epoch_mjd is not set, so its dates are from this machine's clock, and late by the data's delay "
+        "in reaching it",
+        spead.receiver.name());
+  }
+  // reload() has found that the plan fits the settings, so a failure here is a shortage that may pass.
+  try {
+    spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
+    searcher_.stand_by(job_, spead.standby);
+  } catch (const InputError& error) {
+    throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
+  } catch (const std::bad_alloc&) {
+    throw MemoryError(spead.receiver.name() + ": the machine ran out of memory");
+  }
+  Monitor::Input& input = monitor_.add_input(
+      spead.receiver.name(), [&spead] { return io::traffic_record(spead.receiver.traffic()); });
+  monitor_.add_probe(input.name,
+                     [&spead] { return spead.unprepared ? spead.unprepared : spead.receiver.fault(); });
+  loops_.emplace_back([this, &spead, &input] {
+    const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { spead.feeds.close(); });
+    spead.receiver.run(Monitor::Task(monitor_, input).activity());
+  });
+  loops_.emplace_back([this, &spead, &input] { search_heaps(spead, input); });
+  greetings_.push_back("listening on " + input.name);
+}
+
+void Daemon::prepare_standby(Spead& spead, Monitor::Input& input) {
+  std::string cause;
+  try {
+    const Monitor::Task task(monitor_, input);
+    return searcher_.stand_by(task.watch(next_job()), spead.standby);
+  } catch (const InputError& error) {
+    cause = error.what();
+  } catch (const std::bad_alloc&) {
+    cause = "the machine ran out of memory";
+  }
+  spdlog::error("{}: {}; it will be tried again for the next observation", input.name, cause);
+  io::asio::post(events_, [&spead, cause] { spead.unprepared = cause; });
+}
+
+void Daemon::search_heaps(Spead& spead, Monitor::Input& input) try {
+  while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) {
+    io::asio::post(events_, [&spead] { spead.unprepared.reset(); });
+    if (*feed) search(**feed, input, &spead.standby);
+    if (!stop_.stop_requested()) prepare_standby(spead, input);
+  }
+} catch (const std::exception& error) {
+  // Observations may be waiting behind the one that failed, and each needs its record.
+  io::asio::post(events_, [this, failure = std::current_exception()] { fail(failure); });
+  while (const std::optional<std::shared_ptr<io::Feed>> feed = spead.feeds.pop()) {
+    if (!*feed) continue;
+    (*feed)->close({});
+    record_failure(input, fmt::format("{} was not searched: {}", described(**feed), error.what()));
+  }
+}
+
+void Daemon::search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby) {
+  const std::string& source = feed.headers().front().source;
+  const Monitor::Task task(monitor_, input,
+                           source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),
+                           &feed);
+  searcher_.search(task.watch(next_job()), feed, standby);
+}
+
+void Daemon::record_failure(Monitor::Input& input, const std::string& error) {
+  const Monitor::Task task(monitor_, input);
+  searcher_.refuse(task.watch(next_job()), input.name, error);
+}
+
+void Daemon::spawn(std::function<void()> work) {
+  std::list<std::jthread> one(1);
+  one.front() = std::jthread([this, place = one.begin(), work = std::move(work)] {
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    io::asio::post(events_, [this, place, error = std::move(error)] {
+      threads_.erase(place);
+      if (error) fail(error);
+      end_if_idle();
+    });
+  });
+  threads_.splice(threads_.end(), one);
+}
+
+void Daemon::fail(std::exception_ptr error) {
+  if (!error_) error_ = std::move(error);
+  stop();
+}
+
+void Daemon::end_if_idle() {
+  if (threads_.empty() && open_pipes_ == 0) events_.stop();
+}
+
+void Daemon::stop() {
+  if (!stop_.request_stop()) return;
+  Supervisor::stopping();
+  spdlog::info("stopping: finishing the data already read");
+  for (Spead& spead : speads_) spead.receiver.stop();
+  for (io::PipeInput& pipe : pipes_) pipe.stop();
+}
+
+void Daemon::run() {
+  Supervisor::ready();
+  monitor_.announce();
+  for (const std::string& greeting : greetings_) spdlog::info("{}", greeting);
+  spdlog::info("ready");
+  const auto busy = io::asio::make_work_guard(events_);
+  for (std::function<void()>& loop : std::exchange(loops_, {})) spawn(std::move(loop));
+  // The searches must still end and be recorded, whatever a handler throws.
+  while (!events_.stopped()) {
+    try {
+      events_.run();
+    } catch (...) {
+      fail(std::current_exception());
+    }
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+}  // namespace beamsift::app

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cpu/device/queue.hpp"
+#include "pipeline/beams/kernels.hpp"
+
+namespace beamsift::cpu {
+
+struct CpuBeamKernels final : CpuKernels<BeamKernels> {
+  using CpuKernels::CpuKernels;
+
+  void compare_references(const Cancelling& cancelling) override;
+  void pose_predictions(const Cancelling& cancelling) override;
+  void subtract_predictions(const Cancelling& cancelling) override;
+};
+
+}  // namespace beamsift::cpu

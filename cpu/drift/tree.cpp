@@ -1,0 +1,200 @@
+// Highway compiles this file once per instruction set, and picks one when the program runs.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/drift/tree.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <bit>
+
+#include "cpu/drift/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace beamsift::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr int kMaxLanes = 16;
+constexpr hn::CappedTag<float, kMaxLanes> kFloats;
+using Floats = hn::Vec<hn::CappedTag<float, kMaxLanes>>;
+
+inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
+
+// A tree is summed this many columns at a time, so that its rows stay in the first-level cache.
+constexpr int kChunk = 256;
+// Each pass reads further to the right than it writes, and rounds its length up to whole vectors.
+constexpr int kOverhang = kMaxRadix + 4 * kMaxLanes;
+constexpr int kPitch = kChunk + kOverhang + kMaxLanes;
+
+using RowSet = const float* [kMaxRadix];
+
+// Joins neighbouring blocks of `size` rows, `Ways` at a time. Four ways do two levels of the tree in
+// one pass, with ten loads for four sums.
+template <int Ways>
+HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out) {
+  for (int block = 0; block < radix; block += Ways * size) {
+    for (int d = 0; d < size; ++d) {
+      const float* a = rows[block + d];
+      const float* b = rows[block + size + d] + d;
+      float* sums = out + Index{block + Ways * d} * kPitch;
+      const auto load = [](const float* at) { return hn::LoadU(kFloats, at); };
+      const auto store = [&](int drift, int x, Floats u, Floats v) {
+        hn::Store(hn::Add(u, v), kFloats, sums + Index{drift} * kPitch + x);
+      };
+      if constexpr (Ways == 2) {
+        for (int x = 0; x < columns; x += lanes()) {
+          store(0, x, load(a + x), load(b + x));
+          store(1, x, load(a + x), load(b + x + 1));
+        }
+      } else {
+        const float* c = rows[block + 2 * size + d] + Index{2} * d;
+        const float* e = rows[block + 3 * size + d] + Index{3} * d;
+        for (int x = 0; x < columns; x += lanes()) {
+          const Floats straight = hn::Add(load(a + x), load(b + x));
+          const Floats stepped = hn::Add(load(a + x), load(b + x + 1));
+          store(0, x, straight, hn::Add(load(c + x), load(e + x)));
+          store(1, x, straight, hn::Add(load(c + x + 1), load(e + x + 1)));
+          store(2, x, stepped, hn::Add(load(c + x + 1), load(e + x + 2)));
+          store(3, x, stepped, hn::Add(load(c + x + 2), load(e + x + 3)));
+        }
+      }
+    }
+  }
+  for (int row = 0; row < radix; ++row) rows[row] = out + Index{row} * kPitch;
+}
+
+void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
+  const float least_one = stage.least_sum(1);
+  const float least_two = stage.least_sum(2);
+  // A seed needs one column of at least half the pair's threshold, and few chunks have one.
+  const auto higher = [&](int x) {
+    return hn::Max(hn::Load(kFloats, sums + x), hn::Load(kFloats, sums + x + lanes()));
+  };
+  Floats highest = hn::Set(kFloats, sums[kChunk]);
+  for (int x = 0; x < kChunk; x += 4 * lanes())
+    highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
+  if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
+  for (int x = 0; x < count; ++x) {
+    const float pair = sums[x] + sums[x + 1];
+    if (sums[x] >= least_one) stage.offer(first_column + x, drift, 1, sums[x], keep_max);
+    if (pair >= least_two) stage.offer(first_column + x, drift, 2, pair, keep_max);
+  }
+}
+
+void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
+  if (!stage.wants({first_column, first_column + kChunk}, shear)) return;
+  HWY_ALIGN float buffers[2][kMaxRadix * kPitch];
+  constexpr int kRead = kChunk + kOverhang;
+  RowSet rows;
+  for (int row = 0; row < stage.radix; ++row) {
+    const int block = group * stage.radix + row;
+    const Range wanted = Range{0, kRead}.shifted(first_column + Index{row} * shear);
+    const Range present = block < stage.blocks ? wanted.within({0, stage.columns}) : Range{};
+    if (present.size() == kRead) {
+      rows[row] = stage.input_row(block, shear) + wanted.begin;
+      continue;
+    }
+    float* padded = buffers[1] + Index{row} * kPitch;
+    std::fill_n(padded, kRead, 0.0F);
+    if (!present.empty()) {
+      std::copy_n(stage.input_row(block, shear) + present.begin, present.size(),
+                  padded + (present.begin - wanted.begin));
+    }
+    rows[row] = padded;
+  }
+
+  // How many columns each pass must write, for the passes after it.
+  const auto columns_after = [&](int size) {
+    int columns = kChunk + 1;
+    for (int later = stage.radix; later > size; later /= 4) {
+      columns = static_cast<int>(round_up(columns, lanes())) + later - later / 4;
+    }
+    return columns;
+  };
+  int side = 0;
+  int size = 1;
+  if (std::countr_zero(static_cast<unsigned>(stage.radix)) % 2 == 1) {
+    join<2>(rows, stage.radix, size, columns_after(2), buffers[side++]);
+    size = 2;
+  }
+  for (; size < stage.radix; size *= 4)
+    join<4>(rows, stage.radix, size, columns_after(4 * size), buffers[side++ % 2]);
+
+  const int count = std::min(kChunk, stage.columns - first_column);
+  for (int row = 0; row < stage.radix; ++row) {
+    const int drift = shear * stage.radix + row;
+    if (!stage.output_drifts.contains(drift)) continue;
+    if (stage.output != nullptr) {
+      std::copy_n(rows[row], count, stage.output_row(group, drift) + first_column);
+    } else {
+      offer_peaks(stage, rows[row], first_column, count, drift);
+    }
+  }
+}
+
+// Tasks are chunks. A first stage reads the same rows at every shear, so shears vary fastest there.
+Index task_count(const TreeStage& stage) {
+  return stage.groups() * stage.input_drifts.size() * ceil_div(stage.columns, kChunk);
+}
+
+void sum_tasks(const TreeStage& stage, Range tasks) {
+  const Index shears = stage.input_drifts.size();
+  const Index chunks = ceil_div(stage.columns, kChunk);
+  for (Index task = tasks.begin; task < tasks.end; ++task) {
+    const Index shear = stage.first ? task % shears : task / chunks % shears;
+    const Index chunk = stage.first ? task / shears % chunks : task % chunks;
+    sum_chunk(stage, static_cast<int>(task / (shears * chunks)),
+              static_cast<int>(stage.input_drifts.begin + shear), static_cast<int>(chunk * kChunk));
+  }
+}
+
+// Plain loops, which the compiler vectorises for each instruction set.
+void gather_zone(const Rungs& rungs, Index row, Index first) {
+  Index count = Index{1} << rungs.zones.bits;
+  float* gathered = rungs[0].row(row) + first;
+  if (const float* samples = rungs.samples_at(row, first)) {
+    for (Index i = 0; i < count; ++i) gathered[i] = std::isnan(samples[i]) ? 0 : samples[i];
+  } else {
+    std::fill_n(gathered, count, 0.0F);
+  }
+  const float* below = gathered;
+  for (int rung = 1; rung < rungs.count; ++rung) {
+    float* sums = rungs[rung].row(row) + (first >> rung);
+    count /= 2;
+    for (Index i = 0; i < count; ++i) sums[i] = below[2 * i] + below[2 * i + 1];
+    below = sums;
+  }
+}
+
+}  // namespace beamsift::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace beamsift::cpu {
+
+HWY_EXPORT(task_count);
+HWY_EXPORT(sum_tasks);
+HWY_EXPORT(gather_zone);
+
+void CpuDriftKernels::gather(const Rungs& rungs) {
+  const Zones zones = rungs.zones;
+  pool_.for_each(Index{rungs.source.rows} * zones.count, kGrain >> kLeastZoneBits, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(gather_zone)(rungs, item / zones.count, item % zones.count << zones.bits);
+  });
+}
+
+void CpuDriftKernels::sum_tree(const TreeStage& stage) {
+  constexpr Index kChunksPerTask = 96;
+  pool_.for_ranges(HWY_DYNAMIC_DISPATCH(task_count)(stage), kChunksPerTask, [&](Range tasks) {
+    HWY_DYNAMIC_DISPATCH(sum_tasks)(stage, tasks);
+  });
+}
+
+// One thread takes a whole zone, so that no two mark the same one.
+void CpuDriftKernels::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
+  pool_.for_each(zones.count, kGrain >> kLeastZoneBits, [&](Index zone) {
+    const Range own = Range{zone, zone + 1}.scaled((Index{1} << zones.bits) / kCellChannels);
+    for (Index cell = own.begin; cell < own.end; ++cell) keep_maximum(cells, maxima, zones, cell);
+  });
+}
+
+}  // namespace beamsift::cpu
+#endif

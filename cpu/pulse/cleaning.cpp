@@ -1,0 +1,177 @@
+// Highway compiles this file once per instruction set, and picks one when the program runs.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pulse/cleaning.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <array>
+#include <functional>
+
+#include "cpu/pulse/kernels.hpp"
+#include "pipeline/pulse/cleaning/channels.hpp"
+#include "pipeline/pulse/cleaning/common_mode.hpp"
+
+// Plain loops across channels, which the compiler vectorises for each instruction set.
+HWY_BEFORE_NAMESPACE();
+namespace beamsift::cpu::HWY_NAMESPACE {
+
+constexpr int kStrip = 512;
+using Strip = std::array<float, kStrip>;
+
+// SliceSums for a strip of channels, with each field in an array of its own.
+void measure_slice(const Cleaning& cleaning, Index slice) {
+  if (cleaning.skips(slice / kSlices)) return;
+  const int width = cleaning.plane.width;
+  const int length = cleaning.cleaned.span / kSlices;
+  for (int first = 0; first < width; first += kStrip) {
+    const int size = std::min(kStrip, width - first);
+    Strip pivots;
+    pivots.fill(NAN);
+    Strip sums{};
+    Strip squares{};
+    Strip counts{};
+    Strip lowest{};
+    Strip highest{};
+    const auto sums_of = [&](int i) {
+      return SliceSums{pivots[i], sums[i], squares[i], counts[i], lowest[i], highest[i]};
+    };
+    const float* columns = cleaning.plane.row(slice * length) + first;
+    for (Index time = 0; time < length; ++time) {
+      const float* HWY_RESTRICT samples = columns + time * width;
+      for (int i = 0; i < size; ++i) {
+        SliceSums own = sums_of(i);
+        own.add(samples[i]);
+        pivots[i] = own.pivot;
+        sums[i] = own.sum;
+        squares[i] = own.squares;
+        counts[i] = own.count;
+        lowest[i] = own.lowest;
+        highest[i] = own.highest;
+      }
+    }
+    for (int i = 0; i < size; ++i)
+      cleaning.slices[slice * width + first + i] = sums_of(i).finish(columns + i, width, length);
+  }
+}
+
+HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) follow_channel(cleaning, item);
+}
+
+// Part of one spectrum, of at most a strip.
+HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
+  const auto time = static_cast<int>(row % cleaning.cleaned.span);
+  const Index first = row / cleaning.cleaned.span * cleaning.plane.width + channels.begin;
+  const ChannelScales scales = cleaning.scales;
+  const float* HWY_RESTRICT samples = cleaning.plane.row(row) + channels.begin;
+  for (Index i = 0, size = channels.size(); i < size; ++i)
+    sigmas[i] = scales.apply(first + i, time, samples[i]);
+}
+
+template <class Visitor>
+HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
+  for (Index first = channels.begin; first < channels.end; first += kStrip)
+    visit(Range{first, first + kStrip}.within(channels));
+}
+
+void sum_quarters(const Cleaning& cleaning, Index row) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  if (cleaning.skips(row / cleaning.cleaned.span)) return;
+  const hn::CappedTag<float, 16> floats;
+  const auto lanes = static_cast<Index>(hn::Lanes(floats));
+  Strip strip;
+  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+    auto sums = hn::Zero(floats);
+    auto counts = sums;
+    auto lows = sums;
+    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
+      to_sigmas(cleaning, row, channels, strip.data());
+      std::fill(strip.begin() + channels.size(), strip.begin() + round_up(channels.size(), lanes), NAN);
+      for (Index i = 0; i < channels.size(); i += lanes) {
+        const auto sigmas = hn::LoadU(floats, &strip[i]);
+        const auto present = hn::IfThenZeroElse(hn::IsNaN(sigmas), sigmas);
+        const auto low = hn::Min(present, hn::Zero(floats));
+        sums = hn::Add(sums, present);
+        counts = hn::Add(counts, hn::IfThenZeroElse(hn::IsNaN(sigmas), hn::Set(floats, 1)));
+        lows = hn::MulAdd(low, low, lows);
+      }
+    });
+    cleaning.quarters[row].sums[quarter] = hn::GetLane(hn::SumOfLanes(floats, sums));
+    cleaning.quarters[row].counts[quarter] = hn::GetLane(hn::SumOfLanes(floats, counts));
+    cleaning.quarters[row].lows[quarter] = hn::GetLane(hn::SumOfLanes(floats, lows));
+  }
+}
+
+// A cache line of a cleaned channel.
+constexpr int kPatchSpectra = 32;
+
+void store_patches(const Cleaning& cleaning, Index patch_row) {
+  const SpanSamples& cleaned = cleaning.cleaned;
+  const Index first_row = patch_row * kPatchSpectra;
+  const Index place = first_row % cleaned.span;
+  std::int16_t patch[kPatchSpectra][kStrip];
+  Strip sigmas;
+  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
+      const Index size = channels.size();
+      for (int time = 0; time < kPatchSpectra; ++time) {
+        to_sigmas(cleaning, first_row + time, channels, sigmas.data());
+        const float weight = cleaning.weights[(first_row + time) * kQuarters + quarter];
+        for (Index i = 0; i < size; ++i) patch[time][i] = to_history(sigmas[i] * weight);
+      }
+      for (Index i = 0; i < size; ++i) {
+        std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.span, channels.begin + i) + place;
+        for (int time = 0; time < kPatchSpectra; ++time) out[time] = patch[time][i];
+      }
+    });
+  }
+}
+
+}  // namespace beamsift::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace beamsift::cpu {
+
+namespace {
+
+void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cleaning&, Index), Index count,
+              Index grain) {
+  pool.for_each(count, grain, [&](Index item) { step(cleaning, item); });
+}
+
+}  // namespace
+
+HWY_EXPORT(measure_slice);
+HWY_EXPORT(follow_channels);
+HWY_EXPORT(sum_quarters);
+HWY_EXPORT(store_patches);
+
+void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
+  const Index channels = cleaning.channel_count();
+  if (!cleaning.again) run_step(pool_, cleaning, blank_runs, channels, 128);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.cleaned.beams} * kSlices, 1);
+  pool_.for_ranges(channels, 128, [&](Range items) {
+    HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
+  });
+  run_step(pool_, cleaning, flag_channel, channels, kGrain);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_quarters), cleaning.plane.rows,
+           kGrain / cleaning.plane.width);
+}
+
+void CpuPulseKernels::remove_common_mode(const Cleaning& cleaning) {
+  pool_.for_each(cleaning.cleaned.beams, 1,
+                 [&](Index beam) { judge_common_mode(cleaning, beam, 0, 1, std::identity{}); });
+  run_step(pool_, cleaning, subtract_common_mode, cleaning.channel_count(), 128);
+}
+
+void CpuPulseKernels::store_span(const Cleaning& cleaning) {
+  const Index spectra = cleaning.plane.rows;
+  run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kParts, kGrain);
+  run_step(pool_, cleaning, find_impulse, spectra, 512);
+  run_step(pool_, cleaning, tally_spectrum, spectra, 512);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_patches), spectra / HWY_NAMESPACE::kPatchSpectra, 2);
+}
+
+}  // namespace beamsift::cpu
+#endif

@@ -1,0 +1,145 @@
+#include "gpu/device/launch.cuh"
+#include "gpu/drift/kernels.hpp"
+
+namespace beamsift::gpu {
+namespace {
+
+// One warp per pedestal and row.
+__global__ void level_kernel(Plane plane, const Pedestal* pedestals, Index count) {
+  if (warp_index() >= count * plane.rows) return;
+  pedestals[warp_index() / plane.rows].level(plane, static_cast<int>(warp_index() % plane.rows), lane_index(),
+                                             kWarpThreads, [](float value) { return warp_sum(value); });
+}
+
+// One segment, spread over a warp's registers.
+template <int Longest>
+struct WarpSamples {
+  static constexpr int kSamplesPerLane = Longest / kWarpThreads;
+  __device__ WarpSamples(const float* samples, int length) {
+    for (int i = 0; i < kSamplesPerLane; ++i) {
+      const int offset = i * kWarpThreads + lane_index();
+      values[i] = offset < length ? samples[offset] : NAN;
+    }
+  }
+
+  // Divides the samples by the largest, and returns it.
+  __device__ float rescale() {
+    float largest = kLeastUnit;
+    for (const float value : values) largest = fmaxf(largest, fabsf(value));
+    largest = warp_max(largest);
+    const float scale = 1 / largest;
+    for (float& value : values) value *= scale;
+    return largest;
+  }
+
+  __device__ SegmentNoise moments(float low, float high) const {
+    float sum = 0;
+    int count = 0;
+    for (const float value : values) {
+      if (value >= low && value <= high) {
+        sum += value;
+        ++count;
+      }
+    }
+    count = warp_sum(count);
+    if (count == 0) return {0, 0, 0};
+    const float mean = warp_sum(sum) / static_cast<float>(count);
+    float squares = 0;
+    for (const float value : values) {
+      if (value >= low && value <= high) squares += (value - mean) * (value - mean);
+    }
+    return {mean, sqrtf(warp_sum(squares) / static_cast<float>(count > 1 ? count - 1 : 1)), count};
+  }
+
+  float values[kSamplesPerLane];
+};
+
+// One warp per segment and row.
+template <int Longest>
+__global__ void measure_kernel(Calibration calibration) {
+  const Index row = warp_index() / calibration.segment_count;
+  if (row >= calibration.plane.rows) return;
+  const Segment segment = calibration.segments[warp_index() % calibration.segment_count];
+  WarpSamples<Longest> samples(calibration.plane.row(row) + segment.begin, segment.length);
+  const float unit = samples.rescale();
+  const SegmentNoise noise = measure_segment(samples, unit, calibration.clipping);
+  if (lane_index() == 0) calibration.noise[warp_index()] = noise;
+}
+
+// Neighbouring lanes that share a fit. One alone would wait on its own arithmetic, and a whole warp would
+// spend most of its doubles on pooling.
+struct Fitters {
+  static constexpr int kSize = 8;
+  int member = lane_index() % kSize;
+  unsigned lanes = ((1U << kSize) - 1) << (lane_index() - member);
+
+  __device__ float from(int other, float value) const { return __shfl_sync(lanes, value, other, kSize); }
+  __device__ float highest(float value) const {
+    for (int mask = kSize / 2; mask > 0; mask /= 2) value = fmaxf(value, __shfl_xor_sync(lanes, value, mask));
+    return value;
+  }
+  template <class T>
+  __device__ T total(T value) const {
+    for (int mask = kSize / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(lanes, value, mask);
+    return value;
+  }
+};
+
+__global__ void fit_kernel(Calibration calibration, int step) {
+  const Index fit = thread_index() / Fitters::kSize;
+  if (fit < calibration.fit_count()) bandpass_step(calibration, fit, step, Fitters{});
+}
+
+// One warp per segment and row, and one atomic addition per block.
+template <int Longest>
+__global__ void normalise_kernel(Calibration calibration) {
+  __shared__ int counts[kBlockThreads / kWarpThreads];
+  const Index row = warp_index() / calibration.segment_count;
+  int valid = 0;
+  if (row < calibration.plane.rows) {
+    const auto index = static_cast<int>(warp_index() % calibration.segment_count);
+    const Segment segment = calibration.segments[index];
+    float* out = calibration.plane.row(row) + segment.begin;
+    const WarpSamples<Longest> samples(out, segment.length);
+    const SegmentScale scale(calibration, row, index);
+    for (int i = 0; i < samples.kSamplesPerLane; ++i) {
+      const int offset = i * kWarpThreads + lane_index();
+      const float value = scale(samples.values[i], offset);
+      if (offset < segment.length) out[offset] = value;
+      valid += !isnan(value) && calibration.counted.contains(segment.begin + offset) ? 1 : 0;
+    }
+  }
+  valid = warp_sum(valid);
+  if (lane_index() == 0) counts[threadIdx.x / kWarpThreads] = valid;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  unsigned long long total = 0;
+  for (const int count : counts) total += count;
+  atomicAdd(as_atomic(calibration.valid), total);
+}
+
+void launch_on_segments(const LaunchTarget& where, const Calibration& calibration,
+                        void (*half_length)(Calibration), void (*full_length)(Calibration)) {
+  launch(where, Blocks{ceil_div(Index{calibration.plane.rows} * calibration.segment_count, kBlockWarps)},
+         calibration.longest_segment > kMaxSegment / 2 ? full_length : half_length, calibration);
+}
+
+}  // namespace
+
+void GpuDriftKernels::level(Plane plane, const Pedestal* pedestals, Index count) {
+  launch(target_, count * plane.rows * kWarpThreads, level_kernel, plane, pedestals, count);
+}
+
+void GpuDriftKernels::measure_segments(const Calibration& calibration) {
+  launch_on_segments(target_, calibration, measure_kernel<kMaxSegment / 2>, measure_kernel<kMaxSegment>);
+}
+
+void GpuDriftKernels::fit_bandpass(const Calibration& calibration, int step) {
+  launch(target_, calibration.fit_count() * Fitters::kSize, fit_kernel, calibration, step);
+}
+
+void GpuDriftKernels::normalise(const Calibration& calibration) {
+  launch_on_segments(target_, calibration, normalise_kernel<kMaxSegment / 2>, normalise_kernel<kMaxSegment>);
+}
+
+}  // namespace beamsift::gpu

@@ -1,0 +1,60 @@
+#include "io/products/candidate_samples.hpp"
+
+#include <fmt/core.h>
+
+#include "io/formats/open.hpp"
+#include "io/formats/recording.hpp"
+#include "io/logs/searched_files.hpp"
+#include "io/products/cutout_store.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/core/stream.hpp"
+#include "pipeline/core/thread_pool.hpp"
+
+namespace beamsift::io {
+namespace {
+
+// The files of the beam at that place among the observation's.
+CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
+                        Index place) {
+  const std::optional<Json> record = find_record(directory, observation.id);
+  const LoggedFiles logged =
+      record ? logged_files_from(*record) : LoggedFiles{observation.id, observation.inputs};
+  ThreadPool pool(1);
+  CandidateSamples samples;
+  for (Index input = place; input < std::ssize(logged.inputs); input += std::ssize(observation.beams)) {
+    const SearchedFile file = find_searched_file(directory, logged, input, pool);
+    if (file.state == SearchedFile::State::changed) throw InputError("it holds other data");
+    samples.files.push_back(file.path);
+  }
+  OpenRecording recording = open_recording(samples.files, observation.samples);
+  if (!recording.source) throw InputError(recording.errors.front());
+  Header expected = observation.header;
+  expected.sample_type = recording.source->header().sample_type;
+  require_simultaneous(expected, recording.source->header());
+  samples.source = std::move(recording.source);
+  return samples;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, const std::string& id) {
+  const std::filesystem::path path = cutout_path(directory, id);
+  return std::filesystem::exists(path) ? open_source(path, {.is_signed = false}) : nullptr;
+}
+
+CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
+                              const LoggedLine& line) {
+  if (std::unique_ptr<Source> cutout = open_cutout(directory, line.id))
+    return {{std::filesystem::absolute(cutout_path(directory, line.id))}, std::move(cutout)};
+  if (line.verdict == "injection") throw InputError("it was injected, so no file has it");
+  if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
+  const Index place = observation.place_of(line);
+  try {
+    return reopen(directory, observation, place);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("it has no cut-out, and {} is not as it was searched: {}",
+                                 observation.inputs.at(place), error.what()));
+  }
+}
+
+}  // namespace beamsift::io

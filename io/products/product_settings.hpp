@@ -1,0 +1,31 @@
+#pragma once
+
+#include "io/logs/candidate_filter.hpp"
+
+namespace beamsift {
+
+struct TriggerSettings {
+  std::vector<std::string> command;  // the program's path, and its arguments
+  CandidateFilter filter;
+  Index per_minute = 6;
+  double timeout_s = 30;
+};
+
+struct VoEventSettings {
+  std::string ivorn;  // of the instrument; an event's adds '#' and its id
+  bool test = true;
+  std::optional<double> error_deg;  // of the beams' positions; unset: as for a small dish
+  CandidateFilter filter;
+};
+
+// What is made from the lines as they are logged. None of it changes a result.
+struct ProductSettings {
+  Index cutout_bytes = 1024 * kMebibyte;  // on disk; 0: none are made
+  Index cutout_buffer_bytes = 0;          // of streams' past samples; 0: an eighth of the machine's memory
+  bool dat = false;
+  bool cand = false;
+  std::optional<VoEventSettings> voevents;
+  std::vector<TriggerSettings> triggers;
+};
+
+}  // namespace beamsift

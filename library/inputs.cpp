@@ -1,0 +1,144 @@
+#include "library/inputs.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "io/formats/open.hpp"
+#include "io/sources/converted_source.hpp"
+#include "io/sources/file_order.hpp"
+#include "pipeline/core/errors.hpp"
+
+namespace beamsift::app {
+namespace {
+
+std::vector<NamedHeader> peek_at(const Paths& files, const SampleSettings& settings) {
+  std::vector<NamedHeader> peeked;
+  for (const std::filesystem::path& file : files) peeked.push_back({file, io::peek_header(file, settings)});
+  return peeked;
+}
+
+Paths in_order_of_beams(const Paths& files, const SampleSettings& settings) {
+  if (files.size() < 2) return files;
+  Paths ordered;
+  for (const Index place : order_of_beams(peek_at(files, settings))) ordered.push_back(files[place]);
+  if (ordered != files) {
+    spdlog::info("the beams are put in the order of their numbers, from {} to {}", ordered.front().string(),
+                 ordered.back().string());
+  }
+  return ordered;
+}
+
+}  // namespace
+
+void allow_many_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Index most_joined_files() { return sysconf(_SC_OPEN_MAX) / 2; }
+
+std::vector<Paths> observations_in(const Paths& files, Grouping grouping) {
+  if (grouping != Grouping::separate) return {files};
+  std::vector<Paths> each;
+  for (const std::filesystem::path& file : files) each.push_back({file});
+  return each;
+}
+
+std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings) {
+  // Globs may name a file twice.
+  std::set<std::filesystem::path> named;
+  std::erase_if(files,
+                [&](const std::filesystem::path& file) { return !named.insert(io::full_path(file)).second; });
+  if (files.size() < 2) return {files};
+  std::vector<Paths> runs;
+  for (const std::vector<Index>& run : find_runs(peek_at(files, settings))) {
+    for (Index i = 0; i < std::ssize(run); ++i) {
+      if (i % most_joined_files() == 0) runs.emplace_back();
+      runs.back().push_back(files[run[i]]);
+    }
+  }
+  return runs;
+}
+
+Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Grouping grouping)
+    : Inputs(grouping == Grouping::beams ? in_order_of_beams(paths, settings) : paths, settings,
+             grouping == Grouping::beams ? std::ssize(paths) : 1, grouping) {
+  given_ = paths;
+}
+
+Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Index beams, Grouping grouping)
+    : given_(paths), paths_(paths), grouping_(grouping), files_(paths.size()) {
+  std::map<std::filesystem::path, io::FileStamp> stamps;
+  for (const std::filesystem::path& path : paths) stamps.try_emplace(path, path);
+  for (Index beam = 0; beam < beams; ++beam) {
+    Paths own;
+    for (Index place = beam; place < std::ssize(paths); place += beams) own.push_back(paths[place]);
+    io::OpenRecording recording = io::open_recording(own, settings);
+    for (Index place = beam; io::OpenRecording::Part & part : recording.parts) {
+      paths_[place] = std::move(part.path);
+      files_[place] = std::move(part.source);
+      place += beams;
+    }
+    sources_.push_back(std::move(recording.source));
+    errors_.insert(errors_.end(), recording.errors.begin(), recording.errors.end());
+    lacked_resources_ |= recording.lacked_resources;
+  }
+  for (const std::filesystem::path& path : paths_) stamps_.push_back(stamps.at(path));
+  give_one_sample_type(sources_);
+}
+
+io::Observation Inputs::observation(const SearchSettings& settings) const {
+  io::Observation observation(paths_, headers(), settings);
+  for (const io::FileStamp& stamp : stamps_) observation.stamps.push_back(stamp.reliable ? stamp.digest : "");
+  for (Index place = 0; place < std::ssize(files_); ++place) {
+    const Index beam = place % std::ssize(sources_);
+    if (!files_[place] || !files_[beam]) continue;
+    const Header& header = files_[place]->header();
+    observation.pointings->add(beam, (header.start_mjd - files_[beam]->header().start_mjd) * kDaySeconds,
+                               header);
+  }
+  if (grouping_ == Grouping::declared_beams) observation.place_declared_beams();
+  return observation;
+}
+
+std::string Inputs::name() const {
+  const std::string first = paths_.front().string();
+  return paths_.size() == 1 ? first : fmt::format("{} and {} more", first, paths_.size() - 1);
+}
+
+std::vector<Source*> Inputs::sources() const {
+  std::vector<Source*> sources(sources_.size());
+  std::ranges::transform(sources_, sources.begin(), [](const auto& source) { return source.get(); });
+  return sources;
+}
+
+std::vector<std::optional<Header>> Inputs::headers() const {
+  std::vector<std::optional<Header>> headers(sources_.size());
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i]) headers[i] = sources_[i]->header();
+  }
+  return headers;
+}
+
+Header Inputs::joint_header() const {
+  Header joint =
+      (*std::ranges::find_if(sources_, [](const auto& source) { return source != nullptr; }))->header();
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (!sources_[i]) continue;
+    try {
+      require_simultaneous(joint, sources_[i]->header());
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("{} is no beam of this observation: {}", paths_[i].string(), error.what()));
+    }
+    joint.spectra = std::max(joint.spectra, sources_[i]->header().spectra);
+  }
+  return joint;
+}
+
+}  // namespace beamsift::app

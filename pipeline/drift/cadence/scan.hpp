@@ -1,0 +1,99 @@
+#pragma once
+
+// What the logs say about the scans of a cadence. Times are seconds from MJD 0, so that scans share
+// them; a double holds those to a microsecond.
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/core/logged_files.hpp"
+#include "pipeline/core/settings.hpp"
+#include "pipeline/core/stream.hpp"
+
+namespace beamsift {
+
+// One line of the drift search.
+struct ToneLine {
+  enum class Kind { candidate, rfi, impulse, injection };
+
+  // Whether it can be a sighting of a signal that lasts from scan to scan.
+  bool lasting() const { return kind == Kind::candidate || kind == Kind::rfi; }
+
+  std::string id;
+  std::string track_id;
+  Kind kind = Kind::candidate;
+  std::optional<Index> beam;  // none for the mean of all beams
+  double snr = 0;
+  Range window;          // spectra of the scan
+  Range on;              // those that it was measured in
+  double middle_hz = 0;  // halfway through the window
+  double drift_hz_s = 0;
+  double width_hz = 0;
+};
+
+// The lines, of one window, whose middles are within `reach_hz` of `hz`.
+inline std::span<const ToneLine> lines_near(std::span<const ToneLine> lines, double hz, double reach_hz) {
+  return {std::ranges::lower_bound(lines, hz - reach_hz, {}, &ToneLine::middle_hz),
+          std::ranges::upper_bound(lines, hz + reach_hz, {}, &ToneLine::middle_hz)};
+}
+
+// A source's name as it is compared. Operators differ on case, spaces and underscores.
+inline std::string source_key(const std::string& name) {
+  std::string key;
+  for (const unsigned char letter : name) {
+    if (letter > ' ' && letter != '_') key += static_cast<char>(std::tolower(letter));
+  }
+  return key;
+}
+
+// One drift observation. It has at least one input.
+struct Scan : LoggedFiles {
+  explicit Scan(LoggedFiles files = {}) : LoggedFiles(std::move(files)) {}
+
+  bool is_stream() const { return names_stream(inputs.front()); }
+  // Whether its search got as far as a header.
+  bool opened() const { return header.channels > 0; }
+  const std::string& name() const { return inputs.front(); }
+
+  std::string target() const { return source_key(header.source); }
+
+  double start_s() const { return header.start_mjd * kDaySeconds; }
+  double end_s() const { return start_s() + header.duration_s(); }
+  double middle_s(Range spectra) const {
+    return start_s() + 0.5 * static_cast<double>(spectra.begin + spectra.end) * header.spectrum_s;
+  }
+  Range window_from(Index first) const { return {first, first + window_spectra}; }
+
+  // Channels count by rising frequency.
+  double hz_at(double channel) const { return 1e6 * header.frequency_mhz(header.reordered(channel)); }
+  double channel_at(double hz) const { return header.reordered(header.channel_at(1e-6 * hz)); }
+  double low_hz() const { return hz_at(-0.5); }
+  double high_hz() const { return hz_at(static_cast<double>(header.channels) - 0.5); }
+  // Channels per spectrum.
+  double rate_of(double drift_hz_s) const { return drift_hz_s * header.spectrum_s / header.channel_hz(); }
+
+  // The number that the logs give the beam of that input.
+  Index beam_of(Index input) const {
+    for (const Index absent : absent_beams) input += absent <= input ? 1 : 0;
+    return input;
+  }
+
+  bool failed = false;
+  std::string error;  // of its search
+  Header header;      // its source, times and band
+  SearchSettings settings;
+  Index window_spectra = 0;
+  std::set<Index> absent_beams;
+  Index lines_logged = 0;                          // as its ending says
+  std::map<Index, std::vector<ToneLine>> windows;  // by first spectrum, and then by middle_hz
+  bool on = false;
+};
+
+// The scans of one band and one target, in order of time.
+using Cadence = std::vector<Scan>;
+
+}  // namespace beamsift

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "pipeline/drift/cadence/course.hpp"
+
+namespace beamsift {
+
+// What one scan shows of a signal.
+struct Reading {
+  enum class State { pending, logged, faint, clear, not_measured };
+
+  bool seen() const { return state == State::logged || state == State::faint; }
+
+  State state = State::pending;
+  // In the first spectrum of its best window: as found if it was seen, and otherwise as forecast.
+  double time_s = 0;
+  double hz = 0;
+  double drift_hz_s = 0;
+  double snr = 0;
+  double level = 0;  // the S/N that a measurement needed
+  std::optional<Index> beam;
+  const ToneLine* line = nullptr;  // if logged
+  std::string_view why;            // if not measured
+};
+
+// One signal, through all the scans of a cadence. It points into them.
+struct FollowedSignal {
+  struct Member {
+    Index scan;
+    const ToneLine* line;
+  };
+
+  const ToneLine* strongest = nullptr;  // of its candidate lines
+  std::vector<Member> members;          // its lines in ON scans, of either verdict
+  Course course;
+  std::vector<Reading> readings;  // [scan]
+};
+
+// The first is an event. The others are reasons to reject a signal.
+enum class Judgement { event, logged_off, too_few_on, faint_off };
+
+struct EventRules {
+  std::optional<Index> min_on;  // unset: every ON scan that could measure the signal
+  bool keep_rejected = false;   // if not, a signal is measured only until it is rejected
+};
+
+// Pending readings count in the signal's favour.
+inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal, const EventRules& rules) {
+  const auto count = [&](bool on, Reading::State state) {
+    Index found = 0;
+    for (std::size_t i = 0; i < scans.size(); ++i)
+      found += scans[i].on == on && signal.readings[i].state == state ? 1 : 0;
+    return found;
+  };
+  using enum Reading::State;
+  if (count(false, logged) > 0) return Judgement::logged_off;
+  const Index may_see = count(true, logged) + count(true, faint) + count(true, pending);
+  if (rules.min_on ? may_see < *rules.min_on : count(true, clear) > 0) return Judgement::too_few_on;
+  return count(false, faint) > 0 ? Judgement::faint_off : Judgement::event;
+}
+
+}  // namespace beamsift

@@ -1,0 +1,254 @@
+#pragma once
+
+// The robust bandpass fit, as both back ends run it. In each spectrum, each piece of the band gets
+// one cubic for the noise's mean and one for the logarithm of its variance, fitted to the segments
+// around it by iteratively reweighted least squares. Each step writes two systems per fit, and the
+// batched LU solves them for the next corrections.
+
+#include <cmath>
+#include <cstdint>
+
+#include "pipeline/device/primitives.hpp"
+#include "pipeline/samples/plane.hpp"
+#include "pipeline/samples/segment.hpp"
+
+namespace beamsift {
+
+constexpr int kPieceSegments = 16;
+constexpr int kSupportSegments = 32;
+constexpr int kBandpassTerms = 4;
+static_assert(kBandpassTerms == kSmallSystemOrder, "the fits would lose their fast solver");
+constexpr int kBandpassSteps = 4;
+
+// The segments that one fit reads. Its abscissa runs from -1 to 1 across them.
+struct Piece {
+  int first_segment;
+  int segments;
+  int begin;
+  int length;
+
+  BEAMSIFT_KERNEL float abscissa(int column, float offset = 0) const {
+    return (2 * (static_cast<float>(column - begin) + offset) + 1) / static_cast<float>(length) - 1;
+  }
+};
+
+struct Bandpass {
+  double mean[kBandpassTerms];
+  double log_variance[kBandpassTerms];
+  bool valid;
+};
+
+struct Calibration {
+  Plane plane;
+  const Segment* segments;
+  int segment_count;
+  int longest_segment;
+  const Piece* pieces;
+  int piece_count;
+  Clipping clipping;
+  SegmentNoise* noise;   // [spectrum][segment]
+  Bandpass* fits;        // [spectrum][piece]
+  double* matrices;      // [fit][mean, variance][term][term]
+  double* corrections;   // [fit][mean, variance][term]
+  Range counted;         // normalise() adds the valid samples in these columns...
+  std::uint64_t* valid;  // ...to this
+
+  BEAMSIFT_KERNEL Index fit_count() const { return Index{plane.rows} * piece_count; }
+};
+
+namespace bandpass_detail {
+
+template <class Real>
+BEAMSIFT_KERNEL inline Real cubic(const Real* terms, Real x) {
+  return terms[0] + x * (terms[1] + x * (terms[2] + x * terms[3]));
+}
+
+// The lower median of the team's `count` finite values; the others are infinite. By counting ranks, which
+// needs no branches on the data and no scratch.
+template <class Team, int Slots>
+BEAMSIFT_KERNEL inline float median(const Team& team, const float (&values)[Slots], int count) {
+  int below[Slots] = {};
+  for (int member = 0; member < Team::kSize; ++member) {
+    for (const float value : values) {
+      const float other = team.from(member, value);
+      for (int i = 0; i < Slots; ++i) below[i] += other < values[i] ? 1 : 0;
+    }
+  }
+  float result = -INFINITY;
+  for (int i = 0; i < Slots; ++i)
+    result = below[i] <= (count - 1) / 2 && values[i] > result ? values[i] : result;
+  return team.highest(result);
+}
+
+// The weight of a value that is this many standard errors off. Noise seldom loses any, so fits to
+// skewed noise stay unbiased.
+BEAMSIFT_KERNEL inline float trust(float errors) {
+  constexpr float kFullWeight = 3.5F;
+  constexpr float kNoWeight = 5;
+  return fmaxf(0, fminf(1, (kNoWeight - errors) / (kNoWeight - kFullWeight)));
+}
+
+// One weighted least-squares system, kept as its power sums.
+struct NormalEquations {
+  double powers[2 * kBandpassTerms - 1] = {};
+  double moments[kBandpassTerms] = {};
+
+  BEAMSIFT_KERNEL void add(double x, double residual, double weight) {
+    for (int k = 0; k < 2 * kBandpassTerms - 1; ++k, weight *= x) {
+      powers[k] += weight;
+      if (k < kBandpassTerms) moments[k] += weight * residual;
+    }
+  }
+
+  template <class Team>
+  BEAMSIFT_KERNEL void pool(const Team& team) {
+    for (double& power : powers) power = team.total(power);
+    for (double& moment : moments) moment = team.total(moment);
+  }
+
+  // Terms from `terms` on get a correction of zero.
+  BEAMSIFT_KERNEL void store(int terms, double* matrix, double* vector) const {
+    for (int i = 0; i < kBandpassTerms; ++i) {
+      vector[i] = i < terms ? moments[i] : 0;
+      for (int j = 0; j < kBandpassTerms; ++j) {
+        matrix[i * kBandpassTerms + j] = i < terms && j < terms ? powers[i + j] : (i == j ? powers[0] : 0);
+      }
+    }
+  }
+};
+
+// One member's share of the segments of a fit. Those that are not usable have no samples.
+template <class Team>
+struct Support {
+  static constexpr int kSlots = kSupportSegments / Team::kSize;
+  float x[kSlots] = {};
+  float mean[kSlots];
+  float sigma[kSlots];
+  float samples[kSlots] = {};
+  int count = 0;  // usable, in the whole team
+
+  BEAMSIFT_KERNEL Support(const Calibration& calibration, Index fit, const Team& team) {
+    constexpr int kMinSamples = 8;
+    const Piece piece = calibration.pieces[fit % calibration.piece_count];
+    const SegmentNoise* row = calibration.noise + fit / calibration.piece_count * calibration.segment_count;
+    for (int i = 0; i < kSlots; ++i) {
+      mean[i] = sigma[i] = INFINITY;
+      const int place = i * Team::kSize + team.member;
+      if (place >= piece.segments) continue;
+      const SegmentNoise noise = row[piece.first_segment + place];
+      if (noise.count < kMinSamples || !(noise.sigma > 0)) continue;
+      const Segment segment = calibration.segments[piece.first_segment + place];
+      x[i] = piece.abscissa(segment.begin, 0.5F * static_cast<float>(segment.length - 1));
+      mean[i] = noise.mean;
+      sigma[i] = noise.sigma;
+      samples[i] = static_cast<float>(noise.count);
+      ++count;
+    }
+    count = team.total(count);
+  }
+
+  // Few segments cannot tell a curved band from a signal.
+  BEAMSIFT_KERNEL int terms() const { return count >= 16 ? 4 : count >= 10 ? 3 : count >= 6 ? 2 : 1; }
+};
+
+}  // namespace bandpass_detail
+
+// Step 0 starts from the medians, and later steps apply the last corrections. All but step
+// kBandpassSteps then write the next systems. A singular system corrects nothing.
+// A team of threads shares the fit's segments.
+template <class Team>
+BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index fit, int step,
+                                          const Team& team) {
+  using namespace bandpass_detail;
+  double* corrections = calibration.corrections + fit * 2 * kBandpassTerms;
+  Bandpass model = step > 0 ? calibration.fits[fit] : Bandpass{};
+  for (int k = 0; step > 0 && k < kBandpassTerms; ++k) {
+    model.mean[k] += corrections[k];
+    model.log_variance[k] += corrections[kBandpassTerms + k];
+  }
+  if (step == kBandpassSteps) {
+    if (team.member == 0) calibration.fits[fit] = model;
+    return;
+  }
+
+  const Support<Team> support(calibration, fit, team);
+  constexpr int kSlots = Support<Team>::kSlots;
+  if (step == 0 && support.count > 0) {
+    model.valid = true;
+    model.mean[0] = median(team, support.mean, support.count);
+    model.log_variance[0] = 2 * log(static_cast<double>(median(team, support.sigma, support.count)));
+  }
+
+  float sigma[kSlots];
+  float residual[kSlots];
+  float deviation[kSlots];  // in standard errors
+  for (int i = 0; i < kSlots; ++i) {
+    sigma[i] = expf(0.5F * static_cast<float>(cubic<double>(model.log_variance, support.x[i])));
+    residual[i] = static_cast<float>(support.mean[i] - cubic<double>(model.mean, support.x[i]));
+    deviation[i] =
+        support.samples[i] > 0 ? fabsf(residual[i]) / sigma[i] * sqrtf(support.samples[i]) : INFINITY;
+  }
+  const float spread = fmaxf(1, 1.4826F * median(team, deviation, support.count));
+
+  // Signals only add power, so the early steps follow a dip, which may be the band rolling off.
+  // They also fit log variance, which converges from afar; the late ones remove that fit's bias.
+  const bool early = step < kBandpassSteps / 2;
+
+  NormalEquations mean;
+  NormalEquations variance;
+  for (int i = 0; i < kSlots; ++i) {
+    const float outlier = early && residual[i] < 0 ? 0 : deviation[i] / spread;
+    const double weight = trust(outlier) * support.samples[i];
+    if (!(weight > 0)) continue;
+    const float ratio = support.sigma[i] / sigma[i];
+    // A tone too faint to be clipped still adds variance, which would be taken out of its own S/N.
+    const float excess = 2 * (ratio - 1) * sqrtf(support.samples[i]) / calibration.clipping.variance_spread;
+    mean.add(support.x[i], residual[i], weight / (static_cast<double>(sigma[i]) * sigma[i]));
+    variance.add(support.x[i], early ? 2 * logf(ratio) : fminf(ratio * ratio, 8) - 1,
+                 early ? weight : weight * trust(excess));
+  }
+  mean.pool(team);
+  variance.pool(team);
+  if (team.member > 0) return;
+  calibration.fits[fit] = model;
+  double* matrices = calibration.matrices + fit * 2 * kBandpassTerms * kBandpassTerms;
+  mean.store(support.terms(), matrices, corrections);
+  variance.store(support.terms(), matrices + Index{kBandpassTerms} * kBandpassTerms,
+                 corrections + kBandpassTerms);
+}
+
+// Turns one segment of one spectrum into standard deviations above the noise's mean.
+class SegmentScale {
+ public:
+  BEAMSIFT_KERNEL SegmentScale(const Calibration& calibration, Index row, int segment_index) {
+    using bandpass_detail::cubic;
+    const Segment segment = calibration.segments[segment_index];
+    if (segment.piece < 0) return;
+    const Bandpass& model = calibration.fits[row * calibration.piece_count + segment.piece];
+    if (!model.valid) return;
+    const Piece piece = calibration.pieces[segment.piece];
+    for (int k = 0; k < kBandpassTerms; ++k) mean[k] = static_cast<float>(model.mean[k]);
+    x = piece.abscissa(segment.begin);
+    x_step = 2 / static_cast<float>(piece.length);
+    const auto gain_at = [&](float at) {
+      return expf(-0.5F * static_cast<float>(cubic<double>(model.log_variance, at)));
+    };
+    gain = gain_at(x);
+    gain_step = (gain_at(piece.abscissa(segment.begin + segment.length)) - gain) / segment.length;
+  }
+
+  BEAMSIFT_KERNEL float operator()(float sample, int offset) const {
+    const auto at = static_cast<float>(offset);
+    const float value = (sample - bandpass_detail::cubic(mean, x + at * x_step)) * (gain + at * gain_step);
+    return value > kLimit ? kLimit : (value < -kLimit ? -kLimit : value);
+  }
+
+  static constexpr float kLimit = 1e12F;  // keeps every sum finite
+  float mean[kBandpassTerms] = {};
+  float x = 0;
+  float x_step = 0;
+  float gain = NAN;
+  float gain_step = 0;
+};
+
+}  // namespace beamsift

@@ -1,0 +1,189 @@
+#include "pipeline/drift/fit/peel.hpp"
+
+#include <map>
+#include <set>
+
+#include "pipeline/drift/fit/refine.hpp"
+#include "pipeline/samples/noise.hpp"
+
+namespace beamsift {
+namespace {
+
+// Each round goes a factor of two down from the brightest signal, or one step along a chain of
+// signals that cross each other.
+constexpr int kMaxRounds = 64;
+constexpr float kWaitBelow = 0.5F;
+
+using HitsByMiddle = std::multimap<double, Hit>;
+
+class Peeler {
+ public:
+  Peeler(DriftEngine& engine, const Tile& tile)
+      : engine_(engine), plan_(engine.plan()), searched_(tile.searched.blocks(plan_.zone)) {
+    mark(searched_);
+  }
+
+  Peeled run(StageTimes& times) {
+    Stopwatch watch;
+    for (int round = 0; !dirty_.empty(); ++round) {
+      const std::vector<Index> zones(dirty_.begin(), dirty_.end());
+      dirty_.clear();
+      auto [seeds, dropped, quiet] = engine_.find_seeds(zones);
+      result_.dropped += dropped;
+      quiet_.insert(quiet.begin(), quiet.end());
+      times.search += watch.lap();
+      if (round == kMaxRounds) {
+        result_.dropped += std::ssize(seeds);
+        break;
+      }
+      std::vector<Seed> waiting = hold_back_faint(seeds);
+      std::vector<Hit> hits = refine(engine_, seeds);
+      if (!take(hits, waiting)) {
+        // Nothing changed, so waiting longer would not help.
+        const std::vector<Hit> more = refine(engine_, waiting);
+        hits.insert(hits.end(), more.begin(), more.end());
+        waiting.clear();
+        take(hits, waiting);
+      }
+      for (const Seed& seed : waiting) dirty_.insert(zone_of(seed.track));
+      times.refine += watch.lap();
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Index zone_of(const Track& track) const {
+    return std::clamp(floor_div(std::llround(track.middle), plan_.zone), searched_.begin, searched_.end - 1);
+  }
+  Range zones_near(const Track& track) const {
+    const Index middle = std::llround(track.middle);
+    return Range{middle, middle + 1}.widened(plan_.reach).blocks(plan_.zone).within(searched_);
+  }
+  // Removing a signal takes power away, so it can uncover nothing where no track had any.
+  void mark(Range zones) {
+    for (Index zone = zones.begin; zone < zones.end; ++zone) {
+      if (!quiet_.contains(zone)) dirty_.insert(zone);
+    }
+  }
+  double offset(Index row) const { return static_cast<double>(row) - engine_.plane().middle_row(); }
+
+  // Removes and returns the seeds that are faint enough to be ghosts of a neighbour.
+  std::vector<Seed> hold_back_faint(std::vector<Seed>& seeds) const {
+    std::vector<float> brightest(searched_.size());
+    for (const Seed& seed : seeds) {
+      const Range zones = zones_near(seed.track).shifted(-searched_.begin);
+      for (Index i = zones.begin; i < zones.end; ++i) brightest[i] = std::max(brightest[i], seed.snr);
+    }
+    const auto faint = std::stable_partition(seeds.begin(), seeds.end(), [&](const Seed& seed) {
+      return seed.snr >= kWaitBelow * brightest[zone_of(seed.track) - searched_.begin];
+    });
+    std::vector<Seed> waiting(faint, seeds.end());
+    seeds.erase(faint, seeds.end());
+    return waiting;
+  }
+
+  template <class Test>
+  bool any_near(const HitsByMiddle& others, const Hit& hit, const Test& test) const {
+    const auto reach = static_cast<double>(plan_.reach);
+    return std::any_of(others.lower_bound(hit.track.middle - reach),
+                       others.upper_bound(hit.track.middle + reach),
+                       [&](const auto& other) { return test(other.second); });
+  }
+
+  // Centres closer than this leave no clear channels between `hit` and the blank over `stronger`.
+  static double contact(const Hit& hit, const Hit& stronger) {
+    return blanked_half_width(stronger.track) + 0.75 * hit.track.width + 1.5;
+  }
+
+  // An impulse is removed from its own spectrum only, since a tone may run through it. Any other
+  // signal may go on faintly where it seems to be off.
+  Range removed_rows(const Hit& hit) const { return hit.impulse ? hit.rows : Range{0, plan_.tree.spectra}; }
+
+  bool touches(const Hit& hit, const Hit& stronger) const {
+    const Range rows = removed_rows(hit).within(removed_rows(stronger));
+    return !rows.empty() && closest(hit.track, stronger.track, offset(rows.begin), offset(rows.end - 1)) <=
+                                contact(hit, stronger);
+  }
+
+  // A hit that clings to a taken signal from start to end is that signal's wing. A tone with a drift
+  // of its own that lies on a wide signal is not.
+  bool clings(const Hit& hit, const Hit& taken) const {
+    const double slip =
+        std::abs(hit.track.rate - taken.track.rate) * static_cast<double>(hit.rows.size() - 1);
+    if (taken.track.wide() && !hit.track.wide() && !hit.stationary && slip > 1.5 + 0.5 * hit.track.width)
+      return false;
+    return hit.rows.within(removed_rows(taken)) == hit.rows &&
+           farthest(hit.track, taken.track, offset(hit.rows.begin), offset(hit.rows.end - 1)) <=
+               contact(hit, taken);
+  }
+
+  // The channels whose centres are within `half` of the track's.
+  Blank blank_over(const Hit& hit, double half) const {
+    const double column = hit.track.middle - static_cast<double>(engine_.first_channel());
+    const Range rows = removed_rows(hit);
+    return {static_cast<int>(std::ceil(column - half)), static_cast<int>(std::floor(column + half)) + 1,
+            static_cast<int>(rows.begin), static_cast<int>(rows.end), static_cast<float>(hit.track.rate)};
+  }
+
+  void remove(const std::vector<Hit>& hits) {
+    const auto noise_growth = static_cast<float>(std::sqrt(2 / degrees_of_freedom(plan_.header)));
+    std::vector<Blank> blanks;
+    std::vector<Pedestal> pedestals;
+    for (const Hit& hit : hits) {
+      const Blank margins = blank_over(hit, blanked_half_width(hit.track) + 0.5);
+      // Near the rows' own limit some would be levelled and some blanked, which cuts what lies under them to
+      // bits.
+      const double sigmas =
+          hit.snr / std::sqrt(hit.track.width * hit.valid_fraction * static_cast<double>(hit.rows.size()));
+      const bool bright = hit.rows.size() == plan_.tree.spectra && sigmas > 0.7 * Pedestal::kTooBright;
+      if (hit.track.wide() && !hit.impulse && !bright) {
+        pedestals.push_back({blank_over(hit, hit.track.width / 2), margins, noise_growth});
+      } else {
+        blanks.push_back(margins);
+      }
+    }
+    engine_.blank(blanks);
+    engine_.level(pedestals);
+  }
+
+  // Takes the hits that nothing stronger touches; the others are searched for again. False if none.
+  bool take(std::vector<Hit>& hits, const std::vector<Seed>& waiting) {
+    std::ranges::stable_sort(hits, std::greater{}, &Hit::snr);
+    HitsByMiddle rivals;
+    for (const Seed& seed : waiting) {
+      rivals.emplace(seed.track.middle,
+                     Hit{.track = seed.track, .snr = seed.snr, .rows = {0, plan_.tree.spectra}});
+    }
+    std::vector<Hit> removed;
+    for (const Hit& hit : hits) {
+      const bool free = !any_near(
+          rivals, hit, [&](const Hit& rival) { return rival.snr >= hit.snr && touches(hit, rival); });
+      rivals.emplace(hit.track.middle, hit);
+      mark(zones_near(hit.track));
+      if (!free) continue;
+      const bool wing = any_near(taken_, hit, [&](const Hit& taken) { return clings(hit, taken); });
+      result_.removed.push_back({hit, wing});
+      taken_.emplace(hit.track.middle, hit);
+      removed.push_back(hit);
+    }
+    remove(removed);
+    return !removed.empty();
+  }
+
+  DriftEngine& engine_;
+  const DriftPlan& plan_;
+
+  Range searched_;  // zones
+  std::set<Index> dirty_;
+  std::set<Index> quiet_;
+  HitsByMiddle taken_;
+  Peeled result_;
+};
+
+}  // namespace
+
+Peeled peel(DriftEngine& engine, const Tile& tile, StageTimes& times) {
+  return Peeler(engine, tile).run(times);
+}
+
+}  // namespace beamsift

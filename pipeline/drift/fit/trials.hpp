@@ -1,0 +1,194 @@
+#pragma once
+
+// The exact pass of the drift search, as both back ends run it.
+//
+// A trial weights each sample by the share of its channel that a box covers, and the box moves along
+// a straight track. With the box as wide as the drift in one spectrum, that is the matched filter of
+// a drifting tone. S/N is sum(weight * sample) / sqrt(sum(weight^2)) over the valid samples.
+//
+// The trials of one grid share a strip cut out along their tracks. Its rows hold running sums, so a
+// trial costs the same at any width.
+
+#include <cmath>
+#include <cstdint>
+
+#include "pipeline/device/primitives.hpp"
+#include "pipeline/drift/first_pass/tree.hpp"
+#include "pipeline/samples/plane.hpp"
+
+namespace beamsift {
+
+constexpr int kStripBlock = 16;  // samples
+constexpr int kMaxTrialWidths = 6;
+constexpr float kMinTrialWidth = 1.0F / 16;
+
+// Channels and channels per spectrum. The middle is from the grid's anchor, halfway through its rows.
+struct Trial {
+  float middle;
+  float rate;
+  float width;
+};
+
+// `count` values, `step` apart, around `centre`.
+struct TrialAxis {
+  float centre;
+  float step;
+  int count;
+
+  BEAMSIFT_KERNEL float reach() const { return 0.5F * static_cast<float>(count - 1) * step; }
+  BEAMSIFT_KERNEL float at(int index) const {
+    return centre + 0.5F * static_cast<float>(2 * index - (count - 1)) * step;
+  }
+};
+
+struct TrialGrid {
+  int anchor;  // a column of the plane, so that the floats stay small wherever the track is
+  int first_row;
+  int end_row;
+  TrialAxis middles;
+  TrialAxis rates;
+  float max_rate;
+  float widths[kMaxTrialWidths];  // ascending; a box is never narrower than its drift in one spectrum
+  int width_count;
+  int strip_blocks;   // per row
+  Index strip_begin;  // in blocks
+
+  BEAMSIFT_KERNEL int rows() const { return end_row - first_row; }
+  BEAMSIFT_KERNEL float middle_row() const { return 0.5F * static_cast<float>(first_row + end_row - 1); }
+  BEAMSIFT_KERNEL int size() const { return middles.count * rates.count * width_count; }
+  BEAMSIFT_KERNEL int middle_index(int trial) const { return trial % middles.count; }
+  BEAMSIFT_KERNEL int rate_index(int trial) const { return trial / middles.count % rates.count; }
+  BEAMSIFT_KERNEL int width_index(int trial) const { return trial / (middles.count * rates.count); }
+
+  BEAMSIFT_KERNEL Trial at(int trial) const {
+    const float rate = fmaxf(-max_rate, fminf(max_rate, rates.at(rate_index(trial))));
+    return {middles.at(middle_index(trial)), rate,
+            fmaxf(fmaxf(fabsf(rate), kMinTrialWidth), widths[width_index(trial)])};
+  }
+};
+
+struct RunningSum {
+  float sum;    // of the row's samples before this one
+  float valid;  // their number
+};
+
+// Over some rows of one trial.
+struct TrialSums {
+  float total = 0;
+  float variance = 0;
+  float covered = 0;  // valid channels
+};
+
+// A grid's best trial.
+struct Fit {
+  int trial;
+  float snr;
+  float valid_fraction;
+};
+
+struct Refinement {
+  Plane plane;
+  const TrialGrid* grids;
+  int grid_count;
+  const Index* offsets;  // the exclusive scan of the grids' sizes
+  Index trial_count;
+  int* origins;         // [grid][row]: each strip row's first column, from the anchor
+  Index* strip_index;   // for the block reorder that fills...
+  const float* strips;  // ...these: [grid][row][column]
+  RunningSum* sums;     // as `strips`
+  std::uint64_t* best;  // [grid]; starts at zero
+  Fit* fits;            // [grid]
+  TrialSums* row_sums;  // [grid][row from its first], of the best trial
+
+  BEAMSIFT_KERNEL Index strip_rows() const { return Index{grid_count} * plane.rows; }
+  // The samples of one of the strip_rows().
+  BEAMSIFT_KERNEL Range strip_row(Index strip_row) const {
+    const TrialGrid& grid = grids[strip_row / plane.rows];
+    const Index begin = grid.strip_begin + strip_row % plane.rows * grid.strip_blocks;
+    return Range{begin, begin + grid.strip_blocks}.scaled(kStripBlock);
+  }
+};
+
+// The blocks that a strip's row needs to hold every box of the grid.
+inline int strip_blocks_for(const TrialGrid& grid) {
+  const float widest =
+      fmaxf(grid.widths[grid.width_count - 1], fabsf(grid.rates.centre) + grid.rates.reach());
+  const float half =
+      grid.middles.reach() + 0.5F * (grid.rates.reach() * static_cast<float>(grid.rows()) + widest);
+  // Rounding the row's start to a block moves it by up to half a block either way.
+  return static_cast<int>(ceilf((2 * half + 8) / kStripBlock)) + 1;
+}
+
+BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index strip_row) {
+  const Plane& plane = refinement.plane;
+  const TrialGrid& grid = refinement.grids[strip_row / plane.rows];
+  const Index row = strip_row % plane.rows;
+  if (row == 0) refinement.best[strip_row / plane.rows] = 0;
+  const float centre =
+      grid.middles.centre + grid.rates.centre * (static_cast<float>(row) - grid.middle_row());
+  const Index start = grid.anchor + static_cast<Index>(rintf(centre)) - grid.strip_blocks * kStripBlock / 2;
+  const Index first = floor_div(start + kStripBlock / 2, kStripBlock);
+  refinement.origins[strip_row] = static_cast<int>(first * kStripBlock - grid.anchor);
+
+  const Range row_blocks{0, plane.width / kStripBlock};
+  Index* index = refinement.strip_index + refinement.strip_row(strip_row).begin / kStripBlock;
+  for (Index i = 0; i < grid.strip_blocks; ++i) {
+    index[i] = row_blocks.contains(first + i) ? row * row_blocks.end + first + i : -1;
+  }
+}
+
+// Sums every `row_step`-th of the grid's rows, so that several threads can share one trial.
+BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int row_offset,
+                                          int row_step) {
+  const TrialGrid& grid = refinement.grids[at.item];
+  const Trial trial = grid.at(static_cast<int>(at.step));
+  const int rows = refinement.plane.rows;
+  const int* origins = refinement.origins + at.item * rows;
+  const RunningSum* strip = refinement.sums + grid.strip_begin * kStripBlock;
+  const Index pitch = Index{grid.strip_blocks} * kStripBlock;
+  // Channel c covers [c - 1/2, c + 1/2).
+  const float edge = trial.middle + 0.5F * (1 - trial.width);
+  TrialSums result;
+  for (int row = grid.first_row + row_offset; row < grid.end_row; row += row_step) {
+    const float from = edge + (trial.rate * (static_cast<float>(row) - grid.middle_row()) -
+                               static_cast<float>(origins[row]));
+    const float to = from + trial.width;
+    const int first = static_cast<int>(from);
+    const int last = static_cast<int>(to);
+    const bool split = last > first;
+    const float head = split ? static_cast<float>(first + 1) - from : trial.width;
+    const float tail = split ? to - static_cast<float>(last) : 0;
+    const RunningSum* sums = strip + row * pitch;
+    const RunningSum a = sums[first];
+    const RunningSum b = sums[first + 1];
+    const RunningSum c = sums[split ? last : first + 1];
+    const RunningSum d = sums[last + 1];
+    const float sum = head * (b.sum - a.sum) + (c.sum - b.sum) + tail * (d.sum - c.sum);
+    const float valid_head = head * (b.valid - a.valid);
+    const float valid_tail = tail * (d.valid - c.valid);
+    result.total += sum;
+    result.variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
+    result.covered += valid_head + (c.valid - b.valid) + valid_tail;
+  }
+  return result;
+}
+
+BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
+  const auto trial = static_cast<int>(at.step);
+  const TrialGrid& grid = refinement.grids[at.item];
+  const float covered_rows = sums.covered / grid.at(trial).width;
+  // A box that only grazes valid samples would turn the rounding of the running sums into S/N.
+  if (!(covered_rows > 0.25F)) return {trial, 0, 0};
+  return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(grid.rows())};
+}
+
+// Of equal trials, the first has the greatest key.
+BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Fit& fit) {
+  return make_key(fit.snr, ~static_cast<std::uint32_t>(fit.trial));
+}
+
+BEAMSIFT_KERNEL inline LoopStep best_trial(const Refinement& refinement, Index grid) {
+  return {grid, ~static_cast<std::uint32_t>(refinement.best[grid])};
+}
+
+}  // namespace beamsift

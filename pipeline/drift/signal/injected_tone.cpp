@@ -1,0 +1,148 @@
+#include <numeric>
+
+#include "pipeline/drift/signal/tone_shape.hpp"
+#include "pipeline/injection/injected_signal.hpp"
+
+namespace beamsift {
+namespace {
+
+// The search's limit, or less if a track must be slower to stay well inside the band.
+double fastest_injected_rate(const DriftPlan& plan, const InjectionSettings& settings) {
+  return std::min({settings.drift_hz_s.high / plan.drift_hz_s(1), static_cast<double>(plan.max_rate),
+                   0.5 * static_cast<double>(plan.header.channels) / plan.tree.spectra});
+}
+
+// It is on for exactly one of the search's windows.
+class InjectedTone final : public InjectedSignal {
+ public:
+  InjectedTone(const DriftPlan& plan, const InjectionSettings& settings, Turn turn)
+      : header_(plan.header), key_(turn.dice.bits()) {
+    // The window that ends with the turn's hop, so that data which hold the turn hold nearly all of the tone.
+    const Index hops = static_cast<Index>(turn.time - static_cast<double>(turn.origin)) / plan.hop;
+    const Range spectra = plan.window(std::max<Index>(hops - 1, 0), header_.spectra).shifted(turn.origin);
+
+    const double fastest = fastest_injected_rate(plan, settings);
+    const double speed =
+        turn.dice.uniform({std::min(settings.drift_hz_s.low / plan.drift_hz_s(1), fastest), fastest});
+    const double rate = turn.dice.share() < 0.5 ? -speed : speed;
+    const double reach = 1 + speed * plan.tree.spectra / 2;
+    const double middle = std::lerp(reach, static_cast<double>(header_.channels - 1) - reach, turn.place);
+    tone_ = {header_.frequency_mhz(header_.reordered(middle - rate * (plan.tree.spectra - 1) / 2)),
+             plan.drift_hz_s(rate), turn.dice.log_uniform(settings.tone_snr)};
+    extent_ = {spectra,
+               header_.reordered(Range{std::llround(middle - reach), std::llround(middle + reach) + 1})};
+    injection_ = {.kind = SignalKind::drift,
+                  .number = turn.number,
+                  .beam = turn.beam,
+                  .snr = tone_.snr,
+                  .time_s = (static_cast<double>(spectra.begin) + 0.5) * header_.spectrum_s,
+                  .frequency_mhz = tone_.frequency_mhz,
+                  .drift_hz_s = tone_.drift_hz_s,
+                  .duration_s = plan.tree.spectra * header_.spectrum_s};
+    double squares = 0;
+    for (Index row = 0; row < spectra.size(); ++row)
+      spread(header_, tone_, row, [&](Index, double share) { squares += share * share; });
+    power_ = tone_.snr / std::sqrt(squares);
+  }
+
+  // The search calibrates each spectrum on its own, so each has its own noise here too.
+  void add_to(RawSamples& samples) override {
+    constexpr Index kNoiseChannels = 128;  // on each side
+    const Region& read = samples.region();
+    const Range spectra = extent_.spectra.within(read.spectra);
+    squares_added_.resize(extent_.spectra.size());
+    std::vector<double> sigmas;
+    for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
+      const Index row = spectrum - extent_.spectra.begin;
+      Index end = 0;
+      sigmas.clear();
+      spread(header_, tone_, row, [&](Index channel, double share) {
+        if (!read.channels.contains(channel)) return;
+        sigmas.push_back(share * power_);
+        end = channel + 1;
+      });
+      if (sigmas.empty()) continue;
+      const Range lit{end - std::ssize(sigmas), end};
+      samples.raise(
+          {RawSamples::Strip::Axis::frequency, spectrum, lit.widened(kNoiseChannels).within(read.channels)},
+          lit.begin, sigmas, key_);
+      // Tiles and windows overlap, so a spectrum is read several times, and not always all of the tone's
+      // part.
+      squares_added_[row] = std::max(squares_added_[row],
+                                     std::inner_product(sigmas.begin(), sigmas.end(), sigmas.begin(), 0.0));
+    }
+    share_added_ = std::reduce(squares_added_.begin(), squares_added_.end()) / (tone_.snr * tone_.snr);
+  }
+
+  Likeness compare(const Candidate& line) const override {
+    const Range measured{std::llround(line.on_from_s / header_.spectrum_s),
+                         std::llround(line.on_until_s / header_.spectrum_s)};
+    const Range shared = measured.within(extent_.spectra);
+    const double half_width = line.width_hz / header_.channel_hz() / 2;
+    const auto weight = [&](double centre, Index channel) {
+      const double x = static_cast<double>(channel) - centre;
+      return std::max(0.0, std::min(x + 0.5, half_width) - std::max(x - 0.5, -half_width));
+    };
+    const auto centre_at = [&](Index spectrum) {
+      const double since_s = (static_cast<double>(spectrum) + 0.5) * header_.spectrum_s - line.time_s;
+      return header_.channel_at(line.frequency_mhz + 1e-6 * line.drift_hz_s * since_s);
+    };
+    const auto distance_at = [&](Index spectrum) {
+      const double since_s = static_cast<double>(spectrum - extent_.spectra.begin) * header_.spectrum_s;
+      return centre_at(spectrum) -
+             header_.channel_at(tone_.frequency_mhz + 1e-6 * tone_.drift_hz_s * since_s);
+    };
+    // Nearly all lines stay far to one side.
+    const double touch =
+        half_width + std::abs(tone_.drift_hz_s) * header_.spectrum_s / header_.channel_hz() + 2;
+    const auto [nearest, farthest] = std::minmax({distance_at(shared.begin), distance_at(shared.end - 1)});
+    if (shared.empty() || nearest > touch || farthest < -touch) return {};
+
+    double product = 0;
+    double signal_squares = 0;
+    double box_squares = 0;
+    double rows_on = 0;
+    for (Index spectrum = shared.begin; spectrum < shared.end; ++spectrum) {
+      const double centre = centre_at(spectrum);
+      double held = 0;
+      spread(header_, tone_, spectrum - extent_.spectra.begin, [&](Index channel, double share) {
+        held += share * weight(centre, channel);
+        signal_squares += share * share;
+      });
+      for (Index channel = std::llround(centre - half_width); channel <= std::llround(centre + half_width);
+           ++channel)
+        box_squares += std::pow(weight(centre, channel), 2);
+      product += held;
+      rows_on += held > 0 ? 1 : 0;
+    }
+    const auto rows = static_cast<double>(measured.size());
+    return {.snr = power_ * product / std::sqrt(box_squares * rows / static_cast<double>(shared.size())),
+            .fit = product / std::sqrt(box_squares * signal_squares),
+            .along = rows_on / rows};
+  }
+
+ private:
+  const Header& header_;
+  std::uint64_t key_;
+  Tone tone_;                          // counts spectra from its first
+  double power_ = 0;                   // per spectrum, in sigmas of one sample
+  std::vector<double> squares_added_;  // in each of its spectra
+};
+
+}  // namespace
+
+std::unique_ptr<InjectedSignal> draw_signal(const DriftPlan& plan, const InjectionSettings& settings,
+                                            Turn turn) {
+  return std::make_unique<InjectedTone>(plan, settings, turn);
+}
+
+double spectra_covered(const DriftPlan& plan, const InjectionSettings& settings) {
+  constexpr double kBlankedBeside = 4;
+  return (fastest_injected_rate(plan, settings) + kBlankedBeside) * plan.tree.spectra /
+         static_cast<double>(plan.header.channels);
+}
+
+// The last window that holds any of a tone starts in its last spectrum.
+Index spectra_to_settle(const DriftPlan& plan) { return plan.tree.spectra; }
+
+}  // namespace beamsift

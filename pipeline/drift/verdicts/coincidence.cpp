@@ -1,0 +1,142 @@
+#include "pipeline/drift/verdicts/coincidence.hpp"
+
+#include <map>
+
+namespace beamsift {
+namespace {
+
+struct BeamHit {
+  Index beam;
+  const Removal* removal;
+};
+
+// One signal's hits, strongest first.
+using Cluster = std::vector<BeamHit>;
+
+template <class Value, class Visit>
+void for_each_near(const DriftPlan& plan, const std::multimap<double, Value>& by_middle, const Hit& hit,
+                   const Visit& visit) {
+  const auto reach = static_cast<double>(plan.reach);
+  const auto end = by_middle.upper_bound(hit.track.middle + reach);
+  for (auto it = by_middle.lower_bound(hit.track.middle - reach); it != end; ++it) visit(it->second);
+}
+
+std::vector<Cluster> cluster_hits(const DriftPlan& plan, std::vector<BeamHit> hits) {
+  std::erase_if(hits, [](const BeamHit& hit) { return hit.removal->wing; });
+  std::ranges::stable_sort(hits, {}, [&](const BeamHit& hit) {
+    return std::pair(hit.beam == plan.field.mean(), -hit.removal->hit.snr);
+  });
+  std::vector<Cluster> clusters;
+  std::multimap<double, std::size_t> placed;
+  for (const BeamHit& next : hits) {
+    const Hit& hit = next.removal->hit;
+    std::size_t match = clusters.size();
+    for_each_near(plan, placed, hit, [&](std::size_t i) {
+      // One beam's hits are separate signals by construction.
+      if (i < match && same_signal(hit, clusters[i].front().removal->hit, plan.tree.spectra) &&
+          std::ranges::count(clusters[i], next.beam, &BeamHit::beam) == 0)
+        match = i;
+    });
+    if (match == clusters.size()) {
+      clusters.emplace_back();
+      placed.emplace(hit.track.middle, match);
+    }
+    clusters[match].push_back(next);
+  }
+  return clusters;
+}
+
+// The share of `hit` that lies under what was removed with `other`.
+double share_under(const DriftPlan& plan, const Hit& hit, const Hit& other) {
+  const Range rows = hit.rows.within(other.impulse ? other.rows : hit.rows);
+  const auto offset = [&](Index row) { return static_cast<double>(row) - 0.5 * (plan.tree.spectra - 1); };
+  const double width = std::max(1.0, hit.track.width);
+  const double half = blanked_half_width(other.track) + 0.5;
+  if (rows.empty() ||
+      closest(hit.track, other.track, offset(rows.begin), offset(rows.end - 1)) > half + width / 2)
+    return 0;
+  double sum = 0;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const double apart = std::abs(hit.track.at(offset(row)) - other.track.at(offset(row)));
+    sum += std::clamp(half + width / 2 - apart, 0.0, std::min(width, 2 * half));
+  }
+  return sum / width / static_cast<double>(hit.rows.size());
+}
+
+// `sums` has one for each beam without a fit, in order.
+void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums> sums,
+               const std::multimap<double, BeamHit>& all, std::vector<Sighting>& sightings) {
+  const auto area = [](const Hit& any) {
+    return std::max(1.0, any.track.width) * static_cast<double>(any.rows.size());
+  };
+  const double own_samples = hit.track.width * static_cast<double>(hit.rows.size()) * hit.valid_fraction;
+  std::vector<double> valid_shares(sightings.size());
+  for (std::size_t beam = 0, next = 0; beam < sightings.size(); ++beam) {
+    if (sightings[beam].kind == Sighting::Kind::fitted) continue;
+    const auto [total, variance, covered] = sums[next++];
+    valid_shares[beam] = covered / own_samples;
+    sightings[beam] =
+        Sighting::of_sum(plan.field, variance > 0 ? total / std::sqrt(variance) : 0, valid_shares[beam]);
+  }
+  for_each_near(plan, all, hit, [&](const BeamHit& near) {
+    Sighting& sighting = sightings[near.beam];
+    const Hit& other = near.removal->hit;
+    // A wide signal is subtracted, which takes another as wide with it and leaves a tone.
+    const bool levelled = other.track.wide() && other.track.width <= 4 * hit.track.width;
+    if (sighting.kind == Sighting::Kind::fitted ||
+        !(levelled || Sighting::may_be_covered(valid_shares[near.beam])))
+      return;
+    const double share = share_under(plan, hit, other);
+    if (share < 0.5) return;
+    const double implied =
+        other.snr * std::min(share * area(hit), area(other)) / std::sqrt(area(hit) * area(other));
+    sighting = {Sighting::Kind::covered, std::max(sighting.snr, implied)};
+  });
+}
+
+}  // namespace
+
+std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const Stack& beams,
+                                    std::span<const std::vector<Removal>> removed) {
+  const DriftPlan& plan = engine.plan();
+  const BeamField& field = plan.field;
+  std::vector<BeamHit> hits;
+  std::multimap<double, BeamHit> by_middle;
+  for (Index beam = 0; beam < std::ssize(removed); ++beam) {
+    for (const Removal& removal : removed[beam]) {
+      hits.push_back({beam, &removal});
+      if (field.measures) by_middle.emplace(removal.hit.track.middle, hits.back());
+    }
+  }
+  std::vector<Cluster> clusters = cluster_hits(plan, std::move(hits));
+  std::erase_if(clusters, [&](const Cluster& cluster) {
+    return !tile.owned.contains(std::llround(cluster.front().removal->hit.track.middle));
+  });
+
+  std::vector<DriftEvent> events;
+  const Index batch = std::min(Workspace::kGridBatch, Workspace::kTrackSumBatch / field.searched());
+  for (Index first = 0; first < std::ssize(clusters); first += batch) {
+    const auto part = std::span(clusters).subspan(first, std::min(batch, std::ssize(clusters) - first));
+    std::vector<std::vector<Sighting>> sightings;
+    std::vector<DriftEngine::Wanted> wanted;
+    for (const Cluster& cluster : part) {
+      std::vector<Sighting>& own = sightings.emplace_back(field.searched());
+      for (const auto& [beam, removal] : cluster) own[beam] = {Sighting::Kind::fitted, removal->hit.snr};
+      wanted.push_back({cluster.front().removal->hit, {}});
+      for (int beam = 0; field.measures && beam < field.searched(); ++beam) {
+        if (own[beam].kind != Sighting::Kind::fitted) wanted.back().beams.push_back(beam);
+      }
+    }
+    const std::vector<TrialSums> sums =
+        field.measures ? engine.sum_tracks(beams, wanted) : std::vector<TrialSums>{};
+    for (std::size_t i = 0, next = 0; i < part.size(); next += wanted[i++].beams.size()) {
+      if (field.measures)
+        take_sums(plan, wanted[i].hit, std::span(sums).subspan(next), by_middle, sightings[i]);
+      Coincidence coincidence(field, sightings[i], part[i].front().beam);
+      if (!coincidence.redundant) events.push_back({wanted[i].hit, std::move(coincidence)});
+    }
+  }
+  return events;
+}
+
+}  // namespace beamsift

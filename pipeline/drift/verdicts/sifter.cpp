@@ -1,0 +1,159 @@
+#include "pipeline/drift/verdicts/sifter.hpp"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+namespace beamsift {
+namespace {
+
+void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
+  const auto veto = [&](const char* reason) {
+    candidate.verdict = Verdict::rfi;
+    candidate.reason = reason;
+  };
+  if (plan.tree.spectra == 1) {
+    candidate.reason = "narrowband; one spectrum cannot show drift";
+  } else if (hit.impulse) {
+    veto("impulse: its power is in one spectrum");
+  } else if (hit.stationary) {
+    veto("zero drift");
+  } else if (hit.track.wide() && hit.track.width >= 0.9 * plan.max_width) {
+    veto("broadband: it fills the widest filter");
+  } else if (std::abs(hit.track.rate) >= plan.max_fit_rate ||
+             (hit.track.wide() && std::abs(hit.track.rate) > plan.max_rate)) {
+    candidate.reason = "drifting, perhaps faster than the limit searched";
+  } else {
+    candidate.reason = "drifting";
+  }
+}
+
+}  // namespace
+
+// What needs no other tile is done here, since tiles are added side by side and finished one after another.
+void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events) {
+  const Range inner = tile.core.widened(-2 * plan_.reach);
+  std::vector<Signal> signals;
+  signals.reserve(events.size());
+  for (const DriftEvent& event : events) {
+    signals.push_back({describe(window, first_spectrum, event), event.hit, first_spectrum, tile.core.begin,
+                       !inner.contains(std::llround(event.hit.track.middle))});
+  }
+  std::unordered_map<std::string_view, Signal*> named(signals.size());
+  for (Signal& signal : signals) {
+    signal.line.track = signal.line.name;
+    if (const auto [first, fresh] = named.emplace(signal.line.name, &signal); !fresh)
+      signal.has_namesake = first->second->has_namesake = true;
+  }
+  const std::lock_guard lock(mutex_);
+  windows_[window].push_back(std::move(signals));
+}
+
+// One tile's events are separate signals by construction, and each stands for one at most of another's.
+std::vector<Sifter::Signal*> Sifter::merge_seams(std::vector<std::vector<Signal>>& tiles) const {
+  std::vector<std::pair<float, Signal*>> all;
+  for (std::vector<Signal>& tile : tiles) {
+    for (Signal& signal : tile) all.emplace_back(signal.hit.snr, &signal);
+  }
+  std::ranges::sort(all, [](const auto& a, const auto& b) {
+    const auto place = [](const Signal* signal) {
+      return std::tuple(signal->line.beam, signal->hit.track.middle, signal->first_channel);
+    };
+    return a.first != b.first ? a.first > b.first : place(a.second) < place(b.second);
+  });
+  const auto reach = static_cast<double>(plan_.reach);
+  std::vector<Signal*> signals;
+  std::multimap<double, const Signal*> unpaired;  // by middle
+  for (const auto& ranked : all) {
+    Signal* signal = ranked.second;
+    if (signal->at_seam) {
+      const double middle = signal->hit.track.middle;
+      const auto end = unpaired.upper_bound(middle + reach);
+      const auto twin = std::find_if(unpaired.lower_bound(middle - reach), end, [&](const auto& entry) {
+        const Signal& other = *entry.second;
+        return other.first_channel != signal->first_channel &&
+               same_signal(signal->hit, other.hit, plan_.tree.spectra);
+      });
+      if (twin != end) {
+        unpaired.erase(twin);
+        continue;
+      }
+      unpaired.emplace(middle, signal);
+    }
+    signals.push_back(signal);
+  }
+  return signals;
+}
+
+std::string Sifter::continue_thread(Index window, const Signal& signal) {
+  const Track& track = signal.hit.track;
+  auto best = threads_.end();
+  double best_misfit = 1;
+  const double reach = 2 * static_cast<double>(plan_.reach);
+  const auto end = threads_.upper_bound(track.middle + reach);
+  for (auto it = threads_.lower_bound(track.middle - reach); it != end; ++it) {
+    const Thread& thread = it->second;
+    if (thread.window == window || !like_widths(track, thread.track)) continue;
+    // Compare the tracks between the two windows' middles, where both fits are good.
+    const auto lag = static_cast<double>(signal.first_spectrum - thread.first_spectrum);
+    const Track earlier{thread.track.at(lag), thread.track.rate, thread.track.width};
+    const double misfit = farthest(track, earlier, -lag, 0) / (2 * tolerance(track, earlier));
+    if (misfit < best_misfit) {
+      best = it;
+      best_misfit = misfit;
+    }
+  }
+  std::string thread_name = signal.line.name;
+  if (best != threads_.end()) thread_name = threads_.extract(best).mapped().name;
+  threads_.emplace(track.middle, Thread{track, window, signal.first_spectrum, thread_name});
+  return thread_name;
+}
+
+Candidate Sifter::describe(Index window, Index first_spectrum, const DriftEvent& event) const {
+  const Header& header = plan_.header;
+  const Hit& hit = event.hit;
+  const double channel = header.reordered(hit.track.at(-0.5 * (plan_.tree.spectra - 1)));
+  const double rate = hit.track.rate;
+  const Range on = hit.rows.shifted(first_spectrum);
+
+  Candidate candidate;
+  candidate.name = fmt::format("w{}b{}c{}d{}", window, event.coincidence.beam, std::llround(channel),
+                               std::llround(rate * plan_.tree.spectra));
+  candidate.snr = hit.snr;
+  candidate.time_s = (static_cast<double>(first_spectrum) + 0.5) * header.spectrum_s;
+  candidate.frequency_mhz = header.frequency_mhz(channel);
+  candidate.drift_hz_s = plan_.drift_hz_s(rate);
+  candidate.width_hz = std::max(1.0, hit.track.width) * header.channel_hz();
+  candidate.duration_s = plan_.tree.spectra * header.spectrum_s;
+  candidate.on_from_s = static_cast<double>(on.begin) * header.spectrum_s;
+  candidate.on_until_s = static_cast<double>(on.end) * header.spectrum_s;
+  candidate.valid_fraction = hit.valid_fraction;
+  judge(plan_, hit, candidate);
+  event.coincidence.mark(candidate);
+  return candidate;
+}
+
+std::vector<Candidate> Sifter::finish_before(Index end) {
+  const std::lock_guard lock(mutex_);
+  const bool one_window = plan_.windows(plan_.header.spectra) == 1;
+  std::vector<Candidate> candidates;
+  while (!windows_.empty() && windows_.begin()->first < end) {
+    auto node = windows_.extract(windows_.begin());
+    const Index window = node.key();
+    // A signal may fade for one window and keep its thread.
+    std::erase_if(threads_, [&](const auto& entry) { return entry.second.window < window - 2; });
+    const std::vector<Signal*> signals = merge_seams(node.mapped());
+    candidates.reserve(candidates.size() + signals.size());
+    std::unordered_map<std::string, int> names;
+    for (Signal* signal : signals) {
+      Candidate& line = signal->line;
+      if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.name]++ : 0; repeats > 0)
+        line.track = line.name += fmt::format("n{}", repeats);
+      if (!one_window && !signal->hit.impulse) line.track = continue_thread(window, *signal);
+      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(line));
+    }
+  }
+  return candidates;
+}
+
+}  // namespace beamsift

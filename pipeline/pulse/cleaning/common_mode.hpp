@@ -1,0 +1,82 @@
+#pragma once
+
+// Hum, a noise diode and a step in gain move the whole band together, for much of a span. Only such a span
+// gets zero-DM subtraction, since that also takes much of a wide pulse of low DM.
+
+#include "pipeline/pulse/cleaning/impulses.hpp"
+
+namespace beamsift {
+
+// Counts, over every `step`-th spectrum from `offset`, those that are far from the baseline across the band.
+// `total` adds a value over all who share the beam, and the first of them writes the decision.
+template <class Total>
+BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index beam, int offset, int step,
+                                              const Total& total) {
+  constexpr float kSigmas = 4;
+  // The baselines' own slope is put back into the means, so that a span without them is flat.
+  float slopes = 0;
+  float used = 0;
+  for (Index channel = offset; channel < cleaning.plane.width; channel += step) {
+    const Index item = beam * cleaning.plane.width + channel;
+    if (cleaning.uses[item] != ChannelUse::used) continue;
+    slopes += cleaning.scales.slope[item] * cleaning.scales.gain[item];
+    ++used;
+  }
+  slopes = total(slopes);
+  const float slope = slopes / total(used);
+  float low = 0;
+  float high = 0;
+  float present = 0;
+  for (Index time = offset; time < cleaning.cleaned.span; time += step) {
+    const Range row = Range{time, time + 1}.shifted(beam * cleaning.cleaned.span);
+    const BoxSum spectrum(cleaning.quarters, row);
+    const float limit = kSigmas * sqrtf(spectrum.count);
+    present += spectrum.count > 0 ? 1 : 0;
+    low += spectrum.sum < -limit ? 1 : 0;
+    high += spectrum.sum > limit && lights_all_quarters(cleaning.quarters, row, spectrum) ? 1 : 0;
+    cleaning.means[row.begin] = spectrum.sum / spectrum.count + slope * static_cast<float>(time);
+  }
+  low = total(low);
+  high = total(high);
+  present = total(present);
+  if (offset > 0) return;
+  // No burst is negative. One can be wide and nearly undispersed, but not for long, nor span after span.
+  CommonMode& mode = cleaning.modes[beam];
+  const bool often_high = 12 * high > present;
+  const unsigned earlier = mode.high_spans & 0xfU;
+  const bool recurring = (earlier & (earlier - 1)) != 0;
+  mode.subtract =
+      cleaning.enabled && (20 * low > present || 3 * high > present || (often_high && recurring)) ? 1 : 0;
+  mode.high_spans = mode.high_spans << 1 | (often_high ? 1U : 0U);
+}
+
+// Each channel loses its own least-squares multiple of the band's mean, so the spectrum of the
+// interference does not matter.
+BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
+  const Index width = cleaning.plane.width;
+  const Index first = item / width * cleaning.cleaned.span;
+  if (cleaning.modes[item / width].subtract == 0 || cleaning.uses[item] == ChannelUse::empty) return;
+  float* column = cleaning.plane.row(first) + item % width;
+  const float* means = cleaning.means + first;
+  double sum_mean = 0;
+  double sum_sample = 0;
+  double squares = 0;
+  double products = 0;
+  double count = 0;
+  for (int time = 0; time < cleaning.cleaned.span; ++time) {
+    const double sample = column[time * width] - cleaning.scales.start[item];
+    const double mean = means[time];
+    if (std::isnan(sample + mean)) continue;
+    sum_mean += mean;
+    sum_sample += sample;
+    squares += mean * mean;
+    products += mean * sample;
+    ++count;
+  }
+  const double spread = squares * count - sum_mean * sum_mean;
+  const auto multiple =
+      static_cast<float>(spread > 0 ? (products * count - sum_mean * sum_sample) / spread : 0);
+  for (int time = 0; time < cleaning.cleaned.span; ++time) column[time * width] -= multiple * means[time];
+}
+
+}  // namespace beamsift

@@ -1,0 +1,274 @@
+#include "pipeline/pulse/fit/trials.hpp"
+
+#include <bit>
+#include <limits>
+#include <utility>
+
+namespace beamsift {
+namespace {
+
+// Collects requests, has them summed together, and hands their series back in the same order.
+class Batch {
+ public:
+  void add(Index beam, int level, Range channels, double sweep, Range times) {
+    requests_.push_back({times.begin,
+                         static_cast<std::uint64_t>(std::llround(std::ldexp(sweep, kSweepBits - level))),
+                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
+                         static_cast<int>(channels.end), static_cast<int>(times.size())});
+  }
+  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
+
+  const SeriesRequest& upcoming() const { return requests_[request_]; }
+  std::span<const SeriesSample> next() {
+    const int length = requests_[request_++].length;
+    const Index first = std::exchange(sample_, sample_ + round_up(length, kSeriesChunk));
+    return std::span(samples_).subspan(first, length);
+  }
+
+ private:
+  std::vector<SeriesRequest> requests_;
+  std::vector<SeriesSample> samples_;
+  Index request_ = 0;
+  Index sample_ = 0;
+};
+
+// A fit chooses its sub-band among this many groups of channels.
+constexpr Index kBandGroups = 32;
+
+// Pieces [first, end) of `channels`, cut into `pieces`.
+Range pieces_of(Range channels, Index pieces, Index first, Index end) {
+  return Range{channels.size() * first / pieces, channels.size() * end / pieces}.shifted(channels.begin);
+}
+
+double unit_of(int level) { return 1 << level; }
+Index samples_in(double spectra, int level) { return std::llround(spectra / unit_of(level)); }
+Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in(spectra, level)); }
+
+// A level's samples are scaled to unit noise, which raises a steady offset.
+double baseline_on(const LocalNoise& noise, int level) { return noise.baseline * std::sqrt(unit_of(level)); }
+
+// Tries every boxcar of `widths` on one series, and keeps it in `best` if it is better.
+void keep_best_box(const Series& series, const SeriesRequest& request, Range widths, const LocalNoise& noise,
+                   Pulse& best) {
+  const double unit = unit_of(request.level);
+  const double baseline = baseline_on(noise, request.level);
+  for (Index width = widths.begin; width < widths.end; ++width) {
+    const double variance = noise.variance(static_cast<double>(width) * unit);
+    double to_beat = best.snr * best.snr * variance;
+    for (Index start = 0; start + width <= series.size(); ++start) {
+      const Series::Box box = series.box(start, start + width);
+      const double excess = box.sum - baseline * box.count;
+      if (excess <= 0 || excess * excess <= to_beat * box.count * (1 + 1e-12)) continue;
+      to_beat = excess * excess / box.count;
+      best.snr = std::sqrt(to_beat / variance);
+      best.track.time = (static_cast<double>(request.first + start) + static_cast<double>(width) / 2) * unit;
+      best.track.sweep = std::ldexp(static_cast<double>(request.sweep), request.level - kSweepBits);
+      best.track.width = static_cast<double>(width) * unit;
+      best.valid_fraction = box.count / static_cast<double>(width * (request.end - request.begin));
+    }
+  }
+}
+
+}  // namespace
+
+int count_islands(std::span<const Series::Box> spectrum, Range pieces) {
+  constexpr double kBrightSigmas = 5.5;
+  unsigned parts = 0;
+  for (Index i = pieces.begin; i < pieces.end; ++i) {
+    const auto [sum, count] = spectrum[i];
+    if (sum > 0 && sum * sum > kBrightSigmas * kBrightSigmas * count)
+      parts |= 1U << (i * kParts / std::ssize(spectrum));
+  }
+  return std::popcount(parts);
+}
+
+double LocalNoise::variance(double width) const {
+  const std::size_t low = width < widths[1] ? 0 : 1;
+  if (variances[low] == variances[low + 1] || widths[low] == widths[low + 1]) return variances[1];
+  const double along = std::log(width / widths[low]) / std::log(widths[low + 1] / widths[low]);
+  return variances[low] * std::pow(variances[low + 1] / variances[low], std::clamp(along, 0.0, 1.0));
+}
+
+int PulseTrials::choose_level(const PulseTrack& track, double samples, double before) const {
+  const double oldest = std::max(0.0, track.time_at(plan_.dispersion.share(track.channels.end - 1)) - before);
+  const double age = static_cast<double>(engine_.stored()) - oldest;
+  int level = 0;
+  while (level + 1 < plan_.rungs() && (samples * unit_of(level + 1) <= track.width ||
+                                       plan_.levels[level].length * unit_of(level) - plan_.spare < age))
+    ++level;
+  return level;
+}
+
+void PulseTrials::measure_noise(Fits fits) {
+  Batch batch;
+  for (const PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
+    // As much as there is with the whole sub-band in it, with the pulse as near its middle as may be.
+    const Index earliest = -samples_in(track.sweep * plan_.dispersion.share(track.channels.end - 1), level);
+    const Index end = engine_.received() >> level;
+    const Index latest = end - samples_in(track.sweep * plan_.dispersion.share(track.channels.begin), level);
+    const Index centre = samples_in(track.time, level);
+    const Index wanted =
+        std::min(centre + kNoiseSamples / 2, std::max(latest, centre + 16 * width_in(track.width, level)));
+    const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
+    batch.add(fit->pulse.beam, level, track.channels, track.sweep, {first, first + kNoiseSamples});
+  }
+  batch.run(engine_);
+  for (PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const SeriesRequest request = batch.upcoming();
+    const Series series(batch.next());
+    const Index centre = samples_in(track.time, request.level) - request.first;
+    for (const int octave : {0, 1, 2}) {
+      const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
+      const Range pulse =
+          Range{centre, centre}.widened(width_in(1.5 * track.width, request.level) + width / 2);
+      const BoxNoise noise = beamsift::measure_noise(series, width, pulse);
+      fit->noise.widths[octave] = static_cast<double>(width) * unit_of(request.level);
+      fit->noise.variances[octave] = noise.variance;
+      if (octave == 1) fit->noise.baseline = noise.baseline / std::sqrt(unit_of(request.level));
+    }
+    // Red noise only grows with the width, though too few wide boxes may hide that.
+    std::array<double, 3>& variances = fit->noise.variances;
+    variances[1] = std::max(variances[0], variances[1]);
+    variances[2] = std::max(variances[1], variances[2]);
+  }
+}
+
+void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
+  Batch batch;
+  std::vector<int> counts(fits.size());
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    const PulseTrack& track = fits[i]->pulse.track;
+    const ShapeGrid& grid = grids[i];
+    const double reach = track.width * (grid.time_reach + grid.width_ratio / 2);
+    const int level = choose_level(track, grid.samples, reach + 2 * track.width);
+    // Trials turn about the middle of the band, so that the best time is much the same for all.
+    const double pivot = plan_.dispersion.mean_share(track.channels);
+    const double step =
+        grid.dm_step * std::max(track.width, unit_of(level)) / plan_.dispersion.share_across(track.channels);
+    for (int trial = -grid.dm_steps; trial <= grid.dm_steps; ++trial) {
+      const double wanted = track.sweep + trial * step;
+      if (wanted <= -step || wanted >= plan_.max_fit_sweep + step) continue;
+      const double sweep = std::clamp(wanted, 0.0, plan_.max_fit_sweep);
+      const Index centre = samples_in(track.time_at(pivot) - sweep * pivot, level);
+      batch.add(fits[i]->pulse.beam, level, track.channels, sweep,
+                Range{centre, centre}.widened(samples_in(reach, level) + 1));
+      ++counts[i];
+    }
+  }
+  batch.run(engine_);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    Pulse& pulse = fits[i]->pulse;
+    const ShapeGrid& grid = grids[i];
+    const PulseTrack before = pulse.track;
+    const int level = batch.upcoming().level;
+    const Index widest =
+        std::min(width_in(before.width * grid.width_ratio, level) + 1, width_in(plan_.max_width, level));
+    const Range widths{std::min(width_in(before.width / grid.width_ratio, level), widest), widest + 1};
+    pulse.snr = 0;
+    for (int trial = 0; trial < counts[i]; ++trial) {
+      const SeriesRequest request = batch.upcoming();
+      keep_best_box(Series(batch.next()), request, widths, fits[i]->noise, pulse);
+    }
+    const PulseTrack& after = pulse.track;
+    const double pivot = plan_.dispersion.mean_share(after.channels);
+    const double turned =
+        std::abs(after.sweep - before.sweep) * plan_.dispersion.share_across(after.channels);
+    fits[i]->at_edge =
+        turned > (grid.dm_steps - 0.5) * grid.dm_step * before.width + unit_of(level) / 256 ||
+        std::abs(after.time_at(pivot) - before.time_at(pivot)) > grid.time_reach * before.width ||
+        std::abs(std::log(after.width / before.width)) > 0.8 * std::log(grid.width_ratio);
+  }
+}
+
+void PulseTrials::fit_shape(Fits fits, const ShapeGrid& grid) {
+  fit_shapes(fits, std::vector(fits.size(), grid));
+}
+
+void PulseTrials::fit_undispersed(Fits fits) {
+  constexpr double kFarthest = 256;
+  std::vector<ShapeGrid> grids;
+  for (PulseFit* fit : fits) {
+    PulseTrack& track = fit->pulse.track;
+    const double across = track.sweep * plan_.dispersion.share_across(track.channels);
+    grids.push_back({6, 1, 0, 2, 1 + std::min(across / track.width, kFarthest)});
+    track = {track.time_at(plan_.dispersion.mean_share(track.channels)), 0, track.width, track.channels};
+  }
+  fit_shapes(fits, grids);
+}
+
+std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index pieces) {
+  Batch batch;
+  std::vector<std::vector<Series::Box>> boxes(fits.size(), std::vector<Series::Box>(pieces));
+  for (const PulseFit* fit : fits) {
+    PulseTrack track = fit->pulse.track;
+    track.channels = plan_.band();
+    const int level = choose_level(track, 6, track.width);
+    const Index first = samples_in(track.time - track.width / 2, level);
+    for (Index i = 0; i < pieces; ++i) {
+      batch.add(fit->pulse.beam, level, pieces_of(track.channels, pieces, i, i + 1), track.sweep,
+                {first, first + width_in(track.width, level)});
+    }
+  }
+  batch.run(engine_);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    const double baseline = baseline_on(fits[i]->noise, batch.upcoming().level);
+    for (Series::Box& box : boxes[i]) {
+      for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
+      box.sum -= baseline * box.count;
+    }
+  }
+  return boxes;
+}
+
+void PulseTrials::sum_tracks(Fits fits) {
+  Batch batch;
+  for (const PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const int level = choose_level(track, 12, track.width);
+    const Index first = samples_in(track.time - track.width / 2, level);
+    batch.add(fit->pulse.beam, level, track.channels, track.sweep,
+              {first, first + width_in(track.width, level)});
+  }
+  batch.run(engine_);
+  for (PulseFit* fit : fits) {
+    const SeriesRequest request = batch.upcoming();
+    Series::Box box;
+    for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
+    Pulse& pulse = fit->pulse;
+    box.sum -= baseline_on(fit->noise, request.level) * box.count;
+    pulse.snr = box.snr() / std::sqrt(fit->noise.variance(pulse.track.width));
+    pulse.valid_fraction = box.count / static_cast<double>(request.length * pulse.track.channels.size());
+  }
+}
+
+void PulseTrials::fit_band(Fits fits) {
+  const Index groups = std::min(kBandGroups, plan_.header.channels / 2);
+
+  const std::vector<std::vector<Series::Box>> boxes = spectra(fits, groups);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    PulseFit* fit = fits[i];
+    const double variance = fit->noise.variance(fit->pulse.track.width);
+    std::vector<Series::Box> totals(1);
+    for (const Series::Box& box : boxes[i]) totals.push_back(totals.back() + box);
+    const bool patchy = count_islands(boxes[i], {0, groups}) >= kSureIslands;
+    Pulse trial = fit->pulse;
+    double best = -std::numeric_limits<double>::infinity();
+    // Widest first, so that groups with no data stay in the band and count against its valid fraction.
+    for (Index size = groups; size > 0; --size) {
+      for (Index first = 0; first + size <= groups; ++first) {
+        const Series::Box box = totals[first + size] - totals[first];
+        trial.snr = std::max(0.0, box.sum) / std::sqrt(std::max(1.0, box.count) * variance);
+        trial.track.channels = pieces_of(plan_.band(), groups, first, first + size);
+        if (merit(plan_, trial) <= best + 1e-6) continue;
+        if (patchy && count_islands(boxes[i], {first, first + size}) < kSureIslands) continue;
+        best = merit(plan_, trial);
+        fit->pulse = trial;
+      }
+    }
+  }
+}
+
+}  // namespace beamsift

@@ -1,0 +1,152 @@
+#include <mutex>
+#include <numeric>
+
+#include "pipeline/injection/injected_signal.hpp"
+#include "pipeline/pulse/fit/tracker.hpp"
+#include "pipeline/pulse/signal/profile.hpp"
+
+namespace beamsift {
+namespace {
+
+DispersedPulse draw_pulse(const PulsePlan& plan, const InjectionSettings& settings, Turn& turn) {
+  const Header& header = plan.header;
+  // Short data are searched for narrower pulses than the settings allow.
+  const double widest_s = std::min(settings.width_s.high, plan.max_width * header.spectrum_s);
+  DispersedPulse pulse{
+      .dm = turn.dice.uniform(settings.dm),
+      .snr = turn.dice.log_uniform(settings.pulse_snr),
+      .width_s = turn.dice.log_uniform({std::min(settings.width_s.low, widest_s), widest_s})};
+  const Range around = Profile(header, plan.dispersion, pulse).spectra();
+  double start = turn.time;
+  // Where the end is known, the turns are drawn in so that each sweep is over by then.
+  if (header.spectra != kOpenEnded)
+    start *= static_cast<double>(std::max<Index>(header.spectra - around.size() - 1, 0)) /
+             static_cast<double>(header.spectra);
+  pulse.time_s = (start - static_cast<double>(around.begin)) * header.spectrum_s;
+  return pulse;
+}
+
+// It fills the band, and has its S/N in the channels that are not masked.
+class InjectedPulse final : public InjectedSignal {
+ public:
+  InjectedPulse(const PulsePlan& plan, const DispersedPulse& pulse, Turn turn)
+      : plan_(plan),
+        profile_(plan.header, plan.dispersion, pulse),
+        origin_(turn.origin),
+        key_(turn.dice.bits()) {
+    const Header& header = plan.header;
+    extent_ = {profile_.spectra(), plan.band()};
+    injection_ = {
+        .kind = SignalKind::pulse,
+        .number = turn.number,
+        .beam = turn.beam,
+        .snr = pulse.snr,
+        .time_s = pulse.time_s,
+        .frequency_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1))),
+        .dm = pulse.dm,
+        .width_s = pulse.width_s};
+  }
+
+  // Noise is measured within a span, so that the size of the blocks cannot matter.
+  void add_to(RawSamples& samples) override {
+    constexpr Index kNoiseSpectra = 256;  // on each side
+    const Range read = samples.region().spectra;
+    const Scale& scale = this->scale();
+    double added = 0;
+    std::vector<double> sigmas;
+    for (Index channel = 0; channel < plan_.header.channels; ++channel) {
+      const Range touched = profile_.spectra(channel).within(read);
+      if (touched.empty()) continue;
+      const Index column = plan_.header.reordered(Range{channel, channel + 1}).begin;
+      const Range spans = touched.shifted(-origin_).blocks(plan_.span);
+      for (Index index = spans.begin; index < spans.end; ++index) {
+        const Range span = Range{index, index + 1}.scaled(plan_.span).shifted(origin_).within(read);
+        const Range lit = touched.within(span);
+        sigmas.clear();
+        profile_.spread(channel, lit, [&](Index, double share) { sigmas.push_back(share * scale.fluence); });
+        samples.raise({RawSamples::Strip::Axis::time, column, lit.widened(kNoiseSpectra).within(span)},
+                      lit.begin, sigmas, key_);
+        added += std::reduce(sigmas.begin(), sigmas.end());
+      }
+    }
+    share_added_ += added / (scale.fluence * scale.channels);
+  }
+
+  Likeness compare(const Candidate& line) const override {
+    // Less than this of a channel's fluence is the far wing, which no line can be made of.
+    constexpr double kLeastFluenceHeld = 1e-3;
+    const Header& header = plan_.header;
+    const double time = line.time_s / header.spectrum_s;
+    const double sweep = plan_.dispersion.sweep_of(line.dm);
+    const double width = std::max(1.0, line.width_s / header.spectrum_s);
+    // The search's box is whole samples in each channel.
+    const double reach = width / 2 + 0.5;
+    const Range spectra{std::llround(time + std::min(sweep, 0.0) - reach) - 1,
+                        std::llround(time + std::max(sweep, 0.0) + reach) + 1};
+    const auto edge = [&](double mhz) {
+      return std::llround(header.reordered(header.channel_at(mhz)) + 0.5);
+    };
+    const Range channels = Range{edge(line.band_low_mhz), edge(line.band_high_mhz)}.within(plan_.band());
+    if (!spectra.overlaps(extent_.spectra) || channels.empty()) return {};
+
+    double total = 0;
+    double channels_on = 0;
+    for (Index channel = channels.begin; channel < channels.end; ++channel) {
+      const double centre = time + sweep * plan_.dispersion.share(channel);
+      const double held = profile_.before(channel, centre + reach) - profile_.before(channel, centre - reach);
+      total += held;
+      channels_on += held > kLeastFluenceHeld ? 1 : 0;
+    }
+    const auto count = static_cast<double>(channels.size());
+    const double snr = scale().fluence * total / std::sqrt(count * width);
+    return {.snr = snr,
+            .fit = snr / (injection_.snr * std::sqrt(count / scale().channels)),
+            .along = channels_on / count};
+  }
+
+ private:
+  struct Scale {
+    double fluence = 0;   // per channel, in sigmas of one sample
+    double channels = 0;  // that are not masked
+  };
+
+  // This costs as much as adding the pulse, so it waits until that is due.
+  const Scale& scale() const {
+    std::call_once(scaled_, [&] {
+      std::vector<bool> open(plan_.header.channels, true);
+      for (const Range& masked : plan_.masked) std::fill_n(open.begin() + masked.begin, masked.size(), false);
+      scale_.channels = static_cast<double>(std::max<Index>(std::count(open.begin(), open.end(), true), 1));
+      scale_.fluence = injection_.snr / profile_.ideal_snr() *
+                       std::sqrt(static_cast<double>(plan_.header.channels) / scale_.channels);
+    });
+    return scale_;
+  }
+
+  const PulsePlan& plan_;
+  Profile profile_;
+  Index origin_;
+  std::uint64_t key_;
+  mutable std::once_flag scaled_;
+  mutable Scale scale_;
+};
+
+}  // namespace
+
+std::unique_ptr<InjectedSignal> draw_signal(const PulsePlan& plan, const InjectionSettings& settings,
+                                            Turn turn) {
+  const DispersedPulse pulse = draw_pulse(plan, settings, turn);
+  return std::make_unique<InjectedPulse>(plan, pulse, turn);
+}
+
+double spectra_covered(const PulsePlan& plan, const InjectionSettings& settings) {
+  const double smear = plan.dispersion.sweep_of(settings.dm.high) / static_cast<double>(plan.header.channels);
+  return settings.width_s.high / plan.header.spectrum_s + smear + 1;
+}
+
+// A seed may wait for enough noise to be measured against, and a sweep for a stronger seed. Its line may then
+// wait a sweep for other beams. Each of these ends with a span.
+Index spectra_to_settle(const PulsePlan& plan) {
+  return std::llround(kWarmUpWidths * plan.max_width + 2 * plan.max_fit_sweep) + 8 * Index{plan.span};
+}
+
+}  // namespace beamsift

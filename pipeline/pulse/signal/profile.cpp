@@ -1,0 +1,66 @@
+#include "pipeline/pulse/signal/profile.hpp"
+
+#include <numbers>
+#include <numeric>
+
+namespace beamsift {
+
+Profile::Profile(const Header& header, const Dispersion& dispersion, const DispersedPulse& pulse)
+    : dispersion_(dispersion),
+      top_(header.channels - 1),
+      time_(pulse.time_s / header.spectrum_s),
+      sweep_(dispersion.sweep_of(pulse.dm)),
+      sigma_(std::max(1e-3, pulse.width_s / header.spectrum_s / 2.3548)) {
+  const auto at = [&](double mhz) {
+    return std::clamp(header.reordered(header.channel_at(mhz)), -1.0, static_cast<double>(header.channels));
+  };
+  channels =
+      Range{std::llround(std::ceil(at(pulse.low_mhz))), std::llround(std::floor(at(pulse.high_mhz))) + 1}
+          .within({0, header.channels});
+}
+
+double Profile::smear(Index channel) const {
+  const Range around = Range{channel, channel + 1}.widened(1).within({0, top_ + 1});
+  return std::max(1e-3, sweep_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
+}
+
+Range Profile::spectra(Index channel) const {
+  constexpr double kTailSigmas = 5;
+  const double reach = kTailSigmas * sigma_ + smear(channel) / 2;
+  return {std::llround(std::floor(centre(channel) - reach)),
+          std::llround(std::ceil(centre(channel) + reach))};
+}
+
+double Profile::before(Index channel, double time) const {
+  // The Gaussian integrated twice: once for the smearing, and once over time.
+  const auto twice = [&](double x) {
+    return x * std::erfc(-x / sigma_ / std::numbers::sqrt2) / 2 +
+           sigma_ * std::exp(-x * x / (2 * sigma_ * sigma_)) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  };
+  const double half = smear(channel) / 2;
+  const double x = time - centre(channel);
+  return (twice(x + half) - twice(x - half)) / (2 * half);
+}
+
+double Profile::ideal_snr() const {
+  if (channels.empty()) return 0;
+  const Range window = spectra(0).shifted(-delay(0)).widened(2);
+  std::vector<double> totals(window.size() + 1);
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    const Range shifted = window.shifted(delay(channel));
+    spread(channel, shifted,
+           [&](Index spectrum, double share) { totals[spectrum - shifted.begin + 1] += share; });
+  }
+  std::partial_sum(totals.begin(), totals.end(), totals.begin());
+  double best = 0;
+  for (Index width = 1; width <= window.size(); ++width) {
+    // The profile is nearly symmetric, so the best boxcar is near the middle.
+    const Index middle = (window.size() - width) / 2;
+    const Range starts = Range{middle, middle + 1}.widened(3).within({0, window.size() - width + 1});
+    for (Index start = starts.begin; start < starts.end; ++start)
+      best = std::max(best, (totals[start + width] - totals[start]) / std::sqrt(width * channels.size()));
+  }
+  return best;
+}
+
+}  // namespace beamsift

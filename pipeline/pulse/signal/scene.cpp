@@ -1,0 +1,177 @@
+#include "pipeline/pulse/signal/scene.hpp"
+
+#include <map>
+#include <mutex>
+#include <random>
+
+#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/drift/signal/scene.hpp"
+#include "pipeline/injection/scramble.hpp"
+#include "pipeline/pulse/signal/profile.hpp"
+#include "pipeline/samples/noise.hpp"
+
+namespace beamsift {
+namespace {
+
+constexpr Index kQuantiles = 1 << 16;
+
+// Equally likely values, so that a sample costs 16 random bits and a look-up.
+std::vector<float> noise_quantiles(double degrees) {
+  std::vector<float> values(kQuantiles);
+  double above = 4.5;
+  for (; tail_probability(degrees, above) > 0.25 / kQuantiles;) above *= 2;
+  for (Index i = 0; i < kQuantiles; ++i) {
+    double below = std::max(above - (i < 16 ? above : 1), -std::sqrt(degrees / 2));
+    for (int step = 0; step < 16; ++step) {
+      const double middle = (above + below) / 2;
+      (tail_probability(degrees, middle) * kQuantiles < static_cast<double>(i) + 0.5 ? above : below) =
+          middle;
+    }
+    values[i] = static_cast<float>(above);
+  }
+  return values;
+}
+
+Header pulse_header(double duration_s, double top_mhz, double band_mhz, double spectrum_s) {
+  constexpr Index kChannels = 1024;
+  Header header = simulated_header(std::llround(duration_s / spectrum_s), kChannels,
+                                   band_mhz * 1e6 / kChannels, spectrum_s);
+  header.first_channel_mhz = top_mhz + header.channel_step_mhz / 2;
+  header.bits = 8;
+  header.sample_type = SampleType::uint8;
+  return header;
+}
+
+}  // namespace
+
+Header meerkat_pulse_header(double duration_s) { return pulse_header(duration_s, 1712, 856, 306.24e-6); }
+Header parkes_pulse_header(double duration_s) { return pulse_header(duration_s, 1582, 400, 64e-6); }
+
+std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopulation& population,
+                                          std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::uniform_real_distribution<double> uniform;
+  const double sweep_s =
+      Dispersion(header, PulseSettings{}.dispersion_constant).sweep_of(1) * header.spectrum_s;
+  const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / sweep_s);
+  const double dm_min = std::min(population.dm_min, dm_max);
+  std::vector<DispersedPulse> pulses;
+  for (Index i = 0; i < population.count; ++i) {
+    const double dm = std::lerp(dm_min, dm_max, uniform(random));
+    const double width_s =
+        population.min_width_s * std::pow(population.max_width_s / population.min_width_s, uniform(random));
+    const double along =
+        (static_cast<double>(i) + 0.1 + 0.8 * uniform(random)) / static_cast<double>(population.count);
+    const double room_s = std::max(0.0, header.duration_s() - 1.01 * dm * sweep_s - 4 * width_s);
+    pulses.push_back({2 * width_s + along * room_s, dm, population.snr, width_s});
+  }
+  return pulses;
+}
+
+std::vector<DispersedPulse> random_impulses(const Header& header, Index count, std::uint64_t seed) {
+  return random_pulses(header, {count, 50, 0, 0, header.spectrum_s, 8 * header.spectrum_s}, seed);
+}
+
+// The quantiles, also as samples of each type. They are slow to compute, so all sources share them.
+struct PulseSource::Noise {
+  explicit Noise(double degrees)
+      : relative_sigma(static_cast<float>(std::sqrt(2 / degrees))), sigmas(noise_quantiles(degrees)) {
+    for (const float value : sigmas) {
+      bytes.push_back(to_byte(value));
+      floats.push_back(to_float(value));
+    }
+  }
+
+  static const Noise& of(double degrees) {
+    static std::mutex mutex;
+    static std::map<double, Noise> known;
+    const std::lock_guard lock(mutex);
+    return known.try_emplace(degrees, degrees).first->second;
+  }
+
+  static std::uint8_t to_byte(float value) {
+    return static_cast<std::uint8_t>(std::clamp(static_cast<int>(100.5F + 8 * value), 0, 255));
+  }
+  float to_float(float value) const { return 1 + relative_sigma * value; }
+
+  float relative_sigma;
+  std::vector<float> sigmas;
+  std::vector<std::uint8_t> bytes;
+  std::vector<float> floats;
+};
+
+PulseSource::PulseSource(PulseScene scene)
+    : scene_(std::move(scene)),
+      dispersion_(scene_.header, PulseSettings{}.dispersion_constant),
+      noise_(&Noise::of(degrees_of_freedom(scene_.header))) {
+  for (const DispersedPulse& pulse : scene_.pulses) {
+    const double ideal = Profile(scene_.header, dispersion_, pulse).ideal_snr();
+    fluences_.push_back(ideal > 0 ? pulse.snr / ideal : 0);
+  }
+}
+
+template <class Sample, class Convert>
+void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise,
+                       const Convert& to_sample) const {
+  const Header& header = scene_.header;
+  const Range spectra = region.spectra;
+  const Range channels = region.channels;
+  // Four channels share a draw.
+  const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
+  const Range whole = channels.blocks(4).scaled(4);
+  std::vector<Sample> drawn(whole.size());
+  for (Index row = 0; row < spectra.size(); ++row) {
+    const std::uint64_t seed = row_seed(row);
+    const Sample* levels = noise.data();
+    Sample* next = drawn.data();
+    for (Index channel = whole.begin; channel < whole.end; channel += 4) {
+      const std::uint64_t bits = scramble(seed + channel);
+      for (int i = 0; i < 4; ++i) *next++ = levels[(bits >> 16 * i) % kQuantiles];
+    }
+    std::copy_n(&drawn[channels.begin - whole.begin], channels.size(), reinterpret_cast<Sample*>(out[row]));
+  }
+
+  struct Raise {
+    Index place;
+    float sigmas;
+  };
+  std::vector<Raise> raises;
+  for (std::size_t i = 0; i < fluences_.size(); ++i) {
+    const Profile profile(header, dispersion_, scene_.pulses[i]);
+    if (!profile.spectra().overlaps(spectra)) continue;
+    const Range lit = profile.channels.within(header.reordered(channels));
+    for (Index channel = lit.begin; channel < lit.end; ++channel) {
+      const Index column = header.reordered(Range{channel, channel + 1}).begin;
+      profile.spread(channel, spectra, [&](Index spectrum, double share) {
+        raises.push_back({(spectrum - spectra.begin) * header.channels + column,
+                          static_cast<float>(share * fluences_[i])});
+      });
+    }
+  }
+  std::ranges::stable_sort(raises, {}, &Raise::place);
+  for (auto raise = raises.begin(); raise != raises.end();) {
+    const Index place = raise->place;
+    const Index row = place / header.channels;
+    const Index column = place % header.channels;
+    float sigmas =
+        noise_->sigmas[(scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4)) % kQuantiles];
+    for (; raise != raises.end() && raise->place == place; ++raise) sigmas += raise->sigmas;
+    reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
+  }
+}
+
+std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
+  const Header& header = scene_.header;
+  pool.for_ranges(region.spectra.size(), std::max<Index>(1, (1 << 20) / header.channels), [&](Range rows) {
+    const Region part{rows.shifted(region.spectra.begin), region.channels};
+    const Rows target{out[rows.begin], out.pitch_bytes};
+    if (header.sample_type == SampleType::uint8) {
+      draw(part, target, noise_->bytes, Noise::to_byte);
+    } else {
+      draw(part, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
+    }
+  });
+  return {};
+}
+
+}  // namespace beamsift

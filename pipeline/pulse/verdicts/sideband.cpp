@@ -1,0 +1,167 @@
+#include "pipeline/pulse/verdicts/sideband.hpp"
+
+#include <numeric>
+
+#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/cutout/excerpt.hpp"
+
+namespace beamsift {
+namespace {
+
+// These bound the cost for each observation.
+constexpr std::size_t kMostPieces = 3;
+constexpr Index kMostSamplesRead = Index{1} << 25;
+constexpr Index kSweepRows = 512;  // on either side of a piece
+constexpr Index kSweepBands = 64;
+
+// The samples around a piece as [sub-band][row], in units of each sub-band's noise.
+std::vector<std::vector<float>> sub_bands_of(const Excerpt& excerpt) {
+  const Index rows = excerpt.header.spectra;
+  const Index channels = excerpt.header.channels;
+  std::vector<double> sums(channels);
+  std::vector<double> squares(channels);
+  for (Index row = 0; row < rows; ++row) {
+    for (Index channel = 0; channel < channels; ++channel) {
+      const double sample = excerpt.row(row)[channel];
+      sums[channel] += sample;
+      squares[channel] += sample * sample;
+    }
+  }
+  const Index count = std::min(kSweepBands, channels);
+  std::vector bands(count, std::vector<float>(rows));
+  for (Index channel = 0; channel < channels; ++channel) {
+    const double mean = sums[channel] / static_cast<double>(rows);
+    const double variance = squares[channel] / static_cast<double>(rows) - mean * mean;
+    if (!(variance > 0)) continue;
+    const double scale = 1 / std::sqrt(variance * static_cast<double>(channels) / static_cast<double>(count));
+    std::vector<float>& band = bands[channel * count / channels];
+    for (Index row = 0; row < rows; ++row)
+      band[row] += static_cast<float>((excerpt.row(row)[channel] - mean) * scale);
+  }
+  return bands;
+}
+
+// The best S/N of a track that passes within `reach` rows of the piece, which is at `row` and at the share
+// `middle` of the way through the stored channels. It is that of the track's weaker half, so that
+// interference in one part of the band does not count. `inverse_square` gives 1 / MHz^2 for such a share.
+double best_track(const std::vector<std::vector<float>>& bands, Index row, Index reach, double middle,
+                  const std::function<double(double)>& inverse_square) {
+  const Index count = std::ssize(bands);
+  const Index rows = std::ssize(bands.front());
+  const double whole = std::abs(inverse_square(1) - inverse_square(0));
+  std::vector<double> shares(count);  // of the delay across the band
+  for (Index band = 0; band < count; ++band) {
+    const double place = (static_cast<double>(band) + 0.5) / static_cast<double>(count);
+    shares[band] = (inverse_square(place) - inverse_square(middle)) / whole;
+  }
+  double best = 0;
+  for (Index sweep = 0; sweep <= kSweepRows; ++sweep) {
+    std::array<std::vector<double>, 2> halves;
+    halves.fill(std::vector<double>(2 * reach + 2));
+    for (Index band = 0; band < count; ++band) {
+      const Index first = row - reach + std::llround(shares[band] * static_cast<double>(sweep));
+      const Range present = Range{first, first + 2 * reach + 1}.within({0, rows});
+      for (Index i = present.begin; i < present.end; ++i)
+        halves[2 * band / count][i - first + 1] += bands[band][i];
+    }
+    for (std::vector<double>& half : halves) std::partial_sum(half.begin(), half.end(), half.begin());
+    for (Index width = 1; width <= reach; width *= 2) {
+      const double noise = std::sqrt(0.5 * static_cast<double>(width * count));
+      for (Index i = 0; i + width < std::ssize(halves[0]); ++i) {
+        best = std::max(
+            best, std::min(halves[0][i + width] - halves[0][i], halves[1][i + width] - halves[1][i]) / noise);
+      }
+    }
+  }
+  return best;
+}
+
+bool sweeps_upwards(const Candidate& piece, Source& source) {
+  // A piece's width over its bandwidth is about the slope of its burst. The slope differs across the band, by
+  // a factor of 8 in an octave.
+  constexpr double kSlopeAllowance = 8;
+  // Of some 10^5 trials on noise, the best has about 3.2 in both halves.
+  constexpr double kLeastHalfSnr = 7;
+  // An undispersed pulse fits both ways equally.
+  constexpr double kLeastGain = 2;
+  const Header& header = source.header();
+  const double band_mhz = 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
+  const double width = piece.width_s / header.spectrum_s;
+  const double longest = kSlopeAllowance * width * band_mhz / (piece.band_high_mhz - piece.band_low_mhz);
+  const Index bin = std::max<Index>(
+      1, std::min(std::llround(std::ceil(longest / kSweepRows)),
+                  static_cast<long long>(kMostSamplesRead / (2 * kSweepRows * header.channels))));
+  const Index centre = std::llround(piece.time_s / header.spectrum_s);
+  const Range spectra = Range{centre, centre}.widened(kSweepRows * bin).within({0, header.spectra});
+  const Excerpt excerpt(source, {{spectra, {0, header.channels}}, bin});
+  if (excerpt.header.spectra < 2) return false;
+
+  const std::vector<std::vector<float>> bands = sub_bands_of(excerpt);
+  const Index row = std::llround((piece.time_s - seconds_into(header, excerpt.header.start_mjd)) /
+                                 excerpt.header.spectrum_s);
+  const Index reach = std::min<Index>(std::llround(width / static_cast<double>(bin)), kSweepRows / 16) + 2;
+  const auto channels = static_cast<double>(header.channels);
+  const double middle =
+      (header.channel_at(0.5 * (piece.band_low_mhz + piece.band_high_mhz)) + 0.5) / channels;
+  const auto as_stated = [&](double share) {
+    return std::pow(header.frequency_mhz(std::clamp(share * channels - 0.5, 0.0, channels - 1)), -2);
+  };
+  const double upwards =
+      best_track(bands, row, reach, middle, [&](double share) { return as_stated(1 - share); });
+  return upwards > kLeastHalfSnr && upwards > kLeastGain * best_track(bands, row, reach, middle, as_stated);
+}
+
+// The strongest peak of the whole band's power at the start of the data, if there is a clear one.
+std::optional<Candidate> first_impulse(Source& source) {
+  // Cleaning takes out impulses of up to about 60 spectra.
+  constexpr Index kBin = 32;
+  constexpr double kLeastSnr = 6;
+  const Header& header = source.header();
+  const Range spectra{0, std::min(header.spectra, kMostSamplesRead / 2 / header.channels)};
+  const Excerpt excerpt(source, {{spectra, {0, header.channels}}, kBin});
+  if (excerpt.header.spectra < 2) return std::nullopt;
+  const std::vector<std::vector<float>> bands = sub_bands_of(excerpt);
+  std::vector<float> power(excerpt.header.spectra);
+  for (const std::vector<float>& band : bands)
+    std::ranges::transform(power, band, power.begin(), std::plus<>());
+  const auto peak = std::ranges::max_element(power);
+  if (*peak < kLeastSnr * std::sqrt(bands.size())) return std::nullopt;
+  const double row = static_cast<double>(peak - power.begin()) + 0.5;
+  const double middle_mhz = header.frequency_mhz(0.5 * static_cast<double>(header.channels - 1));
+  const double half_mhz = 0.5e-6 * header.channel_hz() * static_cast<double>(header.channels);
+  return Candidate{.time_s = seconds_into(header, excerpt.header.start_mjd) + row * excerpt.header.spectrum_s,
+                   .width_s = excerpt.header.spectrum_s,
+                   .band_low_mhz = middle_mhz - half_mhz,
+                   .band_high_mhz = middle_mhz + half_mhz};
+}
+
+}  // namespace
+
+void SidebandCheck::note(const Header& header, const std::vector<Candidate>& candidates) {
+  const double band_mhz = 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
+  for (const Candidate& piece : candidates) {
+    const double piece_mhz = piece.band_high_mhz - piece.band_low_mhz;
+    if (piece.kind != SignalKind::pulse || piece.verdict != Verdict::rfi || piece.beam == kBeamMean ||
+        piece_mhz > 0.75 * band_mhz || !piece.reason.starts_with("low DM"))
+      continue;
+    pieces_.insert(std::ranges::upper_bound(pieces_, piece.snr, std::greater<>(), &Candidate::snr), piece);
+    if (pieces_.size() > kMostPieces) pieces_.pop_back();
+  }
+}
+
+std::vector<double> SidebandCheck::upward_sweeps(const std::vector<Source*>& beams, bool cleaned,
+                                                 ThreadPool& pool) const {
+  std::vector<double> times_s(pieces_.size() + (cleaned ? 1 : 0), NAN);
+  pool.for_each(std::ssize(times_s), 1, [&](Index i) {
+    const bool logged = i < std::ssize(pieces_);
+    Source* source = beams.at(logged ? pieces_[i].beam : 0);
+    if (source == nullptr) return;
+    const std::optional<Candidate> piece = logged ? pieces_[i] : first_impulse(*source);
+    if (piece && sweeps_upwards(*piece, *source)) times_s[i] = piece->time_s;
+  });
+  std::erase_if(times_s, [](double time_s) { return std::isnan(time_s); });
+  std::ranges::sort(times_s);
+  return times_s;
+}
+
+}  // namespace beamsift
