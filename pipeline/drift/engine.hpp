@@ -6,6 +6,7 @@
 #include "pipeline/drift/kernels.hpp"
 #include "pipeline/drift/track.hpp"
 #include "pipeline/drift/workspace.hpp"
+#include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
 

@@ -7,6 +7,7 @@
 #include "pipeline/device/arena.hpp"
 #include "pipeline/pulse/kernels.hpp"
 #include "pipeline/pulse/plan.hpp"
+#include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
 
