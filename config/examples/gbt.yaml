@@ -4,9 +4,11 @@ output:
   directory: /var/lib/beamsift
 search:
   drift:
+    # The fastest drift, in Hz/s, either way.
     max_rate: 4
     snr: 10
     window_s: 360
+  # Frequencies that are not searched.
   masks:
     - mhz: [1200, 1340]
 inputs:

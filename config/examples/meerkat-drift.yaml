@@ -15,6 +15,6 @@ search:
 inputs:
   - watch: /srv/incoming
     settle_s: 2
-    # How long the first beam waits for the next.
+    # How long the beams that have arrived wait for a further one.
     wait_s: 30
 http: 127.0.0.1:7180

@@ -28,7 +28,7 @@ inputs:
     channel_step: 1
     # When the digitisers were last synchronised. With `auto`, dates are from this machine's clock.
     epoch_mjd: auto
-    # For alerts to have a position, write each target's here and reload.
+    # For alerts to have a position, write each target's name and position here, and reload.
     # source: J0835-4510
     # ra_deg: 128.836
     # dec_deg: -45.176

@@ -1,4 +1,4 @@
-# Single pulses in the 13 beams of the Parkes multibeam receiver, a connection or a file for each.
+# Single pulses in the 13 beams of the Parkes multibeam receiver, with a connection or a file for each beam.
 backend: auto
 output:
   directory: /var/lib/beamsift
@@ -8,7 +8,7 @@ search:
     dm_max: 2000
     snr: 8
     max_width_s: 0.131
-    # Heimdall's, so that DMs compare with earlier surveys.
+    # Heimdall's constant, so that DMs compare with earlier surveys.
     dispersion_constant: 4150
   masks:
     - mhz: [1522, 1582]
