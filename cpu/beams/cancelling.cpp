@@ -9,7 +9,9 @@
 #include "cpu/beams/kernels.hpp"
 #include "pipeline/beams/patches.hpp"
 
-// Plain loops across the references, which the compiler vectorises for each instruction set.
+// One thread takes a whole patch or system, one place at a time. HWY_FLATTEN inlines the arithmetic of
+// patches.hpp, so that the compiler can vectorise its loops for each instruction set, with one reference in
+// each SIMD lane.
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// The canceller's kernels on the CPU. BeamKernels states what each does, and cancelling.cpp defines them.
+
 #include "cpu/device/queue.hpp"
 #include "pipeline/beams/kernels.hpp"
 

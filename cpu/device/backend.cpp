@@ -8,16 +8,16 @@
 namespace beamsift::cpu {
 namespace {
 
-// Kernels read the ring where the reader wrote it, so no move has anything to do.
+// Kernels read the ring where the samples were written, so loading and evicting a page do nothing.
 class HostResidency final : public Residency {
  public:
   explicit HostResidency(const BufferShape& shape)
       : page_bytes_(shape.page_bytes()), memory_(allocate(shape.host_bytes())) {}
 
   std::byte* host_page(Index page) override { return memory_.get() + page * page_bytes_; }
-  const std::byte* device_page(Index page, Index /*slot*/) override { return host_page(page); }
+  const std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
   void prepare_write(Index /*page*/) override {}
-  void load(Index /*page*/, Index /*slot*/, PageExtent /*extent*/) override {}
+  void load(Index /*page*/, Index /*index*/, PageExtent /*extent*/) override {}
   void evict(Index /*page*/) override {}
   double wait(Index /*page*/) override { return 0; }
 
@@ -35,7 +35,7 @@ class CpuBackend final : public Backend {
     return fmt::format("{}, threads: {}", hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
                        pool_.threads());
   }
-  // All threads share one block, so memory does not grow with their number.
+  // One queue is enough, since all threads share each operation. So memory does not grow with their number.
   BackendLimits limits() const override { return {}; }
 
   std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind /*kind*/) override {

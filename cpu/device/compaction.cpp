@@ -11,6 +11,7 @@ void CpuQueue::exclusive_scan(Index* values, Index count) {
 Index CpuQueue::compact(const Compaction& compaction) {
   const std::uint64_t* keys = compaction.keys;
   Index* indices = compaction.scratch;
+  // Every index is written, but only that of a non-zero key is kept, so the loop has no branch to mispredict.
   Index found = 0;
   for (Index i = 0; i < compaction.count; ++i) {
     indices[found] = i;

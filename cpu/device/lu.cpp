@@ -5,6 +5,8 @@
 namespace beamsift::cpu {
 namespace {
 
+// Solves system number `index`. `Order` is its order, or Eigen::Dynamic for any up to `MaxOrder`. The bound
+// keeps Eigen's matrices on the stack.
 template <int Order, int MaxOrder>
 void solve_one(const LinearSystems& systems, Index index) {
   using Matrix = Eigen::Matrix<double, Order, Order, Eigen::RowMajor, MaxOrder, MaxOrder>;
@@ -24,9 +26,11 @@ void solve_one(const LinearSystems& systems, Index index) {
 }  // namespace
 
 void CpuQueue::solve(const LinearSystems& systems) {
+  // Enough to hide the cost of handing out a task. The number is a judgement, not a measurement.
+  constexpr Index kSystemsPerTask = 256;
   const auto solve = systems.order == kSmallSystemOrder ? solve_one<kSmallSystemOrder, kSmallSystemOrder>
                                                         : solve_one<Eigen::Dynamic, kMaxSystemOrder>;
-  pool_.for_each(systems.count, 256, [&](Index index) { solve(systems, index); });
+  pool_.for_each(systems.count, kSystemsPerTask, [&](Index index) { solve(systems, index); });
 }
 
 }  // namespace beamsift::cpu

@@ -1,3 +1,4 @@
+// Highway compiles this file once per instruction set, and picks one when the program runs.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/device/planes.cpp"
 #include <hwy/foreach_target.h>
@@ -9,7 +10,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 
-// Plain loops, which the compiler vectorises for each instruction set.
+// Unpacks some columns of one row. The compiler vectorises these plain loops for each instruction set, with
+// one column in each SIMD lane.
 void unpack_row(const Unpacking& unpacking, Index row, Range columns) {
   float* out = unpacking.plane.row(row);
   const Range present = columns.within({unpacking.first, unpacking.first + unpacking.count});
@@ -35,6 +37,7 @@ namespace beamsift::cpu {
 HWY_EXPORT(unpack_row);
 
 void CpuQueue::unpack(const Unpacking& unpacking) {
+  // A task is up to kGrain columns of one long row, or several short rows.
   const Range columns{0, unpacking.plane.width};
   const Index parts = ceil_div(columns.end, kGrain);
   pool_.for_each(unpacking.plane.rows * parts, kGrain / columns.end, [&](Index task) {

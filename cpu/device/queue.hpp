@@ -1,24 +1,30 @@
 #pragma once
 
+// The CPU's DeviceQueue, and the base of the CPU's sets of kernels.
+
 #include "cpu/device/memory.hpp"
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/device/device_queue.hpp"
 
 namespace beamsift::cpu {
 
-// Samples per task: enough to hide the pool's overhead, few enough to share out a small tile.
+// The samples in one task of the thread pool. The number is a judgement, not a measurement: enough to hide
+// the cost of handing out a task, and few enough that a small tile still gives every thread some work.
 constexpr Index kGrain = 65536;
 
-// Runs each operation to its end, on all the pool's threads. Each is defined in the file of its name.
+// A block of host memory, and loops that run on a thread pool, which must outlive the queue. DeviceQueue
+// states the contract. Nothing is really queued: each operation has finished when its call returns.
 class CpuQueue final : public DeviceQueue {
  public:
   CpuQueue(Index memory_bytes, ThreadPool& pool) : memory_(allocate(memory_bytes)), pool_(pool) {}
 
   std::byte* memory() override { return memory_.get(); }
-  void upload(void* target, const void* host, Index bytes) override;
-  void download(void* host, const void* source, Index bytes) override;
+  void upload(void* target, const void* host, Index bytes) override {
+    std::copy_n(static_cast<const std::byte*>(host), bytes, static_cast<std::byte*>(target));
+  }
+  void download(void* host, const void* source, Index bytes) override { upload(host, source, bytes); }
   void fetch(void* target, const void* source, Index bytes) override { upload(target, source, bytes); }
-  void clear(std::uint64_t* words, Index count) override;
+  void clear(std::uint64_t* words, Index count) override { std::fill_n(words, count, 0); }
 
   void reorder(const Reorder& reorder) override;
   void exclusive_scan(Index* values, Index count) override;
@@ -35,7 +41,7 @@ class CpuQueue final : public DeviceQueue {
   ThreadPool& pool_;
 };
 
-// The base of the CPU's version of a set of kernels. Its queue must be a CpuQueue.
+// The base of the CPU's version of a set of kernels, such as BeamKernels. It runs them on the queue's pool.
 template <class Set>
 struct CpuKernels : Set {
   explicit CpuKernels(CpuQueue& own) : Set(own), pool_(own.pool()) {}

@@ -8,6 +8,7 @@ void CpuQueue::reorder(const Reorder& reorder) {
   const auto* source = static_cast<const std::byte*>(reorder.source);
   auto* target = static_cast<std::byte*>(reorder.target);
   const Index bytes = reorder.block_bytes;
+  // A task copies as many bytes as kGrain floats have.
   pool_.for_each(reorder.grids * reorder.blocks, 4 * kGrain / bytes, [&](Index block) {
     const Index grid = block / reorder.blocks;
     const Index index = reorder.source_block(grid, block % reorder.blocks);

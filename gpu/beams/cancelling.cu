@@ -1,3 +1,6 @@
+// The canceller's launches. pipeline/beams/patches.hpp has the arithmetic. In every kernel, neighbouring
+// threads take neighbouring columns of a patch, so their loads from each beam are contiguous.
+
 #include "gpu/beams/kernels.hpp"
 #include "gpu/device/launch.cuh"
 #include "pipeline/beams/patches.hpp"
@@ -5,24 +8,31 @@
 namespace beamsift::gpu {
 namespace {
 
-// One warp per patch, in a block of its own, since there are few and each thread holds 160 sums.
+// Block p is a single warp, and takes patch p. Lane l takes the patch's columns l, l + 32 and so on, and
+// holds its own 160 sums of the covariance matrix's lower triangle in registers. The warp adds them up, and
+// lane 0 writes the matrix and the summary. Blocks are this small because patches are few and each thread
+// needs many registers.
 __global__ void correlate_kernel(Cancelling cancelling) {
   correlate_patch(cancelling, blockIdx.x, lane_index(), kWarpThreads,
                   [](float value) { return warp_sum(value); });
 }
 
-// One block per patch.
+// Block p takes patch p. Thread t takes its columns t, t + 256 and so on, and holds the 16 references'
+// samples of one place at a time.
 __global__ void average_kernel(Cancelling cancelling) {
   average_patch(cancelling, blockIdx.x, static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x));
 }
 
-// One warp per system.
+// Warp s takes system s, which is one beam in one patch. Lane l takes columns l, l + 32 and so on, and holds
+// its own 16 sums of the beam times a reference. The warp adds them up, and lane 0 writes the system.
 __global__ void pose_kernel(Cancelling cancelling) {
   if (warp_index() >= cancelling.system_count()) return;
   pose_prediction(cancelling, warp_index(), lane_index(), kWarpThreads,
                   [](float value) { return warp_sum(value); });
 }
 
+// Warp s takes system s. Every lane holds all 16 weights, and lane l takes columns l, l + 32 and so on. The
+// warp passes over the patch twice to measure the residual's variance, and once more to write the residual.
 __global__ void subtract_kernel(Cancelling cancelling) {
   if (warp_index() >= cancelling.system_count()) return;
   subtract_prediction(cancelling, warp_index(), lane_index(), kWarpThreads,

@@ -1,5 +1,7 @@
 #pragma once
 
+// The canceller's kernels on the GPU. BeamKernels states what each does, and cancelling.cu defines them.
+
 #include "gpu/device/queue.hpp"
 #include "pipeline/beams/kernels.hpp"
 

@@ -13,10 +13,14 @@
 namespace beamsift::gpu {
 namespace {
 
-// While one queue waits for its host thread to sift a round, the others keep the card busy. Each takes a
-// core.
+// The device queues for each worker. While one queue waits for its host thread to sift results, the others
+// keep the card busy. Each queue's thread takes a core, so the queues get half of the cores, within bounds
+// that are a judgement and not a measurement. More queues hide more waits, and each needs its own memory on
+// the card.
 int queue_count(std::size_t workers) {
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / (2 * workers)), 3, 6);
+  constexpr int kFewest = 3;
+  constexpr int kMost = 6;
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / (2 * workers)), kFewest, kMost);
 }
 
 // CUDA's own message for a driver that is too old names neither version, and is the same for no driver.
@@ -30,6 +34,7 @@ std::string driver_note() {
                      driver == 0 ? "no driver was found" : "the driver is for " + text(driver));
 }
 
+// One worker. `all` lists the cards of all workers of the process.
 class GpuBackend final : public Backend {
  public:
   GpuBackend(int card, const std::vector<int>& all)
@@ -56,7 +61,7 @@ class GpuBackend final : public Backend {
 
  private:
   int card_;
-  Index sharers_;
+  Index sharers_;  // the workers on this card, this one included
   int queues_;
   std::string device_;
   int multiprocessors_ = 0;

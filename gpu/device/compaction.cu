@@ -1,14 +1,21 @@
+// Compaction on the GPU. For a given cut, one kernel flags the keys, a scan turns the flags into positions,
+// and a second kernel writes the survivors there. All keys above the cut survive, and keys equal to it fill
+// the room that is left, earliest first. The cut is 0 unless the non-zero keys exceed the capacity.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/device/queue.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
-// One scan counts two things: keys above the cut in the low half of a word, keys equal to it in the high.
+// One scan counts two things: keys above the cut in the low half of a word, and keys equal to it in the high
+// half.
 constexpr int kTieShift = 32;
 __host__ __device__ Index above(Index counts) { return counts & 0xffffffff; }
 __host__ __device__ Index ties(Index counts) { return counts >> kTieShift; }
 
+// Thread i flags key i. One more thread writes a zero after the last flag, where the scan will leave the
+// totals.
 __global__ void flag_kernel(Compaction compaction, std::uint64_t cut) {
   const Index i = thread_index();
   if (i > compaction.count) return;
@@ -16,6 +23,7 @@ __global__ void flag_kernel(Compaction compaction, std::uint64_t cut) {
   compaction.scratch[i] = key > cut ? 1 : (key == cut && key != 0 ? Index{1} << kTieShift : 0);
 }
 
+// Thread i writes key i, if it survives, after the survivors that the scan counted before it.
 __global__ void scatter_kernel(Compaction compaction, std::uint64_t cut) {
   const Index i = thread_index();
   if (i >= compaction.count) return;
@@ -38,7 +46,8 @@ Index GpuQueue::compact(const Compaction& compaction) {
   const Index found = count_above(0);
   std::uint64_t cut = 0;
   if (found > compaction.capacity) {
-    // Overflow is rare, so bisect for the lowest cut that fits, and keep no sort's memory for it.
+    // Finds the highest cut that still overflows, bit by bit; the next is the lowest that fits. That takes 64
+    // scans, but overflow is rare, and a sort would need memory to be set aside for it.
     for (int bit = 63; bit >= 0; --bit) {
       const std::uint64_t higher = cut | std::uint64_t{1} << bit;
       if (count_above(higher) > compaction.capacity) cut = higher;

@@ -1,5 +1,8 @@
 #pragma once
 
+// What every kernel file uses: launching a kernel, finding a thread's place in the launch, and sums over a
+// warp. All launches are one-dimensional. A lane is one of the 32 threads of a warp.
+
 #include <algorithm>
 #include <cstdint>
 
@@ -7,25 +10,31 @@
 
 namespace beamsift::gpu {
 
+// The usual size of a block. It is a conventional choice, not a measured one.
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
-constexpr unsigned kWholeWarp = 0xffffffffU;
+constexpr unsigned kWholeWarp = 0xffffffffU;  // the mask of all lanes, for shuffles and votes
 
-// The few kernels that fill the card for long give way to the others, which a host thread is waiting for.
+// A kernel's priority. The few bulk kernels, which fill the card for long, give way to the urgent ones, for
+// which a host thread is waiting.
 enum class Pace { urgent, bulk };
 
+// The shape of a launch: `count` blocks of `threads` threads.
 struct Blocks {
   Index count;
   int threads = kBlockThreads;
   Pace pace = Pace::urgent;
 };
 
+// Queues a kernel on the target's stream, and does not wait for it. No blocks means no launch. Throws
+// DeviceError if the kernel cannot start. It avoids the <<< >>> syntax so that clang-tidy can read the kernel
+// files as plain C++.
 template <class... Parameters, class... Arguments>
 void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters...), Arguments... arguments) {
   if (blocks.count == 0) return;
   select(where.card);
-  cudaLaunchAttribute lowest{};
+  cudaLaunchAttribute lowest{};  // priority 0, which is below the stream's
   lowest.id = cudaLaunchAttributePriority;
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>(blocks.count);
@@ -33,6 +42,7 @@ void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters.
   config.stream = where.stream.get();
   config.attrs = &lowest;
   config.numAttrs = blocks.pace == Pace::bulk ? 1 : 0;
+  // CUDA copies arguments by address, so they are first converted to the types of the kernel's parameters.
   const auto start = [&](Parameters... parameters) {
     void* addresses[] = {&parameters...};
     return cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), addresses);
@@ -40,14 +50,16 @@ void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters.
   check(start(arguments...), "starting a kernel");
 }
 
-// For a kernel whose warps work alone. If they are few, smaller blocks spread them over every multiprocessor.
+// Blocks with at least `threads` threads in all, for a kernel whose warps do not work together. If the warps
+// are few, the blocks are made smaller, so that they spread over every multiprocessor.
 inline Blocks spread(const LaunchTarget& where, Index threads, Pace pace = Pace::urgent) {
   const Index warps = ceil_div(threads, kWarpThreads);
   const Index per_block = std::clamp<Index>(warps / where.multiprocessors, 1, kBlockWarps);
   return {ceil_div(warps, per_block), static_cast<int>(per_block) * kWarpThreads, pace};
 }
 
-// Runs at least that many threads, in whole warps.
+// Launches at least `threads` threads, in whole warps, so the kernel must test its index against the real
+// count.
 template <class... Parameters, class... Arguments>
 void launch(const LaunchTarget& where, Index threads, void (*kernel)(Parameters...), Arguments... arguments) {
   launch(where, spread(where, threads), kernel, arguments...);
@@ -55,7 +67,8 @@ void launch(const LaunchTarget& where, Index threads, void (*kernel)(Parameters.
 
 inline Index address_bits(const void* address) { return reinterpret_cast<Index>(address); }
 
-// Calls `visit` with the widest word that divides every address and size or-ed into `bits`.
+// Calls `visit` with a zero word of 16, 4 or 1 bytes: the widest whose size divides all the addresses and
+// sizes that the caller has combined in `bits` by bitwise or.
 template <class Visitor>
 void with_widest_word(Index bits, const Visitor& visit) {
   if (bits % 16 == 0) return visit(uint4{});
@@ -63,11 +76,13 @@ void with_widest_word(Index bits, const Visitor& visit) {
   return visit(std::uint8_t{});
 }
 
+// The thread's and the warp's numbers in the whole launch, and the thread's lane in its warp.
 __device__ inline Index thread_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index warp_index() { return thread_index() / kWarpThreads; }
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWarpThreads; }
 
-// Every lane gets the same bits, so branches on the result do not diverge.
+// The sum of a value over the warp. All 32 lanes must call it, as they must warp_max() and warp_scan(). Every
+// lane gets exactly the same result, so a branch on it does not diverge.
 template <class T>
 __device__ T warp_sum(T value) {
   for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(kWholeWarp, value, mask);
@@ -93,12 +108,13 @@ __device__ T warp_scan(T value) {
   return value;
 }
 
+// From compute capability 8.0 on, one instruction does this for integers.
 #if __CUDA_ARCH__ >= 800
 __device__ inline int warp_sum(int value) { return __reduce_add_sync(kWholeWarp, value); }
 __device__ inline int warp_max(int value) { return __reduce_max_sync(kWholeWarp, value); }
 #endif
 
-// CUDA's atomics know 64 bits only by this name.
+// CUDA's 64-bit atomics take unsigned long long, which is a different type from std::uint64_t on Linux.
 __device__ inline unsigned long long* as_atomic(std::uint64_t* word) {
   return reinterpret_cast<unsigned long long*>(word);
 }

@@ -4,9 +4,17 @@
 namespace beamsift::gpu {
 namespace {
 
-// `Lanes` neighbouring lanes solve one system, each with one row in its registers. Rows are not
-// swapped: a lane remembers the step at which it was the pivot. Systems of a lower order are padded
-// with a multiple of the identity.
+// Gaussian elimination with partial pivoting, wholly in registers. A group of `Lanes` neighbouring lanes
+// solves one system, so a warp solves eight small systems or one large one. Lane `own` of a group holds:
+//
+//   row[], right   row `own` of the matrix, and that element of the right-hand side
+//   pivot_step     the step at which this row was the pivot, or `Lanes` until then
+//   pivots[k]      the lane that was the pivot at step k (the same in the whole group)
+//   solution       unknown number `own`, at the end
+//
+// Rows are never swapped: the pivot's row is sent to the other lanes by shuffles. A system of a lower order
+// is padded with the identity times its largest element. Lanes without a system run on zeros and write
+// nothing, because a shuffle needs the whole warp.
 template <int Lanes>
 __global__ void lu_kernel(LinearSystems systems) {
   const Index system = thread_index() / Lanes;
@@ -32,7 +40,9 @@ __global__ void lu_kernel(LinearSystems systems) {
 #pragma unroll
   for (int k = 0; k < Lanes; ++k) {
     if (k >= order && k == own) row[k] = largest;
-    double size = pivot_step < k ? -1 : fmax(fabs(row[k]), 0.0);  // fmax turns NaN into zero
+    // The pivot is the unused row that is largest in column k, and of equal rows the first. fmax turns NaN
+    // into 0.
+    double size = pivot_step < k ? -1 : fmax(fabs(row[k]), 0.0);
     int pivot = own;
     for (int mask = Lanes / 2; mask > 0; mask /= 2) {
       const double other_size = partner(size, mask);
@@ -52,6 +62,7 @@ __global__ void lu_kernel(LinearSystems systems) {
     right -= factor * from(right, pivot);
   }
 
+  // Back substitution: the pivot of step k gives unknown k, and the pivots of earlier steps subtract it.
   double solution = 0;
 #pragma unroll
   for (int k = Lanes - 1; k >= 0; --k) {

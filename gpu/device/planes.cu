@@ -5,9 +5,13 @@
 namespace beamsift::gpu {
 namespace {
 
-// A warp takes this many columns of one row, so that each lane has several loads in flight.
+// The columns that one warp unpacks. Eight for each lane keep several loads in flight; the number is a
+// judgement.
 constexpr int kUnpackColumns = 8 * kWarpThreads;
 
+// A row of the plane is cut into `parts` runs of kUnpackColumns, and each warp takes one run. Lane l holds
+// columns l, l + 32, l + 64 and so on of the run in `values`, so each load and store of the warp is
+// contiguous. A lane loads all its samples before it stores any.
 template <class Sample>
 __global__ void unpack_kernel(Unpacking unpacking, int parts) {
   const Index row = warp_index() / parts;
@@ -30,6 +34,7 @@ __global__ void unpack_kernel(Unpacking unpacking, int parts) {
   }
 }
 
+// Each thread tests one probe of one row, numbered as [row][probe]. A row has `probes` whole probes.
 template <class Sample>
 __global__ void padding_kernel(Unpacking unpacking, int probes) {
   const Index row = thread_index() / probes;
@@ -37,7 +42,8 @@ __global__ void padding_kernel(Unpacking unpacking, int probes) {
     blank_padding<Sample>(unpacking, row, static_cast<int>(thread_index() % probes) * kPaddingProbe);
 }
 
-// One warp per blank and row.
+// Each warp takes one row of one blank, numbered as [blank][row]. Lane l marks the blank's columns l, l + 32
+// and so on.
 __global__ void blank_kernel(Plane plane, const Blank* blanks, Index count) {
   if (warp_index() >= count * plane.rows) return;
   const Blank blank = blanks[warp_index() / plane.rows];

@@ -8,11 +8,13 @@ namespace {
 
 using Memory = MemoryRuntime::Memory;
 
+// Thread i copies word i. Either side may be pinned host memory.
 template <class Word>
 __global__ void copy_kernel(Word* target, const Word* source, Index count) {
   if (thread_index() < count) target[thread_index()] = source[thread_index()];
 }
 
+// Thread i clears word i.
 __global__ void clear_kernel(std::uint64_t* words, Index count) {
   if (thread_index() < count) words[thread_index()] = 0;
 }
@@ -50,7 +52,8 @@ void GpuQueue::wait() {
 std::byte* GpuQueue::stage(Index bytes) {
   if (staged_bytes_ + bytes > kStagingBytes) wait();
   std::byte* space = staging_.get() + staged_bytes_;
-  staged_bytes_ += round_up(bytes, 256);
+  // The next array must be aligned too, so that it is copied in the widest words.
+  staged_bytes_ += round_up(bytes, kStagingAlignment);
   return space;
 }
 

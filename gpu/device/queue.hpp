@@ -1,5 +1,7 @@
 #pragma once
 
+// The GPU's DeviceQueue, and the base of the GPU's sets of kernels.
+
 #include "gpu/device/runtime.hpp"
 #include "pipeline/device/device_queue.hpp"
 
@@ -8,9 +10,11 @@ namespace beamsift::gpu {
 // Throws DeviceError if this build has no code for the card.
 void require_kernels(int card);
 
-// One CUDA stream. Each operation is defined beside its kernel, in the file of its name.
+// A CUDA stream and a block of one card's memory. DeviceQueue states the contract. Each operation is defined
+// beside its kernel, in a .cu file of this folder.
 class GpuQueue final : public DeviceQueue {
  public:
+  // Throws MemoryError if the card or the host lacks the memory.
   GpuQueue(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
@@ -30,21 +34,29 @@ class GpuQueue final : public DeviceQueue {
   const LaunchTarget& target() const { return target_; }
 
  private:
+  // A larger transfer goes in parts of this size, with a wait for each. The size is a judgement, not a
+  // measurement.
   static constexpr Index kStagingBytes = 4 * kMebibyte;
+  static constexpr Index kStagingAlignment = 256;  // as from cudaMalloc
+  // Scratch memory for CUB's scan. The size is a judgement; a scan that needs more throws DeviceError.
   static constexpr Index kScanBytes = 4 * kMebibyte;
 
+  // Reserves part of the staging memory. If too little is left, it first waits for the stream.
   std::byte* stage(Index bytes);
+  // Waits for all queued work, after which the whole staging memory is free.
   void wait();
 
   Allocation memory_;
   Allocation scan_state_;
-  // Small arrays pass through here by kernel. A copy engine would queue them behind whole pages of samples.
+  // Pinned host memory through which a kernel copies uploads and downloads. CUDA's copy engines would queue
+  // these small arrays behind whole pages of samples.
   Allocation staging_;
   Index staged_bytes_ = 0;
-  LaunchTarget target_;
+  LaunchTarget target_;  // last, so that the stream is drained before the memory is freed
 };
 
-// The base of the GPU's version of a set of kernels, which are launched on the queue's stream.
+// The base of the GPU's version of a set of kernels, such as BeamKernels. It launches them on `target_`,
+// which is the queue's stream.
 template <class Set>
 struct GpuKernels : Set {
   explicit GpuKernels(GpuQueue& own) : Set(own), target_(own.target()) {}

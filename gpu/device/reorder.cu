@@ -4,7 +4,8 @@
 namespace beamsift::gpu {
 namespace {
 
-// One thread per word of the target.
+// Thread i writes word i of the target, which is [grid][block][word]. So a warp's stores are contiguous, and
+// so are its loads within a block.
 template <class Word>
 __global__ void reorder_kernel(Reorder reorder, Word fill) {
   const Index block_words = reorder.block_bytes / Index{sizeof(Word)};

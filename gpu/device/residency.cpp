@@ -16,26 +16,27 @@ class ExplicitResidency final : public Residency {
       : shape_(shape),
         runtime_(std::move(runtime)),
         ring_(runtime_->allocate(Memory::pinned, shape.host_bytes())),
-        slots_(runtime_->allocate(Memory::device, shape.device_bytes())) {}
+        device_pages_(runtime_->allocate(Memory::device, shape.device_bytes())) {}
   ~ExplicitResidency() override { runtime_->wait_for_all(); }
 
   std::byte* host_page(Index page) override { return ring_.get() + page * shape_.page_bytes(); }
-  const std::byte* device_page(Index /*page*/, Index slot) override { return slot_memory(slot); }
+  const std::byte* device_page(Index /*page*/, Index index) override { return on_device(index); }
+  // A copy of the page's old samples may still be reading the host's memory.
   void prepare_write(Index page) override { runtime_->wait(page); }
-  void load(Index page, Index slot, PageExtent extent) override {
-    runtime_->copy_to_device(page, slot_memory(slot), host_page(page), shape_.row_bytes, extent);
+  void load(Index page, Index index, PageExtent extent) override {
+    runtime_->copy_to_device(page, on_device(index), host_page(page), shape_.row_bytes, extent);
   }
   // Kernels never write to a page, so the host's copy is still good.
   void evict(Index /*page*/) override {}
   double wait(Index page) override { return runtime_->wait(page); }
 
  private:
-  std::byte* slot_memory(Index slot) const { return slots_.get() + slot * shape_.page_bytes(); }
+  std::byte* on_device(Index index) const { return device_pages_.get() + index * shape_.page_bytes(); }
 
   BufferShape shape_;
   std::unique_ptr<MemoryRuntime> runtime_;
   Allocation ring_;
-  Allocation slots_;
+  Allocation device_pages_;
 };
 
 class ManagedResidency final : public Residency {
@@ -53,13 +54,13 @@ class ManagedResidency final : public Residency {
   ~ManagedResidency() override { runtime_->wait_for_all(); }
 
   std::byte* host_page(Index page) override { return ring_.get() + page * shape_.page_bytes(); }
-  const std::byte* device_page(Index page, Index /*slot*/) override { return host_page(page); }
-  // One migration costs far less than a fault on each page that the reader touches.
+  const std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
+  // Moving the page to the host at once costs far less than the faults that the writer would take on it.
   void prepare_write(Index page) override {
     evict(page);
     runtime_->wait(page);
   }
-  void load(Index page, Index /*slot*/, PageExtent extent) override {
+  void load(Index page, Index /*index*/, PageExtent extent) override {
     runtime_->prefetch(page, host_page(page), extent.rows * shape_.row_bytes, Side::device);
   }
   void evict(Index page) override {

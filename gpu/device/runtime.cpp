@@ -9,15 +9,13 @@
 namespace beamsift::gpu {
 namespace {
 
-struct DestroyEvent {
-  void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
-};
-using Event = std::unique_ptr<CUevent_st, DestroyEvent>;
+using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
 
+// A thread that waits for this event sleeps, and does not spin.
 Event make_event() {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync), "creating an event");
-  return Event(event);
+  return {event, cudaEventDestroy};
 }
 
 class CudaMemoryRuntime final : public MemoryRuntime {
@@ -66,6 +64,7 @@ class CudaMemoryRuntime final : public MemoryRuntime {
   void wait_for_all() noexcept override { cudaStreamSynchronize(stream_.get()); }
 
  private:
+  // The events on either side of one page's latest transfer.
   struct Transfer {
     Event start = make_event();
     Event end = make_event();
@@ -83,7 +82,7 @@ class CudaMemoryRuntime final : public MemoryRuntime {
   }
 
   int card_;
-  Stream stream_ = make_stream(card_);  // first, since it selects the card for the events
+  Stream stream_ = make_stream(card_);  // before the events, because making it selects their card
   std::vector<Transfer> transfers_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Thin wrappers of the CUDA runtime, which own what they make and turn its errors into exceptions.
+
 #include <cuda_runtime_api.h>
 
 #include <memory>
@@ -8,7 +10,8 @@
 
 namespace beamsift::gpu {
 
-// Throws MemoryError or DeviceError, naming `doing`.
+// Does nothing if `status` is success. Throws MemoryError if memory ran out, after which the card is still
+// usable, and otherwise DeviceError. `doing` completes the message, as in "while starting a kernel".
 void check(cudaError_t status, const char* doing);
 
 struct DestroyStream {
@@ -17,26 +20,31 @@ struct DestroyStream {
     cudaStreamDestroy(stream);
   }
 };
+// Owns a CUDA stream, and waits for its work before destroying it.
 using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 
-// Makes it the calling thread's card. Threads serve several in turn, so each entry to CUDA starts with this.
+// Makes `card` the calling thread's current card. A thread may serve several cards in turn, so code that
+// enters CUDA calls this first.
 void select(int card);
 
-// A stream that never waits for the default one, and has a higher priority.
+// Makes a stream that never waits for CUDA's default stream. Its priority is one above the lowest, so that
+// bulk kernels can be launched below it (see Pace).
 Stream make_stream(int card);
 
-// Where kernels are launched, and what their shapes are chosen from.
+// A stream to launch kernels on, its card, and the card's size, from which the shapes of launches are chosen.
 struct LaunchTarget {
   int card;
   int multiprocessors;
   Stream stream = make_stream(card);
 };
 
-// Pinned memory is mapped, so kernels can also read and write it in place.
+// Allocates memory that is not initialised. Pinned memory is mapped, so kernels can read and write it in
+// place.
 Allocation allocate(int card, MemoryRuntime::Memory kind, Index bytes);
 
 Index free_device_bytes(int card);
 
+// The real MemoryRuntime of a card, for a buffer of that many pages.
 std::unique_ptr<MemoryRuntime> make_memory_runtime(int card, Index pages);
 
 }  // namespace beamsift::gpu

@@ -7,9 +7,13 @@
 namespace beamsift::gpu {
 namespace {
 
-// Most scans are of a few counts, and launches are what they cost. CUB takes two.
+// Most scans are of a few values, and their cost is that of launching kernels. CUB launches two, so scans up
+// to this length use one kernel of one warp instead. The length is a judgement, not a measured break-even
+// point.
 constexpr Index kShortScan = Index{8} * kWarpThreads;
 
+// One warp goes through the values 32 at a time, and lane l holds value l of each 32. Every lane keeps the
+// sum of all earlier rounds in `carried`.
 __global__ void short_scan_kernel(Index* values, Index count) {
   Index carried = 0;
   for (Index i = lane_index(); i - lane_index() < count; i += kWarpThreads) {

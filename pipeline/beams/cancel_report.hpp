@@ -1,5 +1,7 @@
 #pragma once
 
+// What the canceller did, for the observation's record. docs/beams.md defines the logged fields.
+
 #include <algorithm>
 #include <set>
 
@@ -7,13 +9,14 @@
 
 namespace beamsift {
 
-// What the canceller did.
+// The counts are of pairs of a beam and a patch. The reports of different stretches of data add up.
 struct CancelReport {
-  Index patches = 0;  // of all beams
-  Index cancelled = 0;
-  Index singular = 0;
-  double most_gain = 1;  // in any signal's S/N
-  // Beams that would have made systems singular, and were left out of them.
+  Index patches = 0;     // all that the canceller was given
+  Index cancelled = 0;   // those from which a prediction was subtracted
+  Index singular = 0;    // those left unchanged because their weights could not be solved for
+  double most_gain = 1;  // the largest factor by which cancelling can have raised a signal's S/N
+  // References that had no data, and beams that copy a reference. Either would make the systems for the
+  // weights singular, so such references are left out of them.
   std::set<Index> dead;
   std::set<Index> identical;
 

@@ -11,12 +11,25 @@ namespace beamsift {
 namespace {
 
 constexpr double kRadiansPerDegree = std::numbers::pi / 180;
-// Among fewer, most beams are neighbours, and a prediction adds much noise of its own.
+// Among fewer coherent beams than this, most are neighbours, and a prediction from the few others adds much
+// noise of its own. The number is a judgement, not a measurement.
 constexpr Index kFewestBeamsToCancel = 8;
-// Between a square grid's diagonal and a hexagonal grid's second ring.
+// By default, beams adjoin within this many times the usual spacing. It lies between the diagonal of a square
+// grid, sqrt(2), and the second ring of a hexagonal grid, sqrt(3). So a beam has eight or six neighbours.
 constexpr double kNeighbourSpacings = 1.55;
-// The rows of a tiling of long beams may be this many times further apart than neighbours otherwise are.
+// Elongated beams are packed in rows that lie much further apart than the beams within a row. link_rows()
+// joins beams up to this many times the neighbours' distance. The factor is a judgement, not a measurement: a
+// larger one suits longer beams, but also joins beams across real holes in the field.
 constexpr double kMostElongation = 4;
+// Beam c lies between a and b if ac^2 + bc^2 is under this share of ab^2. At 1, that is the circle of which
+// ab is a diameter. The corners of a rectangular grid lie exactly on that circle, so a margin keeps rounding
+// from deciding. Its size is a judgement.
+constexpr double kWellInside = 0.95;
+// The default max_beams is this times the root of the number of beams, and at least kLeastMaxBeams. Both are
+// judgements, not measurements. Higher values spare bright sources that show in many sidelobes, and let more
+// interference through.
+constexpr double kMaxBeamsPerRoot = 1.5;
+constexpr Index kLeastMaxBeams = 4;
 
 std::array<double, 3> direction_of(SkyPosition position) {
   const double ra = position.ra_deg * kRadiansPerDegree;
@@ -35,8 +48,9 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
                      std::span<const std::optional<Header>> headers, std::span<const Index> numbers)
     : count(beams),
       measures(beams > 1 && settings.coincidence),
-      max_beams(settings.max_beams > 0 ? settings.max_beams
-                                       : std::max<Index>(4, static_cast<Index>(1.5 * std::sqrt(beams)))),
+      max_beams(settings.max_beams > 0
+                    ? settings.max_beams
+                    : std::max(kLeastMaxBeams, static_cast<Index>(kMaxBeamsPerRoot * std::sqrt(beams)))),
       directions_(beams),
       links_(beams) {
   if (beams == 1) return;
@@ -45,7 +59,7 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
     throw InputError(fmt::format("its beams are 0 to {}, and search.beams.positions lists {}", last,
                                  settings.positions.size()));
   }
-  // A beam that the headers declare may just not have come.
+  // The incoherent beam may be absent from this observation, as long as the headers say that it exists.
   if (settings.incoherent > last &&
       (headers.empty() || !headers.front() || settings.incoherent >= headers.front()->beam_count)) {
     throw InputError(fmt::format("its beams are 0 to {}, and the incoherent beam is set to {}", last,
@@ -68,19 +82,21 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
     }
   }
 
-  // Some writers give every beam the telescope's pointing.
+  // Some writers give every beam the telescope's pointing. The spacing is then 0, and the field is not
+  // mapped.
   if (const double spacing_deg = usual_spacing_deg(); spacing_deg > 0)
     neighbour_deg = settings.neighbour_deg > 0 ? settings.neighbour_deg : kNeighbourSpacings * spacing_deg;
   neighbour_chord_ = 2 * std::sin(std::min(neighbour_deg, 180.0) * kRadiansPerDegree / 2);
   if (mapped() && settings.neighbour_deg == 0) link_rows(kMostElongation * neighbour_chord_);
 
   if (!settings.cancel || std::ssize(coherent) < kFewestBeamsToCancel) return;
+  // The references are the middles of equal shares of the coherent beams that have data.
   const Index chosen = std::min<Index>(kReferences, std::ssize(coherent));
   for (Index i = 0; i < chosen; ++i)
     references.push_back(coherent[(2 * i + 1) * std::ssize(coherent) / 2 / chosen]);
 }
 
-// The median distance to the nearest beam; 0 if fewer than two are placed.
+// The median distance from a beam to the nearest other beam; 0 if fewer than two have positions.
 double BeamField::usual_spacing_deg() const {
   std::vector<Direction> known;
   for (const std::optional<Direction>& direction : directions_) {
@@ -99,7 +115,7 @@ double BeamField::usual_spacing_deg() const {
   return 2 * std::asin(nearest[nearest.size() / 2] / 2) / kRadiansPerDegree;
 }
 
-// Links two beams if no other lies between them, well inside the circle that they are a diameter of.
+// Makes two beams neighbours if they are within `longest_chord` and no third beam lies between them.
 void BeamField::link_rows(double longest_chord) {
   const auto squared = [&](Index a, Index b) { return std::pow(chord(*directions_[a], *directions_[b]), 2); };
   for (Index a = 0; a < count; ++a) {
@@ -109,7 +125,7 @@ void BeamField::link_rows(double longest_chord) {
     }
     std::ranges::copy_if(near, std::back_inserter(links_[a]), [&](Index b) {
       return std::ranges::none_of(
-          near, [&](Index c) { return squared(a, c) + squared(b, c) < 0.95 * squared(a, b); });
+          near, [&](Index c) { return squared(a, c) + squared(b, c) < kWellInside * squared(a, b); });
     });
   }
 }

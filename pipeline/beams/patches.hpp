@@ -1,7 +1,18 @@
 #pragma once
 
-// The canceller's steps, as both back ends run them. Each takes every `step`-th column of a patch from
-// `offset`, and `total` adds a value over all who share the patch.
+// The arithmetic of the canceller, as both back ends run it. canceller.hpp outlines the method. The steps
+// are:
+//
+//     correlate_patch, average_patch   once for each patch
+//     pose_prediction                  once for each system, which is one beam in one active patch
+//     (DeviceQueue::solve)
+//     subtract_prediction              once for each system
+//
+// Each of these is shared among `step` threads. A thread passes its own `offset`, from 0, and takes that
+// column of the patch and every `step`-th after it. total(value) returns the sum of a value over those
+// threads, so all of them must reach each call of it. The thread with offset 0 writes the results that belong
+// to the whole patch. On a GPU the threads are a warp, or a block for average_patch; on the CPU there is one
+// thread, and total() is the identity.
 
 #include "pipeline/beams/cancelling.hpp"
 
@@ -14,22 +25,44 @@
 
 namespace beamsift {
 
+// A beam is not predicted from fewer references than this, because each brings its own noise into the
+// prediction. The number is a judgement, not a measurement.
 constexpr int kFewestPredictors = 4;
-// Cancelling less than this would gain under 1% of S/N.
+// Two references count as correlated above this. If n references and a beam all correlate by p, cancelling
+// removes n p^2 / (1 + (n - 1) p) of the variance. For 16 references at 0.05 that is 2%, or about 1% of S/N.
 constexpr float kLeastCorrelation = 0.05F;
-// A copy would cancel the signal too. Interference this strong leaves no noise to search in.
+// Beams that correlate by more than this are taken for copies of one beam, and predicting one from the other
+// would cancel the sky too. Interference would need 10,000 times the noise's variance to correlate beams so
+// well, and would leave no noise to search in.
 constexpr float kCopyCorrelation = 0.9999F;
-// Shares the weight among references that are nearly alike, and leaves under 1% of the interference.
+// Added to the diagonal of the covariance matrix, so that references that are nearly alike share their weight
+// and keep the system solvable. If interference dominates n references of unit variance, the ridge leaves
+// kRidge / (n + kRidge) of its amplitude, which is under 1%.
 constexpr float kRidge = 0.02F;
+
+// The next four values are judgements, not measurements. A stricter value leaves more patches unchanged,
+// which protects the sky and cancels less interference.
+
+// A correlation must also exceed this many standard errors. From n places, the error is 1 / sqrt(n).
+constexpr float kCorrelationSigmas = 4;
+// Shared noise widens the references' sum on both sides of zero, but tones and pulses only add power. A patch
+// is active only if the whole excess of variance is under this many times the excess on the negative side.
+// Weights fitted to one tone or pulse would hide from coincidence that the next one is in all beams.
+constexpr float kMostLopsided = 4;
+// A beam is not predicted if the references were trained on over this many times as many places as it has.
+constexpr float kMostPlacesRatio = 4;
+// A prediction is subtracted only if it leaves less than this share of the variance. Weights fitted to
+// independent noise remove about 0.2% by chance (see kPatchSamples).
+constexpr float kMostVarianceLeft = 0.97F;
 
 BEAMSIFT_KERNEL inline bool has_bit(unsigned bits, int index) { return (bits >> index & 1U) != 0; }
 
-// The references at one place, with zeros for those that are missing.
+// The samples of all references at one place, with zeros for those that are missing.
 struct ReferenceSamples {
-  // From the kept ones, or else from the beams.
+  // Reads the copy from before cancelling if `kept` is true, and otherwise the stack of beams.
   BEAMSIFT_KERNEL ReferenceSamples(const Cancelling& cancelling, Index place, bool kept) {
     const Stack& stack = kept ? cancelling.kept : cancelling.beams;
-    // With no branch between them, a card starts all the loads before it waits for the first.
+    // The loop has no branch, so a GPU starts all the loads before it waits for the first.
     const auto load = [&](const auto* samples) {
       for (int i = 0; i < kReferences; ++i) {
         const int used = i < cancelling.reference_count ? i : 0;
@@ -46,12 +79,13 @@ struct ReferenceSamples {
       const float sample = i < cancelling.reference_count ? values[i] : NAN;
       values[i] = std::isnan(sample) ? 0 : sample;
       present += std::isnan(sample) ? 0 : 1;
-      wild += fabsf(sample) > cancelling.clip ? 1 : 0;
+      outliers += fabsf(sample) > cancelling.clip ? 1 : 0;
     }
   }
 
-  // Choosing places by the references alone does not bias the weights.
-  BEAMSIFT_KERNEL bool train() const { return present > 0 && wild == 0; }
+  // Whether the weights are fitted to this place. The choice ignores the predicted beam, so it does not bias
+  // them.
+  BEAMSIFT_KERNEL bool trainable() const { return present > 0 && outliers == 0; }
 
   BEAMSIFT_KERNEL float sum() const {
     float total = 0;
@@ -60,14 +94,16 @@ struct ReferenceSamples {
   }
 
   float values[kReferences];
-  int present = 0;
-  int wild = 0;
+  int present = 0;   // references that have a sample
+  int outliers = 0;  // references whose sample is beyond the clip
 };
 
-// `low_variance` is that of the references' sum, at unit noise, as its negative half gives it.
+// Finds the dead and copied references, and decides whether the patch is active. `covariance` is
+// [reference][reference], from `count` places. `negative_variance` is the variance of the references' sum
+// over the root of their number, estimated from its negative values alone. It is 1 for independent noise.
 BEAMSIFT_KERNEL inline PatchSummary summarise_patch(const float* covariance, float count,
-                                                    float low_variance) {
-  const float least = fmaxf(kLeastCorrelation, 4 / sqrtf(count));
+                                                    float negative_variance) {
+  const float least = fmaxf(kLeastCorrelation, kCorrelationSigmas / sqrtf(count));
   PatchSummary summary{count, 0, 0, 0, 0};
   float all_pairs = 0;
   int distinct = 0;
@@ -92,29 +128,32 @@ BEAMSIFT_KERNEL inline PatchSummary summarise_patch(const float* covariance, flo
     ++distinct;
   }
   summary.correlation = fmaxf(0, summary.correlation / fmaxf(all_pairs, 1));
-  // Neighbours' noise, and a burst in a few beams, correlate far fewer than two thirds of the pairs.
-  const bool common = distinct > kFewestPredictors && 3 * common_pairs >= distinct * (distinct - 1);
-  // Tones and pulses only add power. Weights that suit one of them would hide from coincidence that the next
-  // is common.
-  const bool noise_like = 4 * (low_variance - 1) > static_cast<float>(distinct - 1) * summary.correlation;
-  summary.active = common && noise_like ? 1 : 0;
+  // Two thirds of the n (n - 1) / 2 pairs must correlate. The noise that neighbours share, and a burst in a
+  // few beams, correlate far fewer. The share is a judgement, not a measurement.
+  const bool two_thirds_agree = distinct > kFewestPredictors && 3 * common_pairs >= distinct * (distinct - 1);
+  // If n references of unit variance correlate by p, their sum over sqrt(n) has a variance of 1 + (n - 1) p.
+  const bool noise_like =
+      kMostLopsided * (negative_variance - 1) > static_cast<float>(distinct - 1) * summary.correlation;
+  summary.active = two_thirds_agree && noise_like ? 1 : 0;
   return summary;
 }
 
+// Writes the patch's covariance matrix and its summary.
 template <class Total>
 BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index patch, int offset, int step,
                                             const Total& total) {
-  // The lower triangle, in squares that suit a vector unit.
+  // Only the lower triangle is needed. Each row of it is rounded up to a multiple of this, to fill SIMD
+  // vectors.
   constexpr int kSquare = 4;
   float sums[kReferences][kReferences] = {};
   float count = 0;
-  float lows = 0;
+  float negatives = 0;  // the squares of the references' negative sums
   cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
     const ReferenceSamples samples(cancelling, place, false);
-    if (!samples.train()) return;
+    if (!samples.trainable()) return;
     ++count;
     const float sum = samples.sum();
-    lows += (sum < 0 ? sum * sum : 0) / static_cast<float>(samples.present);
+    negatives += (sum < 0 ? sum * sum : 0) / static_cast<float>(samples.present);
     BEAMSIFT_UNROLL
     for (int i = 0; i < kReferences; ++i) {
       BEAMSIFT_UNROLL
@@ -123,7 +162,7 @@ BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index 
     }
   });
   count = fmaxf(total(count), 1);
-  lows = total(lows);
+  negatives = total(negatives);
   float* covariance = cancelling.covariances + patch * kReferences * kReferences;
   BEAMSIFT_UNROLL
   for (int i = 0; i < kReferences; ++i) {
@@ -133,15 +172,15 @@ BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index 
       if (offset == 0) covariance[i * kReferences + j] = covariance[j * kReferences + i] = mean;
     }
   }
-  if (offset == 0) cancelling.summaries[patch] = summarise_patch(covariance, count, 2 * lows / count);
+  if (offset == 0) cancelling.summaries[patch] = summarise_patch(covariance, count, 2 * negatives / count);
 }
 
-// Writes the references' mean at unit noise, and keeps them if the patch is active.
+// Writes the references' mean, scaled to unit noise with allowance for their correlation. If the patch is
+// active, also copies the references to `kept`, because they will be cancelled too.
 BEAMSIFT_KERNEL inline void average_patch(const Cancelling& cancelling, Index patch, int offset, int step) {
   const PatchSummary summary = cancelling.summaries[patch];
   cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
     const ReferenceSamples samples(cancelling, place, false);
-
     const auto present = static_cast<float>(samples.present);
     cancelling.beams.put(
         cancelling.mean, place,
@@ -151,7 +190,9 @@ BEAMSIFT_KERNEL inline void average_patch(const Cancelling& cancelling, Index pa
   });
 }
 
-// Writes (C + ridge) w = c. A reference that may not predict the beam gets a row that makes its weight zero.
+// Writes one system (C + ridge I) w = c for the weights, and starts its Prediction. A reference that may not
+// predict the beam gets only the ridge in its row, and zero in c, so its weight comes out as zero. The beam's
+// samples are clipped, so that a bright signal in it does not steer the weights.
 template <class Total>
 BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index system, int offset, int step,
                                             const Total& total) {
@@ -163,7 +204,7 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
   cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
     const ReferenceSamples samples(cancelling, place, true);
     const float sample = cancelling.beams.at(beam, place);
-    if (!samples.train() || std::isnan(sample)) return;
+    if (!samples.trainable() || std::isnan(sample)) return;
     const float clipped = fmaxf(-cancelling.clip, fminf(sample, cancelling.clip));
     for (int i = 0; i < kReferences; ++i) products[i] += clipped * samples.values[i];
     squares += clipped * clipped;
@@ -181,7 +222,8 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
   bool copies = false;
   for (int i = 0; i < kReferences; ++i) {
     if (!has_bit(summary.distinct, i) || cancelling.references[i] == beam) continue;
-    // Over fewer places than the references', the ratio is too rough to tell a copy by.
+    // A copy is recognised only if the beam has all the references' places. Otherwise the two variances come
+    // from different samples, and the correlation is too rough.
     const float limit = kCopyCorrelation * sqrtf(variance * covariance[i * kReferences + i]);
     const bool copy = count == summary.count && products[i] > limit;
     copies = copies || copy;
@@ -189,7 +231,7 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
     used |= 1U << i;
     ++used_count;
   }
-  if (used_count < kFewestPredictors || 4 * count < summary.count) used = 0;
+  if (used_count < kFewestPredictors || kMostPlacesRatio * count < summary.count) used = 0;
   double* matrix = cancelling.matrices + system * kReferences * kReferences;
   for (int i = 0; i < kReferences; ++i) {
     cancelling.weights[system * kReferences + i] = has_bit(used, i) ? products[i] : 0;
@@ -201,7 +243,9 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
   cancelling.predictions[system] = {variance, copies, CancelResult::skipped, 1};
 }
 
-// Subtracts the prediction and scales what is left to unit noise, if that is clearly less than there was.
+// Subtracts one solved system's prediction from its beam, and scales the rest to unit noise. Leaves the beam
+// unchanged if the system was singular, if the variance would hardly fall, or if it would fall so far that
+// the beam must be a copy.
 template <class Total>
 BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, Index system, int offset,
                                                 int step, const Total& total) {
@@ -217,7 +261,8 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
     return left;
   };
 
-  // The second round clips what the first could not tell from the interference.
+  // The residual's variance is clipped twice. The first clip is set by the variance with the interference in
+  // it, so it lets through signals that the second clip can leave out.
   const float before = cancelling.predictions[system].variance;
   float variance = before;
   for (int round = 0; round < 2; ++round) {
@@ -231,7 +276,7 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
     });
     variance = total(squares) / fmaxf(total(count), 1);
   }
-  const bool gains = variance < 0.97F * before && variance > (1 - kCopyCorrelation) * before;
+  const bool gains = variance < kMostVarianceLeft * before && variance > (1 - kCopyCorrelation) * before;
   if (offset == 0) {
     cancelling.predictions[system].result = cancelling.singular[system] != 0 ? CancelResult::singular
                                             : gains                          ? CancelResult::cancelled

@@ -6,9 +6,10 @@
 namespace beamsift {
 namespace {
 
+// The distance of a page that the readers have already gone past.
 constexpr Index kPassed = std::numeric_limits<Index>::max();
 
-// How many reads from now the page is needed.
+// How many reads from now the page is needed: 0 if it is part of the hinted read, and -1 if it is leased.
 Index reads_until(const PageState& page, const Hints& hints, Index beams) {
   if (page.leased) return -1;
   if (page.stripe < hints.reading_stripes.begin) return kPassed;
@@ -22,7 +23,7 @@ Index reads_until(const PageState& page, const Hints& hints, Index beams) {
 std::vector<Move> plan_moves(std::span<const PageState> pages, const Hints& hints, Index beams,
                              Index capacity) {
   const bool all_fit = std::ranges::count(pages, true, &PageState::filled) <= capacity;
-  std::vector<std::pair<Index, Index>> wanted;  // both (distance, page)
+  std::vector<std::pair<Index, Index>> wanted;  // pairs of (reads until needed, page), as in `resident`
   std::vector<std::pair<Index, Index>> resident;
   for (Index i = 0; i < std::ssize(pages); ++i) {
     const PageState& page = pages[i];

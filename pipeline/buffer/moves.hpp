@@ -1,5 +1,8 @@
 #pragma once
 
+// The prefetch policy of the multibeam buffer: which pages go to the device, and which make room for them.
+// The policy is a pure function, so it is tested without a GPU. residency.hpp explains stripes and pages.
+
 #include <span>
 #include <vector>
 
@@ -7,20 +10,23 @@
 
 namespace beamsift {
 
+// What the policy knows of one page of the ring.
 struct PageState {
   Index stripe = -1;  // counted from the start of the run, not modulo the ring
   Index beam = 0;
   bool filled = false;    // holds samples that a reader may still want
   bool resident = false;  // on the device, or on its way
-  bool leased = false;    // a reader has it, or is waiting for it
+  bool leased = false;    // a reader is using the page, or is waiting for it
 };
 
+// What the writer and the readers last announced that they would do. Stripes count from the start of the run.
 struct Hints {
   Range writing_stripes;
   Range reading_beams;
   Range reading_stripes;
 };
 
+// One step of a plan. `page` is an index into the pages that plan_moves() was given.
 struct Move {
   enum class Kind { load, evict };
   Kind kind;
@@ -29,18 +35,22 @@ struct Move {
   bool operator==(const Move&) const = default;
 };
 
-// Pages this many reads ahead of the hinted one count as its neighbours.
+// A read is one beam's turn at the stripes being read. The pages of this many reads after the hinted one are
+// always loaded, so that they cross the bus while kernels work. The value is a judgement, not a measurement:
+// a larger one hides more delay and takes more of the device's memory.
 constexpr Index kNeighbourReads = 2;
-// Written pages go at most this many reads ahead. CUDA makes a caller wait once about 30 page copies
-// are queued, and the readers would wait behind it.
+// Freshly written pages are loaded only if they are needed within this many reads. With about 30 page copies
+// queued, CUDA made the writer wait while it held the lock that the readers need. The drift search then took
+// 1.87 ms per coarse channel, against 1.51 ms with this limit.
 constexpr Index kWriteAheadReads = 12;
 
-// Turns hints into moves, most urgent first, for a device with room for `capacity` pages.
-// Readers go through the beams of a stretch of time in order, and then on in time.
-//  - Leased pages, the hinted read and its neighbours are loaded.
-//  - So are the stripes being written and their neighbours, while everything filled fits. If it did
-//    not, they would be evicted before their turn and cross the bus twice.
-//  - A page leaves only to make room for one that is needed sooner, the most distant first.
+// Turns hints into moves, most urgent first, for a device with room for `capacity` pages. It assumes that
+// readers take the `beams` beams of a stretch of time in order, and then go on to the next stretch.
+//  - Leased pages, the hinted read and the kNeighbourReads after it are loaded.
+//  - The stripes being written, and one stripe on each side, are loaded too if all filled pages fit the
+//    device. Otherwise they would be evicted before their turn, and cross the bus twice.
+//  - A page is evicted only to make room for a page that is needed sooner. The page that is needed last goes
+//    first, and a leased page never goes.
 std::vector<Move> plan_moves(std::span<const PageState> pages, const Hints& hints, Index beams,
                              Index capacity);
 

@@ -15,8 +15,8 @@ void MultibeamBuffer::reset() {
   const std::lock_guard lock(mutex_);
   pages_.assign(shape_.pages(), {});
   placements_.assign(shape_.pages(), {});
-  free_slots_.resize(shape_.device_pages);
-  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
+  free_device_indices_.resize(shape_.device_pages);
+  std::iota(free_device_indices_.rbegin(), free_device_indices_.rend(), 0);
   hints_ = {.writing_stripes = {}, .reading_beams = {0, 1}, .reading_stripes = {0, 1}};
   oldest_stripe_ = 0;
   uploaded_bytes_ = 0;
@@ -58,7 +58,7 @@ void MultibeamBuffer::commit(Index beam, Range times, Index row_bytes) {
 void MultibeamBuffer::hint_reading(Range beams, Range times) {
   const Range stripes = times.blocks(shape_.stripe_spectra);
   const std::lock_guard lock(mutex_);
-  // Readers race. A hint that arrives late must not bring back pages that the others have finished.
+  // Readers race. A hint that arrives late must not bring back pages that other readers have finished with.
   if (std::tie(stripes.begin, stripes.end, beams.begin) <
       std::tie(hints_.reading_stripes.begin, hints_.reading_stripes.end, hints_.reading_beams.begin)) {
     return;
@@ -94,7 +94,7 @@ Index MultibeamBuffer::uploaded_bytes() const {
 
 void MultibeamBuffer::vacate(Index page) {
   pages_[page].resident = false;
-  free_slots_.push_back(std::exchange(placements_[page].slot, -1));
+  free_device_indices_.push_back(std::exchange(placements_[page].device_index, -1));
 }
 
 void MultibeamBuffer::move_pages() {
@@ -105,9 +105,9 @@ void MultibeamBuffer::move_pages() {
       continue;
     }
     Placement& placement = placements_[move.page];
-    residency_->load(move.page, free_slots_.back(), placement.extent);
-    placement.slot = free_slots_.back();
-    free_slots_.pop_back();
+    residency_->load(move.page, free_device_indices_.back(), placement.extent);
+    placement.device_index = free_device_indices_.back();
+    free_device_indices_.pop_back();
     placement.upload_reported = false;
     pages_[move.page].resident = true;
     uploaded_bytes_ += placement.extent.rows * placement.extent.row_bytes;
@@ -131,14 +131,15 @@ MultibeamBuffer::BeamView::BeamView(MultibeamBuffer& buffer, Index beam, Range t
     buffer.move_pages();
     for (const Index page : lease_.pages) {
       Placement& placement = buffer.placements_[page];
-      if (placement.slot < 0) throw std::logic_error("readers hold more pages than the device has");
+      if (placement.device_index < 0) throw std::logic_error("readers hold more pages than the device has");
       reported.push_back(std::exchange(placement.upload_reported, true));
-      const std::byte* rows = buffer.residency_->device_page(page, placement.slot);
+      const std::byte* rows = buffer.residency_->device_page(page, placement.device_index);
       const Index first = buffer.pages_[page].stripe * shape.stripe_spectra;
       const Range wanted = times.shifted(-first).within({0, shape.stripe_spectra});
       for (Index row = wanted.begin; row < wanted.end; ++row) rows_.push_back(rows + row * shape.row_bytes);
     }
   }
+  // The lock is free during these waits, so the writer and the other readers go on.
   for (std::size_t i = 0; i < reported.size(); ++i) {
     const double seconds = buffer.residency_->wait(lease_.pages[i]);
     if (!reported[i]) upload_s_ += seconds;

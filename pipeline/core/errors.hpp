@@ -1,15 +1,18 @@
 #pragma once
 
+// The exceptions that beamsift reports to its user. The type says how much has failed, and the message says
+// why.
+
 #include <stdexcept>
 
 namespace beamsift {
 
-// One input cannot be searched. The others still can.
+// One input cannot be searched. Other inputs still can.
 struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The input is sound, but its search does not fit the memory allowed. It may on another run.
+// The input is sound, but its search does not fit the memory allowed. It may fit on another run.
 struct MemoryError : InputError {
   using InputError::InputError;
 };

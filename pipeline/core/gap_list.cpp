@@ -3,6 +3,7 @@
 namespace beamsift {
 namespace {
 
+// Merges `range` into the last run if they touch, and otherwise appends it.
 void extend(std::vector<Range>& runs, Range range) {
   if (!runs.empty() && range.widened(1).overlaps(runs.back())) {
     runs.back() = runs.back().hull(range);
@@ -18,7 +19,7 @@ std::vector<Range> united(std::vector<Range> ranges) {
   return runs;
 }
 
-// How many of `spectra` lack at least that many samples.
+// How many of `spectra` lack at least `samples` samples, counted over all beams.
 Index spectra_lacking(const std::vector<BeamGap>& gaps, Range spectra, Index samples) {
   std::map<Index, Index> changes;  // in the number of missing samples, from this spectrum on
   for (const auto& [beam, gap] : gaps) {

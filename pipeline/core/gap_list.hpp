@@ -1,5 +1,7 @@
 #pragma once
 
+// The account of which samples were not searched and why, for the observation's record.
+
 #include <map>
 #include <string>
 #include <tuple>
@@ -9,6 +11,7 @@
 
 namespace beamsift {
 
+// As the beam of a gap, means that every beam has the gap.
 constexpr Index kAllBeams = -1;
 
 struct BeamGap {
@@ -16,10 +19,13 @@ struct BeamGap {
   Gap gap;
 };
 
-// Collects what was not searched, piece by piece, and joins the pieces into few rectangles.
+// Collects gaps piece by piece, and joins adjoining pieces of the same beam and reason into few rectangles.
+// It is not thread-safe.
 class GapList {
  public:
-  // Past `most` pieces, each beam keeps for each reason only the rectangle around the rest.
+  // Bounds the list's memory, for a stream that may run for days. After `most` separate pieces, the list
+  // keeps only the rectangle that encloses all further pieces of a beam and reason. Gaps of kAllBeams are
+  // always kept exactly.
   explicit GapList(Index most) : room_(most) {}
   GapList() = default;
 
@@ -27,17 +33,20 @@ class GapList {
   void add(const GapList& other);
 
   bool empty() const { return runs_.empty(); }
+  // The joined gaps, and then the enclosing rectangles, whose reasons begin with "in places, ".
   std::vector<BeamGap> joined() const;
-  // How many of `spectra` have a gap or lie in such a rectangle, and how many are known to have nothing
-  // else. `samples` counts one spectrum over all beams.
+  // How many of `spectra` have a gap in any beam, or lie in an enclosing rectangle.
   Index spectra_touched(Range spectra) const;
+  // How many of `spectra` are known to lack all their samples. `samples` is the channels times the beams.
   Index spectra_lost(Range spectra, Index samples) const;
 
  private:
+  // The joined gaps, without the enclosing rectangles.
   std::vector<BeamGap> listed() const;
   void enclose(Index beam, const Gap& gap);
 
-  Index room_ = kOpenEnded;
+  Index room_ = kOpenEnded;  // how many more separate pieces are kept exactly
+  // The enclosing rectangle for each beam and reason.
   std::map<std::pair<Index, std::string>, Region> scattered_;
   // Runs of spectra, for each beam, reason and range of channels.
   std::map<std::tuple<Index, std::string, Index, Index>, std::vector<Range>> runs_;

@@ -9,7 +9,9 @@
 namespace beamsift {
 namespace {
 
-// Files of one observation may disagree by this share of a sample, anywhere in it.
+// The files of one observation may disagree by this share of a channel or a spectrum, anywhere in the data.
+// The share is a judgement, not a measurement. It must allow for headers that round their values, and yet
+// keep a signal in the same sample of every beam.
 constexpr double kAgreement = 0.1;
 
 void require_near(const char* key, double expected, double value, double tolerance) {

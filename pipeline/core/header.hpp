@@ -1,8 +1,10 @@
 #pragma once
 
+// The description of one beam's data, in the same form for every file format and stream, and the checks on
+// it.
+
 #include <cmath>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -12,42 +14,43 @@
 namespace beamsift {
 
 constexpr double kDaySeconds = 86400;
-constexpr double kUnixEpochMjd = 40587;
+constexpr double kUnixEpochMjd = 40587;  // 1970 January 1
+// Bounds on what a header or a setting may claim. They are judgements, meant to refuse nonsense early.
 constexpr Index kMaxChannels = Index{1} << 32;
-// The sum of this many samples of the pulse search's history fits 31 bits.
-constexpr Index kMostPulseChannels = 65536;
 constexpr Index kMaxBeams = 4096;
-// The spectra of a stream that has not ended.
+// The pulse search adds one 16-bit sample of each channel in a 32-bit integer, and 65,536 * 32,767 < 2^31.
+constexpr Index kMostPulseChannels = 65536;
+// Stands for the number of spectra of a stream that has not ended.
 constexpr Index kOpenEnded = Index{1} << 40;
 
-// A value that the user's settings replaced: its key in the header's record, and what the input said.
+// A value of a header that the user's settings replaced.
 struct Overruled {
-  const char* key;
-  std::optional<double> stated;
+  const char* key;               // the value's key in the logged header; a string literal
+  std::optional<double> stated;  // what the input said, if anything
 };
 
-// What one beam's input says about itself.
+// What one beam's input says about itself. Channels are numbered in the input's order, from 0.
 struct Header {
   std::string format;
-  std::string source;
+  std::string source;  // the target's name
   std::optional<double> ra_deg;
   std::optional<double> dec_deg;
   std::optional<Index> telescope_id;
-  double start_mjd = 0;
-  double spectrum_s = 0;
-  double first_channel_mhz = 0;  // its centre
+  double start_mjd = 0;          // when the first spectrum begins
+  double spectrum_s = 0;         // the time from one spectrum to the next
+  double first_channel_mhz = 0;  // the centre of channel 0
   double channel_step_mhz = 0;   // negative for a descending band
   Index channels = 0;
-  Index spectra = 0;
+  Index spectra = 0;                 // kOpenEnded for a stream that has not ended
   Index coarse_size = 0;             // fine channels per coarse channel; 0 if the input does not say
   Index beam_count = 0;              // the beams of its observation; 0 if the input does not say
   std::optional<Index> beam_number;  // from 0 or from 1, as the writer likes
-  Index bits = 32;
-  Index polarisations = 1;
-  SampleType sample_type = SampleType::float32;
-  double reference_dm = 0;   // the DM whose delays between channels the recorder removed
-  bool barycentric = false;  // its times and frequencies are those at the solar system's barycentre
-  // The holes between spliced bands, in rising order. They count among `channels`, but no input has them.
+  Index bits = 32;                   // of a sample in the input
+  Index polarisations = 1;           // in the input; a Source gives only total intensity
+  SampleType sample_type = SampleType::float32;  // of the samples that a read gives
+  double reference_dm = 0;                       // the DM whose delays between channels the recorder removed
+  bool barycentric = false;  // times and frequencies refer to the solar system's barycentre
+  // The holes between spliced bands, in rising order. They count among `channels`, but hold no data.
   std::vector<Range> absent_channels;
   std::vector<Overruled> overruled;
 
@@ -60,11 +63,12 @@ struct Header {
   }
   double channel_hz() const { return std::abs(channel_step_mhz) * 1e6; }
   double duration_s() const { return spectrum_s * static_cast<double>(spectra); }
+  // These two convert between channels and frequencies. A whole number is the centre of a channel.
   double frequency_mhz(double channel) const { return first_channel_mhz + channel * channel_step_mhz; }
   double channel_at(double mhz) const { return (mhz - first_channel_mhz) / channel_step_mhz; }
 
-  // The search numbers channels by rising frequency, so a band and its mirror image give the same
-  // result. These convert between that order and the input's; each is its own inverse.
+  // The searches number channels by rising frequency, so that a band and its mirror image give the same
+  // result. These two convert from that order to the input's, or back.
   Range reordered(Range range) const {
     return descending() ? Range{channels - range.end, channels - range.begin} : range;
   }
@@ -73,15 +77,17 @@ struct Header {
   }
 };
 
-// Throws InputError, naming the value, unless the header describes data that could exist.
+// Throws InputError, naming the value, unless the header describes data that could exist. The bounds are
+// meant to catch a damaged header, and are far wider than any instrument needs.
 void validate(const Header& header);
 
 // Throws InputError unless `bits` is a depth that SIGPROC and PSRFITS pack samples at.
 void require_packable(const Header& header);
 
-// Both throw InputError, naming the difference, unless the two have the same band, spectrum length and
-// sample type. Beams of one observation must also start together.
+// Throws InputError, naming the difference, unless the two have the same channels, spectrum length and sample
+// type. Frequencies and times may differ by a tenth of a channel or spectrum, anywhere in `first`.
 void require_same_samples(const Header& first, const Header& other);
+// Like require_same_samples(), and the two must also start together, as the beams of one observation do.
 void require_simultaneous(const Header& first, const Header& other);
 
 }  // namespace beamsift

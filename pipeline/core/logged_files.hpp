@@ -1,5 +1,8 @@
 #pragma once
 
+// The part of an observation's record by which its files are recognised later. docs/logs.md defines the
+// fields.
+
 #include <string>
 #include <vector>
 
@@ -7,14 +10,14 @@
 
 namespace beamsift {
 
-// What an observation's record says of its inputs. docs/logs.md defines the fields.
 struct LoggedFiles {
-  std::string observation;
+  std::string observation;          // the observation's id
   std::vector<std::string> inputs;  // in order of time, and then of beam
-  // One for each input, or none at all.
+  // Digests of each input's bytes, and of its name, size and times. Each list has an entry for every input,
+  // or is empty.
   std::vector<std::string> content;
   std::vector<std::string> stamps;
-  std::vector<Index> beams;
+  std::vector<Index> beams;  // the numbers of the beams that were searched
 };
 
 }  // namespace beamsift

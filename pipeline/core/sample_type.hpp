@@ -1,13 +1,16 @@
 #pragma once
 
+// The types that raw samples can have once they are read, and a way to write one loop for all of them.
+
 #include <cstdint>
 
 namespace beamsift {
 
-// How samples lie in the buffer. Readers widen 1, 2 and 4 bits to uint8, and sum polarisations to float32.
+// The type of a sample in the multibeam buffer. Readers widen samples of 1, 2 and 4 bits to uint8, and give
+// float32 when they sum polarisations.
 enum class SampleType { uint8, int8, uint16, int16, float32 };
 
-// Calls `visit` with a zero of the C++ type that `type` names.
+// Calls `visit` with a zero of the C++ type that `type` names, and returns its result.
 template <class Visitor>
 constexpr auto with_sample_type(SampleType type, const Visitor& visit) {
   switch (type) {

@@ -1,26 +1,37 @@
 #pragma once
 
+// Elapsed time, by a clock that never jumps, and the time that each stage of a search took.
+
 #include <chrono>
 #include <utility>
 
 namespace beamsift {
 
+using Instant = std::chrono::steady_clock::time_point;
+
+inline Instant time_now() { return std::chrono::steady_clock::now(); }
+inline double seconds_between(Instant from, Instant to) {
+  return std::chrono::duration<double>(to - from).count();
+}
+
+// Starts when it is made.
 class Stopwatch {
  public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  // The time since the start, or since the latest lap().
+  double seconds() const { return seconds_between(start_, time_now()); }
 
-  // Seconds since the last lap.
+  // Returns seconds(), and starts again from zero.
   double lap() {
-    const auto before = std::exchange(start_, Clock::now());
-    return std::chrono::duration<double>(start_ - before).count();
+    const Instant before = std::exchange(start_, time_now());
+    return seconds_between(before, start_);
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
+  Instant start_ = time_now();
 };
 
-// Seconds that each stage was busy, summed over its workers. Stages overlap, so these exceed the run time.
+// The seconds for which each stage was busy, summed over its threads. Stages overlap, so the total may exceed
+// the run time.
 struct StageTimes {
   double read = 0;
   double upload = 0;
@@ -36,7 +47,6 @@ struct StageTimes {
     search += other.search;
     refine += other.refine;
     sift += other.sift;
-
     return *this;
   }
 };

@@ -1,22 +1,18 @@
 #pragma once
 
-#include <chrono>
+// The interface to live data, which arrive in order of time. source.hpp has the one for files.
+
 #include <optional>
 #include <vector>
 
 #include "pipeline/core/source.hpp"
+#include "pipeline/core/stopwatch.hpp"
 
 namespace beamsift {
 
-using Instant = std::chrono::steady_clock::time_point;
-
-inline Instant time_now() { return std::chrono::steady_clock::now(); }
-inline double seconds_between(Instant from, Instant to) {
-  return std::chrono::duration<double>(to - from).count();
-}
-
-// A heap is a piece of one beam that travels alone, as [spectrum][channel]. Heaps tile the beam from its
-// first sample. All zeros stands for data that do not come in heaps.
+// The size of a heap, which is SPEAD's unit of data: some spectra of one sub-band of one beam, as
+// [spectrum][channel]. Heaps cover a beam in a regular grid from its first sample, and may arrive in any
+// order. A shape of zeros converts to false, and stands for data that do not come in heaps.
 struct HeapShape {
   Index spectra = 0;
   Index channels = 0;
@@ -24,18 +20,25 @@ struct HeapShape {
   explicit operator bool() const { return spectra > 0; }
 };
 
-// Simultaneous beams that arrive in order of time, for a time that nobody knows. One thread reads it.
+// Simultaneous beams that arrive in order of time, and whose length is not known in advance. Spectra count
+// from the start of the stream. One thread reads it, by repeating await(), read() for each beam, and
+// release().
+//
+// A stream whose reader falls behind may shed data, which means to drop whole spectra. await() then falls
+// short, and the reader calls skip_shed() and starts afresh after the hole.
 class Stream {
  public:
+  // How far the data go.
   struct Reach {
-    Index spectra = 0;
-    bool ended = false;  // the stream has no more than that
-    Instant arrived;
+    Index spectra = 0;   // the spectra before this one can be read
+    bool ended = false;  // the stream has no more spectra than that
+    Instant arrived;     // when the awaited data came; latency is measured from here
   };
+  // What read() found. `gaps` are the parts of the region that have no data.
   struct Delivery {
     std::vector<Gap> gaps;
-    // For each heap that the region touches, [time][sub-band]: where its part starts, counted in rows of
-    // one heap, or -1 if it is missing.
+    // For each heap that the region touches, as [time][sub-band]: where the heap's part of the region starts
+    // in the output, or -1 if the heap is missing. The unit is one spectrum of one heap. Empty without heaps.
     std::vector<Index> heap_starts;
   };
 
@@ -44,21 +47,24 @@ class Stream {
   virtual Index beams() const = 0;
   virtual HeapShape heaps() const { return {}; }
 
-  // Waits for the spectra before `end`. They reach less far if the stream ends or sheds data first.
+  // Waits for the spectra before `end`. The result falls short of `end` if the stream ends or sheds data
+  // first.
   virtual Reach await(Index end) = 0;
-  // Writes a region that has been awaited to `out`. If the data come in heaps, the region is whole
-  // sub-bands, and `out` gets the heaps' parts one after another, in the order of their arrival.
+  // Writes one beam's `region`, which must have been awaited and not released, to `out`. Without heaps the
+  // layout is that of Source::read(). With heaps the region must be whole sub-bands, and `out` gets the
+  // heaps' parts one after another, in the order of their arrival, for the device to put in order.
   virtual Delivery read(Index beam, Region region, Rows out, ThreadPool& pool) = 0;
-  // Nothing before this spectrum will be read again.
+  // Promises that nothing before this spectrum will be read again, so the stream may reuse that memory.
   virtual void release(Index spectrum) = 0;
-  // After await() has fallen short: waits for data to resume or end, and returns the spectra that were
-  // shed. Empty at the end.
+  // To be called after await() has fallen short. Waits for the data to resume, and returns the spectra that
+  // were shed. Returns nothing if the stream has ended.
   virtual std::optional<Range> skip_shed() { return std::nullopt; }
-  // From any thread: ends every wait, now and later.
+  // Ends the current wait and all later ones. Any thread may call it.
   virtual void cancel() = 0;
 };
 
-// Passes everything on to another stream.
+// Passes every call on to another stream, which must outlive it. A subclass overrides the calls that it wants
+// to watch or change.
 class StreamTap : public Stream {
  public:
   explicit StreamTap(Stream& stream) : stream_(stream) {}
@@ -77,7 +83,7 @@ class StreamTap : public Stream {
   Stream& stream_;
 };
 
-// Whether an input in the logs is a stream, and not a file.
+// Whether the name of an input, as the logs give it, is that of a stream and not of a file.
 inline bool names_stream(const std::string& input) {
   return input == "stdin" || input.starts_with("tcp://") || input.starts_with("spead://");
 }

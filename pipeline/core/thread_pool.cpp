@@ -9,8 +9,8 @@ struct ThreadPool::Loop {
   Index count;
   Index grain;
   const std::function<void(Range)>& body;
-  std::atomic<Index> next{0};
-  int helpers = 0;
+  std::atomic<Index> next{0};  // the first iteration that no thread has taken
+  int helpers = 0;             // the threads that are working on the loop; guarded by the mutex
   std::exception_ptr error{};
 };
 

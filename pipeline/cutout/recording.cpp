@@ -7,7 +7,7 @@ namespace beamsift {
 class Recording::View final : public Source {
  public:
   View(std::shared_ptr<Recording> recording, Index beam, Index first)
-      : recording_(std::move(recording)), reel_(recording_->reels_.at(beam)) {
+      : recording_(std::move(recording)), beam_(recording_->beams_.at(beam)) {
     const std::lock_guard lock(recording_->mutex_);
     hold_ = recording_->viewed_.insert(first);
   }
@@ -18,14 +18,14 @@ class Recording::View final : public Source {
     recording_->viewed_.erase(hold_);
   }
 
-  const Header& header() const override { return reel_.header; }
+  const Header& header() const override { return beam_.header; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& /*pool*/) override {
-    return recording_->read(reel_, region, out);
+    return recording_->read(beam_, region, out);
   }
 
  private:
   std::shared_ptr<Recording> recording_;
-  Reel& reel_;
+  BeamSlabs& beam_;
   std::multiset<Index>::iterator hold_;
 };
 
@@ -35,12 +35,12 @@ Recording::Recording(std::vector<Header> beams, Index lookback, RecordingRoom ro
       slab_spectra_(ceil_div(kMebibyte, row_bytes_)),
       lookback_(lookback),
       room_(std::move(room)) {
-  for (Header& header : beams) reels_.emplace_back().header = std::move(header);
+  for (Header& header : beams) beams_.emplace_back().header = std::move(header);
 }
 
 void Recording::advance(double seconds, bool written) {
   const std::lock_guard lock(mutex_);
-  sifted_ += seconds / reels_.front().header.spectrum_s;
+  sifted_ += seconds / beams_.front().header.spectrum_s;
   if (written) released_ = std::llround(sifted_) - lookback_;
 }
 
@@ -63,15 +63,17 @@ std::shared_ptr<Source> Recording::view(Index beam, Index first) {
   return std::make_shared<View>(shared_from_this(), beam, first);
 }
 
-// The memory of a slab that is no longer wanted, or else new, or else that of the oldest.
-std::shared_ptr<std::byte[]> Recording::take_memory(Reel& reel, Index needed_from) {
+// Memory for a new slab. In order of preference: that of a slab that is no longer wanted, new memory within
+// the room, or that of the beam's oldest slab if it ends before `needed_from`. Null if there is none of
+// these.
+std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index needed_from) {
   const auto take_before = [&](Index spectrum) {
     std::shared_ptr<std::byte[]> memory;
-    if (!reel.slabs.empty() && spectra_of(reel.slabs.begin()->first).end <= spectrum)
-      memory = std::move(reel.slabs.extract(reel.slabs.begin()).mapped().samples);
+    if (!held.slabs.empty() && spectra_of(held.slabs.begin()->first).end <= spectrum)
+      memory = std::move(held.slabs.extract(held.slabs.begin()).mapped().samples);
     return memory;
   };
-  // Two go for each that comes, so that what a backlog took is given back.
+  // Up to two old slabs go for each new one, so that the memory that a backlog took is given back.
   const Index unwanted = std::min(kept_from(), needed_from);
   take_before(unwanted - 2 * slab_spectra_);
   if (std::shared_ptr<std::byte[]> memory = take_before(unwanted)) return memory;
@@ -90,27 +92,28 @@ std::shared_ptr<std::byte[]> Recording::take_memory(Reel& reel, Index needed_fro
 
 void Recording::add(Index beam, Region region, Rows samples, const Stream::Delivery& delivery,
                     HeapShape heaps) {
-  Reel& reel = reels_[beam];
-  const std::lock_guard lock(reel.mutex);
-  const Range band{0, reel.header.channels};
+  BeamSlabs& held = beams_[beam];
+  const std::lock_guard lock(held.mutex);
+  const Range band{0, held.header.channels};
   const Range numbers = region.spectra.blocks(slab_spectra_);
-  if (const auto open = reel.slabs.find(reel.end / slab_spectra_);
-      open != reel.slabs.end() && reel.end < region.spectra.begin)
-    open->second.missing.push_back({{reel.end, region.spectra.begin}, band});
-  reel.end = std::max(reel.end, region.spectra.end);
+  // If spectra were skipped, the slab that was being filled lacks them.
+  if (const auto open = held.slabs.find(held.end / slab_spectra_);
+      open != held.slabs.end() && held.end < region.spectra.begin)
+    open->second.missing.push_back({{held.end, region.spectra.begin}, band});
+  held.end = std::max(held.end, region.spectra.end);
 
   for (Index number = numbers.begin; number < numbers.end; ++number) {
     const Range own = spectra_of(number);
-    if (!reel.slabs.contains(number))
-      reel.slabs.emplace(
-          number, Slab{take_memory(reel, region.spectra.begin), {{{own.begin, region.spectra.begin}, band}}});
-    Slab& slab = reel.slabs.at(number);
+    if (!held.slabs.contains(number))
+      held.slabs.emplace(
+          number, Slab{take_memory(held, region.spectra.begin), {{{own.begin, region.spectra.begin}, band}}});
+    Slab& slab = held.slabs.at(number);
     if (!slab.samples) continue;
     for (const Gap& gap : delivery.gaps) {
       if (gap.region.spectra.overlaps(own)) slab.missing.push_back(gap.region);
     }
 
-    // Without heaps, a row is one piece.
+    // Each spectrum is copied in pieces: one from each heap, or a single piece without heaps.
     const Index piece_bytes = (heaps ? heaps.channels : region.channels.size()) * sample_bytes_;
     const Index pieces = region.channels.size() * sample_bytes_ / piece_bytes;
     const Range spectra = own.within(region.spectra);
@@ -132,14 +135,14 @@ void Recording::add(Index beam, Region region, Rows samples, const Stream::Deliv
   }
 }
 
-std::vector<Gap> Recording::read(Reel& reel, Region region, Rows out) const {
-  const std::lock_guard lock(reel.mutex);
-  std::vector<Gap> gaps{{{{reel.end, kOpenEnded}, region.channels}}};
+std::vector<Gap> Recording::read(BeamSlabs& held, Region region, Rows out) const {
+  const std::lock_guard lock(held.mutex);
+  std::vector<Gap> gaps{{{{held.end, kOpenEnded}, region.channels}}};
   const Range numbers = region.spectra.blocks(slab_spectra_);
   for (Index number = numbers.begin; number < numbers.end; ++number) {
     const Range own = spectra_of(number);
-    const auto slab = reel.slabs.find(number);
-    if (slab == reel.slabs.end() || !slab->second.samples) {
+    const auto slab = held.slabs.find(number);
+    if (slab == held.slabs.end() || !slab->second.samples) {
       gaps.push_back({{own, region.channels}});
       continue;
     }

@@ -1,5 +1,11 @@
 #pragma once
 
+// The interface through which the pipeline runs work on a GPU or on the CPU.
+//
+// The pipeline decides what runs and in which order, so every policy exists once, and a back end only
+// supplies loops. DeviceQueue has the memory, the copies and the general loops. The loops of each search, and
+// of the canceller, are a set of Kernels that runs on a DeviceQueue.
+
 #include <memory>
 #include <vector>
 
@@ -12,36 +18,48 @@ struct Blank;
 struct Plane;
 struct Unpacking;
 
-// An in-order queue of operations on one block of a back end's memory: a CUDA stream, or a share of
-// the CPU's threads. One thread drives it. Calls may return before their work is done, but those
-// that hand data to the host wait for everything before them.
+// Runs operations in the order of the calls, and owns a block of the back end's memory for them to work in.
+// On a GPU it is a CUDA stream, and on the CPU it uses a pool of threads. One thread at a time may call it.
 //
-// The pipeline decides what runs and in which order, so every policy exists once; a back end only
-// supplies the loops. Each argument type documents its operation.
+// A pointer is to the back end's memory unless it is named `host`. It may point into the block of another
+// queue of the same worker, if that queue has finished with the data. A call may return before its work is
+// done, except that a call that hands data to the host first waits for all earlier work. On a GPU any call
+// may throw DeviceError, possibly for the failure of an earlier one.
 class DeviceQueue {
  public:
   virtual ~DeviceQueue() = default;
 
+  // The start of the queue's block, which lives as long as the queue. The host must not dereference it.
   virtual std::byte* memory() = 0;
+  // Has finished reading `host` when it returns, so the caller may reuse that memory at once.
   virtual void upload(void* target, const void* host, Index bytes) = 0;
+  // Waits for the queue's earlier work and for the copy. With 0 bytes it does nothing, and does not wait.
   virtual void download(void* host, const void* source, Index bytes) = 0;
-  // Copies from the memory of another worker, which has finished writing it.
+  // Copies from the memory of any worker. The queue that wrote `source` must have finished writing it.
   virtual void fetch(void* target, const void* source, Index bytes) = 0;
+  // Sets `count` words to zero.
   virtual void clear(std::uint64_t* words, Index count) = 0;
 
+  // Copies blocks of bytes into another order. Reorder, Compaction and LinearSystems define their operations.
   virtual void reorder(const Reorder& reorder) = 0;
+  // Replaces each value with the sum of the values before it. `count` is under 2^31.
   virtual void exclusive_scan(Index* values, Index count) = 0;
   // Returns the number of non-zero keys, which may exceed the capacity.
   virtual Index compact(const Compaction& compaction) = 0;
   virtual void solve(const LinearSystems& systems) = 0;
 
+  // Converts raw samples into a plane of floats.
   virtual void unpack(const Unpacking& unpacking) = 0;
+  // Marks the samples of `count` blanks as missing.
   virtual void blank(Plane plane, const Blank* blanks, Index count) = 0;
+
+  // upload() for a vector.
   template <class T>
   void write(T* target, const std::vector<T>& values) {
     upload(target, values.data(), static_cast<Index>(values.size() * sizeof(T)));
   }
 
+  // download() into a new vector of `count` elements.
   template <class T>
   std::vector<T> read(const T* source, Index count) {
     std::vector<T> values(count);
@@ -50,8 +68,8 @@ class DeviceQueue {
   }
 };
 
-// The base of each search's set of kernels. Each call of one is queued on `queue`, in order with the queue's
-// own operations, and its pointers are to the back end's memory. The queue must outlive the set.
+// The base of a set of kernels, such as BeamKernels. Calling a kernel puts it on `queue`, in order with the
+// queue's own operations and under the same rules. The queue must outlive the set.
 struct Kernels {
   explicit Kernels(DeviceQueue& device_queue) : queue(device_queue) {}
   virtual ~Kernels() = default;
@@ -59,7 +77,8 @@ struct Kernels {
   DeviceQueue& queue;
 };
 
-// Gives a queue of any back end that back end's version of a set. library/kernels.hpp has one for each set.
+// A function that gives a queue the version of a set of kernels that suits the queue's back end. The pipeline
+// knows no back end, so it is handed these functions; library/kernels.hpp has one for each set.
 template <class Set>
 using KernelMaker = std::unique_ptr<Set> (*)(DeviceQueue&);
 

@@ -1,12 +1,15 @@
 #pragma once
 
+// A back end with several workers, for a process that uses several GPUs.
+
 #include <vector>
 
 #include "pipeline/device/backend.hpp"
 
 namespace beamsift {
 
-// Several back ends of one kind. By itself it acts as the first, with the memory of the smallest.
+// Owns one or more back ends of the same kind. worker() picks one. Used directly, it allocates on the first,
+// and reports the free memory of the worker that has least, so that a plan fits them all.
 class DividedBackend final : public Backend {
  public:
   explicit DividedBackend(std::vector<std::unique_ptr<Backend>> workers) : workers_(std::move(workers)) {}

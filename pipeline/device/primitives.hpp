@@ -1,33 +1,39 @@
 #pragma once
 
-// Arguments of the operations that any search is built from. Pointers are to the back end's memory.
+// The general operations that the searches are built from: block reordering, compaction, nested-loop
+// expansion and batched LU. Each struct is the argument of a DeviceQueue call, and defines what that call
+// does. Pointers are to the back end's memory.
 //
-// Headers that kernels include stay within C++17. The build defines BEAMSIFT_KERNEL as CUDA's
-// host-and-device qualifier for nvcc, and as nothing for the host compiler.
+// Headers that kernels include, such as this one, stay within C++17. The build defines BEAMSIFT_KERNEL as
+// CUDA's host-and-device qualifier for nvcc, and as nothing for the host compiler.
 
-#include <cstddef>
 #include <cstdint>
 
 #include "pipeline/core/range.hpp"
 
 namespace beamsift {
 
-// A byte that makes every float built from it a NaN, which is how planes mark a missing sample.
+// A float made of four of these bytes is a NaN, which is how a plane marks a missing sample.
 constexpr std::uint8_t kMissingByte = 0xff;
 
-// Block reordering. In each grid, target block i takes source block index[i], or `fill` bytes if
-// that is negative.
+// Block reordering: a gather of blocks of bytes. A block is `block_bytes` long, and a grid is `blocks` blocks
+// that follow each other in the target. For every grid g and block b, with i = source_block(g, b):
+//
+//   target[g][b] = the block at source + g * source_grid_bytes + i * block_bytes, or `fill` bytes if i < 0
+//
+// The source and the target must not overlap. When SPEAD heaps are put in order, for example, a grid is one
+// spectrum and a block is one sub-band of it.
 struct Reorder {
   const void* source;
   void* target;
-  const Index* index;
+  const Index* index;  // [run of grids][block]
   Index block_bytes;
-  Index blocks;  // per target grid; target grids are contiguous
+  Index blocks;  // in each grid
   Index grids;
   Index source_grid_bytes;
-  Index index_grid_stride;  // 0 if all grids share one index
+  Index index_grid_stride;  // entries from one run's index to the next; 0 if all grids share one
   std::uint8_t fill;
-  // Runs of this many grids share an index. Grid 0 is `first_grid` into its run.
+  // Each run of this many grids shares one index. The first run lacks its first `first_grid` grids.
   Index grids_per_index = 1;
   Index first_grid = 0;
 
@@ -37,29 +43,34 @@ struct Reorder {
   }
 };
 
+// A key that compaction kept, and its position among the keys.
 struct Survivor {
   Index index;
   std::uint64_t key;
 };
 
-// Scan-based compaction. The non-zero keys survive, in index order. Beyond `capacity` the largest
-// do, and of equal keys the first.
+// Scan-based compaction: lists the non-zero keys as survivors, in order of index. If more than `capacity`
+// keys are non-zero, the largest are kept, and of equal keys the earliest.
 struct Compaction {
   const std::uint64_t* keys;
   Index count;
-  Index* scratch;  // count + 1
-  Survivor* survivors;
+  Index* scratch;       // room for count + 1 values
+  Survivor* survivors;  // room for `capacity`
   Index capacity;
 };
 
-// Nested-loop expansion. `offsets` is the exclusive scan of each item's count of steps.
+// Nested-loop expansion runs `for each item, for each of its steps` as one flat loop, so that items with
+// unequal numbers of steps still share the threads evenly. A LoopStep is one turn of the nested loops.
 struct LoopStep {
   Index item;
   Index step;
 };
 
+// Finds turn number `flat` by bisection. `offsets` is the exclusive scan of the items' numbers of steps, and
+// `flat` is less than their total. For items of 2, 0 and 3 steps, `offsets` is {0, 2, 2}, and turn 3 is step
+// 1 of item 2.
 BEAMSIFT_KERNEL inline LoopStep locate(const Index* offsets, Index items, Index flat) {
-  // The last item that starts at or before `flat`; items of no steps before it are passed over.
+  // The answer is the last item that starts at or before `flat`, which passes over items without steps.
   Index low = 0;
   Index high = items;
   while (high - low > 1) {
@@ -69,18 +80,20 @@ BEAMSIFT_KERNEL inline LoopStep locate(const Index* offsets, Index items, Index 
   return {low, flat - offsets[low]};
 }
 
+// The most unknowns in a linear system. The GPU gives each row to one of the 32 threads of a warp.
 constexpr int kMaxSystemOrder = 32;
-// The order that has a faster version of its own, because the bandpass fits solve thousands of such systems.
+// Systems of this order have a faster version, because the bandpass fits solve thousands of them for cubics.
 constexpr int kSmallSystemOrder = 4;
-// A pivot this small beside the matrix's largest element leaves fewer than four good digits.
+// A system is singular if a pivot is no more than this share of the matrix's largest element. A double has
+// about 16 digits, so such a pivot leaves fewer than four good ones.
 constexpr double kSingularPivot = 1e-12;
 
-// Batched LU with partial pivoting. Each vector becomes its system's solution. A singular or
-// non-finite system gives zeros and a 1 in `singular`.
+// Batched LU with partial pivoting: solves `count` systems A x = b, each of `order` unknowns, up to
+// kMaxSystemOrder. The matrices are not changed. A singular or non-finite system gets a solution of zeros.
 struct LinearSystems {
   const double* matrices;  // [system][row][column]
-  double* vectors;         // [system][row]
-  int* singular;
+  double* vectors;         // [system][row]; b on entry, and x afterwards
+  int* singular;           // [system]; set to 1 if the system was not solved, and otherwise to 0
   int order;
   Index count;
 };

@@ -8,7 +8,8 @@
 namespace beamsift {
 namespace {
 
-// Both searches take these for padding. A signal added there would make it pass for data.
+// Sets runs of equal values to NaN. Both searches take such runs for padding, and a signal that was added to
+// one would make it pass for data.
 void blank_equal_runs(std::vector<float>& values) {
   for (auto run = values.begin(); run != values.end();) {
     const auto end = std::find_if(run + 1, values.end(), [&](float value) { return value != *run; });
@@ -17,14 +18,18 @@ void blank_equal_runs(std::vector<float>& values) {
   }
 }
 
-// The deviation of the noise, or 0 if there is none to measure. Differences take out slopes and wide signals,
-// and a clip takes out narrow ones.
+// The standard deviation of the noise, or 0 if there is none to measure. It comes from differences between
+// values, which takes out slopes and wide signals. A clip takes out narrow signals.
 double robust_sigma(const std::vector<float>& values) {
-  // Neighbours may share noise, through a filter's response or a detector's time constant.
+  // The distance between the two values of a difference. Next neighbours may share noise, through a filter's
+  // response or a detector's time constant. The distance is a judgement: a larger one lets in more of a
+  // slope.
   constexpr std::size_t kLag = 3;
+  // With fewer differences than this, the noise counts as unknown. The number is a judgement.
   constexpr std::size_t kFewest = 8;
-  // In upper quartiles, which unlike the median are not 0 at one or two bits. This is about 6 sigma, so it
-  // costs even the most skewed noise under 1%.
+  // Differences beyond this many times their upper quartile are left out. Unlike the median, that quartile is
+  // not 0 for samples of one or two bits. For Gaussian noise the clip is at 6.9 standard deviations of a
+  // difference, and even for exponential noise it lowers the result by under 1%.
   constexpr double kClip = 6;
   std::vector<double> steps;
   steps.reserve(values.size());
@@ -45,8 +50,11 @@ double robust_sigma(const std::vector<float>& values) {
   return std::sqrt(squares / count / 2);
 }
 
-// Samples at the highest level cannot rise, and at one or two bits they are many. The rest make up for them.
+// The factor by which the other samples must rise further, to make up for those at the highest value, which
+// cannot rise. At one or two bits those are many.
 double saturation_gain(const std::vector<float>& values, float highest) {
+  // The limit is reached when three quarters of the samples are saturated. It is a judgement, not a
+  // measurement.
   constexpr double kMostGain = 4;
   const auto present = std::ranges::count_if(values, [](float value) { return std::isfinite(value); });
   const auto room = std::max<Index>(present - std::ranges::count(values, highest), 1);
@@ -119,7 +127,7 @@ void RawSamples::raise(const Strip& strip, Index first, std::span<double> sigmas
   for (Index i = 0; i < std::ssize(sigmas); ++i) {
     const Index along = first + i;
     const double value = values[along - strip.along.begin];
-    // A saturated run across the band may be this signal's own doing.
+    // A saturated run across the band is not padding: this very signal may have made it.
     if (scale == 0 || !std::isfinite(value) ||
         (strip.axis == Strip::Axis::time && value != highest && padded_across_band(along, strip.at))) {
       sigmas[i] = 0;
@@ -127,7 +135,8 @@ void RawSamples::raise(const Strip& strip, Index first, std::span<double> sigmas
     }
     with_sample_type(header_.sample_type, [&]<class Sample>(Sample sample) {
       double raised = value + std::max(sigmas[i], 0.0) * scale;
-      // A pulse adds far less than a count to a sample, so the fraction is the chance of one more.
+      // A pulse may add far less than one count to a sample, so the fraction becomes the chance of one more
+      // count.
       if constexpr (std::is_integral_v<Sample>)
         raised = std::min(std::floor(raised + dither.at(along).share()), std::max<double>(highest, value));
       sample = static_cast<Sample>(raised);

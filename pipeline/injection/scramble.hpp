@@ -1,10 +1,13 @@
 #pragma once
 
+// The hash behind the random numbers of injection and simulation.
+
 #include <cstdint>
 
 namespace beamsift {
 
-// SplitMix64.
+// Returns output number `x` of the SplitMix64 generator, seeded with 0. Neighbouring arguments give unrelated
+// results, so any sample's random number can be computed without those before it. scramble(0) is 0.
 constexpr std::uint64_t scramble(std::uint64_t x) {
   x *= 0x9e3779b97f4a7c15;
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;

@@ -14,16 +14,22 @@ double tail_probability(double degrees, double sigmas) {
 }
 
 Clipping plan_clipping(double degrees) {
+  // The clip is the first step from kLeastClip at which less than this share of the noise lies above it; for
+  // Gaussian noise that is 3.9 deviations. The share is a judgement, not a measurement. A larger one would
+  // shed weaker signals, but the correction would depend more on the true shape of the tail.
   constexpr double kClippedShare = 5e-5;
-  constexpr double kStep = 0.01;
-  double clip = 3;
+  constexpr double kLeastClip = 3;
+  constexpr double kStep = 0.01;    // in standard deviations
+  constexpr int kTailSteps = 2000;  // so each tail is integrated for 20 deviations beyond the clip
+  double clip = kLeastClip;
   while (tail_probability(degrees, clip) > kClippedShare) clip += kStep;
 
-  // The moments that the two tails take with them, in units of the true deviation.
+  // The probability, and the first and second moments, that clipping removes with the two tails. The unit is
+  // the true standard deviation.
   double share = 0;
   double first = 0;
   double second = 0;
-  for (int i = 0; i < 2000; ++i) {
+  for (int i = 0; i < kTailSteps; ++i) {
     const double distance = clip + (i + 0.5) * kStep;
     for (const double at : {distance, -distance}) {
       const double mass =
@@ -35,6 +41,7 @@ Clipping plan_clipping(double degrees) {
   }
   const double mean = -first / (1 - share);
   const double sigma = std::sqrt((1 - second) / (1 - share) - mean * mean);
+  // A sample's square has a variance of 2 plus the excess kurtosis, which for chi-squared is 12 / degrees.
   return {static_cast<float>(clip), static_cast<float>(-mean / sigma), static_cast<float>(1 / sigma),
           static_cast<float>(std::sqrt(2 + 12 / degrees))};
 }

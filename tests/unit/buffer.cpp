@@ -61,6 +61,7 @@ std::unique_ptr<Residency> recorded(ResidencyKind kind, const BufferShape& shape
 }
 
 constexpr Index kUsedBytes = 24;
+// The contents of one spectrum, which differ for every beam and time.
 std::vector<Index> row_of(Index beam, Index time) { return {beam, time, beam ^ time}; }
 
 void write_stripe(MultibeamBuffer& buffer, const BufferShape& shape, Index stripe) {
@@ -74,8 +75,8 @@ void write_stripe(MultibeamBuffer& buffer, const BufferShape& shape, Index strip
   }
 }
 
-// Slides half-overlapping windows over 20 stripes, so the ring wraps several times, and checks each
-// row that a reader sees. Returns how often a sample crossed the bus, on average.
+// Slides half-overlapping windows over 20 stripes, so that the ring wraps several times, and checks each
+// spectrum that a reader sees. Returns how often a sample crossed the bus, on average.
 double stream(const BufferShape& shape, std::unique_ptr<Residency> residency,
               const std::function<std::vector<Index>(const std::byte*)>& fetch) {
   constexpr Index kStripes = 20;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr Index kBeams = 6;
 
-// Page 6 * stripe + beam, all filled.
+// A ring whose pages are all filled. Page 6 * stripe + beam is on the device if `resident` lists it.
 std::vector<PageState> ring(Index stripes, const std::vector<Index>& resident = {}) {
   std::vector<PageState> pages;
   for (Index i = 0; i < stripes * kBeams; ++i) {
