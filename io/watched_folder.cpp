@@ -22,7 +22,7 @@ constexpr std::chrono::seconds kAbandoned(10);
 // once more after that.
 constexpr std::chrono::seconds kCoarsestTime(2);
 // Of the files, and of the subfolders, at each poll.
-constexpr std::size_t kLooksInTurn = 100;
+constexpr std::size_t kChecksPerPoll = 100;
 
 bool has_writer(const std::filesystem::path& path) try {
   return File(path, O_RDONLY | O_NONBLOCK).has_writer();
@@ -33,9 +33,9 @@ bool has_writer(const std::filesystem::path& path) try {
 std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool is_temporary(std::string_view path) {
-  constexpr std::array kEndings{".part", ".partial", ".tmp", "~"};
+  constexpr std::array kSuffixes{".part", ".partial", ".tmp", "~"};
   return name_in(path).starts_with('.') ||
-         std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+         std::ranges::any_of(kSuffixes, [&](const char* suffix) { return path.ends_with(suffix); });
 }
 
 bool is_own_output(const std::string& path, bool is_folder) {
@@ -52,14 +52,14 @@ bool is_own_output(const std::string& path, bool is_folder) {
 WatchedFolder::WatchedFolder(std::filesystem::path directory, double settle_s)
     : directory_(std::move(directory)),
       settle_(settle_s),
-      notices_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+      inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
-WatchedFolder::~WatchedFolder() { close(notices_); }
+WatchedFolder::~WatchedFolder() { close(inotify_); }
 
 void WatchedFolder::look_into(const std::string& folder, Clock::time_point now) {
-  const int watch = inotify_add_watch(notices_, folder.c_str(),
+  const int watch = inotify_add_watch(inotify_, folder.c_str(),
                                       IN_CREATE | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE | IN_DELETE);
-  if (watch >= 0) noticed_folders_[watch] = folder;
+  if (watch >= 0) notifying_folders_[watch] = folder;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const std::string& path = entry->path().native();
@@ -67,7 +67,7 @@ void WatchedFolder::look_into(const std::string& folder, Clock::time_point now) 
   }
   if (folder == directory_) {
     fault_ = error ? std::optional("cannot watch it: " + error.message()) : std::nullopt;
-  } else if (error && !std::exchange(folders_[folder].mentioned, true)) {
+  } else if (error && !std::exchange(folders_[folder].warned, true)) {
     spdlog::warn("{}: cannot watch it: {}", folder, error.message());
   }
   // So that it is tried again.
@@ -102,30 +102,30 @@ void WatchedFolder::look_at(const std::string& path, Clock::time_point now) {
   } else if (is_top || !std::filesystem::is_symlink(path, unknown)) {
     changed_folders_.insert(path);
     look_into(path, now);
-  } else if (!std::exchange(entry.mentioned, true)) {
+  } else if (!std::exchange(entry.warned, true)) {
     spdlog::warn("{}: a link to a folder is not followed; watch that folder too", path);
   }
 }
 
 void WatchedFolder::look_at_next(const Entries& entries, std::string& last, Clock::time_point now) {
-  for (std::size_t left = std::min(kLooksInTurn, entries.size()); left > 0 && !entries.empty(); --left) {
+  for (std::size_t left = std::min(kChecksPerPoll, entries.size()); left > 0 && !entries.empty(); --left) {
     const auto next = entries.upper_bound(last);
     last = (next != entries.end() ? next : entries.begin())->first;
     look_at(last, now);
   }
 }
 
-std::set<std::string> WatchedFolder::take_notices() {
+std::set<std::string> WatchedFolder::take_notified_paths() {
   std::set<std::string> paths;
   alignas(inotify_event) std::array<char, 16384> bytes;
-  for (ssize_t count = 0; (count = read(notices_, bytes.data(), bytes.size())) > 0;) {
+  for (ssize_t count = 0; (count = read(inotify_, bytes.data(), bytes.size())) > 0;) {
     for (const char* place = bytes.data(); place < bytes.data() + count;) {
-      const auto& notice = *reinterpret_cast<const inotify_event*>(place);
-      place += sizeof(notice) + notice.len;
-      if ((notice.mask & IN_IGNORED) != 0) noticed_folders_.erase(notice.wd);
-      if (const auto folder = noticed_folders_.find(notice.wd);
-          folder != noticed_folders_.end() && notice.len > 0)
-        paths.insert(std::filesystem::path(folder->second) / notice.name);
+      const auto& event = *reinterpret_cast<const inotify_event*>(place);
+      place += sizeof(event) + event.len;
+      if ((event.mask & IN_IGNORED) != 0) notifying_folders_.erase(event.wd);
+      if (const auto folder = notifying_folders_.find(event.wd);
+          folder != notifying_folders_.end() && event.len > 0)
+        paths.insert(std::filesystem::path(folder->second) / event.name);
     }
   }
   return paths;
@@ -136,7 +136,7 @@ bool WatchedFolder::is_finished(const std::string& file, Clock::time_point now) 
   if (is_temporary(file)) return now - entry.since >= kAbandoned;
   if (now - entry.since < settle_) return false;
   if (!has_writer(file)) return true;
-  if (now - entry.since >= kLongPause && !std::exchange(entry.mentioned, true))
+  if (now - entry.since >= kLongPause && !std::exchange(entry.warned, true))
     spdlog::warn("{}: waiting for its writer to close it", file);
   return false;
 }
@@ -152,7 +152,7 @@ std::vector<std::filesystem::path> WatchedFolder::list() {
 
 std::vector<std::filesystem::path> WatchedFolder::poll(Clock::time_point now) {
   const bool was_sound = !fault_;
-  std::set<std::string> paths = take_notices();
+  std::set<std::string> paths = take_notified_paths();
   paths.insert(unfinished_.begin(), unfinished_.end());
   look_at(directory_, now);
   if (fault_) {

@@ -15,7 +15,7 @@ namespace beamsift::io {
 
 // Finds the files of a folder and its subfolders that have stopped changing. A poll costs the same however
 // many old files there are. It looks at the top folder, at what is still changing, at what the kernel has
-// given notice of, and at a few of the rest in turn, because notices do not cross network file systems.
+// given event of, and at a few of the rest in turn, because notices do not cross network file systems.
 class WatchedFolder {
  public:
   using Clock = std::chrono::steady_clock;
@@ -43,20 +43,20 @@ class WatchedFolder {
   struct Entry {
     Version version{};
     Clock::time_point since;
-    bool mentioned = false;
+    bool warned = false;
   };
   using Entries = std::map<std::string, Entry>;
 
   void look_at(const std::string& path, Clock::time_point now);
   void look_into(const std::string& folder, Clock::time_point now);
   void look_at_next(const Entries& entries, std::string& last, Clock::time_point now);
-  std::set<std::string> take_notices();
+  std::set<std::string> take_notified_paths();
   bool is_finished(const std::string& file, Clock::time_point now);
 
   std::string directory_;
   std::chrono::duration<double> settle_;
-  int notices_;
-  std::map<int, std::string> noticed_folders_;
+  int inotify_;
+  std::map<int, std::string> notifying_folders_;
   // All by their paths.
   Entries files_;
   Entries folders_;

@@ -93,9 +93,9 @@ bool decode_bitshuffle(const Bitshuffle& filter, std::span<const std::byte> chun
     }
     chunk = chunk.subspan(length);
   }
-  const std::span<std::byte> tail = out.subspan(shuffled * size);
-  if (chunk.size() < tail.size()) return false;
-  std::ranges::copy(chunk.first(tail.size()), tail.begin());
+  const std::span<std::byte> remainder = out.subspan(shuffled * size);
+  if (chunk.size() < remainder.size()) return false;
+  std::ranges::copy(chunk.first(remainder.size()), remainder.begin());
   return true;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <ctime>
 #include <map>
@@ -39,8 +38,8 @@ class DadaKeys {
       std::istringstream words(line.substr(0, line.find('#')));
       std::string key;
       std::string value;
-      std::getline(words >> key, value);
-      boost::algorithm::trim(value);
+      std::getline(words >> key >> std::ws, value);
+      value.erase(value.find_last_not_of(" \t\r\f\v") + 1);
       if (!value.empty() && value != "unset") values_.emplace(key, value);
     }
   }
@@ -108,10 +107,9 @@ void read_products(const DadaKeys& keys, Index products, StatedPacking& stated) 
 
 // A recorder may cut its files anywhere. Moves to the first whole spectrum, and returns how many came before
 // it.
-double skip_to_spectrum(const DadaKeys& keys, PackedHeader& parsed) {
+double skip_to_spectrum(const DadaKeys& keys, Index bits, PackedHeader& parsed) {
   constexpr Range kByteCounts{0, Index{1} << 59};
   const Index offset_bits = 8 * keys.integer("OBS_OFFSET", kByteCounts, 0);
-  const Index bits = parsed.spectrum_bits() * (parsed.holds_all_beams ? parsed.header.beam_count : 1);
   Index skipped_bits = parsed.holds_all_beams ? 0 : round_up(offset_bits, bits) - offset_bits;
   while (skipped_bits % 8 != 0) skipped_bits += bits;
   parsed.fragment_bytes = skipped_bits / 8;
@@ -144,7 +142,8 @@ PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSetti
   all_but_start.start_mjd.reset();
   result.finish(all_but_start);
 
-  result.earlier_spectra = skip_to_spectrum(keys, result);
+  const Index bits = result.spectrum_bits() * (result.holds_all_beams ? header.beam_count : 1);
+  result.earlier_spectra = skip_to_spectrum(keys, bits, result);
   const double earlier_s = result.earlier_spectra * header.spectrum_s;
   try {
     header.start_mjd = dada_start_mjd(keys) + earlier_s / kDaySeconds;
@@ -155,7 +154,6 @@ PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSetti
   overrule(header, {.start_mjd = settings.start_mjd});
   validate(header);
 
-  const Index bits = result.spectrum_bits() * (result.holds_all_beams ? header.beam_count : 1);
   const Index claimed_bits = 8 * (keys.integer("FILE_SIZE", {0, Index{1} << 50}, 0) - result.fragment_bytes);
   if (claimed_bits > 0) result.claimed_spectra = claimed_bits / bits;
   return result;

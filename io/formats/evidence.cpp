@@ -7,6 +7,8 @@
 namespace beamsift::io {
 namespace {
 
+constexpr Index kClearRatio = 2;
+
 double median_of(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return NAN;
@@ -53,7 +55,8 @@ std::optional<bool> looks_signed(const Probe& as_unsigned, Index bits) {
   const Index values = Index{1} << bits;
   // Samples just below and just above each type's wrap: 0 for unsigned, and the middle for signed. The two
   // values next to it are left out, since clipped samples pile up there.
-  const Index reach = std::max<Index>(values / 32, 1);
+  constexpr Index kRangePerReach = 32;
+  const Index reach = std::max<Index>(values / kRangePerReach, 1);
   std::array<std::array<Index, 2>, 2> near{};
   for (const float sample : as_unsigned.samples) {
     for (const int wrap : {0, 1}) {
@@ -67,8 +70,8 @@ std::optional<bool> looks_signed(const Probe& as_unsigned, Index bits) {
   const Index across_middle = std::ranges::min(near[1]);
   // Bright signals put a few samples anywhere, and about as many at either place.
   constexpr Index kChanceSamples = 10;
-  if (across_zero > 2 * across_middle + kChanceSamples) return true;
-  if (across_middle > 2 * across_zero + kChanceSamples) return false;
+  if (across_zero > kClearRatio * across_middle + kChanceSamples) return true;
+  if (across_middle > kClearRatio * across_zero + kChanceSamples) return false;
   return std::nullopt;
 }
 
@@ -87,7 +90,7 @@ bool looks_swapped(const Probe& as_unsigned) {
   };
   // Eight bits in the higher byte are smoother exchanged too, and lose nothing as they are.
   const auto has_low_byte = [](float sample) { return (static_cast<unsigned>(sample) & 0xff) != 0; };
-  return 2 * roughness(8) < roughness(0) && std::ranges::any_of(as_unsigned.samples, has_low_byte);
+  return kClearRatio * roughness(8) < roughness(0) && std::ranges::any_of(as_unsigned.samples, has_low_byte);
 }
 
 bool look_like_floats(const Probe& probe) {
@@ -137,6 +140,8 @@ StokesEvidence looks_like_stokes(std::span<const Probe> products) {
   // above 0.7 of I, which would need 7.5 dB.
   constexpr double kLeastFeedRatio = 0.1;
   constexpr double kMostQOverI = 0.7;
+  constexpr double kLeastLevelSigmas = 0.5;
+  constexpr double kMostOffsetShare = 0.5;
   const std::vector<ChannelLevels> levels(products.begin(), products.end());
   const auto typical = [&](const auto& of_channel) {
     std::vector<double> values(products.front().channels);
@@ -156,11 +161,11 @@ StokesEvidence looks_like_stokes(std::span<const Probe> products) {
   const double noise_ratio =
       std::sqrt(typical([&](std::size_t i) { return levels[1].variances[i] / levels[0].variances[i]; }));
   // Detected power is at least its own deviation, unless its level was taken off.
-  if (!(std::abs(first_sigmas) > 0.5))
+  if (!(std::abs(first_sigmas) > kLeastLevelSigmas))
     return {std::ranges::any_of(products[1].samples, [](float sample) { return sample < 0; }), false};
   // An offset of the last two may be the others' too, or not. All that shows is a second product that shares
   // it.
-  if (!(std::abs(offset_sigmas) < 0.5 * first_sigmas))
+  if (!(std::abs(offset_sigmas) < kMostOffsetShare * first_sigmas))
     return {std::abs(level_ratio) < kLeastFeedRatio, false};
   if (level_ratio < kLeastFeedRatio || level_ratio > kMostQOverI)
     return {level_ratio < kLeastFeedRatio, true};

@@ -19,6 +19,12 @@ struct Probe {
   Index rows() const { return channels > 0 ? std::ssize(samples) / channels : 0; }
 };
 
+constexpr Index kProbeSpectra = 16;
+
+inline Range middle_part(Index size, Index most) {
+  return Range{0, most}.shifted((size - most) / 2).within({0, size});
+}
+
 // For integers of `bits` that were read as unsigned. Noise cannot lie on both sides of the value at which its
 // own type wraps round. Empty if it crosses neither type's; both readings then give the same S/N.
 std::optional<bool> looks_signed(const Probe& as_unsigned, Index bits);

@@ -1,10 +1,11 @@
-#include "io/formats/fits_description.hpp"
-
 #include <fitsio.h>
 #include <fmt/core.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "io/formats/library_process.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -9,10 +9,7 @@
 namespace beamsift::io {
 namespace {
 
-Index next_hdf5_handle() {
-  static std::atomic<Index> handles = 0;
-  return ++handles;
-}
+std::atomic<Index> last_hdf5_handle = 0;
 
 }  // namespace
 
@@ -28,7 +25,7 @@ bool is_hdf5(const File& file) {
 
 Hdf5File::Hdf5File(const std::filesystem::path& path)
     : file_(path, O_RDONLY),
-      handle_{{"handle", next_hdf5_handle()},
+      handle_{{"handle", ++last_hdf5_handle},
               {"path", std::filesystem::absolute(path).string()},
               {"inode", file_.inode()}} {
   try {

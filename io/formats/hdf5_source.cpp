@@ -86,10 +86,9 @@ class Hdf5Source final : public Source {
 
   // From the middle of the data.
   Probe probe(Index product) const {
-    const auto middle = [](Index size, Index most) {
-      return Range{0, std::min(size, most)}.shifted((size - std::min(size, most)) / 2);
-    };
-    const Region region{middle(header_.spectra, 16), middle(header_.channels, 4096)};
+    constexpr Index kProbeChannels = 4096;
+    const Region region{middle_part(header_.spectra, kProbeSpectra),
+                        middle_part(header_.channels, kProbeChannels)};
     const Index width = region.channels.size();
     Probe probed{width, std::vector<float>(region.spectra.size() * width)};
     ThreadPool pool(1);

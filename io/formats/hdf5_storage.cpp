@@ -24,16 +24,4 @@ bool Hdf5Storage::unshuffle(std::span<const std::byte> packed, bool filter_skipp
                            raw);
 }
 
-Message to_message(const Hdf5Box& box) {
-  Message message;
-  for (const Range& range : box) message.push_back({range.begin, range.end});
-  return message;
-}
-
-Hdf5Box box_from(const Message& message) {
-  Hdf5Box box;
-  for (int axis = 0; axis < 3; ++axis) box[axis] = {message.at(axis).at(0), message.at(axis).at(1)};
-  return box;
-}
-
 }  // namespace beamsift::io

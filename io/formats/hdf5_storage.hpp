@@ -3,7 +3,8 @@
 // How an HDF5 file's /data is stored. The library process finds that out, and both processes read by it.
 
 #include <array>
-#include <optional>
+#include <bit>
+#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "io/formats/bitshuffle.hpp"
@@ -46,8 +47,10 @@ struct Hdf5Storage {
                                Hdf5Samples& samples) const;
 };
 
-Message to_message(const Hdf5Box& box);
-Hdf5Box box_from(const Message& message);
+inline Message to_message(const Hdf5Box& box) { return std::bit_cast<std::array<Index, 6>>(box); }
+inline Hdf5Box box_from(const Message& list) {
+  return std::bit_cast<Hdf5Box>(list.get<std::array<Index, 6>>());
+}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bitshuffle, element_bytes, block_elements, codec)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hdf5Storage, shape, chunk, stored_bytes, type, converted, bitfield,

@@ -11,12 +11,8 @@ constexpr Index kBandpassSamples = Index{1} << 20;
 // A bandpass must be smoother by this many deviations to decide, which chance does in a few of a million
 // files.
 constexpr double kDecisiveSigmas = 4.5;
-
-// Away from the band's edges.
-Range middle_channels(const Packing& packing, Index most) {
-  const Index width = std::min(packing.channels, most);
-  return Range{0, width}.shifted((packing.channels - width) / 2);
-}
+constexpr double kSuspectSigmas = 0.6 * kDecisiveSigmas;
+constexpr Index kMostTriedSpectra = 64;
 
 class Prober {
  public:
@@ -24,7 +20,7 @@ class Prober {
 
   Probe operator()(const Packing& packing, Index product, Index samples = kLevelSamples) const {
     // So that a probe has at least 16 spectra, where there are as many.
-    const Range channels = middle_channels(packing, samples / 16);
+    const Range channels = middle_part(packing.channels, samples / kProbeSpectra);
     const Range spectra = spectra_.within({0, spectra_.begin + samples / channels.size()});
     Probe probe{channels.size(), std::vector<float>(spectra.size() * channels.size())};
     const Rows rows{reinterpret_cast<std::byte*>(probe.samples.data()),
@@ -39,7 +35,7 @@ class Prober {
   }
 
   // Above zero if the bandpass is smoother with that member of the packing turned round.
-  double gain_from_turning(Packing packing, bool Packing::*order) const {
+  double gain_from_reversing(Packing packing, bool Packing::*order) const {
     std::array<std::vector<Probe>, 2> readings;
     for (std::vector<Probe>& reading : readings) {
       for (Index product = 0; product < packing.products; ++product)
@@ -67,7 +63,7 @@ struct OrderChoice {
 void judge_order(const std::string& name, const OrderChoice& order, const Prober& probe, Packing& packing) {
   bool& value = packing.*order.member;
   value = order.chosen.value_or(value);
-  const double gain = probe.gain_from_turning(packing, order.member);
+  const double gain = probe.gain_from_reversing(packing, order.member);
   if (gain > kDecisiveSigmas && order.chosen) {
     spdlog::warn("{}: its bandpass is smoother as {}, against {}", name, order.names[value ? 0 : 1],
                  order.key);
@@ -75,7 +71,7 @@ void judge_order(const std::string& name, const OrderChoice& order, const Prober
     value = !value;
     spdlog::info("{}: its bandpass is smooth only as {}, so it is read so; {} overrules that", name,
                  order.names[value ? 1 : 0], order.key);
-  } else if (!order.chosen && (order.fixed ? gain > 0.6 * kDecisiveSigmas : gain > -kDecisiveSigmas)) {
+  } else if (!order.chosen && (order.fixed ? gain > kSuspectSigmas : gain > -kDecisiveSigmas)) {
     spdlog::warn("{}: {}; it is read as {}, and {} sets that", name,
                  order.fixed ? "its bandpass is a little smoother the other way round" : order.doubt,
                  order.names[value ? 1 : 0], order.key);
@@ -113,8 +109,8 @@ std::optional<bool> chosen_as(Order order, Order meaning_true) {
 
 // The ids of streams depend on where the result begins.
 Range find_varied_spectra(const Packing& packing, Range spectra, const ByteReader& bytes) {
-  const Range channels = middle_channels(packing, kLevelSamples);
-  const Index rows = std::min({spectra.size(), kLevelSamples / channels.size(), Index{64}});
+  const Range channels = middle_part(packing.channels, kLevelSamples);
+  const Index rows = std::min({spectra.size(), kLevelSamples / channels.size(), kMostTriedSpectra});
   const Index sample = std::max<Index>(packing.bits / 8, 1);
   std::vector<std::byte> stored;
   const auto varies = [&](Index spectrum) {

@@ -12,11 +12,9 @@
 
 #include <csignal>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <span>
 #include <utility>
-
-#include "io/formats/fits_description.hpp"
-#include "io/formats/hdf5_dataset.hpp"
 
 namespace beamsift::io {
 namespace {

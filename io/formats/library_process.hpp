@@ -4,8 +4,7 @@
 // is this program started again. It tells where a file's samples are, and the readers then take those
 // straight from the file wherever they can.
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "pipeline/core/errors.hpp"
@@ -26,5 +25,9 @@ Message call_library(const Message& arguments, std::vector<std::byte>* bytes = n
 
 // A program that reads such files calls this first in main(). In the second process it does not return.
 void serve_library_calls_if_asked(int count, char** arguments);
+
+Message describe_fits(const std::string& path);
+
+Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes);
 
 }  // namespace beamsift::io

@@ -9,10 +9,6 @@ namespace beamsift::io {
 // Turns the samples of a packed format into total intensity.
 class PackedSamples {
  public:
-  static Range find_varied(const PackedHeader& parsed, Range spectra, const ByteReader& bytes) {
-    return find_varied_spectra(parsed.stated.packing, spectra, bytes);
-  }
-
   // What the header leaves open is judged from the `probed` spectra. That and the header's cautions are
   // logged under `name`.
   PackedSamples(const std::string& name, const PackedHeader& parsed, Range probed,

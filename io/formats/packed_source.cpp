@@ -19,8 +19,8 @@ class PackedSource final : public Source {
         end_(file_.size()),
         header_(packed_file_header(parsed, end_)),
         bytes_(std::bind_front(&PackedSource::read_bytes, this)),
-        samples_(path.string(), parsed, PackedSamples::find_varied(parsed, {0, header_.spectra}, bytes_),
-                 settings, bytes_) {
+        samples_(path.string(), parsed,
+                 find_varied_spectra(parsed.stated.packing, {0, header_.spectra}, bytes_), settings, bytes_) {
     header_.sample_type = samples_.type();
     if (!parsed.claim_is_firm && parsed.claimed_spectra.value_or(header_.spectra) != header_.spectra) {
       spdlog::warn("{}: nsamples is {}, but it holds {} whole spectra", path.string(),

@@ -5,6 +5,8 @@
 namespace beamsift::io {
 namespace {
 
+constexpr Index kMostReadPerWanted = 4;
+
 // Samples that lie `stride` apart, from sample `first` of `bytes` on.
 struct Strided {
   const unsigned char* bytes;
@@ -66,7 +68,7 @@ bool Packing::read(const ByteReader& bytes, Region region, Index product, Sample
                          (bits < 32 || number == Number::floating);
   // Short spectra are read many at a time, unless most of what lies between them is not wanted.
   const bool together = as_stored ? products * channels == width && out.pitch_bytes == width * bits / 8
-                                  : 4 * width * stride >= channels * products;
+                                  : kMostReadPerWanted * width * stride >= channels * products;
   const Index batch = together ? region.spectra.size() : 1;
   std::vector<std::byte> stored;
   for (Index row = 0; row < region.spectra.size(); row += batch) {

@@ -10,6 +10,9 @@ namespace beamsift::io {
 namespace {
 
 constexpr double kMaxRows = 1 << 24;
+constexpr double kFloatRounding = 2e-7;
+constexpr double kRowRounding = 0.01;
+constexpr double kLongRowFactor = 1.5;
 
 // A value that the user gives may be missing.
 double required(const FitsFile::Keys& keys, const char* key, std::optional<double> overruled = {}) {
@@ -67,7 +70,7 @@ double earlier_rows(const FitsFile& file, double row_s) {
   const double middle = row_number(file, file.column("OFFS_SUB"), 0) / row_s;
   // Within this of a whole or a half row, it is rounding. A whole one is from a writer that gives a row's
   // start or end.
-  const double rounding = 0.01 + 2e-7 * std::abs(middle);
+  const double rounding = kRowRounding + kFloatRounding * std::abs(middle);
   const bool on_grid = std::abs(std::remainder(middle, 0.5)) < rounding;
   const double by_time = on_grid ? std::floor(middle - 0.25) : middle - 0.5;
   return std::max(file.table().number("NSUBOFFS").value_or(0),
@@ -94,7 +97,7 @@ void PsrfitsLayout::read_band(const FitsFile& file, const HeaderSettings& settin
     // The values are often in single precision, also in a column of doubles.
     const bool rounded =
         std::ranges::all_of(mhz, [](double value) { return static_cast<float>(value) == value; });
-    cautions.push_back(lay_out_band(header, mhz, rounded ? 2e-7 * std::abs(mhz.front()) : 0));
+    cautions.push_back(lay_out_band(header, mhz, rounded ? kFloatRounding * std::abs(mhz.front()) : 0));
     // Some writers fill it in the first row only.
     if (last.front() != 0 && std::abs(last.front() - mhz.front()) > 0.5 * std::abs(header.channel_step_mhz))
       throw InputError(
@@ -119,7 +122,7 @@ void PsrfitsLayout::explain_spare_bytes(const FitsFile& file, Index used_bytes) 
   const std::string sizes = fmt::format(
       "its DATA has {} bytes a row, but NSBLK, NPOL, NCHAN and NBITS make {}", data.bytes, used_bytes);
   if ((products != 2 && products != 4) ||
-      stated_s > 1.5 * header.spectrum_s * static_cast<double>(row_spectra))
+      stated_s > kLongRowFactor * header.spectrum_s * static_cast<double>(row_spectra))
     throw InputError(sizes);
   cautions.push_back(fmt::format("{}; it is read as {} products", sizes, products));
   header.polarisations = products;

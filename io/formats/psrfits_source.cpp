@@ -85,8 +85,9 @@ class PsrfitsSource final : public Source {
 
   // `part` counts spectra from the start of the row, and the channels that are stored.
   bool read_row(Index row, Region part, Rows out) const {
+    constexpr Index kSamplesAtOnce = Index{1} << 16;
     const Index count = part.channels.size();
-    const Index batch = std::min(part.spectra.size(), ceil_div(Index{1} << 16, count));
+    const Index batch = std::min(part.spectra.size(), ceil_div(kSamplesAtOnce, count));
     std::vector<double> scales(count, 1);
     std::vector<double> offsets(count, 0);
     std::vector<double> weights(count, 1);

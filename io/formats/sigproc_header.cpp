@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <istream>
 #include <map>
 #include <string_view>
 #include <vector>

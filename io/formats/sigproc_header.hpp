@@ -1,7 +1,6 @@
 #pragma once
 
-#include <istream>
-
+#include <iosfwd>
 #include <string>
 
 #include "io/formats/packed_header.hpp"

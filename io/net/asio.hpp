@@ -15,10 +15,6 @@ namespace beamsift::io {
 namespace asio = boost::asio;
 using ErrorCode = boost::system::error_code;
 
-inline std::chrono::nanoseconds duration_of(double seconds) {
-  return std::chrono::duration_cast<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));
-}
-
 inline HostBytes bytes_of(const asio::ip::address& host) {
   return (host.is_v4() ? make_address_v6(asio::ip::v4_mapped, host.to_v4()) : host.to_v6()).to_bytes();
 }

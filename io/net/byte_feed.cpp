@@ -4,8 +4,7 @@
 
 #include <boost/crc.hpp>
 #include <cstring>
-
-#include "io/net/asio.hpp"
+#include <utility>
 
 namespace beamsift::io {
 namespace {
@@ -84,15 +83,16 @@ std::optional<std::string> ByteFeed::shortfall(const Beam& beam) const {
   return fmt::format("{}, after {} spectra", beam.end->cause, spectra);
 }
 
-void ByteFeed::await_laggards(Index end, std::unique_lock<std::mutex>& lock) {
-  const Instant led = time_now();
+void ByteFeed::await_slower_beams(Index end, std::unique_lock<std::mutex>& lock) {
+  const Instant first_ready = time_now();
   const double window_s = static_cast<double>(end - released_) * headers_.front().spectrum_s;
   for (Beam& beam : beams_) {
     while (!cancelled_ && !beam.end && spectra_of(beam) < end && spectra_of(beam) >= beam.missed) {
-      const double left_s = patience_.wait_s + std::clamp(seconds_between(led, beam.heard), 0.0, window_s) -
-                            seconds_between(led, time_now());
+      const double left_s = patience_.wait_s +
+                            std::clamp(seconds_between(first_ready, beam.heard), 0.0, window_s) -
+                            seconds_between(first_ready, time_now());
       if (left_s > 0) {
-        arrived_.wait_for(lock, duration_of(left_s));
+        arrived_.wait_for(lock, std::chrono::duration<double>(left_s));
       } else if (patience_.while_room && paused_.empty()) {
         arrived_.wait(lock);
       } else {
@@ -111,7 +111,7 @@ Stream::Reach ByteFeed::await(Index end) {
   arrived_.wait(lock, [&] {
     return cancelled_ || std::ranges::any_of(beams_, ready) || std::ranges::all_of(beams_, ended);
   });
-  await_laggards(end, lock);
+  await_slower_beams(end, lock);
   Index longest = 0;
   for (Beam& beam : beams_) longest = std::max(longest, beam.usable = spectra_of(beam));
   const Index reach = std::min(longest, end);
@@ -148,12 +148,12 @@ Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool
   }
   // Windows overlap, so a spectrum may be read again after its beam has ended. It must keep its one reason.
   if (!over) beam.late_until = std::max(beam.late_until, missing.end);
-  const Index turn = std::clamp(beam.late_until, missing.begin, missing.end);
+  const Index ended_at = std::clamp(beam.late_until, missing.begin, missing.end);
   Delivery delivery;
-  if (turn > missing.begin)
-    delivery.gaps.push_back({{{missing.begin, turn}, region.channels}, "this beam was late"});
-  if (turn < missing.end)
-    delivery.gaps.push_back({{{turn, missing.end}, region.channels}, "this beam ends early"});
+  if (ended_at > missing.begin)
+    delivery.gaps.push_back({{{missing.begin, ended_at}, region.channels}, "this beam was late"});
+  if (ended_at < missing.end)
+    delivery.gaps.push_back({{{ended_at, missing.end}, region.channels}, "this beam ends early"});
   return delivery;
 }
 
@@ -192,8 +192,8 @@ void ByteFeed::hold(Index lookahead) {
 // The first beam whose samples vary decides how those of all are read. Returns it, and the spectra probed.
 std::optional<std::pair<const ByteFeed::Beam*, Range>> ByteFeed::judge_samples(Index end) {
   for (const Beam& beam : beams_) {
-    const Range probed =
-        PackedSamples::find_varied(beam.declared, {released_, std::min(end, beam.usable)}, reader_of(beam));
+    const Range probed = find_varied_spectra(beam.declared.stated.packing,
+                                             {released_, std::min(end, beam.usable)}, reader_of(beam));
     if (probed.empty()) continue;
     samples_.emplace(name_, beam.declared, probed, *std::exchange(unjudged_, std::nullopt), reader_of(beam));
     return std::pair(&beam, probed);
@@ -219,7 +219,7 @@ std::optional<std::string> ByteFeed::identify(Index spectra, const SampleSetting
 Feed::Ending ByteFeed::ending() {
   const std::lock_guard lock(mutex_);
   const Index longest = std::ranges::max_element(beams_, {}, &Beam::written)->usable;
-  Ending ending;
+  Ending report;
   for (Index index = 0; index < beams(); ++index) {
     const Beam& beam = beams_[index];
     const Index spectra = spectra_of(beam);
@@ -227,19 +227,19 @@ Feed::Ending ByteFeed::ending() {
     const Range band{0, headers_[index].channels};
     // The search has listed the gaps of shorter beams, as far as the longest went.
     if (promised > longest) {
-      ending.gaps.push_back({index, {{{longest, promised}, band}, "the stream ends before these spectra"}});
+      report.gaps.push_back({index, {{{longest, promised}, band}, "the stream ends before these spectra"}});
     } else if (ends_inside_spectrum(beam) && spectra == longest) {
-      ending.gaps.push_back(
+      report.gaps.push_back(
           {index, {{{spectra, spectra + 1}, band}, "the stream ends inside this spectrum"}});
     }
-    ending.interrupted |= beam.end && beam.end->kind == BeamEnd::Kind::stopped;
+    report.interrupted |= beam.end && beam.end->kind == BeamEnd::Kind::stopped;
     if (std::optional<std::string> error = shortfall(beam)) {
-      ending.errors.push_back(std::move(*error));
+      report.errors.push_back(std::move(*error));
     } else if (promised != spectra) {
       spdlog::warn("{}: its header promised {} spectra, but it held {}", name_, promised, spectra);
     }
   }
-  return ending;
+  return report;
 }
 
 void ByteFeed::close(const std::string& error) {

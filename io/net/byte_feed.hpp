@@ -71,7 +71,7 @@ class ByteFeed final : public Feed {
   bool ends_inside_spectrum(const Beam& beam) const { return 8 * beam.written % spectrum_bits_ >= 8; }
   std::optional<std::string> shortfall(const Beam& beam) const;
   ByteReader reader_of(const Beam& beam) const;
-  void await_laggards(Index end, std::unique_lock<std::mutex>& lock);
+  void await_slower_beams(Index end, std::unique_lock<std::mutex>& lock);
 
   std::optional<std::pair<const Beam*, Range>> judge_samples(Index end);
   void resume_writers();

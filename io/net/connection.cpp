@@ -13,7 +13,10 @@ namespace {
 
 constexpr std::size_t kReadBytes = 256 << 10;
 constexpr double kUsualIdleS = 20;
-constexpr double kForeverS = 1e9;
+
+Instant deadline_in(double seconds) {
+  return time_now() + std::chrono::duration_cast<Instant::duration>(std::chrono::duration<double>(seconds));
+}
 
 // The bytes before the mark. Unless they are the `last`, an ending that may be its first part is left out
 // too.
@@ -107,8 +110,7 @@ void Connection::take_header() {
   if (!header_) {
     // One time limit serves the whole header, so a trickle cannot hold a connection. By default it starts at
     // the first byte, since a recorder may connect long before it observes.
-    if (!header_deadline_ && (settings_.idle_s || !unused()))
-      header_deadline_ = time_now() + duration_of(idle_s());
+    if (!header_deadline_ && (settings_.idle_s || !unused())) header_deadline_ = deadline_in(idle_s());
     return read(header_deadline_.value_or(Instant::max()));
   }
   header_start_ = pending().substr(0, kSigprocStart.size());
@@ -119,7 +121,7 @@ void Connection::take_header() {
 
 void Connection::read_ahead(Index bytes) {
   read_ahead_ = bytes;
-  if (!reading_ && !end_ && std::ssize(pending()) < bytes) read(time_now() + duration_of(idle_s()));
+  if (!reading_ && !end_ && std::ssize(pending()) < bytes) read(deadline_in(idle_s()));
 }
 
 void Connection::attach(std::shared_ptr<ByteFeed> feed, Range beams) {
@@ -165,7 +167,7 @@ void Connection::take_samples() {
   known_samples_ += samples;
   if (!deliver()) return;
   const bool another = pending().starts_with(kSigprocStart) || pending().starts_with(header_start_);
-  if (!another && !end_) return read(time_now() + duration_of(idle_s()));
+  if (!another && !end_) return read(deadline_in(idle_s()));
 
   in_samples_ = false;
   if (!feed_) return await_header();

@@ -11,6 +11,8 @@
 
 namespace beamsift::io {
 
+constexpr double kForeverS = 1e9;
+
 // Reads a socket or a pipe: a header and then samples, and again at each further header. It stays
 // open until its observation is in the log, so the sender learns of the end, and of any error.
 // All calls are for the thread of its events.

@@ -1,5 +1,8 @@
 #include "io/net/http_server.hpp"
 
+#include <netdb.h>
+#include <unistd.h>
+
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/read.hpp>
@@ -7,8 +10,8 @@
 #include <boost/beast/http/write.hpp>
 #include <charconv>
 #include <list>
+#include <set>
 
-#include "io/net/host_names.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
@@ -22,6 +25,30 @@ constexpr std::size_t kMostHttpClients = 256;
 constexpr int kMostSlowRequests = 64;
 constexpr std::uint32_t kMaxRequestBytes = 8192;
 constexpr std::chrono::seconds kExchangeTime(10);
+
+// In lower case, without its port, brackets or final dot.
+std::string bare_name(std::string_view host) {
+  const std::optional<Address> with_port = Address::parse(host);
+  std::string name = with_port ? with_port->host : std::string(host);
+  if (name.starts_with('[') && name.ends_with(']')) name = name.substr(1, name.size() - 2);
+  if (name.ends_with('.')) name.pop_back();
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return name;
+}
+
+// As `hostname`, `hostname --short` and `hostname --fqdn` print them.
+std::vector<std::string> machine_names() {
+  std::array<char, NI_MAXHOST> text{};
+  if (gethostname(text.data(), text.size() - 1) != 0) return {};
+  const std::string name = text.data();
+  std::vector<std::string> names{name, name.substr(0, name.find('.'))};
+  const addrinfo wanted{.ai_flags = AI_CANONNAME};
+  if (addrinfo* found = nullptr; getaddrinfo(name.c_str(), nullptr, &wanted, &found) == 0) {
+    if (found->ai_canonname != nullptr) names.emplace_back(found->ai_canonname);
+    freeaddrinfo(found);
+  }
+  return names;
+}
 
 std::string decoded(std::string_view text) {
   std::string plain;
@@ -55,8 +82,13 @@ HttpReply ask(const HttpServer::Route& route, std::string_view text) try {
 
 // What the exchanges share. They may outlive the server, until its events are destroyed.
 struct HttpServer::Site {
+  bool is_known_as(std::string_view host) const {
+    const std::string name = bare_name(host);
+    return name.empty() || names.contains(name) || name.ends_with(".localhost") || Subnet::parse(name);
+  }
+
   Routes routes;
-  HostNames names;
+  std::set<std::string> names{"localhost"};
   std::list<std::weak_ptr<Exchange>> exchanges;  // the oldest first
   int slow_requests = 0;
 };
@@ -74,7 +106,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
     deadline_.async_wait([exchange = weak_from_this()](const ErrorCode&) {
       if (const auto self = exchange.lock()) self->socket_.close();
     });
-    take_place();
+    make_room();
     request_.header_limit(kMaxRequestBytes);
     http::async_read_header(
         socket_, buffer_, request_,
@@ -82,7 +114,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
  private:
-  void take_place() {
+  void make_room() {
     auto& all = site_->exchanges;
     all.remove_if([](const auto& exchange) { return exchange.expired(); });
     if (all.size() >= kMostHttpClients) {
@@ -106,7 +138,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
     const std::string_view query = target.substr(std::min(path.size() + 1, target.size()));
     const auto found = site_->routes.find(path);
     const auto host = request_.get()[http::field::host];
-    if (!site_->names.include({host.data(), host.size()}) &&
+    if (!site_->is_known_as({host.data(), host.size()}) &&
         (found == site_->routes.end() || !found->second.by_any_name)) {
       return send(
           {.status = 403,
@@ -163,7 +195,9 @@ HttpServer::HttpServer(asio::io_context& events, const Address& address, Routes 
         std::make_shared<Exchange>(std::move(socket), site_, workers_)->start();
       }) {
   names.push_back(address.host);
-  site_ = std::make_shared<Site>(Site{std::move(routes), HostNames(names)});
+  site_ = std::make_shared<Site>(Site{std::move(routes)});
+  for (const std::string& name : names) site_->names.insert(bare_name(name));
+  for (const std::string& name : machine_names()) site_->names.insert(bare_name(name));
 }
 
 }  // namespace beamsift::io

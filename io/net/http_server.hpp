@@ -39,10 +39,11 @@ class HttpServer {
  private:
   class Exchange;
   struct Site;
+  static constexpr int kWorkers = 2;
 
   std::shared_ptr<Site> site_;
   Listener listener_;
-  asio::thread_pool workers_{2};
+  asio::thread_pool workers_{kWorkers};
 };
 
 }  // namespace beamsift::io

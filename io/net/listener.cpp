@@ -29,7 +29,8 @@ void Listener::accept() {
     // Such as too many open files, which trying again at once would not mend.
     fault_ = "cannot accept a connection: " + error.message();
     spdlog::warn("{}: {}", address(), *fault_);
-    pause_.expires_after(std::chrono::seconds(1));
+    constexpr std::chrono::seconds kRetryPause(1);
+    pause_.expires_after(kRetryPause);
     pause_.async_wait([this](const ErrorCode&) {
       fault_.reset();
       if (acceptor_.is_open()) accept();

@@ -12,6 +12,7 @@ constexpr Index kReadAheadEachBytes = 64 * kMebibyte;
 constexpr Index kReadAheadAllBytes = 512 * kMebibyte;
 // By default the 2 s that beams wait become 20 s, the usual idle_s, while that holds up no sender.
 constexpr double kFreeWaitFactor = 10;
+constexpr std::chrono::milliseconds kGatheringPeriod(50);
 
 }  // namespace
 
@@ -113,7 +114,7 @@ void PipeInput::begin_ready() {
     for (const auto& connection : group.members) declared.insert(declared.end(), each, connection->header());
     for (Index beam = 0; each > 1 && beam < each; ++beam) declared[beam].header.beam_number = beam + 1;
     // Beams that share a connection cannot leave each other behind.
-    const ByteFeed::Patience patience{each > 1 ? 1e9 : settings_.hold_up_s(), !settings_.wait_s};
+    const ByteFeed::Patience patience{each > 1 ? kForeverS : settings_.hold_up_s(), !settings_.wait_s};
     const auto feed = std::make_shared<ByteFeed>(
         name_, std::move(declared), patience, each > 1 ? settings_.beam_spectra : 0, traffic_.spectra_lost);
     for (Index i = 0; i < std::ssize(group.members); ++i)
@@ -121,7 +122,7 @@ void PipeInput::begin_ready() {
     handlers_.began(feed);
   }
   if (gathering_.empty()) return;
-  gathering_timer_.expires_after(std::chrono::milliseconds(50));
+  gathering_timer_.expires_after(kGatheringPeriod);
   gathering_timer_.async_wait([this](const ErrorCode& error) {
     if (!error) begin_ready();
   });

@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "io/net/asio.hpp"
-
 namespace beamsift::io {
 
 Index Replay::longest() const {
@@ -30,7 +28,8 @@ void Replay::read(Index beam, Range spectra, std::vector<std::byte>& out) {
 }
 
 void Replay::await(double spectra) const {
-  std::this_thread::sleep_until(start_ + duration_of(spectra * header().spectrum_s / speed_));
+  std::this_thread::sleep_until(start_ +
+                                std::chrono::duration<double>(spectra * header().spectrum_s / speed_));
 }
 
 }  // namespace beamsift::io

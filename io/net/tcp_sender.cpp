@@ -80,9 +80,10 @@ void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
 // Throws it if it is an error.
 ErrorCode read_reply(Tcp::socket& socket) {
   constexpr std::string_view kErrorMark = "error: ";
+  constexpr std::size_t kMostReplyBytes = 4096;
   std::string reply;
   ErrorCode error;
-  asio::read(socket, asio::dynamic_buffer(reply, 4096), error);
+  asio::read(socket, asio::dynamic_buffer(reply, kMostReplyBytes), error);
   if (reply.starts_with(kErrorMark))
     throw InputError("the receiver says: " +
                      reply.substr(kErrorMark.size(), reply.find('\n') - kErrorMark.size()));

@@ -11,19 +11,19 @@ namespace beamsift {
 namespace {
 
 // The letters that two names share at their starts and their ends.
-Index likeness(std::string_view a, std::string_view b) {
+Index shared_letters(std::string_view a, std::string_view b) {
   return (std::ranges::mismatch(a, b).in1 - a.begin()) +
          (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
 }
 
 // The one file that is most alike.
-struct Likest {
+struct BestMatch {
   void offer(Index file, Index letters) {
-    if (letters >= most) place = letters > most ? file : -1;
+    if (letters >= most) index = letters > most ? file : -1;
     most = std::max(most, letters);
   }
 
-  Index place = -1;
+  Index index = -1;
   Index most = -1;
 };
 
@@ -44,8 +44,8 @@ std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files) {
     if (const std::optional<Header>& header = files[i].header)
       starts.emplace(std::pair(header->beam_number, header->start_mjd * kDaySeconds), i);
   }
-  std::vector<Likest> next(count);
-  std::vector<Likest> before(count);
+  std::vector<BestMatch> next(count);
+  std::vector<BestMatch> before(count);
   for (const auto& [start, i] : starts) {
     const Header& header = *files[i].header;
     const double end_s = start.second + header.duration_s();
@@ -54,15 +54,15 @@ std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files) {
     for (auto other = starts.lower_bound({start.first, end_s - reach_s}); other != last; ++other) {
       const Index j = other->second;
       if (other->first <= start || !continues(header, *files[j].header)) continue;
-      next[i].offer(j, likeness(files[i].name, files[j].name));
-      before[j].offer(i, likeness(files[i].name, files[j].name));
+      next[i].offer(j, shared_letters(files[i].name, files[j].name));
+      before[j].offer(i, shared_letters(files[i].name, files[j].name));
     }
   }
   std::vector<std::vector<Index>> runs;
   for (Index i = 0; i < count; ++i) {
-    if (before[i].place >= 0 && next[before[i].place].place == i) continue;
+    if (before[i].index >= 0 && next[before[i].index].index == i) continue;
     std::vector<Index>& run = runs.emplace_back(1, i);
-    for (Index j = next[i].place; j >= 0 && before[j].place == run.back(); j = next[j].place)
+    for (Index j = next[i].index; j >= 0 && before[j].index == run.back(); j = next[j].index)
       run.push_back(j);
   }
   std::ranges::sort(runs, {}, [](const std::vector<Index>& run) { return std::ranges::min(run); });

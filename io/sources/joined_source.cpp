@@ -15,6 +15,7 @@ constexpr double kMaxBreakS = 3600;
 constexpr double kDateRoundingS = 2e-6;
 // The share of a spectrum or a channel by which a recording may be off the grid without a word.
 constexpr double kGridSlack = 0.1;
+constexpr double kLeastGapSpectra = 0.75;
 
 double seconds_apart(const Header& first, const Header& next) {
   return (next.start_mjd - first.start_mjd) * kDaySeconds;
@@ -117,7 +118,7 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
   // A whole spectrum between them is a gap, even where the format allows for one.
   const bool abuts = before != nullptr && continues(before->source->header(), own) &&
                      seconds_apart(before->source->header(), own) - before->source->header().duration_s() <
-                         0.75 * own.spectrum_s;
+                         kLeastGapSpectra * own.spectrum_s;
   const double overlap = before != nullptr ? static_cast<double>(before->end()) - spectrum : 0;
   if (overlap > 0.5 + slack && !abuts) {
     throw InputError(

@@ -1,6 +1,7 @@
 #include "io/spead/heap_assembler.hpp"
 
 #include <fmt/core.h>
+
 #include <utility>
 
 namespace beamsift::io {
@@ -99,7 +100,7 @@ std::optional<Heap> HeapAssembler::add(const SpeadSender& sender, const SpeadPac
     by_key_[key] = partials_.insert(partials_.end(), {.key = key});
   }
   partials_.splice(partials_.end(), partials_, by_key_[key]);
-  Partial& heap = partials_.back();
+  PartialHeap& heap = partials_.back();
   heap.heard = now;
   const auto after = heap.pieces.lower_bound(piece.end);
   if (heap.done || (after != heap.pieces.begin() && std::prev(after)->second > piece.begin)) {
@@ -127,7 +128,8 @@ std::optional<Heap> HeapAssembler::add(const SpeadSender& sender, const SpeadPac
   return interpret(heap.items, completed_, std::ssize(std::exchange(heap.pieces, {})));
 }
 
-std::list<HeapAssembler::Partial>::iterator HeapAssembler::discard(std::list<Partial>::iterator partial) {
+std::list<HeapAssembler::PartialHeap>::iterator HeapAssembler::discard(
+    std::list<PartialHeap>::iterator partial) {
   traffic_.packets_dropped[Drop::incomplete] += std::ssize(partial->pieces);
   by_key_.erase(partial->key);
   return partials_.erase(partial);

@@ -45,7 +45,7 @@ class HeapAssembler {
 
  private:
   using Key = std::pair<SpeadSender, Index>;
-  struct Partial {
+  struct PartialHeap {
     Key key;
     Instant heard;
     std::optional<Index> size;
@@ -60,15 +60,15 @@ class HeapAssembler {
   std::optional<Heap> interpret(std::span<const SpeadItem> items, std::span<const std::byte> payload,
                                 Index packets);
   std::nullopt_t refuse(Drop reason, Index packets, std::string why);
-  std::list<Partial>::iterator discard(std::list<Partial>::iterator partial);
+  std::list<PartialHeap>::iterator discard(std::list<PartialHeap>::iterator partial);
 
   SpeadLayout layout_;
   double wait_s_;
   PacketTraffic& traffic_;
   Index max_heap_bytes_;
   std::size_t max_partials_;
-  std::list<Partial> partials_;  // the longest silent first
-  std::map<Key, std::list<Partial>::iterator> by_key_;
+  std::list<PartialHeap> partials_;  // the longest silent first
+  std::map<Key, std::list<PartialHeap>::iterator> by_key_;
   std::vector<std::byte> completed_;
   std::string complaint_;
 };

@@ -29,52 +29,52 @@ HeapFeed::HeapFeed(const std::string& name, const SpeadLayout& layout, Index tim
 
 bool HeapFeed::add(HeapFrame frame) {
   const std::lock_guard lock(mutex_);
-  const Range spectra = Range{times_, times_ + 1}.scaled(layout_.heap.spectra);
+  const Range spectra = Range{frame_count_, frame_count_ + 1}.scaled(layout_.heap.spectra);
   reach_ = frame.spectra > 0 && !frame.shed ? spectra.begin + frame.spectra : spectra.end;
   if (frame.shed && !cancelled_) {
     if (shed_.empty() || shed_.back().end < spectra.begin) shed_.push_back(spectra);
     shed_.back().end = spectra.end;
   } else if (frame.spectra > 0 && !cancelled_) {
-    frames_.emplace(times_, Stored{std::move(frame), time_now()});
+    frames_.emplace(frame_count_, Stored{std::move(frame), time_now()});
   }
-  ++times_;
+  ++frame_count_;
   arrived_.notify_all();
   return !cancelled_;
 }
 
-void HeapFeed::end(Ending ending) {
+void HeapFeed::end(Ending report) {
   const std::lock_guard lock(mutex_);
-  ending_ = std::move(ending);
+  report_ = std::move(report);
   arrived_.notify_all();
 }
 
 Stream::Reach HeapFeed::await(Index end) {
   std::unique_lock lock(mutex_);
-  arrived_.wait(lock, [&] { return cancelled_ || ending_ || reach_ >= end || !shed_.empty(); });
+  arrived_.wait(lock, [&] { return cancelled_ || report_ || reach_ >= end || !shed_.empty(); });
   awaited_ = std::min(end, shed_.empty() ? reach_ : shed_.front().begin);
   const auto last = frames_.lower_bound((awaited_ - 1) / layout_.heap.spectra);
   return {awaited_, awaited_ < end && shed_.empty(),
           last != frames_.end() ? last->second.arrived : time_now()};
 }
 
-const HeapFrame* HeapFeed::frame_at(Index time) const {
+const HeapFrame* HeapFeed::frame_at(Index index) const {
   const std::lock_guard lock(mutex_);
-  const auto found = frames_.find(time);
+  const auto found = frames_.find(index);
   return found != frames_.end() ? &found->second.frame : nullptr;
 }
 
 Stream::Delivery HeapFeed::read(Index beam, Region region, Rows out, ThreadPool& /*pool*/) {
   const HeapShape shape = layout_.heap;
   const Index row_bytes = layout_.row_bytes();
-  const Range times = region.spectra.blocks(shape.spectra);
+  const Range indices = region.spectra.blocks(shape.spectra);
   const Range sub_bands = region.channels.blocks(shape.channels);
   const Index first_heap = beam * layout_.sub_bands();
-  Delivery delivery{.heap_starts = std::vector<Index>(times.size() * sub_bands.size(), -1)};
+  Delivery delivery{.heap_starts = std::vector<Index>(indices.size() * sub_bands.size(), -1)};
   std::vector<std::pair<Index, Index>> arrivals;  // rank and sub-band
-  for (Index time = times.begin; time < times.end; ++time) {
-    const Index first = time * shape.spectra;
+  for (Index index = indices.begin; index < indices.end; ++index) {
+    const Index first = index * shape.spectra;
     const Range part = region.spectra.within({first, first + shape.spectra});
-    const HeapFrame* frame = frame_at(time);
+    const HeapFrame* frame = frame_at(index);
     arrivals.clear();
     for (Index sub_band = sub_bands.begin; sub_band < sub_bands.end; ++sub_band) {
       const HeapFrame::Place place =
@@ -89,7 +89,7 @@ Stream::Delivery HeapFeed::read(Index beam, Region region, Rows out, ThreadPool&
       const Index row = (first_heap + rank) * shape.spectra + part.begin - first;
       std::memcpy(out.data + start * row_bytes, frame->memory.get() + row * row_bytes,
                   part.size() * row_bytes);
-      delivery.heap_starts[(time - times.begin) * sub_bands.size() + sub_band - sub_bands.begin] = start;
+      delivery.heap_starts[(index - indices.begin) * sub_bands.size() + sub_band - sub_bands.begin] = start;
       start += part.size();
     }
   }
@@ -105,7 +105,7 @@ std::optional<Range> HeapFeed::skip_shed() {
   std::unique_lock lock(mutex_);
   if (shed_.empty()) return std::nullopt;
   frames_.erase(frames_.begin(), frames_.lower_bound(shed_.front().begin / layout_.heap.spectra));
-  arrived_.wait(lock, [&] { return cancelled_ || ending_ || reach_ > shed_.front().end; });
+  arrived_.wait(lock, [&] { return cancelled_ || report_ || reach_ > shed_.front().end; });
   const Range shed = shed_.front();
   shed_.pop_front();
   return shed;
@@ -119,7 +119,7 @@ void HeapFeed::cancel() {
 
 Feed::Ending HeapFeed::ending() {
   const std::lock_guard lock(mutex_);
-  return ending_.value_or(Ending{});
+  return report_.value_or(Ending{});
 }
 
 void HeapFeed::close(const std::string& /*error*/) {

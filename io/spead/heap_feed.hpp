@@ -27,10 +27,10 @@ class HeapFeed final : public Feed {
   // The pool must outlive the feed's frames, which close() returns.
   HeapFeed(const std::string& name, const SpeadLayout& layout, Index timestamp, HeapPool& pool);
 
-  // The writing side. Frames come in order of time, with none left out.
+  // The writing side. Frames come in order of index, with none left out.
   // False if its reader has given up.
   bool add(HeapFrame frame);
-  void end(Ending ending);
+  void end(Ending report);
 
   HeapShape heaps() const override { return layout_.heap; }
   Reach await(Index end) override;
@@ -51,19 +51,19 @@ class HeapFeed final : public Feed {
     Instant arrived;
   };
 
-  const HeapFrame* frame_at(Index time) const;
+  const HeapFrame* frame_at(Index index) const;
 
   SpeadLayout layout_;
   HeapPool& pool_;
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
-  std::map<Index, Stored> frames_;  // by time; those that have samples
+  std::map<Index, Stored> frames_;  // by index; those that have samples
   std::deque<Range> shed_;          // spectra that the reader has not skipped
-  Index times_ = 0;
+  Index frame_count_ = 0;
   Index reach_ = 0;
   Index awaited_ = 0;
-  std::optional<Ending> ending_;
+  std::optional<Ending> report_;
   bool cancelled_ = false;
 };
 

@@ -23,24 +23,19 @@ bool parse_spead_packet(std::span<const std::byte> datagram, SpeadPacket& packet
     const SpeadItem item{static_cast<Index>(pointer << 1 >> (value_bits + 1)),
                          static_cast<Index>(pointer & ((std::uint64_t{1} << value_bits) - 1)),
                          pointer >> 63 != 0};
-    switch (item.immediate ? item.id : 0) {
-      case kHeapCounterId:
-        packet.heap_counter = item.value;
-        break;
-      case kHeapSizeId:
-        packet.heap_size = item.value;
-        break;
-      case kPayloadOffsetId:
-        packet.offset = item.value;
-        break;
-      case kPayloadLengthId:
-        length = item.value;
-        break;
-      case kStreamControlId:
-        packet.stop = item.value == kStopCommand;
-        break;
-      default:
-        packet.items.push_back(item);
+    const Index standard_id = item.immediate ? item.id : 0;
+    if (standard_id == kHeapCounterId) {
+      packet.heap_counter = item.value;
+    } else if (standard_id == kHeapSizeId) {
+      packet.heap_size = item.value;
+    } else if (standard_id == kPayloadOffsetId) {
+      packet.offset = item.value;
+    } else if (standard_id == kPayloadLengthId) {
+      length = item.value;
+    } else if (standard_id == kStreamControlId) {
+      packet.stop = item.value == kStopCommand;
+    } else {
+      packet.items.push_back(item);
     }
   }
   if (packet.heap_counter < 0 || packet.offset < 0 || length < 0 ||

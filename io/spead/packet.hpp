@@ -18,7 +18,6 @@ constexpr Index kPayloadLengthId = 4;
 constexpr Index kStreamControlId = 6;
 constexpr Index kStopCommand = 2;
 // What SPEAD-64-48 has room for.
-
 constexpr Index kMaxItemValue = (Index{1} << 48) - 1;
 
 struct SpeadItem {

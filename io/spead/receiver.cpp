@@ -2,6 +2,7 @@
 
 #include <linux/sock_diag.h>
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
 
 #include <boost/asio/ip/multicast.hpp>
 

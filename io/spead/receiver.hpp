@@ -3,8 +3,6 @@
 #include "io/net/asio.hpp"
 // That brings in what Asio needs first.
 
-#include <sys/socket.h>
-
 #include <boost/asio/ip/udp.hpp>
 #include <list>
 

@@ -20,6 +20,9 @@ namespace {
 // It fits a jumbo frame.
 constexpr Index kPayloadBytes = 8192;
 constexpr Index kSendBatch = 16;
+constexpr double kSlowSpectrumS = 0.01;
+constexpr double kSpectrumLengthTolerance = 1e-4;
+constexpr double kBandToleranceChannels = 0.51;
 
 void require_fit(const Replay& replay, const SpeadLayout& layout) {
   const Header& header = replay.header();
@@ -34,12 +37,13 @@ void require_fit(const Replay& replay, const SpeadLayout& layout) {
   require("size of a sample in bytes", sample_bytes(header.sample_type), sample_bytes(wanted.sample_type), 0);
   require("channel width in Hz", header.channel_hz(), wanted.channel_hz(),
           0.5 * wanted.channel_hz() / wanted.channels);
-  require("lowest channel in MHz", lowest_mhz(header), lowest_mhz(wanted), 0.51e-6 * wanted.channel_hz());
-  require("tsamp", header.spectrum_s, wanted.spectrum_s, 1e-4 * wanted.spectrum_s);
+  require("lowest channel in MHz", lowest_mhz(header), lowest_mhz(wanted),
+          kBandToleranceChannels * std::abs(wanted.channel_step_mhz));
+  require("tsamp", header.spectrum_s, wanted.spectrum_s, kSpectrumLengthTolerance * wanted.spectrum_s);
 }
 
-// Puts [time][channel] into the layout's order of channels and its sign.
-void conform(std::vector<std::byte>& samples, const Header& header, const SpeadLayout& layout) {
+// Puts [frame][channel] into the layout's order of channels and its sign.
+void convert_to_layout(std::vector<std::byte>& samples, const Header& header, const SpeadLayout& layout) {
   with_sample_type(header.sample_type, [&](auto zero) {
     if (header.descending() == (layout.channel_step_mhz < 0)) return;
     auto* row = reinterpret_cast<decltype(zero)*>(samples.data());
@@ -90,11 +94,11 @@ struct HeapSender {
   int descriptor;
   Index first_timestamp;
 
-  void send(Index time, Index beam) const {
+  void send(Index frame, Index beam) const {
     thread_local std::vector<std::byte> samples;
     thread_local std::vector<std::byte> heaps;
-    replay.read(beam, Range{time, time + 1}.scaled(layout.heap.spectra), samples);
-    conform(samples, replay.header(), layout);
+    replay.read(beam, Range{frame, frame + 1}.scaled(layout.heap.spectra), samples);
+    convert_to_layout(samples, replay.header(), layout);
     heaps.resize(samples.size());
     const Index sub_bands = layout.sub_bands();
     const Index row_bytes = layout.row_bytes();
@@ -104,8 +108,8 @@ struct HeapSender {
       const std::span<std::byte> heap = std::span(heaps).subspan(sub_band * size, size);
       for (Index row = 0; row < size / row_bytes; ++row)
         std::memcpy(&heap[row * row_bytes], &samples[(row * sub_bands + sub_band) * row_bytes], row_bytes);
-      // A frame's heaps leave during the next frame's time, as a beamformer's do.
-      const Index number = (time * replay.beams() + beam) * sub_bands + sub_band;
+      // A frame's heaps leave during the next frame's frame, as a beamformer's do.
+      const Index number = (frame * replay.beams() + beam) * sub_bands + sub_band;
       if (sub_band % kSendBatch == 0) {
         outbox.flush();
         replay.await(static_cast<double>(layout.heap.spectra) *
@@ -118,7 +122,7 @@ struct HeapSender {
             SpeadItem{kHeapSizeId, size},
             SpeadItem{kPayloadOffsetId, offset},
             SpeadItem{kPayloadLengthId, length},
-            SpeadItem{layout.items.timestamp, first_timestamp + time * layout.timestamp_step},
+            SpeadItem{layout.items.timestamp, first_timestamp + frame * layout.timestamp_step},
             SpeadItem{layout.items.beam, layout.first_beam + beam},
             SpeadItem{layout.items.channel,
                       layout.first_channel + sub_band * layout.heap.channels * layout.channel_step},
@@ -130,10 +134,10 @@ struct HeapSender {
   }
 };
 
-// The data's own time, where the timestamps can hold it.
-Index first_timestamp(const Header& header, const SpeadLayout& layout, Index times) {
+// The data's own frame, where the timestamps can hold it.
+Index first_timestamp(const Header& header, const SpeadLayout& layout, Index frames) {
   const double room = static_cast<double>(kMaxItemValue) -
-                      static_cast<double>(times) * static_cast<double>(layout.timestamp_step);
+                      static_cast<double>(frames) * static_cast<double>(layout.timestamp_step);
   if (room < 0) throw InputError("it is too long for timestamps of 48 bits");
   const double ticks =
       (header.start_mjd - layout.epoch_mjd.value_or(kUnixEpochMjd)) * kDaySeconds * layout.clock_hz;
@@ -159,7 +163,7 @@ SpeadLayout layout_for(const Header& header, Index beams) {
   const Index bytes = sample_bytes(header.sample_type);
   layout.sample_type = bytes == 1 ? SampleType::int8 : header.sample_type;
   // A slow spectrum should not wait for 511 more.
-  if (header.spectrum_s > 0.01) layout.heap = {1, kPayloadBytes / bytes};
+  if (header.spectrum_s > kSlowSpectrumS) layout.heap = {1, kPayloadBytes / bytes};
   while (header.channels % layout.heap.channels != 0) --layout.heap.channels;
   layout.clock_hz = static_cast<double>(layout.timestamp_step) /
                     (static_cast<double>(layout.heap.spectra) * header.spectrum_s);
@@ -176,12 +180,12 @@ void send_spead(Replay& replay, const SpeadLayout& layout, const Address& addres
     socket.set_option(asio::ip::multicast::outbound_interface(asio::ip::make_address_v4(interface)));
   socket.connect(endpoint);
 
-  const Index times = ceil_div(replay.longest(), layout.heap.spectra);
+  const Index frames = ceil_div(replay.longest(), layout.heap.spectra);
   const HeapSender sender{replay, layout, socket.native_handle(),
-                          first_timestamp(replay.header(), layout, times)};
-  for (Index time = 0; time < times; ++time)
-    replay.pool().for_each(replay.beams(), 1, [&](Index beam) { sender.send(time, beam); });
-  const std::array stop{SpeadItem{kHeapCounterId, times * replay.beams() * layout.sub_bands() + 1},
+                          first_timestamp(replay.header(), layout, frames)};
+  for (Index frame = 0; frame < frames; ++frame)
+    replay.pool().for_each(replay.beams(), 1, [&](Index beam) { sender.send(frame, beam); });
+  const std::array stop{SpeadItem{kHeapCounterId, frames * replay.beams() * layout.sub_bands() + 1},
                         SpeadItem{kHeapSizeId, 0}, SpeadItem{kPayloadOffsetId, 0},
                         SpeadItem{kPayloadLengthId, 0}, SpeadItem{kStreamControlId, kStopCommand}};
   Outbox outbox(sender.descriptor);

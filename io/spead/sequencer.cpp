@@ -12,6 +12,7 @@ constexpr Index kRestartHeaps = 1024;
 constexpr Index kMostAsideBytes = 64 * kMebibyte;
 constexpr std::size_t kMostSenders = 65536;
 constexpr double kUsualSpeadIdleS = 10;
+constexpr double kNearShareOfWrap = 0.125;
 
 }  // namespace
 
@@ -43,10 +44,10 @@ void Sequencer::add(const SpeadSender& sender, std::span<const std::byte> datagr
     misfits_ = {};
     take(sender, *heap, now);
   }
-  if (misfits() > misfits_before) note_misfit(now);
+  if (misfits() > misfits_before) count_misfit(now);
 }
 
-void Sequencer::note_misfit(Instant now) {
+void Sequencer::count_misfit(Instant now) {
   if (misfits_.packets == 0 || seconds_between(misfits_.last, now) >= idle_s()) misfits_ = {.first = now};
   ++misfits_.packets;
   misfits_.last = now;
@@ -54,9 +55,8 @@ void Sequencer::note_misfit(Instant now) {
 
 // A stream may carry other beams too, so ours get the time of two frames to come.
 bool Sequencer::deaf(Instant now) const {
-  const SpeadSettings& settings = context_.settings;
   return misfits_.packets >= kHeapQuorum && seconds_between(misfits_.last, now) < idle_s() &&
-         seconds_between(misfits_.first, now) >= settings.wait_s + 2 * settings.layout.heap_s();
+         seconds_between(misfits_.first, now) >= longest_pause_s();
 }
 
 // The timestamp after as many wraps as the last one had, or one more or less if that puts it near the last.
@@ -66,7 +66,7 @@ Index Sequencer::unwrapped(Index timestamp) const {
   const Index plain = last_timestamp_ / period * period + timestamp;
   const Index nearest = plain + floor_div(last_timestamp_ - plain + period / 2, period) * period;
   const bool near = static_cast<double>(std::abs(nearest - last_timestamp_)) <
-                    std::min(idle_s() * layout.clock_hz, static_cast<double>(period) / 8);
+                    std::min(idle_s() * layout.clock_hz, kNearShareOfWrap * static_cast<double>(period));
   return near && nearest >= 0 ? nearest : plain;
 }
 
@@ -80,10 +80,6 @@ void Sequencer::relabel(const SpeadLayout& fresh) {
   layout.source = fresh.source;
   layout.ra_deg = fresh.ra_deg;
   layout.dec_deg = fresh.dec_deg;
-}
-
-bool Sequencer::fallen_silent(Instant now) const {
-  return seconds_between(heard_, now) >= context_.settings.wait_s + 2 * context_.settings.layout.heap_s();
 }
 
 void Sequencer::take(const SpeadSender& sender, Heap heap, Instant now) {
@@ -109,14 +105,15 @@ void Sequencer::take(const SpeadSender& sender, Heap heap, Instant now) {
 }
 
 void Sequencer::drop_aside() {
-  for (const Aside& aside : aside_) context_.traffic.packets_dropped[aside.reason] += aside.heap.packets;
+  for (const HeapSetAside& aside : aside_)
+    context_.traffic.packets_dropped[aside.reason] += aside.heap.packets;
   aside_.clear();
 }
 
 // They start at the earliest that is within reach of their median, so no wild timestamp is believed.
 void Sequencer::follow_aside(Instant now) {
-  std::vector<Aside> heaps = std::exchange(aside_, {});
-  std::ranges::stable_sort(heaps, {}, [](const Aside& aside) { return aside.heap.timestamp; });
+  std::vector<HeapSetAside> heaps = std::exchange(aside_, {});
+  std::ranges::stable_sort(heaps, {}, [](const HeapSetAside& aside) { return aside.heap.timestamp; });
   const Index step = context_.settings.layout.timestamp_step;
   Index first = heaps[(heaps.size() - 1) / 2].heap.timestamp;
   for (auto earlier = heaps.rbegin(); earlier != heaps.rend(); ++earlier) {
@@ -126,9 +123,10 @@ void Sequencer::follow_aside(Instant now) {
   }
   if (timeline_ && !timeline_->skip_to(first, idle_s())) end_timeline(End::finished);
   if (!timeline_)
-    start_timeline(*std::ranges::find(heaps, first, [](const Aside& aside) { return aside.heap.timestamp; }));
+    start_timeline(
+        *std::ranges::find(heaps, first, [](const HeapSetAside& aside) { return aside.heap.timestamp; }));
   last_timestamp_ = first;
-  for (Aside& aside : heaps) {
+  for (HeapSetAside& aside : heaps) {
     aside.heap.samples = aside.samples;
     if (const std::optional<Drop> reason = timeline_->place(aside.heap, now))
       context_.traffic.packets_dropped[*reason] += aside.heap.packets;
@@ -171,7 +169,7 @@ void Sequencer::end(End cause, Instant now) {
   senders_.clear();
 }
 
-void Sequencer::start_timeline(const Aside& first) {
+void Sequencer::start_timeline(const HeapSetAside& first) {
   const Dating dating = date_observation(context_.settings.layout, first.heap.timestamp, timestamp_bits_,
                                          context_.mjd_at(first.arrived));
   if (dating.age_s) {
@@ -184,12 +182,12 @@ void Sequencer::start_timeline(const Aside& first) {
 }
 
 void Sequencer::end_timeline(End cause) {
-  Feed::Ending ending{.interrupted = cause == End::interrupted};
-  if (cause == End::interrupted) ending.errors.emplace_back("it was cut off, as beamsift is stopping");
+  Feed::Ending report{.interrupted = cause == End::interrupted};
+  if (cause == End::interrupted) report.errors.emplace_back("it was cut off, as beamsift is stopping");
   if (cause == End::silent)
-    ending.errors.push_back(
+    report.errors.push_back(
         fmt::format("its senders were silent for {:.4g} s, and had not all sent a stop", idle_s()));
-  timeline_->end(std::move(ending), reported_);
+  timeline_->end(std::move(report), reported_);
   timeline_.reset();
   senders_.clear();
   reported_ = context_.traffic;

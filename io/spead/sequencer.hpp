@@ -33,7 +33,7 @@ class Sequencer {
   const std::string& complaint() const { return assembler_.complaint(); }
 
  private:
-  struct Aside {
+  struct HeapSetAside {
     Heap heap;
     std::vector<std::byte> samples;
     Drop reason;
@@ -48,20 +48,21 @@ class Sequencer {
 
   double idle_s() const;
   Index unwrapped(Index timestamp) const;
-  bool fallen_silent(Instant now) const;
-  void note_misfit(Instant now);
+  double longest_pause_s() const { return context_.settings.wait_s + 2 * context_.settings.layout.heap_s(); }
+  bool fallen_silent(Instant now) const { return seconds_between(heard_, now) >= longest_pause_s(); }
+  void count_misfit(Instant now);
   void take(const SpeadSender& sender, Heap heap, Instant now);
   void stopped(const SpeadSender& sender, Instant now);
   void drop_aside();
   void follow_aside(Instant now);
-  void start_timeline(const Aside& first);
+  void start_timeline(const HeapSetAside& first);
   void end_timeline(End cause);
 
   SpeadContext& context_;
   SpeadPacket packet_;
   HeapAssembler assembler_;
   std::optional<Timeline> timeline_;
-  std::vector<Aside> aside_;
+  std::vector<HeapSetAside> aside_;
   std::size_t most_aside_;
   Index last_timestamp_ = 0;
   int timestamp_bits_ = 48;

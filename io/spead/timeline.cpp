@@ -4,11 +4,9 @@
 
 namespace beamsift::io {
 
-Timeline::Open Timeline::make_frame(Instant now) {
-  Open open{{.places = std::vector<HeapFrame::Place>(layout().heaps_at_once())},
-            std::vector<int>(layout().beams),
-            0,
-            now};
+Timeline::OpenFrame Timeline::make_frame(Instant now) {
+  OpenFrame open{.ranks = std::vector<int>(layout().beams), .heard = now};
+  open.frame.places.resize(layout().heaps_at_once());
   if (!shedding_ || context_.pool.mostly_free()) open.frame.memory = context_.pool.take();
   shedding_ = open.frame.shed = !open.frame.memory;
   return open;
@@ -18,22 +16,22 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   const HeapPool& pool = context_.pool;
   const Index step = layout().timestamp_step;
   const Index number = number_of(heap);
-  Index time = floor_div(heap.timestamp - origin_, step);
-  if (origin_ + time * step != heap.timestamp || time < -pool.frames_ahead() ||
-      time >= end_time() + pool.frames_ahead())
+  Index index = floor_div(heap.timestamp - origin_, step);
+  if (origin_ + index * step != heap.timestamp || index < -pool.frames_ahead() ||
+      index >= frames_begun() + pool.frames_ahead())
     return Drop::stray;
-  for (; time < 0 && closed_ == 0 && end_time() < pool.open_frames(); ++time, origin_ -= step)
+  for (; index < 0 && closed_ == 0 && frames_begun() < pool.open_frames(); ++index, origin_ -= step)
     open_.push_front(make_frame(now));
-  if (time < closed_) {
-    const Index age = closed_ - 1 - time;
+  if (index < closed_) {
+    const Index age = closed_ - 1 - index;
     return age < std::ssize(recent_) && recent_[age][number] ? Drop::duplicate : Drop::late;
   }
-  while (time >= end_time()) {
+  while (index >= frames_begun()) {
     if (std::ssize(open_) >= pool.open_frames()) close_oldest();
     open_.push_back(make_frame(now));
   }
 
-  Open& open = open_[time - closed_];
+  OpenFrame& open = open_[index - closed_];
   HeapFrame& frame = open.frame;
   HeapFrame::Place& place = frame.places[number];
   if (place.rank >= 0) return Drop::duplicate;
@@ -49,7 +47,7 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   packets_per_heap_ = heap.packets;
   // Only the last of a sub-band may be short.
   const bool cut_short = place.spectra < layout().heap.spectra;
-  Newest& newest = newest_[number];
+  NewestHeap& newest = newest_[number];
   const bool later = heap.timestamp > newest.timestamp;
   if (later ? newest.cut_short : cut_short) ++context_.traffic.heaps_lost[Loss::cut_short];
   if (later) newest = {heap.timestamp, cut_short};
@@ -67,7 +65,7 @@ bool Timeline::may_have_jumped(const Heap& heap) const {
 void Timeline::close_overdue(Instant now) {
   const Index all = layout().heaps_at_once();
   while (!open_.empty()) {
-    const Open& oldest = open_.front();
+    const OpenFrame& oldest = open_.front();
     const bool waited = seconds_between(oldest.heard, now) >= context_.settings.wait_s;
     const bool overtaken = open_heaps_ - oldest.heaps >= std::clamp<Index>(all, 2, kHeapQuorum);
     if (oldest.heaps == all ? closed_ == 0 && !waited : !(waited && overtaken)) return;
@@ -76,7 +74,7 @@ void Timeline::close_overdue(Instant now) {
 }
 
 void Timeline::close_oldest() {
-  Open open = std::move(open_.front());
+  OpenFrame open = std::move(open_.front());
   open_.pop_front();
   open_heaps_ -= open.heaps;
   ++closed_;
@@ -106,11 +104,11 @@ void Timeline::close_oldest() {
 }
 
 bool Timeline::skip_to(Index timestamp, double limit_s) {
-  const Index time = (timestamp - origin_) / layout().timestamp_step;
-  if (origin_ + time * layout().timestamp_step != timestamp || time < end_time() ||
-      static_cast<double>(time - end_time()) * layout().heap_s() > limit_s)
+  const Index index = (timestamp - origin_) / layout().timestamp_step;
+  if (origin_ + index * layout().timestamp_step != timestamp || index < frames_begun() ||
+      static_cast<double>(index - frames_begun()) * layout().heap_s() > limit_s)
     return false;
-  while (closed_ < time) {
+  while (closed_ < index) {
     if (open_.empty())
       open_.push_back(
           {{.places = std::vector<HeapFrame::Place>(layout().heaps_at_once()), .shed = shedding_}});
@@ -119,10 +117,10 @@ bool Timeline::skip_to(Index timestamp, double limit_s) {
   return true;
 }
 
-void Timeline::end(Feed::Ending ending, const PacketTraffic& before) {
+void Timeline::end(Feed::Ending report, const PacketTraffic& before) {
   while (!open_.empty()) close_oldest();
-  ending.traffic = context_.traffic - before;
-  feed_->end(std::move(ending));
+  report.traffic = context_.traffic - before;
+  feed_->end(std::move(report));
 }
 
 }  // namespace beamsift::io

@@ -25,7 +25,7 @@ struct SpeadContext {
 };
 
 // One observation's heaps, placed by their timestamps. A frame is open from its first heap until it is whole,
-// or later ones have come and it has had none for the time to wait. Then it goes to the feed, and what it
+// or later ones have come and it has had none for the index to wait. Then it goes to the feed, and what it
 // lacks is lost. When the pool runs out, frames are shed until most of it is free again.
 class Timeline {
  public:
@@ -44,34 +44,34 @@ class Timeline {
   // Goes on at a timestamp that is at most `limit_s` ahead, with all between lost. False if it is no such
   // one.
   bool skip_to(Index timestamp, double limit_s);
-  void end(Feed::Ending ending, const PacketTraffic& before);
+  void end(Feed::Ending report, const PacketTraffic& before);
 
  private:
-  struct Open {
+  struct OpenFrame {
     HeapFrame frame;
     std::vector<int> ranks;  // each beam's next
     Index heaps = 0;
     Instant heard;
   };
 
-  struct Newest {
+  struct NewestHeap {
     Index timestamp = -1;
     bool cut_short = false;
   };
 
   Index number_of(const Heap& heap) const { return heap.beam * layout().sub_bands() + heap.sub_band; }
   const SpeadLayout& layout() const { return context_.settings.layout; }
-  Index end_time() const { return closed_ + std::ssize(open_); }
-  Open make_frame(Instant now);
+  Index frames_begun() const { return closed_ + std::ssize(open_); }
+  OpenFrame make_frame(Instant now);
   void close_oldest();
 
   SpeadContext& context_;
   double epoch_mjd_;
-  Index origin_;                // it moves back for an earlier heap, until the first frame closes
-  std::vector<Newest> newest_;  // [beam][sub-band]
+  Index origin_;                    // it moves back for an earlier heap, until the first frame closes
+  std::vector<NewestHeap> newest_;  // [beam][sub-band]
   Index closed_ = 0;
   Index abandoned_ = 0;
-  std::deque<Open> open_;
+  std::deque<OpenFrame> open_;
   Index open_heaps_ = 0;
   std::deque<std::vector<bool>> recent_;  // which heaps the last closed frames had, the newest first
   Index packets_per_heap_ = 1;

@@ -25,8 +25,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
     std::memcpy(out.data(), body.data() + offset, out.size());
     return true;
   };
-  const io::PackedSamples samples("fuzz", *parsed,
-                                  io::PackedSamples::find_varied(*parsed, {0, spectra}, reader), {}, reader);
+  const io::PackedSamples samples(
+      "fuzz", *parsed, io::find_varied_spectra(parsed->stated.packing, {0, spectra}, reader), {}, reader);
   const Header& header = parsed->header;
   const Index row_bytes = header.channels * sample_bytes(samples.type());
   std::vector<std::byte> rows(spectra * row_bytes);
