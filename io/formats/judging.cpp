@@ -158,7 +158,7 @@ Reading judge_reading(const std::string& name, const StatedPacking& stated, cons
   const Prober probe(probed, bytes);
   Packing packing = stated.packing;
   if (packing.bits >= 16) judge_words(name, probe, packing);
-  if (packing.bits < 8) {
+  if (packing.bits < 8 && !stated.repacked) {
     judge_order(
         name,
         {&Packing::highest_bits_first,

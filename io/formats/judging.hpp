@@ -20,6 +20,7 @@ struct StatedPacking {
   bool product_order_fixed = true;
   // How many of the first products add up to total intensity, if the header names them.
   std::optional<Index> summed;
+  bool repacked = false;
 };
 
 struct Reading {

@@ -17,6 +17,7 @@ class PackedSamples {
   // Makes it give floats, which serve whatever is judged later.
   void widen() { header_.sample_type = SampleType::float32; }
   SampleType type() const { return header_.sample_type; }
+  const Packing& packing() const { return reading_.packing; }
   // As Source::read.
   std::vector<Gap> read(const ByteReader& bytes, Region region, Rows out, ThreadPool& pool) const;
 

@@ -29,6 +29,7 @@ class PackedSource final : public Source {
   }
 
   const Header& header() const override { return header_; }
+  const Packing& packing() const { return samples_.packing(); }
 
   std::vector<Gap> lost_tail() const override {
     const auto lost = [&](Index spectra, const char* reason) {
@@ -103,6 +104,12 @@ void mend_seam(Source& first, const Source& next) {
   auto* packed = dynamic_cast<PackedSource*>(&first);
   const auto* following = dynamic_cast<const PackedSource*>(&next);
   if (packed != nullptr && following != nullptr) packed->complete_from(*following);
+}
+
+bool has_highest_bits_first(const Source* source) {
+  if (const auto* joined = dynamic_cast<const JoinedSource*>(source)) source = joined->first_part();
+  const auto* packed = dynamic_cast<const PackedSource*>(source);
+  return packed != nullptr && packed->packing().highest_bits_first;
 }
 
 }  // namespace beamsift::io

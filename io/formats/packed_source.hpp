@@ -17,4 +17,6 @@ std::unique_ptr<Source> open_packed(const std::filesystem::path& path, const Pac
 // spectrum to `first`.
 void mend_seam(Source& first, const Source& next);
 
+bool has_highest_bits_first(const Source* source);
+
 }  // namespace beamsift::io

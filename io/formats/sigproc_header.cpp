@@ -6,7 +6,7 @@
 #include <bit>
 #include <istream>
 #include <map>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/formats/angles.hpp"
@@ -21,6 +21,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr int kMaxStringBytes = 4096;
 // Enough for a table of three million channels.
 constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
+
+constexpr std::string_view kRepackedMark = "repacked by beamsift";
 
 constexpr auto kIntegerKeys = std::to_array<std::string_view>(
     {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits", "nsamples", "nchans",
@@ -94,6 +96,7 @@ struct SigprocValues {
   std::map<std::string, double> numbers;
   std::vector<double> table;
   std::string source;
+  bool repacked = false;
 
   std::optional<double> operator[](const char* key) const {
     const auto found = numbers.find(key);
@@ -121,7 +124,7 @@ SigprocValues read_values(Cursor& cursor) {
       const std::string name = cursor.text();
       values.source = name.substr(0, name.find('\0'));
     } else if (key == "rawdatafile") {
-      cursor.text();
+      values.repacked = cursor.text() == kRepackedMark;
     } else if (std::ranges::count(kOtherKeys, key) == 0) {
       key = cursor.skip_value_of(key);
       continue;
@@ -160,7 +163,7 @@ PackedHeader parse_sigproc_header(std::istream& in, const HeaderSettings& settin
   if (whole("nbins", 0) > 1 && whole("data_type", 0) == 3)
     throw InputError("it holds folded profiles, not spectra");
 
-  PackedHeader result{.bytes = cursor.bytes()};
+  PackedHeader result{.bytes = cursor.bytes(), .stated = {.repacked = values.repacked}};
   Header& header = result.header;
   header.format = "sigproc";
   header.source = values.source;
@@ -193,7 +196,7 @@ PackedHeader parse_sigproc_header(std::istream& in, const HeaderSettings& settin
   return result;
 }
 
-std::string encode_sigproc_header(const Header& header) {
+std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
   std::string out;
   const auto number = [&](auto value) { out.append(reinterpret_cast<const char*>(&value), sizeof(value)); };
   const auto text = [&](std::string_view value) {
@@ -209,6 +212,11 @@ std::string encode_sigproc_header(const Header& header) {
     number(value);
   };
   text("HEADER_START");
+  if (keys.length && std::in_range<std::int32_t>(header.spectra)) integer("nsamples", header.spectra);
+  if (keys.repacked) {
+    text("rawdatafile");
+    text(kRepackedMark);
+  }
   text("source_name");
   text(header.source);
   if (header.telescope_id) integer("telescope_id", *header.telescope_id);

@@ -16,6 +16,7 @@ class Replay {
 
   Index beams() const { return std::ssize(sources_); }
   const Header& header(Index beam = 0) const { return sources_[beam]->header(); }
+  const std::vector<Source*>& sources() const { return sources_; }
   Index longest() const;
   double speed() const { return speed_; }
   ThreadPool& pool() const { return pool_; }

@@ -6,6 +6,7 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/write.hpp>
 
+#include "io/formats/packed_source.hpp"
 #include "io/formats/sigproc_header.hpp"
 #include "pipeline/core/errors.hpp"
 
@@ -36,17 +37,6 @@ std::vector<Header> as_sent(const Replay& replay) {
   return headers;
 }
 
-// With nsamples, by which the receiver can tell a sender that was killed from one that finished.
-std::string promising_header(const Header& header) {
-  constexpr std::string_view kLengthKey{"\x08\0\0\0nsamples", 12};
-  std::string bytes = encode_sigproc_header(header);
-  if (!std::in_range<std::int32_t>(header.spectra)) return bytes;
-  const auto spectra = static_cast<std::int32_t>(header.spectra);
-  return bytes.insert(
-      kSigprocStart.size(),
-      std::string(kLengthKey).append(reinterpret_cast<const char*>(&spectra), sizeof(spectra)));
-}
-
 void pack_bits(std::vector<std::byte>& samples, Index bits) {
   for (Index i = 0; i < std::ssize(samples); ++i)
     samples[i * bits / 8] |= std::exchange(samples[i], std::byte{}) << (i * bits % 8);
@@ -61,8 +51,10 @@ void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
       kTurnS * replay.speed() / first.spectrum_s);
   const Index turn =
       round_up(std::max<Index>(std::llround(most), 1), first.channels * first.bits % 8 == 0 ? 1 : 8);
+  const StreamKeys keys{.length = true,
+                        .repacked = std::ranges::any_of(replay.sources(), has_highest_bits_first)};
   for (Index beam = 0; beam < replay.beams(); ++beam)
-    asio::write(sockets[beam], asio::buffer(promising_header(headers[beam])));
+    asio::write(sockets[beam], asio::buffer(encode_sigproc_header(headers[beam], keys)));
   std::vector<std::byte> samples;
   for (Index spectrum = 0; spectrum < replay.longest(); spectrum += turn) {
     replay.await(static_cast<double>(std::min(spectrum + turn, replay.longest())));

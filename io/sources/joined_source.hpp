@@ -25,6 +25,8 @@ class JoinedSource final : public Source {
   // Comes after the last add().
   void overrule(const HeaderSettings& settings);
 
+  const Source* first_part() const { return bands_.front().parts.front().source.get(); }
+
   const Header& header() const override { return header_; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
   std::vector<Gap> lost_tail() const override;

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bursts import burst, write_parts
+from bursts import BAND, burst, write_parts
 from filterbank import (
     HEADER,
     dada_header,
     levels,
+    packed,
     sigproc_header,
     tone,
     write_fil,
@@ -32,18 +33,18 @@ from streams import BURSTS, LIMITS, SHAPE, TCP, as_stream, connect, finish, repl
     ],
     ids=["pulses", "shorter than the lookahead", "one short window", "several windows and tiles"],
 )
-def test_a_stream_gives_the_lines_of_its_file(both, tmp_path, serve, shape):
+def test_a_stream_gives_the_candidates_of_its_file(both, tmp_path, serve, shape):
     both.run("simulate", "a.fil", *shape)
     daemon = serve(both, LIMITS + "\nbuffer: {tile_channels: 4096}", TCP)
     expected = both.found_in_files("a.fil", "--config", "daemon.yaml")
     assert stream(daemon, (tmp_path / "a.fil").read_bytes()) == ""
-    (ending,) = both.observations()
+    (record,) = both.observations()
     assert measured(both.candidates()) == expected != []
-    assert (ending["status"], ending["inputs"]) == ("complete", [daemon.url("tcp")])
-    assert ending["spectra_searched"] == ending["header"]["nspectra"] == shape[shape.index("--spectra") + 1]
+    assert (record["status"], record["inputs"]) == ("complete", [daemon.url("tcp")])
+    assert record["spectra_searched"] == record["header"]["nspectra"] == shape[shape.index("--spectra") + 1]
 
 
-def test_the_recordings_give_the_same_lines_when_sent(both, serve, samples):
+def test_the_recordings_give_the_same_candidates_when_sent(both, serve, samples):
     daemon = serve(both, "search: {pulse: {dm_max: 1000}, drift: {max_rate: 4}}", TCP)
     for name in [
         "frb_dm475_beam28.fil",
@@ -55,8 +56,8 @@ def test_the_recordings_give_the_same_lines_when_sent(both, serve, samples):
         both.run("send", samples / name, "--to", daemon.url("tcp"))
         sent = measured(both.candidates(both.observations()[-1]))
         expected = both.found_in_files(samples / name, "--config", "daemon.yaml")
-        for line in sent + expected:
-            line.update(ra_deg=round(line["ra_deg"], 6), dec_deg=round(line["dec_deg"], 6))
+        for candidate in sent + expected:
+            candidate.update(ra_deg=round(candidate["ra_deg"], 6), dec_deg=round(candidate["dec_deg"], 6))
         assert sent == expected, name
     assert len(both.candidates()) >= 6
 
@@ -69,7 +70,28 @@ def test_packed_samples_are_read_as_in_a_file(cpu, tmp_path, serve, bits, produc
     assert stream(daemon, content) == ""
     cpu.run("send", "a.fil", "--to", daemon.url("tcp"))
     expected = cpu.found_in_files("a.fil", "--config", "daemon.yaml")
-    assert expected and all(measured(cpu.candidates(ending)) == expected for ending in cpu.observations())
+    assert expected and all(measured(cpu.candidates(record)) == expected for record in cpu.observations())
+
+
+@pytest.mark.parametrize(
+    ("sender", "receiver", "bandpass"),
+    [
+        ("highest_first", "highest_first", 0),
+        ("highest_first", "auto", 0),
+        ("auto", "highest_first", 0),
+        ("auto", "highest_first", 0.4),
+    ],
+)
+def test_send_keeps_the_channels_of_a_file_with_the_highest_bits_first(
+    cpu, tmp_path, serve, sender, receiver, bandpass
+):
+    data = levels(burst() + bandpass * np.sin(np.arange(160) / 5), 2)
+    write_fil(tmp_path / "a.fil", data, 2, body=packed(data, 2, highest_first=True), **BAND)
+    write_fil(tmp_path / "twin.fil", data, 2, **BAND)
+    (tmp_path / "limits.yaml").write_text(LIMITS)
+    daemon = serve(cpu, f"{LIMITS}\nsamples: {{bit_order: {receiver}}}", TCP)
+    cpu.run("send", "a.fil", "--bit-order", sender, "--to", daemon.url("tcp"))
+    assert measured(cpu.candidates()) == cpu.found_in_files("twin.fil", "--config", "limits.yaml") != []
 
 
 def test_send_joins_files_that_continue_each_other_unless_told_not_to(cpu, tmp_path, serve):
@@ -87,7 +109,7 @@ def test_streams_that_start_blank_are_not_taken_for_each_other(cpu, serve):
         data = tone(spectra=48, seed=seed)
         data[:24] = 0
         assert stream(daemon, as_stream(data)) == ""
-    first, second = (measured(cpu.candidates(ending)) for ending in cpu.observations())
+    first, second = (measured(cpu.candidates(record)) for record in cpu.observations())
     assert len(first) == len(second) >= 2 and first != second
 
 
@@ -118,7 +140,7 @@ def test_a_stream_sent_again_after_a_break_is_finished(cpu, serve):
         ("partial", 32),
         ("complete", 48),
     ]
-    assert [line["time_s"] for line in cpu.candidates()] == [5, 85, 165, 245, 325]
+    assert [candidate["time_s"] for candidate in cpu.candidates()] == [5, 85, 165, 245, 325]
 
 
 @pytest.mark.parametrize(
@@ -177,15 +199,15 @@ def test_a_stall_or_a_reset_ends_only_its_own_observation(cpu, serve):
     assert "silent for 1.5 s, after 15 spectra" in reply_on(stalled)
     assert "silent for 1.5 s, after 16 spectra" in reply_on(like_nc)
     assert reply_on(promised) == reply_on(mute) == ""
-    endings = {(o["header"] or {}).get("source"): o for o in cpu.await_observations(5)}
-    assert {name: o["status"] for name, o in endings.items()} == {
+    records = {(o["header"] or {}).get("source"): o for o in cpu.await_observations(5)}
+    assert {name: o["status"] for name, o in records.items()} == {
         "stalled": "partial",
         "nc": "partial",
         "promised": "complete",
         "reset": "partial",
         None: "failed",
     }
-    assert "silent for 1.5 s, after 15 spectra" in endings["stalled"]["error"]
+    assert "silent for 1.5 s, after 15 spectra" in records["stalled"]["error"]
     assert len(cpu.candidates()) == 4
     daemon.stop()
 
@@ -194,9 +216,9 @@ def test_a_stall_or_a_reset_ends_only_its_own_observation(cpu, serve):
 def test_a_stream_shorter_than_its_header_promised_is_partial(cpu, serve, then):
     daemon = serve(cpu, "", TCP)
     assert "after 16 of the 40 spectra" in stream(daemon, as_stream(tone(), nsamples=40) + then)
-    ending = cpu.await_observations(2 if then else 1)[0]
-    assert (ending["status"], ending["candidates"]) == ("partial", 1)
-    assert [gap["spectra"] for gap in ending["not_searched"]] == [[16, 39]]
+    record = cpu.await_observations(2 if then else 1)[0]
+    assert (record["status"], record["candidates"]) == ("partial", 1)
+    assert [gap["spectra"] for gap in record["not_searched"]] == [[16, 39]]
 
 
 def test_a_send_that_is_killed_leaves_a_partial_observation(cpu, tmp_path, serve):
@@ -206,8 +228,8 @@ def test_a_send_that_is_killed_leaves_a_partial_observation(cpu, tmp_path, serve
     with subprocess.Popen(command, cwd=tmp_path) as sender:
         wait_for(lambda: daemon.input()["bytes"] > 100 * 256)
         sender.kill()
-    (ending,) = cpu.await_observations(1)
-    assert ending["status"] == "partial" and "of the 12345 spectra" in ending["error"]
+    (record,) = cpu.await_observations(1)
+    assert record["status"] == "partial" and "of the 12345 spectra" in record["error"]
 
 
 def test_a_recorder_may_connect_long_before_it_observes_unless_its_place_is_needed(cpu, serve):
@@ -229,10 +251,10 @@ def test_a_stream_whose_search_cannot_even_start_gets_a_record(cpu, serve):
     # There is room to read a header, but not for a thread's stack.
     resource.prlimit(pid, resource.RLIMIT_AS, (mapped + 2**21, limits[1]))
     with connect(daemon, sigproc_header(HEADER | SHAPE)):
-        (ending,) = cpu.await_observations(1)
+        (record,) = cpu.await_observations(1)
     assert (
-        ending["status"] == "failed"
-        and "cannot start a search of the observation of 'TEST'" in ending["error"]
+        record["status"] == "failed"
+        and "cannot start a search of the observation of 'TEST'" in record["error"]
     )
     resource.prlimit(pid, resource.RLIMIT_AS, limits)
     assert stream(daemon, as_stream(tone())) == ""
@@ -245,8 +267,8 @@ def test_sigterm_searches_what_has_been_read(both, serve):
     wait_for(lambda: daemon.input()["bytes"] == len(content))
     daemon.stop()
     assert "beamsift is stopping" in reply_on(connection)
-    (ending,) = both.observations()
-    assert (ending["status"], ending["interrupted"], ending["spectra_searched"], ending["candidates"]) == (
+    (record,) = both.observations()
+    assert (record["status"], record["interrupted"], record["spectra_searched"], record["candidates"]) == (
         "partial",
         True,
         16,
