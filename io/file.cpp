@@ -70,15 +70,15 @@ void File::truncate(Index size) { require(ftruncate(descriptor_, size) == 0); }
 
 void File::sync() { require(fdatasync(descriptor_) == 0); }
 
-// Linux gives no read lease on a file that has a writer. Network file systems also refuse it for other
-// reasons.
+// Linux refuses a read lease on a file that has a writer. Network file systems also refuse leases for other
+// reasons, so only the local ones are asked.
 bool File::has_writer() const {
   constexpr long kZfsMagic = 0x2fc12fc1;
   constexpr std::array<long, 6> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,
                                        TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, kZfsMagic};
   struct statfs disk {};
   if (fstatfs(descriptor_, &disk) != 0 || std::ranges::count(kLocal, disk.f_type) == 0) return false;
-  // A writer that comes during the lease raises a signal, so this names one that does nothing.
+  // A writer that opens the file during the lease raises a signal here. SIGURG is ignored by default.
   fcntl(descriptor_, F_SETSIG, SIGURG);
   if (fcntl(descriptor_, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
   fcntl(descriptor_, F_SETLEASE, F_UNLCK);

@@ -15,13 +15,17 @@
 namespace beamsift::io {
 namespace {
 
+// A file that has not changed for this long, but is still open for writing, gets a warning. The value is a
+// judgement.
 constexpr std::chrono::seconds kLongPause(60);
-// A file under a temporary name that has not changed for this long has been abandoned.
+// A file under a temporary name that has not changed for this long no longer counts as being written. The
+// value is a judgement: a longer one lets a stale file hold up the other beams for longer.
 constexpr std::chrono::seconds kAbandoned(10);
-// Some file systems keep times to two seconds, so a folder may change again without showing it. It is listed
-// once more after that.
+// Some file systems keep times only to two seconds, so a folder may change again without showing it. A
+// changed folder is therefore listed once more after this time.
 constexpr std::chrono::seconds kCoarsestTime(2);
-// Of the files, and of the subfolders, at each poll.
+// Each poll checks this many unchanged files, and as many subfolders. The value is a judgement: a higher one
+// finds a change on a network file system sooner, and makes every poll slower.
 constexpr std::size_t kChecksPerPoll = 100;
 
 bool has_writer(const std::filesystem::path& path) try {
@@ -38,6 +42,7 @@ bool is_temporary(std::string_view path) {
          std::ranges::any_of(kSuffixes, [&](const char* suffix) { return path.ends_with(suffix); });
 }
 
+// The output folder may lie inside the watched one, and cut-outs are filterbanks too.
 bool is_own_output(const std::string& path, bool is_folder) {
   constexpr std::array<std::string_view, 4> kProducts{"cutouts", "plots", "exports", "voevents"};
   if (!is_folder) return path.ends_with(".truth.json") || name_in(path).find(".jsonl") != std::string::npos;
@@ -48,7 +53,7 @@ bool is_own_output(const std::string& path, bool is_folder) {
 
 }  // namespace
 
-// Where the kernel has no room for more notices, the looks in turn still find everything.
+// If the kernel has no room for more inotify watches, the checks in turn still find every change.
 WatchedFolder::WatchedFolder(std::filesystem::path directory, double settle_s)
     : directory_(std::move(directory)),
       settle_(settle_s),
@@ -70,7 +75,7 @@ void WatchedFolder::look_into(const std::string& folder, Clock::time_point now) 
   } else if (error && !std::exchange(folders_[folder].warned, true)) {
     spdlog::warn("{}: cannot watch it: {}", folder, error.message());
   }
-  // So that it is tried again.
+  // Forgetting its version makes the next check list the folder again.
   if (error) folders_[folder].version = {};
 }
 

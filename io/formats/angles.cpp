@@ -6,7 +6,7 @@
 namespace beamsift::io {
 namespace {
 
-// Writers that round give 60 seconds.
+// Exactly 60 minutes or seconds are allowed, since writers that round produce them.
 double angle_of(double whole, double minutes, double seconds) {
   if (!(minutes >= 0 && minutes <= 60 && seconds >= 0 && seconds <= 60)) return NAN;
   return std::copysign(std::abs(whole) + minutes / 60 + seconds / 3600, whole);
@@ -29,6 +29,7 @@ double unpack_angle(double packed) {
 }
 
 double pack_angle(double angle) {
+  // Rounding to a millionth of a second comes first, so that the seconds cannot come out just under 60.
   const double seconds = std::round(std::abs(angle) * 3600e6) / 1e6;
   return std::copysign(std::floor(seconds / 3600) * 1e4 + std::floor(std::fmod(seconds, 3600) / 60) * 100 +
                            std::fmod(seconds, 60),

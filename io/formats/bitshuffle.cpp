@@ -10,8 +10,9 @@
 namespace beamsift::io {
 namespace {
 
-// Swaps the off-diagonal squares of an 8 x 8 matrix of bits, in all eight byte columns at once:
-// bit j of a byte of words[i] trades places with bit i of that byte of words[j].
+// Transposes eight matrices of 8 x 8 bits at once. Matrix k is byte k of each of the eight words, so bit j of
+// that byte of words[i] trades places with bit i of that byte of words[j]. The three rounds swap the
+// off-diagonal squares of 4, 2 and 1 bits.
 void transpose_bits(std::uint64_t (&words)[8]) {
   std::uint64_t mask = 0x0f0f0f0f0f0f0f0f;
   for (int size = 4; size > 0; size /= 2, mask ^= mask << size) {
@@ -24,8 +25,11 @@ void transpose_bits(std::uint64_t (&words)[8]) {
   }
 }
 
-// A shuffled block is [byte of the element][bit of that byte][element / 8]. It has eight spare bytes
-// after it, because rows are read a word at a time.
+// Restores the elements of one block. A shuffled block is [byte of the element][bit of that byte][element /
+// 8], and must have eight spare bytes after it, because it is read a word at a time.
+//
+// Each step handles one byte of 64 elements. Before the transpose, words[b] holds bit b of all 64. After it,
+// byte k of words[i] is the byte of element 8 k + i.
 void unshuffle(const std::byte* block, Index elements, Index element_bytes, std::byte* out) {
   const Index row_bytes = elements / 8;
   for (Index column = 0; column < row_bytes; column += 8) {
@@ -47,6 +51,7 @@ void unshuffle(const std::byte* block, Index elements, Index element_bytes, std:
   }
 }
 
+// Decompresses one block. Returns false unless that fills `block` exactly.
 bool expand(Bitshuffle::Codec codec, std::span<const std::byte> packed, std::span<std::byte> block) {
   if (codec == Bitshuffle::Codec::zstd) {
     return ZSTD_decompress(block.data(), block.size(), packed.data(), packed.size()) == block.size();
@@ -64,6 +69,7 @@ bool expand(Bitshuffle::Codec codec, std::span<const std::byte> packed, std::spa
 
 bool decode_bitshuffle(const Bitshuffle& filter, std::span<const std::byte> chunk, Range wanted,
                        std::span<std::byte> out) {
+  // Takes a big-endian number of 4 or 8 bytes from the front of the chunk; -1 if the chunk is too short.
   const auto take_number = [&](Index bytes) {
     if (std::ssize(chunk) < bytes) return Index{-1};
     const auto* data = reinterpret_cast<const unsigned char*>(chunk.data());
@@ -73,14 +79,17 @@ bool decode_bitshuffle(const Bitshuffle& filter, std::span<const std::byte> chun
   const Index size = filter.element_bytes;
   const bool compressed = filter.codec != Bitshuffle::Codec::none;
   Index block_elements = filter.block_elements;
+  // A compressed chunk starts with its decoded size and its block size in bytes. Each block starts with its
+  // compressed size.
   if (compressed) {
     if (take_number(8) != std::ssize(out)) return false;
     block_elements = take_number(4) / size;
   }
+  // The filter's own default: 8 KiB, in whole groups of 8 elements, and at least 128 elements.
   if (block_elements == 0) block_elements = std::max<Index>(128, 8192 / size / 8 * 8);
   if (block_elements < 0 || block_elements % 8 != 0) return false;
 
-  // The last block is shorter, and the count mod 8 elements after it are stored plain.
+  // The last block may be shorter. Up to 7 elements that fill no group of 8 follow it unshuffled.
   const Index shuffled = std::ssize(out) / size / 8 * 8;
   std::vector<std::byte> block(std::min(block_elements, shuffled) * size + 8);
   for (Index first = 0; first < shuffled; first += block_elements) {

@@ -15,6 +15,7 @@
 namespace beamsift::io {
 namespace {
 
+// PSRDADA's default size of a header. HDR_SIZE is looked for within this many bytes.
 constexpr Index kUsualDadaBytes = 4096;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -26,7 +27,8 @@ std::optional<double> to_number(std::string_view text) {
                                                                            : std::nullopt;
 }
 
-// The whole lines of `KEY value # comment`. Of a repeated key the first holds, as in PSRDADA.
+// A header's values by key, from its whole lines of `KEY value # comment`. If a key is repeated, the first
+// value holds, as in PSRDADA. A value that is needed and is missing or malformed throws InputError.
 class DadaKeys {
  public:
   explicit DadaKeys(std::string_view bytes) {
@@ -45,6 +47,7 @@ class DadaKeys {
   }
 
   bool has(const std::string& key) const { return values_.contains(key); }
+  // Which of two names for one value the header uses; `key` if it has both or neither.
   std::string either(const char* key, const char* other) const {
     return has(key) || !has(other) ? key : other;
   }
@@ -68,9 +71,9 @@ class DadaKeys {
       refuse(key, fmt::format("a whole number from {} to {}", allowed.begin, allowed.end - 1));
     return static_cast<Index>(value);
   }
-  // In capitals, or empty if it is absent.
+  // The value in capitals, or an empty string if it is absent.
   std::string word(const std::string& key) const { return has(key) ? boost::to_upper_copy(text(key)) : ""; }
-  // One that the user gives may be missing or wrong.
+  // As number(), but if the user has `overruled` the value, a missing or malformed one gives NaN.
   double number_unless(const std::string& key, std::optional<double> overruled) const {
     return overruled ? to_number(word(key)).value_or(NAN) : number(key);
   }
@@ -90,8 +93,9 @@ double dada_start_mjd(const DadaKeys& keys) {
   return kUnixEpochMjd + (static_cast<double>(timegm(&date)) + *fraction + 1e-12 * picoseconds) / kDaySeconds;
 }
 
-// Without ORDER, dspsr has the products last and SIGPROC's habit has them first. Headers for dspsr have
-// STATE.
+// Sets the order of polarisation products, and how many make total intensity. Without ORDER, dspsr reads
+// [channel][product], and SIGPROC's convention is [product][channel]. A header with STATE is taken to be
+// written for dspsr.
 void read_products(const DadaKeys& keys, Index products, StatedPacking& stated) {
   const std::string order = keys.word("ORDER");
   const std::string state = keys.word("STATE");
@@ -105,8 +109,10 @@ void read_products(const DadaKeys& keys, Index products, StatedPacking& stated) 
   if (state == "PPQQ" || state == "COHERENCE") stated.summed = 2;
 }
 
-// A recorder may cut its files anywhere. Moves to the first whole spectrum, and returns how many came before
-// it.
+// A recorder may cut its files anywhere, and OBS_OFFSET says how many bytes of the observation came before.
+// This moves the start of the data on to the first spectrum that begins on a whole byte, and returns how many
+// spectra of the observation precede it. `bits` is the size of one spectrum of all the beams that the data
+// hold.
 double skip_to_spectrum(const DadaKeys& keys, Index bits, PackedHeader& parsed) {
   constexpr Range kByteCounts{0, Index{1} << 59};
   const Index offset_bits = 8 * keys.integer("OBS_OFFSET", kByteCounts, 0);
@@ -137,7 +143,8 @@ PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSetti
   if (keys.has("SOURCE")) header.source = keys.text("SOURCE");
   header.ra_deg = sexagesimal(keys.word("RA"), 15);
   header.dec_deg = sexagesimal(keys.word("DEC"), 1);
-  // The start needs the spectrum's size and length, which need the checks that come with these settings.
+  // The start time depends on the size and the length of a spectrum, so those are overruled and checked
+  // first.
   HeaderSettings all_but_start = settings;
   all_but_start.start_mjd.reset();
   result.finish(all_but_start);

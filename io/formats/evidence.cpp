@@ -7,8 +7,11 @@
 namespace beamsift::io {
 namespace {
 
+// Of two readings of integers, one wins only if its evidence is this many times the other's. The value is a
+// judgement: a higher one leaves more files to the format's convention.
 constexpr Index kClearRatio = 2;
 
+// The median of the finite values, or NaN if there is none.
 double median_of(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return NAN;
@@ -17,8 +20,8 @@ double median_of(std::vector<double> values) {
   return *middle;
 }
 
-// Each channel's mean, and the variance of its noise. That comes from the steps between spectra, so that slow
-// changes of gain do not count.
+// Each channel's mean, and the variance of its noise. The variance is half the mean square of the steps
+// between spectra, so that slow changes of gain do not count.
 struct ChannelLevels {
   explicit ChannelLevels(const Probe& probe) : means(probe.channels), variances(probe.channels) {
     const auto rows = static_cast<double>(probe.rows());
@@ -37,8 +40,9 @@ struct ChannelLevels {
   std::vector<double> variances;
 };
 
-// The squares of the bandpass's second differences, each with the noise of one added. They are logarithms, so
-// that a few channels of interference count for little.
+// How sharply the bandpass bends at each channel: log(second difference^2 + noise), where `noise` is the
+// variance that noise alone gives a second difference. The logarithm makes a few channels of interference
+// count for little.
 std::vector<double> bends_of(std::span<const Probe> reading, double noise) {
   std::vector<double> bends;
   for (const Probe& probe : reading) {
@@ -53,8 +57,9 @@ std::vector<double> bends_of(std::span<const Probe> reading, double noise) {
 
 std::optional<bool> looks_signed(const Probe& as_unsigned, Index bits) {
   const Index values = Index{1} << bits;
-  // Samples just below and just above each type's wrap: 0 for unsigned, and the middle for signed. The two
-  // values next to it are left out, since clipped samples pile up there.
+  // Each type wraps round at one value: unsigned at 0, and signed in the middle of the unsigned range.
+  // Samples are counted within this part of the range on either side of each wrap, as near[wrap][side]. The
+  // value is a judgement. The two values right at a wrap are left out, since clipped samples pile up there.
   constexpr Index kRangePerReach = 32;
   const Index reach = std::max<Index>(values / kRangePerReach, 1);
   std::array<std::array<Index, 2>, 2> near{};
@@ -68,7 +73,8 @@ std::optional<bool> looks_signed(const Probe& as_unsigned, Index bits) {
   }
   const Index across_zero = std::ranges::min(near[0]);
   const Index across_middle = std::ranges::min(near[1]);
-  // Bright signals put a few samples anywhere, and about as many at either place.
+  // Bright signals put a few samples anywhere, and about as many at either wrap. This many more prove
+  // nothing. The value is a judgement.
   constexpr Index kChanceSamples = 10;
   if (across_zero > kClearRatio * across_middle + kChanceSamples) return true;
   if (across_middle > kClearRatio * across_zero + kChanceSamples) return false;
@@ -88,15 +94,18 @@ bool looks_swapped(const Probe& as_unsigned) {
     }
     return sum;
   };
-  // Eight bits in the higher byte are smoother exchanged too, and lose nothing as they are.
+  // Samples that use only their high byte are also smoother when exchanged. They lose nothing as they are, so
+  // they are left alone.
   const auto has_low_byte = [](float sample) { return (static_cast<unsigned>(sample) & 0xff) != 0; };
   return kClearRatio * roughness(8) < roughness(0) && std::ranges::any_of(as_unsigned.samples, has_low_byte);
 }
 
 bool look_like_floats(const Probe& probe) {
-  // Integers below 2^28 read as floats under 2^-95, which is under a thousandth of a jansky in SI units.
+  // Integers below 2^28 read as floats under 2^-95. As a flux density in SI units that would be under 3 mJy,
+  // so real data are taken to lie above it.
   constexpr double kLeastExponent = -95;
-  // Of random bytes, a tenth are within this many powers of two of their median.
+  // Half of the samples must lie within this many powers of two of their median. Random bytes have 256
+  // exponents, so only a tenth of them do.
   constexpr double kExponentSpread = 12;
   std::vector<double> exponents;
   for (const float sample : probe.samples) {
@@ -113,14 +122,18 @@ double smoother_by(std::span<const Probe> reading, std::span<const Probe> other)
   const auto unread = [](const Probe& probe) { return probe.rows() < 2; };
   if (std::ranges::any_of(reading, unread) || std::ranges::any_of(other, unread)) return 0;
   const std::vector<double> variances = ChannelLevels(first).variances;
+  // A second difference has the weights 1, -2 and 1, and so 6 times the variance of one channel's mean.
   const double noise = 6 * std::reduce(variances.begin(), variances.end()) /
                        static_cast<double>(first.channels * first.rows());
   const std::vector<double> own = bends_of(reading, noise);
   const std::vector<double> others = bends_of(other, noise);
-  // Reversing the samples of a byte only moves the bends within it, so whole bytes' bends are compared.
+  // Reversing the samples of a byte only moves the bends about within that byte. So bends are compared in
+  // groups of 8 channels, which are whole bytes at any depth. A group's gain is how much less it bends in
+  // `reading`.
   constexpr std::size_t kGroup = 8;
-  // What a group's gain varies by in a bandpass of random levels. It counts as two groups, so that a few
-  // which happen to agree decide nothing.
+  // The variance of a group's gain in a bandpass of random levels. It enters the scatter with the weight of
+  // two groups, so that a few groups that happen to agree decide nothing. No measurement of the value is on
+  // record. tests/cli/test_reading.py checks that 60 flat or ragged bandpasses keep their order.
   constexpr double kRaggedVariance = 30;
   std::vector<double> gains(ceil_div(std::ssize(own), kGroup));
   for (std::size_t i = 0; i < own.size(); ++i) gains[i / kGroup] += others[i] - own[i];
@@ -132,15 +145,20 @@ double smoother_by(std::span<const Probe> reading, std::span<const Probe> other)
   return std::isfinite(sigmas) ? sigmas : 0;
 }
 
-// Noise is in proportion to a feed's power, so two powers have the same ratio of levels as of noise. I and Q
-// have the same noise, and Q's level is only the feeds' difference. The last two products are near zero
-// either way.
+// A feed's noise is in proportion to its power, so the powers of two feeds have the same ratio of noise as of
+// level. I and Q have the same noise, while Q's level is only the difference between the feeds. The last two
+// products are near zero in both cases, so their mean is taken as an offset that the recorder added.
 StokesEvidence looks_like_stokes(std::span<const Probe> products) {
-  // Working feeds differ by less than 10 dB, so a lower ratio of levels is Q over I. The same goes for a Q
-  // above 0.7 of I, which would need 7.5 dB.
+  // Working feeds are taken to differ by less than 10 dB, so a lower ratio of the first two levels is Q over
+  // I.
   constexpr double kLeastFeedRatio = 0.1;
+  // A Q above 0.7 of I would need feeds that differ by 7.5 dB, so a higher ratio is that of two feeds.
+  // Between the two limits, the ratio of noise decides.
   constexpr double kMostQOverI = 0.7;
+  // Detected power is at least its own standard deviation. A level under half of that has been subtracted.
   constexpr double kLeastLevelSigmas = 0.5;
+  // An offset above this share of the first product's level makes the ratio of levels doubtful. The value is
+  // a judgement.
   constexpr double kMostOffsetShare = 0.5;
   const std::vector<ChannelLevels> levels(products.begin(), products.end());
   const auto typical = [&](const auto& of_channel) {
@@ -160,11 +178,11 @@ StokesEvidence looks_like_stokes(std::span<const Probe> products) {
   const double level_ratio = typical([&](std::size_t i) { return level(1, i) / level(0, i); });
   const double noise_ratio =
       std::sqrt(typical([&](std::size_t i) { return levels[1].variances[i] / levels[0].variances[i]; }));
-  // Detected power is at least its own deviation, unless its level was taken off.
+  // With the levels subtracted, the only hint left is that Q may be negative.
   if (!(std::abs(first_sigmas) > kLeastLevelSigmas))
     return {std::ranges::any_of(products[1].samples, [](float sample) { return sample < 0; }), false};
-  // An offset of the last two may be the others' too, or not. All that shows is a second product that shares
-  // it.
+  // The first two products may or may not share the offset. If the second lies right at it, that one is
+  // likely Q.
   if (!(std::abs(offset_sigmas) < kMostOffsetShare * first_sigmas))
     return {std::abs(level_ratio) < kLeastFeedRatio, false};
   if (level_ratio < kLeastFeedRatio || level_ratio > kMostQOverI)

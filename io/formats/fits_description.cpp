@@ -1,3 +1,5 @@
+// The only code that calls CFITSIO. It runs in the library process.
+
 #include <fitsio.h>
 #include <fmt/core.h>
 
@@ -10,7 +12,7 @@
 namespace beamsift::io {
 namespace {
 
-// Each key's value as text and, if it is one, as a number.
+// The keys of the current header, each with its value as "text" and, if it is numeric, as "number".
 Message keys_of(fitsfile* file) {
   Message keys = Message::object();
   int count = 0;
@@ -29,7 +31,7 @@ Message keys_of(fitsfile* file) {
   return keys;
 }
 
-// FITS's letter for a type of number, or else 'B', so that it is taken as bytes.
+// The FITS letter for a CFITSIO type of number. Any other type is taken as bytes, which is 'B'.
 char letter_of(int type) {
   return type == TSHORT ? 'I' : type == TLONG ? 'J' : type == TFLOAT ? 'E' : type == TDOUBLE ? 'D' : 'B';
 }
@@ -41,7 +43,7 @@ Message describe_fits(const std::string& path) {
     int ignored = 0;
     fits_close_file(file, &ignored);
   };
-  // Other ways of opening would read brackets and prefixes in the name as commands.
+  // CFITSIO's other ways of opening a file would read brackets and prefixes in its name as commands.
   fitsfile* opened = nullptr;
   int status = 0;
   if (fits_open_diskfile(&opened, path.c_str(), READONLY, &status) != 0) {

@@ -34,7 +34,8 @@ FitsFile::FitsFile(const std::filesystem::path& path)
       claimed_rows_(description_.value("rows", Index{0})),
       whole_rows_(count_rows()) {}
 
-// After the rows that are claimed come zeros to the end of a record, and then another table or nothing.
+// In a finished file, the claimed rows are followed by zeros to the end of a FITS record, and then by another
+// table or nothing. Any other bytes there are further rows, unless PCOUNT says that the table has a heap.
 Index FitsFile::count_rows() const {
   constexpr Index kRecordBytes = 2880;
   const Index held = std::max<Index>(file_.size() - start_, 0) / row_bytes_;

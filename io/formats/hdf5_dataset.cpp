@@ -1,3 +1,5 @@
+// The only code that calls the HDF5 library. It runs in the library process.
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <hdf5.h>
@@ -11,15 +13,21 @@ namespace beamsift::io {
 namespace {
 
 constexpr H5Z_filter_t kBitshuffleFilter = 32008;
+// Each reading thread holds a whole decoded chunk, so larger ones are refused. The value is a judgement.
 constexpr Index kMaxChunkBytes = 1024 * kMebibyte;
-// The library finds a chunk's address by walking the whole index, which only a large chunk repays.
+// A chunk of this size or more is read by the caller, from its address, and a smaller one is sent through the
+// socket. The library finds an address by walking the whole index, which only a large chunk repays. No
+// measurement of the value is on record.
 constexpr Index kLargeChunkBytes = kMebibyte;
 constexpr const char* kDamaged = "its /data is damaged";
 constexpr const char* kBadChunk = "a chunk is damaged or missing";
 
 using Hdf5Point = std::array<hsize_t, 3>;
+// Data without chunks are read in boxes of this shape, which is 4 MiB of floats. The size is a judgement.
 constexpr Hdf5Point kUnchunkedReadShape{16, 1, 65536};
 
+// Owns an HDF5 identifier of any kind. Given the result of a failed call, it throws InputError with `failure`
+// and then HDF5's own cause.
 class Hdf5Id {
  public:
   Hdf5Id(hid_t id, const std::string& failure) : id_(id) {
@@ -42,7 +50,7 @@ class Hdf5Id {
   hid_t id_;
 };
 
-// Null if it is neither.
+// The attribute's value if it is one number or one string, and otherwise null.
 Message read_attribute(hid_t dataset, const char* name) {
   const std::string failure = fmt::format("its {} is damaged", name);
   const htri_t exists = H5Aexists(dataset, name);
@@ -66,6 +74,7 @@ Message read_attribute(hid_t dataset, const char* name) {
   return text.substr(0, text.find('\0'));
 }
 
+// The attributes that make a filterbank's header, by name.
 Message read_attributes(hid_t dataset) {
   Message attributes;
   for (const char* name : {"tsamp", "fch1", "foff", "tstart", "source_name", "telescope_id", "nfpc", "nbeams",
@@ -96,6 +105,8 @@ class Hdf5Dataset {
 
   Message description() const { return {{"attributes", read_attributes(dataset_)}, {"storage", storage_}}; }
 
+  // Returns the address and size of the stored chunk around `box` if the caller can read it from the file,
+  // and otherwise puts its bytes into `packed`. "skipped" says whether the writer left this chunk unfiltered.
   Message find_chunk(const Hdf5Box& box, std::vector<std::byte>& packed) const {
     const Hdf5Point origin = origin_of(box);
     const hsize_t size = chunk_bytes(origin);
@@ -157,8 +168,9 @@ class Hdf5Dataset {
     if (bytes == 0) throw InputError(kDamaged);
     if (bytes > kMaxChunkBytes) throw InputError("its chunks are past the limit of 1 GiB");
 
-    // Versions of the library differ on whether an address counts the user block. Some also give the
-    // addresses of other chunks if an axis after the first can grow.
+    // An address is used only where it can be trusted. Versions of the library differ on whether it counts
+    // the user block at the start of the file. Some also give the address of the wrong chunk if an axis after
+    // the first can grow.
     hsize_t user_bytes = 0;
     H5Pget_userblock(Hdf5Id(H5Fget_create_plist(file_), kDamaged), &user_bytes);
     H5O_info_t object{};
@@ -179,6 +191,8 @@ class Hdf5Dataset {
       unsigned values[8] = {};
       std::size_t count = std::size(values);
       const H5Z_filter_t filter = H5Pget_filter2(properties, i, nullptr, &count, values, 0, nullptr, nullptr);
+      // Bitshuffle's parameters 2, 3 and 4 are the size of an element, the elements in a block, and the
+      // codec.
       if (filter == kBitshuffleFilter && filters == 1) {
         if (values[4] != 0 && values[4] != 2 && values[4] != 3)
           throw InputError(fmt::format("its bitshuffle codec is {}, not none, LZ4 or zstd", values[4]));
@@ -197,7 +211,8 @@ class Hdf5Dataset {
     return origin;
   }
 
-  // The library would give zeros for one that was never written.
+  // The stored size of a chunk. Throws InputError for a chunk that was never written, for which the library
+  // would give zeros.
   hsize_t chunk_bytes(const Hdf5Point& origin) const {
     hsize_t size = 0;
     if (H5Dget_chunk_storage_size(dataset_, origin.data(), &size) < 0 || size == 0 ||
@@ -206,6 +221,7 @@ class Hdf5Dataset {
     return size;
   }
 
+  // For bitshuffled samples whose type must be converted. Hdf5File decodes the others itself.
   bool read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const {
     std::vector<std::byte> packed;
     const bool skipped = find_chunk(box, packed).at("skipped");
@@ -234,7 +250,7 @@ class Hdf5Dataset {
   hid_t memory_type_ = H5I_INVALID_HID;
   Hdf5Storage storage_;
   bool chunked_ = false;
-  bool addresses_hold_ = false;
+  bool addresses_hold_ = false;  // whether find_chunk() may give addresses
 };
 
 }  // namespace
@@ -249,7 +265,7 @@ Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes) {
     open.erase(handle);
     return Message::object();
   }
-  // After a crash, the next process opens again what the last one had open.
+  // After a crash, the next library process opens the file again, and it must still be the same file.
   const std::string path = arguments.at("path");
   if (!open.contains(handle) && File(path, O_RDONLY).inode() != arguments.at("inode"))
     throw InputError("another file has taken its name");

@@ -42,7 +42,7 @@ void Hdf5File::close() const noexcept {
   try {
     call("close");
   } catch (const std::exception&) {
-    // Its process has gone, and has closed it.
+    // The library process has gone, and that has closed the file.
     return;
   }
 }
@@ -75,7 +75,7 @@ Header Hdf5File::header(const HeaderSettings& settings) const {
                ? std::optional(static_cast<Index>(*number(name)))
                : std::nullopt;
   };
-  // A value that the user gives may be missing.
+  // A value that the user overrules may be missing, and is then NaN.
   const auto required = [&](const char* name, std::optional<double> overruled) {
     if (!number(name) && !overruled)
       throw InputError(fmt::format("its /data has no numeric attribute {}", name));
@@ -128,6 +128,7 @@ bool Hdf5File::read_in_place(const Hdf5Box& box, Hdf5Samples& samples) const {
   const Index row_bytes = box[2].size() * storage_.stored_bytes;
   samples.box = box;
   samples.bytes.resize(box[0].size() * row_bytes);
+  // Whole spectra of a single product lie together, and take one read.
   const Index rows_at_once = products * channels == box[2].size() ? box[0].size() : 1;
   for (Index row = 0; row < box[0].size(); row += rows_at_once) {
     const Index first = ((box[0].begin + row) * products + box[1].begin) * channels + box[2].begin;

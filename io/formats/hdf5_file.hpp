@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads the header and the raw samples of a Breakthrough Listen HDF5 file.
+
 #include <atomic>
 
 #include "io/file.hpp"
@@ -8,23 +10,25 @@
 
 namespace beamsift::io {
 
-// Whether it has HDF5's signature, which a user block may come before.
+// Whether the file has HDF5's signature: at its start, or after a user block of 512, 1024, 2048... bytes.
 bool is_hdf5(const File& file);
 
-// The /data of a Breakthrough Listen file, read a box at a time from any thread. Bitshuffled chunks are
-// decoded here, and samples that lie in one piece are read here. All else comes through the library process.
+// The dataset /data of one file, which several threads may read at once. Bitshuffled chunks are decoded on
+// the calling thread, and samples that lie in one piece are read there. All other storage is read by the
+// library process, one call at a time.
 class Hdf5File {
  public:
-  // Throws InputError with the cause.
+  // Throws InputError with the cause, or std::system_error if the file cannot be opened.
   explicit Hdf5File(const std::filesystem::path& path);
   ~Hdf5File() { close(); }
 
   const Hdf5Storage& storage() const { return storage_; }
-  // Without `sample_type`. Sizes come from the shape, since the attributes that repeat them may be absent or
-  // stale. Throws InputError with the cause.
+  // The header with the user's settings applied, but without `sample_type`. Sizes come from the dataset's
+  // shape, since the attributes that repeat them may be absent or stale. Throws InputError with the cause.
   Header header(const HeaderSettings& settings) const;
 
-  // `box` is of one product, and lies in one chunk. Returns why it could not be read, or nothing.
+  // Reads `box`, which must be of one product and lie within one chunk. Returns why it could not be read, or
+  // an empty string. Throws MemoryError if the library process cannot be started.
   std::string read(const Hdf5Box& box, Hdf5Samples& samples) const;
 
  private:
@@ -34,10 +38,11 @@ class Hdf5File {
   bool read_in_place(const Hdf5Box& box, Hdf5Samples& samples) const;
 
   File file_;
-  Message handle_;
+  Message handle_;  // the arguments by which the library process knows this file
   Message attributes_;
   Hdf5Storage storage_;
-  // Each further try could take seconds.
+  // Once the library has crashed or hung on this file, it is not asked again, since each try could take
+  // seconds.
   mutable std::atomic<bool> library_failed_ = false;
 };
 

@@ -44,6 +44,7 @@ class Hdf5Source final : public Source {
   }
 
  private:
+  // Calls `visit`, on the pool's threads, with the part of `region` that lies in each HDF5 chunk.
   void for_each_chunk(Region region, ThreadPool& pool, const std::function<void(Region)>& visit) const {
     const auto& chunk = file_.storage().chunk;
     const Range down = region.spectra.blocks(chunk[0]);
@@ -56,7 +57,8 @@ class Hdf5Source final : public Source {
     });
   }
 
-  // Returns why it could not, or nothing.
+  // Reads one product of `part`, which lies in one chunk, and calls visit(row, samples) for each spectrum.
+  // Returns why it could not be read, or an empty string.
   template <class Visitor>
   std::string visit_rows(Region part, Index product, const Visitor& visit) const {
     thread_local Hdf5Samples samples;
@@ -84,8 +86,9 @@ class Hdf5Source final : public Source {
     });
   }
 
-  // From the middle of the data.
+  // A probe from the middle of the data.
   Probe probe(Index product) const {
+    // This makes 65,536 samples, as in a probe of the other formats.
     constexpr Index kProbeChannels = 4096;
     const Region region{middle_part(header_.spectra, kProbeSpectra),
                         middle_part(header_.channels, kProbeChannels)};
@@ -104,8 +107,8 @@ class Hdf5Source final : public Source {
 
   Hdf5File file_;
   Header header_;
-  SampleType stored_;
-  Index summed_ = 1;
+  SampleType stored_;  // as the file gives it, with the sign that was judged
+  Index summed_ = 1;   // the products that add up to total intensity
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
-// How an HDF5 file's /data is stored. The library process finds that out, and both processes read by it.
+// How the dataset /data of an HDF5 file is stored. The library process finds that out, and both processes
+// read by it. A chunk here is always HDF5's: a box of samples that is stored and compressed as a unit.
 
 #include <array>
 #include <bit>
@@ -13,13 +14,16 @@
 
 namespace beamsift::io {
 
-using Hdf5Box = std::array<Range, 3>;  // time, IF, channel
+// A part of the dataset: its spectra, polarisation products (IFs) and channels.
+using Hdf5Box = std::array<Range, 3>;
 
-// Samples in C order, of a box that covers at least the one asked for.
+// Samples as [spectrum][product][channel]. Their box covers at least the one that was asked for, but only
+// that part is sure to be filled.
 struct Hdf5Samples {
   Hdf5Box box;
   std::vector<std::byte> bytes;
 
+  // Where a sample lies in `bytes`, counted in samples. The arguments count from the start of the dataset.
   Index offset(Index spectrum, Index product, Index channel) const {
     return ((spectrum - box[0].begin) * box[1].size() + product - box[1].begin) * box[2].size() + channel -
            box[2].begin;
@@ -27,26 +31,28 @@ struct Hdf5Samples {
 };
 
 struct Hdf5Storage {
-  std::array<Index, 3> shape{};
-  std::array<Index, 3> chunk{};  // a convenient size if it has none
+  std::array<Index, 3> shape{};  // spectra, products and channels
+  std::array<Index, 3> chunk{};  // the same for a chunk; a convenient size to read if there are no chunks
   Index stored_bytes = 0;        // of a sample
-  // As they are given. Types that the buffer does not hold become float32.
+  // The type in which reads give the samples. Stored types that SampleType lacks become float32.
   SampleType type = SampleType::float32;
-  bool converted = false;  // whether that differs from what is stored
-  bool bitfield = false;   // which has no sign
-  bool elsewhere = false;  // other files hold the samples
-  bool bitshuffled = false;
+  bool converted = false;    // whether `type` differs from what is stored, in kind or in byte order
+  bool bitfield = false;     // HDF5's bitfields do not say whether they are signed
+  bool elsewhere = false;    // other files hold the samples
+  bool bitshuffled = false;  // bitshuffle is the only filter
   Bitshuffle bitshuffle;
-  Index address = -1;  // of all the samples, if they lie in the file as one piece
+  Index address = -1;  // the offset of the samples if they lie in the file as one piece, and otherwise -1
 
   // The whole chunk that holds `box`.
   Hdf5Box chunk_around(const Hdf5Box& box) const;
-  // Decodes as much of a bitshuffled chunk as `box` needs, and leaves room to convert it. False if it is
-  // damaged.
+  // Decodes as much of a bitshuffled chunk as `box` needs, in the stored type, and leaves room in `samples`
+  // to convert it to `type`. `filter_skipped` says that the writer stored this chunk as it was. Returns false
+  // if the chunk is damaged.
   [[nodiscard]] bool unshuffle(std::span<const std::byte> packed, bool filter_skipped, const Hdf5Box& box,
                                Hdf5Samples& samples) const;
 };
 
+// A box travels between the processes as its six bounds.
 inline Message to_message(const Hdf5Box& box) { return std::bit_cast<std::array<Index, 6>>(box); }
 inline Hdf5Box box_from(const Message& list) {
   return std::bit_cast<Hdf5Box>(list.get<std::array<Index, 6>>());

@@ -5,21 +5,27 @@
 namespace beamsift::io {
 namespace {
 
-// Enough to show where noise lies, and to show a bandpass in 1-bit samples.
+// The size of a probe that shows where the noise lies, and the larger size that can show a bandpass even in
+// 1-bit samples. Both are judgements. kLevelSamples also enters the ids of streams, through
+// find_varied_spectra().
 constexpr Index kLevelSamples = 65536;
 constexpr Index kBandpassSamples = Index{1} << 20;
-// A bandpass must be smoother by this many deviations to decide, which chance does in a few of a million
-// files.
+// An order is decided by a bandpass that is smoother by this many standard deviations. A normal variable
+// exceeds 4.5 by chance 3 times in a million.
 constexpr double kDecisiveSigmas = 4.5;
+// Weaker evidence against a stated order only gets a warning. This is 2.7, which a normal variable exceeds
+// once in 300 times. The value is a judgement.
 constexpr double kSuspectSigmas = 0.6 * kDecisiveSigmas;
+// find_varied_spectra() tries the first and the last of up to this many spectra at each place. The value is a
+// judgement.
 constexpr Index kMostTriedSpectra = 64;
 
+// Reads probes from the middle of the band and the start of some spectra, under any trial packing.
 class Prober {
  public:
   Prober(Range spectra, const ByteReader& bytes) : spectra_(spectra), bytes_(bytes) {}
 
   Probe operator()(const Packing& packing, Index product, Index samples = kLevelSamples) const {
-    // So that a probe has at least 16 spectra, where there are as many.
     const Range channels = middle_part(packing.channels, samples / kProbeSpectra);
     const Range spectra = spectra_.within({0, spectra_.begin + samples / channels.size()});
     Probe probe{channels.size(), std::vector<float>(spectra.size() * channels.size())};
@@ -34,7 +40,7 @@ class Prober {
     return (*this)(packing, product);
   }
 
-  // Above zero if the bandpass is smoother with that member of the packing turned round.
+  // By how many standard deviations the bandpass is smoother if the flag `order` of the packing is inverted.
   double gain_from_reversing(Packing packing, bool Packing::*order) const {
     std::array<std::vector<Probe>, 2> readings;
     for (std::vector<Probe>& reading : readings) {
@@ -50,14 +56,14 @@ class Prober {
   const ByteReader& bytes_;
 };
 
-// One of the two orders that a packing has.
+// A question of order: that of the samples within a byte, or that of products and channels.
 struct OrderChoice {
   bool Packing::*member;
-  bool fixed;
-  std::optional<bool> chosen;  // by the user
-  const char* key;
-  const char* doubt;                 // why nothing fixes it
-  std::array<const char*, 2> names;  // of false and true
+  bool fixed;                        // by the header or the format
+  std::optional<bool> chosen;        // by the user
+  const char* key;                   // of the user's setting
+  const char* doubt;                 // the warning for an order that nothing decides
+  std::array<const char*, 2> names;  // the setting's values for false and for true
 };
 
 void judge_order(const std::string& name, const OrderChoice& order, const Prober& probe, Packing& packing) {
@@ -78,6 +84,7 @@ void judge_order(const std::string& name, const OrderChoice& order, const Prober
   }
 }
 
+// Decides the byte order of 16- and 32-bit samples, and whether 32 bits are floats or integers.
 void judge_words(const std::string& name, const Prober& probe, Packing& packing) {
   Packing swapped = packing;
   swapped.big_endian = !packing.big_endian;
@@ -91,7 +98,7 @@ void judge_words(const std::string& name, const Prober& probe, Packing& packing)
   } else if (floats) {
     Packing integers = packing;
     integers.number = Packing::Number::signed_integer;
-    // The integers that look_like_floats() turns down.
+    // The samples are integers if most are below 2^28, the range that look_like_floats() rejects.
     const auto small = [](float sample) { return std::abs(sample) < 0x1p28F; };
     const std::vector<float> samples = probe(integers, 0).samples;
     if (2 * std::ranges::count_if(samples, small) < std::ssize(samples)) return;
@@ -100,6 +107,7 @@ void judge_words(const std::string& name, const Prober& probe, Packing& packing)
   }
 }
 
+// A setting as the value of a flag in Packing; empty if it is automatic.
 template <class Order>
 std::optional<bool> chosen_as(Order order, Order meaning_true) {
   return order == Order::automatic ? std::nullopt : std::optional(order == meaning_true);
@@ -107,7 +115,7 @@ std::optional<bool> chosen_as(Order order, Order meaning_true) {
 
 }  // namespace
 
-// The ids of streams depend on where the result begins.
+// A stream's id is a checksum from where the result begins, so any change here changes ids.
 Range find_varied_spectra(const Packing& packing, Range spectra, const ByteReader& bytes) {
   const Range channels = middle_part(packing.channels, kLevelSamples);
   const Index rows = std::min({spectra.size(), kLevelSamples / channels.size(), kMostTriedSpectra});
@@ -169,7 +177,7 @@ Reading judge_reading(const std::string& name, const StatedPacking& stated, cons
          {"lowest_first", "highest_first"}},
         probe, packing);
   }
-  // Cross terms may be signed where powers are not, so the order of products must not wait for the sign.
+  // The order of products comes before the sign, since cross terms may be signed where powers are not.
   if (packing.products > 1) {
     judge_order(name,
                 {&Packing::products_last,

@@ -20,12 +20,15 @@ namespace beamsift::io {
 namespace {
 
 constexpr std::string_view kServeLibraries = "--serve-file-libraries";
-// Of the processor, so a slow disk does not count. A sound file's header takes milliseconds.
+// The time limit of a call. It counts processor time, so a slow disk does not matter. A sound file's header
+// takes milliseconds, and the margin is a judgement.
 constexpr double kMostCallS = 4;
-// Slower than any filter decodes.
+// A call gets extra time to decode its bytes at this rate. It is a judgement, meant to be slower than any
+// HDF5 filter.
 constexpr double kLeastBytesPerS = 5e6;
 
-// The two processes exchange a message's size and its bytes' size, the message as CBOR, and the bytes.
+// One end of the socket between the two processes. Each transfer is two sizes, the message as CBOR, and then
+// the raw bytes. The methods return false if the other process has gone.
 class Channel {
  public:
   explicit Channel(int socket) : socket_(socket) {}
@@ -66,7 +69,8 @@ class Channel {
   int socket_;
 };
 
-// It ends when its socket closes, so it does not outlive this process.
+// Starts the library process, and starts it again after a crash. That process ends when its socket closes, so
+// it does not outlive this one.
 class LibraryProcess {
  public:
   Message call(const Message& arguments, std::vector<std::byte>& bytes) {
@@ -78,7 +82,8 @@ class LibraryProcess {
       if (const Channel channel(socket_); channel.send(arguments, {}) && channel.receive(result, bytes))
         return result;
       const bool spun = stop() == SIGPROF;
-      // An earlier file may have damaged its memory, so only a fresh process can blame this one.
+      // An earlier file may have corrupted the process's memory, so only a crash of a fresh process is blamed
+      // on this file.
       if (fresh || spun) {
         throw LibraryFault(fmt::format("it is damaged: the {} library {} on it",
                                        arguments.at("call") == "fits" ? "CFITSIO" : "HDF5",
@@ -99,11 +104,12 @@ class LibraryProcess {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    // A crash's last words would pass for the program's own.
+    // Its output is discarded, since a library's crash messages would be taken for beamsift's own.
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    // Ctrl-C and systemd signal every process, and this one must go on while the search drains.
+    // Ctrl-C and systemd signal every process, but the library process must go on while the search finishes
+    // its work.
     sigset_t held;
     sigemptyset(&held);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&held, signal);
@@ -126,7 +132,7 @@ class LibraryProcess {
     socket_ = ends[0];
   }
 
-  // Returns the signal that ended it.
+  // Kills the process if it still runs, and returns the signal that ended it.
   int stop() {
     kill(process_, SIGKILL);
     close(std::exchange(socket_, -1));
@@ -140,6 +146,7 @@ class LibraryProcess {
   int socket_ = -1;
 };
 
+// Runs one call in the library process. If it exceeds its time, SIGPROF ends the process.
 Message answer(const Message& arguments, std::vector<std::byte>& bytes) try {
   const double seconds = kMostCallS + arguments.value("bytes", 0.0) / kLeastBytesPerS;
   const itimerval limit{.it_value = {.tv_sec = static_cast<time_t>(seconds)}};

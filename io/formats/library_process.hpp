@@ -1,8 +1,8 @@
 #pragma once
 
-// HDF5 and CFITSIO can crash or loop for ever on a damaged file. So they run only in a second process, which
-// is this program started again. It tells where a file's samples are, and the readers then take those
-// straight from the file wherever they can.
+// The HDF5 and CFITSIO libraries can crash, or loop for ever, on a damaged file. So they run only in the
+// library process, which is this program started a second time. That process tells where a file's samples
+// lie, and the readers then take the samples straight from the file wherever they can.
 
 #include <nlohmann/json_fwd.hpp>
 #include <vector>
@@ -11,23 +11,40 @@
 
 namespace beamsift::io {
 
+// The library crashed on a file, or did not finish.
 struct LibraryFault : InputError {
   using InputError::InputError;
 };
 
-// A call's arguments, or its result.
+// A call's arguments, or its result, as a JSON object.
 using Message = nlohmann::json;
 
-// Calls answer_hdf5() or describe_fits(), as "call" says, in that process, which is started when it is
-// needed. Calls from several threads take turns. `bytes` gets any that come with the result. Throws
-// InputError with the cause if the call fails, and LibraryFault if it crashes or spins.
+// Runs describe_fits() in the library process if "call" is "fits", and otherwise answer_hdf5(). The process
+// is started when it is needed. Calls from several threads take turns. `bytes` receives any bytes that come
+// with the result, and the argument "bytes" says how many the call may have to decode, which extends its time
+// limit.
+//
+// Throws InputError with the cause if the call fails, LibraryFault if it crashes or runs out of time, and
+// MemoryError if the process cannot be started.
 Message call_library(const Message& arguments, std::vector<std::byte>* bytes = nullptr);
 
-// A program that reads such files calls this first in main(). In the second process it does not return.
+// A program that reads HDF5 or PSRFITS files must call this first in main(). In the library process it does
+// not return.
 void serve_library_calls_if_asked(int count, char** arguments);
 
+// Only the library process calls the following two. Both throw InputError with the cause.
+//
+// Describes a FITS file for FitsFile. The result has the "primary" header's keys. If there is a SUBINT table,
+// it also has that "table"'s keys, its "columns", the offset of its "start", its "row_bytes" and its "rows".
 Message describe_fits(const std::string& path);
 
+// Answers a call about /data in the HDF5 file at "path", which must have that "inode". The file stays open
+// under the caller's "handle". The calls are:
+//
+//   open    gives the dataset's "attributes" and its "storage"
+//   chunk   gives the bitshuffled HDF5 chunk around "box", as bytes or as an "address" and "size"
+//   read    gives samples of the storage's type as bytes, and the "box" that they fill
+//   close   gives nothing
 Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes);
 
 }  // namespace beamsift::io

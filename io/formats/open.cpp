@@ -29,6 +29,7 @@ FileFormat format_of(const std::filesystem::path& path) {
   if (std::filesystem::is_directory(path)) throw InputError("it is a folder, not a file");
   if (std::filesystem::is_other(path)) throw InputError("it is not a regular file");
   const File file(path, O_RDONLY);
+  // A DADA header has no mark of its own, so NCHAN is looked for within its usual size.
   const std::string start = first_bytes(file, 4096);
   if (start.empty()) throw InputError("the file is empty");
   if (start.starts_with(kSigprocStart)) return FileFormat::sigproc;
@@ -58,7 +59,7 @@ std::unique_ptr<Source> open_source(const std::filesystem::path& path, const Sam
   if (format == FileFormat::hdf5) return open_hdf5(path, settings);
   return open_packed(path, read_packed_header(path, format, settings.header), settings);
 } catch (const std::system_error& error) {
-  // A lack of descriptors or memory passes, and says nothing about the file.
+  // A lack of descriptors or memory is temporary, and says nothing about the file.
   const std::error_code code = error.code();
   if (code == std::errc::too_many_files_open || code == std::errc::too_many_files_open_in_system ||
       code == std::errc::not_enough_memory)
@@ -76,8 +77,8 @@ std::optional<Header> peek_header(const std::filesystem::path& path, SampleSetti
   return std::nullopt;
 }
 
-// Writers create a file before they have its header. To open an HDF5 file takes a lock that its writer may
-// need.
+// An empty file may yet become an input, since writers create a file before they have its header. An HDF5
+// file is not opened, because that takes a lock which its writer may need.
 UnfinishedFile peek_unfinished(const std::filesystem::path& path, const SampleSettings& settings) try {
   if (std::filesystem::file_size(path) == 0 || format_of(path) == FileFormat::hdf5) return {};
   return {.header = peek_header(path, settings)};

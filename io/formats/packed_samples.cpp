@@ -20,6 +20,8 @@ PackedSamples::PackedSamples(const std::string& name, const PackedHeader& parsed
 
 std::vector<Gap> PackedSamples::read(const ByteReader& bytes, Region region, Rows out,
                                      ThreadPool& pool) const {
+  // The samples that one thread decodes at a time. Fewer share the work more evenly, and need more reads. The
+  // value is a judgement.
   constexpr Index kTaskSamples = Index{1} << 19;
   blank_absent_channels(header_, region, out);
   std::mutex mutex;
@@ -38,6 +40,7 @@ std::vector<Gap> PackedSamples::read(const ByteReader& bytes, Region region, Row
         return read_intensity(bytes, {rows, grid.shifted(run.stored.begin - run.grid.begin)},
                               {first, out.pitch_bytes});
       };
+      // After a failure the spectra are read one by one, so that the gap is no larger than the damage.
       if (read_rows(spectra)) return;
       for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
         if (read_rows({spectrum, spectrum + 1})) continue;

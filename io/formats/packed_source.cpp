@@ -59,7 +59,7 @@ class PackedSource final : public Source {
   }
 
  private:
-  // After the last whole spectrum.
+  // The bits that follow the last whole spectrum.
   Index spare_bits() const {
     return 8 * (end_ - parsed_.bytes + std::ssize(borrowed_)) % parsed_.spectrum_bits();
   }
@@ -74,9 +74,9 @@ class PackedSource final : public Source {
 
   File file_;
   PackedHeader parsed_;
-  Index end_;  // of the file
+  Index end_;  // the file's size when it was opened
   Header header_;
-  std::vector<std::byte> borrowed_;  // from the next file
+  std::vector<std::byte> borrowed_;  // the end of the last spectrum, from the next file
   ByteReader bytes_;
   PackedSamples samples_;
 };

@@ -5,9 +5,11 @@
 namespace beamsift::io {
 namespace {
 
+// Several spectra are fetched in one read if that takes at most this many times the bytes that reading each
+// alone would. It trades system calls against copying. The value is a judgement.
 constexpr Index kMostReadPerWanted = 4;
 
-// Samples that lie `stride` apart, from sample `first` of `bytes` on.
+// `count` samples that lie `stride` samples apart, from sample `first` of `bytes` on.
 struct Strided {
   const unsigned char* bytes;
   Index first;
@@ -23,6 +25,8 @@ void decode_words(Strided from, Out* out) {
   }
 }
 
+// Decodes samples of 1, 2 or 4 bits. XOR with `mirror` reverses a sample's position in its byte, and `sign`
+// extends the sign.
 template <class Out>
 void decode_bits(const Packing& packing, Strided from, Out* out) {
   const int bits = static_cast<int>(packing.bits);
@@ -64,9 +68,9 @@ bool Packing::read(const ByteReader& bytes, Region region, Index product, Sample
     return (region.spectra.begin + row) * channels * products + region.channels.begin * stride +
            product * (products_last ? 1 : channels);
   };
+  // Samples that need no decoding are read straight into `out`.
   const bool as_stored = bits >= 8 && stride == 1 && !big_endian && out_type == type() &&
                          (bits < 32 || number == Number::floating);
-  // Short spectra are read many at a time, unless most of what lies between them is not wanted.
   const bool together = as_stored ? products * channels == width && out.pitch_bytes == width * bits / 8
                                   : kMostReadPerWanted * width * stride >= channels * products;
   const Index batch = together ? region.spectra.size() : 1;

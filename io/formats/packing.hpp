@@ -1,6 +1,6 @@
 #pragma once
 
-// How SIGPROC, DADA and PSRFITS lay spectra out in bytes.
+// How SIGPROC, DADA and PSRFITS lay spectra out in bytes, and the decoder for all three.
 
 #include <functional>
 #include <span>
@@ -9,27 +9,29 @@
 
 namespace beamsift::io {
 
-// Fills the span with the bytes from an offset on, counted from the first sample. False if it cannot.
+// Fills the given bytes from `offset` on, counted from the first sample. Returns false if it cannot. Several
+// threads may call it at once.
 using ByteReader = std::function<bool(Index offset, std::span<std::byte>)>;
 
-// Spectra follow each other with no padding, even inside a byte.
+// The layout of samples. Spectra follow each other with no padding, even inside a byte.
 struct Packing {
   enum class Number { unsigned_integer, signed_integer, floating };
 
-  Index channels = 0;  // as stored
-  Index products = 1;
-  Index bits = 8;  // 1, 2, 4, 8, 16 or 32
+  Index channels = 0;  // as stored, without the holes of a spliced band
+  Index products = 1;  // polarisation products
+  Index bits = 8;      // 1, 2, 4, 8, 16 or 32
   Number number = Number::unsigned_integer;
-  bool highest_bits_first = false;  // of the samples that share a byte
+  bool highest_bits_first =  // the first of the samples that share a byte is in its highest bits
+      false;                 // whether the first of the samples that share a byte is in its highest bits
   bool big_endian = false;
   bool products_last = false;  // a spectrum is [channel][product], and not [product][channel]
 
   Index spectrum_bits() const { return channels * products * bits; }
-  // The smallest that holds every sample.
+  // The smallest sample type that holds these samples. 32-bit integers become floats.
   SampleType type() const;
 
-  // Writes one product of `region` to `out` in `out_type`, which is type() or float32. False if any of it
-  // cannot be read.
+  // Decodes one product of `region`, which counts stored channels, into `out` as [spectrum][channel].
+  // `out_type` is type() or float32. Returns false if any of the bytes cannot be read.
   [[nodiscard]] bool read(const ByteReader& bytes, Region region, Index product, SampleType out_type,
                           Rows out) const;
 };

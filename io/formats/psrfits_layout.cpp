@@ -9,12 +9,19 @@
 namespace beamsift::io {
 namespace {
 
+// The limit on rows, lost ones included, keeps a damaged OFFS_SUB from taking more than 128 MiB for their
+// list.
 constexpr double kMaxRows = 1 << 24;
+// The relative error that is allowed for a value kept in single precision, whose steps are up to 1.2e-7 of
+// it.
 constexpr double kFloatRounding = 2e-7;
+// The share of a row by which a writer may have rounded OFFS_SUB. The value is a judgement.
 constexpr double kRowRounding = 0.01;
+// If TSUBINT is over this many times NSBLK x TBIN, a row's spare bytes are more spectra and not more
+// products. It lies halfway between the 1 of more products and the 2 of twice the spectra.
 constexpr double kLongRowFactor = 1.5;
 
-// A value that the user gives may be missing.
+// Throws InputError if the key has no number, unless the user has `overruled` its value. That gives NaN.
 double required(const FitsFile::Keys& keys, const char* key, std::optional<double> overruled = {}) {
   const std::optional<double> value = keys.number(key);
   if (!value && !overruled) throw InputError(fmt::format("its header has no number for {}", key));
@@ -28,6 +35,7 @@ Index required_count(const FitsFile::Keys& keys, const char* key) {
   return static_cast<Index>(value);
 }
 
+// The column of that name, if there is one. Throws InputError if it has fewer than `least` elements.
 std::optional<FitsFile::Column> sized_column(const FitsFile& file, const char* name, Index least) {
   const std::optional<FitsFile::Column> column = file.column(name);
   if (column && column->elements() < least) {
@@ -36,13 +44,14 @@ std::optional<FitsFile::Column> sized_column(const FitsFile& file, const char* n
   return column;
 }
 
-// A row's value in a column that has one, or 0.
+// A row's value in a column of single numbers. It is 0 if there is no such column, or it cannot be read.
 double row_number(const FitsFile& file, const std::optional<FitsFile::Column>& column, Index row) {
   double value = 0;
   return column && column->elements() == 1 && file.read(*column, row, 0, std::span(&value, 1)) ? value : 0;
 }
 
-// A jump in OFFS_SUB is rows that the recorder lost. Some writers leave the column at zero.
+// Makes PsrfitsLayout::rows. A jump in OFFS_SUB, a row's time, stands for rows that the recorder lost. Some
+// writers leave that column at zero, and their rows are taken to follow each other.
 std::vector<Index> place_rows(const FitsFile& file, double row_s) {
   const std::optional<FitsFile::Column> column = file.column("OFFS_SUB");
   if (static_cast<double>(file.whole_rows()) > kMaxRows)
@@ -64,12 +73,13 @@ std::vector<Index> place_rows(const FitsFile& file, double row_s) {
   return rows;
 }
 
-// The rows of the observation that earlier files hold. Some writers count them in NSUBOFFS, some only in
-// OFFS_SUB, which is a row's middle, and some start that afresh in each file.
+// How many rows of the observation earlier files hold. Some writers count them in NSUBOFFS, and some only in
+// OFFS_SUB, which is the time of a row's middle. Others start OFFS_SUB afresh in each file. So the larger
+// count is taken.
 double earlier_rows(const FitsFile& file, double row_s) {
   const double middle = row_number(file, file.column("OFFS_SUB"), 0) / row_s;
-  // Within this of a whole or a half row, it is rounding. A whole one is from a writer that gives a row's
-  // start or end.
+  // A time near a whole or a half row is taken to be exactly that. A whole one comes from a writer that gives
+  // a row's start or end, and is read as the end.
   const double rounding = kRowRounding + kFloatRounding * std::abs(middle);
   const bool on_grid = std::abs(std::remainder(middle, 0.5)) < rounding;
   const double by_time = on_grid ? std::floor(middle - 0.25) : middle - 0.5;
@@ -77,7 +87,8 @@ double earlier_rows(const FitsFile& file, double row_s) {
                   std::isfinite(by_time) ? std::max(by_time, 0.0) : 0);
 }
 
-// Two products are two feeds, whatever they are called. Of four, the names tell.
+// How many products make total intensity, from POL_TYPE. Two products are two feeds, whatever they are
+// called. The result is empty if the names do not tell.
 std::optional<Index> summed_products(const std::string& names, Index products) {
   const bool two_feeds = names.size() >= 4 && names[0] == names[1] && names[2] == names[3];
   if (products == 2 || two_feeds) return 2;
@@ -98,7 +109,8 @@ void PsrfitsLayout::read_band(const FitsFile& file, const HeaderSettings& settin
     const bool rounded =
         std::ranges::all_of(mhz, [](double value) { return static_cast<float>(value) == value; });
     cautions.push_back(lay_out_band(header, mhz, rounded ? kFloatRounding * std::abs(mhz.front()) : 0));
-    // Some writers fill it in the first row only.
+    // A band that moves by over half a channel cannot be searched. Zeros are no move, since some writers fill
+    // in only the first row.
     if (last.front() != 0 && std::abs(last.front() - mhz.front()) > 0.5 * std::abs(header.channel_step_mhz))
       throw InputError(
           fmt::format("its DAT_FREQ moves from {} to {} MHz by the last row", mhz.front(), last.front()));
@@ -110,8 +122,9 @@ void PsrfitsLayout::read_band(const FitsFile& file, const HeaderSettings& settin
   }
 }
 
-// Zeros are padding. Otherwise the keys understate what was written, and NPOL is the one that writers get
-// wrong.
+// Handles a DATA column that is longer than the keys say. Spare bytes that are zeros are padding. Otherwise
+// the keys understate what was written, and NPOL is the key that writers get wrong. Throws InputError if 2 or
+// 4 products do not explain the length.
 void PsrfitsLayout::explain_spare_bytes(const FitsFile& file, Index used_bytes) {
   std::vector<std::byte> spare(std::min(data.bytes - used_bytes, kMebibyte));
   if (file.read_bytes(data, file.whole_rows() / 2, used_bytes, spare) &&
@@ -126,12 +139,12 @@ void PsrfitsLayout::explain_spare_bytes(const FitsFile& file, Index used_bytes) 
     throw InputError(sizes);
   cautions.push_back(fmt::format("{}; it is read as {} products", sizes, products));
   header.polarisations = products;
-  // POL_TYPE says that the first is all there is to search.
+  // A writer that declares one product means the first to be searched.
   if (file.table().number("NPOL") == 1) stated.summed = 1;
 }
 
-// A column of numbers that has one for each sample holds those, whatever NBITS says. Any other is bytes, in
-// which 16 bits are little-endian.
+// If DATA is a column of numbers with an element for each sample, those numbers are the samples, whatever
+// NBITS says. Any other column is taken as packed bytes, in which 16-bit samples are little-endian.
 void PsrfitsLayout::read_packing(const FitsFile& file, const SampleSettings& settings) {
   using Number = Packing::Number;
   const FitsFile::Keys table = file.table();
@@ -159,7 +172,7 @@ void PsrfitsLayout::read_packing(const FitsFile& file, const SampleSettings& set
                     .highest_bits_first = true,
                     .big_endian = numbers || bits == 32};
   if (!stated.summed) stated.summed = summed_products(table.text("POL_TYPE"), header.polarisations);
-  // Writers differ on its sign, and readers take its size.
+  // Writers differ on the sign of ZERO_OFF, so its magnitude is taken, as PRESTO and dspsr do.
   zero = std::abs(table.number("ZERO_OFF").value_or(0));
   scales = sized_column(file, "DAT_SCL", channels);
   offsets = sized_column(file, "DAT_OFFS", channels);

@@ -11,7 +11,6 @@
 namespace beamsift::io {
 namespace {
 
-// Scales may change with every row, so samples are always given as floats. A weight of zero gives NaN.
 class PsrfitsSource final : public Source {
  public:
   PsrfitsSource(const std::filesystem::path& path, const SampleSettings& settings)
@@ -19,7 +18,8 @@ class PsrfitsSource final : public Source {
     for (const std::string& caution : layout_.cautions) {
       if (!caution.empty()) spdlog::warn("{}: {}", path.string(), caution);
     }
-    // Rows that end inside a byte cannot be read as one run, so then only the middle one is probed.
+    // Rows that end inside a byte cannot be read as one run of samples, so then only the middle row is
+    // probed.
     const bool whole_bytes = layout_.row_spectra * layout_.stated.packing.spectrum_bits() % 8 == 0;
     const ByteReader bytes = rows_from(whole_bytes ? 0 : file_.whole_rows() / 2);
     const Range stored{0, (whole_bytes ? file_.whole_rows() : 1) * layout_.row_spectra};
@@ -74,7 +74,8 @@ class PsrfitsSource final : public Source {
     };
   }
 
-  // Some writers give one set of factors for all products.
+  // Reads a row's scales, offsets or weights for those channels. If there is no such column, `values` stay as
+  // they are. Some writers give one set for all products.
   bool read_factors(const std::optional<FitsFile::Column>& column, Index row, Index product, Range channels,
                     std::vector<double>& values) const {
     if (!column) return true;
@@ -83,8 +84,10 @@ class PsrfitsSource final : public Source {
     return file_.read(*column, row, (per_product ? product * stored : 0) + channels.begin, values);
   }
 
-  // `part` counts spectra from the start of the row, and the channels that are stored.
+  // Reads total intensity from one row. `part` counts spectra from the start of the row, and stored channels.
   bool read_row(Index row, Region part, Rows out) const {
+    // About this many samples, or one spectrum, are decoded before they are scaled. That bounds the memory,
+    // and the value is a judgement.
     constexpr Index kSamplesAtOnce = Index{1} << 16;
     const Index count = part.channels.size();
     const Index batch = std::min(part.spectra.size(), ceil_div(kSamplesAtOnce, count));

@@ -18,10 +18,13 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+// A longer string is taken for damage. The value is a judgement, with room for any path that Linux allows.
 constexpr int kMaxStringBytes = 4096;
-// Enough for a table of three million channels.
+// Enough for a table of three million channels, at 20 bytes each.
 constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
 
+// The value of `rawdatafile` that stands for StreamKeys::repacked. Other programs know that key, and might
+// stop at a new one.
 constexpr std::string_view kRepackedMark = "repacked by beamsift";
 
 constexpr auto kIntegerKeys = std::to_array<std::string_view>(
@@ -32,7 +35,7 @@ constexpr auto kRealKeys = std::to_array<std::string_view>(
 constexpr auto kOtherKeys = std::to_array<std::string_view>(
     {"fchannel", "signed", "source_name", "rawdatafile", "FREQUENCY_START", "FREQUENCY_END", "HEADER_END"});
 
-// The known key that `bytes` end with, its length before it; or nothing.
+// The known key with which `bytes` end, if its length precedes it as in any string. Otherwise an empty view.
 std::string_view key_at_end(std::string_view bytes) {
   for (const std::span<const std::string_view> keys :
        std::initializer_list<std::span<const std::string_view>>{kIntegerKeys, kRealKeys, kOtherKeys}) {
@@ -45,6 +48,8 @@ std::string_view key_at_end(std::string_view bytes) {
   return {};
 }
 
+// Takes values from the stream and counts their bytes. It throws InputError if the header ends or is too
+// long.
 class Cursor {
  public:
   explicit Cursor(std::istream& in) : in_(in) {}
@@ -67,9 +72,10 @@ class Cursor {
     return value;
   }
 
-  // Sites add keys of their own, and a value's length is not stored. This moves past the next known key, and
-  // returns it.
+  // Sites add keys of their own, and a value's length is not stored. This reads on to the end of the next
+  // known key, and returns that key.
   std::string skip_value_of(const std::string& unknown) {
+    // The limit is a judgement. It keeps a damaged header from being searched for through all the samples.
     constexpr std::size_t kMostSkippedBytes = 65536;
     for (std::string skipped; skipped.size() < kMostSkippedBytes;) {
       skipped += number<char>();
@@ -102,7 +108,7 @@ struct SigprocValues {
     const auto found = numbers.find(key);
     return found == numbers.end() ? std::nullopt : std::optional(found->second);
   }
-  // A value that the user gives may be missing.
+  // Throws InputError if the key is missing, unless the user has `overruled` its value. That gives NaN.
   double required(const char* key, std::optional<double> overruled = {}) const {
     if (!(*this)[key] && !overruled) throw InputError(fmt::format("its header has no {}", key));
     return (*this)[key].value_or(NAN);
@@ -134,10 +140,13 @@ SigprocValues read_values(Cursor& cursor) {
   return values;
 }
 
-// Some writers store degrees. As packed angles those lie within two degrees of RA 0, Dec 0, where hardly any
-// telescope points. Under 24 they could be hours too.
+// Sets the header's position, and returns a caution or an empty string.
+//
+// Some writers store degrees instead of packed angles. Read as packed angles, such values would lie within
+// two degrees of RA 0, Dec 0, where hardly any telescope points, so they are taken as degrees. A right
+// ascension under 24 could be decimal hours too, so it is set to NaN, and the position is dropped later.
 std::string read_position(const SigprocValues& values, Header& header) {
-  // Anything nearer to zero stands for no position, or was written by beamsift in place of zero.
+  // A right ascension nearer to zero stands for no position, or was written by beamsift in place of zero.
   constexpr double kLeastDeg = 0.01;
   const double ra = values["src_raj"].value_or(0);
   const double dec = values["src_dej"].value_or(0);

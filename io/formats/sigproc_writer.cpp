@@ -8,6 +8,7 @@
 namespace beamsift::io {
 
 void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool& pool) {
+  // This bounds the memory to 64 MiB of floats.
   constexpr Index kBatchSamples = Index{1} << 24;
   const Header& header = source.header();
   const Index width = std::min(header.channels, kBatchSamples);

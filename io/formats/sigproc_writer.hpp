@@ -1,13 +1,16 @@
 #pragma once
 
+// Writes SIGPROC filterbanks that other programs can read, such as cut-outs and simulated data.
+
 #include <filesystem>
 
 #include "pipeline/core/source.hpp"
 
 namespace beamsift::io {
 
-// Writes a source of 8 bits or more as a filterbank, in bounded memory. The file appears under its name only
-// when it is whole, so a watched folder never sees part of it.
+// Writes the whole source, in bounded memory. Its header must have one polarisation, and the `bits` of its
+// sample type. Gaps in the source are not marked. The file appears under its name only when it is whole, so a
+// watched folder never sees part of it. Throws std::system_error.
 void write_sigproc(const std::filesystem::path& path, Source& source, ThreadPool& pool);
 
 }  // namespace beamsift::io

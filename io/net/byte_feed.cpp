@@ -9,9 +9,10 @@
 namespace beamsift::io {
 namespace {
 
-// Less would pause a fast sender too often.
+// A smaller ring would pause a fast sender too often. The value is a judgement.
 constexpr double kLeastRingBytes = 4 * kMebibyte;
-// Stored ids depend on this.
+// A stream is recognised by a checksum of at most this many bytes. Changing the value changes the ids of
+// observations that are already in logs.
 constexpr Index kIdentifyingBytes = 16 * kMebibyte;
 
 std::vector<Header> open_ended(const std::vector<PackedHeader>& declared) {
@@ -20,7 +21,8 @@ std::vector<Header> open_ended(const std::vector<PackedHeader>& declared) {
   return headers;
 }
 
-// Calls copy(place in the ring, place in the range, count) for each side of the ring's seam.
+// A range of a stream's bytes may wrap round the end of the ring. This calls copy(offset in the ring, offset
+// in the range, count) for the part before the end, and for the part after it.
 template <class Copy>
 void across_seam(Range bytes, Index ring_bytes, const Copy& copy) {
   const Index before = std::min(bytes.size(), ring_bytes - bytes.begin % ring_bytes);
@@ -83,6 +85,7 @@ std::optional<std::string> ByteFeed::shortfall(const Beam& beam) const {
   return fmt::format("{}, after {} spectra", beam.end->cause, spectra);
 }
 
+// Waits until each beam has the spectra before `end`, has ended, or has used up its Patience.
 void ByteFeed::await_slower_beams(Index end, std::unique_lock<std::mutex>& lock) {
   const Instant first_ready = time_now();
   const double window_s = static_cast<double>(end - released_) * headers_.front().spectrum_s;
@@ -118,6 +121,7 @@ Stream::Reach ByteFeed::await(Index end) {
   const auto arrival = arrivals_.lower_bound(reach);
   const Instant arrived = arrival != arrivals_.end() ? arrival->second : time_now();
   lock.unlock();
+  // identify() has promised floats, so a decoder that is judged this late must give floats too.
   if (unjudged_ && judge_samples(reach)) samples_->widen();
   return {reach, longest < end, arrived};
 }
@@ -146,7 +150,8 @@ Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool
                  *headers_[index].beam_number, over ? "has ended" : "is late", missing.begin,
                  over ? "" : "; wait_s sets how long they wait");
   }
-  // Windows overlap, so a spectrum may be read again after its beam has ended. It must keep its one reason.
+  // Reads overlap, so a late spectrum may be read again after its beam has ended. It must keep the same
+  // reason.
   if (!over) beam.late_until = std::max(beam.late_until, missing.end);
   const Index ended_at = std::clamp(beam.late_until, missing.begin, missing.end);
   Delivery delivery;
@@ -175,6 +180,7 @@ void ByteFeed::cancel() {
   arrived_.notify_all();
 }
 
+// A ring holds one lookahead for the search while the next arrives.
 double ByteFeed::bytes_to_hold(Index lookahead) const {
   const double ring =
       static_cast<double>(2 * lookahead + lead_spectra_) * static_cast<double>(spectrum_bits_) / 8;
@@ -189,7 +195,8 @@ void ByteFeed::hold(Index lookahead) {
   resume_writers();
 }
 
-// The first beam whose samples vary decides how those of all are read. Returns it, and the spectra probed.
+// The first beam whose samples vary decides how the samples of all beams are read. Returns that beam and the
+// spectra that were probed, or nothing if no beam varies before spectrum `end`.
 std::optional<std::pair<const ByteFeed::Beam*, Range>> ByteFeed::judge_samples(Index end) {
   for (const Beam& beam : beams_) {
     const Range probed = find_varied_spectra(beam.declared.stated.packing,

@@ -1,5 +1,7 @@
 #pragma once
 
+// Carries the samples of SIGPROC or DADA streams from the thread of their connections to the search's thread.
+
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -9,33 +11,40 @@
 
 namespace beamsift::io {
 
-// An observation whose beams arrive as packed bytes, each into a ring. Writers wait for room, so nothing is
-// lost, unless a beam keeps the others waiting.
+// An observation whose beams arrive as packed bytes. Each beam has a ring buffer. When a ring is full its
+// sender is made to wait, so no samples are lost, unless one beam is so late that the others go on without
+// it. The connections' thread calls write(), end() and when_closed(), and the search's thread the methods of
+// Feed.
 class ByteFeed final : public Feed {
  public:
+  // Why a beam's bytes ended. The default is a clean end at the next header.
   struct BeamEnd {
+    // The sender closed the connection, fell silent or was cut off; or beamsift is stopping.
     enum class Kind { closed, silent, broken, stopped };
     Kind kind = Kind::closed;
-    std::string cause = "the next header came";
+    std::string cause = "the next header came";  // for messages
   };
 
-  // A beam is left behind if it is silent for `wait_s` while another is ready, or if a window takes it that
-  // much longer than real time.
+  // When the search goes on without a beam. Once another beam has the awaited spectra, a beam is left behind
+  // if it stays silent for `wait_s`, or if it takes `wait_s` longer than those spectra last in real time.
   struct Patience {
     double wait_s = 0;
-    bool while_room = false;  // but not before another beam's ring is full, which holds up its sender
+    bool while_room = false;  // if set, the wait also lasts until some ring is full and holds up its sender
   };
 
-  // `lead_spectra` is how far ahead of the others a beam must be able to get.
+  // `declared` has one header for each beam. The rings get room for one beam to be `lead_spectra` ahead of
+  // the others. Spectra that a beam lacks are counted in `lost`, which must outlive the search.
   ByteFeed(const std::string& name, std::vector<PackedHeader> declared, Patience patience, Index lead_spectra,
            SpectraLost& lost);
 
-  // The writing side, for one thread. Callbacks may run on any, and must not block.
-  // Returns the bytes taken. If that is not all, `resume` is called once there is room.
+  // Copies as many bytes as fit into the ring of beam `index`, and returns their count. If that is not all,
+  // `resume` is called once there is room. It may run on any thread, and must neither block nor call the
+  // feed.
   Index write(Index index, std::string_view bytes, const std::function<void()>& resume);
-  // Returns why that beam is not whole, if it is not.
+  // Says that the beam gets no more bytes. Returns why the beam is incomplete, if it is.
   std::optional<std::string> end(Index beam, const BeamEnd& how);
-  // Must be called before the feed is handed on.
+  // Adds a callback that close() runs, on the search's thread. Call this before the feed is handed to the
+  // search.
   void when_closed(std::function<void(const std::string& error)> closed) {
     closed_.push_back(std::move(closed));
   }
@@ -58,13 +67,13 @@ class ByteFeed final : public Feed {
   struct Beam {
     PackedHeader declared;
     std::unique_ptr<std::byte[]> ring;
-    Index written = 0;
-    Instant heard;
+    Index written = 0;  // bytes since the start; byte n lies at n % ring_bytes_
+    Instant heard;      // when bytes last came
     std::optional<BeamEnd> end;
-    Index missed = 0;      // it is not waited for again until it has this many spectra
-    Index counted = 0;     // the end of the spectra that it has been counted as lacking
-    Index late_until = 0;  // the end of those that it lacked before it had ended
-    Index usable = 0;      // its spectra when await() returned
+    Index missed = 0;      // a beam that was left behind is waited for again once it has this many spectra
+    Index counted = 0;     // its missing spectra before this one are in the counts already
+    Index late_until = 0;  // its missing spectra before this one were late, and not past its end
+    Index usable = 0;      // the spectra that it had when await() last returned
   };
 
   Index spectra_of(const Beam& beam) const { return 8 * beam.written / spectrum_bits_; }
@@ -80,19 +89,21 @@ class ByteFeed final : public Feed {
   Patience patience_;
   Index lead_spectra_;
   SpectraLost& lost_;
+  // The decoder of all beams, and the settings by which it is still to be judged while all samples have been
+  // equal.
   std::optional<PackedSamples> samples_;
-  std::optional<SampleSettings> unjudged_;  // while no sample has differed from the next
+  std::optional<SampleSettings> unjudged_;
 
   std::vector<std::function<void(const std::string&)>> closed_;
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
   std::vector<Beam> beams_;
-  std::vector<std::function<void()>> paused_;
-  std::map<Index, Instant> arrivals_;  // when the foremost beam came to have that many spectra
+  std::vector<std::function<void()>> paused_;  // the `resume` of each writer that waits for room
+  std::map<Index, Instant> arrivals_;          // when the foremost beam came to have that many spectra
   Index ring_bytes_ = 0;
-  Index released_ = 0;  // spectra
-  Index awaited_ = 0;
+  Index released_ = 0;  // the spectra before this one may be overwritten
+  Index awaited_ = 0;   // the end of the spectra that the search last asked for
   bool cancelled_ = false;
 };
 

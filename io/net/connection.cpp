@@ -11,15 +11,19 @@
 namespace beamsift::io {
 namespace {
 
+// The most that one read takes. More saves system calls, and costs memory for each connection. The value is a
+// judgement.
 constexpr std::size_t kReadBytes = 256 << 10;
+// If `idle_s` is unset, a TCP stream ends after this silence and the time of two spectra. A longer time
+// survives longer pauses, and is slower to notice a dead sender. The value is a judgement.
 constexpr double kUsualIdleS = 20;
 
 Instant deadline_in(double seconds) {
   return time_now() + std::chrono::duration_cast<Instant::duration>(std::chrono::duration<double>(seconds));
 }
 
-// The bytes before the mark. Unless they are the `last`, an ending that may be its first part is left out
-// too.
+// Counts the bytes before the first `mark`. If there is no whole mark, bytes at the end that could begin one
+// are not counted, unless these bytes are the `last` of the stream.
 Index bytes_before(std::string_view mark, std::string_view bytes, bool last) {
   if (const void* found = memmem(bytes.data(), bytes.size(), mark.data(), mark.size()))
     return static_cast<const char*>(found) - bytes.data();
@@ -137,8 +141,8 @@ void Connection::attach(std::shared_ptr<ByteFeed> feed, Range beams) {
   reading_ ? descriptor_.cancel() : take_samples();
 }
 
-// Returns whether the feed had room for all the known samples. Without a feed, they are the rest of an
-// observation that has failed.
+// Passes the bytes that are known to be samples to the feed, and returns whether it had room for them all. If
+// the feed has been closed, they are the rest of an observation that has failed, and are thrown away.
 bool Connection::deliver() {
   if (!feed_) buffer_.consume(std::exchange(known_samples_, 0));
   const auto resume = [this, self = shared_from_this()] {
@@ -174,14 +178,15 @@ void Connection::take_samples() {
   std::optional<std::string> shortfall;
   for (Index beam = beams_.begin; beam < beams_.end; ++beam)
     shortfall = feed_->end(beam, another ? ByteFeed::BeamEnd{} : *end_);
-  // The other beams may go on for hours.
+  // A sender that has failed is told at once, since the other beams may keep the observation going for hours.
   if (!another && end_->kind != Kind::closed) {
     if (shortfall) reply(descriptor_.native_handle(), *shortfall);
     close();
   }
 }
 
-// A sender can connect again, but standard input must be read on to its next header.
+// If the search gave up early, a TCP sender is disconnected, since it can connect again. Standard input
+// cannot, so it is read on to its next header.
 void Connection::feed_closed(const std::string& error) {
   feed_.reset();
   if (!descriptor_.is_open()) return;

@@ -19,14 +19,18 @@ namespace {
 
 namespace http = boost::beast::http;
 
-// Past this the oldest connection is closed, so idle clients can never keep a health check out.
+// The four limits here are judgements and not measurements.
+//
+// Beyond this many connections the oldest is closed, so that idle clients can never keep a health check out.
 constexpr std::size_t kMostHttpClients = 256;
-// Fewer than that, so that requests which wait for a worker cannot either.
+// Requests that wait for a worker cannot be closed in that way, so there must be fewer of them.
 constexpr int kMostSlowRequests = 64;
+// A request is only a header.
 constexpr std::uint32_t kMaxRequestBytes = 8192;
+// A connection is closed after this time, whether or not it has been answered.
 constexpr std::chrono::seconds kExchangeTime(10);
 
-// In lower case, without its port, brackets or final dot.
+// A host name in lower case, without its port, brackets or final dot.
 std::string bare_name(std::string_view host) {
   const std::optional<Address> with_port = Address::parse(host);
   std::string name = with_port ? with_port->host : std::string(host);
@@ -36,7 +40,7 @@ std::string bare_name(std::string_view host) {
   return name;
 }
 
-// As `hostname`, `hostname --short` and `hostname --fqdn` print them.
+// This machine's names, as `hostname`, `hostname --short` and `hostname --fqdn` print them.
 std::vector<std::string> machine_names() {
   std::array<char, NI_MAXHOST> text{};
   if (gethostname(text.data(), text.size() - 1) != 0) return {};
@@ -50,6 +54,7 @@ std::vector<std::string> machine_names() {
   return names;
 }
 
+// Undoes a URL's escapes: %XX for a byte, and + for a space.
 std::string decoded(std::string_view text) {
   std::string plain;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -63,6 +68,7 @@ std::string decoded(std::string_view text) {
   return plain;
 }
 
+// Calls the route with the parameters in `text`, the part of the URL after its question mark.
 HttpReply ask(const HttpServer::Route& route, std::string_view text) try {
   HttpQuery query;
   while (!text.empty()) {
@@ -80,8 +86,13 @@ HttpReply ask(const HttpServer::Route& route, std::string_view text) try {
 
 }  // namespace
 
-// What the exchanges share. They may outlive the server, until its events are destroyed.
+// What the exchanges share. They may outlive the server, until its event loop is destroyed.
 struct HttpServer::Site {
+  // Whether the value of a request's Host header names this server.
+  //
+  // Any web site can point a name of its own at this machine ("DNS rebinding"). An operator's browser then
+  // lets that site's scripts read our answers, even on loopback. Such a request carries the site's name as
+  // its Host. An IP address is no site's name, so it passes. So does an empty Host, which no browser sends.
   bool is_known_as(std::string_view host) const {
     const std::string name = bare_name(host);
     return name.empty() || names.contains(name) || name.ends_with(".localhost") || Subnet::parse(name);

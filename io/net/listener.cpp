@@ -26,7 +26,8 @@ void Listener::accept() {
       accepted_(std::move(socket), peer_);
       return accept();
     }
-    // Such as too many open files, which trying again at once would not mend.
+    // The cause is something like too many open files, which trying again at once would not mend. The length
+    // of the pause is a judgement.
     fault_ = "cannot accept a connection: " + error.message();
     spdlog::warn("{}: {}", address(), *fault_);
     constexpr std::chrono::seconds kRetryPause(1);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The listening socket of a TCP input or of the HTTP server.
+
 #include <functional>
 #include <optional>
 
@@ -7,18 +9,20 @@
 
 namespace beamsift::io {
 
-// Accepts TCP connections on one address.
+// Accepts TCP connections on one address, and passes each to a handler. All calls, and the handler, are on
+// the thread that runs `events`.
 class Listener {
  public:
   using Handler = std::function<void(asio::ip::tcp::socket, const asio::ip::tcp::endpoint& peer)>;
 
-  // Throws std::runtime_error, naming the address, if it cannot be had.
+  // Listens at once. Throws std::runtime_error, naming the address, if it cannot.
   Listener(asio::io_context& events, const Address& address, Handler accepted);
 
-  // With the port that the system chose, if that was 0.
+  // HOST:PORT, with the port that the system chose if port 0 was asked for.
   std::string address() const { return text_of(acceptor_.local_endpoint()); }
-  // Why it cannot accept connections, while it cannot.
+  // Why the last connection could not be accepted; empty once the listener tries again.
   const std::optional<std::string>& fault() const { return fault_; }
+  // Accepts no more. Connections that were accepted stay open.
   void close();
 
  private:

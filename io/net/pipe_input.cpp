@@ -6,12 +6,14 @@
 namespace beamsift::io {
 namespace {
 
-// What beams may send while they wait for the others. That is 20 s of one MeerKAT beam, or 10 s of the 13 of
-// Parkes.
+// What one beam, and all beams together, may send while they wait for the others to connect. The first is 20
+// s of one MeerKAT beam, and the second is 10 s of the 13 beams of Parkes.
 constexpr Index kReadAheadEachBytes = 64 * kMebibyte;
 constexpr Index kReadAheadAllBytes = 512 * kMebibyte;
-// By default the 2 s that beams wait become 20 s, the usual idle_s, while that holds up no sender.
+// While waiting holds up no sender, it may last this many times as long. That makes the default 2 s into 20
+// s, which is the default `idle_s`.
 constexpr double kFreeWaitFactor = 10;
+// How often waiting beams are checked. The value is a judgement, and small beside their wait.
 constexpr std::chrono::milliseconds kGatheringPeriod(50);
 
 }  // namespace
@@ -31,8 +33,9 @@ PipeInput::PipeInput(asio::io_context& events, PipeSettings settings, Handlers h
   }
 }
 
-// Returns whether to log it, since a flood must not fill the disk.
+// Counts a refusal, and returns whether to log it.
 bool PipeInput::count_refusal(Refusal reason) {
+  // A flood of refusals must not fill the disk. The value is a judgement.
   constexpr Index kLoggedPerMinute = 20;
   ++traffic_.refused[reason];
   if (seconds_between(refusals_since_, time_now()) > 60) {
@@ -71,7 +74,8 @@ void PipeInput::add(int descriptor, const std::string& peer) {
       ->start();
 }
 
-// One that may give its place to a new sender. Null if there is none.
+// A connection that has sent nothing for `idle_s`, and may be closed in favour of a new sender. Null if there
+// is none.
 std::shared_ptr<Connection> PipeInput::spare_connection() const {
   const auto found = std::ranges::find_if(connections_, &Connection::overdue);
   return found != connections_.end() ? *found : nullptr;
@@ -84,8 +88,9 @@ std::optional<std::string> PipeInput::fault() const {
   return listener_->fault();
 }
 
-// The clock by which beams wait for each other. By default it runs slowly while they are still sending and
-// none is held up, since a beam that is given up is searched without the others to veto its interference.
+// The clock by which beams wait for each other, in seconds. If `wait_s` is unset, it runs slowly while some
+// beam is still sending and none is held up. The longer wait is worth having, since a beam that comes too
+// late is searched without the others to veto its interference.
 double PipeInput::gathering_time() {
   const bool costs_nothing = !settings_.wait_s &&
                              !std::ranges::all_of(waiting_, &Connection::sender_has_ended) &&

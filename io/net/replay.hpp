@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads recorded beams at the pace of a live observation, for the TCP and SPEAD senders.
+
 #include <atomic>
 #include <vector>
 
@@ -7,24 +9,29 @@
 
 namespace beamsift::io {
 
-// The beams of one observation, to be sent at some speed. Safe from several threads, for different beams.
+// The beams of one observation, and the clock by which they are sent. Several threads may use it at once.
 class Replay {
  public:
-  // `speed` is a multiple of real time, and may be infinite. The clock starts now.
+  // `speed` is a multiple of real time, and may be infinite. The clock starts at once. The sources, one for
+  // each beam, and the pool must outlive the replay.
   Replay(std::vector<Source*> sources, double speed, ThreadPool& pool)
       : sources_(std::move(sources)), speed_(speed), pool_(pool) {}
 
   Index beams() const { return std::ssize(sources_); }
   const Header& header(Index beam = 0) const { return sources_[beam]->header(); }
   const std::vector<Source*>& sources() const { return sources_; }
+  // The spectra of the longest beam.
   Index longest() const;
   double speed() const { return speed_; }
   ThreadPool& pool() const { return pool_; }
 
-  // The whole band of those spectra that the beam has. What cannot be read is zeros, which no search uses.
+  // Reads the whole band of those `spectra` that the beam has, as [spectrum][channel], and resizes `out` to
+  // fit. Samples that cannot be read become zeros, which the receiving search masks as a run of equal
+  // samples.
   void read(Index beam, Range spectra, std::vector<std::byte>& out);
+  // Whether any read has met a gap, or the damaged end of a file.
   bool damaged() const { return damaged_; }
-  // Waits until that many spectra are due.
+  // Sleeps until that many spectra would have been observed, at the replay's speed.
   void await(double spectra) const;
 
  private:

@@ -1,7 +1,7 @@
 #include "io/net/tcp_sender.hpp"
 
 #include "io/net/asio.hpp"
-// That brings in what Asio needs first.
+// Our Asio header must come before any of Boost's.
 
 #include <boost/asio/read.hpp>
 #include <boost/asio/write.hpp>
@@ -15,11 +15,14 @@ namespace {
 
 using Tcp = asio::ip::tcp;
 
-// A beam's turn is well within what a receiver holds of it.
+// One thread sends the beams in turns. A turn must be well within the 4 MiB that a receiver holds of each
+// beam at least. Otherwise the sender would block on one beam while the receiver waits for another.
 constexpr Index kTurnBytes = kMebibyte;
+// A turn also lasts no longer than this, so that a paced stream arrives smoothly. The value is a judgement.
 constexpr double kTurnS = 0.05;
 
-// Beams keep their numbers, if they all have one and those rise.
+// The headers to send. Beams keep their numbers if they all have one and those rise, and are otherwise
+// numbered from 1.
 std::vector<Header> as_sent(const Replay& replay) {
   std::vector<Header> headers;
   bool numbered = true;
@@ -37,6 +40,8 @@ std::vector<Header> as_sent(const Replay& replay) {
   return headers;
 }
 
+// Packs samples of one byte each into `bits` each, in place, with the first in the lowest bits, as SIGPROC
+// has it.
 void pack_bits(std::vector<std::byte>& samples, Index bits) {
   for (Index i = 0; i < std::ssize(samples); ++i)
     samples[i * bits / 8] |= std::exchange(samples[i], std::byte{}) << (i * bits % 8);
@@ -49,6 +54,7 @@ void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
   const double most = std::min(
       static_cast<double>(kTurnBytes) / static_cast<double>(first.channels * sample_bytes(first.sample_type)),
       kTurnS * replay.speed() / first.spectrum_s);
+  // A turn ends on a whole byte.
   const Index turn =
       round_up(std::max<Index>(std::llround(most), 1), first.channels * first.bits % 8 == 0 ? 1 : 8);
   const StreamKeys keys{.length = true,
@@ -69,7 +75,8 @@ void write_beams(Replay& replay, std::vector<Tcp::socket>& sockets) {
   }
 }
 
-// Throws it if it is an error.
+// Reads until the receiver closes the connection. Throws InputError if the receiver sent an error, and
+// otherwise returns any error of the socket.
 ErrorCode read_reply(Tcp::socket& socket) {
   constexpr std::string_view kErrorMark = "error: ";
   constexpr std::size_t kMostReplyBytes = 4096;

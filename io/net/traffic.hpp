@@ -1,5 +1,8 @@
 #pragma once
 
+// Counters of what a network input has received and lost, for the metrics and the observation's record.
+// docs/streams.md says what each reason means.
+
 #include <array>
 #include <atomic>
 #include <string_view>
@@ -8,18 +11,23 @@
 
 namespace beamsift::io {
 
-// docs/streams.md says what each reason means.
+// Why a SPEAD packet was dropped.
 enum class Drop { overflow, forbidden, malformed, foreign, incomplete, duplicate, late, stray };
+// Why a SPEAD heap was not searched in full.
 enum class Loss { network, overflow, shed, cut_short };
+// Why one beam of a TCP observation lacks spectra that the others have.
 enum class Absence { late, ended };
+// Why a connection was refused.
 enum class Refusal { forbidden, limit, header };
 
+// The reasons as logs and metrics name them, each in the order of its enumeration.
 constexpr auto kDropNames = std::to_array<std::string_view>(
     {"overflow", "forbidden", "malformed", "foreign", "incomplete", "duplicate", "late", "stray"});
 constexpr auto kLossNames = std::to_array<std::string_view>({"network", "overflow", "shed", "short"});
 constexpr auto kAbsenceNames = std::to_array<std::string_view>({"late", "ended"});
 constexpr auto kRefusalNames = std::to_array<std::string_view>({"forbidden", "limit", "header"});
 
+// One counter for each value of the enumeration `Reason`.
 template <class Reason, std::size_t Size, class Count = Index>
 struct Counts {
   std::array<Count, Size> values{};
@@ -32,10 +40,11 @@ struct Counts {
   }
 };
 
+// The counters of a SPEAD input.
 struct PacketTraffic {
   Index bytes = 0;
-  Index packets = 0;  // that the socket delivered
-  Index heaps_expected = 0;
+  Index packets = 0;         // that the socket delivered
+  Index heaps_expected = 0;  // that the closed frames would have had without loss
   Counts<Drop, kDropNames.size()> packets_dropped;
   Counts<Loss, kLossNames.size()> heaps_lost;
 
@@ -45,9 +54,10 @@ struct PacketTraffic {
   }
 };
 
-// Of single beams, counted on the threads that search.
+// Spectra that single beams lacked. The searching threads count them, so the counters are atomic.
 using SpectraLost = Counts<Absence, kAbsenceNames.size(), std::atomic<Index>>;
 
+// The counters of a TCP input, or of standard input.
 struct ConnectionTraffic {
   Index bytes = 0;
   Index connections = 0;  // that are open

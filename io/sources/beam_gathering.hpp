@@ -1,5 +1,7 @@
 #pragma once
 
+// Groups inputs that arrive separately, as files or connections, into the beams of one observation.
+
 #include <functional>
 #include <list>
 #include <span>
@@ -9,30 +11,35 @@
 
 namespace beamsift {
 
+// Whether the header says that it is one numbered beam of several.
 inline bool declares_beams(const Header& header) {
   return header.beam_count > 1 && header.beam_count <= kMaxBeams && header.beam_number;
 }
 
-// Whether the two say that they are different beams of one observation, and agree as such beams must.
+// Whether the two headers declare different beams of one observation, and agree in start time, band and kind
+// of samples.
 bool are_fellow_beams(const Header& first, const Header& other);
 
-// The place from 0 of each of some fellow beams, which are in order of their numbers. Writers count from 0 or
-// from 1, so they are taken to count from 1 unless there is a 0. If that leaves one outside the count, the
-// beams are numbered in order.
+// The index from 0 of each beam, for fellow beams that are sorted by their declared numbers. Writers count
+// from 0 or from 1, so they are taken to count from 1 unless there is a beam 0. If that would put an index
+// outside the declared count, or if there is only one header, the beams are simply numbered in order.
 std::vector<Index> beam_places(std::span<const Header> headers);
 
-// Gathers inputs that declare themselves beams of one observation. Times are seconds on any clock.
+// Holds inputs until the other beams of their observation have come. A `Member` is whatever the caller keeps
+// for an input. Times are seconds on any one clock. One thread uses it.
 template <class Member>
 class BeamGathering {
  public:
   struct Group {
     std::vector<Header> headers;  // in order of their beam numbers
-    std::vector<Member> members;
-    double since = 0;
+    std::vector<Member> members;  // in the same order
+    double since = 0;             // when the latest member was added
   };
 
+  // With a `wait_s` of 0, every input is a group of its own.
   explicit BeamGathering(double wait_s) : wait_s_(wait_s) {}
 
+  // Puts the input into the first group that lacks its beam, or else into a new group.
   void add(const Header& header, Member member, double now) {
     const auto takes = [&](const Group& group) {
       return !complete(group) && are_fellow_beams(group.headers.front(), header) &&
@@ -46,8 +53,9 @@ class BeamGathering {
     group->since = now;
   }
 
-  // Those that are complete, or have had no new beam for the time to wait. A later beam starts another.
-  // `awaits` may hold back one that is not complete for longer.
+  // Removes and returns the groups that have all their beams, or have had no new beam for `wait_s`. An
+  // incomplete group stays for longer while `awaits` returns true for it. A beam that comes after its group
+  // was taken starts another group.
   std::vector<Group> take_ready(double now, const std::function<bool(const Group&)>& awaits = {}) {
     std::vector<Group> ready;
     for (auto group = groups_.begin(); group != groups_.end();) {
@@ -58,7 +66,7 @@ class BeamGathering {
     return ready;
   }
 
-  // Whether that holds for the first header of any group.
+  // Whether `holds` is true of the first header of any waiting group.
   bool any(const std::function<bool(const Header&)>& holds) const {
     return std::ranges::any_of(groups_, [&](const Group& group) { return holds(group.headers.front()); });
   }

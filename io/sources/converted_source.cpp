@@ -31,7 +31,7 @@ class ConvertedSource final : public Source {
     });
   }
 
-  // Turns over the highest bit of each sample.
+  // Flipping the highest bit of a little-endian integer moves it by half of its range.
   std::vector<Gap> read_shifted(Region region, Rows out, ThreadPool& pool) {
     std::vector<Gap> gaps = source_->read(region, out, pool);
     const Index bytes = sample_bytes(header_.sample_type);

@@ -10,13 +10,14 @@
 namespace beamsift {
 namespace {
 
-// The letters that two names share at their starts and their ends.
+// Counts the letters that two names share at their starts, and those that they share at their ends.
 Index shared_letters(std::string_view a, std::string_view b) {
   return (std::ranges::mismatch(a, b).in1 - a.begin()) +
          (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
 }
 
-// The one file that is most alike.
+// Keeps the file whose name shares the most letters. The index is -1 if none was offered, or if the best two
+// tie.
 struct BestMatch {
   void offer(Index file, Index letters) {
     if (letters >= most) index = letters > most ? file : -1;
@@ -27,7 +28,7 @@ struct BestMatch {
   Index most = -1;
 };
 
-// Locales sort without regard to case and punctuation.
+// The name as a locale sorts it, without regard to case and punctuation.
 std::string collated(std::string name) {
   std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
   std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
@@ -38,7 +39,7 @@ std::string collated(std::string name) {
 
 std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files) {
   const Index count = std::ssize(files);
-  // By beam and start.
+  // The files by their beam number and their start in seconds.
   std::multimap<std::pair<std::optional<Index>, double>, Index> starts;
   for (Index i = 0; i < count; ++i) {
     if (const std::optional<Header>& header = files[i].header)
@@ -49,6 +50,8 @@ std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files) {
   for (const auto& [start, i] : starts) {
     const Header& header = *files[i].header;
     const double end_s = start.second + header.duration_s();
+    // This only narrows the search. It is wider than the 1.5 spectra and 2 microseconds that continues()
+    // allows at most.
     const double reach_s = 2 * header.spectrum_s + 1e-5;
     const auto last = starts.upper_bound({start.first, end_s + reach_s});
     for (auto other = starts.lower_bound({start.first, end_s - reach_s}); other != last; ++other) {
@@ -58,6 +61,7 @@ std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files) {
       before[j].offer(i, shared_letters(files[i].name, files[j].name));
     }
   }
+  // Two files are linked only if each is the other's best match.
   std::vector<std::vector<Index>> runs;
   for (Index i = 0; i < count; ++i) {
     if (before[i].index >= 0 && next[before[i].index].index == i) continue;

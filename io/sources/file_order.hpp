@@ -1,6 +1,6 @@
 #pragma once
 
-// What several files are to each other, as their headers and names tell.
+// Works out from headers and names which files continue each other, and in which order beams come.
 
 #include <span>
 #include <string>
@@ -12,17 +12,18 @@ namespace beamsift {
 
 struct NamedHeader {
   std::string name;
-  std::optional<Header> header;  // none if it cannot be opened
+  std::optional<Header> header;  // empty if the file cannot be opened
 };
 
-// Divides the files into runs, in which each continues the one before. Each is a list of places in `files`,
-// and they come in the order of their earliest places. Where headers are alike, as those of unnumbered beams
-// are, the most alike names are paired; if those do not tell either, the files are left apart.
+// Divides the files into runs, in which each file continues the one before it in time. A run is a list of
+// indices into `files`, and the runs are sorted by their lowest index. If several headers could continue a
+// file, as those of unnumbered beams can, the most similar names are paired. If the names do not tell either,
+// the files are left apart.
 std::vector<std::vector<Index>> find_runs(std::span<const NamedHeader> files);
 
-// The places of simultaneous files in the order of their beams. That is the order of their headers' numbers
-// if those all differ. Otherwise it is the order given, unless that is a shell's, which puts beam10 before
-// beam2.
+// The indices of simultaneous files, in the order of their beams. If the headers all have different beam
+// numbers, those decide. Otherwise the order given is kept, unless it is the alphabetical order of a shell's
+// wildcard, which puts beam10 before beam2. The numbers in the names then decide.
 std::vector<Index> order_of_beams(std::span<const NamedHeader> files);
 
 }  // namespace beamsift

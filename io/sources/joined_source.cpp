@@ -9,20 +9,27 @@
 namespace beamsift {
 namespace {
 
-// A longer break is another observation, and searching its emptiness would take hours.
+// The longest break between joined files. A longer one is taken to be another observation, since searching
+// the empty time could take hours. The value is a judgement.
 constexpr double kMaxBreakS = 3600;
-// A double holds a Modified Julian Date to 0.6 microseconds.
+// A double holds a Modified Julian Date to 0.6 microseconds, and this covers the difference of two such
+// dates.
 constexpr double kDateRoundingS = 2e-6;
-// The share of a spectrum or a channel by which a recording may be off the grid without a word.
+// The share of a spectrum or a channel by which a recording may be off the grid without a caution. The value
+// is a judgement.
 constexpr double kGridSlack = 0.1;
+// continues() lets a DADA file start up to a spectrum late. A break of this many spectra or more still counts
+// as a gap. The value is a judgement, between the half spectrum of rounding and one whole spectrum.
 constexpr double kLeastGapSpectra = 0.75;
 
 double seconds_apart(const Header& first, const Header& next) {
   return (next.start_mjd - first.start_mjd) * kDaySeconds;
 }
 
-// A telescope tracks its target, or stands still while the sky turns.
+// A telescope either tracks its target, or stands still, so that its right ascension grows at the sidereal
+// rate.
 bool same_pointing(const Header& first, const Header& next) {
+  // How far the positions in two headers may differ: 36 arcseconds. The value is a judgement.
   constexpr double kTrackingDeg = 0.01;
   constexpr double kSkyDegPerS = 360 / 86164.1;
   const auto near = [](double deg) { return std::abs(std::remainder(deg, 360)) <= kTrackingDeg; };
@@ -31,6 +38,7 @@ bool same_pointing(const Header& first, const Header& next) {
          (near(ra_deg) || near(ra_deg - kSkyDegPerS * seconds_apart(first, next)));
 }
 
+// Appends `more` to `gaps`, shifted by that many spectra and channels.
 void append_moved(std::vector<Gap>& gaps, std::vector<Gap> more, Index spectra, Index channels) {
   for (Gap& gap : more) {
     gap.region = {gap.region.spectra.shifted(spectra), gap.region.channels.shifted(channels)};
@@ -41,7 +49,7 @@ void append_moved(std::vector<Gap>& gaps, std::vector<Gap> more, Index spectra, 
 }  // namespace
 
 bool continues(const Header& first, const Header& next) {
-  // Some writers round their start times to a millisecond.
+  // Some writers round their start times to a millisecond. That is allowed for, up to half a spectrum.
   constexpr double kStartRoundingS = 1e-3;
   const double slack =
       std::clamp(kStartRoundingS / first.spectrum_s, kGridSlack, 0.5) + kDateRoundingS / first.spectrum_s;
@@ -115,11 +123,11 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
   }
   Band& band = band_at(Range{0, own.channels}.shifted(std::llround(channel)));
   const PlacedSource* before = band.parts.empty() ? nullptr : &band.parts.back();
-  // A whole spectrum between them is a gap, even where the format allows for one.
   const bool abuts = before != nullptr && continues(before->source->header(), own) &&
                      seconds_apart(before->source->header(), own) - before->source->header().duration_s() <
                          kLeastGapSpectra * own.spectrum_s;
   const double overlap = before != nullptr ? static_cast<double>(before->end()) - spectrum : 0;
+  // An overlap of up to half a spectrum vanishes when the start is rounded to the grid.
   if (overlap > 0.5 + slack && !abuts) {
     throw InputError(
         fmt::format("it starts {:.6g} s before the end of the file before it", overlap * header_.spectrum_s));
@@ -157,7 +165,8 @@ std::vector<Gap> JoinedSource::read(Region region, Rows out, ThreadPool& pool) {
   return gaps;
 }
 
-// What an earlier recording lost lies in a gap, or the next one has it.
+// Only the recordings that reach the end count. What an earlier recording lost at its end lies in a gap, or
+// the next recording has it.
 std::vector<Gap> JoinedSource::lost_tail() const {
   std::vector<Gap> gaps;
   for (const auto& [channels, parts] : bands_) {

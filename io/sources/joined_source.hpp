@@ -1,5 +1,7 @@
 #pragma once
 
+// Joins the files of one beam, in time and in frequency, so that the search sees one recording.
+
 #include <memory>
 #include <vector>
 
@@ -8,23 +10,26 @@
 
 namespace beamsift {
 
-// Whether `next` is the same recording of the same beam, and starts where `first` ends.
+// Whether `next` has the same target, beam, band and kind of samples as `first`, and starts where `first`
+// ends.
 bool continues(const Header& first, const Header& next);
 
-// Recordings of one beam, each placed by its start time and its band, on the nearest spectrum and channel of
-// the first. Time that a band's recordings do not cover is a gap, and channels that none has are absent.
+// Several recordings of one beam, on the grid of spectra and channels of the first. Each is placed by its
+// start time and its band. Time that no recording of a band covers is a gap, and channels that no recording
+// has are absent. One thread builds it; after that, several threads may read it at once.
 class JoinedSource final : public Source {
  public:
-  // The earliest recording.
+  // `first` is the earliest recording.
   explicit JoinedSource(std::shared_ptr<Source> first);
 
-  // For recordings in order of their starts. Returns a caution if it had to be moved onto the grid, and
-  // otherwise nothing. Throws InputError, naming the difference, if it has other samples, overlaps another
-  // recording, or is too far from them.
+  // Adds a recording. They must come in order of their starts. Returns a caution for the user if it had to be
+  // moved onto the grid, and otherwise an empty string. Throws InputError, naming the cause, if it has
+  // another kind of samples, overlaps another recording, or lies too far from the others.
   std::string add(std::shared_ptr<Source> next);
-  // Comes after the last add().
+  // Applies the user's settings to the header of the whole. Call it after the last add().
   void overrule(const HeaderSettings& settings);
 
+  // The earliest recording of the band that has channel 0.
   const Source* first_part() const { return bands_.front().parts.front().source.get(); }
 
   const Header& header() const override { return header_; }
@@ -38,7 +43,7 @@ class JoinedSource final : public Source {
     std::vector<PlacedSource> parts;
   };
 
-  // Makes it if it is new, and widens the header for it.
+  // Finds the band with those channels. A new band is inserted, and the header's grid is widened to hold it.
   Band& band_at(Range channels);
   void find_absent_channels();
 

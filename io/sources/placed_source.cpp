@@ -33,6 +33,7 @@ std::vector<Gap> read_placed(std::span<const PlacedSource> recordings, Region re
     }
   };
   for (const PlacedSource& placed : recordings) {
+    // This range is empty, unless the recording's first spectrum is repeated.
     read(*placed.source, {placed.begin, placed.first}, placed.begin);
     read(*placed.source, {placed.first, placed.end()}, placed.first);
   }

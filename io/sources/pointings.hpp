@@ -1,5 +1,7 @@
 #pragma once
 
+// Gives a candidate the sky position of the file in which it was found.
+
 #include <map>
 #include <mutex>
 
@@ -7,17 +9,18 @@
 
 namespace beamsift {
 
-// Where each beam pointed in each of an observation's files. A telescope that stands still gives each its own
-// position. Files may be added while another thread asks.
+// Where each beam pointed in each file of an observation. A telescope that stands still gives every file its
+// own position. Any thread may call either method.
 class Pointings {
  public:
-  // For a file that starts that long after the observation.
+  // Notes the position of a file that starts `from_s` after the observation does, if its header has one.
   void add(Index beam, double from_s, const Header& header) {
     const std::lock_guard lock(mutex_);
     if (header.ra_deg && header.dec_deg) positions_[beam][from_s] = {*header.ra_deg, *header.dec_deg};
   }
 
-  // Of the file that holds that time, or of the first.
+  // The position of the last file that starts at or before `time_s`, or else of the first file. Empty if no
+  // file of that beam had a position.
   std::optional<SkyPosition> at(Index beam, double time_s) const {
     const std::lock_guard lock(mutex_);
     const auto files = positions_.find(beam);

@@ -7,10 +7,12 @@
 namespace beamsift {
 namespace {
 
-// A channel may lie this share of a step from its place on the grid without being noticed.
+// A channel may lie this share of a step from its place on the grid without a caution. The value is a
+// judgement.
 constexpr double kChannelSlack = 0.1;
 
-// The stretches of stored channels between which the frequency jumps.
+// Splits the stored channels wherever the step in frequency exceeds the median step by more than the slack
+// and rounding of two channels can explain.
 std::vector<Range> unbroken_stretches(std::span<const double> mhz, double rounding_mhz) {
   std::vector<double> steps(mhz.size() - 1);
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = std::abs(mhz[i + 1] - mhz[i]);

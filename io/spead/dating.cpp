@@ -3,10 +3,11 @@
 namespace beamsift::io {
 namespace {
 
-// A beamformer's delay and the error of a machine's clock are seconds at most. A replay falls this near the
-// present by chance once in 2,700 times, with the 45.7 hours that MeerKAT's timestamps take to wrap.
+// Data are live if their date is within this of their arrival. A beamformer's delay and the error of a
+// machine's clock are seconds at most. A replay falls inside these 60 s by chance once in 2,700 times, since
+// MeerKAT's timestamps take 45.7 hours to wrap.
 constexpr double kLiveWithinS = 30;
-// The year 2000. No telescope's counter has run for 30 years, so a later timestamp counts from 1970.
+// The year 2000. No telescope's counter has run for 30 years, so a timestamp that large counts from 1970.
 constexpr double kEarliestUnixMjd = 51544;
 
 }  // namespace

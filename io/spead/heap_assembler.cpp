@@ -7,9 +7,14 @@
 namespace beamsift::io {
 namespace {
 
-// For descriptors and other items beside the samples.
+// These three limits keep a faulty sender from using up memory. They are judgements and not measurements.
+//
+// The room that a heap may have for descriptors and other items, beside its samples.
 constexpr Index kOtherItemBytes = 64 << 10;
+// A heap's items beyond this many are ignored.
 constexpr std::size_t kMostItems = 1024;
+// The memory for heaps that still lack packets. When it is full, the longest silent heap is given up. Four
+// heaps are allowed however large they are.
 constexpr Index kPartialHeapBytes = 512 * kMebibyte;
 
 const SpeadItem* find_item(std::span<const SpeadItem> items, Index id) {
@@ -32,7 +37,7 @@ std::nullopt_t HeapAssembler::refuse(Drop reason, Index packets, std::string why
   return std::nullopt;
 }
 
-// A heap need not state its size. Then it is taken to end with whole samples.
+// A heap need not state its size. It is then taken to end with a full set of the layout's samples.
 std::optional<Index> HeapAssembler::size_from_items(std::span<const SpeadItem> items) const {
   const SpeadItem* data = find_item(items, layout_.items.data);
   return data != nullptr ? std::optional(data->value + layout_.heap_bytes()) : std::nullopt;
@@ -42,7 +47,7 @@ std::optional<Heap> HeapAssembler::interpret(std::span<const SpeadItem> items,
                                              std::span<const std::byte> payload, Index packets) {
   const SpeadLayout::Items& ids = layout_.items;
   const SpeadItem* data = find_item(items, ids.data);
-  // Descriptors, or the start of a stream.
+  // A heap of descriptors, or one that starts a stream, is no fault.
   if (data == nullptr &&
       std::ranges::all_of(items, [](const SpeadItem& item) { return item.id <= kStreamControlId; }))
     return std::nullopt;
@@ -60,6 +65,7 @@ std::optional<Heap> HeapAssembler::interpret(std::span<const SpeadItem> items,
   }
   const auto [timestamp, beam, channel] = values;
 
+  // The samples reach to the next item in the payload, or else to its end.
   Range bytes{data->value, std::ssize(payload)};
   for (const SpeadItem& item : items) {
     if (!item.immediate && item.value > bytes.begin) bytes.end = std::min(bytes.end, item.value);
@@ -86,6 +92,7 @@ std::optional<Heap> HeapAssembler::interpret(std::span<const SpeadItem> items,
 
 std::optional<Heap> HeapAssembler::add(const SpeadSender& sender, const SpeadPacket& packet, Instant now) {
   const Range piece{packet.offset, packet.offset + std::ssize(packet.payload)};
+  // A heap in one packet, as MeerKAT's are, is not copied.
   if (piece.begin == 0 && piece.end == (packet.heap_size ? packet.heap_size : size_from_items(packet.items)))
     return interpret(packet.items, packet.payload, 1);
   if (piece.empty() || std::max(piece.end, packet.heap_size.value_or(0)) > max_heap_bytes_) {

@@ -11,7 +11,7 @@ std::vector<Header> beam_headers(const SpeadLayout& layout, Index timestamp) {
   return headers;
 }
 
-// Joins it to the last, if that is the same spectra of the channels before.
+// Adds a gap, or widens the last gap if that covers the same spectra in the channels just before.
 void add_lost(std::vector<Gap>& gaps, Region region) {
   if (region.spectra.empty()) return;
   if (!gaps.empty() && gaps.back().region.spectra == region.spectra &&
@@ -70,7 +70,7 @@ Stream::Delivery HeapFeed::read(Index beam, Region region, Rows out, ThreadPool&
   const Range sub_bands = region.channels.blocks(shape.channels);
   const Index first_heap = beam * layout_.sub_bands();
   Delivery delivery{.heap_starts = std::vector<Index>(indices.size() * sub_bands.size(), -1)};
-  std::vector<std::pair<Index, Index>> arrivals;  // rank and sub-band
+  std::vector<std::pair<Index, Index>> arrivals;  // the rank and the sub-band of each heap that is present
   for (Index index = indices.begin; index < indices.end; ++index) {
     const Index first = index * shape.spectra;
     const Range part = region.spectra.within({first, first + shape.spectra});

@@ -1,5 +1,7 @@
 #pragma once
 
+// Hands SPEAD frames from the receiver's thread to the search's.
+
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -9,27 +11,32 @@
 
 namespace beamsift::io {
 
-// Each beam's heaps lie in its share of the memory in the order of their arrival.
+// The heaps of all beams and sub-bands that share a timestamp. The memory is [beam][rank][spectrum][channel],
+// where a heap's rank is its order of arrival within its beam. The search puts the sub-bands in order later,
+// on the device.
 struct HeapFrame {
   struct Place {
-    int rank = -1;  // -1 if the heap is missing
-    int spectra = 0;
+    int rank = -1;    // -1 if the heap is missing
+    int spectra = 0;  // that the heap holds
   };
-  HeapPool::Memory memory;    // null if it has no heap, or was shed
+  HeapPool::Memory memory;    // may be null if the frame has no heap; null if it was shed
   std::vector<Place> places;  // [beam][sub-band]
   Index spectra = 0;          // of its longest heap
-  bool shed = false;
+  bool shed = false;          // its samples were thrown away, because the pool had run out
 };
 
-// An observation that arrives as frames of heaps. Its writer never waits.
+// An observation that arrives as frames of heaps. The receiver's thread calls add() and end(), which never
+// wait for the search. The search's thread calls the methods of Feed.
 class HeapFeed final : public Feed {
  public:
-  // The pool must outlive the feed's frames, which close() returns.
+  // `timestamp` is that of the first frame. The pool must outlive the feed's frames, which close() gives
+  // back.
   HeapFeed(const std::string& name, const SpeadLayout& layout, Index timestamp, HeapPool& pool);
 
-  // The writing side. Frames come in order of index, with none left out.
-  // False if its reader has given up.
+  // Appends the next frame. Frames come in order of time, and a lost or shed frame is added too. Returns
+  // false if the search has given up.
   bool add(HeapFrame frame);
+  // Says that no more frames will come, and why.
   void end(Ending report);
 
   HeapShape heaps() const override { return layout_.heap; }
@@ -51,6 +58,8 @@ class HeapFeed final : public Feed {
     Instant arrived;
   };
 
+  // The frame of that index from the observation's start, or null if it has no samples. It stays valid until
+  // the reader releases it.
   const HeapFrame* frame_at(Index index) const;
 
   SpeadLayout layout_;
@@ -58,11 +67,11 @@ class HeapFeed final : public Feed {
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
-  std::map<Index, Stored> frames_;  // by index; those that have samples
-  std::deque<Range> shed_;          // spectra that the reader has not skipped
-  Index frame_count_ = 0;
-  Index reach_ = 0;
-  Index awaited_ = 0;
+  std::map<Index, Stored> frames_;  // by index; only those that have samples
+  std::deque<Range> shed_;          // shed spectra that the reader has not skipped yet
+  Index frame_count_ = 0;           // the frames added so far
+  Index reach_ = 0;                 // the end of their spectra
+  Index awaited_ = 0;               // the end of the spectra that await() last returned
   std::optional<Ending> report_;
   bool cancelled_ = false;
 };

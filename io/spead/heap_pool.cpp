@@ -3,11 +3,15 @@
 namespace beamsift::io {
 namespace {
 
+// The data that may wait for the search if `buffer_s` is unset. More rides out a longer stall and costs
+// memory. This and the following values are judgements and not measurements.
 constexpr double kUsualBufferS = 4;
-// A thin stream gets more time than that, so that it can be replayed fast.
+// A stream with a low data rate gets this much memory even if that holds more time, so that it can be
+// replayed faster than real time. The count of its frames is limited too.
 constexpr Index kLeastBufferBytes = 128 * kMebibyte;
 constexpr Index kMostThinFrames = 4096;
-// Reordering moves a heap by less than each of these.
+// The network and the senders are taken to put a heap out of order by less than the largest of these three.
+// Larger values tolerate more disorder, but believe a timestamp that is further off.
 constexpr double kAheadS = 0.5;
 constexpr Index kAheadHeaps = 64;
 constexpr Index kAheadFrames = 3;
@@ -28,6 +32,7 @@ HeapPool::HeapPool(const SpeadSettings& settings)
                     settings.buffer_s ? 0 : std::min(kLeastBufferBytes / frame_bytes_, kMostThinFrames),
                     frames_ahead_ + 3})) {}
 
+// The reader holds one lookahead while the next arrives, and may start in the middle of a frame.
 Index HeapPool::frames_for(Index lookahead) const {
   return 2 * ceil_div(lookahead, frame_spectra_) + 1 + spare_frames_;
 }
@@ -36,7 +41,7 @@ double HeapPool::bytes_for(Index lookahead) const {
   return static_cast<double>(frames_for(lookahead)) * static_cast<double>(frame_bytes_);
 }
 
-// Zeroing maps each page now, so that the receiver never waits for that.
+// Zeroing a buffer makes the kernel map its pages at once, so that the receiver never waits for a page fault.
 void HeapPool::reserve(Index lookahead) {
   std::unique_lock lock(mutex_);
   while (std::ssize(frames_) < frames_for(lookahead)) {

@@ -6,6 +6,8 @@ namespace beamsift::io {
 
 bool parse_spead_packet(std::span<const std::byte> datagram, SpeadPacket& packet) {
   const auto* bytes = reinterpret_cast<const unsigned char*>(datagram.data());
+  // The header is the mark 0x53, version 4, the bytes of an item pointer's id and of its value, two spare
+  // bytes, and the count of item pointers.
   if (datagram.size() < 8 || bytes[0] != 0x53 || bytes[1] != 4 || bytes[2] + bytes[3] != 8 ||
       (bytes[3] != 5 && bytes[3] != 6))
     return false;

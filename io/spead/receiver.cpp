@@ -11,10 +11,13 @@ namespace {
 
 using Udp = asio::ip::udp;
 
+// How often the time limits are checked: a dozen times within the default `wait_s`.
 constexpr std::chrono::milliseconds kTickPeriod(20);
+// Losses are logged at most this often, so that they do not flood the log. The value is a judgement.
 constexpr double kWarningPeriodS = 10;
 
-// Linux holds the size to net.core.rmem_max, unless the process may administer the network.
+// Asks for a socket buffer of that size, and returns the size granted. Linux limits it to net.core.rmem_max,
+// unless the process may administer the network.
 Index enlarge_buffer(Udp::socket& socket, Index bytes) {
   const auto size = static_cast<int>(bytes);
   if (setsockopt(socket.native_handle(), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) != 0)
@@ -58,7 +61,8 @@ void SpeadReceiver::open(const Address& address) {
   const Udp::endpoint endpoint = resolve<Udp>(events_, address);
   Udp::socket& socket = sockets_.emplace_back(Socket{{events_, endpoint.protocol()}}).socket;
   const bool multicast = endpoint.address().is_multicast();
-  // Several programs can listen to a group, but would split a port's packets between them.
+  // Several programs can listen to one multicast group. On a unicast port they would split the packets
+  // between them, so that is not allowed.
   socket.set_option(Udp::socket::reuse_address(multicast));
   if (const Index granted = enlarge_buffer(socket, settings.socket_bytes);
       granted < settings.socket_bytes && sockets_.size() == 1) {
@@ -85,7 +89,7 @@ bool SpeadReceiver::receive(Socket& socket) {
   }
   const int descriptor = socket.socket.native_handle();
   const int count = recvmmsg(descriptor, messages.data(), kBatch, MSG_DONTWAIT, nullptr);
-  // Before any frame closes, so that what it lacks is put down to the right cause.
+  // This comes before any frame closes, so that its missing heaps are attributed to the right cause.
   count_overflow(socket);
   const Instant now = time_now();
   for (Index i = 0; i < count; ++i) {
@@ -109,7 +113,8 @@ void SpeadReceiver::await(Socket& socket) {
 }
 
 void SpeadReceiver::tick(Activity& activity) {
-  // While packets are queued, a frame's silence may be only this thread's.
+  // If this thread has been held up, the heaps that a frame lacks may be waiting in a socket. The time limits
+  // are then not applied until those have been read.
   const auto queued = [](const Socket& socket) { return socket.socket.available() > 0; };
   const bool behind = seconds_between(timer_.expiry(), time_now()) > context_.settings.wait_s / 2;
   if (!behind || std::ranges::none_of(sockets_, queued)) sequencer_.tick(time_now());

@@ -1,7 +1,7 @@
 #include "io/spead/sender.hpp"
 
 #include "io/net/asio.hpp"
-// That brings in what Asio needs first.
+// Our Asio header must come before any of Boost's.
 
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
@@ -17,11 +17,18 @@
 namespace beamsift::io {
 namespace {
 
-// It fits a jumbo frame.
+// The payload of MeerKAT's packets, which fits a jumbo Ethernet frame.
 constexpr Index kPayloadBytes = 8192;
+// The datagrams that one system call sends. More save calls, and make longer bursts. The value is a
+// judgement.
 constexpr Index kSendBatch = 16;
+// Spectra that are longer than this are sent one to a heap, since MeerKAT's 512 would take over 5 s to fill
+// one. The value is a judgement.
 constexpr double kSlowSpectrumS = 0.01;
+// The share by which a file's tsamp may differ from the layout's, as a rounded one does. The value is a
+// judgement.
 constexpr double kSpectrumLengthTolerance = 1e-4;
+// The lowest channels may differ by half a channel, and a little rounding.
 constexpr double kBandToleranceChannels = 0.51;
 
 void require_fit(const Replay& replay, const SpeadLayout& layout) {
@@ -42,7 +49,7 @@ void require_fit(const Replay& replay, const SpeadLayout& layout) {
   require("tsamp", header.spectrum_s, wanted.spectrum_s, kSpectrumLengthTolerance * wanted.spectrum_s);
 }
 
-// Puts [frame][channel] into the layout's order of channels and its sign.
+// Gives samples, which are [spectrum][channel], the layout's order of channels and its signedness.
 void convert_to_layout(std::vector<std::byte>& samples, const Header& header, const SpeadLayout& layout) {
   with_sample_type(header.sample_type, [&](auto zero) {
     if (header.descending() == (layout.channel_step_mhz < 0)) return;
@@ -55,7 +62,7 @@ void convert_to_layout(std::vector<std::byte>& samples, const Header& header, co
   for (Index top = bytes - 1; top < std::ssize(samples); top += bytes) samples[top] ^= std::byte{0x80};
 }
 
-// Datagrams that leave in batches.
+// Collects datagrams, and sends them in batches. A packet may have up to 8 items.
 class Outbox {
  public:
   explicit Outbox(int descriptor) : descriptor_(descriptor) {}
@@ -70,7 +77,7 @@ class Outbox {
     ++count_;
   }
 
-  // The payloads must last until this.
+  // Sends what has been added. The payloads are not copied, so they must stay valid until this returns.
   void flush() {
     for (Index sent = 0; sent < count_;) {
       const int more = sendmmsg(descriptor_, &messages_[sent], count_ - sent, 0);
@@ -94,6 +101,7 @@ struct HeapSender {
   int descriptor;
   Index first_timestamp;
 
+  // Sends one beam's heaps of one frame. Several threads may call this at once.
   void send(Index frame, Index beam) const {
     thread_local std::vector<std::byte> samples;
     thread_local std::vector<std::byte> heaps;
@@ -108,7 +116,7 @@ struct HeapSender {
       const std::span<std::byte> heap = std::span(heaps).subspan(sub_band * size, size);
       for (Index row = 0; row < size / row_bytes; ++row)
         std::memcpy(&heap[row * row_bytes], &samples[(row * sub_bands + sub_band) * row_bytes], row_bytes);
-      // A frame's heaps leave during the next frame's frame, as a beamformer's do.
+      // A frame's heaps leave during the next frame's time, as a beamformer's do.
       const Index number = (frame * replay.beams() + beam) * sub_bands + sub_band;
       if (sub_band % kSendBatch == 0) {
         outbox.flush();
@@ -127,6 +135,7 @@ struct HeapSender {
             SpeadItem{layout.items.channel,
                       layout.first_channel + sub_band * layout.heap.channels * layout.channel_step},
             SpeadItem{layout.items.data, 0, false}};
+        // Only a heap's first packet carries the layout's four items.
         outbox.add(std::span(items).first(offset == 0 ? 8 : 4), heap.subspan(offset, length));
       }
     }
@@ -134,7 +143,8 @@ struct HeapSender {
   }
 };
 
-// The data's own frame, where the timestamps can hold it.
+// The timestamp of the data's own start, or 0 with a warning if 48 bits cannot hold the timestamps from
+// there.
 Index first_timestamp(const Header& header, const SpeadLayout& layout, Index frames) {
   const double room = static_cast<double>(kMaxItemValue) -
                       static_cast<double>(frames) * static_cast<double>(layout.timestamp_step);
@@ -162,7 +172,6 @@ SpeadLayout layout_for(const Header& header, Index beams) {
   }
   const Index bytes = sample_bytes(header.sample_type);
   layout.sample_type = bytes == 1 ? SampleType::int8 : header.sample_type;
-  // A slow spectrum should not wait for 511 more.
   if (header.spectrum_s > kSlowSpectrumS) layout.heap = {1, kPayloadBytes / bytes};
   while (header.channels % layout.heap.channels != 0) --layout.heap.channels;
   layout.clock_hz = static_cast<double>(layout.timestamp_step) /

@@ -7,11 +7,18 @@
 namespace beamsift::io {
 namespace {
 
-// So many heaps in a row with no place are no accident of ordering.
+// This many heaps in a row that do not fit the observation's times are taken for a restart, and not for
+// disorder. A lower value would follow a restart sooner, and be fooled more easily. All five values here are
+// judgements and not measurements.
 constexpr Index kRestartHeaps = 1024;
+// Large heaps are followed sooner, so that their copies fit this much memory.
 constexpr Index kMostAsideBytes = 64 * kMebibyte;
+// Limits the memory that packets from ever new addresses can take.
 constexpr std::size_t kMostSenders = 65536;
+// If `idle_s` is unset, an observation ends after this silence and the time of two frames.
 constexpr double kUsualSpeadIdleS = 10;
+// A timestamp is taken to have wrapped only if that puts it within `idle_s` of the last one, and within this
+// share of the time between wraps. Any larger jump is a restart.
 constexpr double kNearShareOfWrap = 0.125;
 
 }  // namespace
@@ -53,13 +60,14 @@ void Sequencer::count_misfit(Instant now) {
   misfits_.last = now;
 }
 
-// A stream may carry other beams too, so ours get the time of two frames to come.
+// A stream may also carry beams that are not searched here, so the wanted heaps are given time to come.
 bool Sequencer::deaf(Instant now) const {
   return misfits_.packets >= kHeapQuorum && seconds_between(misfits_.last, now) < idle_s() &&
          seconds_between(misfits_.first, now) >= longest_pause_s();
 }
 
-// The timestamp after as many wraps as the last one had, or one more or less if that puts it near the last.
+// Adds as many wraps to the timestamp as the last one had, or one more or fewer if that puts it near the
+// last.
 Index Sequencer::unwrapped(Index timestamp) const {
   const SpeadLayout& layout = context_.settings.layout;
   const Index period = Index{1} << timestamp_bits_;
@@ -110,7 +118,8 @@ void Sequencer::drop_aside() {
   aside_.clear();
 }
 
-// They start at the earliest that is within reach of their median, so no wild timestamp is believed.
+// The new time is the earliest that can be reached from the heaps' median in plausible steps, so that one
+// wild timestamp is not believed.
 void Sequencer::follow_aside(Instant now) {
   std::vector<HeapSetAside> heaps = std::exchange(aside_, {});
   std::ranges::stable_sort(heaps, {}, [](const HeapSetAside& aside) { return aside.heap.timestamp; });
@@ -134,6 +143,8 @@ void Sequencer::follow_aside(Instant now) {
   heard_ = now;
 }
 
+// A stop from a sender that sent no heaps ends the observation only if the heaps end too; tick() sees to
+// that.
 void Sequencer::stopped(const SpeadSender& sender, Instant now) {
   assembler_.forget(sender);
   const bool known = senders_.erase(sender) > 0;

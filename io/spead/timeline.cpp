@@ -45,13 +45,13 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   ++open.heaps;
   ++open_heaps_;
   packets_per_heap_ = heap.packets;
-  // Only the last of a sub-band may be short.
+  // Only the last heap of a sub-band may be short, so a short heap is counted once a later one is known.
   const bool cut_short = place.spectra < layout().heap.spectra;
   NewestHeap& newest = newest_[number];
   const bool later = heap.timestamp > newest.timestamp;
   if (later ? newest.cut_short : cut_short) ++context_.traffic.heaps_lost[Loss::cut_short];
   if (later) newest = {heap.timestamp, cut_short};
-  // The first frames wait for any that are earlier still.
+  // Frame 0 is not closed here even if it is whole, since a still earlier frame may yet come.
   while (closed_ > 0 && !open_.empty() && open_.front().heaps == layout().heaps_at_once()) close_oldest();
   return std::nullopt;
 }
@@ -67,6 +67,8 @@ void Timeline::close_overdue(Instant now) {
   while (!open_.empty()) {
     const OpenFrame& oldest = open_.front();
     const bool waited = seconds_between(oldest.heard, now) >= context_.settings.wait_s;
+    // Silence alone proves no loss, as the whole stream may have paused. Enough later heaps must have come
+    // too.
     const bool overtaken = open_heaps_ - oldest.heaps >= std::clamp<Index>(all, 2, kHeapQuorum);
     if (oldest.heaps == all ? closed_ == 0 && !waited : !(waited && overtaken)) return;
     close_oldest();
@@ -81,6 +83,7 @@ void Timeline::close_oldest() {
 
   PacketTraffic& traffic = context_.traffic;
   const Index missing = layout().heaps_at_once() - open.heaps;
+  // Missing heaps are attributed to the socket as far as it has dropped packets, and the rest to the network.
   const Index overflowed = std::min(missing, ceil_div(context_.unexplained_overflow, packets_per_heap_));
   context_.unexplained_overflow =
       std::max<Index>(context_.unexplained_overflow - overflowed * packets_per_heap_, 0);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Collects one observation's heaps into frames, and decides when a missing heap is lost.
+// io/spead/receiver.hpp lists the stages of a SPEAD input.
+
 #include <deque>
 
 #include "io/spead/dating.hpp"
@@ -8,55 +11,67 @@
 
 namespace beamsift::io {
 
-// The heaps that make a timestamp believable.
+// A new time is believed once this many heaps have come for it, so that a few stray packets start no
+// observation. The value is a judgement: a higher one resists more strays, and needs more heaps to start.
 constexpr Index kHeapQuorum = 16;
 
-// What the parts of one SPEAD input share.
+// What the stages of one SPEAD input share. It outlives them all. Only the receiver's thread uses it, except
+// for the pool and the name.
 struct SpeadContext {
   std::string name;
   SpeadSettings settings;
-  FeedHandler began;
+  FeedHandler began;  // is given each new observation
+  // The machine's clock and the log, which tests replace.
   std::function<double(Instant)> mjd_at = machine_mjd;
   std::function<void(const std::string&)> warn = [](const std::string&) {};
   HeapPool pool{settings};
   PacketTraffic traffic;
-  // Packets that the socket dropped, and that no missing heap has been put down to yet.
+  // Packets that the socket dropped, and that no missing heap has been attributed to yet.
   Index unexplained_overflow = 0;
 };
 
-// One observation's heaps, placed by their timestamps. A frame is open from its first heap until it is whole,
-// or later ones have come and it has had none for the index to wait. Then it goes to the feed, and what it
-// lacks is lost. When the pool runs out, frames are shed until most of it is free again.
+// Places one observation's heaps by their timestamps. Frames are indexed from the observation's start.
+//
+// A frame is open from its first heap until it is whole, or until later heaps have come and it has had none
+// for `wait_s`. It is then closed: it goes to the feed, and the heaps that it lacks are counted as lost. When
+// the pool runs out, new frames are shed until most of the pool is free again.
+//
+// The feed is made and passed to `context.began` when the first frame closes. Only the receiver's thread uses
+// a timeline.
 class Timeline {
  public:
-  // Its timestamps count from `epoch_mjd`, whatever the layout says.
+  // The observation starts at `timestamp`, which counts from `epoch_mjd` whatever the layout says.
   Timeline(SpeadContext& context, Index timestamp, double epoch_mjd)
       : context_(context), epoch_mjd_(epoch_mjd), origin_(timestamp), newest_(layout().heaps_at_once()) {}
 
-  // Returns why not, if the heap has no place.
+  // Copies the heap into its frame. If the heap does not belong in an open or a new frame, returns why.
   std::optional<Drop> place(const Heap& heap, Instant now);
-  // Whether a heap that has no place may be from a sender that has jumped. It is not if its beam and sub-band
-  // have never had a place, or are only behind.
+  // Whether a heap that place() refused may come from a sender whose clock has jumped. It does not if no heap
+  // of its beam and sub-band was ever placed, or if its sender is advancing and only lags.
   bool may_have_jumped(const Heap& heap) const;
-  // The seconds of data since its search gave up.
+  // The seconds of data that have come since the search gave up on this observation.
   double abandoned_s() const { return static_cast<double>(abandoned_) * layout().heap_s(); }
+  // Closes the oldest frames, as far as they are whole or have waited long enough.
   void close_overdue(Instant now);
-  // Goes on at a timestamp that is at most `limit_s` ahead, with all between lost. False if it is no such
-  // one.
+  // Continues at a later timestamp, and counts the frames in between as lost. Returns false, and does
+  // nothing, if the timestamp is off the frames' step, is not beyond the newest frame, or is more than
+  // `limit_s` ahead.
   bool skip_to(Index timestamp, double limit_s);
+  // Closes all frames and ends the feed. The report gets the traffic since the counts were `before`. At least
+  // one heap must have been placed.
   void end(Feed::Ending report, const PacketTraffic& before);
 
  private:
   struct OpenFrame {
     HeapFrame frame;
-    std::vector<int> ranks;  // each beam's next
+    std::vector<int> ranks;  // the rank that each beam's next heap gets
     Index heaps = 0;
-    Instant heard;
+    Instant heard;  // when its last heap came
   };
 
   struct NewestHeap {
     Index timestamp = -1;
-    bool cut_short = false;
+    bool cut_short = false;  // it had fewer spectra than the layout says
   };
 
   Index number_of(const Heap& heap) const { return heap.beam * layout().sub_bands() + heap.sub_band; }
@@ -67,13 +82,15 @@ class Timeline {
 
   SpeadContext& context_;
   double epoch_mjd_;
-  Index origin_;                    // it moves back for an earlier heap, until the first frame closes
+  // The timestamp of frame 0. It moves back for an earlier heap, until the first frame closes.
+  Index origin_;
   std::vector<NewestHeap> newest_;  // [beam][sub-band]
-  Index closed_ = 0;
-  Index abandoned_ = 0;
+  Index closed_ = 0;                // the count of closed frames, and so the index of open_.front()
+  Index abandoned_ = 0;             // frames closed since the search gave up
   std::deque<OpenFrame> open_;
-  Index open_heaps_ = 0;
-  std::deque<std::vector<bool>> recent_;  // which heaps the last closed frames had, the newest first
+  Index open_heaps_ = 0;  // in all open frames
+  // Which heaps the last closed frames had, the newest frame first. This tells a duplicate from a late heap.
+  std::deque<std::vector<bool>> recent_;
   Index packets_per_heap_ = 1;
   bool shedding_ = false;
   std::shared_ptr<HeapFeed> feed_;

@@ -1,4 +1,5 @@
-// A chunk, after six bytes that give the filter's parameters, its raw size and the elements wanted.
+// Fuzzes the bitshuffle decoder. The input's first six bytes give the filter's parameters, the decoded size
+// and the elements wanted. The rest is an HDF5 chunk.
 
 #include "io/formats/bitshuffle.hpp"
 

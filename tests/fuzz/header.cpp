@@ -1,4 +1,5 @@
-// A SIGPROC or DADA stream: its header, and then its samples.
+// Fuzzes the SIGPROC and DADA readers. The input is a stream: a header, and then samples. No read may go past
+// its end.
 
 #include <spdlog/spdlog.h>
 

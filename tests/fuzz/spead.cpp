@@ -1,5 +1,6 @@
-// Datagrams, each after a byte of its length and one that gives its sender and the time that passes. They go
-// through the whole receiver but its socket, and their observations are read.
+// Fuzzes a SPEAD input, all but its socket. The input is a list of datagrams. Each follows one byte that
+// gives its length, and one that gives its sender and the time that passes. The observations that result are
+// read in full, and must hold every heap that was counted as expected.
 
 #include "io/spead/sequencer.hpp"
 #include "pipeline/core/thread_pool.hpp"

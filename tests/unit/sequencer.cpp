@@ -1,3 +1,6 @@
+// Drives a SPEAD input's Sequencer with made-up packets and a made-up clock: how it divides a stream into
+// observations, dates them, and counts what is lost.
+
 #include "io/spead/sequencer.hpp"
 
 #include <numeric>
@@ -11,10 +14,12 @@ namespace {
 using io::Drop;
 using io::Loss;
 
-// One beam of 32 sub-bands, with a frame of 4 spectra every 0.1 s, on a clock that the test moves.
+// An input of one beam of 32 sub-bands, with a frame of 4 spectra every 0.1 s, on a clock that the test
+// moves.
 struct Receiver {
   Receiver() { context.pool.reserve(4); }
 
+  // Sends those sub-bands of frame number `time`, each as a heap in one packet. `port` tells senders apart.
   void send(Index time, Range sub_bands = {0, 32}, int port = 1, Index bytes = 8) {
     for (Index sub_band = sub_bands.begin; sub_band < sub_bands.end; ++sub_band) {
       const SpeadLayout::Items ids;
@@ -36,7 +41,7 @@ struct Receiver {
   void pass(Index milliseconds) {
     for (Index i = 0; i < milliseconds; i += 10) sequencer.tick(now += std::chrono::milliseconds(10));
   }
-  // Of each observation, which must have ended.
+  // The frames of each observation. All observations must have ended.
   std::vector<Index> lengths() const {
     std::vector<Index> frames;
     for (const auto& feed : feeds) {
@@ -143,7 +148,7 @@ TEST_CASE("a sender that lags, or keeps another time, costs only its own heaps")
   for (Index time = 0; time < 20; ++time) {
     receiver.send(2000 + time, {0, 16}, 1);
     receiver.pass(50);
-    // The first is on time, so that it has had a place.
+    // The lagging sender's first heaps are on time, so that its sub-bands are known to the observation.
     if (time == 0 && lag == 3) receiver.send(2000, {16, 32}, 2);
     if (time > 3) receiver.send(2000 + time - lag, {16, 32}, 2);
     receiver.pass(350);
