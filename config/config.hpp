@@ -29,20 +29,7 @@ struct Config {
   std::optional<InjectionSettings> injection;
 };
 
-// The values that a setting takes, in a file or as a flag.
-struct Bounds {
-  double low;
-  double high;
-
-  constexpr bool hold(double value) const { return value >= low && value <= high; }
-};
-constexpr Bounds kRateBounds{0, 1e6};
-constexpr Bounds kDmBounds{0, 1e6};
-constexpr Bounds kWidthBounds{1e-9, 1e6};
-constexpr Bounds kSnrBounds{3, 1e9};
-constexpr Bounds kWindowBounds{1e-6, 1e9};
-constexpr Bounds kBeamBounds{0, kMaxBeams - 1};
-constexpr Bounds kCoarseBounds{32, 1 << 30};
+// The values that these settings take, in a file or as a flag.
 constexpr Bounds kThreadBounds{1, 1024};
 constexpr Bounds kDiskBounds{0, 1 << 30};
 constexpr Bounds kCardBounds{0, 1023};

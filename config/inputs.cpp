@@ -79,7 +79,7 @@ void require_sound(const Node& node, const SpeadLayout& layout) {
   if (!kWireValueBounds.hold(layout.first_channel + (layout.channels - 1) * layout.channel_step))
     node.refuse("the last channel's number does not fit an item of 48 bits");
   if (layout.heap_bytes() > 64 * kMebibyte) node.refuse("a heap is past the limit of 64 MiB");
-  if (layout.heaps_at_once() > kMostHeapsAtOnce)
+  if (layout.heaps_per_frame() > kMostHeapsAtOnce)
     node.refuse("past the limit of 2^22 heaps with one timestamp");
   if (layout.heap_s() < 1e-5)
     node.refuse("timestamp_step over clock_hz is under the limit of 10 microseconds");

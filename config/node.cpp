@@ -75,7 +75,7 @@ void Node::refuse(const std::string& why) const {
   throw UsageError(fmt::format("{}:{}: {}{}{}", file_, line_, key_, key_.empty() ? "" : ": ", why));
 }
 
-void Node::keys(const std::vector<std::pair<std::string, Reader>>& readers) const {
+void Node::keys(const Readers& readers) const {
   if (value_.IsNull()) return;
   if (!value_.IsMap())
     refuse(fmt::format("expected keys with values, such as '{}: ...'", readers.front().first));

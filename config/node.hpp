@@ -15,6 +15,7 @@ namespace beamsift::config {
 class Node {
  public:
   using Reader = std::function<void(const Node&)>;
+  using Readers = std::vector<std::pair<std::string, Reader>>;
 
   // Throws UsageError for a wrong file, and std::system_error if reading it fails for a cause that may pass.
   static Node parse(const std::filesystem::path& file);
@@ -22,7 +23,7 @@ class Node {
   [[noreturn]] void refuse(const std::string& why) const;
 
   // A mapping with only these keys, each at most once. An empty value is an empty mapping.
-  void keys(const std::vector<std::pair<std::string, Reader>>& readers) const;
+  void keys(const Readers& readers) const;
   // Which of these keys a mapping has. It must have one.
   std::string one_key_of(const std::vector<std::string>& names) const;
   std::vector<Node> items() const;

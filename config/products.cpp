@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // A list is a range's ends, or its choices. Only candidates pass, unless it names verdicts.
 CandidateFilter read_filter(const Node& node) {
   CandidateFilter filter;
-  std::vector<std::pair<std::string, Node::Reader>> readers;
+  Node::Readers readers;
   readers.reserve(CandidateFilter::kKeys.size());
   for (const CandidateFilter::Key& key : CandidateFilter::kKeys) {
     readers.emplace_back(key.name, [&filter, key](const Node& value) {
@@ -60,7 +61,7 @@ VoEventSettings read_voevents(const Node& node) {
       {"filter",
        [&](const Node& value) {
          settings.filter = read_filter(value);
-         if (!settings.filter.leaves_room_for("pulse"))
+         if (!settings.filter.leaves_room_for(*find_search_kind("pulse")))
            value.refuse("nothing can pass it, since only pulses get VOEvents");
        }},
   });
@@ -90,39 +91,39 @@ std::string find_program(const Node& node) {
 }
 
 // Nothing if the configured search of that kind could log a line that passes.
-std::optional<std::string> why_search_cannot_pass(const CandidateFilter& filter, const Config& config,
-                                                  bool pulse) {
+std::optional<std::string> why_search_cannot_pass(const CandidateFilter& filter, SearchSettings search,
+                                                  const SearchKind& kind) {
   // A fit may end somewhat outside the DMs that were searched.
   constexpr double kDmRoom = 1.25;
-  const SearchSettings& search = config.search;
-  if (!search.data_decide() && search.pulse_requested != pulse)
-    return fmt::format("only {} are searched for", pulse ? "tones" : "pulses");
-  if (const double threshold = pulse ? search.pulse.snr : search.drift.snr;
+  if (search.requested.size() == 1 && !search.requested.contains(kind.name))
+    return fmt::format("only {} are searched for", find_search_kind(*search.requested.begin())->signals);
+  if (const double threshold = *find_field(kind.settings_fields(search), "snr")->as<double>();
       filter.range_of("snr").second < threshold)
     return fmt::format("the search's threshold is S/N {}", threshold);
-  if (pulse && filter.range_of("dm").first > kDmRoom * search.pulse.dm_max)
-    return fmt::format("the search's dm_max is {}", search.pulse.dm_max);
-  if (pulse && filter.range_of("dm").second < search.pulse.rfi_dm && !filter.admits_verdict("rfi") &&
-      !filter.admits_verdict("injection"))
-    return fmt::format("a pulse under DM {} is rfi", search.pulse.rfi_dm);
+  if (filter.range_of("dm").first > kDmRoom * search.of<PulseSettings>().dm_max)
+    return fmt::format("the search's dm_max is {}", search.of<PulseSettings>().dm_max);
+  if (filter.range_of("dm").second < search.of<PulseSettings>().rfi_dm &&
+      !filter.admits_verdict(Verdict::rfi) && !filter.admits_verdict(Verdict::injection))
+    return fmt::format("a pulse under DM {} is rfi", search.of<PulseSettings>().rfi_dm);
   return std::nullopt;
 }
 
 }  // namespace
 
 void require_passable_filters(const Config& config) {
-  const auto require = [&](const std::string& name, const CandidateFilter& filter, bool takes_tones) {
+  const auto require = [&](const std::string& name, const CandidateFilter& filter, const SearchKind* only) {
     std::optional<std::string> cause;
-    for (const bool pulse : {false, true}) {
-      if (!filter.leaves_room_for(pulse ? "pulse" : "drift") || !(pulse || takes_tones)) continue;
-      if (!(cause = why_search_cannot_pass(filter, config, pulse))) return;
+    for (const SearchKind* kind : only != nullptr ? std::vector{only} : search_kinds()) {
+      if (filter.leaves_room_for(*kind) && !(cause = why_search_cannot_pass(filter, config.search, *kind)))
+        return;
     }
     throw UsageError(fmt::format("the filter of {}: nothing can pass it, since {}", name,
                                  cause.value_or("it admits no kind")));
   };
   for (const TriggerSettings& trigger : config.products.triggers)
-    require("trigger " + trigger.command.front(), trigger.filter, true);
-  if (config.products.voevents) require("output.voevents", config.products.voevents->filter, false);
+    require("trigger " + trigger.command.front(), trigger.filter, nullptr);
+  if (config.products.voevents)
+    require("output.voevents", config.products.voevents->filter, find_search_kind("pulse"));
 }
 
 void read_output(const Node& node, Config& config) {
@@ -139,7 +140,7 @@ void read_output(const Node& node, Config& config) {
       {"exports",
        [&](const Node& value) {
          for (const Node& format : value.is_scalar() ? value.one_or_more() : value.items())
-           (format.choice<bool>({"dat", "cand"}) ? products.cand : products.dat) = true;
+           products.exports.insert(format.choice<bool>({"dat", "cand"}) ? "cand" : "dat");
        }},
       {"voevents", [&](const Node& value) { products.voevents = read_voevents(value); }},
   });

@@ -69,7 +69,7 @@ struct SpeadLayout {
 
   Index sub_bands() const { return channels / heap.channels; }
   // The heaps of one frame.
-  Index heaps_at_once() const { return beams * sub_bands(); }
+  Index heaps_per_frame() const { return beams * sub_bands(); }
   // The size of one spectrum of one heap.
   Index row_bytes() const { return heap.channels * sample_bytes(sample_type); }
   Index heap_bytes() const { return heap.spectra * row_bytes(); }

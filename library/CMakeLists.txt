@@ -1,7 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(beamsift_library STATIC ${sources})
 target_link_libraries(beamsift_library PUBLIC beamsift_config beamsift_cpu beamsift_gpu beamsift_io)
-set_property(TARGET beamsift_pipeline APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:beamsift_library>)
 if(BEAMSIFT_CUDA)
   target_compile_definitions(beamsift_library PRIVATE BEAMSIFT_CUDA)
   target_link_libraries(beamsift_library PRIVATE CUDA::cudart_static)

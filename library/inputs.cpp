@@ -11,7 +11,7 @@
 #include "io/sources/file_order.hpp"
 #include "pipeline/core/errors.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
 namespace {
 
 std::vector<NamedHeader> peek_at(const Paths& files, const SampleSettings& settings) {
@@ -141,4 +141,4 @@ Header Inputs::joint_header() const {
   return joint;
 }
 
-}  // namespace beamsift::app
+}  // namespace beamsift

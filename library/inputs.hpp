@@ -5,12 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "app/commands/commands.hpp"
 #include "io/formats/recording.hpp"
 #include "io/logs/file_content.hpp"
 #include "io/logs/observation.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
+
+using Paths = std::vector<std::filesystem::path>;
+
+// What several files are to each other.
+enum class Grouping {
+  separate,
+  beams,
+  declared_beams,  // in the order that their headers give
+  consecutive
+};
 
 // Each beam may be a connection or a file, and the usual soft limit is 1,024.
 void allow_many_files();
@@ -68,4 +77,4 @@ class Inputs {
   bool lacked_resources_ = false;
 };
 
-}  // namespace beamsift::app
+}  // namespace beamsift

@@ -7,9 +7,10 @@
 
 #include "cpu/device/backend.hpp"
 #include "gpu/device/backend.hpp"
+#include "library/kinds.hpp"
 #include "pipeline/core/errors.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
 namespace {
 
 // CUDA cannot tell a missing card from a missing driver, so this asks the PCI bus. A container may show only
@@ -31,6 +32,20 @@ bool has_nvidia_card() {
   return std::filesystem::exists("/dev/nvidiactl", absent);
 }
 
+std::unique_ptr<Backend> choose_backend(const config::Config& config, ThreadPool& pool) {
+  try {
+    if (config.backend != config::BackendChoice::cpu)
+      return make_gpu_backend(config.gpus, config.buffer.residency);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    if (config.backend == config::BackendChoice::gpu) throw;
+    if (has_nvidia_card())
+      spdlog::warn("this machine has an NVIDIA card, but the search will run on the CPU: {}", error.what());
+  }
+  return cpu::make_backend(pool);
+}
+
 }  // namespace
 
 std::unique_ptr<Backend> make_gpu_backend([[maybe_unused]] const std::vector<int>& cards,
@@ -48,20 +63,14 @@ int thread_count(Index requested) {
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
-Machine::Machine(const config::Config& config) : pool(thread_count(config.threads)) {
-  if (config.backend != config::BackendChoice::cpu) {
-    try {
-      backend = make_gpu_backend(config.gpus, config.buffer.residency);
-    } catch (const UsageError&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      if (config.backend == config::BackendChoice::gpu) throw;
-      if (has_nvidia_card())
-        spdlog::warn("this machine has an NVIDIA card, but the search will run on the CPU: {}", error.what());
-    }
-  }
-  if (!backend) backend = cpu::make_backend(pool);
+Machine::Machine(const config::Config& config)
+    : Machine(config, std::bind_front(choose_backend, std::cref(config))) {}
+
+Machine::Machine(const config::Config& config,
+                 const std::function<std::unique_ptr<Backend>(ThreadPool&)>& make_backend)
+    : pool(thread_count(config.threads)), backend(make_backend(pool)), buffer(config.buffer) {
+  add_built_in_kinds();
   spdlog::info("back end: {} ({})", backend->name(), backend->device());
 }
 
-}  // namespace beamsift::app
+}  // namespace beamsift

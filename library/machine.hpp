@@ -1,12 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "config/config.hpp"
+#include "library/memory_ledger.hpp"
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/device/backend.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
 
 // Throws DeviceError, with the cause, if there is no card or this build has no CUDA.
 std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& cards = {0},
@@ -15,13 +17,20 @@ std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& cards = {0},
 // `requested`, or if that is 0 the cores that this process may use.
 int thread_count(Index requested);
 
-// The threads and the back end that a command runs on. It logs which it took, and warns if it takes the CPU
-// on a machine that has a card.
+// The threads, the back end and the memory that searches run on. Several searches may share one at once. It
+// logs which it took, and warns if it takes the CPU on a machine that has a card.
 struct Machine {
+  // Throws DeviceError if the configuration insists on a GPU and there is none.
   explicit Machine(const config::Config& config);
+  // With the back end that `make_backend` gives for its threads.
+  Machine(const config::Config& config,
+          const std::function<std::unique_ptr<Backend>(ThreadPool&)>& make_backend);
 
   ThreadPool pool;
-  std::unique_ptr<Backend> backend;
+  const std::unique_ptr<Backend> backend;
+  const BufferSettings buffer;
+  MemoryLedger ledger{*backend, buffer};
+  std::atomic<Index> next_worker = 0;  // searches take the cards in turn
 };
 
-}  // namespace beamsift::app
+}  // namespace beamsift

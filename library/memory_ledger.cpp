@@ -4,7 +4,7 @@
 
 #include "pipeline/core/errors.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
 namespace {
 
 constexpr std::array kMemoryKinds{&MemoryBudget::host_bytes, &MemoryBudget::device_bytes,
@@ -55,4 +55,4 @@ MemoryLedger::Loan MemoryLedger::borrow(const MemoryBudget& amount, Term term,
           }};
 }
 
-}  // namespace beamsift::app
+}  // namespace beamsift

@@ -7,7 +7,7 @@
 
 #include "pipeline/graph/memory_plan.hpp"
 
-namespace beamsift::app {
+namespace beamsift {
 
 // Shares the memory allowed among searches that run at once. Safe from any thread.
 class MemoryLedger {
@@ -40,4 +40,4 @@ class MemoryLedger {
   MemoryBudget standing_;  // of those
 };
 
-}  // namespace beamsift::app
+}  // namespace beamsift

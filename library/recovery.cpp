@@ -3,28 +3,31 @@
 #include <numeric>
 #include <set>
 
+#include "pipeline/drift/fields.hpp"
+#include "pipeline/pulse/fields.hpp"
+
 namespace beamsift {
 
 bool matches(const Header& header, const Tone& tone, const Candidate& line) {
   const double start_hz = (line.frequency_mhz - tone.frequency_mhz) * 1e6 -
                           tone.drift_hz_s * (line.time_s - header.spectrum_s / 2);
-  const double end_hz =
-      start_hz + (line.drift_hz_s - tone.drift_hz_s) * (line.duration_s - header.spectrum_s);
+  const double end_hz = start_hz + (tone_of(line).drift_hz_s - tone.drift_hz_s) *
+                                       (tone_of(line).duration_s - header.spectrum_s);
   const double width_hz = std::max(std::abs(tone.drift_hz_s) * header.spectrum_s, tone.width_hz);
   return std::max(std::abs(start_hz), std::abs(end_hz)) <= 2 * header.channel_hz() + 0.5 * width_hz;
 }
 
 bool matches(const Header& header, const DispersedPulse& pulse, const Candidate& line) {
-  const double constant = PulseSettings{}.dispersion_constant;
-  const double low_mhz = std::max(pulse.low_mhz, line.band_low_mhz);
-  const double high_mhz = std::min(pulse.high_mhz, line.band_high_mhz);
+  const double constant = kDispersionConstant;
+  const double low_mhz = std::max(pulse.low_mhz, pulse_of(line).band_low_mhz);
+  const double high_mhz = std::min(pulse.high_mhz, pulse_of(line).band_high_mhz);
   const auto near_at = [&](double mhz) {
     const double delay_s = constant * (std::pow(mhz, -2) - std::pow(line.frequency_mhz, -2));
     const double smear_s = 2 * constant * pulse.dm * std::abs(header.channel_step_mhz) / std::pow(low_mhz, 3);
-    const double apart_s = line.time_s - pulse.time_s + (line.dm - pulse.dm) * delay_s;
+    const double apart_s = line.time_s - pulse.time_s + (pulse_of(line).dm - pulse.dm) * delay_s;
     return std::abs(apart_s) <= 1.5 * (pulse.width_s + smear_s + header.spectrum_s);
   };
-  return line.kind == SignalKind::pulse && low_mhz < high_mhz && near_at(low_mhz) && near_at(high_mhz);
+  return low_mhz < high_mhz && near_at(low_mhz) && near_at(high_mhz);
 }
 
 namespace {

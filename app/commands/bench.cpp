@@ -18,8 +18,8 @@ struct Timing {
 };
 
 // Adds the headline figures, and returns the units of work that stage times are given per.
-double add_speed(io::Json& result, const DriftPlan& plan, Timing seconds) {
-  const Index coarse_channels = plan.header.channels / plan.coarse.size;
+double add_speed_by_coarse_channel(io::Json& result, const Plan& plan, Index coarse_size, Timing seconds) {
+  const Index coarse_channels = plan.header.channels / coarse_size;
   const auto units = static_cast<double>(plan.beams * coarse_channels);
   result.update({{"beams", plan.beams},
                  {"coarse_channels", coarse_channels},
@@ -29,7 +29,7 @@ double add_speed(io::Json& result, const DriftPlan& plan, Timing seconds) {
   return units;
 }
 
-double add_speed(io::Json& result, const PulsePlan& plan, Timing seconds) {
+double add_speed_by_time(io::Json& result, const Plan& plan, Timing seconds) {
   const double units = static_cast<double>(plan.beams) * plan.header.duration_s();
   result.update({{"beams", plan.beams},
                  {"seconds", plan.header.duration_s()},
@@ -46,18 +46,18 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
       make_workload(name, options, config.search.beams, limits.has_device, machine.pool);
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
-  const MemoryPlan memory = plan_memory(workload.plan, limits, config.buffer,
-                                        {options.live ? Intake::Kind::files : Intake::Kind::preloaded});
-  SearchGraph graph(make_search(workload.plan, memory), memory, *machine.backend, machine.pool);
+  const MemoryPlan memory = workload.search->plan_memory(
+      limits, config.buffer, {options.live ? Intake::Kind::files : Intake::Kind::preloaded});
+  SearchGraph graph(workload.search, memory, *machine.backend, machine.pool);
 
   std::vector<std::vector<Candidate>> batches;
   const RunHooks hooks{.write = [&](std::vector<Candidate> lines) { batches.push_back(std::move(lines)); }};
-  graph.run(sources, hooks);  // draws the samples and loads the kernels
+  graph.run(supply_from(sources), hooks);  // draws the samples and loads the kernels
   std::vector<std::pair<double, Outcome>> runs;
   for (Index run = 0; run < options.runs; ++run) {
     batches.clear();
     const Stopwatch watch;
-    Outcome outcome = graph.run(sources, hooks);
+    Outcome outcome = graph.run(supply_from(sources), hooks);
     runs.emplace_back(watch.seconds(), std::move(outcome));
   }
   std::ranges::sort(runs, {}, [](const auto& run) { return run.first; });
@@ -68,8 +68,10 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                   {"backend", machine.backend->name()},
                   {"device", machine.backend->device()},
                   {"runs", options.runs}};
-  const double to_ms =
-      1e3 / std::visit([&](const auto& plan) { return add_speed(result, plan, timing); }, workload.plan);
+  const Plan& plan = workload.search->plan();
+  const double to_ms = 1e3 / (workload.coarse_size > 0
+                                  ? add_speed_by_coarse_channel(result, plan, workload.coarse_size, timing)
+                                  : add_speed_by_time(result, plan, timing));
   std::vector<Candidate> lines;
   for (const std::vector<Candidate>& batch : batches) lines.insert(lines.end(), batch.begin(), batch.end());
   const Recovery recovery = workload.score(lines);

@@ -6,6 +6,7 @@
 #include "io/logs/logged_scans.hpp"
 #include "io/logs/searched_files.hpp"
 #include "library/inputs.hpp"
+#include "library/kinds.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
 
@@ -66,7 +67,7 @@ bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const C
   for (const Scan& scan : scans)
     samples.push_back(reopen_scan(options.directory, scan, inputs, machine.pool));
   std::vector<FollowedSignal> signals =
-      follow_signals(scans, samples, options.rules, *machine.backend, machine.pool);
+      follow_signals(scans, samples, options.rules, *machine.backend, drift_kind().kernels, machine.pool);
   bool sound = true;
   for (std::size_t i = 0; i < scans.size(); ++i)
     sound &= log_faults(fmt::format("cadence {}: scan {}", number, i + 1), scans[i], samples[i]);

@@ -19,13 +19,12 @@ namespace {
 
 // The formats of other programs hold one kind of line, and no verdict.
 CandidateFilter filter_for(const CandidatesOptions& options) {
-  const std::string& format = options.format;
-  if (format != "dat" && format != "cand" && format != "fetch") return options.filter;
-  const char* kind = format == "dat" ? "drift" : "pulse";
-  CandidateFilter filter = options.filter.or_verdicts(format == "dat" ? io::kDatVerdicts : io::kCandVerdicts);
-  if (!filter.admits_kind(kind))
-    throw UsageError(fmt::format("--format {} holds only lines of kind {}", format, kind));
-  filter.set("kind", kind);
+  const SearchKind* kind = io::kind_exported_as(options.format == "fetch" ? "cand" : options.format);
+  if (kind == nullptr) return options.filter;
+  CandidateFilter filter = options.filter.or_verdicts(io::products_of(*kind).export_verdicts);
+  if (!filter.admits_kind(*kind))
+    throw UsageError(fmt::format("--format {} holds only lines of kind {}", options.format, kind->name));
+  filter.set("kind", kind->name);
   return filter;
 }
 
@@ -47,7 +46,7 @@ class Lister {
     if (!options.into.empty() && !options.filter.takes_whole_observations()) spare_full_exports();
   }
 
-  void take(const LoggedLine& line, std::string_view logged) {
+  void take(const Candidate& line, std::string_view logged) {
     constexpr std::size_t kBytesAtOnce = 64 << 10;
     if (!filter_.passes(line)) return;
     // The latest search's .dat is the one to compare with other scans, so that one is whole.
@@ -99,13 +98,13 @@ class Lister {
         "file for each with --into FOLDER");
   }
 
-  const std::optional<io::LoggedObservation>& find_observation(const LoggedLine& line) {
+  const std::optional<io::LoggedObservation>& find_observation(const Candidate& line) {
     const auto [entry, fresh] = observations_.try_emplace(line.observation);
     if (fresh) entry->second = io::find_observation(options_.directory, line.observation);
     return entry->second;
   }
 
-  const io::LoggedObservation& observation_of(const LoggedLine& line) {
+  const io::LoggedObservation& observation_of(const Candidate& line) {
     const std::optional<io::LoggedObservation>& observation = find_observation(line);
     if (!observation) throw InputError("its observation is not in the logs");
     return *observation;
@@ -128,7 +127,7 @@ class Lister {
     io::LogCursor cursor(options_.directory, io::kCandidates);
     for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
       io::for_each_line(lines, [&](std::string_view text) {
-        const LoggedLine* line = parser.parse(text);
+        const Candidate* line = parser.parse(text);
         if (line == nullptr || !(filter_.passes(*line) || full.passes(*line))) return;
         const std::optional<io::LoggedObservation>& observation = find_observation(*line);
         if (!observation) return;
@@ -155,7 +154,7 @@ class Lister {
     return *(writing_ = &files);
   }
 
-  std::string row_for(const LoggedLine& line, std::string_view logged) {
+  std::string row_for(const Candidate& line, std::string_view logged) {
     const std::string& format = options_.format;
     if (format == "jsonl") return fmt::format("{}\n", logged);
     if (format == "csv") return io::csv_row(line);
@@ -187,7 +186,7 @@ class Lister {
   CandidateFilter filter_;
   io::Repeats repeats_;
   std::string text_;
-  std::string last_kind_;
+  const SearchKind* last_kind_ = nullptr;
   std::map<std::string, std::optional<io::LoggedObservation>> observations_;
   std::map<std::string, io::ExportFiles> files_;
   io::ExportFiles* writing_ = nullptr;

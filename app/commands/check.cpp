@@ -5,10 +5,10 @@
 #include "app/service/spead_plan.hpp"
 #include "io/logs/records.hpp"
 #include "io/watched_folder.hpp"
-#include "library/describe.hpp"
 #include "library/inputs.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/graph/describe.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -28,8 +28,8 @@ struct InputChecker {
           spdlog::warn("{}", inputs.errors().front());
           continue;
         }
-        const Plan plan = make_plan(inputs.joint_header(), 1, config.search);
-        for (const std::string& line : describe(plan, plan_memory(plan, limits, config.buffer)))
+        const auto plan = plan_search(inputs.joint_header(), 1, config.search);
+        for (const std::string& line : describe(*plan, plan->plan_memory(limits, config.buffer, {})))
           print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
       } catch (const InputError& error) {
         spdlog::warn("{}: {}", file.string(), error.what());
@@ -60,7 +60,8 @@ int check(const config::Config& config) {
       machine.backend->name(), machine.backend->device(), io::to_line(io::settings_record(config.search)),
       printable(config.output.string()), budget.host_bytes / kMebibyte, budget.device_bytes / kMebibyte,
       budget.stream_bytes / kMebibyte));
-  if (config.injection) print(fmt::format("injection: {}\n", config.injection->text()));
+  if (config.injection)
+    print(fmt::format("injection: {}\n", injection_text(*config.injection, config.search)));
   // This output gets pasted into tickets, and a trigger's arguments or a broker's address may hold a
   // password.
   for (const TriggerSettings& trigger : config.products.triggers) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "library/inputs.hpp"
 #include "pipeline/drift/cadence/roles.hpp"
 #include "pipeline/drift/cadence/signal.hpp"
 
@@ -18,16 +19,6 @@ namespace beamsift::app {
 constexpr int kDone = 0;
 constexpr int kFailed = 1;
 constexpr int kMisused = 2;
-
-using Paths = std::vector<std::filesystem::path>;
-
-// What several files are to each other.
-enum class Grouping {
-  separate,
-  beams,
-  declared_beams,  // in the order that their headers give
-  consecutive
-};
 
 int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given);
 // Of shards' folders or, with none, of the nodes.
@@ -67,7 +58,7 @@ int plot_cadences(const config::Config& config, const PlotOptions& options, Cade
 
 // `hosts` are further names by which the page may be asked for.
 int view(const std::filesystem::path& directory, const Address& address,
-         const std::vector<std::string>& hosts = {});
+         const std::vector<std::string>& hosts);
 
 struct SendOptions {
   bool spead = false;

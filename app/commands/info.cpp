@@ -5,6 +5,7 @@
 #include "io/logs/records.hpp"
 #include "io/sources/overruling.hpp"
 #include "library/inputs.hpp"
+#include "pipeline/drift/calibration/coarse_channels.hpp"
 
 namespace beamsift::app {
 
@@ -19,7 +20,7 @@ int info(const config::Config& config, const Paths& files, bool as_json) {
     }
     const Source& source = *inputs.sources().front();
     const Header& header = source.header();
-    for (const Gap& gap : source.lost_tail()) {
+    for (const Gap& gap : source.lost_end()) {
       spdlog::error("{}: spectrum {}: {}", file.string(), gap.region.spectra.begin, gap.reason);
       status = kFailed;
     }
@@ -34,7 +35,7 @@ int info(const config::Config& config, const Paths& files, bool as_json) {
                    {"high_mhz", std::max(header.first_channel_mhz, last_mhz)},
                    {"coarse_size", coarse.size},
                    {"coarse_rule", coarse.rule},
-                   {"suits", suits_drift_search(header) ? "drift" : "pulse"}});
+                   {"suits", choose_search_kind(header, {}).name}});
     if (as_json) {
       print(io::to_line(record));
       continue;

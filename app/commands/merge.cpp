@@ -21,11 +21,10 @@ class MergedLog {
   explicit MergedLog(const config::Config& config)
       : output(config.output), products_(output, without_cutouts(config.products), 1) {}
 
-  void add_line(const io::Json& observation, const io::Json& line) {
+  void add_line(const io::Json& observation, const io::LoggedCandidate& event) {
     Open& open = open_for(observation);
-    const std::string text = io::to_line(line);
-    open.log.add_new_lines(text);
-    open.products->add(text);
+    open.log.add_new_lines(event.text + '\n');
+    open.products->add({&event, 1});
   }
 
   void add_ending(io::Json observation) {
@@ -154,7 +153,7 @@ int merge_folders(const config::Config& config, const Paths& folders) {
   bool whole = io::merge_shards(folders, output, config.products.cutout_bytes);
   // A shard's exports have only its own lines, so they are made anew.
   for (const std::string format : {"dat", "cand"}) {
-    if ((format == "dat" ? config.products.dat : config.products.cand) ||
+    if (config.products.exports.contains(format) ||
         std::ranges::any_of(folders, [&](const auto& folder) { return has_exports(folder, format); }))
       whole &=
           candidates({.directory = config.output, .format = format, .into = config.output / "exports"}) ==

@@ -16,7 +16,7 @@ namespace beamsift::app {
 namespace {
 
 struct Choice {
-  std::multimap<double, LoggedLine, std::greater<>> lines;
+  std::multimap<double, Candidate, std::greater<>> lines;
   std::map<std::string, io::Overview> overviews;
 };
 
@@ -40,7 +40,7 @@ Choice choose(const PlotOptions& options) {
   const CandidateFilter filter = options.filter.or_verdicts("candidate");
   io::Repeats repeats(options.directory);
   Index passed = 0;
-  tail.finish([&](const LoggedLine& line, std::string_view /*text*/) {
+  tail.finish([&](const Candidate& line, std::string_view /*text*/) {
     if (const auto overview = choice.overviews.find(line.observation);
         overview != choice.overviews.end() && options.filter.passes(line))
       overview->second.add(line);
@@ -69,7 +69,7 @@ void save_plot(const std::filesystem::path& directory, const std::string& name, 
 int plot(const config::Config& config, const PlotOptions& options) {
   const Choice choice = choose(options);
   std::map<std::string, std::optional<io::LoggedObservation>> observations;
-  std::vector<const LoggedLine*> lines;
+  std::vector<const Candidate*> lines;
   for (const auto& [snr, line] : choice.lines) observations[lines.emplace_back(&line)->observation];
   for (const auto& [id, overview] : choice.overviews) observations[id];
   for (auto& [id, observation] : observations) observation = io::find_observation(options.directory, id);
@@ -78,7 +78,7 @@ int plot(const config::Config& config, const PlotOptions& options) {
   constexpr int kMostThreads = 8;  // each may hold 256 MiB
   ThreadPool(std::min(thread_count(config.threads), kMostThreads))
       .for_each(std::ssize(lines), 1, [&](Index i) {
-        const LoggedLine& line = *lines[i];
+        const Candidate& line = *lines[i];
         try {
           const std::optional<io::LoggedObservation>& observation = observations.at(line.observation);
           if (!observation) throw InputError("its observation is not in the logs");

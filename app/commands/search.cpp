@@ -14,15 +14,13 @@ namespace beamsift::app {
 int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given) {
   const Shard shard = given.value_or(Shard{});
   Paths current{files.front()};
-  std::string last_kind;
-  io::CandidateParser parser;
-  const auto show = [&](const io::Json& record) {
-    const LoggedLine* line = parser.parse(io::to_line(record));
-    if (line == nullptr) return;
-    if (std::exchange(last_kind, line->kind) != line->kind) print(io::table_heading(*line) + "input\n");
-    const bool own_file = grouping == Grouping::beams && line->beam;
-    print(io::table_row(*line) + printable(current.at(own_file ? *line->beam : 0).string()) + '\n');
+  const SearchKind* last_kind = nullptr;
+  const auto show = [&](const Candidate& line, bool /*news*/) {
+    if (std::exchange(last_kind, line.kind) != line.kind) print(io::table_heading(line) + "input\n");
+    const bool own_file = grouping == Grouping::beams && line.beam != kBeamMean;
+    print(io::table_row(line) + printable(current.at(own_file ? line.beam : 0).string()) + '\n');
   };
+
   const bool piped = std::ranges::count(files, "-") > 0;
   if (piped && files.size() > 1)
     throw UsageError("standard input, '-', cannot be searched together with files");
@@ -58,7 +56,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     return daemon.products().failed() ? kFailed : status.load();
   }
 
-  Searcher searcher(output, machine, config);
+  Searcher searcher(output, machine, config.products);
   io::ObservationNames own;
   for (Index number = 0; const Paths& group : groups) {
     const std::optional<Shard> share = shard.of_observation(number++, std::ssize(groups));
@@ -68,13 +66,14 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     // A shard that cannot read it must fail, and not leave its part to another.
     const bool unreadable = std::ranges::none_of(headers, &std::optional<Header>::has_value);
     const bool divisible = std::ranges::any_of(headers, [&](const auto& header) {
-      return header && config.search.wants_drift(*header) && header->channels >= share->count;
+      return header && choose_search_kind(*header, config.search).divides_band() &&
+             header->channels >= share->count;
     });
     if (!divisible && !unreadable && share->index > 0) {
       spdlog::info("{}: its band cannot be divided, so another shard searches all of it", inputs.name());
       continue;
     }
-    job.settings.drift.shard = divisible || unreadable ? *share : Shard{};
+    job.settings.shard = divisible || unreadable ? *share : Shard{};
     const auto search_one = [&](const Inputs& one) {
       current = one.paths();
       const ProgressBar bar(current.front().filename().string());
@@ -84,7 +83,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
       if (mark) own.emplace(searched.id, one.name());
       note(searched.status);
     };
-    if (join_unasked && group.size() > 1 && searcher.recogniser().were_searched_apart(inputs, job.settings)) {
+    if (join_unasked && group.size() > 1 && searcher.recogniser.were_searched_apart(inputs, job.settings)) {
       spdlog::info("{}: the log has these files one by one; --join searches across their ends too",
                    inputs.name());
       for (const std::filesystem::path& file : group) search_one({Paths{file}, config.search.samples});
@@ -97,7 +96,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     }
   }
   if (mark) mark->finish(own);
-  return searcher.products().failed() ? kFailed : status.load();
+  return searcher.products.failed() ? kFailed : status.load();
 }
 
 }  // namespace beamsift::app

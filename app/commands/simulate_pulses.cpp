@@ -2,6 +2,7 @@
 
 #include "app/commands/simulate.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/fields.hpp"
 #include "pipeline/pulse/signal/scene.hpp"
 
 namespace beamsift::app {
@@ -17,10 +18,10 @@ DispersedPulse make_pulse(const Header& header, const std::vector<double>& value
   const double lowest_mhz = header.frequency_mhz(header.reordered(0.0));
   const double highest_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1)));
   if (pulse.time_s > header.duration_s() || pulse.width_s > header.duration_s() ||
-      pulse.dm > config::kDmBounds.high || pulse.high_mhz < lowest_mhz || pulse.low_mhz > highest_mhz) {
+      pulse.dm > kDmBounds.high || pulse.high_mhz < lowest_mhz || pulse.low_mhz > highest_mhz) {
     throw UsageError(
         fmt::format("--pulse must lie inside the data: {:.6g} s, from {:.6g} to {:.6g} MHz, to DM {}",
-                    header.duration_s(), lowest_mhz, highest_mhz, config::kDmBounds.high));
+                    header.duration_s(), lowest_mhz, highest_mhz, kDmBounds.high));
   }
   return pulse;
 }

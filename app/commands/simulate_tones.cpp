@@ -4,6 +4,7 @@
 
 #include "app/commands/simulate.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/drift/fields.hpp"
 #include "pipeline/drift/signal/scene.hpp"
 
 namespace beamsift::app {

@@ -6,8 +6,11 @@
 #include <random>
 #include <set>
 
+#include "library/kinds.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/thread_pool.hpp"
+#include "pipeline/drift/kind.hpp"
+#include "pipeline/pulse/kind.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -61,15 +64,16 @@ class DrawnOnce final : public Simulated {
 };
 
 template <class Simulated, class AnyScene>
-Workload assemble(Plan plan, const std::vector<AnyScene>& scenes, const std::vector<AnyScene>& scored,
-                  bool live, ThreadPool& pool) {
+Workload assemble(std::shared_ptr<const Search> search, const std::vector<AnyScene>& scenes,
+                  const std::vector<AnyScene>& scored, bool live, ThreadPool& pool) {
   std::vector<std::unique_ptr<Source>> beams(scenes.size());
   pool.for_each(std::ssize(scenes), 1, [&](Index beam) {
     beams[beam] = live ? std::make_unique<Simulated>(scenes[beam])
                        : std::make_unique<DrawnOnce<Simulated>>(scenes[beam]);
   });
-  return {std::move(plan), std::move(beams),
-          [scored](std::span<const Candidate> lines) { return score(scored, lines); }};
+  return {std::move(search), std::move(beams),
+          [scored](std::span<const Candidate> lines) { return score(scored, lines); },
+          scenes.front().header.coarse_size};
 }
 
 Workload drift_workload(const DriftShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -90,8 +94,9 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, co
     }
   }
   return assemble<SceneSource>(
-      DriftPlan(header, {std::ssize(scenes), settings}, {.max_rate_hz_s = shape.max_rate_hz_s}, {}), scenes,
-      scenes, options.live, pool);
+      drift_kind().search(
+          {header, {std::ssize(scenes), settings}, {.max_rate_hz_s = shape.max_rate_hz_s}, {}}),
+      scenes, scenes, options.live, pool);
 }
 
 Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -120,7 +125,8 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
       random_impulses(header, std::llround(options.impulses * options.seconds / 60), 0);
   for (PulseScene& scene : crowded) std::ranges::copy(impulses, std::back_inserter(scene.pulses));
   return assemble<PulseSource>(
-      PulsePlan(header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}),
+      pulse_kind().search(
+          {header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}}),
       crowded, scenes, options.live, pool);
 }
 

@@ -8,15 +8,16 @@
 
 #include "app/commands/commands.hpp"
 #include "library/recovery.hpp"
-#include "pipeline/graph/plan.hpp"
+#include "pipeline/graph/search.hpp"
 
 namespace beamsift::app {
 
 // Simulated beams with known signals, and the search that they get.
 struct Workload {
-  Plan plan;
+  std::shared_ptr<const Search> search;
   std::vector<std::unique_ptr<Source>> beams;
   std::function<Recovery(std::span<const Candidate>)> score;
+  Index coarse_size;  // 0 if its speed is counted in seconds of data
 };
 
 // All of them if `names` is empty. Throws UsageError for an unknown one.

@@ -1,16 +1,17 @@
 #include "app/output/products.hpp"
 
-#include "io/logs/log_index.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 
 namespace beamsift::app {
 namespace {
 
-io::CutoutWriter::Request request_for(const std::string& id, const LoggedLine& line,
+io::CutoutWriter::Request request_for(const std::string& id, const Candidate& line,
                                       const std::shared_ptr<Source>& source,
                                       const io::LoggedObservation& observation) {
-  return {
-      id, {line.snr, line.mjd}, source, cut_around(line, source->header(), observation.dispersion_constant)};
+  return {id,
+          {line.snr, line.mjd},
+          source,
+          line.kind->cutout_region(line, source->header(), observation.settings)};
 }
 
 io::LoggedObservation note_running(io::OutputFolder& output, const io::Json& started) {
@@ -31,7 +32,7 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
   if (settings_.voevents) voevents_.emplace(output.directory(), *settings_.voevents, repeats_);
   if (settings_.cutout_bytes > 0)
     cutouts_.emplace(output, settings_.cutout_bytes, std::clamp<Index>(threads / 2, 1, 8));
-  if (voevents_ || settings_.dat || settings_.cand)
+  if (voevents_ || !settings_.exports.empty())
     retrier_ = std::jthread([this](const std::stop_token& stop) { retry_writes(stop); });
 }
 
@@ -55,41 +56,38 @@ std::optional<std::string> Products::fault() const {
 // A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
 // and is made again if the data had ended within its sweep. Tones' windows may differ, so theirs keep their
 // own.
-std::optional<std::string> Products::cutout_id(const LoggedLine& line, const Twins& twins, bool just_logged) {
+std::optional<std::string> Products::cutout_id(const Candidate& line, const Twins& twins, bool just_logged) {
   // More than masks alone are likely to add.
   constexpr double kMoreOfTrack = 0.1;
-  if (!cutouts_ || !line.candidate()) return std::nullopt;
-  const auto has_cutout = [&](const LoggedLine& any) {
+  if (!cutouts_ || !line.is_candidate()) return std::nullopt;
+  const auto has_cutout = [&](const Candidate& any) {
     std::error_code unknown;
     return cutouts_->is_making(any.id) ||
            std::filesystem::exists(io::cutout_path(output_.directory(), any.id), unknown);
   };
   if (has_cutout(line)) return std::nullopt;
+  const bool one_window = line.kind->window_s(line) == 0;
   std::string id = line.id;
   for (const io::Repeats::Twin& twin : twins) {
-    if (twin.shifted || !twin.line.candidate()) continue;
+    if (twin.shifted || !twin.line.is_candidate()) continue;
     if (has_cutout(twin.line)) {
-      const bool better = line.pulse() && line.valid_fraction > twin.line.valid_fraction + kMoreOfTrack;
+      const bool better = one_window && line.valid_fraction > twin.line.valid_fraction + kMoreOfTrack;
       return just_logged && better ? std::optional(twin.line.id) : std::nullopt;
     }
-    if (line.pulse() && twin.earlier && id == line.id) id = twin.line.id;
+    if (one_window && twin.earlier && id == line.id) id = twin.line.id;
   }
   return id;
 }
 
 void Products::cut_logged(const io::LoggedObservation& observation, const Beams& beams) {
   if (!cutouts_) return;
-  io::CandidateParser parser;
   std::vector<io::CutoutWriter::Request> requests;
-  output_.index()->for_each_candidate(
-      observation.id, {}, [&](std::string_view text, io::LogIndex::Position /*at*/) {
-        const LoggedLine* line = parser.parse(text);
-        if (line == nullptr || !line->candidate()) return;
-        const std::shared_ptr<Source>& source = beams.at(observation.place_of(*line));
-        if (const std::optional<std::string> id = cutout_id(*line, repeats_.twins_of(*line), false);
-            id && source)
-          requests.push_back(request_for(*id, *line, source, observation));
-      });
+  output_.for_each_candidate(observation.id, [&](const Candidate& line) {
+    if (!line.is_candidate()) return;
+    const std::shared_ptr<Source>& source = beams.at(observation.place_of(line));
+    if (const std::optional<std::string> id = cutout_id(line, repeats_.twins_of(line), false); id && source)
+      requests.push_back(request_for(*id, line, source, observation));
+  });
   cutouts_->add(std::move(requests));
 }
 
@@ -123,7 +121,7 @@ Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookb
   return recording_.get();
 }
 
-std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const LoggedLine& line,
+std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Candidate& line,
                                                                      const Twins& twins) {
   const std::optional<std::string> id = products_.cutout_id(line, twins, true);
   if (!id) return std::nullopt;
@@ -137,24 +135,23 @@ std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Logge
   return request;
 }
 
-std::set<std::string> Products::Entry::add(std::string_view lines) {
+std::set<std::string> Products::Entry::add(std::span<const io::LoggedCandidate> candidates) {
   std::set<std::string> news;
   std::vector<io::CutoutWriter::Request> requests;
-  std::multimap<double, std::pair<std::string_view, Twins>, std::greater<>> strongest;
-  io::for_each_line(lines, [&](std::string_view text) {
-    const LoggedLine* line = parser_.parse(text);
-    if (line == nullptr) return;
-    const Twins twins = products_.repeats_.twins_of(*line);
-    if (io::Repeats::stands_for_signal(*line, twins, {})) news.insert(line->id);
-    if (!products_.triggers_.empty()) strongest.emplace(line->snr, std::pair(text, twins));
-    if (auto request = cutout_for(*line, twins)) requests.push_back(std::move(*request));
-    exports_.add(*line, twins);
-    if (products_.voevents_) products_.voevents_->offer(observation_, *line, twins);
-  });
+  std::multimap<double, std::pair<const io::LoggedCandidate*, Twins>, std::greater<>> strongest;
+  for (const io::LoggedCandidate& logged : candidates) {
+    const Candidate& line = logged.candidate;
+    const Twins twins = products_.repeats_.twins_of(line);
+    if (io::Repeats::stands_for_signal(line, twins, {})) news.insert(line.id);
+    if (!products_.triggers_.empty()) strongest.emplace(line.snr, std::pair(&logged, twins));
+    if (auto request = cutout_for(line, twins)) requests.push_back(std::move(*request));
+    exports_.add(line, twins);
+    if (products_.voevents_) products_.voevents_->offer(observation_, line, twins);
+  }
   // A trigger's rate limit may let only the first through.
   for (const auto& [snr, offer] : strongest) {
-    const LoggedLine& line = *parser_.parse(offer.first);
-    for (io::Trigger& trigger : products_.triggers_) trigger.offer(line, offer.first, offer.second);
+    for (io::Trigger& trigger : products_.triggers_)
+      trigger.offer(offer.first->candidate, offer.first->text, offer.second);
   }
   exports_.flush();
 

@@ -2,7 +2,6 @@
 
 #include <list>
 
-#include "io/logs/candidate_parser.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/products/cutout_writer.hpp"
 #include "io/products/live_exports.hpp"
@@ -32,20 +31,20 @@ class Products {
     // For a stream. Null if there are no cut-outs; otherwise all that the search reads must be added to it.
     Recording* record(const std::vector<Header>& beams, Index lookback);
 
-    // Whole lines, as they were just logged. Returns the ids of those that no earlier search had found.
-    std::set<std::string> add(std::string_view lines);
+    // Takes candidates that were just logged. Returns the ids of those that no earlier search had found.
+    std::set<std::string> add(std::span<const io::LoggedCandidate> candidates);
     // As Recording::advance.
     void advance(double seconds, bool written);
     // Comes before its ending is logged.
     void finish(io::Status status);
 
    private:
-    std::optional<io::CutoutWriter::Request> cutout_for(const LoggedLine& line, const Twins& twins);
+    std::optional<io::CutoutWriter::Request> cutout_for(const Candidate& line, const Twins& twins);
     void request_cutouts(Index sifted);
 
     Products& products_;
     io::LoggedObservation observation_;
-    io::CandidateParser parser_;
+
     io::LiveExports::Entry exports_;
     Beams beams_;
     std::shared_ptr<Recording> recording_;
@@ -66,7 +65,7 @@ class Products {
   // For the candidates in the log that have none.
   void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
   // The name under which a candidate's cut-out is to be written, or nothing if its signal needs none.
-  std::optional<std::string> cutout_id(const LoggedLine& line, const Twins& twins, bool just_logged);
+  std::optional<std::string> cutout_id(const Candidate& line, const Twins& twins, bool just_logged);
   void retry_writes(const std::stop_token& stop);
 
   io::OutputFolder& output_;

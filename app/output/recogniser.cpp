@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/formats/hdf5_source.hpp"
 #include "io/logs/logged_settings.hpp"
 #include "io/logs/searched_files.hpp"
+#include "library/content.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
@@ -39,61 +39,8 @@ bool all_have_twins(const std::map<std::string, double>& candidates,
 
 }  // namespace
 
-std::string Recogniser::content_of(const std::filesystem::path& file, const io::FileStamp& stamp,
-                                   const Job& job) {
-  const std::string key = "content " + stamp.digest;
-  if (std::optional<std::string> known = output_.recall(key)) return std::move(*known);
-  std::string content = io::content_digest(file, pool_, stepping(job));
-  if (io::FileStamp(file).digest != stamp.digest) throw InputError("it is not the file that was opened");
-  if (stamp.reliable) output_.remember(key, content);
-  return content;
-}
-
 void Recogniser::read_content(const Inputs& inputs, io::Observation& observation, const Job& job) {
-  const Index count = std::ssize(inputs.paths());
-  observation.content.assign(count, "");
-  observation.recordings.assign(count, "");
-  for (Index i = 0; i < count; ++i) {
-    Source* source = inputs.file(i);
-    if (source == nullptr) continue;
-    try {
-      observation.content[i] = content_of(inputs.paths()[i], inputs.stamps()[i], job);
-    } catch (const InputError&) {
-      // It has changed or lost its name since it was opened. What is open gets an id that no whole file has.
-      observation.content[i] = io::content_digest(*source, pool_, stepping(job));
-    }
-    if (io::samples_lie_elsewhere(*source))
-      observation.content[i] += '+' + io::content_digest(*source, pool_, stepping(job));
-    observation.recordings[i] = io::recording_digest(
-        source->header(), source->header().spectra,
-        [&](Region region, Rows out) { return source->read(region, out, pool_).empty(); });
-  }
-}
-
-// A file that was renamed, removed or replaced by a rename was still read whole, since it stayed open.
-std::vector<std::string> Recogniser::overwritten(const Inputs& inputs, const io::Observation& observation,
-                                                 const Job& job) {
-  const auto differs = [&](std::size_t i) {
-    const io::FileStamp& then = inputs.stamps()[i];
-    const io::FileStamp now(inputs.paths()[i]);
-    if (observation.content[i].empty() || now.inode != then.inode ||
-        (then.reliable && now.digest == then.digest))
-      return false;
-    try {
-      const auto step = [&] { job.activity->step(); };
-      return now.size != then.size ||
-             !observation.content[i].starts_with(io::content_digest(inputs.paths()[i], pool_, step));
-    } catch (const InputError&) {
-      return true;
-    }
-  };
-  std::vector<std::string> errors;
-  for (std::size_t i = 0; i < inputs.paths().size(); ++i) {
-    if (differs(i))
-      errors.push_back(inputs.paths()[i].string() +
-                       ": it changed while it was read, so it must be searched again");
-  }
-  return errors;
+  beamsift::read_content(inputs, observation, pool_, stepping(job), &output_);
 }
 
 std::optional<std::string> Recogniser::id_by_status(const Inputs& inputs,
@@ -101,14 +48,14 @@ std::optional<std::string> Recogniser::id_by_status(const Inputs& inputs,
   std::vector<std::string> names;
   for (const std::filesystem::path& file : inputs.given()) names.push_back(io::full_path(file));
   const std::string id = observation.first_release_id(inputs.given(), names);
-  return output_.ending_of(id, observation.settings.drift.shard) ? std::optional(id) : std::nullopt;
+  return output_.ending_of(id, observation.settings.shard) ? std::optional(id) : std::nullopt;
 }
 
 std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observation& observation,
                                       bool growing) {
   std::string own = observation.content_id();
   if (growing) own = io::digest(own + " and more");
-  if (output_.ending_of(own, observation.settings.drift.shard)) return own;
+  if (output_.ending_of(own, observation.settings.shard)) return own;
   for (const io::Json& record : output_.endings_with_content(observation.content.front())) {
     const LoggedFiles logged = io::logged_files_from(record);
     if (!has_settings_of(record, observation) || logged.beams != observation.places) continue;
@@ -151,7 +98,7 @@ std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation)
   // As they would be read back from a log.
   const io::Json own_header = io::Json::parse(io::to_line(io::header_record(*header)));
   const io::Json own_settings = io::settings_record(observation.settings);
-  const char* kind = observation.settings.wants_drift(*header) ? "drift" : "pulse";
+  const char* kind = observation.kind().name.c_str();
   std::erase_if(records, [&](const io::Json& record) {
     const auto same = [&](const char* group, const io::Json& own, std::initializer_list<const char*> keys) {
       return std::ranges::all_of(keys, [&](const char* key) {
@@ -182,10 +129,11 @@ std::optional<std::string> Recogniser::id_by_candidates(const io::Observation& o
     const std::string id = record.at("observation");
     std::map<std::string, double> logged;
     std::map<std::string, double> own;
-    output_.for_each_candidate(id, [&](const io::Json& line) {
-      if (line.at("verdict") != "injection") logged.emplace(line.at("id"), line.at("snr"));
+    output_.for_each_candidate(id, [&](const Candidate& line) {
+      if (line.verdict != Verdict::injection) logged.emplace(line.id, line.snr);
     });
-    for (const Candidate& candidate : found) own.emplace(id + '-' + candidate.name, candidate.snr);
+    for (const Candidate& candidate : found)
+      own.emplace(id + candidate.id.substr(observation.id.size()), candidate.snr);
     const double threshold =
         record.at("settings").at(record.at("plan").at("kind").get<std::string>()).at("snr");
     // Two recordings may both have no candidate, so then the name must agree too.

@@ -17,11 +17,10 @@ class Recogniser {
  public:
   Recogniser(io::OutputFolder& output, ThreadPool& pool) : output_(output), pool_(pool) {}
 
+  ThreadPool& pool() const { return pool_; }
+
   // Sets the observation's `content` and `recordings`.
   void read_content(const Inputs& inputs, io::Observation& observation, const Job& job);
-  // An error for each input that has been written to since it was opened. Needs its content.
-  std::vector<std::string> overwritten(const Inputs& inputs, const io::Observation& observation,
-                                       const Job& job);
 
   // The id that the log has for these files with their present names, sizes and times, if the first release
   // wrote it. It reads no file.
@@ -54,8 +53,6 @@ class Recogniser {
   bool is_done(const std::filesystem::path& file, const SearchSettings& settings) const;
 
  private:
-  std::string content_of(const std::filesystem::path& file, const io::FileStamp& stamp, const Job& job);
-
   io::OutputFolder& output_;
   ThreadPool& pool_;
 };

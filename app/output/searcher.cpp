@@ -2,181 +2,146 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/sources/overruling.hpp"
-#include "library/describe.hpp"
-#include "pipeline/core/errors.hpp"
-#include "pipeline/core/masks.hpp"
-#include "pipeline/injection/taps.hpp"
+#include "io/net/feed.hpp"
 
 namespace beamsift::app {
-namespace {
 
-void announce(const std::string& name, const Plan& plan, const MemoryPlan& memory,
-              const SearchSettings& settings) {
-  const Header& header = std::visit([](const auto& either) -> const Header& { return either.header; }, plan);
-  if (const char* reason = reason_for_drift_search(header); settings.data_decide()) {
-    spdlog::info("{}: {}, so it gets the {} search", name,
-                 reason != nullptr ? reason : "its channels are 100 Hz or wider",
-                 reason != nullptr ? "drift" : "pulse");
-  }
-  for (const auto& [key, stated] : header.overruled)
-    spdlog::info("{}: the settings overrule its {}{}", name, key,
-                 stated ? fmt::format(" of {}", *stated) : "");
-  for (const std::string& line : describe(plan, memory)) spdlog::info("{}: {}", name, line);
-  for (const auto& lines : {cautions_about(header), cautions_about(settings.masks, header), cautions(plan)}) {
-    for (const std::string& line : lines) spdlog::warn("{}: {}", name, line);
-  }
-}
-
-// For a stream that its samples do not identify.
-std::string moment_text() {
-  return std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
-}
-
-// How far a line's cut-out can start behind what has been sifted. A pulse may wait for another's whole sweep.
-Index lookback(const Plan& plan) {
-  if (const auto* drift = std::get_if<DriftPlan>(&plan)) return drift->tree.spectra;
-  const auto& pulse = std::get<PulsePlan>(plan);
-  return std::llround(2 * pulse.max_fit_sweep + kMarginWidths * pulse.max_width / 2) + Index{4} * pulse.span;
-}
-
-void take_ending(Attempt& attempt, const io::Feed::Ending& ending) {
-  for (const std::string& error : ending.errors) attempt.add_error(attempt.name() + ": " + error);
-  if (ending.interrupted) attempt.interrupt();
-  if (ending.traffic) attempt.add_traffic(*ending.traffic);
-}
-
-}  // namespace
-
-void require_stream_room(double bytes, Index allowed_bytes) {
-  if (bytes <= static_cast<double>(allowed_bytes)) return;
-  throw MemoryError(
-      fmt::format("holding its samples needs {:.0f} MiB and may use {} MiB; raise buffer.stream_mib, or "
-                  "lower window_s or max_width_s",
-                  std::ceil(bytes / kMebibyte), allowed_bytes / kMebibyte));
-}
-
-MemoryLedger::Loan Searcher::borrow(const Job& job, const std::string& name, const MemoryBudget& amount,
-                                    Term term) {
-  const Activity::Wait for_others(*job.activity);
-  return ledger_.borrow(amount, term,
-                        [&] { spdlog::warn("{}: waiting for memory that other searches hold", name); });
-}
-
-std::unique_ptr<Searcher::Prepared> Searcher::prepare(const Job& job, const std::string& name, Plan plan,
-                                                      Intake intake, Term term) {
-  // An injector follows one reader.
-  DividedSearch search(plan, ledger_.limits(), ledger_.room(), intake, !job.settings.injection);
-  announce(name, plan, search.memory(), job.settings);
-  if (const Index workers = std::max(search.parts(), search.memory().workers); workers > 1)
-    spdlog::info("{}: its {} divided among {} GPUs", name, search.parts() > 1 ? "band is" : "beams are",
-                 workers);
-  MemoryLedger::Loan loan = borrow(job, name, search.need(), term);
-  auto prepared = std::make_unique<Prepared>(Prepared{std::move(plan), std::move(loan), std::move(search)});
-  prepared->search.allocate(*machine_.backend, machine_.pool, next_worker_++);
-  return prepared;
-}
-
-void Searcher::stand_by(const Job& job, Standby& standby) {
-  const Header header = standby.layout.header(0, 0);
-  const io::Json settings{job.settings.wants_drift(header), io::settings_record(job.settings)};
-  if (standby.prepared && standby.settings == settings) return;
-  standby.prepared.reset();
-  standby.settings = settings;
-  standby.prepared =
-      prepare(job, standby.name, make_plan(header, {standby.layout.beams, job.settings.beams}, job.settings),
-              {Intake::Kind::stream, standby.layout.heap}, Term::standing);
-}
-
-io::Status Searcher::search(const Job& job, io::Feed& feed, Standby* standby) {
-  Attempt attempt(job, feed.name(), output_, machine_.backend->name());
-  try {
-    attempt.identify({feed.name(), moment_text(), feed.headers(), job.settings});
-    const io::Status status = attempt.guard([&] {
-      // A SPEAD input's header is in the configuration already.
-      if (!feed.heaps()) feed.overrule(job.settings.samples.header);
-      return run(job, attempt, feed, standby);
-    });
-    feed.close(attempt.error());
-    return status;
-  } catch (const std::exception& error) {
-    feed.close(error.what());
-    throw;
-  }
-}
-
-void Searcher::search(const Job& job, FileFeed& feed) {
-  const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { feed.close({}); });
-  feed.start(job);
-  Attempt attempt(job, feed.name(), output_, machine_.backend->name());
-  attempt.identify(feed.observation());
-  attempt.guard(
-      [&] { return run(job, attempt, feed, nullptr, [&] { attempt.identify(feed.observation()); }); });
-  if (!attempt.interrupted()) recogniser_.note_done(feed.observation(), feed.observation().id);
-}
-
-// Data shorter than the lookahead have a plan of their own, as they would in a file.
-io::Status Searcher::run(const Job& job, Attempt& attempt, io::Feed& feed, Standby* standby,
-                         const std::function<void()>& ended) {
-  const Index wanted = lookahead(feed.headers().front(), job.settings, buffer_);
-  const double bytes = feed.bytes_to_hold(wanted);
-  require_stream_room(bytes, ledger_.room().stream_bytes);
-  const MemoryLedger::Loan held = borrow(
-      job, feed.name(), {.stream_bytes = standby != nullptr ? 0 : static_cast<Index>(bytes)}, Term::passing);
-  feed.hold(wanted);
-  if (standby != nullptr) stand_by(job, *standby);
-
-  const Stream::Reach reach = job.activity->waiting([&] { return feed.await(wanted); });
-  if (reach.ended && reach.spectra == 0) {
-    take_ending(attempt, feed.ending());
-    throw InputError("it has a header, but not one whole spectrum");
-  }
-  if (const std::optional<std::string> content = feed.identify(reach.spectra, job.settings.samples)) {
-    io::Observation observation(feed.name(), *content, feed.headers(), job.settings);
-    // Reading a beam that lags would count against it, so several beams are known by their checksum.
-    const auto read = [&](Region region, Rows out) {
-      return feed.read(0, region, out, machine_.pool).gaps.empty();
+// Writes one search's candidates and record to the folder, and hands them to the products.
+class Searcher::Logger {
+ public:
+  // `feed` is null for files, whose beams are `files`.
+  Logger(Searcher& searcher, const Job& job, const io::Feed* feed, const Products::Beams& files = {})
+      : context{job}, output_(searcher.output_), job_(job) {
+    context.machine = &searcher.machine;
+    // From here on, the observation gets a record even if the process is killed.
+    context.identified = [this](const io::Json& record) {
+      if (!id_.empty()) output_.drop_running(id_);
+      id_ = record.at("observation");
+      output_.note_running(record);
     };
-    observation.recordings = {feed.beams() == 1
-                                  ? io::recording_digest(feed.headers().front(), reach.spectra, read)
-                                  : io::digest(*content)};
-    attempt.identify(std::move(observation));
-  }
-  if (feed.beams() == 1) attempt.note_if_alone();
-  const RunHooks hooks = attempt.hooks();
-  std::unique_ptr<Prepared> own;
-  if (standby == nullptr || reach.ended) {
-    if (standby != nullptr) standby->prepared.reset();
-    Header header = feed.headers().front();
-    if (reach.ended) header.spectra = reach.spectra;
-    own = prepare(job, feed.name(), make_plan(header, attempt.observation().field(), job.settings),
-                  {Intake::Kind::stream, feed.heaps()});
+    context.planned = [this, &searcher, feed, files](const io::Json& record, Index lookback) -> Recording* {
+      log();
+      products_.emplace(searcher.products, record);
+      if (feed != nullptr) return products_->record(feed->headers(), lookback);
+      products_->cut_from(files);
+      return nullptr;
+    };
+    context.progress = [this](const BlockReport& block) {
+      products_->advance(block.data_s, job_.activity->lines == 0);
+      job_.progress(block);
+    };
+    context.ended = [this](const io::Json& record) {
+      if (products_) products_->finish(io::status_of(record));
+      job_.ended(io::status_of(record));
+      log().end(record);
+    };
   }
 
-  Prepared& prepared = own ? *own : *standby->prepared;
-  Stream* stream = &feed;
-  std::optional<TappedStream> tapped;
-  if (Injector* injector = attempt.start_injecting(prepared.plan))
-    stream = &tapped.emplace(*stream, *injector);
-  std::optional<RecordedStream> recorded;
-  if (Recording* recording =
-          attempt.start_products(products_, prepared.plan).record(feed.headers(), lookback(prepared.plan)))
-    stream = &recorded.emplace(*stream, *recording);
-  Outcome outcome = prepared.search.run(*stream, hooks);
-  Plan searched = prepared.plan;
-  std::visit([&](auto& plan) { plan.header.spectra = outcome.spectra; }, searched);
-  const io::Feed::Ending ending = feed.ending();
-  if (ended) ended();
-  take_ending(attempt, ending);
-  for (const auto& [beam, gap] : ending.gaps) outcome.gaps.add(beam, gap);
-  return attempt.conclude(searched, outcome);
+  io::Json search(Sources sources) {
+    return beamsift::search(sources, job_.settings, std::bind_front(&Logger::write, this), context);
+  }
+
+  SearchContext context;
+
+ private:
+  // It waits while another search has the same observation.
+  io::OutputFolder::Entry& log() {
+    const Activity::Wait for_twin(*job_.activity);
+    return log_ ? *log_ : log_.emplace(output_, id_);
+  }
+
+  void write(std::span<const Candidate> candidates) {
+    std::vector<io::LoggedCandidate> logged;
+    for (const Candidate& candidate : candidates)
+      logged.push_back(io::LoggedCandidate::of(candidate, io::candidate_record(candidate)));
+    const std::set<std::string> news = products_->add(log_->add_candidates(std::move(logged)));
+    for (const Candidate& candidate : candidates) job_.show(candidate, news.contains(candidate.id));
+  }
+
+  io::OutputFolder& output_;
+  const Job& job_;
+  std::string id_;
+  std::optional<io::OutputFolder::Entry> log_;
+  std::optional<Products::Entry> products_;
+};
+
+std::optional<std::vector<Candidate>> Searcher::search_unlogged(const Job& job, const Inputs& inputs,
+                                                                io::Observation observation) {
+  spdlog::info("{}: the log has an observation with its header; searching it to see whether that is the same",
+               inputs.name());
+  observation.settings.injection.reset();
+  std::vector<Candidate> found;
+  const auto keep = [&](std::span<const Candidate> more) {
+    found.insert(found.end(), more.begin(), more.end());
+  };
+  const io::Json record = beamsift::search(&inputs, observation.settings, keep,
+                                           {job, &machine, nullptr, [&] { return observation; }});
+  if (job.stop.stop_requested()) throw StoppedEarly();
+  return record.at("plan").is_null() ? std::nullopt : std::optional(found);
+}
+
+std::optional<Searcher::Searched> Searcher::recognise(const Job& job, const Inputs& inputs,
+                                                      io::Observation& observation) {
+  const auto settled = [&](const std::string& id, Shard shard) -> std::optional<Searched> {
+    const std::optional<io::Status> status = output_.ending_of(id, shard);
+    if (!status || (status != io::Status::complete && job.retry)) return std::nullopt;
+    return Searched{id, *status};
+  };
+  const Shard shard = job.settings.shard;
+  const std::optional<std::string> unmoved = recogniser.id_by_status(inputs, observation);
+  if (unmoved && settled(observation.id = *unmoved, shard)) return settled(*unmoved, shard);
+
+  recogniser.read_content(inputs, observation, job);
+  observation.id = unmoved ? *unmoved : recogniser.id_by_content(inputs, observation);
+  const bool is_new = observation.id == observation.content_id() && !output_.ending_of(observation.id, shard);
+  std::optional<Searched> known = settled(observation.id, shard);
+  if (is_new && job.join && observation.headers.size() == 1 && !inputs.empty()) {
+    const std::optional<io::Json> longer = recogniser.record_with(observation, 0, false);
+    const auto has = [&](const std::string& content) {
+      return std::ranges::count(longer->at("content"), io::Json(content)) > 0;
+    };
+    if (longer && std::ranges::all_of(observation.content, has))
+      known = settled(longer->at("observation"), {});
+  }
+  if (is_new && !known && shard.whole() && !inputs.empty() && !recogniser.lookalikes(observation).empty()) {
+    const std::optional<std::vector<Candidate>> found = search_unlogged(job, inputs, observation);
+    observation.id =
+        (found ? recogniser.id_by_candidates(observation, *found) : std::nullopt).value_or(observation.id);
+    known = settled(observation.id, shard);
+  }
+  if (const std::optional<io::Json> record =
+          known ? io::find_record(output_.directory(), known->id) : std::nullopt)
+    recogniser.note_places(observation, *record);
+  return known;
+}
+
+Searcher::Searched Searcher::search(const Job& job, const Inputs& inputs) {
+  io::Observation observation = inputs.observation(job.settings);
+  if (const std::optional<Searched> known = recognise(job, inputs, observation)) {
+    spdlog::info("{}: already in the log, as observation {}", inputs.name(), known->id);
+    if (job.retry)
+      output_.for_each_candidate(known->id, [&](const Candidate& candidate) { job.show(candidate, false); });
+    if (job.retry && known->id == observation.id) products.make_up(known->id, inputs.shared_sources());
+    if (!job.retry) recogniser.note_done(observation, known->id);
+    return *known;
+  }
+  Logger logger(*this, job, nullptr, inputs.shared_sources());
+  logger.context.identity = [&] { return observation; };
+  const io::Json record = logger.search(&inputs);
+  if (!job.retry && !record.at("interrupted")) recogniser.note_done(observation, observation.id);
+  return {observation.id, io::status_of(record)};
+}
+
+io::Json Searcher::search(const Job& job, io::Feed& feed, Standby* standby,
+                          std::function<io::Observation()> identity) {
+  Logger logger(*this, job, &feed);
+  logger.context.standby = standby;
+  logger.context.identity = std::move(identity);
+  return logger.search(&feed);
 }
 
 void Searcher::refuse(const Job& job, const std::string& input, const std::string& error) {
-  Attempt attempt(job, input, output_, machine_.backend->name());
-  attempt.identify({input, moment_text(), {}, job.settings});
-  attempt.add_error(input + ": " + error);
-  attempt.fail();
+  record_refusal(input, error, job.settings, Logger(*this, job, nullptr).context);
 }
 
 }  // namespace beamsift::app

@@ -69,7 +69,7 @@ io::HttpReply list_candidates(const std::shared_ptr<io::Repeats>& repeats,
   const PageRequest request(query, true);
   io::CandidateParser parser;
   return page_of(directory, io::kCandidates, request, [&](std::string_view text) {
-    const LoggedLine* line = parser.parse(text);
+    const Candidate* line = parser.parse(text);
     return line != nullptr && repeats->shows(*line, request.filter);
   });
 }
@@ -80,12 +80,12 @@ io::HttpReply list_observations(const std::filesystem::path& directory, const io
 }
 
 // It is most likely just before the place that the page gives, or among the newest.
-std::optional<LoggedLine> find_line(const std::filesystem::path& directory, const std::string& id,
-                                    const std::optional<io::LogPlace>& before) {
+std::optional<Candidate> find_line(const std::filesystem::path& directory, const std::string& id,
+                                   const std::optional<io::LogPlace>& before) {
   io::CandidateParser parser;
-  std::optional<LoggedLine> found;
+  std::optional<Candidate> found;
   const auto look_at = [&](std::string_view text) {
-    const LoggedLine* line = text.find(id) != std::string_view::npos ? parser.parse(text) : nullptr;
+    const Candidate* line = text.find(id) != std::string_view::npos ? parser.parse(text) : nullptr;
     if (line != nullptr && line->id == id) found = *line;
     return !found;
   };
@@ -100,7 +100,7 @@ io::HttpReply draw_picture(const std::filesystem::path& directory, const io::Htt
   const auto id = query.find("id");
   if (id == query.end()) throw UsageError("it needs ?id=ID");
   const auto before = query.find("before");
-  const std::optional<LoggedLine> found =
+  const std::optional<Candidate> found =
       find_line(directory, id->second,
                 before == query.end() ? std::nullopt : std::optional(io::LogPlace::parse(before->second)));
   if (!found) throw InputError("no line has that id");

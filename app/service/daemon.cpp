@@ -29,7 +29,7 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
       config_(config),
       output_(output),
       job_(std::move(job)),
-      searcher_(output, machine, config) {
+      searcher_(output, machine, config.products) {
   job_.stop = stop_.get_token();
   monitor_.add_probe({}, [this] { return output_.fault(); });
   monitor_.add_probe({}, [this] { return products().fault(); });
@@ -47,10 +47,10 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
 void Daemon::reload(const config::Config& config) {
   // For the inputs that the next start would open, and for those that are open now.
   for (const config::Config* opened : {&config, &config_})
-    describe_spead_inputs(opened->inputs, config.search, opened->buffer, searcher_.limits());
+    describe_spead_inputs(opened->inputs, config.search, opened->buffer, searcher_.machine.ledger.limits());
   const std::lock_guard lock(job_mutex_);
   if (config.injection) {
-    spdlog::info("injecting {}", config.injection->text());
+    spdlog::info("injecting {}", injection_text(*config.injection, config.search));
   } else if (job_.settings.injection) {
     spdlog::info("no longer injecting");
   }
@@ -130,7 +130,7 @@ void Daemon::open(const SpeadSettings& settings) {
   // reload() has found that the plan fits the settings, so a failure here is a shortage that may pass.
   try {
     spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
-    searcher_.stand_by(job_, spead.standby);
+    beamsift::stand_by(searcher_.machine, spead.standby, job_.settings, *job_.activity);
   } catch (const InputError& error) {
     throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
   } catch (const std::bad_alloc&) {
@@ -152,7 +152,8 @@ void Daemon::prepare_standby(Spead& spead, Monitor::Input& input) {
   std::string cause;
   try {
     const Monitor::Task task(monitor_, input);
-    return searcher_.stand_by(task.watch(next_job()), spead.standby);
+    const Job job = task.watch(next_job());
+    return beamsift::stand_by(searcher_.machine, spead.standby, job.settings, *job.activity);
   } catch (const InputError& error) {
     cause = error.what();
   } catch (const std::bad_alloc&) {
@@ -178,7 +179,7 @@ void Daemon::search_heaps(Spead& spead, Monitor::Input& input) try {
   }
 }
 
-void Daemon::search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby) {
+void Daemon::search(io::Feed& feed, Monitor::Input& input, Standby* standby) {
   const std::string& source = feed.headers().front().source;
   const Monitor::Task task(monitor_, input,
                            source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),

@@ -36,7 +36,7 @@ class Daemon {
   // Makes the daemon's health depend on a part that it does not own. Must come before run().
   void add_probe(Monitor::Probe probe) { monitor_.add_probe({}, std::move(probe)); }
 
-  const Products& products() const { return searcher_.products(); }
+  const Products& products() const { return searcher_.products; }
 
  private:
   struct Spead {
@@ -44,7 +44,7 @@ class Daemon {
 
     std::string address;  // the first, as configured
     io::SpeadReceiver receiver;
-    Searcher::Standby standby;
+    Standby standby;
     // The pool bounds what they hold. A null one asks for the standby to be prepared again.
     BoundedQueue<std::shared_ptr<io::Feed>> feeds{kOpenEnded};
     std::optional<std::string> unprepared;  // why the standby could not be; for the thread of the events
@@ -56,7 +56,7 @@ class Daemon {
   void watch(FolderInput& folder, Monitor::Input& input);
   void prepare_standby(Spead& spead, Monitor::Input& input);
   void search_heaps(Spead& spead, Monitor::Input& input);
-  void search(io::Feed& feed, Monitor::Input& input, Searcher::Standby* standby = nullptr);
+  void search(io::Feed& feed, Monitor::Input& input, Standby* standby = nullptr);
   void record_failure(Monitor::Input& input, const std::string& error);
   Job next_job() const;
   void spawn(std::function<void()> work);

@@ -4,6 +4,7 @@
 
 #include "io/formats/packed_source.hpp"
 #include "io/sources/converted_source.hpp"
+#include "library/content.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -111,17 +112,18 @@ void FileFeed::release(Index spectrum) {
 }
 
 void FileFeed::check(const OpenPiece& piece) {
-  for (const std::string& error : recogniser_.overwritten(piece.inputs, piece.observation, *job_)) {
+  for (const std::string& error :
+       overwritten(piece.inputs, piece.observation, recogniser_.pool(), [&] { job_->activity->step(); })) {
     ending_.errors.push_back(error);
     ending_.interrupted = true;
   }
 }
 
-io::Feed::Ending FileFeed::ending() {
+io::Feed::EndReport FileFeed::end_report() {
   for (const OpenPiece& piece : open_) check(piece);
   for (Index beam = 0; beam < beams(); ++beam) {
     if (placed_[beam].empty()) continue;
-    for (Gap& gap : placed_[beam].back().source->lost_tail()) {
+    for (Gap& gap : placed_[beam].back().source->lost_end()) {
       gap.region.spectra = gap.region.spectra.shifted(placed_[beam].back().first);
       ending_.gaps.push_back({beam, std::move(gap)});
     }

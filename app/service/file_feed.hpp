@@ -47,7 +47,7 @@ class FileFeed final : public io::Feed {
 
   double bytes_to_hold(Index /*lookahead*/) const override { return 0; }
   void hold(Index /*lookahead*/) override {}
-  Ending ending() override;
+  EndReport end_report() override;
   void close(const std::string& /*error*/) override { cancel(); }
   double backlog_s() const override { return backlog_s_; }
 
@@ -75,7 +75,7 @@ class FileFeed final : public io::Feed {
   std::deque<OpenPiece> open_;
   std::vector<std::vector<PlacedSource>> placed_;  // for each beam
   Instant arrived_;
-  Ending ending_;
+  EndReport ending_;
   std::atomic<double> backlog_s_ = 0;
 };
 

@@ -106,7 +106,7 @@ void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activ
   for (const std::filesystem::path& file : files) {
     if (job.stop.stop_requested()) return;
     activity.step();
-    if (searcher_.recogniser().is_done(file, job.settings)) {
+    if (searcher_.recogniser.is_done(file, job.settings)) {
       ++done;
     } else if (const std::optional<Header> header = io::peek_header(file, settings);
                header && declares_beams(*header)) {

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "app/service/file_feed.hpp"
+
 namespace beamsift::app {
 
 FolderSearches::FolderSearches(Searcher& searcher, io::OutputFolder& output, const PieceNotes& notes,
@@ -38,7 +40,7 @@ bool FolderSearches::is_logged(const Piece& piece, const Job& job) {
   };
   const Inputs inputs = piece.open(job.settings.samples);
   if (inputs.empty()) return false;
-  Recogniser& recogniser = searcher_.recogniser();
+  Recogniser& recogniser = searcher_.recogniser;
   io::Observation observation = inputs.observation(job.settings);
   const auto logged_as = [&](const std::string& id) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), id);
@@ -66,7 +68,7 @@ void FolderSearches::search_all(const std::deque<Piece>& run, const Job& job) {
   const Inputs inputs(files, job.settings.samples, std::ssize(run.front().files), run.front().grouping());
   host_.monitored(inputs.name(), nullptr, job, [&](const Job& watched) {
     if (run.size() == 1 || inputs.sources().size() > 1 ||
-        !searcher_.recogniser().were_searched_apart(inputs, job.settings)) {
+        !searcher_.recogniser.were_searched_apart(inputs, job.settings)) {
       searcher_.search(watched, inputs);
       return;
     }
@@ -94,8 +96,13 @@ void FolderSearches::search_run(PieceQueue& queue, bool growing) try {
     const Inputs first = run.front().open(job.settings.samples);
     if (first.errors().empty()) {
       FileFeed feed(first, run, queue, std::bind_front(beyond, PieceNotes::Side::after),
-                    searcher_.recogniser());
-      host_.monitored(feed.name(), &feed, job, [&](const Job& watched) { searcher_.search(watched, feed); });
+                    searcher_.recogniser);
+      host_.monitored(feed.name(), &feed, job, [&](const Job& watched) {
+        const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { feed.close({}); });
+        feed.start(watched);
+        if (!searcher_.search(watched, feed, nullptr, [&] { return feed.observation(); }).at("interrupted"))
+          searcher_.recogniser.note_done(feed.observation(), feed.observation().id);
+      });
       return;
     }
   }

@@ -35,12 +35,11 @@ Monitor::Task::~Task() {
 
 Job Monitor::Task::watch(Job job) const {
   job.activity = activity_;
-  job.show = [this, show = job.show](const io::Json& line) {
-    if (show) show(line);
-    // An earlier search of the same data has counted it.
-    if (line.value("repeat", false)) return;
+  job.show = [this, show = job.show](const Candidate& line, bool news) {
+    show(line, news);
+    if (!news) return;
     const std::lock_guard lock(monitor_.mutex_);
-    io::Json& count = input_.lines.at(line.at("verdict").get<std::string>());
+    io::Json& count = input_.lines.at(line.verdict_name());
     count = count.get<Index>() + 1;
     ++input_.recent.age().lines;
   };
@@ -61,7 +60,7 @@ Job Monitor::Task::watch(Job job) const {
     monitor_.injections_.add(settled);
   };
   job.ended = [this, ended = job.ended](io::Status status) {
-    if (ended) ended(status);
+    ended(status);
     const std::lock_guard lock(monitor_.mutex_);
     ++input_.observations.at(static_cast<std::size_t>(status));
   };

@@ -7,7 +7,6 @@
 
 #include "io/formats/open.hpp"
 #include "io/sources/file_order.hpp"
-#include "pipeline/cutout/excerpt.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -27,14 +26,6 @@ std::string seam_key(const Piece& piece, PieceNotes::Side side, int steps_off = 
          io::digest(fmt::format("{} {} {} {:.6f} {} {}", header.source, header.beam_number.value_or(-1),
                                 fmt::join(piece.beam_numbers, ","), header.first_channel_mhz, header.channels,
                                 std::floor(seam_s / std::max(1.0, 2 * header.spectrum_s)) + steps_off));
-}
-
-double longest_signal_s(const Header& header, const SearchSettings& settings) {
-  if (settings.wants_drift(header)) return settings.drift.window_s;
-  const PulseSettings& pulse = settings.pulse;
-  const auto [low_mhz, high_mhz] =
-      std::minmax({header.first_channel_mhz, header.frequency_mhz(static_cast<double>(header.channels - 1))});
-  return dispersion_delay_s(pulse.dispersion_constant, pulse.dm_max, low_mhz, high_mhz) + pulse.max_width_s;
 }
 
 }  // namespace
@@ -82,7 +73,8 @@ std::optional<PieceNotes::Neighbour> PieceNotes::next_to(const Piece& piece, Sid
 std::vector<Piece> PieceNotes::beyond(const Piece& piece, Side side, const SearchSettings& settings) const {
   std::vector<Piece> pieces;
   for (double reached_s = 0;
-       piece.header.channels > 0 && reached_s < longest_signal_s(piece.header, settings);) {
+       piece.header.channels > 0 &&
+       reached_s < choose_search_kind(piece.header, settings).longest_signal_s(piece.header, settings);) {
     std::optional<Neighbour> next = next_to(pieces.empty() ? piece : pieces.back(), side, settings.samples);
     if (!next) break;
     reached_s += pieces.emplace_back(std::move(next->piece)).header.duration_s();

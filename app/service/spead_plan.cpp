@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "app/output/searcher.hpp"
 #include "io/spead/heap_pool.hpp"
-#include "library/describe.hpp"
+#include "library/prepared_search.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/graph/describe.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -15,20 +15,20 @@ std::vector<std::string> plan_spead(const SpeadSettings& input, const SearchSett
                                     BufferSettings& room, const BackendLimits& limits) try {
   const SpeadLayout& layout = input.layout;
   const Header header = layout.header(0, 0);
-  const Plan plan = make_plan(header, {layout.beams, search.beams}, search);
+  const auto plan = plan_search(header, {layout.beams, search.beams}, search);
   const double held_bytes = io::HeapPool(input).bytes_for(lookahead(header, search, room));
   const MemoryBudget budget = memory_budget(limits, room);
   require_stream_room(held_bytes, budget.stream_bytes);
-  const MemoryPlan memory = plan_memory(plan, limits, room, {Intake::Kind::stream, layout.heap});
+  const MemoryPlan memory = plan->plan_memory(limits, room, {Intake::Kind::stream, layout.heap});
   // A limit of 0 would mean auto.
   room.host_bytes = std::max<Index>(budget.host_bytes - memory.host_bytes, 1);
   room.device_bytes = std::max<Index>(budget.device_bytes - memory.device_bytes, 1);
-  std::vector<std::string> lines = describe(plan, memory);
-  lines.push_back(
-      fmt::format("{} beam(s) with a spectrum every {:.6g} s, at {:.3g} Gb/s, held in {:.0f} MiB more",
-                  layout.beams, header.spectrum_s,
-                  8e-9 * static_cast<double>(layout.heaps_at_once() * layout.heap_bytes()) / layout.heap_s(),
-                  std::ceil(held_bytes / kMebibyte)));
+  std::vector<std::string> lines = describe(*plan, memory);
+  lines.push_back(fmt::format(
+      "{} beam(s) with a spectrum every {:.6g} s, at {:.3g} Gb/s, held in {:.0f} MiB more", layout.beams,
+      header.spectrum_s,
+      8e-9 * static_cast<double>(layout.heaps_per_frame() * layout.heap_bytes()) / layout.heap_s(),
+      std::ceil(held_bytes / kMebibyte)));
   return lines;
 } catch (const InputError& error) {
   throw UsageError(fmt::format("spead://{}: {}", input.listen.front().text(), error.what()));

@@ -5,8 +5,8 @@
 #include "io/formats/dada_header.hpp"
 #include "io/formats/sigproc_header.hpp"
 #include "io/sources/overruling.hpp"
-#include "io/sources/spliced.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/spliced.hpp"
 
 namespace beamsift::io {
 

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "io/sources/spliced.hpp"
+#include "pipeline/core/spliced.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {

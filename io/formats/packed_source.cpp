@@ -31,7 +31,7 @@ class PackedSource final : public Source {
   const Header& header() const override { return header_; }
   const Packing& packing() const { return samples_.packing(); }
 
-  std::vector<Gap> lost_tail() const override {
+  std::vector<Gap> lost_end() const override {
     const auto lost = [&](Index spectra, const char* reason) {
       return std::vector<Gap>{{{Range{0, spectra}.shifted(header_.spectra), {0, header_.channels}}, reason}};
     };

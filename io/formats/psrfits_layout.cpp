@@ -4,7 +4,7 @@
 
 #include "io/formats/angles.hpp"
 #include "io/sources/overruling.hpp"
-#include "io/sources/spliced.hpp"
+#include "pipeline/core/spliced.hpp"
 
 namespace beamsift::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "io/formats/psrfits_layout.hpp"
-#include "io/sources/spliced.hpp"
+#include "pipeline/core/spliced.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
@@ -29,7 +29,7 @@ class PsrfitsSource final : public Source {
 
   const Header& header() const override { return layout_.header; }
 
-  std::vector<Gap> lost_tail() const override {
+  std::vector<Gap> lost_end() const override {
     if (layout_.rows_cut_off == 0) return {};
     const Range lost = Range{0, layout_.rows_cut_off * layout_.row_spectra}.shifted(header().spectra);
     return {{{lost, {0, header().channels}}, "the file ends before these spectra"}};

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "io/formats/angles.hpp"
-#include "io/sources/spliced.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/spliced.hpp"
 
 namespace beamsift::io {
 namespace {

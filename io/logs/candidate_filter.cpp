@@ -36,7 +36,7 @@ struct Interval {
   bool overlaps(double from, double to) const { return to >= low && from <= high; }
 };
 
-std::vector<std::string> words_among(const std::string& text, std::initializer_list<std::string> known) {
+std::vector<std::string> words_among(const std::string& text, const std::vector<std::string>& known) {
   std::vector<std::string> words = parts_of(text, ',');
   for (const std::string& word : words) {
     if (std::ranges::count(known, word) == 0)
@@ -45,13 +45,13 @@ std::vector<std::string> words_among(const std::string& text, std::initializer_l
   return words;
 }
 
-std::vector<std::optional<Index>> beams_in(const std::string& text) {
-  std::vector<std::optional<Index>> beams;
+std::vector<Index> beams_in(const std::string& text) {
+  std::vector<Index> beams;
   for (const std::string& word : parts_of(text, ',')) {
     Index beam = 0;
     if (word != "mean" && (!boost::conversion::try_lexical_convert(word, beam) || beam < 0))
       throw UsageError(fmt::format("'{}' is not a beam's number, or mean", word));
-    beams.push_back(word == "mean" ? std::nullopt : std::optional(beam));
+    beams.push_back(word == "mean" ? kBeamMean : beam);
   }
   return beams;
 }
@@ -72,45 +72,54 @@ std::string utc_prefix(const std::string& text) {
 
 // Of the day that such a time is in.
 double mjd_of_day(const std::string& prefix) {
-  constexpr double kMjdOf1970 = 40587;
   const std::chrono::year_month_day day(std::chrono::year(std::stoi(prefix.substr(0, 4))),
                                         std::chrono::month(std::stoi(prefix.substr(5, 2))),
                                         std::chrono::day(std::stoi(prefix.substr(8, 2))));
-  return kMjdOf1970 + static_cast<double>(std::chrono::sys_days(day).time_since_epoch().count());
+  return kUnixEpochMjd + static_cast<double>(std::chrono::sys_days(day).time_since_epoch().count());
 }
 
 }  // namespace
 
 CandidateFilter::Test CandidateFilter::test_for(const std::string& key, const std::string& text) {
-  const auto among = [](auto values, auto LoggedLine::*field) -> Test {
-    return [values, field](const LoggedLine& line) { return std::ranges::count(values, line.*field) > 0; };
+  const auto among = [](auto values, auto field) -> Test {
+    return [values, field](const Candidate& line) {
+      return std::ranges::count(values, std::invoke(field, line)) > 0;
+    };
   };
-  const auto between = [&](double LoggedLine::*field) -> Test {
-    return [range = Interval(text, key == "snr"), field](const LoggedLine& line) {
+  const auto between = [&](double Candidate::*field) -> Test {
+    return [range = Interval(text, key == "snr"), field](const Candidate& line) {
       return range.overlaps(line.*field, line.*field);
     };
   };
-  if (key == "kind") return among(words_among(text, {"drift", "pulse"}), &LoggedLine::kind);
+  if (key == "kind") {
+    std::vector<std::string> names;
+    std::ranges::transform(search_kinds(), std::back_inserter(names), &SearchKind::name);
+    return among(words_among(text, names), [](const Candidate& line) { return line.kind->name; });
+  }
   if (key == "verdict")
-    return among(words_among(text, {"candidate", "rfi", "injection"}), &LoggedLine::verdict);
-  if (key == "beam") return among(beams_in(text), &LoggedLine::beam);
-  if (key == "source") return among(std::array{text}, &LoggedLine::source);
-  if (key == "observation") return among(std::array{text}, &LoggedLine::observation);
-  if (key == "snr") return between(&LoggedLine::snr);
-  if (key == "time") return between(&LoggedLine::time_s);
-  if (key == "mjd") return between(&LoggedLine::mjd);
-  if (key == "dm") return between(&LoggedLine::dm);
-  if (key == "drift") return between(&LoggedLine::drift_hz_s);
-  if (key == "since") return [first = utc_prefix(text)](const LoggedLine& line) { return line.utc >= first; };
+    return among(words_among(text, {kVerdictNames.begin(), kVerdictNames.end()}), &Candidate::verdict_name);
+  if (key == "beam") return among(beams_in(text), &Candidate::beam);
+  if (key == "source") return among(std::array{text}, &Candidate::source);
+  if (key == "observation") return among(std::array{text}, &Candidate::observation);
+  if (key == "snr") return between(&Candidate::snr);
+  if (key == "time") return between(&Candidate::time_s);
+  if (key == "mjd") return between(&Candidate::mjd);
+  if (const auto* row = std::ranges::find(kKeys, key, &Key::name);
+      row != kKeys.end() && row->kind != nullptr) {
+    return [range = Interval(text, false), kind = find_search_kind(row->kind)](const Candidate& line) {
+      return line.kind == kind && range.overlaps(kind->slant(line), kind->slant(line));
+    };
+  }
+  if (key == "since") return [first = utc_prefix(text)](const Candidate& line) { return line.utc >= first; };
   if (key == "until") {
-    return [last = utc_prefix(text)](const LoggedLine& line) {
+    return [last = utc_prefix(text)](const Candidate& line) {
       return line.utc.compare(0, last.size(), last) <= 0;
     };
   }
   if (key != "frequency") throw UsageError("there is no such filter");
-  return [range = Interval(text, false)](const LoggedLine& line) {
-    return line.pulse() ? range.overlaps(line.band_low_mhz, line.band_high_mhz)
-                        : range.overlaps(line.frequency_mhz, line.frequency_mhz);
+  return [range = Interval(text, false)](const Candidate& line) {
+    const Bounds band = line.kind->band(line);
+    return range.overlaps(band.low, band.high);
   };
 }
 
@@ -124,8 +133,10 @@ std::pair<double, double> CandidateFilter::range_of(const std::string& key) cons
   return {range.low, range.high};
 }
 
-bool CandidateFilter::leaves_room_for(const std::string& kind) const {
-  return admits_kind(kind) && !tests_.contains(kind == "pulse" ? "drift" : "dm");
+bool CandidateFilter::leaves_room_for(const SearchKind& kind) const {
+  return admits_kind(kind) && std::ranges::none_of(kKeys, [&](const Key& key) {
+           return key.kind != nullptr && key.kind != kind.name && tests_.contains(key.name);
+         });
 }
 
 bool CandidateFilter::takes_whole_observations() const {
@@ -133,7 +144,7 @@ bool CandidateFilter::takes_whole_observations() const {
 }
 
 std::optional<std::string> CandidateFilter::why_nothing_passes() const {
-  if (!leaves_room_for("pulse") && !leaves_room_for("drift"))
+  if (std::ranges::none_of(search_kinds(), [&](const SearchKind* kind) { return leaves_room_for(*kind); }))
     return "only pulses have a dm, and only tones a drift";
   for (const char* key : {"snr", "frequency", "dm"}) {
     if (range_of(key).second < 0) return fmt::format("no {} is negative", key);
@@ -154,16 +165,16 @@ CandidateFilter CandidateFilter::or_verdicts(const std::string& verdicts) const 
   return filter;
 }
 
-bool CandidateFilter::passes(const LoggedLine& line) const {
+bool CandidateFilter::passes(const Candidate& line) const {
   return std::ranges::all_of(tests_, [&](const auto& entry) { return entry.second(line); });
 }
 
-bool CandidateFilter::admits_observation(const LoggedLine& line) const {
+bool CandidateFilter::admits_observation(const Candidate& line) const {
   return std::ranges::all_of(std::array{"kind", "observation", "source", "mjd", "since", "until"},
                              [&](const char* key) { return admits(key, line); });
 }
 
-bool CandidateFilter::admits(const std::string& key, const LoggedLine& line) const {
+bool CandidateFilter::admits(const std::string& key, const Candidate& line) const {
   return !tests_.contains(key) || tests_.at(key)(line);
 }
 

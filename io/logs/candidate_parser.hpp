@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "pipeline/core/logged_line.hpp"
+#include "pipeline/core/candidate.hpp"
 
 namespace beamsift::io {
 
@@ -14,7 +14,7 @@ class CandidateParser {
   ~CandidateParser();
 
   // Good until the next call. Null if the text is not such a line.
-  const LoggedLine* parse(std::string_view text);
+  const Candidate* parse(std::string_view text);
 
  private:
   struct State;

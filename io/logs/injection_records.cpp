@@ -11,24 +11,6 @@ Json ratio_record(std::optional<double> ratio) {
 
 }  // namespace
 
-void label_as_injection(Json& record, const Observation& observation, const Injection& injection) {
-  const bool vetoed = record.at("verdict") != "candidate";
-  record["verdict"] = "injection";
-  record["reason"] = fmt::format("injected, {}: {}", vetoed ? "but vetoed" : "and found",
-                                 record.at("reason").get<std::string>());
-  Json injected{{"id", fmt::format("{}-i{}", observation.id, injection.number)},
-                {"beam", observation.places.at(injection.beam)},
-                {"snr", injection.snr},
-                {"time_s", injection.time_s},
-                {"frequency_mhz", injection.frequency_mhz}};
-  injected.update(
-      injection.kind == SignalKind::pulse
-          ? Json{{"dm", injection.dm}, {"width_s", injection.width_s}}
-          : Json{{"drift_hz_s", injection.drift_hz_s + 0.0}, {"duration_s", injection.duration_s}});
-  injected["vetoed"] = vetoed;
-  record["injected"] = std::move(injected);
-}
-
 Json tally_record(const Tally& tally) {
   Json counts;
   for (std::size_t i = 0; i < kFateNames.size(); ++i) counts[kFateNames[i]] = tally.counts[i];
@@ -40,10 +22,9 @@ Json tally_record(const Tally& tally) {
 Json completeness_record(const Completeness& completeness) {
   Json table = Json::array();
   for (const auto& [cell, tally] : completeness.cells) {
-    const bool pulse = cell.kind == SignalKind::pulse;
-    table.push_back({{"kind", pulse ? "pulse" : "drift"},
+    table.push_back({{"kind", cell.kind},
                      {"snr", {cell.snr.low, cell.snr.high}},
-                     {pulse ? "dm" : "drift_hz_s", {cell.sweep.low, cell.sweep.high}},
+                     {cell.slant_name, {cell.slant.low, cell.slant.high}},
                      {"injected", tally.searched()},
                      {"recovered", tally.count(Fate::recovered)},
                      {"vetoed", tally.count(Fate::vetoed)},
@@ -56,14 +37,10 @@ Json completeness_record(const Completeness& completeness) {
   return record;
 }
 
-Json injection_record(const Completeness& completeness, double per_hour, const InjectionSettings& settings) {
-  const auto both = [](InjectionSettings::Limits limits) { return Json{limits.low, limits.high}; };
+Json injection_record(const Completeness& completeness, double per_hour, SearchSettings settings) {
   Json record = completeness_record(completeness);
   record["per_hour"] = per_hour;
-  record["settings"] = {{"per_hour", settings.per_hour},         {"seed", settings.seed},
-                        {"tone_snr", both(settings.tone_snr)},   {"drift_hz_s", both(settings.drift_hz_s)},
-                        {"pulse_snr", both(settings.pulse_snr)}, {"dm", both(settings.dm)},
-                        {"width_s", both(settings.width_s)}};
+  record["settings"] = record_of(injection_fields(*settings.injection, settings));
   return record;
 }
 

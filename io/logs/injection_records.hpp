@@ -7,14 +7,11 @@
 
 namespace beamsift::io {
 
-// Makes a candidate's record that of a line which the injection caused.
-void label_as_injection(Json& record, const Observation& observation, const Injection& injection);
-
 // The keys `injections`, `recovered_fraction` and `recovered_snr_ratio`.
 Json tally_record(const Tally& tally);
 // Those, and the table as `completeness`.
 Json completeness_record(const Completeness& completeness);
 // Those, with the rate that an observation got and the settings.
-Json injection_record(const Completeness& completeness, double per_hour, const InjectionSettings& settings);
+Json injection_record(const Completeness& completeness, double per_hour, SearchSettings settings);
 
 }  // namespace beamsift::io

@@ -36,6 +36,15 @@ void LogCursor::move_to(const LogFile& listed, Index offset) {
   place_ = {listed.id, *last_line, listed.changed, offset};
 }
 
+void LogCursor::finish() const {
+  note_if_torn();
+  // The cursor moves to a new file only once that has a whole line.
+  std::error_code absent;
+  if (const auto bytes = std::filesystem::file_size(directory_ / log_, absent);
+      !is_current() && !absent && bytes > 0)
+    spdlog::warn("{}: skipping an unfinished last line", (directory_ / log_).string());
+}
+
 void LogCursor::note_if_torn() const {
   if (file_ && place_.offset < file_->size())
     spdlog::warn("{}: skipping an unfinished last line", path().string());

@@ -18,9 +18,10 @@ class LogCursor {
   const LogPlace& place() const { return place_; }
   const std::filesystem::path& path() const { return listed_.path; }
   // Warns if the file goes on past its last line's end.
-  void note_if_torn() const;
+  void finish() const;
 
  private:
+  void note_if_torn() const;
   // Closes the file if it no longer has the place.
   std::string read(Index most_bytes);
   bool is_current() const;

@@ -174,7 +174,7 @@ void read_log(const std::filesystem::path& directory, std::string_view log,
       }
     });
   }
-  cursor.note_if_torn();
+  cursor.finish();
 }
 
 void require_output_folder(const std::filesystem::path& directory) {

@@ -16,7 +16,7 @@ void LogTail::poll(const Visit& visit) {
     if (cursor_.place().offset == std::ssize(lines)) number_ = 0;
     for_each_line(lines, [&](std::string_view text) {
       ++number_;
-      if (const LoggedLine* line = parser_.parse(text)) {
+      if (const Candidate* line = parser_.parse(text)) {
         visit(*line, text);
       } else if (++skipped_ <= kMostWarnings) {
         spdlog::warn("{}:{}: skipping a line that is not a log record{}", cursor_.path().string(), number_,
@@ -28,7 +28,7 @@ void LogTail::poll(const Visit& visit) {
 
 void LogTail::finish(const Visit& visit) {
   poll(visit);
-  cursor_.note_if_torn();
+  cursor_.finish();
 }
 
 }  // namespace beamsift::io

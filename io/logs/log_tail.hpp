@@ -8,7 +8,7 @@ namespace beamsift::io {
 // A folder's candidates in order, in constant memory. Damaged lines are skipped with a warning.
 class LogTail {
  public:
-  using Visit = std::function<void(const LoggedLine&, std::string_view text)>;
+  using Visit = std::function<void(const Candidate&, std::string_view text)>;
 
   // Throws UsageError if the folder has no logs.
   explicit LogTail(const std::filesystem::path& directory);

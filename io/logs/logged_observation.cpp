@@ -32,21 +32,18 @@ std::optional<Json> read_running(const std::filesystem::path& path) {
 
 std::optional<LoggedObservation> LoggedObservation::from(const Json& record) {
   const Json& plan = record.at("plan");
-  if (plan.is_null()) return std::nullopt;
-  const SearchSettings settings = settings_from(record);
-  LoggedObservation observation{
-      .id = record.at("observation"),
-      .kind = plan.at("kind"),
-      .status = record.at("status"),
-      .inputs = inputs_from(record),
-      .beams = record.at("beams"),
-      .header = header_from(record.at("header")),
-      .samples = settings.samples,
-      .masks = settings.masks,
-      .dispersion_constant = record.at("settings").at("pulse").at("dispersion_constant"),
-      .max_rate_hz_s = plan.value("max_rate_hz_s", 0.0),
-      .window_spectra = plan.value("window_spectra", Index{0}),
-      .coarse_size = plan.value("coarse_size", Index{0})};
+  const SearchKind* kind = plan.is_null() ? nullptr : find_search_kind(plan.at("kind").get<std::string>());
+  if (kind == nullptr) return std::nullopt;
+  LoggedObservation observation{{header_from(record.at("header")), settings_from(record)},
+                                record.at("observation"),
+                                kind,
+                                record.at("status"),
+                                inputs_from(record),
+                                record.at("beams"),
+                                {},
+                                plan.value("max_rate_hz_s", 0.0),
+                                plan.value("window_spectra", Index{0}),
+                                plan.value("coarse_size", Index{0})};
   if (observation.inputs.empty() || observation.beams.empty()) return std::nullopt;
   for (const Json& angles : record.value("positions", Json::array()))
     observation.positions.push_back(
@@ -56,16 +53,16 @@ std::optional<LoggedObservation> LoggedObservation::from(const Json& record) {
 
 bool LoggedObservation::passes(const CandidateFilter& filter) const {
   return std::ranges::any_of(std::array{0.0, header.duration_s()}, [&](double time_s) {
-    return filter.admits_observation({.observation = id,
-                                      .kind = kind,
+    return filter.admits_observation({.kind = kind,
+                                      .observation = id,
                                       .source = header.source,
-                                      .utc = utc(header.start_mjd, time_s),
-                                      .mjd = header.start_mjd + time_s / kDaySeconds});
+                                      .mjd = header.start_mjd + time_s / kDaySeconds,
+                                      .utc = utc(header.start_mjd, time_s)});
   });
 }
 
-Index LoggedObservation::place_of(const LoggedLine& line) const {
-  const auto found = std::ranges::find(beams, line.best_beam().value_or(-1));
+Index LoggedObservation::place_of(const Candidate& line) const {
+  const auto found = std::ranges::find(beams, line.best_beam());
   return found == beams.end() ? 0 : found - beams.begin();
 }
 

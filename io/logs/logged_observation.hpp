@@ -10,29 +10,26 @@
 
 namespace beamsift::io {
 
-// One whose search had a plan.
-struct LoggedObservation {
+// An observation whose search had a plan. Its header is that of the first beam, and has no spectra while a
+// stream goes on.
+struct LoggedObservation : SearchFrame {
   // Nothing if it had none.
   static std::optional<LoggedObservation> from(const Json& record);
 
-  bool pulse() const { return kind == "pulse"; }
   // By its start or its end.
   bool passes(const CandidateFilter& filter) const;
   // The place among `beams` of the one that shows the line best.
-  Index place_of(const LoggedLine& line) const;
+  Index place_of(const Candidate& line) const;
   // That beam's, in order of time. Empty for a stream.
   std::vector<std::filesystem::path> files_of(Index place) const;
 
   std::string id;
-  std::string kind;
+  const SearchKind* kind = nullptr;
   std::string status;  // complete while it runs
   std::vector<std::string> inputs;
   std::vector<Index> beams;  // their numbers in the logs
   std::vector<std::optional<SkyPosition>> positions;
-  Header header;  // of the first beam; it has no spectra while a stream goes on
-  SampleSettings samples;
-  std::vector<Mask> masks;
-  double dispersion_constant = 0;
+  // These three are 0 unless its plan has them, as the drift search's does.
   double max_rate_hz_s = 0;
   Index window_spectra = 0;
   Index coarse_size = 0;

@@ -4,9 +4,11 @@
 
 #include <set>
 
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_files.hpp"
 #include "io/logs/logged_settings.hpp"
 #include "io/logs/searched_files.hpp"
+#include "pipeline/drift/fields.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -17,12 +19,14 @@ std::optional<Scan> scan_from(const Json& record) {
   scan.failed = record.at("status") == "failed";
   scan.error = nullable<std::string>(record, "error").value_or("");
   scan.settings = settings_from(record);
+  scan.settings.requested = {"drift"};
   scan.lines_logged = record.at("candidates");
   if (scan.inputs.empty()) return std::nullopt;
   if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);
   scan.header = header_from(record.at("header"));
   const Json& plan = record.at("plan");
-  if (plan.is_null()) return suits_drift_search(scan.header) ? std::optional(scan) : std::nullopt;
+  if (plan.is_null())
+    return choose_search_kind(scan.header, {}).name == "drift" ? std::optional(scan) : std::nullopt;
   if (plan.at("kind") != "drift") return std::nullopt;
   scan.window_spectra = plan.at("window_spectra");
   for (const Json& gap : record.at("not_searched")) {
@@ -102,28 +106,25 @@ class LatestScans {
   double longest_s_ = 0;
 };
 
-void add_tone_line(Scan& scan, const Json& record) {
+void add_tone_line(Scan& scan, const Candidate& candidate) {
+  const ToneValues& tone = tone_of(candidate);
   const double spectrum_s = scan.header.spectrum_s;
-  const Index first = std::llround(record.at("time_s").get<double>() / spectrum_s - 0.5);
-  const auto spectrum = [&](int end) {
-    return std::llround(record.at("on_s").at(end).get<double>() / spectrum_s);
-  };
-  const std::string verdict = record.at("verdict");
-  const bool impulse = record.at("reason").get<std::string>().starts_with("impulse");
-  ToneLine line{.id = record.at("id"),
-                .track_id = record.at("track_id"),
-                .kind = verdict == "candidate" ? ToneLine::Kind::candidate
-                        : impulse              ? ToneLine::Kind::impulse
-                        : verdict == "rfi"     ? ToneLine::Kind::rfi
-                                               : ToneLine::Kind::injection,
-                .beam = nullable<Index>(record, "beam"),
-                .snr = record.at("snr"),
-                .window = {first, first + scan.window_spectra},
-                .on = {spectrum(0), spectrum(1)},
-                .drift_hz_s = record.at("drift_hz_s"),
-                .width_hz = record.at("width_hz")};
-  line.middle_hz = 1e6 * record.at("frequency_mhz").get<double>() +
-                   line.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s;
+  const Index first = std::llround(candidate.time_s / spectrum_s - 0.5);
+  ToneLine line{
+      .id = candidate.id,
+      .track_id = candidate.track_id,
+      .kind = candidate.is_candidate()                   ? ToneLine::Kind::candidate
+              : candidate.reason_code == Reason::impulse ? ToneLine::Kind::impulse
+              : candidate.verdict == Verdict::rfi        ? ToneLine::Kind::rfi
+                                                         : ToneLine::Kind::injection,
+      .beam = candidate.beam == kBeamMean ? std::nullopt : std::optional(candidate.beam),
+      .snr = candidate.snr,
+      .window = {first, first + scan.window_spectra},
+      .on = {std::llround(tone.on_s.low / spectrum_s), std::llround(tone.on_s.high / spectrum_s)},
+      .middle_hz = 1e6 * candidate.frequency_mhz +
+                   tone.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s,
+      .drift_hz_s = tone.drift_hz_s,
+      .width_hz = tone.width_hz};
   scan.windows[first].push_back(std::move(line));
 }
 
@@ -144,10 +145,15 @@ std::vector<Scan> read_scans(const std::filesystem::path& directory) {
   for (Scan& scan : scans) {
     if (scan.window_spectra > 0) by_id[scan.observation] = &scan;
   }
+  CandidateParser parser;
   read_log(directory, kCandidates, [&](const std::string& line) {
     const std::string id = observation_of(line);
     if (const auto found = by_id.find(id); found != by_id.end()) {
-      add_tone_line(*found->second, Json::parse(line));
+      const Candidate* candidate = parser.parse(line);
+      if (candidate == nullptr || candidate->kind->name != "drift" ||
+          std::isnan(tone_of(*candidate).on_s.low))
+        return spdlog::warn("observation {}: skipping a line that is not a log record", id);
+      add_tone_line(*found->second, *candidate);
     } else if (!id.empty() && ended.insert(id).second) {
       spdlog::warn("observation {} has lines but no ending, and is left out", id);
     }

@@ -13,8 +13,6 @@ std::optional<T> nullable(const Json& record, const char* key) {
 }
 
 Header header_from(const Json& record);
-// All that goes into a drift observation's id.
-SearchSettings settings_from(const Json& ending);
 // Each name with the bytes that it has on disk, which need not be UTF-8.
 std::vector<std::string> inputs_from(const Json& ending);
 

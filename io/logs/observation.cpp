@@ -12,56 +12,49 @@
 namespace beamsift::io {
 namespace {
 
-std::string flag_text(std::optional<bool> flag) { return flag ? fmt::format("{}", *flag) : "null"; }
-
-// Nothing for the defaults.
-std::string reading_identity(const SampleSettings& samples) {
-  const auto text = [](const SampleSettings& any) {
-    const HeaderSettings& header = any.header;
-    std::string identity =
-        fmt::format("|reading {} {} {}", static_cast<int>(any.bit_order), static_cast<int>(any.product_order),
-                    static_cast<int>(header.sideband));
-    for (const std::optional<double>& value :
-         {header.first_channel_mhz, header.channel_step_mhz, header.spectrum_s, header.start_mjd,
-          header.ra_deg, header.dec_deg, header.reference_dm})
-      identity += fmt::format(" {}", value.value_or(NAN));
-    return identity;
-  };
-  return text(samples) == text({}) ? std::string() : text(samples);
+// Ids are stored, so the texts that they are made from must stay the same for the same search in every
+// release. This gives the values of the settings that release 0.1 had, each after a space.
+std::string values_text(const Fields& fields) {
+  std::string text;
+  for (const Field& field : fields) {
+    if (field.in_id == InId::always && field.as<std::vector<SkyPosition>>() == nullptr)
+      text += ' ' + field.text();
+  }
+  return text;
 }
 
-bool is_for_drift(const SearchSettings& search, const Header* header) {
-  return header == nullptr || search.wants_drift(*header);
+// Names each newer setting that is not at its default.
+std::string changes_text(const SettingGroup& group) {
+  std::string text;
+  for (const Field& field : group.changed) {
+    if (field.in_id == InId::unless_default)
+      text += fmt::format("|{}.{} {}", group.name, field.name, field.text());
+  }
+  return text;
 }
 
-// Ids are stored, so this text must stay the same for the same search in every release.
-std::string search_identity(const SearchSettings& search, bool for_drift) {
-  const DriftSettings& drift = search.drift;
-  const PulseSettings& pulse = search.pulse;
-  std::string identity =
-      for_drift ? fmt::format("drift {} {} {} {} {} {} {}", drift.max_rate_hz_s, drift.snr, drift.window_s,
-                              drift.max_width_channels, drift.coarse_size, flag_text(drift.dc_spike),
-                              drift.max_seeds)
-                : fmt::format("pulse {} {} {} {} {} {} {} {} {}", pulse.dm_min, pulse.dm_max, pulse.snr,
-                              pulse.max_width_s, pulse.tolerance, pulse.dispersion_constant, pulse.rfi_dm,
-                              pulse.clean, pulse.max_seeds);
-  identity +=
-      fmt::format("|{} {}", flag_text(search.samples.is_signed), static_cast<int>(search.samples.intensity));
+// Of all settings but the beams', as they apply to that kind of search.
+std::string search_identity(SearchSettings search, const SearchKind& kind) {
+  std::string identity = kind.name + values_text(kind.settings_fields(search)) + '|' +
+                         values_text(fields_of(search.samples)).substr(1);
   for (const Mask& mask : search.masks)
     identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
-  if (search.injection) identity += search.injection->identity(for_drift);
-  return identity + reading_identity(search.samples);
+  if (search.injection)
+    identity += "|injection" + values_text(injection_fields(*search.injection, search, &kind));
+  for (const SettingGroup& group : setting_groups(search)) {
+    if (group.kind == &kind || (group.kind == nullptr && group.name != "beams"))
+      identity += changes_text(group);
+  }
+  return identity;
 }
 
 // Nothing for the defaults, nor for one beam.
-std::string beams_identity(const BeamSettings& beams, std::size_t count) {
-  const auto text = [](const BeamSettings& any) {
-    std::string identity = fmt::format("|beams {} {} {} {} {}", any.coincidence, any.cancel,
-                                       any.neighbour_deg, any.max_beams, any.incoherent.value_or(-1));
-    for (const auto& [ra_deg, dec_deg] : any.positions) identity += fmt::format(" {} {}", ra_deg, dec_deg);
-    return identity;
-  };
-  return count < 2 || text(beams) == text({}) ? std::string() : text(beams);
+std::string beams_identity(SearchSettings search, std::size_t count) {
+  const std::vector<SettingGroup> groups = setting_groups(search);
+  const SettingGroup& beams = *std::ranges::find(groups, "beams", &SettingGroup::name);
+  if (count < 2 || beams.changed.empty()) return {};
+  return "|beams" + values_text(beams.fields) + find_field(beams.fields, "positions")->text() +
+         changes_text(beams);
 }
 
 }  // namespace
@@ -86,9 +79,15 @@ std::string digest(const std::string& identity) {
 }
 
 std::string digest(const SearchSettings& settings) {
-  return digest(fmt::format("{} {} {} {} {}", settings.drift_requested, settings.pulse_requested,
-                            search_identity(settings, true), search_identity(settings, false),
-                            beams_identity(settings.beams, 2)));
+  std::string identity = beams_identity(settings, 2);
+  for (const SearchKind* kind : search_kinds())
+    identity +=
+        fmt::format(" {} {}", settings.requested.contains(kind->name), search_identity(settings, *kind));
+  return digest(identity);
+}
+
+const SearchKind& Observation::kind() const {
+  return first_header() != nullptr ? choose_search_kind(*first_header(), settings) : *search_kinds().front();
 }
 
 Observation::Observation(const std::vector<std::filesystem::path>& paths,
@@ -129,12 +128,11 @@ std::string Observation::first_release_id(std::span<const std::filesystem::path>
 }
 
 std::string Observation::settings_digest(std::size_t beams) const {
-  return digest(search_identity(settings, is_for_drift(settings, first_header())) +
-                beams_identity(settings.beams, beams));
+  return digest(search_identity(settings, kind()) + beams_identity(settings, beams));
 }
 
 std::string Observation::id_with(const std::string& inputs_identity) const {
-  std::string identity = search_identity(settings, is_for_drift(settings, first_header())) + inputs_identity;
+  std::string identity = search_identity(settings, kind()) + inputs_identity;
   for (const std::optional<Header>& header : headers) {
     identity += '|';
     if (!header) continue;
@@ -142,7 +140,7 @@ std::string Observation::id_with(const std::string& inputs_identity) const {
         fmt::format("{} {} {} {} {} {}", header->start_mjd, header->spectrum_s, header->first_channel_mhz,
                     header->channel_step_mhz, header->channels, header->spectra);
   }
-  return digest(identity + beams_identity(settings.beams, headers.size()));
+  return digest(identity + beams_identity(settings, headers.size()));
 }
 
 // A beam that came alone has the number 0 whichever it is, so a list for several says nothing about it.

@@ -10,6 +10,7 @@
 
 #include "io/sources/pointings.hpp"
 #include "pipeline/beams/field.hpp"
+#include "pipeline/graph/search_kind.hpp"
 
 namespace beamsift::io {
 
@@ -36,7 +37,10 @@ struct Observation {
   std::vector<Index> numbers_of(const std::set<Index>& beams) const;
   // The places of declared beams that are not here. A beam that came alone misses none.
   std::vector<Index> absent_beams() const;
+  // Null if no beam could be opened.
   const Header* first_header() const;
+  // The search that it gets.
+  const SearchKind& kind() const;
   // As configured, or else as the header of its file at that time gives it.
   std::optional<SkyPosition> position_of(Index beam, double time_s = 0) const;
   BeamField field() const { return {std::ssize(headers), settings.beams, headers, places}; }

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/folder_lock.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/log_writer.hpp"
@@ -255,9 +256,10 @@ void OutputFolder::remember(const std::string& key, const std::string& value) {
 }
 
 void OutputFolder::for_each_candidate(const std::string& observation,
-                                      const std::function<void(const Json&)>& visit) const {
+                                      const std::function<void(const Candidate&)>& visit) const {
+  CandidateParser parser;
   index()->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
-    if (const Json record = Json::parse(text, nullptr, false); record.is_object()) visit(record);
+    if (const Candidate* candidate = parser.parse(text)) visit(*candidate);
   });
 }
 
@@ -275,20 +277,20 @@ OutputFolder::Entry::~Entry() {
 
 Index OutputFolder::Entry::lines() const { return folder_.index()->count_candidates(observation_); }
 
-std::string OutputFolder::Entry::add_candidates(const std::vector<Json>& records) {
+std::vector<LoggedCandidate> OutputFolder::Entry::add_candidates(std::vector<LoggedCandidate> candidates) {
   if (!logged_ids_) {
     // Lines that a rotation dropped must be back in the log first.
     folder_.reopen();
     std::set<std::string> ids;
-    folder_.for_each_candidate(observation_, [&](const Json& record) { ids.insert(record.value("id", "")); });
+    folder_.for_each_candidate(observation_, [&](const Candidate& candidate) { ids.insert(candidate.id); });
     logged_ids_ = std::move(ids);
   }
+  std::erase_if(candidates,
+                [&](const LoggedCandidate& logged) { return logged_ids_->contains(logged.candidate.id); });
   std::string lines;
-  for (const Json& record : records) {
-    if (!logged_ids_->contains(record.value("id", ""))) lines += to_line(record);
-  }
+  for (const LoggedCandidate& logged : candidates) lines += logged.text + '\n';
   add_new_lines(lines);
-  return lines;
+  return candidates;
 }
 
 void OutputFolder::Entry::add_new_lines(std::string_view lines) {

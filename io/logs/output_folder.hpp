@@ -36,9 +36,9 @@ class OutputFolder {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    // Returns the lines that were not in the log before.
-    std::string add_candidates(const std::vector<Json>& records);
-    // For a caller who knows that they are not.
+    // Logs those whose ids the log does not have yet, and returns them.
+    std::vector<LoggedCandidate> add_candidates(std::vector<LoggedCandidate> candidates);
+    // For a caller who knows that the log does not have them. Each ends with a newline.
     void add_new_lines(std::string_view lines);
     // Logs its record, unless that and its candidates are as the log has them. It is no longer running.
     void end(const Json& record);
@@ -65,7 +65,7 @@ class OutputFolder {
   // How the observation ended, or that share of it, unless it has not, or was only ever interrupted.
   std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
   void for_each_candidate(const std::string& observation,
-                          const std::function<void(const Json&)>& visit) const;
+                          const std::function<void(const Candidate&)>& visit) const;
   // For each observation and shard, the last of its records whose `content` has that digest.
   std::vector<Json> endings_with_content(const std::string& content) const;
   // Likewise, of the records that have no `content` and whose header starts then.

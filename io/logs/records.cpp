@@ -4,9 +4,9 @@
 
 #include <boost/algorithm/hex.hpp>
 
-#include "io/sources/overruling.hpp"
-#include "pipeline/graph/plan.hpp"
-#include "pipeline/graph/search_graph.hpp"
+#include "pipeline/graph/outcome.hpp"
+#include "pipeline/graph/search.hpp"
+#include "pipeline/injection/injection.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -17,9 +17,6 @@ template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
-
-// Adding zero turns -0 into 0.
-double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit + 0.0; }
 
 // Both ends are included, as in the masks that users write.
 Json region_record(const Header& header, const Json& beam, Region region, const std::string& reason) {
@@ -32,37 +29,23 @@ Json region_record(const Header& header, const Json& beam, Region region, const 
           {"reason", reason}};
 }
 
-Json plan_record(const DriftPlan& plan) {
-  return {{"kind", "drift"},
-          {"windows", plan.windows(plan.header.spectra)},
-          {"window_spectra", plan.tree.spectra},
-          {"max_rate_hz_s", rounded(plan.drift_hz_s(plan.max_rate), 1e5)},
-          {"max_width_hz", plan.max_width * plan.header.channel_hz()},
-          {"coarse_size", plan.coarse.size},
-          {"coarse_rule", plan.coarse.rule},
-          {"dc_spike", plan.coarse.dc_spike},
-          {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
+Json plan_record(const Search& search, Index spectra) {
+  Json record{{"kind", search.kind.name}};
+  for (const Search::Figure& figure : search.figures(spectra))
+    std::visit([&](const auto& value) { record[figure.first] = value; }, figure.second);
+  record["expected_false_alarms"] = rounded(search.expected_false_alarms(spectra), 1e3);
+  return record;
 }
 
-Json plan_record(const PulsePlan& plan) {
-  return {{"kind", "pulse"},
-          {"span_spectra", plan.span},
-          {"max_width_s", plan.max_width * plan.header.spectrum_s},
-          {"max_sweep_s", plan.max_sweep * plan.header.spectrum_s},
-          {"trials", plan.rows.trials.size()},
-
-          {"expected_false_alarms", rounded(plan.expected_false_alarms(), 1e3)}};
-}
-
-Json beam_settings_record(const BeamSettings& beams) {
-  Json positions = Json::array();
-  for (const auto& [ra_deg, dec_deg] : beams.positions) positions.push_back({ra_deg, dec_deg});
-  return {{"coincidence", beams.coincidence},
-          {"cancel", beams.cancel},
-          {"positions", positions},
-          {"neighbour_deg", beams.neighbour_deg > 0 ? Json(beams.neighbour_deg) : Json()},
-          {"max_beams", beams.max_beams > 0 ? Json(beams.max_beams) : Json()},
-          {"incoherent", or_null(beams.incoherent)}};
+Json injected_record(const std::string& observation, const Injection& injection) {
+  Json record{{"id", fmt::format("{}-i{}", observation, injection.number)},
+              {"beam", injection.beam},
+              {"snr", injection.snr},
+              {"time_s", injection.time_s},
+              {"frequency_mhz", injection.frequency_mhz}};
+  for (const auto& [name, value] : injection.values) record[name] = value + 0.0;
+  record["vetoed"] = injection.vetoed;
+  return record;
 }
 
 Json canceller_record(const Observation& observation, const CancelReport& report) {
@@ -82,11 +65,14 @@ Json positions_record(const Observation& observation) {
   return positions;
 }
 
+// Text as it will be read back from a log.
+std::string as_logged(const std::string& text) { return Json::parse(to_line(text)); }
+
 // JSON holds only UTF-8, so any other name is given in hexadecimal too. Null if there is none such.
 Json input_bytes_record(const std::vector<std::string>& inputs) {
   Json bytes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (Json::parse(to_line(inputs[i])) != inputs[i]) bytes[i] = boost::algorithm::hex_lower(inputs[i]);
+    if (as_logged(inputs[i]) != inputs[i]) bytes[i] = boost::algorithm::hex_lower(inputs[i]);
   }
   return bytes;
 }
@@ -95,20 +81,6 @@ Json digests_record(const std::vector<std::string>& digests) {
   Json record = Json::array();
   for (const std::string& digest : digests) record.push_back(digest.empty() ? Json() : Json(digest));
   return record;
-}
-
-// It has only what is set, beside the keys of the first release, since the marks of shards depend on it.
-void add_reading_record(const SampleSettings& samples, Json& settings) {
-  const auto add_choice = [&](const char* group, const char* key, auto choice, const auto& names) {
-    if (static_cast<int>(choice) != 0) settings[group][key] = names.at(static_cast<int>(choice));
-  };
-  add_choice("samples", "bit_order", samples.bit_order, kBitOrderNames);
-  add_choice("samples", "product_order", samples.product_order, kProductOrderNames);
-  add_choice("header", "sideband", samples.header.sideband, kSidebandNames);
-  for (const HeaderKey& key : kHeaderKeys) {
-    if (const std::optional<double>& value = samples.header.*key.member)
-      settings["header"][key.name] = *value;
-  }
 }
 
 template <class Counts, class Names>
@@ -125,10 +97,6 @@ std::string utc(double start_mjd, double offset_s) {
   const Index seconds = floor_div(milliseconds, 1000);
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(seconds)),
                      milliseconds - 1000 * seconds);
-}
-
-std::string to_line(const Json& record) {
-  return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 Status status_of(const Json& ending) {
@@ -169,40 +137,6 @@ Json header_record(const Header& header) {
           {"overruled", overruled}};
 }
 
-Json settings_record(const SearchSettings& settings) {
-  const DriftSettings& drift = settings.drift;
-  const PulseSettings& pulse = settings.pulse;
-  Json masks = Json::array();
-  for (const Mask& mask : settings.masks) {
-    masks.push_back({{mask.unit == Mask::Unit::mhz ? "mhz" : "channels", {mask.from, mask.to}}});
-  }
-  Json record{{"drift",
-               {{"max_rate", drift.max_rate_hz_s},
-                {"snr", drift.snr},
-                {"window_s", drift.window_s},
-                {"max_width_channels", drift.max_width_channels},
-                {"coarse_size", drift.coarse_size > 0 ? Json(drift.coarse_size) : Json()},
-                {"dc_spike", or_null(drift.dc_spike)},
-                {"max_seeds", drift.max_seeds}}},
-              {"pulse",
-               {{"dm_min", pulse.dm_min},
-                {"dm_max", pulse.dm_max},
-                {"snr", pulse.snr},
-                {"max_width_s", pulse.max_width_s},
-                {"tolerance", pulse.tolerance},
-                {"dispersion_constant", pulse.dispersion_constant},
-                {"rfi_dm", pulse.rfi_dm},
-                {"clean", pulse.clean},
-                {"max_seeds", pulse.max_seeds}}},
-              {"masks", masks},
-              {"beams", beam_settings_record(settings.beams)},
-              {"samples",
-               {{"signed", or_null(settings.samples.is_signed)},
-                {"intensity", kIntensityNames.at(static_cast<int>(settings.samples.intensity))}}}};
-  add_reading_record(settings.samples, record);
-  return record;
-}
-
 Json stages_record(const StageTimes& times, double scale) {
   return {{"read", times.read * scale},           {"upload", times.upload * scale},
           {"calibrate", times.calibrate * scale}, {"search", times.search * scale},
@@ -224,66 +158,60 @@ Json traffic_record(const ConnectionTraffic& traffic) {
           {"spectra_lost", by_reason(traffic.spectra_lost, kAbsenceNames)}};
 }
 
-Json candidate_record(const Observation& observation, const Candidate& candidate) {
-  const bool mean = candidate.beam == kBeamMean;
-  Header header = mean ? Header{.start_mjd = observation.first_header()->start_mjd}
-                       : observation.headers.at(candidate.beam).value_or(Header{});
-  if (const std::optional<SkyPosition> position =
-          mean ? std::nullopt : observation.position_of(candidate.beam, candidate.time_s)) {
-    header.ra_deg = position->ra_deg;
-    header.dec_deg = position->dec_deg;
+void label(Candidate& candidate, const Observation& observation) {
+  candidate.observation = observation.id;
+  for (std::string* id : {&candidate.id, &candidate.track_id}) {
+    if (!id->empty()) id->insert(0, observation.id + '-');
   }
-  Json beams = Json::array();
-  for (const BeamSnr& beam : candidate.beams)
-    beams.push_back({{"beam", observation.places.at(beam.beam)}, {"snr", rounded(beam.snr, 1e3)}});
-  const bool pulse = candidate.kind == SignalKind::pulse;
-  Json record{{"schema", kSchema},
-              {"id", observation.id + '-' + candidate.name},
-              {"observation", observation.id},
-              {"kind", pulse ? "pulse" : "drift"},
-              {"verdict", candidate.verdict == Verdict::rfi ? "rfi" : "candidate"},
-              {"reason", candidate.reason},
-              {"snr", rounded(candidate.snr, 1e3)},
-              {"beam", mean ? Json() : Json(observation.places.at(candidate.beam))},
-              {"beams", beams},
-              {"ibeam", or_null(header.beam_number)},
-              {"source", header.source.empty() ? Json() : Json(header.source)},
-              {"ra_deg", or_null(header.ra_deg)},
-              {"dec_deg", or_null(header.dec_deg)},
-              {"time_s", candidate.time_s},
-              {"mjd", header.start_mjd + candidate.time_s / kDaySeconds},
-              {"utc", utc(header.start_mjd, candidate.time_s)},
-              {"frequency_mhz", candidate.frequency_mhz}};
-  if (pulse) {
-    record.update({{"dm", rounded(candidate.dm, 1e4)},
-                   {"width_s", candidate.width_s},
-                   {"band_low_mhz", candidate.band_low_mhz},
-                   {"band_high_mhz", candidate.band_high_mhz}});
-  } else {
-    record.update({{"drift_hz_s", candidate.drift_hz_s + 0.0},
-                   {"width_hz", candidate.width_hz},
-                   {"duration_s", candidate.duration_s},
-                   {"on_s", {candidate.on_from_s, candidate.on_until_s}},
-                   {"track_id", observation.id + '-' + candidate.track}});
+  double start_mjd = observation.first_header()->start_mjd;
+  if (const Index beam = candidate.beam; beam != kBeamMean) {
+    const Header header = observation.headers.at(beam).value_or(Header{});
+    const std::optional<SkyPosition> position = observation.position_of(beam, candidate.time_s);
+    start_mjd = header.start_mjd;
+    candidate.beam = observation.places.at(beam);
+    candidate.header_beam = header.beam_number;
+    candidate.source = as_logged(header.source);
+    candidate.ra_deg = position ? position->ra_deg : header.ra_deg.value_or(NAN);
+    candidate.dec_deg = position ? position->dec_deg : header.dec_deg.value_or(NAN);
   }
-  record["valid_fraction"] = rounded(candidate.valid_fraction, 1e4);
+  candidate.mjd = start_mjd + candidate.time_s / kDaySeconds;
+  candidate.utc = utc(start_mjd, candidate.time_s);
+  for (const Field& field : fields_of(candidate)) {
+    if (auto* number = field.as<double>())
+      *number = field.steps_per_unit > 0 ? rounded(*number, field.steps_per_unit) : *number + 0.0;
+  }
+  for (BeamSnr& seen : candidate.beams) seen = {observation.places.at(seen.beam), rounded(seen.snr, 1e3)};
+  if (!candidate.injection) return;
+  Injection injection = *candidate.injection;
+  injection.beam = observation.places.at(injection.beam);
+  injection.vetoed = std::exchange(candidate.verdict, Verdict::injection) == Verdict::rfi;
+  candidate.reason =
+      fmt::format("injected, {}: {}", injection.vetoed ? "but vetoed" : "and found", candidate.reason);
+  candidate.reason_code = Reason::other;
+  candidate.injection = std::make_shared<Injection>(std::move(injection));
+}
+
+Json candidate_record(Candidate candidate) {
+  Json record{{"schema", kSchema}};
+  record.update(record_of(fields_of(candidate)));
+  if (candidate.injection) record["injected"] = injected_record(candidate.observation, *candidate.injection);
   return record;
 }
 
-Json observation_record(const Observation& observation, const Ending& ending) {
+Json observation_record(const Observation& observation, const RunResult& result) {
   const Outcome nothing;
-  const Outcome& outcome = ending.outcome != nullptr ? *ending.outcome : nothing;
+  const Outcome& outcome = result.outcome != nullptr ? *result.outcome : nothing;
   const Header* opened = observation.first_header();
   Header header = opened == nullptr ? Header{} : *opened;
-  if (header.spectra == kOpenEnded && ending.outcome != nullptr) header.spectra = outcome.spectra;
+  if (header.spectra == kOpenEnded && result.outcome != nullptr) header.spectra = outcome.spectra;
 
-  const Shard shard = observation.settings.drift.shard;
+  const Shard shard = observation.settings.shard;
   Json not_searched = Json::array();
   Index searched = 0;
   Index missing = header.spectra == kOpenEnded ? 0 : header.spectra;
-  if (ending.plan != nullptr && ending.outcome != nullptr) {
+  if (result.search != nullptr && result.outcome != nullptr) {
     const Range spectra{0, outcome.spectra};
-    for (const Range& masked : std::visit([](const auto& plan) { return plan.masked; }, *ending.plan)) {
+    for (const Range& masked : result.search->plan().masked) {
       const Range channels = header.reordered(masked);
       const bool absent = std::ranges::count(header.absent_channels, channels) > 0;
       not_searched.push_back(region_record(header, Json(), {spectra, channels},
@@ -314,9 +242,9 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"beams", observation.places},
           {"positions", positions_record(observation)},
           {"shard", shard.whole() ? Json() : Json{shard.index, shard.count}},
-          {"status", kStatusNames.at(static_cast<int>(ending.status))},
-          {"error", ending.error.empty() ? Json() : Json(ending.error)},
-          {"interrupted", ending.interrupted},
+          {"status", kStatusNames.at(static_cast<int>(result.status))},
+          {"error", result.error.empty() ? Json() : Json(result.error)},
+          {"interrupted", result.interrupted},
           {"spectra_searched", searched},
           {"spectra_missing", missing},
           {"valid_fraction", rounded(outcome.samples.valid_fraction(), 1e6)},
@@ -327,14 +255,16 @@ Json observation_record(const Observation& observation, const Ending& ending) {
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},
           {"header", opened == nullptr ? Json() : header_record(header)},
-          {"traffic", ending.traffic ? traffic_record(*ending.traffic) : Json()},
+          {"traffic", result.traffic ? traffic_record(*result.traffic) : Json()},
           {"settings", settings_record(observation.settings)},
           {"settings_digest", observation.settings_digest(observation.headers.size())},
-          {"plan", ending.plan != nullptr
-                       ? std::visit([](const auto& plan) { return plan_record(plan); }, *ending.plan)
-                       : Json()},
-          {"backend", ending.backend},
-          {"elapsed_s", rounded(ending.elapsed_s, 1e3)},
+          {"plan",
+           result.search != nullptr
+               ? plan_record(*result.search, result.outcome != nullptr ? outcome.spectra
+                                                                       : result.search->plan().header.spectra)
+               : Json()},
+          {"backend", result.backend},
+          {"elapsed_s", rounded(result.elapsed_s, 1e3)},
           {"version", BEAMSIFT_VERSION}};
 }
 

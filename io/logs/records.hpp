@@ -2,12 +2,11 @@
 
 // The lines of the two logs. docs/logs.md is the reference for their fields.
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "io/logs/field_records.hpp"
 #include "io/logs/observation.hpp"
 #include "io/net/traffic.hpp"
 #include "pipeline/core/candidate.hpp"
@@ -15,30 +14,24 @@
 #include "pipeline/core/settings.hpp"
 
 namespace beamsift {
-struct DriftPlan;
-struct PulsePlan;
+class Search;
 struct Outcome;
 struct StageTimes;
 }  // namespace beamsift
 
 namespace beamsift::io {
 
-using Json = nlohmann::ordered_json;
-
 // As 2024-03-01T12:00:00.000Z.
 std::string utc(double start_mjd, double offset_s);
-
-// One line of JSON. Bytes that are not UTF-8 become U+FFFD.
-std::string to_line(const Json& record);
 
 enum class Status { complete, partial, failed };
 inline constexpr std::array kStatusNames{"complete", "partial", "failed"};
 
-struct Ending {
+struct RunResult {
   Status status = Status::complete;
   std::string error;
   bool interrupted = false;  // by a stop or a fault that says nothing about the input
-  const std::variant<DriftPlan, PulsePlan>* plan = nullptr;
+  const Search* search = nullptr;
   const Outcome* outcome = nullptr;
   std::optional<PacketTraffic> traffic;
   std::string backend;
@@ -50,12 +43,30 @@ Status status_of(const Json& ending);
 Shard shard_of(const Json& ending);
 
 Json header_record(const Header& header);
-Json settings_record(const SearchSettings& settings);
+
 // Each time is multiplied by `scale`.
 Json stages_record(const StageTimes& times, double scale);
 Json traffic_record(const PacketTraffic& traffic);
 Json traffic_record(const ConnectionTraffic& traffic);
-Json candidate_record(const Observation& observation, const Candidate& candidate);
-Json observation_record(const Observation& observation, const Ending& ending);
+// Makes a candidate, as its search gave it, what the log will hold: with the log's ids and beam numbers, its
+// date, source and position, and its numbers rounded. If it has an injection, that becomes its verdict.
+void label(Candidate& candidate, const Observation& observation);
+Json candidate_record(Candidate candidate);
+
+// A candidate with its line of the log, which may have more keys than a Candidate holds. The text has no
+// newline.
+struct LoggedCandidate {
+  // With the line that `record` gives.
+  static LoggedCandidate of(Candidate candidate, const Json& record) {
+    std::string text = to_line(record);
+    text.pop_back();
+    return {std::move(candidate), std::move(text)};
+  }
+
+  Candidate candidate;
+  std::string text;
+};
+
+Json observation_record(const Observation& observation, const RunResult& result);
 
 }  // namespace beamsift::io

@@ -10,7 +10,6 @@
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/logs/same_data.hpp"
-#include "io/logs/same_signal.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -27,12 +26,12 @@ constexpr Index kMostSightingsHeld = 100'000;
 }  // namespace
 
 struct FoundSignal {
-  LoggedLine line;
+  Candidate line;
   LogIndex::Position position;
   Index read_at = 0;  // the count of reads when it was read
 
   // A tone has a candidate in each window. Those of one window are different signals, as all pulses are.
-  double window() const { return line.pulse() ? 0 : line.time_s; }
+  double window() const { return line.kind->window_s(line) > 0 ? line.time_s : 0; }
 };
 
 // One observation, as far as it has been needed.
@@ -53,15 +52,15 @@ struct PastSearch {
 
 namespace {
 
-std::vector<Index> beams_that_saw(const LoggedLine& line) {
+std::vector<Index> beams_that_saw(const Candidate& line) {
   std::vector<Index> beams;
-  if (line.beam) beams.push_back(*line.beam);
+  if (line.beam != kBeamMean) beams.push_back(line.beam);
   for (const BeamSnr& beam : line.beams) beams.push_back(beam.beam);
   return beams;
 }
 
 // A candidate of the beams' mean may list none, and is then of them all.
-bool in_shared_beams(const LoggedLine& a, const LoggedLine& b, const SharedData& shared) {
+bool in_shared_beams(const Candidate& a, const Candidate& b, const SharedData& shared) {
   const std::vector<Index> first = beams_that_saw(a);
   const std::vector<Index> second = beams_that_saw(b);
   return std::ranges::any_of(shared.beams, [&](const std::pair<Index, Index>& pair) {
@@ -71,16 +70,17 @@ bool in_shared_beams(const LoggedLine& a, const LoggedLine& b, const SharedData&
 }
 
 // For each window of `other`, the sighting that is nearest to `line`, if any is the same signal.
-std::map<double, const FoundSignal*> nearest_by_window(const LoggedLine& line, const SearchFrame& frame,
+std::map<double, const FoundSignal*> nearest_by_window(const Candidate& line, const SearchFrame& frame,
                                                        const PastSearch& other, double shift_s) {
-  const double key = signal_key(line, frame) - (line.pulse() ? shift_s : 0);
-  const double reach = signal_reach(line, frame, other.longest_window_s);
+  const auto [key, reach] = line.kind->repeat_locus(line, frame, other.longest_window_s, shift_s);
   std::map<double, const FoundSignal*> nearest;
   std::map<double, double> least;
   const auto end = other.by_key.upper_bound(key + reach);
   for (auto near = other.by_key.lower_bound(key - reach); near != end; ++near) {
     const FoundSignal& sighting = *near->second;
-    const std::optional<double> apart = signal_separation(line, frame, sighting.line, other.frame, shift_s);
+    if (sighting.line.kind != line.kind) continue;
+    const std::optional<double> apart =
+        line.kind->repeat_distance(line, frame, sighting.line, other.frame, shift_s);
     if (!apart || least.try_emplace(sighting.window(), INFINITY).first->second <= *apart) continue;
     least[sighting.window()] = *apart;
     nearest[sighting.window()] = &sighting;
@@ -88,9 +88,13 @@ std::map<double, const FoundSignal*> nearest_by_window(const LoggedLine& line, c
   return nearest;
 }
 
-SearchFrame frame_of(const Json& record) {
-  return {header_from(record.at("header")), record.at("settings").at("pulse").at("dispersion_constant")};
+// Whether they agree to the last digit, as only fits of the same samples do.
+bool same_measurement(const Candidate& a, const Candidate& b) {
+  return a.snr == b.snr && a.mjd == b.mjd && a.frequency_mhz == b.frequency_mhz &&
+         a.kind->slant(a) == b.kind->slant(b);
 }
+
+SearchFrame frame_of(const Json& record) { return {header_from(record.at("header")), settings_from(record)}; }
 
 }  // namespace
 
@@ -111,9 +115,9 @@ class Repeats::Searches {
     return search;
   }
 
-  std::vector<Twin> twins_of(const LoggedLine& line) {
+  std::vector<Twin> twins_of(const Candidate& line) {
     PastSearch& own = related_search(line.observation);
-    if (own.related.empty() || line.verdict == "injection") return {};
+    if (own.related.empty() || line.verdict == Verdict::injection) return {};
     if (!own.sightings.contains(line.id)) read_new(line.observation, own);
     const auto found = own.sightings.find(line.id);
     if (found == own.sightings.end()) return {};
@@ -223,13 +227,13 @@ class Repeats::Searches {
   void read_new(const std::string& observation, PastSearch& search) {
     search.read_at = ++reads_;
     const auto add = [&](std::string_view text, LogIndex::Position position) {
-      const LoggedLine* line = parser_.parse(text);
-      if (line == nullptr || line->verdict == "injection") return;
+      const Candidate* line = parser_.parse(text);
+      if (line == nullptr || line->verdict == Verdict::injection) return;
       const auto [entry, fresh] =
           search.sightings.try_emplace(line->id, FoundSignal{*line, position, reads_});
       if (!fresh) return;
-      search.by_key.emplace(signal_key(*line, search.frame), &entry->second);
-      search.longest_window_s = std::fmax(search.longest_window_s, line->duration_s);
+      search.by_key.emplace(line->kind->repeat_locus(*line, search.frame, 0, 0).place, &entry->second);
+      search.longest_window_s = std::fmax(search.longest_window_s, line->kind->window_s(*line));
       ++sightings_;
     };
     search.unread = index()->for_each_candidate(observation, search.unread, add);
@@ -257,17 +261,17 @@ bool Repeats::shares_data(const std::string& observation) {
   return !searches_->related_search(observation).related.empty();
 }
 
-std::vector<Repeats::Twin> Repeats::twins_of(const LoggedLine& line) {
+std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& line) {
   const std::lock_guard lock(mutex_);
   return searches_->twins_of(line);
 }
 
-bool Repeats::stands_for_signal(const LoggedLine& line, const std::vector<Twin>& twins,
+bool Repeats::stands_for_signal(const Candidate& line, const std::vector<Twin>& twins,
                                 const CandidateFilter& filter, Prefer prefer) {
   return filter.passes(line) && std::ranges::none_of(twins, [&](const Twin& twin) {
-           const bool goes_before = twin.line.candidate() == line.candidate()
+           const bool goes_before = twin.line.is_candidate() == line.is_candidate()
                                         ? twin.earlier == (prefer == Prefer::first)
-                                        : twin.line.candidate();
+                                        : twin.line.is_candidate();
            return goes_before && filter.passes(twin.line);
          });
 }

@@ -22,7 +22,7 @@ class Repeats {
  public:
   // The same signal in another search.
   struct Twin {
-    LoggedLine line;
+    Candidate line;
     bool earlier = false;  // in the log
     bool shifted = false;  // that search was told another start time
   };
@@ -36,13 +36,13 @@ class Repeats {
   // Whether any other observation has searched its data.
   bool shares_data(const std::string& observation);
   // In the order of the log, which must have `line`.
-  std::vector<Twin> twins_of(const LoggedLine& line);
+  std::vector<Twin> twins_of(const Candidate& line);
 
   // Whether it passes the filter and stands for its signal among those that do. A `candidate` goes before an
   // `rfi`, so that a veto that is lifted is news; otherwise the order of the log decides.
-  static bool stands_for_signal(const LoggedLine& line, const std::vector<Twin>& twins,
+  static bool stands_for_signal(const Candidate& line, const std::vector<Twin>& twins,
                                 const CandidateFilter& filter, Prefer prefer = Prefer::first);
-  bool shows(const LoggedLine& line, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
+  bool shows(const Candidate& line, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
     return filter.passes(line) && stands_for_signal(line, twins_of(line), filter, prefer);
   }
 

@@ -71,8 +71,9 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
   field_.emplace(std::ssize(headers), settings, headers);
 }
 
-Json JointVerdict::judge(std::span<const NodeLine* const> members,
-                         std::vector<const NodeObservation*> lookers) {
+LoggedCandidate JointVerdict::judge(std::span<const NodeLine* const> members,
+                                    std::vector<const NodeObservation*> lookers,
+                                    const std::string& track_id) {
   for (const NodeLine* member : members) lookers.push_back(member->from.get());
   const auto id_of = [](const NodeObservation* looker) -> const std::string& { return looker->logged.id; };
   std::ranges::sort(lookers, {}, id_of);
@@ -91,13 +92,13 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
   Json sources = Json::array();
   std::string veto;
   for (const NodeLine* member : members) {
-    const LoggedLine& line = member->line;
+    const Candidate& line = member->line;
     const std::string& node = member->from->node;
     nodes.insert(node);
     sources.push_back({{"node", node},
                        {"id", line.id},
                        {"observation", line.observation},
-                       {"verdict", line.verdict},
+                       {"verdict", line.verdict_name()},
                        {"snr", line.snr}});
     for (const auto& [beam, snr] : line.beams) {
       const Index place = index_of(*member, beam);
@@ -106,29 +107,36 @@ Json JointVerdict::judge(std::span<const NodeLine* const> members,
       beams[place] = {{"beam", beam}, {"snr", snr}, {"node", node}};
     }
     // That node has looked under the threshold in its own beams.
-    if (veto.empty() && line.verdict == "rfi" && line.snr >= lead.line.snr / 2)
+    if (veto.empty() && line.verdict == Verdict::rfi && line.snr >= lead.line.snr / 2)
       veto = fmt::format("on node {}: {}", node, line.reason);
   }
 
-  Json record = Json::parse(lead.text);
-  const Index beam = lead.line.best_beam().value_or(lead.from->logged.beams.front());
-  if (lead.line.beam) record["beam"] = beam;
-  record["beams"] = Json::array();
-  for (auto& [place, entry] : beams) record["beams"].push_back(std::move(entry));
-  std::string reason = lead.line.reason;
-  if (lead.line.candidate() && settings_.coincidence) {
+  Candidate merged = lead.line;
+  const Index beam = merged.best_beam() != kBeamMean ? merged.best_beam() : lead.from->logged.beams.front();
+  if (merged.is_candidate() && settings_.coincidence) {
     const Coincidence coincidence(*field_, sightings, index_of(lead, beam));
     if (coincidence.vetoed) veto = coincidence.reason;
-    if (!veto.empty()) {
-      record["verdict"] = "rfi";
-      reason = veto;
-    }
+    if (!veto.empty()) merged.veto(Reason::other_beams, veto);
   }
-  record["reason"] = fmt::format("{}; merged from published lines only: in {} of {} beams, on {} node(s)",
-                                 reason, beams.size(), sightings.size(), nodes.size());
-  record["node"] = lead.from->node;
-  record["members"] = std::move(sources);
-  return record;
+  merged.reason += fmt::format("; merged from published lines only: in {} of {} beams, on {} node(s)",
+                               beams.size(), sightings.size(), nodes.size());
+  merged.beams.clear();
+  Json listed = Json::array();
+  for (auto& [place, entry] : beams) {
+    merged.beams.push_back({entry.at("beam"), entry.at("snr")});
+    listed.push_back(std::move(entry));
+  }
+
+  // The node's own text is the start, since it may have keys that this release does not know.
+  Json record = Json::parse(lead.text);
+  if (merged.beam != kBeamMean) record["beam"] = beam;
+  if (!merged.track_id.empty()) record["track_id"] = merged.track_id = track_id;
+  record.update({{"verdict", merged.verdict_name()},
+                 {"reason", merged.reason},
+                 {"beams", listed},
+                 {"node", lead.from->node},
+                 {"members", sources}});
+  return LoggedCandidate::of(std::move(merged), record);
 }
 
 }  // namespace beamsift::io

@@ -16,7 +16,7 @@ struct NodeObservation {
 // One node's line of an event, likewise.
 struct NodeLine {
   std::shared_ptr<const NodeObservation> from;
-  LoggedLine line;
+  Candidate line;
   std::string text;
 };
 
@@ -25,8 +25,11 @@ class JointVerdict {
  public:
   explicit JointVerdict(BeamSettings settings) : settings_(std::move(settings)) {}
 
-  // The merged line. The first of `members` leads. `lookers` are all that could have seen it.
-  Json judge(std::span<const NodeLine* const> members, std::vector<const NodeObservation*> lookers);
+  // The merged line. The first of `members` leads. `lookers` are all that could have seen it. `track_id`
+  // replaces the
+  // leader's, if that has one.
+  LoggedCandidate judge(std::span<const NodeLine* const> members, std::vector<const NodeObservation*> lookers,
+                        const std::string& track_id);
 
  private:
   using Place = std::pair<Index, std::string>;  // a beam's number, and its observation

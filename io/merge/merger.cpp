@@ -3,7 +3,7 @@
 #include "io/logs/log_index.hpp"
 #include "io/logs/log_pages.hpp"
 #include "io/logs/same_data.hpp"
-#include "io/merge/matching.hpp"
+#include "pipeline/cutout/excerpt.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -13,7 +13,18 @@ constexpr std::size_t kMostWaiting = 500000;
 
 // Lowest for the line that leads: the strongest, and the mean's only if no beam has one.
 auto lead_rank(const NodeLine* member) {
-  return std::tuple(!member->line.beam, -member->line.snr, std::string_view(member->line.id));
+  return std::tuple(member->line.beam == kBeamMean, -member->line.snr, std::string_view(member->line.id));
+}
+
+// Whether the observation was looking where and when the candidate is.
+bool covers(const LoggedObservation& observation, const Candidate& line) {
+  const Header& header = observation.header;
+  const double time_s = seconds_into(header, line.mjd);
+  const Bounds band = line.kind->band(line);
+  const double channel = header.channel_at((band.low + band.high) / 2);
+  return observation.kind == line.kind && time_s >= 0 &&
+         (header.spectra == 0 || time_s <= header.duration_s()) && channel >= -1 &&
+         channel <= static_cast<double>(header.channels);
 }
 
 // The merged log has another count.
@@ -35,18 +46,21 @@ Merger::Merger(OutputFolder& folder, const BeamSettings& beams, double wait_s, O
     return last.size() < kMostRecent;
   });
   for (const std::string& text : last) {
-    if (const LoggedLine* line = parser_.parse(text)) remember(*line, Json::parse(text));
+    const Candidate* line = parser_.parse(text);
+    if (line == nullptr) continue;
+    std::vector<std::string> observations;
+    for (const Json& member : Json::parse(text).value("members", Json::array()))
+      observations.push_back(member.at("observation"));
+    remember(*line, std::move(observations));
   }
 }
 
-void Merger::remember(const LoggedLine& lead, const Json& record) {
-  Held& event = recent_.emplace_back();
-  event.line = lead;
-  event.line.verdict = record.at("verdict");
-  event.place = index_of(lead).emplace(match_key(lead), &event);
-  event.settled = true;
-  for (const Json& member : record.value("members", Json::array()))
-    event.observations.push_back(member.at("observation"));
+void Merger::remember(const Candidate& event, std::vector<std::string> observations) {
+  Held& held = recent_.emplace_back();
+  held.line = event;
+  held.place = index_of(event).emplace(event.kind->event_locus(event, {}).place, &held);
+  held.settled = true;
+  held.observations = std::move(observations);
   if (recent_.size() <= kMostRecent) return;
   index_of(recent_.front().line).erase(recent_.front().place);
   recent_.pop_front();
@@ -80,10 +94,10 @@ bool Merger::is_new_ending(const Json& record) const {
 
 // Whether one is a candidate, and the other is what an earlier search of the same data took for interference.
 bool Merger::lifts_veto(const Held& held, const Held& other) const {
-  if (held.line.candidate() == other.line.candidate()) return false;
+  if (held.line.is_candidate() == other.line.is_candidate()) return false;
   const auto same = [&](const Json& record) { return shared_data(held.from->record, record).has_value(); };
   if (other.from) return same(other.from->record);
-  return held.line.candidate() && std::ranges::any_of(other.observations, [&](const std::string& id) {
+  return held.line.is_candidate() && std::ranges::any_of(other.observations, [&](const std::string& id) {
            return same(find_record(folder_.directory(), id).value_or(Json()));
          });
 }
@@ -101,18 +115,18 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
     }
   }
   for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
-    const LoggedLine* line = parser_.parse(text);
+    const Candidate* line = parser_.parse(text);
     // A message that has no room for the record follows one that has it.
     if (line != nullptr && !from && observations_.contains(line->observation))
       from = observations_.at(line->observation);
-    if (line == nullptr || !from) {
+    if (line == nullptr || !from || line->kind != from->logged.kind) {
       return oddities_.add("unreadable", fmt::format("message {}: skipping a line that is damaged, or whose "
                                                      "observation is not in its node's logs",
                                                      number));
     }
     if (!is_new_line(line->id)) return;
     auto held = std::make_unique<Held>(Held{{from, *line, std::string(text)}});
-    if (held->line.beam) *held->line.beam += first_beam;
+    if (held->line.beam != kBeamMean) held->line.beam += first_beam;
     for (BeamSnr& beam : held->line.beams) beam.beam += first_beam;
     hold(std::move(held), number, now_s);
   });
@@ -122,10 +136,10 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
 }
 
 void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
-  const LoggedLine& line = held->line;
+  const Candidate& line = held->line;
   for (Held* event : twins_of(*held, true)) {
     // A candidate is not lost to interference that is much weaker.
-    if (line.candidate() && !event->line.candidate() && line.snr > 2 * event->line.snr) continue;
+    if (line.is_candidate() && !event->line.is_candidate() && line.snr > 2 * event->line.snr) continue;
     event->observations.push_back(line.observation);
     folder_.remember(late_key(line.id), "");
     return oddities_.add(
@@ -133,23 +147,23 @@ void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
                             held->from->node, line.id, event->line.id));
   }
   waiting_.insert(line.id);
-  held->place = index_of(line).emplace(match_key(line), held.get());
+  held->place = index_of(line).emplace(line.kind->event_locus(line, held->from->logged).place, held.get());
   arrivals_.push_back({number, now_s + wait_s_, std::move(held)});
 }
 
 // One observation's lines are separate signals by construction, and an injection is in one beam.
 std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
-  const LoggedLine& line = held.line;
+  const Candidate& line = held.line;
   const ByKey& index = index_of(line);
-  const double reach = match_reach(line, held.from->logged);
+  const auto [key, reach] = line.kind->event_locus(line, held.from->logged);
   std::vector<Held*> twins;
-  const auto end = index.upper_bound(match_key(line) + reach);
-  for (auto near = index.lower_bound(match_key(line) - reach); near != end; ++near) {
+  const auto end = index.upper_bound(key + reach);
+  for (auto near = index.lower_bound(key - reach); near != end; ++near) {
     Held& other = *near->second;
     if (other.settled == given_out && other.line.observation != line.observation &&
-        std::ranges::count(other.observations, line.observation) == 0 && line.verdict != "injection" &&
-        other.line.verdict != "injection" && same_event(line, other.line, held.from->logged) &&
-        !lifts_veto(held, other))
+        std::ranges::count(other.observations, line.observation) == 0 && line.verdict != Verdict::injection &&
+        other.line.verdict != Verdict::injection &&
+        line.kind->same_event(line, other.line, held.from->logged) && !lifts_veto(held, other))
       twins.push_back(&other);
   }
   std::ranges::sort(twins, {}, lead_rank);
@@ -175,20 +189,21 @@ void Merger::give_out(Held& due) {
   for (const auto& [id, observation] : observations_) {
     if (covers(observation->logged, lead->line)) lookers.push_back(observation.get());
   }
-  Json record =
-      verdict_.judge(std::vector<const NodeLine*>(members.begin(), members.end()), std::move(lookers));
-  if (!lead->line.pulse()) {
-    // Another node may have led in the window before.
-    const auto known = std::ranges::find_if(
-        members, [&](const Held* member) { return tracks_.contains(member->line.track_id); });
-    const std::string track =
-        known != members.end() ? tracks_.at((*known)->line.track_id).first : lead->line.track_id;
-    for (const Held* member : members)
-      tracks_[member->line.track_id] = {track, due.from->heard_s + 2 * lead->line.duration_s};
-    record["track_id"] = track;
+  // Another node may have led in the window before.
+  const auto known = std::ranges::find_if(
+      members, [&](const Held* member) { return tracks_.contains(member->line.track_id); });
+  const std::string track =
+      known != members.end() ? tracks_.at((*known)->line.track_id).first : lead->line.track_id;
+  std::vector<std::string> observations;
+  for (const Held* member : members) {
+    observations.push_back(member->line.observation);
+    if (!track.empty())
+      tracks_[member->line.track_id] = {track, due.from->heard_s + 2 * lead->line.kind->window_s(lead->line)};
   }
-  output_.line(lead->from->record, record);
-  remember(lead->line, record);
+  const LoggedCandidate event =
+      verdict_.judge(std::vector<const NodeLine*>(members.begin(), members.end()), std::move(lookers), track);
+  output_.line(lead->from->record, event);
+  remember(event.candidate, std::move(observations));
   for (Held* member : members) {
     index_of(member->line).erase(member->place);
     member->settled = true;

@@ -19,7 +19,7 @@ constexpr double kAnnounceS = 30;
 class Merger {
  public:
   struct Output {
-    std::function<void(const Json& observation, const Json& line)> line;
+    std::function<void(const Json& observation, const LoggedCandidate& event)> line;
     std::function<void(Json observation)> ending;
   };
 
@@ -50,7 +50,7 @@ class Merger {
     Json ending;
   };
 
-  ByKey& index_of(const LoggedLine& line) { return by_key_[line.pulse() ? 1 : 0]; }
+  ByKey& index_of(const Candidate& line) { return by_key_[line.kind]; }
   std::shared_ptr<NodeObservation> note(Json& record, const std::string& node, Index first_beam,
                                         double now_s);
   bool is_new_line(const std::string& id) const;
@@ -59,7 +59,8 @@ class Merger {
   void hold(std::unique_ptr<Held> held, Index number, double now_s);
   std::vector<Held*> twins_of(const Held& held, bool given_out);
   void give_out(Held& due);
-  void remember(const LoggedLine& lead, const Json& record);
+  // Keeps an event that has been given out, with the observations of its members.
+  void remember(const Candidate& event, std::vector<std::string> observations);
 
   OutputFolder& folder_;
   double wait_s_;
@@ -70,7 +71,7 @@ class Merger {
   std::map<std::string, std::shared_ptr<NodeObservation>> observations_;
   std::deque<Arrival> arrivals_;
   std::list<Held> recent_;
-  std::array<ByKey, 2> by_key_;  // tones and pulses
+  std::map<const SearchKind*, ByKey> by_key_;
   std::unordered_set<std::string>
       waiting_;  // the ids of the lines in `arrivals_`, and the text of its endings
   std::map<std::string, std::pair<std::string, double>>

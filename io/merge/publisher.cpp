@@ -121,7 +121,7 @@ void Publisher::send_candidates(std::string_view lines) {
   CandidateParser parser;
   std::map<std::string, std::string> by_observation;
   for_each_line(lines, [&](std::string_view text) {
-    if (const LoggedLine* line = parser.parse(text); line == nullptr || repeats_.shows(*line))
+    if (const Candidate* line = parser.parse(text); line == nullptr || repeats_.shows(*line))
       (by_observation[observation_of(text)] += text) += '\n';
   });
   for (const auto& [id, own] : by_observation)

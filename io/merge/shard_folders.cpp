@@ -119,10 +119,10 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
   CutoutStore cutouts(output, cutout_bytes);
   std::unordered_set<std::string> copied;
   for (const std::filesystem::path& folder : present) {
-    LogTail(folder).finish([&](const LoggedLine& line, std::string_view text) {
+    LogTail(folder).finish([&](const Candidate& line, std::string_view text) {
       const auto entry = entries.find(line.observation);
       if (entry == entries.end() || !copied.insert(line.id).second) return;
-      if (entry->second.add_candidates({Json::parse(text)}).empty()) return;
+      if (entry->second.add_candidates({{line, std::string(text)}}).empty()) return;
       const std::filesystem::path cutout = cutout_path(folder, line.id);
       std::error_code none;
       if (const auto bytes = static_cast<Index>(std::filesystem::file_size(cutout, none)); !none)

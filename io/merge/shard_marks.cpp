@@ -18,10 +18,11 @@ struct Division {
 };
 
 // The same for all the shards of one search, however many. Unlike an observation's id, it outlasts a repair.
+// Marks are stored, so this text must stay as release 0.1 wrote it.
 std::string search_id(std::span<const std::vector<std::filesystem::path>> groups, bool joined,
                       const SearchSettings& settings) {
-  std::string identity =
-      to_line({settings_record(settings), settings.drift_requested, settings.pulse_requested, joined});
+  std::string identity = to_line({settings_record(settings), settings.requested.contains("drift"),
+                                  settings.requested.contains("pulse"), joined});
   for (const auto& group : groups) {
     for (const std::filesystem::path& file : group)
       identity += std::filesystem::absolute(file).lexically_normal().string() + '\0';

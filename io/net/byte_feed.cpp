@@ -223,10 +223,10 @@ std::optional<std::string> ByteFeed::identify(Index spectra, const SampleSetting
   return std::to_string(checksum.checksum());
 }
 
-Feed::Ending ByteFeed::ending() {
+Feed::EndReport ByteFeed::end_report() {
   const std::lock_guard lock(mutex_);
   const Index longest = std::ranges::max_element(beams_, {}, &Beam::written)->usable;
-  Ending report;
+  EndReport report;
   for (Index index = 0; index < beams(); ++index) {
     const Beam& beam = beams_[index];
     const Index spectra = spectra_of(beam);

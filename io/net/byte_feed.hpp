@@ -57,7 +57,7 @@ class ByteFeed final : public Feed {
   double bytes_to_hold(Index lookahead) const override;
   void hold(Index lookahead) override;
   std::optional<std::string> identify(Index spectra, const SampleSettings& settings) override;
-  Ending ending() override;
+  EndReport end_report() override;
   void close(const std::string& error) override;
   double backlog_s() const override;
 

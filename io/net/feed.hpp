@@ -16,12 +16,12 @@ namespace beamsift::io {
 // One observation, on its way from an input's thread to the thread that searches it.
 //
 // The searching thread calls, in this order: overrule() if it needs to, hold(), await() for the first
-// spectra, identify(), the methods of Stream for as long as there are data, and ending(). It calls close()
-// last, whether or not the search succeeded.
+// spectra, identify(), the methods of Stream for as long as there are data, and end_report(). It calls
+// close() last, whether or not the search succeeded.
 class Feed : public Stream {
  public:
   // How the stream ended, for the observation's record.
-  struct Ending {
+  struct EndReport {
     std::vector<std::string> errors;       // why the observation is not whole
     std::vector<BeamGap> gaps;             // samples that are missing after the last whole spectrum
     bool interrupted = false;              // beamsift stopped before the sender did
@@ -58,7 +58,7 @@ class Feed : public Stream {
     return std::nullopt;
   }
   // Call this after the last spectrum has been read.
-  virtual Ending ending() = 0;
+  virtual EndReport end_report() = 0;
   // Frees the samples, and refuses any more. `error` is passed to the sender if there is a way to; it is
   // empty if all went well.
   virtual void close(const std::string& error) = 0;

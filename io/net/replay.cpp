@@ -24,7 +24,7 @@ void Replay::read(Index beam, Range spectra, std::vector<std::byte>& out) {
       std::fill_n(rows[spectrum - spectra.begin] + channels.begin * bytes, channels.size() * bytes,
                   std::byte{});
   }
-  if (region.spectra.end == source.header().spectra && !source.lost_tail().empty()) damaged_ = true;
+  if (region.spectra.end == source.header().spectra && !source.lost_end().empty()) damaged_ = true;
 }
 
 void Replay::await(double spectra) const {

@@ -2,6 +2,7 @@
 
 #include "io/plots/panels.hpp"
 #include "io/plots/plots.hpp"
+#include "io/products/kind_products.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -13,13 +14,14 @@ constexpr std::size_t kMostMarks = 2000;
 
 }  // namespace
 
-void Overview::add(const LoggedLine& line) {
-  const auto verdict = std::ranges::find(kVerdicts, line.verdict) - kVerdicts.begin();
-  if (verdict == std::ssize(kVerdicts)) return;
+void Overview::add(const Candidate& line) {
+  const auto verdict =
+      std::ranges::find(kVerdicts, std::string_view(line.verdict_name())) - kVerdicts.begin();
+
   ++counts_[verdict];
-  if (line.beam && line.candidate()) ++by_beam_[*line.beam];
+  if (line.beam != kBeamMean && line.is_candidate()) ++by_beam_[line.beam];
   std::vector<Mark>& heap = marks_[verdict];
-  heap.push_back({line.snr, line.time_s, line.pulse() ? line.dm : line.drift_hz_s, line.frequency_mhz});
+  heap.push_back({line.snr, line.time_s, line.kind->slant(line), line.frequency_mhz});
   std::ranges::push_heap(heap, std::greater{}, &Mark::snr);
   if (heap.size() <= kMostMarks) return;
   std::ranges::pop_heap(heap, std::greater{}, &Mark::snr);
@@ -28,13 +30,15 @@ void Overview::add(const LoggedLine& line) {
 
 std::string Overview::plot(const LoggedObservation& observation) const {
   const Header& header = observation.header;
-  const bool pulse = observation.pulse();
+  const KindProducts& kind = products_of(*observation.kind);
+  // Signals that last from window to window are told apart by frequency, and others by time.
+  const bool lasting = observation.window_spectra > 0;
   const bool all = std::ranges::max(counts_) <= Index{kMostMarks};
   const std::array notes{fmt::format("{}, observation {}", utc(header.start_mjd, 0), observation.id),
                          fmt::format("Larger dots are stronger.{}",
                                      all ? "" : " Only the strongest 2,000 of each verdict are drawn.")};
   const Figure figure(720,
-                      fmt::format("{} in {:.60}", pulse ? "Pulses" : "Tones",
+                      fmt::format("{} in {:.60}", kind.title,
                                   header.source.empty() ? observation.inputs.front() : header.source),
                       notes);
   for (std::size_t i = 0; i < kVerdicts.size(); ++i)
@@ -49,9 +53,8 @@ std::string Overview::plot(const LoggedObservation& observation) const {
     return std::pair(field, Axis::around(low, high, label));
   };
   const auto time = axis(&Mark::time_s, 0, header.duration_s(), "time (s)");
-  const auto sweep =
-      pulse ? axis(&Mark::sweep, 0, 10, "DM (pc/cm³)")
-            : axis(&Mark::sweep, -observation.max_rate_hz_s, observation.max_rate_hz_s, "drift (Hz/s)");
+  const auto slant = axis(&Mark::slant, 0 - observation.max_rate_hz_s,
+                          lasting ? observation.max_rate_hz_s : 10, kind.slant_label);
   const auto frequency =
       axis(&Mark::frequency_mhz, header.frequency_mhz(header.reordered(0.0)),
            header.frequency_mhz(header.reordered(static_cast<double>(header.channels))), "frequency (MHz)");
@@ -64,12 +67,12 @@ std::string Overview::plot(const LoggedObservation& observation) const {
                   kVerdictColours[i]);
     }
   };
-  scatter({80, Figure::kTop, 890, 330}, pulse ? time : frequency, sweep);
-  scatter({80, 476, 400, 190}, sweep, snr);
+  scatter({80, Figure::kTop, 890, 330}, lasting ? frequency : time, slant);
+  scatter({80, 476, 400, 190}, slant, snr);
 
   const Box corner{570, 476, 400, 190};
   if (observation.beams.size() == 1) {
-    scatter(corner, time, pulse ? snr : sweep);
+    scatter(corner, time, lasting ? slant : snr);
     return figure.png();
   }
   Index most = 1;

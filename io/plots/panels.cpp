@@ -54,11 +54,10 @@ ColourScale scale_for(std::span<const float> values) {
   return scale;
 }
 
-Figure line_figure(double height, const std::string& measured, const LoggedLine& line) {
-  const std::array notes{
-      fmt::format("{:.50}{}beam {}, {}, id {}", line.source, line.source.empty() ? "" : ", ",
-                  line.beam ? std::to_string(*line.beam) : "mean", line.utc, line.id),
-      fmt::format("{}: {}", line.verdict, line.reason)};
+Figure line_figure(double height, const std::string& measured, const Candidate& line) {
+  const std::array notes{fmt::format("{:.50}{}beam {}, {}, id {}", line.source,
+                                     line.source.empty() ? "" : ", ", line.beam_name(), line.utc, line.id),
+                         fmt::format("{}: {}", line.verdict_name(), line.reason)};
   return {height, fmt::format("S/N {:.1f}, {}", line.snr, measured), notes};
 }
 
@@ -75,7 +74,7 @@ Axis beam_axis(const LoggedObservation& observation) {
   return {-0.999, static_cast<double>(std::ranges::max(observation.beams)) + 0.999, "beam", 1};
 }
 
-void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation, const LoggedLine& line) {
+void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation, const Candidate& line) {
   double highest = line.snr;
   for (const BeamSnr& beam : line.beams) highest = std::max(highest, beam.snr);
   const Panel panel = figure.panel(box, beam_axis(observation), {0, 1.3 * highest, "S/N (σ)"});

@@ -26,7 +26,7 @@ CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObse
     if (file.state == SearchedFile::State::changed) throw InputError("it holds other data");
     samples.files.push_back(file.path);
   }
-  OpenRecording recording = open_recording(samples.files, observation.samples);
+  OpenRecording recording = open_recording(samples.files, observation.settings.samples);
   if (!recording.source) throw InputError(recording.errors.front());
   Header expected = observation.header;
   expected.sample_type = recording.source->header().sample_type;
@@ -43,10 +43,10 @@ std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, cons
 }
 
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
-                              const LoggedLine& line) {
+                              const Candidate& line) {
   if (std::unique_ptr<Source> cutout = open_cutout(directory, line.id))
     return {{std::filesystem::absolute(cutout_path(directory, line.id))}, std::move(cutout)};
-  if (line.verdict == "injection") throw InputError("it was injected, so no file has it");
+  if (line.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
   if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
   const Index place = observation.place_of(line);
   try {

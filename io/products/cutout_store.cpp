@@ -44,7 +44,7 @@ std::optional<std::filesystem::path> find_cutout(const std::filesystem::path& di
   const std::string observation = observation_in_id(id);
   if (!repeats.shares_data(observation)) return std::nullopt;
   CandidateParser parser;
-  const LoggedLine* line =
+  const Candidate* line =
       parser.parse(LogIndex::for_reading(directory)->find_candidate(observation, id).value_or(""));
   if (line == nullptr) return std::nullopt;
   for (const Repeats::Twin& twin : repeats.twins_of(*line)) {
@@ -103,8 +103,8 @@ void CutoutStore::rank_files() {
   CandidateParser parser;
   for (const std::string& observation : to_read) {
     index->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
-      const LoggedLine* line = parser.parse(text);
-      if (line == nullptr || !line->candidate()) return;
+      const Candidate* line = parser.parse(text);
+      if (line == nullptr || !line->is_candidate()) return;
       if (const auto file = unranked_.extract(cutout_path(output_.directory(), line->id))) {
         keep(file.key(), file.mapped(), {line->snr, line->mjd});
         index->remember(claim_key(file.key()), claim_text({line->snr, line->mjd}));

@@ -8,7 +8,7 @@
 namespace beamsift::io {
 namespace {
 
-constexpr std::size_t kMostWaiting = 1000;
+constexpr std::size_t kMostCutoutsWaiting = 1000;
 
 // An excerpt as other programs can read it. A filterbank cannot mark a missing sample, so that gets its
 // channel's mean.
@@ -97,7 +97,7 @@ void CutoutWriter::add(std::vector<Request> requests) {
     if (!making_.insert(request.id).second) continue;
     const double snr = request.claim.snr;
     waiting_.emplace(snr, std::move(request));
-    if (waiting_.size() <= kMostWaiting) continue;
+    if (waiting_.size() <= kMostCutoutsWaiting) continue;
     making_.erase(waiting_.extract(std::prev(waiting_.end())).mapped().id);
     outcomes_.add("crowded_out", "over 1,000 cut-outs are waiting, so the weakest candidates get none");
   }

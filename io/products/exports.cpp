@@ -6,6 +6,8 @@
 #include "io/file.hpp"
 #include "io/products/unicode.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/drift/fields.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -27,10 +29,10 @@ std::string sexagesimal(double value, char unit) {
 
 }  // namespace
 
-std::string dat_heading(const LoggedObservation& observation, Index place, const LoggedLine* line) {
+std::string dat_heading(const LoggedObservation& observation, Index place, const Candidate* line) {
   const Header& header = observation.header;
   const std::vector<std::filesystem::path> files = observation.files_of(place);
-  const bool own = line != nullptr && line->beam;
+  const bool own = line != nullptr && line->beam != kBeamMean;
   // A stream's length is not known while its file is written.
   const Index spectra = files.empty() ? observation.window_spectra : header.spectra;
   return fmt::format(
@@ -52,31 +54,34 @@ std::string dat_heading(const LoggedObservation& observation, Index place, const
       static_cast<double>(spectra) * header.spectrum_s);
 }
 
-std::string dat_row(const LoggedObservation& observation, const LoggedLine& line, Index number) {
+std::string dat_row(const LoggedObservation& observation, const Candidate& line, Index number) {
   const Header& header = observation.header;
-  const double mhz = line.frequency_mhz - 1e-6 * line.drift_hz_s * (line.time_s - header.spectrum_s / 2);
+  const double mhz =
+      line.frequency_mhz - 1e-6 * tone_of(line).drift_hz_s * (line.time_s - header.spectrum_s / 2);
   const Index channel = std::clamp<Index>(std::llround(header.channel_at(mhz)), 0, header.channels - 1);
   const Index coarse_size = std::max<Index>(observation.coarse_size, 1);
   // The band that a track through it may cross, in the order of the channels.
   const double half_mhz = std::copysign(
-      0.5e-6 * std::max(observation.max_rate_hz_s * line.duration_s, line.width_hz), header.channel_step_mhz);
+      0.5e-6 * std::max(observation.max_rate_hz_s * tone_of(line).duration_s, tone_of(line).width_hz),
+      header.channel_step_mhz);
   return fmt::format(
       "{:06}\t{:10.6f}\t{:10.6f}\t{:14.6f}\t{:14.6f}\t{}\t{:14.6f}\t{:14.6f}\t0.0\t{:14.6f}\t{}\t1\t\n",
-      number, line.drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz, mhz + half_mhz, 0.0,
-      channel / coarse_size);
+      number, tone_of(line).drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz,
+      mhz + half_mhz, 0.0, channel / coarse_size);
 }
 
-Index width_exponent(const LoggedLine& line, const Header& header) {
-  return std::llround(std::log2(std::max(1.0, line.width_s / header.spectrum_s)));
+Index width_exponent(const Candidate& line, const Header& header) {
+  return std::llround(std::log2(std::max(1.0, pulse_of(line).width_s / header.spectrum_s)));
 }
 
-std::string cand_row(const LoggedObservation& observation, const LoggedLine& line) {
+std::string cand_row(const LoggedObservation& observation, const Candidate& line) {
   const auto sample = [&](double widths) {
-    return std::floor(std::max(0.0, line.time_s + widths * line.width_s) / observation.header.spectrum_s);
+    return std::floor(std::max(0.0, line.time_s + widths * pulse_of(line).width_s) /
+                      observation.header.spectrum_s);
   };
   return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", line.snr, sample(0),
-                     std::max(0.0, line.time_s), width_exponent(line, observation.header), line.dm, line.dm,
-                     sample(-0.5), sample(0.5));
+                     std::max(0.0, line.time_s), width_exponent(line, observation.header), pulse_of(line).dm,
+                     pulse_of(line).dm, sample(-0.5), sample(0.5));
 }
 
 ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation,
@@ -115,7 +120,7 @@ void ExportFiles::begin(Index place, std::string_view text) const {
 // turboSETI pairs a .dat with the input of the same stem.
 std::filesystem::path ExportFiles::path_of(Index place) const {
   const Index beam = observation_.beams.at(place);
-  if (observation_.pulse()) {
+  if (!is_dat()) {
     std::string start = utc(observation_.header.start_mjd, 0).substr(0, 19);
     std::ranges::replace(start, 'T', '-');
     return folder_ / fmt::format("{}_{:02}.cand", start, beam + 1);
@@ -131,17 +136,17 @@ std::filesystem::path ExportFiles::path_of(Index place) const {
   return folder_ / (stem + ".dat");
 }
 
-ExportFiles::BeamFile& ExportFiles::open(Index place, const LoggedLine* line) {
+ExportFiles::BeamFile& ExportFiles::open(Index place, const Candidate* line) {
   const auto [file, fresh] = files_.try_emplace(place);
-  if (fresh && !observation_.pulse()) file->second.unwritten = dat_heading(observation_, place, line);
+  if (fresh && is_dat()) file->second.unwritten = dat_heading(observation_, place, line);
   return file->second;
 }
 
-void ExportFiles::add(const LoggedLine& line) {
+void ExportFiles::add(const Candidate& line) {
   constexpr Index kRowsAtOnce = 10000;
   BeamFile& file = open(observation_.place_of(line), &line);
   ++file.rows;
-  file.unwritten += line.pulse() ? cand_row(observation_, line) : dat_row(observation_, line, file.rows);
+  file.unwritten += is_dat() ? dat_row(observation_, line, file.rows) : cand_row(observation_, line);
   if (++unwritten_rows_ >= kRowsAtOnce) flush();
 }
 

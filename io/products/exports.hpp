@@ -4,21 +4,17 @@
 
 #include <map>
 
-#include "io/logs/logged_observation.hpp"
+#include "io/products/kind_products.hpp"
 
 namespace beamsift::io {
 
-// Neither format has a verdict. A tone that is interference must still veto from an OFF scan.
-constexpr const char* kDatVerdicts = "candidate,rfi";
-constexpr const char* kCandVerdicts = "candidate";
-
 // For that beam. `line` is one of its lines, or null.
-std::string dat_heading(const LoggedObservation& observation, Index place, const LoggedLine* line);
-std::string dat_row(const LoggedObservation& observation, const LoggedLine& line, Index number);
-std::string cand_row(const LoggedObservation& observation, const LoggedLine& line);
+std::string dat_heading(const LoggedObservation& observation, Index place, const Candidate* line);
+std::string dat_row(const LoggedObservation& observation, const Candidate& line, Index number);
+std::string cand_row(const LoggedObservation& observation, const Candidate& line);
 
 // A pulse's width as Heimdall and `your` count it: the base 2 logarithm of its samples.
-Index width_exponent(const LoggedLine& line, const Header& header);
+Index width_exponent(const Candidate& line, const Header& header);
 
 // For an export whose rows the user has chosen.
 struct Filtering {
@@ -35,7 +31,7 @@ class ExportFiles {
   // Throws UsageError if that beam's file is filtered and would replace a full one unasked. So does flush().
   void require_replaceable(Index place) const;
 
-  void add(const LoggedLine& line);
+  void add(const Candidate& line);
   // Writes the rows that have been added.
   void flush();
   // Also writes the files that have none, which say that those beams were searched.
@@ -50,12 +46,13 @@ class ExportFiles {
     bool begun = false;
   };
 
+  bool is_dat() const { return products_of(*observation_.kind).export_format == "dat"; }
   std::filesystem::path path_of(Index place) const;
   // An empty file, which says that the export is filtered.
   std::filesystem::path mark_of(Index place) const;
   bool is_filtered(Index place) const;
   void begin(Index place, std::string_view text) const;
-  BeamFile& open(Index place, const LoggedLine* line);
+  BeamFile& open(Index place, const Candidate* line);
 
   std::filesystem::path folder_;
   LoggedObservation observation_;

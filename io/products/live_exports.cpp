@@ -2,27 +2,22 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/logs/candidate_parser.hpp"
-#include "io/logs/log_index.hpp"
-
 namespace beamsift::io {
 namespace {
 
 constexpr std::string_view kExports = "exports";
 
-bool is_exported(const LoggedLine& line, const std::vector<Repeats::Twin>& twins) {
-  static const CandidateFilter tones = CandidateFilter().or_verdicts(kDatVerdicts);
-  static const CandidateFilter pulses = CandidateFilter().or_verdicts(kCandVerdicts);
-  return line.pulse() ? Repeats::stands_for_signal(line, twins, pulses) : tones.passes(line);
+bool is_exported(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
+  if (products_of(*line.kind).export_format == "dat") return line.verdict != Verdict::injection;
+  return line.is_candidate() &&
+         Repeats::stands_for_signal(line, twins, CandidateFilter().or_verdicts("candidate"));
 }
 
 }  // namespace
 
 void LiveExports::add_logged(ExportFiles& files, const std::string& observation) const {
-  CandidateParser parser;
-  output_.index()->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*at*/) {
-    const LoggedLine* line = parser.parse(text);
-    if (line != nullptr && is_exported(*line, repeats_.twins_of(*line))) files.add(*line);
+  output_.for_each_candidate(observation, [&](const Candidate& line) {
+    if (is_exported(line, repeats_.twins_of(line))) files.add(line);
   });
 }
 
@@ -78,7 +73,7 @@ void LiveExports::Entry::attempt(const std::function<void(ExportFiles&)>& write)
   }
 }
 
-void LiveExports::Entry::add(const LoggedLine& line, const std::vector<Repeats::Twin>& twins) {
+void LiveExports::Entry::add(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
   if (files_ && is_exported(line, twins)) attempt([&](ExportFiles& files) { files.add(line); });
 }
 

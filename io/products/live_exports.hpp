@@ -23,7 +23,7 @@ class LiveExports {
     // Starts with the candidates that the log already has.
     Entry(LiveExports& exports, LoggedObservation observation);
 
-    void add(const LoggedLine& line, const std::vector<Repeats::Twin>& twins);
+    void add(const Candidate& line, const std::vector<Repeats::Twin>& twins);
     void flush();
     // Also writes the files that have no row.
     void finish();
@@ -38,7 +38,7 @@ class LiveExports {
   };
 
   LiveExports(const OutputFolder& output, const ProductSettings& settings, Repeats& repeats)
-      : output_(output), dat_(settings.dat), cand_(settings.cand), repeats_(repeats) {}
+      : output_(output), formats_(settings.exports), repeats_(repeats) {}
 
   // Writes its files anew.
   void rewrite(const LoggedObservation& observation);
@@ -48,13 +48,14 @@ class LiveExports {
   std::optional<std::string> fault() const;
 
  private:
-  bool wanted(const LoggedObservation& observation) const { return observation.pulse() ? cand_ : dat_; }
+  bool wanted(const LoggedObservation& observation) const {
+    return formats_.contains(products_of(*observation.kind).export_format);
+  }
   void add_logged(ExportFiles& files, const std::string& observation) const;
   void owe(const LoggedObservation& observation, const std::exception* error);
 
   const OutputFolder& output_;
-  bool dat_;
-  bool cand_;
+  std::set<std::string, std::less<>> formats_;
   Repeats& repeats_;
   std::mutex write_mutex_;
   mutable std::mutex mutex_;

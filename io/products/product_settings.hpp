@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "io/logs/candidate_filter.hpp"
 
 namespace beamsift {
@@ -22,8 +24,7 @@ struct VoEventSettings {
 struct ProductSettings {
   Index cutout_bytes = 1024 * kMebibyte;  // on disk; 0: none are made
   Index cutout_buffer_bytes = 0;          // of streams' past samples; 0: an eighth of the machine's memory
-  bool dat = false;
-  bool cand = false;
+  std::set<std::string, std::less<>> exports;  // of "dat" and "cand"
   std::optional<VoEventSettings> voevents;
   std::vector<TriggerSettings> triggers;
 };

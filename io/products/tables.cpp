@@ -4,11 +4,15 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include <deque>
+
 #include "io/products/candidate_samples.hpp"
 #include "io/products/exports.hpp"
+#include "io/products/kind_products.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -34,6 +38,36 @@ std::string csv_cell(const std::filesystem::path& path) {
 
 std::string csv_cell(double number) { return std::isnan(number) ? std::string() : fmt::to_string(number); }
 
+std::string csv_cell(const Field& field) {
+  if (const auto* text = field.as<std::string>()) return csv_cell(*text);
+  if (const auto* number = field.as<double>()) return csv_cell(*number);
+  std::string cell;
+  if (const auto* beams = field.as<std::vector<BeamSnr>>()) {
+    for (const auto& [beam, snr] : *beams) cell += fmt::format("{}{}={}", cell.empty() ? "" : " ", beam, snr);
+  } else if (const Json value = value_of(field); !value.is_null()) {
+    cell = value.is_string() ? value.get<std::string>() : quoted_if_needed(value.dump());
+  }
+  return cell;
+}
+
+// The fields of every kind, so that one file can hold them all.
+std::vector<std::string> list_csv_columns() {
+  std::deque<Candidate> blanks;
+  Fields own;
+  for (const SearchKind* kind : search_kinds())
+    std::ranges::copy(kind->candidate_fields(blanks.emplace_back()), std::back_inserter(own));
+  std::vector<std::string> names;
+  for (const Field& field : fields_of(blanks.emplace_back(), own)) {
+    if (field.in_csv && std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
+  }
+  return names;
+}
+
+const std::vector<std::string>& csv_columns() {
+  static const std::vector<std::string> columns = list_csv_columns();
+  return columns;
+}
+
 template <class... Values>
 std::string csv_line(const Values&... values) {
   std::string row;
@@ -44,53 +78,41 @@ std::string csv_line(const Values&... values) {
 
 }  // namespace
 
-std::string table_heading(const LoggedLine& line) {
-  return (line.pulse() ? fmt::format("{:>12} {:>9} {:>8} {:>9} {:>9} {:>9}", "time_s", "dm", "snr",
-                                     "width_ms", "low_mhz", "high_mhz")
-                       : fmt::format("{:>16} {:>11} {:>9} {:>9} {:>9}", "frequency_mhz", "drift_hz_s", "snr",
-                                     "width_hz", "time_s")) +
-         " beam  verdict    ";
+std::string table_heading(const Candidate& line) {
+  return fmt::format("{} beam  verdict    ", products_of(*line.kind).heading);
 }
 
-std::string table_row(const LoggedLine& line) {
-  return (line.pulse() ? fmt::format("{:12.4f} {:9.2f} {:8.1f} {:9.3f} {:9.1f} {:9.1f}", line.time_s, line.dm,
-                                     line.snr, 1e3 * line.width_s, line.band_low_mhz, line.band_high_mhz)
-                       : fmt::format("{:16.7f} {:+11.4f} {:9.1f} {:9.1f} {:9.1f}", line.frequency_mhz,
-                                     line.drift_hz_s, line.snr, line.width_hz, line.time_s)) +
-         fmt::format(" {:>4}  {:<9}  ", line.beam ? std::to_string(*line.beam) : "mean",
-                     printable(line.verdict));
+std::string table_row(const Candidate& line) {
+  return fmt::format("{} {:>4}  {:<9}  ", products_of(*line.kind).row(line), line.beam_name(),
+                     line.verdict_name());
 }
 
-std::string csv_heading() {
-  return "id,observation,kind,verdict,reason,snr,beam,beams,source,ra_deg,dec_deg,time_s,mjd,utc,frequency_"
-         "mhz,"
-         "drift_hz_s,width_hz,duration_s,track_id,dm,width_s,band_low_mhz,band_high_mhz,valid_fraction\n";
-}
+std::string csv_heading() { return fmt::format("{}\n", fmt::join(csv_columns(), ",")); }
 
-std::string csv_row(const LoggedLine& line) {
-  std::string beams;
-  for (const BeamSnr& beam : line.beams)
-    beams += fmt::format("{}{}={}", beams.empty() ? "" : " ", beam.beam, beam.snr);
-  return csv_line(line.id, line.observation, line.kind, line.verdict, line.reason, line.snr,
-                  line.beam ? std::to_string(*line.beam) : std::string(), beams, line.source, line.ra_deg,
-                  line.dec_deg, line.time_s, line.mjd, line.utc, line.frequency_mhz, line.drift_hz_s,
-                  line.width_hz, line.duration_s, line.track_id, line.dm, line.width_s, line.band_low_mhz,
-                  line.band_high_mhz, line.valid_fraction);
+std::string csv_row(Candidate line) {
+  const Fields fields = fields_of(line);
+  std::string row;
+  for (const std::string& column : csv_columns()) {
+    if (const Field* field = find_field(fields, column)) row += csv_cell(*field);
+    row += ',';
+  }
+  row.back() = '\n';
+  return row;
 }
 
 std::string fetch_row(const std::filesystem::path& directory, const LoggedObservation& observation,
-                      const LoggedLine& line) {
+                      const Candidate& line) {
   const auto [files, source] = open_samples(directory, observation, line);
   const std::filesystem::path extension = files.front().extension();
   if (files.size() > 1 || (extension != ".fil" && extension != ".fits" && extension != ".sf"))
     throw InputError("it has no cut-out, and its input is not one .fil, .fits or .sf file");
   const Header& header = source->header();
   // It dedisperses to the first channel, which in an ascending band is the lowest.
-  const double time_s =
-      seconds_into(header, line.mjd) + dispersion_delay_s(observation.dispersion_constant, line.dm,
-                                                          header.first_channel_mhz, line.frequency_mhz);
+  const double time_s = seconds_into(header, line.mjd) +
+                        dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant,
+                                           pulse_of(line).dm, header.first_channel_mhz, line.frequency_mhz);
   return csv_line(files.front(), line.snr, std::round(1e6 * time_s) / 1e6,
-                  std::to_string(width_exponent(line, header)), line.dm, 1.0, std::string(), 1.0);
+                  std::to_string(width_exponent(line, header)), pulse_of(line).dm, 1.0, std::string(), 1.0);
 }
 
 }  // namespace beamsift::io

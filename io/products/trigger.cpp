@@ -86,7 +86,7 @@ bool Trigger::has_room_for(double snr) {
   return snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
 }
 
-void Trigger::offer(const LoggedLine& line, std::string_view text, const std::vector<Repeats::Twin>& twins) {
+void Trigger::offer(const Candidate& line, std::string_view text, const std::vector<Repeats::Twin>& twins) {
   if (!Repeats::stands_for_signal(line, twins, settings_.filter)) return;
   const std::lock_guard lock(mutex_);
   if (!has_room_for(line.snr)) {

@@ -7,6 +7,7 @@
 #include "io/file.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -28,13 +29,13 @@ std::string text_param(const char* name, std::string_view value, const char* typ
                      name, xml_text(value), type);
 }
 
-std::string param_groups(const LoggedObservation& observation, const LoggedLine& line) {
+std::string param_groups(const LoggedObservation& observation, const Candidate& line) {
   const Header& header = observation.header;
   const auto channels = static_cast<double>(header.channels);
   // The DM that moves one end of its band by half a width against the other.
-  const double dm_error =
-      line.width_s / 2 /
-      dispersion_delay_s(observation.dispersion_constant, 1, line.band_low_mhz, line.band_high_mhz);
+  const double dm_error = pulse_of(line).width_s / 2 /
+                          dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, 1,
+                                             pulse_of(line).band_low_mhz, pulse_of(line).band_high_mhz);
   const auto group = [](const char* name, const std::string& params) {
     return fmt::format("    <Group name=\"{}\">\n{}    </Group>\n", name, params);
   };
@@ -46,23 +47,23 @@ std::string param_groups(const LoggedObservation& observation, const LoggedLine&
                    number_param("centre_frequency", header.frequency_mhz((channels - 1) / 2), "MHz",
                                 "em.freq;instr") +
                    text_param("backend", "beamsift " BEAMSIFT_VERSION) +
-                   text_param("beam", line.beam ? std::to_string(*line.beam) : "mean")) +
+                   text_param("beam", line.beam_name())) +
          group("observation parameters", text_param("target_name", line.source)) +
          group("event parameters",
-               number_param("dm", line.dm, "pc/cm^3", "phys.dispMeasure") +
+               number_param("dm", pulse_of(line).dm, "pc/cm^3", "phys.dispMeasure") +
                    number_param("dm_error", dm_error, "pc/cm^3", "stat.error;phys.dispMeasure") +
-                   number_param("width", 1e3 * line.width_s, "ms", "time.duration;src.var.pulse") +
+                   number_param("width", 1e3 * pulse_of(line).width_s, "ms", "time.duration;src.var.pulse") +
                    number_param("snr", line.snr, "", "stat.snr") +
                    number_param("reference_frequency", line.frequency_mhz, "MHz", "em.freq"));
 }
 
 // The schema demands a radius, and 0 would claim a perfect position. Whoever gives none gets the beam's
 // radius at half power for a 6 m dish, as small as those that search for bursts.
-double error_radius_deg(const VoEventSettings& settings, const LoggedLine& line) {
+double error_radius_deg(const VoEventSettings& settings, const Candidate& line) {
   constexpr double kDishM = 6;
   constexpr double kLightMetresPerMicrosecond = 299.792458;
   constexpr double kWidthDegPerWavelength = 70;  // times wavelength / diameter, for the usual illumination
-  const double wavelength_m = kLightMetresPerMicrosecond / line.band_low_mhz;
+  const double wavelength_m = kLightMetresPerMicrosecond / pulse_of(line).band_low_mhz;
   return settings.error_deg.value_or(std::min(kWidthDegPerWavelength * wavelength_m / kDishM / 2, 180.0));
 }
 
@@ -73,7 +74,7 @@ std::string burst_name(const std::string& time) {
   return "FRB" + date.substr(std::min<std::size_t>(2, date.size()));
 }
 
-std::string position_element(const VoEventSettings& settings, const LoggedLine& line) {
+std::string position_element(const VoEventSettings& settings, const Candidate& line) {
   if (std::isnan(line.ra_deg + line.dec_deg)) return {};
   return fmt::format(R"(          <Position2D unit="deg">
             <Name1>RA</Name1><Name2>Dec</Name2>
@@ -91,7 +92,7 @@ std::filesystem::path voevent_path(const std::filesystem::path& directory, const
 }
 
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
-                   const LoggedObservation& observation, const LoggedLine& line) {
+                   const LoggedObservation& observation, const Candidate& line) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   const std::string name = file_name_for(line.id);
   write_file(voevent_path(directory, line.id),
@@ -120,7 +121,7 @@ void write_voevent(const std::filesystem::path& directory, const VoEventSettings
   </Why>
 </voe:VOEvent>
 )",
-                         fmt::arg("role", settings.test || !line.candidate() ? "test" : "observation"),
+                         fmt::arg("role", settings.test || !line.is_candidate() ? "test" : "observation"),
                          fmt::arg("ivorn", xml_text(settings.ivorn)), fmt::arg("name", name),
                          fmt::arg("now", utc(kUnixEpochMjd, now.count())),
                          fmt::arg("groups", param_groups(observation, line)),

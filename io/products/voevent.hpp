@@ -9,6 +9,6 @@ std::filesystem::path voevent_path(const std::filesystem::path& directory, const
 
 // Writes a pulse there, as VOEvent 2.0 in the form that FRB alerts use.
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
-                   const LoggedObservation& observation, const LoggedLine& line);
+                   const LoggedObservation& observation, const Candidate& line);
 
 }  // namespace beamsift::io

@@ -7,6 +7,7 @@
 #include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/log_pages.hpp"
+#include "io/products/kind_products.hpp"
 #include "io/products/voevent.hpp"
 #include "pipeline/core/errors.hpp"
 
@@ -57,16 +58,16 @@ std::optional<std::string> VoEventWriter::fault() const {
   return fault_;
 }
 
-void VoEventWriter::write_once(const LoggedObservation& observation, const LoggedLine& line) {
+void VoEventWriter::write_once(const LoggedObservation& observation, const Candidate& line) {
   const std::lock_guard lock(write_mutex_);
   if (written_[0].contains(line.id) || written_[1].contains(line.id)) return;
   write_voevent(directory_, settings_, observation, line);
   written_[0].insert(line.id);
 }
 
-void VoEventWriter::offer(const LoggedObservation& observation, const LoggedLine& line,
+void VoEventWriter::offer(const LoggedObservation& observation, const Candidate& line,
                           const std::vector<Repeats::Twin>& twins) try {
-  if (line.pulse() && Repeats::stands_for_signal(line, twins, settings_.filter))
+  if (products_of(*line.kind).has_voevents && Repeats::stands_for_signal(line, twins, settings_.filter))
     write_once(observation, line);
 } catch (const std::system_error& error) {
   note_fault(error);
@@ -77,8 +78,9 @@ void VoEventWriter::write_owed() {
   LogCursor cursor(directory_, kCandidates, settled_);
   for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
     for_each_line(lines, [&](std::string_view text) {
-      const LoggedLine* line = parser.parse(text);
-      if (line == nullptr || !line->pulse() || !repeats_.shows(*line, settings_.filter) ||
+      const Candidate* line = parser.parse(text);
+      if (line == nullptr || !products_of(*line->kind).has_voevents ||
+          !repeats_.shows(*line, settings_.filter) ||
           std::filesystem::exists(voevent_path(directory_, line->id)))
         return;
       if (const std::optional<LoggedObservation> observation =

@@ -21,7 +21,7 @@ class VoEventWriter {
   ~VoEventWriter();
 
   // For a candidate that has just been logged. No fault is thrown.
-  void offer(const LoggedObservation& observation, const LoggedLine& line,
+  void offer(const LoggedObservation& observation, const Candidate& line,
              const std::vector<Repeats::Twin>& twins);
   // Writes what is owed, or else moves the place on. One thread calls it, a second or more apart.
   void catch_up();
@@ -29,7 +29,7 @@ class VoEventWriter {
   std::optional<std::string> fault() const;
 
  private:
-  void write_once(const LoggedObservation& observation, const LoggedLine& line);
+  void write_once(const LoggedObservation& observation, const Candidate& line);
   void write_owed();
   void note_fault(const std::exception& error);
 

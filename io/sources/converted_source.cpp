@@ -11,7 +11,7 @@ class ConvertedSource final : public Source {
   }
 
   const Header& header() const override { return header_; }
-  std::vector<Gap> lost_tail() const override { return source_->lost_tail(); }
+  std::vector<Gap> lost_end() const override { return source_->lost_end(); }
 
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
     return header_.sample_type == SampleType::float32 ? read_floats(region, out, pool)

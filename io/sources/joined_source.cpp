@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "io/sources/overruling.hpp"
-#include "io/sources/spliced.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/spliced.hpp"
 
 namespace beamsift {
 namespace {
@@ -167,11 +167,11 @@ std::vector<Gap> JoinedSource::read(Region region, Rows out, ThreadPool& pool) {
 
 // Only the recordings that reach the end count. What an earlier recording lost at its end lies in a gap, or
 // the next recording has it.
-std::vector<Gap> JoinedSource::lost_tail() const {
+std::vector<Gap> JoinedSource::lost_end() const {
   std::vector<Gap> gaps;
   for (const auto& [channels, parts] : bands_) {
     if (parts.back().end() == header_.spectra)
-      append_moved(gaps, parts.back().source->lost_tail(), parts.back().first, channels.begin);
+      append_moved(gaps, parts.back().source->lost_end(), parts.back().first, channels.begin);
   }
   return gaps;
 }

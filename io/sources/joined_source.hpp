@@ -34,7 +34,7 @@ class JoinedSource final : public Source {
 
   const Header& header() const override { return header_; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
-  std::vector<Gap> lost_tail() const override;
+  std::vector<Gap> lost_end() const override;
 
  private:
   // The recordings of one stretch of channels, in order of time.

@@ -6,7 +6,7 @@ PlacedSource::PlacedSource(std::shared_ptr<Source> recording, Index origin, cons
                            bool continues)
     : source(std::move(recording)), first(origin), begin(origin) {
   if (before == nullptr) return;
-  if (continues && std::abs(origin - before->end()) <= 1 && before->source->lost_tail().empty()) {
+  if (continues && std::abs(origin - before->end()) <= 1 && before->source->lost_end().empty()) {
     begin = before->end();
   } else {
     first = begin = std::max(origin, before->end());

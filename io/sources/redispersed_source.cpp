@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/sources/converted_source.hpp"
+#include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/settings.hpp"
 
@@ -13,8 +14,8 @@ namespace {
 double removed_delay(const Header& header, double channel) {
   const double mhz = header.frequency_mhz(channel);
   const double top_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1)));
-  return PulseSettings{}.dispersion_constant * header.reference_dm *
-         (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz)) / header.spectrum_s;
+  return kDispersionConstant * header.reference_dm * (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz)) /
+         header.spectrum_s;
 }
 
 class RedispersedSource final : public Source {
@@ -41,8 +42,8 @@ class RedispersedSource final : public Source {
     return gaps;
   }
 
-  std::vector<Gap> lost_tail() const override {
-    std::vector<Gap> gaps = source_->lost_tail();
+  std::vector<Gap> lost_end() const override {
+    std::vector<Gap> gaps = source_->lost_end();
     for (Gap& gap : gaps)
       gap.region.spectra = gap.region.spectra.shifted(header_.spectra - source_->header().spectra);
     return gaps;

@@ -42,7 +42,7 @@ bool HeapFeed::add(HeapFrame frame) {
   return !cancelled_;
 }
 
-void HeapFeed::end(Ending report) {
+void HeapFeed::end(EndReport report) {
   const std::lock_guard lock(mutex_);
   report_ = std::move(report);
   arrived_.notify_all();
@@ -117,9 +117,9 @@ void HeapFeed::cancel() {
   arrived_.notify_all();
 }
 
-Feed::Ending HeapFeed::ending() {
+Feed::EndReport HeapFeed::end_report() {
   const std::lock_guard lock(mutex_);
-  return report_.value_or(Ending{});
+  return report_.value_or(EndReport{});
 }
 
 void HeapFeed::close(const std::string& /*error*/) {

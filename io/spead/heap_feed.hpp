@@ -37,7 +37,7 @@ class HeapFeed final : public Feed {
   // false if the search has given up.
   bool add(HeapFrame frame);
   // Says that no more frames will come, and why.
-  void end(Ending report);
+  void end(EndReport report);
 
   HeapShape heaps() const override { return layout_.heap; }
   Reach await(Index end) override;
@@ -48,7 +48,7 @@ class HeapFeed final : public Feed {
 
   double bytes_to_hold(Index lookahead) const override { return pool_.bytes_for(lookahead); }
   void hold(Index lookahead) override { pool_.reserve(lookahead); }
-  Ending ending() override;
+  EndReport end_report() override;
   void close(const std::string& error) override;
   double backlog_s() const override;
 
@@ -72,7 +72,7 @@ class HeapFeed final : public Feed {
   Index frame_count_ = 0;           // the frames added so far
   Index reach_ = 0;                 // the end of their spectra
   Index awaited_ = 0;               // the end of the spectra that await() last returned
-  std::optional<Ending> report_;
+  std::optional<EndReport> report_;
   bool cancelled_ = false;
 };
 

@@ -23,10 +23,10 @@ Index frames_in(double seconds, const SpeadLayout& layout) {
 }  // namespace
 
 HeapPool::HeapPool(const SpeadSettings& settings)
-    : frame_bytes_(settings.layout.heaps_at_once() * settings.layout.heap_bytes()),
+    : frame_bytes_(settings.layout.heaps_per_frame() * settings.layout.heap_bytes()),
       frame_spectra_(settings.layout.heap.spectra),
       frames_ahead_(std::max({frames_in(kAheadS, settings.layout),
-                              kAheadHeaps / settings.layout.heaps_at_once(), kAheadFrames})),
+                              kAheadHeaps / settings.layout.heaps_per_frame(), kAheadFrames})),
       spare_frames_(
           std::max({frames_in(settings.buffer_s.value_or(kUsualBufferS), settings.layout),
                     settings.buffer_s ? 0 : std::min(kLeastBufferBytes / frame_bytes_, kMostThinFrames),

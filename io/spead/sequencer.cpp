@@ -173,7 +173,7 @@ void Sequencer::tick(Instant now) {
 void Sequencer::end(End cause, Instant now) {
   // An observation may be shorter than the quorum, but not than one frame.
   const Index enough =
-      timeline_ ? kHeapQuorum : std::clamp<Index>(context_.settings.layout.heaps_at_once(), 2, kHeapQuorum);
+      timeline_ ? kHeapQuorum : std::clamp<Index>(context_.settings.layout.heaps_per_frame(), 2, kHeapQuorum);
   if (std::ssize(aside_) >= enough) follow_aside(now);
   drop_aside();
   if (timeline_) end_timeline(cause);
@@ -193,7 +193,7 @@ void Sequencer::start_timeline(const HeapSetAside& first) {
 }
 
 void Sequencer::end_timeline(End cause) {
-  Feed::Ending report{.interrupted = cause == End::interrupted};
+  Feed::EndReport report{.interrupted = cause == End::interrupted};
   if (cause == End::interrupted) report.errors.emplace_back("it was cut off, as beamsift is stopping");
   if (cause == End::silent)
     report.errors.push_back(

@@ -6,7 +6,7 @@ namespace beamsift::io {
 
 Timeline::OpenFrame Timeline::make_frame(Instant now) {
   OpenFrame open{.ranks = std::vector<int>(layout().beams), .heard = now};
-  open.frame.places.resize(layout().heaps_at_once());
+  open.frame.places.resize(layout().heaps_per_frame());
   if (!shedding_ || context_.pool.mostly_free()) open.frame.memory = context_.pool.take();
   shedding_ = open.frame.shed = !open.frame.memory;
   return open;
@@ -52,7 +52,7 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   if (later ? newest.cut_short : cut_short) ++context_.traffic.heaps_lost[Loss::cut_short];
   if (later) newest = {heap.timestamp, cut_short};
   // Frame 0 is not closed here even if it is whole, since a still earlier frame may yet come.
-  while (closed_ > 0 && !open_.empty() && open_.front().heaps == layout().heaps_at_once()) close_oldest();
+  while (closed_ > 0 && !open_.empty() && open_.front().heaps == layout().heaps_per_frame()) close_oldest();
   return std::nullopt;
 }
 
@@ -63,7 +63,7 @@ bool Timeline::may_have_jumped(const Heap& heap) const {
 }
 
 void Timeline::close_overdue(Instant now) {
-  const Index all = layout().heaps_at_once();
+  const Index all = layout().heaps_per_frame();
   while (!open_.empty()) {
     const OpenFrame& oldest = open_.front();
     const bool waited = seconds_between(oldest.heard, now) >= context_.settings.wait_s;
@@ -82,12 +82,12 @@ void Timeline::close_oldest() {
   ++closed_;
 
   PacketTraffic& traffic = context_.traffic;
-  const Index missing = layout().heaps_at_once() - open.heaps;
+  const Index missing = layout().heaps_per_frame() - open.heaps;
   // Missing heaps are attributed to the socket as far as it has dropped packets, and the rest to the network.
   const Index overflowed = std::min(missing, ceil_div(context_.unexplained_overflow, packets_per_heap_));
   context_.unexplained_overflow =
       std::max<Index>(context_.unexplained_overflow - overflowed * packets_per_heap_, 0);
-  traffic.heaps_expected += layout().heaps_at_once();
+  traffic.heaps_expected += layout().heaps_per_frame();
   traffic.heaps_lost[Loss::overflow] += overflowed;
   traffic.heaps_lost[Loss::network] += missing - overflowed;
 
@@ -114,13 +114,13 @@ bool Timeline::skip_to(Index timestamp, double limit_s) {
   while (closed_ < index) {
     if (open_.empty())
       open_.push_back(
-          {{.places = std::vector<HeapFrame::Place>(layout().heaps_at_once()), .shed = shedding_}});
+          {{.places = std::vector<HeapFrame::Place>(layout().heaps_per_frame()), .shed = shedding_}});
     close_oldest();
   }
   return true;
 }
 
-void Timeline::end(Feed::Ending report, const PacketTraffic& before) {
+void Timeline::end(Feed::EndReport report, const PacketTraffic& before) {
   while (!open_.empty()) close_oldest();
   report.traffic = context_.traffic - before;
   feed_->end(std::move(report));

@@ -42,7 +42,7 @@ class Timeline {
  public:
   // The observation starts at `timestamp`, which counts from `epoch_mjd` whatever the layout says.
   Timeline(SpeadContext& context, Index timestamp, double epoch_mjd)
-      : context_(context), epoch_mjd_(epoch_mjd), origin_(timestamp), newest_(layout().heaps_at_once()) {}
+      : context_(context), epoch_mjd_(epoch_mjd), origin_(timestamp), newest_(layout().heaps_per_frame()) {}
 
   // Copies the heap into its frame. If the heap does not belong in an open or a new frame, returns why.
   std::optional<Drop> place(const Heap& heap, Instant now);
@@ -59,7 +59,7 @@ class Timeline {
   bool skip_to(Index timestamp, double limit_s);
   // Closes all frames and ends the feed. The report gets the traffic since the counts were `before`. At least
   // one heap must have been placed.
-  void end(Feed::Ending report, const PacketTraffic& before);
+  void end(Feed::EndReport report, const PacketTraffic& before);
 
  private:
   struct OpenFrame {

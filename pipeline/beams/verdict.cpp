@@ -198,8 +198,8 @@ void Coincidence::mark(Candidate& line) const {
   line.beam = beam;
   line.beams = beams;
   if (reason.empty() || line.verdict == Verdict::rfi) return;
-  line.reason = vetoed ? reason : fmt::format("{}; {}", line.reason, reason);
-  if (vetoed) line.verdict = Verdict::rfi;
+  if (vetoed) return line.veto(Reason::other_beams, reason);
+  line.reason += "; " + reason;
 }
 
 }  // namespace beamsift

@@ -1,47 +1,87 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <any>
+#include <array>
+#include <cmath>
+#include <memory>
 
-#include "pipeline/core/range.hpp"
+#include "pipeline/core/fields.hpp"
+#include "pipeline/core/header.hpp"
 
 namespace beamsift {
 
-enum class Verdict { candidate, rfi };
+struct Injection;
 
-// In place of a beam, for a line that only the mean of the beams gave.
+enum class Verdict : std::uint8_t { candidate, rfi, injection };
+inline constexpr std::array kVerdictNames{"candidate", "rfi", "injection"};
+
+// Why a candidate has its verdict, for code that must know. `Candidate::reason` says the same in words for
+// people.
+enum class Reason { other, impulse, zero_drift, broadband, narrowband, low_dm, other_beams };
+// The code of a reason that is read from the logs, which hold only its words.
+Reason reason_code_of(std::string_view reason);
+
+// In place of a beam, for a signal that only the mean of the beams gave.
 constexpr Index kBeamMean = -1;
 
-struct BeamSnr {
-  Index beam = 0;
-  double snr = 0;
-};
-
-enum class SignalKind { drift, pulse };
-
-// One pulse, or one tone in one window. docs/logs.md defines the fields.
+// One signal that a search has measured: a pulse, or a tone in one window. The same struct goes from the
+// search to the log and the products, and comes back from the log. A number that is not known is NaN.
+//
+// A search fills in the first group of members. It counts its beams from 0, and its ids are unique only
+// within the observation. io::label() then makes them the beam numbers and ids of the logs, and fills in the
+// second group.
 struct Candidate {
-  SignalKind kind = SignalKind::drift;
-  std::string name;   // unique in its observation
-  std::string track;  // the name of this signal's first line
+  bool is_candidate() const { return verdict == Verdict::candidate; }
+  const char* verdict_name() const { return kVerdictNames.at(static_cast<int>(verdict)); }
+  // Its beam's number, or "mean".
+  std::string beam_name() const { return beam == kBeamMean ? "mean" : std::to_string(beam); }
+  // The beam whose samples show it best. That is kBeamMean only if no beam shows it.
+  Index best_beam() const;
+  // Makes it `rfi`.
+  void veto(Reason code, std::string words);
+
+  // What only its kind of search measures, such as PulseValues. Throws std::bad_any_cast for another kind's.
+  template <class Values>
+  Values& as() {
+    return values.has_value() ? std::any_cast<Values&>(values) : values.emplace<Values>();
+  }
+  template <class Values>
+  const Values& as() const {
+    return std::any_cast<const Values&>(values);
+  }
+
+  const SearchKind* kind = nullptr;  // the graph sets it
+  std::string id;
+  // For a kind that gives a signal one candidate in each window: the id of that signal's first. Otherwise
+  // empty.
+  std::string track_id;
   Verdict verdict = Verdict::candidate;
+  Reason reason_code = Reason::other;
   std::string reason;
-  double snr = 0;
+  double snr = NAN;
   Index beam = 0;
   std::vector<BeamSnr> beams;
-  double time_s = 0;
-  double frequency_mhz = 0;
-  double drift_hz_s = 0;
-  double width_hz = 0;
-  double duration_s = 0;
-  double on_from_s = 0;
-  double on_until_s = 0;
-  double dm = 0;
-  double width_s = 0;
-  double band_low_mhz = 0;
-  double band_high_mhz = 0;
-  double valid_fraction = 0;
-  double most_gain = 1;  // by which the canceller may have raised its S/N; not logged
+  double time_s = NAN;
+  double frequency_mhz = NAN;
+  double valid_fraction = NAN;
+  std::any values;
+  double most_gain = 1;  // by which the canceller may have raised its S/N; it is not logged
+  // The test signal that caused it, if one did. It is not read back from the logs.
+  std::shared_ptr<const Injection> injection;
+
+  std::string observation;
+  std::optional<Index> header_beam;
+  std::string source;
+  double ra_deg = NAN;
+  double dec_deg = NAN;
+  double mjd = NAN;
+  std::string utc;
 };
+
+// How much later `b` is than `a`. Both must have their dates.
+inline double seconds_apart(const Candidate& a, const Candidate& b) { return (b.mjd - a.mjd) * kDaySeconds; }
+
+// The table of a logged candidate: the fields that all kinds have, with its kind's own put in among them.
+Fields fields_of(Candidate& candidate, const Fields& of_its_kind);
 
 }  // namespace beamsift

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/sources/spliced.hpp"
+#include "pipeline/core/spliced.hpp"
 
 namespace beamsift {
 

@@ -1,43 +1,49 @@
 #pragma once
 
+// What users can set about a search. docs/configuration.md explains each key.
+
+#include <any>
+#include <map>
 #include <optional>
+#include <set>
+#include <typeindex>
 #include <vector>
 
+#include "pipeline/core/fields.hpp"
 #include "pipeline/core/header.hpp"
-#include "pipeline/core/injection_settings.hpp"
 #include "pipeline/core/shard.hpp"
 
 namespace beamsift {
 
-struct DriftSettings {
-  double max_rate_hz_s = 10;
-  double snr = 10;
-  double window_s = 360;
-  Index max_width_channels = 256;
-  Index coarse_size = 0;         // 0: from the header, or a known product
-  std::optional<bool> dc_spike;  // unset: as the coarse channel rule says
-  Index max_seeds = 65536;       // per tile and round
-  Shard shard;                   // of the band. Its lines are those of the whole that lie in it
+constexpr Bounds kSnrBounds{3, 1e9};
+
+// Holds one struct of each type, such as each kind of search's settings, without knowing the types. A struct
+// that has not been asked for yet has its defaults.
+class ByType {
+ public:
+  template <class T>
+  T& of() {
+    return std::any_cast<T&>(structs_.try_emplace(typeid(T), T{}).first->second);
+  }
+  template <class T>
+  const T& of() const {
+    static const T defaults{};
+    const auto found = structs_.find(typeid(T));
+    return found == structs_.end() ? defaults : std::any_cast<const T&>(found->second);
+  }
+
+ private:
+  std::map<std::type_index, std::any> structs_;
 };
 
-struct PulseSettings {
-  double dm_min = 0;
-  double dm_max = 2000;
-  double snr = 8;
-  double max_width_s = 0.16;
-  double tolerance = 0.03;  // the share of S/N that the first pass's DM steps may lose
-  double dispersion_constant = 4148.808;
-  double rfi_dm = 2;
-  bool clean = true;
-  Index max_seeds = 1024;  // per beam and span
+// The test signals that the daemon adds to its data. The kinds of search add the ranges that they are drawn
+// from.
+struct InjectionSettings : ByType {
+  double per_hour = 60;  // of observing time, in all beams together
+  Index seed = 1;
 };
 
-struct SkyPosition {
-  double ra_deg = 0;
-  double dec_deg = 0;
-};
-
-// Beams are named by their numbers in the logs.
+// How the beams of one observation are compared. Beams are named by their numbers in the logs.
 struct BeamSettings {
   bool coincidence = true;
   bool cancel = true;
@@ -57,7 +63,7 @@ struct Mask {
 
 // What users know better than a header does. Each value that is set replaces the header's.
 struct HeaderSettings {
-  enum class Sideband { as_stated, upper, lower };  // upper: the first channel is the lowest
+  enum class Sideband : std::uint8_t { as_stated, upper, lower };  // upper: the first channel is the lowest
   Sideband sideband = Sideband::as_stated;
   std::optional<double> first_channel_mhz;
   std::optional<double> channel_step_mhz;
@@ -70,11 +76,11 @@ struct HeaderSettings {
 
 // How inputs are read: what headers leave open about their samples, or have wrong.
 struct SampleSettings {
-  enum class Intensity { automatic, first, sum };
+  enum class Intensity : std::uint8_t { automatic, first, sum };
   // Which end of a byte holds its first channel.
-  enum class BitOrder { automatic, lowest_first, highest_first };
+  enum class BitOrder : std::uint8_t { automatic, lowest_first, highest_first };
   // Whether a spectrum is [product][channel] or [channel][product].
-  enum class ProductOrder { automatic, tpf, tfp };
+  enum class ProductOrder : std::uint8_t { automatic, tpf, tfp };
   std::optional<bool> is_signed;  // unset: judged from the samples
   Intensity intensity = Intensity::automatic;
   BitOrder bit_order = BitOrder::automatic;
@@ -82,32 +88,27 @@ struct SampleSettings {
   HeaderSettings header;
 };
 
-// Why such data get the drift search when the user names neither, as the end of a sentence. Null if they get
-// the pulse search.
-const char* reason_for_drift_search(const Header& header);
-inline bool suits_drift_search(const Header& header) { return reason_for_drift_search(header) != nullptr; }
-
-// All that can change a result.
-struct SearchSettings {
-  DriftSettings drift;
-  PulseSettings pulse;
-  // With both or neither, the data decide.
-  bool drift_requested = false;
-  bool pulse_requested = false;
+// All that can change a result. Each kind of search keeps its own settings here, as of<DriftSettings>().
+struct SearchSettings : ByType {
+  // The names of the kinds that the user asked for. Unless there is just one, the data decide.
+  std::set<std::string> requested;
   std::vector<Mask> masks;
   BeamSettings beams;
   SampleSettings samples;
   std::optional<InjectionSettings> injection;  // only the daemon sets it
-
-  bool data_decide() const { return drift_requested == pulse_requested; }
-  bool wants_drift(const Header& header) const {
-    return data_decide() ? suits_drift_search(header) : drift_requested;
-  }
+  // The share of the band to search, for a kind that can divide it. The candidates are those of the whole
+  // band that lie in this share, so it is no part of the observation's id.
+  Shard shard;
 };
 
-enum class ResidencyKind { explicit_copies, managed };
+Fields fields_of(BeamSettings& beams);
+Fields fields_of(SampleSettings& samples);  // without the header's
+Fields fields_of(HeaderSettings& header);
+Fields fields_of(InjectionSettings& injection);  // without the kinds'
 
-// None of these changes a result.
+enum class ResidencyKind : std::uint8_t { explicit_copies, managed };
+
+// How much memory a search may take, and how it is cut to fit. None of these changes a result.
 struct BufferSettings {
   ResidencyKind residency = ResidencyKind::explicit_copies;
   Index host_bytes = 0;     // 0: half of the machine's memory

@@ -43,7 +43,7 @@ class Source {
 
   // Data that were lost after the header's last spectrum, such as a spectrum that the end of the file cut
   // short.
-  virtual std::vector<Gap> lost_tail() const { return {}; }
+  virtual std::vector<Gap> lost_end() const { return {}; }
 };
 
 }  // namespace beamsift

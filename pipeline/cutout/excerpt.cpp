@@ -10,6 +10,19 @@ namespace {
 constexpr Index kWholeCutBytes = 4 * kMebibyte;
 constexpr Index kMostCutSamples = Index{1} << 25;
 
+template <class Sample>
+void add_row(const Sample* samples, Index count, float* sums) {
+  for (Index i = 0; i < count; ++i) sums[i] += static_cast<float>(samples[i]);
+}
+
+}  // namespace
+
+SampleType stored_type(SampleType source, Index bin) {
+  const Index bytes = sample_bytes(source);
+  if (bytes == 1 && bin == 1) return SampleType::uint8;
+  return bytes < 4 && bin << (8 * bytes) <= 1 << 16 ? SampleType::uint16 : SampleType::float32;
+}
+
 Index floor_to_index(double value) {
   constexpr auto kFarthest = static_cast<double>(kOpenEnded);
   return std::isnan(value) ? 0 : static_cast<Index>(std::floor(std::clamp(value, -kFarthest, kFarthest)));
@@ -32,46 +45,12 @@ Cut binned(Region region, double harmless_bin, const Header& header) {
   return {region, bytes(bin) < bytes(1) || samples(1) > kMostCutSamples ? bin : 1};
 }
 
-template <class Sample>
-void add_row(const Sample* samples, Index count, float* sums) {
-  for (Index i = 0; i < count; ++i) sums[i] += static_cast<float>(samples[i]);
-}
-
-}  // namespace
-
-SampleType stored_type(SampleType source, Index bin) {
-  const Index bytes = sample_bytes(source);
-  if (bytes == 1 && bin == 1) return SampleType::uint8;
-  return bytes < 4 && bin << (8 * bytes) <= 1 << 16 ? SampleType::uint16 : SampleType::float32;
-}
-
 Cut cut_between(double from_mhz, double to_mhz, double first_s, double duration_s, const Header& header) {
   const auto [low, high] = std::minmax({header.channel_at(from_mhz), header.channel_at(to_mhz)});
   const auto spectrum = [&](double time_s) { return floor_to_index(time_s / header.spectrum_s + 0.5); };
   return binned({{spectrum(first_s), spectrum(first_s + duration_s)},
                  Range{floor_to_index(low), floor_to_index(high) + 1}.within({0, header.channels})},
                 1, header);
-}
-
-Cut cut_around(const LoggedLine& line, const Header& header, double dispersion_constant) {
-  const double time_s = seconds_into(header, line.mjd);
-  if (!line.pulse()) {
-    const double swept_hz = line.drift_hz_s * line.duration_s;
-    const double beside_hz = std::max({128 * header.channel_hz(), 8 * line.width_hz, std::abs(swept_hz) / 4});
-    return cut_between(line.frequency_mhz + 1e-6 * (std::min(0.0, swept_hz) - beside_hz),
-                       line.frequency_mhz + 1e-6 * (std::max(0.0, swept_hz) + beside_hz),
-                       time_s - header.spectrum_s / 2, line.duration_s, header);
-  }
-  const double sweep_s = dispersion_delay_s(dispersion_constant, line.dm,
-                                            header.frequency_mhz(header.reordered(0.0)), line.frequency_mhz);
-  const double width = line.width_s / header.spectrum_s;
-  const double margin = kMarginWidths * std::max(width, 2.0);
-  return binned(
-      {{floor_to_index(time_s / header.spectrum_s - margin),
-        floor_to_index(time_s / header.spectrum_s + margin + std::max(margin, sweep_s / header.spectrum_s)) +
-            1},
-       {0, header.channels}},
-      width / 2, header);
 }
 
 Excerpt::Excerpt(Source& source, const Cut& cut) : header(source.header()), bin(cut.bin) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "pipeline/core/logged_line.hpp"
 #include "pipeline/core/source.hpp"
 
 namespace beamsift {
@@ -16,17 +15,14 @@ inline double seconds_into(const Header& header, double mjd) {
   return (mjd - header.start_mjd) * kDaySeconds;
 }
 
-// How much later a pulse comes at `mhz` than at `top_mhz`.
-inline double dispersion_delay_s(double constant, double dm, double mhz, double top_mhz) {
-  return constant * dm * (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz));
-}
+// The spectrum that a time, counted in spectra, lies in. Times far outside any data are clamped, and NaN
+// gives 0.
+Index floor_to_index(double value);
 
-// A pulse's sweep has this many of its widths on either side. FETCH's images take 64 of a power of two, or
-// all 128 after the pulse if its sweep is short.
-constexpr double kMarginWidths = 96;
+// That region, within the data. A large cut adds spectra together: up to `harmless_bin` of them to save room,
+// and more only if it would otherwise be too large to hold.
+Cut binned(Region region, double harmless_bin, const Header& header);
 
-// A pulse's sweep over the whole band, or a tone's window, with noise around it.
-Cut cut_around(const LoggedLine& line, const Header& header, double dispersion_constant);
 // Those frequencies, in either order, of `duration_s` from `first_s`.
 Cut cut_between(double from_mhz, double to_mhz, double first_s, double duration_s, const Header& header);
 

@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "pipeline/core/errors.hpp"
-#include "pipeline/core/masks.hpp"
 #include "pipeline/drift/first_pass/levels.hpp"
 #include "pipeline/samples/noise.hpp"
 #include "pipeline/samples/stack.hpp"
@@ -27,14 +26,11 @@ Index DriftPlan::lookahead(const Header& header, const DriftSettings& settings) 
 
 DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSettings& chosen,
                      const std::vector<Mask>& masks)
-    : header(input),
-      field(std::move(beam_field)),
-      beams(field.count),
+    : Plan(input, std::move(beam_field), masks),
       settings(chosen),
       coarse(find_coarse_channels(input, chosen)),
       layout(coarse.size),
-      clipping(plan_clipping(degrees_of_freedom(input))),
-      masked(masked_channels(input, masks)) {
+      clipping(plan_clipping(degrees_of_freedom(input))) {
   if (header.channels < kMinChannels) {
     throw InputError(fmt::format("it has {} channels, and the noise cannot be measured in fewer than {}",
                                  header.channels, kMinChannels));
@@ -73,14 +69,15 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
   margin = half_sweep + 2 * box + 2 * Index{kCellChannels};
   reach = 2 * (half_sweep + box);
-  take(settings.shard);
+  take({});
 }
 
 Index DriftPlan::shard_overlap() const {
   return 2 * reach + std::llround(max_fit_rate * static_cast<double>(header.spectra - tree.spectra));
 }
 
-void DriftPlan::take(Shard shard) {
+void DriftPlan::take(Shard share) {
+  shard = share;
   own = shard.of(header.channels);
   covered = own.widened(shard_overlap()).blocks(zone).scaled(zone).within(band());
 }
@@ -90,7 +87,7 @@ Range DriftPlan::window(Index index, Index spectra) const {
   return {begin, begin + tree.spectra};
 }
 
-double DriftPlan::expected_false_alarms() const {
+double DriftPlan::expected_false_alarms(Index spectra) const {
   // Refinement lifts a peak by about a third of a sigma. Narrow boxes have the heaviest tails.
   constexpr double kLift = 0.3;
   double per_channel = 0;
@@ -99,8 +96,7 @@ double DriftPlan::expected_false_alarms() const {
     const double degrees = degrees_of_freedom(header) * tree.spectra * width;
     per_channel += drifts / width * tail_probability(degrees, settings.snr - kLift);
   }
-  return per_channel * static_cast<double>(header.channels) *
-         static_cast<double>(windows(header.spectra) * beams);
+  return per_channel * static_cast<double>(header.channels) * static_cast<double>(windows(spectra) * beams);
 }
 
 }  // namespace beamsift

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "pipeline/beams/field.hpp"
 #include "pipeline/core/header.hpp"
-#include "pipeline/core/settings.hpp"
 #include "pipeline/drift/calibration/band_layout.hpp"
 #include "pipeline/drift/calibration/coarse_channels.hpp"
+#include "pipeline/drift/fields.hpp"
 #include "pipeline/drift/first_pass/tree.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace beamsift {
 
@@ -15,7 +15,7 @@ constexpr Index kMinChannels = 16;
 
 // Everything that decides the result of a drift search. It is the same on every back end and for
 // every division into tiles. Channels count by rising frequency; rates are channels per spectrum.
-struct DriftPlan {
+struct DriftPlan : Plan {
   // Throws InputError if the observation is outside the search's limits.
   DriftPlan(const Header& input, BeamField beam_field, const DriftSettings& chosen,
             const std::vector<Mask>& masks);
@@ -23,9 +23,8 @@ struct DriftPlan {
   // Data that are this long or longer all get the same plan.
   static Index lookahead(const Header& header, const DriftSettings& settings);
 
-  Range band() const { return {0, header.channels}; }
   // Limits the search to that share of the band.
-  void take(Shard shard);
+  void take(Shard share);
   // A shard looks this far beyond its own channels, so that it fits and links their signals as the whole
   // would.
   Index shard_overlap() const;
@@ -39,16 +38,13 @@ struct DriftPlan {
   Range window(Index index, Index spectra) const;
   double drift_hz_s(double rate) const { return rate * header.channel_hz() / header.spectrum_s; }
   // The lines that noise alone should give, to within a factor of a few.
-  double expected_false_alarms() const;
+  double expected_false_alarms(Index spectra) const;
 
-  Header header;
-  BeamField field;
-  Index beams;
   DriftSettings settings;
   CoarseChannels coarse;
   BandLayout layout;
   Clipping clipping;
-  std::vector<Range> masked;
+  Shard shard;
   Range own;      // the channels whose lines it gives
   Range covered;  // those and the overlap, which the tiles divide
 

@@ -22,21 +22,13 @@ void add_outcome(Outcome& sum, const Outcome& part) {
 
 }  // namespace
 
-DividedSearch::DividedSearch(const Plan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                             Intake intake, bool divisible) {
-  const auto* drift = std::get_if<DriftPlan>(&plan);
-  // A part is not mostly overlap.
-  const Index count =
-      drift != nullptr && divisible && intake.kind != Intake::Kind::stream
-          ? std::clamp<Index>(drift->own.size() / (2 * drift->shard_overlap()), 1, limits.workers)
-          : 1;
+DividedSearch::DividedSearch(const std::shared_ptr<const Search>& search, const BackendLimits& limits,
+                             const BufferSettings& settings, Intake intake, bool divisible) {
+  auto searches = search->divide(divisible && intake.kind != Intake::Kind::stream ? limits.workers : 1);
+  if (searches.empty()) searches = {search};
   BufferSettings each = settings;
-  each.host_bytes = std::max<Index>(memory_budget(limits, settings).host_bytes / count, 1);
-  for (Index index = 0; index < count; ++index) {
-    Part& part = parts_.emplace_back(Part{plan});
-    if (count > 1) std::get<DriftPlan>(part.plan).take(drift->settings.shard.divided({index, count}));
-    part.memory = plan_memory(part.plan, limits, each, intake);
-  }
+  each.host_bytes = std::max<Index>(memory_budget(limits, settings).host_bytes / std::ssize(searches), 1);
+  for (const auto& part : searches) parts_.push_back({part, part->plan_memory(limits, each, intake)});
 }
 
 MemoryBudget DividedSearch::need() const {
@@ -50,13 +42,12 @@ MemoryBudget DividedSearch::need() const {
 
 void DividedSearch::allocate(Backend& backend, ThreadPool& pool, Index first_worker) {
   for (Part& part : parts_) {
-    part.graph = std::make_unique<SearchGraph>(make_search(part.plan, part.memory), part.memory, backend,
-                                               pool, first_worker++);
+    part.graph = std::make_unique<SearchGraph>(part.search, part.memory, backend, pool, first_worker++);
   }
 }
 
-Outcome DividedSearch::run(std::span<Source* const> sources, const RunHooks& hooks) {
-  if (parts() == 1) return parts_.front().graph->run(sources, hooks);
+Outcome DividedSearch::run(const Supply& supply, const RunHooks& hooks) {
+  if (parts() == 1) return parts_.front().graph->run(supply, hooks);
   std::stop_source stop;
   const std::stop_callback pass_on(hooks.stop, [&] { stop.request_stop(); });
   std::mutex writing;
@@ -80,8 +71,7 @@ Outcome DividedSearch::run(std::span<Source* const> sources, const RunHooks& hoo
         block.busy_s /= count;
         if (hooks.progress) hooks.progress(block);
       };
-      outcomes[index] =
-          parts_[index].graph->run(sources, {write, progress, stop.get_token(), hooks.activity});
+      outcomes[index] = parts_[index].graph->run(supply, {write, progress, stop.get_token(), hooks.activity});
     });
   }
   threads.join();

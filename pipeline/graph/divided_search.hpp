@@ -2,18 +2,18 @@
 
 #include <deque>
 
-#include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/search_graph.hpp"
 
 namespace beamsift {
 
-// One observation's search on all of a back end's workers. A file's band is divided among them for the drift
-// search, with a graph for each. Anything else has one graph, whose pulse queues may be on several.
+// One observation's search on all of a back end's cards. A search that can divide its band (Search::divide)
+// gets a graph on each card. Any other has one graph, whose searching queues may be on several cards.
 class DividedSearch {
  public:
-  // Plans it, as plan_memory() does. It stays in one piece unless `divisible`.
-  DividedSearch(const Plan& plan, const BackendLimits& limits, const BufferSettings& settings, Intake intake,
-                bool divisible);
+  // Plans the memory, and throws as Search::plan_memory() does. A stream is never divided, nor anything
+  // unless `divisible`.
+  DividedSearch(const std::shared_ptr<const Search>& search, const BackendLimits& limits,
+                const BufferSettings& settings, Intake intake, bool divisible);
 
   Index parts() const { return std::ssize(parts_); }
   // Of the first part.
@@ -22,13 +22,13 @@ class DividedSearch {
   MemoryBudget need() const;
 
   void allocate(Backend& backend, ThreadPool& pool, Index first_worker);
-  // As SearchGraph's. No two parts are in the same hook at once, but their lines come in any order.
-  Outcome run(std::span<Source* const> sources, const RunHooks& hooks);
-  Outcome run(Stream& stream, const RunHooks& hooks) { return parts_.front().graph->run(stream, hooks); }
+  // As SearchGraph::run(), after allocate(). No two parts are in the same hook at once, but their candidates
+  // come in any order.
+  Outcome run(const Supply& supply, const RunHooks& hooks);
 
  private:
   struct Part {
-    Plan plan;
+    std::shared_ptr<const Search> search;
     MemoryPlan memory;
     std::unique_ptr<SearchGraph> graph;
   };

@@ -5,9 +5,6 @@
 
 namespace beamsift {
 
-struct DriftPlan;
-struct PulsePlan;
-
 // How a search is cut to fit its memory. Nothing here changes the result, and nothing grows with
 // the length of the observation, nor in the drift search with the width of its band.
 //
@@ -64,11 +61,15 @@ struct MemoryBudget {
 
 MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings);
 
-// Throws MemoryError, with the figure it would need, if even the smallest block is over a budget.
-MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       Intake intake = {});
-MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
-                       Intake intake = {});
+// These help a search to plan. fits() and require_within() go by `host_bytes` and `device_bytes`; the second
+// throws MemoryError with the figure, and with `remedy`, which says what else the user could change.
+bool fits(const MemoryPlan& memory, const MemoryBudget& budget);
+void require_within(const MemoryPlan& memory, const MemoryBudget& budget, const char* remedy);
+// Sets the memory of the calibrating queue: `store_bytes` for the search, and what the graph needs after
+// that.
+void size_store(MemoryPlan& memory, const Header& header, Index store_bytes, HeapShape heaps);
+// As "in 12 MiB of host memory".
+std::string memory_text(const MemoryPlan& memory);
 
 // All the host's memory.
 Index machine_bytes();

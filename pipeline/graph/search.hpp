@@ -1,134 +1,139 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
-#include <vector>
+// What the graph needs from a search. A SearchKind (search_kind.hpp) plans a Search for an observation, and
+// the Search starts a Pass over its data.
 
-#include "pipeline/beams/cancel_report.hpp"
-#include "pipeline/buffer/multibeam_buffer.hpp"
+#include <functional>
+
 #include "pipeline/core/candidate.hpp"
-#include "pipeline/core/stopwatch.hpp"
-#include "pipeline/device/device_queue.hpp"
+#include "pipeline/graph/block.hpp"
 #include "pipeline/graph/memory_plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace beamsift {
 
-// Where the heaps of a block's pages lie.
-struct HeapPlaces {
-  Region region;              // what the pages hold, as the stream counts it
-  Index first_wanted = 0;     // the channel that the tile's rows start at
-  std::vector<Index> starts;  // each beam's Stream::Delivery::heap_starts
-};
+class InjectedSignal;
+struct Outcome;
+struct Turn;
 
-// Some beams, one window and one tile: what is calibrated at a time.
-struct Block {
-  Index tile = 0;
-  Index window = 0;
-  Range spectra;
-  Range beams;          // as places in the buffer
-  Range times;          // in the buffer
-  Index next_time = 0;  // the earliest that a later window or tile needs
-  Instant arrived = time_now();
-  HeapPlaces heaps;
-  std::vector<std::vector<Region>> missing;  // per beam: rows of the window, channels by rising frequency
-  double read_s = 0;
-};
-
-// The rows of each of a block's beams, in the back end's memory. They are good while the views live.
-struct BlockSamples {
-  std::vector<std::vector<const std::byte*>> rows;
-  std::vector<std::unique_ptr<MultibeamBuffer::BeamView>> views;
-};
-
-struct SampleCounts {
-  Index all = 0;
-  Index valid = 0;
-  Index flagged = 0;  // taken out as interference
-  Index zero_dm = 0;  // valid, and searched with the band's mean subtracted
-
-  double valid_fraction() const { return share(valid); }
-  double flagged_fraction() const { return share(flagged); }
-  double zero_dm_fraction() const { return share(zero_dm); }
-  double share(Index count) const {
-    return static_cast<double>(count) / static_cast<double>(std::max<Index>(all, 1));
-  }
-  SampleCounts& operator+=(const SampleCounts& other) {
-    all += other.all;
-    valid += other.valid;
-    flagged += other.flagged;
-    zero_dm += other.zero_dm;
-    return *this;
-  }
-};
-
-struct BeamRegion {
-  Index beam = 0;
-  Region region;  // spectra of the observation, channels by rising frequency
-};
-
-// What a stage has to report of some work, other than signals.
-struct Findings {
-  Index dropped = 0;  // seeds that were never measured
-  SampleCounts samples;
-  std::vector<BeamRegion> holes;  // were read, but hold no data
-  CancelReport cancelling;
-  StageTimes times;
-};
-
+// The device queues of one graph. The calibrating stage has one, and each searching thread has its own.
 struct Queues {
   DeviceQueue& calibrating;
   std::span<const std::unique_ptr<DeviceQueue>> searching;
 };
 
-// A search's way through one unbroken stretch of data. Each function has its stage's thread, and gets the
-// blocks in the order of reading.
+// One run of a search through an unbroken stretch of data. It holds all the state that changes. Each stage
+// calls its own function from its own thread, with the blocks in the order in which they were read.
 class Pass {
  public:
-  // Work for a searching queue, which is told its number.
+  // Work for a searching thread. The argument is the number of that thread's queue.
   using Task = std::function<Findings(int)>;
-  // Queues a task: for that queue if the search carries state, and otherwise for any.
+  // Gives out a task. If the search carries state, the numbered queue runs it; otherwise any free queue does.
   using HandOn = std::function<void(int, Task)>;
 
   virtual ~Pass() = default;
 
-  // Waits for room for the result. The views are given up once their samples have been read.
+  // For the calibrating stage: prepares the block's samples, and hands on the tasks that search them. It may
+  // wait for a free slot. It should drop `samples.views` as soon as it can, since they hold pages of the
+  // buffer.
   virtual Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) = 0;
-  // After the last block.
+  // For the calibrating stage, after the last block: hands on whatever work is left.
   virtual void drain(const HandOn& /*hand_on*/) {}
-
-  // Both return the lines that are complete: once the tasks up to this block's are done, and once all are.
+  // For the sifting stage, once all tasks up to this block's are done: returns the candidates that are
+  // complete.
   virtual std::vector<Candidate> sift(const Block& block) = 0;
-  virtual std::vector<Candidate> sift_rest() = 0;
-
-  // From any thread: makes every wait throw.
-  virtual void abort() = 0;
+  // For the sifting stage, once every task is done: returns the other candidates.
+  virtual std::vector<Candidate> sift_rest() { return {}; }
+  // From any thread, after an error: makes every wait in the pass throw.
+  virtual void abort() {}
 };
 
-// One kind of search, as the graph runs it. Its blocks go through the beams, and then through a file's
-// windows and tiles, or a stream's tiles and windows.
+// How the injector draws test signals for a search.
+struct SignalModel {
+  double spectra_covered;  // the most samples that one signal covers, counted in whole spectra
+  Index
+      spectra_to_settle;  // how far the search may get past a signal's end before it gives its last candidate
+  // In data with no known end, a later turn's signal must never start earlier.
+  std::function<std::unique_ptr<InjectedSignal>(Turn)> draw;
+};
+
+// Looks for signs that a file's header is wrong, which the search itself cannot see.
+class Reviewer {
+ public:
+  virtual ~Reviewer() = default;
+  // Gets each batch of candidates as the search gives it.
+  virtual void note(const std::vector<Candidate>& candidates) = 0;
+  // After the search: returns a warning for the user, or nothing. It may read `beams`, some of which may be
+  // null.
+  virtual std::string warning(const std::vector<Source*>& beams, const Outcome& outcome,
+                              ThreadPool& pool) const = 0;
+};
+
+// One observation's search, planned but not yet run. It never changes, so any thread may use it. It must
+// outlive whatever its functions return.
+//
+// The graph cuts the data into blocks: by tile (a stretch of the band), by window (a stretch of time) and by
+// beams. It goes through a file tile by tile, and through a stream window by window. The defaults here suit a
+// search that takes the whole band, one stripe of the buffer after another.
 class Search {
  public:
+  // A named figure of the plan, for the observation's record.
+  using Figure = std::pair<const char*, std::variant<bool, Index, double, std::string>>;
+
+  Search(const SearchKind& its_kind, double threshold) : kind(its_kind), snr(threshold) {}
   virtual ~Search() = default;
 
-  virtual const Header& header() const = 0;
-  // For data of that length.
-  virtual Index windows(Index spectra) const = 0;
-  virtual Range window(Index index, Index spectra) const = 0;
-  // A tile's channels by rising frequency: those that are read, and those that it answers for.
-  virtual Range loaded(Index tile) const = 0;
-  virtual Range core(Index tile) const = 0;
+  virtual const Plan& plan() const = 0;
+  // Cuts the search to fit the memory allowed. Throws MemoryError, with the figure that it needs, if it
+  // cannot.
+  virtual MemoryPlan plan_memory(const BackendLimits& limits, const BufferSettings& settings,
+                                 Intake intake) const = 0;
+  // Searches of parts of the band, one for each of up to `cards` cards, whose candidates together are this
+  // search's. None if it stays whole. A whole search can still deal its queues out among cards, through
+  // MemoryPlan::workers.
+  virtual std::vector<std::shared_ptr<const Search>> divide(Index /*cards*/) const { return {}; }
+  // `memory` is what plan_memory() gave, and the queues have the memory that it asks for. Both outlive the
+  // pass.
+  virtual std::unique_ptr<Pass> start(const MemoryPlan& memory, Queues queues) const = 0;
 
-  // The beam that has this place in the buffer, and so in the order of reading.
+  // How many windows data of so many spectra have, and the spectra of one of them.
+  virtual Index windows(const MemoryPlan& memory, Index spectra) const {
+    return ceil_div(spectra, memory.buffer.stripe_spectra);
+  }
+  virtual Range window(const MemoryPlan& memory, Index index, Index spectra) const {
+    return Range{index, index + 1}.scaled(memory.buffer.stripe_spectra).within({0, spectra});
+  }
+  // A tile's channels by rising frequency: all that are read for it, and those whose signals it reports.
+  virtual Range loaded(const MemoryPlan& /*memory*/, Index /*tile*/) const { return plan().band(); }
+  virtual Range core(const MemoryPlan& /*memory*/, Index /*tile*/) const { return plan().band(); }
+  // The beam that has this place in the buffer. Beams are read in the order of their places.
   virtual Index beam_read(Index place) const { return place; }
+  // Whether each queue carries state from window to window. If so, windows must not overlap.
+  virtual bool carries_state() const { return true; }
+  // How many spectra before the end of the last sifted block a candidate's cut-out can start.
+  virtual Index lookback() const { return 0; }
 
-  // Whether queues carry state from window to window. If so, each has its share of the beams for good.
-  virtual bool carries_state() const = 0;
-  virtual std::unique_ptr<Pass> start(Queues queues) const = 0;
+  // None if test signals cannot be injected.
+  virtual std::optional<SignalModel> signal_model(const InjectionSettings& /*settings*/) const { return {}; }
+  virtual std::unique_ptr<Reviewer> reviewer() const { return nullptr; }
+  // The candidates that noise alone should give in so many spectra, to within a factor of a few.
+  virtual double expected_false_alarms(Index /*spectra*/) const { return 0; }
+  // For the record of an observation that has turned out to have so many spectra.
+  virtual std::vector<Figure> figures(Index /*spectra*/) const { return {}; }
+  // Sentences for the user: what will be searched, and what may go wrong with these data.
+  virtual std::vector<std::string> describe(const MemoryPlan& /*memory*/) const { return {}; }
+  virtual std::vector<std::string> cautions() const { return {}; }
+
+  const SearchKind& kind;
+  const double snr;  // the threshold
 };
 
-// The plan must outlive the search.
-std::unique_ptr<Search> make_search(const DriftPlan& plan, const MemoryPlan& memory);
-std::unique_ptr<Search> make_search(const PulsePlan& plan, const MemoryPlan& memory);
+// What a kind of search needs from a back end: its own kernels, and the canceller's.
+struct BeamKernels;
+template <class Own>
+struct KernelMakers {
+  KernelMaker<Own> own;
+  KernelMaker<BeamKernels> beams;
+};
 
 }  // namespace beamsift

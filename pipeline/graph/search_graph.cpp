@@ -6,24 +6,27 @@
 #include <deque>
 #include <map>
 
-#include "pipeline/graph/block_reader.hpp"
 #include "pipeline/graph/bounded_queue.hpp"
 #include "pipeline/graph/heap_order.hpp"
+#include "pipeline/graph/search_kind.hpp"
 #include "pipeline/graph/stage_group.hpp"
-#include "pipeline/graph/stream_reader.hpp"
 
 namespace beamsift {
 namespace {
 
 constexpr std::size_t kWindowsAwaitingWrite = 4;
-// A stream may run for months.
-constexpr Index kListedStreamGaps = 1000;
 
-void count_from_start(Candidate& line, Index first, const Header& header) {
+// Makes a candidate of a later stretch count from the start of the observation, and keeps its ids unique.
+void count_from_start(Candidate& candidate, Index first, const Header& header) {
   const double first_s = static_cast<double>(first) * header.spectrum_s;
-  line.name = fmt::format("r{}{}", first, line.name);
-  line.track = fmt::format("r{}{}", first, line.track);
-  for (double* time_s : {&line.time_s, &line.on_from_s, &line.on_until_s}) *time_s += first_s;
+  for (std::string* id : {&candidate.id, &candidate.track_id}) {
+    if (!id->empty()) *id = fmt::format("r{}{}", first, *id);
+  }
+  for (const Field& field : fields_of(candidate)) {
+    if (auto* time_s = field.as<double>(); time_s != nullptr && field.from_start) *time_s += first_s;
+    if (auto* times_s = field.as<Bounds>(); times_s != nullptr && field.from_start)
+      *times_s = {times_s->low + first_s, times_s->high + first_s};
+  }
 }
 
 }  // namespace
@@ -45,7 +48,7 @@ struct SearchGraph::Run {
       : hooks(given),
         outcome(sums),
         first(first_spectrum),
-        pass(graph.search_->start({*graph.calibrating_, graph.queues_})),
+        pass(graph.search_->start(graph.memory_, {*graph.calibrating_, graph.queues_})),
         blocks(graph.memory_.buffer.pages()),
         results(graph.memory_.buffer.pages()) {
     // The slots bound the tasks.
@@ -55,10 +58,9 @@ struct SearchGraph::Run {
 
   BoundedQueue<Queued>& tasks_of(Index queue) { return tasks[queue % std::ssize(tasks)]; }
 
-  template <class Reader>
-  void take_stripe(Reader& reader) {
+  void take_stripe(Producer& producer) {
     const Stopwatch watch;
-    std::vector<Block> stripe = reader.read_stripe();
+    std::vector<Block> stripe = producer.fill_stripe();
     hooks.activity->step();
     hooks.activity->blocks += std::ssize(stripe);
     unreported_s += watch.seconds();
@@ -81,7 +83,7 @@ struct SearchGraph::Run {
   double unreported_s = 0;  // of reading stripes that completed no block
 };
 
-SearchGraph::SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend,
+SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan& memory, Backend& backend,
                          ThreadPool& pool, Index first_worker)
     : search_(std::move(search)),
       memory_(memory),
@@ -111,7 +113,7 @@ void SearchGraph::calibrate(Run& run) {
       samples.rows.push_back(view->rows());
       upload_s += view->upload_s();
     }
-    if (memory_.heaps) HeapOrder(search_->header(), memory_, calibrating_.get()).apply(*block, samples);
+    if (memory_.heaps) HeapOrder(search_->plan().header, memory_, calibrating_.get()).apply(*block, samples);
     Findings findings = run.pass->calibrate(*block, std::move(samples), hand_on);
     if (block->beams.end == memory_.buffer.beams) buffer_.release(block->next_time);
     findings.times.read = block->read_s;
@@ -123,10 +125,13 @@ void SearchGraph::calibrate(Run& run) {
 
 // Takes results in the order of their numbers, whichever queue finishes first.
 void SearchGraph::sift(Run& run) {
-  const Header& header = search_->header();
+  const Header& header = search_->plan().header;
   Outcome& outcome = run.outcome;
   const auto send = [&](std::vector<Candidate> lines) {
-    for (Candidate& line : lines) line.most_gain = outcome.cancelling.most_gain;
+    for (Candidate& line : lines) {
+      line.kind = &search_->kind;
+      line.most_gain = outcome.cancelling.most_gain;
+    }
     outcome.candidates += std::ssize(lines);
     run.hooks.activity->lines += std::ssize(lines);
     if (!lines.empty()) run.lines.push(std::move(lines));
@@ -143,7 +148,7 @@ void SearchGraph::sift(Run& run) {
   };
 
   const auto window_blocks = static_cast<double>(memory_.tiles * memory_.beam_groups());
-  const double all_blocks = window_blocks * static_cast<double>(search_->windows(header.spectra));
+  const double all_blocks = window_blocks * static_cast<double>(search_->windows(memory_, header.spectra));
   std::map<Index, Run::Result> early;
   Index next = 0;
   Index blocks = 0;
@@ -159,8 +164,8 @@ void SearchGraph::sift(Run& run) {
       if (!result.block) continue;
 
       const Block& block = *result.block;
-      const Index fresh =
-          block.spectra.end - (block.window > 0 ? search_->window(block.window - 1, kOpenEnded).end : 0);
+      const Index fresh = block.spectra.end -
+                          (block.window > 0 ? search_->window(memory_, block.window - 1, kOpenEnded).end : 0);
       const double queues_s = (times.search + times.refine + times.sift) / memory_.queues;
       BlockReport report{.share_done = static_cast<double>(++blocks) / all_blocks,
                          .data_s = static_cast<double>(fresh) * header.spectrum_s / window_blocks,
@@ -183,7 +188,7 @@ void SearchGraph::sift(Run& run) {
   run.lines.close();
 }
 
-void SearchGraph::execute(Run& run, const std::function<void()>& read, const std::function<void()>& cancel) {
+void SearchGraph::execute(Run& run, Producer& producer) {
   buffer_.reset();
   std::atomic<int> busy_queues = memory_.queues;
   StageGroup stages([&] {
@@ -194,11 +199,14 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
     for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.abort();
     run.pass->abort();
     buffer_.abort();
-    cancel();
+    producer.cancel();
   });
 
   stages.start([&] {
-    read();
+    while (buffer_.hint_writing(producer.next_times())) {
+      run.take_stripe(producer);
+      if (!producer.await_stripe()) break;
+    }
     run.blocks.close();
   });
   stages.start([&] {
@@ -216,7 +224,7 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
   stages.start([&] {
     while (std::optional<std::vector<Candidate>> lines = run.lines.pop()) {
       if (run.first > 0) {
-        for (Candidate& line : *lines) count_from_start(line, run.first, search_->header());
+        for (Candidate& line : *lines) count_from_start(line, run.first, search_->plan().header);
       }
       const Index count = std::ssize(*lines);
       run.hooks.write(std::move(*lines));
@@ -228,49 +236,14 @@ void SearchGraph::execute(Run& run, const std::function<void()>& read, const std
   run.outcome.uploaded_bytes += buffer_.uploaded_bytes();
 }
 
-Outcome SearchGraph::run(std::span<Source* const> sources, const RunHooks& hooks) {
-  Outcome outcome{.spectra = search_->header().spectra};
-  Run run(*this, hooks, outcome, 0);
-  BlockReader reader(*search_, memory_, sources, buffer_, pool_, outcome.gaps);
-  const auto read = [&] {
-    while (!reader.done() && buffer_.hint_writing(reader.next_times())) {
-      outcome.stopped = hooks.stop.stop_requested();
-      if (outcome.stopped) return reader.abandon("the search was stopped");
-      run.take_stripe(reader);
-    }
-  };
-  execute(run, read, [] {});
-  for (Index beam = 0; beam < std::ssize(sources); ++beam) {
-    if (sources[beam] == nullptr || sources[beam]->header().spectra < outcome.spectra) continue;
-    for (const Gap& gap : sources[beam]->lost_tail()) outcome.gaps.add(beam, gap);
+Outcome SearchGraph::run(const Supply& supply, const RunHooks& hooks) {
+  Outcome outcome;
+  const std::unique_ptr<Producer> producer = supply({*search_, memory_, buffer_, pool_, hooks, outcome});
+  while (const std::optional<Index> first = producer->next_stretch()) {
+    Run run(*this, hooks, outcome, *first);
+    if (producer->await_stripe()) execute(run, *producer);
   }
   return outcome;
-}
-
-Outcome SearchGraph::run(Stream& stream, const RunHooks& hooks) {
-  Outcome outcome{.gaps = GapList(kListedStreamGaps), .holes = GapList(kListedStreamGaps)};
-  Activity& activity = *hooks.activity;
-  const auto lose = [&](Range spectra, const char* reason) {
-    outcome.gaps.add(kAllBeams, {{spectra, {0, search_->header().channels}}, reason});
-  };
-  for (Index first = 0;;) {
-    Run run(*this, hooks, outcome, first);
-    StreamReader reader(*search_, memory_, stream, first, buffer_, pool_, outcome.gaps);
-    const auto await_stripe = [&] { return reader.await_stripe(); };
-    const auto read = [&] {
-      while (buffer_.hint_writing(reader.next_times())) {
-        run.take_stripe(reader);
-        if (!activity.waiting(await_stripe)) return;
-      }
-    };
-    if (activity.waiting(await_stripe)) execute(run, read, [&] { stream.cancel(); });
-    outcome.spectra = stream.await(kOpenEnded).spectra;
-    lose({reader.covered(), outcome.spectra}, "too few spectra for a window lie beside shed data");
-    const std::optional<Range> shed = activity.waiting([&] { return stream.skip_shed(); });
-    if (!shed) return outcome;
-    lose(*shed, "shed, because the search was slower than the data");
-    first = shed->end;
-  }
 }
 
 }  // namespace beamsift

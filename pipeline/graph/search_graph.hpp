@@ -1,77 +1,37 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
-#include <stop_token>
 #include <vector>
 
-#include "pipeline/core/gap_list.hpp"
-#include "pipeline/graph/activity.hpp"
-#include "pipeline/graph/search.hpp"
+#include "pipeline/graph/producer.hpp"
 
 namespace beamsift {
 
-struct Outcome {
-  Index spectra = 0;  // the observation's length
-  Index candidates = 0;
-  Index dropped = 0;
-  GapList gaps;   // could not be read
-  GapList holes;  // were read, but hold no data
-  SampleCounts samples;
-  CancelReport cancelling;
-  bool stopped = false;
-  StageTimes times;
-  Index uploaded_bytes = 0;
-};
-
-// One block, once it has been sifted.
-struct BlockReport {
-  double share_done = 0;  // of a file
-  double data_s = 0;      // its share of the observation's time
-  double busy_s = 0;      // its share of the queues' time
-  double latency_s = 0;   // since its last sample arrived
-  SampleCounts samples;
-  StageTimes times;
-};
-
-struct RunHooks {
-  // Gets the lines as they are finished, in order, on the writing stage's thread.
-  std::function<void(std::vector<Candidate>)> write;
-  // Optional; called on the sifting stage's thread.
-  std::function<void(const BlockReport&)> progress;
-  // Ends the reading of files. What has been read is still searched and written.
-  std::stop_token stop;
-  std::shared_ptr<Activity> activity = std::make_shared<Activity>();
-};
-
 // The stages of one search, each on its own thread:
 //
-//   read -> buffer (uploads on its own stream) -> calibrate -> queues -> sift -> write
+//   producer -> buffer (uploads on its own stream) -> calibrate -> searching queues -> sift -> write
 //
-// All sample memory is allocated here, once. It is the back-pressure: the reader waits for a stripe of the
-// ring, and the calibrating stage for a slot. The first error stops every stage and is thrown by run().
+// The constructor allocates all the memory for samples, once. That memory is also the back-pressure: the
+// producer waits for a free stripe of the buffer, and the calibrating stage for a free slot.
 class SearchGraph {
  public:
-  SearchGraph(std::unique_ptr<Search> search, const MemoryPlan& memory, Backend& backend, ThreadPool& pool,
-              Index first_worker = 0);
-  template <class Plan>
-  SearchGraph(const Plan& plan, const MemoryPlan& memory, Backend& backend, ThreadPool& pool)
-      : SearchGraph(make_search(plan, memory), memory, backend, pool) {}
+  // `memory` is what `search` planned for this back end. The buffer goes on the card `first_worker`. Throws
+  // MemoryError or DeviceError.
+  SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan& memory, Backend& backend,
+              ThreadPool& pool, Index first_worker = 0);
 
-  // `sources` are the plan's beams; null for one with no data.
-  Outcome run(std::span<Source* const> sources, const RunHooks& hooks);
-  // Needs memory that was planned for a stream. The search starts afresh after shed data, since passing
-  // them through as missing would cost as much as searching them.
-  Outcome run(Stream& stream, const RunHooks& hooks);
+  // Searches all that `supply` gives, and returns when the last candidate is written. The first error in any
+  // stage stops them all, and is thrown from here. It may be called again, but not by two threads at once.
+  Outcome run(const Supply& supply, const RunHooks& hooks);
 
  private:
   struct Run;
-  void execute(Run& run, const std::function<void()>& read, const std::function<void()>& cancel);
+  void execute(Run& run, Producer& producer);
   void calibrate(Run& run);
   void sift(Run& run);
 
-  std::unique_ptr<Search> search_;
+  std::shared_ptr<const Search> search_;
   MemoryPlan memory_;
   ThreadPool& pool_;
   MultibeamBuffer buffer_;

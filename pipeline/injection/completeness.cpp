@@ -3,17 +3,15 @@
 #include <cmath>
 #include <span>
 
+#include "pipeline/graph/search_kind.hpp"
+
 namespace beamsift {
 namespace {
 
-// Each list ends above the highest value that the configuration allows. S/N is finest near the usual
+// The list ends above the highest value that the configuration allows. S/N is finest near the usual
 // thresholds.
 constexpr auto kSnrEdges =
     std::to_array<double>({0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 25, 30, 50, 100, 300, 1e4});
-constexpr auto kDriftEdges =
-    std::to_array<double>({0, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 1e7});
-constexpr auto kDmEdges = std::to_array<double>({0, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 1e4, 1e7});
-
 Completeness::Bin bin_of(std::span<const double> edges, double value) {
   const auto above = std::upper_bound(edges.begin() + 1, edges.end() - 1, value);
   return {*(above - 1), *above};
@@ -42,9 +40,10 @@ void Completeness::add(const Settlement& settled) {
   total.add(settled);
   if (settled.fate == Fate::not_searched) return;
   const Injection& injection = settled.injection;
-  const Bin sweep = injection.kind == SignalKind::pulse ? bin_of(kDmEdges, injection.dm)
-                                                        : bin_of(kDriftEdges, std::abs(injection.drift_hz_s));
-  cells[{injection.kind, bin_of(kSnrEdges, settled.snr), sweep}].add(settled);
+  const auto [name, slant] = injection.values.front();
+  cells[{injection.kind->name, name, bin_of(kSnrEdges, settled.snr),
+         bin_of(injection.slant_edges, std::abs(slant))}]
+      .add(settled);
 }
 
 }  // namespace beamsift

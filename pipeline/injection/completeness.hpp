@@ -30,12 +30,13 @@ struct Completeness {
     double high = 0;
   };
   struct Cell {
-    SignalKind kind = SignalKind::drift;
+    std::string kind;
+    const char* slant_name;
     Bin snr;
-    Bin sweep;  // of the drift either way in Hz/s, or of the DM
+    Bin slant;  // of the drift either way in Hz/s, or of the DM
 
     bool operator<(const Cell& other) const {
-      return std::tie(kind, snr.low, sweep.low) < std::tie(other.kind, other.snr.low, other.sweep.low);
+      return std::tie(kind, snr.low, slant.low) < std::tie(other.kind, other.snr.low, other.slant.low);
     }
   };
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "pipeline/core/injection_settings.hpp"
+#include "pipeline/core/fields.hpp"
 #include "pipeline/injection/scramble.hpp"
 
 namespace beamsift {
@@ -18,10 +18,8 @@ class Dice {
   std::uint64_t bits() { return scramble(++key_); }
   // From 0, and under 1.
   double share() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
-  double uniform(InjectionSettings::Limits limits) { return std::lerp(limits.low, limits.high, share()); }
-  double log_uniform(InjectionSettings::Limits limits) {
-    return limits.low * std::pow(limits.high / limits.low, share());
-  }
+  double uniform(Bounds limits) { return std::lerp(limits.low, limits.high, share()); }
+  double log_uniform(Bounds limits) { return limits.low * std::pow(limits.high / limits.low, share()); }
 
  private:
   std::uint64_t key_;

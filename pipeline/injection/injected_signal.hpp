@@ -3,11 +3,10 @@
 #include <atomic>
 #include <memory>
 
-#include "pipeline/drift/plan.hpp"
+#include "pipeline/graph/search.hpp"
 #include "pipeline/injection/dice.hpp"
 #include "pipeline/injection/injection.hpp"
 #include "pipeline/injection/raw_samples.hpp"
-#include "pipeline/pulse/plan.hpp"
 
 namespace beamsift {
 
@@ -23,6 +22,7 @@ class InjectedSignal {
 
   virtual ~InjectedSignal() = default;
 
+  Injection& injection() { return injection_; }
   const Injection& injection() const { return injection_; }
   // Holds all that it touches. Channels are in the input's order.
   const Region& extent() const { return extent_; }
@@ -48,18 +48,12 @@ struct Turn {
   Dice dice;
 };
 
-// The plan must outlive the signal. In open-ended data, a later turn's signal never starts earlier.
-std::unique_ptr<InjectedSignal> draw_signal(const DriftPlan& plan, const InjectionSettings& settings,
-                                            Turn turn);
-std::unique_ptr<InjectedSignal> draw_signal(const PulsePlan& plan, const InjectionSettings& settings,
-                                            Turn turn);
-
-// The most samples that one signal covers, counted in whole spectra.
-double spectra_covered(const DriftPlan& plan, const InjectionSettings& settings);
-double spectra_covered(const PulsePlan& plan, const InjectionSettings& settings);
-
-// How far the search may get past a signal's end before it gives its last line.
-Index spectra_to_settle(const DriftPlan& plan);
-Index spectra_to_settle(const PulsePlan& plan);
+// The default range of a test signal's S/N: from where few are found to where all should be. The search
+// erases more around a brighter signal, and real ones with it, so the bounds stop at 1,000.
+constexpr Bounds kInjectedSnrBounds{1, 1000};
+inline Bounds snr_around(double threshold) {
+  return {std::min(0.75 * threshold, kInjectedSnrBounds.high),
+          std::min(3 * threshold, kInjectedSnrBounds.high)};
+}
 
 }  // namespace beamsift

@@ -6,18 +6,20 @@
 
 namespace beamsift {
 
-// What was injected. docs/injection.md defines the fields.
+// One test signal, as it was drawn. docs/injection.md defines the fields.
 struct Injection {
-  SignalKind kind = SignalKind::drift;
-  Index number = 0;  // in its observation
+  const SearchKind* kind = nullptr;  // the injector sets it
+  Index number = 0;                  // in its observation
   Index beam = 0;
   double snr = 0;
   double time_s = 0;
   double frequency_mhz = 0;
-  double drift_hz_s = 0;
-  double duration_s = 0;
-  double dm = 0;
-  double width_s = 0;
+  // What only its kind has, by name. The first is its slant (SearchKind::slant), by whose size the
+  // completeness table sorts it into bins with these edges.
+  std::vector<std::pair<const char*, double>> values;
+  std::span<const double> slant_edges;
+  std::string text;     // those values, for a warning
+  bool vetoed = false;  // set in the copy that a candidate holds, if that would have been `rfi`
 };
 
 enum class Fate { recovered, vetoed, missed, not_searched };

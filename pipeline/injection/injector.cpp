@@ -14,12 +14,12 @@ constexpr Index kLateLineFactor = 10;
 
 }  // namespace
 
-Injector::Injector(Plan plan, const InjectionSettings& settings, std::string_view observation,
-                   std::function<void(const Settlement&)> settled)
-    : plan_(std::move(plan)),
-      header_(std::visit([](const auto& either) -> const Header& { return either.header; }, plan_)),
+Injector::Injector(const Search& search, const SignalModel& model, const InjectionSettings& settings,
+                   std::string_view observation, std::function<void(const Settlement&)> settled)
+    : search_(search),
+      spectra_to_settle_(model.spectra_to_settle),
       settled_(std::move(settled)),
-      schedule_(plan_, settings, observation) {
+      schedule_(search, model, settings, observation) {
   if (header_.spectra != kOpenEnded) admit_before(kOpenEnded);
 }
 
@@ -48,23 +48,18 @@ void Injector::add_to(Index beam, Region region, Rows rows, const Stream::Delive
     }
   }
   if (touching.empty()) return;
-  RawSamples samples(header_, std::visit([](const auto& either) { return either.masked; }, plan_), region,
-                     rows, delivery, heaps);
+  RawSamples samples(header_, search_.plan().masked, region, rows, delivery, heaps);
   for (const std::shared_ptr<InjectedSignal>& signal : touching) signal->add_to(samples);
 }
 
-std::vector<std::optional<Injection>> Injector::claim(const std::vector<Candidate>& lines) {
-  const double threshold = std::visit([](const auto& either) { return either.settings.snr; }, plan_);
-  const auto window_s = [](const Candidate& line) {
-    return line.kind == SignalKind::drift ? line.time_s : 0;
-  };
+void Injector::claim(std::span<Candidate> lines) {
+  const auto window_s = [](const Candidate& line) { return line.kind->window_s(line) > 0 ? line.time_s : 0; };
   // As the search took them: the strongest of a window first.
   std::vector<std::size_t> order(lines.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {},
                            [&](std::size_t i) { return std::pair(window_s(lines[i]), -lines[i].snr); });
 
-  std::vector<std::optional<Injection>> causes(lines.size());
   const std::lock_guard lock(mutex_);
   std::vector<Suspect> suspects(entries_.size());
   for (const std::size_t i : order) {
@@ -72,17 +67,16 @@ std::vector<std::optional<Injection>> Injector::claim(const std::vector<Candidat
     std::ranges::transform(entries_, suspects.begin(), [&](const Entry& entry) {
       return Suspect{entry.signal.get(), entry.last_window_s == window_s(line)};
     });
-    const std::optional<std::size_t> cause = find_cause(line, suspects, threshold);
+    const std::optional<std::size_t> cause = find_cause(line, suspects, search_.snr);
     if (!cause) continue;
     Entry& entry = entries_[*cause];
-    causes[i] = entry.signal->injection();
+    lines[i].injection = std::make_shared<Injection>(entry.signal->injection());
     entry.last_window_s = window_s(line);
     // The strongest decides, since a window that holds only part of a tone may judge it otherwise.
     if (line.snr <= entry.reported_snr) continue;
     entry.reported_snr = line.snr;
     entry.fate = line.verdict == Verdict::candidate ? Fate::recovered : Fate::vetoed;
   }
-  return causes;
 }
 
 void Injector::settle(Entry& entry, bool searched) {
@@ -105,16 +99,16 @@ void Injector::advance(double data_s) {
 void Injector::settle_due(const std::function<bool()>& lines_waiting) {
   // A file may be searched a tile at a time, so the time searched does not say where its search is.
   if (header_.spectra != kOpenEnded) return;
-  const Index wait = std::visit([](const auto& either) { return spectra_to_settle(either); }, plan_);
   const std::lock_guard lock(mutex_);
   if (lines_waiting()) return;
   const auto since = [&](const Entry& entry) {
     return std::llround(searched_) - entry.signal->extent().spectra.end;
   };
   for (Entry& entry : entries_) {
-    if (since(entry) >= wait) settle(entry, true);
+    if (since(entry) >= spectra_to_settle_) settle(entry, true);
   }
-  while (!entries_.empty() && since(entries_.front()) >= kLateLineFactor * wait) entries_.pop_front();
+  while (!entries_.empty() && since(entries_.front()) >= kLateLineFactor * spectra_to_settle_)
+    entries_.pop_front();
 }
 
 void Injector::settle_all(bool stopped) {

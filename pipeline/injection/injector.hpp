@@ -13,17 +13,18 @@ namespace beamsift {
 // by one at a time.
 class Injector {
  public:
-  // `settled` is called with the injector locked.
-  Injector(Plan plan, const InjectionSettings& settings, std::string_view observation,
-           std::function<void(const Settlement&)> settled);
+  // `model` is that of `search`, which must outlive the injector. `settled` is called with the injector
+  // locked.
+  Injector(const Search& search, const SignalModel& model, const InjectionSettings& settings,
+           std::string_view observation, std::function<void(const Settlement&)> settled);
 
   double per_hour() const { return schedule_.per_hour(); }
   Completeness completeness() const;
 
   // Adds to samples that have just been read.
   void add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery, HeapShape heaps);
-  // For each line, the injection that caused it, if one did. Lines must come in the order of the search.
-  std::vector<std::optional<Injection>> claim(const std::vector<Candidate>& lines);
+  // Gives each candidate the injection that caused it, if one did. They must come in the order of the search.
+  void claim(std::span<Candidate> lines);
 
   // The search has given its lines for that much more of the observation's time.
   void advance(double data_s);
@@ -48,8 +49,9 @@ class Injector {
   void admit_before(Index spectrum);
   void settle(Entry& entry, bool searched);
 
-  const Plan plan_;
-  const Header& header_;
+  const Search& search_;
+  const Header& header_ = search_.plan().header;
+  Index spectra_to_settle_;
   std::function<void(const Settlement&)> settled_;
   mutable std::mutex mutex_;
   Schedule schedule_;

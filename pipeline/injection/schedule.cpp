@@ -11,18 +11,15 @@ constexpr double kMostCovered = 0.04;
 
 }  // namespace
 
-Schedule::Schedule(const Plan& plan, const InjectionSettings& settings, std::string_view observation)
-    : plan_(plan), settings_(settings), dice_(settings.seed) {
+Schedule::Schedule(const Search& search, SignalModel model, const InjectionSettings& settings,
+                   std::string_view observation)
+    : search_(search), model_(std::move(model)), dice_(settings.seed) {
   for (const char letter : observation) dice_ = dice_.at(letter);
   phase_ = dice_.share();
   first_place_ = dice_.share();
-  std::visit(
-      [&](const auto& either) {
-        const double hour = kHourSeconds / either.header.spectrum_s;
-        per_hour_ = std::min(settings.per_hour, kMostCovered * hour / spectra_covered(either, settings));
-        interval_ = hour / per_hour_;
-      },
-      plan);
+  const double hour = kHourSeconds / search.plan().header.spectrum_s;
+  per_hour_ = std::min(settings.per_hour, kMostCovered * hour / model_.spectra_covered);
+  interval_ = hour / per_hour_;
   while (turn_time() < 0) ++turn_;
   draw_next();
 }
@@ -32,19 +29,18 @@ double Schedule::turn_time() const {
 }
 
 void Schedule::draw_next() {
-  next_ = std::visit(
-      [&](const auto& either) -> std::unique_ptr<InjectedSignal> {
-        if (turn_time() >= static_cast<double>(either.header.spectra)) return nullptr;
-        Dice dice = dice_.at(2 * turn_ + 1);
-        // What is only in the incoherent beam is vetoed by design.
-        const std::optional<Index>& incoherent = either.field.incoherent;
-        auto beam = static_cast<Index>(dice.bits() % (either.beams - (incoherent ? 1 : 0)));
-        if (incoherent && beam >= *incoherent) ++beam;
-        // Steps of the golden ratio keep any run of places as far apart as steps can.
-        const double place = std::fmod(first_place_ + std::numbers::phi * static_cast<double>(number_), 1);
-        return draw_signal(either, settings_, {number_, beam, turn_time(), origin_, place, dice});
-      },
-      plan_);
+  const Plan& plan = search_.plan();
+  next_.reset();
+  if (turn_time() >= static_cast<double>(plan.header.spectra)) return;
+  Dice dice = dice_.at(2 * turn_ + 1);
+  // What is only in the incoherent beam is vetoed by design.
+  const std::optional<Index>& incoherent = plan.field.incoherent;
+  auto beam = static_cast<Index>(dice.bits() % (plan.beams - (incoherent ? 1 : 0)));
+  if (incoherent && beam >= *incoherent) ++beam;
+  // Steps of the golden ratio keep any run of places as far apart as steps can.
+  const double place = std::fmod(first_place_ + std::numbers::phi * static_cast<double>(number_), 1);
+  next_ = model_.draw({number_, beam, turn_time(), origin_, place, dice});
+  next_->injection().kind = &search_.kind;
 }
 
 std::unique_ptr<InjectedSignal> Schedule::take() {

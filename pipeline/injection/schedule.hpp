@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "pipeline/graph/plan.hpp"
+#include "pipeline/graph/search_kind.hpp"
 #include "pipeline/injection/injected_signal.hpp"
 
 namespace beamsift {
@@ -14,8 +14,9 @@ namespace beamsift {
 // Each is put off by up to half an interval, so they keep step with nothing and never bunch.
 class Schedule {
  public:
-  // The plan must outlive it and its signals.
-  Schedule(const Plan& plan, const InjectionSettings& settings, std::string_view observation);
+  // The search must outlive it and its signals.
+  Schedule(const Search& search, SignalModel model, const InjectionSettings& settings,
+           std::string_view observation);
 
   // Less than the settings ask for, if that would cover too much of the data.
   double per_hour() const { return per_hour_; }
@@ -30,8 +31,8 @@ class Schedule {
   void draw_next();
   std::unique_ptr<InjectedSignal> take();
 
-  const Plan& plan_;
-  InjectionSettings settings_;
+  const Search& search_;
+  SignalModel model_;
   Dice dice_;
   double per_hour_ = 0;
   double interval_ = 0;  // in spectra

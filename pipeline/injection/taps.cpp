@@ -14,7 +14,7 @@ class TappedSource final : public Source {
     injector_.add_to(beam_, region, out, delivery, {});
     return std::move(delivery.gaps);
   }
-  std::vector<Gap> lost_tail() const override { return source_.lost_tail(); }
+  std::vector<Gap> lost_end() const override { return source_.lost_end(); }
 
  private:
   Source& source_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "pipeline/core/errors.hpp"
-#include "pipeline/core/masks.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
@@ -74,11 +73,8 @@ Index PulsePlan::lookahead(const Header& header, const PulseSettings& settings) 
 
 PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
                      const std::vector<Mask>& masks)
-    : header(searchable(input)),
-      field(std::move(beam_field)),
-      beams(field.count),
+    : Plan(searchable(input), std::move(beam_field), masks),
       settings(chosen),
-      masked(masked_channels(input, masks)),
       dispersion(input, chosen.dispersion_constant),
       max_sweep(dispersion.sweep_of(chosen.dm_max)) {
   const auto channels = static_cast<double>(header.channels);
@@ -120,7 +116,7 @@ void PulsePlan::lay_out_history(int top, double held) {
   }
 }
 
-double PulsePlan::expected_false_alarms() const {
+double PulsePlan::expected_false_alarms(Index spectra) const {
   // The fit lifts a peak by about half a sigma. Narrow boxes in quarter bands have the heaviest tails.
   constexpr double kLift = 0.5;
   double per_spectrum = 0;
@@ -130,7 +126,7 @@ double PulsePlan::expected_false_alarms() const {
     per_spectrum += static_cast<double>(end - rows.searched.first_rows[rung]) / (2 << rung) *
                     tail_probability(degrees, settings.snr - kLift);
   }
-  return per_spectrum * static_cast<double>(header.spectra * beams);
+  return per_spectrum * static_cast<double>(spectra * beams);
 }
 
 }  // namespace beamsift

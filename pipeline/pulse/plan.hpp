@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "pipeline/beams/field.hpp"
-#include "pipeline/core/settings.hpp"
+#include "pipeline/graph/plan.hpp"
+#include "pipeline/pulse/fields.hpp"
 #include "pipeline/pulse/first_pass/sum_plan.hpp"
 
 namespace beamsift {
@@ -13,7 +13,7 @@ constexpr int kNoiseSamples = 1024;
 
 // Everything that decides the result of a pulse search. It is the same on every back end and for every
 // size of block. Channels count by rising frequency; times, widths and sweeps are in spectra.
-struct PulsePlan {
+struct PulsePlan : Plan {
   // Throws InputError if the observation is outside the search's limits.
   PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
             const std::vector<Mask>& masks);
@@ -21,20 +21,15 @@ struct PulsePlan {
   // Data that are this long or longer all get the same result from an open-ended plan, and hold a span.
   static Index lookahead(const Header& header, const PulseSettings& settings);
 
-  Range band() const { return {0, header.channels}; }
   int rungs() const { return static_cast<int>(levels.size()); }
   // How many of `count` beams to work on at once, if each needs that much scratch.
   Index group_of(Index count, Index bytes_each) const {
     return ceil_div(count, ceil_div(count, std::max<Index>(1, scratch_bytes / bytes_each)));
   }
   // A rough count of the lines that noise alone should give, from the first pass's trials.
-  double expected_false_alarms() const;
+  double expected_false_alarms(Index spectra) const;
 
-  Header header;
-  BeamField field;
-  Index beams;
   PulseSettings settings;
-  std::vector<Range> masked;
   Dispersion dispersion;
 
   // The spectra that are cleaned, searched and budgeted together.

@@ -196,7 +196,7 @@ def test_wrong_usage_names_its_cause(cpu):
     assert "no OFF scan" in refusal("out", "--on", "X")
     assert "no ON scan" in refusal("out", "--off", "X")
     assert "--min-on" in refusal("out", "--pattern", "ABAB", "--min-on", 3)
-    (cpu.folder / "twin.fil").write_bytes(paths[0].read_bytes())
+    (cpu.folder / "twin.fil").write_bytes(paths[0].read_bytes()[:-4] + bytes(4))
     cpu.search("twin.fil")
     assert "start at the same time" in refusal("out", "--pattern", "ABAB")
 

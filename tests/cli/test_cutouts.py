@@ -79,8 +79,9 @@ def test_signed_samples_become_unsigned_and_missing_ones_the_mean(cpu, tmp_path)
 
 def test_the_strongest_keep_their_places_in_the_budget_from_run_to_run(cpu, tmp_path):
     band = ["--channels", 208, "--channel-hz", 3343750, "--tsamp", 0.001, "--spectra", 9000]
-    for name, snrs in {"a.fil": [20, 60, 30], "b.fil": [50, 15, 70]}.items():
-        cpu.run("simulate", name, *band, *(f"--pulse={1 + 2.5 * i},80,{s},0.004" for i, s in enumerate(snrs)))
+    for seed, (name, snrs) in enumerate({"a.fil": [20, 60, 30], "b.fil": [50, 15, 70]}.items()):
+        pulses = (f"--pulse={1 + 2.5 * i},80,{s},0.004" for i, s in enumerate(snrs))
+        cpu.run("simulate", name, *band, "--seed", seed, *pulses)
     cpu.search("a.fil", "--dm", 200, "--cutouts-mib", 1)
     assert len(cutouts(cpu)) == 3
     (tmp_path / "out/cutouts/notes.txt").write_text("mine")
@@ -130,7 +131,7 @@ def test_a_second_search_makes_those_that_are_missing(cpu, tmp_path):
 def test_they_can_be_turned_off_and_a_failure_stops_no_search(cpu, tmp_path):
     cpu.search(write_fil(tmp_path / "a.fil", tone()), "--cutouts-mib", 0)
     (tmp_path / "out/cutouts").write_text("in the way")
-    assert "warning: no cut-out for " in cpu.search(write_fil(tmp_path / "b.fil", tone())).stderr
+    assert "warning: no cut-out for " in cpu.search(write_fil(tmp_path / "b.fil", tone(seed=2))).stderr
     assert len(cpu.candidates()) == 2
 
 

@@ -1,5 +1,6 @@
 import os
 import pty
+import shutil
 import subprocess
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_progress_shows_only_on_a_terminal(cpu, tmp_path):
 
 
 def test_a_failing_stdout_ends_no_search(cpu, tmp_path):
-    paths = [write_fil(tmp_path / name, tone()) for name in ["a.fil", "b.fil"]]
+    paths = [write_fil(tmp_path / f"{seed}.fil", tone(seed=seed)) for seed in [1, 2]]
     with open("/dev/full", "w") as full:
         command = [BINARY, "search", *paths, "--out", "out"]
         assert subprocess.run(command, cwd=tmp_path, stdout=full, timeout=60, check=False).returncode == 1
@@ -98,6 +99,8 @@ def test_joined_files_give_what_one_file_gives(both, tmp_path):
     ]
     assert both.measurements("--join", *parts) == whole
 
+    # The log knows these files, so the same ones with a hole need a folder of their own.
+    shutil.rmtree(tmp_path / "out")
     data[8:41] = np.nan
     broken = both.measurements("--join", *parts[:3], status=1)
     ending = both.observations()[-1]

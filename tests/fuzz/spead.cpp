@@ -37,6 +37,6 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     }
     frames += ceil_div(end, layout.heap.spectra);
   }
-  test::expect(frames * layout.heaps_at_once() == context.traffic.heaps_expected);
+  test::expect(frames * layout.heaps_per_frame() == context.traffic.heaps_expected);
   return 0;
 }

@@ -76,8 +76,8 @@ std::vector<Tone> sky(const Tone& /*kind*/, const Header& header, std::uint64_t 
 
 // A blend with interference is not the signal.
 bool is_line_of(const Header& header, const DispersedPulse& pulse, const Candidate& line) {
-  return matches(header, pulse, line) && std::abs(line.dm - pulse.dm) < 15 && line.snr < 20 &&
-         line.band_high_mhz - line.band_low_mhz > 400;
+  return matches(header, pulse, line) && std::abs(pulse_of(line).dm - pulse.dm) < 15 && line.snr < 20 &&
+         pulse_of(line).band_high_mhz - pulse_of(line).band_low_mhz > 400;
 }
 bool is_line_of(const Header& header, const Tone& tone, const Candidate& line) {
   return matches(header, tone, line) && line.snr < 20;

@@ -7,7 +7,7 @@ namespace beamsift::test {
 namespace {
 
 // Each tone has one line at its full S/N, and there is no other.
-Found check_all_found(const Scene& scene, const Search& how = {}, double loss = 0.05) {
+Found check_all_found(const Scene& scene, const SearchSetup& how = {}, double loss = 0.05) {
   Found found = search(scene, how);
   CHECK(found.lines.size() == scene.tones.size() + scene.impulses.size());
   for (const Tone& tone : scene.tones) {
@@ -48,7 +48,7 @@ TEST_CASE("a drifter beside a bright stationary tone is found, even if it crosse
       const Found found = check_all_found(scene);
       const Candidate stationary = line_of(found, scene.header, scene.tones[0]);
       CHECK((stationary.verdict == Verdict::rfi && stationary.reason == "zero drift" &&
-             stationary.drift_hz_s == 0));
+             tone_of(stationary).drift_hz_s == 0));
       CHECK(line_of(found, scene.header, scene.tones[1]).verdict == Verdict::candidate);
     }
   }
@@ -63,7 +63,7 @@ TEST_CASE("faint stationary tones are RFI, and tones that cross two channels are
   const Found found = check_all_found(scene);
   for (const Tone& tone : scene.tones) {
     const Candidate line = line_of(found, scene.header, tone);
-    CAPTURE(tone.width_hz, line.name, line.snr, line.drift_hz_s, line.width_hz);
+    CAPTURE(tone.width_hz, line.id, line.snr, tone_of(line).drift_hz_s, tone_of(line).width_hz);
     CHECK((line.verdict == Verdict::rfi) == (tone.drift_hz_s == 0));
   }
 }
@@ -81,7 +81,7 @@ TEST_CASE("drift is right to a step for any number of spectra", "[backend]") {
     const double step_hz_s = 2.8 / (static_cast<double>(spectra - 1) * scene.header.spectrum_s);
     for (const Tone& tone : scene.tones) {
       const Candidate line = line_of(found, scene.header, tone);
-      CHECK_THAT(line.drift_hz_s, near(tone.drift_hz_s, step_hz_s));
+      CHECK_THAT(tone_of(line).drift_hz_s, near(tone.drift_hz_s, step_hz_s));
       CHECK_THAT(line.frequency_mhz, near(tone.frequency_mhz, 2.8e-6));
     }
   }
@@ -120,7 +120,7 @@ TEST_CASE("a frame and its mirror image give the same lines", "[backend]") {
   REQUIRE(mirrored.lines.size() == found.lines.size());
   for (std::size_t i = 0; i < found.lines.size(); ++i) {
     CHECK_THAT(mirrored.lines[i].frequency_mhz, near(found.lines[i].frequency_mhz, 1e-10));
-    CHECK(mirrored.lines[i].drift_hz_s == found.lines[i].drift_hz_s);
+    CHECK(tone_of(mirrored.lines[i]).drift_hz_s == tone_of(found.lines[i]).drift_hz_s);
     CHECK(mirrored.lines[i].snr == found.lines[i].snr);
   }
 }
@@ -182,7 +182,7 @@ TEST_CASE("a signal 200 channels wide is one line, faint or bright", "[backend]"
         Scene scene = gbt(channels, 31);
         scene.tones = {tone_at(scene.header, 0.45 * static_cast<double>(channels), rate, snr, 200)};
         const Found found = check_all_found(scene, {}, 0.25);
-        CHECK_THAT(found.lines.at(0).width_hz / scene.header.channel_hz(), near(200, 20));
+        CHECK_THAT(tone_of(found.lines.at(0)).width_hz / scene.header.channel_hz(), near(200, 20));
       }
     }
   }

@@ -69,12 +69,13 @@ TEST_CASE("a failed GPU stops the daemon, and a restart redoes the work", "[back
     const config::Config config{
         .backend = config::BackendChoice::cpu,
         .output = folder / logs,
-        .search = {.drift = {.max_rate_hz_s = 1, .window_s = 140}},
+        .search = settings_with(DriftSettings{.max_rate_hz_s = 1, .window_s = 140}),
         .inputs = {WatchSettings{folder / "in", 0}, PipeSettings{Address{"127.0.0.1", 0}}}};
     io::asio::io_context events;
     io::OutputFolder output(config.output);
-    app::Machine machine(config);
-    machine.backend = std::make_unique<FailingBackend>(make_backend(machine.pool), uploads);
+    Machine machine(config, [&](ThreadPool& threads) {
+      return std::make_unique<FailingBackend>(make_backend(threads), uploads);
+    });
     std::optional<app::Daemon> daemon;
     const auto ended = [&](io::Status status) {
       if (status == io::Status::complete) io::asio::post(events, [&] { daemon->stop(); });

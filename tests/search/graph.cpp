@@ -31,8 +31,8 @@ Scene long_scene() {
 
 Outcome run(Source& source, const RunHooks& hooks) {
   const DriftPlan plan(source.header(), 1, {}, {});
-  return SearchGraph(plan, plan_memory(plan, backend().limits(), {}), backend(), pool())
-      .run(std::vector{&source}, hooks);
+  return SearchGraph(search_for(plan), plan_memory(plan, backend().limits(), {}), backend(), pool())
+      .run(supply_from(std::vector{&source}), hooks);
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ TEST_CASE("a long observation is read once, and its windows' lines share a track
     CHECK(matches(scene.header, scene.tones[0], line));
     CHECK_THAT(line.time_s, near((10 * i + 0.5) * scene.header.spectrum_s, 1e-9));
     CHECK_THAT(line.snr, near(90 * std::sqrt(0.2), 4));
-    CHECK(line.track == found.lines[0].name);
+    CHECK(line.track_id == found.lines[0].id);
   }
 }
 
@@ -88,8 +88,8 @@ TEST_CASE("two signals keep their own tracks through windows and tiles, and wher
   std::set<std::string> names;
   for (const Candidate& line : found.lines) {
     CHECK((matches(scene.header, scene.tones[0], line) || matches(scene.header, scene.tones[1], line)));
-    tracks.emplace(line.drift_hz_s > 0, line.track);
-    names.insert(line.track);
+    tracks.emplace(tone_of(line).drift_hz_s > 0, line.track_id);
+    names.insert(line.track_id);
   }
   CHECK(tracks.size() == 2);
   CHECK(names.size() == 2);

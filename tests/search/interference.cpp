@@ -54,7 +54,7 @@ TEST_CASE("a fixed channel that is on for a few spectra is given no drift", "[ba
   for (const Candidate& line : found.lines) {
     const double i = (frame.header().channel_at(line.frequency_mhz) - 2000) / 2500;
     CHECK(line.reason == "zero drift");
-    CHECK_THAT(line.on_from_s / frame.header().spectrum_s, near(i, 1e-3));
+    CHECK_THAT(tone_of(line).on_s.low / frame.header().spectrum_s, near(i, 1e-3));
   }
 }
 
@@ -67,7 +67,7 @@ TEST_CASE("a drifter that is on for a few spectra keeps its drift", "[backend]")
   const Candidate line = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
   CHECK(line.verdict == Verdict::candidate);
   CHECK_THAT(line.snr, near(20 * std::sqrt(15), 4));
-  CHECK_THAT(line.on_until_s / scene.header.spectrum_s, near(14, 1e-9));
+  CHECK_THAT(tone_of(line).on_s.high / scene.header.spectrum_s, near(14, 1e-9));
 }
 
 TEST_CASE("a dense stationary comb gives no candidate", "[backend]") {
@@ -94,7 +94,7 @@ TEST_CASE("a bright smooth signal that drifts by a part of its width is a candid
   const Found found = search(frame);
   REQUIRE(found.lines.size() == 1);
   CHECK(found.lines[0].verdict == Verdict::candidate);
-  CHECK_THAT(found.lines[0].drift_hz_s, near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
+  CHECK_THAT(tone_of(found.lines[0]).drift_hz_s, near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
 }
 
 TEST_CASE("a tone beyond the drift limit says so", "[backend]") {

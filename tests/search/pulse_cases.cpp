@@ -37,7 +37,7 @@ TEST_CASE("pulses at the start, on a block's edges and in the last partial block
   for (const DispersedPulse& pulse : scene.pulses) {
     const Candidate line = line_of(found, scene.header, pulse);
     CHECK_THAT(line.snr, near(40, 3));
-    CHECK_THAT(line.dm, near(100, 0.5));
+    CHECK_THAT(pulse_of(line).dm, near(100, 0.5));
     CHECK_THAT(line.time_s, near(pulse.time_s, 0.0012));
     CHECK(line.valid_fraction > 0.98);
   }
@@ -147,12 +147,12 @@ TEST_CASE("an ascending band gives the lines of its descending twin, for any num
     const Found mirrored = search_pulses(frame, how);
     REQUIRE(mirrored.lines.size() == 1);
     const Candidate& twin = mirrored.lines[0];
-    CHECK_THAT(twin.dm, near(line.dm, 1e-6));
+    CHECK_THAT(pulse_of(twin).dm, near(pulse_of(line).dm, 1e-6));
     CHECK_THAT(twin.time_s, near(line.time_s, 1e-9));
     CHECK_THAT(twin.snr, near(line.snr, 1e-6));
     CHECK_THAT(twin.frequency_mhz, near(scene.header.first_channel_mhz, 1e-9));
-    CHECK_THAT(twin.band_low_mhz, near(line.band_low_mhz, 1e-9));
-    CHECK_THAT(line.dm, near(210, channels > 16 ? 2 : 8));
+    CHECK_THAT(pulse_of(twin).band_low_mhz, near(pulse_of(line).band_low_mhz, 1e-9));
+    CHECK_THAT(pulse_of(line).dm, near(210, channels > 16 ? 2 : 8));
   }
 }
 
@@ -168,8 +168,8 @@ TEST_CASE("a burst in a fifth of the band is found there, and the sub-band is re
     const Candidate line = line_of(found, scene.header, pulse);
     CHECK(line.verdict == Verdict::candidate);
     CHECK_THAT(line.snr, near(24.5, 3.5));
-    CHECK_THAT(line.band_low_mhz, near(pulse.low_mhz, 27));
-    CHECK_THAT(line.band_high_mhz, near(pulse.high_mhz, 27));
+    CHECK_THAT(pulse_of(line).band_low_mhz, near(pulse.low_mhz, 27));
+    CHECK_THAT(pulse_of(line).band_high_mhz, near(pulse.high_mhz, 27));
   }
 }
 

@@ -20,7 +20,7 @@ PulseScene busy_scene(std::uint64_t seed) {
 void check_same(const Found& a, const Found& b, double tolerance) {
   REQUIRE(a.lines.size() == b.lines.size());
   for (std::size_t i = 0; i < a.lines.size(); ++i) {
-    CHECK(a.lines[i].name == b.lines[i].name);
+    CHECK(a.lines[i].id == b.lines[i].id);
     CHECK(a.lines[i].reason == b.lines[i].reason);
     CHECK(a.lines[i].beams.size() == b.lines[i].beams.size());
     CHECK(std::abs(a.lines[i].snr - b.lines[i].snr) <= tolerance * a.lines[i].snr);

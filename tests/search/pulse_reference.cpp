@@ -76,13 +76,14 @@ TEST_CASE("the best DM, time and width agree with a brute force on random shapes
     const double smeared = width + sweep / static_cast<double>(channels);
     const Index centre = std::llround(pulse.time_s / header.spectrum_s);
     for (int step = -24; step <= 24; ++step) {
-      try_dm(frame, (sweep + step * smeared / 16) * dm_per_spectrum, line.band_low_mhz, line.band_high_mhz,
-             Range{centre, centre}.widened(std::llround(3 * smeared) + 3), best);
+      try_dm(frame, (sweep + step * smeared / 16) * dm_per_spectrum, pulse_of(line).band_low_mhz,
+             pulse_of(line).band_high_mhz, Range{centre, centre}.widened(std::llround(3 * smeared) + 3),
+             best);
     }
     CHECK_THAT(line.snr / best.snr, near(1, 0.05));
-    CHECK_THAT(line.dm, near(best.dm, best.width_s / header.spectrum_s * dm_per_spectrum));
+    CHECK_THAT(pulse_of(line).dm, near(best.dm, best.width_s / header.spectrum_s * dm_per_spectrum));
     CHECK_THAT(line.time_s, near(best.time_s, 0.5 * best.width_s));
-    CHECK_THAT(std::log2(line.width_s / best.width_s), near(0, 0.6));
+    CHECK_THAT(std::log2(pulse_of(line).width_s / best.width_s), near(0, 0.6));
     kept += line.snr / best.snr / kShapes;
   }
   CHECK_THAT(kept, near(0.995, 0.015));

@@ -26,7 +26,7 @@ TEST_CASE("SPEAD observations that wait behind a failed search each get a record
       .output = folder,
       .inputs = {SpeadSettings{.listen = {{"127.0.0.1", receiver.port()}}, .buffer_s = 1, .layout = layout}}};
   io::OutputFolder output(config.output);
-  app::Machine machine(config);
+  Machine machine(config);
   bool failed = false;
   const auto fail_once = [&](io::Status) {
     if (!std::exchange(failed, true)) throw DeviceError("it fell off the bus");

@@ -60,12 +60,13 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
     };
 
     for (const Candidate& line : found.lines) {
-      const double rate = line.drift_hz_s * header.spectrum_s / 2;
+      const double rate = tone_of(line).drift_hz_s * header.spectrum_s / 2;
       CHECK_THAT(line.snr,
-                 near(measure(truth, start_of(line), rate, line.width_hz / 2).snr, 0.15 * line.snr));
+                 near(measure(truth, start_of(line), rate, tone_of(line).width_hz / 2).snr, 0.15 * line.snr));
       // The log gives no width under a channel, so the exact box is known only above that.
-      if (line.width_hz > 2)
-        CHECK_THAT(line.snr, near(measure(measured, start_of(line), rate, line.width_hz / 2).snr, 2e-3));
+      if (tone_of(line).width_hz > 2)
+        CHECK_THAT(line.snr,
+                   near(measure(measured, start_of(line), rate, tone_of(line).width_hz / 2).snr, 2e-3));
     }
     const std::vector<Peak> peaks = brute_force(measured, max_rate, 10.3, 150);
     for (const Peak& peak : peaks) {
@@ -74,7 +75,7 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
       REQUIRE(std::ranges::count_if(found.lines, beside) == 1);
       const Candidate& line = *std::ranges::find_if(found.lines, beside);
       // A stationary track may be preferred at a cost of 12 in S/N squared.
-      CHECK(std::sqrt(line.snr * line.snr + (line.drift_hz_s == 0 ? 12 : 0)) > 0.98 * peak.snr);
+      CHECK(std::sqrt(line.snr * line.snr + (tone_of(line).drift_hz_s == 0 ? 12 : 0)) > 0.98 * peak.snr);
       CHECK(line.snr < 1.15 * peak.snr);
       CHECK_THAT(start_of(line), near(peak.start, 1.5 + std::abs(peak.rate) / 2));
       ++compared;
@@ -95,14 +96,14 @@ TEST_CASE("results do not depend on the tile size, the threads or the device's m
     for (const auto& [threads, tile] : {std::pair(1, 3072), std::pair(5, 16384)}) {
       ThreadPool workers(threads);
       const std::unique_ptr<Backend> other = make_backend(workers);
-      Search how{.drift = settings, .buffer = {.tile_channels = tile}, .on = other.get()};
+      SearchSetup how{.drift = settings, .buffer = {.tile_channels = tile}, .on = other.get()};
       const DriftPlan plan(frame.header(), 1, settings, {});
       how.buffer.device_bytes =
           std::max<Index>(0, plan_memory(plan, other->limits(), how.buffer).device_bytes - 1);
       const Found cut = search(frame, how);
       const auto fields = [](const Candidate& line) {
-        return std::tie(line.name, line.track, line.snr, line.frequency_mhz, line.drift_hz_s, line.width_hz,
-                        line.reason);
+        return std::tie(line.id, line.track_id, line.snr, line.frequency_mhz, tone_of(line).drift_hz_s,
+                        tone_of(line).width_hz, line.reason);
       };
       CHECK(cut.lines.size() == whole.lines.size());
       CHECK(std::ranges::equal(cut.lines, whole.lines, {}, fields, fields));
@@ -122,10 +123,10 @@ TEST_CASE("the GPU and the CPU give the same lines", "[.agreement]") {
     for (const auto& [ours, theirs] : {std::pair(&a, &b), std::pair(&b, &a)}) {
       for (const Candidate& line : ours->lines) {
         if (line.snr < 10.2) continue;
-        CAPTURE(round, line.name, line.snr, line.reason);
-        const Tone track{
-            line.frequency_mhz - line.drift_hz_s * (line.time_s - frame.header().spectrum_s / 2) * 1e-6,
-            line.drift_hz_s, 0, line.width_hz};
+        CAPTURE(round, line.id, line.snr, line.reason);
+        const Tone track{line.frequency_mhz -
+                             tone_of(line).drift_hz_s * (line.time_s - frame.header().spectrum_s / 2) * 1e-6,
+                         tone_of(line).drift_hz_s, 0, tone_of(line).width_hz};
         CHECK(std::ranges::any_of(theirs->lines, [&](const Candidate& other) {
           return other.time_s == line.time_s && matches(frame.header(), track, other) &&
                  other.verdict == line.verdict && std::abs(other.snr / line.snr - 1) < 0.01;

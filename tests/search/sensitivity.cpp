@@ -36,7 +36,7 @@ TEST_CASE("noise alone gives no line, however skewed", "[backend]") {
                                simulated_header(512, 1 << 15, 2, 0.5)}) {
     CAPTURE(header.spectra);
     CHECK(recover(header, 10, 0, 0).other_lines == 0);
-    CHECK(DriftPlan(header, 1, {}, {}).expected_false_alarms() < 0.01);
+    CHECK(DriftPlan(header, 1, {}, {}).expected_false_alarms(header.spectra) < 0.01);
   }
 }
 
@@ -44,7 +44,7 @@ TEST_CASE("the forecast of false alarms is right to a factor of three", "[backen
   for (const auto& [header, snr] :
        {std::pair(simulated_header(16, 1 << 20), 5.5), std::pair(simulated_header(4, 1 << 20, 1, 1), 8.0)}) {
     const DriftSettings settings{.max_rate_hz_s = 4, .snr = snr};
-    const double expected = DriftPlan(header, 1, settings, {}).expected_false_alarms();
+    const double expected = DriftPlan(header, 1, settings, {}).expected_false_alarms(header.spectra);
     const auto lines =
         static_cast<double>(search(Scene{.header = header, .seed = 52}, {.drift = settings}).lines.size());
     CAPTURE(header.spectra, expected, lines);

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "io/spead/timeline.hpp"
-#include "pipeline/graph/plan.hpp"
+#include "pipeline/graph/search.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -31,7 +31,7 @@ struct HeapSender {
       const Range spectra =
           Range{time, time + 1}.scaled(shape.spectra).within({0, beams.front().header().spectra});
       std::multimap<double, Index> order;
-      for (Index heap = 0; heap < layout.heaps_at_once(); ++heap) order.emplace(random.real(0, 1), heap);
+      for (Index heap = 0; heap < layout.heaps_per_frame(); ++heap) order.emplace(random.real(0, 1), heap);
       for (const auto& [key, heap] : order) {
         const Index beam = heap / layout.sub_bands();
         const Index sub_band = heap % layout.sub_bands();
@@ -51,14 +51,14 @@ struct HeapSender {
   Found search(const SearchSettings& settings, const BufferSettings& buffer) {
     Header header = beams.front().header();
     header.spectra = kOpenEnded;
-    const Plan plan = make_plan(header, layout.beams, settings);
+    const auto plan = plan_search(header, layout.beams, settings);
     const MemoryPlan memory =
-        plan_memory(plan, backend().limits(), buffer, {Intake::Kind::stream, layout.heap});
+        plan->plan_memory(backend().limits(), buffer, {Intake::Kind::stream, layout.heap});
     Found found;
     const auto write = [&](const std::vector<Candidate>& lines) {
       std::ranges::copy(lines, std::back_inserter(found.lines));
     };
-    found.outcome = SearchGraph(plan, memory, backend(), pool()).run(*feed, {write});
+    found.outcome = SearchGraph(plan, memory, backend(), pool()).run(supply_from(*feed), {write});
     return found;
   }
 
@@ -98,13 +98,13 @@ void require_same_as_files(const Found& streamed, std::vector<Frame>& beams, con
   std::vector<Source*> sources(beams.size());
   std::ranges::transform(beams, sources.begin(), [](Frame& frame) { return &frame; });
   const Found filed =
-      run_graph(make_plan(beams.front().header(), std::ssize(beams), search), sources, {}, backend());
+      run_graph(plan_search(beams.front().header(), std::ssize(beams), search), sources, {}, backend());
   REQUIRE(filed.lines.size() >= beams.size());
   REQUIRE(streamed.lines.size() == filed.lines.size());
   for (std::size_t i = 0; i < filed.lines.size(); ++i) {
     const auto measures = [](const Candidate& line) {
-      return std::tie(line.name, line.track, line.snr, line.time_s, line.frequency_mhz, line.dm,
-                      line.drift_hz_s, line.valid_fraction);
+      return std::tuple(line.id, line.track_id, line.snr, line.time_s, line.frequency_mhz,
+                        line.kind->slant(line), line.valid_fraction);
     };
     CAPTURE(streamed.lines[i], filed.lines[i]);
     CHECK((measures(streamed.lines[i]) == measures(filed.lines[i])));
@@ -119,7 +119,7 @@ void require_same_as_files(const Found& streamed, std::vector<Frame>& beams, con
 
 TEST_CASE("pulses in heaps of any shape and order give the lines of their files",
           "[backend][kernel][streams]") {
-  const SearchSettings search{.pulse = {.dm_max = 150, .max_width_s = 0.02}};
+  const SearchSettings search = settings_with(PulseSettings{.dm_max = 150, .max_width_s = 0.02});
   for (const HeapShape shape :
        {HeapShape{512, 16}, HeapShape{300, 1}, HeapShape{1, 64}, HeapShape{1100, 32}}) {
     CAPTURE(shape.spectra, shape.channels);
@@ -135,7 +135,7 @@ TEST_CASE("pulses in heaps of any shape and order give the lines of their files"
 }
 
 TEST_CASE("tones in heaps of any shape and order give the lines of their files", "[backend][streams]") {
-  const SearchSettings search{.drift = {.max_rate_hz_s = 0.5, .window_s = 200}};
+  const SearchSettings search = settings_with(DriftSettings{.max_rate_hz_s = 0.5, .window_s = 200});
   for (const HeapShape shape :
        {HeapShape{1, 1500}, HeapShape{4, 250}, HeapShape{64, 3}, HeapShape{2, 12000}}) {
     CAPTURE(shape.spectra, shape.channels);
@@ -153,8 +153,8 @@ TEST_CASE("tones in heaps of any shape and order give the lines of their files",
 TEST_CASE("after shed data the pulse search goes on, with the right times", "[backend][streams]") {
   const PulseScene scene{
       pulse_header(7, 64), 1, {{0.5, 100, 20, 0.004}, {4, 100, 20, 0.004}, {6.2, 60, 20, 0.004}}};
-  const Found found = search_after_shedding(pulse_frame(scene),
-                                            {.pulse = {.dm_max = 150, .max_width_s = 0.02}}, {100, 2}, 58);
+  const Found found = search_after_shedding(
+      pulse_frame(scene), settings_with(PulseSettings{.dm_max = 150, .max_width_s = 0.02}), {100, 2}, 58);
   REQUIRE(found.lines.size() == 2);
   for (const Index i : {0, 2}) CHECK(line_of(found, scene.header, scene.pulses[i]).snr > 16);
   const std::vector<BeamGap> gaps = found.outcome.gaps.joined();
@@ -167,14 +167,14 @@ TEST_CASE("after shed data the drift search goes on, if a window fits", "[backen
   const Index spectra = GENERATE(45, 52);
   Scene scene{.header = simulated_header(spectra, 4096, 2.8, 18.25)};
   scene.tones = {tone_at(scene.header, 500, 1, 100)};
-  const Found found =
-      search_after_shedding(Frame(scene), {.drift = {.max_rate_hz_s = 0.5, .window_s = 140}}, {1, 128}, 40);
+  const Found found = search_after_shedding(
+      Frame(scene), settings_with(DriftSettings{.max_rate_hz_s = 0.5, .window_s = 140}), {1, 128}, 40);
   std::vector<Index> starts;
   std::set<std::string> names;
   for (const Candidate& line : found.lines) {
     CHECK(matches(scene.header, scene.tones[0], line));
     starts.push_back(static_cast<Index>(line.time_s / 18.25));
-    names.insert(line.name);
+    names.insert(line.id);
   }
   CHECK(starts ==
         (spectra == 45 ? std::vector<Index>{0, 4, 8, 12, 15} : std::vector<Index>{0, 4, 8, 12, 15, 40, 44}));

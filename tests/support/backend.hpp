@@ -4,10 +4,12 @@
 #include <random>
 #include <vector>
 
-#include "library/kernels.hpp"
+#include "library/kinds.hpp"
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/device/arena.hpp"
 #include "pipeline/device/backend.hpp"
+#include "pipeline/drift/kind.hpp"
+#include "pipeline/pulse/kind.hpp"
 
 namespace beamsift::test {
 

@@ -2,14 +2,12 @@
 
 #include <cstring>
 
+#include "io/logs/records.hpp"
 #include "pipeline/drift/calibration/calibrator.hpp"
 #include "tests/support/catch.hpp"
 
 std::ostream& beamsift::operator<<(std::ostream& out, const Candidate& line) {
-  return out << '\n'
-             << line.name << ": S/N " << line.snr << " at " << line.time_s << " s, DM " << line.dm << ", "
-             << line.width_s << " s, " << line.band_low_mhz << '-' << line.band_high_mhz << ", "
-             << line.reason;
+  return out << '\n' << (line.kind != nullptr ? io::candidate_record(line).dump() : line.id);
 }
 
 namespace beamsift::test {
@@ -43,12 +41,12 @@ Tone tone_at(const Header& header, double channel, double rate, double snr, doub
           width * header.channel_hz()};
 }
 
-Found search(const std::vector<Source*>& beams, const Search& how) {
+Found search(const std::vector<Source*>& beams, const SearchSetup& how) {
   const DriftPlan plan(beams.front()->header(), {std::ssize(beams), how.beams}, how.drift, how.masks);
   return run_graph(plan, beams, how.buffer, *how.on);
 }
 
-Found search(Frame frame, const Search& how) { return search({&frame}, how); }
+Found search(Frame frame, const SearchSetup& how) { return search({&frame}, how); }
 
 Candidate line_of(const Found& found, const Header& header, const Tone& tone) {
   const auto on_track = [&](const Candidate& line) { return matches(header, tone, line); };
@@ -61,9 +59,10 @@ Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const 
     : plan(frame.header(), 1, settings, masks),
       bench(Workspace(plan, plan.band().size(), nullptr).bytes),
       store(std::ssize(frame.samples) * 16 + 16 * kMebibyte),
-      engine(plan, plan.band().size(), make_drift_kernels(*bench.queue)) {
+      engine(plan, plan.band().size(), drift_kind().kernels.own(*bench.queue)) {
   const Tile tile(plan, plan.band().size(), 0);
-  DriftCalibrator calibrator(plan, {plan, plan.band().size(), store.arena}, make_drift_kernels(*store.queue));
+  DriftCalibrator calibrator(plan, {plan, plan.band().size(), store.arena},
+                             drift_kind().kernels.own(*store.queue));
   const auto* samples = reinterpret_cast<const std::byte*>(store.put(frame.samples));
   std::vector<const std::byte*> rows(plan.tree.spectra);
   for (Index row = 0; row < plan.tree.spectra; ++row) rows[row] = samples + row * plan.band().size() * 4;

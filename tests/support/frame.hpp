@@ -5,7 +5,9 @@
 
 #include "library/recovery.hpp"
 #include "pipeline/drift/engine.hpp"
+#include "pipeline/drift/memory.hpp"
 #include "pipeline/graph/search_graph.hpp"
+#include "pipeline/pulse/memory.hpp"
 #include "tests/support/backend.hpp"
 
 namespace beamsift {
@@ -40,7 +42,7 @@ class Frame : public Source {
 // A tone placed by its channel in the first spectrum and its channels per spectrum, in the input's order.
 Tone tone_at(const Header& header, double channel, double rate, double snr, double width = 0);
 
-struct Search {
+struct SearchSetup {
   DriftSettings drift{};
   std::vector<Mask> masks{};
   BeamSettings beams{};
@@ -53,22 +55,38 @@ struct Found {
   Outcome outcome;
 };
 
+inline bool suits_drift_search(const Header& header) {
+  return &choose_search_kind(header, {}) == &drift_kind();
+}
+
+template <class Own>
+SearchSettings settings_with(const Own& own) {
+  SearchSettings settings;
+  settings.of<Own>() = own;
+  return settings;
+}
+
+inline std::shared_ptr<const Search> search_for(const DriftPlan& plan) { return drift_kind().search(plan); }
+inline std::shared_ptr<const Search> search_for(const PulsePlan& plan) { return pulse_kind().search(plan); }
+inline std::shared_ptr<const Search> search_for(std::shared_ptr<const Search> search) { return search; }
+
 // Through the whole production graph.
-template <class Plan>
-Found run_graph(const Plan& plan, const std::vector<Source*>& beams, const BufferSettings& buffer,
+template <class AnyPlan>
+Found run_graph(const AnyPlan& plan, const std::vector<Source*>& beams, const BufferSettings& buffer,
                 Backend& on, const std::stop_token& stop = {}) {
   Found found;
   const auto write = [&](const std::vector<Candidate>& lines) {
     found.lines.insert(found.lines.end(), lines.begin(), lines.end());
   };
-  found.outcome = SearchGraph(plan, plan_memory(plan, on.limits(), buffer), on, pool())
-                      .run(beams, {.write = write, .stop = stop});
+  const std::shared_ptr<const Search> search = search_for(plan);
+  found.outcome = SearchGraph(search, search->plan_memory(on.limits(), buffer, {}), on, pool())
+                      .run(supply_from(beams), {.write = write, .stop = stop});
   return found;
 }
 
-Found search(const std::vector<Source*>& beams, const Search& how = {});
-Found search(Frame frame, const Search& how = {});
-inline Found search(const Scene& scene, const Search& how = {}) { return search(Frame(scene), how); }
+Found search(const std::vector<Source*>& beams, const SearchSetup& how = {});
+Found search(Frame frame, const SearchSetup& how = {});
+inline Found search(const Scene& scene, const SearchSetup& how = {}) { return search(Frame(scene), how); }
 
 // The one line on the tone's track; fails the test unless there is exactly one.
 Candidate line_of(const Found& found, const Header& header, const Tone& tone);

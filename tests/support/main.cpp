@@ -13,14 +13,13 @@
 namespace beamsift::test {
 
 ThreadPool& pool() {
-  static ThreadPool threads(app::thread_count(0));
+  static ThreadPool threads(thread_count(0));
   return threads;
 }
 
 std::unique_ptr<Backend> make_backend(ThreadPool& threads) {
   const char* name = std::getenv("BEAMSIFT_TEST_BACKEND");
-  return name != nullptr && std::string_view(name) == "gpu" ? app::make_gpu_backend()
-                                                            : cpu::make_backend(threads);
+  return name != nullptr && std::string_view(name) == "gpu" ? make_gpu_backend() : cpu::make_backend(threads);
 }
 
 Backend& backend() {
@@ -32,6 +31,7 @@ Backend& backend() {
 
 int main(int count, char** arguments) {
   beamsift::io::serve_library_calls_if_asked(count, arguments);
+  beamsift::add_built_in_kinds();
   constexpr int kSkipped = 77;
   try {
     std::cout << "back end: " << beamsift::test::backend().device() << '\n';

@@ -75,7 +75,7 @@ void check_tree(int spectra, Random& random) {
     const TreeScratch scratch{{bench.room<float>(floats), bench.room<float>(floats)}, floats};
     bench.queue->clear(common.cells, common.cell_count);
     for (const TreeStage& stage : plan_stages(common, {bench.put(rung), spectra, columns}, drifts, scratch))
-      make_drift_kernels(*bench.queue)->sum_tree(stage);
+      drift_kind().kernels.own(*bench.queue)->sum_tree(stage);
     const std::vector<std::uint64_t> cells = bench.queue->read(common.cells, common.cell_count);
     for (Index zone = 0; zone < std::ssize(zones); ++zone) {
       const Range wanted = Range{zone, zone + 1}.scaled(1 << kZoneBits).widened(common.guard);
@@ -121,7 +121,7 @@ TEST_CASE("zones are gathered, cleaned and halved", "[backend][kernel]") {
                       {bench.put(zones), 4, kLeastZoneBits},
                       count,
                       bench.room<float>(2 * std::ssize(gathered))};
-    make_drift_kernels(*bench.queue)->gather(rungs);
+    drift_kind().kernels.own(*bench.queue)->gather(rungs);
     for (int rung = 0; rung < count; ++rung) {
       std::vector<float> expected(gathered.size() >> rung);
       for (std::size_t i = 0; i < gathered.size(); ++i) expected[i >> rung] += gathered[i];
@@ -145,7 +145,7 @@ TEST_CASE("only cells that are the best within their own width are kept", "[back
   std::vector<Zone> zones(7, {.searched = true});
   zones[6].searched = false;
   const Zones placed{bench.put(zones), 7, 6};
-  make_drift_kernels(*bench.queue)->keep_maxima(bench.put(cells), maxima, placed);
+  drift_kind().kernels.own(*bench.queue)->keep_maxima(bench.put(cells), maxima, placed);
   cells[0] = cells[2] = cells[25] = cells[50] = 0;
   CHECK(bench.queue->read(maxima, 56) == cells);
 

@@ -45,7 +45,7 @@ struct Receiver {
   std::vector<Index> lengths() const {
     std::vector<Index> frames;
     for (const auto& feed : feeds) {
-      REQUIRE(feed->ending().traffic.has_value());
+      REQUIRE(feed->end_report().traffic.has_value());
       frames.push_back(feed->await(kOpenEnded).spectra / 4);
     }
     return frames;
@@ -186,7 +186,7 @@ TEST_CASE("only an observation whose senders have all stopped ends without an er
   for (int port = 0; port < stops; ++port) receiver.stop(port);
   receiver.pass(11000);
   REQUIRE(receiver.lengths() == Lengths{2});
-  CHECK(receiver.feeds[0]->ending().errors.empty() == (stops == 2));
+  CHECK(receiver.feeds[0]->end_report().errors.empty() == (stops == 2));
 }
 
 TEST_CASE("a new pointing starts an observation, and a new name waits for one") {

@@ -77,7 +77,7 @@ TEST_CASE("a track's sum in each beam is the brute force's, across gaps and the 
   }
   Bench bench;
   bench.arena.take<std::byte>(Workspace(plan, kChannels, nullptr).bytes);
-  DriftEngine engine(plan, kChannels, make_drift_kernels(*bench.queue));
+  DriftEngine engine(plan, kChannels, drift_kind().kernels.own(*bench.queue));
   float* samples = bench.put(planes);
   engine.attach(tile, samples);
   const std::vector<TrialSums> sums =

@@ -109,11 +109,12 @@ class Inquiry {
 class Follower {
  public:
   Follower(const Cadence& scans, std::span<ScanSamples> samples, const EventRules& rules, Backend& backend,
-           ThreadPool& pool)
+           KernelMakers<DriftKernels> kernels, ThreadPool& pool)
       : scans_(scans),
         samples_(samples),
         rules_(rules),
         backend_(backend),
+        kernels_(kernels),
         pool_(pool),
         signals_(link_lines(scans)) {}
 
@@ -175,11 +176,12 @@ class Follower {
 
   // The scan's own, but with room for the fastest and widest track that any scan was searched for.
   DriftPlan plan_for(const Scan& scan, const ScanSamples& samples) const {
-    DriftSettings settings = scan.settings.drift;
+    DriftSettings settings = scan.settings.of<DriftSettings>();
     for (const Scan& other : scans_) {
-      settings.max_rate_hz_s = std::max(settings.max_rate_hz_s, other.settings.drift.max_rate_hz_s);
+      settings.max_rate_hz_s =
+          std::max(settings.max_rate_hz_s, other.settings.of<DriftSettings>().max_rate_hz_s);
       settings.max_width_channels =
-          std::max({settings.max_width_channels, other.settings.drift.max_width_channels,
+          std::max({settings.max_width_channels, other.settings.of<DriftSettings>().max_width_channels,
                     DriftSettings{}.max_width_channels});
     }
     return {samples.header, samples.field, settings, scan.settings.masks};
@@ -187,7 +189,7 @@ class Follower {
 
   void measure(const Scan& scan, ScanSamples& samples, std::vector<Inquiry>& inquiries) const {
     const DriftPlan plan = plan_for(scan, samples);
-    Meter meter(scan, plan, backend_, pool_);
+    Meter meter(scan, plan, backend_, kernels_, pool_);
     for (Index index = 0; index < plan.windows(plan.header.spectra); ++index) {
       const Range window = plan.window(index, plan.header.spectra);
       std::vector<Patch> patches;
@@ -210,6 +212,7 @@ class Follower {
   std::span<ScanSamples> samples_;
   EventRules rules_;
   Backend& backend_;
+  KernelMakers<DriftKernels> kernels_;
   ThreadPool& pool_;
   std::vector<FollowedSignal> signals_;
 };
@@ -217,8 +220,9 @@ class Follower {
 }  // namespace
 
 std::vector<FollowedSignal> follow_signals(const Cadence& scans, std::span<ScanSamples> samples,
-                                           const EventRules& rules, Backend& backend, ThreadPool& pool) {
-  return Follower(scans, samples, rules, backend, pool).run();
+                                           const EventRules& rules, Backend& backend,
+                                           KernelMakers<DriftKernels> kernels, ThreadPool& pool) {
+  return Follower(scans, samples, rules, backend, kernels, pool).run();
 }
 
 }  // namespace beamsift

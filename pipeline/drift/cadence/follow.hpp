@@ -6,8 +6,8 @@
 
 #include "pipeline/beams/field.hpp"
 #include "pipeline/core/source.hpp"
-#include "pipeline/device/backend.hpp"
 #include "pipeline/drift/cadence/signal.hpp"
+#include "pipeline/drift/kind.hpp"
 
 namespace beamsift {
 
@@ -23,6 +23,7 @@ struct ScanSamples {
 // Finds the signals of a cadence's ON scans, and reads each in the other scans. Only a rejected signal
 // may be left with pending readings.
 std::vector<FollowedSignal> follow_signals(const Cadence& scans, std::span<ScanSamples> samples,
-                                           const EventRules& rules, Backend& backend, ThreadPool& pool);
+                                           const EventRules& rules, Backend& backend,
+                                           KernelMakers<DriftKernels> kernels, ThreadPool& pool);
 
 }  // namespace beamsift

@@ -2,9 +2,8 @@
 
 #include <numeric>
 
-#include "library/kernels.hpp"
 #include "pipeline/drift/engine.hpp"
-#include "pipeline/graph/stores.hpp"
+#include "pipeline/drift/memory.hpp"
 
 namespace beamsift {
 namespace {
@@ -18,16 +17,17 @@ constexpr Index kPatchBatch = 1024;
 
 // The queue's memory is the engine's workspace, a store of one slot, and one beam's samples.
 struct Meter::Device {
-  Device(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend)
+  Device(const DriftPlan& plan, const MemoryPlan& memory, Backend& backend,
+         KernelMakers<DriftKernels> kernels)
       : work_bytes(Workspace(plan, memory.core_channels, nullptr).bytes),
         store_bytes(DriftStore(plan, memory, nullptr).arena.bytes()),
         staged(plan.tree.spectra * TileWidths(plan, memory.core_channels).loaded *
                sample_bytes(plan.header.sample_type)),
         queue(backend.make_queue(work_bytes + store_bytes + std::ssize(staged))),
         store(plan, memory, queue->memory() + work_bytes),
-        calibrator(plan, store.calibrator, make_drift_kernels(*queue)),
-        canceller(plan.field, store.canceller, plan.clipping.sigmas, make_beam_kernels(*queue)),
-        engine(plan, memory.core_channels, make_drift_kernels(*queue)) {}
+        calibrator(plan, store.calibrator, kernels.own(*queue)),
+        canceller(plan.field, store.canceller, plan.clipping.sigmas, kernels.beams(*queue)),
+        engine(plan, memory.core_channels, kernels.own(*queue)) {}
 
   Index work_bytes;
   Index store_bytes;
@@ -39,14 +39,15 @@ struct Meter::Device {
   DriftEngine engine;
 };
 
-Meter::Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, ThreadPool& pool)
+Meter::Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, KernelMakers<DriftKernels> kernels,
+             ThreadPool& pool)
     : scan_(scan),
       plan_(plan),
       pool_(pool),
       stretch_channels_(std::min(std::max(kStretchSamples / plan.tree.spectra / plan.beams, plan.reach),
                                  plan.band().size())),
       device_(std::make_unique<Device>(plan, MemoryPlan{.core_channels = stretch_channels_, .slots = 1},
-                                       backend)) {}
+                                       backend, kernels)) {}
 
 Meter::~Meter() = default;
 

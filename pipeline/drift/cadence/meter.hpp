@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "pipeline/core/source.hpp"
-#include "pipeline/device/backend.hpp"
 #include "pipeline/drift/cadence/probe.hpp"
+#include "pipeline/drift/kind.hpp"
 #include "pipeline/drift/tile.hpp"
 
 namespace beamsift {
@@ -15,7 +15,8 @@ namespace beamsift {
 // they lie in, one at a time, so its memory does not grow with the band.
 class Meter {
  public:
-  Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, ThreadPool& pool);
+  Meter(const Scan& scan, const DriftPlan& plan, Backend& backend, KernelMakers<DriftKernels> kernels,
+        ThreadPool& pool);
   ~Meter();
 
   // The fit of each patch in one window, [beam][patch], with that window's logged lines blanked. A beam may

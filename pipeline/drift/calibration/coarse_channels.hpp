@@ -3,7 +3,7 @@
 #include <string>
 
 #include "pipeline/core/header.hpp"
-#include "pipeline/core/settings.hpp"
+#include "pipeline/drift/fields.hpp"
 
 namespace beamsift {
 

@@ -1,13 +1,20 @@
 #include <numeric>
 
+#include <fmt/core.h>
+
+#include "pipeline/drift/kind.hpp"
 #include "pipeline/drift/signal/tone_shape.hpp"
 #include "pipeline/injection/injected_signal.hpp"
 
 namespace beamsift {
 namespace {
 
+// The bins of the completeness table, in Hz/s. They end above the highest drift that can be set.
+constexpr auto kDriftEdges =
+    std::to_array<double>({0, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 1e7});
+
 // The search's limit, or less if a track must be slower to stay well inside the band.
-double fastest_injected_rate(const DriftPlan& plan, const InjectionSettings& settings) {
+double fastest_injected_rate(const DriftPlan& plan, const ToneInjection& settings) {
   return std::min({settings.drift_hz_s.high / plan.drift_hz_s(1), static_cast<double>(plan.max_rate),
                    0.5 * static_cast<double>(plan.header.channels) / plan.tree.spectra});
 }
@@ -15,7 +22,7 @@ double fastest_injected_rate(const DriftPlan& plan, const InjectionSettings& set
 // It is on for exactly one of the search's windows.
 class InjectedTone final : public InjectedSignal {
  public:
-  InjectedTone(const DriftPlan& plan, const InjectionSettings& settings, Turn turn)
+  InjectedTone(const DriftPlan& plan, const ToneInjection& settings, Turn turn)
       : header_(plan.header), key_(turn.dice.bits()) {
     // The window that ends with the turn's hop, so that data which hold the turn hold nearly all of the tone.
     const Index hops = static_cast<Index>(turn.time - static_cast<double>(turn.origin)) / plan.hop;
@@ -28,17 +35,18 @@ class InjectedTone final : public InjectedSignal {
     const double reach = 1 + speed * plan.tree.spectra / 2;
     const double middle = std::lerp(reach, static_cast<double>(header_.channels - 1) - reach, turn.place);
     tone_ = {header_.frequency_mhz(header_.reordered(middle - rate * (plan.tree.spectra - 1) / 2)),
-             plan.drift_hz_s(rate), turn.dice.log_uniform(settings.tone_snr)};
+             plan.drift_hz_s(rate), turn.dice.log_uniform(settings.snr)};
     extent_ = {spectra,
                header_.reordered(Range{std::llround(middle - reach), std::llround(middle + reach) + 1})};
-    injection_ = {.kind = SignalKind::drift,
-                  .number = turn.number,
-                  .beam = turn.beam,
-                  .snr = tone_.snr,
-                  .time_s = (static_cast<double>(spectra.begin) + 0.5) * header_.spectrum_s,
-                  .frequency_mhz = tone_.frequency_mhz,
-                  .drift_hz_s = tone_.drift_hz_s,
-                  .duration_s = plan.tree.spectra * header_.spectrum_s};
+    injection_ = {
+        .number = turn.number,
+        .beam = turn.beam,
+        .snr = tone_.snr,
+        .time_s = (static_cast<double>(spectra.begin) + 0.5) * header_.spectrum_s,
+        .frequency_mhz = tone_.frequency_mhz,
+        .values = {{"drift_hz_s", tone_.drift_hz_s}, {"duration_s", plan.tree.spectra * header_.spectrum_s}},
+        .slant_edges = kDriftEdges,
+        .text = fmt::format("{:.7f} MHz, {:+.4f} Hz/s", tone_.frequency_mhz, tone_.drift_hz_s)};
     double squares = 0;
     for (Index row = 0; row < spectra.size(); ++row)
       spread(header_, tone_, row, [&](Index, double share) { squares += share * share; });
@@ -75,17 +83,18 @@ class InjectedTone final : public InjectedSignal {
   }
 
   Likeness compare(const Candidate& line) const override {
-    const Range measured{std::llround(line.on_from_s / header_.spectrum_s),
-                         std::llround(line.on_until_s / header_.spectrum_s)};
+    const auto& found = line.as<ToneValues>();
+    const Range measured{std::llround(found.on_s.low / header_.spectrum_s),
+                         std::llround(found.on_s.high / header_.spectrum_s)};
     const Range shared = measured.within(extent_.spectra);
-    const double half_width = line.width_hz / header_.channel_hz() / 2;
+    const double half_width = found.width_hz / header_.channel_hz() / 2;
     const auto weight = [&](double centre, Index channel) {
       const double x = static_cast<double>(channel) - centre;
       return std::max(0.0, std::min(x + 0.5, half_width) - std::max(x - 0.5, -half_width));
     };
     const auto centre_at = [&](Index spectrum) {
       const double since_s = (static_cast<double>(spectrum) + 0.5) * header_.spectrum_s - line.time_s;
-      return header_.channel_at(line.frequency_mhz + 1e-6 * line.drift_hz_s * since_s);
+      return header_.channel_at(line.frequency_mhz + 1e-6 * found.drift_hz_s * since_s);
     };
     const auto distance_at = [&](Index spectrum) {
       const double since_s = static_cast<double>(spectrum - extent_.spectra.begin) * header_.spectrum_s;
@@ -131,18 +140,16 @@ class InjectedTone final : public InjectedSignal {
 
 }  // namespace
 
-std::unique_ptr<InjectedSignal> draw_signal(const DriftPlan& plan, const InjectionSettings& settings,
-                                            Turn turn) {
-  return std::make_unique<InjectedTone>(plan, settings, turn);
-}
-
-double spectra_covered(const DriftPlan& plan, const InjectionSettings& settings) {
+SignalModel signal_model(const DriftPlan& plan, const ToneInjection& settings) {
+  // The channels, beside those that a track crosses in one spectrum, that the search blanks once it has found
+  // a tone.
   constexpr double kBlankedBeside = 4;
-  return (fastest_injected_rate(plan, settings) + kBlankedBeside) * plan.tree.spectra /
-         static_cast<double>(plan.header.channels);
+  return {
+      .spectra_covered = (fastest_injected_rate(plan, settings) + kBlankedBeside) * plan.tree.spectra /
+                         static_cast<double>(plan.header.channels),
+      // The last window that holds any of a tone starts in its last spectrum.
+      .spectra_to_settle = plan.tree.spectra,
+      .draw = [&plan, settings](Turn turn) { return std::make_unique<InjectedTone>(plan, settings, turn); }};
 }
-
-// The last window that holds any of a tone starts in its last spectrum.
-Index spectra_to_settle(const DriftPlan& plan) { return plan.tree.spectra; }
 
 }  // namespace beamsift

@@ -15,19 +15,6 @@ constexpr Index kNoiseRun = 8192;
 
 }  // namespace
 
-Header simulated_header(Index spectra, Index channels, double channel_hz, double spectrum_s) {
-  Header header;
-  header.format = "simulation";
-  header.source = "SIMULATED";
-  header.start_mjd = 60000;
-  header.spectrum_s = spectrum_s;
-  header.first_channel_mhz = 8421.38671875;
-  header.channel_step_mhz = -channel_hz * 1e-6;
-  header.channels = channels;
-  header.spectra = spectra;
-  return header;
-}
-
 std::vector<Tone> random_tones(const Header& header, Range channels, Index count, double max_drift_hz_s,
                                double snr, std::uint64_t seed) {
   std::mt19937_64 random(seed);

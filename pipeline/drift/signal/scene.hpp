@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pipeline/core/source.hpp"
+#include "pipeline/injection/simulated_header.hpp"
 
 namespace beamsift {
 
@@ -31,10 +32,6 @@ struct Scene {
   std::vector<Tone> tones;
   std::vector<Impulse> impulses;
 };
-
-// A descending GBT-like band of the given shape.
-Header simulated_header(Index spectra, Index channels, double channel_hz = 2.7939677238464355,
-                        double spectrum_s = 18.253611008);
 
 // `count` tones that stay inside `channels`, at uniform positions and drifts.
 std::vector<Tone> random_tones(const Header& header, Range channels, Index count, double max_drift_hz_s,

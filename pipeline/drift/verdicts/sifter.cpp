@@ -8,18 +8,14 @@ namespace beamsift {
 namespace {
 
 void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
-  const auto veto = [&](const char* reason) {
-    candidate.verdict = Verdict::rfi;
-    candidate.reason = reason;
-  };
   if (plan.tree.spectra == 1) {
     candidate.reason = "narrowband; one spectrum cannot show drift";
   } else if (hit.impulse) {
-    veto("impulse: its power is in one spectrum");
+    candidate.veto(Reason::impulse, "impulse: its power is in one spectrum");
   } else if (hit.stationary) {
-    veto("zero drift");
+    candidate.veto(Reason::zero_drift, "zero drift");
   } else if (hit.track.wide() && hit.track.width >= 0.9 * plan.max_width) {
-    veto("broadband: it fills the widest filter");
+    candidate.veto(Reason::broadband, "broadband: it fills the widest filter");
   } else if (std::abs(hit.track.rate) >= plan.max_fit_rate ||
              (hit.track.wide() && std::abs(hit.track.rate) > plan.max_rate)) {
     candidate.reason = "drifting, perhaps faster than the limit searched";
@@ -41,8 +37,8 @@ void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span
   }
   std::unordered_map<std::string_view, Signal*> named(signals.size());
   for (Signal& signal : signals) {
-    signal.line.track = signal.line.name;
-    if (const auto [first, fresh] = named.emplace(signal.line.name, &signal); !fresh)
+    signal.line.track_id = signal.line.id;
+    if (const auto [first, fresh] = named.emplace(signal.line.id, &signal); !fresh)
       signal.has_namesake = first->second->has_namesake = true;
   }
   const std::lock_guard lock(mutex_);
@@ -103,7 +99,7 @@ std::string Sifter::continue_thread(Index window, const Signal& signal) {
       best_misfit = misfit;
     }
   }
-  std::string thread_name = signal.line.name;
+  std::string thread_name = signal.line.id;
   if (best != threads_.end()) thread_name = threads_.extract(best).mapped().name;
   threads_.emplace(track.middle, Thread{track, window, signal.first_spectrum, thread_name});
   return thread_name;
@@ -117,16 +113,16 @@ Candidate Sifter::describe(Index window, Index first_spectrum, const DriftEvent&
   const Range on = hit.rows.shifted(first_spectrum);
 
   Candidate candidate;
-  candidate.name = fmt::format("w{}b{}c{}d{}", window, event.coincidence.beam, std::llround(channel),
-                               std::llround(rate * plan_.tree.spectra));
+  candidate.id = fmt::format("w{}b{}c{}d{}", window, event.coincidence.beam, std::llround(channel),
+                             std::llround(rate * plan_.tree.spectra));
   candidate.snr = hit.snr;
   candidate.time_s = (static_cast<double>(first_spectrum) + 0.5) * header.spectrum_s;
   candidate.frequency_mhz = header.frequency_mhz(channel);
-  candidate.drift_hz_s = plan_.drift_hz_s(rate);
-  candidate.width_hz = std::max(1.0, hit.track.width) * header.channel_hz();
-  candidate.duration_s = plan_.tree.spectra * header.spectrum_s;
-  candidate.on_from_s = static_cast<double>(on.begin) * header.spectrum_s;
-  candidate.on_until_s = static_cast<double>(on.end) * header.spectrum_s;
+  candidate.as<ToneValues>() = {.drift_hz_s = plan_.drift_hz_s(rate),
+                                .width_hz = std::max(1.0, hit.track.width) * header.channel_hz(),
+                                .duration_s = plan_.tree.spectra * header.spectrum_s,
+                                .on_s = {static_cast<double>(on.begin) * header.spectrum_s,
+                                         static_cast<double>(on.end) * header.spectrum_s}};
   candidate.valid_fraction = hit.valid_fraction;
   judge(plan_, hit, candidate);
   event.coincidence.mark(candidate);
@@ -147,9 +143,9 @@ std::vector<Candidate> Sifter::finish_before(Index end) {
     std::unordered_map<std::string, int> names;
     for (Signal* signal : signals) {
       Candidate& line = signal->line;
-      if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.name]++ : 0; repeats > 0)
-        line.track = line.name += fmt::format("n{}", repeats);
-      if (!one_window && !signal->hit.impulse) line.track = continue_thread(window, *signal);
+      if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.id]++ : 0; repeats > 0)
+        line.track_id = line.id += fmt::format("n{}", repeats);
+      if (!one_window && !signal->hit.impulse) line.track_id = continue_thread(window, *signal);
       if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(line));
     }
   }

@@ -1,20 +1,26 @@
 #include <mutex>
 #include <numeric>
 
+#include <fmt/core.h>
+
 #include "pipeline/injection/injected_signal.hpp"
 #include "pipeline/pulse/fit/tracker.hpp"
+#include "pipeline/pulse/kind.hpp"
 #include "pipeline/pulse/signal/profile.hpp"
 
 namespace beamsift {
 namespace {
 
-DispersedPulse draw_pulse(const PulsePlan& plan, const InjectionSettings& settings, Turn& turn) {
+// The bins of the completeness table. They end above the highest DM that can be set.
+constexpr auto kDmEdges = std::to_array<double>({0, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 1e4, 1e7});
+
+DispersedPulse draw_pulse(const PulsePlan& plan, const PulseInjection& settings, Turn& turn) {
   const Header& header = plan.header;
   // Short data are searched for narrower pulses than the settings allow.
   const double widest_s = std::min(settings.width_s.high, plan.max_width * header.spectrum_s);
   DispersedPulse pulse{
       .dm = turn.dice.uniform(settings.dm),
-      .snr = turn.dice.log_uniform(settings.pulse_snr),
+      .snr = turn.dice.log_uniform(settings.snr),
       .width_s = turn.dice.log_uniform({std::min(settings.width_s.low, widest_s), widest_s})};
   const Range around = Profile(header, plan.dispersion, pulse).spectra();
   double start = turn.time;
@@ -37,14 +43,14 @@ class InjectedPulse final : public InjectedSignal {
     const Header& header = plan.header;
     extent_ = {profile_.spectra(), plan.band()};
     injection_ = {
-        .kind = SignalKind::pulse,
         .number = turn.number,
         .beam = turn.beam,
         .snr = pulse.snr,
         .time_s = pulse.time_s,
         .frequency_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1))),
-        .dm = pulse.dm,
-        .width_s = pulse.width_s};
+        .values = {{"dm", pulse.dm}, {"width_s", pulse.width_s}},
+        .slant_edges = kDmEdges,
+        .text = fmt::format("DM {:.2f}, {:.3g} s wide", pulse.dm, pulse.width_s)};
   }
 
   // Noise is measured within a span, so that the size of the blocks cannot matter.
@@ -73,12 +79,13 @@ class InjectedPulse final : public InjectedSignal {
   }
 
   Likeness compare(const Candidate& line) const override {
+    const auto& found = line.as<PulseValues>();
     // Less than this of a channel's fluence is the far wing, which no line can be made of.
     constexpr double kLeastFluenceHeld = 1e-3;
     const Header& header = plan_.header;
     const double time = line.time_s / header.spectrum_s;
-    const double sweep = plan_.dispersion.sweep_of(line.dm);
-    const double width = std::max(1.0, line.width_s / header.spectrum_s);
+    const double sweep = plan_.dispersion.sweep_of(found.dm);
+    const double width = std::max(1.0, found.width_s / header.spectrum_s);
     // The search's box is whole samples in each channel.
     const double reach = width / 2 + 0.5;
     const Range spectra{std::llround(time + std::min(sweep, 0.0) - reach) - 1,
@@ -86,7 +93,7 @@ class InjectedPulse final : public InjectedSignal {
     const auto edge = [&](double mhz) {
       return std::llround(header.reordered(header.channel_at(mhz)) + 0.5);
     };
-    const Range channels = Range{edge(line.band_low_mhz), edge(line.band_high_mhz)}.within(plan_.band());
+    const Range channels = Range{edge(found.band_low_mhz), edge(found.band_high_mhz)}.within(plan_.band());
     if (!spectra.overlaps(extent_.spectra) || channels.empty()) return {};
 
     double total = 0;
@@ -132,21 +139,17 @@ class InjectedPulse final : public InjectedSignal {
 
 }  // namespace
 
-std::unique_ptr<InjectedSignal> draw_signal(const PulsePlan& plan, const InjectionSettings& settings,
-                                            Turn turn) {
-  const DispersedPulse pulse = draw_pulse(plan, settings, turn);
-  return std::make_unique<InjectedPulse>(plan, pulse, turn);
-}
-
-double spectra_covered(const PulsePlan& plan, const InjectionSettings& settings) {
+SignalModel signal_model(const PulsePlan& plan, const PulseInjection& settings) {
   const double smear = plan.dispersion.sweep_of(settings.dm.high) / static_cast<double>(plan.header.channels);
-  return settings.width_s.high / plan.header.spectrum_s + smear + 1;
-}
-
-// A seed may wait for enough noise to be measured against, and a sweep for a stronger seed. Its line may then
-// wait a sweep for other beams. Each of these ends with a span.
-Index spectra_to_settle(const PulsePlan& plan) {
-  return std::llround(kWarmUpWidths * plan.max_width + 2 * plan.max_fit_sweep) + 8 * Index{plan.span};
+  return {.spectra_covered = settings.width_s.high / plan.header.spectrum_s + smear + 1,
+          // A seed may wait for enough noise to be measured against, and a sweep for a stronger seed. Its
+          // candidate may then wait a sweep for other beams. Each of these ends with a span.
+          .spectra_to_settle =
+              std::llround(kWarmUpWidths * plan.max_width + 2 * plan.max_fit_sweep) + 8 * Index{plan.span},
+          .draw = [&plan, settings](Turn turn) {
+            const DispersedPulse pulse = draw_pulse(plan, settings, turn);
+            return std::make_unique<InjectedPulse>(plan, pulse, turn);
+          }};
 }
 
 }  // namespace beamsift

@@ -4,9 +4,10 @@
 #include <mutex>
 #include <random>
 
+#include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/thread_pool.hpp"
-#include "pipeline/drift/signal/scene.hpp"
 #include "pipeline/injection/scramble.hpp"
+#include "pipeline/injection/simulated_header.hpp"
 #include "pipeline/pulse/signal/profile.hpp"
 #include "pipeline/samples/noise.hpp"
 
@@ -51,8 +52,7 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
                                           std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::uniform_real_distribution<double> uniform;
-  const double sweep_s =
-      Dispersion(header, PulseSettings{}.dispersion_constant).sweep_of(1) * header.spectrum_s;
+  const double sweep_s = Dispersion(header, kDispersionConstant).sweep_of(1) * header.spectrum_s;
   const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / sweep_s);
   const double dm_min = std::min(population.dm_min, dm_max);
   std::vector<DispersedPulse> pulses;
@@ -102,7 +102,7 @@ struct PulseSource::Noise {
 
 PulseSource::PulseSource(PulseScene scene)
     : scene_(std::move(scene)),
-      dispersion_(scene_.header, PulseSettings{}.dispersion_constant),
+      dispersion_(scene_.header, kDispersionConstant),
       noise_(&Noise::of(degrees_of_freedom(scene_.header))) {
   for (const DispersedPulse& pulse : scene_.pulses) {
     const double ideal = Profile(scene_.header, dispersion_, pulse).ideal_snr();

@@ -2,8 +2,12 @@
 
 #include <numeric>
 
+#include <fmt/ranges.h>
+
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/cutout/excerpt.hpp"
+#include "pipeline/graph/outcome.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift {
 namespace {
@@ -86,8 +90,9 @@ bool sweeps_upwards(const Candidate& piece, Source& source) {
   constexpr double kLeastGain = 2;
   const Header& header = source.header();
   const double band_mhz = 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
-  const double width = piece.width_s / header.spectrum_s;
-  const double longest = kSlopeAllowance * width * band_mhz / (piece.band_high_mhz - piece.band_low_mhz);
+  const double width = pulse_of(piece).width_s / header.spectrum_s;
+  const double longest =
+      kSlopeAllowance * width * band_mhz / (pulse_of(piece).band_high_mhz - pulse_of(piece).band_low_mhz);
   const Index bin = std::max<Index>(
       1, std::min(std::llround(std::ceil(longest / kSweepRows)),
                   static_cast<long long>(kMostSamplesRead / (2 * kSweepRows * header.channels))));
@@ -102,7 +107,8 @@ bool sweeps_upwards(const Candidate& piece, Source& source) {
   const Index reach = std::min<Index>(std::llround(width / static_cast<double>(bin)), kSweepRows / 16) + 2;
   const auto channels = static_cast<double>(header.channels);
   const double middle =
-      (header.channel_at(0.5 * (piece.band_low_mhz + piece.band_high_mhz)) + 0.5) / channels;
+      (header.channel_at(0.5 * (pulse_of(piece).band_low_mhz + pulse_of(piece).band_high_mhz)) + 0.5) /
+      channels;
   const auto as_stated = [&](double share) {
     return std::pow(header.frequency_mhz(std::clamp(share * channels - 0.5, 0.0, channels - 1)), -2);
   };
@@ -130,19 +136,18 @@ std::optional<Candidate> first_impulse(Source& source) {
   const double middle_mhz = header.frequency_mhz(0.5 * static_cast<double>(header.channels - 1));
   const double half_mhz = 0.5e-6 * header.channel_hz() * static_cast<double>(header.channels);
   return Candidate{.time_s = seconds_into(header, excerpt.header.start_mjd) + row * excerpt.header.spectrum_s,
-                   .width_s = excerpt.header.spectrum_s,
-                   .band_low_mhz = middle_mhz - half_mhz,
-                   .band_high_mhz = middle_mhz + half_mhz};
+                   .values = PulseValues{.width_s = excerpt.header.spectrum_s,
+                                         .band_low_mhz = middle_mhz - half_mhz,
+                                         .band_high_mhz = middle_mhz + half_mhz}};
 }
 
 }  // namespace
 
-void SidebandCheck::note(const Header& header, const std::vector<Candidate>& candidates) {
-  const double band_mhz = 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
+void SidebandCheck::note(const std::vector<Candidate>& candidates) {
+  const double band_mhz = 1e-6 * header_.channel_hz() * static_cast<double>(header_.channels);
   for (const Candidate& piece : candidates) {
-    const double piece_mhz = piece.band_high_mhz - piece.band_low_mhz;
-    if (piece.kind != SignalKind::pulse || piece.verdict != Verdict::rfi || piece.beam == kBeamMean ||
-        piece_mhz > 0.75 * band_mhz || !piece.reason.starts_with("low DM"))
+    const double piece_mhz = pulse_of(piece).band_high_mhz - pulse_of(piece).band_low_mhz;
+    if (piece.reason_code != Reason::low_dm || piece.beam == kBeamMean || piece_mhz > 0.75 * band_mhz)
       continue;
     pieces_.insert(std::ranges::upper_bound(pieces_, piece.snr, std::greater<>(), &Candidate::snr), piece);
     if (pieces_.size() > kMostPieces) pieces_.pop_back();
@@ -162,6 +167,16 @@ std::vector<double> SidebandCheck::upward_sweeps(const std::vector<Source*>& bea
   std::erase_if(times_s, [](double time_s) { return std::isnan(time_s); });
   std::ranges::sort(times_s);
   return times_s;
+}
+
+std::string SidebandCheck::warning(const std::vector<Source*>& beams, const Outcome& outcome,
+                                   ThreadPool& pool) const {
+  const std::vector<double> times_s = upward_sweeps(beams, outcome.samples.flagged > 0, pool);
+  if (times_s.empty()) return {};
+  return fmt::format(
+      "bright pulses sweep upwards in frequency, at {:.4g} s; if the sign of its foff is wrong, search it "
+      "with --sideband {}",
+      fmt::join(times_s, ", "), header_.descending() ? "upper" : "lower");
 }
 
 }  // namespace beamsift

@@ -5,22 +5,25 @@
 // sweep is short, cleaning takes it out as an impulse. This follows both kinds both ways across the band, on
 // the host.
 
-#include <vector>
-
-#include "pipeline/core/candidate.hpp"
-#include "pipeline/core/source.hpp"
+#include "pipeline/graph/search.hpp"
 
 namespace beamsift {
 
-class SidebandCheck {
+class SidebandCheck final : public Reviewer {
  public:
+  explicit SidebandCheck(const Header& header) : header_(header) {}
+
   // Keeps the strongest few of the candidates that could be such pieces.
-  void note(const Header& header, const std::vector<Candidate>& candidates);
+  void note(const std::vector<Candidate>& candidates) override;
+  std::string warning(const std::vector<Source*>& beams, const Outcome& outcome,
+                      ThreadPool& pool) const override;
+
+ private:
   // The times, in seconds, of those that belong to a burst that sweeps upwards. `beams` may have nulls. If
   // anything was `cleaned`, the first seconds of the first beam are looked through for impulses too.
   std::vector<double> upward_sweeps(const std::vector<Source*>& beams, bool cleaned, ThreadPool& pool) const;
 
- private:
+  const Header& header_;
   std::vector<Candidate> pieces_;
 };
 

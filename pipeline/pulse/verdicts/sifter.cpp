@@ -93,22 +93,19 @@ std::optional<Candidate> burst_line(const PulsePlan& plan, const Burst& burst) {
   const auto mhz = [&](double channel) { return header.frequency_mhz(header.reordered(channel)); };
   const Coincidence coincidence(plan.field, burst.sightings, pulse.beam, 1 - 1 / pulse.variance);
   if (coincidence.redundant) return std::nullopt;
-  Candidate line{.kind = SignalKind::pulse,
-                 .name = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam,
-                                     std::llround(track.sweep), track.channels.begin),
+  Candidate line{.id = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam,
+                                   std::llround(track.sweep), track.channels.begin),
                  .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
                  .snr = pulse.snr,
                  .time_s = track.time * header.spectrum_s,
                  .frequency_mhz = mhz(static_cast<double>(header.channels - 1)),
-                 .dm = plan.dispersion.dm_of(track.sweep),
-                 .width_s = track.width * header.spectrum_s,
-                 .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
-                 .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5),
-                 .valid_fraction = pulse.valid_fraction};
-  if (std::string reason = own_veto(plan, pulse); !reason.empty()) {
-    line.verdict = Verdict::rfi;
-    line.reason = std::move(reason);
-  }
+                 .valid_fraction = pulse.valid_fraction,
+                 .values = PulseValues{.dm = plan.dispersion.dm_of(track.sweep),
+                                       .width_s = track.width * header.spectrum_s,
+                                       .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
+                                       .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5)}};
+  if (std::string reason = own_veto(plan, pulse); !reason.empty())
+    line.veto(pulse.shape == PulseShape::narrowband ? Reason::narrowband : Reason::low_dm, std::move(reason));
   coincidence.mark(line);
   return line;
 }

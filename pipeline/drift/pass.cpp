@@ -1,0 +1,128 @@
+#include <atomic>
+#include <deque>
+
+#include "pipeline/drift/fit/peel.hpp"
+#include "pipeline/drift/kind.hpp"
+#include "pipeline/drift/memory.hpp"
+#include "pipeline/drift/verdicts/sifter.hpp"
+#include "pipeline/graph/slots.hpp"
+
+namespace beamsift {
+namespace {
+
+// Each beam is a task for any queue. The queue that finishes a tile's last beam compares them all.
+class DriftPass final : public Pass {
+ public:
+  DriftPass(const DriftPlan& plan, const MemoryPlan& memory, const Search& search, Queues queues,
+            KernelMakers<DriftKernels> kernels)
+      : plan_(plan),
+        memory_(memory),
+        search_(search),
+        store_(plan, memory, queues.calibrating.memory()),
+        calibrator_(plan, store_.calibrator, kernels.own(queues.calibrating)),
+        canceller_(plan.field, store_.canceller, plan.clipping.sigmas, kernels.beams(queues.calibrating)),
+        slots_(memory.slots),
+        sifter_(plan) {
+    for (const std::unique_ptr<DeviceQueue>& queue : queues.searching)
+      engines_.emplace_back(plan, memory.core_channels, kernels.own(*queue));
+  }
+
+  Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
+    const BeamField& field = plan_.field;
+    const Index place = block.beams.begin;
+    const Index beam = search_.beam_read(place);
+    if (place == 0) round_ = std::make_shared<Round>(*this, block);
+    const Tile& tile = round_->tile;
+
+    const Stopwatch watch;
+    Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
+    const DriftCalibrator::Usable usable =
+        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->beams.floats(beam));
+    samples.views.clear();
+    findings.samples.valid = usable.samples;
+    for (const auto& [rows, channels] : usable.holes) {
+      if (channels.overlaps(plan_.own))
+        findings.holes.push_back({beam, {rows.shifted(block.spectra.begin), channels.within(plan_.own)}});
+    }
+
+    // The references are read first, and wait for each other.
+    const Index references = std::ssize(field.references);
+    std::vector<Index> ready;
+    if (place >= references) ready = {beam};
+    if (place + 1 == references) {
+      canceller_.train(round_->beams, findings.cancelling);
+      ready = field.references;
+    }
+    for (const Index other : field.cancels() ? ready : std::vector<Index>{})
+      canceller_.apply({other, other + 1}, findings.cancelling);
+    if (place + 1 == references) ready.push_back(field.mean());
+    findings.times.calibrate = watch.seconds();
+
+    for (const Index other : ready)
+      hand_on(0, [this, round = round_, other](int queue) { return search(*round, other, queue); });
+    if (block.beams.end == plan_.beams) round_.reset();
+    return findings;
+  }
+
+  std::vector<Candidate> sift(const Block& block) override {
+    if (block.beams.end < plan_.beams || block.tile + 1 < memory_.tiles) return {};
+    return sifter_.finish_before(block.window + 1);
+  }
+  std::vector<Candidate> sift_rest() override { return sifter_.finish_before(kOpenEnded); }
+  void abort() override { slots_.abort(); }
+
+ private:
+  // All beams of one tile and window.
+  struct Round {
+    Round(DriftPass& pass, Block first)
+        : slot(pass.slots_.take()),
+          block(std::move(first)),
+          tile(pass.plan_, pass.memory_.core_channels, block.tile),
+          beams(pass.store_.stack(*slot, tile)),
+          removed(pass.plan_.field.searched()),
+          unsearched(pass.plan_.field.searched()) {}
+
+    Slots::Lease slot;
+    Block block;
+    Tile tile;
+    Stack beams;
+    std::vector<std::vector<Removal>> removed;
+    std::atomic<Index> unsearched;
+  };
+
+  Findings search(Round& round, Index beam, int queue) {
+    DriftEngine& engine = engines_[queue];
+    Findings findings;
+    engine.attach(round.tile, round.beams.floats(beam));
+    Peeled peeled = peel(engine, round.tile, findings.times);
+    findings.dropped = peeled.dropped;
+    round.removed[beam] = std::move(peeled.removed);
+    if (--round.unsearched > 0) return findings;
+
+    const Stopwatch watch;
+    sifter_.add(round.block.window, round.block.spectra.begin, round.tile,
+                find_events(engine, round.tile, round.beams, round.removed));
+    findings.times.sift = watch.seconds();
+    return findings;
+  }
+
+  const DriftPlan& plan_;
+  const MemoryPlan& memory_;
+  const Search& search_;
+  DriftStore store_;
+  DriftCalibrator calibrator_;
+  Canceller canceller_;
+  std::deque<DriftEngine> engines_;
+  Slots slots_;
+  std::shared_ptr<Round> round_;  // that is being calibrated
+  Sifter sifter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pass> start_pass(const DriftPlan& plan, const MemoryPlan& memory, const Search& search,
+                                 Queues queues, KernelMakers<DriftKernels> kernels) {
+  return std::make_unique<DriftPass>(plan, memory, search, queues, kernels);
+}
+
+}  // namespace beamsift

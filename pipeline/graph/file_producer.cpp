@@ -1,0 +1,126 @@
+#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/graph/producer.hpp"
+
+namespace beamsift {
+namespace {
+
+class FileProducer final : public Producer, ProducerContext {
+ public:
+  FileProducer(const ProducerContext& context, std::vector<Source*> sources)
+      : ProducerContext(context), sources_(std::move(sources)), missing_(sources_.size()) {
+    outcome.spectra = header_.spectra;
+  }
+
+  // Files are one stretch. After it, this records the damage that lies past their ends.
+  std::optional<Index> next_stretch() override {
+    if (!std::exchange(begun_, true)) return 0;
+    for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
+      if (sources_[beam] == nullptr || sources_[beam]->header().spectra < outcome.spectra) continue;
+      for (const Gap& gap : sources_[beam]->lost_end()) outcome.gaps.add(beam, gap);
+    }
+    return std::nullopt;
+  }
+
+  bool await_stripe() override { return tile_ < memory.tiles; }
+
+ private:
+  Range next_spectra() const {
+    return Range{stripe_, stripe_ + 1}.scaled(memory.buffer.stripe_spectra).within({0, header_.spectra});
+  }
+
+  Range window(Index index) const { return search.window(memory, index, header_.spectra); }
+
+  Range next_times() const override { return next_spectra().shifted(memory.ring_time(tile_, 0)); }
+
+  std::vector<Gap> read_beam(Index beam, Region region) {
+    Source* source = sources_[search.beam_read(beam)];
+    const Range times = next_times();
+    const Range present = region.spectra.within({0, source != nullptr ? source->header().spectra : 0});
+    std::vector<Gap> gaps;
+    if (!present.empty())
+      gaps = source->read({present, region.channels}, buffer.host_rows(beam, times.begin), pool);
+    if (present.size() < region.spectra.size()) {
+      gaps.push_back({{{region.spectra.begin + present.size(), region.spectra.end}, region.channels},
+                      source != nullptr ? "this beam ends early" : "this beam could not be opened"});
+    }
+    buffer.commit(beam, times, region.channels.size() * sample_bytes(header_.sample_type));
+    return gaps;
+  }
+
+  std::vector<Block> fill_stripe() override {
+    if (hooks.stop.stop_requested()) {
+      abandon();
+      return {};
+    }
+    const Range spectra = next_spectra();
+    std::vector<std::vector<Gap>> gaps(std::ssize(sources_));
+    pool.for_each(std::ssize(sources_), 1, [&](Index beam) {
+      gaps[beam] = read_beam(beam, {spectra, header_.reordered(search.loaded(memory, tile_))});
+    });
+
+    for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
+      std::erase_if(missing_[beam],
+                    [&](const Region& old) { return old.spectra.end <= window(window_).begin; });
+      for (Gap& gap : gaps[beam]) {
+        missing_[beam].push_back({gap.region.spectra, header_.reordered(gap.region.channels)});
+        gap.region.channels = gap.region.channels.within(header_.reordered(search.core(memory, tile_)));
+        outcome.gaps.add(search.beam_read(beam), gap);
+      }
+    }
+
+    std::vector<Block> blocks;
+    const Index windows = search.windows(memory, header_.spectra);
+    for (; window_ < windows && window(window_).end <= spectra.end; ++window_) {
+      for (Index group = 0; group < memory.beam_groups(); ++group) {
+        Block& block = blocks.emplace_back(
+            Block{.tile = tile_,
+                  .window = window_,
+                  .spectra = window(window_),
+                  .beams = memory.beams_of(group),
+                  .times = window(window_).shifted(memory.ring_time(tile_, 0)),
+                  .next_time = window_ + 1 < windows ? memory.ring_time(tile_, window(window_ + 1).begin)
+                                                     : memory.ring_time(tile_ + 1, 0)});
+        for (Index beam = block.beams.begin; beam < block.beams.end; ++beam) {
+          for (Region& region : block.missing.emplace_back(missing_[beam]))
+            region.spectra = region.spectra.shifted(-window(window_).begin);
+        }
+      }
+    }
+    if (++stripe_ == memory.stripes_per_tile) {
+      ++tile_;
+      stripe_ = window_ = 0;
+      missing_.assign(std::ssize(sources_), {});
+    }
+    return blocks;
+  }
+
+  // Records all that no returned block covers as not searched.
+  void abandon() {
+    outcome.stopped = true;
+    for (; tile_ < memory.tiles; ++tile_, window_ = 0) {
+      const Range spectra{window_ == 0 ? 0 : window(window_ - 1).end, header_.spectra};
+      const Range channels = header_.reordered(search.core(memory, tile_));
+      for (Index beam = 0; beam < std::ssize(sources_); ++beam)
+        outcome.gaps.add(beam, {{spectra, channels}, "the search was stopped"});
+    }
+  }
+
+  const Header& header_ = search.plan().header;
+  std::vector<Source*> sources_;
+  bool begun_ = false;
+  // What is read next.
+  Index tile_ = 0;
+  Index stripe_ = 0;
+  Index window_ = 0;
+  std::vector<std::vector<Region>> missing_;  // for each beam, in the windows still to come
+};
+
+}  // namespace
+
+Supply supply_from(std::span<Source* const> sources) {
+  return [sources = std::vector(sources.begin(), sources.end())](const ProducerContext& context) {
+    return std::make_unique<FileProducer>(context, sources);
+  };
+}
+
+}  // namespace beamsift

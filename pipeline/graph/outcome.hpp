@@ -1,0 +1,50 @@
+#pragma once
+
+// What the graph reports while it runs, and afterwards.
+
+#include <functional>
+#include <stop_token>
+
+#include "pipeline/core/candidate.hpp"
+#include "pipeline/core/gap_list.hpp"
+#include "pipeline/graph/activity.hpp"
+#include "pipeline/graph/block.hpp"
+
+namespace beamsift {
+
+// What a run of the graph did, other than its candidates.
+struct Outcome {
+  Index spectra = 0;  // the observation's length
+  Index candidates = 0;
+  Index dropped = 0;  // peaks of the first pass that there was no room to measure
+  GapList gaps;       // could not be read
+  GapList holes;      // were read, but hold no data
+  SampleCounts samples;
+  CancelReport cancelling;
+  bool stopped = false;
+  StageTimes times;
+  Index uploaded_bytes = 0;
+};
+
+// One block, once it has been sifted.
+struct BlockReport {
+  double share_done = 0;  // of a file
+  double data_s = 0;      // its share of the observation's time
+  double busy_s = 0;      // its share of the queues' time
+  double latency_s = 0;   // since its last sample arrived
+  SampleCounts samples;
+  StageTimes times;
+};
+
+// How the caller follows a run, and stops it.
+struct RunHooks {
+  // Gets the candidates as they are finished, in order, on the writing stage's thread.
+  std::function<void(std::vector<Candidate>)> write;
+  // Optional; called on the sifting stage's thread.
+  std::function<void(const BlockReport&)> progress;
+  // Ends the reading of files. What has been read is still searched and written.
+  std::stop_token stop;
+  std::shared_ptr<Activity> activity = std::make_shared<Activity>();
+};
+
+}  // namespace beamsift

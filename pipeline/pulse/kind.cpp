@@ -1,0 +1,132 @@
+#include "pipeline/pulse/kind.hpp"
+
+#include <fmt/core.h>
+
+#include "pipeline/cutout/excerpt.hpp"
+#include "pipeline/pulse/memory.hpp"
+#include "pipeline/pulse/verdicts/sideband.hpp"
+
+namespace beamsift {
+namespace {
+
+// A cut-out has this many of the pulse's widths on either side. FETCH's images take 64 of a power of two, or
+// all 128 after the pulse if its delay is short.
+constexpr double kMarginWidths = 96;
+
+// The delay across the whole band, at that DM.
+double band_delay_s(const Header& header, double constant, double dm) {
+  const auto mhz = [&](Index channel) {
+    return header.frequency_mhz(header.reordered(static_cast<double>(channel)));
+  };
+  return dispersion_delay_s(constant, dm, mhz(0), mhz(header.channels - 1));
+}
+
+class PulseSearch final : public Search {
+ public:
+  PulseSearch(const PulseKind& pulse, PulsePlan plan)
+      : Search(pulse, plan.settings.snr), kernels_(pulse.kernels), plan_(std::move(plan)) {}
+
+  const Plan& plan() const override { return plan_; }
+  MemoryPlan plan_memory(const BackendLimits& limits, const BufferSettings& settings,
+                         Intake intake) const override {
+    return beamsift::plan_memory(plan_, limits, settings, intake);
+  }
+  std::unique_ptr<Pass> start(const MemoryPlan& memory, Queues queues) const override {
+    return start_pass(plan_, memory, queues, kernels_);
+  }
+  // A pulse may wait for the whole delay of another, after its own.
+  Index lookback() const override {
+    return std::llround(2 * plan_.max_fit_sweep + kMarginWidths * plan_.max_width / 2) +
+           Index{4} * plan_.span;
+  }
+
+  std::optional<SignalModel> signal_model(const InjectionSettings& settings) const override {
+    return beamsift::signal_model(plan_, settings.of<PulseInjection>());
+  }
+  std::unique_ptr<Reviewer> reviewer() const override {
+    return std::make_unique<SidebandCheck>(plan_.header);
+  }
+  double expected_false_alarms(Index spectra) const override { return plan_.expected_false_alarms(spectra); }
+  std::vector<Figure> figures(Index /*spectra*/) const override {
+    return {{"span_spectra", Index{plan_.span}},
+            {"max_width_s", plan_.max_width * plan_.header.spectrum_s},
+            {"max_sweep_s", plan_.max_sweep * plan_.header.spectrum_s},
+            {"trials", std::ssize(plan_.rows.trials)}};
+  }
+  std::vector<std::string> describe(const MemoryPlan& memory) const override {
+    const Header& header = plan_.header;
+    const PulseSettings& settings = plan_.settings;
+    return {
+        fmt::format(
+            "pulse search of DM {} to {} at S/N {}; {} channels; sweeps to {:.4g} s, widths to {:.4g} s",
+            settings.dm_min, settings.dm_max, settings.snr, header.channels,
+            plan_.max_sweep * header.spectrum_s, plan_.max_width * header.spectrum_s),
+        fmt::format("{} trials of DM and sub-band on {} time resolution(s), {} RFI cleaning",
+                    plan_.rows.trials.size(), plan_.rungs(), settings.clean ? "with" : "no"),
+        fmt::format("blocks of {} spectra, {}", memory.buffer.stripe_spectra, memory_text(memory)),
+    };
+  }
+  std::vector<std::string> cautions() const override {
+    if (plan_.max_sweep >= 4 || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};
+    return {fmt::format("DM {} sweeps across its band in {:.2g} spectra, so bursts may pass for interference",
+                        plan_.settings.dm_max, plan_.max_sweep)};
+  }
+
+ private:
+  KernelMakers<PulseKernels> kernels_;
+  PulsePlan plan_;
+};
+
+}  // namespace
+
+const char* PulseKind::fault_in(const SearchSettings& settings) const {
+  const auto& pulse = settings.of<PulseSettings>();
+  return pulse.dm_min > pulse.dm_max ? "dm_min is above dm_max" : nullptr;
+}
+
+SearchKind::Suitability PulseKind::suitability(const Header& header) const {
+  if (header.channel_hz() < 100) return {false, "its channels are narrower than 100 Hz"};
+  if (header.channels > kMostPulseChannels)
+    return {false, "it has more channels than the pulse search takes"};
+  // This goes by the default DM, so that a user's narrow range does not turn the pulse search off.
+  if (header.frequency_mhz(header.reordered(0.0)) > 0 &&
+      band_delay_s(header, kDispersionConstant, PulseSettings{}.dm_max) < header.spectrum_s)
+    return {false, "DM 2000 crosses its band within one spectrum"};
+  return {true, "its channels are 100 Hz or wider"};
+}
+
+std::shared_ptr<const Search> PulseKind::search(PulsePlan plan) const {
+  return std::make_shared<PulseSearch>(*this, std::move(plan));
+}
+
+std::shared_ptr<const Search> PulseKind::plan(const Header& header, BeamField field,
+                                              const SearchSettings& settings) const {
+  return search({header, std::move(field), settings.of<PulseSettings>(), settings.masks});
+}
+
+Index PulseKind::lookahead(const Header& header, const SearchSettings& settings,
+                           const BufferSettings& buffer) const {
+  return PulsePlan::lookahead(header, settings.of<PulseSettings>()) + buffer.block_spectra;
+}
+
+double PulseKind::longest_signal_s(const Header& header, const SearchSettings& settings) const {
+  const auto& pulse = settings.of<PulseSettings>();
+  return band_delay_s(header, pulse.dispersion_constant, pulse.dm_max) + pulse.max_width_s;
+}
+
+// The pulse's track across the whole band, with noise before and after it. Two rows across the pulse lose
+// nothing.
+Cut PulseKind::cutout_region(const Candidate& candidate, const Header& header,
+                             const SearchSettings& settings) const {
+  const double time = seconds_into(header, candidate.mjd) / header.spectrum_s;
+  const double delay_s =
+      dispersion_delay_s(settings.of<PulseSettings>().dispersion_constant, pulse_of(candidate).dm,
+                         header.frequency_mhz(header.reordered(0.0)), candidate.frequency_mhz);
+  const double width = pulse_of(candidate).width_s / header.spectrum_s;
+  const double margin = kMarginWidths * std::max(width, 2.0);
+  const Range spectra{floor_to_index(time - margin),
+                      floor_to_index(time + margin + std::max(margin, delay_s / header.spectrum_s)) + 1};
+  return binned({spectra, {0, header.channels}}, width / 2, header);
+}
+
+}  // namespace beamsift

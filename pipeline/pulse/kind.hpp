@@ -1,0 +1,60 @@
+#pragma once
+
+// The search for dispersed pulses, as the rest of the program sees it.
+// docs/pulse-search.md explains the method.
+
+#include "pipeline/graph/search.hpp"
+#include "pipeline/graph/search_kind.hpp"
+#include "pipeline/pulse/plan.hpp"
+
+namespace beamsift {
+
+struct PulseKernels;
+
+class PulseKind final : public SearchKind {
+ public:
+  explicit PulseKind(KernelMakers<PulseKernels> makers) : SearchKind("pulse", "pulses"), kernels(makers) {}
+
+  Fields settings_fields(SearchSettings& settings) const override {
+    return fields_of(settings.of<PulseSettings>());
+  }
+  Fields injection_fields(InjectionSettings& injection, const SearchSettings& search) const override {
+    return fields_of(injection.of<PulseInjection>(), search.of<PulseSettings>());
+  }
+  Fields candidate_fields(Candidate& candidate) const override { return pulse_fields(candidate); }
+  double slant(const Candidate& candidate) const override { return pulse_of(candidate).dm; }
+  Bounds band(const Candidate& candidate) const override {
+    return {pulse_of(candidate).band_low_mhz, pulse_of(candidate).band_high_mhz};
+  }
+
+  const char* fault_in(const SearchSettings& settings) const override;
+  Suitability suitability(const Header& header) const override;
+  std::shared_ptr<const Search> plan(const Header& header, BeamField field,
+                                     const SearchSettings& settings) const override;
+  Index lookahead(const Header& header, const SearchSettings& settings,
+                  const BufferSettings& buffer) const override;
+  double longest_signal_s(const Header& header, const SearchSettings& settings) const override;
+  Cut cutout_region(const Candidate& candidate, const Header& header,
+                    const SearchSettings& settings) const override;
+
+  // verdicts/matching.cpp has these.
+  Locus repeat_locus(const Candidate& line, const SearchFrame& frame, double window_s,
+                     double shift_s) const override;
+  std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame, const Candidate& b,
+                                        const SearchFrame& b_frame, double shift_s) const override;
+  Locus event_locus(const Candidate& line, const SearchFrame& frame) const override;
+  bool same_event(const Candidate& a, const Candidate& b, const SearchFrame& frame) const override;
+
+  // The search for a plan that has been made already.
+  std::shared_ptr<const Search> search(PulsePlan plan) const;
+
+  const KernelMakers<PulseKernels> kernels;
+};
+
+// The parts of its Search that have files of their own: pass.cpp, and signal/injected_pulse.cpp. The plan
+// must outlive both.
+std::unique_ptr<Pass> start_pass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
+                                 KernelMakers<PulseKernels> kernels);
+SignalModel signal_model(const PulsePlan& plan, const PulseInjection& settings);
+
+}  // namespace beamsift
