@@ -2,32 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "config/inputs.hpp"
-#include "config/nats.hpp"
-#include "config/products.hpp"
-#include "config/search.hpp"
+#include "config/sections.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::config {
 namespace {
 
-// Settings hold "auto" as zero.
-Node::Reader into_mebibytes(Index& bytes) {
-  return [&bytes](const Node& value) {
-    bytes = value.is_auto() ? 0 : value.integer({1, kDiskBounds.high}) * kMebibyte;
-  };
-}
+// For a Key whose member holds `auto` as 0.
+constexpr Index kAutoIsZero = 0;
 
 void read_buffer(const Node& node, BufferSettings& buffer) {
   static constexpr std::array kResidencies{"explicit", "managed"};
-  Node::Readers readers =
-      readers_of({{"residency", Choice(&buffer.residency, kResidencies)},
-                  {"block_spectra", &buffer.block_spectra, "spectra", {1, 1 << 26}, "", 0},
-                  {"tile_channels", &buffer.tile_channels, "channels", {1024, 1 << 26}, "", 0}});
-  readers.insert(readers.end(), {{"host_mib", into_mebibytes(buffer.host_bytes)},
-                                 {"device_mib", into_mebibytes(buffer.device_bytes)},
-                                 {"stream_mib", into_mebibytes(buffer.stream_bytes)}});
-  node.keys(readers);
+  node.keys({{"residency", Choice(&buffer.residency, kResidencies)},
+             {"block_spectra", &buffer.block_spectra, {1, 1 << 26}, kAutoIsZero},
+             {"tile_channels", &buffer.tile_channels, {1024, 1 << 26}, kAutoIsZero},
+             {"host_mib", [&](const Node& value) { buffer.host_bytes = value.memory_bytes(); }},
+             {"device_mib", [&](const Node& value) { buffer.device_bytes = value.memory_bytes(); }},
+             {"stream_mib", [&](const Node& value) { buffer.stream_bytes = value.memory_bytes(); }}});
 }
 
 std::vector<int> read_cards(const Node& node) {
@@ -51,32 +42,25 @@ std::filesystem::path expand_home(const std::string& path) {
 Config load(const std::filesystem::path& path) {
   Config config;
   std::optional<Node> injection;  // read last, since it depends on the search
-  Node::Readers readers = section_readers(config.search, false);
-  readers.insert(
-      readers.end(),
-      {
-          {"backend",
-           [&](const Node& value) {
-             config.backend = value.choice<BackendChoice>({"auto", "gpu", "cpu"});
-           }},
-          {"gpus", [&](const Node& value) { config.gpus = read_cards(value); }},
-          {"threads",
-           [&](const Node& value) { config.threads = value.is_auto() ? 0 : value.integer(kThreadBounds); }},
-          {"output", [&](const Node& value) { read_output(value, config); }},
-          {"triggers", [&](const Node& value) { config.products.triggers = read_triggers(value); }},
-          {"search", [&](const Node& value) { value.keys(section_readers(config.search, true)); }},
-          {"join", [&](const Node& value) { config.join = value.boolean(); }},
-          {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
-          {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
-          {"http", [&](const Node& value) { config.http = read_address(value); }},
-          {"http_hosts",
-           [&](const Node& value) {
-             for (const Node& name : value.one_or_more()) config.http_hosts.push_back(name.text());
-           }},
-          {"nats", [&](const Node& value) { config.nats = read_nats(value); }},
-          {"injection", [&](const Node& value) { injection.emplace(value); }},
-      });
-  Node::parse(path).keys(readers);
+  Node::Keys keys = section_keys(config.search, false);
+  const auto read_hosts = [&](const Node& value) {
+    for (const Node& name : value.one_or_more()) config.http_hosts.push_back(name.text());
+  };
+  keys.insert(keys.end(),
+              {{"backend", Choice(&config.backend, kBackendNames)},
+               {"gpus", [&](const Node& value) { config.gpus = read_cards(value); }},
+               {"threads", &config.threads, kThreadBounds, kAutoIsZero},
+               {"output", [&](const Node& value) { read_output(value, config); }},
+               {"triggers", [&](const Node& value) { config.products.triggers = read_triggers(value); }},
+               {"search", [&](const Node& value) { value.keys(section_keys(config.search, true)); }},
+               {"join", &config.join},
+               {"buffer", [&](const Node& value) { read_buffer(value, config.buffer); }},
+               {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
+               {"http", [&](const Node& value) { config.http = value.address(); }},
+               {"http_hosts", read_hosts},
+               {"nats", [&](const Node& value) { config.nats = read_nats(value); }},
+               {"injection", [&](const Node& value) { injection.emplace(value); }}});
+  Node::parse(path).keys(keys);
   if (injection) config.injection = read_injection(*injection, config.search);
   return config;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+// Everything that a configuration file can set, and the call that reads such a file. docs/configuration.md
+// lists the keys. A default-constructed Config is what an empty file gives.
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -11,36 +14,46 @@
 
 namespace beamsift::config {
 
-enum class BackendChoice { automatic, gpu, cpu };
+// `automatic` takes the GPU if there is one, and otherwise the CPU. `gpu` never falls back.
+enum class BackendChoice : std::uint8_t { automatic, gpu, cpu };
 
 struct Config {
   BackendChoice backend = BackendChoice::automatic;
-  std::vector<int> gpus{0};  // empty: all
-  Index threads = 0;         // 0: one per core
+  std::vector<int> gpus{0};  // the numbers of the cards to use; empty for all cards
+  Index threads = 0;         // 0 for one thread per core
   std::filesystem::path output = "beamsift-out";
   bool join = true;  // whether files that continue each other are one observation
   ProductSettings products;
   SearchSettings search;
   BufferSettings buffer;
   std::vector<InputSettings> inputs;
-  std::optional<Address> http;
-  std::vector<std::string> http_hosts;  // further names by which the page may be asked for
+  std::optional<Address> http;          // where the daemon serves its page and its metrics
+  std::vector<std::string> http_hosts;  // further host names by which the page may be asked for
   std::optional<NatsSettings> nats;
   std::optional<InjectionSettings> injection;
 };
 
-// The values that these settings take, in a file or as a flag.
+// The values that are allowed for the settings that also have a flag. The upper limits are judgements: each
+// lies far beyond ordinary use, and is there to catch a slip of the keyboard.
+constexpr std::array kBackendNames{"auto", "gpu", "cpu"};  // in the order of BackendChoice
+constexpr std::array kExportFormats{"dat", "cand"};
 constexpr Bounds kThreadBounds{1, 1024};
-constexpr Bounds kDiskBounds{0, 1 << 30};
+constexpr Bounds kDiskBounds{0, 1 << 30};  // MiB
 constexpr Bounds kCardBounds{0, 1023};
-constexpr std::size_t kMostWorkers = 32;
-constexpr Bounds kMaskBounds{0, 1e12};
+constexpr std::size_t kMostWorkers = 32;  // entries in `gpus`
+constexpr Bounds kMaskBounds{0, 1e12};    // MHz or channels
 
-// Reads a leading "~/" as the home folder. Throws UsageError for what only a shell could expand, "~name" or
-// "$NAME", so that no folder gets such a name by mistake.
+// Replaces a leading "~/" with the home folder. Throws UsageError for what only a shell could expand, "~name"
+// or "$NAME", so that no folder gets such a name by mistake.
 std::filesystem::path expand_home(const std::string& path);
 
-// Throws UsageError with the file, the line and, for an unknown key, the nearest valid one.
+// Reads a YAML file. The kinds of search must be in the registry already. A mistake is thrown as UsageError,
+// whose message has the file, the line and, for an unknown key, the nearest valid key. A failure to read that
+// may pass is thrown as std::system_error.
 Config load(const std::filesystem::path& path);
+
+// Throws UsageError if a trigger or the VOEvents have a filter that no candidate of the configured search
+// could pass. `merge` does not call this, because its candidates come from searches with other settings.
+void require_passable_filters(const Config& config);
 
 }  // namespace beamsift::config

@@ -13,6 +13,11 @@
 namespace beamsift::config {
 namespace {
 
+// A word within this many edits of a valid key is reported as a misspelling of that key. It is a judgement:
+// two edits cover a pair of swapped letters, and more would match unrelated short keys.
+constexpr std::size_t kMostTypos = 2;
+
+// Levenshtein's distance: the fewest letters to insert, delete or replace to turn `a` into `b`.
 std::size_t edit_distance(const std::string& a, const std::string& b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -43,9 +48,48 @@ std::string whole_text(const std::filesystem::path& file) try {
   cannot_read(file, failure.code());
 }
 
+// Stores a value in a field's member, whatever the member's type.
+struct FromYaml {
+  const Node& value;
+  const Field& field;
+
+  void operator()(double* number) const { *number = value.number(field.bounds); }
+  void operator()(Index* number) const { *number = value.integer(field.bounds); }
+  void operator()(bool* flag) const { *flag = value.boolean(); }
+  void operator()(std::string* text) const { *text = value.text(); }
+  void operator()(const Choice& choice) const { *choice.place = value.position_in(choice.words); }
+  template <class T>
+  void operator()(std::optional<T>* member) const {
+    value.is("auto") ? member->reset() : (*this)(&member->emplace());
+  }
+  void operator()(Bounds* range) const {
+    const std::vector<Node> ends = value.one_or_more();
+    if (ends.size() > 2) value.refuse("expected one number, or two as [low, high]");
+    *range = {ends.front().number(field.bounds), ends.back().number(field.bounds)};
+    if (range->low > range->high) value.refuse("the first number is above the second");
+  }
+  void operator()(std::vector<SkyPosition>* positions) const {
+    for (const Node& item : value.items()) {
+      const std::vector<Node> angles = item.items();
+      if (angles.size() != 2) item.refuse("expected two numbers, as [ra_deg, dec_deg]");
+      positions->push_back({angles[0].number({-360, 360}), angles[1].number({-90, 90})});
+    }
+    if (std::ssize(*positions) > kMaxBeams) value.refuse("there are at most 4096 beams");
+  }
+  // Members of the other types occur only in candidates, and never in settings.
+  void operator()(void* /*member*/) const { value.refuse("it cannot be set"); }
+};
+
 }  // namespace
 
+Node::Key::Key(const Field& field)
+    : Key(field.name, [field](const Node& value) {
+        // For a plain number, `auto` keeps the default that its struct starts with.
+        if (!field.none || !value.is("auto")) std::visit(FromYaml{value, field}, field.member);
+      }) {}
+
 Node Node::parse(const std::filesystem::path& file) {
+  // The limit keeps a data file that is given by mistake from being read whole.
   constexpr std::uintmax_t kMaxBytes = kMebibyte;
   std::error_code error;
   const std::uintmax_t bytes = std::filesystem::file_size(file, error);
@@ -75,21 +119,21 @@ void Node::refuse(const std::string& why) const {
   throw UsageError(fmt::format("{}:{}: {}{}{}", file_, line_, key_, key_.empty() ? "" : ": ", why));
 }
 
-void Node::keys(const Readers& readers) const {
+void Node::keys(const Keys& allowed) const {
   if (value_.IsNull()) return;
   if (!value_.IsMap())
-    refuse(fmt::format("expected keys with values, such as '{}: ...'", readers.front().first));
+    refuse(fmt::format("expected keys with values, such as '{}: ...'", allowed.front().name));
   std::set<std::string> seen;
   for (const auto& entry : value_) {
     const std::string name = entry.first.Scalar();
     const Node child(entry.second, file_, entry.first.Mark().line + 1,
                      key_.empty() ? name : key_ + '.' + name);
-    const auto nearest = std::ranges::min_element(
-        readers, {}, [&](const auto& reader) { return edit_distance(name, reader.first); });
-    if (nearest->first != name)
-      child.refuse(fmt::format("unknown key; the nearest valid one is '{}'", nearest->first));
+    const auto nearest =
+        std::ranges::min_element(allowed, {}, [&](const Key& key) { return edit_distance(name, key.name); });
+    if (nearest->name != name)
+      child.refuse(fmt::format("unknown key; the nearest valid one is '{}'", nearest->name));
     if (!seen.insert(name).second) child.refuse("given twice");
-    nearest->second(child);
+    nearest->read(child);
   }
 }
 
@@ -104,7 +148,7 @@ std::string Node::one_key_of(const std::vector<std::string>& names) const {
     for (const auto& entry : value_) {
       const std::string name = entry.first.Scalar();
       const auto near = std::ranges::find_if(
-          names, [&](const std::string& valid) { return edit_distance(name, valid) <= 2; });
+          names, [&](const std::string& valid) { return edit_distance(name, valid) <= kMostTypos; });
       if (near != names.end())
         refuse(fmt::format("'{}': unknown key; the nearest valid one is '{}'", name, *near));
     }
@@ -130,8 +174,8 @@ std::string Node::text() const {
 
 std::filesystem::path Node::path() const {
   const std::string given = text();
-  // Text that is pasted from a document brings these. The daemon would make a folder of that name, and watch
-  // it in vain.
+  // Text that is pasted from a document brings these characters. The daemon would make a folder of that
+  // name, and watch it in vain.
   for (const char* stray : {"\u00a0", "\u200b", "\u2018", "\u2019", "\u201c", "\u201d"}) {
     if (given.starts_with(stray) || given.ends_with(stray))
       refuse(
@@ -152,9 +196,8 @@ double Node::number(Bounds bounds) const {
   } else if (!YAML::convert<double>::decode(value_, value)) {
     value = NAN;
   }
-  if (!bounds.hold(value)) {
+  if (!bounds.hold(value))
     refuse(fmt::format("'{}' is not a number from {} to {}", given, bounds.low, bounds.high));
-  }
   return value;
 }
 
@@ -171,10 +214,16 @@ bool Node::boolean() const {
   return value;
 }
 
-Index Node::position_in(const std::vector<std::string>& names) const {
-  const auto found = std::ranges::find(names, text());
-  if (found == names.end()) refuse(fmt::format("'{}' is not one of {}", text(), fmt::join(names, ", ")));
-  return found - names.begin();
+Address Node::address() const {
+  const std::optional<Address> address = Address::parse(text());
+  if (!address) refuse(fmt::format("'{}' is not HOST:PORT, such as 127.0.0.1:7100", text()));
+  return *address;
+}
+
+Index Node::position_in(std::span<const char* const> words) const {
+  const auto found = std::ranges::find(words, text());
+  if (found == words.end()) refuse(fmt::format("'{}' is not one of {}", text(), fmt::join(words, ", ")));
+  return found - words.begin();
 }
 
 }  // namespace beamsift::config

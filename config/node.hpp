@@ -1,5 +1,7 @@
 #pragma once
 
+// Strict reading of YAML. Every mistake, an unknown or repeated key included, is refused with its place.
+
 #include <yaml-cpp/yaml.h>
 
 #include <functional>
@@ -11,58 +13,68 @@
 
 namespace beamsift::config {
 
-// A YAML value that knows where it stands, so that each refusal names the file, the line and the key.
+// A YAML value that knows its file, its line and its dotted key. Every call that cannot accept the value
+// throws UsageError with all three.
 class Node {
  public:
   using Reader = std::function<void(const Node&)>;
-  using Readers = std::vector<std::pair<std::string, Reader>>;
 
-  // Throws UsageError for a wrong file, and std::system_error if reading it fails for a cause that may pass.
+  // One key that a mapping may have, and what is done with its value. Whatever it points to must outlive it.
+  struct Key {
+    Key(std::string its_name, Reader reader) : name(std::move(its_name)), read(std::move(reader)) {}
+    // The value goes into the member that a row of a field table points to.
+    explicit Key(const Field& field);
+    // The same, for a setting that is in no table. The parameters are as in Field.
+    Key(const char* its_name, decltype(Field::member) member, Bounds bounds = {},
+        std::optional<Index> none = {})
+        : Key(Field{.name = its_name, .member = member, .bounds = bounds, .none = none}) {}
+
+    std::string name;
+    Reader read;
+  };
+  using Keys = std::vector<Key>;
+
+  // Returns the top of the file. Throws UsageError if the file is missing or is not YAML, and
+  // std::system_error if reading fails for a cause that may pass.
   static Node parse(const std::filesystem::path& file);
 
   [[noreturn]] void refuse(const std::string& why) const;
 
-  // A mapping with only these keys, each at most once. An empty value is an empty mapping.
-  void keys(const Readers& readers) const;
-  // Which of these keys a mapping has. It must have one.
+  // Reads a mapping, in the file's order. It may have only these keys, each at most once. An empty value
+  // counts as an empty mapping.
+  void keys(const Keys& allowed) const;
+  // Returns which of these keys a mapping has. It must have exactly one of them.
   std::string one_key_of(const std::vector<std::string>& names) const;
+  // The entries of a list. An empty value counts as an empty list.
   std::vector<Node> items() const;
-  // A list that is not empty, or a single value.
+  // The entries of a list that is not empty, or else this value alone.
   std::vector<Node> one_or_more() const;
 
+  // Text that is not empty.
   std::string text() const;
-  // As expand_home() gives it.
+  // A path, as expand_home() gives it.
   std::filesystem::path path() const;
+  Address address() const;
   double number(Bounds bounds) const;
   Index integer(Bounds bounds) const;
   bool boolean() const;
+  // Reads an amount of memory in MiB, and returns it in bytes, or 0 for `auto`.
+  Index memory_bytes() const { return is("auto") ? 0 : integer({1, kDiskBounds.high}) * kMebibyte; }
+  // The place in `words` of the value, which must be one of them.
+  Index position_in(std::span<const char* const> words) const;
+
   bool is(const char* word) const { return value_.IsScalar() && value_.Scalar() == word; }
-  bool is_auto() const { return is("auto"); }
   bool is_scalar() const { return value_.IsScalar(); }
   bool is_empty() const { return value_.IsNull(); }
-
-  // The value's place in `names`, which are in the enumeration's order.
-  template <class Enum>
-  Enum choice(const std::vector<std::string>& names) const {
-    return static_cast<Enum>(position_in(names));
-  }
 
  private:
   Node(const YAML::Node& value, std::string file, int line, std::string key)
       : value_(value), file_(std::move(file)), line_(line), key_(std::move(key)) {}
-  Index position_in(const std::vector<std::string>& names) const;
 
   YAML::Node value_;
   std::string file_;
   int line_;
   std::string key_;
 };
-
-inline Node::Reader into(double& setting, Bounds bounds) {
-  return [&setting, bounds](const Node& value) { setting = value.number(bounds); };
-}
-inline Node::Reader into(Index& setting, Bounds bounds) {
-  return [&setting, bounds](const Node& value) { setting = value.integer(bounds); };
-}
 
 }  // namespace beamsift::config

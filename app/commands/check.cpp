@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
+#include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
 #include "app/service/servable.hpp"
-#include "app/service/spead_plan.hpp"
 #include "io/logs/records.hpp"
 #include "io/watched_folder.hpp"
 #include "library/inputs.hpp"
@@ -13,38 +13,25 @@
 namespace beamsift::app {
 namespace {
 
-struct InputChecker {
-  const config::Config& config;
-  BackendLimits limits;
-
-  // A plan depends on the data's shape, so this prints one for each file that is waiting.
-  void operator()(const WatchSettings& input) const {
-    print(fmt::format("watch: {}\n", printable(input.directory.string())));
-    if (!std::filesystem::is_directory(input.directory)) return;
-    for (const std::filesystem::path& file : io::WatchedFolder(input.directory, 0).list()) {
-      const Inputs inputs({file}, config.search.samples);
-      try {
-        if (inputs.empty()) {
-          spdlog::warn("{}", inputs.errors().front());
-          continue;
-        }
-        const auto plan = plan_search(inputs.joint_header(), 1, config.search);
-        for (const std::string& line : describe(*plan, plan->plan_memory(limits, config.buffer, {})))
-          print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
-      } catch (const InputError& error) {
-        spdlog::warn("{}: {}", file.string(), error.what());
+// A plan depends on the shape of the data, so this prints one for each file that waits in the folder.
+void print_plans(const std::filesystem::path& folder, const config::Config& config,
+                 const BackendLimits& limits) {
+  if (!std::filesystem::is_directory(folder)) return;
+  for (const std::filesystem::path& file : io::WatchedFolder(folder, 0).list()) {
+    const Inputs inputs({file}, config.search.samples);
+    try {
+      if (inputs.empty()) {
+        spdlog::warn("{}", inputs.errors().front());
+        continue;
       }
+      const auto plan = plan_search(inputs.joint_header(), 1, config.search);
+      for (const std::string& line : describe(*plan, plan->plan_memory(limits, config.buffer, {})))
+        print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
+    } catch (const InputError& error) {
+      spdlog::warn("{}: {}", file.string(), error.what());
     }
   }
-
-  void operator()(const PipeSettings& input) const {
-    print(input.listen ? fmt::format("tcp: {}\n", printable(input.listen->text())) : "stdin\n");
-  }
-
-  void operator()(const SpeadSettings& input) const {
-    for (const Address& address : input.listen) print(fmt::format("spead: {}\n", printable(address.text())));
-  }
-};
+}
 
 }  // namespace
 
@@ -72,7 +59,15 @@ int check(const config::Config& config) {
     print(fmt::format("nats: stream {}, from beam {}\n", config.nats->stream, config.nats->first_beam));
   if (config.http) print(fmt::format("http: {}\n", printable(config.http->text())));
   for (std::size_t i = 0; i < config.inputs.size(); ++i) {
-    std::visit(InputChecker{config, limits}, config.inputs[i]);
+    if (const auto* watch = std::get_if<WatchSettings>(&config.inputs[i])) {
+      print(fmt::format("watch: {}\n", printable(watch->directory.string())));
+      print_plans(watch->directory, config, limits);
+    } else if (const auto* pipe = std::get_if<PipeSettings>(&config.inputs[i])) {
+      print(pipe->listen ? fmt::format("tcp: {}\n", printable(pipe->listen->text())) : "stdin\n");
+    } else {
+      for (const Address& address : std::get<SpeadSettings>(config.inputs[i]).listen)
+        print(fmt::format("spead: {}\n", printable(address.text())));
+    }
     for (const std::string& line : spead_plans[i]) print(fmt::format("  {}\n", line));
   }
   return kDone;

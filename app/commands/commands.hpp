@@ -1,7 +1,8 @@
 #pragma once
 
-// Each command's options and its entry point, which returns the exit status. Each command has
-// a file of its name.
+// The options and the entry point of each command. Each command is in the file of its name, and
+// docs/commands.md is its reference. An entry point prints its results to stdout and returns the exit status.
+// It throws UsageError for a mistake of the user's, and any other exception for a failure.
 
 #include <filesystem>
 #include <functional>
@@ -16,16 +17,21 @@
 
 namespace beamsift::app {
 
+// The exit statuses. The systemd units do not restart the daemon after kMisused, so that status is only for
+// mistakes that would recur.
 constexpr int kDone = 0;
 constexpr int kFailed = 1;
 constexpr int kMisused = 2;
 
+// Searches files, or standard input if the one file is "-". With a shard, it searches only that share.
 int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given);
-// Of shards' folders or, with none, of the nodes.
+// Joins the logs in the shards' output folders. With no folders, it follows the nodes through the broker.
 int merge(const config::Config& config, const Paths& folders);
-// `reload` reads the configuration again.
+// Runs the daemon until its inputs end or a signal stops it. On SIGHUP it calls `reload` for new settings.
 int serve(const config::Config& config, const std::function<config::Config()>& reload);
+// `serve --check`: validates the daemon's configuration and prints its plans. It listens on no port.
 int check(const config::Config& config);
+// Prints the header of each file.
 int info(const config::Config& config, const Paths& files, bool as_json);
 
 struct CadenceOptions {
@@ -34,6 +40,7 @@ struct CadenceOptions {
   EventRules rules;
   bool as_json = false;
 };
+// Lists the tones in an output folder that are in a cadence's ON scans and not in its OFF scans.
 int cadence(const config::Config& config, const CadenceOptions& options);
 
 struct CandidatesOptions {
@@ -41,36 +48,43 @@ struct CandidatesOptions {
   CandidateFilter filter;
   std::string format = "table";
   bool follow = false;
-  std::filesystem::path into;  // empty: stdout
-  bool replace = false;        // a full export there, with a filtered one
+  std::filesystem::path into;  // a folder for the exported files; empty for stdout
+  bool replace = false;        // whether a filtered export may replace a full one there
 };
+// Lists or exports the logged candidates that pass the filter.
 int candidates(const CandidatesOptions& options);
 
 struct PlotOptions {
   std::filesystem::path directory;
-  std::vector<std::string> ids;  // of lines or observations; empty: the strongest that pass the filter
+  std::vector<std::string> ids;  // of candidates or observations; empty for the `top` that pass the filter
   CandidateFilter filter;
   Index top = 100;
   bool cadences = false;
 };
+// Draws candidates and overviews of observations, in the folder's plots/.
 int plot(const config::Config& config, const PlotOptions& options);
+// `plot --cadence`: draws the scans of each event one above the other.
 int plot_cadences(const config::Config& config, const PlotOptions& options, CadenceOptions chosen);
 
-// `hosts` are further names by which the page may be asked for.
-int view(const std::filesystem::path& directory, const Address& address,
-         const std::vector<std::string>& hosts);
+struct ViewOptions {
+  std::filesystem::path directory;
+  Address address{"127.0.0.1", 7180};
+  std::vector<std::string> hosts;  // further host names by which the page may be asked for
+};
+// Serves the page for an output folder, until SIGTERM or SIGINT.
+int view(const ViewOptions& options);
 
 struct SendOptions {
   bool spead = false;
   Address address;
   std::optional<double> speed;  // unset: real time for SPEAD, and as fast as the receiver takes it for TCP
 };
+// Replays files to a daemon over TCP or SPEAD.
 int send(const config::Config& config, const Paths& files, Grouping grouping, const SendOptions& options);
 
 struct SimulateOptions {
-  Paths files;  // one per beam
   bool for_pulses = false;
-  // Unset: as in a GBT band for tones, and a MeerKAT band for pulses.
+  // The five values below default to those of a GBT band for tones, and of a MeerKAT band for pulses.
   std::optional<Index> spectra;
   std::optional<Index> channels;
   std::optional<double> channel_hz;
@@ -93,7 +107,8 @@ struct SimulateOptions {
   double dm_max = 1000;
   Index rfi_pulses = 0;
 };
-int simulate(const SimulateOptions& options);
+// Writes one SIGPROC file for each beam, and beside each a file that lists its signals.
+int simulate(const Paths& files, const SimulateOptions& options);
 
 struct BenchOptions {
   std::vector<std::string> workloads;
@@ -105,10 +120,11 @@ struct BenchOptions {
   Index beams = 0;  // 0: the workload's own
   double seconds = 120;
   double pulse_snr = 20;
-  double pulse_band = 1;  // the share that each pulse fills
-  double impulses = 0;    // a minute
+  double pulse_band = 1;  // the share of the band that each pulse fills
+  double impulses = 0;    // undispersed pulses a minute
   bool live = false;      // draws the samples during each run, and holds only a few blocks of them
 };
+// Times the searches on simulated data. It fails if they miss too many of the simulated signals.
 int bench(const config::Config& config, const BenchOptions& options);
 
 }  // namespace beamsift::app

@@ -13,12 +13,13 @@ namespace beamsift::app {
 
 int search(const config::Config& config, const Paths& files, Grouping grouping, std::optional<Shard> given) {
   const Shard shard = given.value_or(Shard{});
-  Paths current{files.front()};
+  Paths current{files.front()};  // the files that are being searched, to name in the table
   const SearchKind* last_kind = nullptr;
-  const auto show = [&](const Candidate& line, bool /*news*/) {
-    if (std::exchange(last_kind, line.kind) != line.kind) print(io::table_heading(line) + "input\n");
-    const bool own_file = grouping == Grouping::beams && line.beam != kBeamMean;
-    print(io::table_row(line) + printable(current.at(own_file ? line.beam : 0).string()) + '\n');
+  const auto show = [&](const Candidate& candidate, bool /*news*/) {
+    if (std::exchange(last_kind, candidate.kind) != candidate.kind)
+      print(io::table_heading(candidate) + "input\n");
+    const bool own_file = grouping == Grouping::beams && candidate.beam != kBeamMean;
+    print(io::table_row(candidate) + printable(current.at(own_file ? candidate.beam : 0).string()) + '\n');
   };
 
   const bool piped = std::ranges::count(files, "-") > 0;
@@ -34,15 +35,16 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
                                                    : observations_in(files, grouping);
   if (groups.size() > 1 && config.search.samples.header.start_mjd)
     spdlog::warn("the start time that is given applies to each of these {} observations", groups.size());
-  // First, so that merge knows of a shard that cannot open its GPU.
+  // The mark is written before the machine is made, so that merge knows of a shard that cannot open its GPU.
   std::optional<io::ShardMark> mark;
   if (given) mark.emplace(config.output, shard, groups, grouping == Grouping::consecutive, config.search);
   Machine machine(config);
   Job job{.settings = config.search, .retry = true, .join = config.join, .show = show};
   std::atomic<int> status = kDone;
-  const auto note = [&](io::Status ending) {
-    if (ending != io::Status::complete) status = kFailed;
+  const auto note = [&](io::Status outcome) {
+    if (outcome != io::Status::complete) status = kFailed;
   };
+  // Standard input is a stream, so a daemon with that one input searches it.
   if (piped) {
     config::Config only_stdin{.output = config.output,
                               .products = config.products,
@@ -57,13 +59,13 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   }
 
   Searcher searcher(output, machine, config.products);
-  io::ObservationNames own;
+  io::ObservationNames searched_names;
   for (Index number = 0; const Paths& group : groups) {
     const std::optional<Shard> share = shard.of_observation(number++, std::ssize(groups));
     if (!share) continue;
     const Inputs inputs(group, config.search.samples, grouping);
     const std::vector<std::optional<Header>> headers = inputs.headers();
-    // A shard that cannot read it must fail, and not leave its part to another.
+    // A shard that cannot read the observation must fail, and not leave its part to another shard.
     const bool unreadable = std::ranges::none_of(headers, &std::optional<Header>::has_value);
     const bool divisible = std::ranges::any_of(headers, [&](const auto& header) {
       return header && choose_search_kind(*header, config.search).divides_band() &&
@@ -80,7 +82,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
       bar.show(0);
       job.progress = [&](const BlockReport& block) { bar.show(block.share_done); };
       const Searcher::Searched searched = searcher.search(job, one);
-      if (mark) own.emplace(searched.id, one.name());
+      if (mark) searched_names.emplace(searched.id, one.name());
       note(searched.status);
     };
     if (join_unasked && group.size() > 1 && searcher.recogniser.were_searched_apart(inputs, job.settings)) {
@@ -95,7 +97,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
       search_one(inputs);
     }
   }
-  if (mark) mark->finish(own);
+  if (mark) mark->finish(searched_names);
   return searcher.products.failed() ? kFailed : status.load();
 }
 

@@ -9,7 +9,8 @@
 namespace beamsift::app {
 namespace {
 
-// The configured input that listens there, or else the only one.
+// Returns the configured SPEAD input that listens on `address`, or else the only SPEAD input, or null if
+// there is none.
 const SpeadSettings* spead_input(const config::Config& config, const Address& address) {
   std::vector<const SpeadSettings*> inputs;
   for (const InputSettings& input : config.inputs) {
@@ -23,12 +24,12 @@ const SpeadSettings* spead_input(const config::Config& config, const Address& ad
   return inputs.empty() ? nullptr : inputs.front();
 }
 
+// Chooses a layout that suits the data, and logs the configuration that the receiver needs for it.
 SpeadSettings suggest_input(const Header& header, Index beams, const Address& address) {
   const SpeadLayout layout = io::layout_for(header, beams);
   spdlog::info(
       "the receiver needs the input {{spead: '{}', beams: {}, channels: {}, heap_channels: {}, heap_spectra: "
-      "{}, "
-      "sample: {}, fch1: {}, foff: {}, clock_hz: {}, epoch_mjd: {}{}}}",
+      "{}, sample: {}, fch1: {}, foff: {}, clock_hz: {}, epoch_mjd: {}{}}}",
       address.text(), beams, layout.channels, layout.heap.channels, layout.heap.spectra,
       kSampleTypeNames.at(static_cast<std::size_t>(layout.sample_type)), layout.first_channel_mhz,
       layout.channel_step_mhz, layout.clock_hz, header.start_mjd,

@@ -2,7 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/service/daemon.hpp"
-// That brings in Asio, with what it needs first.
+// The header above includes io/net/asio.hpp, which must come before any other part of Asio.
 
 #include <boost/asio/signal_set.hpp>
 
@@ -13,6 +13,8 @@
 namespace beamsift::app {
 namespace {
 
+// Answers SIGHUP: reopens the logs, which may have been rotated, and reloads the settings. Neither failure
+// stops the daemon.
 void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<config::Config()>& reload) {
   try {
     output.reopen();
@@ -35,11 +37,11 @@ void hang_up(Daemon& daemon, io::OutputFolder& output, const std::function<confi
 
 int serve(const config::Config& config, const std::function<config::Config()>& reload) {
   require_servable(config);
-  // Left to itself, malloc raises this, and each thread's arena then keeps the large blocks of past
-  // observations.
+  // Blocks of this size or more go back to the system when they are freed. Left to itself, malloc raises the
+  // threshold, and each thread's arena then keeps the large blocks of past observations.
   mallopt(M_MMAP_THRESHOLD, kMebibyte);
   io::asio::io_context events;
-  // First, so that a signal during a slow start waits its turn.
+  // The signals are caught first, so that one that comes during a slow start is answered afterwards.
   io::asio::signal_set signals(events, SIGTERM, SIGINT, SIGHUP);
   io::OutputFolder output(config.output);
   Machine machine(config);

@@ -15,8 +15,8 @@
 namespace beamsift::app {
 namespace {
 
-// Whether its header has simulate's own source name, or is the one that the truth file describes. A truth
-// file alone proves nothing, since a recording may have taken the name since.
+// Whether the file's header has simulate's default source name, or is the header that the truth file
+// describes. A truth file alone proves nothing, because a real recording may have taken the name afterwards.
 bool was_simulated(const std::filesystem::path& file, const std::filesystem::path& truth_file) try {
   std::ifstream in(file, std::ios::binary);
   const Header header = io::parse_sigproc_header(in).header;
@@ -31,10 +31,10 @@ bool was_simulated(const std::filesystem::path& file, const std::filesystem::pat
   return false;
 }
 
-// Other commands take files to read in the same place on the command line, so a slip must not cost a
-// recording.
+// Throws UsageError if writing `name` would destroy a file that simulate did not write. Other commands take
+// their input files in the same place on the command line, and a slip must not cost a recording.
 void require_replaceable(const std::string& name) {
-  // The second is the name that the file is written under, which recorders use too.
+  // The file is written as NAME.part and then renamed. Recorders use that suffix too.
   for (const std::string& file : {name, name + ".part"}) {
     if (!std::filesystem::exists(file)) continue;
     if (std::filesystem::is_regular_file(file) &&
@@ -58,11 +58,11 @@ Header shaped(Header header, const SimulateOptions& options) {
   return header;
 }
 
-int simulate(const SimulateOptions& options) {
-  for (const std::filesystem::path& file : options.files) require_replaceable(file);
+int simulate(const Paths& files, const SimulateOptions& options) {
+  for (const std::filesystem::path& file : files) require_replaceable(file);
   ThreadPool pool(thread_count(0));
-  for (Index beam = 0; beam < std::ssize(options.files); ++beam) {
-    const std::filesystem::path& file = options.files[beam];
+  for (Index beam = 0; beam < std::ssize(files); ++beam) {
+    const std::filesystem::path& file = files[beam];
     const Simulation simulation =
         options.for_pulses ? simulate_pulses(options, beam) : simulate_tones(options, beam);
     io::write_sigproc(file, *simulation.source, pool);

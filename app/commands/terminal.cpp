@@ -14,46 +14,35 @@
 namespace beamsift::app {
 namespace {
 
-// The last line of the terminal, which other output must step around.
-class StatusLine {
- public:
-  void set(std::string text) {
-    const std::lock_guard lock(mutex_);
-    if (text == text_) return;
-    erase();
-    text_ = std::move(text);
-    std::fputs(text_.c_str(), stderr);
-  }
-
-  bool write(std::FILE* stream, std::string_view text) {
-    const std::lock_guard lock(mutex_);
-    erase();
-    const bool written =
-        std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
-    std::fputs(text_.c_str(), stderr);
-    return written;
-  }
-
- private:
-  void erase() const {
-    if (!text_.empty()) std::fputs("\r\033[K", stderr);
-  }
-
-  std::mutex mutex_;
-  std::string text_;
-};
-
+std::mutex terminal_mutex;
+std::string status_line;  // the progress bar on the terminal's last line, or empty if none is shown
 std::atomic<bool> lost_output = false;
 
-StatusLine& status_line() {
-  static StatusLine line;
-  return line;
+// Returns to the start of the line, and erases it.
+constexpr const char* kEraseLine = "\r\033[K";
+
+void set_status_line(std::string text) {
+  const std::lock_guard lock(terminal_mutex);
+  if (text == status_line) return;
+  if (!status_line.empty()) std::fputs(kEraseLine, stderr);
+  status_line = std::move(text);
+  std::fputs(status_line.c_str(), stderr);
+}
+
+// Writes text above the status line, and returns whether all of it was written.
+bool write_above_status(std::FILE* stream, std::string_view text) {
+  const std::lock_guard lock(terminal_mutex);
+  if (!status_line.empty()) std::fputs(kEraseLine, stderr);
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+  std::fputs(status_line.c_str(), stderr);
+  return written;
 }
 
 class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
     const spdlog::string_view_t level = spdlog::level::to_string_view(message.level);
-    status_line().write(
+    write_above_status(
         stderr, fmt::format("{}: {}\n", level, printable({message.payload.data(), message.payload.size()})));
   }
   void flush_() override {}
@@ -71,14 +60,15 @@ void fill_closed_streams() {
 
 void start_logging() {
   fill_closed_streams();
-  // So that a write that cannot be made is an error, with a message.
+  // A write to a closed pipe, or past the limit on file size, then fails with a message, and does not kill
+  // the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   spdlog::set_default_logger(std::make_shared<spdlog::logger>("beamsift", std::make_shared<StderrSink>()));
 }
 
 void print(std::string_view text) {
-  if (status_line().write(stdout, text) || errno == EPIPE || lost_output.exchange(true)) return;
+  if (write_above_status(stdout, text) || errno == EPIPE || lost_output.exchange(true)) return;
   spdlog::error("standard output: {}", std::generic_category().message(errno));
 }
 
@@ -87,13 +77,13 @@ bool printing_failed() { return lost_output; }
 ProgressBar::ProgressBar(std::string_view label)
     : label_(printable(label)), visible_(isatty(STDERR_FILENO) == 1) {}
 
-ProgressBar::~ProgressBar() { status_line().set({}); }
+ProgressBar::~ProgressBar() { set_status_line({}); }
 
 void ProgressBar::show(double share) const {
   constexpr int kWidth = 30;
   if (!visible_) return;
-  status_line().set(fmt::format("[{:<{}}] {:3.0f}% {:.40}", std::string(std::lround(share * kWidth), '#'),
-                                kWidth, 100 * share, label_));
+  set_status_line(fmt::format("[{:<{}}] {:3.0f}% {:.40}", std::string(std::lround(share * kWidth), '#'),
+                              kWidth, 100 * share, label_));
 }
 
 }  // namespace beamsift::app

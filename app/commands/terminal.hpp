@@ -1,5 +1,8 @@
 #pragma once
 
+// What the commands show: results on stdout, and messages and a progress bar on stderr. Any thread may print
+// or log.
+
 #include <string>
 #include <string_view>
 
@@ -7,17 +10,17 @@
 
 namespace beamsift::app {
 
-// Sends the log to stderr, one line a message. It must come before any file is opened, since it puts
+// Sends spdlog's messages to stderr, one line each. Call it before any file is opened, since it also puts
 // /dev/null in the place of each standard stream that is closed.
 void start_logging();
 
 // Writes results to stdout at once, clear of the progress bar. A failure must not end a search whose
-// logs can still be written, so it is only remembered.
+// logs can still be written, so it is logged once and remembered, and is not thrown.
 void print(std::string_view text);
-// Whether results were lost, other than to a reader that closed its pipe.
+// Whether print() has lost results. A reader that closes its pipe, as `head` does, does not count.
 bool printing_failed();
 
-// Shown on stderr while this lives, if that is a terminal. One at a time.
+// A bar that is shown while this object lives, if stderr is a terminal. Only one may exist at a time.
 class ProgressBar {
  public:
   explicit ProgressBar(std::string_view label);
@@ -25,6 +28,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
+  // `share` is the part of the work that is done, from 0 to 1.
   void show(double share) const;
 
  private:

@@ -1,7 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/page/routes.hpp"
-// That brings in Asio, with what it needs first.
+// The header above includes io/net/asio.hpp, which must come before any other part of Asio.
 
 #include <boost/asio/signal_set.hpp>
 
@@ -11,18 +11,16 @@
 
 namespace beamsift::app {
 
-int view(const std::filesystem::path& directory, const Address& address,
-         const std::vector<std::string>& hosts) {
-  io::require_output_folder(directory);
+int view(const ViewOptions& options) {
+  io::require_output_folder(options.directory);
   io::asio::io_context events;
   io::asio::signal_set signals(events, SIGTERM, SIGINT);
   signals.async_wait([&](const io::ErrorCode&, int) { events.stop(); });
-  io::HttpServer::Routes routes = page_routes(directory);
-  routes["/api/status"].answer = [](const io::HttpQuery&) {
-    const io::Json status{{"version", BEAMSIFT_VERSION}, {"state", "viewing"}, {"inputs", io::Json::array()}};
-    return io::HttpReply{200, "application/json", io::to_line(status)};
-  };
-  const io::HttpServer server(events, address, std::move(routes), hosts);
+  io::HttpServer::Routes routes = page_routes(options.directory);
+  routes["/api/status"] = json_route([] {
+    return io::Json{{"version", BEAMSIFT_VERSION}, {"state", "viewing"}, {"inputs", io::Json::array()}};
+  });
+  const io::HttpServer server(events, options.address, std::move(routes), options.hosts);
   spdlog::info("serving http://{}", server.address());
   events.run();
   return kDone;

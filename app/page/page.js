@@ -1,23 +1,27 @@
-// Everything from the logs goes in as text, never as markup.
+// The script of the web page. It polls the routes under api/, which docs/page.md describes, and shows the
+// daemon's health, the candidates and the latest observations. Everything from the logs goes into the page as
+// text, and never as markup.
 
 /**
  * @typedef {{id: string, kind: string, verdict: string, reason: string, snr: number, beam: ?number,
  *     source: ?string, utc: string, mjd: number, frequency_mhz: number, dm?: number, drift_hz_s?: number,
- *     before: string}} Line
- * @typedef {{candidates: Line[], older: ?string, newer: string}} Page
+ *     before: string}} Candidate
+ * @typedef {{candidates: Candidate[], older: ?string, newer: string}} Page
  * @typedef {Record<string, number>} Counts
  * @typedef {{input: string, searching: string[], observations: Counts, candidates_per_s: number,
  *     real_time_factor: number, latency_s: number, backlog_s: number, flagged_fraction: number, bytes?:
  * number, heaps_expected?: number, heaps_lost?: Counts, spectra_lost?: Counts}} Input
  * @typedef {{state: string, version: string, device?: string, uptime_s?: number, inputs: Input[]}} Status
  * @typedef {{observation: string, inputs: string[], status: string, error: ?string, candidates: number,
- *     spectra_missing: number, header: ?{source: ?string, utc: string}}} Ending
+ *     spectra_missing: number, header: ?{source: ?string, utc: string}}} ObservationRecord
  * @typedef {string|{text: string, bad: boolean}} Cell
  */
 
+// These are judgements, which trade freshness and depth against the load on the server and the browser.
 const POLL_MS = 1000;
-const PAGE_LINES = 200;
-const MOST_LINES = 2000;
+const PAGE_SIZE = 200;    // candidates in one request
+const MOST_EXTRA = 2000;  // new candidates that may pile up before the list starts again from the newest
+const PICTURE_TRIES = 60;
 
 /** @param {string} id */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -34,9 +38,10 @@ async function ask(path, query = {}) {
 /** @param {unknown} error */
 const causeOf = (error) => error instanceof Error ? error.message : String(error);
 
-// Returns the rows.
-/** @param {string} id @param {string[]} headings @param {Cell[][]} rows */
-function fillTable(id, headings, rows) {
+// Fills a table with a row for each item, and returns those rows. `columns` maps each heading to the function
+// that gives an item's cell.
+/** @template T @param {string} id @param {T[]} items @param {Record<string, (item: T) => Cell>} columns */
+function fillTable(id, items, columns) {
   /** @param {string} tag @param {Cell[]} cells */
   const makeRow = (tag, cells) => {
     const row = document.createElement('tr');
@@ -47,9 +52,9 @@ function fillTable(id, headings, rows) {
     }
     return row;
   };
-  const made = rows.map((cells) => makeRow('td', cells));
-  element(id).replaceChildren(makeRow('th', headings), ...made);
-  return made;
+  const rows = items.map((item) => makeRow('td', Object.values(columns).map((cellOf) => cellOf(item))));
+  element(id).replaceChildren(makeRow('th', Object.keys(columns)), ...rows);
+  return rows;
 }
 
 /** @param {Counts} counts */
@@ -77,54 +82,42 @@ function showStatus(status) {
   element('about').textContent = `version ${status.version}${status.device ? ` on ${status.device}` : ''}`;
   element('inputs-section').hidden = status.inputs.length === 0;
   const seconds = (status.uptime_s ?? 0) - (lastStatus?.uptime_s ?? Infinity);
-  const rows = status.inputs.map((input, i) => {
-    const bytes = (input.bytes ?? NaN) - (lastStatus?.inputs[i]?.bytes ?? NaN);
-    const {complete, partial, failed} = input.observations;
-    const factor = input.real_time_factor;
-    return [
-      input.input,
-      input.searching.join(', ') || 'idle',
-      seconds > 0 && bytes >= 0 ? (8e-6 * bytes / seconds).toFixed(1) : '',
-      {text: factor > 0 ? `${factor.toFixed(1)}×` : '', bad: factor < 1},
-      fixed(60 * input.candidates_per_s, 1),
-      fixed(input.latency_s, 2),
-      fixed(input.backlog_s, 1),
-      `${(100 * input.flagged_fraction).toFixed(1)}%`,
-      lossOf(input),
-      {text: `${complete} / ${partial} / ${failed}`, bad: partial + failed > 0},
-    ];
+  fillTable('inputs', status.inputs, {
+    'Input': (input) => input.input,
+    'Searching': (input) => input.searching.join(', ') || 'idle',
+    'Mb/s': (input) => {
+      const bytes = (input.bytes ?? NaN) - (lastStatus?.inputs[status.inputs.indexOf(input)]?.bytes ?? NaN);
+      return seconds > 0 && bytes >= 0 ? (8e-6 * bytes / seconds).toFixed(1) : '';
+    },
+    'Real time': ({real_time_factor: times}) =>
+        ({text: times > 0 ? `${times.toFixed(1)}×` : '', bad: times < 1}),
+    'Lines a minute': (input) => fixed(60 * input.candidates_per_s, 1),
+    'Latency (s)': (input) => fixed(input.latency_s, 2),
+    'Backlog (s)': (input) => fixed(input.backlog_s, 1),
+    'Flagged': (input) => `${(100 * input.flagged_fraction).toFixed(1)}%`,
+    'Lost': lossOf,
+    'Complete / partial / failed': ({observations: {complete, partial, failed}}) =>
+        ({text: `${complete} / ${partial} / ${failed}`, bad: partial + failed > 0}),
   });
-  fillTable(
-      'inputs',
-      [
-        'Input', 'Searching', 'Mb/s', 'Real time', 'Lines a minute', 'Latency (s)', 'Backlog (s)', 'Flagged',
-        'Lost', 'Complete / partial / failed'
-      ],
-      rows);
   lastStatus = status;
 }
 
-let lastEnding = '';
+let lastRecordPlace = '';
 
-/** @param {{observations: Ending[], newer: string}} page */
+/** @param {{observations: ObservationRecord[], newer: string}} page */
 function showObservations({observations, newer}) {
-  if (newer === lastEnding) return;
-  lastEnding = newer;
-  fillTable(
-      'observations', ['Start (UTC)', 'Source', 'Input', 'Status', 'Lines', 'Spectra missing', 'Id'],
-      observations.map(
-          (ending) =>
-              [ending.header?.utc ?? '',
-               ending.header?.source ?? '',
-               ending.inputs.join(', '),
-               {
-                 text: ending.error ? `${ending.status}: ${ending.error}` : ending.status,
-                 bad: ending.status !== 'complete'
-               },
-               String(ending.candidates),
-               String(ending.spectra_missing),
-               ending.observation,
-  ]));
+  if (newer === lastRecordPlace) return;
+  lastRecordPlace = newer;
+  fillTable('observations', observations, {
+    'Start (UTC)': (record) => record.header?.utc ?? '',
+    'Source': (record) => record.header?.source ?? '',
+    'Input': (record) => record.inputs.join(', '),
+    'Status': ({status, error}) =>
+        ({text: error ? `${status}: ${error}` : status, bad: status !== 'complete'}),
+    'Lines': (record) => String(record.candidates),
+    'Spectra missing': (record) => String(record.spectra_missing),
+    'Id': (record) => record.observation,
+  });
 }
 
 // Charts
@@ -137,7 +130,7 @@ function shape(parent, tag, attributes, text = '') {
   return made;
 }
 
-// Maps values to pixels.
+// Makes an axis for the values: its ticks at round numbers, and the function from a value to a pixel.
 /** @param {number[]} values @param {number} from @param {number} to */
 function scale(values, from, to) {
   const room = 0.08 * (Math.max(...values) - Math.min(...values)) || 0.01 * Math.abs(values[0]) || 1;
@@ -150,15 +143,16 @@ function scale(values, from, to) {
   return {ticks, pixel: (/** @type {number} */ value) => from + (to - from) * (value - low) / (high - low)};
 }
 
-/** @param {Line[]} lines @param {'dm'|'drift_hz_s'} field @param {string} label */
-function drawChart(lines, field, label) {
-  if (lines.length === 0) return;
-  const first = lines.reduce((a, b) => a.mjd <= b.mjd ? a : b);
-  const days = Math.max(...lines.map((line) => line.mjd)) - first.mjd;
+// Plots one field of the candidates against time. A dot's size grows with its S/N.
+/** @param {Candidate[]} candidates @param {'dm'|'drift_hz_s'} field @param {string} label */
+function drawChart(candidates, field, label) {
+  if (candidates.length === 0) return;
+  const first = candidates.reduce((a, b) => a.mjd <= b.mjd ? a : b);
+  const days = Math.max(...candidates.map((candidate) => candidate.mjd)) - first.mjd;
   const [unit, perDay] = days > 3 ? ['days', 1] : days > 1 / 12 ? ['hours', 24] : ['seconds', 86400];
-  const time = (/** @type {Line} */ line) => (line.mjd - first.mjd) * perDay;
-  const x = scale(lines.map(time), 70, 690);
-  const y = scale(lines.map((line) => line[field] ?? 0), 160, 6);
+  const time = (/** @type {Candidate} */ candidate) => (candidate.mjd - first.mjd) * perDay;
+  const x = scale(candidates.map(time), 70, 690);
+  const y = scale(candidates.map((candidate) => candidate[field] ?? 0), 160, 6);
   const chart = shape(
       element('charts'), 'svg', {viewBox: '0 0 700 205', role: 'img', 'aria-label': `${label} against time`});
   const number = (/** @type {number} */ value) => String(Number(value.toPrecision(7)));
@@ -173,18 +167,20 @@ function drawChart(lines, field, label) {
   }
   shape(chart, 'text', {x: 380, y: 196, 'text-anchor': 'middle'}, `${unit} after ${first.utc}`);
   shape(chart, 'text', {transform: 'translate(12 83) rotate(-90)', 'text-anchor': 'middle'}, label);
-  for (const line of lines) {
-    const r = Math.min(Math.max(2.5 * Math.log(line.snr / 3), 2.5), 10);
+  for (const candidate of candidates) {
+    const r = Math.min(Math.max(2.5 * Math.log(candidate.snr / 3), 2.5), 10);
     const dot = shape(
-        chart, 'circle', {cx: x.pixel(time(line)), cy: y.pixel(line[field] ?? 0), r, class: line.verdict});
-    shape(dot, 'title', {}, `S/N ${line.snr.toFixed(1)}, ${line.utc}`);
-    offer(dot, line);
+        chart, 'circle',
+        {cx: x.pixel(time(candidate)), cy: y.pixel(candidate[field] ?? 0), r, class: candidate.verdict});
+    shape(dot, 'title', {}, `S/N ${candidate.snr.toFixed(1)}, ${candidate.utc}`);
+    offer(dot, candidate);
   }
 }
 
 // Candidates
 
-/** The lines that pass one set of filters, newest first. A change of filter makes another. */
+// The candidates that pass one set of filters, newest first. A change of filter makes a new Listing. `older`
+// and `newer` are the places in the log from which to go on; `older` is null once its start is reached.
 class Listing {
   constructor() {
     /** @type {Record<string, string>} */
@@ -192,87 +188,87 @@ class Listing {
     new FormData(filters).forEach((value, key) => {
       if (value !== '') this.query[key] = String(value);
     });
-    /** @type {Line[]} */
-    this.lines = [];
+    /** @type {Candidate[]} */
+    this.candidates = [];
     /** @type {?string} */
     this.older = null;
     this.newer = '';
-    this.wanted = PAGE_LINES;
+    this.wanted = PAGE_SIZE;
   }
 
   /** @param {Record<string, string>} places @returns {Promise<Page>} */
   async page(places) {
     /** @type {Page} */
     const page =
-        await (await ask('api/candidates', {...this.query, ...places, limit: String(PAGE_LINES)})).json();
-    // Tells the server where to look for a line whose picture is asked for.
-    for (const line of page.candidates) line.before = page.newer;
+        await (await ask('api/candidates', {...this.query, ...places, limit: String(PAGE_SIZE)})).json();
+    // Tells the server where to look for a candidate whose picture is asked for.
+    for (const candidate of page.candidates) candidate.before = page.newer;
     return page;
   }
 
   get searching() {
-    return this.older !== null && this.lines.length < this.wanted;
+    return this.older !== null && this.candidates.length < this.wanted;
   }
 
-  /** Fetches one page, and returns whether anything changed. */
+  // Fetches one page, and returns whether anything changed.
   async update() {
     if (this.searching) {
       const page = await this.page({before: this.older ?? ''});
-      this.lines.push(...page.candidates);
+      this.candidates.push(...page.candidates);
       this.older = page.older;
       return true;
     }
     const page = await this.page({after: this.newer});
-    // If more came than one page holds, or than are kept, it starts again from the newest.
+    // If more candidates came than one page holds, or than are kept, the list starts again from the newest.
     const whole = this.newer !== '' && page.older === null;
     this.newer = page.newer;
     if (whole && page.candidates.length === 0) return false;
-    this.lines = whole ? [...page.candidates, ...this.lines] : page.candidates;
+    this.candidates = whole ? [...page.candidates, ...this.candidates] : page.candidates;
     if (!whole) this.older = page.older;
-    if (this.lines.length > this.wanted + MOST_LINES) this.newer = '';
+    if (this.candidates.length > this.wanted + MOST_EXTRA) this.newer = '';
     return true;
   }
 }
 
 let listing = new Listing();
-/** @type {?Line} */
+/** @type {?Candidate} */
 let chosen = null;
 let followsNewest = true;
 
-// Makes it choose that line.
-/** @param {SVGElement|HTMLElement} target @param {Line} line */
-function offer(target, line) {
-  target.dataset.id = line.id;
-  target.classList.toggle('chosen', line.id === chosen?.id);
+// Makes a click on the row or dot choose that candidate.
+/** @param {SVGElement|HTMLElement} target @param {Candidate} candidate */
+function offer(target, candidate) {
+  target.dataset.id = candidate.id;
+  target.classList.toggle('chosen', candidate.id === chosen?.id);
   target.onclick = () => {
     followsNewest = false;
-    choose(line);
+    choose(candidate);
   };
 }
 
-/** @param {Line} line */
-function choose(line) {
-  chosen = line;
+/** @param {Candidate} candidate */
+function choose(candidate) {
+  chosen = candidate;
   document.querySelectorAll('[data-id]').forEach((target) => {
-    target.classList.toggle('chosen', target.getAttribute('data-id') === line.id);
+    target.classList.toggle('chosen', target.getAttribute('data-id') === candidate.id);
   });
-  showPicture(line, 60);
+  showPicture(candidate, PICTURE_TRIES);
 }
 
-// A stream's cut-out comes a little after its line.
-/** @param {Line} line @param {number} tries */
-async function showPicture(line, tries) {
-  if (line !== chosen) return;
+// A stream's cut-out is written a little after its candidate, so a missing picture is asked for again.
+/** @param {Candidate} candidate @param {number} tries */
+async function showPicture(candidate, tries) {
+  if (candidate !== chosen) return;
   /** @type {?Blob} */
   let image = null;
-  let caption = `${line.id}: ${line.reason}`;
+  let caption = `${candidate.id}: ${candidate.reason}`;
   try {
-    image = await (await ask('api/picture', {id: line.id, before: line.before})).blob();
+    image = await (await ask('api/picture', {id: candidate.id, before: candidate.before})).blob();
   } catch (error) {
-    caption = `No picture of ${line.id}: ${causeOf(error)}`;
-    if (tries > 1) setTimeout(() => showPicture(line, tries - 1), 2 * POLL_MS);
+    caption = `No picture of ${candidate.id}: ${causeOf(error)}`;
+    if (tries > 1) setTimeout(() => showPicture(candidate, tries - 1), 2 * POLL_MS);
   }
-  if (line !== chosen) return;
+  if (candidate !== chosen) return;
   URL.revokeObjectURL(picture.src);
   if (image) picture.src = URL.createObjectURL(image);
   picture.hidden = !image;
@@ -280,42 +276,40 @@ async function showPicture(line, tries) {
 }
 
 function showListing() {
-  const {lines, older, searching} = listing;
+  const {candidates, older, searching} = listing;
   const focused = document.activeElement?.getAttribute('data-id');
-  const rows = fillTable(
-      'candidates', ['UTC', 'S/N', 'DM', 'Hz/s', 'MHz', 'Beam', 'Source', 'Verdict'],
-      lines.map(
-          (line) =>
-              [line.utc.replace('T', ' ').replace('Z', ''),
-               fixed(line.snr, 1),
-               fixed(line.dm, 1),
-               fixed(line.drift_hz_s, 3),
-               line.kind === 'drift' ? fixed(line.frequency_mhz, 6) : '',
-               String(line.beam ?? 'mean'),
-               line.source ?? '',
-               line.verdict,
-  ]));
+  const rows = fillTable('candidates', candidates, {
+    'UTC': (candidate) => candidate.utc.replace('T', ' ').replace('Z', ''),
+    'S/N': (candidate) => fixed(candidate.snr, 1),
+    'DM': (candidate) => fixed(candidate.dm, 1),
+    'Hz/s': (candidate) => fixed(candidate.drift_hz_s, 3),
+    'MHz': (candidate) => candidate.kind === 'drift' ? fixed(candidate.frequency_mhz, 6) : '',
+    'Beam': (candidate) => String(candidate.beam ?? 'mean'),
+    'Source': (candidate) => candidate.source ?? '',
+    'Verdict': (candidate) => candidate.verdict,
+  });
   rows.forEach((row, i) => {
-    offer(row, lines[i]);
+    offer(row, candidates[i]);
     row.tabIndex = 0;
     row.onkeydown = (event) => {
       if (event.key === 'Enter') row.click();
     };
-    if (lines[i].id === focused) row.focus({preventScroll: true});
+    if (candidates[i].id === focused) row.focus({preventScroll: true});
   });
   element('charts').replaceChildren();
-  drawChart(lines.filter((line) => line.kind === 'pulse'), 'dm', 'DM (pc/cm³)');
-  drawChart(lines.filter((line) => line.kind === 'drift'), 'drift_hz_s', 'drift (Hz/s)');
-  element('count').textContent =
-      `${older ? 'The newest ' : ''}${lines.length} line(s)${searching ? '; looking further back' : ''}.`;
+  drawChart(candidates.filter((candidate) => candidate.kind === 'pulse'), 'dm', 'DM (pc/cm³)');
+  drawChart(candidates.filter((candidate) => candidate.kind === 'drift'), 'drift_hz_s', 'drift (Hz/s)');
+  element('count').textContent = `${older ? 'The newest ' : ''}${candidates.length} line(s)${
+      searching ? '; looking further back' : ''}.`;
   element('older').hidden = !older || searching;
 }
 
 let followAfter = 0;
 
-/** Until the user chooses, the picture is the newest line's. It stays long enough for its cut-out to come. */
+// Until the user chooses, the picture is the newest candidate's. Each stays for ten polls, so that its
+// cut-out has time to come.
 function followNewest() {
-  const newest = listing.lines[0];
+  const newest = listing.candidates[0];
   if (!followsNewest || !newest || newest.id === chosen?.id || performance.now() < followAfter) return;
   followAfter = performance.now() + 10 * POLL_MS;
   choose(newest);
@@ -360,7 +354,7 @@ filters.onchange = () => {
   wake();
 };
 element('older').onclick = () => {
-  listing.wanted = listing.lines.length + PAGE_LINES;
+  listing.wanted = listing.candidates.length + PAGE_SIZE;
   wake();
 };
 new URLSearchParams(location.search).forEach((value, key) => {

@@ -16,46 +16,50 @@
 namespace beamsift::app {
 namespace {
 
+// One answer reads at most this much of a log, since a filter that few candidates pass would otherwise read
+// all of it. Like the most records in an answer, it is a judgement that bounds the work of one request.
+constexpr Index kMostPageBytes = 64 * kMebibyte;
+constexpr Index kMostPageRecords = 1000;
+
+// What a query asks of a log.
 struct PageRequest {
-  // A filter that few lines pass would otherwise read the whole log for one answer.
-  static constexpr Index kMostBytes = 64 * kMebibyte;
-  static constexpr Index kMostLines = 1000;
-
-  PageRequest(const io::HttpQuery& query, bool filtered) {
-    for (const auto& [key, text] : query) {
-      try {
-        take(key, text, filtered);
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("{}: {}", key, error.what()));
-      }
-    }
-  }
-
-  void take(const std::string& key, const std::string& text, bool filtered) {
-    if (key == "before" || key == "after") {
-      (key == "before" ? limits.before : limits.after) = io::LogPlace::parse(text);
-    } else if (key == "limit") {
-      const char* end = text.data() + text.size();
-      if (std::from_chars(text.data(), end, lines = 0).ptr != end || lines < 1 || lines > kMostLines)
-        throw UsageError(fmt::format("'{}' is not a number from 1 to {}", text, kMostLines));
-    } else if (filtered) {
-      filter.set(key, text);
-    } else {
-      throw UsageError("there is no such key");
-    }
-  }
-
-  io::PageLimits limits{.most_bytes = kMostBytes};
-  Index lines = 100;
+  io::PageLimits limits{.most_bytes = kMostPageBytes};
+  Index records = 100;
   CandidateFilter filter;
 };
 
+// Throws UsageError for a wrong key or value. The keys of a filter are allowed only if `filtered`.
+PageRequest read_request(const io::HttpQuery& query, bool filtered) {
+  PageRequest request;
+  for (const auto& [key, text] : query) {
+    try {
+      if (key == "before" || key == "after") {
+        (key == "before" ? request.limits.before : request.limits.after) = io::LogPlace::parse(text);
+      } else if (key == "limit") {
+        const char* end = text.data() + text.size();
+        Index& count = request.records = 0;
+        if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > kMostPageRecords)
+          throw UsageError(fmt::format("'{}' is not a number from 1 to {}", text, kMostPageRecords));
+      } else if (filtered) {
+        request.filter.set(key, text);
+      } else {
+        throw UsageError("there is no such key");
+      }
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", key, error.what()));
+    }
+  }
+  return request;
+}
+
+// Answers with the newest records of a log that are `wanted`, and the places from which to ask for older and
+// newer records. Each record is passed on as the line of text that the log has.
 io::HttpReply page_of(const std::filesystem::path& directory, std::string_view log,
                       const PageRequest& request, const std::function<bool(std::string_view)>& wanted) {
   std::vector<std::string> lines;
   const io::PageEnds ends = io::read_backwards(directory, log, request.limits, [&](std::string_view line) {
     if (wanted(line)) lines.emplace_back(line);
-    return std::ssize(lines) < request.lines;
+    return std::ssize(lines) < request.records;
   });
   return {200, "application/json",
           fmt::format(R"({{"{}":[{}],"older":{},"newer":"{}"}})"
@@ -66,31 +70,31 @@ io::HttpReply page_of(const std::filesystem::path& directory, std::string_view l
 
 io::HttpReply list_candidates(const std::shared_ptr<io::Repeats>& repeats,
                               const std::filesystem::path& directory, const io::HttpQuery& query) {
-  const PageRequest request(query, true);
+  const PageRequest request = read_request(query, true);
   io::CandidateParser parser;
   return page_of(directory, io::kCandidates, request, [&](std::string_view text) {
-    const Candidate* line = parser.parse(text);
-    return line != nullptr && repeats->shows(*line, request.filter);
+    const Candidate* candidate = parser.parse(text);
+    return candidate != nullptr && repeats->shows(*candidate, request.filter);
   });
 }
 
 io::HttpReply list_observations(const std::filesystem::path& directory, const io::HttpQuery& query) {
-  return page_of(directory, io::kObservations, {query, false},
+  return page_of(directory, io::kObservations, read_request(query, false),
                  [](std::string_view text) { return io::Json::accept(text); });
 }
 
-// It is most likely just before the place that the page gives, or among the newest.
-std::optional<Candidate> find_line(const std::filesystem::path& directory, const std::string& id,
-                                   const std::optional<io::LogPlace>& before) {
+// The candidate is most likely just before the place in the log that the page gives, or among the newest. So
+// this reads backwards from there, and only then asks the log's index.
+std::optional<Candidate> find_by_id(const std::filesystem::path& directory, const std::string& id,
+                                    const std::optional<io::LogPlace>& before) {
   io::CandidateParser parser;
   std::optional<Candidate> found;
   const auto look_at = [&](std::string_view text) {
-    const Candidate* line = text.find(id) != std::string_view::npos ? parser.parse(text) : nullptr;
-    if (line != nullptr && line->id == id) found = *line;
+    const Candidate* candidate = text.find(id) != std::string_view::npos ? parser.parse(text) : nullptr;
+    if (candidate != nullptr && candidate->id == id) found = *candidate;
     return !found;
   };
-  io::read_backwards(directory, io::kCandidates, {.before = before, .most_bytes = PageRequest::kMostBytes},
-                     look_at);
+  io::read_backwards(directory, io::kCandidates, {.before = before, .most_bytes = kMostPageBytes}, look_at);
   if (!found)
     look_at(io::LogIndex::for_reading(directory)->find_candidate(io::observation_in_id(id), id).value_or(""));
   return found;
@@ -101,8 +105,8 @@ io::HttpReply draw_picture(const std::filesystem::path& directory, const io::Htt
   if (id == query.end()) throw UsageError("it needs ?id=ID");
   const auto before = query.find("before");
   const std::optional<Candidate> found =
-      find_line(directory, id->second,
-                before == query.end() ? std::nullopt : std::optional(io::LogPlace::parse(before->second)));
+      find_by_id(directory, id->second,
+                 before == query.end() ? std::nullopt : std::optional(io::LogPlace::parse(before->second)));
   if (!found) throw InputError("no line has that id");
   const std::optional<io::LoggedObservation> observation =
       io::find_observation(directory, found->observation);
@@ -114,6 +118,12 @@ io::HttpReply draw_picture(const std::filesystem::path& directory, const io::Htt
 
 }  // namespace
 
+io::HttpServer::Route json_route(const std::function<io::Json()>& make) {
+  return {[make](const io::HttpQuery&) {
+    return io::HttpReply{200, "application/json", io::to_line(make())};
+  }};
+}
+
 io::HttpServer::Routes page_routes(const std::filesystem::path& directory) {
   const auto file = [](const char* type, const char* text) {
     return io::HttpServer::Route{[=](const io::HttpQuery&) {
@@ -122,6 +132,7 @@ io::HttpServer::Routes page_routes(const std::filesystem::path& directory) {
   };
   const auto from_logs = [&](auto answer) {
     const auto despite_rotation = [answer, directory](const io::HttpQuery& query) {
+      // A log that is rotated while it is being read is read again. The limit only keeps the loop finite.
       constexpr int kMostTries = 10;
       for (int tries = 1;; ++tries) {
         try {

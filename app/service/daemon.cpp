@@ -1,19 +1,33 @@
 #include "app/service/daemon.hpp"
 
 #include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
 
 #include "app/page/routes.hpp"
-#include "app/service/routes.hpp"
-#include "app/service/spead_plan.hpp"
+#include "app/service/servable.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {
 
-// Enough to find the data again, for a record that has no header.
+// The watchdog is fed this many times within systemd's limit, so one step of a search may take three quarters
+// of that limit.
+constexpr int kFeedingsPerLimit = 4;
+
+// Names a stream's observation well enough to find its data again, for a record that has no header.
 std::string described(const io::Feed& feed) {
   const Header& header = feed.headers().front();
   return fmt::format("the observation of '{:.80}' from MJD {:.8f}", header.source, header.start_mjd);
+}
+
+// Calls `allocate`. Returns the cause if there was not enough memory, or no plan that fits.
+std::optional<std::string> shortage_in(const std::function<void()>& allocate) try {
+  allocate();
+  return std::nullopt;
+} catch (const InputError& error) {
+  return error.what();
+} catch (const std::bad_alloc&) {
+  return "the machine ran out of memory";
 }
 
 }  // namespace
@@ -30,6 +44,8 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
       output_(output),
       job_(std::move(job)),
       searcher_(output, machine, config.products) {
+  if (std::uint64_t limit_us = 0; sd_watchdog_enabled(0, &limit_us) > 0)
+    feed_watchdog(std::chrono::microseconds(limit_us / kFeedingsPerLimit));
   job_.stop = stop_.get_token();
   monitor_.add_probe({}, [this] { return output_.fault(); });
   monitor_.add_probe({}, [this] { return products().fault(); });
@@ -37,15 +53,26 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
   for (const InputSettings& input : config.inputs)
     std::visit([this](const auto& settings) { open(settings); }, input);
   if (!config.http) return;
-  io::HttpServer::Routes routes =
-      monitoring_routes(monitor_, products(), *machine.backend, stop_.get_token());
+  io::HttpServer::Routes routes = monitoring_routes();
   routes.merge(page_routes(config.output));
   http_.emplace(events, *config.http, std::move(routes), config.http_hosts);
   greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
 }
 
+void Daemon::feed_watchdog(std::chrono::microseconds period) {
+  watchdog_.expires_after(period);
+  watchdog_.async_wait([this, period](const io::ErrorCode& error) {
+    if (error) return;
+    if (monitor_.last_well() > watchdog_fed_) {
+      watchdog_fed_ = time_now();
+      sd_notify(0, "WATCHDOG=1");
+    }
+    feed_watchdog(period);
+  });
+}
+
 void Daemon::reload(const config::Config& config) {
-  // For the inputs that the next start would open, and for those that are open now.
+  // The settings must suit both the inputs that the next start would open and the inputs that are open.
   for (const config::Config* opened : {&config, &config_})
     describe_spead_inputs(opened->inputs, config.search, opened->buffer, searcher_.machine.ledger.limits());
   const std::lock_guard lock(job_mutex_);
@@ -72,21 +99,12 @@ Job Daemon::next_job() const {
 }
 
 void Daemon::open(const WatchSettings& settings) {
-  FolderInput& folder = folders_.emplace_back(settings, config_.join, output_, searcher_);
   Monitor::Input& input = monitor_.add_input(settings.directory.string());
+  FolderInput& folder = folders_.emplace_back(
+      settings, FolderContext{searcher_, output_, input, config_.join, [this] { return next_job(); }});
   monitor_.add_probe(input.name, [&folder] { return folder.fault(); });
-  loops_.emplace_back([this, &folder, &input] { watch(folder, input); });
+  loops_.emplace_back([&folder] { folder.run(); });
   greetings_.push_back("watching " + input.name);
-}
-
-void Daemon::watch(FolderInput& folder, Monitor::Input& input) {
-  const Monitor::Task polling(monitor_, input);
-  const auto monitored = [&](const std::string& name, const io::Feed* feed, const Job& job,
-                             const std::function<void(const Job&)>& search) {
-    const Monitor::Task task(monitor_, input, name, feed);
-    search(task.watch(job));
-  };
-  folder.run({[this] { return next_job(); }, monitored}, polling.activity());
 }
 
 void Daemon::open(const PipeSettings& settings) {
@@ -128,38 +146,30 @@ void Daemon::open(const SpeadSettings& settings) {
         spead.receiver.name());
   }
   // reload() has found that the plan fits the settings, so a failure here is a shortage that may pass.
-  try {
+  const std::optional<std::string> shortage = shortage_in([&] {
     spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
-    beamsift::stand_by(searcher_.machine, spead.standby, job_.settings, *job_.activity);
-  } catch (const InputError& error) {
-    throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), error.what()));
-  } catch (const std::bad_alloc&) {
-    throw MemoryError(spead.receiver.name() + ": the machine ran out of memory");
-  }
-  Monitor::Input& input = monitor_.add_input(
-      spead.receiver.name(), [&spead] { return io::traffic_record(spead.receiver.traffic()); });
+    stand_by(searcher_.machine, spead.standby, job_.settings, *job_.activity);
+  });
+  if (shortage) throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), *shortage));
+  Monitor::Input& input = monitor_.add_input(spead.receiver.name());
+  input.traffic = [&spead] { return io::traffic_record(spead.receiver.traffic()); };
   monitor_.add_probe(input.name,
                      [&spead] { return spead.unprepared ? spead.unprepared : spead.receiver.fault(); });
-  loops_.emplace_back([this, &spead, &input] {
+  loops_.emplace_back([&spead, &input] {
     const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { spead.feeds.close(); });
-    spead.receiver.run(Monitor::Task(monitor_, input).activity());
+    spead.receiver.run(Monitor::Task(input).activity());
   });
   loops_.emplace_back([this, &spead, &input] { search_heaps(spead, input); });
   greetings_.push_back("listening on " + input.name);
 }
 
 void Daemon::prepare_standby(Spead& spead, Monitor::Input& input) {
-  std::string cause;
-  try {
-    const Monitor::Task task(monitor_, input);
-    const Job job = task.watch(next_job());
-    return beamsift::stand_by(searcher_.machine, spead.standby, job.settings, *job.activity);
-  } catch (const InputError& error) {
-    cause = error.what();
-  } catch (const std::bad_alloc&) {
-    cause = "the machine ran out of memory";
-  }
-  spdlog::error("{}: {}; it will be tried again for the next observation", input.name, cause);
+  const std::optional<std::string> cause = shortage_in([&] {
+    const Monitor::Task task(input);
+    stand_by(searcher_.machine, spead.standby, next_job().settings, task.activity());
+  });
+  if (!cause) return;
+  spdlog::error("{}: {}; it will be tried again for the next observation", input.name, *cause);
   io::asio::post(events_, [&spead, cause] { spead.unprepared = cause; });
 }
 
@@ -181,18 +191,18 @@ void Daemon::search_heaps(Spead& spead, Monitor::Input& input) try {
 
 void Daemon::search(io::Feed& feed, Monitor::Input& input, Standby* standby) {
   const std::string& source = feed.headers().front().source;
-  const Monitor::Task task(monitor_, input,
-                           source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()),
-                           &feed);
+  const Monitor::Task task(
+      input, source.empty() ? feed.name() : fmt::format("{:.80} on {}", source, feed.name()), &feed);
   searcher_.search(task.watch(next_job()), feed, standby);
 }
 
 void Daemon::record_failure(Monitor::Input& input, const std::string& error) {
-  const Monitor::Task task(monitor_, input);
+  const Monitor::Task task(input);
   searcher_.refuse(task.watch(next_job()), input.name, error);
 }
 
 void Daemon::spawn(std::function<void()> work) {
+  // The thread joins threads_ only once it has started, so a failure to start leaves no entry there.
   std::list<std::jthread> one(1);
   one.front() = std::jthread([this, place = one.begin(), work = std::move(work)] {
     std::exception_ptr error;
@@ -221,14 +231,14 @@ void Daemon::end_if_idle() {
 
 void Daemon::stop() {
   if (!stop_.request_stop()) return;
-  Supervisor::stopping();
+  sd_notify(0, "STOPPING=1");
   spdlog::info("stopping: finishing the data already read");
   for (Spead& spead : speads_) spead.receiver.stop();
   for (io::PipeInput& pipe : pipes_) pipe.stop();
 }
 
 void Daemon::run() {
-  Supervisor::ready();
+  sd_notify(0, "READY=1");
   monitor_.announce();
   for (const std::string& greeting : greetings_) spdlog::info("{}", greeting);
   spdlog::info("ready");

@@ -32,10 +32,10 @@ void FileFeed::start(const Job& job) {
   job_ = &job;
   take(first_, std::move(waiting_.front()));
   waiting_.pop_front();
-  // Its id comes from all of these, since the first may be another observation's too.
+  // The id comes from all the waiting pieces, since the first may also be part of another observation.
   while (!waiting_.empty() && open_next()) {
   }
-  if (ending_.interrupted) throw StoppedEarly();
+  if (report_.interrupted) throw StoppedEarly();
   observation_->headers.assign(headers_.begin(), headers_.end());
   observation_->id = recogniser_.id_by_content(first_, *observation_, true);
 }
@@ -50,14 +50,14 @@ void FileFeed::take(const Inputs& inputs, Piece piece) {
                               &io::Observation::recordings})
       std::ranges::copy(own.*member, std::back_inserter((*observation_).*member));
   }
-  std::ranges::copy(inputs.errors(), std::back_inserter(ending_.errors));
+  std::ranges::copy(inputs.errors(), std::back_inserter(report_.errors));
   const double from_s = (piece.header.start_mjd - start_mjd_) * kDaySeconds;
   const Index origin = std::llround(from_s / piece.header.spectrum_s);
   Index end = origin + piece.header.spectra;
   for (Index beam = 0; beam < beams(); ++beam) {
     std::shared_ptr<Source> source = inputs.shared_sources()[beam];
     if (const std::string fault = io::second_header_fault(own.content[beam]); !fault.empty()) {
-      ending_.errors.push_back(own.inputs[beam] + ": " + fault);
+      report_.errors.push_back(own.inputs[beam] + ": " + fault);
       continue;
     }
     if (source) source = as_type(std::move(source), headers_[beam].sample_type);
@@ -87,8 +87,8 @@ bool FileFeed::open_next() try {
   waiting_.pop_front();
   return true;
 } catch (const StoppedEarly&) {
-  if (!std::exchange(ending_.interrupted, true))
-    ending_.errors.emplace_back("beamsift stopped before its last file");
+  if (!std::exchange(report_.interrupted, true))
+    report_.errors.emplace_back("beamsift stopped before its last file");
   return false;
 }
 
@@ -104,7 +104,7 @@ Stream::Delivery FileFeed::read(Index beam, Region region, Rows out, ThreadPool&
 }
 
 void FileFeed::release(Index spectrum) {
-  // The last one stays, since the next is placed by it.
+  // The last piece stays open, because the next piece is placed after it.
   for (; open_.size() > 1 && open_.front().end <= spectrum; open_.pop_front()) check(open_.front());
   for (std::vector<PlacedSource>& placed : placed_) {
     while (placed.size() > 1 && placed.front().end() <= spectrum) placed.erase(placed.begin());
@@ -114,8 +114,8 @@ void FileFeed::release(Index spectrum) {
 void FileFeed::check(const OpenPiece& piece) {
   for (const std::string& error :
        overwritten(piece.inputs, piece.observation, recogniser_.pool(), [&] { job_->activity->step(); })) {
-    ending_.errors.push_back(error);
-    ending_.interrupted = true;
+    report_.errors.push_back(error);
+    report_.interrupted = true;
   }
 }
 
@@ -125,11 +125,11 @@ io::Feed::EndReport FileFeed::end_report() {
     if (placed_[beam].empty()) continue;
     for (Gap& gap : placed_[beam].back().source->lost_end()) {
       gap.region.spectra = gap.region.spectra.shifted(placed_[beam].back().first);
-      ending_.gaps.push_back({beam, std::move(gap)});
+      report_.gaps.push_back({beam, std::move(gap)});
     }
   }
   open_.erase(open_.begin(), open_.end() - 1);
-  return std::exchange(ending_, {});
+  return std::exchange(report_, {});
 }
 
 }  // namespace beamsift::app

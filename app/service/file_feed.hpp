@@ -1,5 +1,7 @@
 #pragma once
 
+// Presents files that are still arriving in a watched folder as one stream.
+
 #include <deque>
 
 #include "app/output/recogniser.hpp"
@@ -12,9 +14,10 @@ namespace beamsift::app {
 // The files of one stretch of time, one for each beam.
 struct Piece {
   Paths files;
-  Header
-      header;  // of the first, as io::peek_header() gives it; it has no channels if that could not be opened
-  std::vector<Index> beam_numbers;  // that the files declare, if they were gathered as beams
+  // The first file's header, as io::peek_header() gives it. It has no channels if the file could not be
+  // opened.
+  Header header;
+  std::vector<Index> beam_numbers;  // as the files declare them; empty unless they were gathered as beams
 
   Grouping grouping() const { return beam_numbers.empty() ? Grouping::separate : Grouping::declared_beams; }
   Inputs open(const SampleSettings& settings) const {
@@ -23,21 +26,22 @@ struct Piece {
 };
 using PieceQueue = BoundedQueue<Piece>;
 
-// An observation whose files are still coming, each where the last one ended. It is searched as a stream is,
-// so that its candidates do not wait for its end. Only the files that are being read are open.
+// An observation whose pieces are still coming, each starting where the last ended. It is searched as a
+// stream, so that its candidates do not wait for its end. Only the files that are being read are open.
 class FileFeed final : public io::Feed {
  public:
-  // Gives the pieces that were searched before and follow the last one of this.
+  // Gives the pieces that follow this observation's last piece, and that an earlier observation has searched.
   using LeadOut = std::function<std::vector<Piece>(const Piece& last)>;
 
   // `first` is the front one of `pieces`, opened, with data in every beam. Further pieces come from `queue`
-  // until that is closed, and then from `lead_out`.
+  // until the queue is closed, and then from `lead_out`. The queue and the recogniser must outlive the feed.
   FileFeed(const Inputs& first, std::deque<Piece> pieces, PieceQueue& queue, LeadOut lead_out,
            Recogniser& recogniser);
 
-  // Comes first. The job must outlive the search.
+  // Reads the first pieces, to give the observation its id. Call it before the search, which the job must
+  // outlive. Throws StoppedEarly if the job is stopped meanwhile.
   void start(const Job& job);
-  // It has the files that have been opened so far.
+  // The observation, with the files that have been opened so far.
   const io::Observation& observation() const { return *observation_; }
 
   Reach await(Index end) override;
@@ -55,12 +59,14 @@ class FileFeed final : public io::Feed {
   struct OpenPiece {
     Inputs inputs;
     io::Observation observation;
-    Index end;  // spectrum
+    Index end;  // the spectrum after its last, counted from the observation's start
   };
 
-  // False if none follows.
+  // Waits for the next piece, and opens it. Returns false if none follows, or if the job has been stopped.
   bool open_next();
+  // Adds an opened piece to the observation, and places each beam's file at its start time.
   void take(const Inputs& inputs, Piece piece);
+  // Reports any of the files that changed while it was being read.
   void check(const OpenPiece& piece);
 
   Inputs first_;
@@ -70,12 +76,12 @@ class FileFeed final : public io::Feed {
   Piece last_;
   Recogniser& recogniser_;
   const Job* job_ = nullptr;
-  double start_mjd_;  // as the first header states it
+  double start_mjd_;  // as the first piece's header states it
   std::optional<io::Observation> observation_;
   std::deque<OpenPiece> open_;
   std::vector<std::vector<PlacedSource>> placed_;  // for each beam
   Instant arrived_;
-  EndReport ending_;
+  EndReport report_;
   std::atomic<double> backlog_s_ = 0;
 };
 

@@ -10,42 +10,33 @@
 namespace beamsift::app {
 namespace {
 
+// These four values are judgements, and not measurements.
+//
+// A shorter period would notice a file sooner, and cost more of a core while the folder is idle.
 constexpr double kPollPeriodS = 0.2;
-// The longest wait for a file that may never come, or that may be something else.
+// The longest wait for a file that may never come, or that may turn out to be something else.
 constexpr double kLongestWaitS = 600;
-// Files that are all there within this time, and twice `wait_s`, are searched as `search` would. Later ones
-// would keep the first one's alerts waiting.
+// If all of a run's files come within this time plus twice `wait_s`, they are searched together, as
+// `beamsift search` would search them. A slower run is searched as it grows, so that its alerts do not wait.
 constexpr double kGatheringS = 2;
-// A recorder's files come at about equal times. Its run ends after this many of the longest.
+// A recorder's files come at about equal intervals. A growing run ends after `wait_s` plus this multiple of
+// its longest pause so far. A larger value would split fewer runs, and delay the end of every run.
 constexpr double kPausesToEnd = 1.5;
 
-// So that find_runs() pairs only pieces that have the same beams.
+// Describes a piece for find_runs(). The beams' numbers go into the source name, so that only pieces with the
+// same beams continue each other.
 NamedHeader named(const Piece& piece) {
   NamedHeader file{piece.files.front(), piece.header};
   file.header->source += fmt::format("|{}", fmt::join(piece.beam_numbers, " "));
   return file;
 }
 
-bool adjoin(const Header& first, Header next) {
-  // Any beam's next file shows that more is coming.
-  if (declares_beams(first)) {
-    next.beam_number = first.beam_number;
-    next.ra_deg = first.ra_deg;
-    next.dec_deg = first.dec_deg;
-  }
-  return continues(first, next);
-}
-
 }  // namespace
 
-FolderInput::FolderInput(const WatchSettings& settings, bool join, io::OutputFolder& output,
-                         Searcher& searcher)
+FolderInput::FolderInput(const WatchSettings& settings, FolderContext context)
     : folder_(settings.directory, settings.settle_s),
       wait_s_(settings.wait_s),
-      join_(join),
-      output_(output),
-      searcher_(searcher),
-      notes_(output),
+      context_(std::move(context)),
       beams_(settings.wait_s) {
   std::error_code error;
   std::filesystem::create_directories(settings.directory, error);
@@ -62,26 +53,30 @@ std::optional<std::string> FolderInput::fault() const {
   return fault_;
 }
 
-void FolderInput::run(const FolderHost& host, Activity& activity) {
-  // A fault here must end the searches too, before the daemon hears of it.
+void FolderInput::run() {
+  const Monitor::Task polling(context_.input);
+  Activity& activity = polling.activity();
+  // The folder's jobs have a stop of their own, because a fault here must end them before it is thrown.
   std::stop_source own_stop;
-  const std::stop_callback pass_on(host.next_job().stop, [&] { own_stop.request_stop(); });
-  const auto next_job = [&] {
-    Job job = host.next_job();
+  const std::stop_callback pass_on(context_.next_job().stop, [&] { own_stop.request_stop(); });
+  FolderContext own = context_;
+  own.next_job = [&] {
+    Job job = context_.next_job();
     job.stop = own_stop.get_token();
     return job;
   };
-  FolderSearches searches(searcher_, output_, notes_, {next_job, host.monitored}, join_);
+  FolderSearches searches(own);
   const std::shared_ptr<void> stop_at_exit(nullptr, [&](void*) { own_stop.request_stop(); });
   std::mutex mutex;
   std::unique_lock lock(mutex);
   for (std::condition_variable_any pause; !own_stop.stop_requested(); pause.wait_for(
            lock, own_stop.get_token(), std::chrono::duration<double>(kPollPeriodS), [] { return false; })) {
-    poll(searches, next_job(), activity);
+    poll(searches, own.next_job(), activity);
     searches.check();
     activity.step();
   }
-  activity.waiting([&] { searches.finish(); });
+  activity.waiting([&] { searches.close(); });
+  searches.check();
 }
 
 FolderInput::Coming FolderInput::look_ahead(const SampleSettings& settings) const {
@@ -92,6 +87,19 @@ FolderInput::Coming FolderInput::look_ahead(const SampleSettings& settings) cons
     coming.unknown |= file.may_be_input && !file.header;
   }
   return coming;
+}
+
+bool FolderInput::expects_more(const Piece& last, const Coming& coming) const {
+  const auto follows = [&first = last.header](Header next) {
+    // The next file of any beam shows that more is coming.
+    if (declares_beams(first)) {
+      next.beam_number = first.beam_number;
+      next.ra_deg = first.ra_deg;
+      next.dec_deg = first.dec_deg;
+    }
+    return continues(first, next);
+  };
+  return std::ranges::any_of(coming.headers, follows) || beams_.any(follows);
 }
 
 void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activity) {
@@ -106,7 +114,7 @@ void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activ
   for (const std::filesystem::path& file : files) {
     if (job.stop.stop_requested()) return;
     activity.step();
-    if (searcher_.recogniser.is_done(file, job.settings)) {
+    if (context_.searcher.recogniser.is_done(file, job.settings)) {
       ++done;
     } else if (const std::optional<Header> header = io::peek_header(file, settings);
                header && declares_beams(*header)) {
@@ -136,13 +144,13 @@ void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activ
 }
 
 void FolderInput::add_piece(Piece piece, FolderSearches& searches) {
-  if (!join_ || piece.header.channels == 0) return searches.search_whole({std::move(piece)});
-  notes_.add(piece);
+  if (!context_.join || piece.header.channels == 0) return searches.search_whole({std::move(piece)});
+  context_.notes.add(piece);
   waiting_.push_back({std::move(piece), now_s_});
 }
 
 void FolderInput::start_runs(const Coming& coming, FolderSearches& searches, const SampleSettings& settings) {
-  // The last piece of each growing run comes first.
+  // The list starts with the last piece of each growing run, so a place under `growing` names such a run.
   const Index growing = std::ssize(growing_);
   std::vector<NamedHeader> pieces;
   for (const Growing& run : growing_) pieces.push_back(named(run.last.piece));
@@ -170,11 +178,8 @@ void FolderInput::start_runs(const Coming& coming, FolderSearches& searches, con
 
   std::erase_if(growing_, [&](const Growing& run) {
     const double pause_s = now_s_ - run.last.since_s;
-    const auto follows = [&](const Header& header) { return adjoin(run.last.piece.header, header); };
-    // Its next piece may be waiting for a beam.
-    const bool expected = std::ranges::any_of(coming.headers, follows) || beams_.any(follows);
-    const bool ended =
-        !expected && pause_s > wait_s_ + std::min(kPausesToEnd * run.longest_pause_s, kLongestWaitS);
+    const bool ended = !expects_more(run.last.piece, coming) &&
+                       pause_s > wait_s_ + std::min(kPausesToEnd * run.longest_pause_s, kLongestWaitS);
     if (ended) run.queue->close();
     return ended;
   });
@@ -183,16 +188,15 @@ void FolderInput::start_runs(const Coming& coming, FolderSearches& searches, con
 bool FolderInput::start_run(const std::vector<Waiting>& run, const Coming& coming, FolderSearches& searches,
                             const SampleSettings& settings) {
   const auto [oldest, newest] = std::ranges::minmax_element(run, {}, &Waiting::since_s);
-  const Header& first = run.front().piece.header;
-  const auto follows = [&](const Header& header) { return adjoin(run.back().piece.header, header); };
-  const bool expected = std::ranges::any_of(coming.headers, follows) || beams_.any(follows);
+  const bool expected = expects_more(run.back().piece, coming);
   const bool more = wait_s_ > 0 && (expected || now_s_ - newest->since_s < wait_s_);
-  // A piece that comes after its run has ended shows how far apart they come.
+  // If this run continues a piece whose own run has ended, the time between the two shows how slowly the
+  // recorder's pieces come.
   const std::optional<PieceNotes::Neighbour> earlier =
       more && !expected ? std::nullopt
-                        : notes_.next_to(run.front().piece, PieceNotes::Side::before, settings);
+                        : context_.notes.next_to(run.front().piece, PieceNotes::Side::before, settings);
   const double late_s = earlier && earlier->seconds_ago < kLongestWaitS ? earlier->seconds_ago : 0;
-  const bool may_grow = wait_s_ > 0 && first.reference_dm == 0;
+  const bool may_grow = wait_s_ > 0 && run.front().piece.header.reference_dm == 0;
   if (may_grow && (late_s > 0 || (more && now_s_ - oldest->since_s >= 2 * wait_s_ + kGatheringS))) {
     const double pause_s =
         (newest->since_s - oldest->since_s) / std::max(1.0, static_cast<double>(run.size()) - 1);

@@ -6,25 +6,17 @@
 
 namespace beamsift::app {
 
-FolderSearches::FolderSearches(Searcher& searcher, io::OutputFolder& output, const PieceNotes& notes,
-                               FolderHost host, bool join)
-    : searcher_(searcher),
-      output_(output),
-      notes_(notes),
-      host_(std::move(host)),
-      join_(join),
-      journal_(output.directory()) {
-  threads_.push_back({nullptr, std::async(std::launch::async, [this] {
-                        while (std::optional<std::vector<Piece>> run = whole_.pop()) {
-                          PieceQueue queue(kOpenEnded);
-                          for (Piece& piece : *run) queue.push(std::move(piece));
-                          queue.close();
-                          search_run(queue, false);
-                        }
-                      })});
+FolderSearches::FolderSearches(FolderContext context) : context_(std::move(context)) {
+  const auto take_turns = [this] {
+    while (std::optional<std::vector<Piece>> run = whole_.pop()) {
+      PieceQueue queue(kOpenEnded);
+      for (Piece& piece : *run) queue.push(std::move(piece));
+      queue.close();
+      search_run(queue, false);
+    }
+  };
+  threads_.push_back({nullptr, std::async(std::launch::async, take_turns)});
 }
-
-void FolderSearches::search_whole(std::vector<Piece> run) { whole_.push(std::move(run)); }
 
 std::shared_ptr<PieceQueue> FolderSearches::search_growing() {
   auto queue = std::make_shared<PieceQueue>(kOpenEnded);
@@ -36,11 +28,11 @@ bool FolderSearches::is_logged(const Piece& piece, const Job& job) {
   if (piece.header.channels == 0) return false;
   const auto in_old_group = [&](const std::filesystem::path& file) {
     const std::optional<std::string> id = journal_.observation_with(file);
-    return id && output_.ending_of(*id);
+    return id && context_.output.ending_of(*id);
   };
   const Inputs inputs = piece.open(job.settings.samples);
   if (inputs.empty()) return false;
-  Recogniser& recogniser = searcher_.recogniser;
+  Recogniser& recogniser = context_.searcher.recogniser;
   io::Observation observation = inputs.observation(job.settings);
   const auto logged_as = [&](const std::string& id) {
     spdlog::info("{}: already in the log, as observation {}", inputs.name(), id);
@@ -66,43 +58,46 @@ void FolderSearches::search_all(const std::deque<Piece>& run, const Job& job) {
   Paths files;
   for (const Piece& piece : run) files.insert(files.end(), piece.files.begin(), piece.files.end());
   const Inputs inputs(files, job.settings.samples, std::ssize(run.front().files), run.front().grouping());
-  host_.monitored(inputs.name(), nullptr, job, [&](const Job& watched) {
-    if (run.size() == 1 || inputs.sources().size() > 1 ||
-        !searcher_.recogniser.were_searched_apart(inputs, job.settings)) {
-      searcher_.search(watched, inputs);
-      return;
-    }
-    for (const Piece& piece : run) searcher_.search(watched, piece.open(job.settings.samples));
-  });
+  const Monitor::Task task(context_.input, inputs.name());
+  if (run.size() > 1 && inputs.sources().size() <= 1 &&
+      context_.searcher.recogniser.were_searched_apart(inputs, job.settings)) {
+    for (const Piece& piece : run)
+      context_.searcher.search(task.watch(job), piece.open(job.settings.samples));
+  } else {
+    context_.searcher.search(task.watch(job), inputs);
+  }
 }
 
 void FolderSearches::search_run(PieceQueue& queue, bool growing) try {
   std::deque<Piece> run;
   Job job;
+  // The run starts at the first piece that the log does not have.
   while (run.empty()) {
     std::optional<Piece> piece = queue.pop();
-    job = host_.next_job();
-    job.join = join_;
+    job = context_.next_job();
+    job.join = context_.join;
     if (!piece || job.stop.stop_requested()) return;
-    host_.monitored(piece->files.front().string(), nullptr, job, [&](const Job& watched) {
-      if (!is_logged(*piece, watched)) run.push_back(std::move(*piece));
-    });
+    const Monitor::Task task(context_.input, piece->files.front().string());
+    if (!is_logged(*piece, task.watch(job))) run.push_back(std::move(*piece));
   }
   const auto beyond = [&](PieceNotes::Side side, const Piece& piece) {
-    return join_ ? notes_.beyond(piece, side, job.settings) : std::vector<Piece>();
+    return context_.join ? context_.notes.beyond(piece, side, job.settings) : std::vector<Piece>();
   };
   std::ranges::move(beyond(PieceNotes::Side::before, run.front()), std::front_inserter(run));
+  // A growing run is searched as a stream. If a file of its first piece cannot be opened, the run is
+  // searched only once it is whole.
   if (growing) {
     const Inputs first = run.front().open(job.settings.samples);
     if (first.errors().empty()) {
       FileFeed feed(first, run, queue, std::bind_front(beyond, PieceNotes::Side::after),
-                    searcher_.recogniser);
-      host_.monitored(feed.name(), &feed, job, [&](const Job& watched) {
-        const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { feed.close({}); });
-        feed.start(watched);
-        if (!searcher_.search(watched, feed, nullptr, [&] { return feed.observation(); }).at("interrupted"))
-          searcher_.recogniser.note_done(feed.observation(), feed.observation().id);
-      });
+                    context_.searcher.recogniser);
+      const Monitor::Task task(context_.input, feed.name(), &feed);
+      const Job watched = task.watch(job);
+      const std::shared_ptr<void> close_at_exit(nullptr, [&](void*) { feed.close({}); });
+      feed.start(watched);
+      if (!context_.searcher.search(watched, feed, nullptr, [&] { return feed.observation(); })
+               .at("interrupted"))
+        context_.searcher.recogniser.note_done(feed.observation(), feed.observation().id);
       return;
     }
   }
@@ -114,15 +109,11 @@ void FolderSearches::search_run(PieceQueue& queue, bool growing) try {
 }
 
 void FolderSearches::check() {
-  for (auto thread = threads_.begin(); thread != threads_.end();) {
-    if (thread->done.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-      ++thread;
-      continue;
-    }
-    std::future<void> done = std::move(thread->done);
-    thread = threads_.erase(thread);
-    done.get();
-  }
+  threads_.remove_if([](const Thread& thread) {
+    const bool ended = thread.done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    if (ended) thread.done.get();
+    return ended;
+  });
 }
 
 void FolderSearches::close() {
@@ -131,11 +122,6 @@ void FolderSearches::close() {
     if (thread.queue) thread.queue->abort();
   }
   for (const Thread& thread : threads_) thread.done.wait();
-}
-
-void FolderSearches::finish() {
-  close();
-  check();
 }
 
 }  // namespace beamsift::app

@@ -1,64 +1,65 @@
 #pragma once
 
+// The searches of a watched folder. folder_input.hpp says how its files become pieces and runs.
+
 #include <future>
 #include <list>
 
 #include "app/output/searcher.hpp"
+#include "app/service/monitor.hpp"
 #include "app/service/piece_notes.hpp"
 #include "io/logs/beam_journal.hpp"
 
 namespace beamsift::app {
 
-// How the daemon runs a watched folder's searches.
-struct FolderHost {
-  // A job with the settings of the moment.
-  std::function<Job()> next_job;
-  // Calls `search` with `job`, which the monitor watches meanwhile under that name. `feed` may be null.
-  std::function<void(const std::string& name, const io::Feed* feed, const Job& job,
-                     const std::function<void(const Job&)>& search)>
-      monitored;
+// The parts of the daemon that a watched folder uses. They must outlive the folder.
+struct FolderContext {
+  Searcher& searcher;
+  io::OutputFolder& output;
+  Monitor::Input& input;
+  bool join;                      // whether files that continue each other are one observation
+  std::function<Job()> next_job;  // gives a job with the settings of the moment, on any thread
+  PieceNotes notes{output};
 };
 
-// Searches the runs of a watched folder, away from the thread that watches it. Runs that are whole take
-// turns, and each one that is still growing has a thread of its own.
+// Searches the runs of a watched folder, away from the thread that polls the folder and makes every call
+// here. Runs that are whole take turns on one thread, and each run that is still growing has its own thread.
 //
-// A run loses the pieces at its start that the log already has. If it adjoins files that another observation
-// had, it gains as many of those as a signal can span, so that none is missed at the seam.
+// A run loses the pieces at its start that the log already has. If the run adjoins files that were part of
+// another observation, it gains as many of those files as one signal can span, so that no signal is missed at
+// the seam.
 class FolderSearches {
  public:
-  FolderSearches(Searcher& searcher, io::OutputFolder& output, const PieceNotes& notes, FolderHost host,
-                 bool join);
+  explicit FolderSearches(FolderContext context);
   FolderSearches(const FolderSearches&) = delete;
   FolderSearches& operator=(const FolderSearches&) = delete;
   ~FolderSearches() { close(); }
 
-  void search_whole(std::vector<Piece> run);
-  // The caller gives it its pieces, and closes the queue after the last.
+  // Queues a run whose pieces are all there, in order of time.
+  void search_whole(std::vector<Piece> run) { whole_.push(std::move(run)); }
+  // Starts the search of a run that is still growing. The caller pushes the pieces in order of time, and
+  // closes the queue after the last.
   std::shared_ptr<PieceQueue> search_growing();
 
-  // Throws any fault in the device or the logs that has ended a search.
+  // Throws any fault in the GPU or the logs that has ended a search.
   void check();
-  // Ends the searches, which the jobs' stop must already have asked for, and waits. Then it does as check().
-  void finish();
+  // Drops the runs that wait, and waits for the searches to end. The jobs' stop must have been requested.
+  void close();
 
  private:
-  void close();
+  struct Thread {
+    std::shared_ptr<PieceQueue> queue;  // null for the thread that takes the whole runs
+    std::shared_future<void> done;
+  };
+
   void search_run(PieceQueue& queue, bool growing);
   // Whether the log has all of the piece's files.
   bool is_logged(const Piece& piece, const Job& job);
   void search_all(const std::deque<Piece>& run, const Job& job);
 
-  Searcher& searcher_;
-  io::OutputFolder& output_;
-  const PieceNotes& notes_;
-  FolderHost host_;
-  bool join_;
-  io::BeamJournal journal_;
+  FolderContext context_;
+  io::BeamJournal journal_{context_.output.directory()};
   BoundedQueue<std::vector<Piece>> whole_{kOpenEnded};
-  struct Thread {
-    std::shared_ptr<PieceQueue> queue;  // null for the one that takes the whole runs
-    std::future<void> done;
-  };
   std::list<Thread> threads_;
 };
 

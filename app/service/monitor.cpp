@@ -1,12 +1,16 @@
 #include "app/service/monitor.hpp"
 
 #include <fmt/core.h>
+#include <systemd/sd-daemon.h>
 
 #include "io/logs/injection_records.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::app {
 namespace {
 
+// The time in which a weight in the recent sums falls by a factor e. It is a judgement: a shorter time would
+// follow changes sooner, and give noisier rates.
 constexpr double kRecentS = 60;
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
@@ -16,15 +20,15 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 Monitor::Input::Recent& Monitor::Input::Recent::age() {
   const Instant before = std::exchange(as_of, time_now());
   const double weight = std::exp(-seconds_between(before, as_of) / kRecentS);
-  for (double* sum : {&data_s, &busy_s, &samples, &flagged, &lines}) *sum *= weight;
+  for (double* sum : {&data_s, &busy_s, &samples, &flagged, &candidates}) *sum *= weight;
   return *this;
 }
 
-Monitor::Task::Task(Monitor& monitor, Input& input, std::string label, const io::Feed* feed)
-    : monitor_(monitor), input_(input), label_(std::move(label)), feed_(feed) {
-  const std::lock_guard lock(monitor.mutex_);
-  monitor.tasks_.push_back(this);
-  if (!label_.empty()) monitor.announce_locked();
+Monitor::Task::Task(Input& input, std::string label, const io::Feed* feed)
+    : input_(input), label_(std::move(label)), feed_(feed) {
+  const std::lock_guard lock(monitor_.mutex_);
+  monitor_.tasks_.push_back(this);
+  if (!label_.empty()) monitor_.announce_locked();
 }
 
 Monitor::Task::~Task() {
@@ -35,13 +39,13 @@ Monitor::Task::~Task() {
 
 Job Monitor::Task::watch(Job job) const {
   job.activity = activity_;
-  job.show = [this, show = job.show](const Candidate& line, bool news) {
-    show(line, news);
+  job.show = [this, show = job.show](const Candidate& candidate, bool news) {
+    show(candidate, news);
     if (!news) return;
     const std::lock_guard lock(monitor_.mutex_);
-    io::Json& count = input_.lines.at(line.verdict_name());
+    io::Json& count = input_.verdicts.at(candidate.verdict_name());
     count = count.get<Index>() + 1;
-    ++input_.recent.age().lines;
+    ++input_.recent.age().candidates;
   };
   job.progress = [this](const BlockReport& block) {
     const std::lock_guard lock(monitor_.mutex_);
@@ -67,9 +71,9 @@ Job Monitor::Task::watch(Job job) const {
   return job;
 }
 
-Monitor::Input& Monitor::add_input(std::string name, std::function<io::Json()> traffic) {
+Monitor::Input& Monitor::add_input(std::string name) {
   const std::lock_guard lock(mutex_);
-  return inputs_.emplace_back(Input{std::move(name), std::move(traffic)});
+  return inputs_.emplace_back(Input{*this, std::move(name)});
 }
 
 void Monitor::add_probe(const std::string& part, Probe probe) {
@@ -99,9 +103,11 @@ void Monitor::announce() const {
 void Monitor::announce_locked() const {
   const auto searches = [](const Task* task) { return !task->label_.empty(); };
   const auto count = std::ranges::count_if(tasks_, searches);
-  changed_(count == 0 ? "waiting for data"
-                      : fmt::format("searching {}{}", (*std::ranges::find_if(tasks_, searches))->label_,
-                                    count > 1 ? fmt::format(", and {} other(s)", count - 1) : ""));
+  std::string text = "waiting for data";
+  if (count > 0) text = "searching " + (*std::ranges::find_if(tasks_, searches))->label_;
+  if (count > 1) text += fmt::format(", and {} other(s)", count - 1);
+  // Without printable(), a line break in a file's name would start another assignment.
+  sd_notify(0, ("STATUS=" + printable(text)).c_str());
 }
 
 io::Json Monitor::inputs_status() const {
@@ -110,13 +116,13 @@ io::Json Monitor::inputs_status() const {
   for (const Input& input : inputs_) {
     io::Json searching = io::Json::array();
     Index blocks = 0;
-    Index lines = 0;
+    Index unwritten = 0;
     double backlog_s = 0;
     for (const Task* task : tasks_) {
       if (&task->input_ != &input) continue;
       if (!task->label_.empty()) searching.push_back(task->label_);
       blocks += task->activity().blocks;
-      lines += task->activity().lines;
+      unwritten += task->activity().lines;
       backlog_s += task->feed_ != nullptr ? task->feed_->backlog_s() : 0;
     }
     io::Json observations;
@@ -127,14 +133,14 @@ io::Json Monitor::inputs_status() const {
     all.push_back({{"input", input.name},
                    {"searching", searching},
                    {"observations", observations},
-                   {"candidates", input.lines},
-                   {"candidates_per_s", recent.lines / kRecentS},
+                   {"candidates", input.verdicts},
+                   {"candidates_per_s", recent.candidates / kRecentS},
                    {"searched_s", input.searched_s},
                    {"real_time_factor", ratio(input.recent.data_s, input.recent.busy_s)},
                    {"flagged_fraction", ratio(input.recent.flagged, input.recent.samples)},
                    {"latency_s", input.latency_s},
                    {"backlog_s", backlog_s},
-                   {"queues", {{"blocks", blocks}, {"lines", lines}}},
+                   {"queues", {{"blocks", blocks}, {"lines", unwritten}}},
                    {"stage_s", io::stages_record(input.times, 1)}});
     all.back().update(io::tally_record(input.injections.total));
     if (input.traffic) all.back().update(input.traffic());

@@ -15,9 +15,10 @@ double unix_seconds() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-// Under this key is a line for each piece of that recording that starts or ends near the seam: the time when
-// it came, and its files in hexadecimal. Seams are counted in steps that are longer than any slack between
-// pieces.
+// The key of the note about one seam, which is the moment at which `piece` starts or ends. The note has a
+// line of text for each piece of the same recording that starts or ends near that moment: the time when the
+// piece came, and the names of its files in hexadecimal. Moments are counted in steps that are longer than
+// any slack between pieces, so a neighbour is in the same step or in one beside it.
 std::string seam_key(const Piece& piece, PieceNotes::Side side, int steps_off = 0) {
   const Header& header = piece.header;
   const double seam_s =
@@ -31,7 +32,8 @@ std::string seam_key(const Piece& piece, PieceNotes::Side side, int steps_off = 
 }  // namespace
 
 void PieceNotes::add(const Piece& piece) {
-  // Only very many unnumbered beams, or pieces far shorter than a second, would make a longer note.
+  // Only very many unnumbered beams, or pieces far shorter than a second, would make a longer note. Such a
+  // note loses its oldest line.
   constexpr std::size_t kMostNoteBytes = 1 << 16;
   std::string files;
   for (const std::filesystem::path& file : piece.files) files += ' ' + boost::algorithm::hex(file.string());
@@ -44,7 +46,8 @@ void PieceNotes::add(const Piece& piece) {
   }
 }
 
-// Unnumbered beams all meet at the same seam, so it pairs them as `search` would.
+// The files of unnumbered beams all meet at the same seam, so find_runs() pairs them, as it does for
+// `beamsift search`.
 std::optional<PieceNotes::Neighbour> PieceNotes::next_to(const Piece& piece, Side side,
                                                          const SampleSettings& settings) const {
   if (piece.header.channels == 0) return std::nullopt;

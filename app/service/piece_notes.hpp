@@ -1,26 +1,29 @@
 #pragma once
 
+// Lets a piece of a watched folder find its neighbours in time, even if it comes late, out of order or after
+// a restart.
+
 #include "app/service/file_feed.hpp"
 
 namespace beamsift::app {
 
-// Remembers the pieces that a watched folder has had, by their start and their end. So one that comes late,
-// out of order or after a restart finds its neighbours. The notes are in the output folder's cache.
+// Remembers each piece that the folder has had, under its start time and under its end time. The notes are in
+// the output folder's cache.
 class PieceNotes {
  public:
   explicit PieceNotes(io::OutputFolder& output) : output_(output) {}
 
-  // For one thread.
+  // Only one thread may add pieces. Any thread may look them up.
   void add(const Piece& piece);
 
   enum class Side { before, after };
   struct Neighbour {
     Piece piece;
-    double seconds_ago;  // that it came
+    double seconds_ago;  // how long ago the piece came
   };
-  // The piece that adjoins this one on that side, if its files are still there.
+  // The piece that adjoins `piece` on that side, if its files are still there.
   std::optional<Neighbour> next_to(const Piece& piece, Side side, const SampleSettings& settings) const;
-  // As many such as one signal can span, going outwards.
+  // The pieces on that side, nearest first, as far as the longest signal of the search can reach.
   std::vector<Piece> beyond(const Piece& piece, Side side, const SearchSettings& settings) const;
 
  private:

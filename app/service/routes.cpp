@@ -1,19 +1,25 @@
-#include "app/service/routes.hpp"
+// The daemon's routes for monitoring. docs/monitoring.md is the reference for what they hold.
+
+#include "app/service/daemon.hpp"
+// The header above includes io/net/asio.hpp, which must come before any other part of Asio.
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <fstream>
 
-#include "app/commands/terminal.hpp"
+#include "app/page/routes.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::app {
 namespace {
 
-// As in the units' watchdog, where one step may take three quarters of 120 s.
+// The state is `stuck` after a task has not advanced for this long. It agrees with the watchdog in the
+// systemd units, where one step may take three quarters of 120 s.
 constexpr double kStuckS = 90;
 
-// One key of an input's status. If it has a label, the key holds a value for each of that label's.
+// A Prometheus metric that is made from one key of each input's status. If the metric has a label, the key
+// holds an object, with a number for each value of the label.
 struct Metric {
   const char* key;
   std::string_view name;
@@ -50,7 +56,7 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"connections_refused", "connections_refused_total", "reason", "Connections that were turned away."},
 });
 
-// With no control characters, JSON escapes text as Prometheus does.
+// Quotes a label's value. Once control characters are gone, JSON escapes text as Prometheus does.
 std::string quoted_label(const std::string& text) {
   return io::Json(printable(text)).dump(-1, ' ', false, io::Json::error_handler_t::replace);
 }
@@ -81,6 +87,7 @@ std::string product_metrics(const io::Json& status) {
          metric_family(kTriggers, "Lines that passed a trigger's filter and have been dealt with.", runs);
 }
 
+// Turns the answer of /api/status into Prometheus's text format, so that the two cannot disagree.
 std::string metrics_text(const io::Json& status) {
   const auto single = [](const std::string& name, const char* help, const std::string& labels, double value) {
     return metric_family(name, help, fmt::format("{}{} {}\n", name, labels, value));
@@ -125,47 +132,40 @@ Index open_files() {
 
 }  // namespace
 
-io::HttpServer::Routes monitoring_routes(const Monitor& monitor, const Products& products,
-                                         const Backend& backend, std::stop_token stop) {
-  const auto state = [&monitor,
-                      stop = std::move(stop)](const std::vector<std::string>& faults) -> std::string {
-    if (seconds_between(monitor.last_well(), time_now()) > kStuckS) return "stuck";
-    if (stop.stop_requested()) return "stopping";
+io::HttpServer::Routes Daemon::monitoring_routes() const {
+  const auto state = [this](const std::vector<std::string>& faults) -> std::string {
+    if (seconds_between(monitor_.last_well(), time_now()) > kStuckS) return "stuck";
+    if (stop_.stop_requested()) return "stopping";
     return faults.empty() ? "running" : "failing";
   };
-  const auto status = [&monitor, &products, &backend, state, since = Stopwatch()] {
-    const std::vector<std::string> faults = monitor.faults();
+  const auto status = [this, state, since = Stopwatch()] {
+    const std::vector<std::string> faults = monitor_.faults();
     io::Json record{{"version", BEAMSIFT_VERSION},
-                    {"backend", backend.name()},
-                    {"device", backend.device()},
+                    {"backend", searcher_.machine.backend->name()},
+                    {"device", searcher_.machine.backend->device()},
                     {"state", state(faults)},
                     {"faults", faults},
                     {"uptime_s", since.seconds()},
                     {"resident_bytes", resident_bytes()},
                     {"open_files", open_files()},
-                    {"inputs", monitor.inputs_status()}};
-    record.update(products.status());
+                    {"inputs", monitor_.inputs_status()}};
+    record.update(products().status());
     return record;
   };
-  const auto health = [&monitor, state](const io::HttpQuery&) {
-    const std::vector<std::string> faults = monitor.faults();
+  const auto health = [this, state](const io::HttpQuery&) {
+    const std::vector<std::string> faults = monitor_.faults();
     const std::string now = state(faults);
     if (now == "running") return io::HttpReply{.body = "ok\n"};
     io::HttpReply reply{.status = 503, .body = now + '\n'};
     for (const std::string& fault : faults) reply.body += printable(fault) + '\n';
     return reply;
   };
-  const auto as_json = [](auto make) {
-    return [make](const io::HttpQuery&) {
-      return io::HttpReply{200, "application/json", io::to_line(make())};
-    };
-  };
   const auto metrics = [status](const io::HttpQuery&) {
     return io::HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status())};
   };
   return {{"/healthz", {.answer = health, .by_any_name = true}},
-          {"/api/status", {as_json(status)}},
-          {"/api/completeness", {as_json([&monitor] { return monitor.completeness(); })}},
+          {"/api/status", json_route(status)},
+          {"/api/completeness", json_route([this] { return monitor_.completeness(); })},
           {"/metrics", {.answer = metrics, .by_any_name = true}}};
 }
 

@@ -1,12 +1,14 @@
 #include "app/service/servable.hpp"
 
 #include "io/net/asio.hpp"
-// That brings in what Asio needs first.
+// The header above must come before any other part of Asio.
 
 #include <fmt/core.h>
 
-#include "config/products.hpp"
+#include "io/spead/heap_pool.hpp"
+#include "library/prepared_search.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/graph/describe.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -16,53 +18,45 @@ namespace fs = std::filesystem;
 // The subfolders of the output folder that beamsift writes to.
 constexpr std::array kProductFolders{"cutouts", "exports", "plots", "voevents"};
 
-// The ports of one protocol that the daemon will bind.
-class PortClaims {
- public:
-  // `owner` is any number that tells one input from another.
-  void claim(const Address& address, Index owner) {
-    if (address.port == 0) return;
-    const Claim fresh{address, host_of(address), owner};
-    for (const Claim& earlier : claims_) {
-      if (!clash(earlier, fresh)) continue;
-      throw UsageError(fmt::format("{} and {} are one port; give each input, and http, a port of its own",
-                                   earlier.address.text(), address.text()));
-    }
-    claims_.push_back(fresh);
-  }
-
- private:
-  struct Claim {
-    Address address;
-    std::optional<io::asio::ip::address> host;
-    Index owner;
-  };
-
-  // Empty if the name is unknown now. That may pass, and opening the port will report it.
-  std::optional<io::asio::ip::address> host_of(const Address& address) try {
-    return io::resolve<io::asio::ip::tcp>(events_, address).address();
-  } catch (const boost::system::system_error&) {
-    return std::nullopt;
-  }
-
-  // 0.0.0.0 takes the port on every IPv4 address, and :: on those of both families.
-  static bool covers(const io::asio::ip::address& wide, const io::asio::ip::address& other) {
-    return wide.is_unspecified() && (wide.is_v6() || other.is_v4());
-  }
-
-  static bool clash(const Claim& a, const Claim& b) {
-    if (a.address.port != b.address.port) return false;
-    if (!a.host || !b.host) return a.address.host == b.address.host;
-    // Two inputs may take different beams from one multicast group.
-    if (*a.host == *b.host) return !a.host->is_multicast() || a.owner == b.owner;
-    return covers(*a.host, *b.host) || covers(*b.host, *a.host);
-  }
-
-  io::asio::io_context events_;
-  std::vector<Claim> claims_;
+// A port that the daemon will bind.
+struct PortClaim {
+  Address address;
+  Index owner;  // any number that tells one input from another
+  // Empty if the host's name cannot be resolved. That may pass, and opening the port will report it.
+  std::optional<io::asio::ip::address> host;
 };
 
-// With its links followed, as far as it exists and can be read.
+// 0.0.0.0 takes the port on every IPv4 address, and :: on the addresses of both families.
+bool covers(const io::asio::ip::address& wide, const io::asio::ip::address& other) {
+  return wide.is_unspecified() && (wide.is_v6() || other.is_v4());
+}
+
+bool clash(const PortClaim& a, const PortClaim& b) {
+  if (a.address.port != b.address.port) return false;
+  if (!a.host || !b.host) return a.address.host == b.address.host;
+  // Two inputs may take different beams from one multicast group.
+  if (*a.host == *b.host) return !a.host->is_multicast() || a.owner == b.owner;
+  return covers(*a.host, *b.host) || covers(*b.host, *a.host);
+}
+
+// Adds a claim to those of one protocol, or throws UsageError if it clashes with one of them.
+void claim_port(std::vector<PortClaim>& claims, PortClaim fresh) {
+  if (fresh.address.port == 0) return;
+  try {
+    io::asio::io_context events;
+    fresh.host = io::resolve<io::asio::ip::tcp>(events, fresh.address).address();
+  } catch (const boost::system::system_error&) {
+    fresh.host.reset();
+  }
+  for (const PortClaim& earlier : claims) {
+    if (!clash(earlier, fresh)) continue;
+    throw UsageError(fmt::format("{} and {} are one port; give each input, and http, a port of its own",
+                                 earlier.address.text(), fresh.address.text()));
+  }
+  claims.push_back(fresh);
+}
+
+// The absolute path with its links followed, as far as the path exists and can be read.
 fs::path real_place(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
@@ -90,6 +84,41 @@ void require_watchable(const fs::path& folder, const fs::path& output) {
   }
 }
 
+// Describes the plan of one input, and takes the memory that the plan needs out of `room`.
+std::vector<std::string> plan_spead(const SpeadSettings& input, const SearchSettings& search,
+                                    BufferSettings& room, const BackendLimits& limits) try {
+  const SpeadLayout& layout = input.layout;
+  const Header header = layout.header(0, 0);
+  const auto plan = plan_search(header, {layout.beams, search.beams}, search);
+  const double held_bytes = io::HeapPool(input).bytes_for(lookahead(header, search, room));
+  const MemoryBudget budget = memory_budget(limits, room);
+  require_stream_room(held_bytes, budget.stream_bytes);
+  const MemoryPlan memory = plan->plan_memory(limits, room, {Intake::Kind::stream, layout.heap});
+  // A limit of 0 would mean auto.
+  room.host_bytes = std::max<Index>(budget.host_bytes - memory.host_bytes, 1);
+  room.device_bytes = std::max<Index>(budget.device_bytes - memory.device_bytes, 1);
+  std::vector<std::string> lines = describe(*plan, memory);
+  lines.push_back(fmt::format(
+      "{} beam(s) with a spectrum every {:.6g} s, at {:.3g} Gb/s, held in {:.0f} MiB more", layout.beams,
+      header.spectrum_s,
+      8e-9 * static_cast<double>(layout.heaps_per_frame() * layout.heap_bytes()) / layout.heap_s(),
+      std::ceil(held_bytes / kMebibyte)));
+  return lines;
+} catch (const InputError& error) {
+  throw UsageError(fmt::format("spead://{}: {}", input.listen.front().text(), error.what()));
+}
+
+std::vector<std::vector<std::string>> plan_speads(const std::vector<InputSettings>& inputs,
+                                                  const SearchSettings& search, BufferSettings room,
+                                                  const BackendLimits& limits) {
+  std::vector<std::vector<std::string>> all;
+  for (const InputSettings& input : inputs) {
+    const auto* spead = std::get_if<SpeadSettings>(&input);
+    all.push_back(spead != nullptr ? plan_spead(*spead, search, room, limits) : std::vector<std::string>{});
+  }
+  return all;
+}
+
 }  // namespace
 
 void require_servable(const config::Config& config) {
@@ -100,20 +129,35 @@ void require_servable(const config::Config& config) {
         "'beamsift view DIR'");
   }
   require_folder(config.output, "keep the logs there");
-  PortClaims tcp;
-  PortClaims udp;
+  std::vector<PortClaim> tcp;
+  std::vector<PortClaim> udp;
   Index number = 0;
-  if (config.http) tcp.claim(*config.http, number);
+  if (config.http) claim_port(tcp, {*config.http, number});
   for (const InputSettings& input : config.inputs) {
     ++number;
     if (const auto* watch = std::get_if<WatchSettings>(&input))
       require_watchable(watch->directory, config.output);
     if (const auto* pipe = std::get_if<PipeSettings>(&input); pipe != nullptr && pipe->listen)
-      tcp.claim(*pipe->listen, number);
+      claim_port(tcp, {*pipe->listen, number});
     if (const auto* spead = std::get_if<SpeadSettings>(&input)) {
-      for (const Address& address : spead->listen) udp.claim(address, number);
+      for (const Address& address : spead->listen) claim_port(udp, {address, number});
     }
   }
+}
+
+std::vector<std::vector<std::string>> describe_spead_inputs(const std::vector<InputSettings>& inputs,
+                                                            const SearchSettings& search,
+                                                            const BufferSettings& buffer,
+                                                            const BackendLimits& limits) try {
+  return plan_speads(inputs, search, buffer, limits);
+} catch (const UsageError& error) {
+  // Planning again for a boundless card tells a shortage from a wrong setting, which throws UsageError again.
+  constexpr Index kMoreThanAnyCardBytes = Index{1} << 42;
+  if (!limits.has_device) throw;
+  BackendLimits ample = limits;
+  ample.free_device_bytes = kMoreThanAnyCardBytes;
+  plan_speads(inputs, search, buffer, ample);
+  throw MemoryError(error.what());
 }
 
 }  // namespace beamsift::app

@@ -1,5 +1,4 @@
-#include "app/service/spead_plan.hpp"
-
+#include "app/service/servable.hpp"
 #include "pipeline/core/errors.hpp"
 #include "tests/support/catch.hpp"
 

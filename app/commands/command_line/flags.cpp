@@ -19,7 +19,28 @@ void apply_dm(config::Config& config, const std::string& text) {
   config.search.requested = {"pulse"};
 }
 
-// Sets a member from a flag's value, which has been checked.
+void apply_gpus(config::Config& config, const std::string& text) {
+  std::vector<int>& cards = config.gpus;
+  cards.clear();
+  if (text == "all") return;
+  for (const double card : numbers(text, ',')) {
+    if (!config::kCardBounds.hold(card) || std::floor(card) != card || cards.size() == config::kMostWorkers)
+      throw UsageError(fmt::format("--gpus '{}' is not 'all', or up to {} numbers with commas between", text,
+                                   config::kMostWorkers));
+    cards.push_back(static_cast<int>(card));
+  }
+}
+
+void apply_snr(config::Config& config, double snr) {
+  for (const SearchKind* kind : search_kinds())
+    *find_field(kind->settings_fields(config.search), "snr")->as<double>() = snr;
+}
+
+CLI::Validator one_of(std::span<const char* const> words) {
+  return CLI::IsMember(std::vector<std::string>(words.begin(), words.end()));
+}
+
+// Sets a field's member, whatever its type, from a flag's text. CLI11 has checked the text already.
 struct FromFlag {
   const std::string& text;
 
@@ -34,42 +55,6 @@ struct FromFlag {
   }
   void operator()(const Choice& choice) const { choice.choose(text); }
 };
-
-// Adds a flag for each row that has one, in the sections on reading or in all the others. Returns those that
-// choose a search.
-std::vector<CLI::Option*> add_table_flags(CLI::App& command, Flags& flags, bool on_reading) {
-  std::vector<CLI::Option*> choosing;
-  SearchSettings defaults;
-  for (const SettingGroup& group : setting_groups(defaults)) {
-    for (const Field& field : group.fields) {
-      if (field.flag == nullptr || on_reading != (group.name == "samples" || group.name == "header"))
-        continue;
-      const auto apply = [section = group.name, name = field.name](config::Config& config,
-                                                                   const std::string& text) {
-        const std::vector<SettingGroup> groups = setting_groups(config.search);
-        const Field& own = *find_field(std::ranges::find(groups, section, &SettingGroup::name)->fields, name);
-        std::visit(FromFlag{text}, own.member);
-        if (own.chooses_search) config.search.requested = {section};
-      };
-      const bool whole = field.as<Index>() != nullptr || field.as<std::optional<Index>>() != nullptr;
-      const std::string help = field.as<double>() != nullptr
-                                   ? fmt::format("{} (default {})", field.help, field.text())
-                                   : field.help;
-      CLI::Option* option = flags.add<std::string>(command, field.flag, help, apply);
-      if (const auto* choice = std::get_if<Choice>(&field.member)) {
-        option->check(CLI::IsMember(std::vector<std::string>(choice->words.begin(), choice->words.end())));
-      } else if (field.bounds.low < field.bounds.high) {
-        CLI::Validator type =
-            whole ? CLI::Validator(CLI::TypeValidator<Index>()) : CLI::Validator(CLI::Number);
-        option->type_name(*field.unit != '\0' ? field.unit : "NUMBER")
-            ->check(within(field.bounds))
-            ->check(type.description(""));
-      }
-      if (field.chooses_search) choosing.push_back(option);
-    }
-  }
-  return choosing;
-}
 
 }  // namespace
 
@@ -91,56 +76,113 @@ std::vector<double> numbers(const std::string& text, char separator) {
   return values;
 }
 
-std::vector<int> cards_in(const std::string& text) {
-  std::vector<int> cards;
-  if (text == "all") return cards;
-  for (const double card : numbers(text, ',')) {
-    if (!config::kCardBounds.hold(card) || std::floor(card) != card || cards.size() == config::kMostWorkers)
-      throw UsageError(fmt::format("--gpus '{}' is not 'all', or up to {} numbers with commas between", text,
-                                   config::kMostWorkers));
-    cards.push_back(static_cast<int>(card));
+std::vector<CLI::Option*> Flags::add_tables(CLI::App& command, bool on_reading) {
+  std::vector<CLI::Option*> choosing;
+  SearchSettings defaults;
+  for (const SettingGroup& group : setting_groups(defaults)) {
+    for (const Field& field : group.fields) {
+      if (field.flag == nullptr || on_reading != (group.name == "samples" || group.name == "header"))
+        continue;
+      const auto apply = [section = group.name, name = field.name](Config& config, const std::string& text) {
+        const std::vector<SettingGroup> groups = setting_groups(config.search);
+        const Field& own = *find_field(std::ranges::find(groups, section, &SettingGroup::name)->fields, name);
+        std::visit(FromFlag{text}, own.member);
+        if (own.chooses_search) config.search.requested = {section};
+      };
+      const bool whole = field.as<Index>() != nullptr || field.as<std::optional<Index>>() != nullptr;
+      const std::string help = field.as<double>() != nullptr
+                                   ? fmt::format("{} (default {})", field.help, field.text())
+                                   : field.help;
+      CLI::Option* option = add(command, field.flag, help, apply);
+      if (const auto* choice = std::get_if<Choice>(&field.member)) {
+        option->check(one_of(choice->words));
+      } else if (field.bounds.low < field.bounds.high) {
+        CLI::Validator type =
+            whole ? CLI::Validator(CLI::TypeValidator<Index>()) : CLI::Validator(CLI::Number);
+        option->type_name(*field.unit != '\0' ? field.unit : "NUMBER")
+            ->check(within(field.bounds))
+            ->check(type.description(""));
+      }
+      if (field.chooses_search) choosing.push_back(option);
+    }
   }
-  return cards;
+  return choosing;
 }
 
-void add_reading_settings(CLI::App& command, Flags& flags) {
-  add_table_flags(*command.add_option_group("To overrule a header"), flags, true);
+CLI::Option* Flags::add_config(CLI::App& command) {
+  return command.add_option("--config", file_, "Settings in YAML; flags override them")->type_name("FILE");
 }
 
-void add_search_settings(CLI::App& command, Flags& flags) {
-  using config::Config;
-  const std::vector<CLI::Option*> choosing = add_table_flags(command, flags, false);
-  CLI::Option* dm =
-      flags
-          .add<std::string>(command, "--dm",
-                            "Search for pulses of these dispersion measures (default 0:2000)", apply_dm)
-          ->type_name("[MIN:]MAX");
-  for (CLI::Option* other : choosing) dm->excludes(other);
-  const auto apply_snr = [](Config& config, const double& snr) {
-    for (const SearchKind* kind : search_kinds())
-      *find_field(kind->settings_fields(config.search), "snr")->as<double>() = snr;
+CLI::Option* Flags::add_no_join(CLI::App& command) {
+  const auto remember = [this] { changes_.emplace_back([](Config& config) { config.join = false; }); };
+  return command.add_flag_callback("--no-join", remember,
+                                   "Keep files apart even if they continue each other");
+}
+
+void Flags::add_output(CLI::App& command) {
+  const auto apply = [](Config& config, const std::string& text) {
+    config.output = config::expand_home(text);
   };
-  flags
-      .add<double>(command, "--snr", "Threshold, in standard deviations (default 10 for tones, 8 for pulses)",
-                   apply_snr)
+  add(command, "--out", "Folder for the logs (default beamsift-out)", apply)->type_name("DIR");
+}
+
+void Flags::add_machine(CLI::App& command) {
+  const auto apply_backend = [](Config& config, const std::string& name) {
+    Choice(&config.backend, config::kBackendNames).choose(name);
+  };
+  const auto apply_threads = [](Config& config, Index count) { config.threads = count; };
+  add(command, "--backend", "auto takes the GPU if there is one; gpu never falls back", apply_backend)
+      ->check(one_of(config::kBackendNames));
+  add(command, "--gpus", "The cards to use, counted from 0 (default 0)", apply_gpus)->type_name("all|N,N...");
+  add<Index>(command, "--threads", "Worker threads (default: one per core)", apply_threads)
+      ->check(within(config::kThreadBounds));
+}
+
+void Flags::add_mask(CLI::App& command, const char* name, Mask::Unit unit, const char* help) {
+  const auto apply = [unit](Config& config, const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const std::vector<double> ends = numbers(text, ':');
+      if (ends.size() != 2 || !config::kMaskBounds.hold(ends[0]) || !config::kMaskBounds.hold(ends[1]))
+        throw UsageError(fmt::format("the mask '{}' is not FROM:TO, with two numbers of 0 or more", text));
+      config.search.masks.push_back({unit, ends[0], ends[1]});
+    }
+  };
+  add<std::vector<std::string>>(command, name, help, apply)->allow_extra_args(false)->type_name("FROM:TO");
+}
+
+void Flags::add_search(CLI::App& command) {
+  const std::vector<CLI::Option*> choosing = add_tables(command, false);
+  CLI::Option* dm =
+      add(command, "--dm", "Search for pulses of these dispersion measures (default 0:2000)", apply_dm);
+  dm->type_name("[MIN:]MAX");
+  for (CLI::Option* other : choosing) dm->excludes(other);
+  add<double>(command, "--snr", "Threshold, in standard deviations (default 10 for tones, 8 for pulses)",
+              apply_snr)
       ->check(within(kSnrBounds));
-  flags.add_mask<Mask::Unit::mhz>(command, "--mask-mhz", "Leave out these frequencies; repeatable");
-  flags.add_mask<Mask::Unit::channels>(command, "--mask-channels",
-                                       "Leave out these channels, counted from 0; repeatable");
-  flags.add_output(command);
-  flags
-      .add<std::vector<std::string>>(command, "--export",
-                                     "Also write turboSETI's or Heimdall's files, in DIR/exports",
-                                     [](Config& config, const std::vector<std::string>& formats) {
-                                       config.products.exports = {formats.begin(), formats.end()};
-                                     })
+  add_mask(command, "--mask-mhz", Mask::Unit::mhz, "Leave out these frequencies; repeatable");
+  add_mask(command, "--mask-channels", Mask::Unit::channels,
+           "Leave out these channels, counted from 0; repeatable");
+  add_output(command);
+  const auto apply_exports = [](Config& config, const std::vector<std::string>& formats) {
+    config.products.exports = {formats.begin(), formats.end()};
+  };
+  add<std::vector<std::string>>(command, "--export",
+                                "Also write turboSETI's or Heimdall's files, in DIR/exports", apply_exports)
       ->allow_extra_args(false)
       ->delimiter(',')
-      ->check(CLI::IsMember({"dat", "cand"}));
-  flags
-      .add<Index>(command, "--cutouts-mib", "Disk space for candidates' cut-outs; 0 for none (default 1024)",
-                  [](Config& config, const Index& size) { config.products.cutout_bytes = size * kMebibyte; })
+      ->check(one_of(config::kExportFormats));
+  const auto apply_cutouts = [](Config& config, Index mib) {
+    config.products.cutout_bytes = mib * kMebibyte;
+  };
+  add<Index>(command, "--cutouts-mib", "Disk space for candidates' cut-outs; 0 for none (default 1024)",
+             apply_cutouts)
       ->check(within(config::kDiskBounds));
+}
+
+config::Config Flags::load() const {
+  Config config = file_.empty() ? Config{} : config::load(file_);
+  for (const auto& change : changes_) change(config);
+  return config;
 }
 
 }  // namespace beamsift::app

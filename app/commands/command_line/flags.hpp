@@ -1,103 +1,59 @@
 #pragma once
 
+// The flags that stand for settings of the configuration file, and the checks that all flags share. Only this
+// folder uses CLI11, which is slow to compile.
+
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
 #include <functional>
 
-#include "app/commands/commands.hpp"
+#include "config/config.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 
-// Unlike CLI::Range, this also refuses "nan".
+// Accepts a number inside the bounds. Unlike CLI::Range, it also refuses "nan".
 CLI::Validator within(Bounds bounds);
-// A part that is not a number gives NaN.
+// Splits text such as "100:200" into numbers. A part that is not a number gives NaN.
 std::vector<double> numbers(const std::string& text, char separator);
 
-// None for "all". Throws UsageError.
-std::vector<int> cards_in(const std::string& text);
-
-// The flags that stand for settings. They are applied over the configuration file.
+// Adds flags to commands, and remembers those that the user gave. It must outlive the parsing.
 class Flags {
  public:
-  CLI::Option* add_config(CLI::App& command) {
-    return command.add_option("--config", file_, "Settings in YAML; flags override them")->type_name("FILE");
-  }
+  // Each of these adds a group of flags to `command`.
+  CLI::Option* add_config(CLI::App& command);
+  CLI::Option* add_no_join(CLI::App& command);
+  void add_output(CLI::App& command);
+  // --backend, --gpus and --threads.
+  void add_machine(CLI::App& command);
+  // The flags that overrule a file's header.
+  void add_reading(CLI::App& command) { add_tables(*command.add_option_group("To overrule a header"), true); }
+  // The flags that say what to search for, and what to write.
+  void add_search(CLI::App& command);
 
-  template <class Value>
-  CLI::Option* add(CLI::App& command, const std::string& name, const std::string& help,
-                   const std::function<void(config::Config&, const Value&)>& apply) {
-    return command.add_option_function<Value>(
-        name,
-        [this, apply](const Value& value) {
-          changes_.emplace_back([apply, value](config::Config& config) { apply(config, value); });
-        },
-        help);
-  }
-
-  CLI::Option* add_switch(CLI::App& command, const std::string& name, const std::string& help,
-                          void (*apply)(config::Config&)) {
-    return command.add_flag_callback(
-        name, [this, apply] { changes_.emplace_back(apply); }, help);
-  }
-
-  void add_output(CLI::App& command) {
-    add<std::string>(command, "--out", "Folder for the logs (default beamsift-out)",
-                     [](config::Config& config, const std::string& folder) {
-                       config.output = config::expand_home(folder);
-                     })
-        ->type_name("DIR");
-  }
-
-  void add_machine(CLI::App& command) {
-    add<std::string>(
-        command, "--backend", "auto takes the GPU if there is one; gpu never falls back",
-        [](config::Config& config, const std::string& name) {
-          using Choice = config::BackendChoice;
-          config.backend = name == "gpu" ? Choice::gpu : name == "cpu" ? Choice::cpu : Choice::automatic;
-        })
-        ->check(CLI::IsMember({"auto", "gpu", "cpu"}));
-    add<std::string>(command, "--gpus", "The cards to use, counted from 0 (default 0)",
-                     [](config::Config& config, const std::string& text) { config.gpus = cards_in(text); })
-        ->type_name("all|N,N...");
-    add<Index>(command, "--threads", "Worker threads (default: one per core)",
-               [](config::Config& config, const Index& count) { config.threads = count; })
-        ->check(within(config::kThreadBounds));
-  }
-
-  template <Mask::Unit Unit>
-  void add_mask(CLI::App& command, const std::string& name, const std::string& help) {
-    using Texts = std::vector<std::string>;
-    add<Texts>(command, name, help,
-               [](config::Config& config, const Texts& texts) {
-                 for (const std::string& text : texts) {
-                   const std::vector<double> ends = numbers(text, ':');
-                   if (ends.size() != 2 || !config::kMaskBounds.hold(ends[0]) ||
-                       !config::kMaskBounds.hold(ends[1])) {
-                     throw UsageError(
-                         fmt::format("the mask '{}' is not FROM:TO, with two numbers of 0 or more", text));
-                   }
-                   config.search.masks.push_back({Unit, ends[0], ends[1]});
-                 }
-               })
-        ->allow_extra_args(false)
-        ->type_name("FROM:TO");
-  }
-
-  config::Config load() const {
-    config::Config config = file_.empty() ? config::Config{} : config::load(file_);
-    for (const auto& change : changes_) change(config);
-    return config;
-  }
+  // Reads the file of --config afresh, if there is one, and applies the other flags over it. Throws as
+  // config::load() does, and also UsageError for a flag whose value makes no sense.
+  config::Config load() const;
 
  private:
-  std::string file_;
-  std::vector<std::function<void(config::Config&)>> changes_;
-};
+  using Config = config::Config;
 
-void add_search_settings(CLI::App& command, Flags& flags);
-// The flags that overrule a header.
-void add_reading_settings(CLI::App& command, Flags& flags);
+  // Adds a flag whose value load() gives to `apply(config, value)`.
+  template <class Value = std::string, class Apply>
+  CLI::Option* add(CLI::App& command, const std::string& name, const std::string& help, Apply apply) {
+    const auto remember = [this, apply](const Value& value) {
+      changes_.emplace_back([apply, value](Config& config) { apply(config, value); });
+    };
+    return command.add_option_function<Value>(name, remember, help);
+  }
+  // Adds a flag for each row of the field tables that names one: in the sections `samples` and `header` if
+  // `on_reading`, and otherwise in all the rest. Returns the flags that choose a kind of search.
+  std::vector<CLI::Option*> add_tables(CLI::App& command, bool on_reading);
+  void add_mask(CLI::App& command, const char* name, Mask::Unit unit, const char* help);
+
+  std::string file_;
+  std::vector<std::function<void(Config&)>> changes_;
+};
 
 }  // namespace beamsift::app

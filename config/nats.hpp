@@ -1,9 +1,0 @@
-#pragma once
-
-#include "config/node.hpp"
-
-namespace beamsift::config {
-
-NatsSettings read_nats(const Node& node);
-
-}  // namespace beamsift::config
