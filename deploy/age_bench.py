@@ -8,99 +8,69 @@ It fills a temporary folder in FOLDER with N candidates, of about 600 bytes each
 """
 
 import argparse
-import json
 import re
 import socket
-import subprocess
-import sys
-import tempfile
 import time
-import urllib.request
 from pathlib import Path
+
+from harness import Bench, Record, as_line, processor_seconds, scratch
 
 PER_OBSERVATION = 1000
 PER_FILE = 400_000  # about the 256 MiB at which the package rotates a log
 
 
-def compact(record):
-    return json.dumps(record, separators=(",", ":")) + "\n"
-
-
-def fill(program, home, count, merged):
-    """Copies a real search's lines, under other ids."""
-    quiet = {"cwd": home, "check": True, "capture_output": True}
-    subprocess.run([program, "simulate", "a.fil", "--channels", "64", "--pulse", "1,100,30"], **quiet)
-    subprocess.run([program, "search", "a.fil", "--dm", "200", "--backend", "cpu", "--out", "seed"], **quiet)
-    line, record = (
-        json.loads((home / f"seed/{name}.jsonl").read_text().splitlines()[0])
-        for name in ["candidates", "observations"]
-    )
-    line |= {"id": "OBS-NUMBER", "observation": "OBS"}
+def fill(bench: Bench, count: int, merged: bool) -> None:
+    """Writes logs that repeat a real search's candidate and record, under other ids."""
+    bench.run("simulate", "a.fil", "--channels", 64, "--pulse", "1,100,30")
+    bench.run("search", "a.fil", "--dm", 200, "--backend", "cpu", "--out", "seed")
+    candidate = bench.records("seed/candidates.jsonl")[0] | {"id": "OBS-NUMBER", "observation": "OBS"}
+    record = bench.records("seed/observations.jsonl")[0]
     if merged:
-        line |= {"node": "a", "members": [{"node": "a", "id": "OBS-NUMBER", "observation": "OBS"}]}
-    lines = "".join(compact(line).replace("NUMBER", str(i)) for i in range(PER_OBSERVATION))
-    (home / "out").mkdir()
-    log = home / "out/candidates.jsonl"
+        candidate |= {"node": "a", "members": [{"node": "a", "id": "OBS-NUMBER", "observation": "OBS"}]}
+    lines = "".join(as_line(candidate).replace("NUMBER", str(i)) for i in range(PER_OBSERVATION))
+    log = bench.folder / "out/candidates.jsonl"
+    log.parent.mkdir()
     for number in range(count // PER_OBSERVATION):
         if number and number * PER_OBSERVATION % PER_FILE == 0:
             log.rename(f"{log}-{number:08}")
+        # The multiplier scatters the ids, as a hash would.
         name = f"{number * 0x9E3779B97F4A7C15 % 2**64:016x}"
         own = {"observation": name, "inputs": [f"/data/{name}.fil"], "recordings": [name], "content": [name]}
-        with log.open("a") as candidates, (home / "out/observations.jsonl").open("a") as observations:
+        with log.open("a") as candidates, log.with_name("observations.jsonl").open("a") as observations:
             candidates.write(lines.replace("OBS", name))
-            observations.write(compact(record | own))
+            observations.write(as_line(record | own))
 
 
-def measure(program, home, command):
+def measure(bench: Bench, settings: str, command: str) -> Record:
     began = time.monotonic()
-    with subprocess.Popen(
-        [program, command, "--config", "c.yaml"], cwd=home, stderr=subprocess.PIPE
-    ) as process:
-        said = b""
-        while b"info: ready" not in said:
-            said += process.stderr.readline() or sys.exit(said.decode())
-        figures = {"start_s": time.monotonic() - began}
-        figures["start_cpu_s"] = (
-            sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) / 100
-        )
-        if address := re.search(rb"http://\S+", said):
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            for name in ["candidates", "observations"]:
-                began = time.monotonic()
-                opener.open(
-                    f"{address[0].decode()}/api/{name}?limit={200 if name == 'candidates' else 1}"
-                ).read()
-                figures[f"{name}_page_s"] = time.monotonic() - began
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        figures["peak_mib"] = int(peak[1]) / 1024
-        process.terminate()
-    index = home / "out/.index.sqlite"
+    with bench.daemon(settings, command) as process:
+        figures = {"start_s": time.monotonic() - began, "start_cpu_s": processor_seconds(process)}
+        for name, limit in [("candidates", 200), ("observations", 1)] if command == "serve" else []:
+            began = time.monotonic()
+            bench.get(f"/api/{name}?limit={limit}")
+            figures[f"{name}_page_s"] = time.monotonic() - began
+        peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]
+        figures["peak_mib"] = int(peak_kib) / 1024
+    index = bench.folder / "out/.index.sqlite"
     figures["index_mib"] = index.stat().st_size / 2**20 if index.exists() else 0
     return {name: round(value, 3) for name, value in figures.items()}
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("program", type=lambda text: Path(text).resolve())
+    parser.add_argument("program", type=Path)
     parser.add_argument("folder")
     parser.add_argument("--candidates", type=int, default=10_000_000)
     parser.add_argument("--merge", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        home = Path(name)
-        fill(options.program, home, options.candidates, options.merge)
+    with scratch(options.program, options.folder) as bench, socket.socket() as closed:
+        fill(bench, options.candidates, options.merge)
         # The broker is a port that this script holds and does not listen on.
-        with socket.socket() as closed:
-            closed.bind(("127.0.0.1", 0))
-            merging = f"nats: {{url: 'nats://127.0.0.1:{closed.getsockname()[1]}'}}"
-            serving = "backend: cpu\nhttp: 127.0.0.1:0\ninputs: [{watch: in}]"
-            (home / "c.yaml").write_text(
-                f"output: {{directory: out}}\n{merging if options.merge else serving}"
-            )
-            for start in ["first start", "later start"]:
-                print(
-                    start, measure(options.program, home, "merge" if options.merge else "serve"), flush=True
-                )
+        closed.bind(("127.0.0.1", 0))
+        merging = (f"nats: {{url: 'nats://127.0.0.1:{closed.getsockname()[1]}'}}", "merge")
+        serving = ("backend: cpu\nhttp: 127.0.0.1:0\ninputs: [{watch: in}]", "serve")
+        for start in ["first start", "later start"]:
+            print(start, measure(bench, *(merging if options.merge else serving)), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,146 +8,96 @@ churn     observations by TCP, SPEAD and watched folder in turn: memory and open
 import argparse
 import json
 import os
-import re
 import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
 
-Record = dict[str, Any]
+from harness import Bench, Record, scratch
 
+# MeerKAT's L band, which is the default both of a SPEAD input and of `simulate`.
 HEAP_S = 2**28 / 1712e6
 SPECTRUM_S = HEAP_S / 512
-SWEEP_S_PER_DM = 4148.808 * (856.418**-2 - 1711.582**-2)
+DELAY_S_PER_DM = 4148.808 * (856.418**-2 - 1711.582**-2)
 # The daemon publishes its counters this often.
 COUNTER_DELAY_S = 0.02
+# The limits for passing. They are goals that were chosen, and not measurements.
 MOST_LATENCY_S = 2.0
-MOST_GROWTH = 0.02
+MOST_GROWTH = 0.02  # of memory that counts as flat
+LEAST_FOUND = 0.99  # of the bursts
+MOST_SLOWDOWN = 1.02  # of the sender, against real time
+# A candidate stands for a burst if it arrives this near it at the top and at the bottom of the band. These
+# are judgements, far below the 10 s between a beam's bursts on average.
+MOST_APART_AT_TOP_S = 0.15
+MOST_APART_AT_BOTTOM_S = 0.3
 PULSE_SEARCH = "{pulse: {dm_max: 5000, max_width_s: 0.157}}"
 
 
-@dataclass
-class Bench:
-    program: Path
-    folder: Path
+def simulate_beams(bench: Bench, beams: int, seconds: float) -> list[str]:
+    def simulate(beam: int) -> str:
+        shape = ["--spectra", round(seconds / SPECTRUM_S), "--pulses", max(1, round(seconds / 10))]
+        bench.run("simulate", f"{beam}.fil", "--seed", beam + 1, *shape, "--dm", 4500)
+        return f"{beam}.fil"
 
-    def command(self, *arguments: object) -> list[str]:
-        return [str(self.program), *map(str, arguments)]
-
-    def run(self, *arguments: object) -> str:
-        return subprocess.run(
-            self.command(*arguments), cwd=self.folder, check=True, capture_output=True, text=True
-        ).stdout
-
-    def simulate_beams(self, beams: int, seconds: float) -> list[str]:
-        def simulate(beam: int) -> str:
-            shape = ["--spectra", round(seconds / SPECTRUM_S), "--pulses", max(1, round(seconds / 10))]
-            self.run("simulate", f"{beam}.fil", "--seed", beam + 1, *shape, "--dm", 4500)
-            return f"{beam}.fil"
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(simulate, range(beams)))
-
-    def said(self) -> str:
-        return (self.folder / "daemon.log").read_text()
-
-    def port(self, scheme: str) -> int:
-        return int(re.findall(rf"{scheme}://127.0.0.1:(\d+)", self.said())[0])
-
-    def status(self) -> Record:
-        with closing(HTTPConnection("127.0.0.1", self.port("http"))) as connection:
-            connection.request("GET", "/api/status")
-            return dict(json.load(connection.getresponse()))
-
-    def endings(self) -> list[Record]:
-        return [
-            json.loads(line) for line in (self.folder / "out/observations.jsonl").read_text().split("\n")[:-1]
-        ]
-
-    def wait_for(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + 120
-        while not condition():
-            if time.monotonic() > deadline:
-                raise TimeoutError(self.said())
-            time.sleep(0.002)
-
-    @contextmanager
-    def daemon(self, settings: str) -> Iterator[None]:
-        (self.folder / "daemon.yaml").write_text(f"output: {{directory: out}}\nhttp: 127.0.0.1:0\n{settings}")
-        with (self.folder / "daemon.log").open("w") as log:
-            process = subprocess.Popen(
-                self.command("serve", "--config", "daemon.yaml"), cwd=self.folder, stderr=log
-            )
-        try:
-            self.wait_for(lambda: "info: ready" in self.said() or process.poll() is not None)
-            if process.poll() is not None:
-                sys.exit(self.said())
-            yield
-        finally:
-            process.terminate()
-            process.wait()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(simulate, range(beams)))
 
 
 @dataclass
 class Replay:
     """What was seen while beams were sent. Times count from the first packet."""
 
-    lines: list[tuple[float, Record]]
+    candidates: list[tuple[float, Record]]  # each with the time when it was in the log
     statuses: list[Record]  # one a second
     sending_s: float
-    ending: Record
+    record: Record  # the observation's
 
 
 def replay(bench: Bench, files: list[str], settings: str) -> Replay:
     inputs = f"inputs: [{{spead: '127.0.0.1:0', beams: {len(files)}, epoch_mjd: 60000}}]"
     with (
-        bench.daemon(f"{settings}\nsearch: {PULSE_SEARCH}\n{inputs}"),
+        bench.daemon(f"http: 127.0.0.1:0\n{settings}\nsearch: {PULSE_SEARCH}\n{inputs}"),
         (bench.folder / "out/candidates.jsonl").open() as log,
     ):
         to = f"spead://127.0.0.1:{bench.port('spead')}"
         sender = subprocess.Popen(
             bench.command("send", *files, "--beams", "--to", to, "--config", "daemon.yaml"), cwd=bench.folder
         )
-        bench.wait_for(lambda: bench.status()["inputs"][0]["packets"])
+        bench.wait_for(lambda: bench.get("/api/status")["inputs"][0]["packets"])
         start = time.monotonic() - COUNTER_DELAY_S
         seen = Replay([], [], 0, {})
         unread = ""
-        while not seen.ending:
-            seen.ending = next(iter(bench.endings()), {})
+        while not seen.record:
+            seen.record = next(iter(bench.records()), {})
             *whole, unread = (unread + log.read()).split("\n")
             now = time.monotonic() - start
-            seen.lines += [(now, json.loads(line)) for line in whole]
+            seen.candidates += [(now, json.loads(line)) for line in whole]
             if sender.poll() is None:
                 seen.sending_s = now
                 if now > len(seen.statuses) + 1:
-                    seen.statuses.append(bench.status())
+                    seen.statuses.append(bench.get("/api/status"))
             time.sleep(0.005)
         sender.wait()
     return seen
 
 
 def latencies(bench: Bench, files: list[str], seen: Replay) -> list[tuple[float, float | None]]:
-    """For each burst: the start of the frame that has it in the lowest channel, and the time to its line."""
+    """For each burst: the start of the frame with its lowest channel, and the time until it was logged."""
     result: list[tuple[float, float | None]] = []
     for beam, file in enumerate(files):
-        own = [(at, line) for at, line in seen.lines if any(entry["beam"] == beam for entry in line["beams"])]
-        for burst in json.loads((bench.folder / f"{file}.truth.json").read_text())["signals"]:
-            lowest_s = burst["time_s"] + SWEEP_S_PER_DM * burst["dm"]
+        own = [(at, one) for at, one in seen.candidates if any(each["beam"] == beam for each in one["beams"])]
+        for burst in bench.records(f"{file}.truth.json")[0]["signals"]:
+            lowest_s = burst["time_s"] + DELAY_S_PER_DM * burst["dm"]
             logged = [
                 at
-                for at, line in own
-                if line["verdict"] == "candidate"
-                and abs(line["time_s"] - burst["time_s"]) < 0.15
-                and abs(line["time_s"] + SWEEP_S_PER_DM * line["dm"] - lowest_s) < 0.3
+                for at, one in own
+                if one["verdict"] == "candidate"
+                and abs(one["time_s"] - burst["time_s"]) < MOST_APART_AT_TOP_S
+                and abs(one["time_s"] + DELAY_S_PER_DM * one["dm"] - lowest_s) < MOST_APART_AT_BOTTOM_S
             ]
             arrival_s = lowest_s // HEAP_S * HEAP_S
             result.append((arrival_s, logged[0] - arrival_s if logged else None))
@@ -159,11 +109,11 @@ def is_flat(values: list[float]) -> bool:
 
 
 def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
-    files = bench.simulate_beams(options.beams, options.seconds)
+    files = simulate_beams(bench, options.beams, options.seconds)
     seen = replay(bench, files, f"backend: {options.backend}")
     bursts = latencies(bench, files, seen)
     delays = sorted(delay for _, delay in bursts if delay is not None)
-    traffic = seen.ending["traffic"]
+    traffic = seen.record["traffic"]
     lost = sum(traffic["heaps_lost"].values())
     report = {
         "device": seen.statuses[-1]["device"],
@@ -174,7 +124,7 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
         ],
         "bursts": len(bursts),
         "found": len(delays),
-        "lines": len(seen.lines),
+        "lines": len(seen.candidates),
         "latency_s": {
             "median": statistics.median(delays),
             "p99": delays[len(delays) * 99 // 100],
@@ -184,27 +134,24 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
         "real_time_factor": seen.statuses[-1]["inputs"][0]["real_time_factor"],
         "resident_mib": max(status["resident_bytes"] for status in seen.statuses) / 2**20,
     }
-    on_time = seen.sending_s < 1.02 * options.seconds
-    return report, lost == 0 and on_time and len(delays) >= 0.99 * len(bursts) and delays[
-        -1
-    ] <= MOST_LATENCY_S
+    on_time = seen.sending_s < MOST_SLOWDOWN * options.seconds and delays[-1] <= MOST_LATENCY_S
+    return report, lost == 0 and on_time and len(delays) >= LEAST_FOUND * len(bursts)
 
 
 def overload(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     machine = ["--backend", "cpu", "--threads", options.threads]
-    capacity = json.loads(bench.run("bench", "pulse-meerkat", *machine, "--runs", 1, "--json"))[
-        "times_real_time"
-    ]
-    files = bench.simulate_beams(round(2 * capacity), options.seconds)
+    timing = bench.run("bench", "pulse-meerkat", *machine, "--runs", 1, "--json").stdout
+    capacity = json.loads(timing)["times_real_time"]
+    files = simulate_beams(bench, round(2 * capacity), options.seconds)
     seen = replay(bench, files, f"backend: cpu\nthreads: {options.threads}")
     resident = [status["resident_bytes"] / 2**20 for status in seen.statuses[len(seen.statuses) // 4 :]]
-    traffic = seen.ending["traffic"]
-    said_so = "heaps shed" in bench.said() and seen.ending["status"] == "partial"
+    traffic = seen.record["traffic"]
+    said_so = "heaps shed" in bench.said() and seen.record["status"] == "partial"
     report = {
         "capacity_beams": capacity,
         "beams": len(files),
         "traffic": traffic,
-        "share_searched": seen.ending["spectra_searched"] / seen.ending["header"]["nspectra"],
+        "share_searched": seen.record["spectra_searched"] / seen.record["header"]["nspectra"],
         "said_so": said_so,
         "resident_mib": {"after_a_quarter": resident[0], "most": max(resident), "last": resident[-1]},
     }
@@ -217,13 +164,12 @@ def churn(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     contents = [(bench.folder / name).read_bytes() for name in ["tones.fil", "pulses.fil"]]
     inputs = "[{tcp: '127.0.0.1:0'}, {spead: '127.0.0.1:0', epoch_mjd: 60000}, {watch: in, settle_s: 0}]"
     statuses = []
-    with bench.daemon(
-        f"backend: {options.backend}\nsearch: {{pulse: {{dm_max: 100}}, drift: {{}}}}\ninputs: {inputs}"
-    ):
+    search = "{pulse: {dm_max: 100}, drift: {}}"
+    with bench.daemon(f"http: 127.0.0.1:0\nbackend: {options.backend}\nsearch: {search}\ninputs: {inputs}"):
         to = f"spead://127.0.0.1:{bench.port('spead')}"
 
         def all_ended(count: int) -> bool:
-            now = bench.status()["inputs"]
+            now = bench.get("/api/status")["inputs"]
             return (
                 all(not one["searching"] for one in now)
                 and sum(sum(one["observations"].values()) for one in now) == count
@@ -243,10 +189,10 @@ def churn(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
                 (bench.folder / "next").rename(bench.folder / f"in/{number}.fil")
             if number % (options.observations // 10) == 0:
                 bench.wait_for(lambda: all_ended(number))  # noqa: B023
-                statuses.append(bench.status())
+                statuses.append(bench.get("/api/status"))
     resident = [status["resident_bytes"] / 2**20 for status in statuses]
     files = [status["open_files"] for status in statuses]
-    whole = sum(ending["status"] == "complete" and ending["candidates"] > 0 for ending in bench.endings())
+    whole = sum(record["status"] == "complete" and record["candidates"] > 0 for record in bench.records())
     report = {
         "device": statuses[0]["device"],
         "complete": whole,
@@ -269,10 +215,8 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=2, help="of overload")
     parser.add_argument("--observations", type=int, default=1000, help="of churn")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        report, passed = benchmarks[options.benchmark](
-            Bench(options.program.resolve(), Path(folder)), options
-        )
+    with scratch(options.program, patience_s=120) as bench:
+        report, passed = benchmarks[options.benchmark](bench, options)
     print(json.dumps({"benchmark": options.benchmark, "passed": passed} | report))
     return 0 if passed else 1
 
