@@ -7,7 +7,7 @@
 
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
-#include "io/logs/log_tail.hpp"
+#include "io/logs/log_cursor.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
@@ -124,18 +124,15 @@ class Lister {
     const CandidateFilter full = filter_for({.format = options_.format});
     std::set<std::pair<std::string, Index>> with_rows;
     io::CandidateParser parser;
-    io::LogCursor cursor(options_.directory, io::kCandidates);
-    for (std::string lines; !(lines = cursor.take(kMebibyte)).empty();) {
-      io::for_each_line(lines, [&](std::string_view text) {
-        const Candidate* line = parser.parse(text);
-        if (line == nullptr || !(filter_.passes(*line) || full.passes(*line))) return;
-        const std::optional<io::LoggedObservation>& observation = find_observation(*line);
-        if (!observation) return;
-        const std::pair file(line->observation, observation->place_of(*line));
-        if (filter_.passes(*line)) with_rows.insert(file);
-        if (filter_.passes(*line) != full.passes(*line)) changed_.insert(file);
-      });
-    }
+    io::LogCursor(options_.directory, io::kCandidates).for_each_line([&](std::string_view text) {
+      const Candidate* line = parser.parse(text);
+      if (line == nullptr || !(filter_.passes(*line) || full.passes(*line))) return;
+      const std::optional<io::LoggedObservation>& observation = find_observation(*line);
+      if (!observation) return;
+      const std::pair file(line->observation, observation->place_of(*line));
+      if (filter_.passes(*line)) with_rows.insert(file);
+      if (filter_.passes(*line) != full.passes(*line)) changed_.insert(file);
+    });
     for (const auto& [id, place] : changed_) {
       const io::LoggedObservation& observation = *observations_.at(id);
       if (with_rows.contains({id, place}) ||

@@ -7,7 +7,7 @@
 #include "app/output/products.hpp"
 #include "io/merge/broker.hpp"
 #include "io/merge/merger.hpp"
-#include "io/merge/shard_folders.hpp"
+#include "io/merge/shards.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/stopwatch.hpp"
 
@@ -108,8 +108,8 @@ class NodeReader {
       next_ = extent.first;
     }
     for (const Index end = std::min(extent.last + 1, next_ + kAtOnce); next_ < end; ++next_) {
-      if (const std::optional<std::string> message = broker_.get(next_)) {
-        merger_.take(next_, *message, clock_s_);
+      if (const std::optional<io::Broker::Message> message = broker_.get(next_)) {
+        merger_.take(next_, message->text, clock_s_);
       } else {
         spdlog::error("the broker no longer has message {}; its lines are only in a node's log", next_);
       }

@@ -6,7 +6,7 @@
 #include "app/commands/commands.hpp"
 #include "app/commands/plot.hpp"
 #include "app/commands/terminal.hpp"
-#include "io/logs/log_tail.hpp"
+#include "io/logs/log_cursor.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "library/machine.hpp"

@@ -5,7 +5,7 @@
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
 #include "app/service/daemon.hpp"
-#include "io/merge/shard_marks.hpp"
+#include "io/merge/shards.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
 

@@ -38,10 +38,7 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
 
 void Products::retry_writes(const std::stop_token& stop) {
   constexpr std::chrono::seconds kRetryPeriod(1);
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any pause;
-  while (!pause.wait_for(lock, stop, kRetryPeriod, [&] { return stop.stop_requested(); })) {
+  while (io::sleep_unless_stopped(stop, kRetryPeriod)) {
     if (voevents_) voevents_->catch_up();
     exports_.catch_up();
   }

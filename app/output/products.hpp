@@ -4,9 +4,9 @@
 
 #include "io/logs/output_folder.hpp"
 #include "io/products/cutout_writer.hpp"
-#include "io/products/live_exports.hpp"
+#include "io/products/exports.hpp"
 #include "io/products/trigger.hpp"
-#include "io/products/voevent_writer.hpp"
+#include "io/products/voevents.hpp"
 #include "pipeline/cutout/recording.hpp"
 
 namespace beamsift::app {

@@ -2,20 +2,14 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/logs/logged_settings.hpp"
+#include "io/logs/records.hpp"
+#include "io/logs/same_data.hpp"
 #include "io/logs/searched_files.hpp"
 #include "library/content.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {
-
-std::function<void()> stepping(const Job& job) {
-  return [&job] {
-    job.activity->step();
-    if (job.stop.stop_requested()) throw StoppedEarly();
-  };
-}
 
 std::string done_key(const std::string& stamp, const SearchSettings& settings) {
   return "done " + stamp + ' ' + io::digest(settings);
@@ -40,7 +34,11 @@ bool all_have_twins(const std::map<std::string, double>& candidates,
 }  // namespace
 
 void Recogniser::read_content(const Inputs& inputs, io::Observation& observation, const Job& job) {
-  beamsift::read_content(inputs, observation, pool_, stepping(job), &output_);
+  const auto step = [&job] {
+    job.activity->step();
+    if (job.stop.stop_requested()) throw StoppedEarly();
+  };
+  beamsift::read_content(inputs, observation, pool_, step, &output_);
 }
 
 std::optional<std::string> Recogniser::id_by_status(const Inputs& inputs,
@@ -56,7 +54,7 @@ std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observatio
   std::string own = observation.content_id();
   if (growing) own = io::digest(own + " and more");
   if (output_.ending_of(own, observation.settings.shard)) return own;
-  for (const io::Json& record : output_.endings_with_content(observation.content.front())) {
+  for (const io::Json& record : output_.last_endings(io::content_key(observation.content.front()))) {
     const LoggedFiles logged = io::logged_files_from(record);
     if (!has_settings_of(record, observation) || logged.beams != observation.places) continue;
     // An interrupted observation goes on with the files that have come since, so its candidates are not
@@ -81,7 +79,7 @@ std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observatio
 std::optional<io::Json> Recogniser::record_with(const io::Observation& observation, Index input,
                                                 bool among_beams) const {
   if (observation.content.at(input).empty()) return std::nullopt;
-  for (io::Json& record : output_.endings_with_content(observation.content[input])) {
+  for (io::Json& record : output_.last_endings(io::content_key(observation.content[input]))) {
     if (has_settings_of(record, observation) && !record.at("interrupted") && io::shard_of(record).whole() &&
         (among_beams || record.at("beams").size() == 1) && record.at("header").is_object() &&
         record.at("header").at("nchans") == observation.first_header()->channels)
@@ -93,7 +91,7 @@ std::optional<io::Json> Recogniser::record_with(const io::Observation& observati
 std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation) const {
   const Header* header = observation.first_header();
   if (header == nullptr) return {};
-  std::vector<io::Json> records = output_.endings_without_content(header->start_mjd);
+  std::vector<io::Json> records = output_.last_endings(io::start_key(header->start_mjd));
   if (records.empty()) return records;
   // As they would be read back from a log.
   const io::Json own_header = io::Json::parse(io::to_line(io::header_record(*header)));

@@ -8,7 +8,7 @@
 #include "app/output/searcher.hpp"
 #include "app/service/monitor.hpp"
 #include "app/service/piece_notes.hpp"
-#include "io/logs/beam_journal.hpp"
+#include "io/logs/searched_files.hpp"
 
 namespace beamsift::app {
 

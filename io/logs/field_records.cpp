@@ -55,6 +55,15 @@ std::string to_line(const Json& record) {
   return record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+std::string as_logged(std::string_view text) { return Json::parse(to_line(text)); }
+
+std::vector<std::string> texts_in(const Json& record, const char* key) {
+  std::vector<std::string> texts;
+  for (const Json& entry : record.value(key, Json::array()))
+    texts.push_back(entry.is_string() ? entry.get<std::string>() : "");
+  return texts;
+}
+
 Json value_of(const Field& field) {
   Json value = std::visit(ToJson{}, field.member);
   return field.none && value == *field.none ? Json() : value;

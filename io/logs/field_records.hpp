@@ -13,6 +13,11 @@ using Json = nlohmann::ordered_json;
 // One line of JSON, with its newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_line(const Json& record);
 
+// Text as it will be read back from a log: bytes that are not UTF-8 have become U+FFFD.
+std::string as_logged(std::string_view text);
+// The strings in the record's list of that name. An entry that is no string gives an empty one.
+std::vector<std::string> texts_in(const Json& record, const char* key);
+
 // Rounds to a whole number of steps, and turns -0 into 0.
 inline double rounded(double value, double steps_per_unit) {
   return std::round(value * steps_per_unit) / steps_per_unit + 0.0;

@@ -1,10 +1,75 @@
 #include "io/logs/log_cursor.hpp"
 
+#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <sstream>
+
+#include "io/logs/log_files.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
+namespace {
+
+// An inode may since have gone to another file. So the offset must also be a line's start.
+Located locate_by_inode(const LogPlace& place, const std::vector<LogFile>& files) {
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto file = files[i].compressed ? nullptr : files[i].open();
+    if (file && file->inode() == place.inode && digest_before(*file, place.offset)) return {i, place.offset};
+  }
+  return {};
+}
+
+}  // namespace
+
+LogPlace LogPlace::parse(const std::string& text) {
+  LogPlace place;
+  char separator = 0;
+  std::istringstream in(text);
+  if (text.find('-') == std::string::npos) {
+    in >> place.inode >> separator >> place.offset;
+    if (fmt::format("{}.{}", place.inode, place.offset) == text) return place;
+  } else {
+    std::uint64_t changed = 0;
+    in >> std::hex >> place.file >> separator >> place.last_line >> separator >> changed >> separator >>
+        std::dec >> place.offset;
+    place.changed = std::chrono::nanoseconds(changed);
+    if (place.text() == text && place.offset >= 0) return place;
+  }
+  throw UsageError(fmt::format("'{}' is not a place that an earlier page gave", text));
+}
+
+std::string LogPlace::text() const {
+  if (inode != 0) return fmt::format("{}.{}", inode, offset);
+  return fmt::format("{:x}-{:x}-{:x}.{}", file, last_line, static_cast<std::uint64_t>(changed.count()),
+                     offset);
+}
+
+std::optional<Located> locate(const LogPlace& place, const std::vector<LogFile>& files) {
+  if (place.inode != 0) return locate_by_inode(place, files);
+  if (place.file == 0) return Located{};
+  const auto number = [&](auto found) { return static_cast<std::size_t>(found - files.begin()); };
+  const auto own = std::ranges::find(files, place.file, &LogFile::id);
+  if (own == files.end()) {
+    const auto later = [&](const LogFile& other) { return other.current || other.changed >= place.changed; };
+    return Located{number(std::ranges::find_if(files, later))};
+  }
+  const auto file = own->open();
+  if (!file) return std::nullopt;
+  if (digest_before(*file, place.offset) == place.last_line) return Located{number(own), place.offset};
+  // It was written anew from the same first line, as after a power cut. To repeat is better than to lose.
+  const Index end = line_start_before(*file, file->size());
+  if (own->current || place.offset <= end) return Located{number(own)};
+
+  // A copy that lacks the last lines. If LogWriter was running, it has put them at the start of the next
+  // file.
+  if (own + 1 == files.end()) return Located{files.size()};
+  const auto next = (own + 1)->open();
+  if (!next) return std::nullopt;
+  const Index lacking = place.offset - end;
+  return Located{number(own + 1), digest_before(*next, lacking) == place.last_line ? lacking : 0};
+}
 
 // The check comes after the read, because the file may be emptied and filled again at any moment.
 std::string LogCursor::read(Index most_bytes) {
@@ -20,12 +85,6 @@ std::string LogCursor::read(Index most_bytes) {
   return lines;
 }
 
-bool LogCursor::is_current() const {
-  struct stat named {};
-  return file_ && !listed_.compressed && stat((directory_ / log_).c_str(), &named) == 0 &&
-         named.st_ino == file_->inode();
-}
-
 void LogCursor::move_to(const LogFile& listed, Index offset) {
   std::shared_ptr<const File> file = listed.open();
   const std::optional<std::uint64_t> last_line = file ? digest_before(*file, offset) : std::nullopt;
@@ -34,6 +93,21 @@ void LogCursor::move_to(const LogFile& listed, Index offset) {
   listed_ = listed;
   file_ = std::move(file);
   place_ = {listed.id, *last_line, listed.changed, offset};
+}
+
+void LogCursor::for_each_line(const std::function<void(std::string_view)>& visit) {
+  for (std::string lines; !(lines = take(kMebibyte)).empty();) {
+    if (place_.offset == std::ssize(lines)) line_number_ = 0;
+    io::for_each_line(lines, [&](std::string_view line) {
+      ++line_number_;
+      visit(line);
+    });
+  }
+}
+
+void LogCursor::warn_of_damage(std::string_view more) const {
+  spdlog::warn("{}:{}: skipping a line that is not a log record{}", listed_.path.string(), line_number_,
+               more);
 }
 
 void LogCursor::finish() const {
@@ -47,7 +121,7 @@ void LogCursor::finish() const {
 
 void LogCursor::note_if_torn() const {
   if (file_ && place_.offset < file_->size())
-    spdlog::warn("{}: skipping an unfinished last line", path().string());
+    spdlog::warn("{}: skipping an unfinished last line", listed_.path.string());
 }
 
 // A writer may go on in a renamed file for a while, so a file is finished only once a later one has a line.
@@ -70,6 +144,24 @@ std::string LogCursor::take(Index most_bytes) {
     if (found->file == files.size()) return {};
     move_to(files[found->file], found->offset);
   }
+}
+
+LogTail::LogTail(const std::filesystem::path& directory) : cursor_(directory, kCandidates) {
+  require_output_folder(directory);
+}
+
+void LogTail::poll(const Visit& visit) {
+  constexpr Index kMostWarnings = 10;
+  cursor_.for_each_line([&](std::string_view text) {
+    if (const Candidate* line = parser_.parse(text)) return visit(*line, text);
+    if (++skipped_ <= kMostWarnings)
+      cursor_.warn_of_damage(skipped_ == kMostWarnings ? ", and any more in silence" : "");
+  });
+}
+
+void LogTail::finish(const Visit& visit) {
+  poll(visit);
+  cursor_.finish();
 }
 
 }  // namespace beamsift::io

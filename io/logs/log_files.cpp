@@ -2,18 +2,71 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 #include <xxhash.h>
+#include <zlib.h>
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 
-#include "io/logs/gzip_file.hpp"
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/records.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
 namespace {
+
+using GzipHandle = std::unique_ptr<gzFile_s, int (*)(gzFile)>;
+
+GzipHandle open_gzip(const std::filesystem::path& path) {
+  GzipHandle file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (!file) throw std::system_error(errno, std::generic_category(), path.string());
+  return file;
+}
+
+std::shared_ptr<File> nameless_file() {
+  std::string name = std::filesystem::temp_directory_path() / "beamsift-XXXXXX";
+  const int made = mkostemp(name.data(), O_CLOEXEC);
+  if (made < 0) throw std::system_error(errno, std::generic_category(), name);
+  const std::shared_ptr<void> at_exit(nullptr, [&](void*) {
+    unlink(name.c_str());
+    close(made);
+  });
+  return std::make_shared<File>(name, O_RDWR);
+}
+
+std::string first_gzip_line(const std::filesystem::path& path) {
+  const GzipHandle file = open_gzip(path);
+  std::string line;
+  for (int letter = 0; !line.ends_with('\n'); line += static_cast<char>(letter)) {
+    if ((letter = gzgetc(file.get())) < 0) return {};
+  }
+  return line;
+}
+
+std::shared_ptr<const File> unpack_gzip(const std::filesystem::path& path) {
+  static std::mutex mutex;
+  static std::tuple<std::uint64_t, Index, std::chrono::nanoseconds> kept_identity;
+  static std::shared_ptr<const File> kept;
+
+  const File packed(path, O_RDONLY);
+  const std::tuple identity(packed.inode(), packed.size(), packed.changed());
+  const std::lock_guard lock(mutex);
+  if (kept && kept_identity == identity) return kept;
+  kept.reset();
+
+  const GzipHandle source = open_gzip(path);
+  const std::shared_ptr<File> text = nameless_file();
+  std::string block(kMebibyte, '\0');
+  for (int count = 0; (count = gzread(source.get(), block.data(), block.size())) > 0;)
+    text->write(std::string_view(block).substr(0, count));
+  int status = Z_OK;
+  if (const char* cause = gzerror(source.get(), &status); status != Z_OK)
+    spdlog::warn("{}; skipping the rest of it", cause);
+  kept_identity = identity;
+  return kept = text;
+}
 
 // Most lines are shorter, so one read finds a line's end.
 constexpr Index kLineBytes = 4096;
@@ -47,6 +100,13 @@ auto unless_gone(const Open& open) -> decltype(open()) {
     if (error.code() != std::errc::no_such_file_or_directory) throw;
     return {};
   }
+}
+
+// Returns false if the file is too short, which means that it has just been emptied.
+bool read_block(const File& file, Index offset, std::string& block) {
+  errno = 0;
+  if (file.read_at(offset, std::as_writable_bytes(std::span(block)))) return true;
+  return errno == 0 ? false : throw std::system_error(errno, std::generic_category(), "a log cannot be read");
 }
 
 std::string first_line_of(const File& file) {
@@ -115,15 +175,16 @@ std::optional<LogFile> current_generation(const std::filesystem::path& directory
   return describe_file(directory / log, true);
 }
 
+bool leads_to(const std::filesystem::path& path, const File& file) {
+  struct stat named {};
+  return stat(path.c_str(), &named) == 0 && named.st_ino == file.inode();
+}
+
 std::string lines_at(const File& file, Index offset, Index most_bytes) {
   std::string block;
   for (Index left = 0; (left = file.size() - offset) > std::ssize(block); most_bytes *= 2) {
     block.resize(std::min(most_bytes, left));
-    errno = 0;
-    if (!file.read_at(offset, std::as_writable_bytes(std::span(block)))) {
-      if (errno == 0) return {};  // it has just been emptied
-      throw std::system_error(errno, std::generic_category(), "a log cannot be read");
-    }
+    if (!read_block(file, offset, block)) return {};
     if (const std::size_t end = block.rfind('\n'); end != std::string::npos) {
       block.resize(end + 1);
       return block;
@@ -136,11 +197,7 @@ Index line_start_before(const File& file, Index offset) {
   for (std::string block; offset > 0;) {
     block.resize(std::min(kLineBytes, offset));
     offset -= std::ssize(block);
-    errno = 0;
-    if (!file.read_at(offset, std::as_writable_bytes(std::span(block)))) {
-      if (errno == 0) return 0;
-      throw std::system_error(errno, std::generic_category(), "a log cannot be read");
-    }
+    if (!read_block(file, offset, block)) return 0;
     if (const std::size_t end = block.rfind('\n'); end != std::string::npos)
       return offset + static_cast<Index>(end) + 1;
   }
@@ -162,18 +219,14 @@ std::uint64_t digest_of_last(std::string_view lines) {
 void read_log(const std::filesystem::path& directory, std::string_view log,
               const std::function<void(const std::string&)>& visit) {
   LogCursor cursor(directory, log);
-  Index number = 0;
-  for (std::string lines, text; !(lines = cursor.take(kMebibyte)).empty();) {
-    if (cursor.place().offset == std::ssize(lines)) number = 0;
-    for_each_line(lines, [&](std::string_view line) {
-      try {
-        ++number;
-        visit(text = line);
-      } catch (const Json::exception&) {
-        spdlog::warn("{}:{}: skipping a line that is not a log record", cursor.path().string(), number);
-      }
-    });
-  }
+  std::string text;
+  cursor.for_each_line([&](std::string_view line) {
+    try {
+      visit(text = line);
+    } catch (const Json::exception&) {
+      cursor.warn_of_damage();
+    }
+  });
   cursor.finish();
 }
 

@@ -45,6 +45,9 @@ std::vector<LogFile> written_generations(const std::filesystem::path& directory,
 // The current file, if it has a line. It costs the same however many rotated ones there are.
 std::optional<LogFile> current_generation(const std::filesystem::path& directory, std::string_view log);
 
+// Whether `path` still names that open file, which rotation or deletion may have ended.
+bool leads_to(const std::filesystem::path& path, const File& file);
+
 // Whole lines from `offset` on, up to that many bytes unless one is longer. Empty if there is none.
 std::string lines_at(const File& file, Index offset, Index most_bytes);
 // The offset that follows the last line end before `offset`, or 0.

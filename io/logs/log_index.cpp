@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "io/logs/candidate_parser.hpp"
 #include "io/logs/same_data.hpp"
 
 namespace beamsift::io {
@@ -197,13 +198,15 @@ std::string LogIndex::read_stretch(const Stretch& stretch, std::vector<LogFile>&
 
 LogIndex::Position LogIndex::for_each_candidate(
     const std::string& observation, Position from,
-    const std::function<void(std::string_view, Position)>& visit) {
+    const std::function<void(const Candidate&, Position)>& visit) {
+  CandidateParser parser;
   std::vector<LogFile> listed;
   for (const Stretch& stretch : stretches_of(observation, from)) {
     const std::string lines = read_stretch(stretch, listed);
     for_each_line(lines, [&](std::string_view text) {
       const Position position(stretch.file, stretch.bytes.begin + (text.data() - lines.data()));
-      if (position >= from && observation_of(text) == observation) visit(text, position);
+      if (position < from || observation_of(text) != observation) return;
+      if (const Candidate* candidate = parser.parse(text)) visit(*candidate, position);
     });
     from = {stretch.file, stretch.bytes.end};
   }

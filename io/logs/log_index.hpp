@@ -29,7 +29,7 @@ class LogIndex {
 
   // Visits its candidates from `from` on, in order, and returns where to go on from later.
   Position for_each_candidate(const std::string& observation, Position from,
-                              const std::function<void(std::string_view, Position)>& visit);
+                              const std::function<void(const Candidate&, Position)>& visit);
   // The text of the candidate with that id. Later ones are found sooner.
   std::optional<std::string> find_candidate(const std::string& observation, const std::string& id);
   Index count_candidates(const std::string& observation);

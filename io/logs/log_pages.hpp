@@ -7,7 +7,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "io/logs/log_place.hpp"
+#include "io/logs/log_cursor.hpp"
 
 namespace beamsift::io {
 

@@ -2,12 +2,24 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
 
+#include "pipeline/core/errors.hpp"
+
 namespace beamsift::io {
 namespace {
+
+const std::filesystem::path& created(const std::filesystem::path& directory) {
+  std::filesystem::create_directories(directory);
+  return directory;
+}
+
+void take_lock(File& file, const std::filesystem::path& directory) {
+  if (!file.try_lock()) throw UsageError(directory.string() + ": another beamsift is writing to this folder");
+}
 
 // Some 15,000 candidates. A copy is at most a few seconds behind when its log is emptied.
 constexpr Index kMostLatestBytes = 8 * kMebibyte;
@@ -15,6 +27,24 @@ constexpr Index kMostLatestBytes = 8 * kMebibyte;
 constexpr std::chrono::milliseconds kCreateGrace(50);
 
 }  // namespace
+
+FolderLock::FolderLock(const std::filesystem::path& directory)
+    : path_(created(directory)), directory_(directory, O_RDONLY | O_DIRECTORY) {
+  take_lock(directory_, path_);
+  renew();
+}
+
+bool FolderLock::in_place() const { return leads_to(path_, directory_); }
+
+void FolderLock::renew() {
+  const std::filesystem::path path = path_ / ".lock";
+  if (file_ && leads_to(path, *file_)) return;
+  // Another user who may write the logs need not own it.
+  const bool writable = access(path.c_str(), W_OK) == 0 || errno != EACCES;
+  auto file = std::make_unique<File>(path, O_CREAT | (writable ? O_RDWR : O_RDONLY));
+  take_lock(*file, path_);
+  file_ = std::move(file);
+}
 
 LogWriter::LogWriter(std::filesystem::path directory, std::string_view log)
     : directory_(std::move(directory)), log_(log) {
@@ -34,11 +64,6 @@ void LogWriter::open() {
   size_ = whole;
   latest_.clear();
   latest_bytes_ = 0;
-}
-
-bool LogWriter::has_its_name() const {
-  struct stat named {};
-  return stat((directory_ / log_).c_str(), &named) == 0 && named.st_ino == file_->inode();
 }
 
 std::string LogWriter::lacking_in_copy() const {
@@ -64,7 +89,7 @@ std::string LogWriter::lacking_in_copy() const {
 }
 
 void LogWriter::follow_rotation() {
-  if (const bool named = has_its_name(); !named || file_->size() < size_) {
+  if (const bool named = leads_to(directory_ / log_, *file_); !named || file_->size() < size_) {
     if (std::error_code unknown; !std::filesystem::exists(directory_ / log_, unknown))
       std::this_thread::sleep_for(kCreateGrace);
     if (!named) file_->sync();

@@ -2,9 +2,31 @@
 
 #include <deque>
 
+#include "io/file.hpp"
 #include "io/logs/log_files.hpp"
 
 namespace beamsift::io {
+
+// The right to write an output folder, for as long as this lasts.
+//
+// It locks the file .lock, because NFS passes on to its server only the locks of regular files that are open
+// for writing. It also locks the directory, which holds on this machine even if that file is deleted.
+class FolderLock {
+ public:
+  // Creates the directory if it is missing. Throws UsageError if another process has the right, and
+  // std::system_error for other faults.
+  explicit FolderLock(const std::filesystem::path& directory);
+
+  // Whether the path still leads to the directory that is locked.
+  bool in_place() const;
+  // Locks the file anew if it has been deleted. Throws as the constructor does.
+  void renew();
+
+ private:
+  std::filesystem::path path_;
+  File directory_;
+  std::unique_ptr<File> file_;
+};
 
 // Appends whole lines to one log, and keeps up with its rotation without being told. Failures throw
 // std::system_error. One thread at a time uses it.
@@ -26,7 +48,7 @@ class LogWriter {
  private:
   void open();
   void write(std::string_view lines);
-  bool has_its_name() const;
+
   // The lines that were written to the file and that its rotated copy lacks.
   std::string lacking_in_copy() const;
 

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "io/logs/candidate_filter.hpp"
-#include "io/logs/logged_settings.hpp"
+#include "io/logs/records.hpp"
 
 namespace beamsift::io {
 

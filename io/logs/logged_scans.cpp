@@ -6,7 +6,7 @@
 
 #include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_files.hpp"
-#include "io/logs/logged_settings.hpp"
+#include "io/logs/records.hpp"
 #include "io/logs/searched_files.hpp"
 #include "pipeline/drift/fields.hpp"
 

@@ -5,9 +5,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "io/logs/candidate_parser.hpp"
-#include "io/logs/folder_lock.hpp"
-#include "io/logs/log_index.hpp"
 #include "io/logs/log_writer.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/same_data.hpp"
@@ -112,10 +109,7 @@ void OutputFolder::require_room() const {
 }
 
 void OutputFolder::watch(const std::stop_token& stop) {
-  std::mutex idle;
-  std::unique_lock waiting(idle);
-  std::condition_variable_any pause;
-  while (!pause.wait_for(waiting, stop, kFolderWatchPeriod, [&] { return stop.stop_requested(); })) {
+  while (sleep_unless_stopped(stop, kFolderWatchPeriod)) {
     try {
       std::unique_lock lock(mutex_);
       follow_rotation();
@@ -126,22 +120,12 @@ void OutputFolder::watch(const std::stop_token& stop) {
       lock.unlock();
       require_room();
       index()->save();
-      set_fault(std::nullopt);
+      fault_.set(std::nullopt);
     } catch (const std::exception& error) {
-      if (fault() != error.what()) spdlog::warn("the logs cannot be written now: {}", error.what());
-      set_fault(error.what());
+      if (fault_.set(error.what()) != error.what())
+        spdlog::warn("the logs cannot be written now: {}", error.what());
     }
   }
-}
-
-void OutputFolder::set_fault(std::optional<std::string> fault) {
-  const std::lock_guard brief(brief_mutex_);
-  fault_ = std::move(fault);
-}
-
-std::optional<std::string> OutputFolder::fault() const {
-  const std::lock_guard brief(brief_mutex_);
-  return fault_;
 }
 
 std::shared_ptr<LogIndex> OutputFolder::index() const {
@@ -241,26 +225,9 @@ std::vector<Json> OutputFolder::last_endings(const std::string& key) const {
   return found;
 }
 
-std::vector<Json> OutputFolder::endings_with_content(const std::string& content) const {
-  return last_endings(content_key(content));
-}
-
-std::vector<Json> OutputFolder::endings_without_content(double start_mjd) const {
-  return last_endings(start_key(start_mjd));
-}
-
-std::optional<std::string> OutputFolder::recall(const std::string& key) const { return index()->recall(key); }
-
-void OutputFolder::remember(const std::string& key, const std::string& value) {
-  index()->remember(key, value);
-}
-
 void OutputFolder::for_each_candidate(const std::string& observation,
                                       const std::function<void(const Candidate&)>& visit) const {
-  CandidateParser parser;
-  index()->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
-    if (const Candidate* candidate = parser.parse(text)) visit(*candidate);
-  });
+  index()->for_each_candidate(observation, {}, [&](const Candidate& candidate, auto) { visit(candidate); });
 }
 
 OutputFolder::Entry::Entry(OutputFolder& folder, std::string observation)
@@ -275,14 +242,12 @@ OutputFolder::Entry::~Entry() {
   folder_.entry_closed_.notify_all();
 }
 
-Index OutputFolder::Entry::lines() const { return folder_.index()->count_candidates(observation_); }
-
 std::vector<LoggedCandidate> OutputFolder::Entry::add_candidates(std::vector<LoggedCandidate> candidates) {
   if (!logged_ids_) {
     // Lines that a rotation dropped must be back in the log first.
     folder_.reopen();
     std::set<std::string> ids;
-    folder_.for_each_candidate(observation_, [&](const Candidate& candidate) { ids.insert(candidate.id); });
+    folder_.for_each_candidate(observation_, [&](const Candidate& one) { ids.insert(one.id); });
     logged_ids_ = std::move(ids);
   }
   std::erase_if(candidates,

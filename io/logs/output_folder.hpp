@@ -12,13 +12,13 @@
 #include <thread>
 #include <vector>
 
-#include "io/file.hpp"
-#include "io/logs/records.hpp"
+#include "io/logs/background.hpp"
+#include "io/logs/log_index.hpp"
 
 namespace beamsift::io {
 
 class FolderLock;
-class LogIndex;
+
 class LogWriter;
 
 // The two append-only logs of one directory. It is their only writer, and writes no line twice, counting
@@ -43,7 +43,7 @@ class OutputFolder {
     // Logs its record, unless that and its candidates are as the log has them. It is no longer running.
     void end(const Json& record);
     // All that the log has of it.
-    Index lines() const;
+    Index lines() const { return folder_.index()->count_candidates(observation_); }
 
    private:
     OutputFolder& folder_;
@@ -60,20 +60,18 @@ class OutputFolder {
 
   const std::filesystem::path& directory() const { return directory_; }
   // Why a record could not be written now. It waits for no disk.
-  std::optional<std::string> fault() const;
+  std::optional<std::string> fault() const { return fault_.get(); }
 
   // How the observation ended, or that share of it, unless it has not, or was only ever interrupted.
   std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Candidate&)>& visit) const;
-  // For each observation and shard, the last of its records whose `content` has that digest.
-  std::vector<Json> endings_with_content(const std::string& content) const;
-  // Likewise, of the records that have no `content` and whose header starts then.
-  std::vector<Json> endings_without_content(double start_mjd) const;
+  // For each observation and shard, the last of its records that has that key (see same_data.hpp).
+  std::vector<Json> last_endings(const std::string& key) const;
 
   // A cache. To lose it costs only time.
-  std::optional<std::string> recall(const std::string& key) const;
-  void remember(const std::string& key, const std::string& value);
+  std::optional<std::string> recall(const std::string& key) const { return index()->recall(key); }
+  void remember(const std::string& key, const std::string& value) { index()->remember(key, value); }
   std::shared_ptr<LogIndex> index() const;
 
   // Notes that an observation has begun, with its record as it stands. If the process dies before
@@ -105,9 +103,8 @@ class OutputFolder {
   void log_record(const Json& record);
   void end_abandoned();
   void watch(const std::stop_token& stop);
-  void set_fault(std::optional<std::string> fault);
+
   std::optional<Json> last_ending(const std::string& observation, Shard shard) const;
-  std::vector<Json> last_endings(const std::string& key) const;
 
   std::filesystem::path directory_;
   mutable std::mutex mutex_;
@@ -120,7 +117,7 @@ class OutputFolder {
 
   mutable std::mutex brief_mutex_;  // for these two; it is never held while waiting for the disk
   std::shared_ptr<LogIndex> index_;
-  std::optional<std::string> fault_;
+  Fault fault_;
 
   std::jthread watcher_;
 };

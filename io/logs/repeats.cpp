@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <fstream>
+#include <mutex>
 #include <set>
 #include <unordered_map>
 
-#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/output_folder.hpp"
@@ -52,21 +52,15 @@ struct PastSearch {
 
 namespace {
 
-std::vector<Index> beams_that_saw(const Candidate& line) {
-  std::vector<Index> beams;
-  if (line.beam != kBeamMean) beams.push_back(line.beam);
-  for (const BeamSnr& beam : line.beams) beams.push_back(beam.beam);
-  return beams;
+// A candidate of the beams' mean may list no beam, and then counts as seen in them all.
+bool seen_in(const Candidate& line, Index beam) {
+  return line.beam == beam || (line.beam == kBeamMean && line.beams.empty()) ||
+         std::ranges::count(line.beams, beam, &BeamSnr::beam) > 0;
 }
 
-// A candidate of the beams' mean may list none, and is then of them all.
 bool in_shared_beams(const Candidate& a, const Candidate& b, const SharedData& shared) {
-  const std::vector<Index> first = beams_that_saw(a);
-  const std::vector<Index> second = beams_that_saw(b);
-  return std::ranges::any_of(shared.beams, [&](const std::pair<Index, Index>& pair) {
-    return (first.empty() || std::ranges::count(first, pair.first) > 0) &&
-           (second.empty() || std::ranges::count(second, pair.second) > 0);
-  });
+  return std::ranges::any_of(
+      shared.beams, [&](const auto& pair) { return seen_in(a, pair.first) && seen_in(b, pair.second); });
 }
 
 // For each window of `other`, the sighting that is nearest to `line`, if any is the same signal.
@@ -116,6 +110,7 @@ class Repeats::Searches {
   }
 
   std::vector<Twin> twins_of(const Candidate& line) {
+    const std::lock_guard lock(mutex_);
     PastSearch& own = related_search(line.observation);
     if (own.related.empty() || line.verdict == Verdict::injection) return {};
     if (!own.sightings.contains(line.id)) read_new(line.observation, own);
@@ -226,14 +221,12 @@ class Repeats::Searches {
 
   void read_new(const std::string& observation, PastSearch& search) {
     search.read_at = ++reads_;
-    const auto add = [&](std::string_view text, LogIndex::Position position) {
-      const Candidate* line = parser_.parse(text);
-      if (line == nullptr || line->verdict == Verdict::injection) return;
-      const auto [entry, fresh] =
-          search.sightings.try_emplace(line->id, FoundSignal{*line, position, reads_});
+    const auto add = [&](const Candidate& line, LogIndex::Position position) {
+      if (line.verdict == Verdict::injection) return;
+      const auto [entry, fresh] = search.sightings.try_emplace(line.id, FoundSignal{line, position, reads_});
       if (!fresh) return;
-      search.by_key.emplace(line->kind->repeat_locus(*line, search.frame, 0, 0).place, &entry->second);
-      search.longest_window_s = std::fmax(search.longest_window_s, line->kind->window_s(*line));
+      search.by_key.emplace(line.kind->repeat_locus(line, search.frame, 0, 0).place, &entry->second);
+      search.longest_window_s = std::fmax(search.longest_window_s, line.kind->window_s(line));
       ++sightings_;
     };
     search.unread = index()->for_each_candidate(observation, search.unread, add);
@@ -241,7 +234,8 @@ class Repeats::Searches {
 
   std::filesystem::path directory_;
   const OutputFolder* output_;
-  CandidateParser parser_;
+  std::mutex mutex_;
+
   std::map<std::string, RunningNote> running_;
   std::map<std::string, PastSearch> held_;
   Index sightings_ = 0;
@@ -256,15 +250,7 @@ Repeats::Repeats(const OutputFolder& output)
 
 Repeats::~Repeats() = default;
 
-bool Repeats::shares_data(const std::string& observation) {
-  const std::lock_guard lock(mutex_);
-  return !searches_->related_search(observation).related.empty();
-}
-
-std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& line) {
-  const std::lock_guard lock(mutex_);
-  return searches_->twins_of(line);
-}
+std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& line) { return searches_->twins_of(line); }
 
 bool Repeats::stands_for_signal(const Candidate& line, const std::vector<Twin>& twins,
                                 const CandidateFilter& filter, Prefer prefer) {

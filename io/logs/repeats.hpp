@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "io/logs/candidate_filter.hpp"
 #include "io/logs/records.hpp"
@@ -33,8 +32,6 @@ class Repeats {
   explicit Repeats(const OutputFolder& output);
   ~Repeats();
 
-  // Whether any other observation has searched its data.
-  bool shares_data(const std::string& observation);
   // In the order of the log, which must have `line`.
   std::vector<Twin> twins_of(const Candidate& line);
 
@@ -49,7 +46,6 @@ class Repeats {
  private:
   class Searches;
 
-  std::mutex mutex_;
   std::unique_ptr<Searches> searches_;
 };
 

@@ -5,21 +5,13 @@
 #include <algorithm>
 #include <map>
 
-#include "io/logs/logged_settings.hpp"
+#include "io/logs/records.hpp"
 #include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {
 namespace {
 
 bool has_header(const Json& record) { return record.contains("header") && !record.at("header").is_null(); }
-
-// One for each entry of the list; empty where it has none.
-std::vector<std::string> texts_in(const Json& record, const char* key) {
-  std::vector<std::string> texts;
-  for (const Json& entry : record.value(key, Json::array()))
-    texts.push_back(entry.is_string() ? entry.get<std::string>() : "");
-  return texts;
-}
 
 bool names_recordings(const Json& record) {
   return std::ranges::any_of(texts_in(record, "recordings"), [](const auto& text) { return !text.empty(); });

@@ -4,10 +4,12 @@
 
 #include <fstream>
 #include <mutex>
+#include <sstream>
 
 #include "io/file.hpp"
 #include "io/logs/file_content.hpp"
-#include "io/logs/logged_settings.hpp"
+#include "io/logs/observation.hpp"
+#include "io/logs/records.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 
@@ -38,12 +40,9 @@ LoggedFiles logged_files_from(const Json& ending) {
   LoggedFiles files{
       .observation = ending.at("observation"), .inputs = inputs_from(ending), .beams = ending.at("beams")};
   if (ending.value("content", Json()).size() != files.inputs.size()) return files;
-  for (const auto& [key, digests] :
-       {std::pair("content", &files.content), std::pair("stamps", &files.stamps)}) {
-    for (const Json& digest : ending.value(key, Json::array()))
-      digests->push_back(digest.is_string() ? digest : "");
-    digests->resize(files.inputs.size());
-  }
+  files.content = texts_in(ending, "content");
+  files.stamps = texts_in(ending, "stamps");
+  files.stamps.resize(files.inputs.size());
   return files;
 }
 
@@ -71,6 +70,22 @@ SearchedFile find_searched_file(const std::filesystem::path& directory, const Lo
     found = {path, State::changed};
   }
   return found;
+}
+
+BeamJournal::BeamJournal(const std::filesystem::path& directory) {
+  std::ifstream journal(directory / ".beam-groups");
+  for (std::string line; std::getline(journal, line);) {
+    std::istringstream words(line);
+    std::string observation;
+    words >> observation;
+    for (std::string member; words >> member;) observations_[member] = observation;
+  }
+}
+
+std::optional<std::string> BeamJournal::observation_with(const std::filesystem::path& file) const {
+  if (observations_.empty()) return std::nullopt;
+  const auto found = observations_.find(digest(file_identity(file, full_path(file))));
+  return found != observations_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 }  // namespace beamsift::io

@@ -4,6 +4,9 @@
 // name gets no second record, so its new place is noted in the output folder's `.moved/`.
 
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
 
 #include "io/logs/records.hpp"
 #include "pipeline/core/logged_files.hpp"
@@ -27,5 +30,18 @@ struct SearchedFile {
 // A file is read whole if it has been written or touched since its search.
 SearchedFile find_searched_file(const std::filesystem::path& directory, const LoggedFiles& logged,
                                 Index input, ThreadPool& pool);
+
+// The first release's `.beam-groups`, which says which watched files it searched together as beams. It has a
+// line for each group: its observation's id, and a digest of each member's name, size and time. Records now
+// say what their inputs held, so nothing is added to it.
+class BeamJournal {
+ public:
+  explicit BeamJournal(const std::filesystem::path& directory);
+
+  std::optional<std::string> observation_with(const std::filesystem::path& file) const;
+
+ private:
+  std::map<std::string, std::string> observations_;  // by digest
+};
 
 }  // namespace beamsift::io

@@ -94,7 +94,7 @@ bool Broker::goes_on_from(const Json& mark, const Extent& now) {
   if (!mark.contains("last") || mark.at("stream") != now.created || mark.at("last") > now.last) return false;
   const Index last = mark.at("last");
   if (connection().vouched || last == 0 || last < now.first) return connection().vouched = true;
-  const std::optional<Message> message = fetch(last);
+  const std::optional<Message> message = get(last);
   // If it does not, the caller starts again from `now`.
   connection().vouched = true;
   return message && mark.at("last_stored") == message->stored;
@@ -106,12 +106,7 @@ void Broker::publish(std::string_view message) {
   if (std::exchange(failing_, false)) spdlog::info("broker {}: it answers again", shown(settings_.url));
 }
 
-std::optional<std::string> Broker::get(Index number) {
-  std::optional<Message> message = fetch(number);
-  return message ? std::optional(std::move(message->text)) : std::nullopt;
-}
-
-std::optional<Broker::Message> Broker::fetch(Index number) {
+std::optional<Broker::Message> Broker::get(Index number) {
   natsMsg* message = nullptr;
   const natsStatus status =
       js_GetMsg(&message, connection().streams.get(), settings_.stream.c_str(), number, nullptr, nullptr);

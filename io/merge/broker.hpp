@@ -29,6 +29,11 @@ class Broker {
     Json mark() const { return {{"stream", created}, {"last", last}, {"last_stored", last_stored}}; }
   };
 
+  struct Message {
+    std::string text;
+    Index stored;  // when the broker stored it, in nanoseconds
+  };
+
   explicit Broker(NatsSettings settings);
   ~Broker();
 
@@ -40,17 +45,12 @@ class Broker {
   // Returns once the broker has stored it.
   void publish(std::string_view message);
   // Nothing if it has been removed.
-  std::optional<std::string> get(Index number);
+  std::optional<Message> get(Index number);
 
  private:
   struct Connection;
   Connection& connection();
   void check(int status);
-  struct Message {
-    std::string text;
-    Index stored;
-  };
-  std::optional<Message> fetch(Index number);
 
   NatsSettings settings_;
   std::unique_ptr<Connection> connection_;

@@ -8,11 +8,98 @@
 
 #include "io/logs/log_files.hpp"
 #include "io/logs/logged_observation.hpp"
+#include "io/logs/records.hpp"
 #include "io/merge/merger.hpp"
-#include "io/merge/messages.hpp"
+#include "io/merge/nats_settings.hpp"
 
 namespace beamsift::io {
 namespace {
+
+constexpr std::size_t kMostListedGaps = 1000;
+
+// Halves the longest of those lists or texts until the record has at most that many bytes. Returns whether it
+// does. Each keeps its first entry, so the record keeps its form.
+bool shorten(Json& record, std::initializer_list<const char*> fields, Index most_bytes) {
+  while (std::ssize(to_line(record)) > most_bytes) {
+    record["shortened"] = true;
+    Json* longest = nullptr;
+    for (const char* field : fields) {
+      const Json::json_pointer pointer(field);
+      if (!record.contains(pointer)) continue;
+      Json& value = record.at(pointer);
+      if ((value.is_string() ? value.get_ref<const std::string&>().size() : value.size()) < 2) continue;
+      if (longest == nullptr || to_line(value).size() > to_line(*longest).size()) longest = &value;
+    }
+    if (longest == nullptr) return false;
+    if (longest->is_string()) {
+      auto& text = longest->get_ref<std::string&>();
+      text.resize(text.size() / 2);
+    } else {
+      longest->erase(longest->begin() + static_cast<Index>(longest->size() / 2), longest->end());
+    }
+  }
+  return true;
+}
+
+// Empty if it cannot be made to fit. The weakest beams go first.
+std::string shortened_line(std::string_view text, Index most_bytes) {
+  Json line = Json::parse(text, nullptr, false);
+  if (!line.is_object()) return {};
+  if (Json& beams = line["beams"]; beams.is_array()) {
+    std::stable_sort(beams.begin(), beams.end(),
+                     [](const Json& a, const Json& b) { return a.value("snr", 0.0) > b.value("snr", 0.0); });
+  }
+  return shorten(line, {"/beams", "/source", "/reason"}, most_bytes) ? to_line(line) : "";
+}
+
+// The first line of a message. `record` may be null.
+std::string envelope(const NatsSettings& settings, const char* about, const Json& record) {
+  return to_line({{"schema", 1},
+                  {"about", about},
+                  {"node", settings.node},
+                  {"first_beam", settings.first_beam},
+                  {"observations", record.is_null() ? Json::array() : Json::array({record})}});
+}
+
+// Makes messages of at most `most_bytes` from an observation's record, which may be null, and its candidates'
+// lines, which may be none. `about` is "candidates" or "endings". A record or a line that is too long by
+// itself has its longest lists cut. If even that fails it is left out with an error: the broker would refuse
+// it for ever, which would hold up all that follow.
+std::vector<std::string> pack_messages(const NatsSettings& settings, Index most_bytes, const char* about,
+                                       Json record, std::string_view lines) {
+  const std::string bare = envelope(settings, about, Json());
+  const Index room = most_bytes - std::ssize(bare);
+  const auto leave_out = [&](const std::string& what) {
+    spdlog::error("{} is not published, as the broker takes only {} bytes; raise its max_payload", what,
+                  most_bytes);
+  };
+  if (record.is_object()) {
+    if (Json& gaps = record["not_searched"]; gaps.size() > kMostListedGaps)
+      gaps.erase(gaps.begin() + kMostListedGaps, gaps.end());
+    if (!shorten(record,
+                 {"/not_searched", "/inputs", "/recordings", "/content", "/error", "/header/source",
+                  "/settings/masks", "/settings/beams/positions", "/positions"},
+                 room)) {
+      leave_out("the record of observation " + record.value("observation", ""));
+      record = nullptr;
+    }
+  }
+
+  // Each message has the record if there is room. Otherwise it has just been sent in an earlier one.
+  const std::string full = envelope(settings, about, record);
+  std::vector<std::string> messages;
+  if (!record.is_null()) messages.push_back(full);
+  for_each_line(lines, [&](std::string_view text) {
+    const std::string line = std::ssize(text) < room ? std::string(text) + '\n' : shortened_line(text, room);
+    if (line.empty()) return leave_out(fmt::format("candidate {}", take_text(text, R"("id":")")));
+    const auto fits_after = [&](const std::string& start) {
+      return std::ssize(start) + std::ssize(line) <= most_bytes;
+    };
+    if (messages.empty() || !fits_after(messages.back())) messages.push_back(fits_after(full) ? full : bare);
+    messages.back() += line;
+  });
+  return messages;
+}
 
 constexpr std::string_view kPublished = ".published";
 // Of a log, between two notes of the place.
@@ -33,35 +120,21 @@ Publisher::Publisher(std::filesystem::path directory, NatsSettings settings)
 
 void Publisher::work(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kPeriod(200);
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any pause;
-  for (bool last = false; !last; pause.wait_for(lock, stop, kPeriod, [] { return false; })) {
+  for (bool last = false; !last; sleep_unless_stopped(stop, kPeriod)) {
     last = stop.stop_requested();
     try {
       catch_up(stop);
-      set_fault(std::nullopt);
+      fault_.set(std::nullopt);
     } catch (const BrokerError& error) {
       candidates_.reset();
-      set_fault(fmt::format("cannot reach the broker: {}", error.what()));
+      fault_.set(fmt::format("cannot reach the broker: {}", error.what()));
       if (last) spdlog::warn("lines that the broker does not have will be published at the next start");
     } catch (const std::exception& error) {
       candidates_.reset();
       const std::string text = fmt::format("cannot publish: {}", error.what());
-      if (fault() != text) spdlog::error("{}", text);
-      set_fault(text);
+      if (fault_.set(text) != text) spdlog::error("{}", text);
     }
   }
-}
-
-void Publisher::set_fault(std::optional<std::string> fault) {
-  const std::lock_guard lock(fault_mutex_);
-  fault_ = std::move(fault);
-}
-
-std::optional<std::string> Publisher::fault() const {
-  const std::lock_guard lock(fault_mutex_);
-  return fault_;
 }
 
 void Publisher::resume() {
@@ -136,7 +209,7 @@ void Publisher::send_endings(std::string_view lines) {
 }
 
 void Publisher::send(const char* about, const Json& record, std::string_view lines) {
-  for (const std::string& message : MessagePacker(settings_, most_bytes_).pack(about, record, lines))
+  for (const std::string& message : pack_messages(settings_, most_bytes_, about, record, lines))
     broker_.publish(message);
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "io/logs/background.hpp"
 #include "io/logs/log_cursor.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/merge/broker.hpp"
@@ -19,10 +20,9 @@ class Publisher {
   Publisher(std::filesystem::path directory, NatsSettings settings);
 
   // Why its last try failed. Safe from any thread, and waits for nothing.
-  std::optional<std::string> fault() const;
+  std::optional<std::string> fault() const { return fault_.get(); }
 
  private:
-  void set_fault(std::optional<std::string> fault);
   void work(const std::stop_token& stop);
   void catch_up(const std::stop_token& stop);
   void resume();
@@ -41,8 +41,8 @@ class Publisher {
   std::optional<LogCursor> candidates_;
   std::optional<LogCursor> endings_;
   std::map<std::string, Instant> announced_;
-  mutable std::mutex fault_mutex_;
-  std::optional<std::string> fault_;
+
+  Fault fault_;
   std::jthread worker_;  // its end makes one last try
 };
 

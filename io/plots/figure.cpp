@@ -6,7 +6,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "io/products/unicode.hpp"
+#include "io/logs/field_records.hpp"
+#include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -29,7 +30,7 @@ struct Lettering {
 
 // `at` is halfway up the letters.
 void write_text(cairo_t* cairo, Point at, const std::string& any, Lettering style = {}) {
-  const std::string text = printable_unicode(any);
+  const std::string text = printable(as_logged(any));
   cairo_save(cairo);
   cairo_set_font_size(cairo, style.size);
   set_colour(cairo, style.colour);
@@ -196,7 +197,7 @@ void Panel::bar(Point top, double width, Colour colour) const {
 void Panel::caption(const std::string& text) const {
   const auto clipped = clip();
   cairo_text_extents_t extents;
-  cairo_text_extents(cairo_, printable_unicode(text).c_str(), &extents);
+  cairo_text_extents(cairo_, printable(as_logged(text)).c_str(), &extents);
   cairo_rectangle(cairo_, box_.left, box_.top, extents.x_advance + 12, 20);
   set_colour(cairo_, kWhite);
   cairo_fill(cairo_);

@@ -95,19 +95,21 @@ class Dedisperser {
 }  // namespace
 
 std::string plot_pulse(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt) {
+  const PulseValues& pulse = pulse_of(line);
   const Header& header = excerpt.header;
-  const Dedisperser dedisperser(line, excerpt, observation.settings.of<PulseSettings>().dispersion_constant);
-  const Range band = dedisperser.channels_between(pulse_of(line).band_low_mhz, pulse_of(line).band_high_mhz);
-  const Index boxcar = std::clamp<Index>(std::llround(pulse_of(line).width_s / dedisperser.column_s()), 1, 3);
+  const double constant = observation.settings.of<PulseSettings>().dispersion_constant;
+  const Dedisperser dedisperser(line, excerpt, constant);
+  const Range band = dedisperser.channels_between(pulse.band_low_mhz, pulse.band_high_mhz);
+  const Index boxcar = std::clamp<Index>(std::llround(pulse.width_s / dedisperser.column_s()), 1, 3);
   const Figure figure = line_figure(640,
-                                    fmt::format("DM {:.2f} pc/cm³, {:.3g} ms wide, at {:.4f} s",
-                                                pulse_of(line).dm, 1e3 * pulse_of(line).width_s, line.time_s),
+                                    fmt::format("DM {:.2f} pc/cm³, {:.3g} ms wide, at {:.4f} s", pulse.dm,
+                                                1e3 * pulse.width_s, line.time_s),
                                     line);
   const double half_ms = 1e3 * dedisperser.column_s() * kTimeColumns / 2;
   const Axis time{-half_ms, half_ms, "time from the pulse (ms)"};
 
   Grid profile(1, kTimeColumns);
-  dedisperser.sum(band, pulse_of(line).dm, 0, profile.row(0));
+  dedisperser.sum(band, pulse.dm, 0, profile.row(0));
   smooth(profile.values, boxcar);
   standardise(profile.values);
   draw_curve(figure, {80, Figure::kTop, 340, 130}, {time.from, time.to}, profile.values);
@@ -119,7 +121,7 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& li
   for (Index row = 0; row < waterfall.rows; ++row) {
     const Range channels{row * header.channels / waterfall.rows,
                          (row + 1) * header.channels / waterfall.rows};
-    dedisperser.sum(channels, pulse_of(line).dm, 0, waterfall.row(row));
+    dedisperser.sum(channels, pulse.dm, 0, waterfall.row(row));
     smooth(waterfall.row(row), boxcar);
     standardise(waterfall.row(row));
   }
@@ -129,7 +131,7 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& li
                        "frequency (MHz)"};
   const Panel dedispersed = figure.panel(left, time, frequency);
   dedispersed.image(waterfall, scale_for(waterfall.values));
-  for (const double edge : {pulse_of(line).band_low_mhz, pulse_of(line).band_high_mhz}) {
+  for (const double edge : {pulse.band_low_mhz, pulse.band_high_mhz}) {
     if (band.size() < header.channels)
       dedispersed.line(std::array<Point, 2>{{{time.from, edge}, {time.to, edge}}}, kWhite, true);
   }
@@ -138,13 +140,12 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& li
 
   // Times are those of the band's mean delay, so that a wrong DM spreads the pulse both ways.
   const double dm_reach = 0.5 * kTimeColumns * dedisperser.column_s() /
-                          dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, 1,
-                                             pulse_of(line).band_low_mhz, pulse_of(line).band_high_mhz);
-  const Axis dms{pulse_of(line).dm - dm_reach, pulse_of(line).dm + dm_reach, "DM (pc/cm³)"};
+                          dispersion_delay_s(constant, 1, pulse.band_low_mhz, pulse.band_high_mhz);
+  const Axis dms{pulse.dm - dm_reach, pulse.dm + dm_reach, "DM (pc/cm³)"};
   Grid plane(kTrialDms, kTimeColumns);
   for (Index row = 0; row < kTrialDms; ++row) {
     const double dm = std::lerp(dms.from, dms.to, (static_cast<double>(row) + 0.5) / kTrialDms);
-    dedisperser.sum(band, dm, (dm - pulse_of(line).dm) * dedisperser.mean_delay(band), plane.row(row));
+    dedisperser.sum(band, dm, (dm - pulse.dm) * dedisperser.mean_delay(band), plane.row(row));
     smooth(plane.row(row), boxcar);
   }
   standardise(plane.values);

@@ -82,30 +82,30 @@ std::string offset_label(double zero_mhz) { return fmt::format("frequency from {
 }  // namespace
 
 std::string plot_tone(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt) {
+  const ToneValues& tone = tone_of(line);
   const Spectra spectra(excerpt, line.frequency_mhz);
   const Header& header = spectra.header();
-  const PlottedTrack track{seconds_into(header, line.mjd), 0, tone_of(line).drift_hz_s};
-  const Figure figure =
-      line_figure(640,
-                  fmt::format("{:.7f} MHz, drifting by {:+.4f} Hz/s, {:.3g} Hz wide", line.frequency_mhz,
-                              tone_of(line).drift_hz_s, tone_of(line).width_hz),
-                  line);
+  const PlottedTrack track{seconds_into(header, line.mjd), 0, tone.drift_hz_s};
+  const Figure figure = line_figure(640,
+                                    fmt::format("{:.7f} MHz, drifting by {:+.4f} Hz/s, {:.3g} Hz wide",
+                                                line.frequency_mhz, tone.drift_hz_s, tone.width_hz),
+                                    line);
 
   const Box box{80, Figure::kTop + 140, 840, 360};
   Axis band = spectra.band();
   band.label = offset_label(line.frequency_mhz);
-  const Grid waterfall = spectra.gridded(band, 64, columns_for(band, header, tone_of(line).width_hz, box));
+  const Grid waterfall = spectra.gridded(band, 64, columns_for(band, header, tone.width_hz, box));
   const Panel panel = figure.panel(box, band, {header.duration_s(), 0, "time in the window (s)"});
   panel.image(waterfall, scale_for(waterfall.values));
-  draw_track(panel, track, header.duration_s(), guide_distance_hz(band, tone_of(line).width_hz));
+  draw_track(panel, track, header.duration_s(), guide_distance_hz(band, tone.width_hz));
   figure.colour_bar(box, scale_for(waterfall.values), "σ");
 
   const Box upper{box.left, Figure::kTop, 540, 88};
-  const double reach_hz = std::max(64.5 * header.channel_hz(), 8 * tone_of(line).width_hz);
+  const double reach_hz = std::max(64.5 * header.channel_hz(), 8 * tone.width_hz);
   const Axis near{-reach_hz, reach_hz, "frequency from the track, with the drift taken out (Hz)"};
-  Grid spectrum = spectra.gridded(near, 1, columns_for(near, header, tone_of(line).width_hz, upper),
-                                  tone_of(line).drift_hz_s, track.from_s);
-  smooth(spectrum.values, std::max<Index>(1, std::llround(tone_of(line).width_hz / (2 * reach_hz) *
+  Grid spectrum = spectra.gridded(near, 1, columns_for(near, header, tone.width_hz, upper), tone.drift_hz_s,
+                                  track.from_s);
+  smooth(spectrum.values, std::max<Index>(1, std::llround(tone.width_hz / (2 * reach_hz) *
                                                           static_cast<double>(spectrum.columns))));
   draw_curve(figure, upper, near, spectrum.values);
   draw_beams(figure, {710, upper.top, 210, upper.height}, observation, line);

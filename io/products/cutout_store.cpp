@@ -5,10 +5,8 @@
 #include <set>
 #include <sstream>
 
-#include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/output_folder.hpp"
-#include "io/logs/repeats.hpp"
 #include "pipeline/core/text.hpp"
 
 namespace beamsift::io {
@@ -31,27 +29,6 @@ std::string claim_text(CutoutStore::Claim claim) { return fmt::format("{} {}", c
 
 std::filesystem::path cutout_path(const std::filesystem::path& directory, const std::string& id) {
   return directory / kCutouts / (file_name_for(id) + ".fil");
-}
-
-std::optional<std::filesystem::path> find_cutout(const std::filesystem::path& directory,
-                                                 const std::string& id) {
-  if (std::filesystem::exists(cutout_path(directory, id))) return cutout_path(directory, id);
-  // Kept between calls, since a listing asks about every candidate of an observation.
-  static std::mutex mutex;
-  static std::map<std::filesystem::path, Repeats> by_folder;
-  const std::lock_guard lock(mutex);
-  Repeats& repeats = by_folder.try_emplace(directory, directory).first->second;
-  const std::string observation = observation_in_id(id);
-  if (!repeats.shares_data(observation)) return std::nullopt;
-  CandidateParser parser;
-  const Candidate* line =
-      parser.parse(LogIndex::for_reading(directory)->find_candidate(observation, id).value_or(""));
-  if (line == nullptr) return std::nullopt;
-  for (const Repeats::Twin& twin : repeats.twins_of(*line)) {
-    const std::filesystem::path path = cutout_path(directory, twin.line.id);
-    if (!twin.shifted && std::filesystem::exists(path)) return path;
-  }
-  return std::nullopt;
 }
 
 void CutoutStore::count_files() {
@@ -100,14 +77,12 @@ void CutoutStore::rank_files() {
     if (!known) to_read.insert(observation_in_id(path.stem()));
     return known;
   });
-  CandidateParser parser;
   for (const std::string& observation : to_read) {
-    index->for_each_candidate(observation, {}, [&](std::string_view text, LogIndex::Position /*position*/) {
-      const Candidate* line = parser.parse(text);
-      if (line == nullptr || !line->is_candidate()) return;
-      if (const auto file = unranked_.extract(cutout_path(output_.directory(), line->id))) {
-        keep(file.key(), file.mapped(), {line->snr, line->mjd});
-        index->remember(claim_key(file.key()), claim_text({line->snr, line->mjd}));
+    output_.for_each_candidate(observation, [&](const Candidate& line) {
+      if (!line.is_candidate()) return;
+      if (const auto file = unranked_.extract(cutout_path(output_.directory(), line.id))) {
+        keep(file.key(), file.mapped(), {line.snr, line.mjd});
+        index->remember(claim_key(file.key()), claim_text({line.snr, line.mjd}));
       }
     });
   }

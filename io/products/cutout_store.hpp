@@ -13,9 +13,6 @@ namespace beamsift::io {
 class OutputFolder;
 
 std::filesystem::path cutout_path(const std::filesystem::path& directory, const std::string& id);
-// The candidate's own cut-out, or else the one that another search of the same data made of its signal.
-std::optional<std::filesystem::path> find_cutout(const std::filesystem::path& directory,
-                                                 const std::string& id);
 
 // Keeps an output folder's cut-outs within a budget. Safe from any thread.
 //

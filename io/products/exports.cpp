@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "io/file.hpp"
-#include "io/products/unicode.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/text.hpp"
 #include "pipeline/drift/fields.hpp"
 #include "pipeline/pulse/fields.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 
 // turboSETI splits its heading at colons and tabs.
 std::string dat_text(std::string_view text) {
-  std::string plain = printable_unicode(text);
+  std::string plain = printable(as_logged(text));
   std::ranges::replace(plain, ':', '_');
   return plain;
 }
@@ -25,6 +26,14 @@ std::string sexagesimal(double value, char unit) {
   const Index seconds = ticks / 10000;
   return fmt::format("{}{}{}{:02}m{:02}{}s", value < 0 ? "-" : "", seconds / 3600, unit, seconds / 60 % 60,
                      seconds % 60, fmt::format("{:g}", static_cast<double>(ticks % 10000) / 1e4).substr(1));
+}
+
+constexpr std::string_view kExports = "exports";
+
+bool is_exported(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
+  if (products_of(*line.kind).export_format == "dat") return line.verdict != Verdict::injection;
+  return line.is_candidate() &&
+         Repeats::stands_for_signal(line, twins, CandidateFilter().or_verdicts("candidate"));
 }
 
 }  // namespace
@@ -55,19 +64,18 @@ std::string dat_heading(const LoggedObservation& observation, Index place, const
 }
 
 std::string dat_row(const LoggedObservation& observation, const Candidate& line, Index number) {
+  const ToneValues& tone = tone_of(line);
   const Header& header = observation.header;
-  const double mhz =
-      line.frequency_mhz - 1e-6 * tone_of(line).drift_hz_s * (line.time_s - header.spectrum_s / 2);
+  const double mhz = line.frequency_mhz - 1e-6 * tone.drift_hz_s * (line.time_s - header.spectrum_s / 2);
   const Index channel = std::clamp<Index>(std::llround(header.channel_at(mhz)), 0, header.channels - 1);
   const Index coarse_size = std::max<Index>(observation.coarse_size, 1);
   // The band that a track through it may cross, in the order of the channels.
   const double half_mhz = std::copysign(
-      0.5e-6 * std::max(observation.max_rate_hz_s * tone_of(line).duration_s, tone_of(line).width_hz),
-      header.channel_step_mhz);
+      0.5e-6 * std::max(observation.max_rate_hz_s * tone.duration_s, tone.width_hz), header.channel_step_mhz);
   return fmt::format(
       "{:06}\t{:10.6f}\t{:10.6f}\t{:14.6f}\t{:14.6f}\t{}\t{:14.6f}\t{:14.6f}\t0.0\t{:14.6f}\t{}\t1\t\n",
-      number, tone_of(line).drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz,
-      mhz + half_mhz, 0.0, channel / coarse_size);
+      number, tone.drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz, mhz + half_mhz, 0.0,
+      channel / coarse_size);
 }
 
 Index width_exponent(const Candidate& line, const Header& header) {
@@ -75,13 +83,13 @@ Index width_exponent(const Candidate& line, const Header& header) {
 }
 
 std::string cand_row(const LoggedObservation& observation, const Candidate& line) {
+  const PulseValues& pulse = pulse_of(line);
   const auto sample = [&](double widths) {
-    return std::floor(std::max(0.0, line.time_s + widths * pulse_of(line).width_s) /
-                      observation.header.spectrum_s);
+    return std::floor(std::max(0.0, line.time_s + widths * pulse.width_s) / observation.header.spectrum_s);
   };
   return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", line.snr, sample(0),
-                     std::max(0.0, line.time_s), width_exponent(line, observation.header), pulse_of(line).dm,
-                     pulse_of(line).dm, sample(-0.5), sample(0.5));
+                     std::max(0.0, line.time_s), width_exponent(line, observation.header), pulse.dm, pulse.dm,
+                     sample(-0.5), sample(0.5));
 }
 
 ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation,
@@ -175,6 +183,72 @@ std::vector<std::filesystem::path> ExportFiles::paths() const {
   paths.reserve(files_.size());
   for (const auto& [place, file] : files_) paths.push_back(path_of(place));
   return paths;
+}
+
+void LiveExports::add_logged(ExportFiles& files, const std::string& observation) const {
+  output_.for_each_candidate(observation, [&](const Candidate& line) {
+    if (is_exported(line, repeats_.twins_of(line))) files.add(line);
+  });
+}
+
+void LiveExports::owe(const LoggedObservation& observation, const std::exception* error) {
+  const std::lock_guard lock(mutex_);
+  owed_.insert_or_assign(observation.id, observation);
+  if (error != nullptr && !fault_.set(fmt::format("an export could not be written: {}", error->what())))
+    spdlog::warn("{}; trying again", *fault());
+}
+
+void LiveExports::rewrite(const LoggedObservation& observation) try {
+  if (!wanted(observation)) return;
+  const std::lock_guard lock(write_mutex_);
+  ExportFiles files(output_.directory() / kExports, observation);
+  add_logged(files, observation.id);
+  files.finish();
+} catch (const std::runtime_error& error) {
+  owe(observation, &error);
+}
+
+void LiveExports::catch_up() {
+  std::unique_lock lock(mutex_);
+  const std::map<std::string, LoggedObservation> owed = std::exchange(owed_, {});
+  lock.unlock();
+  for (const auto& [id, observation] : owed) rewrite(observation);
+  lock.lock();
+  if (owed_.empty() && fault_.set(std::nullopt)) spdlog::info("all exports are written again");
+}
+
+LiveExports::Entry::Entry(LiveExports& exports, LoggedObservation observation)
+    : exports_(exports), observation_(std::move(observation)) {
+  if (!exports.wanted(observation_)) return;
+  {
+    const std::scoped_lock lock(exports.write_mutex_, exports.mutex_);
+    exports.owed_.erase(observation_.id);
+  }
+  files_.emplace(exports.output_.directory() / kExports, observation_);
+  attempt([&](ExportFiles& files) { exports.add_logged(files, observation_.id); });
+}
+
+void LiveExports::Entry::attempt(const std::function<void(ExportFiles&)>& write) {
+  try {
+    if (files_) write(*files_);
+  } catch (const std::system_error& error) {
+    files_.reset();
+    exports_.owe(observation_, &error);
+  }
+}
+
+void LiveExports::Entry::add(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
+  if (files_ && is_exported(line, twins)) attempt([&](ExportFiles& files) { files.add(line); });
+}
+
+void LiveExports::Entry::flush() {
+  if (!files_ && exports_.wanted(observation_)) exports_.owe(observation_, nullptr);
+  attempt([](ExportFiles& files) { files.flush(); });
+}
+
+void LiveExports::Entry::finish() {
+  if (!files_) exports_.rewrite(observation_);
+  attempt([](ExportFiles& files) { files.finish(); });
 }
 
 }  // namespace beamsift::io

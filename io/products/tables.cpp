@@ -31,16 +31,9 @@ std::string csv_cell(const std::string& text) {
   return quoted_if_needed(cell);
 }
 
-// Its true bytes, since a program will open it. It is absolute, so it is no formula.
-std::string csv_cell(const std::filesystem::path& path) {
-  return quoted_if_needed(std::filesystem::absolute(path).string());
-}
-
-std::string csv_cell(double number) { return std::isnan(number) ? std::string() : fmt::to_string(number); }
-
 std::string csv_cell(const Field& field) {
   if (const auto* text = field.as<std::string>()) return csv_cell(*text);
-  if (const auto* number = field.as<double>()) return csv_cell(*number);
+  if (const auto* number = field.as<double>()) return std::isnan(*number) ? "" : fmt::to_string(*number);
   std::string cell;
   if (const auto* beams = field.as<std::vector<BeamSnr>>()) {
     for (const auto& [beam, snr] : *beams) cell += fmt::format("{}{}={}", cell.empty() ? "" : " ", beam, snr);
@@ -51,7 +44,7 @@ std::string csv_cell(const Field& field) {
 }
 
 // The fields of every kind, so that one file can hold them all.
-std::vector<std::string> list_csv_columns() {
+std::vector<std::string> csv_columns() {
   std::deque<Candidate> blanks;
   Fields own;
   for (const SearchKind* kind : search_kinds())
@@ -61,19 +54,6 @@ std::vector<std::string> list_csv_columns() {
     if (field.in_csv && std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
   }
   return names;
-}
-
-const std::vector<std::string>& csv_columns() {
-  static const std::vector<std::string> columns = list_csv_columns();
-  return columns;
-}
-
-template <class... Values>
-std::string csv_line(const Values&... values) {
-  std::string row;
-  ((row += csv_cell(values), row += ','), ...);
-  row.back() = '\n';
-  return row;
 }
 
 }  // namespace
@@ -90,9 +70,10 @@ std::string table_row(const Candidate& line) {
 std::string csv_heading() { return fmt::format("{}\n", fmt::join(csv_columns(), ",")); }
 
 std::string csv_row(Candidate line) {
+  static const std::vector<std::string> columns = csv_columns();
   const Fields fields = fields_of(line);
   std::string row;
-  for (const std::string& column : csv_columns()) {
+  for (const std::string& column : columns) {
     if (const Field* field = find_field(fields, column)) row += csv_cell(*field);
     row += ',';
   }
@@ -111,8 +92,10 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
   const double time_s = seconds_into(header, line.mjd) +
                         dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant,
                                            pulse_of(line).dm, header.first_channel_mhz, line.frequency_mhz);
-  return csv_line(files.front(), line.snr, std::round(1e6 * time_s) / 1e6,
-                  std::to_string(width_exponent(line, header)), pulse_of(line).dm, 1.0, std::string(), 1.0);
+  // A path keeps its true bytes, since a program will open it. It is absolute, so it is no formula.
+  return fmt::format("{},{},{},{},{},1,,1\n", quoted_if_needed(std::filesystem::absolute(files.front())),
+                     line.snr, std::round(1e6 * time_s) / 1e6, width_exponent(line, header),
+                     pulse_of(line).dm);
 }
 
 }  // namespace beamsift::io

@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "io/logs/log_place.hpp"
+#include "io/logs/background.hpp"
+#include "io/logs/log_cursor.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/product_settings.hpp"
@@ -26,7 +27,7 @@ class VoEventWriter {
   // Writes what is owed, or else moves the place on. One thread calls it, a second or more apart.
   void catch_up();
   // Why some are owed. It waits for no disk.
-  std::optional<std::string> fault() const;
+  std::optional<std::string> fault() const { return fault_.get(); }
 
  private:
   void write_once(const LoggedObservation& observation, const Candidate& line);
@@ -46,8 +47,8 @@ class VoEventWriter {
   // Since `end_before_`, and from `settled_` to there. Their files may have been taken away to be sent.
   std::array<std::set<std::string>, 2> written_;
 
-  mutable std::mutex fault_mutex_;
-  std::optional<std::string> fault_;
+  std::mutex owing_mutex_;
+  Fault fault_;
   bool owing_ = false;
 };
 

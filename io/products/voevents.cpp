@@ -1,10 +1,17 @@
-#include "io/products/voevent.hpp"
+#include "io/products/voevents.hpp"
 
 #include <fmt/core.h>
-
+#include <spdlog/spdlog.h>
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 
+#include <fstream>
+
 #include "io/file.hpp"
+#include "io/logs/candidate_parser.hpp"
+#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_pages.hpp"
+#include "io/products/kind_products.hpp"
+#include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/pulse/fields.hpp"
@@ -30,12 +37,13 @@ std::string text_param(const char* name, std::string_view value, const char* typ
 }
 
 std::string param_groups(const LoggedObservation& observation, const Candidate& line) {
+  const PulseValues& pulse = pulse_of(line);
   const Header& header = observation.header;
   const auto channels = static_cast<double>(header.channels);
   // The DM that moves one end of its band by half a width against the other.
-  const double dm_error = pulse_of(line).width_s / 2 /
+  const double dm_error = pulse.width_s / 2 /
                           dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, 1,
-                                             pulse_of(line).band_low_mhz, pulse_of(line).band_high_mhz);
+                                             pulse.band_low_mhz, pulse.band_high_mhz);
   const auto group = [](const char* name, const std::string& params) {
     return fmt::format("    <Group name=\"{}\">\n{}    </Group>\n", name, params);
   };
@@ -50,9 +58,9 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
                    text_param("beam", line.beam_name())) +
          group("observation parameters", text_param("target_name", line.source)) +
          group("event parameters",
-               number_param("dm", pulse_of(line).dm, "pc/cm^3", "phys.dispMeasure") +
+               number_param("dm", pulse.dm, "pc/cm^3", "phys.dispMeasure") +
                    number_param("dm_error", dm_error, "pc/cm^3", "stat.error;phys.dispMeasure") +
-                   number_param("width", 1e3 * pulse_of(line).width_s, "ms", "time.duration;src.var.pulse") +
+                   number_param("width", 1e3 * pulse.width_s, "ms", "time.duration;src.var.pulse") +
                    number_param("snr", line.snr, "", "stat.snr") +
                    number_param("reference_frequency", line.frequency_mhz, "MHz", "em.freq"));
 }
@@ -85,12 +93,11 @@ std::string position_element(const VoEventSettings& settings, const Candidate& l
                      line.ra_deg, line.dec_deg, error_radius_deg(settings, line));
 }
 
-}  // namespace
-
 std::filesystem::path voevent_path(const std::filesystem::path& directory, const std::string& id) {
   return directory / "voevents" / (file_name_for(id) + ".xml");
 }
 
+// Writes a pulse as VOEvent 2.0, in the form that FRB alerts use.
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
                    const LoggedObservation& observation, const Candidate& line) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
@@ -129,6 +136,99 @@ void write_voevent(const std::filesystem::path& directory, const VoEventSettings
                          fmt::arg("position", position_element(settings, line)),
                          fmt::arg("burst", xml_text(burst_name(line.utc))),
                          fmt::arg("reason", xml_text(line.reason))));
+}
+
+constexpr std::string_view kVoEventPlace = ".voevents";
+
+}  // namespace
+
+VoEventWriter::VoEventWriter(std::filesystem::path directory, VoEventSettings settings, Repeats& repeats)
+    : directory_(std::move(directory)),
+      settings_(std::move(settings)),
+      repeats_(repeats),
+      settled_(end_of_log(directory_, kCandidates)),
+      end_before_(settled_) {
+  if (std::ifstream(directory_ / kVoEventPlace) >> noted_) {
+    try {
+      settled_ = LogPlace::parse(noted_);
+      owing_ = true;
+    } catch (const UsageError&) {
+      spdlog::warn("{}: it is damaged, so the last run's last VOEvents may be missing",
+                   (directory_ / kVoEventPlace).string());
+    }
+  }
+  catch_up();
+}
+
+VoEventWriter::~VoEventWriter() {
+  if (owing_) catch_up();
+  if (owing_) {
+    spdlog::warn("the VOEvents that could not be written will be at the next start");
+  } else {
+    std::error_code stays;
+    std::filesystem::remove(directory_ / kVoEventPlace, stays);
+  }
+}
+
+void VoEventWriter::note_fault(const std::exception& error) {
+  const std::lock_guard lock(owing_mutex_);
+  owing_ = true;
+  if (!fault_.set(fmt::format("a VOEvent could not be written: {}", error.what())))
+    spdlog::warn("{}; trying again", *fault());
+}
+
+void VoEventWriter::write_once(const LoggedObservation& observation, const Candidate& line) {
+  const std::lock_guard lock(write_mutex_);
+  if (written_[0].contains(line.id) || written_[1].contains(line.id)) return;
+  write_voevent(directory_, settings_, observation, line);
+  written_[0].insert(line.id);
+}
+
+void VoEventWriter::offer(const LoggedObservation& observation, const Candidate& line,
+                          const std::vector<Repeats::Twin>& twins) try {
+  if (products_of(*line.kind).has_voevents && Repeats::stands_for_signal(line, twins, settings_.filter))
+    write_once(observation, line);
+} catch (const std::system_error& error) {
+  note_fault(error);
+}
+
+void VoEventWriter::write_owed() {
+  CandidateParser parser;
+  LogCursor(directory_, kCandidates, settled_).for_each_line([&](std::string_view text) {
+    const Candidate* line = parser.parse(text);
+    if (line == nullptr || !products_of(*line->kind).has_voevents ||
+        !repeats_.shows(*line, settings_.filter) ||
+        std::filesystem::exists(voevent_path(directory_, line->id)))
+      return;
+    if (const std::optional<LoggedObservation> observation =
+            find_observation(directory_, line->observation)) {
+      write_once(*observation, *line);
+    } else {
+      spdlog::error("no VOEvent for {}: its observation is not in the logs", line->id);
+    }
+  });
+}
+
+void VoEventWriter::catch_up() try {
+  std::unique_lock lock(owing_mutex_);
+  const bool owed = std::exchange(owing_, false);
+  lock.unlock();
+  if (owed) write_owed();
+
+  settled_ = std::exchange(end_before_, end_of_log(directory_, kCandidates));
+  {
+    const std::lock_guard writing(write_mutex_);
+    written_[1] = std::exchange(written_[0], {});
+  }
+  if (std::error_code unknown;
+      settled_.text() != noted_ || !std::filesystem::exists(directory_ / kVoEventPlace, unknown)) {
+    write_file(directory_ / kVoEventPlace, settled_.text() + '\n');
+    noted_ = settled_.text();
+  }
+  lock.lock();
+  if (!owing_ && fault_.set(std::nullopt)) spdlog::info("all VOEvents are written again");
+} catch (const std::exception& error) {
+  note_fault(error);
 }
 
 }  // namespace beamsift::io

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "io/logs/output_folder.hpp"
 #include "io/logs/records.hpp"
 
 namespace beamsift::io {
@@ -27,23 +28,8 @@ class ShardMark {
   std::filesystem::path path_;
 };
 
-// The indices below `count` that it lacks.
-template <class Value>
-std::vector<Index> absent_shards(Index count, const std::map<Index, Value>& present) {
-  std::vector<Index> absent;
-  for (Index index = 0; index < count; ++index) {
-    if (!present.contains(index)) absent.push_back(index);
-  }
-  return absent;
-}
-
-struct ShardTally {
-  bool all_done = true;
-  // The observations of the searches whose shards are all done, and the error if one is not complete.
-  std::map<std::string, std::string> expected;
-};
-
-// Logs an error for each search whose latest division lacks a shard.
-ShardTally tally_shards(std::span<const std::filesystem::path> folders);
+// Adds the shards' lines and cut-outs to `output`, and one ending for each observation. Returns whether every
+// shard was there and done, and every observation complete; what was missing is logged.
+bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& output, Index cutout_bytes);
 
 }  // namespace beamsift::io
