@@ -7,7 +7,7 @@
 
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
-#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
@@ -46,19 +46,19 @@ class Lister {
     if (!options.into.empty() && !options.filter.takes_whole_observations()) spare_full_exports();
   }
 
-  void take(const Candidate& line, std::string_view logged) {
+  void take(const Candidate& candidate, std::string_view logged) {
     constexpr std::size_t kBytesAtOnce = 64 << 10;
-    if (!filter_.passes(line)) return;
+    if (!filter_.passes(candidate)) return;
     // The latest search's .dat is the one to compare with other scans, so that one is whole.
     const bool dat = options_.format == "dat";
-    if (!repeats_.shows(line, filter_, dat ? io::Repeats::Prefer::last : io::Repeats::Prefer::first)) {
-      if (dat) superseded_.insert(line.observation);
+    if (!repeats_.shows(candidate, filter_, dat ? io::Repeats::Prefer::last : io::Repeats::Prefer::first)) {
+      if (dat) superseded_.insert(candidate.observation);
       return;
     }
     try {
-      text_ += row_for(line, logged);
+      text_ += row_for(candidate, logged);
     } catch (const InputError& error) {
-      outcomes_.add("left_out", fmt::format("{} is left out: {}", line.id, error.what()));
+      outcomes_.add("left_out", fmt::format("{} is left out: {}", candidate.id, error.what()));
     }
     if (text_.size() >= kBytesAtOnce) flush();
   }
@@ -98,23 +98,17 @@ class Lister {
         "file for each with --into FOLDER");
   }
 
-  const std::optional<io::LoggedObservation>& find_observation(const Candidate& line) {
-    const auto [entry, fresh] = observations_.try_emplace(line.observation);
-    if (fresh) entry->second = io::find_observation(options_.directory, line.observation);
+  const std::optional<io::LoggedObservation>& find_observation(const Candidate& candidate) {
+    const auto [entry, fresh] = observations_.try_emplace(candidate.observation);
+    if (fresh) entry->second = io::find_observation(options_.directory, candidate.observation);
     return entry->second;
-  }
-
-  const io::LoggedObservation& observation_of(const Candidate& line) {
-    const std::optional<io::LoggedObservation>& observation = find_observation(line);
-    if (!observation) throw InputError("its observation is not in the logs");
-    return *observation;
   }
 
   // Of lines that have yet to come nothing is known, so any file may be changed by the filter.
   io::Filtering filtering_of(const std::string& observation) const {
-    const auto changes = [this, observation](Index place) {
+    const auto changes = [this, observation](Index beam_index) {
       return options_.follow ? !options_.filter.takes_whole_observations()
-                             : changed_.contains({observation, place});
+                             : changed_.contains({observation, beam_index});
     };
     return {changes, options_.replace};
   }
@@ -125,58 +119,59 @@ class Lister {
     std::set<std::pair<std::string, Index>> with_rows;
     io::CandidateParser parser;
     io::LogCursor(options_.directory, io::kCandidates).for_each_line([&](std::string_view text) {
-      const Candidate* line = parser.parse(text);
-      if (line == nullptr || !(filter_.passes(*line) || full.passes(*line))) return;
-      const std::optional<io::LoggedObservation>& observation = find_observation(*line);
+      const Candidate* candidate = parser.parse(text);
+      if (candidate == nullptr || !(filter_.passes(*candidate) || full.passes(*candidate))) return;
+      const std::optional<io::LoggedObservation>& observation = find_observation(*candidate);
       if (!observation) return;
-      const std::pair file(line->observation, observation->place_of(*line));
-      if (filter_.passes(*line)) with_rows.insert(file);
-      if (filter_.passes(*line) != full.passes(*line)) changed_.insert(file);
+      const std::pair file(candidate->observation, observation->beam_index_of(*candidate));
+      if (filter_.passes(*candidate)) with_rows.insert(file);
+      if (filter_.passes(*candidate) != full.passes(*candidate)) changed_.insert(file);
     });
-    for (const auto& [id, place] : changed_) {
+    for (const auto& [id, beam_index] : changed_) {
       const io::LoggedObservation& observation = *observations_.at(id);
-      if (with_rows.contains({id, place}) ||
-          (chosen_.contains(id) && filter_.admits_beam(observation.beams.at(place))))
-        io::ExportFiles(options_.into, observation, filtering_of(id)).require_replaceable(place);
+      if (with_rows.contains({id, beam_index}) ||
+          (chosen_.contains(id) && filter_.admits_beam(observation.beams.at(beam_index))))
+        io::ExportFiles(options_.into, observation, filtering_of(id)).require_replaceable(beam_index);
     }
   }
 
   io::ExportFiles& files_of(const io::LoggedObservation& observation) {
-    auto found = files_.find(observation.id);
-    if (found == files_.end())
-      found =
-          files_.try_emplace(observation.id, options_.into, observation, filtering_of(observation.id)).first;
-    io::ExportFiles& files = found->second;
+    io::ExportFiles& files =
+        files_.try_emplace(observation.id, options_.into, observation, filtering_of(observation.id))
+            .first->second;
     if (writing_ != nullptr && writing_ != &files) writing_->flush();
     return *(writing_ = &files);
   }
 
-  std::string row_for(const Candidate& line, std::string_view logged) {
+  std::string row_for(const Candidate& candidate, std::string_view logged) {
     const std::string& format = options_.format;
     if (format == "jsonl") return fmt::format("{}\n", logged);
-    if (format == "csv") return io::csv_row(line);
+    if (format == "csv") return io::csv_row(candidate);
     if (format == "table") {
-      const bool headed = std::exchange(last_kind_, line.kind) == line.kind;
+      const bool headed = std::exchange(last_kind_, candidate.kind) == candidate.kind;
       return fmt::format(
           "{}{}{:<24}  {:<16}  {}\n",
-          headed ? "" : fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(line), "utc", "source"),
-          io::table_row(line), printable(line.utc), printable(line.source), printable(line.id));
+          headed ? "" : fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(candidate), "utc", "source"),
+          io::table_row(candidate), printable(candidate.utc), printable(candidate.source),
+          printable(candidate.id));
     }
-    const io::LoggedObservation& observation = observation_of(line);
-    if (format == "fetch") return io::fetch_row(options_.directory, observation, line);
+    if (!find_observation(candidate)) throw InputError("its observation is not in the logs");
+    const io::LoggedObservation& observation = *find_observation(candidate);
+    if (format == "fetch") return io::fetch_row(options_.directory, observation, candidate);
     if (!options_.into.empty()) {
-      files_of(observation).add(line);
+      files_of(observation).add(candidate);
       return {};
     }
-    const std::pair own(observation.id, observation.place_of(line));
+    const std::pair own(observation.id, observation.beam_index_of(candidate));
     if (rows_++ == 0) {
       first_ = own;
-      if (format == "dat") text_ += io::dat_heading(observation, own.second, &line);
+      if (format == "dat") text_ += io::dat_heading(observation, own.second, &candidate);
     }
     if (format == "dat" && own.first != first_.first) refuse_several();
     if (own != first_ && !std::exchange(mixed_, true))
       spdlog::warn("the rows of several beams or observations look alike; --into writes a file for each");
-    return format == "dat" ? io::dat_row(observation, line, rows_) : io::cand_row(observation, line);
+    return format == "dat" ? io::dat_row(observation, candidate, rows_)
+                           : io::cand_row(observation, candidate);
   }
 
   const CandidatesOptions& options_;

@@ -14,22 +14,21 @@
 namespace beamsift::app {
 namespace {
 
-// Writes what the merger gives out, and makes its products. The samples are on the nodes, so there are no
-// cut-outs.
+// Logs the events and records that the merger gives out, and makes their products.
 class MergedLog {
  public:
   explicit MergedLog(const config::Config& config)
-      : output(config.output), products_(output, without_cutouts(config.products), 1) {}
+      : output(config.output), products_(output, config.products, 1) {}
 
-  void add_line(const io::Json& observation, const io::LoggedCandidate& event) {
+  void add_event(const io::Json& observation, const io::LoggedCandidate& event) {
     Open& open = open_for(observation);
     open.log.add_new_lines(event.text + '\n');
     open.products->add({&event, 1});
   }
 
-  void add_ending(io::Json observation) {
+  void add_record(io::Json observation) {
     Open& open = open_for(observation);
-    observation["candidates"] = open.log.lines();
+    observation["candidates"] = open.log.candidate_count();
     if (open.products) open.products->finish(io::status_of(observation));
     open.log.end(observation);
     open_.erase(observation.at("observation"));
@@ -45,15 +44,12 @@ class MergedLog {
     std::optional<Products::Entry> products;
   };
 
-  static ProductSettings without_cutouts(ProductSettings settings) {
-    settings.cutout_bytes = 0;
-    return settings;
-  }
-
   Open& open_for(const io::Json& observation) {
     const std::string id = observation.at("observation");
     Open& open = open_.try_emplace(id, output, id).first->second;
-    if (!open.products && !observation.at("plan").is_null()) open.products.emplace(products_, observation);
+    if (open.products || observation.at("plan").is_null()) return open;
+    output.note_running(observation);
+    open.products.emplace(products_, observation);
     return open;
   }
 
@@ -69,8 +65,9 @@ class NodeReader {
       : log_(log),
         path_(config.output / ".merged"),
         broker_(*config.nats),
-        merger_(log.output, config.search.beams, config.nats->wait_s,
-                {std::bind_front(&MergedLog::add_line, &log), std::bind_front(&MergedLog::add_ending, &log)}),
+        merger_(
+            log.output, config.search.beams, config.nats->wait_s,
+            {std::bind_front(&MergedLog::add_event, &log), std::bind_front(&MergedLog::add_record, &log)}),
         noted_(io::Json::parse(std::ifstream(path_), nullptr, false)) {
     if (!noted_.is_object()) return;
     mark_ = noted_;
@@ -88,8 +85,8 @@ class NodeReader {
     const State state = read();
     const double step_s = watch_.lap();
     if (state == State::level) clock_s_ += std::min(step_s, kLongestStepS);
-    while (merger_.settle(clock_s_)) note_place();
-    note_place();
+    while (merger_.settle(clock_s_)) save_progress();
+    save_progress();
     return state;
   }
 
@@ -119,7 +116,7 @@ class NodeReader {
     return State::cut_off;
   }
 
-  void note_place() {
+  void save_progress() {
     io::Json place = mark_;
     place["next"] = std::min(next_, merger_.first_unsettled().value_or(next_));
     if (place == noted_) return;
@@ -162,7 +159,8 @@ int merge_folders(const config::Config& config, const Paths& folders) {
   return whole ? kDone : kFailed;
 }
 
-int merge_nodes(const config::Config& config) {
+int merge_nodes(config::Config config) {
+  config.products.cutout_bytes = 0;  // the samples are on the nodes
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);

@@ -6,7 +6,7 @@
 #include "app/commands/commands.hpp"
 #include "app/commands/plot.hpp"
 #include "app/commands/terminal.hpp"
-#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "library/machine.hpp"
@@ -16,7 +16,7 @@ namespace beamsift::app {
 namespace {
 
 struct Choice {
-  std::multimap<double, Candidate, std::greater<>> lines;
+  std::multimap<double, Candidate, std::greater<>> strongest;
   std::map<std::string, io::Overview> overviews;
 };
 
@@ -40,21 +40,23 @@ Choice choose(const PlotOptions& options) {
   const CandidateFilter filter = options.filter.or_verdicts("candidate");
   io::Repeats repeats(options.directory);
   Index passed = 0;
-  tail.finish([&](const Candidate& line, std::string_view /*text*/) {
-    if (const auto overview = choice.overviews.find(line.observation);
-        overview != choice.overviews.end() && options.filter.passes(line))
-      overview->second.add(line);
-    if (options.ids.empty() ? !repeats.shows(line, filter) : named.erase(line.id) == 0) return;
-    choice.lines.emplace(line.snr, line);
-    if (++passed > options.top && options.ids.empty()) choice.lines.erase(std::prev(choice.lines.end()));
+  tail.finish([&](const Candidate& candidate, std::string_view /*text*/) {
+    if (const auto overview = choice.overviews.find(candidate.observation);
+        overview != choice.overviews.end() && options.filter.passes(candidate))
+      overview->second.add(candidate);
+    if (options.ids.empty() ? !repeats.shows(candidate, filter) : named.erase(candidate.id) == 0) return;
+    choice.strongest.emplace(candidate.snr, candidate);
+    if (++passed > options.top && options.ids.empty())
+      choice.strongest.erase(std::prev(choice.strongest.end()));
   });
   for (const std::string& id : named) {
     if (!choice.overviews.contains(id))
       throw UsageError(
           fmt::format("{}: no line or observation has the id '{}'", options.directory.string(), id));
   }
-  if (passed > std::ssize(choice.lines))
-    spdlog::info("plotting the strongest {} of {} lines; --top sets how many", choice.lines.size(), passed);
+  if (passed > std::ssize(choice.strongest))
+    spdlog::info("plotting the strongest {} of {} lines; --top sets how many", choice.strongest.size(),
+                 passed);
   return choice;
 }
 
@@ -68,28 +70,24 @@ void save_plot(const std::filesystem::path& directory, const std::string& name, 
 
 int plot(const config::Config& config, const PlotOptions& options) {
   const Choice choice = choose(options);
-  std::map<std::string, std::optional<io::LoggedObservation>> observations;
-  std::vector<const Candidate*> lines;
-  for (const auto& [snr, line] : choice.lines) observations[lines.emplace_back(&line)->observation];
-  for (const auto& [id, overview] : choice.overviews) observations[id];
-  for (auto& [id, observation] : observations) observation = io::find_observation(options.directory, id);
 
   std::atomic<int> status = kDone;
   constexpr int kMostThreads = 8;  // each may hold 256 MiB
   ThreadPool(std::min(thread_count(config.threads), kMostThreads))
-      .for_each(std::ssize(lines), 1, [&](Index i) {
-        const Candidate& line = *lines[i];
+      .for_each(std::ssize(choice.strongest), 1, [&](Index i) {
+        const Candidate& candidate = std::next(choice.strongest.begin(), i)->second;
         try {
-          const std::optional<io::LoggedObservation>& observation = observations.at(line.observation);
+          const auto observation = io::find_observation(options.directory, candidate.observation);
           if (!observation) throw InputError("its observation is not in the logs");
-          save_plot(options.directory, line.id, io::plot_candidate(options.directory, *observation, line));
+          save_plot(options.directory, candidate.id,
+                    io::plot_candidate(options.directory, *observation, candidate));
         } catch (const InputError& error) {
-          spdlog::error("{}: {}", line.id, error.what());
+          spdlog::error("{}: {}", candidate.id, error.what());
           status = kFailed;
         }
       });
   for (const auto& [id, overview] : choice.overviews)
-    save_plot(options.directory, id, overview.plot(observations.at(id).value()));
+    save_plot(options.directory, id, overview.plot(io::find_observation(options.directory, id).value()));
   return status;
 }
 

@@ -5,18 +5,13 @@
 namespace beamsift::app {
 namespace {
 
-io::CutoutWriter::Request request_for(const std::string& id, const Candidate& line,
+io::CutoutWriter::Request request_for(const std::string& id, const Candidate& candidate,
                                       const std::shared_ptr<Source>& source,
                                       const io::LoggedObservation& observation) {
   return {id,
-          {line.snr, line.mjd},
+          {candidate.snr, candidate.mjd},
           source,
-          line.kind->cutout_region(line, source->header(), observation.settings)};
-}
-
-io::LoggedObservation note_running(io::OutputFolder& output, const io::Json& started) {
-  output.note_running(started);
-  return io::LoggedObservation::from(started).value();
+          candidate.kind->cutout_region(candidate, source->header(), observation.settings)};
 }
 
 }  // namespace
@@ -53,25 +48,27 @@ std::optional<std::string> Products::fault() const {
 // A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
 // and is made again if the data had ended within its sweep. Tones' windows may differ, so theirs keep their
 // own.
-std::optional<std::string> Products::cutout_id(const Candidate& line, const Twins& twins, bool just_logged) {
+std::optional<std::string> Products::cutout_id(const Candidate& candidate, const Twins& twins,
+                                               bool just_logged) {
   // More than masks alone are likely to add.
   constexpr double kMoreOfTrack = 0.1;
-  if (!cutouts_ || !line.is_candidate()) return std::nullopt;
+  if (!cutouts_ || !candidate.is_candidate()) return std::nullopt;
   const auto has_cutout = [&](const Candidate& any) {
     std::error_code unknown;
     return cutouts_->is_making(any.id) ||
            std::filesystem::exists(io::cutout_path(output_.directory(), any.id), unknown);
   };
-  if (has_cutout(line)) return std::nullopt;
-  const bool one_window = line.kind->window_s(line) == 0;
-  std::string id = line.id;
+  if (has_cutout(candidate)) return std::nullopt;
+  const bool one_window = candidate.kind->window_s(candidate) == 0;
+  std::string id = candidate.id;
   for (const io::Repeats::Twin& twin : twins) {
-    if (twin.shifted || !twin.line.is_candidate()) continue;
-    if (has_cutout(twin.line)) {
-      const bool better = one_window && line.valid_fraction > twin.line.valid_fraction + kMoreOfTrack;
-      return just_logged && better ? std::optional(twin.line.id) : std::nullopt;
+    if (twin.shifted || !twin.candidate.is_candidate()) continue;
+    if (has_cutout(twin.candidate)) {
+      const bool better =
+          one_window && candidate.valid_fraction > twin.candidate.valid_fraction + kMoreOfTrack;
+      return just_logged && better ? std::optional(twin.candidate.id) : std::nullopt;
     }
-    if (one_window && twin.earlier && id == line.id) id = twin.line.id;
+    if (one_window && twin.earlier && id == candidate.id) id = twin.candidate.id;
   }
   return id;
 }
@@ -79,11 +76,12 @@ std::optional<std::string> Products::cutout_id(const Candidate& line, const Twin
 void Products::cut_logged(const io::LoggedObservation& observation, const Beams& beams) {
   if (!cutouts_) return;
   std::vector<io::CutoutWriter::Request> requests;
-  output_.for_each_candidate(observation.id, [&](const Candidate& line) {
-    if (!line.is_candidate()) return;
-    const std::shared_ptr<Source>& source = beams.at(observation.place_of(line));
-    if (const std::optional<std::string> id = cutout_id(line, repeats_.twins_of(line), false); id && source)
-      requests.push_back(request_for(*id, line, source, observation));
+  output_.for_each_candidate(observation.id, [&](const Candidate& candidate) {
+    if (!candidate.is_candidate()) return;
+    const std::shared_ptr<Source>& source = beams.at(observation.beam_index_of(candidate));
+    if (const std::optional<std::string> id = cutout_id(candidate, repeats_.twins_of(candidate), false);
+        id && source)
+      requests.push_back(request_for(*id, candidate, source, observation));
   });
   cutouts_->add(std::move(requests));
 }
@@ -102,10 +100,9 @@ io::Json Products::status() const {
   return {{"cutouts", cutouts_ ? cutouts_->counts() : io::Json::object()}, {"triggers", triggers}};
 }
 
-// The note comes first, since it says which data the observation has.
 Products::Entry::Entry(Products& products, const io::Json& started)
     : products_(products),
-      observation_(note_running(products.output_, started)),
+      observation_(io::LoggedObservation::from(started).value()),
       exports_(products.exports_, observation_) {}
 
 void Products::Entry::cut_from(const Beams& beams) {
@@ -118,17 +115,17 @@ Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookb
   return recording_.get();
 }
 
-std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Candidate& line,
+std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Candidate& candidate,
                                                                      const Twins& twins) {
-  const std::optional<std::string> id = products_.cutout_id(line, twins, true);
+  const std::optional<std::string> id = products_.cutout_id(candidate, twins, true);
   if (!id) return std::nullopt;
-  const Index place = observation_.place_of(line);
-  if (!recording_)
-    return beams_.at(place) ? std::optional(request_for(*id, line, beams_[place], observation_))
-                            : std::nullopt;
+  const Index beam_index = observation_.beam_index_of(candidate);
+  if (!recording_ && !beams_.at(beam_index)) return std::nullopt;
+  if (!recording_) return request_for(*id, candidate, beams_[beam_index], observation_);
   // The first view keeps all while the cut is worked out.
-  io::CutoutWriter::Request request = request_for(*id, line, recording_->view(place, 0), observation_);
-  request.source = recording_->view(place, request.cut.region.spectra.begin);
+  io::CutoutWriter::Request request =
+      request_for(*id, candidate, recording_->view(beam_index, 0), observation_);
+  request.source = recording_->view(beam_index, request.cut.region.spectra.begin);
   return request;
 }
 
@@ -137,13 +134,13 @@ std::set<std::string> Products::Entry::add(std::span<const io::LoggedCandidate> 
   std::vector<io::CutoutWriter::Request> requests;
   std::multimap<double, std::pair<const io::LoggedCandidate*, Twins>, std::greater<>> strongest;
   for (const io::LoggedCandidate& logged : candidates) {
-    const Candidate& line = logged.candidate;
-    const Twins twins = products_.repeats_.twins_of(line);
-    if (io::Repeats::stands_for_signal(line, twins, {})) news.insert(line.id);
-    if (!products_.triggers_.empty()) strongest.emplace(line.snr, std::pair(&logged, twins));
-    if (auto request = cutout_for(line, twins)) requests.push_back(std::move(*request));
-    exports_.add(line, twins);
-    if (products_.voevents_) products_.voevents_->offer(observation_, line, twins);
+    const Candidate& candidate = logged.candidate;
+    const Twins twins = products_.repeats_.twins_of(candidate);
+    if (io::Repeats::stands_for_signal(candidate, twins, {})) news.insert(candidate.id);
+    if (!products_.triggers_.empty()) strongest.emplace(candidate.snr, std::pair(&logged, twins));
+    if (auto request = cutout_for(candidate, twins)) requests.push_back(std::move(*request));
+    exports_.add(candidate, twins);
+    if (products_.voevents_) products_.voevents_->offer(observation_, candidate, twins);
   }
   // A trigger's rate limit may let only the first through.
   for (const auto& [snr, offer] : strongest) {

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "io/logs/output_folder.hpp"
-#include "io/products/cutout_writer.hpp"
+#include "io/products/cutouts.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/trigger.hpp"
 #include "io/products/voevents.hpp"
@@ -21,7 +21,9 @@ class Products {
   // For one observation. add() and advance() may each have their thread.
   class Entry {
    public:
-    // `started` is its record as it stands, with a plan.
+    // `started` is its record as it stands, with a plan. OutputFolder::note_running() must have had that
+    // record,
+    // since the note tells which data the observation searches.
     Entry(Products& products, const io::Json& started);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
@@ -39,7 +41,7 @@ class Products {
     void finish(io::Status status);
 
    private:
-    std::optional<io::CutoutWriter::Request> cutout_for(const Candidate& line, const Twins& twins);
+    std::optional<io::CutoutWriter::Request> cutout_for(const Candidate& candidate, const Twins& twins);
     void request_cutouts(Index sifted);
 
     Products& products_;
@@ -65,7 +67,7 @@ class Products {
   // For the candidates in the log that have none.
   void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
   // The name under which a candidate's cut-out is to be written, or nothing if its signal needs none.
-  std::optional<std::string> cutout_id(const Candidate& line, const Twins& twins, bool just_logged);
+  std::optional<std::string> cutout_id(const Candidate& candidate, const Twins& twins, bool just_logged);
   void retry_writes(const std::stop_token& stop);
 
   io::OutputFolder& output_;

@@ -54,7 +54,7 @@ std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observatio
   std::string own = observation.content_id();
   if (growing) own = io::digest(own + " and more");
   if (output_.ending_of(own, observation.settings.shard)) return own;
-  for (const io::Json& record : output_.last_endings(io::content_key(observation.content.front()))) {
+  for (const io::Json& record : output_.last_records(io::content_key(observation.content.front()))) {
     const LoggedFiles logged = io::logged_files_from(record);
     if (!has_settings_of(record, observation) || logged.beams != observation.places) continue;
     // An interrupted observation goes on with the files that have come since, so its candidates are not
@@ -79,7 +79,7 @@ std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observatio
 std::optional<io::Json> Recogniser::record_with(const io::Observation& observation, Index input,
                                                 bool among_beams) const {
   if (observation.content.at(input).empty()) return std::nullopt;
-  for (io::Json& record : output_.last_endings(io::content_key(observation.content[input]))) {
+  for (io::Json& record : output_.last_records(io::content_key(observation.content[input]))) {
     if (has_settings_of(record, observation) && !record.at("interrupted") && io::shard_of(record).whole() &&
         (among_beams || record.at("beams").size() == 1) && record.at("header").is_object() &&
         record.at("header").at("nchans") == observation.first_header()->channels)
@@ -91,7 +91,7 @@ std::optional<io::Json> Recogniser::record_with(const io::Observation& observati
 std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation) const {
   const Header* header = observation.first_header();
   if (header == nullptr) return {};
-  std::vector<io::Json> records = output_.last_endings(io::start_key(header->start_mjd));
+  std::vector<io::Json> records = output_.last_records(io::start_key(header->start_mjd));
   if (records.empty()) return records;
   // As they would be read back from a log.
   const io::Json own_header = io::Json::parse(io::to_line(io::header_record(*header)));
@@ -127,8 +127,8 @@ std::optional<std::string> Recogniser::id_by_candidates(const io::Observation& o
     const std::string id = record.at("observation");
     std::map<std::string, double> logged;
     std::map<std::string, double> own;
-    output_.for_each_candidate(id, [&](const Candidate& line) {
-      if (line.verdict != Verdict::injection) logged.emplace(line.id, line.snr);
+    output_.for_each_candidate(id, [&](const Candidate& old) {
+      if (old.verdict != Verdict::injection) logged.emplace(old.id, old.snr);
     });
     for (const Candidate& candidate : found)
       own.emplace(id + candidate.id.substr(observation.id.size()), candidate.snr);
@@ -151,19 +151,19 @@ void Recogniser::note_places(const io::Observation& observation, const io::Json&
   const LoggedFiles logged = io::logged_files_from(record);
   for (std::size_t i = 0; i < observation.content.size(); ++i) {
     const std::string& content = observation.content[i];
-    auto place = std::ranges::find(logged.content, content) - logged.content.begin();
+    auto input = std::ranges::find(logged.content, content) - logged.content.begin();
     if (logged.content.empty()) {
       // The first release kept files in the order in which they were given.
-      const auto same_name = [&](const std::filesystem::path& input) {
-        return input.filename() == std::filesystem::path(observation.inputs[i]).filename();
+      const auto same_name = [&](const std::filesystem::path& path) {
+        return path.filename() == std::filesystem::path(observation.inputs[i]).filename();
       };
-      place = std::ranges::count_if(logged.inputs, same_name) == 1
+      input = std::ranges::count_if(logged.inputs, same_name) == 1
                   ? std::ranges::find_if(logged.inputs, same_name) - logged.inputs.begin()
                   : static_cast<Index>(i);
     }
-    if (!content.empty() && place < std::ssize(logged.inputs) &&
+    if (!content.empty() && input < std::ssize(logged.inputs) &&
         (logged.content.empty() || std::ranges::count(logged.inputs, observation.inputs[i]) == 0))
-      io::note_moved(output_.directory(), logged.observation, place, observation.inputs[i], content);
+      io::note_moved(output_.directory(), logged.observation, input, observation.inputs[i], content);
   }
 } catch (const std::system_error& error) {
   spdlog::warn("the new place of {} could not be noted: {}", observation.inputs.front(), error.what());

@@ -21,6 +21,7 @@ class Searcher::Logger {
     };
     context.planned = [this, &searcher, feed, files](const io::Json& record, Index lookback) -> Recording* {
       log();
+      output_.note_running(record);
       products_.emplace(searcher.products, record);
       if (feed != nullptr) return products_->record(feed->headers(), lookback);
       products_->cut_from(files);

@@ -7,7 +7,7 @@
 #include "io/logs/candidate_filter.hpp"
 #include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_index.hpp"
-#include "io/logs/log_pages.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "page_files.hpp"

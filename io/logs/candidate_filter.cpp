@@ -82,19 +82,19 @@ double mjd_of_day(const std::string& prefix) {
 
 CandidateFilter::Test CandidateFilter::test_for(const std::string& key, const std::string& text) {
   const auto among = [](auto values, auto field) -> Test {
-    return [values, field](const Candidate& line) {
-      return std::ranges::count(values, std::invoke(field, line)) > 0;
+    return [values, field](const Candidate& candidate) {
+      return std::ranges::count(values, std::invoke(field, candidate)) > 0;
     };
   };
   const auto between = [&](double Candidate::*field) -> Test {
-    return [range = Interval(text, key == "snr"), field](const Candidate& line) {
-      return range.overlaps(line.*field, line.*field);
+    return [range = Interval(text, key == "snr"), field](const Candidate& candidate) {
+      return range.overlaps(candidate.*field, candidate.*field);
     };
   };
   if (key == "kind") {
     std::vector<std::string> names;
     std::ranges::transform(search_kinds(), std::back_inserter(names), &SearchKind::name);
-    return among(words_among(text, names), [](const Candidate& line) { return line.kind->name; });
+    return among(words_among(text, names), [](const Candidate& candidate) { return candidate.kind->name; });
   }
   if (key == "verdict")
     return among(words_among(text, {kVerdictNames.begin(), kVerdictNames.end()}), &Candidate::verdict_name);
@@ -106,19 +106,20 @@ CandidateFilter::Test CandidateFilter::test_for(const std::string& key, const st
   if (key == "mjd") return between(&Candidate::mjd);
   if (const auto* row = std::ranges::find(kKeys, key, &Key::name);
       row != kKeys.end() && row->kind != nullptr) {
-    return [range = Interval(text, false), kind = find_search_kind(row->kind)](const Candidate& line) {
-      return line.kind == kind && range.overlaps(kind->slant(line), kind->slant(line));
+    return [range = Interval(text, false), kind = find_search_kind(row->kind)](const Candidate& candidate) {
+      return candidate.kind == kind && range.overlaps(kind->slant(candidate), kind->slant(candidate));
     };
   }
-  if (key == "since") return [first = utc_prefix(text)](const Candidate& line) { return line.utc >= first; };
+  if (key == "since")
+    return [first = utc_prefix(text)](const Candidate& candidate) { return candidate.utc >= first; };
   if (key == "until") {
-    return [last = utc_prefix(text)](const Candidate& line) {
-      return line.utc.compare(0, last.size(), last) <= 0;
+    return [last = utc_prefix(text)](const Candidate& candidate) {
+      return candidate.utc.compare(0, last.size(), last) <= 0;
     };
   }
   if (key != "frequency") throw UsageError("there is no such filter");
-  return [range = Interval(text, false)](const Candidate& line) {
-    const Bounds band = line.kind->band(line);
+  return [range = Interval(text, false)](const Candidate& candidate) {
+    const Bounds band = candidate.kind->band(candidate);
     return range.overlaps(band.low, band.high);
   };
 }
@@ -165,17 +166,17 @@ CandidateFilter CandidateFilter::or_verdicts(const std::string& verdicts) const 
   return filter;
 }
 
-bool CandidateFilter::passes(const Candidate& line) const {
-  return std::ranges::all_of(tests_, [&](const auto& entry) { return entry.second(line); });
+bool CandidateFilter::passes(const Candidate& candidate) const {
+  return std::ranges::all_of(tests_, [&](const auto& entry) { return entry.second(candidate); });
 }
 
-bool CandidateFilter::admits_observation(const Candidate& line) const {
+bool CandidateFilter::admits_observation(const Candidate& candidate) const {
   return std::ranges::all_of(std::array{"kind", "observation", "source", "mjd", "since", "until"},
-                             [&](const char* key) { return admits(key, line); });
+                             [&](const char* key) { return admits(key, candidate); });
 }
 
-bool CandidateFilter::admits(const std::string& key, const Candidate& line) const {
-  return !tests_.contains(key) || tests_.at(key)(line);
+bool CandidateFilter::admits(const std::string& key, const Candidate& candidate) const {
+  return !tests_.contains(key) || tests_.at(key)(candidate);
 }
 
 }  // namespace beamsift

@@ -50,18 +50,18 @@ class CandidateFilter {
   // Whether it takes all of an observation's lines or none.
   bool takes_whole_observations() const;
 
-  bool passes(const Candidate& line) const;
+  bool passes(const Candidate& candidate) const;
   // Whether the tests of that one thing let lines through.
   bool admits_kind(const SearchKind& kind) const { return admits("kind", {.kind = &kind}); }
   bool admits_verdict(Verdict verdict) const { return admits("verdict", {.verdict = verdict}); }
   bool admits_beam(Index beam) const { return admits("beam", {.beam = beam}); }
   // The line has an observation's kind, id and source, and one of its times.
-  bool admits_observation(const Candidate& line) const;
+  bool admits_observation(const Candidate& candidate) const;
 
  private:
   using Test = std::function<bool(const Candidate&)>;
   static Test test_for(const std::string& key, const std::string& text);
-  bool admits(const std::string& key, const Candidate& line) const;
+  bool admits(const std::string& key, const Candidate& candidate) const;
 
   std::map<std::string, Test> tests_;
   std::map<std::string, std::string> texts_;  // as they were set

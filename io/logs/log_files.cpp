@@ -10,7 +10,7 @@
 #include <mutex>
 #include <set>
 
-#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/records.hpp"
 #include "pipeline/core/errors.hpp"
 

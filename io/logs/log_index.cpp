@@ -8,14 +8,11 @@
 #include "io/logs/same_data.hpp"
 
 namespace beamsift::io {
-namespace {
 
 // What is read at a time, and so the longest stretch.
 constexpr Index kIndexBlockBytes = kMebibyte;
 // While a long log is first indexed, so that a crash does not undo it all.
 constexpr Index kBlocksPerSave = 256;
-
-}  // namespace
 
 LogIndex::LogIndex(std::filesystem::path directory, bool owner)
     : directory_(std::move(directory)), owner_(owner), store_(directory_, owner) {}

@@ -11,15 +11,12 @@ namespace {
 
 constexpr std::string_view kRunning = ".running";
 
-// Nothing for one that is damaged or still being written.
-std::optional<LoggedObservation> observation_in(const Json& record) try {
-  return LoggedObservation::from(record);
+// Nothing for a record that has no plan, is damaged, or is still being written.
+std::optional<Json> if_usable(Json record) try {
+  return LoggedObservation::from(record) ? std::optional<Json>(std::in_place, std::move(record))
+                                         : std::nullopt;
 } catch (const Json::exception&) {
   return std::nullopt;
-}
-
-std::optional<Json> if_usable(Json record) {
-  return observation_in(record) ? std::optional<Json>(std::in_place, std::move(record)) : std::nullopt;
 }
 
 std::optional<Json> read_running(const std::filesystem::path& path) {
@@ -61,15 +58,15 @@ bool LoggedObservation::passes(const CandidateFilter& filter) const {
   });
 }
 
-Index LoggedObservation::place_of(const Candidate& line) const {
-  const auto found = std::ranges::find(beams, line.best_beam());
+Index LoggedObservation::beam_index_of(const Candidate& candidate) const {
+  const auto found = std::ranges::find(beams, candidate.best_beam());
   return found == beams.end() ? 0 : found - beams.begin();
 }
 
-std::vector<std::filesystem::path> LoggedObservation::files_of(Index place) const {
+std::vector<std::filesystem::path> LoggedObservation::files_of(Index beam_index) const {
   if (names_stream(inputs.front())) return {};
   std::vector<std::filesystem::path> files;
-  for (std::size_t i = place; i < inputs.size(); i += beams.size()) files.emplace_back(inputs[i]);
+  for (std::size_t i = beam_index; i < inputs.size(); i += beams.size()) files.emplace_back(inputs[i]);
   return files;
 }
 
@@ -82,9 +79,8 @@ std::vector<std::filesystem::path> running_paths(const std::filesystem::path& di
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator(directory / kRunning, absent))
     by_age.emplace(entry.last_write_time(absent), entry.path());
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(by_age.size());
-  for (const auto& [changed, path] : by_age) paths.push_back(path);
+  std::vector<std::filesystem::path> paths(by_age.size());
+  std::ranges::transform(by_age, paths.begin(), [](const auto& entry) { return entry.second; });
   return paths;
 }
 
@@ -125,7 +121,7 @@ void for_each_observation(const std::filesystem::path& directory,
     if (observation) visit(std::move(*observation));
   };
   read_log(directory, kObservations,
-           [&](const std::string& line) { pass_on(LoggedObservation::from(Json::parse(line))); });
+           [&](const std::string& text) { pass_on(LoggedObservation::from(Json::parse(text))); });
   for (const Json& record : running_records(directory)) pass_on(LoggedObservation::from(record));
 }
 

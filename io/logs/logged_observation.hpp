@@ -19,9 +19,9 @@ struct LoggedObservation : SearchFrame {
   // By its start or its end.
   bool passes(const CandidateFilter& filter) const;
   // The place among `beams` of the one that shows the line best.
-  Index place_of(const Candidate& line) const;
+  Index beam_index_of(const Candidate& candidate) const;
   // That beam's, in order of time. Empty for a stream.
-  std::vector<std::filesystem::path> files_of(Index place) const;
+  std::vector<std::filesystem::path> files_of(Index beam_index) const;
 
   std::string id;
   const SearchKind* kind = nullptr;

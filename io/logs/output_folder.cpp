@@ -199,7 +199,7 @@ void OutputFolder::end_abandoned() {
   }
 }
 
-std::optional<Json> OutputFolder::last_ending(const std::string& observation, Shard shard) const {
+std::optional<Json> OutputFolder::last_record(const std::string& observation, Shard shard) const {
   std::optional<Json> last;
   for (Json& record : index()->records_of(observation)) {
     if (!was_interrupted(record) && shard_key(shard_of(record)) == shard_key(shard))
@@ -209,11 +209,11 @@ std::optional<Json> OutputFolder::last_ending(const std::string& observation, Sh
 }
 
 std::optional<Status> OutputFolder::ending_of(const std::string& observation, Shard shard) const {
-  const std::optional<Json> last = last_ending(observation, shard);
+  const std::optional<Json> last = last_record(observation, shard);
   return last ? std::optional(status_of(*last)) : std::nullopt;
 }
 
-std::vector<Json> OutputFolder::last_endings(const std::string& key) const {
+std::vector<Json> OutputFolder::last_records(const std::string& key) const {
   std::vector<Json> found;
   for (const auto& [observation, start_mjd] : index()->observations_with(key)) {
     std::map<std::pair<Index, Index>, Json> by_shard;
@@ -273,7 +273,7 @@ void OutputFolder::Entry::end(const Json& record) {
   folder_.reopen();
   // If a later run was interrupted, the log's last word on it must not stay at that.
   const std::vector<Json> records = folder_.index()->records_of(observation_);
-  const std::optional<Json> last = folder_.last_ending(observation_, shard_of(record));
+  const std::optional<Json> last = folder_.last_record(observation_, shard_of(record));
   if (added_ || was_interrupted(record) || !last || result(*last) != result(record) ||
       was_interrupted(records.back()))
     folder_.log_record(record);

@@ -43,7 +43,7 @@ class OutputFolder {
     // Logs its record, unless that and its candidates are as the log has them. It is no longer running.
     void end(const Json& record);
     // All that the log has of it.
-    Index lines() const { return folder_.index()->count_candidates(observation_); }
+    Index candidate_count() const { return folder_.index()->count_candidates(observation_); }
 
    private:
     OutputFolder& folder_;
@@ -67,7 +67,7 @@ class OutputFolder {
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Candidate&)>& visit) const;
   // For each observation and shard, the last of its records that has that key (see same_data.hpp).
-  std::vector<Json> last_endings(const std::string& key) const;
+  std::vector<Json> last_records(const std::string& key) const;
 
   // A cache. To lose it costs only time.
   std::optional<std::string> recall(const std::string& key) const { return index()->recall(key); }
@@ -104,7 +104,7 @@ class OutputFolder {
   void end_abandoned();
   void watch(const std::stop_token& stop);
 
-  std::optional<Json> last_ending(const std::string& observation, Shard shard) const;
+  std::optional<Json> last_record(const std::string& observation, Shard shard) const;
 
   std::filesystem::path directory_;
   mutable std::mutex mutex_;

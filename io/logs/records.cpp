@@ -114,13 +114,13 @@ std::string utc(double start_mjd, double offset_s) {
                      milliseconds - 1000 * seconds);
 }
 
-Status status_of(const Json& ending) {
-  const std::string status = ending.value("status", "");
+Status status_of(const Json& record) {
+  const std::string status = record.value("status", "");
   return status == "complete" ? Status::complete : status == "partial" ? Status::partial : Status::failed;
 }
 
-Shard shard_of(const Json& ending) {
-  const Json shard = ending.value("shard", Json());
+Shard shard_of(const Json& record) {
+  const Json shard = record.value("shard", Json());
   return shard.is_null() ? Shard{} : Shard{shard.at(0), shard.at(1)};
 }
 
@@ -299,15 +299,15 @@ Header header_from(const Json& record) {
           .absent_channels = absent};
 }
 
-std::vector<std::string> inputs_from(const Json& ending) {
-  std::vector<std::string> inputs = ending.at("inputs");
-  const Json bytes = ending.value("input_bytes", Json());
+std::vector<std::string> inputs_from(const Json& record) {
+  std::vector<std::string> inputs = record.at("inputs");
+  const Json bytes = record.value("input_bytes", Json());
   for (std::size_t i = 0; i < std::min(inputs.size(), bytes.size()); ++i) {
     if (bytes.at(i).is_string()) inputs[i] = boost::algorithm::unhex(bytes.at(i).get<std::string>());
   }
   // The first release kept only the name with U+FFFD, which serves if just one file there could have had it.
   for (std::string& input : inputs) {
-    if (!ending.contains("input_bytes") && input.find(kReplacement) != std::string::npos)
+    if (!record.contains("input_bytes") && input.find(kReplacement) != std::string::npos)
       input = true_name_of(input);
   }
   return inputs;

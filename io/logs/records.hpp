@@ -39,9 +39,9 @@ struct RunResult {
   double elapsed_s = 0;
 };
 
-Status status_of(const Json& ending);
+Status status_of(const Json& record);
 // The share of the band that an observation's record is of.
-Shard shard_of(const Json& ending);
+Shard shard_of(const Json& record);
 
 Json header_record(const Header& header);
 
@@ -78,6 +78,6 @@ std::optional<T> nullable(const Json& record, const char* key) {
 
 Header header_from(const Json& record);
 // Each name with the bytes that it has on disk, which need not be UTF-8.
-std::vector<std::string> inputs_from(const Json& ending);
+std::vector<std::string> inputs_from(const Json& record);
 
 }  // namespace beamsift::io

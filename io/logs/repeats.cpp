@@ -12,7 +12,6 @@
 #include "io/logs/same_data.hpp"
 
 namespace beamsift::io {
-namespace {
 
 // How long it goes without asking whether another search of an observation's data has begun since.
 constexpr double kRelateAgainS = 1;
@@ -23,15 +22,13 @@ constexpr std::size_t kMostPerKey = 64;
 constexpr std::size_t kMostSearchesHeld = 1024;
 constexpr Index kMostSightingsHeld = 100'000;
 
-}  // namespace
-
 struct FoundSignal {
-  Candidate line;
+  Candidate candidate;
   LogIndex::Position position;
   Index read_at = 0;  // the count of reads when it was read
 
   // A tone has a candidate in each window. Those of one window are different signals, as all pulses are.
-  double window() const { return line.kind->window_s(line) > 0 ? line.time_s : 0; }
+  double window() const { return candidate.kind->window_s(candidate) > 0 ? candidate.time_s : 0; }
 };
 
 // One observation, as far as it has been needed.
@@ -53,9 +50,9 @@ struct PastSearch {
 namespace {
 
 // A candidate of the beams' mean may list no beam, and then counts as seen in them all.
-bool seen_in(const Candidate& line, Index beam) {
-  return line.beam == beam || (line.beam == kBeamMean && line.beams.empty()) ||
-         std::ranges::count(line.beams, beam, &BeamSnr::beam) > 0;
+bool seen_in(const Candidate& candidate, Index beam) {
+  return candidate.beam == beam || (candidate.beam == kBeamMean && candidate.beams.empty()) ||
+         std::ranges::count(candidate.beams, beam, &BeamSnr::beam) > 0;
 }
 
 bool in_shared_beams(const Candidate& a, const Candidate& b, const SharedData& shared) {
@@ -64,17 +61,17 @@ bool in_shared_beams(const Candidate& a, const Candidate& b, const SharedData& s
 }
 
 // For each window of `other`, the sighting that is nearest to `line`, if any is the same signal.
-std::map<double, const FoundSignal*> nearest_by_window(const Candidate& line, const SearchFrame& frame,
+std::map<double, const FoundSignal*> nearest_by_window(const Candidate& candidate, const SearchFrame& frame,
                                                        const PastSearch& other, double shift_s) {
-  const auto [key, reach] = line.kind->repeat_locus(line, frame, other.longest_window_s, shift_s);
+  const auto [key, reach] = candidate.kind->repeat_locus(candidate, frame, other.longest_window_s, shift_s);
   std::map<double, const FoundSignal*> nearest;
   std::map<double, double> least;
   const auto end = other.by_key.upper_bound(key + reach);
   for (auto near = other.by_key.lower_bound(key - reach); near != end; ++near) {
     const FoundSignal& sighting = *near->second;
-    if (sighting.line.kind != line.kind) continue;
+    if (sighting.candidate.kind != candidate.kind) continue;
     const std::optional<double> apart =
-        line.kind->repeat_distance(line, frame, sighting.line, other.frame, shift_s);
+        candidate.kind->repeat_distance(candidate, frame, sighting.candidate, other.frame, shift_s);
     if (!apart || least.try_emplace(sighting.window(), INFINITY).first->second <= *apart) continue;
     least[sighting.window()] = *apart;
     nearest[sighting.window()] = &sighting;
@@ -109,12 +106,12 @@ class Repeats::Searches {
     return search;
   }
 
-  std::vector<Twin> twins_of(const Candidate& line) {
+  std::vector<Twin> twins_of(const Candidate& candidate) {
     const std::lock_guard lock(mutex_);
-    PastSearch& own = related_search(line.observation);
-    if (own.related.empty() || line.verdict == Verdict::injection) return {};
-    if (!own.sightings.contains(line.id)) read_new(line.observation, own);
-    const auto found = own.sightings.find(line.id);
+    PastSearch& own = related_search(candidate.observation);
+    if (own.related.empty() || candidate.verdict == Verdict::injection) return {};
+    if (!own.sightings.contains(candidate.id)) read_new(candidate.observation, own);
+    const auto found = own.sightings.find(candidate.id);
     if (found == own.sightings.end()) return {};
     const FoundSignal& sighting = found->second;
 
@@ -122,21 +119,20 @@ class Repeats::Searches {
     for (const auto& [observation, shared] : own.related) {
       PastSearch& other = held_.at(observation);
       if (other.read_at < std::max(sighting.read_at, own.related_at)) read_new(observation, other);
-      for (const auto& [window, twin] : nearest_by_window(line, own.frame, other, shared.shift_s)) {
-        if (!in_shared_beams(line, twin->line, shared)) continue;
-        if (!shared.certain && !same_measurement(line, twin->line)) continue;
+      for (const auto& [window, twin] : nearest_by_window(candidate, own.frame, other, shared.shift_s)) {
+        if (!in_shared_beams(candidate, twin->candidate, shared)) continue;
+        if (!shared.certain && !same_measurement(candidate, twin->candidate)) continue;
         // Each must be the other's nearest, and be paired but once, so that of two close signals one is
         // never taken for a repeat of the other.
-        if (nearest_by_window(twin->line, other.frame, own, -shared.shift_s)[sighting.window()] !=
+        if (nearest_by_window(twin->candidate, other.frame, own, -shared.shift_s)[sighting.window()] !=
                 &sighting ||
             own.paired.try_emplace({twin, sighting.window()}, &sighting).first->second != &sighting)
           continue;
-        twins[twin->position] = {twin->line, twin->position < sighting.position, shared.shift_s != 0};
+        twins[twin->position] = {twin->candidate, twin->position < sighting.position, shared.shift_s != 0};
       }
     }
-    std::vector<Twin> ordered;
-    ordered.reserve(twins.size());
-    for (auto& [position, twin] : twins) ordered.push_back(std::move(twin));
+    std::vector<Twin> ordered(twins.size());
+    std::ranges::transform(twins, ordered.begin(), [](auto& entry) { return std::move(entry.second); });
     return ordered;
   }
 
@@ -221,12 +217,14 @@ class Repeats::Searches {
 
   void read_new(const std::string& observation, PastSearch& search) {
     search.read_at = ++reads_;
-    const auto add = [&](const Candidate& line, LogIndex::Position position) {
-      if (line.verdict == Verdict::injection) return;
-      const auto [entry, fresh] = search.sightings.try_emplace(line.id, FoundSignal{line, position, reads_});
+    const auto add = [&](const Candidate& candidate, LogIndex::Position position) {
+      if (candidate.verdict == Verdict::injection) return;
+      const auto [entry, fresh] =
+          search.sightings.try_emplace(candidate.id, FoundSignal{candidate, position, reads_});
       if (!fresh) return;
-      search.by_key.emplace(line.kind->repeat_locus(line, search.frame, 0, 0).place, &entry->second);
-      search.longest_window_s = std::fmax(search.longest_window_s, line.kind->window_s(line));
+      search.by_key.emplace(candidate.kind->repeat_locus(candidate, search.frame, 0, 0).place,
+                            &entry->second);
+      search.longest_window_s = std::fmax(search.longest_window_s, candidate.kind->window_s(candidate));
       ++sightings_;
     };
     search.unread = index()->for_each_candidate(observation, search.unread, add);
@@ -250,15 +248,17 @@ Repeats::Repeats(const OutputFolder& output)
 
 Repeats::~Repeats() = default;
 
-std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& line) { return searches_->twins_of(line); }
+std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& candidate) {
+  return searches_->twins_of(candidate);
+}
 
-bool Repeats::stands_for_signal(const Candidate& line, const std::vector<Twin>& twins,
+bool Repeats::stands_for_signal(const Candidate& candidate, const std::vector<Twin>& twins,
                                 const CandidateFilter& filter, Prefer prefer) {
-  return filter.passes(line) && std::ranges::none_of(twins, [&](const Twin& twin) {
-           const bool goes_before = twin.line.is_candidate() == line.is_candidate()
+  return filter.passes(candidate) && std::ranges::none_of(twins, [&](const Twin& twin) {
+           const bool goes_before = twin.candidate.is_candidate() == candidate.is_candidate()
                                         ? twin.earlier == (prefer == Prefer::first)
-                                        : twin.line.is_candidate();
-           return goes_before && filter.passes(twin.line);
+                                        : twin.candidate.is_candidate();
+           return goes_before && filter.passes(twin.candidate);
          });
 }
 

@@ -21,7 +21,7 @@ class Repeats {
  public:
   // The same signal in another search.
   struct Twin {
-    Candidate line;
+    Candidate candidate;
     bool earlier = false;  // in the log
     bool shifted = false;  // that search was told another start time
   };
@@ -33,14 +33,14 @@ class Repeats {
   ~Repeats();
 
   // In the order of the log, which must have `line`.
-  std::vector<Twin> twins_of(const Candidate& line);
+  std::vector<Twin> twins_of(const Candidate& candidate);
 
   // Whether it passes the filter and stands for its signal among those that do. A `candidate` goes before an
   // `rfi`, so that a veto that is lifted is news; otherwise the order of the log decides.
-  static bool stands_for_signal(const Candidate& line, const std::vector<Twin>& twins,
+  static bool stands_for_signal(const Candidate& candidate, const std::vector<Twin>& twins,
                                 const CandidateFilter& filter, Prefer prefer = Prefer::first);
-  bool shows(const Candidate& line, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
-    return filter.passes(line) && stands_for_signal(line, twins_of(line), filter, prefer);
+  bool shows(const Candidate& candidate, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
+    return filter.passes(candidate) && stands_for_signal(candidate, twins_of(candidate), filter, prefer);
   }
 
  private:

@@ -36,12 +36,12 @@ std::string remembered_content(const std::filesystem::path& path, const FileStam
 
 }  // namespace
 
-LoggedFiles logged_files_from(const Json& ending) {
+LoggedFiles logged_files_from(const Json& record) {
   LoggedFiles files{
-      .observation = ending.at("observation"), .inputs = inputs_from(ending), .beams = ending.at("beams")};
-  if (ending.value("content", Json()).size() != files.inputs.size()) return files;
-  files.content = texts_in(ending, "content");
-  files.stamps = texts_in(ending, "stamps");
+      .observation = record.at("observation"), .inputs = inputs_from(record), .beams = record.at("beams")};
+  if (record.value("content", Json()).size() != files.inputs.size()) return files;
+  files.content = texts_in(record, "content");
+  files.stamps = texts_in(record, "stamps");
   files.stamps.resize(files.inputs.size());
   return files;
 }
@@ -55,11 +55,11 @@ SearchedFile find_searched_file(const std::filesystem::path& directory, const Lo
                                 Index input, ThreadPool& pool) {
   using State = SearchedFile::State;
   std::string content = logged.content.empty() ? "" : logged.content.at(input);
-  std::vector<std::filesystem::path> places{logged.inputs.at(input)};
+  std::vector<std::filesystem::path> paths{logged.inputs.at(input)};
   if (std::ifstream note(moved_note(directory, logged.observation, input)); std::getline(note, content))
-    places.emplace_back(std::string(std::istreambuf_iterator<char>(note), {}));
-  SearchedFile found{places.front(), State::gone};
-  for (const std::filesystem::path& path : places) {
+    paths.emplace_back(std::string(std::istreambuf_iterator<char>(note), {}));
+  SearchedFile found{paths.front(), State::gone};
+  for (const std::filesystem::path& path : paths) {
     const FileStamp stamp(path);
     if (stamp.digest.empty()) continue;
     if (content.empty()) return {path, State::unknown};

@@ -14,7 +14,7 @@
 
 namespace beamsift::io {
 
-LoggedFiles logged_files_from(const Json& ending);
+LoggedFiles logged_files_from(const Json& record);
 
 // Notes where one of the observation's inputs is now, and what it holds.
 void note_moved(const std::filesystem::path& directory, const std::string& observation, Index input,

@@ -22,10 +22,10 @@ bool share_band(const Header* a, const Header* b) {
 }  // namespace
 
 // Nodes that are not told their first beams may give several the same number.
-void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
-  std::vector<std::string> ids(lookers.size());
-  std::ranges::transform(lookers, ids.begin(),
-                         [](const NodeObservation* looker) { return looker->logged.id; });
+void JointVerdict::map_beams(std::span<const NodeObservation* const> observers) {
+  std::vector<std::string> ids(observers.size());
+  std::ranges::transform(observers, ids.begin(),
+                         [](const NodeObservation* observer) { return observer->logged.id; });
   if (ids == mapped_) return;
   mapped_ = std::move(ids);
 
@@ -33,14 +33,14 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
     const Header* header;
     std::optional<SkyPosition> position;
   };
-  std::map<Place, Beam> beams;
-  for (const NodeObservation* looker : lookers) {
-    const LoggedObservation& logged = looker->logged;
+  std::map<BeamKey, Beam> beams;
+  for (const NodeObservation* observer : observers) {
+    const LoggedObservation& logged = observer->logged;
     for (std::size_t i = 0; i < logged.beams.size(); ++i)
-      beams.emplace(Place{logged.beams[i], logged.id},
+      beams.emplace(BeamKey{logged.beams[i], logged.id},
                     Beam{&logged.header, i < logged.positions.size() ? logged.positions[i] : std::nullopt});
   }
-  places_.clear();
+  indices_.clear();
   std::vector<std::optional<Header>> headers;
   std::vector<std::vector<const Header*>> bands;  // of each of `headers`
   std::multimap<Index, Index> by_number;
@@ -66,55 +66,58 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> lookers) {
       by_number.emplace(number, index);
     }
     bands[index].push_back(entry.second.header);
-    places_.emplace(entry.first, index);
+    indices_.emplace(entry.first, index);
   }
   field_.emplace(std::ssize(headers), settings, headers);
 }
 
-LoggedCandidate JointVerdict::judge(std::span<const NodeLine* const> members,
-                                    std::vector<const NodeObservation*> lookers,
+LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> members,
+                                    std::vector<const NodeObservation*> observers,
                                     const std::string& track_id) {
-  for (const NodeLine* member : members) lookers.push_back(member->from.get());
-  const auto id_of = [](const NodeObservation* looker) -> const std::string& { return looker->logged.id; };
-  std::ranges::sort(lookers, {}, id_of);
+  for (const NodeCandidate* member : members) observers.push_back(member->from.get());
+  const auto id_of = [](const NodeObservation* observer) -> const std::string& {
+    return observer->logged.id;
+  };
+  std::ranges::sort(observers, {}, id_of);
   const auto same = [&](const NodeObservation* a, const NodeObservation* b) { return id_of(a) == id_of(b); };
-  lookers.erase(std::unique(lookers.begin(), lookers.end(), same), lookers.end());
-  map_beams(lookers);
+  observers.erase(std::unique(observers.begin(), observers.end(), same), observers.end());
+  map_beams(observers);
 
-  const NodeLine& lead = *members.front();
-  const auto index_of = [&](const NodeLine& member, Index beam) {
-    const auto found = places_.lower_bound({beam, member.from->logged.id});
-    return (found != places_.end() ? found : std::prev(found))->second;
+  const NodeCandidate& primary = *members.front();
+  const auto index_of = [&](const NodeCandidate& member, Index beam) {
+    const auto found = indices_.lower_bound({beam, member.from->logged.id});
+    return (found != indices_.end() ? found : std::prev(found))->second;
   };
   std::vector<Sighting> sightings(field_->count, {Sighting::Kind::summed, 0});
   std::map<Index, Json> beams;  // by place
   std::set<std::string> nodes;
   Json sources = Json::array();
   std::string veto;
-  for (const NodeLine* member : members) {
-    const Candidate& line = member->line;
+  for (const NodeCandidate* member : members) {
+    const Candidate& candidate = member->candidate;
     const std::string& node = member->from->node;
     nodes.insert(node);
     sources.push_back({{"node", node},
-                       {"id", line.id},
-                       {"observation", line.observation},
-                       {"verdict", line.verdict_name()},
-                       {"snr", line.snr}});
-    for (const auto& [beam, snr] : line.beams) {
-      const Index place = index_of(*member, beam);
-      if (beams.contains(place) && beams[place]["snr"] >= snr) continue;
-      sightings[place] = {Sighting::Kind::fitted, snr};
-      beams[place] = {{"beam", beam}, {"snr", snr}, {"node", node}};
+                       {"id", candidate.id},
+                       {"observation", candidate.observation},
+                       {"verdict", candidate.verdict_name()},
+                       {"snr", candidate.snr}});
+    for (const auto& [beam, snr] : candidate.beams) {
+      const Index index = index_of(*member, beam);
+      if (beams.contains(index) && beams[index]["snr"] >= snr) continue;
+      sightings[index] = {Sighting::Kind::fitted, snr};
+      beams[index] = {{"beam", beam}, {"snr", snr}, {"node", node}};
     }
     // That node has looked under the threshold in its own beams.
-    if (veto.empty() && line.verdict == Verdict::rfi && line.snr >= lead.line.snr / 2)
-      veto = fmt::format("on node {}: {}", node, line.reason);
+    if (veto.empty() && candidate.verdict == Verdict::rfi && candidate.snr >= primary.candidate.snr / 2)
+      veto = fmt::format("on node {}: {}", node, candidate.reason);
   }
 
-  Candidate merged = lead.line;
-  const Index beam = merged.best_beam() != kBeamMean ? merged.best_beam() : lead.from->logged.beams.front();
+  Candidate merged = primary.candidate;
+  const Index beam =
+      merged.best_beam() != kBeamMean ? merged.best_beam() : primary.from->logged.beams.front();
   if (merged.is_candidate() && settings_.coincidence) {
-    const Coincidence coincidence(*field_, sightings, index_of(lead, beam));
+    const Coincidence coincidence(*field_, sightings, index_of(primary, beam));
     if (coincidence.vetoed) veto = coincidence.reason;
     if (!veto.empty()) merged.veto(Reason::other_beams, veto);
   }
@@ -122,19 +125,19 @@ LoggedCandidate JointVerdict::judge(std::span<const NodeLine* const> members,
                                beams.size(), sightings.size(), nodes.size());
   merged.beams.clear();
   Json listed = Json::array();
-  for (auto& [place, entry] : beams) {
+  for (auto& [index, entry] : beams) {
     merged.beams.push_back({entry.at("beam"), entry.at("snr")});
     listed.push_back(std::move(entry));
   }
 
   // The node's own text is the start, since it may have keys that this release does not know.
-  Json record = Json::parse(lead.text);
+  Json record = Json::parse(primary.text);
   if (merged.beam != kBeamMean) record["beam"] = beam;
   if (!merged.track_id.empty()) record["track_id"] = merged.track_id = track_id;
   record.update({{"verdict", merged.verdict_name()},
                  {"reason", merged.reason},
                  {"beams", listed},
-                 {"node", lead.from->node},
+                 {"node", primary.from->node},
                  {"members", sources}});
   return LoggedCandidate::of(std::move(merged), record);
 }

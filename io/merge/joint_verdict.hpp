@@ -14,9 +14,9 @@ struct NodeObservation {
 };
 
 // One node's line of an event, likewise.
-struct NodeLine {
+struct NodeCandidate {
   std::shared_ptr<const NodeObservation> from;
-  Candidate line;
+  Candidate candidate;
   std::string text;
 };
 
@@ -28,16 +28,16 @@ class JointVerdict {
   // The merged line. The first of `members` leads. `lookers` are all that could have seen it. `track_id`
   // replaces the
   // leader's, if that has one.
-  LoggedCandidate judge(std::span<const NodeLine* const> members, std::vector<const NodeObservation*> lookers,
-                        const std::string& track_id);
+  LoggedCandidate judge(std::span<const NodeCandidate* const> members,
+                        std::vector<const NodeObservation*> observers, const std::string& track_id);
 
  private:
-  using Place = std::pair<Index, std::string>;  // a beam's number, and its observation
-  void map_beams(std::span<const NodeObservation* const> lookers);
+  using BeamKey = std::pair<Index, std::string>;  // a beam's number, and its observation
+  void map_beams(std::span<const NodeObservation* const> observers);
 
   BeamSettings settings_;
-  std::vector<std::string> mapped_;  // the observations that these two are of
-  std::map<Place, Index> places_;    // in `field_`, where the bands of one beam share a place
+  std::vector<std::string> mapped_;   // the observations that these two are of
+  std::map<BeamKey, Index> indices_;  // in `field_`, where the bands of one beam share a place
   std::optional<BeamField> field_;
 };
 

@@ -1,7 +1,7 @@
 #include "io/merge/merger.hpp"
 
 #include "io/logs/log_index.hpp"
-#include "io/logs/log_pages.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/same_data.hpp"
 #include "pipeline/cutout/excerpt.hpp"
 
@@ -12,25 +12,26 @@ constexpr std::size_t kMostRecent = 50000;
 constexpr std::size_t kMostWaiting = 500000;
 
 // Lowest for the line that leads: the strongest, and the mean's only if no beam has one.
-auto lead_rank(const NodeLine* member) {
-  return std::tuple(member->line.beam == kBeamMean, -member->line.snr, std::string_view(member->line.id));
+auto primary_rank(const NodeCandidate* member) {
+  return std::tuple(member->candidate.beam == kBeamMean, -member->candidate.snr,
+                    std::string_view(member->candidate.id));
 }
 
 // Whether the observation was looking where and when the candidate is.
-bool covers(const LoggedObservation& observation, const Candidate& line) {
+bool covers(const LoggedObservation& observation, const Candidate& candidate) {
   const Header& header = observation.header;
-  const double time_s = seconds_into(header, line.mjd);
-  const Bounds band = line.kind->band(line);
+  const double time_s = seconds_into(header, candidate.mjd);
+  const Bounds band = candidate.kind->band(candidate);
   const double channel = header.channel_at((band.low + band.high) / 2);
-  return observation.kind == line.kind && time_s >= 0 &&
+  return observation.kind == candidate.kind && time_s >= 0 &&
          (header.spectra == 0 || time_s <= header.duration_s()) && channel >= -1 &&
          channel <= static_cast<double>(header.channels);
 }
 
 // The merged log has another count.
-std::string ending_text(Json ending) {
-  ending.erase("candidates");
-  return to_line(ending);
+std::string record_text(Json record) {
+  record.erase("candidates");
+  return to_line(record);
 }
 
 // A line that came late is in no event, so the index's cache must remember it.
@@ -46,23 +47,23 @@ Merger::Merger(OutputFolder& folder, const BeamSettings& beams, double wait_s, O
     return last.size() < kMostRecent;
   });
   for (const std::string& text : last) {
-    const Candidate* line = parser_.parse(text);
-    if (line == nullptr) continue;
+    const Candidate* candidate = parser_.parse(text);
+    if (candidate == nullptr) continue;
     std::vector<std::string> observations;
     for (const Json& member : Json::parse(text).value("members", Json::array()))
       observations.push_back(member.at("observation"));
-    remember(*line, std::move(observations));
+    remember(*candidate, std::move(observations));
   }
 }
 
 void Merger::remember(const Candidate& event, std::vector<std::string> observations) {
   Held& held = recent_.emplace_back();
-  held.line = event;
-  held.place = index_of(event).emplace(event.kind->event_locus(event, {}).place, &held);
+  held.candidate = event;
+  held.entry = by_key_[event.kind].emplace(event.kind->event_locus(event, {}).place, &held);
   held.settled = true;
   held.observations = std::move(observations);
   if (recent_.size() <= kMostRecent) return;
-  index_of(recent_.front().line).erase(recent_.front().place);
+  by_key_[recent_.front().candidate.kind].erase(recent_.front().entry);
   recent_.pop_front();
 }
 
@@ -82,52 +83,51 @@ std::shared_ptr<NodeObservation> Merger::note(Json& record, const std::string& n
              std::make_shared<NodeObservation>(NodeObservation{node, record, std::move(*logged), now_s});
 }
 
-bool Merger::is_new_line(const std::string& id) const {
-  return !waiting_.contains(id) && !folder_.index()->has_member(id) && !folder_.recall(late_key(id));
-}
-
-bool Merger::is_new_ending(const Json& record) const {
-  const std::string text = ending_text(record);
+bool Merger::is_new_record(const Json& record) const {
+  const std::string text = record_text(record);
   return !waiting_.contains(text) &&
-         std::ranges::count(folder_.index()->records_of(record.at("observation")), text, ending_text) == 0;
+         std::ranges::count(folder_.index()->records_of(record.at("observation")), text, record_text) == 0;
 }
 
 // Whether one is a candidate, and the other is what an earlier search of the same data took for interference.
 bool Merger::lifts_veto(const Held& held, const Held& other) const {
-  if (held.line.is_candidate() == other.line.is_candidate()) return false;
+  if (held.candidate.is_candidate() == other.candidate.is_candidate()) return false;
   const auto same = [&](const Json& record) { return shared_data(held.from->record, record).has_value(); };
   if (other.from) return same(other.from->record);
-  return held.line.is_candidate() && std::ranges::any_of(other.observations, [&](const std::string& id) {
+  return held.candidate.is_candidate() && std::ranges::any_of(other.observations, [&](const std::string& id) {
            return same(find_record(folder_.directory(), id).value_or(Json()));
          });
 }
 
 void Merger::take(Index number, std::string_view message, double now_s) try {
   const std::size_t end = std::min(message.find('\n'), message.size());
-  Json head = Json::parse(message.substr(0, end));
-  const Index first_beam = head.at("first_beam");
+  Json envelope = Json::parse(message.substr(0, end));
+  const Index first_beam = envelope.at("first_beam");
   std::shared_ptr<NodeObservation> from;
-  for (Json& record : head.at("observations")) {
-    from = note(record, head.at("node"), first_beam, now_s);
-    if (head.at("about") == "endings" && is_new_ending(record)) {
-      waiting_.insert(ending_text(record));
+  for (Json& record : envelope.at("observations")) {
+    from = note(record, envelope.at("node"), first_beam, now_s);
+    if (envelope.at("about") == "endings" && is_new_record(record)) {
+      waiting_.insert(record_text(record));
       arrivals_.push_back({number, now_s + wait_s_, nullptr, record});
     }
   }
   for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
-    const Candidate* line = parser_.parse(text);
+    const Candidate* candidate = parser_.parse(text);
     // A message that has no room for the record follows one that has it.
-    if (line != nullptr && !from && observations_.contains(line->observation))
-      from = observations_.at(line->observation);
-    if (line == nullptr || !from || line->kind != from->logged.kind) {
+    if (candidate != nullptr && !from && observations_.contains(candidate->observation))
+      from = observations_.at(candidate->observation);
+    if (candidate == nullptr || !from || candidate->kind != from->logged.kind) {
       return oddities_.add("unreadable", fmt::format("message {}: skipping a line that is damaged, or whose "
                                                      "observation is not in its node's logs",
                                                      number));
     }
-    if (!is_new_line(line->id)) return;
-    auto held = std::make_unique<Held>(Held{{from, *line, std::string(text)}});
-    if (held->line.beam != kBeamMean) held->line.beam += first_beam;
-    for (BeamSnr& beam : held->line.beams) beam.beam += first_beam;
+    // A message may come again.
+    if (waiting_.contains(candidate->id) || folder_.index()->has_member(candidate->id) ||
+        folder_.recall(late_key(candidate->id)))
+      return;
+    auto held = std::make_unique<Held>(Held{{from, *candidate, std::string(text)}});
+    if (held->candidate.beam != kBeamMean) held->candidate.beam += first_beam;
+    for (BeamSnr& beam : held->candidate.beams) beam.beam += first_beam;
     hold(std::move(held), number, now_s);
   });
 } catch (const Json::exception& error) {
@@ -136,76 +136,80 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
 }
 
 void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
-  const Candidate& line = held->line;
+  const Candidate& candidate = held->candidate;
   for (Held* event : twins_of(*held, true)) {
     // A candidate is not lost to interference that is much weaker.
-    if (line.is_candidate() && !event->line.is_candidate() && line.snr > 2 * event->line.snr) continue;
-    event->observations.push_back(line.observation);
-    folder_.remember(late_key(line.id), "");
+    if (candidate.is_candidate() && !event->candidate.is_candidate() &&
+        candidate.snr > 2 * event->candidate.snr)
+      continue;
+    event->observations.push_back(candidate.observation);
+    folder_.remember(late_key(candidate.id), "");
     return oddities_.add(
         "late", fmt::format("node {}: {} came after its event had been written as {}; raise nats.wait_s",
-                            held->from->node, line.id, event->line.id));
+                            held->from->node, candidate.id, event->candidate.id));
   }
-  waiting_.insert(line.id);
-  held->place = index_of(line).emplace(line.kind->event_locus(line, held->from->logged).place, held.get());
+  waiting_.insert(candidate.id);
+  held->entry = by_key_[candidate.kind].emplace(
+      candidate.kind->event_locus(candidate, held->from->logged).place, held.get());
   arrivals_.push_back({number, now_s + wait_s_, std::move(held)});
 }
 
 // One observation's lines are separate signals by construction, and an injection is in one beam.
 std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
-  const Candidate& line = held.line;
-  const ByKey& index = index_of(line);
-  const auto [key, reach] = line.kind->event_locus(line, held.from->logged);
+  const Candidate& candidate = held.candidate;
+  const ByKey& index = by_key_[candidate.kind];
+  const auto [key, reach] = candidate.kind->event_locus(candidate, held.from->logged);
   std::vector<Held*> twins;
   const auto end = index.upper_bound(key + reach);
   for (auto near = index.lower_bound(key - reach); near != end; ++near) {
     Held& other = *near->second;
-    if (other.settled == given_out && other.line.observation != line.observation &&
-        std::ranges::count(other.observations, line.observation) == 0 && line.verdict != Verdict::injection &&
-        other.line.verdict != Verdict::injection &&
-        line.kind->same_event(line, other.line, held.from->logged) && !lifts_veto(held, other))
+    if (other.settled == given_out && other.candidate.observation != candidate.observation &&
+        std::ranges::count(other.observations, candidate.observation) == 0 &&
+        candidate.verdict != Verdict::injection && other.candidate.verdict != Verdict::injection &&
+        candidate.kind->same_event(candidate, other.candidate, held.from->logged) && !lifts_veto(held, other))
       twins.push_back(&other);
   }
-  std::ranges::sort(twins, {}, lead_rank);
+  std::ranges::sort(twins, {}, primary_rank);
   return twins;
 }
 
 // Gives out the event of the strongest of its twins, which it may turn out not to belong to.
 void Merger::give_out(Held& due) {
-  Held* lead = &due;
+  Held* primary = &due;
   if (const std::vector<Held*> twins = twins_of(due, false); !twins.empty())
-    lead = std::ranges::min(lead, twins.front(), {}, lead_rank);
-  std::vector<Held*> members{lead};
-  for (Held* twin : twins_of(*lead, false)) {
+    primary = std::ranges::min(primary, twins.front(), {}, primary_rank);
+  std::vector<Held*> members{primary};
+  for (Held* twin : twins_of(*primary, false)) {
     const auto observation = [](const Held* member) -> const std::string& {
-      return member->line.observation;
+      return member->candidate.observation;
     };
-    if (std::ranges::count(members, twin->line.observation, observation) == 0) members.push_back(twin);
+    if (std::ranges::count(members, twin->candidate.observation, observation) == 0) members.push_back(twin);
   }
-  std::ranges::sort(members, {}, lead_rank);
-  lead = members.front();
+  std::ranges::sort(members, {}, primary_rank);
+  primary = members.front();
 
-  std::vector<const NodeObservation*> lookers;
+  std::vector<const NodeObservation*> observers;
   for (const auto& [id, observation] : observations_) {
-    if (covers(observation->logged, lead->line)) lookers.push_back(observation.get());
+    if (covers(observation->logged, primary->candidate)) observers.push_back(observation.get());
   }
   // Another node may have led in the window before.
   const auto known = std::ranges::find_if(
-      members, [&](const Held* member) { return tracks_.contains(member->line.track_id); });
+      members, [&](const Held* member) { return tracks_.contains(member->candidate.track_id); });
   const std::string track =
-      known != members.end() ? tracks_.at((*known)->line.track_id).first : lead->line.track_id;
+      known != members.end() ? tracks_.at((*known)->candidate.track_id).first : primary->candidate.track_id;
   std::vector<std::string> observations;
   for (const Held* member : members) {
-    observations.push_back(member->line.observation);
+    observations.push_back(member->candidate.observation);
     if (!track.empty())
-      tracks_[member->line.track_id] = {track, due.from->heard_s + 2 * lead->line.kind->window_s(lead->line)};
+      tracks_[member->candidate.track_id] = {
+          track, due.from->heard_s + 2 * primary->candidate.kind->window_s(primary->candidate)};
   }
-  const LoggedCandidate event =
-      verdict_.judge(std::vector<const NodeLine*>(members.begin(), members.end()), std::move(lookers), track);
-  output_.line(lead->from->record, event);
+  const LoggedCandidate event = verdict_.judge(
+      std::vector<const NodeCandidate*>(members.begin(), members.end()), std::move(observers), track);
+  output_.event(primary->from->record, event);
   remember(event.candidate, std::move(observations));
   for (Held* member : members) {
-    index_of(member->line).erase(member->place);
+    by_key_[member->candidate.kind].erase(member->entry);
     member->settled = true;
   }
 }
@@ -216,9 +220,9 @@ bool Merger::settle(double now_s) {
        !arrivals_.empty() && (arrivals_.front().due_s <= now_s || arrivals_.size() > kMostWaiting);) {
     if (++done > kAtOnce) return true;
     Arrival& first = arrivals_.front();
-    waiting_.erase(first.line ? first.line->line.id : ending_text(first.ending));
-    if (!first.line) output_.ending(std::move(first.ending));
-    while (first.line && !first.line->settled) give_out(*first.line);
+    waiting_.erase(first.held ? first.held->candidate.id : record_text(first.record));
+    if (!first.held) output_.record(std::move(first.record));
+    while (first.held && !first.held->settled) give_out(*first.held);
     arrivals_.pop_front();
   }
   const double long_ago_s = now_s - wait_s_ - 3 * kAnnounceS;

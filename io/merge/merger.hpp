@@ -19,8 +19,8 @@ constexpr double kAnnounceS = 30;
 class Merger {
  public:
   struct Output {
-    std::function<void(const Json& observation, const LoggedCandidate& event)> line;
-    std::function<void(Json observation)> ending;
+    std::function<void(const Json& observation, const LoggedCandidate& event)> event;
+    std::function<void(Json observation)> record;
   };
 
   // `output` must write to `folder`, by which it knows what it has given out, also in earlier runs.
@@ -38,23 +38,22 @@ class Merger {
   struct Held;
   using ByKey = std::multimap<double, Held*>;
   // A line that waits, or the lead of an event that has been given out.
-  struct Held : NodeLine {
-    ByKey::iterator place;
+  struct Held : NodeCandidate {
+    ByKey::iterator entry;
     bool settled = false;
     std::vector<std::string> observations;  // of its members, once it is given out
   };
   struct Arrival {
     Index number;
     double due_s;
-    std::unique_ptr<Held> line;  // or else
-    Json ending;
+    std::unique_ptr<Held> held;  // or else
+    Json record;
   };
 
-  ByKey& index_of(const Candidate& line) { return by_key_[line.kind]; }
   std::shared_ptr<NodeObservation> note(Json& record, const std::string& node, Index first_beam,
                                         double now_s);
-  bool is_new_line(const std::string& id) const;
-  bool is_new_ending(const Json& record) const;
+
+  bool is_new_record(const Json& record) const;
   bool lifts_veto(const Held& held, const Held& other) const;
   void hold(std::unique_ptr<Held> held, Index number, double now_s);
   std::vector<Held*> twins_of(const Held& held, bool given_out);

@@ -142,11 +142,11 @@ void Publisher::resume() {
     return sent_.contains(log) ? LogPlace::parse(sent_[log]) : LogPlace{};
   };
   candidates_.emplace(directory_, kCandidates, place("candidates"));
-  endings_.emplace(directory_, kObservations, place("observations"));
+  records_.emplace(directory_, kObservations, place("observations"));
   announced_.clear();
 }
 
-void Publisher::note_place(const char* log, const LogCursor& cursor) {
+void Publisher::save_progress(const char* log, const LogCursor& cursor) {
   const Broker::Extent extent = broker_.extent();
   if (sent_.at("stream") != extent.created) throw BrokerError("its stream has been made anew");
   sent_.update(extent.mark());
@@ -168,16 +168,19 @@ void Publisher::catch_up(const std::stop_token& stop) {
   const Instant began = time_now();
   for (bool more = true; more;) {
     announce();
-    const std::string endings = endings_->take(kBatchBytes);
+    const std::string records = records_->take(kBatchBytes);
     for (std::string lines; !(lines = candidates_->take(kBatchBytes)).empty();) {
       send_candidates(lines);
-      note_place("candidates", *candidates_);
+      save_progress("candidates", *candidates_);
       if (stop.stop_requested() && seconds_between(began, time_now()) > kLastTryS)
         throw BrokerError("no time");
     }
-    more = !endings.empty();
-    send_endings(endings);
-    if (more) note_place("observations", *endings_);
+    more = !records.empty();
+    for_each_line(records, [&](std::string_view text) {
+      if (const Json record = Json::parse(text, nullptr, false); record.is_object())
+        send("endings", record, {});
+    });
+    if (more) save_progress("observations", *records_);
   }
 }
 
@@ -194,18 +197,11 @@ void Publisher::send_candidates(std::string_view lines) {
   CandidateParser parser;
   std::map<std::string, std::string> by_observation;
   for_each_line(lines, [&](std::string_view text) {
-    if (const Candidate* line = parser.parse(text); line == nullptr || repeats_.shows(*line))
+    if (const Candidate* candidate = parser.parse(text); !candidate || repeats_.shows(*candidate))
       (by_observation[observation_of(text)] += text) += '\n';
   });
   for (const auto& [id, own] : by_observation)
     send("candidates", find_record(directory_, id).value_or(Json()), own);
-}
-
-void Publisher::send_endings(std::string_view lines) {
-  for_each_line(lines, [&](std::string_view line) {
-    if (const Json record = Json::parse(line, nullptr, false); record.is_object())
-      send("endings", record, {});
-  });
 }
 
 void Publisher::send(const char* about, const Json& record, std::string_view lines) {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "io/logs/background.hpp"
-#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/merge/broker.hpp"
 #include "pipeline/core/stream.hpp"
@@ -28,9 +28,9 @@ class Publisher {
   void resume();
   void announce();
   void send_candidates(std::string_view lines);
-  void send_endings(std::string_view lines);
+
   void send(const char* about, const Json& record, std::string_view lines);
-  void note_place(const char* log, const LogCursor& cursor);
+  void save_progress(const char* log, const LogCursor& cursor);
 
   std::filesystem::path directory_;
   NatsSettings settings_;
@@ -39,7 +39,7 @@ class Publisher {
   Repeats repeats_;
   Json sent_;  // the stream's mark, and the place in each log
   std::optional<LogCursor> candidates_;
-  std::optional<LogCursor> endings_;
+  std::optional<LogCursor> records_;
   std::map<std::string, Instant> announced_;
 
   Fault fault_;

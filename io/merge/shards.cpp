@@ -7,10 +7,10 @@
 #include <unordered_set>
 
 #include "io/file.hpp"
-#include "io/logs/log_cursor.hpp"
 #include "io/logs/log_index.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/logged_observation.hpp"
-#include "io/products/cutout_store.hpp"
+#include "io/products/cutouts.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
@@ -97,17 +97,17 @@ ShardTally tally_shards(std::span<const std::filesystem::path> folders) {
 using Parts = std::map<Index, Json>;
 
 // Higher for the ending that has more of the search.
-std::pair<int, bool> ending_rank(const Json& ending) {
-  return {-static_cast<int>(status_of(ending)), !ending.at("interrupted").get<bool>()};
+std::pair<int, bool> record_rank(const Json& record) {
+  return {-static_cast<int>(status_of(record)), !record.at("interrupted").get<bool>()};
 }
 
 // Of two that rank the same, the later stays.
 void keep_better(Json& kept, Json later) {
-  if (kept.is_null() || ending_rank(later) >= ending_rank(kept)) kept = std::move(later);
+  if (kept.is_null() || record_rank(later) >= record_rank(kept)) kept = std::move(later);
 }
 
 // The worst of its parts.
-Json joint_ending(Index count, const Parts& parts) {
+Json joint_record(Index count, const Parts& parts) {
   // Lines can be read only with a plan, which a part that failed may lack.
   Json joint = std::ranges::max_element(parts, {}, [](const auto& part) {
                  return !part.second.at("plan").is_null();
@@ -115,21 +115,14 @@ Json joint_ending(Index count, const Parts& parts) {
   joint["shard"] = nullptr;
   if (count == 1) return joint;
 
-  const auto values = [&](const char* key) {
-    std::vector<double> all;
-    all.reserve(parts.size());
-    for (const auto& [index, part] : parts) all.push_back(part.at(key));
-    return all;
-  };
   const auto sum = [&](const char* key) {
-    const std::vector<double> all = values(key);
-    return std::reduce(all.begin(), all.end());
+    double total = 0;
+    for (const auto& [index, part] : parts) total += part.at(key).get<double>();
+    return total;
   };
   joint["candidates_dropped"] = std::llround(sum("candidates_dropped"));
   joint["elapsed_s"] = sum("elapsed_s");
   joint["valid_fraction"] = sum("valid_fraction") / static_cast<double>(count);
-  for (const char* key : {"spectra_searched", "spectra_missing"})
-    joint[key] = std::llround(std::ranges::max(values(key)));
 
   std::set<std::string> errors;
   std::set<std::string> statuses;
@@ -139,6 +132,8 @@ Json joint_ending(Index count, const Parts& parts) {
     statuses.insert(part.at("status").get<std::string>());
     if (!part.at("error").is_null()) errors.insert(part.at("error").get<std::string>());
     if (part.at("interrupted")) joint["interrupted"] = true;
+    for (const char* key : {"spectra_searched", "spectra_missing"})
+      joint[key] = std::max(joint.at(key).get<Index>(), part.at(key).get<Index>());
     for (const Json& gap : part.at("not_searched")) {
       if (listed.insert(gap).second) gaps.push_back(gap);
     }
@@ -195,38 +190,39 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
   const ShardTally tally = tally_shards(present);
 
   // Endings are read first, because an observation's lines are on disk before its ending is.
-  std::map<std::string, std::map<Index, Parts>> endings;  // by observation, and the count of its parts
+  std::map<std::string, std::map<Index, Parts>> records;  // by observation, and the count of its parts
   for (const std::filesystem::path& folder : present) {
     const auto add = [&](const Json& record) {
       const Shard shard = shard_of(record);
-      keep_better(endings[record.at("observation")][shard.count][shard.index], record);
+      keep_better(records[record.at("observation")][shard.count][shard.index], record);
     };
     // What a killed search had found is kept too. A stream cannot be searched again.
     for (const Json& note : running_records(folder)) add(record_cut_short(note));
-    read_log(folder, kObservations, [&](const std::string& line) { add(Json::parse(line)); });
+    read_log(folder, kObservations, [&](const std::string& text) { add(Json::parse(text)); });
   }
-  std::erase_if(endings,
+  std::erase_if(records,
                 [&](const auto& entry) { return output.ending_of(entry.first) == Status::complete; });
 
   std::map<std::string, OutputFolder::Entry> entries;
-  for (const auto& [id, divisions] : endings) entries.try_emplace(id, output, id);
+  for (const auto& [id, divisions] : records) entries.try_emplace(id, output, id);
   CutoutStore cutouts(output, cutout_bytes);
   std::unordered_set<std::string> copied;
   for (const std::filesystem::path& folder : present) {
-    LogTail(folder).finish([&](const Candidate& line, std::string_view text) {
-      const auto entry = entries.find(line.observation);
-      if (entry == entries.end() || !copied.insert(line.id).second) return;
-      if (entry->second.add_candidates({{line, std::string(text)}}).empty()) return;
-      const std::filesystem::path cutout = cutout_path(folder, line.id);
+    LogTail(folder).finish([&](const Candidate& candidate, std::string_view text) {
+      const auto entry = entries.find(candidate.observation);
+      if (entry == entries.end() || !copied.insert(candidate.id).second) return;
+      if (entry->second.add_candidates({{candidate, std::string(text)}}).empty()) return;
+      const std::filesystem::path cutout = cutout_path(folder, candidate.id);
       std::error_code none;
       if (const auto bytes = static_cast<Index>(std::filesystem::file_size(cutout, none)); !none)
-        cutouts.add(line.id, {line.snr, line.mjd}, bytes, std::bind_front(link_or_copy, cutout));
+        cutouts.add(candidate.id, {candidate.snr, candidate.mjd}, bytes,
+                    std::bind_front(link_or_copy, cutout));
     });
   }
   for (auto& [id, entry] : entries) {
     Json record;
-    for (const auto& [count, parts] : endings.at(id)) keep_better(record, joint_ending(count, parts));
-    record["candidates"] = entry.lines();
+    for (const auto& [count, parts] : records.at(id)) keep_better(record, joint_record(count, parts));
+    record["candidates"] = entry.candidate_count();
     const std::vector<Json> logged = output.index()->records_of(id);
     if (logged.empty() || to_line(logged.back()) != to_line(record)) entry.end(record);
   }

@@ -2,26 +2,24 @@
 
 #include "io/plots/panels.hpp"
 #include "io/plots/plots.hpp"
-#include "io/products/kind_products.hpp"
+#include "io/products/tables.hpp"
 
 namespace beamsift::io {
-namespace {
 
 // In the order of drawing.
 constexpr std::array kVerdicts{"rfi", "injection", "candidate"};
 constexpr std::array kVerdictColours{Colour{0.5, 0.5, 0.5, 0.5}, kBlue, kOrange};
 constexpr std::size_t kMostMarks = 2000;
 
-}  // namespace
-
-void Overview::add(const Candidate& line) {
+void Overview::add(const Candidate& candidate) {
   const auto verdict =
-      std::ranges::find(kVerdicts, std::string_view(line.verdict_name())) - kVerdicts.begin();
+      std::ranges::find(kVerdicts, std::string_view(candidate.verdict_name())) - kVerdicts.begin();
 
   ++counts_[verdict];
-  if (line.beam != kBeamMean && line.is_candidate()) ++by_beam_[line.beam];
+  if (candidate.beam != kBeamMean && candidate.is_candidate()) ++by_beam_[candidate.beam];
   std::vector<Mark>& heap = marks_[verdict];
-  heap.push_back({line.snr, line.time_s, line.kind->slant(line), line.frequency_mhz});
+  heap.push_back(
+      {candidate.snr, candidate.time_s, candidate.kind->slant(candidate), candidate.frequency_mhz});
   std::ranges::push_heap(heap, std::greater{}, &Mark::snr);
   if (heap.size() <= kMostMarks) return;
   std::ranges::pop_heap(heap, std::greater{}, &Mark::snr);

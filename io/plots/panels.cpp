@@ -4,7 +4,7 @@
 
 #include "io/plots/plots.hpp"
 #include "io/products/candidate_samples.hpp"
-#include "io/products/kind_products.hpp"
+#include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/masks.hpp"
 
@@ -73,11 +73,12 @@ ColourScale scale_for(std::span<const float> values) {
   return scale;
 }
 
-Figure line_figure(double height, const std::string& measured, const Candidate& line) {
-  const std::array notes{fmt::format("{:.50}{}beam {}, {}, id {}", line.source,
-                                     line.source.empty() ? "" : ", ", line.beam_name(), line.utc, line.id),
-                         fmt::format("{}: {}", line.verdict_name(), line.reason)};
-  return {height, fmt::format("S/N {:.1f}, {}", line.snr, measured), notes};
+Figure candidate_figure(double height, const std::string& measured, const Candidate& candidate) {
+  const std::array notes{
+      fmt::format("{:.50}{}beam {}, {}, id {}", candidate.source, candidate.source.empty() ? "" : ", ",
+                  candidate.beam_name(), candidate.utc, candidate.id),
+      fmt::format("{}: {}", candidate.verdict_name(), candidate.reason)};
+  return {height, fmt::format("S/N {:.1f}, {}", candidate.snr, measured), notes};
 }
 
 void draw_curve(const Figure& figure, Box box, const Axis& axis, std::span<const float> snrs) {
@@ -93,24 +94,25 @@ Axis beam_axis(const LoggedObservation& observation) {
   return {-0.999, static_cast<double>(std::ranges::max(observation.beams)) + 0.999, "beam", 1};
 }
 
-void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation, const Candidate& line) {
-  double highest = line.snr;
-  for (const BeamSnr& beam : line.beams) highest = std::max(highest, beam.snr);
+void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation,
+                const Candidate& candidate) {
+  double highest = candidate.snr;
+  for (const BeamSnr& beam : candidate.beams) highest = std::max(highest, beam.snr);
   const Panel panel = figure.panel(box, beam_axis(observation), {0, 1.3 * highest, "S/N (σ)"});
-  for (const auto& [beam, snr] : line.beams)
-    panel.bar({static_cast<double>(beam), snr}, 0.7, beam == line.beam ? kOrange : kBlue);
-  panel.caption(fmt::format("seen in {} of {}", line.beams.size(), observation.beams.size()));
+  for (const auto& [beam, snr] : candidate.beams)
+    panel.bar({static_cast<double>(beam), snr}, 0.7, beam == candidate.beam ? kOrange : kBlue);
+  panel.caption(fmt::format("seen in {} of {}", candidate.beams.size(), observation.beams.size()));
 }
 
 std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
-                           const Candidate& line) {
-  const auto plot = products_of(*line.kind).plot;
+                           const Candidate& candidate) {
+  const auto plot = products_of(*candidate.kind).plot;
   if (plot == nullptr) throw InputError("its kind of search has no plot");
-  const auto source = open_samples(directory, observation, line).source;
-  Excerpt excerpt(*source, line.kind->cutout_region(line, source->header(), observation.settings));
+  const auto source = open_samples(directory, observation, candidate).source;
+  Excerpt excerpt(*source, candidate.kind->cutout_region(candidate, source->header(), observation.settings));
   if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
   blank_masked(excerpt, observation);
-  return plot(observation, line, excerpt);
+  return plot(observation, candidate, excerpt);
 }
 
 }  // namespace beamsift::io

@@ -17,11 +17,12 @@ void smooth(std::span<float> values, Index width);
 ColourScale scale_for(std::span<const float> values);
 
 // Its title is what was measured, and its notes are the verdict, the source and the id.
-Figure line_figure(double height, const std::string& measured, const Candidate& line);
+Figure candidate_figure(double height, const std::string& measured, const Candidate& candidate);
 
 // S/N against an axis that the values span evenly.
 void draw_curve(const Figure& figure, Box box, const Axis& axis, std::span<const float> snrs);
-void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation, const Candidate& line);
+void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation,
+                const Candidate& candidate);
 Axis beam_axis(const LoggedObservation& observation);
 
 }  // namespace beamsift::io

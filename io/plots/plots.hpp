@@ -8,12 +8,14 @@
 namespace beamsift::io {
 
 // The profile, the dedispersed waterfall, the DM-time plane and the S/N by beam.
-std::string plot_pulse(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt);
+std::string plot_pulse(const LoggedObservation& observation, const Candidate& candidate,
+                       const Excerpt& excerpt);
 // The waterfall with its track, the de-drifted spectrum and the S/N by beam.
-std::string plot_tone(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt);
+std::string plot_tone(const LoggedObservation& observation, const Candidate& candidate,
+                      const Excerpt& excerpt);
 // Either, from the line's cut-out or its input. Throws InputError if it has neither.
 std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
-                           const Candidate& line);
+                           const Candidate& candidate);
 
 // One scan of a cadence.
 struct StackedScan {
@@ -31,7 +33,7 @@ std::string plot_cadence(const std::string& title, const std::string& note, doub
 // Gathers one observation's lines, in bounded memory.
 class Overview {
  public:
-  void add(const Candidate& line);
+  void add(const Candidate& candidate);
   std::string plot(const LoggedObservation& observation) const;
 
  private:

@@ -13,10 +13,10 @@ constexpr Index kTrialDms = 129;
 // A pulse's channels, each standardised, as running sums in time.
 class Dedisperser {
  public:
-  Dedisperser(const Candidate& line, const Excerpt& excerpt, double constant)
+  Dedisperser(const Candidate& candidate, const Excerpt& excerpt, double constant)
       : header_(excerpt.header),
-        bin_(std::max<Index>(1, std::llround(pulse_of(line).width_s / 2 / header_.spectrum_s))),
-        first_(seconds_into(header_, line.mjd) / header_.spectrum_s -
+        bin_(std::max<Index>(1, std::llround(pulse_of(candidate).width_s / 2 / header_.spectrum_s))),
+        first_(seconds_into(header_, candidate.mjd) / header_.spectrum_s -
                0.5 * static_cast<double>(bin_ * kTimeColumns)),
         channels_(header_.channels) {
     // A few at a time, since a row's neighbours share a cache line.
@@ -30,9 +30,9 @@ class Dedisperser {
       for (Index i = 0; i < some.size(); ++i) {
         const Index rising = header_.reordered(Range{first + i, first + i + 1}).begin;
         const double mhz = header_.frequency_mhz(static_cast<double>(first + i));
-        channels_[rising] = {mhz,
-                             dispersion_delay_s(constant, 1, mhz, line.frequency_mhz) / header_.spectrum_s,
-                             running_sums(series.row(i))};
+        channels_[rising] = {
+            mhz, dispersion_delay_s(constant, 1, mhz, candidate.frequency_mhz) / header_.spectrum_s,
+            running_sums(series.row(i))};
       }
     }
   }
@@ -94,17 +94,18 @@ class Dedisperser {
 
 }  // namespace
 
-std::string plot_pulse(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt) {
-  const PulseValues& pulse = pulse_of(line);
+std::string plot_pulse(const LoggedObservation& observation, const Candidate& candidate,
+                       const Excerpt& excerpt) {
+  const PulseValues& pulse = pulse_of(candidate);
   const Header& header = excerpt.header;
   const double constant = observation.settings.of<PulseSettings>().dispersion_constant;
-  const Dedisperser dedisperser(line, excerpt, constant);
+  const Dedisperser dedisperser(candidate, excerpt, constant);
   const Range band = dedisperser.channels_between(pulse.band_low_mhz, pulse.band_high_mhz);
   const Index boxcar = std::clamp<Index>(std::llround(pulse.width_s / dedisperser.column_s()), 1, 3);
-  const Figure figure = line_figure(640,
-                                    fmt::format("DM {:.2f} pc/cm³, {:.3g} ms wide, at {:.4f} s", pulse.dm,
-                                                1e3 * pulse.width_s, line.time_s),
-                                    line);
+  const Figure figure = candidate_figure(640,
+                                         fmt::format("DM {:.2f} pc/cm³, {:.3g} ms wide, at {:.4f} s",
+                                                     pulse.dm, 1e3 * pulse.width_s, candidate.time_s),
+                                         candidate);
   const double half_ms = 1e3 * dedisperser.column_s() * kTimeColumns / 2;
   const Axis time{-half_ms, half_ms, "time from the pulse (ms)"};
 
@@ -115,7 +116,7 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& li
   draw_curve(figure, {80, Figure::kTop, 340, 130}, {time.from, time.to}, profile.values);
 
   // As many sub-bands as leave the pulse about 3.5 sigma in each.
-  const double wanted = line.snr * line.snr / 12 * static_cast<double>(header.channels) /
+  const double wanted = candidate.snr * candidate.snr / 12 * static_cast<double>(header.channels) /
                         static_cast<double>(std::max<Index>(band.size(), 1));
   Grid waterfall(std::min(header.channels, static_cast<Index>(std::clamp(wanted, 8.0, 128.0))), kTimeColumns);
   for (Index row = 0; row < waterfall.rows; ++row) {
@@ -155,7 +156,7 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& li
   trials.caption("DM and time");
   figure.colour_bar(right, scale_for(plane.values), "σ");
 
-  draw_beams(figure, {right.left, Figure::kTop, right.width, 88}, observation, line);
+  draw_beams(figure, {right.left, Figure::kTop, right.width, 88}, observation, candidate);
   return figure.png();
 }
 

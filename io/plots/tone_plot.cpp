@@ -81,19 +81,20 @@ std::string offset_label(double zero_mhz) { return fmt::format("frequency from {
 
 }  // namespace
 
-std::string plot_tone(const LoggedObservation& observation, const Candidate& line, const Excerpt& excerpt) {
-  const ToneValues& tone = tone_of(line);
-  const Spectra spectra(excerpt, line.frequency_mhz);
+std::string plot_tone(const LoggedObservation& observation, const Candidate& candidate,
+                      const Excerpt& excerpt) {
+  const ToneValues& tone = tone_of(candidate);
+  const Spectra spectra(excerpt, candidate.frequency_mhz);
   const Header& header = spectra.header();
-  const PlottedTrack track{seconds_into(header, line.mjd), 0, tone.drift_hz_s};
-  const Figure figure = line_figure(640,
-                                    fmt::format("{:.7f} MHz, drifting by {:+.4f} Hz/s, {:.3g} Hz wide",
-                                                line.frequency_mhz, tone.drift_hz_s, tone.width_hz),
-                                    line);
+  const PlottedTrack track{seconds_into(header, candidate.mjd), 0, tone.drift_hz_s};
+  const Figure figure = candidate_figure(640,
+                                         fmt::format("{:.7f} MHz, drifting by {:+.4f} Hz/s, {:.3g} Hz wide",
+                                                     candidate.frequency_mhz, tone.drift_hz_s, tone.width_hz),
+                                         candidate);
 
   const Box box{80, Figure::kTop + 140, 840, 360};
   Axis band = spectra.band();
-  band.label = offset_label(line.frequency_mhz);
+  band.label = offset_label(candidate.frequency_mhz);
   const Grid waterfall = spectra.gridded(band, 64, columns_for(band, header, tone.width_hz, box));
   const Panel panel = figure.panel(box, band, {header.duration_s(), 0, "time in the window (s)"});
   panel.image(waterfall, scale_for(waterfall.values));
@@ -108,7 +109,7 @@ std::string plot_tone(const LoggedObservation& observation, const Candidate& lin
   smooth(spectrum.values, std::max<Index>(1, std::llround(tone.width_hz / (2 * reach_hz) *
                                                           static_cast<double>(spectrum.columns))));
   draw_curve(figure, upper, near, spectrum.values);
-  draw_beams(figure, {710, upper.top, 210, upper.height}, observation, line);
+  draw_beams(figure, {710, upper.top, 210, upper.height}, observation, candidate);
   return figure.png();
 }
 

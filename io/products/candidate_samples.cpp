@@ -5,7 +5,7 @@
 #include "io/formats/open.hpp"
 #include "io/formats/recording.hpp"
 #include "io/logs/searched_files.hpp"
-#include "io/products/cutout_store.hpp"
+#include "io/products/cutouts.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/stream.hpp"
 #include "pipeline/core/thread_pool.hpp"
@@ -15,13 +15,13 @@ namespace {
 
 // The files of the beam at that place among the observation's.
 CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
-                        Index place) {
+                        Index beam_index) {
   const std::optional<Json> record = find_record(directory, observation.id);
   const LoggedFiles logged =
       record ? logged_files_from(*record) : LoggedFiles{observation.id, observation.inputs};
   ThreadPool pool(1);
   CandidateSamples samples;
-  for (Index input = place; input < std::ssize(logged.inputs); input += std::ssize(observation.beams)) {
+  for (Index input = beam_index; input < std::ssize(logged.inputs); input += std::ssize(observation.beams)) {
     const SearchedFile file = find_searched_file(directory, logged, input, pool);
     if (file.state == SearchedFile::State::changed) throw InputError("it holds other data");
     samples.files.push_back(file.path);
@@ -43,17 +43,17 @@ std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, cons
 }
 
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
-                              const Candidate& line) {
-  if (std::unique_ptr<Source> cutout = open_cutout(directory, line.id))
-    return {{std::filesystem::absolute(cutout_path(directory, line.id))}, std::move(cutout)};
-  if (line.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
+                              const Candidate& candidate) {
+  if (std::unique_ptr<Source> cutout = open_cutout(directory, candidate.id))
+    return {{std::filesystem::absolute(cutout_path(directory, candidate.id))}, std::move(cutout)};
+  if (candidate.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
   if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
-  const Index place = observation.place_of(line);
+  const Index beam_index = observation.beam_index_of(candidate);
   try {
-    return reopen(directory, observation, place);
+    return reopen(directory, observation, beam_index);
   } catch (const InputError& error) {
     throw InputError(fmt::format("it has no cut-out, and {} is not as it was searched: {}",
-                                 observation.inputs.at(place), error.what()));
+                                 observation.inputs.at(beam_index), error.what()));
   }
 }
 

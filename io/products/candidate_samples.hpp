@@ -15,6 +15,6 @@ struct CandidateSamples {
 
 // A line's cut-out, or else its beam's input if that is still there. Throws InputError with the cause.
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
-                              const Candidate& line);
+                              const Candidate& candidate);
 
 }  // namespace beamsift::io

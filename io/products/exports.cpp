@@ -30,18 +30,18 @@ std::string sexagesimal(double value, char unit) {
 
 constexpr std::string_view kExports = "exports";
 
-bool is_exported(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
-  if (products_of(*line.kind).export_format == "dat") return line.verdict != Verdict::injection;
-  return line.is_candidate() &&
-         Repeats::stands_for_signal(line, twins, CandidateFilter().or_verdicts("candidate"));
+bool is_exported(const Candidate& candidate, const std::vector<Repeats::Twin>& twins) {
+  if (products_of(*candidate.kind).export_format == "dat") return candidate.verdict != Verdict::injection;
+  return candidate.is_candidate() &&
+         Repeats::stands_for_signal(candidate, twins, CandidateFilter().or_verdicts("candidate"));
 }
 
 }  // namespace
 
-std::string dat_heading(const LoggedObservation& observation, Index place, const Candidate* line) {
+std::string dat_heading(const LoggedObservation& observation, Index beam_index, const Candidate* candidate) {
   const Header& header = observation.header;
-  const std::vector<std::filesystem::path> files = observation.files_of(place);
-  const bool own = line != nullptr && line->beam != kBeamMean;
+  const std::vector<std::filesystem::path> files = observation.files_of(beam_index);
+  const bool own = candidate != nullptr && candidate->beam != kBeamMean;
   // A stream's length is not known while its file is written.
   const Index spectra = files.empty() ? observation.window_spectra : header.spectra;
   return fmt::format(
@@ -56,17 +56,18 @@ std::string dat_heading(const LoggedObservation& observation, Index place, const
       "freq_end \tSEFD \tSEFD_freq \tCoarse_Channel_Number \tFull_number_of_hits \t\n"
       "# --------------------------\n",
       dat_text(files.empty() ? observation.id : files.front().filename().string()),
-      dat_text(own ? line->source : header.source), header.start_mjd,
-      sexagesimal((own ? line->ra_deg : header.ra_deg.value_or(0)) / 15, 'h'),
-      sexagesimal(own ? line->dec_deg : header.dec_deg.value_or(0), 'd'), header.spectrum_s,
+      dat_text(own ? candidate->source : header.source), header.start_mjd,
+      sexagesimal((own ? candidate->ra_deg : header.ra_deg.value_or(0)) / 15, 'h'),
+      sexagesimal(own ? candidate->dec_deg : header.dec_deg.value_or(0), 'd'), header.spectrum_s,
       header.channel_step_mhz * 1e6, observation.max_rate_hz_s,
       static_cast<double>(spectra) * header.spectrum_s);
 }
 
-std::string dat_row(const LoggedObservation& observation, const Candidate& line, Index number) {
-  const ToneValues& tone = tone_of(line);
+std::string dat_row(const LoggedObservation& observation, const Candidate& candidate, Index number) {
+  const ToneValues& tone = tone_of(candidate);
   const Header& header = observation.header;
-  const double mhz = line.frequency_mhz - 1e-6 * tone.drift_hz_s * (line.time_s - header.spectrum_s / 2);
+  const double mhz =
+      candidate.frequency_mhz - 1e-6 * tone.drift_hz_s * (candidate.time_s - header.spectrum_s / 2);
   const Index channel = std::clamp<Index>(std::llround(header.channel_at(mhz)), 0, header.channels - 1);
   const Index coarse_size = std::max<Index>(observation.coarse_size, 1);
   // The band that a track through it may cross, in the order of the channels.
@@ -74,22 +75,24 @@ std::string dat_row(const LoggedObservation& observation, const Candidate& line,
       0.5e-6 * std::max(observation.max_rate_hz_s * tone.duration_s, tone.width_hz), header.channel_step_mhz);
   return fmt::format(
       "{:06}\t{:10.6f}\t{:10.6f}\t{:14.6f}\t{:14.6f}\t{}\t{:14.6f}\t{:14.6f}\t0.0\t{:14.6f}\t{}\t1\t\n",
-      number, tone.drift_hz_s, line.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz, mhz + half_mhz, 0.0,
-      channel / coarse_size);
+      number, tone.drift_hz_s, candidate.snr, mhz, mhz, channel % coarse_size, mhz - half_mhz, mhz + half_mhz,
+      0.0, channel / coarse_size);
 }
 
-Index width_exponent(const Candidate& line, const Header& header) {
-  return std::llround(std::log2(std::max(1.0, pulse_of(line).width_s / header.spectrum_s)));
+Index width_exponent(const Candidate& candidate, const Header& header) {
+  return std::llround(std::log2(std::max(1.0, pulse_of(candidate).width_s / header.spectrum_s)));
 }
 
-std::string cand_row(const LoggedObservation& observation, const Candidate& line) {
-  const PulseValues& pulse = pulse_of(line);
+std::string cand_row(const LoggedObservation& observation, const Candidate& candidate) {
+  const PulseValues& pulse = pulse_of(candidate);
   const auto sample = [&](double widths) {
-    return std::floor(std::max(0.0, line.time_s + widths * pulse.width_s) / observation.header.spectrum_s);
+    return std::floor(std::max(0.0, candidate.time_s + widths * pulse.width_s) /
+                      observation.header.spectrum_s);
   };
-  return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", line.snr, sample(0),
-                     std::max(0.0, line.time_s), width_exponent(line, observation.header), pulse.dm, pulse.dm,
-                     sample(-0.5), sample(0.5));
+  return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", candidate.snr,
+                     sample(0), std::max(0.0, candidate.time_s),
+                     width_exponent(candidate, observation.header), pulse.dm, pulse.dm, sample(-0.5),
+                     sample(0.5));
 }
 
 ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation,
@@ -99,35 +102,23 @@ ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation 
       filtering_(std::move(filtering)) {}
 
 // It is not among the observation's files, all of which other programs may take.
-std::filesystem::path ExportFiles::mark_of(Index place) const {
-  return folder_.parent_path() / fmt::format(".filtered-{}-{}", folder_.filename().string(), place);
+std::filesystem::path ExportFiles::mark_of(Index beam_index) const {
+  return folder_.parent_path() / fmt::format(".filtered-{}-{}", folder_.filename().string(), beam_index);
 }
 
-bool ExportFiles::is_filtered(Index place) const { return filtering_.changes && filtering_.changes(place); }
-
-void ExportFiles::require_replaceable(Index place) const {
-  if (!is_filtered(place) || filtering_.replace || !std::filesystem::exists(path_of(place)) ||
-      std::filesystem::exists(mark_of(place)))
+void ExportFiles::require_replaceable(Index beam_index) const {
+  if (!is_filtered(beam_index) || filtering_.replace || !std::filesystem::exists(path_of(beam_index)) ||
+      std::filesystem::exists(mark_of(beam_index)))
     return;
   throw UsageError(
       fmt::format("{}: it is a full export, and these filters would change its rows; choose another folder, "
                   "or add --replace",
-                  path_of(place).string()));
-}
-
-void ExportFiles::begin(Index place, std::string_view text) const {
-  require_replaceable(place);
-  if (is_filtered(place)) {
-    write_file(mark_of(place), {});
-  } else {
-    std::filesystem::remove(mark_of(place));
-  }
-  write_file(path_of(place), text);
+                  path_of(beam_index).string()));
 }
 
 // turboSETI pairs a .dat with the input of the same stem.
-std::filesystem::path ExportFiles::path_of(Index place) const {
-  const Index beam = observation_.beams.at(place);
+std::filesystem::path ExportFiles::path_of(Index beam_index) const {
+  const Index beam = observation_.beams.at(beam_index);
   if (!is_dat()) {
     std::string start = utc(observation_.header.start_mjd, 0).substr(0, 19);
     std::ranges::replace(start, 'T', '-');
@@ -137,34 +128,41 @@ std::filesystem::path ExportFiles::path_of(Index place) const {
     const std::vector<std::filesystem::path> files = observation_.files_of(any);
     return files.empty() ? std::string("stream") : files.front().stem().string();
   };
-  const std::string stem = stem_of(place);
+  const std::string stem = stem_of(beam_index);
   for (Index other = 0; other < std::ssize(observation_.beams); ++other) {
-    if (other != place && stem_of(other) == stem) return folder_ / fmt::format("{}_beam{}.dat", stem, beam);
+    if (other != beam_index && stem_of(other) == stem)
+      return folder_ / fmt::format("{}_beam{}.dat", stem, beam);
   }
   return folder_ / (stem + ".dat");
 }
 
-ExportFiles::BeamFile& ExportFiles::open(Index place, const Candidate* line) {
-  const auto [file, fresh] = files_.try_emplace(place);
-  if (fresh && is_dat()) file->second.unwritten = dat_heading(observation_, place, line);
+ExportFiles::BeamFile& ExportFiles::open(Index beam_index, const Candidate* candidate) {
+  const auto [file, fresh] = files_.try_emplace(beam_index);
+  if (fresh && is_dat()) file->second.unwritten = dat_heading(observation_, beam_index, candidate);
   return file->second;
 }
 
-void ExportFiles::add(const Candidate& line) {
+void ExportFiles::add(const Candidate& candidate) {
   constexpr Index kRowsAtOnce = 10000;
-  BeamFile& file = open(observation_.place_of(line), &line);
+  BeamFile& file = open(observation_.beam_index_of(candidate), &candidate);
   ++file.rows;
-  file.unwritten += is_dat() ? dat_row(observation_, line, file.rows) : cand_row(observation_, line);
+  file.unwritten +=
+      is_dat() ? dat_row(observation_, candidate, file.rows) : cand_row(observation_, candidate);
   if (++unwritten_rows_ >= kRowsAtOnce) flush();
 }
 
 void ExportFiles::flush() {
   unwritten_rows_ = 0;
-  for (auto& [place, file] : files_) {
+  for (auto& [beam_index, file] : files_) {
     if (!file.begun) {
-      begin(place, file.unwritten);
+      require_replaceable(beam_index);
+      if (is_filtered(beam_index))
+        write_file(mark_of(beam_index), {});
+      else
+        std::filesystem::remove(mark_of(beam_index));
+      write_file(path_of(beam_index), file.unwritten);
     } else if (!file.unwritten.empty()) {
-      File(path_of(place), O_WRONLY | O_APPEND).append_whole(file.unwritten);
+      File(path_of(beam_index), O_WRONLY | O_APPEND).append_whole(file.unwritten);
     }
     file.begun = true;
     std::string().swap(file.unwritten);
@@ -172,22 +170,21 @@ void ExportFiles::flush() {
 }
 
 void ExportFiles::finish(const CandidateFilter& filter) {
-  for (Index place = 0; place < std::ssize(observation_.beams); ++place) {
-    if (filter.admits_beam(observation_.beams[place])) open(place, nullptr);
+  for (Index beam_index = 0; beam_index < std::ssize(observation_.beams); ++beam_index) {
+    if (filter.admits_beam(observation_.beams[beam_index])) open(beam_index, nullptr);
   }
   flush();
 }
 
 std::vector<std::filesystem::path> ExportFiles::paths() const {
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(files_.size());
-  for (const auto& [place, file] : files_) paths.push_back(path_of(place));
+  std::vector<std::filesystem::path> paths(files_.size());
+  std::ranges::transform(files_, paths.begin(), [&](const auto& file) { return path_of(file.first); });
   return paths;
 }
 
 void LiveExports::add_logged(ExportFiles& files, const std::string& observation) const {
-  output_.for_each_candidate(observation, [&](const Candidate& line) {
-    if (is_exported(line, repeats_.twins_of(line))) files.add(line);
+  output_.for_each_candidate(observation, [&](const Candidate& candidate) {
+    if (is_exported(candidate, repeats_.twins_of(candidate))) files.add(candidate);
   });
 }
 
@@ -225,10 +222,10 @@ LiveExports::Entry::Entry(LiveExports& exports, LoggedObservation observation)
     exports.owed_.erase(observation_.id);
   }
   files_.emplace(exports.output_.directory() / kExports, observation_);
-  attempt([&](ExportFiles& files) { exports.add_logged(files, observation_.id); });
+  write_or_owe([&](ExportFiles& files) { exports.add_logged(files, observation_.id); });
 }
 
-void LiveExports::Entry::attempt(const std::function<void(ExportFiles&)>& write) {
+void LiveExports::Entry::write_or_owe(const std::function<void(ExportFiles&)>& write) {
   try {
     if (files_) write(*files_);
   } catch (const std::system_error& error) {
@@ -237,18 +234,19 @@ void LiveExports::Entry::attempt(const std::function<void(ExportFiles&)>& write)
   }
 }
 
-void LiveExports::Entry::add(const Candidate& line, const std::vector<Repeats::Twin>& twins) {
-  if (files_ && is_exported(line, twins)) attempt([&](ExportFiles& files) { files.add(line); });
+void LiveExports::Entry::add(const Candidate& candidate, const std::vector<Repeats::Twin>& twins) {
+  if (files_ && is_exported(candidate, twins))
+    write_or_owe([&](ExportFiles& files) { files.add(candidate); });
 }
 
 void LiveExports::Entry::flush() {
   if (!files_ && exports_.wanted(observation_)) exports_.owe(observation_, nullptr);
-  attempt([](ExportFiles& files) { files.flush(); });
+  write_or_owe([](ExportFiles& files) { files.flush(); });
 }
 
 void LiveExports::Entry::finish() {
   if (!files_) exports_.rewrite(observation_);
-  attempt([](ExportFiles& files) { files.finish(); });
+  write_or_owe([](ExportFiles& files) { files.finish(); });
 }
 
 }  // namespace beamsift::io

@@ -8,23 +8,23 @@
 #include "io/logs/background.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/logs/repeats.hpp"
-#include "io/products/kind_products.hpp"
 #include "io/products/product_settings.hpp"
+#include "io/products/tables.hpp"
 
 namespace beamsift::io {
 
 // For that beam. `line` is one of its lines, or null.
-std::string dat_heading(const LoggedObservation& observation, Index place, const Candidate* line);
-std::string dat_row(const LoggedObservation& observation, const Candidate& line, Index number);
-std::string cand_row(const LoggedObservation& observation, const Candidate& line);
+std::string dat_heading(const LoggedObservation& observation, Index beam_index, const Candidate* candidate);
+std::string dat_row(const LoggedObservation& observation, const Candidate& candidate, Index number);
+std::string cand_row(const LoggedObservation& observation, const Candidate& candidate);
 
 // A pulse's width as Heimdall and `your` count it: the base 2 logarithm of its samples.
-Index width_exponent(const Candidate& line, const Header& header);
+Index width_exponent(const Candidate& candidate, const Header& header);
 
 // For an export whose rows the user has chosen.
 struct Filtering {
-  std::function<bool(Index place)> changes;  // whether that beam's rows differ from a full export's
-  bool replace = false;                      // it may take a full export's place
+  std::function<bool(Index beam_index)> changes;  // whether that beam's rows differ from a full export's
+  bool replace = false;                           // it may take a full export's place
 };
 
 // One observation's files, one for each beam, in a folder of its id. Older ones are replaced. Failures throw
@@ -34,9 +34,9 @@ class ExportFiles {
   ExportFiles(const std::filesystem::path& folder, LoggedObservation observation, Filtering filtering = {});
 
   // Throws UsageError if that beam's file is filtered and would replace a full one unasked. So does flush().
-  void require_replaceable(Index place) const;
+  void require_replaceable(Index beam_index) const;
 
-  void add(const Candidate& line);
+  void add(const Candidate& candidate);
   // Writes the rows that have been added.
   void flush();
   // Also writes the files that have none, which say that those beams were searched.
@@ -52,12 +52,12 @@ class ExportFiles {
   };
 
   bool is_dat() const { return products_of(*observation_.kind).export_format == "dat"; }
-  std::filesystem::path path_of(Index place) const;
+  std::filesystem::path path_of(Index beam_index) const;
   // An empty file, which says that the export is filtered.
-  std::filesystem::path mark_of(Index place) const;
-  bool is_filtered(Index place) const;
-  void begin(Index place, std::string_view text) const;
-  BeamFile& open(Index place, const Candidate* line);
+  std::filesystem::path mark_of(Index beam_index) const;
+  bool is_filtered(Index beam_index) const { return filtering_.changes && filtering_.changes(beam_index); }
+
+  BeamFile& open(Index beam_index, const Candidate* candidate);
 
   std::filesystem::path folder_;
   LoggedObservation observation_;
@@ -80,14 +80,14 @@ class LiveExports {
     // Starts with the candidates that the log already has.
     Entry(LiveExports& exports, LoggedObservation observation);
 
-    void add(const Candidate& line, const std::vector<Repeats::Twin>& twins);
+    void add(const Candidate& candidate, const std::vector<Repeats::Twin>& twins);
     void flush();
     // Also writes the files that have no row.
     void finish();
 
    private:
     // After a fault it leaves the files to catch_up().
-    void attempt(const std::function<void(ExportFiles&)>& write);
+    void write_or_owe(const std::function<void(ExportFiles&)>& write);
 
     LiveExports& exports_;
     LoggedObservation observation_;

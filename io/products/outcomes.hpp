@@ -16,16 +16,12 @@ class Outcomes {
     for (const char* name : names) counts_[name] = 0;
   }
 
-  void add(const char* name) {
-    const std::lock_guard lock(mutex_);
-    Json& count = counts_.at(name);
-    count = count.get<Index>() + 1;
-  }
-  // Also gives the warning, but only once a minute for each outcome.
-  void add(const char* name, const std::string& warning) {
+  // Counts one more. A `warning` is logged too, but at most once a minute for each outcome.
+  void add(const char* name, const std::string& warning = {}) {
     constexpr double kQuietS = 60;
-    add(name);
     const std::lock_guard lock(mutex_);
+    counts_.at(name) = counts_.at(name).get<Index>() + 1;
+    if (warning.empty()) return;
     const auto [last, first] = warned_.emplace(name, time_now());
     if (!first && seconds_between(last->second, time_now()) < kQuietS) return;
     last->second = time_now();

@@ -2,20 +2,39 @@
 
 #include <fmt/format.h>
 
+#include <fmt/core.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include <deque>
+#include <map>
 
+#include "io/plots/plots.hpp"
 #include "io/products/candidate_samples.hpp"
 #include "io/products/exports.hpp"
-#include "io/products/kind_products.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
+#include "pipeline/drift/fields.hpp"
 #include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {
 namespace {
+
+std::string tone_columns(const Candidate& candidate) {
+  return fmt::format("{:16.7f} {:+11.4f} {:9.1f} {:9.1f} {:9.1f}", candidate.frequency_mhz,
+                     tone_of(candidate).drift_hz_s, candidate.snr, tone_of(candidate).width_hz,
+                     candidate.time_s);
+}
+
+std::string pulse_columns(const Candidate& candidate) {
+  const PulseValues& pulse = pulse_of(candidate);
+  return fmt::format("{:12.4f} {:9.2f} {:8.1f} {:9.3f} {:9.1f} {:9.1f}", candidate.time_s, pulse.dm,
+                     candidate.snr, 1e3 * pulse.width_s, pulse.band_low_mhz, pulse.band_high_mhz);
+}
+
+std::string common_columns(const Candidate& candidate) {
+  return fmt::format("{:12.4f} {:16.7f} {:9.1f}", candidate.time_s, candidate.frequency_mhz, candidate.snr);
+}
 
 std::string quoted_if_needed(const std::string& cell) {
   if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
@@ -58,20 +77,41 @@ std::vector<std::string> csv_columns() {
 
 }  // namespace
 
-std::string table_heading(const Candidate& line) {
-  return fmt::format("{} beam  verdict    ", products_of(*line.kind).heading);
+// Neither export format has a verdict. A tone that is interference is exported all the same, since it must
+// still veto from an OFF scan.
+const KindProducts& products_of(const SearchKind& kind) {
+  static const std::map<std::string, KindProducts> by_name{
+      {"drift",
+       {"   frequency_mhz  drift_hz_s       snr  width_hz    time_s", tone_columns, plot_tone, "Tones",
+        "drift (Hz/s)", "dat", "candidate,rfi"}},
+      {"pulse",
+       {"      time_s        dm      snr  width_ms   low_mhz  high_mhz", pulse_columns, plot_pulse, "Pulses",
+        "DM (pc/cm³)", "cand", "candidate", true}}};
+  static const KindProducts plain{"      time_s    frequency_mhz       snr", common_columns};
+  const auto found = by_name.find(kind.name);
+  return found == by_name.end() ? plain : found->second;
 }
 
-std::string table_row(const Candidate& line) {
-  return fmt::format("{} {:>4}  {:<9}  ", products_of(*line.kind).row(line), line.beam_name(),
-                     line.verdict_name());
+const SearchKind* kind_exported_as(std::string_view format) {
+  const auto found = std::ranges::find(
+      search_kinds(), format, [](const SearchKind* kind) { return products_of(*kind).export_format; });
+  return found == search_kinds().end() ? nullptr : *found;
+}
+
+std::string table_heading(const Candidate& candidate) {
+  return fmt::format("{} beam  verdict    ", products_of(*candidate.kind).heading);
+}
+
+std::string table_row(const Candidate& candidate) {
+  return fmt::format("{} {:>4}  {:<9}  ", products_of(*candidate.kind).row(candidate), candidate.beam_name(),
+                     candidate.verdict_name());
 }
 
 std::string csv_heading() { return fmt::format("{}\n", fmt::join(csv_columns(), ",")); }
 
-std::string csv_row(Candidate line) {
+std::string csv_row(Candidate candidate) {
   static const std::vector<std::string> columns = csv_columns();
-  const Fields fields = fields_of(line);
+  const Fields fields = fields_of(candidate);
   std::string row;
   for (const std::string& column : columns) {
     if (const Field* field = find_field(fields, column)) row += csv_cell(*field);
@@ -82,20 +122,21 @@ std::string csv_row(Candidate line) {
 }
 
 std::string fetch_row(const std::filesystem::path& directory, const LoggedObservation& observation,
-                      const Candidate& line) {
-  const auto [files, source] = open_samples(directory, observation, line);
+                      const Candidate& candidate) {
+  const auto [files, source] = open_samples(directory, observation, candidate);
   const std::filesystem::path extension = files.front().extension();
   if (files.size() > 1 || (extension != ".fil" && extension != ".fits" && extension != ".sf"))
     throw InputError("it has no cut-out, and its input is not one .fil, .fits or .sf file");
   const Header& header = source->header();
   // It dedisperses to the first channel, which in an ascending band is the lowest.
-  const double time_s = seconds_into(header, line.mjd) +
-                        dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant,
-                                           pulse_of(line).dm, header.first_channel_mhz, line.frequency_mhz);
+  const double time_s =
+      seconds_into(header, candidate.mjd) +
+      dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, pulse_of(candidate).dm,
+                         header.first_channel_mhz, candidate.frequency_mhz);
   // A path keeps its true bytes, since a program will open it. It is absolute, so it is no formula.
   return fmt::format("{},{},{},{},{},1,,1\n", quoted_if_needed(std::filesystem::absolute(files.front())),
-                     line.snr, std::round(1e6 * time_s) / 1e6, width_exponent(line, header),
-                     pulse_of(line).dm);
+                     candidate.snr, std::round(1e6 * time_s) / 1e6, width_exponent(candidate, header),
+                     pulse_of(candidate).dm);
 }
 
 }  // namespace beamsift::io

@@ -16,8 +16,8 @@ namespace {
 std::array<std::atomic<pid_t>, 4096> process_groups;
 
 void replace_group(pid_t old, pid_t fresh) {
-  for (std::atomic<pid_t>& place : process_groups) {
-    if (pid_t expected = old; place.compare_exchange_strong(expected, fresh)) return;
+  for (std::atomic<pid_t>& entry : process_groups) {
+    if (pid_t expected = old; entry.compare_exchange_strong(expected, fresh)) return;
   }
 }
 
@@ -86,26 +86,27 @@ bool Trigger::has_room_for(double snr) {
   return snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
 }
 
-void Trigger::offer(const Candidate& line, std::string_view text, const std::vector<Repeats::Twin>& twins) {
-  if (!Repeats::stands_for_signal(line, twins, settings_.filter)) return;
+void Trigger::offer(const Candidate& candidate, std::string_view text,
+                    const std::vector<Repeats::Twin>& twins) {
+  if (!Repeats::stands_for_signal(candidate, twins, settings_.filter)) return;
   const std::lock_guard lock(mutex_);
-  if (!has_room_for(line.snr)) {
+  if (!has_room_for(candidate.snr)) {
     return outcomes_.add("rate_limited", fmt::format("trigger {}: not run for {}, which is past {} a minute",
-                                                     program(), line.id, settings_.per_minute));
+                                                     program(), candidate.id, settings_.per_minute));
   }
-  admitted_.emplace_back(time_now(), line.snr);
-  waiting_.push_back({line.id, std::string(text) + '\n'});
+  admitted_.emplace_back(time_now(), candidate.snr);
+  waiting_.push_back({candidate.id, std::string(text) + '\n'});
   offered_.notify_all();
 }
 
 bool Trigger::start(Run& run) {
   run.started = time_now();
   const int error = spawn(settings_.command, run.input, run.process);
-  if (error != 0) {
+  if (error == 0)
+    replace_group(0, run.process);
+  else
     outcomes_.add("failed", fmt::format("trigger {}: cannot start it for {}: {}", program(), run.id,
                                         std::generic_category().message(error)));
-  }
-  if (error == 0) replace_group(0, run.process);
   return error == 0;
 }
 

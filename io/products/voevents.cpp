@@ -8,9 +8,8 @@
 
 #include "io/file.hpp"
 #include "io/logs/candidate_parser.hpp"
-#include "io/logs/log_cursor.hpp"
-#include "io/logs/log_pages.hpp"
-#include "io/products/kind_products.hpp"
+#include "io/logs/log_reader.hpp"
+#include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/cutout/excerpt.hpp"
@@ -36,8 +35,8 @@ std::string text_param(const char* name, std::string_view value, const char* typ
                      name, xml_text(value), type);
 }
 
-std::string param_groups(const LoggedObservation& observation, const Candidate& line) {
-  const PulseValues& pulse = pulse_of(line);
+std::string param_groups(const LoggedObservation& observation, const Candidate& candidate) {
+  const PulseValues& pulse = pulse_of(candidate);
   const Header& header = observation.header;
   const auto channels = static_cast<double>(header.channels);
   // The DM that moves one end of its band by half a width against the other.
@@ -55,23 +54,23 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
                    number_param("centre_frequency", header.frequency_mhz((channels - 1) / 2), "MHz",
                                 "em.freq;instr") +
                    text_param("backend", "beamsift " BEAMSIFT_VERSION) +
-                   text_param("beam", line.beam_name())) +
-         group("observation parameters", text_param("target_name", line.source)) +
+                   text_param("beam", candidate.beam_name())) +
+         group("observation parameters", text_param("target_name", candidate.source)) +
          group("event parameters",
                number_param("dm", pulse.dm, "pc/cm^3", "phys.dispMeasure") +
                    number_param("dm_error", dm_error, "pc/cm^3", "stat.error;phys.dispMeasure") +
                    number_param("width", 1e3 * pulse.width_s, "ms", "time.duration;src.var.pulse") +
-                   number_param("snr", line.snr, "", "stat.snr") +
-                   number_param("reference_frequency", line.frequency_mhz, "MHz", "em.freq"));
+                   number_param("snr", candidate.snr, "", "stat.snr") +
+                   number_param("reference_frequency", candidate.frequency_mhz, "MHz", "em.freq"));
 }
 
 // The schema demands a radius, and 0 would claim a perfect position. Whoever gives none gets the beam's
 // radius at half power for a 6 m dish, as small as those that search for bursts.
-double error_radius_deg(const VoEventSettings& settings, const Candidate& line) {
+double error_radius_deg(const VoEventSettings& settings, const Candidate& candidate) {
   constexpr double kDishM = 6;
   constexpr double kLightMetresPerMicrosecond = 299.792458;
   constexpr double kWidthDegPerWavelength = 70;  // times wavelength / diameter, for the usual illumination
-  const double wavelength_m = kLightMetresPerMicrosecond / pulse_of(line).band_low_mhz;
+  const double wavelength_m = kLightMetresPerMicrosecond / pulse_of(candidate).band_low_mhz;
   return settings.error_deg.value_or(std::min(kWidthDegPerWavelength * wavelength_m / kDishM / 2, 180.0));
 }
 
@@ -82,15 +81,15 @@ std::string burst_name(const std::string& time) {
   return "FRB" + date.substr(std::min<std::size_t>(2, date.size()));
 }
 
-std::string position_element(const VoEventSettings& settings, const Candidate& line) {
-  if (std::isnan(line.ra_deg + line.dec_deg)) return {};
+std::string position_element(const VoEventSettings& settings, const Candidate& candidate) {
+  if (std::isnan(candidate.ra_deg + candidate.dec_deg)) return {};
   return fmt::format(R"(          <Position2D unit="deg">
             <Name1>RA</Name1><Name2>Dec</Name2>
             <Value2><C1>{}</C1><C2>{}</C2></Value2>
             <Error2Radius>{}</Error2Radius>
           </Position2D>
 )",
-                     line.ra_deg, line.dec_deg, error_radius_deg(settings, line));
+                     candidate.ra_deg, candidate.dec_deg, error_radius_deg(settings, candidate));
 }
 
 std::filesystem::path voevent_path(const std::filesystem::path& directory, const std::string& id) {
@@ -99,11 +98,12 @@ std::filesystem::path voevent_path(const std::filesystem::path& directory, const
 
 // Writes a pulse as VOEvent 2.0, in the form that FRB alerts use.
 void write_voevent(const std::filesystem::path& directory, const VoEventSettings& settings,
-                   const LoggedObservation& observation, const Candidate& line) {
+                   const LoggedObservation& observation, const Candidate& candidate) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  const std::string name = file_name_for(line.id);
-  write_file(voevent_path(directory, line.id),
-             fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+  const std::string name = file_name_for(candidate.id);
+  write_file(
+      voevent_path(directory, candidate.id),
+      fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <voe:VOEvent xmlns:voe="http://www.ivoa.net/xml/VOEvent/v2.0" version="2.0" role="{role}" ivorn="{ivorn}#{name}">
   <Who>
     <AuthorIVORN>{ivorn}</AuthorIVORN>
@@ -128,17 +128,17 @@ void write_voevent(const std::filesystem::path& directory, const VoEventSettings
   </Why>
 </voe:VOEvent>
 )",
-                         fmt::arg("role", settings.test || !line.is_candidate() ? "test" : "observation"),
-                         fmt::arg("ivorn", xml_text(settings.ivorn)), fmt::arg("name", name),
-                         fmt::arg("now", utc(kUnixEpochMjd, now.count())),
-                         fmt::arg("groups", param_groups(observation, line)),
-                         fmt::arg("time", xml_text(line.utc.substr(0, line.utc.find('Z')))),
-                         fmt::arg("position", position_element(settings, line)),
-                         fmt::arg("burst", xml_text(burst_name(line.utc))),
-                         fmt::arg("reason", xml_text(line.reason))));
+                  fmt::arg("role", settings.test || !candidate.is_candidate() ? "test" : "observation"),
+                  fmt::arg("ivorn", xml_text(settings.ivorn)), fmt::arg("name", name),
+                  fmt::arg("now", utc(kUnixEpochMjd, now.count())),
+                  fmt::arg("groups", param_groups(observation, candidate)),
+                  fmt::arg("time", xml_text(candidate.utc.substr(0, candidate.utc.find('Z')))),
+                  fmt::arg("position", position_element(settings, candidate)),
+                  fmt::arg("burst", xml_text(burst_name(candidate.utc))),
+                  fmt::arg("reason", xml_text(candidate.reason))));
 }
 
-constexpr std::string_view kVoEventPlace = ".voevents";
+constexpr std::string_view kVoEventProgress = ".voevents";
 
 }  // namespace
 
@@ -148,13 +148,13 @@ VoEventWriter::VoEventWriter(std::filesystem::path directory, VoEventSettings se
       repeats_(repeats),
       settled_(end_of_log(directory_, kCandidates)),
       end_before_(settled_) {
-  if (std::ifstream(directory_ / kVoEventPlace) >> noted_) {
+  if (std::ifstream(directory_ / kVoEventProgress) >> noted_) {
     try {
       settled_ = LogPlace::parse(noted_);
       owing_ = true;
     } catch (const UsageError&) {
       spdlog::warn("{}: it is damaged, so the last run's last VOEvents may be missing",
-                   (directory_ / kVoEventPlace).string());
+                   (directory_ / kVoEventProgress).string());
     }
   }
   catch_up();
@@ -166,7 +166,7 @@ VoEventWriter::~VoEventWriter() {
     spdlog::warn("the VOEvents that could not be written will be at the next start");
   } else {
     std::error_code stays;
-    std::filesystem::remove(directory_ / kVoEventPlace, stays);
+    std::filesystem::remove(directory_ / kVoEventProgress, stays);
   }
 }
 
@@ -177,17 +177,18 @@ void VoEventWriter::note_fault(const std::exception& error) {
     spdlog::warn("{}; trying again", *fault());
 }
 
-void VoEventWriter::write_once(const LoggedObservation& observation, const Candidate& line) {
+void VoEventWriter::write_once(const LoggedObservation& observation, const Candidate& candidate) {
   const std::lock_guard lock(write_mutex_);
-  if (written_[0].contains(line.id) || written_[1].contains(line.id)) return;
-  write_voevent(directory_, settings_, observation, line);
-  written_[0].insert(line.id);
+  if (written_[0].contains(candidate.id) || written_[1].contains(candidate.id)) return;
+  write_voevent(directory_, settings_, observation, candidate);
+  written_[0].insert(candidate.id);
 }
 
-void VoEventWriter::offer(const LoggedObservation& observation, const Candidate& line,
+void VoEventWriter::offer(const LoggedObservation& observation, const Candidate& candidate,
                           const std::vector<Repeats::Twin>& twins) try {
-  if (products_of(*line.kind).has_voevents && Repeats::stands_for_signal(line, twins, settings_.filter))
-    write_once(observation, line);
+  if (products_of(*candidate.kind).has_voevents &&
+      Repeats::stands_for_signal(candidate, twins, settings_.filter))
+    write_once(observation, candidate);
 } catch (const std::system_error& error) {
   note_fault(error);
 }
@@ -195,16 +196,16 @@ void VoEventWriter::offer(const LoggedObservation& observation, const Candidate&
 void VoEventWriter::write_owed() {
   CandidateParser parser;
   LogCursor(directory_, kCandidates, settled_).for_each_line([&](std::string_view text) {
-    const Candidate* line = parser.parse(text);
-    if (line == nullptr || !products_of(*line->kind).has_voevents ||
-        !repeats_.shows(*line, settings_.filter) ||
-        std::filesystem::exists(voevent_path(directory_, line->id)))
+    const Candidate* candidate = parser.parse(text);
+    if (candidate == nullptr || !products_of(*candidate->kind).has_voevents ||
+        !repeats_.shows(*candidate, settings_.filter) ||
+        std::filesystem::exists(voevent_path(directory_, candidate->id)))
       return;
     if (const std::optional<LoggedObservation> observation =
-            find_observation(directory_, line->observation)) {
-      write_once(*observation, *line);
+            find_observation(directory_, candidate->observation)) {
+      write_once(*observation, *candidate);
     } else {
-      spdlog::error("no VOEvent for {}: its observation is not in the logs", line->id);
+      spdlog::error("no VOEvent for {}: its observation is not in the logs", candidate->id);
     }
   });
 }
@@ -221,8 +222,8 @@ void VoEventWriter::catch_up() try {
     written_[1] = std::exchange(written_[0], {});
   }
   if (std::error_code unknown;
-      settled_.text() != noted_ || !std::filesystem::exists(directory_ / kVoEventPlace, unknown)) {
-    write_file(directory_ / kVoEventPlace, settled_.text() + '\n');
+      settled_.text() != noted_ || !std::filesystem::exists(directory_ / kVoEventProgress, unknown)) {
+    write_file(directory_ / kVoEventProgress, settled_.text() + '\n');
     noted_ = settled_.text();
   }
   lock.lock();

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "io/logs/background.hpp"
-#include "io/logs/log_cursor.hpp"
+#include "io/logs/log_reader.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/product_settings.hpp"
@@ -22,7 +22,7 @@ class VoEventWriter {
   ~VoEventWriter();
 
   // For a candidate that has just been logged. No fault is thrown.
-  void offer(const LoggedObservation& observation, const Candidate& line,
+  void offer(const LoggedObservation& observation, const Candidate& candidate,
              const std::vector<Repeats::Twin>& twins);
   // Writes what is owed, or else moves the place on. One thread calls it, a second or more apart.
   void catch_up();
@@ -30,7 +30,7 @@ class VoEventWriter {
   std::optional<std::string> fault() const { return fault_.get(); }
 
  private:
-  void write_once(const LoggedObservation& observation, const Candidate& line);
+  void write_once(const LoggedObservation& observation, const Candidate& candidate);
   void write_owed();
   void note_fault(const std::exception& error);
 

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+
 #include "io/logs/candidate_parser.hpp"
 #include "io/logs/log_files.hpp"
 
@@ -82,5 +87,28 @@ class LogTail {
   Index skipped_ = 0;
   CandidateParser parser_;
 };
+
+// The log was rotated while it was read. Reading it again will do.
+struct LogRotated : std::runtime_error {
+  LogRotated() : std::runtime_error("the log is being rotated; ask again") {}
+};
+
+struct PageLimits {
+  std::optional<LogPlace> before;
+  std::optional<LogPlace> after;
+  Index most_bytes = std::numeric_limits<Index>::max();
+};
+
+struct PageEnds {
+  std::optional<LogPlace> older;  // where it stopped, unless it read all
+  LogPlace newer;                 // where it began
+};
+
+// Visits whole lines, newest first, until `visit` returns false. Throws LogRotated.
+PageEnds read_backwards(const std::filesystem::path& directory, std::string_view log,
+                        const PageLimits& limits, const std::function<bool(std::string_view)>& visit);
+
+// The place after the log's last whole line.
+LogPlace end_of_log(const std::filesystem::path& directory, std::string_view log);
 
 }  // namespace beamsift::io
