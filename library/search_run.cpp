@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "io/logs/injection_records.hpp"
+#include "io/logs/records.hpp"
 #include "io/sources/beam_gathering.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"

@@ -148,12 +148,10 @@ class Lister {
     if (format == "jsonl") return fmt::format("{}\n", logged);
     if (format == "csv") return io::csv_row(candidate);
     if (format == "table") {
-      const bool headed = std::exchange(last_kind_, candidate.kind) == candidate.kind;
-      return fmt::format(
-          "{}{}{:<24}  {:<16}  {}\n",
-          headed ? "" : fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(candidate), "utc", "source"),
-          io::table_row(candidate), printable(candidate.utc), printable(candidate.source),
-          printable(candidate.id));
+      if (std::exchange(last_kind_, candidate.kind) != candidate.kind)
+        text_ += fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(candidate), "utc", "source");
+      return fmt::format("{}{:<24}  {:<16}  {}\n", io::table_row(candidate), printable(candidate.utc),
+                         printable(candidate.source), printable(candidate.id));
     }
     if (!find_observation(candidate)) throw InputError("its observation is not in the logs");
     const io::LoggedObservation& observation = *find_observation(candidate);

@@ -41,8 +41,8 @@ Choice choose(const PlotOptions& options) {
   io::Repeats repeats(options.directory);
   Index passed = 0;
   tail.finish([&](const Candidate& candidate, std::string_view /*text*/) {
-    if (const auto overview = choice.overviews.find(candidate.observation);
-        overview != choice.overviews.end() && options.filter.passes(candidate))
+    const auto overview = choice.overviews.find(candidate.observation);
+    if (overview != choice.overviews.end() && options.filter.passes(candidate))
       overview->second.add(candidate);
     if (options.ids.empty() ? !repeats.shows(candidate, filter) : named.erase(candidate.id) == 0) return;
     choice.strongest.emplace(candidate.snr, candidate);

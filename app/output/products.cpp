@@ -21,23 +21,21 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
       settings_(std::move(settings)),
       room_(std::make_shared<std::atomic<Index>>(
           settings_.cutout_buffer_bytes > 0 ? settings_.cutout_buffer_bytes : machine_bytes() / 8)),
-      repeats_(output),
+      repeats_(output.directory(), &output),
       exports_(output, settings_, repeats_) {
   for (const TriggerSettings& trigger : settings_.triggers) triggers_.emplace_back(trigger);
   if (settings_.voevents) voevents_.emplace(output.directory(), *settings_.voevents, repeats_);
   if (settings_.cutout_bytes > 0)
     cutouts_.emplace(output, settings_.cutout_bytes, std::clamp<Index>(threads / 2, 1, 8));
-  if (voevents_ || !settings_.exports.empty())
-    retrier_ = std::jthread([this](const std::stop_token& stop) { retry_writes(stop); });
-}
-
-void Products::retry_writes(const std::stop_token& stop) {
-  constexpr std::chrono::seconds kRetryPeriod(1);
-  while (io::sleep_unless_stopped(stop, kRetryPeriod)) {
-    if (voevents_) voevents_->catch_up();
+  if (!voevents_ && settings_.exports.empty()) return;
+  // Once a second, this thread writes what a fault has prevented.
+  retrier_ = std::jthread([this](const std::stop_token& stop) {
+    while (io::sleep_unless_stopped(stop, std::chrono::seconds(1))) {
+      if (voevents_) voevents_->catch_up();
+      exports_.catch_up();
+    }
     exports_.catch_up();
-  }
-  exports_.catch_up();
+  });
 }
 
 std::optional<std::string> Products::fault() const {
@@ -48,10 +46,10 @@ std::optional<std::string> Products::fault() const {
 // A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
 // and is made again if the data had ended within its sweep. Tones' windows may differ, so theirs keep their
 // own.
-std::optional<std::string> Products::cutout_id(const Candidate& candidate, const Twins& twins,
-                                               bool just_logged) {
+std::optional<std::string> Products::cutout_id(const Signal& signal, bool just_logged) {
   // More than masks alone are likely to add.
   constexpr double kMoreOfTrack = 0.1;
+  const Candidate& candidate = signal.candidate;
   if (!cutouts_ || !candidate.is_candidate()) return std::nullopt;
   const auto has_cutout = [&](const Candidate& any) {
     std::error_code unknown;
@@ -61,7 +59,7 @@ std::optional<std::string> Products::cutout_id(const Candidate& candidate, const
   if (has_cutout(candidate)) return std::nullopt;
   const bool one_window = candidate.kind->window_s(candidate) == 0;
   std::string id = candidate.id;
-  for (const io::Repeats::Twin& twin : twins) {
+  for (const io::Repeats::Twin& twin : signal.twins) {
     if (twin.shifted || !twin.candidate.is_candidate()) continue;
     if (has_cutout(twin.candidate)) {
       const bool better =
@@ -79,8 +77,7 @@ void Products::cut_logged(const io::LoggedObservation& observation, const Beams&
   output_.for_each_candidate(observation.id, [&](const Candidate& candidate) {
     if (!candidate.is_candidate()) return;
     const std::shared_ptr<Source>& source = beams.at(observation.beam_index_of(candidate));
-    if (const std::optional<std::string> id = cutout_id(candidate, repeats_.twins_of(candidate), false);
-        id && source)
+    if (const auto id = cutout_id(repeats_.signal_of(candidate), false); id && source)
       requests.push_back(request_for(*id, candidate, source, observation));
   });
   cutouts_->add(std::move(requests));
@@ -115,37 +112,33 @@ Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookb
   return recording_.get();
 }
 
-std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Candidate& candidate,
-                                                                     const Twins& twins) {
-  const std::optional<std::string> id = products_.cutout_id(candidate, twins, true);
-  if (!id) return std::nullopt;
-  const Index beam_index = observation_.beam_index_of(candidate);
-  if (!recording_ && !beams_.at(beam_index)) return std::nullopt;
-  if (!recording_) return request_for(*id, candidate, beams_[beam_index], observation_);
-  // The first view keeps all while the cut is worked out.
-  io::CutoutWriter::Request request =
-      request_for(*id, candidate, recording_->view(beam_index, 0), observation_);
-  request.source = recording_->view(beam_index, request.cut.region.spectra.begin);
+std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Signal& signal) {
+  const std::optional<std::string> id = products_.cutout_id(signal, true);
+  const Index beam = observation_.beam_index_of(signal.candidate);
+  if (!id || (!recording_ && !beams_.at(beam))) return std::nullopt;
+  // A view from spectrum 0 keeps all of a stream's recording while the cut is worked out.
+  const std::shared_ptr<Source> source = recording_ ? recording_->view(beam, 0) : beams_[beam];
+  io::CutoutWriter::Request request = request_for(*id, signal.candidate, source, observation_);
+  if (recording_) request.source = recording_->view(beam, request.cut.region.spectra.begin);
   return request;
 }
 
 std::set<std::string> Products::Entry::add(std::span<const io::LoggedCandidate> candidates) {
   std::set<std::string> news;
   std::vector<io::CutoutWriter::Request> requests;
-  std::multimap<double, std::pair<const io::LoggedCandidate*, Twins>, std::greater<>> strongest;
-  for (const io::LoggedCandidate& logged : candidates) {
-    const Candidate& candidate = logged.candidate;
-    const Twins twins = products_.repeats_.twins_of(candidate);
-    if (io::Repeats::stands_for_signal(candidate, twins, {})) news.insert(candidate.id);
-    if (!products_.triggers_.empty()) strongest.emplace(candidate.snr, std::pair(&logged, twins));
-    if (auto request = cutout_for(candidate, twins)) requests.push_back(std::move(*request));
-    exports_.add(candidate, twins);
-    if (products_.voevents_) products_.voevents_->offer(observation_, candidate, twins);
+  std::multimap<double, std::pair<Signal, std::string_view>, std::greater<>> strongest;
+  for (const auto& [candidate, text] : candidates) {
+    const Signal signal = products_.repeats_.signal_of(candidate);
+    if (signal.is_shown()) news.insert(candidate.id);
+    if (!products_.triggers_.empty())
+      strongest.emplace(candidate.snr, std::pair(signal, std::string_view(text)));
+    if (auto request = cutout_for(signal)) requests.push_back(std::move(*request));
+    exports_.add(signal);
+    if (products_.voevents_) products_.voevents_->offer(observation_, signal);
   }
-  // A trigger's rate limit may let only the first through.
+  // The strongest go first, since a trigger's rate limit may let only the first few through.
   for (const auto& [snr, offer] : strongest) {
-    for (io::Trigger& trigger : products_.triggers_)
-      trigger.offer(offer.first->candidate, offer.first->text, offer.second);
+    for (io::Trigger& trigger : products_.triggers_) trigger.offer(offer.first, offer.second);
   }
   exports_.flush();
 

@@ -16,7 +16,7 @@ namespace beamsift::app {
 class Products {
  public:
   using Beams = std::vector<std::shared_ptr<Source>>;
-  using Twins = std::vector<io::Repeats::Twin>;
+  using Signal = io::Repeats::Signal;
 
   // For one observation. add() and advance() may each have their thread.
   class Entry {
@@ -41,7 +41,7 @@ class Products {
     void finish(io::Status status);
 
    private:
-    std::optional<io::CutoutWriter::Request> cutout_for(const Candidate& candidate, const Twins& twins);
+    std::optional<io::CutoutWriter::Request> cutout_for(const Signal& signal);
     void request_cutouts(Index sifted);
 
     Products& products_;
@@ -67,8 +67,7 @@ class Products {
   // For the candidates in the log that have none.
   void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
   // The name under which a candidate's cut-out is to be written, or nothing if its signal needs none.
-  std::optional<std::string> cutout_id(const Candidate& candidate, const Twins& twins, bool just_logged);
-  void retry_writes(const std::stop_token& stop);
+  std::optional<std::string> cutout_id(const Signal& signal, bool just_logged);
 
   io::OutputFolder& output_;
   ProductSettings settings_;

@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "io/logs/candidate_filter.hpp"
-#include "io/logs/candidate_parser.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
-#include "io/logs/injection_records.hpp"
+#include "io/logs/records.hpp"
 #include "pipeline/core/text.hpp"
 
 namespace beamsift::app {

@@ -4,6 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <memory>
+#include <string_view>
+
+#include "pipeline/core/candidate.hpp"
 #include "pipeline/graph/search_kind.hpp"
 
 namespace beamsift::io {
@@ -36,5 +40,19 @@ void read_fields(const Json& record, const Fields& fields);
 Json settings_record(SearchSettings settings);
 // The settings of the search that wrote an observation's record, test signals included.
 SearchSettings settings_from(const Json& observation);
+
+// Reads lines of candidates.jsonl, a million a second. One thread uses it.
+class CandidateParser {
+ public:
+  CandidateParser();
+  ~CandidateParser();
+
+  // Good until the next call. Null if the text is not such a line.
+  const Candidate* parse(std::string_view text);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace beamsift::io

@@ -28,9 +28,8 @@ void Database::require(int status) const {
   using Cause = DatabaseError::Cause;
   if (status == SQLITE_OK || status == SQLITE_DONE) return;
   const bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
-  throw DatabaseError(sqlite3_errmsg(connection_.get()), status == SQLITE_BUSY ? Cause::busy
-                                                         : damaged             ? Cause::damaged
-                                                                               : Cause::other);
+  const Cause cause = status == SQLITE_BUSY ? Cause::busy : damaged ? Cause::damaged : Cause::other;
+  throw DatabaseError(sqlite3_errmsg(connection_.get()), cause);
 }
 
 void Database::run_script(const char* sql) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/logs/candidate_parser.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/logs/same_data.hpp"
 
 namespace beamsift::io {

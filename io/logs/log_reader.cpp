@@ -1,12 +1,10 @@
 #include "io/logs/log_reader.hpp"
 
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <sstream>
 
-#include "io/logs/log_files.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
@@ -20,37 +18,6 @@ Located locate_by_inode(const LogPlace& place, const std::vector<LogFile>& files
   }
   return {};
 }
-
-// Gives the pieces between a file's line ends, last first. The first piece is what follows the last end.
-class PieceReader {
- public:
-  PieceReader(const File& file, Range bytes) : file_(file), unread_(bytes), start_(bytes.end + 1) {}
-
-  bool done() const { return start_ <= unread_.begin; }
-  // Of the last piece.
-  Index start() const { return start_; }
-
-  std::string_view next() {
-    constexpr Index kBlockBytes = 256 << 10;
-    held_.resize(start_ - 1 - unread_.end);
-    std::size_t end = 0;
-    while ((end = held_.rfind('\n')) == std::string::npos && !unread_.empty()) {
-      const Index count = std::min(std::max(kBlockBytes, std::ssize(held_)), unread_.size());
-      held_.insert(0, count, '\0');
-      unread_.end -= count;
-      if (!file_.read_at(unread_.end, std::as_writable_bytes(std::span(held_).first(count))))
-        throw LogRotated();
-    }
-    start_ = unread_.end + static_cast<Index>(end + 1);
-    return std::string_view(held_).substr(end + 1);
-  }
-
- private:
-  const File& file_;
-  Range unread_;
-  Index start_;
-  std::string held_;  // from the end of what is unread
-};
 
 template <class Found>
 Found unless_rotated(Found found) {
@@ -204,6 +171,7 @@ void LogTail::finish(const Visit& visit) {
 PageEnds read_backwards(const std::filesystem::path& directory, std::string_view log,
                         const PageLimits& limits, const std::function<bool(std::string_view)>& visit) {
   const std::vector<LogFile> files = written_generations(directory, log);
+  constexpr Index kBlockBytes = 256 << 10;
   const Located from = limits.after ? *unless_rotated(locate(*limits.after, files)) : Located{};
   const Located to = limits.before ? *unless_rotated(locate(*limits.before, files)) : Located{files.size()};
   PageEnds ends{.newer = limits.after.value_or(LogPlace{})};
@@ -216,14 +184,24 @@ PageEnds read_backwards(const std::filesystem::path& directory, std::string_view
       return LogPlace{listed.id, *unless_rotated(digest_before(*file, offset)), listed.changed, offset};
     };
     const Index end = number == to.file ? to.offset : file->size();
-    PieceReader reader(*file, {number == from.file ? std::min(end, from.offset) : 0, end});
-    reader.next();
-    if (number + 1 == count) ends.newer = place_at(reader.start());
-    while (!reader.done() && budget > 0) {
-      const std::string_view line = reader.next();
+    const Index begin = number == from.file ? std::min(end, from.offset) : 0;
+    Index start = std::max(begin, line_start_before(*file, end));  // of the last line that was visited
+    if (number + 1 == count) ends.newer = place_at(start);
+    // `block` holds the whole lines that end at `start`.
+    for (std::string block; start > begin && budget > 0;) {
+      if (block.empty()) {
+        const Index first = std::max(begin, line_start_before(*file, start - kBlockBytes));
+        unless_rotated(file->size() >= start);
+        block.resize(start - first);
+        unless_rotated(file->read_at(first, std::as_writable_bytes(std::span(block))));
+      }
+      block.pop_back();
+      const std::string_view line = std::string_view(block).substr(block.rfind('\n') + 1);
+      start -= std::ssize(line) + 1;
       budget = visit(line) ? budget - std::ssize(line) - 1 : 0;
+      block.resize(block.size() - line.size());
     }
-    if (!reader.done()) ends.older = place_at(reader.start());
+    if (start > begin) ends.older = place_at(start);
     unless_rotated(listed.is(*file));
   }
   return ends;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "io/logs/candidate_parser.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/logs/log_files.hpp"
 
 namespace beamsift::io {

@@ -117,12 +117,12 @@ std::optional<LoggedObservation> find_observation(const std::filesystem::path& d
 
 void for_each_observation(const std::filesystem::path& directory,
                           const std::function<void(LoggedObservation)>& visit) {
-  const auto pass_on = [&](std::optional<LoggedObservation> observation) {
-    if (observation) visit(std::move(*observation));
+  const auto pass_on = [&](const Json& record) {
+    if (std::optional<LoggedObservation> observation = LoggedObservation::from(record))
+      visit(std::move(*observation));
   };
-  read_log(directory, kObservations,
-           [&](const std::string& text) { pass_on(LoggedObservation::from(Json::parse(text))); });
-  for (const Json& record : running_records(directory)) pass_on(LoggedObservation::from(record));
+  read_log(directory, kObservations, [&](const std::string& text) { pass_on(Json::parse(text)); });
+  std::ranges::for_each(running_records(directory), pass_on);
 }
 
 }  // namespace beamsift::io

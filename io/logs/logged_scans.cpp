@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "io/logs/candidate_parser.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/logs/log_files.hpp"
 #include "io/logs/records.hpp"
 #include "io/logs/searched_files.hpp"

@@ -178,10 +178,8 @@ std::vector<Index> Observation::absent_beams() const {
 }
 
 const Header* Observation::first_header() const {
-  for (const std::optional<Header>& header : headers) {
-    if (header) return &*header;
-  }
-  return nullptr;
+  const auto opened = std::ranges::find_if(headers, [](const auto& header) { return header.has_value(); });
+  return opened == headers.end() ? nullptr : &**opened;
 }
 
 }  // namespace beamsift::io

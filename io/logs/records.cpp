@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <fmt/core.h>
 #include <boost/algorithm/hex.hpp>
 
 #include "pipeline/graph/outcome.hpp"
@@ -81,9 +82,9 @@ Json digests_record(const std::vector<std::string>& digests) {
 }
 
 template <class Counts, class Names>
-Json by_reason(const Counts& counts, const Names& names) {
+Json by_name(const Counts& counts, const Names& names) {
   Json record;
-  for (std::size_t i = 0; i < names.size(); ++i) record[std::string(names[i])] = Index{counts.values[i]};
+  for (std::size_t i = 0; i < names.size(); ++i) record[std::string(names[i])] = Index{counts[i]};
   return record;
 }
 
@@ -103,6 +104,10 @@ std::filesystem::path true_name_of(const std::filesystem::path& logged) {
     path = alike.size() == 1 ? alike.front() : path / part;
   }
   return path;
+}
+
+Json ratio_record(std::optional<double> ratio) {
+  return ratio ? Json(std::round(*ratio * 1e4) / 1e4) : Json();
 }
 
 }  // namespace
@@ -161,16 +166,16 @@ Json stages_record(const StageTimes& times, double scale) {
 Json traffic_record(const PacketTraffic& traffic) {
   return {{"bytes", traffic.bytes},
           {"packets", traffic.packets},
-          {"packets_dropped", by_reason(traffic.packets_dropped, kDropNames)},
+          {"packets_dropped", by_name(traffic.packets_dropped.values, kDropNames)},
           {"heaps_expected", traffic.heaps_expected},
-          {"heaps_lost", by_reason(traffic.heaps_lost, kLossNames)}};
+          {"heaps_lost", by_name(traffic.heaps_lost.values, kLossNames)}};
 }
 
 Json traffic_record(const ConnectionTraffic& traffic) {
   return {{"bytes", traffic.bytes},
           {"connections", traffic.connections},
-          {"connections_refused", by_reason(traffic.refused, kRefusalNames)},
-          {"spectra_lost", by_reason(traffic.spectra_lost, kAbsenceNames)}};
+          {"connections_refused", by_name(traffic.refused.values, kRefusalNames)},
+          {"spectra_lost", by_name(traffic.spectra_lost.values, kAbsenceNames)}};
 }
 
 void label(Candidate& candidate, const Observation& observation) {
@@ -311,6 +316,37 @@ std::vector<std::string> inputs_from(const Json& record) {
       input = true_name_of(input);
   }
   return inputs;
+}
+
+Json tally_record(const Tally& tally) {
+  return {{"injections", by_name(tally.counts, kFateNames)},
+          {"recovered_fraction", ratio_record(tally.recovered_fraction())},
+          {"recovered_snr_ratio", ratio_record(tally.mean_snr_ratio())}};
+}
+
+Json completeness_record(const Completeness& completeness) {
+  Json table = Json::array();
+  for (const auto& [cell, tally] : completeness.cells) {
+    table.push_back({{"kind", cell.kind},
+                     {"snr", {cell.snr.low, cell.snr.high}},
+                     {cell.slant_name, {cell.slant.low, cell.slant.high}},
+                     {"injected", tally.searched()},
+                     {"recovered", tally.count(Fate::recovered)},
+                     {"vetoed", tally.count(Fate::vetoed)},
+                     {"missed", tally.count(Fate::missed)},
+                     {"recovered_fraction", ratio_record(tally.recovered_fraction())},
+                     {"recovered_snr_ratio", ratio_record(tally.mean_snr_ratio())}});
+  }
+  Json record = tally_record(completeness.total);
+  record["completeness"] = std::move(table);
+  return record;
+}
+
+Json injection_record(const Completeness& completeness, double per_hour, SearchSettings settings) {
+  Json record = completeness_record(completeness);
+  record["per_hour"] = per_hour;
+  record["settings"] = record_of(injection_fields(*settings.injection, settings));
+  return record;
 }
 
 }  // namespace beamsift::io

@@ -12,6 +12,7 @@
 #include "pipeline/core/candidate.hpp"
 #include "pipeline/core/header.hpp"
 #include "pipeline/core/settings.hpp"
+#include "pipeline/injection/completeness.hpp"
 
 namespace beamsift {
 
@@ -79,5 +80,12 @@ std::optional<T> nullable(const Json& record, const char* key) {
 Header header_from(const Json& record);
 // Each name with the bytes that it has on disk, which need not be UTF-8.
 std::vector<std::string> inputs_from(const Json& record);
+
+// The keys `injections`, `recovered_fraction` and `recovered_snr_ratio`.
+Json tally_record(const Tally& tally);
+// Those, and the table as `completeness`.
+Json completeness_record(const Completeness& completeness);
+// Those, with the rate that an observation got and the settings.
+Json injection_record(const Completeness& completeness, double per_hour, SearchSettings settings);
 
 }  // namespace beamsift::io

@@ -240,20 +240,16 @@ class Repeats::Searches {
   Index reads_ = 0;
 };
 
-Repeats::Repeats(std::filesystem::path directory)
-    : searches_(std::make_unique<Searches>(std::move(directory), nullptr)) {}
-
-Repeats::Repeats(const OutputFolder& output)
-    : searches_(std::make_unique<Searches>(output.directory(), &output)) {}
+Repeats::Repeats(std::filesystem::path directory, const OutputFolder* output)
+    : searches_(std::make_unique<Searches>(std::move(directory), output)) {}
 
 Repeats::~Repeats() = default;
 
-std::vector<Repeats::Twin> Repeats::twins_of(const Candidate& candidate) {
-  return searches_->twins_of(candidate);
+Repeats::Signal Repeats::signal_of(const Candidate& candidate) {
+  return {candidate, searches_->twins_of(candidate)};
 }
 
-bool Repeats::stands_for_signal(const Candidate& candidate, const std::vector<Twin>& twins,
-                                const CandidateFilter& filter, Prefer prefer) {
+bool Repeats::Signal::is_shown(const CandidateFilter& filter, Prefer prefer) const {
   return filter.passes(candidate) && std::ranges::none_of(twins, [&](const Twin& twin) {
            const bool goes_before = twin.candidate.is_candidate() == candidate.is_candidate()
                                         ? twin.earlier == (prefer == Prefer::first)

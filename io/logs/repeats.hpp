@@ -27,20 +27,26 @@ class Repeats {
   };
   enum class Prefer { first, last };
 
-  // For a reader, and for the folder's writer.
-  explicit Repeats(std::filesystem::path directory);
-  explicit Repeats(const OutputFolder& output);
+  // A logged candidate with its twins, which are in the order of the log.
+  struct Signal {
+    // Whether the candidate passes the filter, and stands for its signal among the twins that pass too. A
+    // `candidate` goes before an `rfi`, so that a veto that is lifted is news. Otherwise the order of the log
+    // decides.
+    bool is_shown(const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) const;
+
+    const Candidate& candidate;  // the caller's, which must outlive this
+    std::vector<Twin> twins;
+  };
+
+  // The folder's writer passes its `output`, so that its own index answers. A reader passes null.
+  explicit Repeats(std::filesystem::path directory, const OutputFolder* output = nullptr);
   ~Repeats();
 
-  // In the order of the log, which must have `line`.
-  std::vector<Twin> twins_of(const Candidate& candidate);
-
-  // Whether it passes the filter and stands for its signal among those that do. A `candidate` goes before an
-  // `rfi`, so that a veto that is lifted is news; otherwise the order of the log decides.
-  static bool stands_for_signal(const Candidate& candidate, const std::vector<Twin>& twins,
-                                const CandidateFilter& filter, Prefer prefer = Prefer::first);
+  // Finds the twins of a candidate, which must already be in the log.
+  Signal signal_of(const Candidate& candidate);
+  // Signal::is_shown(), which seeks no twins for a candidate that the filter rejects.
   bool shows(const Candidate& candidate, const CandidateFilter& filter = {}, Prefer prefer = Prefer::first) {
-    return filter.passes(candidate) && stands_for_signal(candidate, twins_of(candidate), filter, prefer);
+    return filter.passes(candidate) && signal_of(candidate).is_shown(filter, prefer);
   }
 
  private:

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "io/logs/records.hpp"
 #include "pipeline/core/stream.hpp"
 
 namespace beamsift::io {

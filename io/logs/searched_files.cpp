@@ -9,7 +9,6 @@
 #include "io/file.hpp"
 #include "io/logs/file_content.hpp"
 #include "io/logs/observation.hpp"
-#include "io/logs/records.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
 

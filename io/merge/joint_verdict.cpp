@@ -22,10 +22,9 @@ bool share_band(const Header* a, const Header* b) {
 }  // namespace
 
 // Nodes that are not told their first beams may give several the same number.
-void JointVerdict::map_beams(std::span<const NodeObservation* const> observers) {
+void JointVerdict::map_beams(const Observers& observers) {
   std::vector<std::string> ids(observers.size());
-  std::ranges::transform(observers, ids.begin(),
-                         [](const NodeObservation* observer) { return observer->logged.id; });
+  std::ranges::transform(observers, ids.begin(), &Observers::value_type::first);
   if (ids == mapped_) return;
   mapped_ = std::move(ids);
 
@@ -34,10 +33,10 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> observers) 
     std::optional<SkyPosition> position;
   };
   std::map<BeamKey, Beam> beams;
-  for (const NodeObservation* observer : observers) {
+  for (const auto& [id, observer] : observers) {
     const LoggedObservation& logged = observer->logged;
     for (std::size_t i = 0; i < logged.beams.size(); ++i)
-      beams.emplace(BeamKey{logged.beams[i], logged.id},
+      beams.emplace(BeamKey{logged.beams[i], id},
                     Beam{&logged.header, i < logged.positions.size() ? logged.positions[i] : std::nullopt});
   }
   indices_.clear();
@@ -71,16 +70,9 @@ void JointVerdict::map_beams(std::span<const NodeObservation* const> observers) 
   field_.emplace(std::ssize(headers), settings, headers);
 }
 
-LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> members,
-                                    std::vector<const NodeObservation*> observers,
+LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> members, Observers observers,
                                     const std::string& track_id) {
-  for (const NodeCandidate* member : members) observers.push_back(member->from.get());
-  const auto id_of = [](const NodeObservation* observer) -> const std::string& {
-    return observer->logged.id;
-  };
-  std::ranges::sort(observers, {}, id_of);
-  const auto same = [&](const NodeObservation* a, const NodeObservation* b) { return id_of(a) == id_of(b); };
-  observers.erase(std::unique(observers.begin(), observers.end(), same), observers.end());
+  for (const NodeCandidate* member : members) observers.emplace(member->from->logged.id, member->from.get());
   map_beams(observers);
 
   const NodeCandidate& primary = *members.front();

@@ -23,17 +23,19 @@ struct NodeCandidate {
 // Puts the lines of one event to the rules that a single search applies to its beams.
 class JointVerdict {
  public:
+  using Observers = std::map<std::string, const NodeObservation*>;  // by their ids
+
   explicit JointVerdict(BeamSettings settings) : settings_(std::move(settings)) {}
 
   // The merged line. The first of `members` leads. `lookers` are all that could have seen it. `track_id`
   // replaces the
   // leader's, if that has one.
-  LoggedCandidate judge(std::span<const NodeCandidate* const> members,
-                        std::vector<const NodeObservation*> observers, const std::string& track_id);
+  LoggedCandidate judge(std::span<const NodeCandidate* const> members, Observers observers,
+                        const std::string& track_id);
 
  private:
   using BeamKey = std::pair<Index, std::string>;  // a beam's number, and its observation
-  void map_beams(std::span<const NodeObservation* const> observers);
+  void map_beams(const Observers& observers);
 
   BeamSettings settings_;
   std::vector<std::string> mapped_;   // the observations that these two are of

@@ -49,14 +49,14 @@ Merger::Merger(OutputFolder& folder, const BeamSettings& beams, double wait_s, O
   for (const std::string& text : last) {
     const Candidate* candidate = parser_.parse(text);
     if (candidate == nullptr) continue;
-    std::vector<std::string> observations;
+    std::set<std::string> observations;
     for (const Json& member : Json::parse(text).value("members", Json::array()))
-      observations.push_back(member.at("observation"));
+      observations.insert(member.at("observation").get<std::string>());
     remember(*candidate, std::move(observations));
   }
 }
 
-void Merger::remember(const Candidate& event, std::vector<std::string> observations) {
+void Merger::remember(const Candidate& event, std::set<std::string> observations) {
   Held& held = recent_.emplace_back();
   held.candidate = event;
   held.entry = by_key_[event.kind].emplace(event.kind->event_locus(event, {}).place, &held);
@@ -142,7 +142,7 @@ void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
     if (candidate.is_candidate() && !event->candidate.is_candidate() &&
         candidate.snr > 2 * event->candidate.snr)
       continue;
-    event->observations.push_back(candidate.observation);
+    event->observations.insert(candidate.observation);
     folder_.remember(late_key(candidate.id), "");
     return oddities_.add(
         "late", fmt::format("node {}: {} came after its event had been written as {}; raise nats.wait_s",
@@ -164,8 +164,8 @@ std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
   for (auto near = index.lower_bound(key - reach); near != end; ++near) {
     Held& other = *near->second;
     if (other.settled == given_out && other.candidate.observation != candidate.observation &&
-        std::ranges::count(other.observations, candidate.observation) == 0 &&
-        candidate.verdict != Verdict::injection && other.candidate.verdict != Verdict::injection &&
+        !other.observations.contains(candidate.observation) && candidate.verdict != Verdict::injection &&
+        other.candidate.verdict != Verdict::injection &&
         candidate.kind->same_event(candidate, other.candidate, held.from->logged) && !lifts_veto(held, other))
       twins.push_back(&other);
   }
@@ -179,35 +179,30 @@ void Merger::give_out(Held& due) {
   if (const std::vector<Held*> twins = twins_of(due, false); !twins.empty())
     primary = std::ranges::min(primary, twins.front(), {}, primary_rank);
   std::vector<Held*> members{primary};
+  std::set<std::string> represented{primary->candidate.observation};
   for (Held* twin : twins_of(*primary, false)) {
-    const auto observation = [](const Held* member) -> const std::string& {
-      return member->candidate.observation;
-    };
-    if (std::ranges::count(members, twin->candidate.observation, observation) == 0) members.push_back(twin);
+    if (represented.insert(twin->candidate.observation).second) members.push_back(twin);
   }
   std::ranges::sort(members, {}, primary_rank);
   primary = members.front();
 
-  std::vector<const NodeObservation*> observers;
+  JointVerdict::Observers observers;
   for (const auto& [id, observation] : observations_) {
-    if (covers(observation->logged, primary->candidate)) observers.push_back(observation.get());
+    if (covers(observation->logged, primary->candidate)) observers.emplace(id, observation.get());
   }
   // Another node may have led in the window before.
   const auto known = std::ranges::find_if(
       members, [&](const Held* member) { return tracks_.contains(member->candidate.track_id); });
   const std::string track =
       known != members.end() ? tracks_.at((*known)->candidate.track_id).first : primary->candidate.track_id;
-  std::vector<std::string> observations;
+  const double until_s = due.from->heard_s + 2 * primary->candidate.kind->window_s(primary->candidate);
   for (const Held* member : members) {
-    observations.push_back(member->candidate.observation);
-    if (!track.empty())
-      tracks_[member->candidate.track_id] = {
-          track, due.from->heard_s + 2 * primary->candidate.kind->window_s(primary->candidate)};
+    if (!track.empty()) tracks_[member->candidate.track_id] = {track, until_s};
   }
   const LoggedCandidate event = verdict_.judge(
       std::vector<const NodeCandidate*>(members.begin(), members.end()), std::move(observers), track);
   output_.event(primary->from->record, event);
-  remember(event.candidate, std::move(observations));
+  remember(event.candidate, std::move(represented));
   for (Held* member : members) {
     by_key_[member->candidate.kind].erase(member->entry);
     member->settled = true;

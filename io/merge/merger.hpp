@@ -4,7 +4,7 @@
 #include <list>
 #include <unordered_set>
 
-#include "io/logs/candidate_parser.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/merge/joint_verdict.hpp"
 #include "io/products/outcomes.hpp"
@@ -41,7 +41,7 @@ class Merger {
   struct Held : NodeCandidate {
     ByKey::iterator entry;
     bool settled = false;
-    std::vector<std::string> observations;  // of its members, once it is given out
+    std::set<std::string> observations;  // of its members, once it is given out
   };
   struct Arrival {
     Index number;
@@ -59,7 +59,7 @@ class Merger {
   std::vector<Held*> twins_of(const Held& held, bool given_out);
   void give_out(Held& due);
   // Keeps an event that has been given out, with the observations of its members.
-  void remember(const Candidate& event, std::vector<std::string> observations);
+  void remember(const Candidate& event, std::set<std::string> observations);
 
   OutputFolder& folder_;
   double wait_s_;

@@ -137,15 +137,6 @@ void Publisher::work(const std::stop_token& stop) {
   }
 }
 
-void Publisher::resume() {
-  const auto place = [&](const char* log) {
-    return sent_.contains(log) ? LogPlace::parse(sent_[log]) : LogPlace{};
-  };
-  candidates_.emplace(directory_, kCandidates, place("candidates"));
-  records_.emplace(directory_, kObservations, place("observations"));
-  announced_.clear();
-}
-
 void Publisher::save_progress(const char* log, const LogCursor& cursor) {
   const Broker::Extent extent = broker_.extent();
   if (sent_.at("stream") != extent.created) throw BrokerError("its stream has been made anew");
@@ -164,7 +155,14 @@ void Publisher::catch_up(const std::stop_token& stop) {
     sent_ = extent.mark();
     candidates_.reset();
   }
-  if (!candidates_) resume();
+  if (!candidates_) {
+    const auto saved = [&](const char* log) {
+      return sent_.contains(log) ? LogPlace::parse(sent_[log]) : LogPlace{};
+    };
+    candidates_.emplace(directory_, kCandidates, saved("candidates"));
+    records_.emplace(directory_, kObservations, saved("observations"));
+    announced_.clear();
+  }
   const Instant began = time_now();
   for (bool more = true; more;) {
     announce();

@@ -25,7 +25,7 @@ class Publisher {
  private:
   void work(const std::stop_token& stop);
   void catch_up(const std::stop_token& stop);
-  void resume();
+
   void announce();
   void send_candidates(std::string_view lines);
 

@@ -7,12 +7,12 @@
 
 namespace beamsift::io {
 
-// The profile, the dedispersed waterfall, the DM-time plane and the S/N by beam.
-std::string plot_pulse(const LoggedObservation& observation, const Candidate& candidate,
-                       const Excerpt& excerpt);
-// The waterfall with its track, the de-drifted spectrum and the S/N by beam.
-std::string plot_tone(const LoggedObservation& observation, const Candidate& candidate,
-                      const Excerpt& excerpt);
+// Draws a candidate from the samples of its cut-out's region.
+using CandidatePlot = std::string(const LoggedObservation&, const Candidate&, const Excerpt&);
+// Shows the profile, the dedispersed waterfall, S/N by DM and time, and S/N by beam.
+CandidatePlot plot_pulse;
+// Shows the waterfall with the track, the spectrum with the drift taken out, and S/N by beam.
+CandidatePlot plot_tone;
 // Either, from the line's cut-out or its input. Throws InputError if it has neither.
 std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
                            const Candidate& candidate);

@@ -1,7 +1,6 @@
 #include "io/products/cutouts.hpp"
 
 #include <numeric>
-#include <set>
 #include <sstream>
 
 #include <fmt/core.h>

@@ -1,7 +1,6 @@
 #include "io/products/exports.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 #include "io/file.hpp"
@@ -30,10 +29,10 @@ std::string sexagesimal(double value, char unit) {
 
 constexpr std::string_view kExports = "exports";
 
-bool is_exported(const Candidate& candidate, const std::vector<Repeats::Twin>& twins) {
-  if (products_of(*candidate.kind).export_format == "dat") return candidate.verdict != Verdict::injection;
-  return candidate.is_candidate() &&
-         Repeats::stands_for_signal(candidate, twins, CandidateFilter().or_verdicts("candidate"));
+bool is_exported(const Repeats::Signal& signal) {
+  if (products_of(*signal.candidate.kind).export_format == "dat")
+    return signal.candidate.verdict != Verdict::injection;
+  return signal.candidate.is_candidate() && signal.is_shown(CandidateFilter().or_verdicts("candidate"));
 }
 
 }  // namespace
@@ -85,14 +84,12 @@ Index width_exponent(const Candidate& candidate, const Header& header) {
 
 std::string cand_row(const LoggedObservation& observation, const Candidate& candidate) {
   const PulseValues& pulse = pulse_of(candidate);
-  const auto sample = [&](double widths) {
-    return std::floor(std::max(0.0, candidate.time_s + widths * pulse.width_s) /
-                      observation.header.spectrum_s);
-  };
+  const Header& header = observation.header;
+  const auto time_s = [&](double widths) { return std::max(0.0, candidate.time_s + widths * pulse.width_s); };
+  const auto sample = [&](double widths) { return std::floor(time_s(widths) / header.spectrum_s); };
   return fmt::format("{:.3f}\t{:.0f}\t{:.6f}\t{}\t{:.0f}\t{:.3f}\t1\t{:.0f}\t{:.0f}\n", candidate.snr,
-                     sample(0), std::max(0.0, candidate.time_s),
-                     width_exponent(candidate, observation.header), pulse.dm, pulse.dm, sample(-0.5),
-                     sample(0.5));
+                     sample(0), time_s(0), width_exponent(candidate, header), pulse.dm, pulse.dm,
+                     sample(-0.5), sample(0.5));
 }
 
 ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation observation,
@@ -184,7 +181,7 @@ std::vector<std::filesystem::path> ExportFiles::paths() const {
 
 void LiveExports::add_logged(ExportFiles& files, const std::string& observation) const {
   output_.for_each_candidate(observation, [&](const Candidate& candidate) {
-    if (is_exported(candidate, repeats_.twins_of(candidate))) files.add(candidate);
+    if (is_exported(repeats_.signal_of(candidate))) files.add(candidate);
   });
 }
 
@@ -234,9 +231,8 @@ void LiveExports::Entry::write_or_owe(const std::function<void(ExportFiles&)>& w
   }
 }
 
-void LiveExports::Entry::add(const Candidate& candidate, const std::vector<Repeats::Twin>& twins) {
-  if (files_ && is_exported(candidate, twins))
-    write_or_owe([&](ExportFiles& files) { files.add(candidate); });
+void LiveExports::Entry::add(const Repeats::Signal& signal) {
+  if (files_ && is_exported(signal)) write_or_owe([&](ExportFiles& files) { files.add(signal.candidate); });
 }
 
 void LiveExports::Entry::flush() {

@@ -80,7 +80,7 @@ class LiveExports {
     // Starts with the candidates that the log already has.
     Entry(LiveExports& exports, LoggedObservation observation);
 
-    void add(const Candidate& candidate, const std::vector<Repeats::Twin>& twins);
+    void add(const Repeats::Signal& signal);
     void flush();
     // Also writes the files that have no row.
     void finish();

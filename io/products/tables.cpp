@@ -1,19 +1,20 @@
 #include "io/products/tables.hpp"
 
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
-#include <fmt/core.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include <deque>
 #include <map>
 
+#include "io/file.hpp"
 #include "io/plots/plots.hpp"
 #include "io/products/candidate_samples.hpp"
 #include "io/products/exports.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/masks.hpp"
+#include "pipeline/core/spliced.hpp"
 #include "pipeline/core/text.hpp"
-#include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/drift/fields.hpp"
 #include "pipeline/pulse/fields.hpp"
 
@@ -34,6 +35,29 @@ std::string pulse_columns(const Candidate& candidate) {
 
 std::string common_columns(const Candidate& candidate) {
   return fmt::format("{:12.4f} {:16.7f} {:9.1f}", candidate.time_s, candidate.frequency_mhz, candidate.snr);
+}
+
+// Writes the channels that the search left out as your_candmaker.py reads them: their numbers in a file with
+// that header, from 0, one on each line. Returns the path, which is empty if there are no such channels or
+// the folder cannot be written.
+std::string write_channel_mask(const std::filesystem::path& directory, const LoggedObservation& observation,
+                               const Header& header) try {
+  std::string text;
+  for (const Range& masked : masked_channels(observation.header, observation.settings.masks)) {
+    for (const ChannelRun& run : stored_runs(header, observation.header.reordered(masked))) {
+      for (Index channel = run.stored.begin; channel < run.stored.end; ++channel)
+        text += fmt::format("{}\n", channel);
+    }
+  }
+  if (text.empty()) return {};
+  // Files are named by what they hold, so all the observations with one mask share a file.
+  const std::filesystem::path path = std::filesystem::absolute(directory) / "masks" / (digest(text) + ".txt");
+  if (!std::filesystem::exists(path)) write_file(path, text);
+  return path;
+} catch (const std::system_error& error) {
+  static std::atomic_flag warned;
+  if (!warned.test_and_set()) spdlog::warn("{}; chan_mask_path is left empty", error.what());
+  return {};
 }
 
 std::string quoted_if_needed(const std::string& cell) {
@@ -128,15 +152,15 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
   if (files.size() > 1 || (extension != ".fil" && extension != ".fits" && extension != ".sf"))
     throw InputError("it has no cut-out, and its input is not one .fil, .fits or .sf file");
   const Header& header = source->header();
+  const double dm = pulse_of(candidate).dm;
   // It dedisperses to the first channel, which in an ascending band is the lowest.
-  const double time_s =
-      seconds_into(header, candidate.mjd) +
-      dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, pulse_of(candidate).dm,
-                         header.first_channel_mhz, candidate.frequency_mhz);
+  const double time_s = seconds_into(header, candidate.mjd) +
+                        dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, dm,
+                                           header.first_channel_mhz, candidate.frequency_mhz);
   // A path keeps its true bytes, since a program will open it. It is absolute, so it is no formula.
-  return fmt::format("{},{},{},{},{},1,,1\n", quoted_if_needed(std::filesystem::absolute(files.front())),
-                     candidate.snr, std::round(1e6 * time_s) / 1e6, width_exponent(candidate, header),
-                     pulse_of(candidate).dm);
+  return fmt::format("{},{},{},{},{},1,{},1\n", quoted_if_needed(std::filesystem::absolute(files.front())),
+                     candidate.snr, std::round(1e6 * time_s) / 1e6, width_exponent(candidate, header), dm,
+                     quoted_if_needed(write_channel_mask(directory, observation, header)));
 }
 
 }  // namespace beamsift::io

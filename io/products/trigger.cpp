@@ -86,16 +86,15 @@ bool Trigger::has_room_for(double snr) {
   return snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
 }
 
-void Trigger::offer(const Candidate& candidate, std::string_view text,
-                    const std::vector<Repeats::Twin>& twins) {
-  if (!Repeats::stands_for_signal(candidate, twins, settings_.filter)) return;
+void Trigger::offer(const Repeats::Signal& signal, std::string_view text) {
+  if (!signal.is_shown(settings_.filter)) return;
   const std::lock_guard lock(mutex_);
-  if (!has_room_for(candidate.snr)) {
+  if (!has_room_for(signal.candidate.snr)) {
     return outcomes_.add("rate_limited", fmt::format("trigger {}: not run for {}, which is past {} a minute",
-                                                     program(), candidate.id, settings_.per_minute));
+                                                     program(), signal.candidate.id, settings_.per_minute));
   }
-  admitted_.emplace_back(time_now(), candidate.snr);
-  waiting_.push_back({candidate.id, std::string(text) + '\n'});
+  admitted_.emplace_back(time_now(), signal.candidate.snr);
+  waiting_.push_back({signal.candidate.id, std::string(text) + '\n'});
   offered_.notify_all();
 }
 

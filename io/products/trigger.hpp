@@ -24,7 +24,7 @@ class Trigger {
 
   // Never waits. Safe from any thread. `text` is the line as it was logged, and `twins` are its signal in
   // other searches of the same data.
-  void offer(const Candidate& candidate, std::string_view text, const std::vector<Repeats::Twin>& twins);
+  void offer(const Repeats::Signal& signal, std::string_view text);
 
   const std::string& program() const { return settings_.command.front(); }
   Json counts() const { return outcomes_.record(); }

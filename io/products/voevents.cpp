@@ -1,14 +1,12 @@
 #include "io/products/voevents.hpp"
 
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 #include <boost/property_tree/detail/xml_parser_utils.hpp>
 
 #include <fstream>
 
 #include "io/file.hpp"
-#include "io/logs/candidate_parser.hpp"
-#include "io/logs/log_reader.hpp"
+#include "io/logs/field_records.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
@@ -184,11 +182,9 @@ void VoEventWriter::write_once(const LoggedObservation& observation, const Candi
   written_[0].insert(candidate.id);
 }
 
-void VoEventWriter::offer(const LoggedObservation& observation, const Candidate& candidate,
-                          const std::vector<Repeats::Twin>& twins) try {
-  if (products_of(*candidate.kind).has_voevents &&
-      Repeats::stands_for_signal(candidate, twins, settings_.filter))
-    write_once(observation, candidate);
+void VoEventWriter::offer(const LoggedObservation& observation, const Repeats::Signal& signal) try {
+  if (products_of(*signal.candidate.kind).has_voevents && signal.is_shown(settings_.filter))
+    write_once(observation, signal.candidate);
 } catch (const std::system_error& error) {
   note_fault(error);
 }

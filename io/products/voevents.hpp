@@ -22,8 +22,7 @@ class VoEventWriter {
   ~VoEventWriter();
 
   // For a candidate that has just been logged. No fault is thrown.
-  void offer(const LoggedObservation& observation, const Candidate& candidate,
-             const std::vector<Repeats::Twin>& twins);
+  void offer(const LoggedObservation& observation, const Repeats::Signal& signal);
   // Writes what is owed, or else moves the place on. One thread calls it, a second or more apart.
   void catch_up();
   // Why some are owed. It waits for no disk.

@@ -183,11 +183,33 @@ def test_your_candmaker_draws_the_burst_from_our_csv_and_cutouts(cpu, tmp_path, 
         assert np.unravel_index(plane.argmax(), plane.shape) == pytest.approx((128, 128), abs=3)
 
 
+@pytest.mark.parametrize("band", [[], ["--ascending", "--fch1", 857.67]])
+@pytest.mark.parametrize("cutouts_mib", [0, 64])
+def test_the_csv_names_the_masked_channels_of_its_file(cpu, tmp_path, band, cutouts_mib):
+    def row_of():
+        result = cpu.run("candidates", "out", "--format", "fetch")
+        (row,) = csv.DictReader(io.StringIO(result.stdout))
+        return row, result.stderr
+
+    cpu.run("simulate", "a.fil", *BURSTS[:8], *band, "--pulse", "3,200,30,0.008")
+    cpu.search("a.fil", "--dm", 300, "--cutouts-mib", cutouts_mib, "--mask-mhz", "1000:1050")
+    (tmp_path / "out/masks").touch()
+    row, warnings = row_of()
+    assert row["chan_mask_path"] == "" and "chan_mask_path is left empty" in warnings
+    (tmp_path / "out/masks").unlink()
+
+    row, _ = row_of()
+    header, _ = read_fil(Path(row["file"]))
+    mhz = header["fch1"] + header["foff"] * np.arange(header["nchans"])
+    touched = np.flatnonzero(abs(mhz - 1025) <= 25 + abs(header["foff"]) / 2)
+    assert len(touched) > 5 and np.loadtxt(row["chan_mask_path"], dtype=int).tolist() == touched.tolist()
+
+
 def test_without_a_cutout_the_csv_names_the_input(cpu, tmp_path):
     cpu.run("simulate", "a, b.fil", *BURSTS[:8], "--pulse", "3,200,30,0.008")
     cpu.search("a, b.fil", "--dm", 300, "--cutouts-mib", 0)
     (row,) = csv.DictReader(io.StringIO(cpu.run("candidates", "out", "--format", "fetch").stdout))
-    assert (row["file"], row["width"]) == (str(tmp_path / "a, b.fil"), "3")
+    assert (row["file"], row["width"]) == (str(tmp_path / "a, b.fil"), "3") and row["chan_mask_path"] == ""
     assert float(row["stime"]) == pytest.approx(3, abs=0.002)
     (tmp_path / "a, b.fil").unlink()
     assert (

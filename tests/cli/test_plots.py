@@ -1,5 +1,7 @@
 """The pictures show their signals where their axes say."""
 
+import os
+
 import numpy as np
 import pytest
 from cadences import Tone, write_scans
@@ -93,6 +95,17 @@ def test_which_are_drawn(cpu, tmp_path):
             sigproc_header(header | {"tstart": 1.0 + header["tstart"]}) + data.tobytes()
         )
     assert "is not as it was searched" in errors(cpu.run("plot", "out", lines[0]["id"], status=1))[0]
+
+
+def test_an_input_is_drawn_only_while_it_holds_the_samples_that_were_searched(cpu, tmp_path):
+    path = write_fil(tmp_path / "a.fil", tone())
+    cpu.search(path, "--cutouts-mib", 0)
+    name, searched, status = cpu.candidates()[0]["id"], path.read_bytes(), path.stat()
+    path.write_bytes(searched[:-4] + bytes(4))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert "it holds other data" in errors(cpu.run("plot", "out", name, status=1))[0]
+    path.write_bytes(searched)
+    assert len(plotted(cpu, name)) == 1
 
 
 def test_a_cadence_is_stacked(cpu, tmp_path):
