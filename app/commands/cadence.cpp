@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "app/commands/cadence_report.hpp"
 #include "io/logs/logged_scans.hpp"
 #include "io/logs/searched_files.hpp"
 #include "library/inputs.hpp"
@@ -52,8 +51,8 @@ bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& s
   } else if (!scan.error.empty()) {
     spdlog::warn("{}: it was searched only in part: {}", label, scan.error);
   }
-  Index lost = scan.lines_logged;
-  for (const auto& [first, lines] : scan.windows) lost -= std::ssize(lines);
+  Index lost = scan.candidates_logged;
+  for (const auto& [first, tones] : scan.windows) lost -= std::ssize(tones);
   if (lost > 0)
     spdlog::error("{}: {} of its lines are not in the logs; was a rotated log compressed or removed?", label,
                   lost);
@@ -61,13 +60,15 @@ bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& s
 }
 
 bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const CadenceOptions& options,
-                   const std::function<void(JudgedCadence)>& visit) {
+                   const std::function<void(const JudgedCadence&)>& visit) {
   std::vector<Inputs> inputs;
   std::vector<ScanSamples> samples;
   for (const Scan& scan : scans)
     samples.push_back(reopen_scan(options.directory, scan, inputs, machine.pool));
   std::vector<FollowedSignal> signals =
       follow_signals(scans, samples, options.rules, *machine.backend, drift_kind().kernels, machine.pool);
+  std::ranges::stable_sort(signals, std::greater{},
+                           [](const FollowedSignal& signal) { return signal.strongest->snr; });
   bool sound = true;
   for (std::size_t i = 0; i < scans.size(); ++i)
     sound &= log_faults(fmt::format("cadence {}: scan {}", number, i + 1), scans[i], samples[i]);
@@ -78,7 +79,7 @@ bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const C
 }  // namespace
 
 int for_each_cadence(const config::Config& config, const CadenceOptions& options,
-                     const std::function<void(JudgedCadence)>& visit) {
+                     const std::function<void(const JudgedCadence&)>& visit) {
   std::vector<Scan> scans = io::read_scans(options.directory);
   select_scans(scans, options.roles);
   const auto unopened = [](const Scan& scan) { return !scan.opened(); };
@@ -100,12 +101,6 @@ int for_each_cadence(const config::Config& config, const CadenceOptions& options
   for (Index number = 1; const Cadence& each : cadences)
     sound &= judge_cadence(number++, each, machine, options, visit);
   return sound ? kDone : kFailed;
-}
-
-int cadence(const config::Config& config, const CadenceOptions& options) {
-  return for_each_cadence(config, options, [&](JudgedCadence judged) {
-    report_cadence(judged.number, judged.scans, std::move(judged.signals), options);
-  });
 }
 
 }  // namespace beamsift::app

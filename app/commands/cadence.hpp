@@ -15,6 +15,8 @@ struct JudgedCadence {
 
 // Returns the exit status.
 int for_each_cadence(const config::Config& config, const CadenceOptions& options,
-                     const std::function<void(JudgedCadence)>& visit);
+                     const std::function<void(const JudgedCadence&)>& visit);
+
+std::string describe(Judgement judgement);
 
 }  // namespace beamsift::app

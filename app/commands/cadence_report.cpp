@@ -1,4 +1,4 @@
-#include "app/commands/cadence_report.hpp"
+#include "app/commands/cadence.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -16,19 +16,11 @@ constexpr std::array kJudgementReasons{"seen only in ON scans", "logged in an OF
                                        "in too few ON scans", "under the threshold in an OFF scan"};
 constexpr std::array kReadingNames{"pending", "logged", "faint", "clear", "not_measured"};
 
-bool is_candidate(const FollowedSignal::Member& member) {
-  return member.line->kind == ToneLine::Kind::candidate;
-}
-
 const char* verdict_of(Judgement judgement) { return judgement == Judgement::event ? "event" : "rejected"; }
 
 // The first ON scan that logged it. A signal is quoted as it was there.
 Index first_logged(const FollowedSignal& signal) {
   return std::ranges::min(signal.members, {}, &FollowedSignal::Member::scan).scan;
-}
-
-io::Json source_of(const Scan& scan) {
-  return scan.header.source.empty() ? io::Json() : io::Json(scan.header.source);
 }
 
 io::Json reading_record(const Scan& scan, const Reading& reading) {
@@ -38,16 +30,16 @@ io::Json reading_record(const Scan& scan, const Reading& reading) {
   };
   return {{"role", scan.on ? "on" : "off"},
           {"observation", scan.observation},
-          {"source", source_of(scan)},
+          {"source", scan.header.source.empty() ? io::Json() : io::Json(scan.header.source)},
           {"result", kReadingNames.at(static_cast<int>(reading.state))},
           {"why", measured ? io::Json() : io::Json(reading.why)},
           {"mjd", reading.time_s / kDaySeconds},
           {"frequency_mhz", 1e-6 * reading.hz},
           {"drift_hz_s", reading.drift_hz_s},
           {"snr", sigmas(measured, reading.snr)},
-          {"level", sigmas(measured && reading.line == nullptr, reading.level)},
+          {"level", sigmas(measured && reading.tone == nullptr, reading.threshold)},
           {"beam", reading.seen() && reading.beam ? io::Json(*reading.beam) : io::Json()},
-          {"line", reading.line != nullptr ? io::Json(reading.line->id) : io::Json()}};
+          {"line", reading.tone != nullptr ? io::Json(reading.tone->id) : io::Json()}};
 }
 
 io::Json event_record(Index number, const Cadence& scans, const FollowedSignal& signal, Judgement judgement) {
@@ -56,10 +48,10 @@ io::Json event_record(Index number, const Cadence& scans, const FollowedSignal& 
     readings.push_back(reading_record(scans[i], signal.readings[i]));
   std::vector<FollowedSignal::Member> members = signal.members;
   std::ranges::sort(members, {},
-                    [](const auto& member) { return std::pair(member.scan, member.line->window.begin); });
+                    [](const auto& member) { return std::pair(member.scan, member.tone->window.begin); });
   io::Json ids = io::Json::array();
   for (const FollowedSignal::Member& member : members) {
-    if (is_candidate(member)) ids.push_back(member.line->id);
+    if (member.tone->is_candidate()) ids.push_back(member.tone->id);
   }
   const io::Json& first = readings[first_logged(signal)];
   return {{"schema", 1},
@@ -100,16 +92,8 @@ std::string event_row(const Cadence& scans, const FollowedSignal& signal, Judgem
                             printable(scans[first].header.source), notes);
 }
 
-}  // namespace
-
-std::string describe(Judgement judgement) {
-  return fmt::format("{}: {}", verdict_of(judgement), kJudgementReasons.at(static_cast<int>(judgement)));
-}
-
-void report_cadence(Index number, const Cadence& scans, std::vector<FollowedSignal> signals,
-                    const CadenceOptions& options) {
-  std::ranges::stable_sort(signals, std::greater{},
-                           [](const FollowedSignal& signal) { return signal.strongest->snr; });
+void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) {
+  const auto& [number, scans, samples, signals] = judged;
   std::array<Index, kJudgementReasons.size()> counts{};
   bool headed = options.as_json;
   for (const bool events : {true, false}) {
@@ -127,6 +111,17 @@ void report_cadence(Index number, const Cadence& scans, std::vector<FollowedSign
   for (std::size_t i = 1; i < counts.size(); ++i) {
     if (counts[i] > 0) spdlog::info("cadence {}: {} rejected: {}", number, counts[i], kJudgementReasons[i]);
   }
+}
+
+}  // namespace
+
+std::string describe(Judgement judgement) {
+  return fmt::format("{}: {}", verdict_of(judgement), kJudgementReasons.at(static_cast<int>(judgement)));
+}
+
+int cadence(const config::Config& config, const CadenceOptions& options) {
+  return for_each_cadence(config, options,
+                          [&](const JudgedCadence& judged) { report_cadence(judged, options); });
 }
 
 }  // namespace beamsift::app

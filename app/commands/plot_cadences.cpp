@@ -1,7 +1,6 @@
 #include <spdlog/spdlog.h>
 
 #include "app/commands/cadence.hpp"
-#include "app/commands/cadence_report.hpp"
 #include "app/commands/plot.hpp"
 #include "io/plots/plots.hpp"
 #include "io/products/candidate_samples.hpp"
@@ -10,18 +9,18 @@
 namespace beamsift::app {
 namespace {
 
-// The scan's input, in the beam that has the signal; or else its line's cut-out.
+// The scan's input, in the beam that has the signal; or else its tone's cut-out.
 std::shared_ptr<Source> source_for(const std::filesystem::path& directory, const Scan& scan,
                                    const ScanSamples& samples, const Reading& reading, Index beam) {
   for (Index input = 0; input < std::ssize(samples.beams); ++input) {
     if (scan.beam_of(input) == beam) return {std::shared_ptr<Source>(), samples.beams[input]};
   }
-  return reading.line != nullptr ? io::open_cutout(directory, reading.line->id) : nullptr;
+  return reading.tone != nullptr ? io::open_cutout(directory, reading.tone->id) : nullptr;
 }
 
 std::string plot_signal(const std::filesystem::path& directory, const JudgedCadence& cadence,
                         const FollowedSignal& signal, Judgement judgement) {
-  const ToneLine& strongest = *signal.strongest;
+  const LoggedTone& strongest = *signal.strongest;
   std::vector<io::StackedScan> stacked;
   for (std::size_t i = 0; i < cadence.scans.size(); ++i) {
     const Scan& scan = cadence.scans[i];
@@ -50,14 +49,12 @@ int plot_cadences(const config::Config& config, const PlotOptions& options, Cade
   chosen.directory = options.directory;
   chosen.rules.keep_rejected |= !options.ids.empty();
   std::set<std::string> unplotted(options.ids.begin(), options.ids.end());
-  const int status = for_each_cadence(config, chosen, [&](JudgedCadence cadence) {
-    std::ranges::stable_sort(cadence.signals, std::greater{},
-                             [](const FollowedSignal& signal) { return signal.strongest->snr; });
+  const int status = for_each_cadence(config, chosen, [&](const JudgedCadence& cadence) {
     Index wanted = 0;
     for (const FollowedSignal& signal : cadence.signals) {
       const Judgement judgement = judge_signal(cadence.scans, signal, chosen.rules);
       std::size_t named = 0;
-      for (const FollowedSignal::Member& member : signal.members) named += unplotted.erase(member.line->id);
+      for (const FollowedSignal::Member& member : signal.members) named += unplotted.erase(member.tone->id);
       const bool listed = judgement == Judgement::event || chosen.rules.keep_rejected;
       if (options.ids.empty() ? listed && ++wanted <= options.top : named > 0)
         save_plot(options.directory, "cadence-" + signal.strongest->id,

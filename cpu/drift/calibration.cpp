@@ -18,16 +18,11 @@ inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
 inline float total(Floats values) { return hn::GetLane(hn::SumOfLanes(kFloats, values)); }
 
 // A copy of one segment, padded with missing samples to whole pairs of vectors.
-struct Padded {
-  Padded(const float* samples, int length) : size(static_cast<int>(round_up(length, 2 * Index{lanes()}))) {
+struct SegmentSamples {
+  SegmentSamples(const float* samples, int length)
+      : size(static_cast<int>(round_up(length, 2 * Index{lanes()}))) {
     std::fill(std::copy_n(samples, length, values), values + size, NAN);
   }
-  HWY_ALIGN float values[kMaxSegment];
-  int size;
-};
-
-struct SegmentSamples : Padded {
-  using Padded::Padded;
 
   // Divides the samples by the largest, and returns it.
   float rescale() {
@@ -73,16 +68,19 @@ struct SegmentSamples : Padded {
     }
     return {mean, std::sqrt(total(hn::Add(even, odd)) / static_cast<float>(std::max(count - 1, 1))), count};
   }
+
+  HWY_ALIGN float values[kMaxSegment];
+  int size;
 };
 
-// `cells` count segments through all rows.
-HWY_FLATTEN void measure_cells(const Calibration& calibration, Range cells) {
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const Segment segment = calibration.segments[cell % calibration.segment_count];
-    SegmentSamples samples(calibration.plane.row(cell / calibration.segment_count) + segment.begin,
+// `items` count segments through all rows.
+HWY_FLATTEN void measure_items(const Calibration& calibration, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) {
+    const Segment segment = calibration.segments[item % calibration.segment_count];
+    SegmentSamples samples(calibration.plane.row(item / calibration.segment_count) + segment.begin,
                            segment.length);
     const float unit = samples.rescale();
-    calibration.noise[cell] = measure_segment(samples, unit, calibration.clipping);
+    calibration.noise[item] = measure_segment(samples, unit, calibration.clipping);
   }
 }
 
@@ -104,19 +102,19 @@ HWY_FLATTEN void step_fits(const Calibration& calibration, Range fits, int step)
   for (Index fit = fits.begin; fit < fits.end; ++fit) bandpass_step(calibration, fit, step, LoneFitter{});
 }
 
-Index normalise_cells(const Calibration& calibration, Range cells) {
+Index normalise_items(const Calibration& calibration, Range items) {
   const auto set = [](float value) { return hn::Set(kFloats, value); };
   Index valid = 0;
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const Index row = cell / calibration.segment_count;
-    const auto index = static_cast<int>(cell % calibration.segment_count);
+  for (Index item = items.begin; item < items.end; ++item) {
+    const Index row = item / calibration.segment_count;
+    const auto index = static_cast<int>(item % calibration.segment_count);
     const Segment segment = calibration.segments[index];
     const SegmentScale scale(calibration, row, index);
     const Range counted = calibration.counted.shifted(-segment.begin).within({0, segment.length});
     const Floats counted_begin = set(static_cast<float>(counted.begin));
     const Floats counted_end = set(static_cast<float>(counted.end));
     float* samples = calibration.plane.row(row) + segment.begin;
-    Padded copy(samples, segment.length);
+    SegmentSamples copy(samples, segment.length);
     Floats at = hn::Iota(kFloats, 0);
     for (int i = 0; i < copy.size; i += lanes(), at = hn::Add(at, set(static_cast<float>(lanes())))) {
       const Floats x = hn::MulAdd(at, set(scale.x_step), set(scale.x));
@@ -140,21 +138,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beamsift::cpu {
 
-HWY_EXPORT(measure_cells);
+HWY_EXPORT(measure_items);
 HWY_EXPORT(step_fits);
-HWY_EXPORT(normalise_cells);
+HWY_EXPORT(normalise_items);
 
-void CpuDriftKernels::level(Plane plane, const Pedestal* pedestals, Index count) {
+void CpuDriftKernels::subtract(Plane plane, const Pedestal* pedestals, Index count) {
   pool_.for_each(count * plane.rows, kGrain / kMaxSegment, [&](Index task) {
-    pedestals[task / plane.rows].level(plane, static_cast<int>(task % plane.rows), 0, 1, std::identity{});
+    pedestals[task / plane.rows].subtract(plane, static_cast<int>(task % plane.rows), 0, 1, std::identity{});
   });
 }
 
 void CpuDriftKernels::measure_segments(const Calibration& calibration) {
   pool_.for_ranges(Index{calibration.plane.rows} * calibration.segment_count, kGrain / kMaxSegment,
-                   [&](Range cells) {
-                     HWY_DYNAMIC_DISPATCH(measure_cells)
-                     (calibration, cells);
+                   [&](Range items) {
+                     HWY_DYNAMIC_DISPATCH(measure_items)
+                     (calibration, items);
                    });
 }
 
@@ -166,8 +164,8 @@ void CpuDriftKernels::fit_bandpass(const Calibration& calibration, int step) {
 
 void CpuDriftKernels::normalise(const Calibration& calibration) {
   pool_.for_ranges(
-      Index{calibration.plane.rows} * calibration.segment_count, kGrain / kMaxSegment, [&](Range cells) {
-        std::atomic_ref(*calibration.valid) += HWY_DYNAMIC_DISPATCH(normalise_cells)(calibration, cells);
+      Index{calibration.plane.rows} * calibration.segment_count, kGrain / kMaxSegment, [&](Range items) {
+        std::atomic_ref(*calibration.valid) += HWY_DYNAMIC_DISPATCH(normalise_items)(calibration, items);
       });
 }
 

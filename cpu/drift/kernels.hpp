@@ -8,11 +8,11 @@ namespace beamsift::cpu {
 struct CpuDriftKernels final : CpuKernels<DriftKernels> {
   using CpuKernels::CpuKernels;
 
-  void level(Plane plane, const Pedestal* pedestals, Index count) override;
+  void subtract(Plane plane, const Pedestal* pedestals, Index count) override;
   void measure_segments(const Calibration& calibration) override;
   void fit_bandpass(const Calibration& calibration, int step) override;
   void normalise(const Calibration& calibration) override;
-  void gather(const Rungs& rungs) override;
+  void gather(const DriftLevels& levels) override;
   void sum_tree(const TreeStage& stage) override;
   void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) override;
   void index_strips(const Refinement& refinement) override;

@@ -19,10 +19,10 @@ using Floats = hn::Vec<hn::CappedTag<float, kMaxLanes>>;
 inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
 
 // A tree is summed this many columns at a time, so that its rows stay in the first-level cache.
-constexpr int kChunk = 256;
+constexpr int kRunColumns = 256;
 // Each pass reads further to the right than it writes, and rounds its length up to whole vectors.
 constexpr int kOverhang = kMaxRadix + 4 * kMaxLanes;
-constexpr int kPitch = kChunk + kOverhang + kMaxLanes;
+constexpr int kPitch = kRunColumns + kOverhang + kMaxLanes;
 
 using RowSet = const float* [kMaxRadix];
 
@@ -64,12 +64,12 @@ HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out)
 void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
   const float least_one = stage.least_sum(1);
   const float least_two = stage.least_sum(2);
-  // A seed needs one column of at least half the pair's threshold, and few chunks have one.
+  // A seed needs one column of at least half the pair's threshold, and few runs have one.
   const auto higher = [&](int x) {
     return hn::Max(hn::Load(kFloats, sums + x), hn::Load(kFloats, sums + x + lanes()));
   };
-  Floats highest = hn::Set(kFloats, sums[kChunk]);
-  for (int x = 0; x < kChunk; x += 4 * lanes())
+  Floats highest = hn::Set(kFloats, sums[kRunColumns]);
+  for (int x = 0; x < kRunColumns; x += 4 * lanes())
     highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
   if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
   for (int x = 0; x < count; ++x) {
@@ -79,10 +79,10 @@ void offer_peaks(const TreeStage& stage, const float* sums, int first_column, in
   }
 }
 
-void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
-  if (!stage.wants({first_column, first_column + kChunk}, shear)) return;
+void sum_run(const TreeStage& stage, int group, int shear, int first_column) {
+  if (!stage.wants({first_column, first_column + kRunColumns}, shear)) return;
   HWY_ALIGN float buffers[2][kMaxRadix * kPitch];
-  constexpr int kRead = kChunk + kOverhang;
+  constexpr int kRead = kRunColumns + kOverhang;
   RowSet rows;
   for (int row = 0; row < stage.radix; ++row) {
     const int block = group * stage.radix + row;
@@ -103,7 +103,7 @@ void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
 
   // How many columns each pass must write, for the passes after it.
   const auto columns_after = [&](int size) {
-    int columns = kChunk + 1;
+    int columns = kRunColumns + 1;
     for (int later = stage.radix; later > size; later /= 4) {
       columns = static_cast<int>(round_up(columns, lanes())) + later - later / 4;
     }
@@ -118,7 +118,7 @@ void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
   for (; size < stage.radix; size *= 4)
     join<4>(rows, stage.radix, size, columns_after(4 * size), buffers[side++ % 2]);
 
-  const int count = std::min(kChunk, stage.columns - first_column);
+  const int count = std::min(kRunColumns, stage.columns - first_column);
   for (int row = 0; row < stage.radix; ++row) {
     const int drift = shear * stage.radix + row;
     if (!stage.output_drifts.contains(drift)) continue;
@@ -130,34 +130,30 @@ void sum_chunk(const TreeStage& stage, int group, int shear, int first_column) {
   }
 }
 
-// Tasks are chunks. A first stage reads the same rows at every shear, so shears vary fastest there.
-Index task_count(const TreeStage& stage) {
-  return stage.groups() * stage.input_drifts.size() * ceil_div(stage.columns, kChunk);
-}
-
+// Tasks are runs. A first stage reads the same rows at every shear, so shears vary fastest there.
 void sum_tasks(const TreeStage& stage, Range tasks) {
   const Index shears = stage.input_drifts.size();
-  const Index chunks = ceil_div(stage.columns, kChunk);
+  const Index runs = ceil_div(stage.columns, kRunColumns);
   for (Index task = tasks.begin; task < tasks.end; ++task) {
-    const Index shear = stage.first ? task % shears : task / chunks % shears;
-    const Index chunk = stage.first ? task / shears % chunks : task % chunks;
-    sum_chunk(stage, static_cast<int>(task / (shears * chunks)),
-              static_cast<int>(stage.input_drifts.begin + shear), static_cast<int>(chunk * kChunk));
+    const Index shear = stage.first ? task % shears : task / runs % shears;
+    const Index run = stage.first ? task / shears % runs : task % runs;
+    sum_run(stage, static_cast<int>(task / (shears * runs)),
+            static_cast<int>(stage.input_drifts.begin + shear), static_cast<int>(run * kRunColumns));
   }
 }
 
 // Plain loops, which the compiler vectorises for each instruction set.
-void gather_zone(const Rungs& rungs, Index row, Index first) {
-  Index count = Index{1} << rungs.zones.bits;
-  float* gathered = rungs[0].row(row) + first;
-  if (const float* samples = rungs.samples_at(row, first)) {
+void gather_zone(const DriftLevels& levels, Index row, Index first) {
+  Index count = Index{1} << levels.zones.bits;
+  float* gathered = levels[0].row(row) + first;
+  if (const float* samples = levels.samples_at(row, first)) {
     for (Index i = 0; i < count; ++i) gathered[i] = std::isnan(samples[i]) ? 0 : samples[i];
   } else {
     std::fill_n(gathered, count, 0.0F);
   }
   const float* below = gathered;
-  for (int rung = 1; rung < rungs.count; ++rung) {
-    float* sums = rungs[rung].row(row) + (first >> rung);
+  for (int level = 1; level < levels.count; ++level) {
+    float* sums = levels[level].row(row) + (first >> level);
     count /= 2;
     for (Index i = 0; i < count; ++i) sums[i] = below[2 * i] + below[2 * i + 1];
     below = sums;
@@ -170,22 +166,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beamsift::cpu {
 
-HWY_EXPORT(task_count);
 HWY_EXPORT(sum_tasks);
 HWY_EXPORT(gather_zone);
 
-void CpuDriftKernels::gather(const Rungs& rungs) {
-  const Zones zones = rungs.zones;
-  pool_.for_each(Index{rungs.source.rows} * zones.count, kGrain >> kLeastZoneBits, [&](Index item) {
-    HWY_DYNAMIC_DISPATCH(gather_zone)(rungs, item / zones.count, item % zones.count << zones.bits);
+void CpuDriftKernels::gather(const DriftLevels& levels) {
+  const Zones zones = levels.zones;
+  pool_.for_each(Index{levels.source.rows} * zones.count, kGrain >> kLeastZoneBits, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(gather_zone)(levels, item / zones.count, item % zones.count << zones.bits);
   });
 }
 
 void CpuDriftKernels::sum_tree(const TreeStage& stage) {
-  constexpr Index kChunksPerTask = 96;
-  pool_.for_ranges(HWY_DYNAMIC_DISPATCH(task_count)(stage), kChunksPerTask, [&](Range tasks) {
-    HWY_DYNAMIC_DISPATCH(sum_tasks)(stage, tasks);
-  });
+  constexpr Index kRunsPerTask = 96;
+  const Index count =
+      stage.groups() * stage.input_drifts.size() * ceil_div(stage.columns, HWY_NAMESPACE::kRunColumns);
+  pool_.for_ranges(count, kRunsPerTask, [&](Range tasks) { HWY_DYNAMIC_DISPATCH(sum_tasks)(stage, tasks); });
 }
 
 // One thread takes a whole zone, so that no two mark the same one.

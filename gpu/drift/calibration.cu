@@ -5,10 +5,11 @@ namespace beamsift::gpu {
 namespace {
 
 // One warp per pedestal and row.
-__global__ void level_kernel(Plane plane, const Pedestal* pedestals, Index count) {
+__global__ void pedestal_kernel(Plane plane, const Pedestal* pedestals, Index count) {
   if (warp_index() >= count * plane.rows) return;
-  pedestals[warp_index() / plane.rows].level(plane, static_cast<int>(warp_index() % plane.rows), lane_index(),
-                                             kWarpThreads, [](float value) { return warp_sum(value); });
+  pedestals[warp_index() / plane.rows].subtract(plane, static_cast<int>(warp_index() % plane.rows),
+                                                lane_index(), kWarpThreads,
+                                                [](float value) { return warp_sum(value); });
 }
 
 // One segment, spread over a warp's registers.
@@ -126,8 +127,8 @@ void launch_on_segments(const LaunchTarget& where, const Calibration& calibratio
 
 }  // namespace
 
-void GpuDriftKernels::level(Plane plane, const Pedestal* pedestals, Index count) {
-  launch(target_, count * plane.rows * kWarpThreads, level_kernel, plane, pedestals, count);
+void GpuDriftKernels::subtract(Plane plane, const Pedestal* pedestals, Index count) {
+  launch(target_, count * plane.rows * kWarpThreads, pedestal_kernel, plane, pedestals, count);
 }
 
 void GpuDriftKernels::measure_segments(const Calibration& calibration) {

@@ -4,25 +4,25 @@
 namespace beamsift::gpu {
 namespace {
 
-// A warp's 128 channels are one column of this rung.
-constexpr int kWarpRung = 7;
+// A warp's 128 channels are one column of this level.
+constexpr int kWarpLevel = 7;
 
-// One thread per four channels of a row. Writes the rungs up to kWarpRung.
-__global__ void gather_kernel(Rungs rungs) {
-  const Index row = 4 * thread_index() / rungs.zones.channels();
-  const Index channel = 4 * thread_index() % rungs.zones.channels();
-  if (row >= rungs.source.rows) return;
-  const auto* samples = reinterpret_cast<const float4*>(rungs.samples_at(row, channel));
+// One thread per four channels of a row. Writes the levels up to kWarpLevel.
+__global__ void gather_kernel(DriftLevels levels) {
+  const Index row = 4 * thread_index() / levels.zones.channels();
+  const Index channel = 4 * thread_index() % levels.zones.channels();
+  if (row >= levels.source.rows) return;
+  const auto* samples = reinterpret_cast<const float4*>(levels.samples_at(row, channel));
   const auto clean = [](float value) { return isnan(value) ? 0 : value; };
   float4 four = samples != nullptr ? *samples : float4{};
   four = {clean(four.x), clean(four.y), clean(four.z), clean(four.w)};
-  reinterpret_cast<float4*>(rungs[0].data)[thread_index()] = four;
+  reinterpret_cast<float4*>(levels[0].data)[thread_index()] = four;
   const float2 two{four.x + four.y, four.z + four.w};
-  if (rungs.count > 1) reinterpret_cast<float2*>(rungs[1].data)[thread_index()] = two;
+  if (levels.count > 1) reinterpret_cast<float2*>(levels[1].data)[thread_index()] = two;
   float sum = two.x + two.y;
-  for (int rung = 2; rung < rungs.count && rung <= kWarpRung; ++rung) {
-    const int lanes = 1 << (rung - 2);
-    if ((lane_index() & (lanes - 1)) == 0) rungs[rung].data[thread_index() >> (rung - 2)] = sum;
+  for (int level = 2; level < levels.count && level <= kWarpLevel; ++level) {
+    const int lanes = 1 << (level - 2);
+    if ((lane_index() & (lanes - 1)) == 0) levels[level].data[thread_index() >> (level - 2)] = sum;
     sum += __shfl_xor_sync(kWholeWarp, sum, lanes % kWarpThreads);
   }
 }
@@ -33,11 +33,12 @@ __global__ void halve_kernel(const float2* pairs, float* sums, Index count) {
 
 }  // namespace
 
-void GpuDriftKernels::gather(const Rungs& rungs) {
-  launch(target_, rungs[0].samples() / 4, gather_kernel, rungs);
-  for (int rung = kWarpRung + 1; rung < rungs.count; ++rung) {
-    launch(target_, rungs[rung].samples(), halve_kernel,
-           reinterpret_cast<const float2*>(rungs[rung - 1].data), rungs[rung].data, rungs[rung].samples());
+void GpuDriftKernels::gather(const DriftLevels& levels) {
+  launch(target_, levels[0].samples() / 4, gather_kernel, levels);
+  for (int level = kWarpLevel + 1; level < levels.count; ++level) {
+    launch(target_, levels[level].samples(), halve_kernel,
+           reinterpret_cast<const float2*>(levels[level - 1].data), levels[level].data,
+           levels[level].samples());
   }
 }
 

@@ -20,7 +20,7 @@ std::optional<Scan> scan_from(const Json& record) {
   scan.error = nullable<std::string>(record, "error").value_or("");
   scan.settings = settings_from(record);
   scan.settings.requested = {"drift"};
-  scan.lines_logged = record.at("candidates");
+  scan.candidates_logged = record.at("candidates");
   if (scan.inputs.empty()) return std::nullopt;
   if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);
   scan.header = header_from(record.at("header"));
@@ -106,26 +106,23 @@ class LatestScans {
   double longest_s_ = 0;
 };
 
-void add_tone_line(Scan& scan, const Candidate& candidate) {
+void add_logged_tone(Scan& scan, const Candidate& candidate) {
   const ToneValues& tone = tone_of(candidate);
   const double spectrum_s = scan.header.spectrum_s;
   const Index first = std::llround(candidate.time_s / spectrum_s - 0.5);
-  ToneLine line{
-      .id = candidate.id,
-      .track_id = candidate.track_id,
-      .kind = candidate.is_candidate()                   ? ToneLine::Kind::candidate
-              : candidate.reason_code == Reason::impulse ? ToneLine::Kind::impulse
-              : candidate.verdict == Verdict::rfi        ? ToneLine::Kind::rfi
-                                                         : ToneLine::Kind::injection,
-      .beam = candidate.beam == kBeamMean ? std::nullopt : std::optional(candidate.beam),
-      .snr = candidate.snr,
-      .window = {first, first + scan.window_spectra},
-      .on = {std::llround(tone.on_s.low / spectrum_s), std::llround(tone.on_s.high / spectrum_s)},
-      .middle_hz = 1e6 * candidate.frequency_mhz +
-                   tone.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s,
-      .drift_hz_s = tone.drift_hz_s,
-      .width_hz = tone.width_hz};
-  scan.windows[first].push_back(std::move(line));
+  scan.windows[first].push_back(
+      {.id = candidate.id,
+       .track_id = candidate.track_id,
+       .verdict = candidate.verdict,
+       .impulse = !candidate.is_candidate() && candidate.reason_code == Reason::impulse,
+       .beam = candidate.beam == kBeamMean ? std::nullopt : std::optional(candidate.beam),
+       .snr = candidate.snr,
+       .window = {first, first + scan.window_spectra},
+       .on = {std::llround(tone.on_s.low / spectrum_s), std::llround(tone.on_s.high / spectrum_s)},
+       .middle_hz = 1e6 * candidate.frequency_mhz +
+                    tone.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s,
+       .drift_hz_s = tone.drift_hz_s,
+       .width_hz = tone.width_hz});
 }
 
 }  // namespace
@@ -153,13 +150,13 @@ std::vector<Scan> read_scans(const std::filesystem::path& directory) {
       if (candidate == nullptr || candidate->kind->name != "drift" ||
           std::isnan(tone_of(*candidate).on_s.low))
         return spdlog::warn("observation {}: skipping a line that is not a log record", id);
-      add_tone_line(*found->second, *candidate);
+      add_logged_tone(*found->second, *candidate);
     } else if (!id.empty() && ended.insert(id).second) {
       spdlog::warn("observation {} has lines but no ending, and is left out", id);
     }
   });
   for (Scan& scan : scans) {
-    for (auto& [first, lines] : scan.windows) std::ranges::stable_sort(lines, {}, &ToneLine::middle_hz);
+    for (auto& [first, tones] : scan.windows) std::ranges::stable_sort(tones, {}, &LoggedTone::middle_hz);
   }
   return scans;
 }

@@ -3,19 +3,49 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/device/arena.hpp"
+#include "pipeline/drift/first_pass/levels.hpp"
 #include "pipeline/drift/kernels.hpp"
+#include "pipeline/drift/tile.hpp"
 #include "pipeline/drift/track.hpp"
-#include "pipeline/drift/workspace.hpp"
 #include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
+
+// The arrays of one queue, sized for the widest tile. With no memory it only measures itself.
+struct Workspace {
+  static constexpr Index kBlankBatch = 4096;
+  static constexpr Index kGridBatch = 4096;
+  static constexpr Index kTrackSumBatch = 1 << 18;
+
+  Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
+
+  Blank* blanks;
+  Pedestal* pedestals;
+
+  Zone* zones;
+  float* levels;
+  TreeScratch tree;
+  std::uint64_t* cells;
+  std::uint64_t* maxima;
+  Index* scan;
+  Index seed_capacity;
+  Survivor* seeds;
+
+  Index strip_capacity;  // blocks
+  Refinement fit{};      // only its pointers are set
+  TrackSums tracks{};    // likewise
+
+  Index bytes;
+};
 
 // Puts a queue's operations together into the steps of the drift search. It holds one block at a
 // time, as a calibrated plane; its callers speak in channels of the band.
 class DriftEngine {
  public:
   // The queue's memory must hold a Workspace for the same plan and core size.
-  DriftEngine(const DriftPlan& plan, Index core_channels, std::unique_ptr<DriftKernels> kernels);
+  DriftEngine(const DriftPlan& plan, Index core_channels, std::unique_ptr<DriftKernels> kernels)
+      : plan_(plan), kernels_(std::move(kernels)), work_(plan, core_channels, queue_.memory()) {}
 
   const DriftPlan& plan() const { return plan_; }
   Plane plane() const { return plane_; }
@@ -43,12 +73,13 @@ class DriftEngine {
   // Each hit's track in each of its beams, which are planes of the attached tile. They must fit a batch.
   std::vector<TrialSums> sum_tracks(const Stack& beams, std::span<const Wanted> wanted);
 
+  Blank box_around(const Track& track, double half, Range rows) const;
   void blank(std::span<const Blank> blanks);
-  void level(std::span<const Pedestal> pedestals);
+  void subtract(std::span<const Pedestal> pedestals);
 
  private:
-  Rungs gather(const std::vector<Index>& gathered, std::span<const Index> searched);
-  void climb_ladder(const Rungs& rungs);
+  DriftLevels gather(const std::vector<Index>& gathered, std::span<const Index> searched);
+  void sum_levels(const DriftLevels& levels);
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);
 
   const DriftPlan& plan_;

@@ -5,37 +5,19 @@
 namespace beamsift {
 
 Fields fields_of(DriftSettings& drift) {
-  constexpr InId kAlways = InId::always;
   return {
-      {"max_rate",
-       &drift.max_rate_hz_s,
-       "Hz/s",
-       kRateBounds,
-       "Search for tones drifting by up to this, either way",
-       {},
-       kAlways,
-       "--drift",
-       true},
-      {"snr", &drift.snr, "sigma", kSnrBounds, "Threshold", {}, kAlways},
-      {"window_s",
-       &drift.window_s,
-       "s",
-       {1e-6, 1e9},
-       "Longest integration; windows overlap by half",
-       {},
-       kAlways,
-       "--window"},
-      {"max_width_channels", &drift.max_width_channels, "channels", {2, 1024}, "Widest tone", {}, kAlways},
+      {"max_rate", &drift.max_rate_hz_s, "Hz/s", kRateBounds,
+       "Search for tones drifting by up to this, either way", std::nullopt, InId::always, "--drift", true},
+      {"snr", &drift.snr, "sigma", kSnrBounds, "Threshold", std::nullopt, InId::always},
+      {"window_s", &drift.window_s, "s", Bounds{1e-6, 1e9}, "Longest integration; windows overlap by half",
+       std::nullopt, InId::always, "--window"},
+      {"max_width_channels", &drift.max_width_channels, "channels", Bounds{2, 1024}, "Widest tone",
+       std::nullopt, InId::always},
       {"coarse_size", &drift.coarse_size, "channels", kCoarseBounds,
-       "Fine channels per coarse channel (default: from the data)", 0, kAlways, "--coarse-size"},
-      {"dc_spike", &drift.dc_spike, "", {}, "Repair the middle of each coarse channel", {}, kAlways},
-      {"max_seeds",
-       &drift.max_seeds,
-       "",
-       {1, 1 << 24},
-       "The most peaks to measure in one round",
-       {},
-       kAlways}};
+       "Fine channels per coarse channel (default: from the data)", 0, InId::always, "--coarse-size"},
+      {"dc_spike", &drift.dc_spike, "", {}, "Repair the middle of each coarse channel", {}, InId::always},
+      {"max_seeds", &drift.max_seeds, "", Bounds{1, 1 << 24}, "The most peaks to measure in one round",
+       std::nullopt, InId::always}};
 }
 
 // A tone that drifts faster than the search's limit would give candidates off its track, which would pass for
@@ -43,13 +25,8 @@ Fields fields_of(DriftSettings& drift) {
 Fields fields_of(ToneInjection& tones, const DriftSettings& drift) {
   if (tones.snr.high == 0) tones = {snr_around(drift.snr), {0, drift.max_rate_hz_s}};
   return {{"tone_snr", &tones.snr, "sigma", kInjectedSnrBounds, "tones of S/N", {}, InId::always},
-          {"drift_hz_s",
-           &tones.drift_hz_s,
-           "Hz/s",
-           {0, drift.max_rate_hz_s},
-           "drifting either way at",
-           {},
-           InId::always}};
+          {"drift_hz_s", &tones.drift_hz_s, "Hz/s", Bounds{0, drift.max_rate_hz_s}, "drifting either way at",
+           std::nullopt, InId::always}};
 }
 
 Fields tone_fields(Candidate& candidate) {

@@ -2,9 +2,9 @@
 
 #include "pipeline/device/device_queue.hpp"
 #include "pipeline/drift/calibration/bandpass.hpp"
-#include "pipeline/drift/calibration/pedestal.hpp"
 #include "pipeline/drift/first_pass/tree.hpp"
-#include "pipeline/drift/fit/track_sums.hpp"
+#include "pipeline/drift/fit/pedestal.hpp"
+#include "pipeline/drift/fit/trials.hpp"
 
 namespace beamsift {
 
@@ -13,12 +13,12 @@ struct DriftKernels : Kernels {
   using Kernels::Kernels;
 
   // The pedestals do not overlap.
-  virtual void level(Plane plane, const Pedestal* pedestals, Index count) = 0;
+  virtual void subtract(Plane plane, const Pedestal* pedestals, Index count) = 0;
   virtual void measure_segments(const Calibration& calibration) = 0;
   virtual void fit_bandpass(const Calibration& calibration, int step) = 0;
   virtual void normalise(const Calibration& calibration) = 0;
 
-  virtual void gather(const Rungs& rungs) = 0;
+  virtual void gather(const DriftLevels& levels) = 0;
   virtual void sum_tree(const TreeStage& stage) = 0;
   // Copies the cells that are local maxima to `maxima`, and zeroes the rest of it. Marks the seeded zones.
   virtual void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) = 0;

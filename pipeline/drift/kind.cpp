@@ -70,7 +70,7 @@ class DriftSearch final : public Search {
   }
   std::vector<std::string> describe(const MemoryPlan& memory) const override {
     const Header& header = plan_.header;
-    std::vector<std::string> lines{
+    std::vector<std::string> sentences{
         fmt::format(
             "drift search to ±{:.4g} Hz/s at S/N {}; {} channels of {:.4g} Hz; {} window(s) of {} spectra",
             plan_.drift_hz_s(plan_.max_rate), plan_.settings.snr, header.channels, header.channel_hz(),
@@ -82,16 +82,15 @@ class DriftSearch final : public Search {
                     std::min(memory.core_channels, header.channels), memory_text(memory)),
     };
     if (const Range own = header.reordered(plan_.own); !plan_.shard.whole())
-      lines.push_back(fmt::format("this shard has channels {} to {}", own.begin, own.end - 1));
-    return lines;
+      sentences.push_back(fmt::format("this shard has channels {} to {}", own.begin, own.end - 1));
+    return sentences;
   }
   std::vector<std::string> cautions() const override {
     constexpr Index kSmallCoarseSize = 8192;
     if (plan_.coarse.size >= kSmallCoarseSize || plan_.coarse.size >= plan_.header.channels) return {};
     return {
         "a steep roll-off cannot be followed in coarse channels this small; expect false lines and lost S/N "
-        "at "
-        "their edges"};
+        "at their edges"};
   }
 
  private:
@@ -115,21 +114,18 @@ std::shared_ptr<const Search> DriftKind::plan(const Header& header, BeamField fi
 
 Index DriftKind::lookahead(const Header& header, const SearchSettings& settings,
                            const BufferSettings& /*buffer*/) const {
-  return DriftPlan::lookahead(header, settings.of<DriftSettings>());
-}
-
-double DriftKind::longest_signal_s(const Header& /*header*/, const SearchSettings& settings) const {
-  return settings.of<DriftSettings>().window_s;
+  const double asked = asked_spectra(header, settings.of<DriftSettings>());
+  return static_cast<Index>(std::min<double>(asked, kMaxWindowSpectra + 1));
 }
 
 // The tone's window, and on each side of its track enough channels to show the noise.
 Cut DriftKind::cutout_region(const Candidate& candidate, const Header& header,
                              const SearchSettings& /*settings*/) const {
   const ToneValues& tone = tone_of(candidate);
-  const double swept_hz = tone.drift_hz_s * tone.duration_s;
-  const double beside_hz = std::max({128 * header.channel_hz(), 8 * tone.width_hz, std::abs(swept_hz) / 4});
-  return cut_between(candidate.frequency_mhz + 1e-6 * (std::min(0.0, swept_hz) - beside_hz),
-                     candidate.frequency_mhz + 1e-6 * (std::max(0.0, swept_hz) + beside_hz),
+  const double drifted_hz = tone.drift_hz_s * tone.duration_s;
+  const double beside_hz = std::max({128 * header.channel_hz(), 8 * tone.width_hz, std::abs(drifted_hz) / 4});
+  return cut_between(candidate.frequency_mhz + 1e-6 * (std::min(0.0, drifted_hz) - beside_hz),
+                     candidate.frequency_mhz + 1e-6 * (std::max(0.0, drifted_hz) + beside_hz),
                      seconds_into(header, candidate.mjd) - header.spectrum_s / 2, tone.duration_s, header);
 }
 

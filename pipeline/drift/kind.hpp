@@ -30,16 +30,18 @@ class DriftKind final : public SearchKind {
                                      const SearchSettings& settings) const override;
   Index lookahead(const Header& header, const SearchSettings& settings,
                   const BufferSettings& buffer) const override;
-  double longest_signal_s(const Header& header, const SearchSettings& settings) const override;
+  double longest_signal_s(const Header& /*header*/, const SearchSettings& settings) const override {
+    return settings.of<DriftSettings>().window_s;
+  }
   Cut cutout_region(const Candidate& candidate, const Header& header,
                     const SearchSettings& settings) const override;
 
   // verdicts/matching.cpp has these.
-  Locus repeat_locus(const Candidate& line, const SearchFrame& frame, double window_s,
+  Locus repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                      double shift_s) const override;
   std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame, const Candidate& b,
                                         const SearchFrame& b_frame, double shift_s) const override;
-  Locus event_locus(const Candidate& line, const SearchFrame& frame) const override;
+  Locus event_locus(const Candidate& candidate, const SearchFrame& frame) const override;
   bool same_event(const Candidate& a, const Candidate& b, const SearchFrame& frame) const override;
 
   // The search for a plan that has been made already.

@@ -1,6 +1,6 @@
 #include "pipeline/drift/memory.hpp"
 
-#include "pipeline/drift/workspace.hpp"
+#include "pipeline/drift/engine.hpp"
 
 namespace beamsift {
 namespace {

@@ -13,7 +13,9 @@ namespace beamsift {
 struct DriftStore {
   DriftStore(const DriftPlan& plan, const MemoryPlan& memory, std::byte* base)
       : arena(base),
-        widest(shape(plan, TileWidths(plan, memory.core_channels).plane)),
+        width(TileWidths(plan, memory.core_channels).plane),
+        widest{nullptr,           false, Stack::spacing(plan.tree.spectra * width),
+               plan.tree.spectra, width, plan.patch_channels},
         slot_samples(plan.field.searched() * widest.beam_samples),
         samples(arena.take<float>(memory.slots * slot_samples)),
         calibrator(plan, memory.core_channels, arena),
@@ -27,17 +29,12 @@ struct DriftStore {
   }
 
   Arena arena;
+  Index width;  // of the widest plane
   Stack widest;
   Index slot_samples;
   float* samples;
   DriftCalibrator::Workspace calibrator;
   Canceller::Workspace canceller;
-
- private:
-  static Stack shape(const DriftPlan& plan, Index width) {
-    return {nullptr,           false, Stack::spacing(plan.tree.spectra * width),
-            plan.tree.spectra, width, plan.patch_channels};
-  }
 };
 
 // As Search::plan_memory().

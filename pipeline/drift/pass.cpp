@@ -1,7 +1,7 @@
 #include <atomic>
 #include <deque>
 
-#include "pipeline/drift/fit/peel.hpp"
+#include "pipeline/drift/fit/fit.hpp"
 #include "pipeline/drift/kind.hpp"
 #include "pipeline/drift/memory.hpp"
 #include "pipeline/drift/verdicts/sifter.hpp"
@@ -31,13 +31,13 @@ class DriftPass final : public Pass {
     const BeamField& field = plan_.field;
     const Index place = block.beams.begin;
     const Index beam = search_.beam_read(place);
-    if (place == 0) round_ = std::make_shared<Round>(*this, block);
-    const Tile& tile = round_->tile;
+    if (place == 0) work_ = std::make_shared<TileWork>(*this, block);
+    const Tile& tile = work_->tile;
 
     const Stopwatch watch;
     Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
     const DriftCalibrator::Usable usable =
-        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), round_->beams.floats(beam));
+        calibrator_.calibrate(tile, samples.rows.front(), block.missing.front(), work_->beams.floats(beam));
     samples.views.clear();
     findings.samples.valid = usable.samples;
     for (const auto& [rows, channels] : usable.holes) {
@@ -50,7 +50,7 @@ class DriftPass final : public Pass {
     std::vector<Index> ready;
     if (place >= references) ready = {beam};
     if (place + 1 == references) {
-      canceller_.train(round_->beams, findings.cancelling);
+      canceller_.train(work_->beams, findings.cancelling);
       ready = field.references;
     }
     for (const Index other : field.cancels() ? ready : std::vector<Index>{})
@@ -59,8 +59,8 @@ class DriftPass final : public Pass {
     findings.times.calibrate = watch.seconds();
 
     for (const Index other : ready)
-      hand_on(0, [this, round = round_, other](int queue) { return search(*round, other, queue); });
-    if (block.beams.end == plan_.beams) round_.reset();
+      hand_on(0, [this, work = work_, other](int queue) { return search(*work, other, queue); });
+    if (block.beams.end == plan_.beams) work_.reset();
     return findings;
   }
 
@@ -73,8 +73,8 @@ class DriftPass final : public Pass {
 
  private:
   // All beams of one tile and window.
-  struct Round {
-    Round(DriftPass& pass, Block first)
+  struct TileWork {
+    TileWork(DriftPass& pass, Block first)
         : slot(pass.slots_.take()),
           block(std::move(first)),
           tile(pass.plan_, pass.memory_.core_channels, block.tile),
@@ -90,18 +90,16 @@ class DriftPass final : public Pass {
     std::atomic<Index> unsearched;
   };
 
-  Findings search(Round& round, Index beam, int queue) {
+  Findings search(TileWork& work, Index beam, int queue) {
     DriftEngine& engine = engines_[queue];
     Findings findings;
-    engine.attach(round.tile, round.beams.floats(beam));
-    Peeled peeled = peel(engine, round.tile, findings.times);
-    findings.dropped = peeled.dropped;
-    round.removed[beam] = std::move(peeled.removed);
-    if (--round.unsearched > 0) return findings;
+    engine.attach(work.tile, work.beams.floats(beam));
+    work.removed[beam] = peel(engine, work.tile, findings);
+    if (--work.unsearched > 0) return findings;
 
     const Stopwatch watch;
-    sifter_.add(round.block.window, round.block.spectra.begin, round.tile,
-                find_events(engine, round.tile, round.beams, round.removed));
+    sifter_.add(work.block.window, work.block.spectra.begin, work.tile,
+                find_events(engine, work.tile, work.beams, work.removed));
     findings.times.sift = watch.seconds();
     return findings;
   }
@@ -114,8 +112,8 @@ class DriftPass final : public Pass {
   Canceller canceller_;
   std::deque<DriftEngine> engines_;
   Slots slots_;
-  std::shared_ptr<Round> round_;  // that is being calibrated
-  Sifter sifter_;
+  std::shared_ptr<TileWork> work_;  // that is being calibrated
+  DriftSifter sifter_;
 };
 
 }  // namespace

@@ -10,18 +10,9 @@
 #include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
-namespace {
-
-constexpr double kMaxSweep = 1 << 24;
 
 double asked_spectra(const Header& header, const DriftSettings& settings) {
   return std::max(2.0, std::ceil(settings.window_s / header.spectrum_s - 1e-6));
-}
-
-}  // namespace
-
-Index DriftPlan::lookahead(const Header& header, const DriftSettings& settings) {
-  return static_cast<Index>(std::min<double>(asked_spectra(header, settings), kMaxWindowSpectra + 1));
 }
 
 DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSettings& chosen,
@@ -48,7 +39,8 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   // A faster tone than half the band per spectrum leaves no noise to measure it against.
   const auto channels = static_cast<double>(header.channels);
   const double rate = std::min(settings.max_rate_hz_s / drift_hz_s(1), channels / 2);
-  const double fastest = std::min<double>(kRungColumnsPerRow << (kMaxRungs - 1), kMaxSweep / spectra);
+  constexpr double kMaxTravel = 1 << 24;
+  const double fastest = std::min<double>(kLevelColumnsPerRow << (kMaxDriftLevels - 1), kMaxTravel / spectra);
   if (rate > fastest) {
     throw InputError(fmt::format("a drift of {} Hz/s is past the limit of {:.4g} Hz/s for these windows",
                                  settings.max_rate_hz_s, drift_hz_s(fastest)));
@@ -58,17 +50,18 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   const double widest = std::min(static_cast<double>(settings.max_width_channels), channels / 4);
   max_width = static_cast<float>(std::max(widest, 1.02 * rate + 1));
 
-  rungs = 1;
-  while ((2 << (rungs - 1)) < widest || (kRungColumnsPerRow << (rungs - 1)) < rate) ++rungs;
+  levels = 1;
+  while ((2 << (levels - 1)) < widest || (kLevelColumnsPerRow << (levels - 1)) < rate) ++levels;
   // The share of a tone's S/N that the first pass keeps at worst. A deeper tree's tracks are rougher.
   seed_snr = static_cast<float>(settings.snr * (tree.size <= 32 ? 0.62 : 0.55));
 
-  const Index box = std::max<Index>(std::llround(max_width), Index{1} << rungs);
-  zone = Index{1} << std::max(kLeastZoneBits, rungs);
+  const Index box = std::max<Index>(std::llround(max_width), Index{1} << levels);
+  zone = Index{1} << std::max(kLeastZoneBits, levels);
   if (field.cancels()) patch_channels = std::clamp<Index>(kPatchSamples / tree.size, 32, 1024);
-  half_sweep = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
-  margin = half_sweep + 2 * box + 2 * Index{kCellChannels};
-  reach = 2 * (half_sweep + box);
+  half_travel = std::llround(0.5 * max_fit_rate * static_cast<double>(spectra)) + 1;
+  margin = half_travel + 2 * box + 2 * Index{kCellChannels};
+  seam = std::llround(max_width);
+  reach = 2 * (half_travel + box);
   take({});
 }
 

@@ -1,18 +1,11 @@
 #include "pipeline/drift/tile.hpp"
 
 namespace beamsift {
-namespace {
-
-// Neighbouring tiles both report a signal this close to their seam, in case they fit it differently.
-// The sifter keeps one.
-Index seam_overlap(const DriftPlan& plan) { return std::llround(plan.max_width); }
-
-}  // namespace
 
 Tile::Tile(const DriftPlan& plan, Index core_channels, Index index)
     : core(Range{index, index + 1}.scaled(core_channels).shifted(plan.covered.begin).within(plan.covered)),
-      owned(core.widened(seam_overlap(plan))) {
-  const Range possible = plan.band().widened(plan.half_sweep);
+      owned(core.widened(plan.seam)) {
+  const Range possible = plan.band().widened(plan.half_travel);
   searched = owned.widened(plan.reach).within(possible);
   if (core.begin == 0) owned.begin -= plan.reach;
   if (core.end == plan.band().end) owned.end += plan.reach;
@@ -28,7 +21,7 @@ Tile::Tile(const DriftPlan& plan, Index core_channels, Index index)
 TileWidths::TileWidths(const DriftPlan& plan, Index core_channels) {
   const Index channels = plan.band().size();
   const Index searched =
-      std::min(core_channels + 2 * (seam_overlap(plan) + plan.reach), channels + 2 * plan.half_sweep);
+      std::min(core_channels + 2 * (plan.seam + plan.reach), channels + 2 * plan.half_travel);
   loaded = std::min(
       searched + 2 * (plan.margin + plan.patch_channels - 1 + plan.layout.reach() + kPaddingRun), channels);
   plane = std::min(round_up(loaded, plan.zone) + plan.zone, round_up(channels, plan.zone));

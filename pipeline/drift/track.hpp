@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include "pipeline/core/range.hpp"
 
@@ -30,10 +32,19 @@ inline double closest(const Track& a, const Track& b, double from, double to) {
   return first * last <= 0 ? 0 : std::min(std::abs(first), std::abs(last));
 }
 
+template <class Value>
+using ByMiddle = std::multimap<double, Value>;
+
+template <class Value>
+auto near_track(const ByMiddle<Value>& entries, const Track& track, Index reach) {
+  return std::ranges::subrange(entries.lower_bound(track.middle - static_cast<double>(reach)),
+                               entries.upper_bound(track.middle + static_cast<double>(reach)));
+}
+
 // A peak of the first pass.
 struct Seed {
   Track track;
-  int stride = 1;  // of its rung
+  int stride = 1;  // of its level
   float snr = 0;
 };
 

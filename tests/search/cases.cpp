@@ -6,7 +6,7 @@
 namespace beamsift::test {
 namespace {
 
-// Each tone has one line at its full S/N, and there is no other.
+// Each tone has one candidate at its full S/N, and there is no other.
 Found check_all_found(const Scene& scene, const SearchSetup& how = {}, double loss = 0.05) {
   Found found = search(scene, how);
   CHECK(found.lines.size() == scene.tones.size() + scene.impulses.size());
@@ -62,9 +62,10 @@ TEST_CASE("faint stationary tones are RFI, and tones that cross two channels are
   }
   const Found found = check_all_found(scene);
   for (const Tone& tone : scene.tones) {
-    const Candidate line = line_of(found, scene.header, tone);
-    CAPTURE(tone.width_hz, line.id, line.snr, tone_of(line).drift_hz_s, tone_of(line).width_hz);
-    CHECK((line.verdict == Verdict::rfi) == (tone.drift_hz_s == 0));
+    const Candidate candidate = line_of(found, scene.header, tone);
+    CAPTURE(tone.width_hz, candidate.id, candidate.snr, tone_of(candidate).drift_hz_s,
+            tone_of(candidate).width_hz);
+    CHECK((candidate.verdict == Verdict::rfi) == (tone.drift_hz_s == 0));
   }
 }
 
@@ -80,9 +81,9 @@ TEST_CASE("drift is right to a step for any number of spectra", "[backend]") {
     const Found found = check_all_found(scene, {.drift = {.max_rate_hz_s = 4}});
     const double step_hz_s = 2.8 / (static_cast<double>(spectra - 1) * scene.header.spectrum_s);
     for (const Tone& tone : scene.tones) {
-      const Candidate line = line_of(found, scene.header, tone);
-      CHECK_THAT(tone_of(line).drift_hz_s, near(tone.drift_hz_s, step_hz_s));
-      CHECK_THAT(line.frequency_mhz, near(tone.frequency_mhz, 2.8e-6));
+      const Candidate candidate = line_of(found, scene.header, tone);
+      CHECK_THAT(tone_of(candidate).drift_hz_s, near(tone.drift_hz_s, step_hz_s));
+      CHECK_THAT(candidate.frequency_mhz, near(tone.frequency_mhz, 2.8e-6));
     }
   }
 }
@@ -93,7 +94,7 @@ TEST_CASE("one spectrum is searched, though it cannot show drift", "[backend][ke
   CHECK(check_all_found(scene).lines.at(0).verdict == Verdict::candidate);
 }
 
-TEST_CASE("tones at the drift limit and at every rung's edge keep their S/N", "[backend]") {
+TEST_CASE("tones at the drift limit and at every level's edge keep their S/N", "[backend]") {
   for (const double limit_hz_s : {4.0, 10.0}) {
     for (const double snr : {14.0, 60.0}) {
       Scene scene = gbt(262144, 25);
@@ -110,7 +111,7 @@ TEST_CASE("tones at the drift limit and at every rung's edge keep their S/N", "[
   }
 }
 
-TEST_CASE("a frame and its mirror image give the same lines", "[backend]") {
+TEST_CASE("a frame and its mirror image give the same candidates", "[backend]") {
   Scene scene = gbt(10007, 26);
   scene.tones = {tone_at(scene.header, 2000.2, 4.4, 30), tone_at(scene.header, 7000.7, -13, 25)};
   const Found found = check_all_found(scene);
@@ -138,8 +139,8 @@ TEST_CASE("any number of channels is searched from end to end", "[backend]") {
 TEST_CASE("a track that leaves the band is measured on the part inside", "[backend]") {
   Scene scene = gbt(8192, 28);
   scene.tones = {tone_at(scene.header, 100, -20, 40), tone_at(scene.header, 8192 + 210, -20, 40)};
-  for (const Candidate& line : check_all_found(scene, {}, 0.1).lines)
-    CHECK_THAT(line.valid_fraction, near(0.33, 0.04));
+  for (const Candidate& candidate : check_all_found(scene, {}, 0.1).lines)
+    CHECK_THAT(candidate.valid_fraction, near(0.33, 0.04));
 }
 
 TEST_CASE("equal tones keep equal S/N across a coarse channel, and its DC spike gives nothing", "[backend]") {
@@ -158,7 +159,7 @@ TEST_CASE("equal tones keep equal S/N across a coarse channel, and its DC spike 
   }
 }
 
-TEST_CASE("a very bright sample is one line, and hides no tone that it lies on", "[backend][kernel]") {
+TEST_CASE("a very bright sample is one candidate, and hides no tone that it lies on", "[backend][kernel]") {
   for (const double sigmas : {300.0, 1e4, 1e9}) {
     CAPTURE(sigmas);
     Scene scene = gbt(16384, 30);
@@ -174,7 +175,7 @@ TEST_CASE("a very bright sample is one line, and hides no tone that it lies on",
   }
 }
 
-TEST_CASE("a signal 200 channels wide is one line, faint or bright", "[backend]") {
+TEST_CASE("a signal 200 channels wide is one candidate, faint or bright", "[backend]") {
   for (const Index channels : {4096, 65536}) {
     for (const double snr : {30.0, 300.0, 1e5}) {
       for (const double rate : {0.0, 9.0}) {
@@ -188,7 +189,7 @@ TEST_CASE("a signal 200 channels wide is one line, faint or bright", "[backend]"
   }
 }
 
-TEST_CASE("a bright tone's leakage into its neighbours is no further line", "[backend]") {
+TEST_CASE("a bright tone's leakage into its neighbours is no further candidate", "[backend]") {
   for (const double rate : {0.0, 1.7}) {
     Scene scene = gbt(16384, 32);
     Frame frame(scene);
@@ -204,7 +205,7 @@ TEST_CASE("a bright tone's leakage into its neighbours is no further line", "[ba
   }
 }
 
-TEST_CASE("each tone of a comb is a line, and so is a drifter that crosses it", "[backend]") {
+TEST_CASE("each tone of a comb is a candidate, and so is a drifter that crosses it", "[backend]") {
   Scene scene = gbt(16384, 33);
   for (int i = 0; i < 40; ++i)
     scene.tones.push_back(tone_at(scene.header, 7000 + 50 * i, 0, 100 + 37 * (i % 7)));
@@ -212,7 +213,7 @@ TEST_CASE("each tone of a comb is a line, and so is a drifter that crosses it", 
   check_all_found(scene, {}, 0.1);
 }
 
-TEST_CASE("a track across a tile's edge is one line at full S/N", "[backend][kernel]") {
+TEST_CASE("a track across a tile's edge is one candidate at full S/N", "[backend][kernel]") {
   Scene scene = gbt(32768, 34);
   for (int i = 1; i < 8; ++i) {
     const double rate = 8.0 * (i - 4);

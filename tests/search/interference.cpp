@@ -19,7 +19,7 @@ void add(Frame& frame, Region region, float sigmas) {
 
 }  // namespace
 
-TEST_CASE("a tone that lies on a wide signal is a line of its own", "[backend][kernel]") {
+TEST_CASE("a tone that lies on a wide signal is a candidate of its own", "[backend][kernel]") {
   for (const auto& [width, snr, rate] : {std::tuple(30.0, 40.0, 1.0), std::tuple(100.0, 40.0, -3.0),
                                          std::tuple(200.0, 30.0, 5.0), std::tuple(200.0, 150.0, 0.4)}) {
     CAPTURE(width, snr, rate);
@@ -51,10 +51,10 @@ TEST_CASE("a fixed channel that is on for a few spectra is given no drift", "[ba
   }
   const Found found = search(frame);
   REQUIRE(found.lines.size() == 12);
-  for (const Candidate& line : found.lines) {
-    const double i = (frame.header().channel_at(line.frequency_mhz) - 2000) / 2500;
-    CHECK(line.reason == "zero drift");
-    CHECK_THAT(tone_of(line).on_s.low / frame.header().spectrum_s, near(i, 1e-3));
+  for (const Candidate& candidate : found.lines) {
+    const double i = (frame.header().channel_at(candidate.frequency_mhz) - 2000) / 2500;
+    CHECK(candidate.reason == "zero drift");
+    CHECK_THAT(tone_of(candidate).on_s.low / frame.header().spectrum_s, near(i, 1e-3));
   }
 }
 
@@ -64,10 +64,10 @@ TEST_CASE("a drifter that is on for a few spectra keeps its drift", "[backend]")
   for (Index row = 9; row < 14; ++row) add(frame, {{row, row + 1}, {5000 + 3 * row, 5003 + 3 * row}}, 20);
   const Found found = search(frame);
   REQUIRE(found.lines.size() == 1);
-  const Candidate line = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
-  CHECK(line.verdict == Verdict::candidate);
-  CHECK_THAT(line.snr, near(20 * std::sqrt(15), 4));
-  CHECK_THAT(tone_of(line).on_s.high / scene.header.spectrum_s, near(14, 1e-9));
+  const Candidate candidate = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
+  CHECK(candidate.verdict == Verdict::candidate);
+  CHECK_THAT(candidate.snr, near(20 * std::sqrt(15), 4));
+  CHECK_THAT(tone_of(candidate).on_s.high / scene.header.spectrum_s, near(14, 1e-9));
 }
 
 TEST_CASE("a dense stationary comb gives no candidate", "[backend]") {

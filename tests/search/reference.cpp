@@ -55,29 +55,34 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
       }
     }
     const Samples measured = Calibrated(frame, settings).samples();
-    const auto start_of = [&](const Candidate& line) {
-      return header.reordered(header.channel_at(line.frequency_mhz));
+    const auto start_of = [&](const Candidate& candidate) {
+      return header.reordered(header.channel_at(candidate.frequency_mhz));
     };
 
-    for (const Candidate& line : found.lines) {
-      const double rate = tone_of(line).drift_hz_s * header.spectrum_s / 2;
-      CHECK_THAT(line.snr,
-                 near(measure(truth, start_of(line), rate, tone_of(line).width_hz / 2).snr, 0.15 * line.snr));
+    for (const Candidate& candidate : found.lines) {
+      const double rate = tone_of(candidate).drift_hz_s * header.spectrum_s / 2;
+      CHECK_THAT(candidate.snr,
+                 near(measure(truth, start_of(candidate), rate, tone_of(candidate).width_hz / 2).snr,
+                      0.15 * candidate.snr));
       // The log gives no width under a channel, so the exact box is known only above that.
-      if (tone_of(line).width_hz > 2)
-        CHECK_THAT(line.snr,
-                   near(measure(measured, start_of(line), rate, tone_of(line).width_hz / 2).snr, 2e-3));
+      if (tone_of(candidate).width_hz > 2)
+        CHECK_THAT(
+            candidate.snr,
+            near(measure(measured, start_of(candidate), rate, tone_of(candidate).width_hz / 2).snr, 2e-3));
     }
     const std::vector<Peak> peaks = brute_force(measured, max_rate, 10.3, 150);
     for (const Peak& peak : peaks) {
       CAPTURE(peak.start, peak.rate, peak.snr);
-      const auto beside = [&](const Candidate& line) { return std::abs(start_of(line) - peak.start) < 150; };
+      const auto beside = [&](const Candidate& candidate) {
+        return std::abs(start_of(candidate) - peak.start) < 150;
+      };
       REQUIRE(std::ranges::count_if(found.lines, beside) == 1);
-      const Candidate& line = *std::ranges::find_if(found.lines, beside);
+      const Candidate& candidate = *std::ranges::find_if(found.lines, beside);
       // A stationary track may be preferred at a cost of 12 in S/N squared.
-      CHECK(std::sqrt(line.snr * line.snr + (tone_of(line).drift_hz_s == 0 ? 12 : 0)) > 0.98 * peak.snr);
-      CHECK(line.snr < 1.15 * peak.snr);
-      CHECK_THAT(start_of(line), near(peak.start, 1.5 + std::abs(peak.rate) / 2));
+      CHECK(std::sqrt(candidate.snr * candidate.snr + (tone_of(candidate).drift_hz_s == 0 ? 12 : 0)) >
+            0.98 * peak.snr);
+      CHECK(candidate.snr < 1.15 * peak.snr);
+      CHECK_THAT(start_of(candidate), near(peak.start, 1.5 + std::abs(peak.rate) / 2));
       ++compared;
     }
     CHECK(found.lines.size() <= brute_force(measured, max_rate, 9, 150).size());
@@ -101,9 +106,9 @@ TEST_CASE("results do not depend on the tile size, the threads or the device's m
       how.buffer.device_bytes =
           std::max<Index>(0, plan_memory(plan, other->limits(), how.buffer).device_bytes - 1);
       const Found cut = search(frame, how);
-      const auto fields = [](const Candidate& line) {
-        return std::tie(line.id, line.track_id, line.snr, line.frequency_mhz, tone_of(line).drift_hz_s,
-                        tone_of(line).width_hz, line.reason);
+      const auto fields = [](const Candidate& candidate) {
+        return std::tie(candidate.id, candidate.track_id, candidate.snr, candidate.frequency_mhz,
+                        tone_of(candidate).drift_hz_s, tone_of(candidate).width_hz, candidate.reason);
       };
       CHECK(cut.lines.size() == whole.lines.size());
       CHECK(std::ranges::equal(cut.lines, whole.lines, {}, fields, fields));
@@ -111,7 +116,7 @@ TEST_CASE("results do not depend on the tile size, the threads or the device's m
   }
 }
 
-TEST_CASE("the GPU and the CPU give the same lines", "[.agreement]") {
+TEST_CASE("the GPU and the CPU give the same candidates", "[.agreement]") {
   REQUIRE(backend().name() == "gpu");
   const std::unique_ptr<Backend> cpu = cpu::make_backend(pool());
   Random random(43);
@@ -121,15 +126,16 @@ TEST_CASE("the GPU and the CPU give the same lines", "[.agreement]") {
     const Found b = search(frame, {.drift = {.max_rate_hz_s = 4}, .on = cpu.get()});
     REQUIRE(a.lines.size() > 20);
     for (const auto& [ours, theirs] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-      for (const Candidate& line : ours->lines) {
-        if (line.snr < 10.2) continue;
-        CAPTURE(round, line.id, line.snr, line.reason);
-        const Tone track{line.frequency_mhz -
-                             tone_of(line).drift_hz_s * (line.time_s - frame.header().spectrum_s / 2) * 1e-6,
-                         tone_of(line).drift_hz_s, 0, tone_of(line).width_hz};
+      for (const Candidate& candidate : ours->lines) {
+        if (candidate.snr < 10.2) continue;
+        CAPTURE(round, candidate.id, candidate.snr, candidate.reason);
+        const Tone track{candidate.frequency_mhz - tone_of(candidate).drift_hz_s *
+                                                       (candidate.time_s - frame.header().spectrum_s / 2) *
+                                                       1e-6,
+                         tone_of(candidate).drift_hz_s, 0, tone_of(candidate).width_hz};
         CHECK(std::ranges::any_of(theirs->lines, [&](const Candidate& other) {
-          return other.time_s == line.time_s && matches(frame.header(), track, other) &&
-                 other.verdict == line.verdict && std::abs(other.snr / line.snr - 1) < 0.01;
+          return other.time_s == candidate.time_s && matches(frame.header(), track, other) &&
+                 other.verdict == candidate.verdict && std::abs(other.snr / candidate.snr - 1) < 0.01;
         }));
       }
     }

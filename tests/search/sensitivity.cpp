@@ -31,7 +31,7 @@ TEST_CASE("99% of tones of S/N 20 are found at their full S/N, and 95% of those 
   }
 }
 
-TEST_CASE("noise alone gives no line, however skewed", "[backend]") {
+TEST_CASE("noise alone gives no candidate, however skewed", "[backend]") {
   for (const Header& header : {simulated_header(16, 2 << 20), simulated_header(32, 1 << 19, 1.397, 1.432),
                                simulated_header(512, 1 << 15, 2, 0.5)}) {
     CAPTURE(header.spectra);
@@ -45,10 +45,10 @@ TEST_CASE("the forecast of false alarms is right to a factor of three", "[backen
        {std::pair(simulated_header(16, 1 << 20), 5.5), std::pair(simulated_header(4, 1 << 20, 1, 1), 8.0)}) {
     const DriftSettings settings{.max_rate_hz_s = 4, .snr = snr};
     const double expected = DriftPlan(header, 1, settings, {}).expected_false_alarms(header.spectra);
-    const auto lines =
+    const auto candidates =
         static_cast<double>(search(Scene{.header = header, .seed = 52}, {.drift = settings}).lines.size());
-    CAPTURE(header.spectra, expected, lines);
-    CHECK((lines > expected / 3 && lines < 3 * expected));
+    CAPTURE(header.spectra, expected, candidates);
+    CHECK((candidates > expected / 3 && candidates < 3 * expected));
   }
 }
 

@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "pipeline/core/errors.hpp"
-#include "pipeline/drift/cadence/linking.hpp"
-#include "pipeline/drift/cadence/meter.hpp"
+#include "pipeline/drift/cadence/grid_fitter.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
@@ -19,67 +18,62 @@ constexpr double kLeastToSee = 0.25;
 constexpr double kLeastToClear = 0.5;
 
 // One signal's measurements in one scan, over its windows and beams.
-class Inquiry {
- public:
-  Inquiry(const Scan& scan, FollowedSignal& signal) : scan_(&scan), signal_(&signal) {}
-
-  // Adds this window's patches, if there is anywhere to look.
-  void aim(const DriftPlan& plan, Range window, std::vector<Patch>& patches) {
-    const Probe probe(*scan_, signal_->course.forecast(scan_->middle_s(window)),
-                      signal_->strongest->width_hz);
-    patches_.begin = std::ssize(patches);
-    const bool vague = probe.too_vague();
-    if (!vague && !probe.misses(plan.band())) probe.add_patches(plan, patches);
-    patches_.end = std::ssize(patches);
-    all_vague_ &= vague;
-    in_band_ |= probe.centred_in(plan.band());
+struct Inquiry {
+  // Adds this window's grids, if there is anywhere to look.
+  void aim(const DriftPlan& plan, Range window, std::vector<BandGrid>& grids) {
+    const SearchArea area(scan, signal.trajectory.forecast(scan.middle_s(window)),
+                          signal.strongest->width_hz);
+    added.begin = std::ssize(grids);
+    const bool vague = area.too_vague();
+    if (!vague && !area.misses(plan.band())) area.add_grids(plan, grids);
+    added.end = std::ssize(grids);
+    all_vague &= vague;
+    in_band |= area.centred_in(plan.band());
   }
 
   // `own` is whether this beam can say that the signal is absent.
-  void take(Range window, Index beam, bool own, std::span<const Patch> patches,
-            std::span<const PatchFit> fits) {
-    if (patches_.empty()) return;
-    const double cover =
-        std::min(fits[patches_.begin].valid_fraction, fits[patches_.begin + 1].valid_fraction);
-    covered_ |= own && cover >= kLeastToClear;
-    for (Index i = patches_.begin + Probe::kCoverPatches; i < patches_.end; ++i) {
-      trials_ += patches[i].grid.size();
-      if (fits[i].valid_fraction < kLeastToSee || (best_ && fits[i].snr <= best_->fit.snr)) continue;
-      best_ = {fits[i], window, beam};
+  void take(Range window, Index beam, bool own, std::span<const BandGrid> grids,
+            std::span<const GridFit> fits) {
+    if (added.empty()) return;
+    const double cover = std::min(fits[added.begin].valid_fraction, fits[added.begin + 1].valid_fraction);
+    covered |= own && cover >= kLeastToClear;
+    for (Index i = added.begin + SearchArea::kCoverGrids; i < added.end; ++i) {
+      trials += grids[i].grid.size();
+      if (fits[i].valid_fraction < kLeastToSee || (best && fits[i].snr <= best->fit.snr)) continue;
+      best = {fits[i], window, beam};
     }
   }
 
   Reading conclude(double chance) {
-    Reading reading = unmeasured(all_vague_  ? "too far from where it was seen"
-                                 : !in_band_ ? "outside the band"
-                                             : "masked, missing or under another signal");
-    if (!best_) return reading;
-    const auto& [fit, window, beam] = *best_;
+    Reading reading = unmeasured(all_vague  ? "too far from where it was seen"
+                                 : !in_band ? "outside the band"
+                                            : "masked, missing or under another signal");
+    if (!best) return reading;
+    const auto& [fit, window, beam] = *best;
     const double samples =
         static_cast<double>(window.size()) * fit.valid_fraction * std::max(fit.track.width, 1.0);
-    reading.level = detection_level(degrees_of_freedom(scan_->header) * samples, chance / trials_);
+    reading.threshold = detection_threshold(degrees_of_freedom(scan.header) * samples, chance / trials);
     reading.snr = fit.snr;
     reading.beam = beam;
-    if (fit.snr >= reading.level) {
-      const double channel_hz = scan_->header.channel_hz();
-      const Fix fix =
-          make_fix(*scan_, window, scan_->hz_at(fit.track.middle), fit.track.rate / scan_->rate_of(1),
-                   std::max(fit.track.width, 1.0) * channel_hz, fit.snr);
-      if (scan_->on) signal_->course.add(fix);
+    if (fit.snr >= reading.threshold) {
+      const double channel_hz = scan.header.channel_hz();
+      const Fix fix = make_fix(scan, window, scan.hz_at(fit.track.middle), fit.track.rate / scan.rate_of(1),
+                               std::max(fit.track.width, 1.0) * channel_hz, fit.snr);
+      if (scan.on) signal.trajectory.add(fix);
       reading.state = Reading::State::faint;
-      reading.time_s = scan_->middle_s({window.begin, window.begin + 1});
+      reading.time_s = scan.middle_s({window.begin, window.begin + 1});
       reading.hz = fix.hz_at(reading.time_s);
       reading.drift_hz_s = fix.drift_hz_s;
-    } else if (!signal_->strongest->beam) {
+    } else if (!signal.strongest->beam) {
       reading.why = "too faint for single beams";
-    } else if (covered_) {
+    } else if (covered) {
       reading.state = Reading::State::clear;
     }
     return reading;
   }
 
   Reading unmeasured(std::string_view why) const {
-    const Fix forecast = signal_->course.forecast(scan_->middle_s({0, 1}));
+    const Fix forecast = signal.trajectory.forecast(scan.middle_s({0, 1}));
     return {.state = Reading::State::not_measured,
             .time_s = forecast.time_s,
             .hz = forecast.hz,
@@ -87,77 +81,62 @@ class Inquiry {
             .why = why};
   }
 
-  FollowedSignal& signal() const { return *signal_; }
-
- private:
   struct Best {
-    PatchFit fit;
+    GridFit fit;
     Range window;
     Index beam;
   };
 
-  const Scan* scan_;
-  FollowedSignal* signal_;
-  Range patches_;  // in the current window
-  bool all_vague_ = true;
-  bool in_band_ = false;
-  bool covered_ = false;
-  double trials_ = 0;
-  std::optional<Best> best_;
+  const Scan& scan;
+  FollowedSignal& signal;
+  Range added;  // in the current window
+  bool all_vague = true;
+  bool in_band = false;
+  bool covered = false;
+  double trials = 0;
+  std::optional<Best> best;
 };
 
-class Follower {
- public:
-  Follower(const Cadence& scans, std::span<ScanSamples> samples, const EventRules& rules, Backend& backend,
-           KernelMakers<DriftKernels> kernels, ThreadPool& pool)
-      : scans_(scans),
-        samples_(samples),
-        rules_(rules),
-        backend_(backend),
-        kernels_(kernels),
-        pool_(pool),
-        signals_(link_lines(scans)) {}
-
+struct Follower {
   // The ON scans come first, because each sighting narrows the search in the scans around it.
   std::vector<FollowedSignal> run() {
     read_on_scans();
-    join_curves(scans_, signals_);
+    join_curves(scans, signals);
     read_on_scans();
-    for (Index i = 0; i < std::ssize(scans_); ++i) {
-      if (scans_[i].on) continue;
-      for (FollowedSignal& signal : signals_) find_logged(scans_, i, signal);
+    for (Index i = 0; i < std::ssize(scans); ++i) {
+      if (scans[i].on) continue;
+      for (FollowedSignal& signal : signals) find_logged(scans, i, signal);
     }
-    for (Index i = 0; i < std::ssize(scans_); ++i) {
-      if (!scans_[i].on) read_scan(i, false);
+    for (Index i = 0; i < std::ssize(scans); ++i) {
+      if (!scans[i].on) read_scan(i, false);
     }
-    return std::move(signals_);
+    return std::move(signals);
   }
 
- private:
   // Forward and then backward in time, so that each signal is followed outward from where it was logged.
   void read_on_scans() {
-    for (Index i = 0; i < std::ssize(scans_); ++i) {
-      if (scans_[i].on) read_scan(i, true);
+    for (Index i = 0; i < std::ssize(scans); ++i) {
+      if (scans[i].on) read_scan(i, true);
     }
-    for (Index i = std::ssize(scans_) - 1; i >= 0; --i) {
-      if (scans_[i].on) read_scan(i, false);
+    for (Index i = std::ssize(scans) - 1; i >= 0; --i) {
+      if (scans[i].on) read_scan(i, false);
     }
   }
 
   void read_scan(Index index, bool only_if_seen_before) {
-    const Scan& scan = scans_[index];
+    const Scan& scan = scans[index];
     std::vector<Inquiry> inquiries;
-    for (FollowedSignal& signal : signals_) {
+    for (FollowedSignal& signal : signals) {
       // Most signals are in one scan only, and the far scans, with their wide grids, would take most of the
       // time.
-      if (!rules_.keep_rejected && judge_signal(scans_, signal, rules_) != Judgement::event) continue;
+      if (!rules.keep_rejected && judge_signal(scans, signal, rules) != Judgement::event) continue;
       const auto reading = signal.readings.begin() + index;
       if (reading->state == Reading::State::pending &&
           (!only_if_seen_before ||
            std::any_of(signal.readings.begin(), reading, std::mem_fn(&Reading::seen))))
-        inquiries.emplace_back(scan, signal);
+        inquiries.push_back({scan, signal});
     }
-    ScanSamples& samples = samples_[index];
+    ScanSamples& samples = all_samples[index];
     try {
       if (!inquiries.empty() && !samples.beams.empty()) measure(scan, samples, inquiries);
     } catch (const InputError& error) {
@@ -165,11 +144,11 @@ class Follower {
       samples.why = "its input is unreadable";
       samples.fault = error.what();
     }
-    const double chance =
-        scan.on ? kFalseSighting
-                : kFalseVeto / static_cast<double>(std::ranges::count(scans_, false, &Scan::on));
+    const double chance = scan.on
+                              ? kFalseSighting
+                              : kFalseVeto / static_cast<double>(std::ranges::count(scans, false, &Scan::on));
     for (Inquiry& inquiry : inquiries) {
-      inquiry.signal().readings[index] =
+      inquiry.signal.readings[index] =
           samples.beams.empty() ? inquiry.unmeasured(samples.why) : inquiry.conclude(chance);
     }
   }
@@ -177,7 +156,7 @@ class Follower {
   // The scan's own, but with room for the fastest and widest track that any scan was searched for.
   DriftPlan plan_for(const Scan& scan, const ScanSamples& samples) const {
     DriftSettings settings = scan.settings.of<DriftSettings>();
-    for (const Scan& other : scans_) {
+    for (const Scan& other : scans) {
       settings.max_rate_hz_s =
           std::max(settings.max_rate_hz_s, other.settings.of<DriftSettings>().max_rate_hz_s);
       settings.max_width_channels =
@@ -189,32 +168,32 @@ class Follower {
 
   void measure(const Scan& scan, ScanSamples& samples, std::vector<Inquiry>& inquiries) const {
     const DriftPlan plan = plan_for(scan, samples);
-    Meter meter(scan, plan, backend_, kernels_, pool_);
+    GridFitter fitter(scan, plan, backend, kernels, pool);
     for (Index index = 0; index < plan.windows(plan.header.spectra); ++index) {
       const Range window = plan.window(index, plan.header.spectra);
-      std::vector<Patch> patches;
-      for (Inquiry& inquiry : inquiries) inquiry.aim(plan, window, patches);
-      const std::vector<std::vector<PatchFit>> fits = meter.measure(samples.beams, window, patches);
+      std::vector<BandGrid> grids;
+      for (Inquiry& inquiry : inquiries) inquiry.aim(plan, window, grids);
+      const std::vector<std::vector<GridFit>> fits = fitter.measure(samples.beams, window, grids);
       for (Index input = 0; input < plan.beams; ++input) {
         if (samples.beams[input] == nullptr) continue;
         const Index beam = scan.beam_of(input);
         for (Inquiry& inquiry : inquiries) {
           // A signal from the sky may be in one beam only, but interference is in all.
-          const bool own = !scan.on || plan.beams == 1 || inquiry.signal().strongest->beam == beam;
-          inquiry.take(window, beam, own, patches, fits[input]);
+          const bool own = !scan.on || plan.beams == 1 || inquiry.signal.strongest->beam == beam;
+          inquiry.take(window, beam, own, grids, fits[input]);
         }
       }
     }
-    if (!meter.damage().empty()) samples.fault = meter.damage();
+    if (!fitter.damage.empty()) samples.fault = fitter.damage;
   }
 
-  const Cadence& scans_;
-  std::span<ScanSamples> samples_;
-  EventRules rules_;
-  Backend& backend_;
-  KernelMakers<DriftKernels> kernels_;
-  ThreadPool& pool_;
-  std::vector<FollowedSignal> signals_;
+  const Cadence& scans;
+  std::span<ScanSamples> all_samples;
+  EventRules rules;
+  Backend& backend;
+  KernelMakers<DriftKernels> kernels;
+  ThreadPool& pool;
+  std::vector<FollowedSignal> signals = link_tones(scans);
 };
 
 }  // namespace
@@ -222,7 +201,7 @@ class Follower {
 std::vector<FollowedSignal> follow_signals(const Cadence& scans, std::span<ScanSamples> samples,
                                            const EventRules& rules, Backend& backend,
                                            KernelMakers<DriftKernels> kernels, ThreadPool& pool) {
-  return Follower(scans, samples, rules, backend, kernels, pool).run();
+  return Follower{scans, samples, rules, backend, kernels, pool}.run();
 }
 
 }  // namespace beamsift

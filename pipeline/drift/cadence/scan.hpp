@@ -10,22 +10,24 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/core/candidate.hpp"
 #include "pipeline/core/logged_files.hpp"
 #include "pipeline/core/settings.hpp"
 #include "pipeline/core/stream.hpp"
 
 namespace beamsift {
 
-// One line of the drift search.
-struct ToneLine {
-  enum class Kind { candidate, rfi, impulse, injection };
+// One tone of the drift search.
+struct LoggedTone {
+  bool is_candidate() const { return verdict == Verdict::candidate; }
 
   // Whether it can be a sighting of a signal that lasts from scan to scan.
-  bool lasting() const { return kind == Kind::candidate || kind == Kind::rfi; }
+  bool lasting() const { return !impulse && verdict != Verdict::injection; }
 
   std::string id;
   std::string track_id;
-  Kind kind = Kind::candidate;
+  Verdict verdict = Verdict::candidate;
+  bool impulse = false;       // it was vetoed for being in one spectrum only
   std::optional<Index> beam;  // none for the mean of all beams
   double snr = 0;
   Range window;          // spectra of the scan
@@ -35,10 +37,10 @@ struct ToneLine {
   double width_hz = 0;
 };
 
-// The lines, of one window, whose middles are within `reach_hz` of `hz`.
-inline std::span<const ToneLine> lines_near(std::span<const ToneLine> lines, double hz, double reach_hz) {
-  return {std::ranges::lower_bound(lines, hz - reach_hz, {}, &ToneLine::middle_hz),
-          std::ranges::upper_bound(lines, hz + reach_hz, {}, &ToneLine::middle_hz)};
+// The tones, of one window, whose middles are within `reach_hz` of `hz`.
+inline std::span<const LoggedTone> tones_near(std::span<const LoggedTone> tones, double hz, double reach_hz) {
+  return {std::ranges::lower_bound(tones, hz - reach_hz, {}, &LoggedTone::middle_hz),
+          std::ranges::upper_bound(tones, hz + reach_hz, {}, &LoggedTone::middle_hz)};
 }
 
 // A source's name as it is compared. Operators differ on case, spaces and underscores.
@@ -88,8 +90,8 @@ struct Scan : LoggedFiles {
   SearchSettings settings;
   Index window_spectra = 0;
   std::set<Index> absent_beams;
-  Index lines_logged = 0;                          // as its ending says
-  std::map<Index, std::vector<ToneLine>> windows;  // by first spectrum, and then by middle_hz
+  Index candidates_logged = 0;                       // as its ending says
+  std::map<Index, std::vector<LoggedTone>> windows;  // by first spectrum, and then by middle_hz
   bool on = false;
 };
 

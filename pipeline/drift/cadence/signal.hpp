@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/drift/cadence/course.hpp"
+#include "pipeline/drift/cadence/trajectory.hpp"
 
 namespace beamsift {
 
@@ -19,22 +19,22 @@ struct Reading {
   double hz = 0;
   double drift_hz_s = 0;
   double snr = 0;
-  double level = 0;  // the S/N that a measurement needed
+  double threshold = 0;  // the S/N that a measurement needed
   std::optional<Index> beam;
-  const ToneLine* line = nullptr;  // if logged
-  std::string_view why;            // if not measured
+  const LoggedTone* tone = nullptr;  // if logged
+  std::string_view why;              // if not measured
 };
 
 // One signal, through all the scans of a cadence. It points into them.
 struct FollowedSignal {
   struct Member {
     Index scan;
-    const ToneLine* line;
+    const LoggedTone* tone;
   };
 
-  const ToneLine* strongest = nullptr;  // of its candidate lines
-  std::vector<Member> members;          // its lines in ON scans, of either verdict
-  Course course;
+  const LoggedTone* strongest = nullptr;  // of its candidate tones
+  std::vector<Member> members;            // its tones in ON scans, of either verdict
+  Trajectory trajectory;
   std::vector<Reading> readings;  // [scan]
 };
 
@@ -60,5 +60,15 @@ inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal
   if (rules.min_on ? may_see < *rules.min_on : count(true, clear) > 0) return Judgement::too_few_on;
   return count(false, faint) > 0 ? Judgement::faint_off : Judgement::event;
 }
+
+// Gathers the ON scans' tones into signals, strongest first. Each candidate tone is in exactly one.
+std::vector<FollowedSignal> link_tones(const Cadence& scans);
+
+// Joins signals that were not seen in each other's scans, but lie on one smooth curve. The ON readings in
+// which a joined signal was not seen are pending again.
+void join_curves(const Cadence& scans, std::vector<FollowedSignal>& signals);
+
+// Takes the signal's reading in that scan from a tone on its track, if there is one.
+void find_logged(const Cadence& scans, Index scan, FollowedSignal& signal);
 
 }  // namespace beamsift

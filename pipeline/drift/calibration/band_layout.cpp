@@ -10,8 +10,8 @@ BandLayout::BandLayout(Index coarse_size)
     // A fit spans two thirds of its distance from the edge, and more once it is clear of the outer
     // fifth, where filters roll off.
     const Index inward = std::min(at, left);
-    const Index span = 2 * inward / 3 + 4 * std::max<Index>(0, inward - coarse_size / 5) / 3;
-    const Index wanted = std::max(span, coarse_size / 64) / kSupportSegments;
+    const Index fit_channels = 2 * inward / 3 + 4 * std::max<Index>(0, inward - coarse_size / 5) / 3;
+    const Index wanted = std::max(fit_channels, coarse_size / 64) / kSupportSegments;
     Index length = std::clamp<Index>(wanted / 8 * 8, kMinSegment, longest_);
     if (left <= length) {
       length = left;

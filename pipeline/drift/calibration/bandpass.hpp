@@ -40,10 +40,10 @@ struct Bandpass {
 
 struct Calibration {
   Plane plane;
-  const Segment* segments;
+  Segment* segments;
   int segment_count;
   int longest_segment;
-  const Piece* pieces;
+  Piece* pieces;
   int piece_count;
   Clipping clipping;
   SegmentNoise* noise;   // [spectrum][segment]
@@ -65,17 +65,17 @@ BEAMSIFT_KERNEL inline Real cubic(const Real* terms, Real x) {
 
 // The lower median of the team's `count` finite values; the others are infinite. By counting ranks, which
 // needs no branches on the data and no scratch.
-template <class Team, int Slots>
-BEAMSIFT_KERNEL inline float median(const Team& team, const float (&values)[Slots], int count) {
-  int below[Slots] = {};
+template <class Team, int Held>
+BEAMSIFT_KERNEL inline float median(const Team& team, const float (&values)[Held], int count) {
+  int below[Held] = {};
   for (int member = 0; member < Team::kSize; ++member) {
     for (const float value : values) {
       const float other = team.from(member, value);
-      for (int i = 0; i < Slots; ++i) below[i] += other < values[i] ? 1 : 0;
+      for (int i = 0; i < Held; ++i) below[i] += other < values[i] ? 1 : 0;
     }
   }
   float result = -INFINITY;
-  for (int i = 0; i < Slots; ++i)
+  for (int i = 0; i < Held; ++i)
     result = below[i] <= (count - 1) / 2 && values[i] > result ? values[i] : result;
   return team.highest(result);
 }
@@ -120,18 +120,18 @@ struct NormalEquations {
 // One member's share of the segments of a fit. Those that are not usable have no samples.
 template <class Team>
 struct Support {
-  static constexpr int kSlots = kSupportSegments / Team::kSize;
-  float x[kSlots] = {};
-  float mean[kSlots];
-  float sigma[kSlots];
-  float samples[kSlots] = {};
+  static constexpr int kHeld = kSupportSegments / Team::kSize;
+  float x[kHeld] = {};
+  float mean[kHeld];
+  float sigma[kHeld];
+  float samples[kHeld] = {};
   int count = 0;  // usable, in the whole team
 
   BEAMSIFT_KERNEL Support(const Calibration& calibration, Index fit, const Team& team) {
     constexpr int kMinSamples = 8;
     const Piece piece = calibration.pieces[fit % calibration.piece_count];
     const SegmentNoise* row = calibration.noise + fit / calibration.piece_count * calibration.segment_count;
-    for (int i = 0; i < kSlots; ++i) {
+    for (int i = 0; i < kHeld; ++i) {
       mean[i] = sigma[i] = INFINITY;
       const int place = i * Team::kSize + team.member;
       if (place >= piece.segments) continue;
@@ -172,17 +172,17 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
   }
 
   const Support<Team> support(calibration, fit, team);
-  constexpr int kSlots = Support<Team>::kSlots;
+  constexpr int kHeld = Support<Team>::kHeld;
   if (step == 0 && support.count > 0) {
     model.valid = true;
     model.mean[0] = median(team, support.mean, support.count);
     model.log_variance[0] = 2 * log(static_cast<double>(median(team, support.sigma, support.count)));
   }
 
-  float sigma[kSlots];
-  float residual[kSlots];
-  float deviation[kSlots];  // in standard errors
-  for (int i = 0; i < kSlots; ++i) {
+  float sigma[kHeld];
+  float residual[kHeld];
+  float deviation[kHeld];  // in standard errors
+  for (int i = 0; i < kHeld; ++i) {
     sigma[i] = expf(0.5F * static_cast<float>(cubic<double>(model.log_variance, support.x[i])));
     residual[i] = static_cast<float>(support.mean[i] - cubic<double>(model.mean, support.x[i]));
     deviation[i] =
@@ -196,7 +196,7 @@ BEAMSIFT_KERNEL inline void bandpass_step(const Calibration& calibration, Index 
 
   NormalEquations mean;
   NormalEquations variance;
-  for (int i = 0; i < kSlots; ++i) {
+  for (int i = 0; i < kHeld; ++i) {
     const float outlier = early && residual[i] < 0 ? 0 : deviation[i] / spread;
     const double weight = trust(outlier) * support.samples[i];
     if (!(weight > 0)) continue;

@@ -12,14 +12,16 @@ DriftCalibrator::Workspace::Workspace(const DriftPlan& plan, Index core_channels
   const Index segment_count = plan.layout.max_segments(widths.loaded);
   const Index piece_count = plan.layout.max_pieces(widths.loaded);
   const Index systems = 2 * spectra * piece_count;
-  segments = arena.take<Segment>(segment_count);
-  pieces = arena.take<Piece>(piece_count);
-  noise = arena.take<SegmentNoise>(spectra * segment_count);
-  bandpasses = arena.take<Bandpass>(spectra * piece_count);
-  matrices = arena.take<double>(systems * kBandpassTerms * kBandpassTerms);
-  corrections = arena.take<double>(systems * kBandpassTerms);
+  arrays.segments = arena.take<Segment>(segment_count);
+  arrays.pieces = arena.take<Piece>(piece_count);
+  arrays.noise = arena.take<SegmentNoise>(spectra * segment_count);
+  arrays.fits = arena.take<Bandpass>(spectra * piece_count);
+  arrays.matrices = arena.take<double>(systems * kBandpassTerms * kBandpassTerms);
+  arrays.corrections = arena.take<double>(systems * kBandpassTerms);
   singular = arena.take<int>(systems);
-  valid = arena.take<std::uint64_t>(1);
+  arrays.valid = arena.take<std::uint64_t>(1);
+  arrays.longest_segment = plan.layout.longest_segment();
+  arrays.clipping = plan.clipping;
 }
 
 std::vector<Blank> DriftCalibrator::unusable_samples(const Tile& tile,
@@ -62,31 +64,23 @@ DriftCalibrator::Usable DriftCalibrator::calibrate(const Tile& tile,
                     [&](Index count) { queue_.blank(plane, work_.blanks, count); });
 
   const BandLayout::Cut cut = plan_.layout.cut(tile.calibrated, tile.plane.begin);
-  queue_.write(work_.segments, cut.segments);
-  queue_.write(work_.pieces, cut.pieces);
-  queue_.clear(work_.valid, 1);
-  const Calibration calibration{.plane = plane,
-                                .segments = work_.segments,
-                                .segment_count = static_cast<int>(cut.segments.size()),
-                                .longest_segment = plan_.layout.longest_segment(),
-                                .pieces = work_.pieces,
-                                .piece_count = static_cast<int>(cut.pieces.size()),
-                                .clipping = plan_.clipping,
-                                .noise = work_.noise,
-                                .fits = work_.bandpasses,
-                                .matrices = work_.matrices,
-                                .corrections = work_.corrections,
-                                .counted = tile.core.shifted(-tile.plane.begin),
-                                .valid = work_.valid};
+  Calibration calibration = work_.arrays;
+  calibration.plane = plane;
+  calibration.segment_count = static_cast<int>(cut.segments.size());
+  calibration.piece_count = static_cast<int>(cut.pieces.size());
+  calibration.counted = tile.core.shifted(-tile.plane.begin);
+  queue_.write(calibration.segments, cut.segments);
+  queue_.write(calibration.pieces, cut.pieces);
+  queue_.clear(calibration.valid, 1);
   kernels_->measure_segments(calibration);
   for (int step = 0; step < kBandpassSteps; ++step) {
     kernels_->fit_bandpass(calibration, step);
-    queue_.solve(
-        {work_.matrices, work_.corrections, work_.singular, kBandpassTerms, 2 * calibration.fit_count()});
+    queue_.solve({calibration.matrices, calibration.corrections, work_.singular, kBandpassTerms,
+                  2 * calibration.fit_count()});
   }
   kernels_->fit_bandpass(calibration, kBandpassSteps);
   kernels_->normalise(calibration);
-  Usable usable{static_cast<Index>(queue_.read(work_.valid, 1).front()), {}};
+  Usable usable{static_cast<Index>(queue_.read(calibration.valid, 1).front()), {}};
   const Index spikes = plan_.coarse.dc_spike ? tile.core.size() / plan_.coarse.size : 0;
   if (usable.samples < (tile.core.size() - spikes) * plan_.tree.spectra)
     usable.holes = find_holes(tile, cut.segments, unusable);
@@ -95,7 +89,8 @@ DriftCalibrator::Usable DriftCalibrator::calibrate(const Tile& tile,
 
 std::vector<Region> DriftCalibrator::find_holes(const Tile& tile, const std::vector<Segment>& segments,
                                                 const std::vector<Blank>& known) {
-  const std::vector<SegmentNoise> noise = queue_.read(work_.noise, plan_.tree.spectra * std::ssize(segments));
+  const std::vector<SegmentNoise> noise =
+      queue_.read(work_.arrays.noise, plan_.tree.spectra * std::ssize(segments));
   std::vector<Region> holes;
   for (Index i = 0; i < std::ssize(noise); ++i) {
     if (noise[i].count > 0) continue;

@@ -20,14 +20,8 @@ class DriftCalibrator {
 
     const std::byte** rows;
     Blank* blanks;
-    Segment* segments;
-    Piece* pieces;
-    SegmentNoise* noise;
-    Bandpass* bandpasses;
-    double* matrices;
-    double* corrections;
     int* singular;
-    std::uint64_t* valid;
+    Calibration arrays{};  // only its pointers and the plan's constants are set
   };
 
   struct Usable {

@@ -1,7 +1,7 @@
 #pragma once
 
 // What the first pass reads: some zones of a plane, packed side by side so that it costs only as much as is
-// searched, and halved into the rungs of the ladder.
+// searched, and halved into the levels of the ladder.
 
 #include "pipeline/samples/plane.hpp"
 
@@ -18,7 +18,7 @@ struct Zone {
 struct Zones {
   Zone* zones;
   int count;
-  int bits;  // a zone has 2^bits channels, and is a whole number of pairs of columns on every rung
+  int bits;  // a zone has 2^bits channels, and is a whole number of pairs of columns on every level
 
   BEAMSIFT_KERNEL int channels() const { return count << bits; }
   BEAMSIFT_KERNEL Zone& of(Index channel) const { return zones[channel >> bits]; }
@@ -31,15 +31,16 @@ struct Zones {
   }
 };
 
-// Rung 0 is the zones, with zeros for missing samples. Each later rung adds the columns of the last in pairs.
-struct Rungs {
+// Level 0 is the zones, with zeros for missing samples. Each later level adds the columns of the last in
+// pairs.
+struct DriftLevels {
   Plane source;
   Zones zones;
   int count;
-  float* data;  // twice the size of rung 0
+  float* data;  // twice the size of level 0
 
-  BEAMSIFT_KERNEL Plane operator[](int rung) const {
-    const int width = zones.channels() >> rung;
+  BEAMSIFT_KERNEL Plane operator[](int level) const {
+    const int width = zones.channels() >> level;
     return {data + Index{2} * source.rows * (zones.channels() - width), source.rows, width};
   }
   // Null if that channel's zone lies outside the plane.

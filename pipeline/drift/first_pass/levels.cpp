@@ -5,19 +5,19 @@
 namespace beamsift {
 
 std::vector<int> tree_radices(int tree_size) {
-  Index levels = std::countr_zero(static_cast<unsigned>(tree_size));
+  Index joins = std::countr_zero(static_cast<unsigned>(tree_size));
   std::vector<int> radices;
-  for (Index left = ceil_div(levels, std::countr_zero(unsigned{kMaxRadix})); left > 0; --left) {
-    const Index taken = ceil_div(levels, left);
+  for (Index left = ceil_div(joins, std::countr_zero(unsigned{kMaxRadix})); left > 0; --left) {
+    const Index taken = ceil_div(joins, left);
     radices.push_back(1 << taken);
-    levels -= taken;
+    joins -= taken;
   }
   return radices;
 }
 
-Range rung_drifts(TreeShape shape, int rung, float max_rate) {
+Range level_drifts(TreeShape shape, int level, float max_rate) {
   if (shape.spectra == 1) return {0, 1};
-  const double columns = std::min<double>(kRungColumnsPerRow, std::ldexp(max_rate, -rung));
+  const double columns = std::min<double>(kLevelColumnsPerRow, std::ldexp(max_rate, -level));
   const auto crossed = std::max<Index>(1, static_cast<Index>(std::ceil(columns * (shape.size - 1))));
   const Index last = crossed + (crossed - 1) / (shape.size - 1);
   return {-last - 1, last + 1};

@@ -8,10 +8,10 @@
 
 namespace beamsift {
 
-// A rung's box is two columns wide, so faster tracks than this match the next rung better.
-constexpr int kRungColumnsPerRow = 3;
+// A level's box is two columns wide, so faster tracks than this match the next level better.
+constexpr int kLevelColumnsPerRow = 3;
 
-// Where the stages of a deep tree leave their sums. Each array holds at least tree-size rows of a rung.
+// Where the stages of a deep tree leave their sums. Each array holds at least tree-size rows of a level.
 struct TreeScratch {
   std::array<float*, 2> arrays{};
   Index floats = 0;
@@ -20,8 +20,8 @@ struct TreeScratch {
 // The radix of each stage: as few stages as fast memory allows, of even size.
 std::vector<int> tree_radices(int tree_size);
 
-// The drift indices that cover +-max_rate, in channels per spectrum, on one rung.
-Range rung_drifts(TreeShape shape, int rung, float max_rate);
+// The drift indices that cover +-max_rate, in channels per spectrum, on one level.
+Range level_drifts(TreeShape shape, int level, float max_rate);
 
 // The stages that sum `plane` over `drifts`, in order. `common` supplies the fields from `shape` on.
 std::vector<TreeStage> plan_stages(const TreeStage& common, Plane plane, Range drifts,

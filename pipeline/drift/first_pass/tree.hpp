@@ -2,8 +2,8 @@
 
 // The first pass of the drift search, as both back ends run it.
 //
-// Rung j of the ladder is the plane with its channels added in groups of 2^j. A Taylor tree sums
-// each rung along every straight track. Two sums over m rows join into two over 2m:
+// Level j of the ladder is the plane with its channels added in groups of 2^j. A Taylor tree sums
+// each level along every straight track. Two sums over m rows join into two over 2m:
 //
 //     rows 0..m-1    [x]  drift d            [x]    drift d
 //     rows m..2m-1   [x + d]  drift d        [x + d + 1]  drift d
@@ -23,7 +23,7 @@ namespace beamsift {
 
 constexpr int kMaxRadix = 64;
 constexpr int kCellChannels = 8;
-constexpr int kMaxRungs = 16;
+constexpr int kMaxDriftLevels = 16;
 constexpr Index kMaxWindowSpectra = 65536;
 
 // Orders floats as unsigned integers, so that one atomic maximum picks a score and its payload.
@@ -36,15 +36,15 @@ BEAMSIFT_KERNEL inline std::uint64_t make_key(float score, std::uint32_t payload
 
 // A cell's best track. Its key has the S/N above these fields.
 struct CellTrack {
-  int rung;     // 4 bits
-  int columns;  // of that rung, 1 or 2; 1 bit
+  int level;    // 4 bits
+  int columns;  // of that level, 1 or 2; 1 bit
   int drift;    // 24 bits
   int channel;  // within the cell; 3 bits
 
   static constexpr int kDriftBias = 1 << 23;
 
   BEAMSIFT_KERNEL std::uint64_t key(float snr) const {
-    return make_key(snr, static_cast<std::uint32_t>(rung) << 28 | (columns - 1) << 27 |
+    return make_key(snr, static_cast<std::uint32_t>(level) << 28 | (columns - 1) << 27 |
                              (drift + kDriftBias) << 3 | channel);
   }
   BEAMSIFT_KERNEL static CellTrack of(std::uint64_t key) {
@@ -58,7 +58,7 @@ struct CellTrack {
     return snr;
   }
 
-  BEAMSIFT_KERNEL int width() const { return columns << rung; }
+  BEAMSIFT_KERNEL int width() const { return columns << level; }
 };
 
 // Rows in a window, and in the tree over it: the next power of two. The extra rows are zeros.
@@ -70,13 +70,13 @@ struct TreeShape {
   BEAMSIFT_KERNEL Index crossed(int drift) const { return drift - floor_div(drift, size); }
   // Channels from a track's first channel in row 0 to its middle, halfway through the window.
   BEAMSIFT_KERNEL Index to_middle(const CellTrack& track) const {
-    const Index channels = crossed(track.drift) * (Index{1} << track.rung);
+    const Index channels = crossed(track.drift) * (Index{1} << track.level);
     return floor_div(channels * (spectra - 1) + Index{track.width()} * (size - 1), Index{2} * (size - 1));
   }
 };
 
 struct TreeStage {
-  const float* input;  // [block][input drift][column]; a rung has one row per block, whatever the drift
+  const float* input;  // [block][input drift][column]; a level has one row per block, whatever the drift
   float* output;       // [group][output drift][column]; null in the last stage
   int columns;
   int radix;
@@ -86,7 +86,7 @@ struct TreeStage {
   Range output_drifts;
 
   TreeShape shape;
-  int rung;
+  int level;
   float seed_snr;
   std::uint64_t* cells;
   Index cell_count;
@@ -108,23 +108,23 @@ struct TreeStage {
     const float share = static_cast<float>(shape.spectra - 1) / static_cast<float>(2 * shape.size);
     const auto to_middle = [&](int drift) { return static_cast<Index>(static_cast<float>(drift) * share); };
     const Range middles{starts.begin + to_middle(shear * radix), starts.end + to_middle((shear + 1) * radix)};
-    return zones.any_searched(middles.widened(kRounding).scaled(Index{1} << rung).widened(guard));
+    return zones.any_searched(middles.widened(kRounding).scaled(Index{1} << level).widened(guard));
   }
 
   // The noise in a sum over `width` columns.
   BEAMSIFT_KERNEL float sigma(int width) const {
-    return sqrtf(static_cast<float>(shape.spectra) * static_cast<float>(width << rung));
+    return sqrtf(static_cast<float>(shape.spectra) * static_cast<float>(width << level));
   }
-  // The least sum that seeds. One column of a higher rung is two of the rung below, so it never does.
+  // The least sum that seeds. One column of a higher level is two of the level below, so it never does.
   BEAMSIFT_KERNEL float least_sum(int width) const {
-    return width == 1 && rung > 0 ? INFINITY : seed_snr * sigma(width);
+    return width == 1 && level > 0 ? INFINITY : seed_snr * sigma(width);
   }
 
   // Calls keep_max(cell, key) for the track whose `width` columns start at `column` in row 0.
   template <class KeepMax>
   BEAMSIFT_KERNEL void offer(int column, int drift, int width, float sum, const KeepMax& keep_max) const {
-    CellTrack track{rung, width, drift, 0};
-    const Index middle = (Index{column} << rung) + shape.to_middle(track);
+    CellTrack track{level, width, drift, 0};
+    const Index middle = (Index{column} << level) + shape.to_middle(track);
     if (middle < 0 || middle >= cell_count * kCellChannels) return;
     track.channel = static_cast<int>(middle % kCellChannels);
     keep_max(cells + middle / kCellChannels, track.key(sum / sigma(width)));

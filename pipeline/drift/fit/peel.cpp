@@ -1,9 +1,8 @@
-#include "pipeline/drift/fit/peel.hpp"
+#include "pipeline/drift/fit/fit.hpp"
 
-#include <map>
 #include <set>
 
-#include "pipeline/drift/fit/refine.hpp"
+#include "pipeline/core/stopwatch.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
@@ -14,8 +13,6 @@ namespace {
 constexpr int kMaxRounds = 64;
 constexpr float kWaitBelow = 0.5F;
 
-using HitsByMiddle = std::multimap<double, Hit>;
-
 class Peeler {
  public:
   Peeler(DriftEngine& engine, const Tile& tile)
@@ -23,17 +20,17 @@ class Peeler {
     mark(searched_);
   }
 
-  Peeled run(StageTimes& times) {
+  std::vector<Removal> run(Findings& findings) {
     Stopwatch watch;
     for (int round = 0; !dirty_.empty(); ++round) {
       const std::vector<Index> zones(dirty_.begin(), dirty_.end());
       dirty_.clear();
       auto [seeds, dropped, quiet] = engine_.find_seeds(zones);
-      result_.dropped += dropped;
+      findings.dropped += dropped;
       quiet_.insert(quiet.begin(), quiet.end());
-      times.search += watch.lap();
+      findings.times.search += watch.lap();
       if (round == kMaxRounds) {
-        result_.dropped += std::ssize(seeds);
+        findings.dropped += std::ssize(seeds);
         break;
       }
       std::vector<Seed> waiting = hold_back_faint(seeds);
@@ -46,9 +43,9 @@ class Peeler {
         take(hits, waiting);
       }
       for (const Seed& seed : waiting) dirty_.insert(zone_of(seed.track));
-      times.refine += watch.lap();
+      findings.times.refine += watch.lap();
     }
-    return std::move(result_);
+    return std::move(removals_);
   }
 
  private:
@@ -65,7 +62,6 @@ class Peeler {
       if (!quiet_.contains(zone)) dirty_.insert(zone);
     }
   }
-  double offset(Index row) const { return static_cast<double>(row) - engine_.plane().middle_row(); }
 
   // Removes and returns the seeds that are faint enough to be ghosts of a neighbour.
   std::vector<Seed> hold_back_faint(std::vector<Seed>& seeds) const {
@@ -82,14 +78,6 @@ class Peeler {
     return waiting;
   }
 
-  template <class Test>
-  bool any_near(const HitsByMiddle& others, const Hit& hit, const Test& test) const {
-    const auto reach = static_cast<double>(plan_.reach);
-    return std::any_of(others.lower_bound(hit.track.middle - reach),
-                       others.upper_bound(hit.track.middle + reach),
-                       [&](const auto& other) { return test(other.second); });
-  }
-
   // Centres closer than this leave no clear channels between `hit` and the blank over `stronger`.
   static double contact(const Hit& hit, const Hit& stronger) {
     return blanked_half_width(stronger.track) + 0.75 * hit.track.width + 1.5;
@@ -101,8 +89,8 @@ class Peeler {
 
   bool touches(const Hit& hit, const Hit& stronger) const {
     const Range rows = removed_rows(hit).within(removed_rows(stronger));
-    return !rows.empty() && closest(hit.track, stronger.track, offset(rows.begin), offset(rows.end - 1)) <=
-                                contact(hit, stronger);
+    return !rows.empty() && closest(hit.track, stronger.track, plan_.from_middle(rows.begin),
+                                    plan_.from_middle(rows.end - 1)) <= contact(hit, stronger);
   }
 
   // A hit that clings to a taken signal from start to end is that signal's wing. A tone with a drift
@@ -113,16 +101,8 @@ class Peeler {
     if (taken.track.wide() && !hit.track.wide() && !hit.stationary && slip > 1.5 + 0.5 * hit.track.width)
       return false;
     return hit.rows.within(removed_rows(taken)) == hit.rows &&
-           farthest(hit.track, taken.track, offset(hit.rows.begin), offset(hit.rows.end - 1)) <=
-               contact(hit, taken);
-  }
-
-  // The channels whose centres are within `half` of the track's.
-  Blank blank_over(const Hit& hit, double half) const {
-    const double column = hit.track.middle - static_cast<double>(engine_.first_channel());
-    const Range rows = removed_rows(hit);
-    return {static_cast<int>(std::ceil(column - half)), static_cast<int>(std::floor(column + half)) + 1,
-            static_cast<int>(rows.begin), static_cast<int>(rows.end), static_cast<float>(hit.track.rate)};
+           farthest(hit.track, taken.track, plan_.from_middle(hit.rows.begin),
+                    plan_.from_middle(hit.rows.end - 1)) <= contact(hit, taken);
   }
 
   void remove(const std::vector<Hit>& hits) {
@@ -130,39 +110,43 @@ class Peeler {
     std::vector<Blank> blanks;
     std::vector<Pedestal> pedestals;
     for (const Hit& hit : hits) {
-      const Blank margins = blank_over(hit, blanked_half_width(hit.track) + 0.5);
-      // Near the rows' own limit some would be levelled and some blanked, which cuts what lies under them to
-      // bits.
+      const Blank margins =
+          engine_.box_around(hit.track, blanked_half_width(hit.track) + 0.5, removed_rows(hit));
+      // Near the rows' own limit some would be subtracted and some blanked, which cuts what lies under them
+      // to bits.
       const double sigmas =
           hit.snr / std::sqrt(hit.track.width * hit.valid_fraction * static_cast<double>(hit.rows.size()));
       const bool bright = hit.rows.size() == plan_.tree.spectra && sigmas > 0.7 * Pedestal::kTooBright;
       if (hit.track.wide() && !hit.impulse && !bright) {
-        pedestals.push_back({blank_over(hit, hit.track.width / 2), margins, noise_growth});
+        pedestals.push_back(
+            {engine_.box_around(hit.track, hit.track.width / 2, removed_rows(hit)), margins, noise_growth});
       } else {
         blanks.push_back(margins);
       }
     }
     engine_.blank(blanks);
-    engine_.level(pedestals);
+    engine_.subtract(pedestals);
   }
 
   // Takes the hits that nothing stronger touches; the others are searched for again. False if none.
   bool take(std::vector<Hit>& hits, const std::vector<Seed>& waiting) {
     std::ranges::stable_sort(hits, std::greater{}, &Hit::snr);
-    HitsByMiddle rivals;
+    ByMiddle<Hit> rivals;
     for (const Seed& seed : waiting) {
       rivals.emplace(seed.track.middle,
                      Hit{.track = seed.track, .snr = seed.snr, .rows = {0, plan_.tree.spectra}});
     }
     std::vector<Hit> removed;
     for (const Hit& hit : hits) {
-      const bool free = !any_near(
-          rivals, hit, [&](const Hit& rival) { return rival.snr >= hit.snr && touches(hit, rival); });
+      const bool free = std::ranges::none_of(
+          near_track(rivals, hit.track, plan_.reach),
+          [&](const auto& rival) { return rival.second.snr >= hit.snr && touches(hit, rival.second); });
       rivals.emplace(hit.track.middle, hit);
       mark(zones_near(hit.track));
       if (!free) continue;
-      const bool wing = any_near(taken_, hit, [&](const Hit& taken) { return clings(hit, taken); });
-      result_.removed.push_back({hit, wing});
+      const bool wing = std::ranges::any_of(near_track(taken_, hit.track, plan_.reach),
+                                            [&](const auto& taken) { return clings(hit, taken.second); });
+      removals_.push_back({hit, wing});
       taken_.emplace(hit.track.middle, hit);
       removed.push_back(hit);
     }
@@ -176,14 +160,14 @@ class Peeler {
   Range searched_;  // zones
   std::set<Index> dirty_;
   std::set<Index> quiet_;
-  HitsByMiddle taken_;
-  Peeled result_;
+  ByMiddle<Hit> taken_;
+  std::vector<Removal> removals_;
 };
 
 }  // namespace
 
-Peeled peel(DriftEngine& engine, const Tile& tile, StageTimes& times) {
-  return Peeler(engine, tile).run(times);
+std::vector<Removal> peel(DriftEngine& engine, const Tile& tile, Findings& findings) {
+  return Peeler(engine, tile).run(findings);
 }
 
 }  // namespace beamsift

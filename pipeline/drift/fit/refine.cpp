@@ -1,6 +1,4 @@
-#include "pipeline/drift/fit/refine.hpp"
-
-#include "pipeline/drift/fit/burst.hpp"
+#include "pipeline/drift/fit/fit.hpp"
 
 namespace beamsift {
 namespace {
@@ -8,6 +6,46 @@ namespace {
 constexpr int kMaxPasses = 16;
 constexpr int kPoints = 7;         // per axis; they span the last grid's step either way
 constexpr float kHopeless = 0.8F;  // of the threshold; the finer grids gain far less than the rest
+
+struct Run {
+  Range rows;
+  double total = 0;
+  double variance = 0;
+
+  void extend(const TrialSums& row) {
+    ++rows.end;
+    total += row.total;
+    variance += row.variance;
+  }
+  double snr_squared() const { return variance > 0 ? total * total / variance : 0; }
+};
+
+// The run most likely to hold a signal of this amplitude, as a maximum subarray.
+Run likeliest_run(std::span<const TrialSums> rows, double amplitude) {
+  const auto likelihood = [&](const Run& run) { return run.total - 0.5 * amplitude * run.variance; };
+  Run best;
+  Run run;
+  for (const TrialSums& row : rows) {
+    if (likelihood(run) <= 0) run = {{run.rows.end, run.rows.end}};
+    run.extend(row);
+    if (likelihood(run) > likelihood(best)) best = run;
+  }
+  return best;
+}
+
+Range rows_on(std::span<const TrialSums> rows) {
+  constexpr Index kFewestRows = 4;
+  constexpr int kPasses = 6;
+  constexpr double kClearGain = 1.5;  // in S/N squared; a steady signal's best half has 0.5
+  Run whole;
+  for (const TrialSums& row : rows) whole.extend(row);
+  Run run = whole;
+  for (int pass = 0; pass < kPasses && run.variance > 0; ++pass)
+    run = likeliest_run(rows, run.total / run.variance);
+  const bool burst = whole.rows.size() >= kFewestRows && 2 * run.rows.size() <= whole.rows.size() &&
+                     run.snr_squared() > kClearGain * whole.snr_squared();
+  return burst ? run.rows : whole.rows;
+}
 
 // The grid of the track's one trial.
 TrialGrid grid_on(const DriftEngine& engine, const Track& track, Range rows) {
@@ -111,16 +149,15 @@ void run(DriftEngine& engine, std::vector<Climb>& climbs) {
     grids.reserve(active.size());
     for (const Climb* climb : active) grids.push_back(climb->grid());
     const std::vector<Fit> fits = engine.best_trials(grids);
-    std::vector<Climb*> next;
     for (std::size_t i = 0; i < active.size(); ++i) {
-      if (active[i]->advance(fits[i])) next.push_back(active[i]);
+      if (!active[i]->advance(fits[i])) active[i] = nullptr;
     }
-    active = std::move(next);
+    std::erase(active, nullptr);
   }
 }
 
 Climb climb_again(const DriftEngine& engine, const Track& track, Range rows, bool stationary) {
-  const auto top_stride = static_cast<float>(1 << (engine.plan().rungs - 1));
+  const auto top_stride = static_cast<float>(1 << (engine.plan().levels - 1));
   return {engine, track, rows, std::clamp(static_cast<float>(track.width) / 2, 1.0F, top_stride), stationary};
 }
 

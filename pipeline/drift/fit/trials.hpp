@@ -88,13 +88,13 @@ struct Fit {
 
 struct Refinement {
   Plane plane;
-  const TrialGrid* grids;
+  TrialGrid* grids;
   int grid_count;
-  const Index* offsets;  // the exclusive scan of the grids' sizes
+  Index* offsets;  // the exclusive scan of the grids' sizes
   Index trial_count;
   int* origins;         // [grid][row]: each strip row's first column, from the anchor
   Index* strip_index;   // for the block reorder that fills...
-  const float* strips;  // ...these: [grid][row][column]
+  float* strips;        // ...these: [grid][row][column]
   RunningSum* sums;     // as `strips`
   std::uint64_t* best;  // [grid]; starts at zero
   Fit* fits;            // [grid]
@@ -156,19 +156,19 @@ BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep
     const int first = static_cast<int>(from);
     const int last = static_cast<int>(to);
     const bool split = last > first;
-    const float head = split ? static_cast<float>(first + 1) - from : trial.width;
-    const float tail = split ? to - static_cast<float>(last) : 0;
+    const float left = split ? static_cast<float>(first + 1) - from : trial.width;
+    const float right = split ? to - static_cast<float>(last) : 0;
     const RunningSum* sums = strip + row * pitch;
     const RunningSum a = sums[first];
     const RunningSum b = sums[first + 1];
     const RunningSum c = sums[split ? last : first + 1];
     const RunningSum d = sums[last + 1];
-    const float sum = head * (b.sum - a.sum) + (c.sum - b.sum) + tail * (d.sum - c.sum);
-    const float valid_head = head * (b.valid - a.valid);
-    const float valid_tail = tail * (d.valid - c.valid);
+    const float sum = left * (b.sum - a.sum) + (c.sum - b.sum) + right * (d.sum - c.sum);
+    const float valid_left = left * (b.valid - a.valid);
+    const float valid_right = right * (d.valid - c.valid);
     result.total += sum;
-    result.variance += valid_head * head + (c.valid - b.valid) + valid_tail * tail;
-    result.covered += valid_head + (c.valid - b.valid) + valid_tail;
+    result.variance += valid_left * left + (c.valid - b.valid) + valid_right * right;
+    result.covered += valid_left + (c.valid - b.valid) + valid_right;
   }
   return result;
 }
@@ -190,5 +190,47 @@ BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Fit& fit) {
 BEAMSIFT_KERNEL inline LoopStep best_trial(const Refinement& refinement, Index grid) {
   return {grid, ~static_cast<std::uint32_t>(refinement.best[grid])};
 }
+
+struct BoxTrack {
+  int anchor;   // a column
+  Trial trial;  // its middle is from the anchor, halfway through the plane
+  int first_row;
+  int end_row;
+};
+
+// Nested-loop expansion over tracks and the beams that each is wanted in.
+struct TrackSums {
+  Plane plane;  // beam 0's
+  Index beam_samples;
+  BoxTrack* tracks;
+  Index* offsets;  // the exclusive scan of each track's count of beams
+  Index track_count;
+  int* beams;  // these and `sums` have one for each step
+  TrialSums* sums;
+  Index count;
+
+  // Every `row_step`-th row, so that several threads can share one track.
+  BEAMSIFT_KERNEL TrialSums sum(Index flat, int row_offset, int row_step) const {
+    const BoxTrack track = tracks[locate(offsets, track_count, flat).item];
+    const auto [middle, rate, width] = track.trial;
+    TrialSums result;
+    for (int row = track.first_row + row_offset; row < track.end_row; row += row_step) {
+      // Channel c covers [c, c + 1) on this scale.
+      const float from = middle + 0.5F * (1 - width) + rate * (static_cast<float>(row) - plane.middle_row());
+      const float to = from + width;
+      const Range columns = Range{static_cast<Index>(floorf(from)), static_cast<Index>(ceilf(to))}.within(
+          Range{0, plane.width}.shifted(-track.anchor));
+      const float* samples = plane.row(row) + beams[flat] * beam_samples;
+      for (auto column = static_cast<int>(columns.begin); column < columns.end; ++column) {
+        const float sample = samples[track.anchor + column];
+        if (std::isnan(sample)) continue;
+        const auto left = static_cast<float>(column);
+        const float weight = (to < left + 1 ? to : left + 1) - (from > left ? from : left);
+        result = {result.total + weight * sample, result.variance + weight * weight, result.covered + weight};
+      }
+    }
+    return result;
+  }
+};
 
 }  // namespace beamsift

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/drift/kind.hpp"
-#include "pipeline/drift/signal/tone_shape.hpp"
+#include "pipeline/drift/signal/scene.hpp"
 #include "pipeline/injection/injected_signal.hpp"
 
 namespace beamsift {
@@ -47,10 +47,7 @@ class InjectedTone final : public InjectedSignal {
         .values = {{"drift_hz_s", tone_.drift_hz_s}, {"duration_s", plan.tree.spectra * header_.spectrum_s}},
         .slant_edges = kDriftEdges,
         .text = fmt::format("{:.7f} MHz, {:+.4f} Hz/s", tone_.frequency_mhz, tone_.drift_hz_s)};
-    double squares = 0;
-    for (Index row = 0; row < spectra.size(); ++row)
-      spread(header_, tone_, row, [&](Index, double share) { squares += share * share; });
-    power_ = tone_.snr / std::sqrt(squares);
+    power_ = tone_power(header_, tone_, spectra.size());
   }
 
   // The search calibrates each spectrum on its own, so each has its own noise here too.
@@ -82,8 +79,8 @@ class InjectedTone final : public InjectedSignal {
     share_added_ = std::reduce(squares_added_.begin(), squares_added_.end()) / (tone_.snr * tone_.snr);
   }
 
-  Likeness compare(const Candidate& line) const override {
-    const auto& found = line.as<ToneValues>();
+  Likeness compare(const Candidate& candidate) const override {
+    const auto& found = candidate.as<ToneValues>();
     const Range measured{std::llround(found.on_s.low / header_.spectrum_s),
                          std::llround(found.on_s.high / header_.spectrum_s)};
     const Range shared = measured.within(extent_.spectra);
@@ -93,15 +90,15 @@ class InjectedTone final : public InjectedSignal {
       return std::max(0.0, std::min(x + 0.5, half_width) - std::max(x - 0.5, -half_width));
     };
     const auto centre_at = [&](Index spectrum) {
-      const double since_s = (static_cast<double>(spectrum) + 0.5) * header_.spectrum_s - line.time_s;
-      return header_.channel_at(line.frequency_mhz + 1e-6 * found.drift_hz_s * since_s);
+      const double since_s = (static_cast<double>(spectrum) + 0.5) * header_.spectrum_s - candidate.time_s;
+      return header_.channel_at(candidate.frequency_mhz + 1e-6 * found.drift_hz_s * since_s);
     };
     const auto distance_at = [&](Index spectrum) {
       const double since_s = static_cast<double>(spectrum - extent_.spectra.begin) * header_.spectrum_s;
       return centre_at(spectrum) -
              header_.channel_at(tone_.frequency_mhz + 1e-6 * tone_.drift_hz_s * since_s);
     };
-    // Nearly all lines stay far to one side.
+    // Nearly all candidates stay far to one side.
     const double touch =
         half_width + std::abs(tone_.drift_hz_s) * header_.spectrum_s / header_.channel_hz() + 2;
     const auto [nearest, farthest] = std::minmax({distance_at(shared.begin), distance_at(shared.end - 1)});

@@ -4,16 +4,9 @@
 #include <random>
 
 #include "pipeline/core/thread_pool.hpp"
-#include "pipeline/drift/signal/tone_shape.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
-namespace {
-
-// Noise is drawn in runs of this many channels, each from its own seed.
-constexpr Index kNoiseRun = 8192;
-
-}  // namespace
 
 std::vector<Tone> random_tones(const Header& header, Range channels, Index count, double max_drift_hz_s,
                                double snr, std::uint64_t seed) {
@@ -33,13 +26,8 @@ std::vector<Tone> random_tones(const Header& header, Range channels, Index count
 }
 
 SceneSource::SceneSource(Scene scene) : scene_(std::move(scene)) {
-  for (const Tone& tone : scene_.tones) {
-    double squares = 0;
-    for (Index spectrum = 0; spectrum < scene_.header.spectra; ++spectrum) {
-      spread(scene_.header, tone, spectrum, [&](Index, double share) { squares += share * share; });
-    }
-    powers_.push_back(squares > 0 ? tone.snr / std::sqrt(squares) : 0);
-  }
+  for (const Tone& tone : scene_.tones)
+    powers_.push_back(tone_power(scene_.header, tone, scene_.header.spectra));
 }
 
 void SceneSource::draw(Index spectrum, Range channels, float* out) const {

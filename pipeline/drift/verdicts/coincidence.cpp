@@ -1,7 +1,5 @@
 #include "pipeline/drift/verdicts/coincidence.hpp"
 
-#include <map>
-
 namespace beamsift {
 namespace {
 
@@ -13,30 +11,22 @@ struct BeamHit {
 // One signal's hits, strongest first.
 using Cluster = std::vector<BeamHit>;
 
-template <class Value, class Visit>
-void for_each_near(const DriftPlan& plan, const std::multimap<double, Value>& by_middle, const Hit& hit,
-                   const Visit& visit) {
-  const auto reach = static_cast<double>(plan.reach);
-  const auto end = by_middle.upper_bound(hit.track.middle + reach);
-  for (auto it = by_middle.lower_bound(hit.track.middle - reach); it != end; ++it) visit(it->second);
-}
-
 std::vector<Cluster> cluster_hits(const DriftPlan& plan, std::vector<BeamHit> hits) {
   std::erase_if(hits, [](const BeamHit& hit) { return hit.removal->wing; });
   std::ranges::stable_sort(hits, {}, [&](const BeamHit& hit) {
     return std::pair(hit.beam == plan.field.mean(), -hit.removal->hit.snr);
   });
   std::vector<Cluster> clusters;
-  std::multimap<double, std::size_t> placed;
+  ByMiddle<std::size_t> placed;
   for (const BeamHit& next : hits) {
     const Hit& hit = next.removal->hit;
     std::size_t match = clusters.size();
-    for_each_near(plan, placed, hit, [&](std::size_t i) {
+    for (const auto& [middle, i] : near_track(placed, hit.track, plan.reach)) {
       // One beam's hits are separate signals by construction.
       if (i < match && same_signal(hit, clusters[i].front().removal->hit, plan.tree.spectra) &&
           std::ranges::count(clusters[i], next.beam, &BeamHit::beam) == 0)
         match = i;
-    });
+    }
     if (match == clusters.size()) {
       clusters.emplace_back();
       placed.emplace(hit.track.middle, match);
@@ -49,15 +39,15 @@ std::vector<Cluster> cluster_hits(const DriftPlan& plan, std::vector<BeamHit> hi
 // The share of `hit` that lies under what was removed with `other`.
 double share_under(const DriftPlan& plan, const Hit& hit, const Hit& other) {
   const Range rows = hit.rows.within(other.impulse ? other.rows : hit.rows);
-  const auto offset = [&](Index row) { return static_cast<double>(row) - 0.5 * (plan.tree.spectra - 1); };
   const double width = std::max(1.0, hit.track.width);
   const double half = blanked_half_width(other.track) + 0.5;
-  if (rows.empty() ||
-      closest(hit.track, other.track, offset(rows.begin), offset(rows.end - 1)) > half + width / 2)
+  if (rows.empty() || closest(hit.track, other.track, plan.from_middle(rows.begin),
+                              plan.from_middle(rows.end - 1)) > half + width / 2)
     return 0;
   double sum = 0;
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const double apart = std::abs(hit.track.at(offset(row)) - other.track.at(offset(row)));
+    const double apart =
+        std::abs(hit.track.at(plan.from_middle(row)) - other.track.at(plan.from_middle(row)));
     sum += std::clamp(half + width / 2 - apart, 0.0, std::min(width, 2 * half));
   }
   return sum / width / static_cast<double>(hit.rows.size());
@@ -65,7 +55,7 @@ double share_under(const DriftPlan& plan, const Hit& hit, const Hit& other) {
 
 // `sums` has one for each beam without a fit, in order.
 void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums> sums,
-               const std::multimap<double, BeamHit>& all, std::vector<Sighting>& sightings) {
+               const ByMiddle<BeamHit>& all, std::vector<Sighting>& sightings) {
   const auto area = [](const Hit& any) {
     return std::max(1.0, any.track.width) * static_cast<double>(any.rows.size());
   };
@@ -78,20 +68,20 @@ void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums>
     sightings[beam] =
         Sighting::of_sum(plan.field, variance > 0 ? total / std::sqrt(variance) : 0, valid_shares[beam]);
   }
-  for_each_near(plan, all, hit, [&](const BeamHit& near) {
+  for (const auto& [middle, near] : near_track(all, hit.track, plan.reach)) {
     Sighting& sighting = sightings[near.beam];
     const Hit& other = near.removal->hit;
     // A wide signal is subtracted, which takes another as wide with it and leaves a tone.
-    const bool levelled = other.track.wide() && other.track.width <= 4 * hit.track.width;
+    const bool subtracted = other.track.wide() && other.track.width <= 4 * hit.track.width;
     if (sighting.kind == Sighting::Kind::fitted ||
-        !(levelled || Sighting::may_be_covered(valid_shares[near.beam])))
-      return;
+        !(subtracted || Sighting::may_be_covered(valid_shares[near.beam])))
+      continue;
     const double share = share_under(plan, hit, other);
-    if (share < 0.5) return;
+    if (share < 0.5) continue;
     const double implied =
         other.snr * std::min(share * area(hit), area(other)) / std::sqrt(area(hit) * area(other));
     sighting = {Sighting::Kind::covered, std::max(sighting.snr, implied)};
-  });
+  }
 }
 
 }  // namespace
@@ -101,7 +91,7 @@ std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const
   const DriftPlan& plan = engine.plan();
   const BeamField& field = plan.field;
   std::vector<BeamHit> hits;
-  std::multimap<double, BeamHit> by_middle;
+  ByMiddle<BeamHit> by_middle;
   for (Index beam = 0; beam < std::ssize(removed); ++beam) {
     for (const Removal& removal : removed[beam]) {
       hits.push_back({beam, &removal});

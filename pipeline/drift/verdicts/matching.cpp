@@ -10,23 +10,24 @@ namespace {
 constexpr double kLeastWindowOverlap = 0.55;
 
 // The part of its window in which a tone was on, in seconds from its `time_s`.
-std::pair<double, double> on_interval(const Candidate& line) {
-  if (std::isnan(tone_of(line).on_s.low)) return {0, tone_of(line).duration_s};
-  return {tone_of(line).on_s.low - line.time_s, tone_of(line).on_s.high - line.time_s};
+std::pair<double, double> on_interval(const Candidate& candidate) {
+  if (std::isnan(tone_of(candidate).on_s.low)) return {0, tone_of(candidate).duration_s};
+  return {tone_of(candidate).on_s.low - candidate.time_s, tone_of(candidate).on_s.high - candidate.time_s};
 }
 
 }  // namespace
 
 // Tones are placed by frequency, in Hz.
-Locus DriftKind::repeat_locus(const Candidate& line, const SearchFrame& frame, double window_s,
+Locus DriftKind::repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                               double /*shift_s*/) const {
   const Header& header = frame.header;
   // The other's window may start that much sooner, with a drift that differs by what the tolerance allows.
-  const double longest_s = std::max(window_s, tone_of(line).duration_s);
-  const double allowed_hz = 2 * header.channel_hz() + tone_of(line).width_hz;
-  const double on_s = std::max(on_interval(line).second - on_interval(line).first, header.spectrum_s);
-  return {1e6 * line.frequency_mhz,
-          std::abs(tone_of(line).drift_hz_s) * longest_s + allowed_hz * (1 + 2 * longest_s / on_s)};
+  const double longest_s = std::max(window_s, tone_of(candidate).duration_s);
+  const double allowed_hz = 2 * header.channel_hz() + tone_of(candidate).width_hz;
+  const double on_s =
+      std::max(on_interval(candidate).second - on_interval(candidate).first, header.spectrum_s);
+  return {1e6 * candidate.frequency_mhz,
+          std::abs(tone_of(candidate).drift_hz_s) * longest_s + allowed_hz * (1 + 2 * longest_s / on_s)};
 }
 
 // While both are on, their tracks must be a channel apart at most halfway through, and two at the ends.
@@ -55,9 +56,10 @@ std::optional<double> DriftKind::repeat_distance(const Candidate& a, const Searc
   return middle_hz + end_hz;
 }
 
-Locus DriftKind::event_locus(const Candidate& line, const SearchFrame& frame) const {
-  return {1e6 * line.frequency_mhz, 4 * frame.header.channel_hz() + tone_of(line).width_hz +
-                                        std::abs(tone_of(line).drift_hz_s) * tone_of(line).duration_s / 4};
+Locus DriftKind::event_locus(const Candidate& candidate, const SearchFrame& frame) const {
+  return {1e6 * candidate.frequency_mhz,
+          4 * frame.header.channel_hz() + tone_of(candidate).width_hz +
+              std::abs(tone_of(candidate).drift_hz_s) * tone_of(candidate).duration_s / 4};
 }
 
 // Windows overlap by half, so those that start within a quarter are the same.
@@ -65,14 +67,14 @@ bool DriftKind::same_event(const Candidate& a, const Candidate& b, const SearchF
   const Header& header = frame.header;
   if (std::abs(seconds_apart(a, b)) > tone_of(a).duration_s / 4) return false;
   const double spectra = tone_of(a).duration_s / header.spectrum_s;
-  const auto hit_of = [&](const Candidate& line) {
-    const double to_middle_s = (tone_of(a).duration_s - header.spectrum_s) / 2 - seconds_apart(a, line);
+  const auto hit_of = [&](const Candidate& candidate) {
+    const double to_middle_s = (tone_of(a).duration_s - header.spectrum_s) / 2 - seconds_apart(a, candidate);
     const double middle_hz =
-        1e6 * (line.frequency_mhz - a.frequency_mhz) + tone_of(line).drift_hz_s * to_middle_s;
+        1e6 * (candidate.frequency_mhz - a.frequency_mhz) + tone_of(candidate).drift_hz_s * to_middle_s;
     return Hit{.track = {middle_hz / header.channel_hz(),
-                         tone_of(line).drift_hz_s * header.spectrum_s / header.channel_hz(),
-                         tone_of(line).width_hz / header.channel_hz()},
-               .stationary = tone_of(line).drift_hz_s == 0,
+                         tone_of(candidate).drift_hz_s * header.spectrum_s / header.channel_hz(),
+                         tone_of(candidate).width_hz / header.channel_hz()},
+               .stationary = tone_of(candidate).drift_hz_s == 0,
                .rows = {0, std::llround(spectra)}};
   };
   return same_signal(hit_of(a), hit_of(b), static_cast<int>(std::llround(spectra)));

@@ -27,7 +27,8 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
 }  // namespace
 
 // What needs no other tile is done here, since tiles are added side by side and finished one after another.
-void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events) {
+void DriftSifter::add(Index window, Index first_spectrum, const Tile& tile,
+                      std::span<const DriftEvent> events) {
   const Range inner = tile.core.widened(-2 * plan_.reach);
   std::vector<Signal> signals;
   signals.reserve(events.size());
@@ -37,8 +38,8 @@ void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span
   }
   std::unordered_map<std::string_view, Signal*> named(signals.size());
   for (Signal& signal : signals) {
-    signal.line.track_id = signal.line.id;
-    if (const auto [first, fresh] = named.emplace(signal.line.id, &signal); !fresh)
+    signal.candidate.track_id = signal.candidate.id;
+    if (const auto [first, fresh] = named.emplace(signal.candidate.id, &signal); !fresh)
       signal.has_namesake = first->second->has_namesake = true;
   }
   const std::lock_guard lock(mutex_);
@@ -46,66 +47,64 @@ void Sifter::add(Index window, Index first_spectrum, const Tile& tile, std::span
 }
 
 // One tile's events are separate signals by construction, and each stands for one at most of another's.
-std::vector<Sifter::Signal*> Sifter::merge_seams(std::vector<std::vector<Signal>>& tiles) const {
+std::vector<DriftSifter::Signal*> DriftSifter::merge_seams(std::vector<std::vector<Signal>>& tiles) const {
   std::vector<std::pair<float, Signal*>> all;
   for (std::vector<Signal>& tile : tiles) {
     for (Signal& signal : tile) all.emplace_back(signal.hit.snr, &signal);
   }
   std::ranges::sort(all, [](const auto& a, const auto& b) {
     const auto place = [](const Signal* signal) {
-      return std::tuple(signal->line.beam, signal->hit.track.middle, signal->first_channel);
+      return std::tuple(signal->candidate.beam, signal->hit.track.middle, signal->first_channel);
     };
     return a.first != b.first ? a.first > b.first : place(a.second) < place(b.second);
   });
-  const auto reach = static_cast<double>(plan_.reach);
+
   std::vector<Signal*> signals;
-  std::multimap<double, const Signal*> unpaired;  // by middle
+  ByMiddle<const Signal*> unpaired;  // by middle
   for (const auto& ranked : all) {
     Signal* signal = ranked.second;
     if (signal->at_seam) {
-      const double middle = signal->hit.track.middle;
-      const auto end = unpaired.upper_bound(middle + reach);
-      const auto twin = std::find_if(unpaired.lower_bound(middle - reach), end, [&](const auto& entry) {
+      const auto near = near_track(unpaired, signal->hit.track, plan_.reach);
+      const auto twin = std::ranges::find_if(near, [&](const auto& entry) {
         const Signal& other = *entry.second;
         return other.first_channel != signal->first_channel &&
                same_signal(signal->hit, other.hit, plan_.tree.spectra);
       });
-      if (twin != end) {
+      if (twin != near.end()) {
         unpaired.erase(twin);
         continue;
       }
-      unpaired.emplace(middle, signal);
+      unpaired.emplace(signal->hit.track.middle, signal);
     }
     signals.push_back(signal);
   }
   return signals;
 }
 
-std::string Sifter::continue_thread(Index window, const Signal& signal) {
+std::string DriftSifter::continue_chain(Index window, const Signal& signal) {
   const Track& track = signal.hit.track;
-  auto best = threads_.end();
+  auto best = chains_.cend();
   double best_misfit = 1;
-  const double reach = 2 * static_cast<double>(plan_.reach);
-  const auto end = threads_.upper_bound(track.middle + reach);
-  for (auto it = threads_.lower_bound(track.middle - reach); it != end; ++it) {
-    const Thread& thread = it->second;
-    if (thread.window == window || !like_widths(track, thread.track)) continue;
+  const auto near = near_track(chains_, track, 2 * plan_.reach);
+  for (auto it = near.begin(); it != near.end(); ++it) {
+    const Chain& chain = it->second;
+    if (chain.window == window || !like_widths(track, chain.track)) continue;
     // Compare the tracks between the two windows' middles, where both fits are good.
-    const auto lag = static_cast<double>(signal.first_spectrum - thread.first_spectrum);
-    const Track earlier{thread.track.at(lag), thread.track.rate, thread.track.width};
+    const auto lag = static_cast<double>(signal.first_spectrum - chain.first_spectrum);
+    const Track earlier{chain.track.at(lag), chain.track.rate, chain.track.width};
     const double misfit = farthest(track, earlier, -lag, 0) / (2 * tolerance(track, earlier));
     if (misfit < best_misfit) {
       best = it;
       best_misfit = misfit;
     }
   }
-  std::string thread_name = signal.line.id;
-  if (best != threads_.end()) thread_name = threads_.extract(best).mapped().name;
-  threads_.emplace(track.middle, Thread{track, window, signal.first_spectrum, thread_name});
-  return thread_name;
+  std::string chain_name = signal.candidate.id;
+  if (best != chains_.end()) chain_name = chains_.extract(best).mapped().name;
+  chains_.emplace(track.middle, Chain{track, window, signal.first_spectrum, chain_name});
+  return chain_name;
 }
 
-Candidate Sifter::describe(Index window, Index first_spectrum, const DriftEvent& event) const {
+Candidate DriftSifter::describe(Index window, Index first_spectrum, const DriftEvent& event) const {
   const Header& header = plan_.header;
   const Hit& hit = event.hit;
   const double channel = header.reordered(hit.track.at(-0.5 * (plan_.tree.spectra - 1)));
@@ -129,24 +128,25 @@ Candidate Sifter::describe(Index window, Index first_spectrum, const DriftEvent&
   return candidate;
 }
 
-std::vector<Candidate> Sifter::finish_before(Index end) {
+std::vector<Candidate> DriftSifter::finish_before(Index end) {
   const std::lock_guard lock(mutex_);
   const bool one_window = plan_.windows(plan_.header.spectra) == 1;
   std::vector<Candidate> candidates;
   while (!windows_.empty() && windows_.begin()->first < end) {
     auto node = windows_.extract(windows_.begin());
     const Index window = node.key();
-    // A signal may fade for one window and keep its thread.
-    std::erase_if(threads_, [&](const auto& entry) { return entry.second.window < window - 2; });
+    // A signal may fade for one window and keep its chain.
+    std::erase_if(chains_, [&](const auto& entry) { return entry.second.window < window - 2; });
     const std::vector<Signal*> signals = merge_seams(node.mapped());
     candidates.reserve(candidates.size() + signals.size());
     std::unordered_map<std::string, int> names;
     for (Signal* signal : signals) {
-      Candidate& line = signal->line;
-      if (const int repeats = signal->at_seam || signal->has_namesake ? names[line.id]++ : 0; repeats > 0)
-        line.track_id = line.id += fmt::format("n{}", repeats);
-      if (!one_window && !signal->hit.impulse) line.track_id = continue_thread(window, *signal);
-      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(line));
+      Candidate& candidate = signal->candidate;
+      if (const int repeats = signal->at_seam || signal->has_namesake ? names[candidate.id]++ : 0;
+          repeats > 0)
+        candidate.track_id = candidate.id += fmt::format("n{}", repeats);
+      if (!one_window && !signal->hit.impulse) candidate.track_id = continue_chain(window, *signal);
+      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(candidate));
     }
   }
   return candidates;

@@ -10,21 +10,21 @@
 
 namespace beamsift {
 
-// Turns the events of all tiles into one line per signal and window, with a verdict.
-class Sifter {
+// Turns the events of all tiles into one candidate per signal and window, with a verdict.
+class DriftSifter {
  public:
-  explicit Sifter(const DriftPlan& plan) : plan_(plan) {}
+  explicit DriftSifter(const DriftPlan& plan) : plan_(plan) {}
 
   // Safe from any thread.
   void add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events);
 
-  // The lines of every window before `end` that has not been given out, in order of window and then
+  // The candidates of every window before `end` that has not been given out, in order of window and then
   // falling S/N. Those windows must get no more events.
   std::vector<Candidate> finish_before(Index end);
 
  private:
   struct Signal {
-    Candidate line;
+    Candidate candidate;
     Hit hit;
     Index first_spectrum;
     Index first_channel;  // of its tile
@@ -32,7 +32,7 @@ class Sifter {
     bool has_namesake = false;  // in its tile
   };
   // A signal that a later window may continue.
-  struct Thread {
+  struct Chain {
     Track track;
     Index window;
     Index first_spectrum;
@@ -40,13 +40,13 @@ class Sifter {
   };
 
   std::vector<Signal*> merge_seams(std::vector<std::vector<Signal>>& tiles) const;
-  std::string continue_thread(Index window, const Signal& signal);
+  std::string continue_chain(Index window, const Signal& signal);
   Candidate describe(Index window, Index first_spectrum, const DriftEvent& event) const;
 
   const DriftPlan& plan_;
   std::mutex mutex_;
   std::map<Index, std::vector<std::vector<Signal>>> windows_;  // each tile's
-  std::multimap<double, Thread> threads_;                      // by middle
+  ByMiddle<Chain> chains_;                                     // by middle
 };
 
 }  // namespace beamsift

@@ -16,7 +16,7 @@ Index path(Index size, Index drift, Index row) {
 }
 
 // Each cell's best S/N, by summing every track alone.
-std::vector<double> reference_cells(const std::vector<float>& rung, int columns, const TreeStage& stage,
+std::vector<double> reference_cells(const std::vector<float>& level, int columns, const TreeStage& stage,
                                     Range drifts) {
   const auto [spectra, size] = stage.shape;
   std::vector<double> best(stage.cell_count);
@@ -25,10 +25,10 @@ std::vector<double> reference_cells(const std::vector<float>& rung, int columns,
     for (Index row = 0; row < spectra; ++row) {
       const Index shift = path(size, drift, row);
       const Range inside = Range{0, columns}.within(Range{0, columns}.shifted(-shift));
-      for (Index x = inside.begin; x < inside.end; ++x) sums[x] += rung[row * columns + x + shift];
+      for (Index x = inside.begin; x < inside.end; ++x) sums[x] += level[row * columns + x + shift];
     }
-    for (int width = stage.rung == 0 ? 1 : 2; width <= 2; ++width) {
-      const double stride = 1 << stage.rung;
+    for (int width = stage.level == 0 ? 1 : 2; width <= 2; ++width) {
+      const double stride = 1 << stage.level;
       const double to_middle =
           stride * (width + static_cast<double>(path(size, drift, size - 1)) * (spectra - 1) / (size - 1)) /
           2;
@@ -46,22 +46,22 @@ std::vector<double> reference_cells(const std::vector<float>& rung, int columns,
 void check_tree(int spectra, Random& random) {
   TreeStage common{};
   common.shape = {spectra, std::max(2, static_cast<int>(std::bit_ceil<unsigned>(spectra)))};
-  common.rung = static_cast<int>(random.integer(0, 2));
+  common.level = static_cast<int>(random.integer(0, 2));
   common.seed_snr = 2.5F;
-  const auto max_rate = static_cast<float>(spectra > 200 ? 0.05 : random.real(0.1, 3) * (1 << common.rung));
-  const Range drifts = rung_drifts(common.shape, common.rung, max_rate);
+  const auto max_rate = static_cast<float>(spectra > 200 ? 0.05 : random.real(0.1, 3) * (1 << common.level));
+  const Range drifts = level_drifts(common.shape, common.level, max_rate);
   // As in a gathered plane, the columns that tracks could enter or leave by hold nothing.
   const auto margin = static_cast<int>(drifts.end + 2);
   const int columns = 2 * margin + static_cast<int>(random.integer(1, 700));
-  CAPTURE(spectra, common.rung, max_rate, columns);
-  std::vector<float> rung(Index{spectra} * columns);
-  for (std::size_t i = 0; i < rung.size(); ++i) {
+  CAPTURE(spectra, common.level, max_rate, columns);
+  std::vector<float> level(Index{spectra} * columns);
+  for (std::size_t i = 0; i < level.size(); ++i) {
     if (Range{margin, columns - margin}.contains(static_cast<Index>(i) % columns)) {
-      rung[i] = static_cast<float>(random.normal() * std::sqrt(1 << common.rung));
+      level[i] = static_cast<float>(random.normal() * std::sqrt(1 << common.level));
     }
   }
-  common.cell_count = ceil_div(Index{columns} << common.rung, kCellChannels);
-  const std::vector<double> expected = reference_cells(rung, columns, common, drifts);
+  common.cell_count = ceil_div(Index{columns} << common.level, kCellChannels);
+  const std::vector<double> expected = reference_cells(level, columns, common, drifts);
 
   // Every zone, and then a few, with the cells that guard them.
   constexpr int kZoneBits = 7;
@@ -74,7 +74,7 @@ void check_tree(int spectra, Random& random) {
     const Index floats = Index{common.shape.size} * columns * 2;
     const TreeScratch scratch{{bench.room<float>(floats), bench.room<float>(floats)}, floats};
     bench.queue->clear(common.cells, common.cell_count);
-    for (const TreeStage& stage : plan_stages(common, {bench.put(rung), spectra, columns}, drifts, scratch))
+    for (const TreeStage& stage : plan_stages(common, {bench.put(level), spectra, columns}, drifts, scratch))
       drift_kind().kernels.own(*bench.queue)->sum_tree(stage);
     const std::vector<std::uint64_t> cells = bench.queue->read(common.cells, common.cell_count);
     for (Index zone = 0; zone < std::ssize(zones); ++zone) {
@@ -117,15 +117,15 @@ TEST_CASE("zones are gathered, cleaned and halved", "[backend][kernel]") {
   const int count = GENERATE(1, 2, 3, 8, 10);
   for_each_instruction_set([&] {
     Bench bench;
-    const Rungs rungs{{bench.put(samples), kRows, 5 * kZone},
-                      {bench.put(zones), 4, kLeastZoneBits},
-                      count,
-                      bench.room<float>(2 * std::ssize(gathered))};
-    drift_kind().kernels.own(*bench.queue)->gather(rungs);
-    for (int rung = 0; rung < count; ++rung) {
-      std::vector<float> expected(gathered.size() >> rung);
-      for (std::size_t i = 0; i < gathered.size(); ++i) expected[i >> rung] += gathered[i];
-      CHECK(bench.queue->read(rungs[rung].data, rungs[rung].samples()) == expected);
+    const DriftLevels levels{{bench.put(samples), kRows, 5 * kZone},
+                             {bench.put(zones), 4, kLeastZoneBits},
+                             count,
+                             bench.room<float>(2 * std::ssize(gathered))};
+    drift_kind().kernels.own(*bench.queue)->gather(levels);
+    for (int level = 0; level < count; ++level) {
+      std::vector<float> expected(gathered.size() >> level);
+      for (std::size_t i = 0; i < gathered.size(); ++i) expected[i >> level] += gathered[i];
+      CHECK(bench.queue->read(levels[level].data, levels[level].samples()) == expected);
     }
   });
 }
@@ -154,11 +154,11 @@ TEST_CASE("only cells that are the best within their own width are kept", "[back
   CHECK(seeded == "x-xxx--");
 }
 
-TEST_CASE("a rung's drifts reach the limit on both sides, and no further than a step") {
+TEST_CASE("a level's drifts reach the limit on both sides, and no further than a step") {
   for (const int size : {2, 16, 64}) {
     for (const float rate : {0.01F, 0.99F, 1.0F, 1.01F, 2.0F, 2.6F, 3.0F}) {
       const TreeShape shape{size, size};
-      const Range drifts = rung_drifts(shape, 0, rate);
+      const Range drifts = level_drifts(shape, 0, rate);
       const auto crossed = static_cast<Index>(std::ceil(double{rate} * (size - 1)));
       CHECK(shape.crossed(static_cast<int>(drifts.end - 1)) == crossed);
       CHECK(shape.crossed(static_cast<int>(drifts.begin)) == -crossed);

@@ -1,4 +1,4 @@
-#include "pipeline/drift/cadence/course.hpp"
+#include "pipeline/drift/cadence/trajectory.hpp"
 
 namespace beamsift {
 
@@ -13,12 +13,12 @@ Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, doub
   return {scan.middle_s(spectra), hz, drift_hz_s, 0.75 * end_hz, drift_error};
 }
 
-Fix make_fix(const Scan& scan, const ToneLine& line) {
-  const double hz = line.middle_hz + line.drift_hz_s * (scan.middle_s(line.on) - scan.middle_s(line.window));
-  return make_fix(scan, line.on, hz, line.drift_hz_s, line.width_hz, line.snr);
+Fix make_fix(const Scan& scan, const LoggedTone& tone) {
+  const double hz = tone.middle_hz + tone.drift_hz_s * (scan.middle_s(tone.on) - scan.middle_s(tone.window));
+  return make_fix(scan, tone.on, hz, tone.drift_hz_s, tone.width_hz, tone.snr);
 }
 
-bool Course::join(const Course& other, const Fix& own, const Fix& theirs) {
+bool Trajectory::join(const Trajectory& other, const Fix& own, const Fix& theirs) {
   const double lapse_s = theirs.time_s - own.time_s;
   const double bend = (theirs.drift_hz_s - own.drift_hz_s) / lapse_s;
   // The bend itself may change.
@@ -38,13 +38,13 @@ bool Course::join(const Course& other, const Fix& own, const Fix& theirs) {
   return true;
 }
 
-const Fix& Course::nearest(double time_s) const {
+const Fix& Trajectory::nearest(double time_s) const {
   return *std::ranges::min_element(fixes_, {}, [&](const Fix& fix) { return std::abs(fix.time_s - time_s); });
 }
 
 // Each fix gives a forecast, and so does the chord from the nearest fix to each other one. The surest
 // frequency and the surest drift are kept.
-Fix Course::forecast(double time_s) const {
+Fix Trajectory::forecast(double time_s) const {
   // Counts its time from `time_s`, and takes out the known bend, which is nothing there.
   const auto straightened = [&](Fix fix) {
     fix.time_s -= time_s;

@@ -14,7 +14,7 @@ struct Pedestal {
 
   // Takes every `step`-th column from `offset`; `total` adds a value over all who share the row.
   template <class Total>
-  BEAMSIFT_KERNEL void level(const Plane& plane, int row, int offset, int step, const Total& total) const {
+  BEAMSIFT_KERNEL void subtract(const Plane& plane, int row, int offset, int step, const Total& total) const {
     float* samples = plane.row(row);
     const Range columns = box.columns(plane, row);
     float sum = 0;

@@ -1,4 +1,4 @@
-#include "pipeline/drift/cadence/probe.hpp"
+#include "pipeline/drift/cadence/search_area.hpp"
 
 #include "pipeline/samples/noise.hpp"
 
@@ -6,8 +6,8 @@ namespace beamsift {
 namespace {
 
 // Of a box's width. The nearest trial then keeps about 95% of a tone's S/N.
-constexpr double kProbeStep = 0.25;
-constexpr double kMaxProbeTrials = 1 << 20;
+constexpr double kTrialStep = 0.25;
+constexpr double kMaxAreaTrials = 1 << 20;
 
 // Covers `low` to `high` with values `step` apart, in axes that each reach no farther than `reach` from
 // their centres.
@@ -26,21 +26,21 @@ std::vector<std::pair<double, TrialAxis>> axes_over(double low, double high, dou
 
 }  // namespace
 
-Probe::Probe(const Scan& scan, const Fix& forecast, double width_hz)
+SearchArea::SearchArea(const Scan& scan, const Fix& forecast, double width_hz)
     : track_{scan.channel_at(forecast.hz), scan.rate_of(forecast.drift_hz_s),
              width_hz / scan.header.channel_hz()},
       rows_(scan.window_spectra),
       middle_error_(forecast.error_hz / scan.header.channel_hz()),
       rate_error_(rows_ > 1 ? scan.rate_of(forecast.drift_error_hz_s) : 0),
-      middle_step_(kProbeStep * std::max({1.0, std::abs(track_.rate), track_.wide() ? track_.width : 0})),
+      middle_step_(kTrialStep * std::max({1.0, std::abs(track_.rate), track_.wide() ? track_.width : 0})),
       // A step moves the track's ends as far as a step of the middle does.
       rate_step_(2 * middle_step_ / static_cast<double>(std::max<Index>(rows_ - 1, 1))) {}
 
-bool Probe::too_vague() const {
-  return (1 + 2 * middle_error_ / middle_step_) * (1 + 2 * rate_error_ / rate_step_) > kMaxProbeTrials;
+bool SearchArea::too_vague() const {
+  return (1 + 2 * middle_error_ / middle_step_) * (1 + 2 * rate_error_ / rate_step_) > kMaxAreaTrials;
 }
 
-bool Probe::misses(Range band) const {
+bool SearchArea::misses(Range band) const {
   const double reach =
       middle_error_ +
       0.5 * ((std::abs(track_.rate) + rate_error_) * static_cast<double>(rows_) + track_.width);
@@ -48,7 +48,7 @@ bool Probe::misses(Range band) const {
          track_.middle - reach > static_cast<double>(band.end);
 }
 
-void Probe::add_patches(const DriftPlan& plan, std::vector<Patch>& patches) const {
+void SearchArea::add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) const {
   const double limit = plan.max_fit_rate;
   const double widest = plan.max_width;
   const auto allowed = [&](double rate) { return std::clamp(rate, -limit, limit); };
@@ -63,7 +63,7 @@ void Probe::add_patches(const DriftPlan& plan, std::vector<Patch>& patches) cons
                    .max_rate = std::abs(rates.centre) + rates.reach()};
     for (const double width : widths)
       grid.widths[grid.width_count++] = static_cast<float>(std::min(width, widest));
-    patches.push_back({channel, grid});
+    grids.push_back({channel, grid});
   };
   const double width = std::max(track_.width, 1.0);
   for (const double covered : {width, width + 2 * middle_error_})
@@ -102,7 +102,7 @@ double steady_snr(std::span<const TrialSums> rows) {
   return total / std::sqrt(variance);
 }
 
-double detection_level(double degrees, double chance) {
+double detection_threshold(double degrees, double chance) {
   double low = 0;
   double high = 64;
   while (high - low > 0.01) {

@@ -23,15 +23,15 @@ struct Fix {
 
 // From a fit to those spectra of the scan, which passes `hz` halfway through them.
 Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, double width_hz, double snr);
-Fix make_fix(const Scan& scan, const ToneLine& line);
+Fix make_fix(const Scan& scan, const LoggedTone& tone);
 
 // A signal's way through time and frequency, as far as its fixes tell.
-class Course {
+class Trajectory {
  public:
   void add(const Fix& fix) { fixes_.push_back(fix); }
   // Takes the other's fixes too, and the curve that the change in drift from `own` to `theirs` shows.
   // False, with nothing changed, if the drift of some fix does not follow that curve.
-  bool join(const Course& other, const Fix& own, const Fix& theirs);
+  bool join(const Trajectory& other, const Fix& own, const Fix& theirs);
 
   // Both need at least one fix.
   const Fix& nearest(double time_s) const;

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/drift/cadence/course.hpp"
+#include "pipeline/drift/cadence/trajectory.hpp"
 #include "pipeline/drift/fit/trials.hpp"
 #include "pipeline/drift/plan.hpp"
 #include "pipeline/drift/track.hpp"
@@ -11,23 +11,23 @@
 namespace beamsift {
 
 // A grid of trials over a whole window, whose anchor is a channel of the band.
-struct Patch {
+struct BandGrid {
   Index channel;
   TrialGrid grid;
 };
 
-// A patch's best trial.
-struct PatchFit {
+// A grid's best trial.
+struct GridFit {
   Track track;
   double snr = 0;
   double valid_fraction = 0;
 };
 
 // Where to look for a signal in one window of a scan, in its channels and spectra.
-class Probe {
+class SearchArea {
  public:
   // The forecast is for the middle of the window.
-  Probe(const Scan& scan, const Fix& forecast, double width_hz);
+  SearchArea(const Scan& scan, const Fix& forecast, double width_hz);
 
   // The forecast leaves so much room that whatever is found there may be another signal.
   bool too_vague() const;
@@ -35,10 +35,10 @@ class Probe {
   bool misses(Range band) const;
   bool centred_in(Range band) const { return band.contains(std::llround(track_.middle)); }
 
-  // The first kCoverPatches only tell how much of the track has data. The rest cover the forecast's
+  // The first kCoverGrids only tell how much of the track has data. The rest cover the forecast's
   // error, in pieces that fit the plan's strips.
-  static constexpr Index kCoverPatches = 2;
-  void add_patches(const DriftPlan& plan, std::vector<Patch>& patches) const;
+  static constexpr Index kCoverGrids = 2;
+  void add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) const;
 
  private:
   Track track_;
@@ -54,6 +54,6 @@ class Probe {
 double steady_snr(std::span<const TrialSums> rows);
 
 // The S/N that noise of these degrees of freedom passes with that chance.
-double detection_level(double degrees, double chance);
+double detection_threshold(double degrees, double chance);
 
 }  // namespace beamsift

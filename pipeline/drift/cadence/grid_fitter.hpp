@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "pipeline/core/source.hpp"
+#include "pipeline/drift/cadence/search_area.hpp"
+#include "pipeline/drift/engine.hpp"
+#include "pipeline/drift/kind.hpp"
+#include "pipeline/drift/memory.hpp"
+
+namespace beamsift {
+
+// Measures grids of one scan on a queue. It reads and calibrates only the stretches of the band that
+// they lie in, one at a time, so its memory does not grow with the band.
+class GridFitter {
+ public:
+  GridFitter(const Scan& scan, const DriftPlan& plan, Backend& backend, KernelMakers<DriftKernels> kernels,
+             ThreadPool& pool);
+
+  // The fit of each grid in one window, [beam][grid], with that window's logged tones blanked. A beam may
+  // be null.
+  std::vector<std::vector<GridFit>> measure(std::span<Source* const> beams, Range window,
+                                            std::span<const BandGrid> grids);
+  // Why some samples could not be read; empty if all could.
+  std::string damage;
+
+ private:
+  // A stretch has about this many samples in all beams, besides its margins.
+  static constexpr Index kStretchSamples = Index{1} << 22;
+  // Bounds the sums of single spectra that wait on the host.
+  static constexpr Index kFitBatch = 1024;
+
+  Tile tile_around(Range channels) const;
+  void load(Source* beam, Range window, const Tile& tile, float* plane);
+  void blank_logged(Range window);
+  void fit(std::span<const BandGrid> grids, std::span<const Index> chosen, std::vector<GridFit>& fits);
+
+  const Scan& scan_;
+  const DriftPlan& plan_;
+  ThreadPool& pool_;
+  Index stretch_channels_ = std::min(
+      std::max(kStretchSamples / plan_.tree.spectra / plan_.beams, plan_.reach), plan_.band().size());
+  MemoryPlan memory_{.core_channels = stretch_channels_, .slots = 1};
+  // The queue's memory holds the engine's workspace, a store of one slot, and a copy of `staged_`, which is
+  // one beam's raw samples.
+  Index work_bytes_ = Workspace(plan_, stretch_channels_, nullptr).bytes;
+  Index store_bytes_ = DriftStore(plan_, memory_, nullptr).arena.bytes();
+  std::vector<std::byte> staged_ =
+      std::vector<std::byte>(plan_.tree.spectra * TileWidths(plan_, stretch_channels_).loaded *
+                             sample_bytes(plan_.header.sample_type));
+  std::unique_ptr<DeviceQueue> queue_;
+  DriftStore store_{plan_, memory_, queue_->memory() + work_bytes_};
+  DriftCalibrator calibrator_;
+  Canceller canceller_;
+  DriftEngine engine_;
+};
+
+}  // namespace beamsift
