@@ -12,7 +12,8 @@
 namespace beamsift::app {
 namespace {
 
-// `kept` owns the sources.
+// Opens a scan's files as its search did, or says why they cannot be used. Appends the owner of the sources
+// to `kept`.
 ScanSamples reopen_scan(const std::filesystem::path& directory, const Scan& scan, std::vector<Inputs>& kept,
                         ThreadPool& pool) {
   using State = io::SearchedFile::State;
@@ -22,7 +23,7 @@ ScanSamples reopen_scan(const std::filesystem::path& directory, const Scan& scan
   std::multiset<State> states;
   for (Index input = 0; input < std::ssize(scan.inputs); ++input) {
     const io::SearchedFile file = io::find_searched_file(directory, scan, input, pool);
-    // One that could not be opened for the search was no part of it.
+    // A file that the search could not open was no part of the scan, and so is not missed.
     const bool searched = scan.content.empty() ? scan.error.empty() : !scan.content[input].empty();
     if (file.state == State::gone && (searched || scan.inputs.size() == 1))
       return {.why = "its input is gone", .fault = file.path.string() + " is gone"};
@@ -59,6 +60,7 @@ bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& s
   return samples.fault.empty() && lost <= 0;
 }
 
+// Follows the signals of one cadence and visits it. Returns whether nothing was wrong with any scan.
 bool judge_cadence(Index number, const Cadence& scans, Machine& machine, const CadenceOptions& options,
                    const std::function<void(const JudgedCadence&)>& visit) {
   std::vector<Inputs> inputs;

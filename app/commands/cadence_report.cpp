@@ -1,3 +1,5 @@
+// `beamsift cadence`: prints each cadence's signals, as a table or as JSON. docs/cadence.md lists the fields.
+
 #include "app/commands/cadence.hpp"
 
 #include <spdlog/spdlog.h>
@@ -18,7 +20,7 @@ constexpr std::array kReadingNames{"pending", "logged", "faint", "clear", "not_m
 
 const char* verdict_of(Judgement judgement) { return judgement == Judgement::event ? "event" : "rejected"; }
 
-// The first ON scan that logged it. A signal is quoted as it was there.
+// The first ON scan that logged the signal. The signal's frequency and drift are quoted as they were there.
 Index first_logged(const FollowedSignal& signal) {
   return std::ranges::min(signal.members, {}, &FollowedSignal::Member::scan).scan;
 }
@@ -92,6 +94,8 @@ std::string event_row(const Cadence& scans, const FollowedSignal& signal, Judgem
                             printable(scans[first].header.source), notes);
 }
 
+// Prints the events, strongest first, and then the rejected signals if they are wanted. Logs how many signals
+// were rejected for each reason.
 void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) {
   const auto& [number, scans, samples, signals] = judged;
   std::array<Index, kJudgementReasons.size()> counts{};

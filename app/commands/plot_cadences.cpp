@@ -1,3 +1,5 @@
+// `beamsift plot --cadence`: draws each signal of a cadence, with one panel for each scan.
+
 #include <spdlog/spdlog.h>
 
 #include "app/commands/cadence.hpp"
@@ -9,7 +11,8 @@
 namespace beamsift::app {
 namespace {
 
-// The scan's input, in the beam that has the signal; or else its tone's cut-out.
+// The samples for one panel: that beam of the scan's input, which the result does not own, or else the
+// cut-out of the logged tone. Returns null if there is neither.
 std::shared_ptr<Source> source_for(const std::filesystem::path& directory, const Scan& scan,
                                    const ScanSamples& samples, const Reading& reading, Index beam) {
   for (Index input = 0; input < std::ssize(samples.beams); ++input) {

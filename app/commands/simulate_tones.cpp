@@ -1,3 +1,5 @@
+// The data that `beamsift simulate` makes for the drift search, and the list of the signals in them.
+
 #include <fmt/core.h>
 
 #include <random>
@@ -10,9 +12,11 @@
 namespace beamsift::app {
 namespace {
 
+// The strengths of simulated interference. They are arbitrary, and ten times the default threshold or more.
 constexpr double kRfiSnr = 100;
 constexpr double kImpulseSigmas = 1000;
 
+// The tone that one --tone flag describes. Throws UsageError if it is malformed or outside the band.
 Tone make_tone(const Header& header, const std::vector<double>& values) {
   if (values.size() < 3 || values.size() > 4 ||
       !std::ranges::all_of(values, [](double value) { return std::abs(value) < 1e12; })) {
@@ -27,7 +31,8 @@ Tone make_tone(const Header& header, const std::vector<double>& values) {
   return {values[0], values[1], values[2], values.size() > 3 ? values[3] : 0};
 }
 
-// The named tones are in beam 0, and the interference is in every beam. Noise and random tones differ.
+// One beam's scene. The tones of --tone are in beam 0 only, and the interference is the same in every beam.
+// Each beam has its own noise and random tones.
 Scene make_scene(const SimulateOptions& options, Index beam) {
   Scene scene{.header = shaped(simulated_header(16, 65536), options),
               .seed = static_cast<std::uint64_t>(options.seed + (beam << 32)),

@@ -1,4 +1,8 @@
-// Highway compiles this file once per instruction set, and picks one when the program runs.
+// The CPU kernels of calibration, and the subtraction of pedestals. A SIMD vector holds neighbouring channels
+// of one spectrum, one in each lane.
+//
+// Highway compiles this file once for each instruction set, and picks one when the program runs.
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/drift/calibration.cpp"
 #include <hwy/foreach_target.h>
@@ -10,6 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The floats in an AVX-512 vector. The cap lets arrays have a fixed size on every instruction set.
 constexpr int kMaxLanes = 16;
 constexpr hn::CappedTag<float, kMaxLanes> kFloats;
 using Floats = hn::Vec<hn::CappedTag<float, kMaxLanes>>;
@@ -17,14 +22,14 @@ using Floats = hn::Vec<hn::CappedTag<float, kMaxLanes>>;
 inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
 inline float total(Floats values) { return hn::GetLane(hn::SumOfLanes(kFloats, values)); }
 
-// A copy of one segment, padded with missing samples to whole pairs of vectors.
+// An aligned copy of one segment of one spectrum, padded with missing samples to whole pairs of vectors.
 struct SegmentSamples {
   SegmentSamples(const float* samples, int length)
       : size(static_cast<int>(round_up(length, 2 * Index{lanes()}))) {
     std::fill(std::copy_n(samples, length, values), values + size, NAN);
   }
 
-  // Divides the samples by the largest, and returns it.
+  // Divides the samples by the largest magnitude among them, and returns that magnitude.
   float rescale() {
     Floats largest = hn::Set(kFloats, kLeastUnit);
     for (int i = 0; i < size; i += lanes()) {
@@ -38,7 +43,9 @@ struct SegmentSamples {
     return unit;
   }
 
-  // Two accumulators hide the latency of the additions.
+  // The mean and standard deviation of the samples from `low` to `high`. Lane l of `even` sums channel l of
+  // the even vectors, and `odd` does the same for the odd ones. Two accumulators hide the latency of the
+  // additions.
   SegmentNoise moments(float low, float high) const {
     const auto inside = [&](Floats value) {
       return hn::And(hn::Ge(value, hn::Set(kFloats, low)), hn::Le(value, hn::Set(kFloats, high)));
@@ -73,7 +80,7 @@ struct SegmentSamples {
   int size;
 };
 
-// `items` count segments through all rows.
+// An item is one segment of one row, numbered as [row][segment].
 HWY_FLATTEN void measure_items(const Calibration& calibration, Range items) {
   for (Index item = items.begin; item < items.end; ++item) {
     const Segment segment = calibration.segments[item % calibration.segment_count];
@@ -84,7 +91,7 @@ HWY_FLATTEN void measure_items(const Calibration& calibration, Range items) {
   }
 }
 
-// A team of one thread.
+// The team of bandpass_step(), of one thread.
 struct LoneFitter {
   static constexpr int kSize = 1;
   int member = 0;
@@ -102,6 +109,8 @@ HWY_FLATTEN void step_fits(const Calibration& calibration, Range fits, int step)
   for (Index fit = fits.begin; fit < fits.end; ++fit) bandpass_step(calibration, fit, step, LoneFitter{});
 }
 
+// Applies the formula of SegmentScale to whole vectors, and returns the number of valid samples in the
+// counted columns. Each lane of `at` holds its sample's offset within the segment.
 Index normalise_items(const Calibration& calibration, Range items) {
   const auto set = [](float value) { return hn::Set(kFloats, value); };
   Index valid = 0;

@@ -1,5 +1,8 @@
 #pragma once
 
+// The drift search's kernels on the CPU, as loops on a pool of threads. DriftKernels states what each call
+// does.
+
 #include "cpu/device/queue.hpp"
 #include "pipeline/drift/kernels.hpp"
 

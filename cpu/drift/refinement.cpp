@@ -1,3 +1,7 @@
+// The CPU kernels of the exact pass. pipeline/drift/fit/trials.hpp explains strips, grids and trials. One
+// thread takes a whole strip row, trial or track. The second argument of each for_each() is how many of those
+// make a task. Those sizes are judgements, and do not affect results.
+
 #include "cpu/drift/kernels.hpp"
 
 namespace beamsift::cpu {

@@ -1,4 +1,9 @@
-// Highway compiles this file once per instruction set, and picks one when the program runs.
+// The first pass on the CPU. pipeline/drift/first_pass/tree.hpp explains the tree's joins, stages and cells.
+// A thread takes one group of rows at one shear, for a run of neighbouring columns. A SIMD vector holds
+// neighbouring columns of one row, one in each lane, so a step of the drift is an unaligned load.
+//
+// Highway compiles this file once for each instruction set, and picks one when the program runs.
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/drift/tree.cpp"
 #include <hwy/foreach_target.h>
@@ -12,13 +17,15 @@ HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The floats in an AVX-512 vector. The cap lets arrays have a fixed size on every instruction set.
 constexpr int kMaxLanes = 16;
 constexpr hn::CappedTag<float, kMaxLanes> kFloats;
 using Floats = hn::Vec<hn::CappedTag<float, kMaxLanes>>;
 
 inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
 
-// A tree is summed this many columns at a time, so that its rows stay in the first-level cache.
+// A tree is summed this many columns at a time, so that its rows stay in the nearest caches. A shorter run
+// would spend more of its work on the overhang. The length is a judgement.
 constexpr int kRunColumns = 256;
 // Each pass reads further to the right than it writes, and rounds its length up to whole vectors.
 constexpr int kOverhang = kMaxRadix + 4 * kMaxLanes;
@@ -26,8 +33,9 @@ constexpr int kPitch = kRunColumns + kOverhang + kMaxLanes;
 
 using RowSet = const float* [kMaxRadix];
 
-// Joins neighbouring blocks of `size` rows, `Ways` at a time. Four ways do two levels of the tree in
-// one pass, with ten loads for four sums.
+// Joins neighbouring sets of `size` rows, `Ways` at a time, into `out`, and points `rows` at the results.
+// rows[k * size + d] is the sum over set k at drift d. Four ways do two joins of the tree in one pass, with
+// ten loads for four sums.
 template <int Ways>
 HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out) {
   for (int block = 0; block < radix; block += Ways * size) {
@@ -61,10 +69,12 @@ HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out)
   for (int row = 0; row < radix; ++row) rows[row] = out + Index{row} * kPitch;
 }
 
+// Offers the sums of one drift, for `count` columns from `first_column`, to the cells.
 void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
   const float least_one = stage.least_sum(1);
   const float least_two = stage.least_sum(2);
-  // A seed needs one column of at least half the pair's threshold, and few runs have one.
+  // A box of two columns can only seed if one of them has half of its threshold, and few runs have such a
+  // sum.
   const auto higher = [&](int x) {
     return hn::Max(hn::Load(kFloats, sums + x), hn::Load(kFloats, sums + x + lanes()));
   };
@@ -79,6 +89,8 @@ void offer_peaks(const TreeStage& stage, const float* sums, int first_column, in
   }
 }
 
+// Runs the stage for one group and shear, on kRunColumns columns. Rows that lie wholly inside the input are
+// read in place, and the others are copied and padded with zeros.
 void sum_run(const TreeStage& stage, int group, int shear, int first_column) {
   if (!stage.wants({first_column, first_column + kRunColumns}, shear)) return;
   HWY_ALIGN float buffers[2][kMaxRadix * kPitch];
@@ -130,7 +142,8 @@ void sum_run(const TreeStage& stage, int group, int shear, int first_column) {
   }
 }
 
-// Tasks are runs. A first stage reads the same rows at every shear, so shears vary fastest there.
+// A task here is one call of sum_run(). A first stage reads the same rows at every shear, so shears vary
+// fastest there. In later stages, runs do.
 void sum_tasks(const TreeStage& stage, Range tasks) {
   const Index shears = stage.input_drifts.size();
   const Index runs = ceil_div(stage.columns, kRunColumns);
@@ -142,7 +155,8 @@ void sum_tasks(const TreeStage& stage, Range tasks) {
   }
 }
 
-// Plain loops, which the compiler vectorises for each instruction set.
+// Writes one row of the packed zone that starts at channel `first`, on every level. The compiler vectorises
+// these plain loops for each instruction set.
 void gather_zone(const DriftLevels& levels, Index row, Index first) {
   Index count = Index{1} << levels.zones.bits;
   float* gathered = levels[0].row(row) + first;

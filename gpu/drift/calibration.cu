@@ -1,10 +1,14 @@
+// The GPU kernels of calibration, and the subtraction of pedestals. A lane is one of the 32 threads of a
+// warp.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/drift/kernels.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
-// One warp per pedestal and row.
+// Each warp takes one row of one pedestal, as [pedestal][row]. Lane l takes columns l, l + 32, ... of the
+// box.
 __global__ void pedestal_kernel(Plane plane, const Pedestal* pedestals, Index count) {
   if (warp_index() >= count * plane.rows) return;
   pedestals[warp_index() / plane.rows].subtract(plane, static_cast<int>(warp_index() % plane.rows),
@@ -12,7 +16,9 @@ __global__ void pedestal_kernel(Plane plane, const Pedestal* pedestals, Index co
                                                 [](float value) { return warp_sum(value); });
 }
 
-// One segment, spread over a warp's registers.
+// One segment of one spectrum, in a warp's registers: `values[i]` of lane l is sample 32 i + l, and is NaN
+// beyond the segment's end. So the clipping passes read memory only once. The whole warp must make each call,
+// and every lane gets the result.
 template <int Longest>
 struct WarpSamples {
   static constexpr int kSamplesPerLane = Longest / kWarpThreads;
@@ -23,7 +29,7 @@ struct WarpSamples {
     }
   }
 
-  // Divides the samples by the largest, and returns it.
+  // Divides the samples by the largest magnitude among them, and returns that magnitude.
   __device__ float rescale() {
     float largest = kLeastUnit;
     for (const float value : values) largest = fmaxf(largest, fabsf(value));
@@ -33,6 +39,7 @@ struct WarpSamples {
     return largest;
   }
 
+  // The mean and standard deviation of the samples from `low` to `high`.
   __device__ SegmentNoise moments(float low, float high) const {
     float sum = 0;
     int count = 0;
@@ -55,7 +62,8 @@ struct WarpSamples {
   float values[kSamplesPerLane];
 };
 
-// One warp per segment and row.
+// Each warp takes one segment of one row, as [row][segment], and holds it as WarpSamples. Lane 0 writes the
+// result.
 template <int Longest>
 __global__ void measure_kernel(Calibration calibration) {
   const Index row = warp_index() / calibration.segment_count;
@@ -67,8 +75,8 @@ __global__ void measure_kernel(Calibration calibration) {
   if (lane_index() == 0) calibration.noise[warp_index()] = noise;
 }
 
-// Neighbouring lanes that share a fit. One alone would wait on its own arithmetic, and a whole warp would
-// spend most of its doubles on pooling.
+// The team of bandpass_step(): eight neighbouring lanes that share a fit. One lane alone would wait on its
+// own arithmetic, and a whole warp would spend most of its double-precision work on pooling the sums.
 struct Fitters {
   static constexpr int kSize = 8;
   int member = lane_index() % kSize;
@@ -86,12 +94,15 @@ struct Fitters {
   }
 };
 
+// Each team takes one fit, so a warp has four. Member m holds segments m, m + 8, m + 16 and m + 24 of the
+// fit.
 __global__ void fit_kernel(Calibration calibration, int step) {
   const Index fit = thread_index() / Fitters::kSize;
   if (fit < calibration.fit_count()) bandpass_step(calibration, fit, step, Fitters{});
 }
 
-// One warp per segment and row, and one atomic addition per block.
+// Each warp takes one segment of one row, as in measure_kernel. The warps' counts of valid samples meet in
+// shared memory, so that a block makes only one atomic addition.
 template <int Longest>
 __global__ void normalise_kernel(Calibration calibration) {
   __shared__ int counts[kBlockThreads / kWarpThreads];
@@ -119,6 +130,8 @@ __global__ void normalise_kernel(Calibration calibration) {
   atomicAdd(as_atomic(calibration.valid), total);
 }
 
+// Launches a warp for each segment and row. If all segments are short, it takes the kernel that holds half as
+// many samples in each lane.
 void launch_on_segments(const LaunchTarget& where, const Calibration& calibration,
                         void (*half_length)(Calibration), void (*full_length)(Calibration)) {
   launch(where, Blocks{ceil_div(Index{calibration.plane.rows} * calibration.segment_count, kBlockWarps)},

@@ -1,13 +1,18 @@
+// The GPU kernels that pack the zones of a plane and make their downsampling levels.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/drift/kernels.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
-// A warp's 128 channels are one column of this level.
+// A warp holds 32 x 4 = 2^7 channels, which are one column of this level.
 constexpr int kWarpLevel = 7;
 
-// One thread per four channels of a row. Writes the levels up to kWarpLevel.
+// Each thread loads four neighbouring channels of one row of the packed zones, and writes their columns of
+// levels 0 and 1. For each level from 2 to kWarpLevel, 2^(level - 2) neighbouring lanes hold the same sum.
+// The first of them writes it, and a shuffle then adds the sum of the next such group. A zone is a whole
+// number of warps, so no warp straddles two rows.
 __global__ void gather_kernel(DriftLevels levels) {
   const Index row = 4 * thread_index() / levels.zones.channels();
   const Index channel = 4 * thread_index() % levels.zones.channels();
@@ -27,6 +32,7 @@ __global__ void gather_kernel(DriftLevels levels) {
   }
 }
 
+// Makes a level above kWarpLevel. Each thread writes one sample, from two of the level below.
 __global__ void halve_kernel(const float2* pairs, float* sums, Index count) {
   if (thread_index() < count) sums[thread_index()] = pairs[thread_index()].x + pairs[thread_index()].y;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+// The drift search's kernels on a GPU. DriftKernels states what each call does, and the .cu files of this
+// folder say which thread holds what.
+
 #include "gpu/device/queue.hpp"
 #include "pipeline/drift/kernels.hpp"
 

@@ -1,14 +1,20 @@
+// The GPU kernels of the exact pass. pipeline/drift/fit/trials.hpp explains strips, grids and trials. A lane
+// is one of the 32 threads of a warp.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/drift/kernels.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
+// Each thread takes one strip row.
 __global__ void index_kernel(Refinement refinement) {
   if (thread_index() < refinement.strip_rows()) index_strip_row(refinement, thread_index());
 }
 
-// One warp per row of a strip.
+// Each warp takes one strip row, 32 samples at a time, with one sample in each lane. A scan over the warp
+// gives the running sum, and a ballot the running count. Every lane holds the totals of the earlier samples
+// in `carried`.
 __global__ void accumulate_kernel(Refinement refinement) {
   if (warp_index() >= refinement.strip_rows()) return;
   const Range row = refinement.strip_row(warp_index());
@@ -28,7 +34,8 @@ __global__ void accumulate_kernel(Refinement refinement) {
   }
 }
 
-// Over `team` neighbouring lanes, a power of two. The whole warp must call this.
+// Gives each lane the sums over its team, which is `team` neighbouring lanes, a power of two. The whole warp
+// must call this.
 __device__ TrialSums team_sum(TrialSums sums, int team) {
   for (int mask = team / 2; mask > 0; mask /= 2) {
     const auto partner = [mask](auto value) { return __shfl_xor_sync(kWholeWarp, value, mask); };
@@ -38,12 +45,14 @@ __device__ TrialSums team_sum(TrialSums sums, int team) {
   return sums;
 }
 
-// The team shares the rows of one trial.
+// Measures one trial. Member m of the team sums rows m, m + team, ... of the grid.
 __device__ Fit fit_together(const Refinement& refinement, LoopStep at, int team) {
   return make_fit(refinement, at, team_sum(sum_rows(refinement, at, lane_index() % team, team), team));
 }
 
-// The nested loop over grids and their trials, as one flat grid of teams.
+// Each team takes one trial of the nested loop over grids and their trials, and its first lane offers the
+// result to the grid's best key. Teams beyond the last trial repeat trial 0 and discard it, since the
+// shuffles need the whole warp.
 __global__ void trial_kernel(Refinement refinement, int team) {
   const Index flat = thread_index() / team;
   const bool real = flat < refinement.trial_count;
@@ -52,7 +61,8 @@ __global__ void trial_kernel(Refinement refinement, int team) {
   if (real && lane_index() % team == 0) atomicMax(as_atomic(refinement.best + at.item), trial_key(fit));
 }
 
-// One warp per grid.
+// Each warp takes one grid, and measures its best trial again as one team. Lane l then writes the sums of
+// rows l, l + 32, ... one by one.
 __global__ void describe_kernel(Refinement refinement) {
   if (warp_index() >= refinement.grid_count) return;
   const LoopStep best = best_trial(refinement, warp_index());
@@ -63,7 +73,8 @@ __global__ void describe_kernel(Refinement refinement) {
     refinement.row_sums[warp_index() * rows + row] = sum_rows(refinement, best, row, rows);
 }
 
-// One warp per track and beam.
+// Each warp takes one track in one beam. Lane l sums rows l, l + 32, ... of the track, and lane 0 writes the
+// total.
 __global__ void track_kernel(TrackSums sums) {
   if (warp_index() >= sums.count) return;
   const TrialSums total = team_sum(sums.sum(warp_index(), lane_index(), kWarpThreads), kWarpThreads);
@@ -81,7 +92,8 @@ void GpuDriftKernels::accumulate_strips(const Refinement& refinement) {
 }
 
 void GpuDriftKernels::run_trials(const Refinement& refinement) {
-  // A block has too few trials to fill the card, so a long window's rows are shared out too. The team
+  // A batch has too few trials to fill the card, so the rows of a long window are shared out too. A team
+  // grows while each lane keeps this many rows, which is a judgement of what repays the shuffles. The team
   // depends on the window alone, which keeps the rounding the same however the band is cut.
   constexpr int kRowsPerLane = 16;
   int team = 1;

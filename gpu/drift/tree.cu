@@ -1,19 +1,33 @@
+// The Taylor tree on a GPU. pipeline/drift/first_pass/tree.hpp explains its joins, stages and cells.
+//
+// A block of threads takes one group of rows at one shear, for a run of neighbouring columns. Each thread
+// holds one column, with a register for each of the group's rows:
+//
+//                  thread 0   thread 1   ...   | the last Radix threads
+//   sums[0]        row 0      row 0            | only feed
+//   sums[1]        row 1      row 1            | the threads
+//   ...                                        | to their left
+//
+// After the joins, sums[d] is the sum along output drift d of the track that starts in the thread's column.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/drift/kernels.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
-// What a block may have on every card, without asking. Wider blocks with more of it are no faster on an H100.
+// The shared memory that a block may have on every card without asking. Wider blocks with more of it are no
+// faster on an H100.
 constexpr std::size_t kStaticSharedBytes = 48 << 10;
 
-// A block's last Radix columns only feed the others: Radix - 1 for the steepest track, one for the pair.
+// The columns that a block finishes. Its last `radix` columns only feed the others: radix - 1 for the
+// steepest track, and one for a box of two columns.
 __host__ __device__ constexpr int finished_columns(int radix) { return kBlockThreads - radix; }
 
-// Joins blocks of Size rows in pairs, and then the results, up to Radix. Each thread holds its column
-// of every row in registers. Only the second block of a pair is read at other columns, so only that
-// passes through shared memory, whose two buffers take turns so that a level needs one barrier. If there is
-// room for only one, it needs two.
+// Joins sets of Size rows in pairs, and then joins the results, up to Radix. On entry, sums[k * Size + d] is
+// the thread's sum over set k at drift d. Only the second set of a pair is read at other columns, so only
+// that set passes through shared memory, as [row][thread]. The two buffers take turns, so that a join needs
+// one barrier. If there is room for only one buffer, it needs two.
 template <int Radix, int Size>
 __device__ __forceinline__ void join(float (&sums)[Radix], float* shared, float* spare) {
   if constexpr (Size < Radix) {
@@ -38,8 +52,10 @@ __device__ __forceinline__ void join(float (&sums)[Radix], float* shared, float*
   }
 }
 
-// Offers the sums of `Count` rows from `First`. A seed needs one column of at least half the pair's
-// threshold. Few threads have one, and those try it with the column on either side.
+// Offers the thread's sums of `Count` drifts from `First` to the cells. The whole block must call this. A box
+// of two columns can only seed if one of them has half of its threshold. Most blocks have no such sum and
+// leave at once. In the others, the sums go to shared memory as [drift][thread], and each thread that has
+// such a sum tries it with the column on either side.
 template <int First, int Count, int Radix>
 __device__ __forceinline__ void offer_rows(const TreeStage& stage, const float (&sums)[Radix], float* shared,
                                            int column, int first_drift) {
@@ -72,8 +88,8 @@ __device__ __forceinline__ void offer_rows(const TreeStage& stage, const float (
   }
 }
 
-// One block per run of columns, shear and group. Shears vary fastest: in a first stage they read the
-// same rows, which are then still in the L2 cache.
+// Blocks are numbered as [group][run of columns][shear]. Shears vary fastest because in a first stage they
+// read the same rows, which are then still in the L2 cache.
 template <int Radix>
 __global__ void __launch_bounds__(kBlockThreads, Radix > 32 ? 2 : 4)
     tree_kernel(TreeStage stage, unsigned shears, unsigned runs) {
@@ -115,6 +131,7 @@ __global__ void __launch_bounds__(kBlockThreads, Radix > 32 ? 2 : 4)
   }
 }
 
+// Launches the kernel that was compiled for the stage's radix.
 template <int Radix>
 void launch_tree(const LaunchTarget& where, const TreeStage& stage) {
   if constexpr (Radix > 2) {
@@ -126,6 +143,7 @@ void launch_tree(const LaunchTarget& where, const TreeStage& stage) {
          static_cast<unsigned>(shears), static_cast<unsigned>(runs));
 }
 
+// Each thread takes one cell. Threads that mark the same zone all write the same value.
 __global__ void maxima_kernel(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
   if (thread_index() < zones.channels() / kCellChannels) keep_maximum(cells, maxima, zones, thread_index());
 }

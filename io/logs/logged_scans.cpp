@@ -13,7 +13,8 @@
 namespace beamsift::io {
 namespace {
 
-// Nothing for an observation that is no drift scan.
+// The scan that an observation's record describes, without its tones. Returns nothing for another kind of
+// search.
 std::optional<Scan> scan_from(const Json& record) {
   Scan scan(logged_files_from(record));
   scan.failed = record.at("status") == "failed";
@@ -36,7 +37,8 @@ std::optional<Scan> scan_from(const Json& record) {
   return scan;
 }
 
-// A stream that was sent again, or a file that was searched again, in its old place or after a move.
+// Whether the later scan is a stream that was sent again, or a file that was searched again, in its old place
+// or after a move.
 bool same_data(const Scan& earlier, const Scan& later) {
   const bool same_input = std::ranges::find_first_of(earlier.inputs, later.inputs) != earlier.inputs.end();
   if (!earlier.opened() || !later.opened()) return same_input;
@@ -81,8 +83,8 @@ class LatestScans {
   }
 
  private:
-  // All that could be of the same data: those with its start and band, and those with one of its inputs that
-  // could overlap it in time.
+  // The places of all scans that could hold the same data: those with this scan's start and band, and those
+  // that share an input with it and could overlap it in time.
   std::vector<std::size_t> neighbours_of(const Scan& scan) const {
     std::vector<std::size_t> places;
     const auto add_between = [&](const auto& index, const auto& first, const auto& last) {
@@ -129,7 +131,8 @@ void add_logged_tone(Scan& scan, const Candidate& candidate) {
 
 std::vector<Scan> read_scans(const std::filesystem::path& directory) {
   require_output_folder(directory);
-  // Endings are read first, because an observation's lines are on disk before its ending is.
+  // The observations' records are read first, because an observation's candidates are on disk before its
+  // record is.
   LatestScans latest;
   std::set<std::string> ended;
   read_log(directory, kObservations, [&](const std::string& line) {

@@ -30,7 +30,8 @@ Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memo
   seed_capacity = std::min(plan.settings.max_seeds, cell_count);
   seeds = arena.take<Survivor>(seed_capacity);
 
-  // The first grid around a seed of the top level is the widest, at under 20 of that level's columns.
+  // The widest strip is that of the first grid around a seed of the last level, at under 20 of that level's
+  // columns. The least capacity lets the strips of many narrow grids share a batch.
   const Index widest_strip = 20 * (Index{1} << (plan.levels - 1)) + std::llround(plan.max_width) + 64;
   strip_capacity = std::max<Index>(spectra * ceil_div(widest_strip, kStripBlock), Index{1} << 16);
   fit.grids = arena.take<TrialGrid>(kGridBatch);
@@ -72,6 +73,8 @@ void DriftEngine::subtract(std::span<const Pedestal> pedestals) {
              [&](Index count) { kernels_->subtract(plane_, work_.pedestals, count); });
 }
 
+// Packs the zones `gathered` side by side and downsamples them. Only those that are also in `searched` may
+// seed.
 DriftLevels DriftEngine::gather(const std::vector<Index>& gathered, std::span<const Index> searched) {
   const Range present = Range{0, plane_.width}.shifted(first_channel_).blocks(plan_.zone);
   std::vector<Zone> zones;
@@ -88,6 +91,7 @@ DriftLevels DriftEngine::gather(const std::vector<Index>& gathered, std::span<co
   return levels;
 }
 
+// Runs the Taylor tree of every level. All levels compete for one table of cells.
 void DriftEngine::sum_levels(const DriftLevels& levels) {
   TreeStage common{.shape = plan_.tree,
                    .seed_snr = plan_.seed_snr,
@@ -104,6 +108,7 @@ void DriftEngine::sum_levels(const DriftLevels& levels) {
 }
 
 DriftEngine::Seeding DriftEngine::find_seeds(std::span<const Index> zones) {
+  // A searched zone brings along the neighbours that its tracks can run through.
   const Index margin = ceil_div(plan_.margin, plan_.zone);
   std::vector<Index> gathered;
   for (const Index zone : zones) {
@@ -124,6 +129,7 @@ DriftEngine::Seeding DriftEngine::find_seeds(std::span<const Index> zones) {
     if (outcomes[i].searched && !outcomes[i].seeded) seeding.quiet.push_back(gathered[i]);
   }
 
+  // A cell is placed among the gathered zones. Its track is turned back into channels of the band.
   for (const Survivor& survivor : queue_.read(work_.seeds, kept)) {
     const CellTrack cell = CellTrack::of(survivor.key);
     const Index column = survivor.index * kCellChannels + cell.channel;
@@ -164,6 +170,7 @@ std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids,
   return fits;
 }
 
+// Cuts out the grids' strips, which have `strip_blocks` blocks in all, and measures every trial.
 void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks) {
   Refinement refinement = work_.fit;
   refinement.plane = plane_;

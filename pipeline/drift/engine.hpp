@@ -1,5 +1,8 @@
 #pragma once
 
+// The steps of the drift search that run on a device queue, as calls that take and return ordinary host
+// values.
+
 #include <span>
 #include <vector>
 
@@ -12,17 +15,21 @@
 
 namespace beamsift {
 
-// The arrays of one queue, sized for the widest tile. With no memory it only measures itself.
+// The arrays of one searching queue in the back end's memory, sized for the widest tile.
 struct Workspace {
+  // How many blanks or pedestals, grids or tracks, and sums of a track in a beam go to the queue at once.
+  // Larger batches take more memory and fewer launches, and give the same results. The sizes are judgements.
   static constexpr Index kBlankBatch = 4096;
   static constexpr Index kGridBatch = 4096;
   static constexpr Index kTrackSumBatch = 1 << 18;
 
+  // Lays the arrays out from `memory`, which it does not own. With null, it only works out `bytes`.
   Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
 
   Blank* blanks;
   Pedestal* pedestals;
 
+  // For the first pass. DriftLevels, TreeStage and Compaction describe the arrays.
   Zone* zones;
   float* levels;
   TreeScratch tree;
@@ -32,49 +39,61 @@ struct Workspace {
   Index seed_capacity;
   Survivor* seeds;
 
-  Index strip_capacity;  // blocks
-  Refinement fit{};      // only its pointers are set
-  TrackSums tracks{};    // likewise
+  // For the exact pass. The strips have room for this many blocks of kStripBlock samples.
+  Index strip_capacity;
+  Refinement fit{};    // only its pointers are set
+  TrackSums tracks{};  // likewise
 
   Index bytes;
 };
 
-// Puts a queue's operations together into the steps of the drift search. It holds one block at a
-// time, as a calibrated plane; its callers speak in channels of the band.
+// Puts the kernels together into the steps of the drift search. An engine works on one calibrated plane at a
+// time: one beam of one tile and window. Seeds, hits and tracks are in channels of the band; grids, blanks
+// and pedestals are in columns of the plane. One thread at a time may use an engine, and any call may throw
+// what its queue throws.
 class DriftEngine {
  public:
-  // The queue's memory must hold a Workspace for the same plan and core size.
+  // The kernels' queue must have the memory of a Workspace for the same plan and core size. The plan and the
+  // queue must outlive the engine.
   DriftEngine(const DriftPlan& plan, Index core_channels, std::unique_ptr<DriftKernels> kernels)
       : plan_(plan), kernels_(std::move(kernels)), work_(plan, core_channels, queue_.memory()) {}
 
   const DriftPlan& plan() const { return plan_; }
   Plane plane() const { return plane_; }
+  // The channel of the plane's column 0.
   Index first_channel() const { return first_channel_; }
 
-  // Goes on to a calibrated plane of that tile, which the search will change.
+  // Makes `samples`, a calibrated plane of that tile in the back end's memory, the one that later calls use.
+  // blank() and subtract() change it.
   void attach(const Tile& tile, float* samples);
 
   struct Seeding {
     std::vector<Seed> seeds;
-    Index dropped;             // seeds that there was no room for
-    std::vector<Index> quiet;  // zones in which no track passed the seed threshold, hidden or not
+    Index dropped;             // the weakest seeds, beyond `max_seeds`
+    std::vector<Index> quiet;  // zones in which no track at all passed the seed threshold
   };
-  // The first pass, for tracks whose middles lie in `zones`, which ascend.
+  // Runs the first pass for the tracks whose middles lie in `zones`. Zones are numbered from the start of the
+  // band, and must be in rising order.
   Seeding find_seeds(std::span<const Index> zones);
 
-  // The best trial of each grid. Anchors are columns of the plane. If asked for, its sums in each row
-  // are appended to `row_sums`, a window's worth per grid.
+  // Returns the best trial of each grid, for any number of grids. If `row_sums` is given, that trial's sums
+  // are appended to it as [grid][row from the grid's first], with a window's rows for each grid. Throws
+  // std::logic_error if a grid covers more columns than the workspace was planned for.
   std::vector<Fit> best_trials(std::span<const TrialGrid> grids, std::vector<TrialSums>* row_sums = nullptr);
 
   struct Wanted {
     Hit hit;
     std::vector<int> beams;
   };
-  // Each hit's track in each of its beams, which are planes of the attached tile. They must fit a batch.
+  // Sums each hit's track in each of its beams, and returns the sums in that order. `beams` are planes of the
+  // attached tile. The plan must compare beams, and the hits and sums must each fit one batch.
   std::vector<TrialSums> sum_tracks(const Stack& beams, std::span<const Wanted> wanted);
 
+  // The samples of those rows whose channels' centres are within `half` channels of the track's centre.
   Blank box_around(const Track& track, double half, Range rows) const;
+  // Marks samples of the plane as missing.
   void blank(std::span<const Blank> blanks);
+  // Takes wide signals out of the plane. They must not overlap.
   void subtract(std::span<const Pedestal> pedestals);
 
  private:

@@ -20,8 +20,8 @@ Fields fields_of(DriftSettings& drift) {
        std::nullopt, InId::always}};
 }
 
-// A tone that drifts faster than the search's limit would give candidates off its track, which would pass for
-// real.
+// An injected tone may not drift faster than the search's limit. It would give candidates off its track,
+// which would pass for real signals.
 Fields fields_of(ToneInjection& tones, const DriftSettings& drift) {
   if (tones.snr.high == 0) tones = {snr_around(drift.snr), {0, drift.max_rate_hz_s}};
   return {{"tone_snr", &tones.snr, "sigma", kInjectedSnrBounds, "tones of S/N", {}, InId::always},

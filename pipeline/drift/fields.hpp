@@ -1,23 +1,27 @@
 #pragma once
 
-// What users set about the drift search and what it logs, each with its table.
+// The settings of the drift search and the values that it logs, each with its field table (see
+// pipeline/core/fields.hpp).
 
 #include "pipeline/core/candidate.hpp"
 #include "pipeline/core/settings.hpp"
 
 namespace beamsift {
 
+// What users may give as a drift limit, in Hz/s, and as the size of a coarse channel, in fine channels. A
+// coarse channel must hold one segment of the calibration. The upper bounds only catch mistakes.
 constexpr Bounds kRateBounds{0, 1e6};
 constexpr Bounds kCoarseBounds{32, 1 << 30};
 
+// The section `search.drift` of the configuration. fields.cpp has each member's unit and meaning.
 struct DriftSettings {
   double max_rate_hz_s = 10;
   double snr = 10;
   double window_s = 360;
   Index max_width_channels = 256;
-  Index coarse_size = 0;         // 0: from the header, or a known product
-  std::optional<bool> dc_spike;  // unset: as the coarse channel rule says
-  Index max_seeds = 65536;       // per tile and round
+  Index coarse_size = 0;         // 0 leaves it to find_coarse_channels()
+  std::optional<bool> dc_spike;  // unset leaves it to find_coarse_channels()
+  Index max_seeds = 65536;       // in one round of the search of one tile and beam
 };
 
 // The ranges that injected tones are drawn from.
@@ -26,19 +30,21 @@ struct ToneInjection {
   Bounds drift_hz_s;  // of either sign
 };
 
-// What a tone's candidate has beside the common fields. Its time and frequency are those in the middle of its
-// window's first spectrum.
+// The values that a tone's candidate has besides the common fields. The common time and frequency are those
+// in the middle of the window's first spectrum.
 struct ToneValues {
   double drift_hz_s = NAN;
   double width_hz = NAN;
   double duration_s = NAN;  // of the window
-  Bounds on_s{NAN, NAN};    // the part of the window in which the tone was on
+  Bounds on_s{NAN, NAN};    // when the tone was on, in seconds from the start of the observation
 };
 
+// Throws std::bad_any_cast for a candidate of another kind.
 inline const ToneValues& tone_of(const Candidate& candidate) { return candidate.as<ToneValues>(); }
 
+// The tables for SearchKind::settings_fields(), injection_fields() and candidate_fields(). Each points into
+// its first argument.
 Fields fields_of(DriftSettings& drift);
-// As SearchKind::injection_fields() and candidate_fields().
 Fields fields_of(ToneInjection& tones, const DriftSettings& drift);
 Fields tone_fields(Candidate& candidate);
 

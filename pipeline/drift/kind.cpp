@@ -8,6 +8,7 @@
 namespace beamsift {
 namespace {
 
+// One observation's drift search. Its blocks are single beams of one tile and window.
 class DriftSearch final : public Search {
  public:
   // The canceller needs its reference beams before it can treat any other, so they are read first.
@@ -26,7 +27,8 @@ class DriftSearch final : public Search {
                          Intake intake) const override {
     return beamsift::plan_memory(plan_, limits, settings, intake);
   }
-  // No part is so narrow that most of its work would be its overlap with the others.
+  // Divides the band among the cards, but never so finely that most of a part's work would be its overlap
+  // with its neighbours.
   std::vector<std::shared_ptr<const Search>> divide(Index cards) const override {
     const Index count = std::min(plan_.own.size() / (2 * plan_.shard_overlap()), cards);
     std::vector<std::shared_ptr<const Search>> parts;
@@ -86,6 +88,8 @@ class DriftSearch final : public Search {
     return sentences;
   }
   std::vector<std::string> cautions() const override {
+    // A bandpass fit is at least kSupportSegments * kMinSegment = 1,024 channels wide, which is over an
+    // eighth of a coarse channel smaller than this. Where to start warning is a judgement, not a measurement.
     constexpr Index kSmallCoarseSize = 8192;
     if (plan_.coarse.size >= kSmallCoarseSize || plan_.coarse.size >= plan_.header.channels) return {};
     return {
@@ -114,11 +118,15 @@ std::shared_ptr<const Search> DriftKind::plan(const Header& header, BeamField fi
 
 Index DriftKind::lookahead(const Header& header, const SearchSettings& settings,
                            const BufferSettings& /*buffer*/) const {
+  // All data that are longer than a window get the same plan. One spectrum more than the longest window
+  // allowed is enough for the plan to refuse the settings.
   const double asked = asked_spectra(header, settings.of<DriftSettings>());
   return static_cast<Index>(std::min<double>(asked, kMaxWindowSpectra + 1));
 }
 
-// The tone's window, and on each side of its track enough channels to show the noise.
+// A cut-out holds the tone's window, and on each side of its track enough channels to show the noise: 128
+// channels, 8 widths or a quarter of the track's extent, whichever is most. Those three are a judgement of
+// what makes a readable picture.
 Cut DriftKind::cutout_region(const Candidate& candidate, const Header& header,
                              const SearchSettings& /*settings*/) const {
   const ToneValues& tone = tone_of(candidate);

@@ -1,7 +1,15 @@
 #pragma once
 
 // The search for narrowband signals that drift in frequency, as the rest of the program sees it.
-// docs/drift-search.md explains the method.
+// docs/drift-search.md explains the method. Each beam of each window goes through these folders in turn:
+//
+//   calibration/  removes the bandpass, and scales the noise to a standard deviation of 1
+//   first_pass/   sums every track approximately, and keeps the peaks as seeds
+//   fit/          fits a track around each seed, and takes each signal out before searching again
+//   verdicts/     compares the beams, joins the tiles, and makes the candidates
+//
+// plan.hpp fixes what is searched, memory.hpp cuts the band into tiles, and pass.cpp runs the steps. signal/
+// simulates and injects tones, and cadence/ compares finished searches of ON and OFF scans.
 
 #include "pipeline/drift/plan.hpp"
 #include "pipeline/graph/search.hpp"
@@ -11,6 +19,7 @@ namespace beamsift {
 
 struct DriftKernels;
 
+// The drift search's entry in the registry. SearchKind states the contract of each override.
 class DriftKind final : public SearchKind {
  public:
   explicit DriftKind(KernelMakers<DriftKernels> makers) : SearchKind("drift", "tones"), kernels(makers) {}
@@ -36,7 +45,7 @@ class DriftKind final : public SearchKind {
   Cut cutout_region(const Candidate& candidate, const Header& header,
                     const SearchSettings& settings) const override;
 
-  // verdicts/matching.cpp has these.
+  // verdicts/matching.cpp defines these four.
   Locus repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                      double shift_s) const override;
   std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame, const Candidate& b,
@@ -44,14 +53,14 @@ class DriftKind final : public SearchKind {
   Locus event_locus(const Candidate& candidate, const SearchFrame& frame) const override;
   bool same_event(const Candidate& a, const Candidate& b, const SearchFrame& frame) const override;
 
-  // The search for a plan that has been made already.
+  // Wraps a plan that has been made already. This kind must outlive the result.
   std::shared_ptr<const Search> search(DriftPlan plan) const;
 
   const KernelMakers<DriftKernels> kernels;
 };
 
-// The parts of its Search that have files of their own: pass.cpp, and signal/injected_tone.cpp. The plan must
-// outlive both.
+// Search::start() and Search::signal_model() of the drift search, in pass.cpp and signal/injected_tone.cpp.
+// The plan, and for a pass also the memory plan, the search and the queues, must outlive the result.
 std::unique_ptr<Pass> start_pass(const DriftPlan& plan, const MemoryPlan& memory, const Search& search,
                                  Queues queues, KernelMakers<DriftKernels> kernels);
 SignalModel signal_model(const DriftPlan& plan, const ToneInjection& settings);

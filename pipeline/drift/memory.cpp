@@ -5,10 +5,13 @@
 namespace beamsift {
 namespace {
 
-// Larger tiles gain nothing: their fixed costs are already spread thin.
+// A tile grows no larger than this, in channels and in samples of one beam, unless its overlap demands it.
+// Larger tiles spread their overlap and their launches thinner, but take more memory. Both are judgements.
+// With them, a GBT coarse channel of 16 spectra is one tile.
 constexpr Index kMaxCoreChannels = Index{1} << 20;
 constexpr Index kMaxTileSamples = Index{1} << 26;
-// The host memory that a search takes when its tiles can be efficient within it.
+// The host memory that a search keeps to, for one beam and for each further beam, even if it may take more.
+// These too are judgements: they trade the size of a tile against room for other searches on the machine.
 constexpr Index kModestBytes = 1024 * kMebibyte;
 constexpr Index kModestBytesPerBeam = 128 * kMebibyte;
 
@@ -18,11 +21,13 @@ struct Planner {
   MemoryBudget budget;
   Intake intake;
 
+  // The memory that tiles of that core size take with up to so many queues. With `whole_input`, the buffer
+  // holds all the data at once.
   MemoryPlan cut(Index core_channels, int queues, bool whole_input) const {
     const Header& header = plan.header;
     const Index windows = plan.windows(header.spectra);
     const bool stream = intake.kind == Intake::Kind::stream;
-    // Only a file's windows share their stripes.
+    // A file's overlapping windows share stripes of half a window. The last window can straddle three.
     const Index per_window = windows == 1 || stream ? 1 : 3;
     MemoryPlan memory;
     memory.core_channels = core_channels;
@@ -41,8 +46,8 @@ struct Planner {
     // While a window is calibrated, one stripe may be uploaded and another read.
     const Index ahead = std::min<Index>(2, ceil_div(queues, plan.beams));
     if (!whole_input) buffer.stripes = std::min(buffer.stripes, per_window + ahead);
-    // Enough for every queue's beam and the one that is being calibrated, unless queues were given up for
-    // room.
+    // There are enough slots for every queue to have a beam while one more slot is calibrated. A single
+    // queue, or the CPU, calibrates and searches in turn.
     const Index slots = limits.has_device && queues > 1 ? 1 + ceil_div(queues, plan.beams) : 1;
     memory.slots = std::min(slots, memory.tiles * std::min(windows, slots));
     memory.queue_bytes = Workspace(plan, core_channels, nullptr).bytes;
@@ -59,7 +64,8 @@ struct Planner {
     return memory;
   }
 
-  // Halves the tile until it is modest, but not until most of it is overlap, unless it must.
+  // Halves the core until the search fits and is modest. Once a third or more of a tile is overlap, only the
+  // need to fit halves it further.
   Index choose_core() const {
     const Index overlap = 2 * (plan.reach + plan.margin + plan.layout.reach());
     const Index modest = kModestBytes + (plan.beams - 1) * kModestBytesPerBeam;

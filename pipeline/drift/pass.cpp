@@ -1,3 +1,5 @@
+// One run of the drift search: what each stage of the graph does with a block.
+
 #include <atomic>
 #include <deque>
 
@@ -10,7 +12,9 @@
 namespace beamsift {
 namespace {
 
-// Each beam is a task for any queue. The queue that finishes a tile's last beam compares them all.
+// The calibrating stage gets the beams of a tile and window one by one, and calibrates and cancels them into
+// a slot. Each beam then becomes a task for any searching queue. The queue that finishes the last beam
+// compares all the beams, and gives the result to the sifter. The slot is free once all its tasks are gone.
 class DriftPass final : public Pass {
  public:
   DriftPass(const DriftPlan& plan, const MemoryPlan& memory, const Search& search, Queues queues,
@@ -45,7 +49,8 @@ class DriftPass final : public Pass {
         findings.holes.push_back({beam, {rows.shifted(block.spectra.begin), channels.within(plan_.own)}});
     }
 
-    // The references are read first, and wait for each other.
+    // The canceller's references are read first. None can be searched until the last has come and the
+    // canceller is trained. The mean of the beams is then searched as one more beam.
     const Index references = std::ssize(field.references);
     std::vector<Index> ready;
     if (place >= references) ready = {beam};
@@ -64,6 +69,7 @@ class DriftPass final : public Pass {
     return findings;
   }
 
+  // A window's candidates are complete after the last beam of its last tile.
   std::vector<Candidate> sift(const Block& block) override {
     if (block.beams.end < plan_.beams || block.tile + 1 < memory_.tiles) return {};
     return sifter_.finish_before(block.window + 1);
@@ -72,7 +78,7 @@ class DriftPass final : public Pass {
   void abort() override { slots_.abort(); }
 
  private:
-  // All beams of one tile and window.
+  // What the tasks of one tile and window share. Each task writes only its own beam's plane and removals.
   struct TileWork {
     TileWork(DriftPass& pass, Block first)
         : slot(pass.slots_.take()),
@@ -86,10 +92,11 @@ class DriftPass final : public Pass {
     Block block;
     Tile tile;
     Stack beams;
-    std::vector<std::vector<Removal>> removed;
-    std::atomic<Index> unsearched;
+    std::vector<std::vector<Removal>> removed;  // [beam]
+    std::atomic<Index> unsearched;              // beams that are still to be searched
   };
 
+  // The task for one beam, on the thread of searching queue `queue`.
   Findings search(TileWork& work, Index beam, int queue) {
     DriftEngine& engine = engines_[queue];
     Findings findings;
@@ -112,7 +119,7 @@ class DriftPass final : public Pass {
   Canceller canceller_;
   std::deque<DriftEngine> engines_;
   Slots slots_;
-  std::shared_ptr<TileWork> work_;  // that is being calibrated
+  std::shared_ptr<TileWork> work_;  // the tile and window that is being calibrated
   DriftSifter sifter_;
 };
 

@@ -36,9 +36,11 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
   tree = {static_cast<int>(spectra), std::max(2, static_cast<int>(std::bit_ceil<std::uint64_t>(spectra)))};
   hop = ceil_div(spectra, 2);
 
-  // A faster tone than half the band per spectrum leaves no noise to measure it against.
+  // A tone that crosses over half of the band in one spectrum leaves no noise to measure it against. For the
+  // same reason, a box covers at most a quarter of the band, unless the drift needs more.
   const auto channels = static_cast<double>(header.channels);
   const double rate = std::min(settings.max_rate_hz_s / drift_hz_s(1), channels / 2);
+  // The most channels that a track may cross in a window. A float counts whole channels exactly up to 2^24.
   constexpr double kMaxTravel = 1 << 24;
   const double fastest = std::min<double>(kLevelColumnsPerRow << (kMaxDriftLevels - 1), kMaxTravel / spectra);
   if (rate > fastest) {
@@ -46,14 +48,24 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
                                  settings.max_rate_hz_s, drift_hz_s(fastest)));
   }
   max_rate = static_cast<float>(rate);
-  max_fit_rate = spectra > 1 ? static_cast<float>(1.02 * rate + 1.0 / static_cast<double>(spectra - 1)) : 0;
+  // A fit may go this factor, and one step of the first pass, beyond the drift limit, so that a tone right at
+  // the limit is not biased. The 2% is a judgement.
+  constexpr double kFitBeyond = 1.02;
+  max_fit_rate =
+      spectra > 1 ? static_cast<float>(kFitBeyond * rate + 1.0 / static_cast<double>(spectra - 1)) : 0;
   const double widest = std::min(static_cast<double>(settings.max_width_channels), channels / 4);
-  max_width = static_cast<float>(std::max(widest, 1.02 * rate + 1));
+  max_width = static_cast<float>(std::max(widest, kFitBeyond * rate + 1));
 
+  // Levels are added until the last one has a box as wide, and tracks as fast, as were asked for.
   levels = 1;
   while ((2 << (levels - 1)) < widest || (kLevelColumnsPerRow << (levels - 1)) < rate) ++levels;
-  // The share of a tone's S/N that the first pass keeps at worst. A deeper tree's tracks are rougher.
-  seed_snr = static_cast<float>(settings.snr * (tree.size <= 32 ? 0.62 : 0.55));
+  // The share of a tone's S/N that the first pass is taken to keep at worst, in a tree of up to 32 rows and
+  // in a deeper one, whose tracks are rougher. Lower values lose fewer tones, but give the exact pass more
+  // noise to fit. No measurement of the two values is on record. tests/search/sensitivity.cpp checks their
+  // effect: 95% of tones of S/N 13 are found at a threshold of 10.
+  constexpr double kShallowTreeKeeps = 0.62;
+  constexpr double kDeepTreeKeeps = 0.55;
+  seed_snr = static_cast<float>(settings.snr * (tree.size <= 32 ? kShallowTreeKeeps : kDeepTreeKeeps));
 
   const Index box = std::max<Index>(std::llround(max_width), Index{1} << levels);
   zone = Index{1} << std::max(kLeastZoneBits, levels);
@@ -81,7 +93,10 @@ Range DriftPlan::window(Index index, Index spectra) const {
 }
 
 double DriftPlan::expected_false_alarms(Index spectra) const {
-  // Refinement lifts a peak by about a third of a sigma. Narrow boxes have the heaviest tails.
+  // The estimate counts the independent tracks of each width, and multiplies by the chance that noise passes
+  // the threshold on one. The fit lifts a peak of noise by about kLift sigmas. That value, and the 1.5 widths
+  // per spectrum beyond which drifts count under the next width, are rough figures that are checked only
+  // through the result.
   constexpr double kLift = 0.3;
   double per_channel = 0;
   for (double width = 1; width <= max_width; width *= 2) {

@@ -1,22 +1,30 @@
 #pragma once
 
+// Tiles: the stretches of the band that the drift search takes at a time, so that its memory does not grow
+// with the band.
+
 #include "pipeline/drift/plan.hpp"
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 
-// A stretch of the band and the surroundings that make its result independent of where it was cut.
+// One tile, with the surroundings that make its result independent of where the band was cut. All ranges are
+// channels by rising frequency. A track is placed by its middle, its channel halfway through the window.
 //
 //   loaded      |------------------------------------------|  read into the buffer
 //   calibrated       |--------------------------------|       what the searched tracks cross
-//   searched             |------------------------|           middles that can affect owned ones
+//   searched             |------------------------|           middles that can affect owned tracks
 //   owned                    |----------------|               middles that this tile reports
-//   core                       |------------|                 cores divide the band
+//   core                       |------------|                 the cores divide the band
 //
-// At the band's ends, `owned` and `searched` go on to tracks that are partly outside it.
+// Neighbouring tiles both own the tracks close to their seam, in case they fit one differently, and the
+// sifter keeps one of the two. At the band's ends, `owned` and `searched` go on to tracks that are partly
+// outside it.
 struct Tile {
+  // Tile number `index`, where each core has `core_channels` and the first starts at `plan.covered`.
   Tile(const DriftPlan& plan, Index core_channels, Index index);
 
+  // Views `samples` as one window of this tile. Column 0 is channel `plane.begin`.
   Plane plane_at(float* samples, const DriftPlan& plan) const {
     return {samples, plan.tree.spectra, static_cast<int>(plane.size())};
   }
@@ -25,12 +33,12 @@ struct Tile {
   Range owned;
   Range searched;
   Range calibrated;
-  Range support;  // what the calibration measures: `loaded`, less enough to tell padding at its ends
+  Range support;  // what calibration measures; `loaded` adds enough to recognise padding at its ends
   Range loaded;
-  Range plane;  // `loaded`, out to whole zones
+  Range plane;  // `loaded`, rounded outwards to whole zones
 };
 
-// Bounds on all tiles of one core size.
+// Upper bounds, in channels, on the ranges of all tiles of one core size. Arrays are sized by these.
 struct TileWidths {
   TileWidths(const DriftPlan& plan, Index core_channels);
 

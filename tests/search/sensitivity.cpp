@@ -1,3 +1,5 @@
+// How many simulated tones the drift search finds, and how many candidates noise alone gives it.
+
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"
 

@@ -17,6 +17,8 @@ struct Peak {
   double valid_fraction = 0;
 };
 
+// The S/N of a box of `width` channels that is centred on `start` in the first spectrum, and moves by `rate`
+// channels in each spectrum.
 inline Peak measure(const Samples& samples, double start, double rate, double width) {
   double sum = 0;
   double variance = 0;

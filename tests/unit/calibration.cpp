@@ -1,3 +1,5 @@
+// The drift search's calibration: unpacking, the layout of the band, the bandpass fit and coarse channels.
+
 #include <numeric>
 
 #include "pipeline/core/errors.hpp"

@@ -1,3 +1,5 @@
+// The kernels of the drift search's first pass, against sums that are written out from their definitions.
+
 #include "pipeline/drift/first_pass/levels.hpp"
 
 #include <bit>

@@ -1,3 +1,5 @@
+// The kernels of the drift search's exact pass, against a brute force and against pure noise.
+
 #include "tests/support/brute_force.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/frame.hpp"

@@ -19,7 +19,7 @@ constexpr double kLeastToClear = 0.5;
 
 // One signal's measurements in one scan, over its windows and beams.
 struct Inquiry {
-  // Adds this window's grids, if there is anywhere to look.
+  // Appends the grids to measure in this window, if there is anywhere to look.
   void aim(const DriftPlan& plan, Range window, std::vector<BandGrid>& grids) {
     const SearchArea area(scan, signal.trajectory.forecast(scan.middle_s(window)),
                           signal.strongest->width_hz);
@@ -31,7 +31,8 @@ struct Inquiry {
     in_band |= area.centred_in(plan.band());
   }
 
-  // `own` is whether this beam can say that the signal is absent.
+  // Takes one beam's fits of the grids that aim() added. `own` is whether this beam can show that the signal
+  // is absent.
   void take(Range window, Index beam, bool own, std::span<const BandGrid> grids,
             std::span<const GridFit> fits) {
     if (added.empty()) return;
@@ -44,6 +45,7 @@ struct Inquiry {
     }
   }
 
+  // The reading after all windows. `chance` is the accepted probability that noise passes for the signal.
   Reading conclude(double chance) {
     Reading reading = unmeasured(all_vague  ? "too far from where it was seen"
                                  : !in_band ? "outside the band"
@@ -89,7 +91,7 @@ struct Inquiry {
 
   const Scan& scan;
   FollowedSignal& signal;
-  Range added;  // in the current window
+  Range added;  // the places of its grids among those of the current window
   bool all_vague = true;
   bool in_band = false;
   bool covered = false;
@@ -97,6 +99,7 @@ struct Inquiry {
   std::optional<Best> best;
 };
 
+// The state of one call of follow_signals().
 struct Follower {
   // The ON scans come first, because each sighting narrows the search in the scans around it.
   std::vector<FollowedSignal> run() {
@@ -153,7 +156,8 @@ struct Follower {
     }
   }
 
-  // The scan's own, but with room for the fastest and widest track that any scan was searched for.
+  // The plan of the scan's own search, but with room for the fastest and widest track that any scan was
+  // searched for.
   DriftPlan plan_for(const Scan& scan, const ScanSamples& samples) const {
     DriftSettings settings = scan.settings.of<DriftSettings>();
     for (const Scan& other : scans) {

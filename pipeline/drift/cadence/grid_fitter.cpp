@@ -51,7 +51,7 @@ std::vector<std::vector<GridFit>> GridFitter::measure(std::span<Source* const> b
   return fits;
 }
 
-// A tile's margins, around any core.
+// A tile whose core is any range of channels, with the usual margins.
 Tile GridFitter::tile_around(Range channels) const {
   Tile tile(plan_, 1, channels.begin);
   const Tile last(plan_, 1, channels.end - 1);
@@ -60,6 +60,7 @@ Tile GridFitter::tile_around(Range channels) const {
   return tile;
 }
 
+// Reads and calibrates one beam into `plane`. The spectra that the beam lacks become missing samples.
 void GridFitter::load(Source* beam, Range window, const Tile& tile, float* plane) {
   const Header& header = plan_.header;
   const Index pitch_bytes = tile.loaded.size() * sample_bytes(header.sample_type);
@@ -88,7 +89,7 @@ void GridFitter::blank_logged(Range window) {
   std::vector<Blank> blanks;
   for (const LoggedTone& tone : tones_near(tones->second, scan_.hz_at(origin + half_plane),
                                            (half_plane + static_cast<double>(plan_.reach)) * channel_hz)) {
-    // As in the search, and for a bright tone also the wings, which get no tones of their own.
+    // The blank is that of the search. For a bright tone it also covers the wings, which are not logged.
     const double half = blanked_half_width({.width = tone.width_hz / channel_hz}) + 0.5 +
                         std::min(0.1 * std::sqrt(tone.snr), 3.0);
     const Track track{scan_.channel_at(tone.middle_hz), scan_.rate_of(tone.drift_hz_s)};

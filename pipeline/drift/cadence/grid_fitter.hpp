@@ -1,5 +1,7 @@
 #pragma once
 
+// Measures given tracks in a scan's input files, calibrated and cancelled as they were in the search.
+
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,15 +14,18 @@
 
 namespace beamsift {
 
-// Measures grids of one scan on a queue. It reads and calibrates only the stretches of the band that
-// they lie in, one at a time, so its memory does not grow with the band.
+// Finds the best trial of each of many grids in one scan, on a device queue of its own. It reads and
+// calibrates only the stretches of the band that the grids lie in, one at a time, so its memory does not grow
+// with the band. One thread at a time may use it.
 class GridFitter {
  public:
+  // The scan, the plan, the back end and the pool must outlive the fitter. Throws as Backend::make_queue()
+  // does.
   GridFitter(const Scan& scan, const DriftPlan& plan, Backend& backend, KernelMakers<DriftKernels> kernels,
              ThreadPool& pool);
 
-  // The fit of each grid in one window, [beam][grid], with that window's logged tones blanked. A beam may
-  // be null.
+  // Returns the fits in one window as [beam][grid], with the scan's logged tones of that window blanked. A
+  // null beam gets empty fits. Throws InputError if a source does.
   std::vector<std::vector<GridFit>> measure(std::span<Source* const> beams, Range window,
                                             std::span<const BandGrid> grids);
   // Why some samples could not be read; empty if all could.

@@ -1,3 +1,5 @@
+// Links the logged tones of a cadence into signals, without reading any samples.
+
 #include "pipeline/drift/cadence/signal.hpp"
 
 #include <unordered_map>
@@ -19,8 +21,8 @@ bool alike_in_width(const Scan& scan, const LoggedTone& a, const LoggedTone& b) 
          3 * std::min(a.width_hz, b.width_hz) + 2 * scan.header.channel_hz();
 }
 
-// Holds every tone of the window that could agree with the forecast to within `slack_hz`, also one that
-// is on only at an end of the window.
+// Returns at least every tone of the window that could agree with the forecast to within `slack_hz`, even a
+// tone that is on only at one end of the window.
 std::span<const LoggedTone> tones_around(const Scan& scan, std::span<const LoggedTone> tones,
                                          const FollowedSignal& signal, const Fix& forecast, double slack_hz) {
   const double window_s = static_cast<double>(scan.window_spectra) * scan.header.spectrum_s;
@@ -64,6 +66,8 @@ void note_tone(const Scan& scan, const LoggedTone& tone, Reading& reading) {
              .tone = &tone};
 }
 
+// Grows one signal from each candidate that no stronger signal has taken. Tones that share a `track_id` are
+// always taken together.
 class ToneLinker {
  public:
   explicit ToneLinker(const Cadence& scans) : scans_(scans) {
@@ -127,7 +131,7 @@ class ToneLinker {
   const Cadence& scans_;
   std::vector<Window> windows_;
   std::vector<Member> seeds_;
-  std::unordered_map<std::string_view, std::vector<const LoggedTone*>> tracks_;  // that no signal has yet
+  std::unordered_map<std::string_view, std::vector<const LoggedTone*>> tracks_;  // not yet taken, by track_id
   std::set<std::pair<Index, Index>> filled_;  // the growing signal's scans and windows
 };
 

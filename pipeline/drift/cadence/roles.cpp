@@ -11,13 +11,14 @@
 namespace beamsift {
 namespace {
 
+// The number, band and first input of some scans, for a message.
 std::string scans_text(std::span<const Scan> scans) {
   const Scan& first = scans.front();
   return fmt::format("the {} scan(s) of {:.4f} to {:.4f} MHz from {} on", scans.size(), 1e-6 * first.low_hz(),
                      1e-6 * first.high_hz(), first.name());
 }
 
-// No slew takes this long.
+// A gap of this many seconds ends a cadence. No slew takes so long.
 constexpr double kCadenceBreakS = 3600;
 
 // The bands of neighbouring compute nodes may overlap a little, and one node's may move a little.
@@ -45,7 +46,7 @@ std::vector<Cadence> split_bands(std::vector<Scan> scans) {
   return bands;
 }
 
-// Each of these returns how many of the scans belong with the first.
+// Each of the next three functions returns how many of the scans belong with the first scan.
 
 Index until_break(std::span<const Scan> scans) {
   const auto last = std::ranges::adjacent_find(scans, [](const Scan& scan, const Scan& next) {
@@ -79,6 +80,8 @@ Index until_new_target(std::span<const Scan> scans) {
   return std::ssize(scans);
 }
 
+// Divides scans into cadences: by band, at long breaks, and then into runs of `length`. If `length` is 0, a
+// cadence ends where the source names move to a new target.
 std::vector<Cadence> group_scans(std::vector<Scan> scans, Index length) {
   std::vector<Cadence> cadences;
   for (Cadence& band : split_bands(std::move(scans))) {
@@ -97,7 +100,8 @@ std::vector<Cadence> group_scans(std::vector<Scan> scans, Index length) {
 
 constexpr std::string_view kUsualPattern = "ABACAD";
 
-// In rising order of precedence.
+// How the user's names refer to a scan: not at all, by its source, or by its file or id. Later values
+// overrule earlier ones.
 enum class Naming { none, by_source, by_itself };
 
 Naming naming(const Scan& scan, const std::vector<std::string>& names) {
@@ -128,7 +132,7 @@ void apply_pattern(Cadence& scans, std::string_view pattern) {
   for (std::size_t i = 0; i < scans.size(); ++i) scans[i].on = pattern[i] == 'A';
 }
 
-// Returns what the roles came from.
+// Sets the roles without a pattern, and returns what they came from, for the log.
 std::string_view guess_roles(Cadence& scans) {
   std::set<std::string> sources;
   for (const Scan& scan : scans) sources.insert(scan.target());

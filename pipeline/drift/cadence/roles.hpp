@@ -1,5 +1,7 @@
 #pragma once
 
+// Divides the scans of an output folder into cadences, and decides which scans are ON and which are OFF.
+
 #include <string>
 #include <vector>
 
@@ -9,7 +11,7 @@ namespace beamsift {
 
 // What the user said about the scans. A name is a source, an input file or an observation id.
 struct RoleChoices {
-  std::string pattern;  // 'A' is ON; empty if none was given
+  std::string pattern;  // a letter for each scan of a cadence, where 'A' is ON; empty if none was given
   std::vector<std::string> on;
   std::vector<std::string> off;
   std::vector<std::string> skipped;
@@ -19,7 +21,7 @@ struct RoleChoices {
 void select_scans(std::vector<Scan>& scans, const RoleChoices& choices);
 
 // Divides the scans into cadences, by band and then by time, sets their roles, and logs what it decided.
-// Throws UsageError, with the cause, where the scans do not tell.
+// Throws UsageError, with the cause, if the division or the roles are ambiguous.
 std::vector<Cadence> find_cadences(std::vector<Scan> scans, const RoleChoices& choices);
 
 }  // namespace beamsift

@@ -1,7 +1,9 @@
 #pragma once
 
-// What the logs say about the scans of a cadence. Times are seconds from MJD 0, so that scans share
-// them; a double holds those to a microsecond.
+// What the logs say about the scans of a cadence. A cadence is a series of observations, its scans, that
+// point in turn at a target (ON) and away from it (OFF). docs/cadence.md explains the method.
+//
+// Times are seconds from MJD 0, so that all scans share them. A double holds such a time to a microsecond.
 
 #include <map>
 #include <optional>
@@ -17,7 +19,7 @@
 
 namespace beamsift {
 
-// One tone of the drift search.
+// One logged candidate of the drift search, of any verdict: a tone in one window.
 struct LoggedTone {
   bool is_candidate() const { return verdict == Verdict::candidate; }
 
@@ -37,7 +39,7 @@ struct LoggedTone {
   double width_hz = 0;
 };
 
-// The tones, of one window, whose middles are within `reach_hz` of `hz`.
+// The tones whose middles are within `reach_hz` of `hz`. `tones` must be sorted by `middle_hz`.
 inline std::span<const LoggedTone> tones_near(std::span<const LoggedTone> tones, double hz, double reach_hz) {
   return {std::ranges::lower_bound(tones, hz - reach_hz, {}, &LoggedTone::middle_hz),
           std::ranges::upper_bound(tones, hz + reach_hz, {}, &LoggedTone::middle_hz)};
@@ -52,7 +54,8 @@ inline std::string source_key(const std::string& name) {
   return key;
 }
 
-// One drift observation. It has at least one input.
+// One observation of the drift search, as its record and its candidates describe it. It has at least one
+// input.
 struct Scan : LoggedFiles {
   explicit Scan(LoggedFiles files = {}) : LoggedFiles(std::move(files)) {}
 
@@ -78,7 +81,7 @@ struct Scan : LoggedFiles {
   // Channels per spectrum.
   double rate_of(double drift_hz_s) const { return drift_hz_s * header.spectrum_s / header.channel_hz(); }
 
-  // The number that the logs give the beam of that input.
+  // The beam's number in the logs, for the input at that place among `inputs`.
   Index beam_of(Index input) const {
     for (const Index absent : absent_beams) input += absent <= input ? 1 : 0;
     return input;
@@ -89,10 +92,10 @@ struct Scan : LoggedFiles {
   Header header;      // its source, times and band
   SearchSettings settings;
   Index window_spectra = 0;
-  std::set<Index> absent_beams;
-  Index candidates_logged = 0;                       // as its ending says
+  std::set<Index> absent_beams;                      // that never arrived, and so have no input
+  Index candidates_logged = 0;                       // as the observation's record counts them
   std::map<Index, std::vector<LoggedTone>> windows;  // by first spectrum, and then by middle_hz
-  bool on = false;
+  bool on = false;                                   // its role, which find_cadences() sets
 };
 
 // The scans of one band and one target, in order of time.

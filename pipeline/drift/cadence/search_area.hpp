@@ -1,5 +1,8 @@
 #pragma once
 
+// Turns the forecast of a signal into grids of trial tracks for one window of a scan, and says which S/N
+// among them counts as a detection.
+
 #include <span>
 #include <vector>
 
@@ -10,33 +13,34 @@
 
 namespace beamsift {
 
-// A grid of trials over a whole window, whose anchor is a channel of the band.
+// A grid of trials over a whole window. Its anchor is `channel` of the band, since no plane has been chosen
+// yet.
 struct BandGrid {
   Index channel;
   TrialGrid grid;
 };
 
-// A grid's best trial.
+// The best trial of a BandGrid. Its S/N is the steady_snr().
 struct GridFit {
   Track track;
   double snr = 0;
   double valid_fraction = 0;
 };
 
-// Where to look for a signal in one window of a scan, in its channels and spectra.
+// The tracks on which a forecast signal may lie in one window of a scan, in that scan's channels and spectra.
 class SearchArea {
  public:
   // The forecast is for the middle of the window.
   SearchArea(const Scan& scan, const Fix& forecast, double width_hz);
 
-  // The forecast leaves so much room that whatever is found there may be another signal.
+  // Whether the forecast leaves so much room that whatever is found there may be another signal.
   bool too_vague() const;
-  // No part of any trial lies inside the band.
+  // Whether every trial lies wholly outside the band.
   bool misses(Range band) const;
   bool centred_in(Range band) const { return band.contains(std::llround(track_.middle)); }
 
-  // The first kCoverGrids only tell how much of the track has data. The rest cover the forecast's
-  // error, in pieces that fit the plan's strips.
+  // add_grids() appends the area's grids. The first kCoverGrids only measure how much of the track has data.
+  // The rest cover the forecast's error, in parts that are small enough for the plan's strips.
   static constexpr Index kCoverGrids = 2;
   void add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) const;
 
@@ -49,11 +53,11 @@ class SearchArea {
   double rate_step_;
 };
 
-// The S/N of a track, with no spectrum counted for much more than the typical one. So a bright sample, or
-// what is left of a crossing signal, does not pass for a tone.
+// The S/N of a track from its sums in each spectrum, with no spectrum counted for much more than the median
+// one. So a bright sample, or what is left of a crossing signal, does not pass for a tone.
 double steady_snr(std::span<const TrialSums> rows);
 
-// The S/N that noise of these degrees of freedom passes with that chance.
+// The S/N that chi-squared noise of these degrees of freedom exceeds with that probability.
 double detection_threshold(double degrees, double chance);
 
 }  // namespace beamsift

@@ -1,5 +1,8 @@
 #pragma once
 
+// A signal that is followed through the scans of a cadence: what each scan shows of it, and the rule that
+// makes it an event or rejects it.
+
 #include <string_view>
 #include <vector>
 
@@ -7,14 +10,16 @@
 
 namespace beamsift {
 
-// What one scan shows of a signal.
+// What one scan shows of a signal. It is `pending` until the scan has been looked at; docs/cadence.md defines
+// the other states.
 struct Reading {
   enum class State { pending, logged, faint, clear, not_measured };
 
   bool seen() const { return state == State::logged || state == State::faint; }
 
   State state = State::pending;
-  // In the first spectrum of its best window: as found if it was seen, and otherwise as forecast.
+  // The signal's place. If it was seen, this is in the first spectrum of its best window. Otherwise it is the
+  // forecast for the scan's first spectrum.
   double time_s = 0;
   double hz = 0;
   double drift_hz_s = 0;
@@ -22,17 +27,17 @@ struct Reading {
   double threshold = 0;  // the S/N that a measurement needed
   std::optional<Index> beam;
   const LoggedTone* tone = nullptr;  // if logged
-  std::string_view why;              // if not measured
+  std::string_view why;              // if not measured; static text
 };
 
-// One signal, through all the scans of a cadence. It points into them.
+// One signal, through all the scans of a cadence. It points to their tones, so the scans must outlive it.
 struct FollowedSignal {
   struct Member {
     Index scan;
     const LoggedTone* tone;
   };
 
-  const LoggedTone* strongest = nullptr;  // of its candidate tones
+  const LoggedTone* strongest = nullptr;  // of its tones that have the verdict `candidate`
   std::vector<Member> members;            // its tones in ON scans, of either verdict
   Trajectory trajectory;
   std::vector<Reading> readings;  // [scan]
@@ -46,7 +51,7 @@ struct EventRules {
   bool keep_rejected = false;   // if not, a signal is measured only until it is rejected
 };
 
-// Pending readings count in the signal's favour.
+// Applies the rules of docs/cadence.md. Pending readings count in the signal's favour.
 inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal, const EventRules& rules) {
   const auto count = [&](bool on, Reading::State state) {
     Index found = 0;
@@ -61,14 +66,17 @@ inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal
   return count(false, faint) > 0 ? Judgement::faint_off : Judgement::event;
 }
 
-// Gathers the ON scans' tones into signals, strongest first. Each candidate tone is in exactly one.
+// These three use only the logged tones, and no samples. linking.cpp defines them.
+//
+// Gathers the ON scans' tones into signals, strongest first. Each tone with the verdict `candidate` is in
+// exactly one signal.
 std::vector<FollowedSignal> link_tones(const Cadence& scans);
 
 // Joins signals that were not seen in each other's scans, but lie on one smooth curve. The ON readings in
 // which a joined signal was not seen are pending again.
 void join_curves(const Cadence& scans, std::vector<FollowedSignal>& signals);
 
-// Takes the signal's reading in that scan from a tone on its track, if there is one.
+// Sets the signal's reading in that scan from a logged tone on its track, if there is one.
 void find_logged(const Cadence& scans, Index scan, FollowedSignal& signal);
 
 }  // namespace beamsift

@@ -1,5 +1,8 @@
 #pragma once
 
+// Forecasts a signal's frequency and drift in other scans, with bounds on their errors, from the places where
+// it has been seen. Times are as in scan.hpp. A bend is a change of drift, in Hz/s per second.
+
 #include <vector>
 
 #include "pipeline/drift/cadence/scan.hpp"
@@ -10,7 +13,8 @@ namespace beamsift {
 // its radius times the cube of its angular speed, over the speed of light, and a fifth to spare.
 constexpr double kEarthBendPerHz = 1e-14;
 
-// Where a signal is at one time. The errors are bounds, not deviations.
+// A signal's frequency and drift at one time, measured or forecast. The errors are bounds, not standard
+// deviations.
 struct Fix {
   double hz_at(double when_s) const { return hz + drift_hz_s * (when_s - time_s); }
 
@@ -21,19 +25,20 @@ struct Fix {
   double drift_error_hz_s = 0;
 };
 
-// From a fit to those spectra of the scan, which passes `hz` halfway through them.
+// The fix from a track that was fitted to those spectra of the scan, and that passes `hz` halfway through
+// them.
 Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, double width_hz, double snr);
 Fix make_fix(const Scan& scan, const LoggedTone& tone);
 
-// A signal's way through time and frequency, as far as its fixes tell.
+// A signal's path through time and frequency, as far as its fixes tell.
 class Trajectory {
  public:
   void add(const Fix& fix) { fixes_.push_back(fix); }
-  // Takes the other's fixes too, and the curve that the change in drift from `own` to `theirs` shows.
-  // False, with nothing changed, if the drift of some fix does not follow that curve.
+  // Adopts the other trajectory's fixes, and the bend that the change in drift from `own` to `theirs` shows.
+  // Returns false, and changes nothing, if the drift of any fix does not follow that bend.
   bool join(const Trajectory& other, const Fix& own, const Fix& theirs);
 
-  // Both need at least one fix.
+  // The fix that is nearest in time, and the forecast for that time. Both need at least one fix.
   const Fix& nearest(double time_s) const;
   Fix forecast(double time_s) const;
 

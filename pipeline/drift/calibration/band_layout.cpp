@@ -2,13 +2,17 @@
 
 namespace beamsift {
 
-// Longer fits also mean more overlap between tiles, which only large coarse channels can spread thin.
+// Longer fits also mean more overlap between tiles, which only large coarse channels can spread thin. So only
+// those of over 2^19 channels, such as the GBT's, get the longest segments.
+//
+// The proportions here are judgements, not measurements. tests/unit/calibration.cpp checks that they follow a
+// roll-off over 15% of the band, and tests/search/cases.cpp that a signal 200 channels wide survives.
 BandLayout::BandLayout(Index coarse_size)
     : edges_{0}, longest_(coarse_size > 524288 ? kMaxSegment : kMaxSegment / 2) {
   for (Index at = 0; at < coarse_size;) {
     const Index left = coarse_size - at;
-    // A fit spans two thirds of its distance from the edge, and more once it is clear of the outer
-    // fifth, where filters roll off.
+    // A fit covers two thirds of its distance from the edge, and more once it is clear of the outer fifth,
+    // where filters roll off. At the edge itself it aims for a 64th of the coarse channel.
     const Index inward = std::min(at, left);
     const Index fit_channels = 2 * inward / 3 + 4 * std::max<Index>(0, inward - coarse_size / 5) / 3;
     const Index wanted = std::max(fit_channels, coarse_size / 64) / kSupportSegments;

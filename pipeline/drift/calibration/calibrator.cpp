@@ -24,6 +24,7 @@ DriftCalibrator::Workspace::Workspace(const DriftPlan& plan, Index core_channels
   arrays.clipping = plan.clipping;
 }
 
+// The samples to blank before the noise is measured.
 std::vector<Blank> DriftCalibrator::unusable_samples(const Tile& tile,
                                                      std::span<const Region> missing) const {
   const Range window{0, plan_.tree.spectra};
@@ -87,6 +88,8 @@ DriftCalibrator::Usable DriftCalibrator::calibrate(const Tile& tile,
   return usable;
 }
 
+// Finds the segments of the core that had no valid sample although no `known` blank touches them, such as
+// padding. Neighbours within one spectrum are joined.
 std::vector<Region> DriftCalibrator::find_holes(const Tile& tile, const std::vector<Segment>& segments,
                                                 const std::vector<Blank>& known) {
   const std::vector<SegmentNoise> noise =

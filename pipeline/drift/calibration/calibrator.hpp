@@ -1,5 +1,7 @@
 #pragma once
 
+// The first step of the drift search: from raw samples to noise of zero mean and unit standard deviation.
+
 #include <span>
 #include <vector>
 
@@ -9,12 +11,12 @@
 
 namespace beamsift {
 
-// Turns one beam's samples of a tile and window into a plane of unit noise.
+// Calibrates one beam of one tile and window at a time, on one device queue and from one thread.
 class DriftCalibrator {
  public:
-  // Its arrays, sized for the widest tile.
+  // The calibrator's arrays in the back end's memory, sized for the widest tile.
   struct Workspace {
-    static constexpr Index kBlankBatch = 4096;
+    static constexpr Index kBlankBatch = 4096;  // blanks per upload; it does not affect results
 
     Workspace(const DriftPlan& plan, Index core_channels, Arena& arena);
 
@@ -24,16 +26,20 @@ class DriftCalibrator {
     Calibration arrays{};  // only its pointers and the plan's constants are set
   };
 
+  // What calibration left of a tile's core. A hole's spectra count from the start of the window.
   struct Usable {
-    Index samples = 0;
-    std::vector<Region> holes;  // stretches with no valid sample, other than masks and `missing`
+    Index samples = 0;          // that are valid
+    std::vector<Region> holes;  // segments with no valid sample, other than by masks and `missing`
   };
 
+  // The plan, the workspace's memory and the kernels' queue must outlive the calibrator.
   DriftCalibrator(const DriftPlan& plan, const Workspace& work, std::unique_ptr<DriftKernels> kernels)
       : plan_(plan), kernels_(std::move(kernels)), work_(work) {}
 
-  // Writes the tile's plane to `samples`, less the masks, the DC spikes and `missing`, and returns what is
-  // left of its core. It has finished by then.
+  // Writes the tile's plane to `samples`, and returns when it is complete. `rows` has one pointer for each
+  // spectrum of the window, to the raw samples of `tile.loaded` in the input's order. Those samples and the
+  // plane are in the back end's memory. Masked channels, DC spikes and the regions `missing` become missing
+  // samples. The regions are in spectra of the window and channels by rising frequency.
   Usable calibrate(const Tile& tile, const std::vector<const std::byte*>& rows,
                    std::span<const Region> missing, float* samples);
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// Works out how the telescope divided the band into coarse channels. Calibration must know, since each has
+// edges that roll off and may have a DC spike at its centre.
+
 #include <string>
 
 #include "pipeline/core/header.hpp"
@@ -8,12 +11,13 @@
 namespace beamsift {
 
 struct CoarseChannels {
-  Index size = 0;  // fine channels in each; the whole band if unknown
-  bool dc_spike = false;
-  std::string rule;  // how the size was found, for the log
+  Index size = 0;         // fine channels in each; the whole band if unknown
+  bool dc_spike = false;  // whether the central fine channel of each is left out
+  std::string rule;       // how the size was found, for the log
 };
 
-// The user's setting, then the header, then known products. Throws InputError if the user's setting
+// Takes the size from the first of these that gives one: the user's setting, the header, and the known
+// products of the Allen Telescope Array and the Green Bank Telescope. Throws InputError if the user's setting
 // does not divide the band.
 CoarseChannels find_coarse_channels(const Header& header, const DriftSettings& settings);
 

@@ -1,20 +1,28 @@
 #pragma once
 
-// What the first pass reads: some zones of a plane, packed side by side so that it costs only as much as is
-// searched, and halved into the levels of the ladder.
+// The input of the first pass. Some zones of a calibrated plane are packed side by side, so that the pass
+// costs only as much as is searched, and are then halved in resolution again and again:
+//
+//   plane     | 0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 |    zones 1 and 6 are to be searched
+//   level 0   | 0 | 1 | 2 | 5 | 6 | 7 |                with the neighbours that their tracks run through
+//   level 1   |0|1|2|5|6|7|                            columns added in pairs
 
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 
+// A zone has at least 2^10 channels. Smaller zones would search less again around each signal, but a larger
+// share of that would be their neighbours. The size is a judgement, not a measurement.
 constexpr int kLeastZoneBits = 10;
 
+// One of the packed zones.
 struct Zone {
-  int source;     // among the plane's zones; negative if it lies outside, and holds zeros
+  int source;     // its place among the plane's zones; negative if it lies outside the plane and holds zeros
   bool searched;  // if not, it is only there for the tracks of its neighbours to run through
   bool seeded;    // the first pass sets this if a track whose middle is here passed the seed threshold
 };
 
+// The packed zones, in the back end's memory. Channels here count from the start of the first packed zone.
 struct Zones {
   Zone* zones;
   int count;
@@ -22,6 +30,7 @@ struct Zones {
 
   BEAMSIFT_KERNEL int channels() const { return count << bits; }
   BEAMSIFT_KERNEL Zone& of(Index channel) const { return zones[channel >> bits]; }
+  // Whether any of those channels lies in a searched zone.
   BEAMSIFT_KERNEL bool any_searched(Range wanted) const {
     const Range inside = wanted.within({0, channels()});
     for (Index channel = inside.begin >> bits << bits; channel < inside.end; channel += Index{1} << bits) {
@@ -31,19 +40,19 @@ struct Zones {
   }
 };
 
-// Level 0 is the zones, with zeros for missing samples. Each later level adds the columns of the last in
-// pairs.
+// The downsampling levels of the packed zones. Level 0 is the zones, with zeros for missing samples. Each
+// later level adds the columns of the one before in pairs.
 struct DriftLevels {
   Plane source;
   Zones zones;
   int count;
-  float* data;  // twice the size of level 0
+  float* data;  // [level][spectrum][column], with room for twice level 0
 
   BEAMSIFT_KERNEL Plane operator[](int level) const {
     const int width = zones.channels() >> level;
     return {data + Index{2} * source.rows * (zones.channels() - width), source.rows, width};
   }
-  // Null if that channel's zone lies outside the plane.
+  // The place in `source` of a channel of the packed zones, or null if its zone lies outside the plane.
   BEAMSIFT_KERNEL const float* samples_at(Index row, Index channel) const {
     const Index zone = zones.of(channel).source;
     return zone < 0 ? nullptr : source.row(row) + (zone << zones.bits) + (channel & ((1 << zones.bits) - 1));

@@ -2,16 +2,18 @@
 
 // The first pass of the drift search, as both back ends run it.
 //
-// Level j of the ladder is the plane with its channels added in groups of 2^j. A Taylor tree sums
-// each level along every straight track. Two sums over m rows join into two over 2m:
+// Downsampling level j is the plane with its channels added in groups of 2^j. A Taylor tree sums each level
+// along every straight track. Two sums over m rows join into two over 2m, where x is the column in which a
+// track starts:
 //
 //     rows 0..m-1    [x]  drift d            [x]    drift d
 //     rows m..2m-1   [x + d]  drift d        [x + d + 1]  drift d
 //                    = drift 2d              = drift 2d + 1
 //
-// A stage does log2(radix) such joins in fast memory. Drift indices are signed and unbounded: the
-// first stage shears its rows by whole columns. The last stage writes no sums. It offers those above
-// the seed threshold to a table that keeps the best of each cell of eight channels.
+// A stage does log2(radix) such joins in fast memory. Drift indices are signed and unbounded: a stage shifts
+// its i-th input row by i times the input drift, which is called its shear, and makes `radix` output drifts
+// from it. The last stage writes no sums. It offers those above the seed threshold to a table that keeps the
+// best of each cell of eight channels. The local maxima among the cells become seeds.
 
 #include <cmath>
 #include <cstdint>
@@ -21,12 +23,18 @@
 
 namespace beamsift {
 
+// The most rows that one stage joins. A GPU thread holds a register for each, and 64 lets a window of 64
+// spectra be summed without writing to memory.
 constexpr int kMaxRadix = 64;
+// Only the best track whose middle lies in a cell can seed in one round. Smaller cells would part closer
+// tones sooner, and make the table larger. The size is a judgement; CellTrack gives a channel three bits.
 constexpr int kCellChannels = 8;
+// CellTrack has four bits for the level. The limit on a window keeps drift indices well within its 24 bits.
 constexpr int kMaxDriftLevels = 16;
 constexpr Index kMaxWindowSpectra = 65536;
 
-// Orders floats as unsigned integers, so that one atomic maximum picks a score and its payload.
+// Packs a score and a payload into an integer that sorts as the score does, so that one atomic maximum picks
+// the best score together with its payload.
 BEAMSIFT_KERNEL inline std::uint64_t make_key(float score, std::uint32_t payload) {
   std::uint32_t bits = 0;
   memcpy(&bits, &score, sizeof(bits));
@@ -34,12 +42,12 @@ BEAMSIFT_KERNEL inline std::uint64_t make_key(float score, std::uint32_t payload
   return std::uint64_t{bits} << 32 | payload;
 }
 
-// A cell's best track. Its key has the S/N above these fields.
+// The best track of a cell. Its key holds the S/N in the upper 32 bits, and these members in the lower 32.
 struct CellTrack {
   int level;    // 4 bits
-  int columns;  // of that level, 1 or 2; 1 bit
+  int columns;  // the box's width on that level, 1 or 2; 1 bit
   int drift;    // 24 bits
-  int channel;  // within the cell; 3 bits
+  int channel;  // of its middle, within the cell; 3 bits
 
   static constexpr int kDriftBias = 1 << 23;
 
@@ -51,6 +59,7 @@ struct CellTrack {
     return {static_cast<int>(key >> 28 & 15), static_cast<int>(key >> 27 & 1) + 1,
             static_cast<int>(key >> 3 & 0xffffff) - kDriftBias, static_cast<int>(key & 7)};
   }
+  // The key's S/N, which must be positive.
   static float snr_of(std::uint64_t key) {
     const auto bits = static_cast<std::uint32_t>(key >> 32) & 0x7fffffffU;
     float snr = 0;
@@ -75,23 +84,25 @@ struct TreeShape {
   }
 };
 
+// The argument of one stage. It joins `radix` blocks of rows into a group, for every column and input drift.
+// Pointers are to the back end's memory.
 struct TreeStage {
-  const float* input;  // [block][input drift][column]; a level has one row per block, whatever the drift
+  const float* input;  // [block][input drift][column]; in the first stage a block is one row of the level
   float* output;       // [group][output drift][column]; null in the last stage
   int columns;
   int radix;
   int blocks;  // `radix` blocks make a group; those past the last are zeros
-  bool first;
+  bool first;  // the input is the level itself, which serves every input drift
   Range input_drifts;
   Range output_drifts;
 
   TreeShape shape;
   int level;
   float seed_snr;
-  std::uint64_t* cells;
+  std::uint64_t* cells;  // the key of each cell of the packed zones; 0 if no track has passed
   Index cell_count;
   Zones zones;
-  int guard;  // cells are wanted this many channels beyond a searched zone, to compare its own with
+  int guard;  // cells are needed this many channels beyond a searched zone, as rivals of the zone's own
 
   BEAMSIFT_KERNEL int groups() const { return (blocks + radix - 1) / radix; }
   BEAMSIFT_KERNEL const float* input_row(int block, int drift) const {
@@ -101,26 +112,29 @@ struct TreeStage {
     return output + (group * output_drifts.size() + drift - output_drifts.begin) * columns;
   }
 
-  // False if no cell is wanted of any track that starts in those columns, at that input drift.
+  // Whether any track that starts in those columns, at that shear, can have its middle in a cell that is
+  // needed. Only the last stage skips work by this.
   BEAMSIFT_KERNEL bool wants(Range starts, int shear) const {
     if (output != nullptr) return true;
-    constexpr Index kRounding = 4;  // columns
+    constexpr Index kRounding = 4;  // columns, to cover the box's width and the truncations below
     const float share = static_cast<float>(shape.spectra - 1) / static_cast<float>(2 * shape.size);
     const auto to_middle = [&](int drift) { return static_cast<Index>(static_cast<float>(drift) * share); };
     const Range middles{starts.begin + to_middle(shear * radix), starts.end + to_middle((shear + 1) * radix)};
     return zones.any_searched(middles.widened(kRounding).scaled(Index{1} << level).widened(guard));
   }
 
-  // The noise in a sum over `width` columns.
+  // The standard deviation, in noise, of a track's sum over a box of `width` columns.
   BEAMSIFT_KERNEL float sigma(int width) const {
     return sqrtf(static_cast<float>(shape.spectra) * static_cast<float>(width << level));
   }
-  // The least sum that seeds. One column of a higher level is two of the level below, so it never does.
+  // The least such sum that seeds. One column of a higher level is two of the level below, which has tried
+  // that box already, so it never seeds.
   BEAMSIFT_KERNEL float least_sum(int width) const {
     return width == 1 && level > 0 ? INFINITY : seed_snr * sigma(width);
   }
 
-  // Calls keep_max(cell, key) for the track whose `width` columns start at `column` in row 0.
+  // Calls keep_max(cell, key), which must be an atomic maximum, for the track whose `width` columns start at
+  // `column` in row 0.
   template <class KeepMax>
   BEAMSIFT_KERNEL void offer(int column, int drift, int width, float sum, const KeepMax& keep_max) const {
     CellTrack track{level, width, drift, 0};
@@ -134,7 +148,7 @@ struct TreeStage {
 // How many cells on either side a track of that width competes with.
 BEAMSIFT_KERNEL inline int rival_cells(int width) { return 1 + width / kCellChannels; }
 
-// The cell's key, or 0 if a cell within its track's width has a better one.
+// The cell's key, or 0 if a rival cell has a better one. Of equal keys, the first wins.
 BEAMSIFT_KERNEL inline std::uint64_t local_maximum(const std::uint64_t* cells, Index count, Index cell) {
   const std::uint64_t key = cells[cell];
   if (key == 0) return 0;
@@ -145,7 +159,8 @@ BEAMSIFT_KERNEL inline std::uint64_t local_maximum(const std::uint64_t* cells, I
   return key;
 }
 
-// Tracks in a zone that is not searched may run on into one from elsewhere in the band, so they never seed.
+// Writes one cell's entry of `maxima`, and marks its zone if it has a track. A zone that is not searched may
+// be packed beside one from elsewhere in the band. Its tracks may run on into that one, so they never seed.
 BEAMSIFT_KERNEL inline void keep_maximum(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones,
                                          Index cell) {
   Zone& zone = zones.of(cell * kCellChannels);

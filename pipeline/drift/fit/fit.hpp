@@ -1,5 +1,8 @@
 #pragma once
 
+// The exact pass: from the seeds of the first pass to one fitted track for each signal. Both functions work
+// on the plane that the engine is attached to, from the engine's thread. trials.hpp defines the S/N.
+
 #include <vector>
 
 #include "pipeline/drift/engine.hpp"
@@ -7,15 +10,18 @@
 
 namespace beamsift {
 
-// Fits position, drift and width around each seed, on ever finer grids. Returns the fits that reach
-// the user's threshold. Several seeds may give the same signal.
+// Fits position, drift and width around each seed, on ever finer grids, and returns the fits that reach the
+// user's threshold. A signal that is on for a small part of the window is fitted on that part. A signal whose
+// drift is not significant gets a stationary track. Several seeds may give the same signal.
 std::vector<Hit> refine(DriftEngine& engine, std::span<const Seed> seeds);
 
-// Finds each signal of the engine's calibrated block once.
+// Finds each signal in the tile's searched channels once, and takes it out of the plane. The result includes
+// signals that a neighbouring tile owns. Adds the time taken, and the number of seeds that were never fitted,
+// to `findings`.
 //
-// Any track that crosses a bright signal is itself bright, and such ghosts hide weaker signals. So
-// the search goes in rounds: it takes the strongest signals, removes their tracks, and searches their
-// surroundings again, until nothing is left. A weak signal is thus measured without its neighbours' power.
+// Any track that crosses a bright signal is itself bright, and such ghosts hide weaker signals. So the search
+// goes in rounds: it takes the strongest signals, removes their tracks, and searches their surroundings
+// again, until nothing is left. A weak signal is thus measured without its neighbours' power.
 std::vector<Removal> peel(DriftEngine& engine, const Tile& tile, Findings& findings);
 
 }  // namespace beamsift

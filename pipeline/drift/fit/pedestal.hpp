@@ -1,18 +1,26 @@
 #pragma once
 
+// The subtraction of a wide signal from a calibrated plane, as both back ends run it. Blanking the signal
+// would also lose any narrow tone that lies on top of it.
+
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 
-// A wide signal that narrow ones may lie on. In each row, its mean over `box` is subtracted, and the
-// noise that it adds divided out. Rows where it is too bright for that are blanked over `margins`.
+// A wide signal to subtract. In each row, its mean over `box` is subtracted, and the noise that its power
+// adds is divided out. A row in which it is too bright for that is blanked over `margins`. The rows of the
+// two boxes are not used: a pedestal applies to the whole window.
 struct Pedestal {
-  static constexpr float kTooBright = 6;  // sigmas per sample
+  // In sigmas per sample. A real signal is not flat, and the brighter it is, the more of it remains to seed
+  // again after its mean is subtracted. A lower value loses more tones on top. It is a judgement, not a
+  // measurement.
+  static constexpr float kTooBright = 6;
   Blank box;
   Blank margins;
-  float noise_growth;  // relative, per sigma of added power
+  float noise_growth;  // the share by which the noise grows for each sigma of added power
 
-  // Takes every `step`-th column from `offset`; `total` adds a value over all who share the row.
+  // Treats one row. `step` threads may share it: each takes every `step`-th column from its own `offset`, and
+  // total(value) must return the sum of the value over all of them.
   template <class Total>
   BEAMSIFT_KERNEL void subtract(const Plane& plane, int row, int offset, int step, const Total& total) const {
     float* samples = plane.row(row);

@@ -1,3 +1,6 @@
+// The rounds in which signals are found and taken out of a plane. The thresholds here are judgements and not
+// measurements. The scenes in tests/search/cases.cpp and interference.cpp hold them in place.
+
 #include "pipeline/drift/fit/fit.hpp"
 
 #include <set>
@@ -8,11 +11,14 @@
 namespace beamsift {
 namespace {
 
-// Each round goes a factor of two down from the brightest signal, or one step along a chain of
-// signals that cross each other.
+// Each round goes a factor of two down from the brightest signal, or one step along a chain of signals that
+// cross each other. The limit bounds the time that a crowded tile takes. Seeds that remain count as dropped.
 constexpr int kMaxRounds = 64;
+// A seed under this share of the S/N of a neighbour may be its ghost, and waits for a later round. A higher
+// value fits fewer ghosts, but takes more rounds.
 constexpr float kWaitBelow = 0.5F;
 
+// The state of one call of peel().
 class Peeler {
  public:
   Peeler(DriftEngine& engine, const Tile& tile)
@@ -52,11 +58,13 @@ class Peeler {
   Index zone_of(const Track& track) const {
     return std::clamp(floor_div(std::llround(track.middle), plan_.zone), searched_.begin, searched_.end - 1);
   }
+  // The searched zones whose tracks can be affected by this track.
   Range zones_near(const Track& track) const {
     const Index middle = std::llround(track.middle);
     return Range{middle, middle + 1}.widened(plan_.reach).blocks(plan_.zone).within(searched_);
   }
-  // Removing a signal takes power away, so it can uncover nothing where no track had any.
+  // Has those zones searched in the next round. Removing a signal only takes power away, so it can uncover
+  // nothing in a zone where no track passed the seed threshold.
   void mark(Range zones) {
     for (Index zone = zones.begin; zone < zones.end; ++zone) {
       if (!quiet_.contains(zone)) dirty_.insert(zone);
@@ -78,7 +86,8 @@ class Peeler {
     return waiting;
   }
 
-  // Centres closer than this leave no clear channels between `hit` and the blank over `stronger`.
+  // The distance in channels between two centres below which there are no clear channels between `hit` and
+  // the blank over `stronger`. A larger distance takes more parallel tones for wings.
   static double contact(const Hit& hit, const Hit& stronger) {
     return blanked_half_width(stronger.track) + 0.75 * hit.track.width + 1.5;
   }
@@ -87,14 +96,16 @@ class Peeler {
   // signal may go on faintly where it seems to be off.
   Range removed_rows(const Hit& hit) const { return hit.impulse ? hit.rows : Range{0, plan_.tree.spectra}; }
 
+  // Whether removing `stronger` could change the measurement of `hit`.
   bool touches(const Hit& hit, const Hit& stronger) const {
     const Range rows = removed_rows(hit).within(removed_rows(stronger));
     return !rows.empty() && closest(hit.track, stronger.track, plan_.from_middle(rows.begin),
                                     plan_.from_middle(rows.end - 1)) <= contact(hit, stronger);
   }
 
-  // A hit that clings to a taken signal from start to end is that signal's wing. A tone with a drift
-  // of its own that lies on a wide signal is not.
+  // Whether `hit` stays in contact with a removed signal from start to end, which makes it that signal's
+  // wing. A narrow tone on top of a wide signal is no wing if it slips against that signal by over 1.5
+  // channels and half its own width.
   bool clings(const Hit& hit, const Hit& taken) const {
     const double slip =
         std::abs(hit.track.rate - taken.track.rate) * static_cast<double>(hit.rows.size() - 1);
@@ -105,6 +116,7 @@ class Peeler {
                     plan_.from_middle(hit.rows.end - 1)) <= contact(hit, taken);
   }
 
+  // Takes the hits out of the plane. Faint wide signals are subtracted, and all others are blanked.
   void remove(const std::vector<Hit>& hits) {
     const auto noise_growth = static_cast<float>(std::sqrt(2 / degrees_of_freedom(plan_.header)));
     std::vector<Blank> blanks;
@@ -112,11 +124,12 @@ class Peeler {
     for (const Hit& hit : hits) {
       const Blank margins =
           engine_.box_around(hit.track, blanked_half_width(hit.track) + 0.5, removed_rows(hit));
-      // Near the rows' own limit some would be subtracted and some blanked, which cuts what lies under them
-      // to bits.
+      // Close to Pedestal::kTooBright, noise would have some rows subtracted and others blanked, which cuts a
+      // tone on top into pieces. So a steady signal is blanked whole from a lower brightness on.
+      constexpr double kBlankedSigmas = 0.7 * Pedestal::kTooBright;
       const double sigmas =
           hit.snr / std::sqrt(hit.track.width * hit.valid_fraction * static_cast<double>(hit.rows.size()));
-      const bool bright = hit.rows.size() == plan_.tree.spectra && sigmas > 0.7 * Pedestal::kTooBright;
+      const bool bright = hit.rows.size() == plan_.tree.spectra && sigmas > kBlankedSigmas;
       if (hit.track.wide() && !hit.impulse && !bright) {
         pedestals.push_back(
             {engine_.box_around(hit.track, hit.track.width / 2, removed_rows(hit)), margins, noise_growth});
@@ -128,7 +141,8 @@ class Peeler {
     engine_.subtract(pedestals);
   }
 
-  // Takes the hits that nothing stronger touches; the others are searched for again. False if none.
+  // Removes the hits that no stronger hit or waiting seed touches, and has the surroundings of all hits
+  // searched again. Returns false if it removed none.
   bool take(std::vector<Hit>& hits, const std::vector<Seed>& waiting) {
     std::ranges::stable_sort(hits, std::greater{}, &Hit::snr);
     ByMiddle<Hit> rivals;
@@ -157,9 +171,9 @@ class Peeler {
   DriftEngine& engine_;
   const DriftPlan& plan_;
 
-  Range searched_;  // zones
-  std::set<Index> dirty_;
-  std::set<Index> quiet_;
+  Range searched_;         // zones
+  std::set<Index> dirty_;  // zones to search in the next round
+  std::set<Index> quiet_;  // zones that need no more searching
   ByMiddle<Hit> taken_;
   std::vector<Removal> removals_;
 };

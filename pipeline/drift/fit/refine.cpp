@@ -1,12 +1,20 @@
+// The fit around each seed. Unless a comment gives an argument, the thresholds here are judgements and not
+// measurements. tests/search/reference.cpp checks their result: a fit reaches 98% of a brute force's S/N.
+
 #include "pipeline/drift/fit/fit.hpp"
 
 namespace beamsift {
 namespace {
 
+// The most grids for one seed. It ends a climb that keeps moving along a ridge.
 constexpr int kMaxPasses = 16;
-constexpr int kPoints = 7;         // per axis; they span the last grid's step either way
-constexpr float kHopeless = 0.8F;  // of the threshold; the finer grids gain far less than the rest
+// Points on each axis of a later grid. At a third of the last grid's step, seven cover that step either way.
+constexpr int kPoints = 7;
+// A climb under this share of the threshold is given up, since finer grids gain little. A lower value spends
+// more time on noise.
+constexpr float kHopeless = 0.8F;
 
+// A track's sums over consecutive spectra.
 struct Run {
   Range rows;
   double total = 0;
@@ -20,7 +28,8 @@ struct Run {
   double snr_squared() const { return variance > 0 ? total * total / variance : 0; }
 };
 
-// The run most likely to hold a signal of this amplitude, as a maximum subarray.
+// The run most likely to hold a signal of this amplitude. The log-likelihood is a sum over spectra, so this
+// is a search for the maximum subarray.
 Run likeliest_run(std::span<const TrialSums> rows, double amplitude) {
   const auto likelihood = [&](const Run& run) { return run.total - 0.5 * amplitude * run.variance; };
   Run best;
@@ -33,10 +42,15 @@ Run likeliest_run(std::span<const TrialSums> rows, double amplitude) {
   return best;
 }
 
+// The spectra in which a track's signal is on, given its sums in each. That is all of them, unless a run of
+// at most half of them holds it with a clearly higher S/N. The run and the amplitude are estimated from each
+// other in turn.
 Range rows_on(std::span<const TrialSums> rows) {
-  constexpr Index kFewestRows = 4;
+  constexpr Index kFewestRows = 4;  // a shorter window is never divided
   constexpr int kPasses = 6;
-  constexpr double kClearGain = 1.5;  // in S/N squared; a steady signal's best half has 0.5
+  // In S/N squared. Half of a steady signal has 0.5 of the whole's, and a signal that is on for just half of
+  // the window has 2 there. A lower value lets noise cut more steady tones short.
+  constexpr double kClearGain = 1.5;
   Run whole;
   for (const TrialSums& row : rows) whole.extend(row);
   Run run = whole;
@@ -47,7 +61,7 @@ Range rows_on(std::span<const TrialSums> rows) {
   return burst ? run.rows : whole.rows;
 }
 
-// The grid of the track's one trial.
+// A grid whose only trial is the track, on those rows.
 TrialGrid grid_on(const DriftEngine& engine, const Track& track, Range rows) {
   TrialGrid grid{.first_row = static_cast<int>(rows.begin),
                  .end_row = static_cast<int>(rows.end),
@@ -61,10 +75,12 @@ TrialGrid grid_on(const DriftEngine& engine, const Track& track, Range rows) {
   return grid;
 }
 
-// One seed's way up to its best trial.
+// The search for one seed's best trial. It makes a grid, is told the grid's best trial, and makes the next
+// grid around that. The grid moves while the best trial is on its edge, and otherwise becomes finer.
 class Climb {
  public:
-  // The first grid covers the first pass's error, and widths from a half to twice the seed's.
+  // The first grid covers the first pass's error, which is about 1.5 columns of `stride` channels, and widths
+  // from 1 to 4 such columns. A `stationary` climb tries no drift.
   Climb(const DriftEngine& engine, const Track& start, Range rows, float stride, bool stationary)
       : plan_(&engine.plan()), first_channel_(engine.first_channel()), stationary_(stationary) {
     const Index spectra = rows.size();
@@ -88,14 +104,19 @@ class Climb {
     const Trial best = grid_.at(fit.trial);
     const auto on_edge = [](int index, int count) { return count > 1 && (index == 0 || index == count - 1); };
     const int width = grid_.width_index(fit.trial);
-    const bool moving = fit.snr > 1.001F * hit_.snr &&
+    // The grid moves on only while that raises the S/N by this factor, so that it does not wander over a
+    // plateau.
+    constexpr float kLeastGain = 1.001F;
+    const bool moving = fit.snr > kLeastGain * hit_.snr &&
                         (on_edge(grid_.middle_index(fit.trial), grid_.middles.count) ||
                          on_edge(grid_.rate_index(fit.trial), grid_.rates.count) ||
                          (width == grid_.width_count - 1 && width > 0 && best.width < plan_->max_width));
     record(best, fit);
     if (!stationary_ && fit.snr < kHopeless * plan_->settings.snr) return false;
     if (!moving) {
-      if (grid_.middles.step <= std::max(0.1F, 0.005F * best.width)) return false;
+      // In channels: a tenth of one, or 0.5% of a wide box. Finer steps cost more grids for little S/N.
+      const float finest_step = std::max(0.1F, 0.005F * best.width);
+      if (grid_.middles.step <= finest_step) return false;
       grid_.middles.step /= 3;
       grid_.rates.step /= 3;
       width_ratio_ = std::pow(width_ratio_, 0.4F);
@@ -107,8 +128,9 @@ class Climb {
   }
 
  private:
-  // Always includes the narrowest box, which matches a pure tone. For a stationary track that is one
-  // whole channel: any narrower box inside it would tie, and leave the frequency arbitrary.
+  // Gives the grid five widths around `centre`, less those that the drift or the plan rules out. It always
+  // adds the narrowest box, which matches a pure tone. For a stationary track that is one whole channel: any
+  // narrower box inside the channel would tie, and leave the frequency arbitrary.
   void set_widths(float centre) {
     grid_.widths[0] = grid_.rates.count == 1 ? 1 : 0;
     grid_.width_count = 1;
@@ -135,11 +157,12 @@ class Climb {
   const DriftPlan* plan_;
   Index first_channel_;
   bool stationary_;
-  float width_ratio_ = 1.41421356F;
+  float width_ratio_ = 1.41421356F;  // between neighbouring widths of the grid
   TrialGrid grid_{};
   Hit hit_;
 };
 
+// Takes all climbs to their ends. The grids of each pass go to the device together.
 void run(DriftEngine& engine, std::vector<Climb>& climbs) {
   std::vector<Climb*> active;
   active.reserve(climbs.size());
@@ -156,13 +179,14 @@ void run(DriftEngine& engine, std::vector<Climb>& climbs) {
   }
 }
 
+// A new climb from a fitted track, whose first grid suits the track's width.
 Climb climb_again(const DriftEngine& engine, const Track& track, Range rows, bool stationary) {
   const auto top_stride = static_cast<float>(1 << (engine.plan().levels - 1));
   return {engine, track, rows, std::clamp(static_cast<float>(track.width) / 2, 1.0F, top_stride), stationary};
 }
 
-// Fits again, on those spectra alone, each hit that is on for only a part of the window. Over the whole
-// window its track would be tilted to whatever suits the noise in the others.
+// Finds the hits that are on for only a part of the window, and fits each again on that part alone. Over the
+// whole window, its track would be tilted to whatever suits the noise in the other spectra.
 void refit_bursts(DriftEngine& engine, std::vector<Hit>& hits) {
   std::vector<TrialGrid> grids;
   grids.reserve(hits.size());
@@ -183,11 +207,22 @@ void refit_bursts(DriftEngine& engine, std::vector<Hit>& hits) {
   for (std::size_t i = 0; i < bursts.size(); ++i) *bursts[i] = climbs[i].hit();
 }
 
-// Replaces each hit whose drift is not significant by its best stationary track.
+// Replaces each hit whose drift is not significant by its best stationary track. A narrow hit that moves
+// clear of its own box is not even tried.
 void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
   const auto crossed = [](const Hit& hit) {
     return std::abs(hit.track.rate) * static_cast<double>(hit.rows.size() - 1);
   };
+  // The drifting fit's S/N squared, less the stationary fit's, is the chi-squared that the drift gains. A
+  // drift must gain this much, which is 3.5 sigmas for one parameter. A higher value calls more slow tones
+  // stationary.
+  constexpr float kDriftChiSquared = 12;
+  // In a bright signal, the coarseness of the grid outweighs the noise, but can only account for a slight
+  // drift of about a channel. Such a hit is stationary if standing still keeps this share of its S/N.
+  constexpr float kSlightKeeps = 0.99F;
+  // A wide box inside a still wider signal, or inside a comb, fits equally well at any drift. A signal that
+  // truly moves by half its width keeps far less than this share by standing still.
+  constexpr float kAimlessKeeps = 0.97F;
   std::vector<Hit*> slow;
   std::vector<Climb> climbs;
   for (Hit& hit : hits) {
@@ -197,16 +232,14 @@ void prefer_stationary(DriftEngine& engine, std::vector<Hit>& hits) {
   }
   run(engine, climbs);
   for (std::size_t i = 0; i < slow.size(); ++i) {
-    // The difference of the squares is chi-squared for the added freedom. In a bright signal the
-    // grid's own coarseness outweighs the noise, but can only account for a slight drift.
     const float drifting = slow[i]->snr;
     const float still = climbs[i].hit().snr;
-    const bool slight = crossed(*slow[i]) < 1 + 0.05 * slow[i]->track.width && still > 0.99F * drifting;
-    // A wide box inside a still wider signal, or a comb, fits as well at any drift. One that truly moves
-    // by half its width loses far more than this by standing still.
-    const bool aimless =
-        crossed(*slow[i]) > 0.5 * slow[i]->track.width && slow[i]->track.wide() && still > 0.97F * drifting;
-    if (drifting * drifting - still * still < 12 || slight || aimless) *slow[i] = climbs[i].hit();
+    const bool slight =
+        crossed(*slow[i]) < 1 + 0.05 * slow[i]->track.width && still > kSlightKeeps * drifting;
+    const bool aimless = crossed(*slow[i]) > 0.5 * slow[i]->track.width && slow[i]->track.wide() &&
+                         still > kAimlessKeeps * drifting;
+    if (drifting * drifting - still * still < kDriftChiSquared || slight || aimless)
+      *slow[i] = climbs[i].hit();
   }
 }
 

@@ -2,12 +2,16 @@
 
 // The exact pass of the drift search, as both back ends run it.
 //
-// A trial weights each sample by the share of its channel that a box covers, and the box moves along
-// a straight track. With the box as wide as the drift in one spectrum, that is the matched filter of
-// a drifting tone. S/N is sum(weight * sample) / sqrt(sum(weight^2)) over the valid samples.
+// A trial weights each sample by the share of its channel that a box covers, and the box moves along a
+// straight track. With the box as wide as the drift in one spectrum, that is the matched filter of a drifting
+// tone. S/N is sum(weight * sample) / sqrt(sum(weight^2)) over the valid samples.
 //
-// The trials of one grid share a strip cut out along their tracks. Its rows hold running sums, so a
-// trial costs the same at any width.
+// A grid is a set of trials around one track. They share a strip that is cut out of the plane along that
+// track. The strip's rows hold running sums, so a trial costs the same at any width:
+//
+//   channels   |   a   |   b   |  ...  |   c   |       sum = left * a + (b + ...) + right * c
+//   box             [----------------------]
+//                   left               right
 
 #include <cmath>
 #include <cstdint>
@@ -18,11 +22,15 @@
 
 namespace beamsift {
 
-constexpr int kStripBlock = 16;  // samples
+// Strips are copied from the plane in aligned blocks of this many samples, which is 64 bytes.
+constexpr int kStripBlock = 16;
+// A grid of the fit has the narrowest box and five more widths.
 constexpr int kMaxTrialWidths = 6;
+// In channels. It keeps the box of a track without drift from having no width. The value is a judgement.
 constexpr float kMinTrialWidth = 1.0F / 16;
 
-// Channels and channels per spectrum. The middle is from the grid's anchor, halfway through its rows.
+// One box and its track, in channels and channels per spectrum. The middle counts from the grid's anchor, and
+// is the box's centre halfway through the grid's rows.
 struct Trial {
   float middle;
   float rate;
@@ -41,17 +49,19 @@ struct TrialAxis {
   }
 };
 
+// Every combination of a middle, a rate and a width, measured on rows [first_row, end_row). Trials are
+// numbered as [width][rate][middle].
 struct TrialGrid {
   int anchor;  // a column of the plane, so that the floats stay small wherever the track is
   int first_row;
   int end_row;
   TrialAxis middles;
   TrialAxis rates;
-  float max_rate;
+  float max_rate;                 // rates are clamped to this, either way
   float widths[kMaxTrialWidths];  // ascending; a box is never narrower than its drift in one spectrum
   int width_count;
-  int strip_blocks;   // per row
-  Index strip_begin;  // in blocks
+  int strip_blocks;   // in each row of its strip; the engine sets this and the next
+  Index strip_begin;  // the strip's first block
 
   BEAMSIFT_KERNEL int rows() const { return end_row - first_row; }
   BEAMSIFT_KERNEL float middle_row() const { return 0.5F * static_cast<float>(first_row + end_row - 1); }
@@ -67,16 +77,17 @@ struct TrialGrid {
   }
 };
 
+// One place in a row of a strip.
 struct RunningSum {
-  float sum;    // of the row's samples before this one
+  float sum;    // of the row's valid samples before this place
   float valid;  // their number
 };
 
-// Over some rows of one trial.
+// The sums over the valid samples in some rows of one trial. Its S/N is total / sqrt(variance).
 struct TrialSums {
-  float total = 0;
-  float variance = 0;
-  float covered = 0;  // valid channels
+  float total = 0;     // of weight * sample
+  float variance = 0;  // of weight^2
+  float covered = 0;   // of weight
 };
 
 // A grid's best trial.
@@ -86,6 +97,8 @@ struct Fit {
   float valid_fraction;
 };
 
+// The argument of the exact pass's kernels: one batch of grids. Pointers are to the back end's memory. A
+// strip has a row for every row of the plane, and strip rows are numbered as [grid][row].
 struct Refinement {
   Plane plane;
   TrialGrid* grids;
@@ -93,15 +106,15 @@ struct Refinement {
   Index* offsets;  // the exclusive scan of the grids' sizes
   Index trial_count;
   int* origins;         // [grid][row]: each strip row's first column, from the anchor
-  Index* strip_index;   // for the block reorder that fills...
-  float* strips;        // ...these: [grid][row][column]
+  Index* strip_index;   // the block of the plane that each block of `strips` comes from; -1 if outside
+  float* strips;        // [grid][row][column]
   RunningSum* sums;     // as `strips`
-  std::uint64_t* best;  // [grid]; starts at zero
+  std::uint64_t* best;  // [grid]: the highest trial_key() so far
   Fit* fits;            // [grid]
   TrialSums* row_sums;  // [grid][row from its first], of the best trial
 
   BEAMSIFT_KERNEL Index strip_rows() const { return Index{grid_count} * plane.rows; }
-  // The samples of one of the strip_rows().
+  // Where a strip row lies in `strips` and `sums`.
   BEAMSIFT_KERNEL Range strip_row(Index strip_row) const {
     const TrialGrid& grid = grids[strip_row / plane.rows];
     const Index begin = grid.strip_begin + strip_row % plane.rows * grid.strip_blocks;
@@ -115,10 +128,12 @@ inline int strip_blocks_for(const TrialGrid& grid) {
       fmaxf(grid.widths[grid.width_count - 1], fabsf(grid.rates.centre) + grid.rates.reach());
   const float half =
       grid.middles.reach() + 0.5F * (grid.rates.reach() * static_cast<float>(grid.rows()) + widest);
-  // Rounding the row's start to a block moves it by up to half a block either way.
+  // Eight samples are spare for the rounding of the track's centre and the boxes' ends. The extra block is
+  // for the row's start, which moves by up to half a block either way to be aligned.
   return static_cast<int>(ceilf((2 * half + 8) / kStripBlock)) + 1;
 }
 
+// Centres one strip row on its grid's track, and writes its origin and its blocks' entries of `strip_index`.
 BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index strip_row) {
   const Plane& plane = refinement.plane;
   const TrialGrid& grid = refinement.grids[strip_row / plane.rows];
@@ -137,7 +152,8 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   }
 }
 
-// Sums every `row_step`-th of the grid's rows, so that several threads can share one trial.
+// Sums trial `at.step` of grid `at.item`. It takes every `row_step`-th of the grid's rows from `row_offset`,
+// so that several threads can share one trial.
 BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int row_offset,
                                           int row_step) {
   const TrialGrid& grid = refinement.grids[at.item];
@@ -173,12 +189,15 @@ BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep
   return result;
 }
 
+// The result of a trial, from its sums over all rows.
 BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
   const auto trial = static_cast<int>(at.step);
   const TrialGrid& grid = refinement.grids[at.item];
   const float covered_rows = sums.covered / grid.at(trial).width;
-  // A box that only grazes valid samples would turn the rounding of the running sums into S/N.
-  if (!(covered_rows > 0.25F)) return {trial, 0, 0};
+  // A box that only grazes valid samples would turn the rounding of the running sums into S/N. The limit, a
+  // quarter of one row, is a judgement.
+  constexpr float kLeastCoveredRows = 0.25F;
+  if (!(covered_rows > kLeastCoveredRows)) return {trial, 0, 0};
   return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(grid.rows())};
 }
 
@@ -187,10 +206,12 @@ BEAMSIFT_KERNEL inline std::uint64_t trial_key(const Fit& fit) {
   return make_key(fit.snr, ~static_cast<std::uint32_t>(fit.trial));
 }
 
+// The grid's best trial, once all its trials have been offered to `best`.
 BEAMSIFT_KERNEL inline LoopStep best_trial(const Refinement& refinement, Index grid) {
   return {grid, ~static_cast<std::uint32_t>(refinement.best[grid])};
 }
 
+// A fitted track that is to be measured in other beams, on rows [first_row, end_row).
 struct BoxTrack {
   int anchor;   // a column
   Trial trial;  // its middle is from the anchor, halfway through the plane
@@ -198,18 +219,20 @@ struct BoxTrack {
   int end_row;
 };
 
-// Nested-loop expansion over tracks and the beams that each is wanted in.
+// The argument of the kernel that sums given tracks in the planes of other beams, with the weights of a
+// trial. It is a nested-loop expansion over tracks and the beams that each is wanted in. Each track is summed
+// once in a beam, so it reads the plane directly and needs no strip. Pointers are to the back end's memory.
 struct TrackSums {
-  Plane plane;  // beam 0's
-  Index beam_samples;
+  Plane plane;         // beam 0's
+  Index beam_samples;  // from the start of one beam's plane to the next
   BoxTrack* tracks;
   Index* offsets;  // the exclusive scan of each track's count of beams
   Index track_count;
-  int* beams;  // these and `sums` have one for each step
-  TrialSums* sums;
-  Index count;
+  int* beams;       // [step]: the beam to sum in
+  TrialSums* sums;  // [step]
+  Index count;      // of steps
 
-  // Every `row_step`-th row, so that several threads can share one track.
+  // Sums step `flat`, over every `row_step`-th row from `row_offset`, so that several threads can share it.
   BEAMSIFT_KERNEL TrialSums sum(Index flat, int row_offset, int row_step) const {
     const BoxTrack track = tracks[locate(offsets, track_count, flat).item];
     const auto [middle, rate, width] = track.trial;

@@ -1,3 +1,6 @@
+// The test signals that the daemon injects into a drift search: how a tone is drawn, added to raw samples,
+// and recognised among the candidates.
+
 #include <numeric>
 
 #include <fmt/core.h>
@@ -13,18 +16,21 @@ namespace {
 constexpr auto kDriftEdges =
     std::to_array<double>({0, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 1e7});
 
-// The search's limit, or less if a track must be slower to stay well inside the band.
+// In channels per spectrum: the least of the injection's limit, the search's limit, and the rate at which a
+// track crosses half of the band in a window.
 double fastest_injected_rate(const DriftPlan& plan, const ToneInjection& settings) {
   return std::min({settings.drift_hz_s.high / plan.drift_hz_s(1), static_cast<double>(plan.max_rate),
                    0.5 * static_cast<double>(plan.header.channels) / plan.tree.spectra});
 }
 
-// It is on for exactly one of the search's windows.
+// A tone that is on for exactly one of the search's windows. InjectedSignal states the contract of each
+// override.
 class InjectedTone final : public InjectedSignal {
  public:
   InjectedTone(const DriftPlan& plan, const ToneInjection& settings, Turn turn)
       : header_(plan.header), key_(turn.dice.bits()) {
-    // The window that ends with the turn's hop, so that data which hold the turn hold nearly all of the tone.
+    // The tone takes the window whose second half holds the turn's time. So data that reach that time hold
+    // nearly all of the tone.
     const Index hops = static_cast<Index>(turn.time - static_cast<double>(turn.origin)) / plan.hop;
     const Range spectra = plan.window(std::max<Index>(hops - 1, 0), header_.spectra).shifted(turn.origin);
 
@@ -50,9 +56,11 @@ class InjectedTone final : public InjectedSignal {
     power_ = tone_power(header_, tone_, spectra.size());
   }
 
-  // The search calibrates each spectrum on its own, so each has its own noise here too.
+  // The search calibrates each spectrum on its own, so the tone is scaled to each spectrum's own noise.
   void add_to(RawSamples& samples) override {
-    constexpr Index kNoiseChannels = 128;  // on each side
+    // The noise is measured in this many channels on each side of the tone. More would measure it better, but
+    // take in more of the bandpass's slope. The number is a judgement.
+    constexpr Index kNoiseChannels = 128;
     const Region& read = samples.region();
     const Range spectra = extent_.spectra.within(read.spectra);
     squares_added_.resize(extent_.spectra.size());
@@ -79,6 +87,7 @@ class InjectedTone final : public InjectedSignal {
     share_added_ = std::reduce(squares_added_.begin(), squares_added_.end()) / (tone_.snr * tone_.snr);
   }
 
+  // Correlates the candidate's box with the tone, over the spectra that they share.
   Likeness compare(const Candidate& candidate) const override {
     const auto& found = candidate.as<ToneValues>();
     const Range measured{std::llround(found.on_s.low / header_.spectrum_s),
@@ -98,7 +107,7 @@ class InjectedTone final : public InjectedSignal {
       return centre_at(spectrum) -
              header_.channel_at(tone_.frequency_mhz + 1e-6 * tone_.drift_hz_s * since_s);
     };
-    // Nearly all candidates stay far to one side.
+    // Nearly all candidates stay far to one side of the tone, and need no sum.
     const double touch =
         half_width + std::abs(tone_.drift_hz_s) * header_.spectrum_s / header_.channel_hz() + 2;
     const auto [nearest, farthest] = std::minmax({distance_at(shared.begin), distance_at(shared.end - 1)});
@@ -130,7 +139,7 @@ class InjectedTone final : public InjectedSignal {
  private:
   const Header& header_;
   std::uint64_t key_;
-  Tone tone_;                          // counts spectra from its first
+  Tone tone_;                          // its spectra count from the first of its window
   double power_ = 0;                   // per spectrum, in sigmas of one sample
   std::vector<double> squares_added_;  // in each of its spectra
 };
@@ -138,8 +147,8 @@ class InjectedTone final : public InjectedSignal {
 }  // namespace
 
 SignalModel signal_model(const DriftPlan& plan, const ToneInjection& settings) {
-  // The channels, beside those that a track crosses in one spectrum, that the search blanks once it has found
-  // a tone.
+  // About how many channels the search blanks in each spectrum once it has found a tone, besides those that
+  // the track crosses. See blanked_half_width().
   constexpr double kBlankedBeside = 4;
   return {
       .spectra_covered = (fastest_injected_rate(plan, settings) + kBlankedBeside) * plan.tree.spectra /

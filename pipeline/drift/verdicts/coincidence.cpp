@@ -53,7 +53,7 @@ double share_under(const DriftPlan& plan, const Hit& hit, const Hit& other) {
   return sum / width / static_cast<double>(hit.rows.size());
 }
 
-// `sums` has one for each beam without a fit, in order.
+// Fills in the sightings of the beams that had no hit. `sums` has one entry for each such beam, in order.
 void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums> sums,
                const ByMiddle<BeamHit>& all, std::vector<Sighting>& sightings) {
   const auto area = [](const Hit& any) {
@@ -71,7 +71,7 @@ void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums>
   for (const auto& [middle, near] : near_track(all, hit.track, plan.reach)) {
     Sighting& sighting = sightings[near.beam];
     const Hit& other = near.removal->hit;
-    // A wide signal is subtracted, which takes another as wide with it and leaves a tone.
+    // Subtracting a wide signal also removes a signal of like width, but leaves a narrow tone.
     const bool subtracted = other.track.wide() && other.track.width <= 4 * hit.track.width;
     if (sighting.kind == Sighting::Kind::fitted ||
         !(subtracted || Sighting::may_be_covered(valid_shares[near.beam])))

@@ -1,5 +1,8 @@
 #pragma once
 
+// Compares the beams of one tile and window. Hits on the same track in several beams become one event, and
+// the track is measured in the beams that had no hit. pipeline/beams/verdict.hpp judges the result.
+
 #include "pipeline/beams/verdict.hpp"
 #include "pipeline/drift/engine.hpp"
 
@@ -7,12 +10,13 @@ namespace beamsift {
 
 // One signal in one window, with all that the beams say of it.
 struct DriftEvent {
-  Hit hit;  // in the strongest beam
+  Hit hit;  // from the beam in which it is strongest
   Coincidence coincidence;
 };
 
-// The events that a tile answers for. `removed` has each searched beam's signals, which peeling has taken out
-// of its plane in `beams`. So a signal that only crosses a track adds nothing to that track's sum.
+// Returns the events that the tile owns. The engine must be attached to that tile. `removed` has each
+// searched beam's signals, which peel() has taken out of that beam's plane in `beams`. So a signal that only
+// crosses a track adds nothing to that track's sum.
 std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const Stack& beams,
                                     std::span<const std::vector<Removal>> removed);
 

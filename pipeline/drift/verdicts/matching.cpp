@@ -1,4 +1,4 @@
-// Whether two logged tones are one signal, from nothing but what their candidates say.
+// Decides whether two logged tones are one signal, from nothing but the values of their candidates.
 
 #include "pipeline/drift/kind.hpp"
 #include "pipeline/drift/track.hpp"

@@ -46,7 +46,8 @@ void DriftSifter::add(Index window, Index first_spectrum, const Tile& tile,
   windows_[window].push_back(std::move(signals));
 }
 
-// One tile's events are separate signals by construction, and each stands for one at most of another's.
+// Returns a window's signals by falling S/N, without the weaker of two fits across a seam. The events of one
+// tile are separate signals by construction, so each can stand for at most one event of another tile.
 std::vector<DriftSifter::Signal*> DriftSifter::merge_seams(std::vector<std::vector<Signal>>& tiles) const {
   std::vector<std::pair<float, Signal*>> all;
   for (std::vector<Signal>& tile : tiles) {
@@ -81,6 +82,7 @@ std::vector<DriftSifter::Signal*> DriftSifter::merge_seams(std::vector<std::vect
   return signals;
 }
 
+// Adds the signal to the chain that fits it best, or starts a chain, and returns the chain's name.
 std::string DriftSifter::continue_chain(Index window, const Signal& signal) {
   const Track& track = signal.hit.track;
   auto best = chains_.cend();

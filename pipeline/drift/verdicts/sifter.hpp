@@ -1,5 +1,8 @@
 #pragma once
 
+// The last step of the drift search. It keeps one of two fits that neighbouring tiles made of a signal, gives
+// each signal its verdict and its id, and links it to the same signal in earlier windows by `track_id`.
+
 #include <map>
 #include <mutex>
 #include <string>
@@ -10,16 +13,16 @@
 
 namespace beamsift {
 
-// Turns the events of all tiles into one candidate per signal and window, with a verdict.
+// Turns the events of all tiles into one candidate for each signal and window. The plan must outlive it.
 class DriftSifter {
  public:
   explicit DriftSifter(const DriftPlan& plan) : plan_(plan) {}
 
-  // Safe from any thread.
+  // Takes one tile's events in the window of that number and first spectrum. Any thread may call it.
   void add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events);
 
-  // The candidates of every window before `end` that has not been given out, in order of window and then
-  // falling S/N. Those windows must get no more events.
+  // Returns, and forgets, the candidates of all windows before `end`, in order of window and then of falling
+  // S/N. Those windows must get no more events.
   std::vector<Candidate> finish_before(Index end);
 
  private:
@@ -27,11 +30,11 @@ class DriftSifter {
     Candidate candidate;
     Hit hit;
     Index first_spectrum;
-    Index first_channel;  // of its tile
-    bool at_seam;
-    bool has_namesake = false;  // in its tile
+    Index first_channel;        // of its tile
+    bool at_seam;               // another tile may have found it too
+    bool has_namesake = false;  // another signal of its tile has the same id
   };
-  // A signal that a later window may continue.
+  // The latest fit of a signal that a later window may continue. `name` is the signal's `track_id`.
   struct Chain {
     Track track;
     Index window;
@@ -45,8 +48,8 @@ class DriftSifter {
 
   const DriftPlan& plan_;
   std::mutex mutex_;
-  std::map<Index, std::vector<std::vector<Signal>>> windows_;  // each tile's
-  ByMiddle<Chain> chains_;                                     // by middle
+  std::map<Index, std::vector<std::vector<Signal>>> windows_;  // [window][tile][signal]
+  ByMiddle<Chain> chains_;
 };
 
 }  // namespace beamsift
