@@ -15,13 +15,12 @@ DispersedPulse make_pulse(const Header& header, const std::vector<double>& value
         "--pulse takes TIME_S,DM,SNR, then optionally WIDTH_S, then optionally LOW_MHZ,HIGH_MHZ");
   DispersedPulse pulse{values[0], values[1], values[2], values.size() > 3 ? values[3] : 1e-3};
   if (values.size() == 6) std::tie(pulse.low_mhz, pulse.high_mhz) = std::minmax(values[4], values[5]);
-  const double lowest_mhz = header.frequency_mhz(header.reordered(0.0));
-  const double highest_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1)));
   if (pulse.time_s > header.duration_s() || pulse.width_s > header.duration_s() ||
-      pulse.dm > kDmBounds.high || pulse.high_mhz < lowest_mhz || pulse.low_mhz > highest_mhz) {
+      pulse.dm > kDmBounds.high || pulse.high_mhz < rising_mhz(header, 0) ||
+      pulse.low_mhz > highest_mhz(header)) {
     throw UsageError(
         fmt::format("--pulse must lie inside the data: {:.6g} s, from {:.6g} to {:.6g} MHz, to DM {}",
-                    header.duration_s(), lowest_mhz, highest_mhz, kDmBounds.high));
+                    header.duration_s(), rising_mhz(header, 0), highest_mhz(header), kDmBounds.high));
   }
   return pulse;
 }
@@ -34,7 +33,7 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   PulseScene scene{.header = shaped(meerkat_pulse_header(kDefaultSeconds), options),
                    .seed = static_cast<std::uint64_t>(options.seed + (beam << 32))};
   const Header& header = scene.header;
-  if (header.channels < 2 || header.frequency_mhz(header.reordered(0.0)) <= 0)
+  if (header.channels < 2 || rising_mhz(header, 0) <= 0)
     throw UsageError("pulses need two channels or more, all above 0 MHz");
   scene.pulses = random_pulses(
       header, {.count = options.random_pulses, .snr = options.snr, .dm_max = options.dm_max}, scene.seed);

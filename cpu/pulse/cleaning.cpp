@@ -22,7 +22,7 @@ using Strip = std::array<float, kStrip>;
 void measure_slice(const Cleaning& cleaning, Index slice) {
   if (cleaning.skips(slice / kSlices)) return;
   const int width = cleaning.plane.width;
-  const int length = cleaning.cleaned.span / kSlices;
+  const int length = cleaning.cleaned.chunk / kSlices;
   for (int first = 0; first < width; first += kStrip) {
     const int size = std::min(kStrip, width - first);
     Strip pivots;
@@ -60,8 +60,8 @@ HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
 
 // Part of one spectrum, of at most a strip.
 HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
-  const auto time = static_cast<int>(row % cleaning.cleaned.span);
-  const Index first = row / cleaning.cleaned.span * cleaning.plane.width + channels.begin;
+  const auto time = static_cast<int>(row % cleaning.cleaned.chunk);
+  const Index first = row / cleaning.cleaned.chunk * cleaning.plane.width + channels.begin;
   const ChannelScales scales = cleaning.scales;
   const float* HWY_RESTRICT samples = cleaning.plane.row(row) + channels.begin;
   for (Index i = 0, size = channels.size(); i < size; ++i)
@@ -76,7 +76,7 @@ HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
 
 void sum_quarters(const Cleaning& cleaning, Index row) {
   namespace hn = hwy::HWY_NAMESPACE;
-  if (cleaning.skips(row / cleaning.cleaned.span)) return;
+  if (cleaning.skips(row / cleaning.cleaned.chunk)) return;
   const hn::CappedTag<float, 16> floats;
   const auto lanes = static_cast<Index>(hn::Lanes(floats));
   Strip strip;
@@ -103,25 +103,25 @@ void sum_quarters(const Cleaning& cleaning, Index row) {
 }
 
 // A cache line of a cleaned channel.
-constexpr int kPatchSpectra = 32;
+constexpr int kTransposedSpectra = 32;
 
-void store_patches(const Cleaning& cleaning, Index patch_row) {
-  const SpanSamples& cleaned = cleaning.cleaned;
-  const Index first_row = patch_row * kPatchSpectra;
-  const Index place = first_row % cleaned.span;
-  std::int16_t patch[kPatchSpectra][kStrip];
+void store_transposed(const Cleaning& cleaning, Index group) {
+  const ChunkSamples& cleaned = cleaning.cleaned;
+  const Index first_row = group * kTransposedSpectra;
+  const Index place = first_row % cleaned.chunk;
+  std::int16_t staged[kTransposedSpectra][kStrip];
   Strip sigmas;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
     for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
       const Index size = channels.size();
-      for (int time = 0; time < kPatchSpectra; ++time) {
+      for (int time = 0; time < kTransposedSpectra; ++time) {
         to_sigmas(cleaning, first_row + time, channels, sigmas.data());
         const float weight = cleaning.weights[(first_row + time) * kQuarters + quarter];
-        for (Index i = 0; i < size; ++i) patch[time][i] = to_history(sigmas[i] * weight);
+        for (Index i = 0; i < size; ++i) staged[time][i] = to_history(sigmas[i] * weight);
       }
       for (Index i = 0; i < size; ++i) {
-        std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.span, channels.begin + i) + place;
-        for (int time = 0; time < kPatchSpectra; ++time) out[time] = patch[time][i];
+        std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.chunk, channels.begin + i) + place;
+        for (int time = 0; time < kTransposedSpectra; ++time) out[time] = staged[time][i];
       }
     });
   }
@@ -145,7 +145,7 @@ void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cle
 HWY_EXPORT(measure_slice);
 HWY_EXPORT(follow_channels);
 HWY_EXPORT(sum_quarters);
-HWY_EXPORT(store_patches);
+HWY_EXPORT(store_transposed);
 
 void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
@@ -165,12 +165,13 @@ void CpuPulseKernels::remove_common_mode(const Cleaning& cleaning) {
   run_step(pool_, cleaning, subtract_common_mode, cleaning.channel_count(), 128);
 }
 
-void CpuPulseKernels::store_span(const Cleaning& cleaning) {
+void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
-  run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kParts, kGrain);
+  run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kEighths, kGrain);
   run_step(pool_, cleaning, find_impulse, spectra, 512);
   run_step(pool_, cleaning, tally_spectrum, spectra, 512);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_patches), spectra / HWY_NAMESPACE::kPatchSpectra, 2);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_transposed),
+           spectra / HWY_NAMESPACE::kTransposedSpectra, 2);
 }
 
 }  // namespace beamsift::cpu

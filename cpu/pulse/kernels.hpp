@@ -10,10 +10,10 @@ struct CpuPulseKernels final : CpuKernels<PulseKernels> {
 
   void measure_channels(const Cleaning& cleaning) override;
   void remove_common_mode(const Cleaning& cleaning) override;
-  void store_span(const Cleaning& cleaning) override;
-  void descend(const Descent& descent) override;
-  void store_rows(const RowStage& stage) override;
-  void search_rows(const RowSearch& search) override;
+  void store_chunk(const Cleaning& cleaning) override;
+  void downsample(const ChunkDownsampling& downsampling) override;
+  void store_sums(const SumStage& stage) override;
+  void search_sums(const SumSearch& search) override;
   void sum_series(const SeriesSums& sums) override;
   void erase(const Erasures& erasures) override;
 };

@@ -22,7 +22,7 @@ __global__ void slice_kernel(Cleaning cleaning) {
   if (thread_index() >= cleaning.channel_count() * kSlices ||
       cleaning.skips(thread_index() / width / kSlices))
     return;
-  const int length = cleaning.cleaned.span / kSlices;
+  const int length = cleaning.cleaned.chunk / kSlices;
   const float* column = cleaning.plane.row(thread_index() / width * length) + thread_index() % width;
   SliceSums sums;
 #pragma unroll 8
@@ -47,10 +47,10 @@ constexpr int kSpectraPerWarp = 8;
 
 __global__ void quarter_kernel(Cleaning cleaning) {
   const Index first = warp_index() / kQuarters * kSpectraPerWarp;
-  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.span)) return;
+  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.chunk)) return;
   const auto quarter = static_cast<int>(warp_index() % kQuarters);
-  const auto time = static_cast<int>(first % cleaning.cleaned.span);
-  const Index channels = first / cleaning.cleaned.span * cleaning.plane.width;
+  const auto time = static_cast<int>(first % cleaning.cleaned.chunk);
+  const Index channels = first / cleaning.cleaned.chunk * cleaning.plane.width;
   float sums[kSpectraPerWarp] = {};
   float counts[kSpectraPerWarp] = {};
   float lows[kSpectraPerWarp] = {};
@@ -75,34 +75,34 @@ __global__ void quarter_kernel(Cleaning cleaning) {
   }
 }
 
-// One block turns a patch of the plane, so that both its reads and its writes are contiguous.
-constexpr int kPatchSpectra = 128;
+// One block turns a staged of the plane, so that both its reads and its writes are contiguous.
+constexpr int kTransposedSpectra = 128;
 
-__global__ void store_kernel(Cleaning cleaning, int patches_across) {
-  __shared__ __align__(4) std::int16_t patch[kWarpThreads][kPatchSpectra + 2];
-  const SpanSamples& cleaned = cleaning.cleaned;
-  const Index first_row = Index{blockIdx.x} / patches_across * kPatchSpectra;
-  const int first_channel = static_cast<int>(blockIdx.x) % patches_across * kWarpThreads;
-  const Index beam = first_row / cleaned.span;
-  const auto time = static_cast<int>(first_row % cleaned.span);
+__global__ void store_kernel(Cleaning cleaning, int blocks_across) {
+  __shared__ __align__(4) std::int16_t staged[kWarpThreads][kTransposedSpectra + 2];
+  const ChunkSamples& cleaned = cleaning.cleaned;
+  const Index first_row = Index{blockIdx.x} / blocks_across * kTransposedSpectra;
+  const int first_channel = static_cast<int>(blockIdx.x) % blocks_across * kWarpThreads;
+  const Index beam = first_row / cleaned.chunk;
+  const auto time = static_cast<int>(first_row % cleaned.chunk);
   const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
 
   if (const int channel = first_channel + lane_index(); channel < cleaned.channels) {
     int quarter = 0;
     while (channel >= cleaning.quarter(quarter).end) ++quarter;
 #pragma unroll
-    for (int step = 0; step < kPatchSpectra; step += kBlockWarps) {
+    for (int step = 0; step < kTransposedSpectra; step += kBlockWarps) {
       const int i = step + warp;
       const float sigmas = cleaning.scales.apply(beam * cleaned.channels + channel, time + i,
                                                  cleaning.plane.row(first_row + i)[channel]);
-      patch[lane_index()][i] = to_history(sigmas * cleaning.weights[(first_row + i) * kQuarters + quarter]);
+      staged[lane_index()][i] = to_history(sigmas * cleaning.weights[(first_row + i) * kQuarters + quarter]);
     }
   }
   __syncthreads();
   for (int i = warp; i < kWarpThreads && first_channel + i < cleaned.channels; i += kBlockWarps) {
     auto* pairs = reinterpret_cast<std::uint32_t*>(cleaned.row(beam, first_channel + i) + time);
-    for (int pair = lane_index(); pair < kPatchSpectra / 2; pair += kWarpThreads)
-      pairs[pair] = reinterpret_cast<const std::uint32_t*>(patch[i])[pair];
+    for (int pair = lane_index(); pair < kTransposedSpectra / 2; pair += kWarpThreads)
+      pairs[pair] = reinterpret_cast<const std::uint32_t*>(staged[i])[pair];
   }
 }
 
@@ -123,13 +123,13 @@ void GpuPulseKernels::remove_common_mode(const Cleaning& cleaning) {
   run_step<subtract_common_mode>(target_, cleaning, cleaning.channel_count());
 }
 
-void GpuPulseKernels::store_span(const Cleaning& cleaning) {
+void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
-  run_step<count_live>(target_, cleaning, Index{cleaning.cleaned.beams} * kParts);
+  run_step<count_live>(target_, cleaning, Index{cleaning.cleaned.beams} * kEighths);
   run_step<find_impulse>(target_, cleaning, spectra);
   run_step<tally_spectrum>(target_, cleaning, spectra);
   const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));
-  launch(target_, Blocks{spectra / kPatchSpectra * across}, store_kernel, cleaning, across);
+  launch(target_, Blocks{spectra / kTransposedSpectra * across}, store_kernel, cleaning, across);
 }
 
 }  // namespace beamsift::gpu

@@ -4,24 +4,24 @@
 namespace beamsift::gpu {
 namespace {
 
-static_assert(kSeriesChunk == kWarpThreads);
+static_assert(kSeriesSection == kWarpThreads);
 
-// One block per chunk. Its warps share out the channels.
+// One block per section. Its warps share out the channels.
 __global__ void series_kernel(SeriesSums sums) {
-  __shared__ SeriesSample partial[kBlockWarps][kSeriesChunk];
+  __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
   const LoopStep at = locate(sums.offsets, sums.request_count, blockIdx.x);
   const SeriesRequest request = sums.requests[at.item];
   const HistoryLevel level = sums.history.levels[request.level];
   const Code* rings = sums.history.ring(request.beam, request.level, 0);
   const Range held = sums.history.held(request.level);
-  const Index first = request.first + at.step * kSeriesChunk + lane_index() - held.begin;
+  const Index first = request.first + at.step * kSeriesSection + lane_index() - held.begin;
   const Index oldest = held.begin % level.length;
   const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
 
   SeriesSample total{0, 0};
 #pragma unroll 8
   for (int channel = request.begin + warp; channel < request.end; channel += kBlockWarps) {
-    const Index age = first + sums.delay(request, channel);
+    const Index age = first + sums.channel_delay(request, channel);
     const Index place = oldest + age < level.length ? oldest + age : oldest + age - level.length;
     const Code sample =
         age >= 0 && age < held.size() ? rings[Index{channel} * level.pitch + place] : kAbsentCode;
@@ -32,7 +32,7 @@ __global__ void series_kernel(SeriesSums sums) {
   if (warp > 0) return;
   for (int other = 1; other < kBlockWarps; ++other)
     total = {total.sum + partial[other][lane_index()].sum, total.count + partial[other][lane_index()].count};
-  sums.samples[Index{blockIdx.x} * kSeriesChunk + lane_index()] = total;
+  sums.samples[Index{blockIdx.x} * kSeriesSection + lane_index()] = total;
 }
 
 // One warp per beam and channel.
@@ -46,7 +46,7 @@ __global__ void erase_kernel(Erasures erasures) {
 }  // namespace
 
 void GpuPulseKernels::sum_series(const SeriesSums& sums) {
-  launch(target_, Blocks{sums.chunk_count}, series_kernel, sums);
+  launch(target_, Blocks{sums.section_count}, series_kernel, sums);
 }
 
 void GpuPulseKernels::erase(const Erasures& erasures) {

@@ -18,8 +18,6 @@ constexpr double kUnixEpochMjd = 40587;  // 1970 January 1
 // Bounds on what a header or a setting may claim. They are judgements, meant to refuse nonsense early.
 constexpr Index kMaxChannels = Index{1} << 32;
 constexpr Index kMaxBeams = 4096;
-// The pulse search adds one 16-bit sample of each channel in a 32-bit integer, and 65,536 * 32,767 < 2^31.
-constexpr Index kMostPulseChannels = 65536;
 // Stands for the number of spectra of a stream that has not ended.
 constexpr Index kOpenEnded = Index{1} << 40;
 

@@ -8,77 +8,80 @@ namespace beamsift {
 
 PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)
     : plan_(plan), kernels_(std::move(kernels)), work_(plan, beams, queue_.memory()) {
-  std::vector<std::uint32_t> delays(plan.header.channels);
+  std::vector<std::uint32_t> shares(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)
-    delays[channel] =
-        static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kDelayBits)));
-  queue_.write(work_.delays, delays);
+    shares[channel] =
+        static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kShareBits)));
+  queue_.write(work_.shares, shares);
   queue_.write(work_.levels, plan.levels);
-  queue_.write(work_.channel_rows, plan.rows.channel_rows);
-  for (std::size_t i = 0; i < plan.rows.stored.size(); ++i)
-    queue_.write(work_.stored_rows[i], plan.rows.stored[i].rows);
-  queue_.write(work_.searched_rows, plan.rows.searched.rows);
-  queue_.write(work_.terms, plan.rows.terms);
-  queue_.clear(work_.carried, work_.carried_words);
+  queue_.write(work_.channel_places, plan.sums.channel_places);
+  for (std::size_t i = 0; i < plan.sums.stages.size(); ++i)
+    queue_.write(work_.partials[i], plan.sums.stages[i].partials);
+  queue_.write(work_.terms, plan.sums.terms);
+  queue_.clear(reinterpret_cast<std::uint64_t*>(queue_.memory()), work_.state_words);
 }
 
-int PulseEngine::first_busy_rung() const {
-  int rung = 0;
-  while (rung < plan_.rungs() && searched() >= work_.history.end + plan_.rows.memories[rung]) ++rung;
-  return rung;
+int PulseEngine::first_busy_level() const {
+  int level = 0;
+  while (level < plan_.level_count() && searched() >= work_.history.end + plan_.sums.memories[level]) ++level;
+  return level;
 }
 
-void PulseEngine::append(const CleanSpan& span, Index first_beam) {
-  cleaned_ = span.part(plan_, Range{0, beams()}.shifted(first_beam));
-  received_ = work_.history.end + span.spectra;
-  work_.history.end += plan_.span;
-  queue_.upload(work_.live, &span.live[first_beam * kParts], beams() * kParts * Index{sizeof(int)});
+void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
+  cleaned_ = chunk.of_beams(plan_, Range{0, beams()}.shifted(first_beam));
+  received_ = work_.history.end + chunk.spectra;
+  work_.history.end += plan_.chunk;
+  queue_.upload(work_.live, &chunk.live[first_beam * kEighths], beams() * kEighths * Index{sizeof(int)});
 }
 
-std::vector<Survivor> PulseEngine::search_group(Range group, int first_rung) {
-  const RowPlan& rows = plan_.rows;
+std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
+  const SumPlan& sums = plan_.sums;
   const auto count = static_cast<int>(group.size());
-  const RowStore store{
-      work_.rows, rows.row_samples, work_.tails + group.begin * rows.tail_samples, rows.tail_samples, count,
-      plan_.span, span_index_};
-  Descent descent{.cleaned = cleaned_,
-                  .coarser = {work_.coarser, plan_.header.channels * plan_.span, count,
-                              work_.history.channels, plan_.span},
-                  .edges = work_.edges + 2 * group.begin * std::ssize(rows.channel_rows),
-                  .history = work_.history,
-                  .store = store,
-                  .channel_rows = work_.channel_rows,
-                  .first_rung = first_rung};
-  descent.cleaned.samples = cleaned_.row(group.begin, 0);
-  descent.history.samples += group.begin * plan_.history_samples;
-  kernels_->descend(descent);
+  const SumStore store{work_.sums,
+                       sums.sum_samples,
+                       work_.carried + group.begin * sums.carried_samples,
+                       sums.carried_samples,
+                       count,
+                       plan_.chunk,
+                       chunk_index_};
+  ChunkDownsampling downsampling{
+      .cleaned = cleaned_,
+      .coarser = {work_.coarser, plan_.chunk_samples(), count, work_.history.channels, plan_.chunk},
+      .edges = work_.edges + 2 * group.begin * std::ssize(sums.channel_places),
+      .history = work_.history,
+      .store = store,
+      .channel_places = work_.channel_places,
+      .first_level = first_level};
+  downsampling.cleaned.samples = cleaned_.row(group.begin, 0);
+  downsampling.history.samples += group.begin * plan_.history_samples;
+  kernels_->downsample(downsampling);
 
-  const auto stage_of = [&](const RowPlan::Stage& stage, const SumRow* table) {
-    return RowStage{store,       table,
-                    work_.terms, {stage.first_rows[first_rung], std::ssize(stage.rows)},
-                    stage.shift, stage.limit};
+  const auto stage_of = [&](std::size_t i) {
+    const SumPlan::Stage& stage = sums.stages[i];
+    const Range busy{stage.first_partials[first_level], std::ssize(stage.partials)};
+    return SumStage{store, work_.partials[i], work_.terms, busy, stage.shift, stage.limit};
   };
-  for (std::size_t i = 0; i < rows.stored.size(); ++i)
-    kernels_->store_rows(stage_of(rows.stored[i], work_.stored_rows[i]));
-  const Index cells = count * rows.cells;
-  const Index searched_rows = std::ssize(rows.trials);
+  const std::size_t last = sums.stages.size() - 1;
+  for (std::size_t i = 0; i < last; ++i) kernels_->store_sums(stage_of(i));
+  const Index cells = count * sums.cells;
+  const Index trials = std::ssize(sums.trials);
   queue_.clear(work_.cells, cells);
-  kernels_->search_rows({stage_of(rows.searched, work_.searched_rows), searched_rows,
-                         work_.noise + group.begin * searched_rows, work_.live + group.begin * kParts,
-                         rows.channel_variance, plan_.seed_snr, work_.cells, rows.cells});
+  kernels_->search_sums({stage_of(last), trials, work_.noise + group.begin * trials,
+                         work_.live + group.begin * kEighths, sums.channel_variance, plan_.seed_snr,
+                         work_.cells, sums.cells});
   return queue_.read(work_.survivors,
                      queue_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
 }
 
 std::vector<Survivor> PulseEngine::search() {
-  const int first_rung = first_busy_rung();
+  const int first_level = first_busy_level();
   std::vector<Survivor> cells;
-  for (Index first = 0; first < beams() && first_rung < plan_.rungs(); first += work_.group_beams) {
+  for (Index first = 0; first < beams() && first_level < plan_.level_count(); first += work_.group_beams) {
     for (const Survivor& cell :
-         search_group(Range{first, first + work_.group_beams}.within({0, beams()}), first_rung))
-      cells.push_back({cell.index + first * plan_.rows.cells, cell.key});
+         search_group(Range{first, first + work_.group_beams}.within({0, beams()}), first_level))
+      cells.push_back({cell.index + first * plan_.sums.cells, cell.key});
   }
-  ++span_index_;
+  ++chunk_index_;
   return cells;
 }
 
@@ -86,12 +89,13 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
   std::vector<SeriesSample> samples;
   while (!requests.empty()) {
     std::vector<Index> counts;
-    Index chunks = 0;
+    Index sections = 0;
     for (const SeriesRequest& request : requests) {
-      const Index more = ceil_div(request.length, kSeriesChunk);
-      if (std::ssize(counts) == PulseWorkspace::kBatch || chunks + more > PulseWorkspace::kChunkBatch) break;
+      const Index more = ceil_div(request.length, kSeriesSection);
+      if (std::ssize(counts) == PulseWorkspace::kBatch || sections + more > PulseWorkspace::kSectionBatch)
+        break;
       counts.push_back(more);
-      chunks += more;
+      sections += more;
     }
     if (counts.empty()) throw std::logic_error("a series is longer than the workspace");
     const Index count = std::ssize(counts);
@@ -99,11 +103,11 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
     queue_.write(work_.offsets, counts);
     queue_.exclusive_scan(work_.offsets, count);
     kernels_->sum_series(
-        {revealed_, work_.delays, work_.requests, work_.offsets, count, chunks, work_.series});
+        {revealed_, work_.shares, work_.requests, work_.offsets, count, sections, work_.series});
     const Index before = std::ssize(samples);
-    samples.resize(before + chunks * kSeriesChunk);
+    samples.resize(before + sections * kSeriesSection);
     queue_.download(samples.data() + before, work_.series,
-                    chunks * kSeriesChunk * Index{sizeof(SeriesSample)});
+                    sections * kSeriesSection * Index{sizeof(SeriesSample)});
     requests = requests.subspan(count);
   }
   return samples;
@@ -111,7 +115,7 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
 
 void PulseEngine::erase(std::span<const Erasure> erasures) {
   in_batches(queue_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
-    kernels_->erase({revealed_, work_.delays, work_.erasures, count});
+    kernels_->erase({revealed_, work_.shares, work_.erasures, count});
   });
 }
 

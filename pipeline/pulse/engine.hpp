@@ -9,7 +9,7 @@
 namespace beamsift {
 
 // Puts a queue's operations together into the steps of the pulse search. It follows a fixed set of beams
-// through an observation, a span at a time, and numbers them from 0.
+// through an observation, a chunk at a time, and numbers them from 0.
 class PulseEngine {
  public:
   // The queue's memory must hold a PulseWorkspace for the same plan and beams.
@@ -18,29 +18,29 @@ class PulseEngine {
   const PulsePlan& plan() const { return plan_; }
   Index beams() const { return work_.history.beams; }
   // The spectra that the first pass has taken in, and those that fits can see.
-  Index searched() const { return span_index_ * plan_.span; }
+  Index searched() const { return chunk_index_ * plan_.chunk; }
   Index stored() const { return revealed_.end; }
-  // The stored ones, less those that only fill up the last span.
+  // The stored ones, less those that only fill up the last chunk.
   Index received() const { return std::min(received_, stored()); }
   // Whether the first pass has seen the last of the stored spectra leave its sums.
-  bool drained() const { return first_busy_rung() == plan_.rungs(); }
+  bool drained() const { return first_busy_level() == plan_.level_count(); }
 
-  // Takes the next span, from its beams that start at `first_beam`. The next search() reads it, and adds it
+  // Takes the next chunk, from its beams that start at `first_beam`. The next search() reads it, and adds it
   // to the history.
-  void append(const CleanSpan& span, Index first_beam);
+  void append(const CleanChunk& chunk, Index first_beam);
   // Until this is called, fits see the history as it was before the last append().
   void reveal() { revealed_ = work_.history; }
-  // The first pass over the next span, which holds nothing if it is past the history's end. Returns the
+  // The first pass over the next chunk, which holds nothing if it is past the history's end. Returns the
   // cells that have a key, in order of beam.
   std::vector<Survivor> search();
 
-  // Each request's samples start at a whole chunk, after those of the request before.
+  // Each request's samples start at a whole section, after those of the request before.
   std::vector<SeriesSample> sum_series(std::span<const SeriesRequest> requests);
   void erase(std::span<const Erasure> erasures);
 
  private:
-  int first_busy_rung() const;
-  std::vector<Survivor> search_group(Range group, int first_rung);
+  int first_busy_level() const;
+  std::vector<Survivor> search_group(Range group, int first_level);
 
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;
@@ -48,8 +48,8 @@ class PulseEngine {
   PulseWorkspace work_;
   History revealed_ = work_.history;
   Index received_ = 0;
-  Index span_index_ = 0;
-  SpanSamples cleaned_{};
+  Index chunk_index_ = 0;
+  ChunkSamples cleaned_{};
 };
 
 }  // namespace beamsift

@@ -5,37 +5,24 @@
 namespace beamsift {
 
 Fields fields_of(PulseSettings& pulse) {
-  constexpr InId kAlways = InId::always;
+  // Marks a setting of the first release. A new setting is a plain row, so that observations keep their ids.
+  const auto in_id = [](Field field, const char* flag = nullptr, bool chooses_search = false) {
+    field.in_id = InId::always;
+    field.flag = flag;
+    field.chooses_search = chooses_search;
+    return field;
+  };
   return {
-      {"dm_min", &pulse.dm_min, "pc/cm3", kDmBounds, "Lowest dispersion measure", {}, kAlways, nullptr, true},
-      {"dm_max",
-       &pulse.dm_max,
-       "pc/cm3",
-       kDmBounds,
-       "Highest dispersion measure",
-       {},
-       kAlways,
-       nullptr,
-       true},
-      {"snr", &pulse.snr, "sigma", kSnrBounds, "Threshold", {}, kAlways},
-      {"max_width_s", &pulse.max_width_s, "s", kWidthBounds, "Widest pulse", {}, kAlways, "--max-width"},
-      {"tolerance",
-       &pulse.tolerance,
-       "",
-       {0.005, 0.2},
-       "The share of S/N that the DM steps may lose",
-       {},
-       kAlways},
-      {"dispersion_constant",
-       &pulse.dispersion_constant,
-       "s MHz2 cm3/pc",
-       {4000, 4300},
-       "Of the dispersion law",
-       {},
-       kAlways},
-      {"rfi_dm", &pulse.rfi_dm, "pc/cm3", kDmBounds, "A pulse under this DM is interference", {}, kAlways},
-      {"clean", &pulse.clean, "", {}, "Take out interference before searching", {}, kAlways},
-      {"max_seeds", &pulse.max_seeds, "", {1, 1 << 20}, "The most peaks to measure at a time", {}, kAlways}};
+      in_id({"dm_min", &pulse.dm_min, "pc/cm3", kDmBounds, "Lowest dispersion measure"}, nullptr, true),
+      in_id({"dm_max", &pulse.dm_max, "pc/cm3", kDmBounds, "Highest dispersion measure"}, nullptr, true),
+      in_id({"snr", &pulse.snr, "sigma", kSnrBounds, "Threshold"}),
+      in_id({"max_width_s", &pulse.max_width_s, "s", kWidthBounds, "Widest pulse"}, "--max-width"),
+      in_id({"tolerance", &pulse.tolerance, "", {0.005, 0.2}, "The share of S/N that the DM steps may lose"}),
+      in_id({"dispersion_constant", &pulse.dispersion_constant, "s MHz2 cm3/pc", Bounds{4000, 4300},
+             "Of the dispersion law"}),
+      in_id({"rfi_dm", &pulse.rfi_dm, "pc/cm3", kDmBounds, "A pulse under this DM is interference"}),
+      in_id({"clean", &pulse.clean, "", {}, "Take out interference before searching"}),
+      in_id({"max_seeds", &pulse.max_seeds, "", {1, 1 << 20}, "The most peaks to measure at a time"})};
 }
 
 // A pulse beyond the search's limits would give candidates off its track, which would pass for real. With the
@@ -46,15 +33,10 @@ Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse) {
               {std::max(pulse.dm_min, pulse.dm_max / 20), pulse.dm_max},
               {pulse.max_width_s / 160, pulse.max_width_s / 8}};
   }
+  const Bounds widths{kWidthBounds.low, pulse.max_width_s};
   return {{"pulse_snr", &pulses.snr, "sigma", kInjectedSnrBounds, "pulses of S/N", {}, InId::always},
           {"dm", &pulses.dm, "pc/cm3", {pulse.dm_min, pulse.dm_max}, "at DM", {}, InId::always},
-          {"width_s",
-           &pulses.width_s,
-           "s",
-           {kWidthBounds.low, pulse.max_width_s},
-           "with widths of",
-           {},
-           InId::always}};
+          {"width_s", &pulses.width_s, "s", widths, "with widths of", {}, InId::always}};
 }
 
 Fields pulse_fields(Candidate& candidate) {

@@ -20,7 +20,7 @@ struct PulseSettings {
   double dispersion_constant = kDispersionConstant;
   double rfi_dm = 2;
   bool clean = true;
-  Index max_seeds = 1024;  // per beam and span
+  Index max_seeds = 1024;  // per beam and chunk
 };
 
 // The ranges that injected pulses are drawn from.
@@ -38,6 +38,8 @@ struct PulseValues {
   // The part of the band that it was measured in.
   double band_low_mhz = NAN;
   double band_high_mhz = NAN;
+
+  double band_mhz() const { return band_high_mhz - band_low_mhz; }
 };
 
 inline const PulseValues& pulse_of(const Candidate& candidate) { return candidate.as<PulseValues>(); }

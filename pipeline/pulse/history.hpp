@@ -9,7 +9,7 @@
 
 namespace beamsift {
 
-// A ring of `length` samples for each channel. The length is a whole number of spans.
+// A ring of `length` samples for each channel. The length is a whole number of chunks.
 struct HistoryLevel {
   Index offset;
   int length;
@@ -25,9 +25,9 @@ struct History {
   int level_count;
   int beams;
   int channels;
-  int span;
+  int chunk;
   Index end;  // the spectra stored so far
-  int spare;  // the oldest spectra of each ring, which the next span may already have replaced
+  int spare;  // the oldest spectra of each ring, which the next chunk may already have replaced
 
   BEAMSIFT_KERNEL Code* ring(Index beam, int level, Index channel) const {
     return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;
@@ -37,20 +37,20 @@ struct History {
     const Index length = levels[level].length - (spare >> level);
     return {newest > length ? newest - length : 0, newest};
   }
-  // Where the newest span starts in a ring.
-  BEAMSIFT_KERNEL int newest_span(int level) const {
-    return static_cast<int>(((end - span) >> level) % levels[level].length);
+  // Where the newest chunk starts in a ring.
+  BEAMSIFT_KERNEL int newest_chunk(int level) const {
+    return static_cast<int>(((end - chunk) >> level) % levels[level].length);
   }
 };
 
 // Each channel's delay, as a share of the lowest channel's, has this many binary places.
-constexpr int kDelayBits = 31;
-constexpr int kSweepBits = 8;
+constexpr int kShareBits = 31;
+constexpr int kDelayBits = 8;
 
 // A dedispersed series of one level: sample i adds sample `first` + i + delay of each channel.
 struct SeriesRequest {
   Index first;
-  std::uint64_t sweep;  // the lowest channel's delay in samples, with kSweepBits binary places
+  std::uint64_t delay;  // the lowest channel's delay in samples, with kDelayBits binary places
   int beam;
   int level;
   int begin;  // channels
@@ -63,21 +63,22 @@ struct SeriesSample {
   int count;  // of the samples that were present
 };
 
-constexpr int kSeriesChunk = 32;
+constexpr int kSeriesSection = 32;
 
-// Nested-loop expansion over requests and their chunks. Chunk c is written from samples[c * kSeriesChunk].
+// Nested-loop expansion over requests and their sections. Section c is written from samples[c *
+// kSeriesSection].
 struct SeriesSums {
   History history;
-  const std::uint32_t* delays;
+  const std::uint32_t* shares;
   const SeriesRequest* requests;
-  const Index* offsets;  // the exclusive scan of each request's chunks
+  const Index* offsets;  // the exclusive scan of each request's sections
   Index request_count;
-  Index chunk_count;
+  Index section_count;
   SeriesSample* samples;
 
-  BEAMSIFT_KERNEL int delay(const SeriesRequest& request, int channel) const {
-    constexpr int kBits = kDelayBits + kSweepBits;
-    return static_cast<int>((delays[channel] * request.sweep + (std::uint64_t{1} << (kBits - 1))) >> kBits);
+  BEAMSIFT_KERNEL int channel_delay(const SeriesRequest& request, int channel) const {
+    constexpr int kBits = kShareBits + kDelayBits;
+    return static_cast<int>((shares[channel] * request.delay + (std::uint64_t{1} << (kBits - 1))) >> kBits);
   }
 };
 
@@ -85,7 +86,7 @@ struct SeriesSums {
 struct Erasure {
   double from;
   double until;
-  double sweep;
+  double delay;
   int beam;
   int level;  // coarser levels are rebuilt from this one, so that they lose the track and no more
   int begin;  // channels
@@ -94,19 +95,19 @@ struct Erasure {
 
 struct Erasures {
   History history;
-  const std::uint32_t* delays;
+  const std::uint32_t* shares;
   const Erasure* erasures;
   Index count;
 
   // Does every `step`-th sample from `offset`. `meet` waits for the others who share the channel.
   template <class Meet>
   BEAMSIFT_KERNEL void apply(Index beam, int channel, int offset, int step, const Meet& meet) const {
-    constexpr double kUnit = 1.0 / (std::uint64_t{1} << kDelayBits);
+    constexpr double kUnit = 1.0 / (std::uint64_t{1} << kShareBits);
     const int above = channel + 1 < history.channels ? channel + 1 : channel;
     for (const Erasure* erasure = erasures; erasure < erasures + count; ++erasure) {
       if (erasure->beam != beam || channel < erasure->begin || channel >= erasure->end) continue;
-      const double delay = erasure->sweep * kUnit * delays[channel];
-      const double smear = 0.5 * erasure->sweep * kUnit * (delays[above - 1] - delays[above]);
+      const double delay = erasure->delay * kUnit * shares[channel];
+      const double smear = 0.5 * erasure->delay * kUnit * (shares[above - 1] - shares[above]);
       const Range spectra{static_cast<Index>(floor(erasure->from + delay - smear)),
                           static_cast<Index>(ceil(erasure->until + delay + smear))};
       for (int level = 0; level < history.level_count; ++level) {

@@ -13,11 +13,11 @@ struct PulseKernels : Kernels {
   virtual void measure_channels(const Cleaning& cleaning) = 0;
   // Decides for each beam, and subtracts it from the plane where it must.
   virtual void remove_common_mode(const Cleaning& cleaning) = 0;
-  // Writes the spectra's tallies, and the span to its history, which holds that span alone.
-  virtual void store_span(const Cleaning& cleaning) = 0;
-  virtual void descend(const Descent& descent) = 0;
-  virtual void store_rows(const RowStage& stage) = 0;
-  virtual void search_rows(const RowSearch& search) = 0;
+  // Writes the spectra's tallies, and the chunk to its history, which holds that chunk alone.
+  virtual void store_chunk(const Cleaning& cleaning) = 0;
+  virtual void downsample(const ChunkDownsampling& downsampling) = 0;
+  virtual void store_sums(const SumStage& stage) = 0;
+  virtual void search_sums(const SumSearch& search) = 0;
   virtual void sum_series(const SeriesSums& sums) = 0;
   virtual void erase(const Erasures& erasures) = 0;
 };

@@ -4,7 +4,6 @@
 
 #include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/pulse/memory.hpp"
-#include "pipeline/pulse/verdicts/sideband.hpp"
 
 namespace beamsift {
 namespace {
@@ -15,10 +14,7 @@ constexpr double kMarginWidths = 96;
 
 // The delay across the whole band, at that DM.
 double band_delay_s(const Header& header, double constant, double dm) {
-  const auto mhz = [&](Index channel) {
-    return header.frequency_mhz(header.reordered(static_cast<double>(channel)));
-  };
-  return dispersion_delay_s(constant, dm, mhz(0), mhz(header.channels - 1));
+  return dispersion_delay_s(constant, dm, rising_mhz(header, 0), highest_mhz(header));
 }
 
 class PulseSearch final : public Search {
@@ -36,22 +32,20 @@ class PulseSearch final : public Search {
   }
   // A pulse may wait for the whole delay of another, after its own.
   Index lookback() const override {
-    return std::llround(2 * plan_.max_fit_sweep + kMarginWidths * plan_.max_width / 2) +
-           Index{4} * plan_.span;
+    return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) +
+           Index{4} * plan_.chunk;
   }
 
   std::optional<SignalModel> signal_model(const InjectionSettings& settings) const override {
     return beamsift::signal_model(plan_, settings.of<PulseInjection>());
   }
-  std::unique_ptr<Reviewer> reviewer() const override {
-    return std::make_unique<SidebandCheck>(plan_.header);
-  }
+  std::unique_ptr<Reviewer> reviewer() const override { return sideband_check(plan_.header); }
   double expected_false_alarms(Index spectra) const override { return plan_.expected_false_alarms(spectra); }
   std::vector<Figure> figures(Index /*spectra*/) const override {
-    return {{"span_spectra", Index{plan_.span}},
+    return {{"span_spectra", Index{plan_.chunk}},
             {"max_width_s", plan_.max_width * plan_.header.spectrum_s},
-            {"max_sweep_s", plan_.max_sweep * plan_.header.spectrum_s},
-            {"trials", std::ssize(plan_.rows.trials)}};
+            {"max_sweep_s", plan_.max_delay * plan_.header.spectrum_s},
+            {"trials", std::ssize(plan_.sums.trials)}};
   }
   std::vector<std::string> describe(const MemoryPlan& memory) const override {
     const Header& header = plan_.header;
@@ -60,16 +54,16 @@ class PulseSearch final : public Search {
         fmt::format(
             "pulse search of DM {} to {} at S/N {}; {} channels; sweeps to {:.4g} s, widths to {:.4g} s",
             settings.dm_min, settings.dm_max, settings.snr, header.channels,
-            plan_.max_sweep * header.spectrum_s, plan_.max_width * header.spectrum_s),
+            plan_.max_delay * header.spectrum_s, plan_.max_width * header.spectrum_s),
         fmt::format("{} trials of DM and sub-band on {} time resolution(s), {} RFI cleaning",
-                    plan_.rows.trials.size(), plan_.rungs(), settings.clean ? "with" : "no"),
+                    plan_.sums.trials.size(), plan_.level_count(), settings.clean ? "with" : "no"),
         fmt::format("blocks of {} spectra, {}", memory.buffer.stripe_spectra, memory_text(memory)),
     };
   }
   std::vector<std::string> cautions() const override {
-    if (plan_.max_sweep >= 4 || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};
+    if (plan_.max_delay >= 4 || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};
     return {fmt::format("DM {} sweeps across its band in {:.2g} spectra, so bursts may pass for interference",
-                        plan_.settings.dm_max, plan_.max_sweep)};
+                        plan_.settings.dm_max, plan_.max_delay)};
   }
 
  private:
@@ -89,7 +83,7 @@ SearchKind::Suitability PulseKind::suitability(const Header& header) const {
   if (header.channels > kMostPulseChannels)
     return {false, "it has more channels than the pulse search takes"};
   // This goes by the default DM, so that a user's narrow range does not turn the pulse search off.
-  if (header.frequency_mhz(header.reordered(0.0)) > 0 &&
+  if (rising_mhz(header, 0) > 0 &&
       band_delay_s(header, kDispersionConstant, PulseSettings{}.dm_max) < header.spectrum_s)
     return {false, "DM 2000 crosses its band within one spectrum"};
   return {true, "its channels are 100 Hz or wider"};
@@ -121,7 +115,7 @@ Cut PulseKind::cutout_region(const Candidate& candidate, const Header& header,
   const double time = seconds_into(header, candidate.mjd) / header.spectrum_s;
   const double delay_s =
       dispersion_delay_s(settings.of<PulseSettings>().dispersion_constant, pulse_of(candidate).dm,
-                         header.frequency_mhz(header.reordered(0.0)), candidate.frequency_mhz);
+                         rising_mhz(header, 0), candidate.frequency_mhz);
   const double width = pulse_of(candidate).width_s / header.spectrum_s;
   const double margin = kMarginWidths * std::max(width, 2.0);
   const Range spectra{floor_to_index(time - margin),

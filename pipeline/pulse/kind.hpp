@@ -38,11 +38,11 @@ class PulseKind final : public SearchKind {
                     const SearchSettings& settings) const override;
 
   // verdicts/matching.cpp has these.
-  Locus repeat_locus(const Candidate& line, const SearchFrame& frame, double window_s,
+  Locus repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                      double shift_s) const override;
   std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame, const Candidate& b,
                                         const SearchFrame& b_frame, double shift_s) const override;
-  Locus event_locus(const Candidate& line, const SearchFrame& frame) const override;
+  Locus event_locus(const Candidate& candidate, const SearchFrame& frame) const override;
   bool same_event(const Candidate& a, const Candidate& b, const SearchFrame& frame) const override;
 
   // The search for a plan that has been made already.
@@ -56,5 +56,6 @@ class PulseKind final : public SearchKind {
 std::unique_ptr<Pass> start_pass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
                                  KernelMakers<PulseKernels> kernels);
 SignalModel signal_model(const PulsePlan& plan, const PulseInjection& settings);
+std::unique_ptr<Reviewer> sideband_check(const Header& header);
 
 }  // namespace beamsift

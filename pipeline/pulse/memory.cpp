@@ -9,13 +9,13 @@ namespace {
 constexpr Index kPulsePageBytes = 8 * kMebibyte;
 
 // The beams are shared out among the queues. One stripe is read and one uploaded while a third is cleaned.
-MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index spans, Index slots,
+MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Index slots,
                       Intake intake) {
   constexpr Index kStripes = 3;
   MemoryPlan memory{.core_channels = plan.header.channels, .tiles = 1, .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
   buffer.beams = plan.beams;
-  buffer.stripe_spectra = spans * plan.span;
+  buffer.stripe_spectra = chunks * plan.chunk;
   buffer.row_bytes = plan.header.channels * sample_bytes(plan.header.sample_type);
   memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
@@ -27,7 +27,7 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   const Index share = ceil_div(plan.field.searched(), memory.queues);
   memory.workspace_bytes = PulseWorkspace(plan, share, nullptr).bytes;
   memory.queue_bytes =
-      memory.workspace_bytes + (memory.workers > 1 ? CleanSpan::shape(plan).bytes(share) : 0);
+      memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(share) : 0);
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
@@ -40,12 +40,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake) {
   const MemoryBudget budget = memory_budget(limits, settings);
-  const Index span_bytes = plan.span * plan.header.channels * sample_bytes(plan.header.sample_type);
-  // A stream's lines wait for the end of their block.
-  const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / span_bytes;
-  const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.span) : usual;
-  const Index spans = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.span));
-  MemoryPlan memory = cut_pulses(plan, limits, spans, 2, intake);
+  const Index chunk_bytes = plan.chunk_samples() * sample_bytes(plan.header.sample_type);
+  // A stream's candidates wait for the end of their block.
+  const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / chunk_bytes;
+  const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
+  const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
+  MemoryPlan memory = cut_pulses(plan, limits, chunks, 2, intake);
   // With one slot the stages take turns, which is slower.
   for (const Index slots : {2, 1}) {
     if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, intake);

@@ -1,19 +1,90 @@
+#include <condition_variable>
 #include <deque>
+#include <map>
+#include <mutex>
 
 #include "pipeline/graph/slots.hpp"
 #include "pipeline/pulse/kind.hpp"
 #include "pipeline/pulse/memory.hpp"
-#include "pipeline/pulse/verdicts/burst_board.hpp"
+#include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
 namespace {
 
-// Follows one queue's beams. Each span is searched alone, so the size of a block cannot matter.
-class PulseWorker {
+// The burst board is where the searching threads meet, so that each can measure in its own beams the bursts
+// that the others found. Chunks count from 0, and each chunk goes through these steps:
+//
+//   1. Every searching thread calls post() with the pulses that it fitted. The last post sifts them into
+//   bursts.
+//   2. If beams are compared, every searching thread calls await(), and fills in its own beams' sightings.
+//   3. The sifting stage calls take_candidates(), once every thread has finished with the chunk.
+//
+// Any thread may call any function. Step 2 writes without the lock, since no two threads share a beam.
+class BurstBoard {
  public:
-  // A queue on another worker than the spans has room for its part of one in `arrivals`.
-  PulseWorker(const PulsePlan& plan, Range beams, std::unique_ptr<PulseKernels> kernels, std::byte* arrivals,
-              BurstBoard& board)
+  BurstBoard(const PulsePlan& plan, int queues) : plan_(plan), queues_(queues), sifter_(plan) {}
+
+  // Each thread must post every chunk once, in order. The pulses' beams are numbered across all threads.
+  void post(Index chunk, const ChunkPulses& news) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = chunks_[chunk];
+    std::ranges::copy(news.found, std::back_inserter(entry.news.found));
+    std::ranges::copy(news.waiting, std::back_inserter(entry.news.waiting));
+    if (++entry.posts < queues_) return;
+    entry.bursts = sifter_.add(std::move(entry.news));
+    posted_.notify_all();
+  }
+
+  // Waits until every thread has posted a chunk that the caller has posted. The bursts stay valid until
+  // take_candidates() removes that chunk. Throws Aborted after abort().
+  std::span<Burst> await(Index chunk) {
+    std::unique_lock lock(mutex_);
+    Entry& entry = chunks_.at(chunk);
+    posted_.wait(lock, [&] { return aborted_ || entry.posts == queues_; });
+    if (aborted_) throw Aborted();
+    return entry.bursts;
+  }
+
+  // Removes the chunks before `end`, and returns the candidates of their bursts.
+  std::vector<Candidate> take_candidates(Index end) {
+    std::vector<Burst> bursts;
+    for (const std::lock_guard lock(mutex_); !chunks_.empty() && chunks_.begin()->first < end;)
+      std::ranges::move(chunks_.extract(chunks_.begin()).mapped().bursts, std::back_inserter(bursts));
+    std::vector<Candidate> candidates;
+    for (const Burst& burst : bursts) {
+      if (auto candidate = burst_candidate(plan_, burst)) candidates.push_back(std::move(*candidate));
+    }
+    return candidates;
+  }
+
+  void abort() {
+    const std::lock_guard lock(mutex_);
+    aborted_ = true;
+    posted_.notify_all();
+  }
+
+ private:
+  struct Entry {
+    int posts = 0;
+    ChunkPulses news;
+    std::vector<Burst> bursts;
+  };
+
+  const PulsePlan& plan_;
+  int queues_;
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  PulseSifter sifter_;
+  std::map<Index, Entry> chunks_;
+  bool aborted_ = false;
+};
+
+// Follows one queue's beams. Each chunk is searched alone, so the size of a block cannot matter.
+class BeamSearcher {
+ public:
+  // A queue on another worker than the chunks has room for its wanted of one in `arrivals`.
+  BeamSearcher(const PulsePlan& plan, Range beams, std::unique_ptr<PulseKernels> kernels, std::byte* arrivals,
+               BurstBoard& board)
       : beams_(beams),
         queue_(kernels->queue),
         arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
@@ -21,17 +92,17 @@ class PulseWorker {
         tracker_(engine_),
         board_(board) {}
 
-  Findings search(std::span<const CleanSpan> spans) {
+  Findings search(std::span<const CleanChunk> chunks) {
     Findings findings;
-    for (const CleanSpan& span : spans) {
-      arrivals_ == nullptr ? engine_.append(span, beams_.begin) : engine_.append(fetched(span), 0);
+    for (const CleanChunk& chunk : chunks) {
+      arrivals_ == nullptr ? engine_.append(chunk, beams_.begin) : engine_.append(fetched(chunk), 0);
       advance(findings, false);
     }
     sight(findings);
     return findings;
   }
 
-  // Sweeps that run off the end still have their first channels in the rows' tails.
+  // Delays that run off the end still have their first channels in the rows' tails.
   Findings drain() {
     Findings findings;
     while (!engine_.drained()) advance(findings, false);
@@ -41,15 +112,16 @@ class PulseWorker {
   }
 
  private:
-  CleanSpan fetched(const CleanSpan& span) {
+  CleanChunk fetched(const CleanChunk& chunk) {
     const PulsePlan& plan = engine_.plan();
-    queue_.fetch(arrivals_, span.part(plan, beams_).samples, CleanSpan::shape(plan).bytes(beams_.size()));
+    queue_.fetch(arrivals_, chunk.of_beams(plan, beams_).samples,
+                 CleanChunk::shape(plan).bytes(beams_.size()));
     return {arrivals_,
-            span.spectra,
-            {span.live.begin() + beams_.begin * kParts, span.live.begin() + beams_.end * kParts}};
+            chunk.spectra,
+            {chunk.live.begin() + beams_.begin * kEighths, chunk.live.begin() + beams_.end * kEighths}};
   }
 
-  // The span before is sighted after this one's first pass, by when the other queues have mostly posted it.
+  // The chunk before is sighted after this one's first pass, by when the other queues have mostly posted it.
   void advance(Findings& findings, bool last) {
     Stopwatch watch;
     const std::vector<Survivor> cells = engine_.search();
@@ -57,13 +129,11 @@ class PulseWorker {
     sight(findings);
     watch.lap();
     engine_.reveal();
-    tracker_.admit(cells);
-    SpanPulses news = tracker_.advance(last);
-    for (std::vector<Pulse>* pulses : {&news.found, &news.waiting}) {
-      for (Pulse& pulse : *pulses) pulse.beam += beams_.begin;
-    }
+    ChunkPulses news = tracker_.advance(cells, last);
+    for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
+    for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
     board_.post(posted_++, news);
-    findings.dropped += tracker_.take_dropped();
+    findings.dropped += news.dropped;
     findings.times.refine += watch.lap();
   }
 
@@ -85,7 +155,7 @@ class PulseWorker {
   Index sighted_ = 0;
 };
 
-// A block has all the beams and a whole number of spans, and is a task for each queue.
+// A block has all the beams and a whole number of chunks, and is a task for each queue.
 class PulsePass final : public Pass {
  public:
   PulsePass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
@@ -99,7 +169,7 @@ class PulsePass final : public Pass {
     const Index searched = plan.field.searched();
     for (int queue = 0; queue < memory.queues; ++queue) {
       DeviceQueue& own = *queues.searching[queue];
-      workers_.emplace_back(
+      searchers_.emplace_back(
           plan, Range{queue * searched / memory.queues, (queue + 1) * searched / memory.queues},
           kernels.own(own), queue % memory.workers > 0 ? own.memory() + memory.workspace_bytes : nullptr,
           board_);
@@ -111,55 +181,49 @@ class PulsePass final : public Pass {
     const Stopwatch watch;
     const Range rows{0, block.spectra.size()};
     Findings findings{.samples = {.all = plan_.beams * rows.size() * plan_.header.channels}};
-    const auto spans = std::make_shared<std::vector<CleanSpan>>();
-    for (Index first = 0; first < rows.end; first += plan_.span) {
-      CleanSpan& span = spans->emplace_back(CleanSpan{store_.span(*slot, first / plan_.span)});
-      clean(block, samples, Range{first, first + plan_.span}.within(rows), span, findings);
+    const auto chunks = std::make_shared<std::vector<CleanChunk>>();
+    for (Index first = 0; first < rows.end; first += plan_.chunk) {
+      CleanChunk& chunk = chunks->emplace_back(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
+      cleaner_.clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(rows)), chunk,
+                     findings);
       if (!plan_.field.cancels()) continue;
-      canceller_.train(CleanSpan::shape(plan_, span.samples), findings.cancelling);
+      canceller_.train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
       canceller_.apply(block.beams, findings.cancelling);
     }
     samples.views.clear();
     findings.times.calibrate = watch.seconds();
-    for (int share = 0; share < std::ssize(workers_); ++share)
-      hand_on(share, [this, slot, spans](int queue) { return workers_[queue].search(*spans); });
+    for (int share = 0; share < std::ssize(searchers_); ++share)
+      hand_on(share, [this, slot, chunks](int queue) { return searchers_[queue].search(*chunks); });
     return findings;
   }
 
   void drain(const HandOn& hand_on) override {
-    for (int share = 0; share < std::ssize(workers_); ++share)
-      hand_on(share, [this](int queue) { return workers_[queue].drain(); });
+    for (int share = 0; share < std::ssize(searchers_); ++share)
+      hand_on(share, [this](int queue) { return searchers_[queue].drain(); });
   }
 
   std::vector<Candidate> sift(const Block& block) override {
-    return board_.take_lines(ceil_div(block.spectra.end, plan_.span));
+    return board_.take_candidates(ceil_div(block.spectra.end, plan_.chunk));
   }
-  std::vector<Candidate> sift_rest() override { return board_.take_lines(kOpenEnded); }
+  std::vector<Candidate> sift_rest() override { return board_.take_candidates(kOpenEnded); }
   void abort() override {
     slots_.abort();
     board_.abort();
   }
 
  private:
-  void clean(const Block& block, const BlockSamples& samples, Range part, CleanSpan& span,
-             Findings& findings) {
-    std::vector<SpanInput> inputs;
+  // Each beam's input for the `wanted` spectra, which count from the start of the block.
+  std::vector<ChunkInput> inputs_of(const Block& block, const BlockSamples& samples, Range wanted) const {
+    std::vector<ChunkInput> inputs;
     for (Index beam = 0; beam < plan_.beams; ++beam) {
-      SpanInput& input = inputs.emplace_back();
-      input.spectra = std::span(samples.rows[beam]).subspan(part.begin, part.size());
+      inputs.push_back({beam, block.spectra.begin + wanted.begin,
+                        std::span(samples.rows[beam]).subspan(wanted.begin, wanted.size())});
       for (const auto& [spectra, channels] : block.missing[beam]) {
-        if (spectra.overlaps(part))
-          input.missing.push_back({spectra.within(part).shifted(-part.begin), channels});
+        if (spectra.overlaps(wanted))
+          inputs.back().missing.push_back({spectra.within(wanted).shifted(-wanted.begin), channels});
       }
     }
-    for (Index beam = 0; const SpanUse& use : cleaner_.clean(inputs, span)) {
-      findings.samples.valid += use.valid;
-      findings.samples.flagged += use.flagged;
-      findings.samples.zero_dm += use.zero_dm;
-      for (const auto& [spectra, channels] : use.holes)
-        findings.holes.push_back({beam, {spectra.shifted(block.spectra.begin + part.begin), channels}});
-      ++beam;
-    }
+    return inputs;
   }
 
   const PulsePlan& plan_;
@@ -168,7 +232,7 @@ class PulsePass final : public Pass {
   Canceller canceller_;
   Slots slots_;
   BurstBoard board_;
-  std::deque<PulseWorker> workers_;
+  std::deque<BeamSearcher> searchers_;
 };
 
 }  // namespace

@@ -3,10 +3,10 @@
 namespace beamsift {
 
 double coupling(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other) {
-  // The distance between the centres is linear in a channel's share of the sweep.
+  // The distance between the centres is linear in a channel's share of the delay.
   const double touch = (signal.width + other.width) / 2;
   const double at_top = other.time - signal.time;
-  const double growth = other.sweep - signal.sweep;
+  const double growth = other.delay - signal.delay;
   if (std::min(at_top, at_top + growth) >= touch || std::max(at_top, at_top + growth) <= -touch) return 0;
   Range shared = signal.channels.within(other.channels);
   if (growth != 0) {

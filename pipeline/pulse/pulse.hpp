@@ -7,20 +7,20 @@
 
 namespace beamsift {
 
-// A boxcar along a sweep, in spectra. Spectrum i covers the times from i to i + 1.
+// A boxcar along a delay, in spectra. Spectrum i covers the times from i to i + 1.
 struct PulseTrack {
   double time = 0;  // of its centre in the band's highest channel, which `channels` may not include
-  double sweep = 0;
+  double delay = 0;
   double width = 1;
   Range channels;
 
-  double time_at(double share) const { return time + sweep * share; }
+  double time_at(double share) const { return time + delay * share; }
 };
 
 enum class PulseShape {
   dispersed,
-  undispersed,  // no sweep at all explains it as well
-  narrowband,   // a few channels hold it, and any DM can line up a few blips
+  undispersed,  // no delay at all explains it as well
+  narrowband,   // a few channels hold it, and any DM can candidate up a few blips
 };
 
 constexpr int kProfilePieces = 16;
@@ -39,10 +39,11 @@ struct Pulse {
   std::array<float, kProfilePieces> spectrum{};
 };
 
-// One span's news from some beams.
-struct SpanPulses {
+// One chunk's news from some beams.
+struct ChunkPulses {
   std::vector<Pulse> found;
   std::vector<Pulse> waiting;  // the strongest seeds that are still to be fitted
+  Index dropped = 0;           // seeds that `max_seeds` cost
 };
 
 // S/N squared, less what a free choice of sub-band gains by chance.
@@ -58,7 +59,7 @@ inline bool passes(const PulsePlan& plan, const Pulse& pulse) {
 
 // Whether the fit ended at the highest DM that it may try.
 inline bool at_dm_limit(const PulsePlan& plan, const PulseTrack& track) {
-  return track.sweep > plan.max_fit_sweep - 0.5;
+  return track.delay > plan.max_fit_delay - 0.5;
 }
 
 // The share of a signal's S/N that the boxcar of another track picks up, at most.

@@ -9,9 +9,9 @@ TEST_CASE("a file shorter than the longest sweep is searched for whatever fits",
   const PulseScene scene{pulse_header(1.5, 64), 1, {{0.4, 150, 25, 0.004}}};
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 1500}});
   CHECK(found.lines.size() == 1);
-  const Candidate line = line_of(found, scene.header, scene.pulses[0]);
-  CHECK_THAT(line.snr, near(25, 3));
-  CHECK(line.verdict == Verdict::candidate);
+  const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+  CHECK_THAT(candidate.snr, near(25, 3));
+  CHECK(candidate.verdict == Verdict::candidate);
   CHECK(found.outcome.samples.valid_fraction() > 0.98);
 }
 
@@ -28,34 +28,34 @@ TEST_CASE("however few spectra the data or their last span have, they are used",
 TEST_CASE("pulses at the start, on a block's edges and in the last partial block are each found once",
           "[backend]") {
   PulseScene scene{pulse_header(12.7), 2};
-  const double sweep_s = 100 * 4.2296e-3;
+  const double delay_s = 100 * 4.2296e-3;
   // Blocks of 2048: one starts on an edge, one ends on an edge, and one straddles an edge.
-  for (const double time_s : {0.1, 2.048, 4.096 - sweep_s, 6.144 - sweep_s / 2, 12.695 - sweep_s})
+  for (const double time_s : {0.1, 2.048, 4.096 - delay_s, 6.144 - delay_s / 2, 12.695 - delay_s})
     scene.pulses.push_back({time_s, 100, 40, 0.002});
   const Found found = search_pulses(scene, {.buffer = {.block_spectra = 2048}});
   CHECK(found.lines.size() == scene.pulses.size());
   for (const DispersedPulse& pulse : scene.pulses) {
-    const Candidate line = line_of(found, scene.header, pulse);
-    CHECK_THAT(line.snr, near(40, 3));
-    CHECK_THAT(pulse_of(line).dm, near(100, 0.5));
-    CHECK_THAT(line.time_s, near(pulse.time_s, 0.0012));
-    CHECK(line.valid_fraction > 0.98);
+    const Candidate candidate = line_of(found, scene.header, pulse);
+    CHECK_THAT(candidate.snr, near(40, 3));
+    CHECK_THAT(pulse_of(candidate).dm, near(100, 0.5));
+    CHECK_THAT(candidate.time_s, near(pulse.time_s, 0.0012));
+    CHECK(candidate.valid_fraction > 0.98);
   }
 }
 
 TEST_CASE("a sweep that runs off either end has the S/N of the part that is there", "[backend]") {
   const Header header = pulse_header(8);
-  // Half of the channels arrive within 0.26 of the sweep.
+  // Half of the channels arrive within 0.26 of the delay.
   const double half_s = 600 * 4.2296e-3 * 0.26;
   for (const double time_s : {8 - half_s, -half_s}) {
     CAPTURE(time_s);
     const PulseScene scene{header, 3, {{time_s, 600, 40, 0.03}}};
     const Found found = search_pulses(scene);
     CHECK(found.lines.size() == 1);
-    const Candidate line = line_of(found, header, scene.pulses[0]);
-    CHECK_THAT(line.valid_fraction, near(0.5, 0.03));
-    CHECK_THAT(line.snr, near(40 * std::sqrt(0.5), 3.5));
-    CHECK(line.verdict == Verdict::candidate);
+    const Candidate candidate = line_of(found, header, scene.pulses[0]);
+    CHECK_THAT(candidate.valid_fraction, near(0.5, 0.03));
+    CHECK_THAT(candidate.snr, near(40 * std::sqrt(0.5), 3.5));
+    CHECK(candidate.verdict == Verdict::candidate);
   }
 }
 
@@ -99,10 +99,10 @@ TEST_CASE("a very bright burst survives cleaning, as one line", "[backend]") {
         const Found found = search_pulses(scene);
         CAPTURE(snr, dm, width_s, found.lines);
         CHECK(found.lines.size() == 1);
-        const Candidate line = line_of(found, header, scene.pulses[0]);
-        // A sweep of under half the width is not told from interference.
-        if (dm > 10 || width_s < 0.1) CHECK(line.verdict == Verdict::candidate);
-        CHECK_THAT(line.snr / snr, near(1, 0.08));
+        const Candidate candidate = line_of(found, header, scene.pulses[0]);
+        // A delay of under half the width is not told from interference.
+        if (dm > 10 || width_s < 0.1) CHECK(candidate.verdict == Verdict::candidate);
+        CHECK_THAT(candidate.snr / snr, near(1, 0.08));
         CHECK(found.outcome.dropped == 0);
       }
     }
@@ -142,17 +142,17 @@ TEST_CASE("an ascending band gives the lines of its descending twin, for any num
     const PulseScene scene{pulse_header(4, channels), 7, {{1.5, 210, 25, 0.005}}};
     Frame frame = pulse_frame(scene);
     const PulseSearch how{.pulse = {.dm_max = 300}};
-    const Candidate line = line_of(search_pulses(frame, how), scene.header, scene.pulses[0]);
+    const Candidate candidate = line_of(search_pulses(frame, how), scene.header, scene.pulses[0]);
     frame.mirror();
     const Found mirrored = search_pulses(frame, how);
     REQUIRE(mirrored.lines.size() == 1);
     const Candidate& twin = mirrored.lines[0];
-    CHECK_THAT(pulse_of(twin).dm, near(pulse_of(line).dm, 1e-6));
-    CHECK_THAT(twin.time_s, near(line.time_s, 1e-9));
-    CHECK_THAT(twin.snr, near(line.snr, 1e-6));
+    CHECK_THAT(pulse_of(twin).dm, near(pulse_of(candidate).dm, 1e-6));
+    CHECK_THAT(twin.time_s, near(candidate.time_s, 1e-9));
+    CHECK_THAT(twin.snr, near(candidate.snr, 1e-6));
     CHECK_THAT(twin.frequency_mhz, near(scene.header.first_channel_mhz, 1e-9));
-    CHECK_THAT(pulse_of(twin).band_low_mhz, near(pulse_of(line).band_low_mhz, 1e-9));
-    CHECK_THAT(pulse_of(line).dm, near(210, channels > 16 ? 2 : 8));
+    CHECK_THAT(pulse_of(twin).band_low_mhz, near(pulse_of(candidate).band_low_mhz, 1e-9));
+    CHECK_THAT(pulse_of(candidate).dm, near(210, channels > 16 ? 2 : 8));
   }
 }
 
@@ -165,11 +165,11 @@ TEST_CASE("a burst in a fifth of the band is found there, and the sub-band is re
   const Found found = search_pulses(scene);
   CHECK(found.lines.size() == scene.pulses.size());
   for (const DispersedPulse& pulse : scene.pulses) {
-    const Candidate line = line_of(found, scene.header, pulse);
-    CHECK(line.verdict == Verdict::candidate);
-    CHECK_THAT(line.snr, near(24.5, 3.5));
-    CHECK_THAT(pulse_of(line).band_low_mhz, near(pulse.low_mhz, 27));
-    CHECK_THAT(pulse_of(line).band_high_mhz, near(pulse.high_mhz, 27));
+    const Candidate candidate = line_of(found, scene.header, pulse);
+    CHECK(candidate.verdict == Verdict::candidate);
+    CHECK_THAT(candidate.snr, near(24.5, 3.5));
+    CHECK_THAT(pulse_of(candidate).band_low_mhz, near(pulse.low_mhz, 27));
+    CHECK_THAT(pulse_of(candidate).band_high_mhz, near(pulse.high_mhz, 27));
   }
 }
 

@@ -95,8 +95,7 @@ TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's line 
     PulseTracker tracker(fed.engine);
     Index found = 0;
     while (fed.engine.stored() < fed.plan.header.spectra) {
-      tracker.admit(fed.step());
-      const SpanPulses news = tracker.advance(false);
+      const ChunkPulses news = tracker.advance(fed.step(), false);
       found += std::ssize(news.found);
       CHECK((found == 0 || news.waiting.empty()));
     }

@@ -10,7 +10,7 @@ namespace {
 
 const Range kBand{0, 256};
 
-// For three seconds: broadband impulses, long ones, some in part of the band, and blips.
+// For three seconds: broadband impulses, long ones, some in eighth of the band, and blips.
 void add_storm(Frame& frame, Index first) {
   Random random(1);
   const auto moment = [&](Index width) { return Range{0, width}.shifted(first + random.integer(0, 3000)); };
@@ -31,9 +31,9 @@ TEST_CASE("a burst of DM 900 is found in an RFI storm, whatever the budget", "[b
   for (const Index budget : {1024, 64}) {
     const Found found = search_pulses(frame, {.pulse = {.dm_max = 1000, .max_seeds = budget}});
     CAPTURE(budget, found.outcome.dropped);
-    const Candidate line = line_of(found, scene.header, scene.pulses[0]);
-    CHECK(line.verdict == Verdict::candidate);
-    CHECK(line.snr > 15);
+    const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+    CHECK(candidate.verdict == Verdict::candidate);
+    CHECK(candidate.snr > 15);
     std::vector<Candidate> candidates;
     std::ranges::copy_if(found.lines, std::back_inserter(candidates),
                          [](const Candidate& any) { return any.verdict == Verdict::candidate; });
@@ -51,8 +51,8 @@ TEST_CASE("bursts are found among bright impulses of any width and colour", "[ba
     Random random(13);
     for (Index first = 100; first < 19800; first += random.integer(40, 160)) {
       const Range times{first, first + random.integer(1, 12)};
-      for (Index part = 0; part < 8; ++part)
-        raise(frame, {times, Range{part, part + 1}.scaled(32)}, sigmas * std::exp(random.normal()));
+      for (Index eighth = 0; eighth < 8; ++eighth)
+        raise(frame, {times, Range{eighth, eighth + 1}.scaled(32)}, sigmas * std::exp(random.normal()));
     }
     const Found found = search_pulses(frame);
     CAPTURE(sigmas, found.outcome.samples.flagged_fraction());
@@ -77,8 +77,8 @@ TEST_CASE("broadband impulses are removed, and with cleaning off they are logged
   CHECK(raw.lines.size() == 9);
   CHECK(candidates_in(raw) == 1);
   CHECK(raw.outcome.samples.flagged_fraction() == 0);
-  for (const Candidate& line : raw.lines)
-    CHECK((line.verdict == Verdict::candidate || line.reason.starts_with("low DM")));
+  for (const Candidate& candidate : raw.lines)
+    CHECK((candidate.verdict == Verdict::candidate || candidate.reason.starts_with("low DM")));
 }
 
 TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[backend]") {
@@ -124,9 +124,9 @@ TEST_CASE("masked channels are left out", "[backend]") {
   raise(frame, {{1000, 1004}, {64, 128}}, 20);
   const Found found = search_pulses(frame, {.masks = {{Mask::Unit::channels, 64, 127}}});
   CHECK(found.lines.size() == 1);
-  const Candidate line = line_of(found, scene.header, scene.pulses[0]);
-  CHECK_THAT(line.snr, near(30 * std::sqrt(0.75), 3));
-  CHECK_THAT(line.valid_fraction, near(0.75, 0.01));
+  const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+  CHECK_THAT(candidate.snr, near(30 * std::sqrt(0.75), 3));
+  CHECK_THAT(candidate.valid_fraction, near(0.75, 0.01));
   CHECK(found.outcome.holes.empty());
 }
 
@@ -221,11 +221,11 @@ TEST_CASE("red noise gives no line, and hides no narrow burst", "[backend]") {
   const PulseScene scene{pulse_header(40), 7, {{10, 40, 20, 0.002}, {25, 700, 20, 0.002}}};
   Frame frame = pulse_frame(scene);
   Random random(7);
-  double level = 0;
+  double baseline = 0;
   // Common to the band, and at DM 0 and 128 ms over six times the white noise.
   for (Index spectrum = 0; spectrum < 40000; ++spectrum) {
-    level = 0.99 * level + 0.006 * random.normal();
-    raise(frame, {{spectrum, spectrum + 1}, kBand}, level);
+    baseline = 0.99 * baseline + 0.006 * random.normal();
+    raise(frame, {{spectrum, spectrum + 1}, kBand}, baseline);
   }
   const Found found = search_pulses(frame);
   CAPTURE(found.lines);

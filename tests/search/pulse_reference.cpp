@@ -60,31 +60,31 @@ TEST_CASE("the best DM, time and width agree with a brute force on random shapes
     header.first_channel_mhz = top_mhz;
     const double dm_per_spectrum =
         header.spectrum_s / delay_s(header, 1, header.frequency_mhz(static_cast<double>(channels - 1)));
-    const double sweep = random.real(50, std::min(2000.0, 20.0 * static_cast<double>(channels)));
+    const double delay = random.real(50, std::min(2000.0, 20.0 * static_cast<double>(channels)));
     const double width = std::exp(random.real(0, 3));
-    const DispersedPulse pulse{random.real(1500, 2500) * header.spectrum_s, sweep * dm_per_spectrum, 30,
+    const DispersedPulse pulse{random.real(1500, 2500) * header.spectrum_s, delay * dm_per_spectrum, 30,
                                width * header.spectrum_s};
     Frame frame = pulse_frame({header, static_cast<std::uint64_t>(shape), {pulse}});
     if (shape % 2 == 1) frame.mirror();
-    CAPTURE(shape, channels, top_mhz, band_mhz, sweep, width);
+    CAPTURE(shape, channels, top_mhz, band_mhz, delay, width);
 
     const Found found =
         search_pulses(frame, {.pulse = {.dm_max = pulse.dm * random.real(1, 2), .rfi_dm = 0}});
     CHECK(found.lines.size() == 1);
-    const Candidate line = line_of(found, header, pulse);
+    const Candidate candidate = line_of(found, header, pulse);
     BestBox best;
-    const double smeared = width + sweep / static_cast<double>(channels);
+    const double smeared = width + delay / static_cast<double>(channels);
     const Index centre = std::llround(pulse.time_s / header.spectrum_s);
     for (int step = -24; step <= 24; ++step) {
-      try_dm(frame, (sweep + step * smeared / 16) * dm_per_spectrum, pulse_of(line).band_low_mhz,
-             pulse_of(line).band_high_mhz, Range{centre, centre}.widened(std::llround(3 * smeared) + 3),
+      try_dm(frame, (delay + step * smeared / 16) * dm_per_spectrum, pulse_of(candidate).band_low_mhz,
+             pulse_of(candidate).band_high_mhz, Range{centre, centre}.widened(std::llround(3 * smeared) + 3),
              best);
     }
-    CHECK_THAT(line.snr / best.snr, near(1, 0.05));
-    CHECK_THAT(pulse_of(line).dm, near(best.dm, best.width_s / header.spectrum_s * dm_per_spectrum));
-    CHECK_THAT(line.time_s, near(best.time_s, 0.5 * best.width_s));
-    CHECK_THAT(std::log2(pulse_of(line).width_s / best.width_s), near(0, 0.6));
-    kept += line.snr / best.snr / kShapes;
+    CHECK_THAT(candidate.snr / best.snr, near(1, 0.05));
+    CHECK_THAT(pulse_of(candidate).dm, near(best.dm, best.width_s / header.spectrum_s * dm_per_spectrum));
+    CHECK_THAT(candidate.time_s, near(best.time_s, 0.5 * best.width_s));
+    CHECK_THAT(std::log2(pulse_of(candidate).width_s / best.width_s), near(0, 0.6));
+    kept += candidate.snr / best.snr / kShapes;
   }
   CHECK_THAT(kept, near(0.995, 0.015));
 }

@@ -32,7 +32,7 @@ Found search_pulses(const PulseScene& scene, const PulseSearch& how) {
 }
 
 Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse) {
-  const auto on_track = [&](const Candidate& line) { return matches(header, pulse, line); };
+  const auto on_track = [&](const Candidate& candidate) { return matches(header, pulse, candidate); };
   CAPTURE(pulse.time_s, pulse.dm, pulse.snr, pulse.width_s, found.lines);
   REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);
   return *std::ranges::find_if(found.lines, on_track);
@@ -44,25 +44,27 @@ FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
       engine(plan, 1, pulse_kind().kernels.own(*bench.queue)),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, pulse_kind().kernels.own(*store_.queue)),
-      span_{store_.room<std::int16_t>(CleanSpan::shape(plan).beam_samples)} {
+      chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)} {
   const auto* samples = reinterpret_cast<const std::byte*>(store_.put(frame.samples));
   for (Index row = 0; row < plan.header.spectra; ++row)
     rows_.push_back(samples + row * plan.header.channels * 4);
 }
 
 std::vector<Survivor> FedEngine::step() {
-  const Range next = Range{0, plan.span}.shifted(engine.searched()).within({0, plan.header.spectra});
+  const Range next = Range{0, plan.chunk}.shifted(engine.searched()).within({0, plan.header.spectra});
   if (!next.empty()) {
-    cleaner_.clean(std::vector{SpanInput{std::span(rows_).subspan(next.begin, next.size()), {}}}, span_);
-    engine.append(span_, 0);
+    Findings ignored;
+    cleaner_.clean(std::vector{ChunkInput{0, next.begin, std::span(rows_).subspan(next.begin, next.size())}},
+                   chunk_, ignored);
+    engine.append(chunk_, 0);
     engine.reveal();
   }
   return engine.search();
 }
 
-std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double sweep) {
+std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double delay) {
   std::vector<SeriesSample> samples = engine.sum_series(std::vector{SeriesRequest{
-      times.begin, static_cast<std::uint64_t>(std::ldexp(sweep, kSweepBits)), 0, level,
+      times.begin, static_cast<std::uint64_t>(std::ldexp(delay, kDelayBits)), 0, level,
       static_cast<int>(channels.begin), static_cast<int>(channels.end), static_cast<int>(times.size())}});
   samples.resize(times.size());
   return samples;

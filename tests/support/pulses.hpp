@@ -5,7 +5,7 @@
 
 namespace beamsift::test {
 
-// Float samples from 856 to 1712 MHz, a millisecond each, so DM 1000 sweeps for 4.2 s.
+// Float samples from 856 to 1712 MHz, a millisecond each, so DM 1000 delays for 4.2 s.
 Header pulse_header(double duration_s, Index channels = 256);
 
 inline Frame pulse_frame(const PulseScene& scene) { return Frame(PulseSource(scene)); }
@@ -27,25 +27,25 @@ Found search_pulses(const std::vector<Source*>& beams, const PulseSearch& how = 
 inline Found search_pulses(Frame frame, const PulseSearch& how = {}) { return search_pulses({&frame}, how); }
 Found search_pulses(const PulseScene& scene, const PulseSearch& how = {});
 
-// The one line on the pulse's track; fails the test unless there is exactly one.
+// The one candidate on the pulse's track; fails the test unless there is exactly one.
 Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse);
 
 inline Index candidates_in(const Found& found) {
   return std::ranges::count(found.lines, Verdict::candidate, &Candidate::verdict);
 }
 
-// An engine that a test feeds a span at a time.
+// An engine that a test feeds a chunk at a time.
 struct FedEngine {
   FedEngine(const Frame& frame, const PulseSettings& settings);
 
-  // Cleans the next span, if the frame has one, and searches it.
+  // Cleans the next chunk, if the frame has one, and searches it.
   std::vector<Survivor> step();
-  // The last span that was cleaned, as [channel][time].
+  // The last chunk that was cleaned, as [channel][time].
   std::vector<std::int16_t> cleaned() {
-    return store_.queue->read(span_.samples, plan.header.channels * plan.span);
+    return store_.queue->read(chunk_.samples, plan.header.channels * plan.chunk);
   }
-  // What the history holds of some channels, summed along a sweep.
-  std::vector<SeriesSample> series(int level, Range channels, Range times, double sweep = 0);
+  // What the history holds of some channels, summed along a delay.
+  std::vector<SeriesSample> series(int level, Range channels, Range times, double delay = 0);
 
   PulsePlan plan;
   Bench bench;
@@ -54,7 +54,7 @@ struct FedEngine {
  private:
   Bench store_;
   PulseCleaner cleaner_;
-  CleanSpan span_;
+  CleanChunk chunk_;
   std::vector<const std::byte*> rows_;
 };
 

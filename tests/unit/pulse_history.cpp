@@ -38,13 +38,13 @@ TEST_CASE("a series is the plain sum of the samples that the history still holds
       const int level = trial % 3;
       const Index end = fed.engine.stored() >> level;
       const Range held = Range{end - fed.plan.levels[level].length, end}.within({0, end});
-      const double sweep = static_cast<double>(random.integer(0, 1200)) / 4;
+      const double band_delay = static_cast<double>(random.integer(0, 1200)) / 4;
       const Range channels{random.integer(0, 8), random.integer(9, 21)};
       const Range times = held.widened(random.integer(300, 340));
       std::vector<SeriesSample> expected(times.size());
       for (Index channel = channels.begin; channel < channels.end; ++channel) {
         const std::vector<SeriesSample> own = fed.series(level, {channel, channel + 1}, held);
-        const Index delay = std::llround(sweep * fed.plan.dispersion.share(channel));
+        const Index delay = std::llround(band_delay * fed.plan.dispersion.share(channel));
         for (Index i = 0; i < held.size(); ++i) {
           if (level == 0 && held.begin + i < 6000 && std::isnan(frame.at(held.begin + i, 20 - channel)))
             REQUIRE(own[i].count == 0);
@@ -53,7 +53,7 @@ TEST_CASE("a series is the plain sum of the samples that the history still holds
         }
       }
       const auto same = [](SeriesSample a, SeriesSample b) { return a.sum == b.sum && a.count == b.count; };
-      CHECK(std::ranges::equal(fed.series(level, channels, times, sweep), expected, same));
+      CHECK(std::ranges::equal(fed.series(level, channels, times, band_delay), expected, same));
     }
   });
 }
@@ -62,13 +62,13 @@ TEST_CASE("cleaned noise has unit variance on every level, and at every DM", "[b
   const Frame frame = pulse_frame({pulse_header(60, 64), 2});
   FedEngine fed(frame, {.dm_max = 4000});
   while (fed.engine.searched() < 60000) fed.step();
-  for (int level = 0; level < fed.plan.rungs(); ++level) {
+  for (int level = 0; level < fed.plan.level_count(); ++level) {
     double squares = 0;
     double count = 0;
-    for (int part = 0; part < 16; ++part) {
+    for (int group = 0; group < 16; ++group) {
       const Index end = 60000 >> level;
       for (const SeriesSample& sample :
-           fed.series(level, Range{part, part + 1}.scaled(4), {end - 1000, end}, 10.0 * part)) {
+           fed.series(level, Range{group, group + 1}.scaled(4), {end - 1000, end}, 10.0 * group)) {
         squares += std::pow(sample.sum / double{kHistorySigma}, 2);
         count += sample.count;
       }
@@ -83,11 +83,11 @@ TEST_CASE("an erasure takes a track from the fine levels, and no more from the c
   const Frame frame = pulse_frame({header, 3, {{0.9, 100, 300, 0.002}}});
   FedEngine fed(frame, {.dm_max = 200, .clean = false});
   while (fed.engine.searched() < 2000) fed.step();
-  const double sweep = fed.plan.dispersion.sweep_of(100);
-  const auto coarse = [&] { return Series(fed.series(5, {0, 32}, {26, 31}, sweep / 32)).box(0, 5); };
+  const double band_delay = fed.plan.dispersion.delay_of(100);
+  const auto coarse = [&] { return Series(fed.series(5, {0, 32}, {26, 31}, band_delay / 32)).box(0, 5); };
   const Series::Box before = coarse();
-  fed.engine.erase(std::vector{Erasure{896, 904, sweep, 0, 0, 0, 32}});
-  const Series fine(fed.series(0, {0, 32}, {800, 1000}, sweep));
+  fed.engine.erase(std::vector{Erasure{896, 904, band_delay, 0, 0, 0, 32}});
+  const Series fine(fed.series(0, {0, 32}, {800, 1000}, band_delay));
   CHECK(fine.box(97, 103).count == 0);
   CHECK(fine.box(0, 70).count + fine.box(130, 200).count == 140 * 32);
   CHECK(before.sum > 5 * std::sqrt(before.count));
@@ -125,7 +125,7 @@ TEST_CASE("the budget drops the weakest of a crowded class, and never a lone hig
   std::vector<Pulse> seeds;
   seeds.reserve(101);
   for (int i = 0; i < 100; ++i) seeds.push_back({.track = {100.0 * i, 5, 2, plan.band()}, .snr = 20.0 + i});
-  seeds.push_back({.track = {50, plan.dispersion.sweep_of(900), 2, plan.band()}, .snr = 9});
+  seeds.push_back({.track = {50, plan.dispersion.delay_of(900), 2, plan.band()}, .snr = 9});
   const std::vector<bool> kept = within_budget(plan, seeds, 10);
   for (int i = 0; i <= 100; ++i) CHECK(kept[i] == (i >= 91));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Follows each channel's baseline and noise from span to span, and flags the restless ones.
+// Follows each channel's baseline and noise from chunk to chunk, and flags the restless ones.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
@@ -53,10 +53,10 @@ class SliceSet {
     float samples;
   };
 
-  // From the line that starts at `level` and rises by `trend` over the span.
-  BEAMSIFT_KERNEL Offset offset_from(float level, float trend) const {
+  // From the line that starts at `baseline` and rises by `trend` over the chunk.
+  BEAMSIFT_KERNEL Offset offset_from(float baseline, float trend) const {
     float residuals[kSlices];
-    for (int i = 0; i < kSlices; ++i) residuals[i] = residual(i, level, trend);
+    for (int i = 0; i < kSlices; ++i) residuals[i] = residual(i, baseline, trend);
     const float median = median_of(residuals);
     Offset offset{0, 0};
     for (int i = 0; i < kSlices; ++i) {
@@ -67,7 +67,7 @@ class SliceSet {
     return {median + offset.mean / offset.samples, offset.samples};
   }
 
-  // The rise over the span, from the slices alone.
+  // The rise over the chunk, from the slices alone.
   BEAMSIFT_KERNEL float own_trend() const {
     float rises[kSlices / 2];
     for (int i = 0; i < kSlices / 2; ++i) rises[i] = 2 * (means_[i + kSlices / 2] - means_[i]);
@@ -75,13 +75,13 @@ class SliceSet {
   }
 
   // Each slice adds at most kWorst, so that a few wild ones cannot condemn the channel.
-  BEAMSIFT_KERNEL float scatter_about(float level, float trend) const {
+  BEAMSIFT_KERNEL float scatter_about(float baseline, float trend) const {
     constexpr float kWorst = 9;
     float sum = 0;
     float present = 0;
     for (int i = 0; i < kSlices; ++i) {
       if (std::isnan(means_[i])) continue;
-      sum += steady(variances_[i]) ? fminf(squared_errors(i, residual(i, level, trend)), kWorst) : kWorst;
+      sum += steady(variances_[i]) ? fminf(squared_errors(i, residual(i, baseline, trend)), kWorst) : kWorst;
       ++present;
     }
     // Slices with no data count as quiet.
@@ -95,8 +95,8 @@ class SliceSet {
   BEAMSIFT_KERNEL bool steady(float variance) const {
     return variance < 3 * typical_ && 4 * variance > typical_;
   }
-  BEAMSIFT_KERNEL float residual(int i, float level, float trend) const {
-    return means_[i] - level - trend * (static_cast<float>(i) + 0.5F) / kSlices;
+  BEAMSIFT_KERNEL float residual(int i, float baseline, float trend) const {
+    return means_[i] - baseline - trend * (static_cast<float>(i) + 0.5F) / kSlices;
   }
   BEAMSIFT_KERNEL float squared_errors(int i, float distance) const {
     return distance / sigma * (distance / sigma) * counts_[i];
@@ -108,7 +108,7 @@ class SliceSet {
   float typical_;
 };
 
-// The trend is kept, unless the slices' own fits far better. Returns the level at the start of the span.
+// The trend is kept, unless the slices' own fits far better. Returns the baseline at the start of the chunk.
 BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet& slices) {
   float start = slices.offset_from(0, state.trend).mean;
   const float own_trend = slices.own_trend();
@@ -118,30 +118,30 @@ BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet&
     start = own_start;
     state.trend = own_trend;
   }
-  state.level = start + state.trend;
+  state.baseline = start + state.trend;
   state.surprise = 0;
-  state.spans = 1;
+  state.chunks = 1;
   return start;
 }
 
 // An alpha-beta filter. The baseline is continuous, since a step would be a wide pulse, and slow, so that
 // it takes little of one. Once settled, it hurries only after two surprises in a row, which one burst seldom
 // gives.
-BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet& slices, int span) {
-  const SliceSet::Offset offset = slices.offset_from(state.level, state.trend);
-  const float start = state.level;
-  if (state.spans == 0 || fabsf(offset.mean) > slices.sigma) return start_baseline(state, slices);
+BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet& slices, int chunk) {
+  const SliceSet::Offset offset = slices.offset_from(state.baseline, state.trend);
+  const float start = state.baseline;
+  if (state.chunks == 0 || fabsf(offset.mean) > slices.sigma) return start_baseline(state, slices);
   constexpr float kSurprising = 2.5F;
-  constexpr float kMemorySpans = 5;
+  constexpr float kMemoryChunks = 5;
   const float surprise = offset.mean / slices.sigma * sqrtf(offset.samples);
   const bool hurry =
       fabsf(surprise) > kSurprising &&
-      (state.spans < 3 || (surprise * state.surprise > 0 && fabsf(state.surprise) > kSurprising));
-  state.spans = fminf(state.spans + 1, kMemorySpans);
-  const float step = offset.mean * (hurry ? 1 : offset.samples / static_cast<float>(span));
-  const float alpha = hurry ? 0.8F : 1 / state.spans;
+      (state.chunks < 3 || (surprise * state.surprise > 0 && fabsf(state.surprise) > kSurprising));
+  state.chunks = fminf(state.chunks + 1, kMemoryChunks);
+  const float step = offset.mean * (hurry ? 1 : offset.samples / static_cast<float>(chunk));
+  const float alpha = hurry ? 0.8F : 1 / state.chunks;
   const float beta = hurry ? 0.5F : 0.015F;
-  state.level += state.trend + (alpha + beta / 2) * step;
+  state.baseline += state.trend + (alpha + beta / 2) * step;
   state.trend += beta * step;
   state.surprise = surprise;
   return start;
@@ -149,34 +149,34 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
 
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
-  const int span = cleaning.cleaned.span;
+  const int chunk = cleaning.cleaned.chunk;
   if (cleaning.skips(item / cleaning.plane.width)) return;
   const SliceSet slices(cleaning, item);
   ChannelState state = cleaning.earlier_states[item];
-  float start = state.level;
+  float start = state.baseline;
   bool usable = true;
-  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.spans > 0 && !cleaning.again) {
-    state.level += state.trend;
+  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.chunks > 0 && !cleaning.again) {
+    state.baseline += state.trend;
     state.score = 1;
   } else if (slices.sigma > 0 && std::isfinite(slices.sigma)) {
     if (cleaning.again) {
-      // Its level is now arbitrary, so the next span starts afresh.
-      start = state.level = slices.offset_from(0, 0).mean;
-      state.spans = 0;
+      // Its baseline is now arbitrary, so the next chunk starts afresh.
+      start = state.baseline = slices.offset_from(0, 0).mean;
+      state.chunks = 0;
     } else {
-      start = follow_baseline(state, slices, span);
+      start = follow_baseline(state, slices, chunk);
     }
     state.sigma = slices.sigma;
-    state.score = slices.scatter_about(start, state.level - start);
+    state.score = slices.scatter_about(start, state.baseline - start);
     state.unrest += (state.score - 1 - state.unrest) / 4;
   } else {
     usable = false;
-    state.spans = state.level = state.trend = 0;
+    state.chunks = state.baseline = state.trend = 0;
     state.score = NAN;
   }
   cleaning.states[item] = state;
   cleaning.scales.start[item] = start;
-  cleaning.scales.slope[item] = (state.level - start) / static_cast<float>(span);
+  cleaning.scales.slope[item] = (state.baseline - start) / static_cast<float>(chunk);
   cleaning.scales.gain[item] = usable ? 1 / state.sigma : NAN;
 }
 
@@ -205,10 +205,11 @@ BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
 }
 
 BEAMSIFT_KERNEL inline void count_live(const Cleaning& cleaning, Index item) {
-  const ChannelState* states = cleaning.states + item / kParts * cleaning.plane.width;
-  const auto part = static_cast<int>(item % kParts);
+  const ChannelState* states = cleaning.states + item / kEighths * cleaning.plane.width;
+  const auto eighth = static_cast<int>(item % kEighths);
   int live = 0;
-  for (int i = cleaning.part_edge(part); i < cleaning.part_edge(part + 1); ++i) live += states[i].live;
+  for (int i = cleaning.eighth_edge(eighth); i < cleaning.eighth_edge(eighth + 1); ++i)
+    live += states[i].live;
   cleaning.live[item] = live;
 }
 

@@ -16,16 +16,20 @@ std::vector<Range> runs_where(Index count, const Test& holds) {
   return runs;
 }
 
-SpanUse describe_use(const PulsePlan& plan, const SpanInput& input, std::span<const int> tallies,
-                     std::span<const ChannelUse> uses) {
+// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples,
+// and the holes, which are stretches with no data other than masks and known gaps.
+void report_beam(const PulsePlan& plan, const ChunkInput& input, std::span<const int> tallies,
+                 std::span<const ChannelUse> uses, CommonMode mode, Findings& findings) {
   const Range spectra{0, std::ssize(input.spectra)};
   const Index used = std::ranges::count(uses, ChannelUse::used);
   const Index flagged = std::ranges::count(uses, ChannelUse::flagged);
-  SpanUse use;
+  SampleCounts use;
   for (const int tally : tallies.first(spectra.end)) {
     use.valid += std::max(tally, 0);
     use.flagged += tally == kImpulseTally ? used + flagged : (tally > 0 ? flagged : 0);
   }
+  use.zero_dm = mode.subtract * use.valid;
+  findings.samples += use;
 
   // The samples of each spectrum and channel that are known to be missing.
   std::vector<Index> of_spectra(spectra.end);
@@ -40,40 +44,38 @@ SpanUse describe_use(const PulsePlan& plan, const SpanInput& input, std::span<co
   }
   for (const Range& run : runs_where(
            spectra.end, [&](Index i) { return tallies[i] == 0 && of_spectra[i] < plan.header.channels; }))
-    use.holes.push_back({run, plan.band()});
-  if (use.valid == 0) return use;
+    findings.holes.push_back({input.beam, {run.shifted(input.first), plan.band()}});
+  if (use.valid == 0) return;
   for (const Range& run : runs_where(plan.header.channels, [&](Index i) {
          return uses[i] == ChannelUse::empty && of_channels[i] < spectra.end;
        }))
-    use.holes.push_back({spectra, run});
-  return use;
+    findings.holes.push_back({input.beam, {spectra.shifted(input.first), run}});
 }
 
 }  // namespace
 
-Stack CleanSpan::shape(const PulsePlan& plan, std::int16_t* samples) {
-  const Index width = plan.header.channels * plan.span;
-  return {samples, true, Stack::spacing(width), 1, width, round_up(kPatchSamples, plan.span)};
+Stack CleanChunk::shape(const PulsePlan& plan, std::int16_t* samples) {
+  const Index width = plan.chunk_samples();
+  return {samples, true, Stack::spacing(width), 1, width, round_up(kPatchSamples, plan.chunk)};
 }
 
-SpanSamples CleanSpan::part(const PulsePlan& plan, Range beams) const {
+ChunkSamples CleanChunk::of_beams(const PulsePlan& plan, Range beams) const {
   const Index beam_samples = shape(plan).beam_samples;
   return {samples + beams.begin * beam_samples, beam_samples, static_cast<int>(beams.size()),
-          static_cast<int>(plan.header.channels), plan.span};
+          static_cast<int>(plan.header.channels), plan.chunk};
 }
 
 PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
   const Index start = arena.bytes();
-  carried = arena.take<std::uint64_t>(0);
   for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * plan.header.channels);
   modes = arena.take<CommonMode>(plan.beams);
-  carried_words = (arena.bytes() - start) / 8;
+  state_words = (arena.bytes() - start) / 8;
 
-  group_beams = plan.group_of(plan.beams, plan.span * plan.header.channels * Index{sizeof(float)});
+  group_beams = plan.group_of(plan.beams, plan.chunk_samples() * Index{sizeof(float)});
   const Index channels = group_beams * plan.header.channels;
-  const Index times = group_beams * plan.span;
+  const Index times = group_beams * plan.chunk;
   cleaning.cleaned.channels = static_cast<int>(plan.header.channels);
-  cleaning.live = arena.take<int>(group_beams * kParts);
+  cleaning.live = arena.take<int>(group_beams * kEighths);
   spectra = arena.take<const std::byte*>(times);
   blanks = arena.take<Blank>(kBlankBatch);
   cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
@@ -84,7 +86,7 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
   constexpr double kImpulseDm = 2.5;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
     cleaning.impulse_delays[quarter] = static_cast<float>(
-        plan.dispersion.sweep_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
+        plan.dispersion.delay_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
   }
   cleaning.slices = arena.take<Slice>(channels * kSlices);
   cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
@@ -99,16 +101,16 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
 PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
                            std::unique_ptr<PulseKernels> kernels)
     : plan_(plan), kernels_(std::move(kernels)), work_(work) {
-  queue_.clear(work.carried, work.carried_words);
+  queue_.clear(reinterpret_cast<std::uint64_t*>(work.states[0]), work.state_words);
 }
 
-void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
+void PulseCleaner::unpack(std::span<const ChunkInput> inputs) {
   const Plane plane = work_.cleaning.plane;
   std::vector<const std::byte*> spectra;
   spectra.reserve(plane.rows);
-  for (const SpanInput& input : inputs) {
+  for (const ChunkInput& input : inputs) {
     spectra.insert(spectra.end(), input.spectra.begin(), input.spectra.end());
-    spectra.resize(round_up(std::ssize(spectra), plan_.span), input.spectra.front());
+    spectra.resize(round_up(std::ssize(spectra), plan_.chunk), input.spectra.front());
   }
   queue_.write(work_.spectra, spectra);
   const Header& header = plan_.header;
@@ -116,7 +118,7 @@ void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
                  header.saturated_value()});
 
   // A blank's cost grows with the rows of its plane, so each beam's are kept to its own.
-  const auto blank = [&](Plane part, const std::vector<Region>& regions) {
+  const auto blank = [&](Plane target, const std::vector<Region>& regions) {
     std::vector<Blank> blanks;
     for (const auto& [rows, channels] : regions) {
       if (rows.empty()) continue;
@@ -124,7 +126,7 @@ void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
                         static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
     }
     in_batches<Blank>(queue_, blanks, work_.blanks, Workspace::kBlankBatch,
-                      [&](Index count) { queue_.blank(part, work_.blanks, count); });
+                      [&](Index count) { queue_.blank(target, work_.blanks, count); });
   };
   std::vector<Region> regions;
   regions.reserve(plan_.masked.size());
@@ -132,17 +134,17 @@ void PulseCleaner::unpack(std::span<const SpanInput> inputs) {
   blank(plane, regions);
   for (Index beam = 0; beam < std::ssize(inputs); ++beam) {
     regions = inputs[beam].missing;
-    regions.push_back({{std::ssize(inputs[beam].spectra), plan_.span}, plan_.band()});
-    blank({plane.row(beam * plan_.span), plan_.span, plane.width}, regions);
+    regions.push_back({{std::ssize(inputs[beam].spectra), plan_.chunk}, plan_.band()});
+    blank({plane.row(beam * plan_.chunk), plan_.chunk, plane.width}, regions);
   }
 }
 
-void PulseCleaner::clean_group(Range beams, std::span<const SpanInput> inputs, CleanSpan& span,
-                               std::vector<SpanUse>& result) {
+void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
+                               Findings& findings) {
   const Index channels = plan_.header.channels;
   Cleaning& cleaning = work_.cleaning;
-  cleaning.plane.rows = static_cast<int>(beams.size() * plan_.span);
-  cleaning.cleaned = span.part(plan_, beams);
+  cleaning.plane.rows = static_cast<int>(beams.size() * plan_.chunk);
+  cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
   cleaning.modes = work_.modes + beams.begin;
@@ -153,36 +155,32 @@ void PulseCleaner::clean_group(Range beams, std::span<const SpanInput> inputs, C
   const std::vector<CommonMode> modes = queue_.read(cleaning.modes, beams.size());
   cleaning.again = true;
   if (std::ranges::count(modes, 1, &CommonMode::subtract) > 0) kernels_->measure_channels(cleaning);
-  kernels_->store_span(cleaning);
+  kernels_->store_chunk(cleaning);
 
-  std::ranges::copy(queue_.read(cleaning.live, beams.size() * kParts),
-                    span.live.begin() + beams.begin * kParts);
+  std::ranges::copy(queue_.read(cleaning.live, beams.size() * kEighths),
+                    chunk.live.begin() + beams.begin * kEighths);
   const std::vector<int> tallies = queue_.read(cleaning.tallies, cleaning.plane.rows);
   const std::vector<ChannelUse> uses = queue_.read(cleaning.uses, cleaning.channel_count());
   for (Index beam = 0; beam < beams.size(); ++beam) {
-    result.push_back(describe_use(plan_, inputs[beam],
-                                  std::span(tallies).subspan(beam * plan_.span, plan_.span),
-                                  std::span(uses).subspan(beam * channels, channels)));
-    result.back().zero_dm = modes[beam].subtract * result.back().valid;
+    report_beam(plan_, inputs[beam], std::span(tallies).subspan(beam * plan_.chunk, plan_.chunk),
+                std::span(uses).subspan(beam * channels, channels), modes[beam], findings);
   }
 }
 
-std::vector<SpanUse> PulseCleaner::clean(std::span<const SpanInput> inputs, CleanSpan& span) {
+void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
   std::swap(work_.states[0], work_.states[1]);
-  span.spectra = std::ssize(inputs.front().spectra);
-  span.live.assign(plan_.field.searched() * kParts, 0);
-  std::vector<SpanUse> result;
+  chunk.spectra = std::ssize(inputs.front().spectra);
+  chunk.live.assign(plan_.field.searched() * kEighths, 0);
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
-    clean_group(beams, inputs.subspan(first, beams.size()), span, result);
+    clean_group(beams, inputs.subspan(first, beams.size()), chunk, findings);
   }
   for (const Index beam : plan_.field.references) {
-    for (int part = 0; part < kParts; ++part) {
-      int& in_mean = span.live[plan_.field.mean() * kParts + part];
-      in_mean = std::max(in_mean, span.live[beam * kParts + part]);
+    for (int eighth = 0; eighth < kEighths; ++eighth) {
+      int& in_mean = chunk.live[plan_.field.mean() * kEighths + eighth];
+      in_mean = std::max(in_mean, chunk.live[beam * kEighths + eighth]);
     }
   }
-  return result;
 }
 
 }  // namespace beamsift

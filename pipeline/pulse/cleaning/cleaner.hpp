@@ -5,37 +5,32 @@
 #include <vector>
 
 #include "pipeline/device/arena.hpp"
+#include "pipeline/graph/block.hpp"
 #include "pipeline/pulse/kernels.hpp"
 #include "pipeline/pulse/plan.hpp"
 #include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
 
-// One beam's part of a span. Regions count spectra from the span's start.
-struct SpanInput {
-  std::span<const std::byte* const> spectra;  // fewer than a span at the end of the data
-  std::vector<Region> missing;
+// One beam's eighth of a chunk. Regions count spectra from the chunk's start.
+struct ChunkInput {
+  Index beam;
+  Index first;                                // the chunk's first spectrum, counted as Block::spectra is
+  std::span<const std::byte* const> spectra;  // raw, in the back end's memory; the last chunk may be short
+  std::vector<Region> missing{};              // known gaps, in spectra from the chunk's start
 };
 
-// What cleaning left of it.
-struct SpanUse {
-  Index valid = 0;            // samples
-  Index flagged = 0;          // samples in bad channels and impulses
-  Index zero_dm = 0;          // valid samples that had the common mode subtracted
-  std::vector<Region> holes;  // stretches with no data, other than masks and `missing`
-};
-
-// One span of all searched beams, ready for the history.
-struct CleanSpan {
+// One chunk of all searched beams, ready for the history.
+struct CleanChunk {
   std::int16_t* samples = nullptr;  // [beam][channel][time], as `shape` has them
   Index spectra = 0;                // that are not only there to fill it up
-  std::vector<int> live;            // [beam][part]: a count of channels
+  std::vector<int> live;            // [beam][eighth]: a count of channels
 
   static Stack shape(const PulsePlan& plan, std::int16_t* samples = nullptr);
-  SpanSamples part(const PulsePlan& plan, Range beams) const;
+  ChunkSamples of_beams(const PulsePlan& plan, Range beams) const;
 };
 
-// Scales and cleans all the beams of an observation, a span at a time.
+// Scales and cleans all the beams of an observation, a chunk at a time.
 class PulseCleaner {
  public:
   struct Workspace {
@@ -43,11 +38,11 @@ class PulseCleaner {
 
     Workspace(const PulsePlan& plan, Arena& arena);
 
-    // What is carried from span to span, and starts as zeros.
-    std::uint64_t* carried;
-    Index carried_words;
-    std::array<ChannelState*, 2> states;  // spans write to each in turn
+    // What is carried from chunk to chunk, and starts as zeros.
+
+    std::array<ChannelState*, 2> states;  // chunks write to each in turn
     CommonMode* modes;
+    Index state_words;  // the size of those arrays together
 
     // The rest has room for one group of beams.
     Index group_beams;
@@ -58,13 +53,12 @@ class PulseCleaner {
 
   PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels);
 
-  // Fills in the next span, all but the samples of the beams' mean. It has finished when it returns.
-  std::vector<SpanUse> clean(std::span<const SpanInput> inputs, CleanSpan& span);
+  // Fills in the next chunk, all but the samples of the beams' mean. It has finished when it returns.
+  void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
  private:
-  void unpack(std::span<const SpanInput> inputs);
-  void clean_group(Range beams, std::span<const SpanInput> inputs, CleanSpan& span,
-                   std::vector<SpanUse>& result);
+  void unpack(std::span<const ChunkInput> inputs);
+  void clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// RFI cleaning, a span at a time. docs/pulse-search.md gives the reasons for each rule. A single burst,
+// RFI cleaning, a chunk at a time. docs/pulse-search.md gives the reasons for each rule. A single burst,
 // however bright, must pass them all.
 
 #include "pipeline/samples/encoding.hpp"
@@ -10,24 +10,24 @@ namespace beamsift {
 
 constexpr int kSlices = 16;
 // The band is cut into this many parts, from which the first pass builds its sub-bands.
-constexpr int kParts = 8;
+constexpr int kEighths = 8;
 constexpr int kQuarters = 4;
 constexpr int kWidestImpulse = 32;
 
-// One span of some beams: [beam][channel][time], by rising frequency.
-struct SpanSamples {
+// One chunk of some beams: [beam][channel][time], by rising frequency.
+struct ChunkSamples {
   std::int16_t* samples;
   Index beam_samples;
   int beams;
   int channels;
-  int span;
+  int chunk;
 
   BEAMSIFT_KERNEL std::int16_t* row(Index beam, Index channel) const {
-    return samples + beam * beam_samples + channel * span;
+    return samples + beam * beam_samples + channel * chunk;
   }
 };
 
-// One channel over one slice of a span.
+// One channel over one slice of a chunk.
 struct Slice {
   float mean;      // without its pulses
   float variance;  // with them
@@ -70,14 +70,14 @@ struct SliceSums {
   }
 };
 
-// What a channel carries from span to span. All zeros is a channel that has had no data.
+// What a channel carries from chunk to chunk. All zeros is a channel that has had no data.
 struct ChannelState {
-  float level;  // the baseline at the end of the span
-  float trend;  // per span
+  float baseline;  // the baseline at the end of the chunk
+  float trend;     // per chunk
   float sigma;
-  float spans;     // since the baseline was started
-  float surprise;  // the last span's distance from the prediction, in its standard errors
-  float score;     // the last span's scatter of slices, about 1 in noise
+  float chunks;    // since the baseline was started
+  float surprise;  // the last chunk's distance from the prediction, in its standard errors
+  float score;     // the last chunk's scatter of slices, about 1 in noise
   float unrest;    // a running mean of `score`, less 1
   int live;        // whether it was usable when it last had data
 };
@@ -104,7 +104,7 @@ struct QuarterSums {
 
 // All zeros is a beam that has had none.
 struct CommonMode {
-  unsigned high_spans;  // a bit for each, the newest lowest
+  unsigned high_chunks;  // a bit for each, the newest lowest
   int subtract;
 };
 
@@ -114,7 +114,7 @@ constexpr int kImpulseTally = -1;
 // or [beam][spectrum].
 struct Cleaning {
   Plane plane;
-  SpanSamples cleaned;
+  ChunkSamples cleaned;
   float saturated;
   bool enabled;                     // if not, samples are only scaled
   float impulse_delays[kQuarters];  // each quarter's, in spectra, at the highest DM that is removed as an
@@ -124,7 +124,7 @@ struct Cleaning {
   ChannelState* states;
   ChannelScales scales;
   ChannelUse* uses;
-  int* live;  // [beam][part]: a count of channels
+  int* live;  // [beam][eighth]: a count of channels
   QuarterSums* quarters;
   CommonMode* modes;       // [beam]
   float* means;            // across the band, before any is subtracted
@@ -132,33 +132,35 @@ struct Cleaning {
   std::uint8_t* impulses;  // the width of the one that starts here
   int* tallies;            // each spectrum's usable samples, or kImpulseTally
 
-  // Set for the second measurement of a span, which only beams that lost their common mode need.
+  // Set for the second measurement of a chunk, which only beams that lost their common mode need.
   bool again;
 
   BEAMSIFT_KERNEL bool skips(Index beam) const { return again && modes[beam].subtract == 0; }
-  BEAMSIFT_KERNEL Range quarter(int index) const { return {part_edge(2 * index), part_edge(2 * index + 2)}; }
+  BEAMSIFT_KERNEL Range quarter(int index) const {
+    return {eighth_edge(2 * index), eighth_edge(2 * index + 2)};
+  }
   BEAMSIFT_KERNEL Index channel_count() const { return Index{cleaned.beams} * cleaned.channels; }
-  BEAMSIFT_KERNEL int part_edge(int part) const { return cleaned.channels * part / kParts; }
+  BEAMSIFT_KERNEL int eighth_edge(int eighth) const { return cleaned.channels * eighth / kEighths; }
 };
 
 // Marks as missing the runs of kPaddingRun equal samples in one channel.
 BEAMSIFT_KERNEL inline void blank_runs(const Cleaning& cleaning, Index item) {
-  const int span = cleaning.cleaned.span;
+  const int chunk = cleaning.cleaned.chunk;
   const Index width = cleaning.plane.width;
-  float* column = cleaning.plane.row(item / width * span) + item % width;
+  float* column = cleaning.plane.row(item / width * chunk) + item % width;
   constexpr int kProbesAtOnce = 8;  // so that their loads overlap
-  for (int first = 0; first < span; first += kProbesAtOnce * kPaddingProbe) {
+  for (int first = 0; first < chunk; first += kProbesAtOnce * kPaddingProbe) {
     unsigned suspects = 0;
     for (int i = 0; i < kProbesAtOnce; ++i) {
       const float* probe = column + (first + i * kPaddingProbe) * width;
-      const bool level = probe[0] == probe[(kPaddingProbe - 1) * width];
-      suspects |= static_cast<unsigned>(level) << i;
+      const bool flat = probe[0] == probe[(kPaddingProbe - 1) * width];
+      suspects |= static_cast<unsigned>(flat) << i;
     }
     for (int low = first; suspects != 0; suspects >>= 1, low += kPaddingProbe) {
       const float value = column[low * width];
       if ((suspects & 1) == 0 || value == cleaning.saturated) continue;
       Range run{low, low};
-      while (run.end < span && column[run.end * width] == value) ++run.end;
+      while (run.end < chunk && column[run.end * width] == value) ++run.end;
       if (run.size() < kPaddingProbe) continue;
       while (run.begin > 0 && column[(run.begin - 1) * width] == value) --run.begin;
       for (Index i = run.begin; run.size() >= kPaddingRun && i < run.end; ++i) column[i * width] = NAN;

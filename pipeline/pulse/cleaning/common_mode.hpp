@@ -1,6 +1,6 @@
 #pragma once
 
-// Hum, a noise diode and a step in gain move the whole band together, for much of a span. Only such a span
+// Hum, a noise diode and a step in gain move the whole band together, for much of a chunk. Only such a chunk
 // gets zero-DM subtraction, since that also takes much of a wide pulse of low DM.
 
 #include "pipeline/pulse/cleaning/impulses.hpp"
@@ -13,7 +13,7 @@ template <class Total>
 BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index beam, int offset, int step,
                                               const Total& total) {
   constexpr float kSigmas = 4;
-  // The baselines' own slope is put back into the means, so that a span without them is flat.
+  // The baselines' own slope is put back into the means, so that a chunk without them is flat.
   float slopes = 0;
   float used = 0;
   for (Index channel = offset; channel < cleaning.plane.width; channel += step) {
@@ -27,8 +27,8 @@ BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index be
   float low = 0;
   float high = 0;
   float present = 0;
-  for (Index time = offset; time < cleaning.cleaned.span; time += step) {
-    const Range row = Range{time, time + 1}.shifted(beam * cleaning.cleaned.span);
+  for (Index time = offset; time < cleaning.cleaned.chunk; time += step) {
+    const Range row = Range{time, time + 1}.shifted(beam * cleaning.cleaned.chunk);
     const BoxSum spectrum(cleaning.quarters, row);
     const float limit = kSigmas * sqrtf(spectrum.count);
     present += spectrum.count > 0 ? 1 : 0;
@@ -40,21 +40,21 @@ BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index be
   high = total(high);
   present = total(present);
   if (offset > 0) return;
-  // No burst is negative. One can be wide and nearly undispersed, but not for long, nor span after span.
+  // No burst is negative. One can be wide and nearly undispersed, but not for long, nor chunk after chunk.
   CommonMode& mode = cleaning.modes[beam];
   const bool often_high = 12 * high > present;
-  const unsigned earlier = mode.high_spans & 0xfU;
+  const unsigned earlier = mode.high_chunks & 0xfU;
   const bool recurring = (earlier & (earlier - 1)) != 0;
   mode.subtract =
       cleaning.enabled && (20 * low > present || 3 * high > present || (often_high && recurring)) ? 1 : 0;
-  mode.high_spans = mode.high_spans << 1 | (often_high ? 1U : 0U);
+  mode.high_chunks = mode.high_chunks << 1 | (often_high ? 1U : 0U);
 }
 
 // Each channel loses its own least-squares multiple of the band's mean, so the spectrum of the
 // interference does not matter.
 BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
   const Index width = cleaning.plane.width;
-  const Index first = item / width * cleaning.cleaned.span;
+  const Index first = item / width * cleaning.cleaned.chunk;
   if (cleaning.modes[item / width].subtract == 0 || cleaning.uses[item] == ChannelUse::empty) return;
   float* column = cleaning.plane.row(first) + item % width;
   const float* means = cleaning.means + first;
@@ -63,7 +63,7 @@ BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index
   double squares = 0;
   double products = 0;
   double count = 0;
-  for (int time = 0; time < cleaning.cleaned.span; ++time) {
+  for (int time = 0; time < cleaning.cleaned.chunk; ++time) {
     const double sample = column[time * width] - cleaning.scales.start[item];
     const double mean = means[time];
     if (std::isnan(sample + mean)) continue;
@@ -76,7 +76,7 @@ BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index
   const double spread = squares * count - sum_mean * sum_mean;
   const auto multiple =
       static_cast<float>(spread > 0 ? (products * count - sum_mean * sum_sample) / spread : 0);
-  for (int time = 0; time < cleaning.cleaned.span; ++time) column[time * width] -= multiple * means[time];
+  for (int time = 0; time < cleaning.cleaned.chunk; ++time) column[time * width] -= multiple * means[time];
 }
 
 }  // namespace beamsift

@@ -6,7 +6,7 @@
 
 namespace beamsift {
 
-// Quarters [first, end) of some of a span's spectra.
+// Quarters [first, end) of some of a chunk's spectra.
 struct BoxSum {
   BEAMSIFT_KERNEL BoxSum(const QuarterSums* spectra, Range times, int first = 0, int end = kQuarters) {
     for (Index time = times.begin; time < times.end; ++time) {
@@ -17,22 +17,22 @@ struct BoxSum {
     }
   }
 
-  BEAMSIFT_KERNEL bool below(float level) const { return sum < level * count; }
+  BEAMSIFT_KERNEL bool below(float mean) const { return sum < mean * count; }
 
   float sum = 0;
   float count = 0;
 };
 
-// A part of a box is lit if it has this much of the box's mean. A quarter also is if it is plainly above the
+// A own of a box is lit if it has this much of the box's mean. A quarter also is if it is plainly above the
 // noise.
 constexpr float kLit = 0.4F;
 
 BEAMSIFT_KERNEL inline bool lights_all_quarters(const QuarterSums* spectra, Range box, const BoxSum& whole) {
   int quarters = 0;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
-    const BoxSum part(spectra, box, quarter, quarter + 1);
-    if (part.below(kLit * whole.sum / whole.count) && part.sum < 5 * sqrtf(part.count)) return false;
-    quarters += part.count > 0 ? 1 : 0;
+    const BoxSum own(spectra, box, quarter, quarter + 1);
+    if (own.below(kLit * whole.sum / whole.count) && own.sum < 5 * sqrtf(own.count)) return false;
+    quarters += own.count > 0 ? 1 : 0;
   }
   return quarters > 2;
 }
@@ -57,7 +57,7 @@ BEAMSIFT_KERNEL inline bool arrives_at_once(const QuarterSums* spectra, Range wi
   return lag + 2 * sqrtf(variance) < delays[low] - delays[high];
 }
 
-BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range span, Range box,
+BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range chunk, Range box,
                                        const float* delays) {
   constexpr float kSigmas = 6;
   const BoxSum whole(spectra, box);
@@ -68,31 +68,31 @@ BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range span, R
   const Index end = ceil_div(width, 4);
   const Index gap = ceil_div(width, 2);
   const auto dark = [&](Index first) {
-    const BoxSum flank(spectra, Range{first, first + width}.within(span));
+    const BoxSum flank(spectra, Range{first, first + width}.within(chunk));
     return flank.count == 0 || flank.below(lit / 2);
   };
   return !BoxSum(spectra, {box.begin, box.begin + end}).below(lit) &&
          !BoxSum(spectra, {box.end - end, box.end}).below(lit) && dark(box.begin - gap - width) &&
-         dark(box.end + gap) && arrives_at_once(spectra, box.widened(gap).within(span), delays);
+         dark(box.end + gap) && arrives_at_once(spectra, box.widened(gap).within(chunk), delays);
 }
 
 BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
-  const Range span{0, cleaning.cleaned.span};
-  const Index time = item % span.end;
+  const Range chunk{0, cleaning.cleaned.chunk};
+  const Index time = item % chunk.end;
   int found = 0;
-  for (int width = 1; cleaning.enabled && width <= kWidestImpulse && time + width <= span.end; width *= 2) {
-    if (is_impulse(cleaning.quarters + (item - time), span, {time, time + width}, cleaning.impulse_delays))
+  for (int width = 1; cleaning.enabled && width <= kWidestImpulse && time + width <= chunk.end; width *= 2) {
+    if (is_impulse(cleaning.quarters + (item - time), chunk, {time, time + width}, cleaning.impulse_delays))
       found = width;
   }
   cleaning.impulses[item] = static_cast<std::uint8_t>(found);
 }
 
 // Scales a quarter of a spectrum down where the noise just before or just after it is clearly too high.
-BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range span, Index time, int quarter) {
+BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range chunk, Index time, int quarter) {
   constexpr Index kReach = 8;
   float variance = 1;
   for (int side = 0; side < 2; ++side) {
-    const Range times = Range{time, time + kReach}.shifted(side * (1 - kReach)).within(span);
+    const Range times = Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk);
     float lows = 0;
     float count = 0;
     for (Index i = times.begin; i < times.end; ++i) {
@@ -107,10 +107,10 @@ BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range span
 
 // An impulse takes its wings with it. A spectrum far below the baseline is a dropout, and goes too.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
-  const auto span = static_cast<Index>(cleaning.cleaned.span);
-  const auto time = static_cast<int>(item % span);
+  const auto chunk = static_cast<Index>(cleaning.cleaned.chunk);
+  const auto time = static_cast<int>(item % chunk);
   const Range starts =
-      Range{time - kWidestImpulse, time + 1}.widened(kWidestImpulse / 2 + 1).within({0, span});
+      Range{time - kWidestImpulse, time + 1}.widened(kWidestImpulse / 2 + 1).within({0, chunk});
   const std::uint8_t* widths = cleaning.impulses + (item - time);
   int covering = 0;
   for (auto start = static_cast<int>(starts.begin); start < starts.end; ++start) {
@@ -127,7 +127,7 @@ BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item)
     cleaning.weights[item * kQuarters + quarter] =
         removed
             ? NAN
-            : (cleaning.enabled ? noise_weight(cleaning.quarters + (item - time), {0, span}, time, quarter)
+            : (cleaning.enabled ? noise_weight(cleaning.quarters + (item - time), {0, chunk}, time, quarter)
                                 : 1);
   }
 }

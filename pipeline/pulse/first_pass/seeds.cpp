@@ -7,19 +7,19 @@
 namespace beamsift {
 namespace {
 
-Index row_of(const Survivor& cell) { return static_cast<std::uint32_t>(cell.key) / kCellSize; }
+Index partial_of(const Survivor& cell) { return static_cast<std::uint32_t>(cell.key) / kCellSize; }
 
 Pulse decode(const PulsePlan& plan, const Survivor& cell, Index first) {
-  const SumRow& row = plan.rows.searched.rows[row_of(cell)];
-  const RowPlan::Trial& trial = plan.rows.trials[row_of(cell)];
+  const PartialSum& partial = plan.sums.searched().partials[partial_of(cell)];
+  const SumPlan::Trial& trial = plan.sums.trials[partial_of(cell)];
   const Index last =
-      (cell.index % plan.rows.cells - row.cell) * kCellSize + static_cast<Index>(cell.key % kCellSize);
-  const double unit = 1 << row.rung;
-  const double width = boxcar_of(row.rung);
+      (cell.index % plan.sums.cells - partial.cell) * kCellSize + static_cast<Index>(cell.key % kCellSize);
+  const double unit = 1 << partial.level;
+  const double width = boxcar_of(partial.level);
   const double middle =
       static_cast<double>(first) + (static_cast<double>(last + 1) - trial.lag - width / 2) * unit;
-  return {.beam = cell.index / plan.rows.cells,
-          .track = {middle - trial.sweep * plan.dispersion.mean_share(trial.channels), trial.sweep,
+  return {.beam = cell.index / plan.sums.cells,
+          .track = {middle - trial.delay * plan.dispersion.mean_share(trial.channels), trial.delay,
                     width * unit, trial.channels},
           .snr = std::bit_cast<float>(static_cast<std::uint32_t>(cell.key >> 32))};
 }
@@ -33,7 +33,8 @@ std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cel
 
   // A neighbour that only lies near, and does not cross the track, is another pulse.
   const auto outshone = [&](Index own) {
-    const Index times = ceil_div(plan.span >> plan.rows.searched.rows[row_of(cells[own])].rung, kCellSize);
+    const Index times =
+        ceil_div(plan.chunk >> plan.sums.searched().partials[partial_of(cells[own])].level, kCellSize);
     for (const Index across : {Index{0}, -times, times}) {
       const Index middle = cells[own].index + across;
       for (Index i = std::ranges::lower_bound(cells, middle - 1, {}, &Survivor::index) - cells.begin();
@@ -63,7 +64,7 @@ std::vector<bool> within_budget(const PulsePlan& plan, std::span<const Pulse> se
   std::vector<Index> ranks(seeds.size());
   for (const Index i : order) {
     const PulseTrack& track = seeds[i].track;
-    ranks[i] = claims[{std::ilogb(1 + plan.dispersion.dm_of(track.sweep) / 16), std::ilogb(track.width)}]++;
+    ranks[i] = claims[{std::ilogb(1 + plan.dispersion.dm_of(track.delay) / 16), std::ilogb(track.width)}]++;
   }
   std::ranges::stable_sort(order, {}, [&](Index i) { return ranks[i]; });
   for (const Index i : std::span(order).subspan(limit)) kept[i] = false;

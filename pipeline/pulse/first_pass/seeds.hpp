@@ -9,7 +9,7 @@
 
 namespace beamsift {
 
-// The local maxima among one beam's cells, for the span that starts at spectrum `first`.
+// The local maxima among one beam's cells, for the chunk that starts at spectrum `first`.
 std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cells, Index first);
 
 // The seeds that a budget of `limit` keeps. Each octave of DM and of width has an equal claim on it and

@@ -11,23 +11,23 @@
 namespace beamsift {
 namespace {
 
-constexpr Index kMaxRows = Index{1} << 23;
+constexpr Index kMostPartials = Index{1} << 23;
 
-// A band, and its rows on one rung: `count` sweeps, evenly spaced, in the rung's samples.
+// A band, and its partials on one level: `count` delays, evenly spaced, in the level's samples.
 struct Node {
   Range channels;
   Range children;  // in the stage before
   double low = std::numeric_limits<double>::infinity();
   double high = -1;
-  Index first_row = 0;
+  Index first_partial = 0;
   Index count = 0;
 
-  double sweep(Index row) const {
+  double band_delay(Index partial) const {
     return count == 1 ? (low + high) / 2
-                      : low + (high - low) * static_cast<double>(row) / static_cast<double>(count - 1);
+                      : low + (high - low) * static_cast<double>(partial) / static_cast<double>(count - 1);
   }
-  Index nearest_row(double wanted) const {
-    return first_row +
+  Index nearest_partial(double wanted) const {
+    return first_partial +
            (count == 1 ? 0 : std::llround((wanted - low) / (high - low) * static_cast<double>(count - 1)));
   }
 };
@@ -43,14 +43,15 @@ Index ways_for(Index size, int depth) {
 
 Stages split_band(Index channels) {
   int depth = 1;
-  while (ways_for(ceil_div(channels, kParts), depth) > kMaxTerms) ++depth;
+  while (ways_for(ceil_div(channels, kEighths), depth) > kMaxTerms) ++depth;
   Stages stages(depth + 2);
-  const auto edge = [&](Index part) { return channels * part / kParts; };
-  for (Index parts = kParts; parts >= 2; parts /= 2) {
-    for (Index first = 0; first + parts <= kParts; first += parts / 2)
-      stages.back().push_back({{edge(first), edge(first + parts)}, {first, first + parts}});
+  const auto edge = [&](Index eighth) { return channels * eighth / kEighths; };
+  for (Index eighths = kEighths; eighths >= 2; eighths /= 2) {
+    for (Index first = 0; first + eighths <= kEighths; first += eighths / 2)
+      stages.back().push_back({{edge(first), edge(first + eighths)}, {first, first + eighths}});
   }
-  for (Index part = 0; part < kParts; ++part) stages[depth].push_back({{edge(part), edge(part + 1)}});
+  for (Index eighth = 0; eighth < kEighths; ++eighth)
+    stages[depth].push_back({{edge(eighth), edge(eighth + 1)}});
   for (int stage = depth; stage > 0; --stage) {
     std::vector<Node>& children = stages[stage - 1];
     for (Node& node : stages[stage]) {
@@ -64,57 +65,56 @@ Stages split_band(Index channels) {
   return stages;
 }
 
-// Gives each band the DMs that it is searched at on this rung, and each stored row those its readers need.
-Index space_rows(Stages& stages, const Dispersion& dispersion, const RowGrid& grid, int rung) {
-  const double unit = 1 << rung;
+// Gives each band the DMs that it is searched at on this level, and each stored partial those its readers
+// need.
+Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& grid, int level) {
+  const double unit = 1 << level;
   for (Node& band : stages.back()) {
     const double smeared =
         kSmearSamples * static_cast<double>(band.channels.size()) / dispersion.share_across(band.channels);
-    band.low = grid.min_sweep / unit;
-    band.high = rung + 1 == grid.rungs ? grid.max_sweep / unit : std::min(grid.max_sweep / unit, smeared);
+    band.low = grid.min_delay / unit;
+    band.high =
+        level + 1 == grid.level_count ? grid.max_delay / unit : std::min(grid.max_delay / unit, smeared);
   }
   Index total = 0;
   for (Index stage = std::ssize(stages) - 1; stage >= 0; --stage) {
-    Index rows = 0;
+    Index partials = 0;
     for (Node& node : stages[stage]) {
-      node.first_row = rows;
+      node.first_partial = partials;
       const double steps = (node.high - node.low) * dispersion.share_across(node.channels) / grid.step;
       node.count = node.high < node.low ? 0 : (steps < 0.5 ? 1 : static_cast<Index>(std::ceil(steps)) + 1);
       if (stage == 0) node.count = 1;
-      rows += node.count;
+      partials += node.count;
       for (Index child = node.children.begin; node.count > 0 && child < node.children.end; ++child) {
         Node& source = stages[stage - 1][child];
         source.low = std::min(source.low, node.low);
         source.high = std::max(source.high, node.high);
       }
     }
-    total += rows;
+    total += partials;
   }
   return total;
 }
 
-// A row while its rung is being built. Its terms name rows of the stage before, and get their places last.
+// A partial while its level is being built. Its terms name partials of the stage before, and get their places
+// last.
 struct Draft {
-  struct Source {
-    Index row;
-    int delay;
-  };
-  std::vector<Source> sources;
+  std::vector<std::pair<Index, int>> terms;  // a partial sum of the stage before, and its delay in samples
   double lag = 0;
   int longest_read = 0;
   int memory = 0;
-  RowPlace place{};
+  SumPlace place{};
 };
 
 // Lines up the children's mean arrival times. Delays are whole samples, but only their differences matter,
 // so this tries several common offsets and keeps the one that rounds best.
-Draft draft_row(const Node& node, double sweep, std::span<const Node> children, std::vector<Draft>& sources,
-                const Dispersion& dispersion) {
+Draft draft_sum(const Node& node, double band_delay, std::span<const Node> children,
+                std::vector<Draft>& sources, const Dispersion& dispersion) {
   Draft draft;
   std::vector<double> wanted;
   for (const Node& child : children) {
-    draft.sources.push_back({child.nearest_row(sweep), 0});
-    wanted.push_back(-sweep * dispersion.mean_share(child.channels) - sources[draft.sources.back().row].lag);
+    wanted.push_back(-band_delay * dispersion.mean_share(child.channels) -
+                     sources[child.nearest_partial(band_delay)].lag);
   }
   const auto roughness = [&](double offset) {
     double sum = 0;
@@ -130,8 +130,9 @@ Draft draft_row(const Node& node, double sweep, std::span<const Node> children, 
   const double offset = std::ranges::min(kOffsets, {}, roughness);
   const double least = std::floor(std::ranges::min(wanted) + offset);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const int delay = draft.sources[i].delay = static_cast<int>(std::floor(wanted[i] + offset) - least);
-    Draft& source = sources[draft.sources[i].row];
+    const auto [index, delay] = draft.terms.emplace_back(
+        children[i].nearest_partial(band_delay), static_cast<int>(std::floor(wanted[i] + offset) - least));
+    Draft& source = sources[index];
     source.longest_read = std::max(source.longest_read, delay);
     draft.memory = std::max(draft.memory, delay + source.memory);
     draft.lag += (delay + source.lag) * static_cast<double>(children[i].channels.size()) /
@@ -140,14 +141,15 @@ Draft draft_row(const Node& node, double sweep, std::span<const Node> children, 
   return draft;
 }
 
-std::vector<std::vector<Draft>> draft_rung(const Stages& stages, const Dispersion& dispersion) {
+std::vector<std::vector<Draft>> draft_level(const Stages& stages, const Dispersion& dispersion) {
   std::vector<std::vector<Draft>> drafts(stages.size());
   drafts[0].resize(stages[0].size());
   for (std::size_t stage = 1; stage < stages.size(); ++stage) {
     for (const Node& node : stages[stage]) {
       const auto children = std::span(stages[stage - 1]).subspan(node.children.begin, node.children.size());
-      for (Index row = 0; row < node.count; ++row)
-        drafts[stage].push_back(draft_row(node, node.sweep(row), children, drafts[stage - 1], dispersion));
+      for (Index partial = 0; partial < node.count; ++partial)
+        drafts[stage].push_back(
+            draft_sum(node, node.band_delay(partial), children, drafts[stage - 1], dispersion));
     }
   }
   return drafts;
@@ -160,76 +162,74 @@ std::vector<std::vector<Draft>> draft_rung(const Stages& stages, const Dispersio
                   2 * samples / kMebibyte));
 }
 
-void add_rung(RowPlan& plan, const Stages& stages, const Dispersion& dispersion, int span, int rung) {
-  std::vector<std::vector<Draft>> drafts = draft_rung(stages, dispersion);
+void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion, int chunk, int level) {
+  std::vector<std::vector<Draft>> drafts = draft_level(stages, dispersion);
   for (std::size_t stage = 0; stage < drafts.size(); ++stage) {
     const bool last = stage + 1 == drafts.size();
     for (Draft& draft : drafts[stage]) {
-      const auto tail = static_cast<int>(round_up(draft.longest_read, kRowAlignment));
-      draft.place = {static_cast<std::uint32_t>(plan.row_samples),
-                     static_cast<std::uint32_t>(plan.tail_samples), tail};
-      plan.tail_samples += tail;
-      if (!last) plan.row_samples += tail + (span >> rung);
+      const auto carried = static_cast<int>(round_up(draft.longest_read, kSumAlignment));
+      draft.place = {static_cast<std::uint32_t>(plan.sum_samples),
+                     static_cast<std::uint32_t>(plan.carried_samples), carried};
+      plan.carried_samples += carried;
+      if (!last) plan.sum_samples += carried + (chunk >> level);
       if (stage == 0) {
-        plan.channel_rows.push_back(draft.place);
+        plan.channel_places.push_back(draft.place);
         continue;
       }
-      (last ? plan.searched : plan.stored[stage - 1])
-          .rows.push_back({.first_term = static_cast<int>(plan.terms.size()),
-                           .terms = static_cast<std::uint8_t>(draft.sources.size()),
-                           .rung = static_cast<std::uint8_t>(rung),
-                           .place = draft.place});
-      for (const auto& [row, delay] : draft.sources)
-        plan.terms.push_back(drafts[stage - 1][row].place.start() - delay);
+      plan.stages[stage - 1].partials.push_back({.first_term = static_cast<int>(plan.terms.size()),
+                                                 .terms = static_cast<std::uint8_t>(draft.terms.size()),
+                                                 .level = static_cast<std::uint8_t>(level),
+                                                 .place = draft.place});
+      for (const auto& [partial, delay] : draft.terms)
+        plan.terms.push_back(drafts[stage - 1][partial].place.start() - delay);
     }
   }
 
   Index memory = 0;
   for (const Node& band : stages.back()) {
-    const Index times = ceil_div(span >> rung, kCellSize);
+    const Index times = ceil_div(chunk >> level, kCellSize);
     for (Index i = 0; i < band.count; ++i) {
-      const Draft& draft = drafts.back()[band.first_row + i];
-      SumRow& row = plan.searched.rows[plan.trials.size()];
-      row.first_part = static_cast<std::uint8_t>(band.children.begin);
-      row.end_part = static_cast<std::uint8_t>(band.children.end);
-      row.cell = static_cast<int>(plan.cells + i / kCellSize * times);
-      plan.trials.push_back({band.channels, band.sweep(i) * (1 << rung), draft.lag});
+      const Draft& draft = drafts.back()[band.first_partial + i];
+      PartialSum& partial = plan.stages.back().partials[plan.trials.size()];
+      partial.first_eighth = static_cast<std::uint8_t>(band.children.begin);
+      partial.end_eighth = static_cast<std::uint8_t>(band.children.end);
+      partial.cell = static_cast<int>(plan.cells + i / kCellSize * times);
+      plan.trials.push_back({band.channels, band.band_delay(i) * (1 << level), draft.lag});
       memory = std::max<Index>(memory, draft.memory);
     }
     plan.cells += ceil_div(band.count, kCellSize) * times;
   }
-  plan.memories.push_back(memory << rung);
+  plan.memories.push_back(memory << level);
 }
 
 }  // namespace
 
-RowPlan::RowPlan(const Dispersion& dispersion, Index channels, const RowGrid& grid) {
+SumPlan::SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& grid) {
   const Stages bands = split_band(channels);
-  std::vector<Stages> rungs(grid.rungs, bands);
-  Index rows = 0;
+  std::vector<Stages> levels(grid.level_count, bands);
+  Index partials = 0;
   Index least_samples = 0;
-  for (int rung = 0; rung < grid.rungs; ++rung) {
-    const Index more = space_rows(rungs[rung], dispersion, grid, rung);
-    rows += more;
-    least_samples += more * (grid.span >> rung);
+  for (int level = 0; level < grid.level_count; ++level) {
+    const Index more = space_trials(levels[level], dispersion, grid, level);
+    partials += more;
+    least_samples += more * (grid.chunk >> level);
   }
-  if (rows > kMaxRows) refuse(least_samples / 2);
+  if (partials > kMostPartials) refuse(least_samples / 2);
 
   // Each stage scales its sums back, which keeps the noise between 8 and 16 counts.
-  stored.resize(bands.size() - 2);
+  stages.resize(bands.size() - 1);
   channel_variance = std::pow(static_cast<float>(kHistorySigma >> kInputShift), 2.0F);
-  for (std::size_t stage = 0; stage < stored.size(); ++stage) {
+  for (std::size_t stage = 0; stage + 1 < stages.size(); ++stage) {
     const auto summed = static_cast<float>(channels) / static_cast<float>(bands[stage + 1].size());
-    for (; 3 * channel_variance * summed > 16 * 16; channel_variance /= 4) ++stored[stage].shift;
-    stored[stage].limit = stage + 1 == stored.size() ? kPartLimit : kRowLimit;
+    for (; 3 * channel_variance * summed > 16 * 16; channel_variance /= 4) ++stages[stage].shift;
+    stages[stage].limit = stage + 2 == stages.size() ? kEighthLimit : kSumLimit;
   }
 
-  for (int rung = 0; rung < grid.rungs; ++rung) {
-    for (Stage& stage : stored) stage.first_rows.push_back(std::ssize(stage.rows));
-    searched.first_rows.push_back(std::ssize(searched.rows));
-    add_rung(*this, rungs[rung], dispersion, grid.span, rung);
+  for (int level = 0; level < grid.level_count; ++level) {
+    for (Stage& stage : stages) stage.first_partials.push_back(std::ssize(stage.partials));
+    add_level(*this, levels[level], dispersion, grid.chunk, level);
   }
-  if (row_samples > std::numeric_limits<std::uint32_t>::max()) refuse(row_samples);
+  if (sum_samples > std::numeric_limits<std::uint32_t>::max()) refuse(sum_samples);
 }
 
 }  // namespace beamsift

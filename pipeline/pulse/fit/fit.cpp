@@ -15,24 +15,8 @@ constexpr double kWorthFinishing = 0.85;
 
 using Fits = std::vector<PulseFit*>;
 
-std::vector<PulseFit> start_fits(std::span<const Pulse> seeds) {
-  std::vector<PulseFit> fits;
-  fits.reserve(seeds.size());
-  for (const Pulse& seed : seeds) fits.push_back({seed});
-  return fits;
-}
-
-template <class Test>
-Fits those_of(std::vector<PulseFit>& fits, const Test& holds) {
-  Fits chosen;
-  for (PulseFit& fit : fits) {
-    if (holds(fit)) chosen.push_back(&fit);
-  }
-  return chosen;
-}
-
 Fits all_of(std::vector<PulseFit>& fits) {
-  return those_of(fits, [](const PulseFit&) { return true; });
+  return fits_where(fits, [](const PulseFit&) { return true; });
 }
 
 // Shape and sub-band take turns. A sub-band is chosen without knowing its noise, so each step is kept only
@@ -125,7 +109,7 @@ void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
   std::erase_if(fits, [&](const PulseFit* fit) {
     const PulseTrack& track = fit->pulse.track;
     return fit->pulse.shape == PulseShape::dispersed &&
-           track.sweep * plan.dispersion.share_across(track.channels) > 8 * track.width;
+           track.delay * plan.dispersion.share_across(track.channels) > 8 * track.width;
   });
   std::vector<PulseFit> rivals;
   for (const PulseFit* fit : fits) rivals.push_back(*fit);
@@ -148,36 +132,32 @@ void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
 
 }  // namespace
 
-std::vector<double> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds) {
-  std::vector<PulseFit> fits = start_fits(seeds);
+std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds) {
+  std::vector<PulseFit> fits(seeds.begin(), seeds.end());
   PulseTrials(engine).fit_shape(all_of(fits), kScreen);
-  std::vector<double> snrs(fits.size());
-  std::ranges::transform(fits, snrs.begin(), [](const PulseFit& fit) { return fit.pulse.snr; });
-  return snrs;
+  return pulses_of(fits);
 }
 
 std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds) {
   const PulsePlan& plan = engine.plan();
   const double threshold = plan.settings.snr;
   PulseTrials trials(engine);
-  std::vector<PulseFit> fits = climb(trials, start_fits(seeds), plan);
+  std::vector<PulseFit> fits = climb(trials, std::vector<PulseFit>(seeds.begin(), seeds.end()), plan);
   Fits finishing =
-      those_of(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= kWorthFinishing * threshold; });
+      fits_where(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= kWorthFinishing * threshold; });
   for (int pass = 0; pass < 3 && !finishing.empty(); ++pass) {
     trials.fit_shape(finishing, kFine);
     std::erase_if(finishing, [](const PulseFit* fit) { return !fit->at_edge; });
   }
-  const Fits passed = those_of(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse); });
+  const Fits passed = fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse); });
   test_spectra(trials, plan, passed);
   test_dispersion(trials, plan, passed);
 
-  std::vector<Pulse> pulses(fits.size());
-  std::ranges::transform(fits, pulses.begin(), [](PulseFit& fit) {
+  for (PulseFit& fit : fits) {
     fit.pulse.baseline = fit.noise.baseline;
     fit.pulse.variance = fit.noise.variance(fit.pulse.track.width);
-    return fit.pulse;
-  });
-  return pulses;
+  }
+  return pulses_of(fits);
 }
 
 }  // namespace beamsift

@@ -8,8 +8,16 @@
 
 namespace beamsift {
 
+// Copies the member `pulse` out of each item.
+template <class Item>
+std::vector<Pulse> pulses_of(const std::vector<Item>& items) {
+  std::vector<Pulse> pulses(items.size());
+  std::ranges::transform(items, pulses.begin(), &Item::pulse);
+  return pulses;
+}
+
 // Each seed's S/N on what the history now holds, against white noise: a cheap test of whether to fit it.
-std::vector<double> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds);
+std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds);
 
 // Climbs from each seed to the best DM, width, time and sub-band, against the noise measured around it.
 // Fits that cannot reach the threshold are left early, and rough.

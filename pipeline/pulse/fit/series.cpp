@@ -36,16 +36,16 @@ Spread clipped_spread(std::vector<double>& values) {
 }
 
 // What both sides of the pulse are surely above. The top of a rare, long swell is no pulse.
-double shoulder_level(const Series& series, Index width, Range pulse) {
+double shoulder_height(const Series& series, Index width, Range pulse) {
   constexpr double kSureSigmas = 2.5;
-  std::optional<double> level;
+  std::optional<double> height;
   for (const Series::Box& side :
        {series.box(pulse.begin - 2 * width, pulse.begin), series.box(pulse.end, pulse.end + 2 * width)}) {
     if (side.count == 0) continue;
     const double sure = (side.sum - kSureSigmas * std::sqrt(side.count)) / side.count;
-    level = std::min(level.value_or(sure), sure);
+    height = std::min(height.value_or(sure), sure);
   }
-  return level.value_or(-std::numeric_limits<double>::infinity());
+  return height.value_or(-std::numeric_limits<double>::infinity());
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   const double error_squared = 2.0 * static_cast<double>(width) / static_cast<double>(spread.kept * stride);
   const double excess = spread.variance - 1;
   const double baseline = (wanders ? flank_mean(pulse) : all.sum / all.count) + spread.mean / mean_weight;
-  return {std::max(baseline, shoulder_level(series, width, pulse)),
+  return {std::max(baseline, shoulder_height(series, width, pulse)),
           1 + (excess > 0 ? std::max(0.0, excess - 2 * error_squared / excess) : 0)};
 }
 

@@ -9,9 +9,9 @@
 namespace beamsift {
 namespace {
 
-// These bound the work of a span. What they put off waits for the next.
+// These bound the work of a chunk. What they put off waits for the next.
 constexpr int kMostRounds = 12;
-constexpr std::size_t kMostHeads = 128;
+constexpr std::size_t kMostUnexplained = 128;
 constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
@@ -25,7 +25,7 @@ PulseTrack footprint(const PulsePlan& plan, const Pulse& pulse) {
   const double behind = (0.5 + 0.6 * brightness) * track.width + 0.5;
   const Index margin =
       pulse.shape != PulseShape::narrowband ? plan.header.channels : track.channels.size() / 2;
-  return {track.time + (behind - ahead) / 2, track.sweep, ahead + behind,
+  return {track.time + (behind - ahead) / 2, track.delay, ahead + behind,
           track.channels.widened(margin).within(plan.band())};
 }
 
@@ -33,7 +33,7 @@ Erasure erasure_of(const PulsePlan& plan, const Pulse& pulse) {
   const PulseTrack area = footprint(plan, pulse);
   return {area.time - area.width / 2,
           area.time + area.width / 2,
-          area.sweep,
+          area.delay,
           static_cast<int>(pulse.beam),
           std::max(0, std::ilogb(pulse.track.width / 4)),
           static_cast<int>(area.channels.begin),
@@ -51,7 +51,7 @@ double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTr
 // burst that is beyond the limit on width or DM.
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   if (at_dm_limit(plan, strong.track) && at_dm_limit(plan, weak.track))
-    return std::abs(weak.track.time - strong.track.time) < plan.max_sweep / 2;
+    return std::abs(weak.track.time - strong.track.time) < plan.max_delay / 2;
   const bool wide = 2 * weak.track.width > strong.track.width;
   const bool too_wide = std::min(weak.track.width, strong.track.width) > 0.75 * plan.max_width;
   if (!too_wide && weak.snr > (wide ? 0.7 : 0.15) * strong.snr) return false;
@@ -64,7 +64,7 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
 // A fit is free to leave the DM range, so that interference is seen for what it is.
 bool below_range(const PulsePlan& plan, const PulseTrack& track) {
   const double resolution = track.width / plan.dispersion.share_across(track.channels);
-  return track.sweep + resolution / 2 < plan.dispersion.sweep_of(plan.settings.dm_min);
+  return track.delay + resolution / 2 < plan.dispersion.delay_of(plan.settings.dm_min);
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ double PulseTracker::ready_time(const Pulse& pulse) const {
   const PulseTrack& track = pulse.track;
   const PulseTrack area = footprint(plan_, pulse);
   const double dm_error =
-      std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.span);
+      std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.chunk);
   return std::max(area.time_at(1) + area.width / 2 + 3 * track.width + dm_error, kWarmUpWidths * track.width);
 }
 
@@ -89,66 +89,67 @@ bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
          std::sqrt(weak.valid_fraction) * std::max(1.5, 0.15 * weak.snr);
 }
 
-void PulseTracker::admit(const std::vector<Survivor>& cells) {
+// Adds the cells' seeds to each beam's list. Returns how many seeds the budget dropped.
+Index PulseTracker::admit(const std::vector<Survivor>& cells) {
+  Index dropped = 0;
   auto rest = cells.begin();
   for (Index index = 0; index < std::ssize(beams_); ++index) {
-    const auto end = std::ranges::lower_bound(cells, (index + 1) * plan_.rows.cells, {}, &Survivor::index);
-    std::vector<Pulse> pulses =
-        seeds_of(plan_, {std::exchange(rest, end), end}, engine_.searched() - plan_.span);
+    const auto end = std::ranges::lower_bound(cells, (index + 1) * plan_.sums.cells, {}, &Survivor::index);
+    const std::vector<Pulse> pulses =
+        seeds_of(plan_, {std::exchange(rest, end), end}, engine_.searched() - plan_.chunk);
     std::vector<Seed>& seeds = beams_[index].seeds;
     const std::vector<bool> admitted = within_budget(plan_, pulses, plan_.settings.max_seeds);
     for (std::size_t i = 0; i < pulses.size(); ++i) {
       if (admitted[i]) seeds.push_back({pulses[i]});
     }
-    dropped_ += std::ranges::count(admitted, false);
+    dropped += std::ranges::count(admitted, false);
 
     const Index room = kWaitingBudgets * plan_.settings.max_seeds;
     if (std::ssize(seeds) <= room) continue;
-    pulses.resize(seeds.size());
-    std::ranges::transform(seeds, pulses.begin(), &Seed::pulse);
-    const std::vector<bool> kept = within_budget(plan_, pulses, room);
-    dropped_ += static_cast<Index>(
+    const std::vector<bool> kept = within_budget(plan_, pulses_of(seeds), room);
+    dropped += static_cast<Index>(
         std::erase_if(seeds, [&](const Seed& seed) { return !kept[&seed - seeds.data()]; }));
   }
+  return dropped;
 }
 
-// Heads are the seeds that no stronger head explains. Leaders are the heads that can be fitted now.
-std::vector<PulseTracker::Seed> PulseTracker::take_leaders(Beam& beam, std::vector<Pulse>& waiting) {
+// Heads are the seeds that no stronger stands_alone explains. Leaders are the unexplained that can be fitted
+// now.
+std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam, std::vector<Pulse>& waiting) {
   std::ranges::stable_sort(beam.seeds, std::greater{}, [](const Seed& seed) { return seed.pulse.snr; });
-  std::vector<Pulse> heads;
-  std::vector<Seed> leaders;
+  std::vector<Pulse> unexplained;
+  std::vector<Seed> chosen;
   std::vector<Seed> rest;
   for (const Seed& seed : beam.seeds) {
     const Pulse& pulse = seed.pulse;
     const double waited = now_ - ready_time(pulse);
-    const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_sweep + plan_.span;
-    const bool head =
-        overdue || std::ranges::none_of(heads, [&](const Pulse& other) { return explains(other, pulse); });
-    if (head && heads.size() < kMostHeads) heads.push_back(pulse);
+    const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
+    const bool stands_alone = overdue || std::ranges::none_of(unexplained, [&](const Pulse& other) {
+                                return explains(other, pulse);
+                              });
+    if (stands_alone && unexplained.size() < kMostUnexplained) unexplained.push_back(pulse);
     const auto may_be_ghost = [&] {
       return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
     const bool promising = seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
-                                             beam.erased.size() < kMostHeads && !may_be_ghost());
-    const bool leads = head && waited >= 0 && promising;
-    (leads ? leaders : rest).push_back(seed);
-    // Other beams' lines are held for these.
-    if (head && !leads && pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost()))
+                                             beam.erased.size() < kMostUnexplained && !may_be_ghost());
+    const bool fit_now = stands_alone && waited >= 0 && promising;
+    (fit_now ? chosen : rest).push_back(seed);
+    // Other beams' candidates are held for these.
+    if (stands_alone && !fit_now && pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost()))
       waiting.push_back(pulse);
   }
   beam.seeds = std::move(rest);
 
-  std::vector<Pulse> pulses(leaders.size());
-  std::ranges::transform(leaders, pulses.begin(), &Seed::pulse);
-  const std::vector<bool> afforded = within_budget(plan_, pulses, beam.fits_left);
-  std::vector<Seed> chosen;
-  for (std::size_t i = 0; i < leaders.size(); ++i) (afforded[i] ? chosen : beam.seeds).push_back(leaders[i]);
-  beam.fits_left -= std::ssize(chosen);
-  return chosen;
+  const std::vector<bool> afforded = within_budget(plan_, pulses_of(chosen), beam.fits_left);
+  std::vector<Seed> taken;
+  for (std::size_t i = 0; i < chosen.size(); ++i) (afforded[i] ? taken : beam.seeds).push_back(chosen[i]);
+  beam.fits_left -= std::ssize(taken);
+  return taken;
 }
 
-void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> fits,
+void PulseTracker::settle(std::span<const Seed> chosen, std::span<const Pulse> fits,
                           std::vector<Pulse>& found) {
   std::vector<std::size_t> order(fits.size());
   std::iota(order.begin(), order.end(), 0);
@@ -157,28 +158,27 @@ void PulseTracker::settle(std::span<const Seed> leaders, std::span<const Pulse> 
   std::vector<Erasure> erasures;
   for (const std::size_t i : order) {
     const Pulse& fit = fits[i];
-    const Seed& leader = leaders[i];
+    const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
-    const auto any_of = [](const std::vector<Pulse>& pulses, const auto& test) {
-      return std::ranges::any_of(pulses, test);
-    };
     const auto outshines = [&](const Seed& seed) {
       return seed.pulse.snr > (ready_time(seed.pulse) > now_ ? 1 : 3) * fit.snr && explains(seed.pulse, fit);
     };
     if (!passes(plan_, fit)) {
       // Seeds on nearly the same track would fail in the same way.
       std::erase_if(beam.seeds, [&](const Seed& seed) {
-        return seed.pulse.snr <= leader.pulse.snr &&
-               coupling(plan_.dispersion, leader.pulse.track, seed.pulse.track) > 0.7;
+        return seed.pulse.snr <= origin.pulse.snr &&
+               coupling(plan_.dispersion, origin.pulse.track, seed.pulse.track) > 0.7;
       });
-    } else if (any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(other, fit); })) {
-      beam.seeds.push_back({leader.pulse, false, leader.refits});
-    } else if (leader.refits < kMostRefits &&
+    } else if (std::ranges::any_of(stronger[fit.beam],
+                                   [&](const Pulse& other) { return explains(other, fit); })) {
+      beam.seeds.push_back({origin.pulse, false, origin.refits});
+    } else if (origin.refits < kMostRefits &&
                (ready_time(fit) > now_ || std::ranges::any_of(beam.seeds, outshines))) {
-      beam.seeds.push_back({fit, true, leader.refits + 1});
+      beam.seeds.push_back({fit, true, origin.refits + 1});
       stronger[fit.beam].push_back(fit);
     } else {
-      const bool remnant = any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, fit); });
+      const bool remnant =
+          std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, fit); });
       if (!remnant && !below_range(plan_, fit.track)) found.push_back(fit);
       for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(fit, seed.pulse);
       beam.erased.push_back(fit);
@@ -200,15 +200,15 @@ bool PulseTracker::screen() {
       pulses.push_back(seed.pulse);
     }
   }
-  const std::vector<double> snrs = screen_seeds(engine_, pulses);
+  const std::vector<Pulse> screened = screen_seeds(engine_, pulses);
   for (std::size_t i = 0; i < due.size(); ++i) {
-    due[i]->pulse.snr = snrs[i];
+    due[i]->pulse.snr = screened[i].snr;
     due[i]->screened = true;
   }
   for (Beam& beam : beams_)
     std::erase_if(beam.seeds,
                   [&](const Seed& seed) { return seed.screened && seed.pulse.snr < plan_.seed_snr; });
-  return !snrs.empty();
+  return !due.empty();
 }
 
 std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& track) const {
@@ -224,28 +224,25 @@ std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& tra
   return share > 0.4 ? std::optional(snr) : std::nullopt;
 }
 
-SpanPulses PulseTracker::advance(bool last) {
+ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last) {
+  ChunkPulses news{.dropped = admit(cells)};
   // These have had their last chance to cover another beam's burst.
   for (Beam& beam : beams_) {
     std::erase_if(beam.erased, [&](const Pulse& old) {
-      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_sweep +
-                        2 * plan_.span;
+      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
+                        2 * plan_.chunk;
     });
-  }
-  now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
-  for (Beam& beam : beams_)
     beam.fits_left =
         last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
-  SpanPulses news;
+  }
+  now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
+
   for (int round = 0; last || round < kMostRounds; ++round) {
-    std::vector<Seed> leaders;
+    std::vector<Seed> chosen;
     news.waiting.clear();
-    for (Beam& beam : beams_)
-      std::ranges::copy(take_leaders(beam, news.waiting), std::back_inserter(leaders));
-    std::vector<Pulse> seeds(leaders.size());
-    std::ranges::transform(leaders, seeds.begin(), &Seed::pulse);
-    settle(leaders, fit_pulses(engine_, seeds), news.found);
-    if (!screen() && leaders.empty()) break;
+    for (Beam& beam : beams_) std::ranges::copy(choose_seeds(beam, news.waiting), std::back_inserter(chosen));
+    settle(chosen, fit_pulses(engine_, pulses_of(chosen)), news.found);
+    if (!screen() && chosen.empty()) break;
   }
   return news;
 }

@@ -7,31 +7,6 @@
 namespace beamsift {
 namespace {
 
-// Collects requests, has them summed together, and hands their series back in the same order.
-class Batch {
- public:
-  void add(Index beam, int level, Range channels, double sweep, Range times) {
-    requests_.push_back({times.begin,
-                         static_cast<std::uint64_t>(std::llround(std::ldexp(sweep, kSweepBits - level))),
-                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
-                         static_cast<int>(channels.end), static_cast<int>(times.size())});
-  }
-  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
-
-  const SeriesRequest& upcoming() const { return requests_[request_]; }
-  std::span<const SeriesSample> next() {
-    const int length = requests_[request_++].length;
-    const Index first = std::exchange(sample_, sample_ + round_up(length, kSeriesChunk));
-    return std::span(samples_).subspan(first, length);
-  }
-
- private:
-  std::vector<SeriesRequest> requests_;
-  std::vector<SeriesSample> samples_;
-  Index request_ = 0;
-  Index sample_ = 0;
-};
-
 // A fit chooses its sub-band among this many groups of channels.
 constexpr Index kBandGroups = 32;
 
@@ -46,6 +21,31 @@ Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in
 
 // A level's samples are scaled to unit noise, which raises a steady offset.
 double baseline_on(const LocalNoise& noise, int level) { return noise.baseline * std::sqrt(unit_of(level)); }
+
+// Collects requests, has them summed together, and hands their series back in the same order.
+class Batch {
+ public:
+  void add(Index beam, int level, Range channels, double delay, Range times) {
+    requests_.push_back({times.begin,
+                         static_cast<std::uint64_t>(std::llround(std::ldexp(delay, kDelayBits - level))),
+                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
+                         static_cast<int>(channels.end), static_cast<int>(times.size())});
+  }
+  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
+
+  const SeriesRequest& upcoming() const { return requests_[request_]; }
+  std::span<const SeriesSample> next() {
+    const int length = requests_[request_++].length;
+    const Index first = std::exchange(sample_, sample_ + round_up(length, kSeriesSection));
+    return std::span(samples_).subspan(first, length);
+  }
+
+ private:
+  std::vector<SeriesRequest> requests_;
+  std::vector<SeriesSample> samples_;
+  Index request_ = 0;
+  Index sample_ = 0;
+};
 
 // Tries every boxcar of `widths` on one series, and keeps it in `best` if it is better.
 void keep_best_box(const Series& series, const SeriesRequest& request, Range widths, const LocalNoise& noise,
@@ -62,7 +62,7 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
       to_beat = excess * excess / box.count;
       best.snr = std::sqrt(to_beat / variance);
       best.track.time = (static_cast<double>(request.first + start) + static_cast<double>(width) / 2) * unit;
-      best.track.sweep = std::ldexp(static_cast<double>(request.sweep), request.level - kSweepBits);
+      best.track.delay = std::ldexp(static_cast<double>(request.delay), request.level - kDelayBits);
       best.track.width = static_cast<double>(width) * unit;
       best.valid_fraction = box.count / static_cast<double>(width * (request.end - request.begin));
     }
@@ -73,13 +73,13 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
 
 int count_islands(std::span<const Series::Box> spectrum, Range pieces) {
   constexpr double kBrightSigmas = 5.5;
-  unsigned parts = 0;
+  unsigned eighths = 0;
   for (Index i = pieces.begin; i < pieces.end; ++i) {
     const auto [sum, count] = spectrum[i];
     if (sum > 0 && sum * sum > kBrightSigmas * kBrightSigmas * count)
-      parts |= 1U << (i * kParts / std::ssize(spectrum));
+      eighths |= 1U << (i * kEighths / std::ssize(spectrum));
   }
-  return std::popcount(parts);
+  return std::popcount(eighths);
 }
 
 double LocalNoise::variance(double width) const {
@@ -93,8 +93,8 @@ int PulseTrials::choose_level(const PulseTrack& track, double samples, double be
   const double oldest = std::max(0.0, track.time_at(plan_.dispersion.share(track.channels.end - 1)) - before);
   const double age = static_cast<double>(engine_.stored()) - oldest;
   int level = 0;
-  while (level + 1 < plan_.rungs() && (samples * unit_of(level + 1) <= track.width ||
-                                       plan_.levels[level].length * unit_of(level) - plan_.spare < age))
+  while (level + 1 < plan_.level_count() && (samples * unit_of(level + 1) <= track.width ||
+                                             plan_.levels[level].length * unit_of(level) - plan_.spare < age))
     ++level;
   return level;
 }
@@ -105,14 +105,14 @@ void PulseTrials::measure_noise(Fits fits) {
     const PulseTrack& track = fit->pulse.track;
     const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
     // As much as there is with the whole sub-band in it, with the pulse as near its middle as may be.
-    const Index earliest = -samples_in(track.sweep * plan_.dispersion.share(track.channels.end - 1), level);
+    const Index earliest = -samples_in(track.delay * plan_.dispersion.share(track.channels.end - 1), level);
     const Index end = engine_.received() >> level;
-    const Index latest = end - samples_in(track.sweep * plan_.dispersion.share(track.channels.begin), level);
+    const Index latest = end - samples_in(track.delay * plan_.dispersion.share(track.channels.begin), level);
     const Index centre = samples_in(track.time, level);
     const Index wanted =
         std::min(centre + kNoiseSamples / 2, std::max(latest, centre + 16 * width_in(track.width, level)));
     const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
-    batch.add(fit->pulse.beam, level, track.channels, track.sweep, {first, first + kNoiseSamples});
+    batch.add(fit->pulse.beam, level, track.channels, track.delay, {first, first + kNoiseSamples});
   }
   batch.run(engine_);
   for (PulseFit* fit : fits) {
@@ -149,11 +149,11 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
     const double step =
         grid.dm_step * std::max(track.width, unit_of(level)) / plan_.dispersion.share_across(track.channels);
     for (int trial = -grid.dm_steps; trial <= grid.dm_steps; ++trial) {
-      const double wanted = track.sweep + trial * step;
-      if (wanted <= -step || wanted >= plan_.max_fit_sweep + step) continue;
-      const double sweep = std::clamp(wanted, 0.0, plan_.max_fit_sweep);
-      const Index centre = samples_in(track.time_at(pivot) - sweep * pivot, level);
-      batch.add(fits[i]->pulse.beam, level, track.channels, sweep,
+      const double wanted = track.delay + trial * step;
+      if (wanted <= -step || wanted >= plan_.max_fit_delay + step) continue;
+      const double delay = std::clamp(wanted, 0.0, plan_.max_fit_delay);
+      const Index centre = samples_in(track.time_at(pivot) - delay * pivot, level);
+      batch.add(fits[i]->pulse.beam, level, track.channels, delay,
                 Range{centre, centre}.widened(samples_in(reach, level) + 1));
       ++counts[i];
     }
@@ -175,7 +175,7 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
     const PulseTrack& after = pulse.track;
     const double pivot = plan_.dispersion.mean_share(after.channels);
     const double turned =
-        std::abs(after.sweep - before.sweep) * plan_.dispersion.share_across(after.channels);
+        std::abs(after.delay - before.delay) * plan_.dispersion.share_across(after.channels);
     fits[i]->at_edge =
         turned > (grid.dm_steps - 0.5) * grid.dm_step * before.width + unit_of(level) / 256 ||
         std::abs(after.time_at(pivot) - before.time_at(pivot)) > grid.time_reach * before.width ||
@@ -183,16 +183,12 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
   }
 }
 
-void PulseTrials::fit_shape(Fits fits, const ShapeGrid& grid) {
-  fit_shapes(fits, std::vector(fits.size(), grid));
-}
-
 void PulseTrials::fit_undispersed(Fits fits) {
   constexpr double kFarthest = 256;
   std::vector<ShapeGrid> grids;
   for (PulseFit* fit : fits) {
     PulseTrack& track = fit->pulse.track;
-    const double across = track.sweep * plan_.dispersion.share_across(track.channels);
+    const double across = track.delay * plan_.dispersion.share_across(track.channels);
     grids.push_back({6, 1, 0, 2, 1 + std::min(across / track.width, kFarthest)});
     track = {track.time_at(plan_.dispersion.mean_share(track.channels)), 0, track.width, track.channels};
   }
@@ -208,7 +204,7 @@ std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index piec
     const int level = choose_level(track, 6, track.width);
     const Index first = samples_in(track.time - track.width / 2, level);
     for (Index i = 0; i < pieces; ++i) {
-      batch.add(fit->pulse.beam, level, pieces_of(track.channels, pieces, i, i + 1), track.sweep,
+      batch.add(fit->pulse.beam, level, pieces_of(track.channels, pieces, i, i + 1), track.delay,
                 {first, first + width_in(track.width, level)});
     }
   }
@@ -229,7 +225,7 @@ void PulseTrials::sum_tracks(Fits fits) {
     const PulseTrack& track = fit->pulse.track;
     const int level = choose_level(track, 12, track.width);
     const Index first = samples_in(track.time - track.width / 2, level);
-    batch.add(fit->pulse.beam, level, track.channels, track.sweep,
+    batch.add(fit->pulse.beam, level, track.channels, track.delay,
               {first, first + width_in(track.width, level)});
   }
   batch.run(engine_);

@@ -9,7 +9,8 @@
 
 namespace beamsift {
 
-// Scintillation leaves bright islands all along a sweep. Chance lines up two blips, but seldom this many.
+// Scintillation leaves bright islands all along a delay. Chance candidates up two blips, but seldom this
+// many.
 constexpr int kSureIslands = 4;
 
 // How many eighths of the band have a bright piece among `pieces` of a whole band's spectrum.
@@ -26,15 +27,27 @@ struct LocalNoise {
 
 // A pulse while it is being fitted.
 struct PulseFit {
+  explicit PulseFit(const Pulse& seed) : pulse(seed) {}
+
   Pulse pulse;
   LocalNoise noise{};
   bool at_edge = false;  // of the last grid, so the peak may lie beyond it
 };
 
+// Points to those of `fits` that pass a test.
+template <class Test>
+std::vector<PulseFit*> fits_where(std::vector<PulseFit>& fits, const Test& holds) {
+  std::vector<PulseFit*> chosen;
+  for (PulseFit& fit : fits) {
+    if (holds(fit)) chosen.push_back(&fit);
+  }
+  return chosen;
+}
+
 // The trials around a track. Steps and reaches are in widths.
 struct ShapeGrid {
   double samples;  // across a width, at least, where the history has them
-  double dm_step;  // of the sweep across the track's own band
+  double dm_step;  // of the delay across the track's own band
   int dm_steps;    // on each side
   double width_ratio;
   double time_reach;
@@ -51,8 +64,8 @@ class PulseTrials {
   // Gives each fit the S/N and valid fraction of its track, as it is.
   void sum_tracks(Fits fits);
   // Moves each fit to its best DM, width and time.
-  void fit_shape(Fits fits, const ShapeGrid& grid);
-  // Moves each fit to no sweep at all, at the best time of those that its track covers.
+  void fit_shape(Fits fits, const ShapeGrid& grid) { fit_shapes(fits, std::vector(fits.size(), grid)); }
+  // Moves each fit to no delay at all, at the best time of those that its track covers.
   void fit_undispersed(Fits fits);
   // Moves each fit to its best run of groups, as if the noise were the same in all.
   void fit_band(Fits fits);

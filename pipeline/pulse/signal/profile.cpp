@@ -9,7 +9,7 @@ Profile::Profile(const Header& header, const Dispersion& dispersion, const Dispe
     : dispersion_(dispersion),
       top_(header.channels - 1),
       time_(pulse.time_s / header.spectrum_s),
-      sweep_(dispersion.sweep_of(pulse.dm)),
+      delay_(dispersion.delay_of(pulse.dm)),
       sigma_(std::max(1e-3, pulse.width_s / header.spectrum_s / 2.3548)) {
   const auto at = [&](double mhz) {
     return std::clamp(header.reordered(header.channel_at(mhz)), -1.0, static_cast<double>(header.channels));
@@ -21,12 +21,12 @@ Profile::Profile(const Header& header, const Dispersion& dispersion, const Dispe
 
 double Profile::smear(Index channel) const {
   const Range around = Range{channel, channel + 1}.widened(1).within({0, top_ + 1});
-  return std::max(1e-3, sweep_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
+  return std::max(1e-3, delay_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
 }
 
 Range Profile::spectra(Index channel) const {
-  constexpr double kTailSigmas = 5;
-  const double reach = kTailSigmas * sigma_ + smear(channel) / 2;
+  constexpr double kWingSigmas = 5;
+  const double reach = kWingSigmas * sigma_ + smear(channel) / 2;
   return {std::llround(std::floor(centre(channel) - reach)),
           std::llround(std::ceil(centre(channel) + reach))};
 }
@@ -44,10 +44,10 @@ double Profile::before(Index channel, double time) const {
 
 double Profile::ideal_snr() const {
   if (channels.empty()) return 0;
-  const Range window = spectra(0).shifted(-delay(0)).widened(2);
+  const Range window = spectra(0).shifted(-rounded_delay(0)).widened(2);
   std::vector<double> totals(window.size() + 1);
   for (Index channel = channels.begin; channel < channels.end; ++channel) {
-    const Range shifted = window.shifted(delay(channel));
+    const Range shifted = window.shifted(rounded_delay(channel));
     spread(channel, shifted,
            [&](Index spectrum, double share) { totals[spectrum - shifted.begin + 1] += share; });
   }

@@ -1,8 +1,18 @@
 #pragma once
 
-#include "pipeline/pulse/signal/scene.hpp"
+#include "pipeline/pulse/dispersion.hpp"
 
 namespace beamsift {
+
+// A Gaussian of equal fluence in each channel of its band, smeared by the delay across each.
+struct DispersedPulse {
+  double time_s = 0;  // of its centre, at the highest channel's
+  double dm = 0;
+  double snr = 0;      // of the best boxcar at its DM and full resolution, were it all inside the data
+  double width_s = 0;  // at half of its height, before smearing
+  double low_mhz = 0;  // it lights the channels whose centres lie between these
+  double high_mhz = 1e12;
+};
 
 // One pulse's arrival in each channel, in spectra. Channels count by rising frequency.
 class Profile {
@@ -35,14 +45,14 @@ class Profile {
   Range channels;
 
  private:
-  Index delay(Index channel) const { return std::llround(sweep_ * dispersion_.share(channel)); }
-  double centre(Index channel) const { return time_ + sweep_ * dispersion_.share(channel); }
+  Index rounded_delay(Index channel) const { return std::llround(delay_ * dispersion_.share(channel)); }
+  double centre(Index channel) const { return time_ + delay_ * dispersion_.share(channel); }
   double smear(Index channel) const;
 
   const Dispersion& dispersion_;
   Index top_;
   double time_;
-  double sweep_;
+  double delay_;
   double sigma_;
 };
 

@@ -3,12 +3,12 @@
 #include <map>
 #include <mutex>
 #include <random>
+#include <unordered_map>
 
 #include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/injection/scramble.hpp"
 #include "pipeline/injection/simulated_header.hpp"
-#include "pipeline/pulse/signal/profile.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
@@ -20,7 +20,7 @@ constexpr Index kQuantiles = 1 << 16;
 std::vector<float> noise_quantiles(double degrees) {
   std::vector<float> values(kQuantiles);
   double above = 4.5;
-  for (; tail_probability(degrees, above) > 0.25 / kQuantiles;) above *= 2;
+  while (tail_probability(degrees, above) > 0.25 / kQuantiles) above *= 2;
   for (Index i = 0; i < kQuantiles; ++i) {
     double below = std::max(above - (i < 16 ? above : 1), -std::sqrt(degrees / 2));
     for (int step = 0; step < 16; ++step) {
@@ -52,8 +52,8 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
                                           std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::uniform_real_distribution<double> uniform;
-  const double sweep_s = Dispersion(header, kDispersionConstant).sweep_of(1) * header.spectrum_s;
-  const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / sweep_s);
+  const double delay_s = Dispersion(header, kDispersionConstant).delay_of(1) * header.spectrum_s;
+  const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / delay_s);
   const double dm_min = std::min(population.dm_min, dm_max);
   std::vector<DispersedPulse> pulses;
   for (Index i = 0; i < population.count; ++i) {
@@ -62,7 +62,7 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
         population.min_width_s * std::pow(population.max_width_s / population.min_width_s, uniform(random));
     const double along =
         (static_cast<double>(i) + 0.1 + 0.8 * uniform(random)) / static_cast<double>(population.count);
-    const double room_s = std::max(0.0, header.duration_s() - 1.01 * dm * sweep_s - 4 * width_s);
+    const double room_s = std::max(0.0, header.duration_s() - 1.01 * dm * delay_s - 4 * width_s);
     pulses.push_back({2 * width_s + along * room_s, dm, population.snr, width_s});
   }
   return pulses;
@@ -122,20 +122,18 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
   std::vector<Sample> drawn(whole.size());
   for (Index row = 0; row < spectra.size(); ++row) {
     const std::uint64_t seed = row_seed(row);
-    const Sample* levels = noise.data();
+    const Sample* values = noise.data();
     Sample* next = drawn.data();
     for (Index channel = whole.begin; channel < whole.end; channel += 4) {
       const std::uint64_t bits = scramble(seed + channel);
-      for (int i = 0; i < 4; ++i) *next++ = levels[(bits >> 16 * i) % kQuantiles];
+      for (int i = 0; i < 4; ++i) *next++ = values[(bits >> 16 * i) % kQuantiles];
     }
     std::copy_n(&drawn[channels.begin - whole.begin], channels.size(), reinterpret_cast<Sample*>(out[row]));
   }
 
-  struct Raise {
-    Index place;
-    float sigmas;
-  };
-  std::vector<Raise> raises;
+  // Pulses may cross, so this keeps the running total of each sample that one has touched, in standard
+  // deviations.
+  std::unordered_map<Index, float> totals;
   for (std::size_t i = 0; i < fluences_.size(); ++i) {
     const Profile profile(header, dispersion_, scene_.pulses[i]);
     if (!profile.spectra().overlaps(spectra)) continue;
@@ -143,20 +141,14 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
     for (Index channel = lit.begin; channel < lit.end; ++channel) {
       const Index column = header.reordered(Range{channel, channel + 1}).begin;
       profile.spread(channel, spectra, [&](Index spectrum, double share) {
-        raises.push_back({(spectrum - spectra.begin) * header.channels + column,
-                          static_cast<float>(share * fluences_[i])});
+        const Index row = spectrum - spectra.begin;
+        const std::uint64_t bits = scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4);
+        float& sigmas = totals.try_emplace(row * header.channels + column, noise_->sigmas[bits % kQuantiles])
+                            .first->second;
+        sigmas += static_cast<float>(share * fluences_[i]);
+        reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
       });
     }
-  }
-  std::ranges::stable_sort(raises, {}, &Raise::place);
-  for (auto raise = raises.begin(); raise != raises.end();) {
-    const Index place = raise->place;
-    const Index row = place / header.channels;
-    const Index column = place % header.channels;
-    float sigmas =
-        noise_->sigmas[(scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4)) % kQuantiles];
-    for (; raise != raises.end() && raise->place == place; ++raise) sigmas += raise->sigmas;
-    reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
   }
 }
 

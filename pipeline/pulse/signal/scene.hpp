@@ -5,19 +5,9 @@
 
 #include "pipeline/core/settings.hpp"
 #include "pipeline/core/source.hpp"
-#include "pipeline/pulse/dispersion.hpp"
+#include "pipeline/pulse/signal/profile.hpp"
 
 namespace beamsift {
-
-// A Gaussian of equal fluence in each channel of its band, smeared by the sweep across each.
-struct DispersedPulse {
-  double time_s = 0;  // of its centre, at the highest channel's
-  double dm = 0;
-  double snr = 0;      // of the best boxcar at its DM and full resolution, were it all inside the data
-  double width_s = 0;  // at half of its height, before smearing
-  double low_mhz = 0;  // it lights the channels whose centres lie between these
-  double high_mhz = 1e12;
-};
 
 // Chi-squared noise of the header's degrees of freedom, with pulses added. Samples are float32, or uint8
 // with a mean of 100 and a deviation of 8.
@@ -41,7 +31,7 @@ struct PulsePopulation {
 };
 
 // Uniform in DM and in the logarithm of width. They are spread through the time and lie wholly inside
-// it; DMs stop where a sweep takes half of it.
+// it; DMs stop where a delay takes half of it.
 std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopulation& population,
                                           std::uint64_t seed);
 // Undispersed, of S/N 50, and 1 to 8 spectra wide.

@@ -1,6 +1,5 @@
-#include "pipeline/pulse/verdicts/coincidence.hpp"
-
 #include "pipeline/pulse/fit/trials.hpp"
+#include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
 namespace {
@@ -30,21 +29,18 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
   std::vector<PulseFit> probes;
   std::vector<Burst*> owners;
   for (Burst& burst : bursts) {
-    const double variance = burst.strongest.variance;
     for (Index beam = 0; beam < engine.beams(); ++beam) {
       if (burst.sightings[first_beam + beam].kind == Sighting::Kind::fitted) continue;
-      probes.push_back(
-          {.pulse = {.beam = beam, .track = burst.strongest.track},
-           .noise = {.baseline = burst.strongest.baseline, .variances = {variance, variance, variance}}});
+      LocalNoise& noise = probes.emplace_back(Pulse{.beam = beam, .track = burst.strongest.track}).noise;
+      noise.baseline = burst.strongest.baseline;
+      noise.variances.fill(burst.strongest.variance);
       owners.push_back(&burst);
     }
   }
   const auto those_above = [&](double white_snr) {
-    std::vector<PulseFit*> chosen;
-    for (PulseFit& probe : probes) {
-      if (probe.pulse.snr * std::sqrt(probe.noise.variances[1]) >= white_snr) chosen.push_back(&probe);
-    }
-    return chosen;
+    return fits_where(probes, [&](const PulseFit& probe) {
+      return probe.pulse.snr * std::sqrt(probe.noise.variances[1]) >= white_snr;
+    });
   };
 
   // A beam's own noise costs a hundred times its sum, so it is taken to be the burst's until it matters.
@@ -54,15 +50,14 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
   trials.measure_noise(bright);
   trials.sum_tracks(bright);
 
-  std::vector<double> shared(probes.size());
-  std::ranges::transform(probes, shared.begin(), [](const PulseFit& probe) { return probe.pulse.snr; });
+  std::vector<double> most_shared(probes.size(), INFINITY);
   constexpr double kWorthSplitting = 3;
   constexpr double kMedianError = 1;
   const std::vector<PulseFit*> split = those_above(kWorthSplitting);
   for (std::size_t next = 0;
        const std::vector<Series::Box>& spectrum : trials.spectra(split, kProfilePieces)) {
     const Index i = split[next++] - probes.data();
-    shared[i] = std::min(shared[i], like_snr(owners[i]->strongest, spectrum) + kMedianError);
+    most_shared[i] = like_snr(owners[i]->strongest, spectrum) + kMedianError;
   }
 
   for (std::size_t i = 0; i < probes.size(); ++i) {
@@ -70,7 +65,7 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
     const double valid_share = sum.valid_fraction / owners[i]->strongest.valid_fraction;
     Sighting& sighting = owners[i]->sightings[first_beam + sum.beam];
     sighting = Sighting::of_sum(field, sum.snr, valid_share);
-    sighting.shared_snr = std::min(sighting.snr, shared[i]);
+    sighting.shared_snr = std::min(sighting.snr, std::min(sum.snr, most_shared[i]));
     if (!Sighting::may_be_covered(valid_share)) continue;
     if (const std::optional<double> snr = tracker.erased_snr(sum.beam, sum.track))
       sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, *snr)};

@@ -1,5 +1,3 @@
-#include "pipeline/pulse/verdicts/sideband.hpp"
-
 #include <numeric>
 
 #include <fmt/ranges.h>
@@ -7,7 +5,7 @@
 #include "pipeline/core/thread_pool.hpp"
 #include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/graph/outcome.hpp"
-#include "pipeline/pulse/fields.hpp"
+#include "pipeline/pulse/kind.hpp"
 
 namespace beamsift {
 namespace {
@@ -15,27 +13,32 @@ namespace {
 // These bound the cost for each observation.
 constexpr std::size_t kMostPieces = 3;
 constexpr Index kMostSamplesRead = Index{1} << 25;
-constexpr Index kSweepRows = 512;  // on either side of a piece
-constexpr Index kSweepBands = 64;
+constexpr Index kSideRows = 512;  // on either side of a piece
+constexpr Index kSubBands = 64;
+// A candidate in more than this share of the band is taken for a true impulse, and not for a piece. The value
+// is a judgement, not a measurement.
+constexpr double kMostPieceShare = 0.75;
+
+double band_mhz(const Header& header) {
+  return 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
+}
 
 // The samples around a piece as [sub-band][row], in units of each sub-band's noise.
 std::vector<std::vector<float>> sub_bands_of(const Excerpt& excerpt) {
   const Index rows = excerpt.header.spectra;
   const Index channels = excerpt.header.channels;
-  std::vector<double> sums(channels);
-  std::vector<double> squares(channels);
-  for (Index row = 0; row < rows; ++row) {
-    for (Index channel = 0; channel < channels; ++channel) {
-      const double sample = excerpt.row(row)[channel];
-      sums[channel] += sample;
-      squares[channel] += sample * sample;
-    }
-  }
-  const Index count = std::min(kSweepBands, channels);
+  const Index count = std::min(kSubBands, channels);
   std::vector bands(count, std::vector<float>(rows));
   for (Index channel = 0; channel < channels; ++channel) {
-    const double mean = sums[channel] / static_cast<double>(rows);
-    const double variance = squares[channel] / static_cast<double>(rows) - mean * mean;
+    double sum = 0;
+    double squares = 0;
+    for (Index row = 0; row < rows; ++row) {
+      const double sample = excerpt.row(row)[channel];
+      sum += sample;
+      squares += sample * sample;
+    }
+    const double mean = sum / static_cast<double>(rows);
+    const double variance = squares / static_cast<double>(rows) - mean * mean;
     if (!(variance > 0)) continue;
     const double scale = 1 / std::sqrt(variance * static_cast<double>(channels) / static_cast<double>(count));
     std::vector<float>& band = bands[channel * count / channels];
@@ -59,11 +62,11 @@ double best_track(const std::vector<std::vector<float>>& bands, Index row, Index
     shares[band] = (inverse_square(place) - inverse_square(middle)) / whole;
   }
   double best = 0;
-  for (Index sweep = 0; sweep <= kSweepRows; ++sweep) {
+  for (Index delay = 0; delay <= kSideRows; ++delay) {
     std::array<std::vector<double>, 2> halves;
     halves.fill(std::vector<double>(2 * reach + 2));
     for (Index band = 0; band < count; ++band) {
-      const Index first = row - reach + std::llround(shares[band] * static_cast<double>(sweep));
+      const Index first = row - reach + std::llround(shares[band] * static_cast<double>(delay));
       const Range present = Range{first, first + 2 * reach + 1}.within({0, rows});
       for (Index i = present.begin; i < present.end; ++i)
         halves[2 * band / count][i - first + 1] += bands[band][i];
@@ -80,7 +83,7 @@ double best_track(const std::vector<std::vector<float>>& bands, Index row, Index
   return best;
 }
 
-bool sweeps_upwards(const Candidate& piece, Source& source) {
+bool rises_in_frequency(const Candidate& piece, Source& source) {
   // A piece's width over its bandwidth is about the slope of its burst. The slope differs across the band, by
   // a factor of 8 in an octave.
   constexpr double kSlopeAllowance = 8;
@@ -89,22 +92,20 @@ bool sweeps_upwards(const Candidate& piece, Source& source) {
   // An undispersed pulse fits both ways equally.
   constexpr double kLeastGain = 2;
   const Header& header = source.header();
-  const double band_mhz = 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
   const double width = pulse_of(piece).width_s / header.spectrum_s;
-  const double longest =
-      kSlopeAllowance * width * band_mhz / (pulse_of(piece).band_high_mhz - pulse_of(piece).band_low_mhz);
+  const double longest = kSlopeAllowance * width * band_mhz(header) / pulse_of(piece).band_mhz();
   const Index bin = std::max<Index>(
-      1, std::min(std::llround(std::ceil(longest / kSweepRows)),
-                  static_cast<long long>(kMostSamplesRead / (2 * kSweepRows * header.channels))));
+      1, std::min(std::llround(std::ceil(longest / kSideRows)),
+                  static_cast<long long>(kMostSamplesRead / (2 * kSideRows * header.channels))));
   const Index centre = std::llround(piece.time_s / header.spectrum_s);
-  const Range spectra = Range{centre, centre}.widened(kSweepRows * bin).within({0, header.spectra});
+  const Range spectra = Range{centre, centre}.widened(kSideRows * bin).within({0, header.spectra});
   const Excerpt excerpt(source, {{spectra, {0, header.channels}}, bin});
   if (excerpt.header.spectra < 2) return false;
 
   const std::vector<std::vector<float>> bands = sub_bands_of(excerpt);
   const Index row = std::llround((piece.time_s - seconds_into(header, excerpt.header.start_mjd)) /
                                  excerpt.header.spectrum_s);
-  const Index reach = std::min<Index>(std::llround(width / static_cast<double>(bin)), kSweepRows / 16) + 2;
+  const Index reach = std::min<Index>(std::llround(width / static_cast<double>(bin)), kSideRows / 16) + 2;
   const auto channels = static_cast<double>(header.channels);
   const double middle =
       (header.channel_at(0.5 * (pulse_of(piece).band_low_mhz + pulse_of(piece).band_high_mhz)) + 0.5) /
@@ -141,42 +142,50 @@ std::optional<Candidate> first_impulse(Source& source) {
                                          .band_high_mhz = middle_mhz + half_mhz}};
 }
 
+class SidebandCheck final : public Reviewer {
+ public:
+  explicit SidebandCheck(const Header& header) : header_(header) {}
+
+  // Keeps the strongest few of the candidates that could be pieces of an upward burst.
+  void note(const std::vector<Candidate>& candidates) override {
+    for (const Candidate& piece : candidates) {
+      if (piece.reason_code != Reason::low_dm || piece.beam == kBeamMean ||
+          pulse_of(piece).band_mhz() > kMostPieceShare * band_mhz(header_))
+        continue;
+      pieces_.insert(std::ranges::upper_bound(pieces_, piece.snr, std::greater<>(), &Candidate::snr), piece);
+      if (pieces_.size() > kMostPieces) pieces_.pop_back();
+    }
+  }
+
+  // Tests each piece. If cleaning removed anything, it also tests the first beam's first impulse.
+  std::string warning(const std::vector<Source*>& beams, const Outcome& outcome,
+                      ThreadPool& pool) const override {
+    std::vector<double> times_s(pieces_.size() + (outcome.samples.flagged > 0 ? 1 : 0), NAN);
+    pool.for_each(std::ssize(times_s), 1, [&](Index i) {
+      const bool logged = i < std::ssize(pieces_);
+      Source* source = beams.at(logged ? pieces_[i].beam : 0);
+      if (source == nullptr) return;
+      const std::optional<Candidate> piece = logged ? pieces_[i] : first_impulse(*source);
+      if (piece && rises_in_frequency(*piece, *source)) times_s[i] = piece->time_s;
+    });
+    std::erase_if(times_s, [](double time_s) { return std::isnan(time_s); });
+    if (times_s.empty()) return {};
+    std::ranges::sort(times_s);
+    return fmt::format(
+        "bright pulses sweep upwards in frequency, at {:.4g} s; if the sign of its foff is wrong, search it "
+        "with --sideband {}",
+        fmt::join(times_s, ", "), header_.descending() ? "upper" : "lower");
+  }
+
+ private:
+  const Header& header_;
+  std::vector<Candidate> pieces_;  // strongest first
+};
+
 }  // namespace
 
-void SidebandCheck::note(const std::vector<Candidate>& candidates) {
-  const double band_mhz = 1e-6 * header_.channel_hz() * static_cast<double>(header_.channels);
-  for (const Candidate& piece : candidates) {
-    const double piece_mhz = pulse_of(piece).band_high_mhz - pulse_of(piece).band_low_mhz;
-    if (piece.reason_code != Reason::low_dm || piece.beam == kBeamMean || piece_mhz > 0.75 * band_mhz)
-      continue;
-    pieces_.insert(std::ranges::upper_bound(pieces_, piece.snr, std::greater<>(), &Candidate::snr), piece);
-    if (pieces_.size() > kMostPieces) pieces_.pop_back();
-  }
-}
-
-std::vector<double> SidebandCheck::upward_sweeps(const std::vector<Source*>& beams, bool cleaned,
-                                                 ThreadPool& pool) const {
-  std::vector<double> times_s(pieces_.size() + (cleaned ? 1 : 0), NAN);
-  pool.for_each(std::ssize(times_s), 1, [&](Index i) {
-    const bool logged = i < std::ssize(pieces_);
-    Source* source = beams.at(logged ? pieces_[i].beam : 0);
-    if (source == nullptr) return;
-    const std::optional<Candidate> piece = logged ? pieces_[i] : first_impulse(*source);
-    if (piece && sweeps_upwards(*piece, *source)) times_s[i] = piece->time_s;
-  });
-  std::erase_if(times_s, [](double time_s) { return std::isnan(time_s); });
-  std::ranges::sort(times_s);
-  return times_s;
-}
-
-std::string SidebandCheck::warning(const std::vector<Source*>& beams, const Outcome& outcome,
-                                   ThreadPool& pool) const {
-  const std::vector<double> times_s = upward_sweeps(beams, outcome.samples.flagged > 0, pool);
-  if (times_s.empty()) return {};
-  return fmt::format(
-      "bright pulses sweep upwards in frequency, at {:.4g} s; if the sign of its foff is wrong, search it "
-      "with --sideband {}",
-      fmt::join(times_s, ", "), header_.descending() ? "upper" : "lower");
+std::unique_ptr<Reviewer> sideband_check(const Header& header) {
+  return std::make_unique<SidebandCheck>(header);
 }
 
 }  // namespace beamsift

@@ -7,7 +7,8 @@
 namespace beamsift {
 namespace {
 
-// Lowest for the pulse that gives a burst its line: the strongest, and the mean's only if no beam has one.
+// Lowest for the pulse that gives a burst its candidate: the strongest, and the mean's only if no beam has
+// one.
 auto rank(const BeamField& field, const Pulse& pulse) {
   return std::tuple(pulse.beam == field.mean(), -pulse.snr, pulse.beam, pulse.track.time);
 }
@@ -15,7 +16,7 @@ auto rank(const BeamField& field, const Pulse& pulse) {
 // Why the pulse is interference by its shape alone; empty if it is not.
 std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
   if (pulse.shape == PulseShape::narrowband) return "narrowband: a few channels hold its power";
-  if (plan.dispersion.dm_of(pulse.track.sweep) < plan.settings.rfi_dm)
+  if (plan.dispersion.dm_of(pulse.track.delay) < plan.settings.rfi_dm)
     return fmt::format("low DM: under {}", plan.settings.rfi_dm);
   return pulse.shape == PulseShape::undispersed ? "low DM: DM 0 fits as well" : "";
 }
@@ -25,18 +26,18 @@ std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
 double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
   constexpr double kSame = 0.4;
   // Beams see different parts of a burst's spectrum, so the tracks are compared over the channels of the one
-  // that would lose its line. Interference may lie on a burst's track for a few of the burst's.
+  // that would lose its candidate. Interference may lie on a burst's track for a few of the burst's.
   PulseTrack a = burst.strongest.track;
   PulseTrack b = pulse.track;
-  const bool leads = rank(plan_.field, pulse) < rank(plan_.field, burst.strongest);
-  a.channels = b.channels = leads ? a.channels : b.channels;
+  const bool outranks = rank(plan_.field, pulse) < rank(plan_.field, burst.strongest);
+  a.channels = b.channels = outranks ? a.channels : b.channels;
   const double shared = coupling(plan_.dispersion, a, b);
   if (shared <= kSame || burst.sightings[pulse.beam].kind == Sighting::Kind::fitted) return 0;
-  // A candidate loses its line to interference only if they are alike in band too.
+  // A candidate loses its candidate to interference only if they are alike in band too.
   constexpr double kSurelySame = 0.8;
-  const Pulse& loser = leads ? burst.strongest : pulse;
+  const Pulse& loser = outranks ? burst.strongest : pulse;
   const bool overruled = loser.beam != plan_.field.mean() && own_veto(plan_, loser).empty() &&
-                         !own_veto(plan_, leads ? pulse : burst.strongest).empty();
+                         !own_veto(plan_, outranks ? pulse : burst.strongest).empty();
   return overruled && coupling(plan_.dispersion, burst.strongest.track, pulse.track) < kSurelySame ? 0
                                                                                                    : shared;
 }
@@ -59,19 +60,19 @@ void PulseSifter::place(const Pulse& pulse) {
   if (rank(field, pulse) < rank(field, burst.strongest)) burst.strongest = pulse;
 }
 
-std::vector<Burst> PulseSifter::add(SpanPulses news) {
-  constexpr Index kRememberedSpans = 2;
-  std::erase_if(given_, [](const Held& old) { return old.spans >= kRememberedSpans; });
-  for (Held& old : given_) ++old.spans;
+std::vector<Burst> PulseSifter::add(ChunkPulses news) {
+  constexpr Index kRememberedChunks = 2;
+  std::erase_if(given_, [](const Held& old) { return old.chunks >= kRememberedChunks; });
+  for (Held& old : given_) ++old.chunks;
   std::ranges::sort(news.found, {}, [&](const Pulse& pulse) { return rank(plan_.field, pulse); });
   for (const Pulse& pulse : news.found) place(pulse);
 
   std::vector<Burst> bursts;
-  const double longest_hold = 2 + plan_.max_fit_sweep / plan_.span;
+  const double longest_hold = 2 + plan_.max_fit_delay / plan_.chunk;
   for (Held& held : std::exchange(open_, {})) {
     const bool awaited =
         std::ranges::any_of(news.waiting, [&](const Pulse& seed) { return likeness(held.burst, seed) > 0; });
-    if (awaited && static_cast<double>(++held.spans) < longest_hold) {
+    if (awaited && static_cast<double>(++held.chunks) < longest_hold) {
       open_.push_back(std::move(held));
       continue;
     }
@@ -86,28 +87,30 @@ std::vector<Burst> PulseSifter::add(SpanPulses news) {
   return bursts;
 }
 
-std::optional<Candidate> burst_line(const PulsePlan& plan, const Burst& burst) {
+std::optional<Candidate> burst_candidate(const PulsePlan& plan, const Burst& burst) {
   const Header& header = plan.header;
   const Pulse& pulse = burst.strongest;
   const PulseTrack& track = pulse.track;
-  const auto mhz = [&](double channel) { return header.frequency_mhz(header.reordered(channel)); };
   const Coincidence coincidence(plan.field, burst.sightings, pulse.beam, 1 - 1 / pulse.variance);
   if (coincidence.redundant) return std::nullopt;
-  Candidate line{.id = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam,
-                                   std::llround(track.sweep), track.channels.begin),
-                 .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
-                 .snr = pulse.snr,
-                 .time_s = track.time * header.spectrum_s,
-                 .frequency_mhz = mhz(static_cast<double>(header.channels - 1)),
-                 .valid_fraction = pulse.valid_fraction,
-                 .values = PulseValues{.dm = plan.dispersion.dm_of(track.sweep),
-                                       .width_s = track.width * header.spectrum_s,
-                                       .band_low_mhz = mhz(static_cast<double>(track.channels.begin) - 0.5),
-                                       .band_high_mhz = mhz(static_cast<double>(track.channels.end) - 0.5)}};
+  Candidate candidate{
+      .id = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam, std::llround(track.delay),
+                        track.channels.begin),
+      .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
+      .snr = pulse.snr,
+      .time_s = track.time * header.spectrum_s,
+      .frequency_mhz = highest_mhz(header),
+      .valid_fraction = pulse.valid_fraction,
+      .values =
+          PulseValues{.dm = plan.dispersion.dm_of(track.delay),
+                      .width_s = track.width * header.spectrum_s,
+                      .band_low_mhz = rising_mhz(header, static_cast<double>(track.channels.begin) - 0.5),
+                      .band_high_mhz = rising_mhz(header, static_cast<double>(track.channels.end) - 0.5)}};
   if (std::string reason = own_veto(plan, pulse); !reason.empty())
-    line.veto(pulse.shape == PulseShape::narrowband ? Reason::narrowband : Reason::low_dm, std::move(reason));
-  coincidence.mark(line);
-  return line;
+    candidate.veto(pulse.shape == PulseShape::narrowband ? Reason::narrowband : Reason::low_dm,
+                   std::move(reason));
+  coincidence.mark(candidate);
+  return candidate;
 }
 
 }  // namespace beamsift

@@ -8,48 +8,49 @@
 namespace beamsift::test {
 namespace {
 
-// The tables, read with no tails: each row is found by its offset, and is defined at every time.
+// The tables, read with no carried: each partial is found by its offset, and is defined at every time.
 class Tables {
  public:
   explicit Tables(const PulsePlan& plan) : plan_(plan) {
-    for (Index i = 0; const RowPlace& place : plan.rows.channel_rows)
+    for (Index i = 0; const SumPlace& place : plan.sums.channel_places)
       sources_[place.offset] = {place.start(), i++ % plan.header.channels};
-    for (const RowPlan::Stage& stage : plan.rows.stored) {
-      for (const SumRow& row : stage.rows) sources_[row.place.offset] = {row.place.start(), 0, &row, &stage};
+    for (const SumPlan::Stage& stage : std::span(plan.sums.stages).first(plan.sums.stages.size() - 1)) {
+      for (const PartialSum& partial : stage.partials)
+        sources_[partial.place.offset] = {partial.place.start(), 0, &partial, &stage};
     }
   }
 
-  // The (channel, delay) pairs that a row adds.
-  void expand(const SumRow& row, int delay, std::multimap<Index, int>& out) const {
-    for (const Term term : terms(row)) {
+  // The (channel, delay) pairs that a partial adds.
+  void expand(const PartialSum& partial, int delay, std::multimap<Index, int>& out) const {
+    for (const Term term : terms(partial)) {
       const Read& read = source_of(term);
       const int later = delay + static_cast<int>(read.start - term);
       REQUIRE(term <= read.start);
-      if (read.row == nullptr) {
+      if (read.partial == nullptr) {
         out.emplace(read.channel, later);
       } else {
-        expand(*read.row, later, out);
+        expand(*read.partial, later, out);
       }
     }
   }
 
-  // `level` is the row's own, as [channel][time].
-  int sum(const SumRow& row, Index time, const std::vector<std::vector<int>>& level) const {
+  // `input` is the partial's own, as [channel][time].
+  int sum(const PartialSum& partial, Index time, const std::vector<std::vector<int>>& input) const {
     const auto scaled = [](int value, int shift, int limit) {
       return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
     };
     int total = 0;
-    for (const Term term : terms(row)) {
+    for (const Term term : terms(partial)) {
       const Read& read = source_of(term);
       const Index at = time - (read.start - term);
-      if (read.row != nullptr) {
-        total += scaled(sum(*read.row, at, level), read.stage->shift, read.stage->limit);
+      if (read.partial != nullptr) {
+        total += scaled(sum(*read.partial, at, input), read.stage->shift, read.stage->limit);
         continue;
       }
-      const std::vector<int>& samples = level[read.channel];
+      const std::vector<int>& samples = input[read.channel];
       int box = 0;
-      for (Index i = std::max<Index>(0, at - (row.rung == 0 ? 1 : 2)); i <= at && at < std::ssize(samples);
-           ++i)
+      for (Index i = std::max<Index>(0, at - (partial.level == 0 ? 1 : 2));
+           i <= at && at < std::ssize(samples); ++i)
         box += samples[i];
       total += scaled(box, 4, 2047);
     }
@@ -60,13 +61,13 @@ class Tables {
   struct Read {
     std::uint32_t start;
     Index channel;  // if it is no sum
-    const SumRow* row = nullptr;
-    const RowPlan::Stage* stage = nullptr;
+    const PartialSum* partial = nullptr;
+    const SumPlan::Stage* stage = nullptr;
   };
 
   const Read& source_of(Term term) const { return std::prev(sources_.upper_bound(term))->second; }
-  std::span<const Term> terms(const SumRow& row) const {
-    return std::span(plan_.rows.terms).subspan(row.first_term, row.terms);
+  std::span<const Term> terms(const PartialSum& partial) const {
+    return std::span(plan_.sums.terms).subspan(partial.first_term, partial.terms);
   }
 
   const PulsePlan& plan_;
@@ -84,15 +85,15 @@ TEST_CASE("every searched row adds each channel of its band once, near its true 
     double squares = 0;
     double count = 0;
     for (int pick = 0; pick < 100; ++pick) {
-      const Index index = random.integer(0, std::ssize(plan.rows.trials) - 1);
-      const SumRow& row = plan.rows.searched.rows[index];
-      const RowPlan::Trial& trial = plan.rows.trials[index];
+      const Index index = random.integer(0, std::ssize(plan.sums.trials) - 1);
+      const PartialSum& partial = plan.sums.searched().partials[index];
+      const SumPlan::Trial& trial = plan.sums.trials[index];
       std::multimap<Index, int> delays;
-      tables.expand(row, 0, delays);
+      tables.expand(partial, 0, delays);
       const auto arrival = [&](Index channel) {
         const double mhz = header.frequency_mhz(static_cast<double>(channels - 1 - channel));
-        return 4148.808 * plan.dispersion.dm_of(trial.sweep) / (mhz * mhz) / header.spectrum_s /
-               (1 << row.rung);
+        return 4148.808 * plan.dispersion.dm_of(trial.delay) / (mhz * mhz) / header.spectrum_s /
+               (1 << partial.level);
       };
       double mean_arrival = 0;
       Index expected = trial.channels.begin;
@@ -109,29 +110,29 @@ TEST_CASE("every searched row adds each channel of its band once, near its true 
         ++count;
       }
       // Each stage can be out by half a sample in its delay and a quarter of a step in its DM.
-      REQUIRE(worst < 1.05 * static_cast<double>(plan.rows.stored.size() + 1));
+      REQUIRE(worst < 1.05 * static_cast<double>(plan.sums.stages.size()));
     }
-    CHECK(std::sqrt(squares / count) < 0.34 * std::sqrt(plan.rows.stored.size() + 1));
+    CHECK(std::sqrt(squares / count) < 0.34 * std::sqrt(plan.sums.stages.size()));
   }
 }
 
 TEST_CASE("the DM steps follow the tolerance, and the rungs cover the range") {
-  const auto rows = [](double tolerance) {
-    return PulsePlan(meerkat_pulse_header(100), 1, {.dm_max = 5000, .tolerance = tolerance}, {}).rows;
+  const auto partials = [](double tolerance) {
+    return PulsePlan(meerkat_pulse_header(100), 1, {.dm_max = 5000, .tolerance = tolerance}, {}).sums;
   };
-  const RowPlan plan = rows(0.03);
-  CHECK_THAT(static_cast<double>(rows(0.01).trials.size()) / static_cast<double>(plan.trials.size()),
+  const SumPlan plan = partials(0.03);
+  CHECK_THAT(static_cast<double>(partials(0.01).trials.size()) / static_cast<double>(plan.trials.size()),
              near(1.78, 0.03));
   std::map<std::pair<Index, Index>, double> reach;
   for (std::size_t i = 0; i < plan.trials.size(); ++i) {
-    const RowPlan::Trial& trial = plan.trials[i];
-    double& sweep = reach[{trial.channels.begin, trial.channels.end}];
-    sweep = std::max(sweep, trial.sweep);
-    if (trial.channels.size() == 1024 && trial.sweep > 0)
-      REQUIRE(trial.sweep - plan.trials[i - 1].sweep <= 2.17 * (1 << plan.searched.rows[i].rung));
+    const SumPlan::Trial& trial = plan.trials[i];
+    double& delay = reach[{trial.channels.begin, trial.channels.end}];
+    delay = std::max(delay, trial.delay);
+    if (trial.channels.size() == 1024 && trial.delay > 0)
+      REQUIRE(trial.delay - plan.trials[i - 1].delay <= 2.17 * (1 << plan.searched().partials[i].level));
   }
   CHECK(reach.size() == 11);
-  for (const auto& [band, sweep] : reach) CHECK_THAT(sweep * 306.24e-6, near(21.2, 0.05));
+  for (const auto& [band, delay] : reach) CHECK_THAT(delay * 306.24e-6, near(21.2, 0.05));
 }
 
 TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {
@@ -142,16 +143,16 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
       FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13});
       const PulsePlan& plan = fed.plan;
       const Tables tables(plan);
-      std::vector levels(plan.rungs(), std::vector<std::vector<int>>(channels));
+      std::vector levels(plan.level_count(), std::vector<std::vector<int>>(channels));
       Random random(3);
-      std::vector<int> checked(plan.rungs());
+      std::vector<int> checked(plan.level_count());
       do {
         const Index first = fed.engine.searched();
         const std::vector<Survivor> cells = fed.step();
         for (Index i = 0;
              const std::int16_t sample : first < header.spectra ? fed.cleaned() : std::vector<std::int16_t>{})
-          levels[0][i++ / plan.span].push_back(zero_if_absent(sample));
-        for (int level = 1; level < plan.rungs(); ++level) {
+          levels[0][i++ / plan.chunk].push_back(zero_if_absent(sample));
+        for (int level = 1; level < plan.level_count(); ++level) {
           for (Index channel = 0; channel < channels; ++channel) {
             const std::vector<int>& finer = levels[level - 1][channel];
             std::vector<int>& coarser = levels[level][channel];
@@ -161,9 +162,9 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
                              -32767, 32767));
           }
         }
-        for (int level = 0; level < plan.rungs() && first < header.spectra; ++level) {
+        for (int level = 0; level < plan.level_count() && first < header.spectra; ++level) {
           const Index channel = random.integer(0, channels - 1);
-          const Range times{first >> level, (first + plan.span) >> level};
+          const Range times{first >> level, (first + plan.chunk) >> level};
           const auto coded = [](SeriesSample held, int exact) {
             return held.sum == value_of(encode(static_cast<std::int16_t>(exact)));
           };
@@ -172,16 +173,17 @@ TEST_CASE("the streaming first pass equals its tables summed in one go", "[backe
         }
 
         for (const Survivor& cell : cells) {
-          const SumRow& row = plan.rows.searched.rows[static_cast<std::uint32_t>(cell.key) / kCellSize];
-          if (!random.chance(0.01 * (1 << 2 * row.rung))) continue;
-          const Index start = (first >> row.rung) + (cell.index - row.cell) * kCellSize;
+          const PartialSum& partial =
+              plan.sums.searched().partials[static_cast<std::uint32_t>(cell.key) / kCellSize];
+          if (!random.chance(0.01 * (1 << 2 * partial.level))) continue;
+          const Index start = (first >> partial.level) + (cell.index - partial.cell) * kCellSize;
           int highest = -32768;
           for (Index time = start; time < start + kCellSize; ++time)
-            highest = std::max(highest, tables.sum(row, time, levels[row.rung]));
-          REQUIRE(tables.sum(row, start + static_cast<Index>(cell.key % kCellSize), levels[row.rung]) ==
-                  highest);
+            highest = std::max(highest, tables.sum(partial, time, levels[partial.level]));
+          REQUIRE(tables.sum(partial, start + static_cast<Index>(cell.key % kCellSize),
+                             levels[partial.level]) == highest);
           REQUIRE(highest > 0);
-          ++checked[row.rung];
+          ++checked[partial.level];
         }
       } while (fed.engine.searched() < header.spectra || !fed.engine.drained());
       CHECK(std::ranges::min(checked) >= 3);

@@ -1,0 +1,343 @@
+#include <type_traits>
+
+#include "gpu/device/launch.cuh"
+#include "gpu/pulse/kernels.hpp"
+
+namespace beamsift::gpu {
+namespace {
+
+// Once a warp has written a partial's chunk, puts its carried before it, and keeps the new one.
+__device__ void carry_over(const SumStore& store, Index beam, SumPlace place, int length) {
+  constexpr int kWordSamples = sizeof(uint4) / sizeof(std::int16_t);
+  const auto copy = [words = place.carried / kWordSamples](const std::int16_t* source, std::int16_t* target) {
+    for (int first = lane_index(); first < words; first += 2 * kWarpThreads) {
+      const int second = first + kWarpThreads < words ? first + kWarpThreads : first;
+      const uint4 both[] = {__ldcg(reinterpret_cast<const uint4*>(source) + first),
+                            __ldcg(reinterpret_cast<const uint4*>(source) + second)};
+      reinterpret_cast<uint4*>(target)[first] = both[0];
+      if (second != first) reinterpret_cast<uint4*>(target)[second] = both[1];
+    }
+    __syncwarp();
+  };
+  std::int16_t* partial = store.of(beam) + place.offset;
+  std::int16_t* kept = store.carried_of(beam) + place.carried_offset;
+  copy(kept, partial);
+  copy(partial + length, kept);
+}
+
+// Two successive samples of a partial, the earlier in the low half.
+using Pair = unsigned;
+
+__device__ int earlier_of(Pair pair) { return static_cast<std::int16_t>(pair); }
+__device__ int later_of(Pair pair) { return static_cast<int>(pair) >> 16; }
+__device__ Pair pair_of(int earlier, int later) { return __byte_perm(earlier, later, 0x5410); }
+__device__ Pair both(int value) { return pair_of(value, value); }
+
+// A warp sums a section of one partial at a time. Each lane adds `Depth` pairs, a warp apart; in a section of
+// fewer pairs than lanes, the spare lanes repeat the first. Each lane also holds one term.
+//
+// A term at an odd place is read from the sample before it. Those terms are summed apart, and their sum is
+// moved back by one sample, once. That leaves out their last samples, which the caller adds up.
+template <int Depth>
+class SectionSummer {
+ public:
+  __device__ SectionSummer(const SumStore& store, Index beam, int level)
+      : section(Depth > 1 ? 2 * Depth * kWarpThreads : section_length(store.chunk, level)),
+        active(Depth > 1 || 2 * lane_index() < section),
+        samples_(store.of(beam)),
+        own_pair_(active ? lane_index() : 0) {}
+
+  __device__ int left_out(Term term) const {
+    return term % 2 != 0 ? __ldg(samples_ + (term + section - 1)) : 0;
+  }
+
+  // The terms are those of `count` lanes from `first`.
+  __device__ void add(Term term, int first, int count) {
+    for (int i = 0; i < Depth; ++i) sums[i] = early_[i] = 0;
+    const int end = first + count;
+#pragma unroll 1
+    for (; first + 4 <= end; first += 4) add_terms<4>(term, first);
+    if (first + 2 <= end) add_terms<2>(term, first);
+    if (count % 2 != 0) add_terms<1>(term, end - 1);
+  }
+
+  __device__ void finish(int all_left_out) {
+    early_[Depth] = all_left_out;
+    const int neighbour =
+        Depth > 1 || 2 * (lane_index() + 1) < section ? (lane_index() + 1) % kWarpThreads : 0;
+    for (int i = 0; i < Depth; ++i) {
+      const Pair next = __shfl_sync(kWholeWarp, lane_index() == 0 ? early_[i + 1] : early_[i], neighbour);
+      sums[i] = __vadd2(sums[i], __funnelshift_r(early_[i], next, 16));
+    }
+  }
+
+  __device__ int sample(int i) const { return i % 2 == 0 ? earlier_of(sums[i / 2]) : later_of(sums[i / 2]); }
+  __device__ static int time_of(int i) { return 2 * (i / 2 * kWarpThreads + lane_index()) + i % 2; }
+
+  int section;
+  bool active;
+  Pair sums[Depth];
+
+ private:
+  // The sums wait on memory, so the loads of several terms are all started before the first is used.
+  template <int Count>
+  __device__ void add_terms(Term own, int first) {
+    unsigned starts[Count];
+    Pair values[Count][Depth];
+    for (int term = 0; term < Count; ++term) {
+      starts[term] = __shfl_sync(kWholeWarp, own, first + term);
+      const Pair* source = reinterpret_cast<const Pair*>(samples_) + (starts[term] / 2 + own_pair_);
+      for (Index i = 0; i < Depth; ++i) values[term][i] = __ldg(source + i * kWarpThreads);
+    }
+    for (int term = 0; term < Count; ++term) {
+      for (int i = 0; i < Depth; ++i) {
+        if (starts[term] % 2 == 0) {
+          sums[i] = __vadd2(sums[i], values[term][i]);
+        } else {
+          early_[i] = __vadd2(early_[i], values[term][i]);
+        }
+      }
+    }
+  }
+
+  const std::int16_t* samples_;
+  unsigned own_pair_;
+  Pair early_[Depth + 1];
+};
+
+// Calls `visit` with the depth of a level's sections, as a type.
+template <class Visitor>
+__device__ void with_depth(const SumStore& store, int level, const Visitor& visit) {
+  static_assert(kMaxSection == 4 * 2 * kWarpThreads);
+  switch (section_length(store.chunk, level) / 2 / kWarpThreads) {
+    case 4:
+      return visit(std::integral_constant<int, 4>{});
+    case 2:
+      return visit(std::integral_constant<int, 2>{});
+    default:
+      return visit(std::integral_constant<int, 1>{});
+  }
+}
+
+// A block's partials are neighbours in DM, and share most of what they read. Blocks take the beams in turn,
+// so that the longest partials of all of them start first.
+struct WarpPlace {
+  __device__ WarpPlace(const SumStage& stage, int sums_per_warp) {
+    const auto beams = static_cast<unsigned>(stage.store.beams);
+    beam = blockIdx.x % beams;
+    const unsigned warp = (blockIdx.x / beams * blockDim.x + threadIdx.x) / kWarpThreads;
+    // The shuffle tells the compiler that the warp cannot diverge on its partials.
+    first_partial = stage.range.begin + Index{__shfl_sync(kWholeWarp, warp, 0)} * sums_per_warp;
+  }
+
+  Index beam;
+  Index first_partial;
+};
+
+Blocks blocks_for(const LaunchTarget& where, const SumStage& stage, int sums_per_warp) {
+  Blocks blocks = spread(where, ceil_div(stage.range.size(), sums_per_warp) * kWarpThreads, Pace::bulk);
+  blocks.count *= stage.store.beams;
+  return blocks;
+}
+
+// Each lane takes four samples at a time.
+__device__ void downsample_level(const ChunkDownsampling& downsampling, Index beam, int level, Index channel,
+                                 short4* sums) {
+  const History& history = downsampling.history;
+  const auto* fours = reinterpret_cast<const short4*>(downsampling.samples(beam, level, channel));
+  const auto* pairs = reinterpret_cast<const short2*>(fours);
+  auto* edge = reinterpret_cast<short2*>(downsampling.edge(beam, level, channel));
+  auto* codes = reinterpret_cast<char4*>(history.ring(beam, level, channel) + history.newest_chunk(level));
+  auto* merged = reinterpret_cast<short2*>(downsampling.samples(beam, level + 1, channel));
+  const Index count = history.chunk >> level >> 2;
+#pragma unroll 2
+  for (Index i = lane_index(); i < count; i += kWarpThreads) {
+    const short2 before = i > 0 ? pairs[2 * i - 1] : *edge;
+    const short4 now = fours[i];
+    sums[i] = {boxcar(level, before.x, before.y, now.x), boxcar(level, before.y, now.x, now.y),
+               boxcar(level, now.x, now.y, now.z), boxcar(level, now.y, now.z, now.w)};
+    codes[i] = {encode(now.x), encode(now.y), encode(now.z), encode(now.w)};
+    if (level + 1 < history.level_count) merged[i] = {merge_pair(now.x, now.y), merge_pair(now.z, now.w)};
+  }
+  if (lane_index() == 0) *edge = pairs[2 * count - 1];
+}
+
+// One warp per beam and channel.
+__global__ void downsample_chunk_kernel(ChunkDownsampling downsampling) {
+  const History& history = downsampling.history;
+  const Index beam = warp_index() / history.channels;
+  const Index channel = warp_index() % history.channels;
+  if (beam >= downsampling.store.beams) return;
+  for (int level = downsampling.first_level; level < history.level_count; ++level) {
+    const SumPlace place = downsampling.channel_places[Index{level} * history.channels + channel];
+    auto* sums = reinterpret_cast<short4*>(downsampling.store.of(beam) + place.start());
+    if (downsampling.past_end()) {
+      for (int i = lane_index(); i < history.chunk >> level >> 2; i += kWarpThreads) sums[i] = {};
+    } else {
+      downsample_level(downsampling, beam, level, channel, sums);
+    }
+    carry_over(downsampling.store, beam, place, history.chunk >> level);
+  }
+}
+
+template <int Depth>
+__device__ void store_sum(const SumStage& stage, Index beam, const PartialSum& partial) {
+  SectionSummer<Depth> summer(stage.store, beam, partial.level);
+  const bool has_term = lane_index() < partial.terms;
+  const Term term = has_term ? stage.terms[partial.first_term + lane_index()] : 0;
+  Pair* out = reinterpret_cast<Pair*>(stage.store.of(beam) + partial.place.start()) + lane_index();
+  const Pair half = both(1 << stage.shift >> 1);
+  for (int time = 0; time < stage.store.chunk >> partial.level;
+       time += summer.section, out += summer.section / 2) {
+    const int left_out = summer.left_out(term + time);
+    summer.add(term + time, 0, partial.terms);
+    summer.finish(warp_sum(left_out));
+    for (Index i = 0; summer.active && i < Depth; ++i) {
+      // The clamps of the stage before leave room for the rounding.
+      const Pair sums = __vadd2(summer.sums[i], half);
+      const Pair scaled = pair_of(earlier_of(sums) >> stage.shift, later_of(sums) >> stage.shift);
+      out[i * kWarpThreads] = __vmins2(__vmaxs2(scaled, both(-stage.limit)), both(stage.limit));
+    }
+  }
+}
+
+// One warp per beam and partial.
+__global__ void __launch_bounds__(kBlockThreads, 5) store_sums_kernel(SumStage stage) {
+  const WarpPlace place(stage, 1);
+  if (place.first_partial >= stage.range.end) return;
+  const PartialSum partial = stage.partials[place.first_partial];
+  with_depth(stage.store, partial.level,
+             [&](auto depth) { store_sum<depth.value>(stage, place.beam, partial); });
+  carry_over(stage.store, place.beam, partial.place, stage.store.chunk >> partial.level);
+}
+
+// A warp searches a few partials. Each has a team of lanes that hold its terms and follow its noise, so that
+// the gates' arithmetic is done once for all of them.
+constexpr int kTeamLanes = kEighths;
+constexpr int kSumsPerWarp = kWarpThreads / kTeamLanes;
+constexpr unsigned kFirstLanes = kWholeWarp / ((1U << kTeamLanes) - 1);
+
+struct SectionTotals {
+  int distances;
+  int squares;
+  int highest;
+};
+
+template <int Depth>
+__device__ SectionTotals total_section(const SectionSummer<Depth>& summer, NoiseClip clip) {
+  Pair highs = summer.sums[0];
+  for (const Pair pair : summer.sums) highs = __vmaxs2(highs, pair);
+  const int highest = warp_max(earlier_of(__vmaxs2(highs, highs >> 16U)));
+  int sum = 0;
+  int squares = 0;
+  if (highest <= clip.high) {
+    for (const Pair pair : summer.sums) {
+      const Pair distances = __vadd2(__vmaxs2(pair, both(clip.low)), both(-clip.centre));
+      sum = __dp2a_lo(static_cast<int>(distances), 0x0101, sum);
+      squares += earlier_of(distances) * earlier_of(distances) + later_of(distances) * later_of(distances);
+    }
+  } else {
+    for (int i = 0; i < 2 * Depth; ++i) {
+      const int distance = clip.distance(static_cast<std::int16_t>(summer.sample(i)));
+      sum += distance;
+      squares += distance * distance;
+    }
+  }
+  return {warp_sum(summer.active ? sum : 0), warp_sum(summer.active ? squares : 0), highest};
+}
+
+// The value that one lane holds.
+template <class T>
+__device__ T from_lane(int lane, T value) {
+  constexpr std::size_t kWordBytes = sizeof(int);
+  static_assert(sizeof(T) % kWordBytes == 0);
+  int words[sizeof(T) / kWordBytes];
+  memcpy(words, &value, sizeof(T));
+  for (int& word : words) word = __shfl_sync(kWholeWarp, word, lane);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+// Searches the partials of the teams in `lanes`, which are all on that level.
+template <int Depth>
+__device__ void search_teams(const SumSearch& search, Index beam, int index, const PartialSum& partial,
+                             int level, unsigned lanes) {
+  const SumStore& store = search.stage.store;
+  SectionSummer<Depth> summer(store, beam, level);
+  const int member = lane_index() % kTeamLanes;
+  const bool included = (lanes >> lane_index() & 1) != 0;
+  const Term term = included && member < partial.terms ? search.stage.terms[partial.first_term + member] : 0;
+  const float white = search.white_variance(beam, partial);
+  SumNoise noise = search.noise[beam * search.partial_count + index];
+  const int length = store.chunk >> level;
+  for (int time = 0; time < length; time += summer.section) {
+    int left_out = summer.left_out(term + time);
+    for (int mask = kTeamLanes / 2; mask > 0; mask /= 2)
+      left_out += __shfl_xor_sync(kWholeWarp, left_out, mask);
+    // Sums the partial of each of those teams, and calls `visit` with its first lane.
+    const auto for_each_sum = [&](unsigned teams, const auto& visit) {
+      for (teams &= kFirstLanes; teams != 0; teams &= teams - 1) {
+        const int first_lane = __ffs(static_cast<int>(teams)) - 1;
+        summer.add(term + time, first_lane, from_lane<int>(first_lane, partial.terms));
+        summer.finish(from_lane(first_lane, left_out));
+        visit(first_lane);
+      }
+    };
+
+    NoiseGate gate(noise, white);
+    SectionTotals own{};
+    for_each_sum(lanes, [&](int first_lane) {
+      const SectionTotals totals = total_section(summer, from_lane(first_lane, gate.clip()));
+      if (lane_index() - member == first_lane) own = totals;
+    });
+    noise = gate.learn(own.distances, own.squares, summer.section, store.chunk_index * length + time);
+
+    // Few sections have a seed, so those are summed again.
+    const int threshold = gate.threshold(search.seed_snr);
+    for_each_sum(lanes & __ballot_sync(kWholeWarp, own.highest > threshold), [&](int first_lane) {
+      const NoiseGate its_gate = from_lane(first_lane, gate);
+      const int its_threshold = from_lane(first_lane, threshold);
+      const int its_index = from_lane(first_lane, index);
+      std::uint64_t* cells = search.cells + beam * search.cell_count + from_lane(first_lane, partial.cell);
+      for (int i = 0; i < 2 * Depth; ++i) {
+        const int at = time + summer.time_of(i);
+        if (summer.active && summer.sample(i) > its_threshold)
+          atomicMax(as_atomic(cells + at / kCellSize), its_gate.key(summer.sample(i), its_index, at));
+      }
+    });
+  }
+  if (included && member == 0) search.noise[beam * search.partial_count + index] = noise;
+}
+
+__global__ void __launch_bounds__(kBlockThreads, 4) search_sums_kernel(SumSearch search) {
+  const SumStage& stage = search.stage;
+  const WarpPlace place(stage, kSumsPerWarp);
+  const Index index = place.first_partial + lane_index() / kTeamLanes;
+  const auto held = static_cast<int>(index < stage.range.end ? index : stage.range.begin);
+  const PartialSum partial = stage.partials[held];
+  for (unsigned left = __ballot_sync(kWholeWarp, index == held); left != 0;) {
+    const int level = from_lane<int>(__ffs(static_cast<int>(left)) - 1, partial.level);
+    const unsigned lanes = left & __ballot_sync(kWholeWarp, partial.level == level);
+    with_depth(stage.store, level, [&](auto depth) {
+      search_teams<depth.value>(search, place.beam, held, partial, level, lanes);
+    });
+    left &= ~lanes;
+  }
+}
+
+}  // namespace
+
+void GpuPulseKernels::downsample(const ChunkDownsampling& downsampling) {
+  launch(target_, Index{downsampling.store.beams} * downsampling.history.channels * kWarpThreads,
+         downsample_chunk_kernel, downsampling);
+}
+
+void GpuPulseKernels::store_sums(const SumStage& stage) {
+  launch(target_, blocks_for(target_, stage, 1), store_sums_kernel, stage);
+}
+
+void GpuPulseKernels::search_sums(const SumSearch& search) {
+  launch(target_, blocks_for(target_, search.stage, kSumsPerWarp), search_sums_kernel, search);
+}
+
+}  // namespace beamsift::gpu
