@@ -1,3 +1,5 @@
+// The part of `beamsift simulate` that makes data with dispersed pulses.
+
 #include <fmt/core.h>
 
 #include "app/commands/simulate.hpp"
@@ -8,6 +10,8 @@
 namespace beamsift::app {
 namespace {
 
+// The pulse that the values of one --pulse describe. Throws UsageError if they are malformed or outside the
+// data.
 DispersedPulse make_pulse(const Header& header, const std::vector<double>& values) {
   const bool sane = std::ranges::all_of(values, [](double value) { return value >= 0 && value < 1e9; });
   if (!sane || (values.size() != 3 && values.size() != 4 && values.size() != 6))
@@ -27,7 +31,8 @@ DispersedPulse make_pulse(const Header& header, const std::vector<double>& value
 
 }  // namespace
 
-// The named pulses are in beam 0, and the interference is in every beam. Noise and random pulses differ.
+// The pulses that the user listed are in beam 0, and the interference is the same in every beam. Each beam
+// has its own noise and its own random pulses.
 Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   constexpr double kDefaultSeconds = 10;
   PulseScene scene{.header = shaped(meerkat_pulse_header(kDefaultSeconds), options),

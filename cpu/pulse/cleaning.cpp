@@ -1,3 +1,5 @@
+// The CPU's loops for pipeline/pulse/cleaning/.
+//
 // Highway compiles this file once per instruction set, and picks one when the program runs.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pulse/cleaning.cpp"
@@ -11,14 +13,17 @@
 #include "pipeline/pulse/cleaning/channels.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
 
-// Plain loops across channels, which the compiler vectorises for each instruction set.
+// Most of these are plain loops, which the compiler vectorises. A SIMD lane holds one channel.
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 
+// A strip is the neighbouring channels that are worked on together. It is small enough for its arrays to stay
+// in the first-level cache.
 constexpr int kStrip = 512;
 using Strip = std::array<float, kStrip>;
 
-// SliceSums for a strip of channels, with each field in an array of its own.
+// Measures one slice of one beam. Each member of SliceSums has an array of its own, so that a vector can load
+// it.
 void measure_slice(const Cleaning& cleaning, Index slice) {
   if (cleaning.skips(slice / kSlices)) return;
   const int width = cleaning.plane.width;
@@ -58,7 +63,7 @@ HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) follow_channel(cleaning, item);
 }
 
-// Part of one spectrum, of at most a strip.
+// Scales up to one strip of the spectrum `row` of the plane.
 HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
   const auto time = static_cast<int>(row % cleaning.cleaned.chunk);
   const Index first = row / cleaning.cleaned.chunk * cleaning.plane.width + channels.begin;
@@ -74,6 +79,8 @@ HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
     visit(Range{first, first + kStrip}.within(channels));
 }
 
+// Writes one spectrum's QuarterSums. A lane holds the running sums of every `lanes`-th channel of the
+// quarter.
 void sum_quarters(const Cleaning& cleaning, Index row) {
   namespace hn = hwy::HWY_NAMESPACE;
   if (cleaning.skips(row / cleaning.cleaned.chunk)) return;
@@ -102,9 +109,10 @@ void sum_quarters(const Cleaning& cleaning, Index row) {
   }
 }
 
-// A cache line of a cleaned channel.
+// So many 16-bit samples of a cleaned channel fill a cache line.
 constexpr int kTransposedSpectra = 32;
 
+// Scales one group of kTransposedSpectra spectra, and writes it by channel.
 void store_transposed(const Cleaning& cleaning, Index group) {
   const ChunkSamples& cleaned = cleaning.cleaned;
   const Index first_row = group * kTransposedSpectra;

@@ -1,3 +1,6 @@
+// The CPU's loops for pipeline/pulse/first_pass/partial_sums.hpp and pipeline/pulse/history.hpp. In every
+// loop, the lanes of a vector hold consecutive samples of one time series.
+//
 // Highway compiles this file once per instruction set, and picks one when the program runs.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pulse/dedispersion.cpp"
@@ -15,17 +18,18 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Section = std::array<std::int16_t, kMaxSection>;
 
-// The shortest section is one such vector.
+// A vector has at most 16 samples, because the shortest section has that many.
 constexpr hn::CappedTag<std::int16_t, 16> kWords;
 HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(kWords)); }
 
-// Partials are too many and too short for the processor to see them coming.
+// The partial sums are too many and too short for the processor's own prefetcher to follow.
 HWY_INLINE void prefetch_section(const std::int16_t* samples, int section) {
   constexpr int kLineWords = 32;
   for (int i = 0; i <= section; i += kLineWords) __builtin_prefetch(samples + i);
 }
 
-// Once a partial has this chunk, puts its carried before it, and keeps the new one.
+// Called once a partial sum has its chunk of `length` samples. Copies the carried samples in before the
+// chunk, and then saves the newest samples for the next.
 HWY_INLINE void carry_over(const SumStore& store, Index beam, SumPlace place, int length) {
   std::int16_t* partial = store.of(beam) + place.offset;
   std::int16_t* kept = store.carried_of(beam) + place.carried_offset;
@@ -33,13 +37,13 @@ HWY_INLINE void carry_over(const SumStore& store, Index beam, SumPlace place, in
   std::copy_n(partial + length, place.carried, kept);
 }
 
-// Plain loops, which the compiler vectorises for each instruction set.
-HWY_INLINE void downsample_level(const ChunkDownsampling& downsampling, Index beam, int level, Index channel,
+// Does one level of one channel, in plain loops that the compiler vectorises.
+HWY_INLINE void downsample_level(const ChunkDownsampling& job, Index beam, int level, Index channel,
                                  std::int16_t* HWY_RESTRICT sums) {
-  const History& history = downsampling.history;
+  const History& history = job.history;
   const Index length = history.chunk >> level;
-  const std::int16_t* HWY_RESTRICT now = downsampling.samples(beam, level, channel);
-  std::int16_t* edge = downsampling.edge(beam, level, channel);
+  const std::int16_t* HWY_RESTRICT now = job.samples(beam, level, channel);
+  std::int16_t* edge = job.edge(beam, level, channel);
   for (Index i = 2; i < length; ++i) sums[i] = boxcar(level, now[i - 2], now[i - 1], now[i]);
   sums[0] = boxcar(level, edge[0], edge[1], now[0]);
   sums[1] = boxcar(level, edge[1], now[0], now[1]);
@@ -47,27 +51,28 @@ HWY_INLINE void downsample_level(const ChunkDownsampling& downsampling, Index be
   Code* HWY_RESTRICT codes = history.ring(beam, level, channel) + history.newest_chunk(level);
   for (Index i = 0; i < length; ++i) codes[i] = encode(now[i]);
   if (level + 1 == history.level_count) return;
-  std::int16_t* HWY_RESTRICT merged = downsampling.samples(beam, level + 1, channel);
+  std::int16_t* HWY_RESTRICT merged = job.samples(beam, level + 1, channel);
   for (Index i = 0; i < length / 2; ++i) merged[i] = merge_pair(now[2 * i], now[2 * i + 1]);
 }
 
-void downsample_channel(const ChunkDownsampling& downsampling, Index item) {
-  const History& history = downsampling.history;
+void downsample_channel(const ChunkDownsampling& job, Index item) {
+  const History& history = job.history;
   const Index beam = item / history.channels;
   const Index channel = item % history.channels;
-  for (int level = downsampling.first_level; level < history.level_count; ++level) {
-    const SumPlace place = downsampling.channel_places[Index{level} * history.channels + channel];
-    std::int16_t* sums = downsampling.store.of(beam) + place.start();
-    if (downsampling.past_end()) {
+  for (int level = job.first_level; level < history.level_count; ++level) {
+    const SumPlace place = job.channel_places[Index{level} * history.channels + channel];
+    std::int16_t* sums = job.store.of(beam) + place.start();
+    if (job.past_end()) {
       std::fill_n(sums, history.chunk >> level, 0);
     } else {
-      downsample_level(downsampling, beam, level, channel, sums);
+      downsample_level(job, beam, level, channel, sums);
     }
-    carry_over(downsampling.store, beam, place, history.chunk >> level);
+    carry_over(job.store, beam, place, history.chunk >> level);
   }
 }
 
-// Sums one partial, a section at a time.
+// Adds up one partial sum's terms, a section at a time, into `sums`. Four vectors are in flight where they
+// fit.
 class SectionSummer {
  public:
   SectionSummer(const SumStage& stage, Index beam, const PartialSum& partial)
@@ -176,7 +181,7 @@ HWY_INLINE void add_samples(const Code* HWY_RESTRICT samples, Index size, int* H
   }
 }
 
-// All of one request's sections, which are neighbours in each ring.
+// Sums all of one request. A channel's samples are consecutive in its ring, but may wrap round once.
 void sum_request(const SeriesSums& series, Index item) {
   const SeriesRequest& request = series.requests[item];
   const History& history = series.history;
@@ -221,9 +226,9 @@ HWY_EXPORT(store_sum);
 HWY_EXPORT(search_sum);
 HWY_EXPORT(sum_request);
 
-void CpuPulseKernels::downsample(const ChunkDownsampling& downsampling) {
-  pool_.for_each(Index{downsampling.store.beams} * downsampling.history.channels, 32, [&](Index item) {
-    HWY_DYNAMIC_DISPATCH(downsample_channel)(downsampling, item);
+void CpuPulseKernels::downsample(const ChunkDownsampling& job) {
+  pool_.for_each(Index{job.store.beams} * job.history.channels, 32, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(downsample_channel)(job, item);
   });
 }
 

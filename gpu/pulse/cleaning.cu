@@ -1,3 +1,6 @@
+// The GPU's kernels for pipeline/pulse/cleaning/. Neighbouring lanes hold neighbouring channels wherever they
+// read the plane, so that their loads are contiguous.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/pulse/kernels.hpp"
 #include "pipeline/pulse/cleaning/channels.hpp"
@@ -6,6 +9,7 @@
 namespace beamsift::gpu {
 namespace {
 
+// Each thread runs the step for one item: a channel, a spectrum or an eighth of the band, in one beam.
 template <void (*Step)(const Cleaning&, Index)>
 __global__ void step_kernel(Cleaning cleaning, Index count) {
   if (thread_index() < count) Step(cleaning, thread_index());
@@ -16,7 +20,7 @@ void run_step(const LaunchTarget& where, const Cleaning& cleaning, Index count) 
   launch(where, count, step_kernel<Step>, cleaning, count);
 }
 
-// One thread per slice and channel.
+// Each thread holds the sums of one slice of one channel, in the order [beam][slice][channel].
 __global__ void slice_kernel(Cleaning cleaning) {
   const Index width = cleaning.plane.width;
   if (thread_index() >= cleaning.channel_count() * kSlices ||
@@ -30,7 +34,8 @@ __global__ void slice_kernel(Cleaning cleaning) {
   cleaning.slices[thread_index()] = sums.finish(column, width, length);
 }
 
-// One block per beam.
+// Each block judges one beam. Thread t holds the counts of every kBlockThreads-th channel and spectrum from
+// t, and `partial` holds each warp's total of a count.
 __global__ void common_mode_kernel(Cleaning cleaning) {
   __shared__ float partial[kBlockWarps];
   judge_common_mode(cleaning, blockIdx.x, static_cast<int>(threadIdx.x), kBlockThreads, [&](float count) {
@@ -42,7 +47,9 @@ __global__ void common_mode_kernel(Cleaning cleaning) {
   });
 }
 
-// One warp per quarter of a few spectra, which share each channel's scale.
+// Each warp sums one quarter of the band in this many consecutive spectra, which share the loads of the
+// channels' scales. Lane l takes every 32nd channel from the quarter's l-th, and holds running sums for each
+// spectrum.
 constexpr int kSpectraPerWarp = 8;
 
 __global__ void quarter_kernel(Cleaning cleaning) {
@@ -75,7 +82,9 @@ __global__ void quarter_kernel(Cleaning cleaning) {
   }
 }
 
-// One block turns a staged of the plane, so that both its reads and its writes are contiguous.
+// Each block scales and transposes 32 channels by this many spectra, through shared memory, so that both its
+// reads and its writes are contiguous. While reading, a lane holds one channel and the warps take the spectra
+// in turn. While writing, the warps take the channels in turn and a lane holds two consecutive samples.
 constexpr int kTransposedSpectra = 128;
 
 __global__ void store_kernel(Cleaning cleaning, int blocks_across) {

@@ -1,3 +1,5 @@
+// The GPU's kernels for pipeline/pulse/history.hpp.
+
 #include "gpu/device/launch.cuh"
 #include "gpu/pulse/kernels.hpp"
 
@@ -6,7 +8,8 @@ namespace {
 
 static_assert(kSeriesSection == kWarpThreads);
 
-// One block per section. Its warps share out the channels.
+// Each block sums one section of one series. Lane l of every warp holds sample l of the section, and warp w
+// adds every kBlockWarps-th channel from the request's w-th. The first warp then adds up the warps' totals.
 __global__ void series_kernel(SeriesSums sums) {
   __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
   const LoopStep at = locate(sums.offsets, sums.request_count, blockIdx.x);
@@ -35,7 +38,7 @@ __global__ void series_kernel(SeriesSums sums) {
   sums.samples[Index{blockIdx.x} * kSeriesSection + lane_index()] = total;
 }
 
-// One warp per beam and channel.
+// Each warp erases in one channel of one beam. Its lanes hold consecutive samples of a level.
 __global__ void erase_kernel(Erasures erasures) {
   const Index beam = warp_index() / erasures.history.channels;
   if (beam >= erasures.history.beams) return;

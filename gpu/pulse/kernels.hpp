@@ -1,5 +1,7 @@
 #pragma once
 
+// The pulse search's loops on a GPU. PulseKernels states their contract.
+
 #include "gpu/device/queue.hpp"
 #include "pipeline/pulse/kernels.hpp"
 
@@ -11,7 +13,7 @@ struct GpuPulseKernels final : GpuKernels<PulseKernels> {
   void measure_channels(const Cleaning& cleaning) override;
   void remove_common_mode(const Cleaning& cleaning) override;
   void store_chunk(const Cleaning& cleaning) override;
-  void downsample(const ChunkDownsampling& downsampling) override;
+  void downsample(const ChunkDownsampling& job) override;
   void store_sums(const SumStage& stage) override;
   void search_sums(const SumSearch& search) override;
   void sum_series(const SeriesSums& sums) override;

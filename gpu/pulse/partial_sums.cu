@@ -1,3 +1,5 @@
+// The GPU's kernels for pipeline/pulse/first_pass/partial_sums.hpp.
+
 #include <type_traits>
 
 #include "gpu/device/launch.cuh"
@@ -6,7 +8,9 @@
 namespace beamsift::gpu {
 namespace {
 
-// Once a warp has written a partial's chunk, puts its carried before it, and keeps the new one.
+// Called by a whole warp once it has written a partial sum's chunk of `length` samples. Copies the carried
+// samples in before the chunk, and then saves the newest samples for the next. A lane moves two 16-byte words
+// at a time.
 __device__ void carry_over(const SumStore& store, Index beam, SumPlace place, int length) {
   constexpr int kWordSamples = sizeof(uint4) / sizeof(std::int16_t);
   const auto copy = [words = place.carried / kWordSamples](const std::int16_t* source, std::int16_t* target) {
@@ -25,7 +29,7 @@ __device__ void carry_over(const SumStore& store, Index beam, SumPlace place, in
   copy(partial + length, kept);
 }
 
-// Two successive samples of a partial, the earlier in the low half.
+// Two successive samples of a partial sum, with the earlier in the low half.
 using Pair = unsigned;
 
 __device__ int earlier_of(Pair pair) { return static_cast<std::int16_t>(pair); }
@@ -33,11 +37,19 @@ __device__ int later_of(Pair pair) { return static_cast<int>(pair) >> 16; }
 __device__ Pair pair_of(int earlier, int later) { return __byte_perm(earlier, later, 0x5410); }
 __device__ Pair both(int value) { return pair_of(value, value); }
 
-// A warp sums a section of one partial at a time. Each lane adds `Depth` pairs, a warp apart; in a section of
-// fewer pairs than lanes, the spare lanes repeat the first. Each lane also holds one term.
+// A warp adds up one section of one partial sum at a time. A lane holds `Depth` pairs, which lie a warp
+// apart:
 //
-// A term at an odd place is read from the sample before it. Those terms are summed apart, and their sum is
-// moved back by one sample, once. That leaves out their last samples, which the caller adds up.
+//                lane 0    lane 1    ...   lane 31
+//     sums[0]    0, 1      2, 3            62, 63      samples of the section
+//     sums[1]    64, 65    66, 67          126, 127
+//
+// In a section of under 64 samples, the spare lanes repeat lane 0 and are not `active`. A lane also holds one
+// term.
+//
+// A pair must be read from an even place, so a term at an odd place is read from one sample earlier. Such
+// terms are summed apart, in `early_`, and finish() moves their total back by one sample. That leaves out the
+// last sample of each, so the caller adds up left_out() over the terms and passes it to finish().
 template <int Depth>
 class SectionSummer {
  public:
@@ -51,7 +63,7 @@ class SectionSummer {
     return term % 2 != 0 ? __ldg(samples_ + (term + section - 1)) : 0;
   }
 
-  // The terms are those of `count` lanes from `first`.
+  // Starts a section, and adds the terms that `count` lanes hold, from the lane `first`.
   __device__ void add(Term term, int first, int count) {
     for (int i = 0; i < Depth; ++i) sums[i] = early_[i] = 0;
     const int end = first + count;
@@ -105,7 +117,7 @@ class SectionSummer {
   Pair early_[Depth + 1];
 };
 
-// Calls `visit` with the depth of a level's sections, as a type.
+// Calls `visit` with the Depth of a level's sections, as a type.
 template <class Visitor>
 __device__ void with_depth(const SumStore& store, int level, const Visitor& visit) {
   static_assert(kMaxSection == 4 * 2 * kWarpThreads);
@@ -119,14 +131,14 @@ __device__ void with_depth(const SumStore& store, int level, const Visitor& visi
   }
 }
 
-// A block's partials are neighbours in DM, and share most of what they read. Blocks take the beams in turn,
-// so that the longest partials of all of them start first.
+// The beam and the first partial sum of this warp. A block's sums are neighbours in DM, and share most of
+// what they read. Blocks take the beams in turn, so that the longest sums of all beams start first.
 struct WarpPlace {
   __device__ WarpPlace(const SumStage& stage, int sums_per_warp) {
     const auto beams = static_cast<unsigned>(stage.store.beams);
     beam = blockIdx.x % beams;
     const unsigned warp = (blockIdx.x / beams * blockDim.x + threadIdx.x) / kWarpThreads;
-    // The shuffle tells the compiler that the warp cannot diverge on its partials.
+    // The shuffle tells the compiler that the warp cannot diverge on its sums.
     first_partial = stage.range.begin + Index{__shfl_sync(kWholeWarp, warp, 0)} * sums_per_warp;
   }
 
@@ -140,15 +152,15 @@ Blocks blocks_for(const LaunchTarget& where, const SumStage& stage, int sums_per
   return blocks;
 }
 
-// Each lane takes four samples at a time.
-__device__ void downsample_level(const ChunkDownsampling& downsampling, Index beam, int level, Index channel,
+// Does one level of one channel. A lane holds four consecutive samples, and reads the two before them.
+__device__ void downsample_level(const ChunkDownsampling& job, Index beam, int level, Index channel,
                                  short4* sums) {
-  const History& history = downsampling.history;
-  const auto* fours = reinterpret_cast<const short4*>(downsampling.samples(beam, level, channel));
+  const History& history = job.history;
+  const auto* fours = reinterpret_cast<const short4*>(job.samples(beam, level, channel));
   const auto* pairs = reinterpret_cast<const short2*>(fours);
-  auto* edge = reinterpret_cast<short2*>(downsampling.edge(beam, level, channel));
+  auto* edge = reinterpret_cast<short2*>(job.edge(beam, level, channel));
   auto* codes = reinterpret_cast<char4*>(history.ring(beam, level, channel) + history.newest_chunk(level));
-  auto* merged = reinterpret_cast<short2*>(downsampling.samples(beam, level + 1, channel));
+  auto* merged = reinterpret_cast<short2*>(job.samples(beam, level + 1, channel));
   const Index count = history.chunk >> level >> 2;
 #pragma unroll 2
   for (Index i = lane_index(); i < count; i += kWarpThreads) {
@@ -162,21 +174,21 @@ __device__ void downsample_level(const ChunkDownsampling& downsampling, Index be
   if (lane_index() == 0) *edge = pairs[2 * count - 1];
 }
 
-// One warp per beam and channel.
-__global__ void downsample_chunk_kernel(ChunkDownsampling downsampling) {
-  const History& history = downsampling.history;
+// Each warp takes one channel of one beam through all the levels.
+__global__ void downsample_chunk_kernel(ChunkDownsampling job) {
+  const History& history = job.history;
   const Index beam = warp_index() / history.channels;
   const Index channel = warp_index() % history.channels;
-  if (beam >= downsampling.store.beams) return;
-  for (int level = downsampling.first_level; level < history.level_count; ++level) {
-    const SumPlace place = downsampling.channel_places[Index{level} * history.channels + channel];
-    auto* sums = reinterpret_cast<short4*>(downsampling.store.of(beam) + place.start());
-    if (downsampling.past_end()) {
+  if (beam >= job.store.beams) return;
+  for (int level = job.first_level; level < history.level_count; ++level) {
+    const SumPlace place = job.channel_places[Index{level} * history.channels + channel];
+    auto* sums = reinterpret_cast<short4*>(job.store.of(beam) + place.start());
+    if (job.past_end()) {
       for (int i = lane_index(); i < history.chunk >> level >> 2; i += kWarpThreads) sums[i] = {};
     } else {
-      downsample_level(downsampling, beam, level, channel, sums);
+      downsample_level(job, beam, level, channel, sums);
     }
-    carry_over(downsampling.store, beam, place, history.chunk >> level);
+    carry_over(job.store, beam, place, history.chunk >> level);
   }
 }
 
@@ -201,7 +213,7 @@ __device__ void store_sum(const SumStage& stage, Index beam, const PartialSum& p
   }
 }
 
-// One warp per beam and partial.
+// Each warp computes one partial sum of one beam, a section at a time. Lane l holds term l.
 __global__ void __launch_bounds__(kBlockThreads, 5) store_sums_kernel(SumStage stage) {
   const WarpPlace place(stage, 1);
   if (place.first_partial >= stage.range.end) return;
@@ -211,8 +223,9 @@ __global__ void __launch_bounds__(kBlockThreads, 5) store_sums_kernel(SumStage s
   carry_over(stage.store, place.beam, partial.place, stage.store.chunk >> partial.level);
 }
 
-// A warp searches a few partials. Each has a team of lanes that hold its terms and follow its noise, so that
-// the gates' arithmetic is done once for all of them.
+// In the last stage a warp takes four partial sums. Each has a team of eight lanes: a lane holds one of the
+// sum's terms, and a copy of its noise. The whole warp adds up each team's section in turn, but the gates'
+// arithmetic is done once for all four.
 constexpr int kTeamLanes = kEighths;
 constexpr int kSumsPerWarp = kWarpThreads / kTeamLanes;
 constexpr unsigned kFirstLanes = kWholeWarp / ((1U << kTeamLanes) - 1);
@@ -223,6 +236,7 @@ struct SectionTotals {
   int highest;
 };
 
+// Gives every lane the section's totals for NoiseGate::learn(), and its highest sample.
 template <int Depth>
 __device__ SectionTotals total_section(const SectionSummer<Depth>& summer, NoiseClip clip) {
   Pair highs = summer.sums[0];
@@ -258,7 +272,7 @@ __device__ T from_lane(int lane, T value) {
   return value;
 }
 
-// Searches the partials of the teams in `lanes`, which are all on that level.
+// Searches the partial sums of the teams in the mask `lanes`, which are all on that level.
 template <int Depth>
 __device__ void search_teams(const SumSearch& search, Index beam, int index, const PartialSum& partial,
                              int level, unsigned lanes) {
@@ -274,7 +288,7 @@ __device__ void search_teams(const SumSearch& search, Index beam, int index, con
     int left_out = summer.left_out(term + time);
     for (int mask = kTeamLanes / 2; mask > 0; mask /= 2)
       left_out += __shfl_xor_sync(kWholeWarp, left_out, mask);
-    // Sums the partial of each of those teams, and calls `visit` with its first lane.
+    // Adds up the section of each team in the mask, and calls `visit` with the team's first lane.
     const auto for_each_sum = [&](unsigned teams, const auto& visit) {
       for (teams &= kFirstLanes; teams != 0; teams &= teams - 1) {
         const int first_lane = __ffs(static_cast<int>(teams)) - 1;
@@ -292,7 +306,7 @@ __device__ void search_teams(const SumSearch& search, Index beam, int index, con
     });
     noise = gate.learn(own.distances, own.squares, summer.section, store.chunk_index * length + time);
 
-    // Few sections have a seed, so those are summed again.
+    // Few sections have a seed, so those are summed again, and no sums need be kept.
     const int threshold = gate.threshold(search.seed_snr);
     for_each_sum(lanes & __ballot_sync(kWholeWarp, own.highest > threshold), [&](int first_lane) {
       const NoiseGate its_gate = from_lane(first_lane, gate);
@@ -309,6 +323,8 @@ __device__ void search_teams(const SumSearch& search, Index beam, int index, con
   if (included && member == 0) search.noise[beam * search.partial_count + index] = noise;
 }
 
+// Each warp searches kSumsPerWarp consecutive partial sums of one beam, in teams as above, one level at a
+// time.
 __global__ void __launch_bounds__(kBlockThreads, 4) search_sums_kernel(SumSearch search) {
   const SumStage& stage = search.stage;
   const WarpPlace place(stage, kSumsPerWarp);
@@ -327,9 +343,8 @@ __global__ void __launch_bounds__(kBlockThreads, 4) search_sums_kernel(SumSearch
 
 }  // namespace
 
-void GpuPulseKernels::downsample(const ChunkDownsampling& downsampling) {
-  launch(target_, Index{downsampling.store.beams} * downsampling.history.channels * kWarpThreads,
-         downsample_chunk_kernel, downsampling);
+void GpuPulseKernels::downsample(const ChunkDownsampling& job) {
+  launch(target_, Index{job.store.beams} * job.history.channels * kWarpThreads, downsample_chunk_kernel, job);
 }
 
 void GpuPulseKernels::store_sums(const SumStage& stage) {

@@ -1,5 +1,15 @@
 #pragma once
 
+// The dispersion curve of a band: how late a pulse arrives in each channel.
+//
+// The pulse search numbers channels by rising frequency, and measures DM as a dispersion delay: the time by
+// which a pulse in the lowest channel lags the highest, in spectra. Every DM has the same curve but for its
+// scale, so
+//
+//     arrival(channel) = arrival(highest channel) + delay * share(channel)
+//
+// where a channel's share goes as 1 / frequency^2, from 0 in the highest channel to 1 in the lowest.
+
 #include <functional>
 #include <vector>
 
@@ -16,11 +26,12 @@ inline double highest_mhz(const Header& header) {
   return rising_mhz(header, static_cast<double>(header.channels - 1));
 }
 
-// The shape of a delay across the band. Channels count by rising frequency. The search measures DM as a
-// delay: the lowest channel's delay behind the highest, in spectra.
+// The shares of one band. The object never changes, so any thread may use it. A range of channels that is
+// passed to it must lie in the band, and must not be empty.
 class Dispersion {
  public:
-  // `constant` is in s MHz^2 per unit of DM.
+  // `constant` is that of the dispersion law, in s MHz^2 cm^3/pc. The band must have two channels or more,
+  // all above 0 MHz.
   Dispersion(const Header& header, double constant) : totals_{0} {
     const auto delay = [&](Index channel) {
       return constant / header.spectrum_s / std::pow(rising_mhz(header, static_cast<double>(channel)), 2);
@@ -33,16 +44,18 @@ class Dispersion {
     }
   }
 
+  // These two convert between a DM in pc/cm^3 and its dispersion delay in spectra.
   double delay_of(double dm) const { return dm * delay_per_dm_; }
   double dm_of(double delay) const { return delay / delay_per_dm_; }
 
-  // Shares of the delay: 1 in the lowest channel, 0 in the highest.
+  // The channel's delay, as a share of the lowest channel's.
   double share(Index channel) const { return shares_[channel]; }
   double mean_share(Range channels) const {
     return (totals_[channels.end] - totals_[channels.begin]) / static_cast<double>(channels.size());
   }
+  // The share of the delay that passes between the highest and the lowest of these channels.
   double share_across(Range channels) const { return share(channels.begin) - share(channels.end - 1); }
-  // The channels whose shares lie between the two.
+  // The channels whose shares lie from `low` to `high`, both included.
   Range channels_between(double low, double high) const {
     return {std::ranges::lower_bound(shares_, high, std::greater{}) - shares_.begin(),
             std::ranges::upper_bound(shares_, low, std::greater{}) - shares_.begin()};
@@ -51,7 +64,7 @@ class Dispersion {
  private:
   double delay_per_dm_ = 0;
   std::vector<double> shares_;
-  std::vector<double> totals_;  // of the shares before each channel
+  std::vector<double> totals_;  // totals_[c] is the sum of the shares of the channels below c
 };
 
 }  // namespace beamsift

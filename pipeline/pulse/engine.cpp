@@ -23,7 +23,8 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<Pul
 
 int PulseEngine::first_busy_level() const {
   int level = 0;
-  while (level < plan_.level_count() && searched() >= work_.history.end + plan_.sums.memories[level]) ++level;
+  while (level < plan_.level_count() && searched() >= work_.history.end + plan_.sums.lifetimes[level])
+    ++level;
   return level;
 }
 
@@ -37,14 +38,10 @@ void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
 std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
   const SumPlan& sums = plan_.sums;
   const auto count = static_cast<int>(group.size());
-  const SumStore store{work_.sums,
-                       sums.sum_samples,
-                       work_.carried + group.begin * sums.carried_samples,
-                       sums.carried_samples,
-                       count,
-                       plan_.chunk,
-                       chunk_index_};
-  ChunkDownsampling downsampling{
+  std::int16_t* carried = work_.carried + group.begin * sums.carried_samples;
+  const SumStore store{work_.sums, sums.sum_samples, carried,     sums.carried_samples,
+                       count,      plan_.chunk,      chunk_index_};
+  ChunkDownsampling job{
       .cleaned = cleaned_,
       .coarser = {work_.coarser, plan_.chunk_samples(), count, work_.history.channels, plan_.chunk},
       .edges = work_.edges + 2 * group.begin * std::ssize(sums.channel_places),
@@ -52,13 +49,14 @@ std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
       .store = store,
       .channel_places = work_.channel_places,
       .first_level = first_level};
-  downsampling.cleaned.samples = cleaned_.row(group.begin, 0);
-  downsampling.history.samples += group.begin * plan_.history_samples;
-  kernels_->downsample(downsampling);
+  job.cleaned.samples = cleaned_.row(group.begin, 0);
+  job.history.samples += group.begin * plan_.history_samples;
+  kernels_->downsample(job);
 
   const auto stage_of = [&](std::size_t i) {
     const SumPlan::Stage& stage = sums.stages[i];
-    const Range busy{stage.first_partials[first_level], std::ssize(stage.partials)};
+    const auto first = std::ranges::lower_bound(stage.partials, first_level, {}, &PartialSum::level);
+    const Range busy{first - stage.partials.begin(), std::ssize(stage.partials)};
     return SumStage{store, work_.partials[i], work_.terms, busy, stage.shift, stage.limit};
   };
   const std::size_t last = sums.stages.size() - 1;

@@ -25,8 +25,9 @@ Fields fields_of(PulseSettings& pulse) {
       in_id({"max_seeds", &pulse.max_seeds, "", {1, 1 << 20}, "The most peaks to measure at a time"})};
 }
 
-// A pulse beyond the search's limits would give candidates off its track, which would pass for real. With the
-// default limits, the default ranges are DM 100 to 2,000 and widths of 1 to 20 ms, like most FRBs.
+// An injected pulse must lie within the search's limits. One beyond them would give candidates off its track,
+// which would pass for real. With the default limits, the default ranges are DM 100 to 2,000 and widths of 1
+// to 20 ms, like most FRBs.
 Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse) {
   if (pulses.snr.high == 0) {
     pulses = {snr_around(pulse.snr),

@@ -1,6 +1,7 @@
 #pragma once
 
-// What users set about the pulse search and what it logs, each with its table.
+// The settings of the pulse search and the values that it logs, each with its field table.
+// pipeline/core/fields.hpp explains the tables.
 
 #include "pipeline/core/candidate.hpp"
 #include "pipeline/core/dispersion_law.hpp"
@@ -8,19 +9,21 @@
 
 namespace beamsift {
 
+// What a user may give as a DM in pc/cm^3, and as a width in seconds. These bounds only refuse nonsense.
 constexpr Bounds kDmBounds{0, 1e6};
 constexpr Bounds kWidthBounds{1e-9, 1e6};
 
+// The section `pulse` of the configuration. docs/configuration.md explains each key.
 struct PulseSettings {
   double dm_min = 0;
   double dm_max = 2000;
-  double snr = 8;
+  double snr = 8;  // the threshold
   double max_width_s = 0.16;
   double tolerance = 0.03;  // the share of S/N that the first pass's DM steps may lose
   double dispersion_constant = kDispersionConstant;
-  double rfi_dm = 2;
+  double rfi_dm = 2;  // a pulse under this DM gets the verdict `rfi`
   bool clean = true;
-  Index max_seeds = 1024;  // per beam and chunk
+  Index max_seeds = 1024;  // for each beam in each chunk
 };
 
 // The ranges that injected pulses are drawn from.
@@ -30,22 +33,24 @@ struct PulseInjection {
   Bounds width_s;
 };
 
-// What a pulse's candidate has beside the common fields. Its time is that of its centre in the highest
-// channel, and its frequency is that channel's.
+// What a pulse's candidate has beside the common fields. The candidate's time is when the pulse's centre
+// reaches the highest channel, and the candidate's frequency is that channel's.
 struct PulseValues {
   double dm = NAN;
-  double width_s = NAN;
-  // The part of the band that it was measured in.
+  double width_s = NAN;  // of the best boxcar
+  // The outer edges of the channels in which the pulse was measured.
   double band_low_mhz = NAN;
   double band_high_mhz = NAN;
 
   double band_mhz() const { return band_high_mhz - band_low_mhz; }
 };
 
+// Throws std::bad_any_cast if the candidate is not a pulse.
 inline const PulseValues& pulse_of(const Candidate& candidate) { return candidate.as<PulseValues>(); }
 
+// The tables for SearchKind::settings_fields(), injection_fields() and candidate_fields(), in that order.
+// Each table points into the function's first argument.
 Fields fields_of(PulseSettings& pulse);
-// As SearchKind::injection_fields() and candidate_fields().
 Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse);
 Fields pulse_fields(Candidate& candidate);
 

@@ -1,6 +1,19 @@
 #pragma once
 
-// The cleaned samples that the pulse search keeps, and the operations on them.
+// The history: the recent cleaned samples, which the pulse search keeps in the back end's memory so that it
+// can fit a pulse after the first pass has found it. This file has the layout, and the two operations on it:
+// summing along tracks, and erasing tracks. All pointers are to the back end's memory, and own nothing.
+//
+// The history is kept at every downsampling level. A sample of level k covers 2^k spectra, and is an 8-bit
+// Code (encoding.hpp). Each level has a ring for each channel, and the coarser levels reach further back:
+//
+//     level 0                            [######]
+//     level 1                    [##############]
+//     level 2    [##############################]
+//                older                        now
+//
+// A longer dispersion delay comes with more smearing in each channel. So a track of any DM is held at a
+// resolution that is well under its smearing.
 
 #include <cmath>
 #include <cstdint>
@@ -9,29 +22,29 @@
 
 namespace beamsift {
 
-// A ring of `length` samples for each channel. The length is a whole number of chunks.
+// Where one level's rings lie. Sample t of the level is at place t % length of its ring.
 struct HistoryLevel {
-  Index offset;
-  int length;
-  int pitch;
+  Index offset;  // of the first ring, among one beam's samples
+  int length;    // of a ring, in the level's samples; a whole number of chunks
+  int pitch;     // from one channel's ring to the next
 };
 
-// [beam][level][channel][time], by rising frequency. A sample of level k covers 2^k spectra. Coarser
-// levels reach further back, so a track of any DM is held at a resolution well under its smearing.
+// A view of some beams' history at one moment, as [beam][level][channel][time], by rising frequency.
 struct History {
   Code* samples;
-  Index beam_samples;
+  Index beam_samples;  // from one beam's start to the next
   const HistoryLevel* levels;
   int level_count;
   int beams;
   int channels;
-  int chunk;
+  int chunk;  // in spectra
   Index end;  // the spectra stored so far
-  int spare;  // the oldest spectra of each ring, which the next chunk may already have replaced
+  int spare;  // so many of each ring's oldest spectra are not read, as the next chunk may replace them
 
   BEAMSIFT_KERNEL Code* ring(Index beam, int level, Index channel) const {
     return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;
   }
+  // The samples of a level that may be read, counted from the start of the data.
   BEAMSIFT_KERNEL Range held(int level) const {
     const Index newest = end >> level;
     const Index length = levels[level].length - (spare >> level);
@@ -43,63 +56,73 @@ struct History {
   }
 };
 
-// Each channel's delay, as a share of the lowest channel's, has this many binary places.
+// Channels' delays are computed in fixed point, so that every back end rounds them alike. A channel's
+// Dispersion::share() has kShareBits binary places, and a request's delay has kDelayBits.
 constexpr int kShareBits = 31;
 constexpr int kDelayBits = 8;
 
-// A dedispersed series of one level: sample i adds sample `first` + i + delay of each channel.
+// Asks for a dedispersed time series from one level of one beam. For i below `length`, sample i of the series
+// is the sum of sample `first + i + channel_delay(channel)` over the channels from `begin` up to `end`.
 struct SeriesRequest {
   Index first;
   std::uint64_t delay;  // the lowest channel's delay in samples, with kDelayBits binary places
   int beam;
   int level;
-  int begin;  // channels
+  int begin;
   int end;
   int length;
 };
 
+// One sample of such a series. Samples that are absent, or that the history does not hold, add nothing.
 struct SeriesSample {
-  int sum;
+  int sum;    // one standard deviation of one channel is kHistorySigma
   int count;  // of the samples that were present
 };
 
+// A series is computed in sections of this many samples, one for each lane of a GPU's warp.
 constexpr int kSeriesSection = 32;
 
-// Nested-loop expansion over requests and their sections. Section c is written from samples[c *
-// kSeriesSection].
+// One launch's requests. Each is rounded up to whole sections, and the sections of all requests are numbered
+// in order. Section s is written from samples[s * kSeriesSection].
 struct SeriesSums {
   History history;
-  const std::uint32_t* shares;
+  const std::uint32_t* shares;  // [channel]
   const SeriesRequest* requests;
-  const Index* offsets;  // the exclusive scan of each request's sections
+  const Index* offsets;  // [request]: the number of its first section
   Index request_count;
   Index section_count;
   SeriesSample* samples;
 
+  // The channel's delay behind the highest, to the nearest sample of the request's level.
   BEAMSIFT_KERNEL int channel_delay(const SeriesRequest& request, int channel) const {
     constexpr int kBits = kShareBits + kDelayBits;
     return static_cast<int>((shares[channel] * request.delay + (std::uint64_t{1} << (kBits - 1))) >> kBits);
   }
 };
 
-// A track to take out of the history. Times are spectra at the highest channel.
+// A track to take out of the history, so that a fitted pulse is not found again on the tracks that cross it.
+// In the highest channel it covers the times from `from` to `until`. Those and the dispersion delay are in
+// spectra.
 struct Erasure {
   double from;
   double until;
   double delay;
   int beam;
-  int level;  // coarser levels are rebuilt from this one, so that they lose the track and no more
+  int level;  // levels up to this are blanked; coarser ones are rebuilt, to lose the track and no more
   int begin;  // channels
   int end;
 };
 
+// One launch's erasures, which are applied in order.
 struct Erasures {
   History history;
   const std::uint32_t* shares;
   const Erasure* erasures;
   Index count;
 
-  // Does every `step`-th sample from `offset`. `meet` waits for the others who share the channel.
+  // Applies all erasures to one channel of one beam, each widened by the channel's smearing. `step` threads
+  // may share the channel, each with its own `offset` below `step`. `meet` must wait for all of them, because
+  // each level is rebuilt from the one before.
   template <class Meet>
   BEAMSIFT_KERNEL void apply(Index beam, int channel, int offset, int step, const Meet& meet) const {
     constexpr double kUnit = 1.0 / (std::uint64_t{1} << kShareBits);
@@ -121,6 +144,7 @@ struct Erasures {
   }
 
  private:
+  // The new value of a sample that an erasure touches.
   BEAMSIFT_KERNEL Code rebuilt(const Erasure& erasure, int level, int channel, Index time) const {
     if (level <= erasure.level || !history.held(level - 1).contains(2 * time)) return kAbsentCode;
     const Code* pair =

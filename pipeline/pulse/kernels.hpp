@@ -1,23 +1,31 @@
 #pragma once
 
+// The interface between the pulse search and a back end. gpu/pulse/ and cpu/pulse/ implement it.
+
 #include "pipeline/device/device_queue.hpp"
 #include "pipeline/pulse/first_pass/partial_sums.hpp"
 
 namespace beamsift {
 
-// The loops that a back end supplies to the pulse search. Each argument's type documents its operation.
+// The loops that a back end supplies to the pulse search. Each runs on `queue`, under the rules of
+// DeviceQueue. The type of each argument describes the operation's arrays.
 struct PulseKernels : Kernels {
   using Kernels::Kernels;
 
-  // Writes the channels' states, scales and uses, and the spectra's quarter sums.
+  // The three steps of cleaning a chunk, in order. The first writes `slices`, `states`, `scales`, `uses` and
+  // `quarters`. It is run again after the second, if that subtracted anything.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
-  // Decides for each beam, and subtracts it from the plane where it must.
+  // Decides whether each beam has a common mode, writes `modes`, and subtracts it from `plane` where there is
+  // one.
   virtual void remove_common_mode(const Cleaning& cleaning) = 0;
-  // Writes the spectra's tallies, and the chunk to its history, which holds that chunk alone.
+  // Finds impulses, and writes `live`, `tallies` and the `cleaned` samples.
   virtual void store_chunk(const Cleaning& cleaning) = 0;
-  virtual void downsample(const ChunkDownsampling& downsampling) = 0;
+  // The first pass over a chunk, in order: downsample() once, store_sums() for each stored stage, and
+  // search_sums().
+  virtual void downsample(const ChunkDownsampling& job) = 0;
   virtual void store_sums(const SumStage& stage) = 0;
   virtual void search_sums(const SumSearch& search) = 0;
+  // The fits' operations on the history.
   virtual void sum_series(const SeriesSums& sums) = 0;
   virtual void erase(const Erasures& erasures) = 0;
 };

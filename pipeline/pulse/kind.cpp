@@ -8,15 +8,23 @@
 namespace beamsift {
 namespace {
 
-// A cut-out has this many of the pulse's widths on either side. FETCH's images take 64 of a power of two, or
-// all 128 after the pulse if its delay is short.
+// A cut-out has this many of the pulse's widths on either side. That is room for the images of the classifier
+// FETCH. They take 64 widths on either side, with the width rounded to a power of two, or all 128 after the
+// pulse if its dispersion delay is short.
 constexpr double kMarginWidths = 96;
+// If the user names no search, data with narrower channels than this are not searched for pulses. The value
+// is a judgement. It lies between SETI's channels of a few Hz and pulsar searches' of kHz or more.
+constexpr double kNarrowestChannelHz = 100;
+// The user is cautioned if the highest DM's delay is under this many spectra, since DM 0 may then fit any
+// burst as well. This value is a judgement, not a measurement.
+constexpr double kLeastTellingDelay = 4;
 
-// The delay across the whole band, at that DM.
+// The dispersion delay from the highest channel to the lowest.
 double band_delay_s(const Header& header, double constant, double dm) {
   return dispersion_delay_s(constant, dm, rising_mhz(header, 0), highest_mhz(header));
 }
 
+// One observation's pulse search. Search states the contract of each function.
 class PulseSearch final : public Search {
  public:
   PulseSearch(const PulseKind& pulse, PulsePlan plan)
@@ -30,7 +38,8 @@ class PulseSearch final : public Search {
   std::unique_ptr<Pass> start(const MemoryPlan& memory, Queues queues) const override {
     return start_pass(plan_, memory, queues, kernels_);
   }
-  // A pulse may wait for the whole delay of another, after its own.
+  // A pulse is fitted once its own dispersion delay has passed, and may then wait as long again for a
+  // brighter one. The other terms allow for a cut-out's margin, and for waits that end only with a chunk.
   Index lookback() const override {
     return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) +
            Index{4} * plan_.chunk;
@@ -61,7 +70,7 @@ class PulseSearch final : public Search {
     };
   }
   std::vector<std::string> cautions() const override {
-    if (plan_.max_delay >= 4 || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};
+    if (plan_.max_delay >= kLeastTellingDelay || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};
     return {fmt::format("DM {} sweeps across its band in {:.2g} spectra, so bursts may pass for interference",
                         plan_.settings.dm_max, plan_.max_delay)};
   }
@@ -79,10 +88,10 @@ const char* PulseKind::fault_in(const SearchSettings& settings) const {
 }
 
 SearchKind::Suitability PulseKind::suitability(const Header& header) const {
-  if (header.channel_hz() < 100) return {false, "its channels are narrower than 100 Hz"};
+  if (header.channel_hz() < kNarrowestChannelHz) return {false, "its channels are narrower than 100 Hz"};
   if (header.channels > kMostPulseChannels)
     return {false, "it has more channels than the pulse search takes"};
-  // This goes by the default DM, so that a user's narrow range does not turn the pulse search off.
+  // This test uses the default DM limit, so that a user's narrow range does not turn the pulse search off.
   if (rising_mhz(header, 0) > 0 &&
       band_delay_s(header, kDispersionConstant, PulseSettings{}.dm_max) < header.spectrum_s)
     return {false, "DM 2000 crosses its band within one spectrum"};
@@ -108,8 +117,8 @@ double PulseKind::longest_signal_s(const Header& header, const SearchSettings& s
   return band_delay_s(header, pulse.dispersion_constant, pulse.dm_max) + pulse.max_width_s;
 }
 
-// The pulse's track across the whole band, with noise before and after it. Two rows across the pulse lose
-// nothing.
+// The cut-out is the pulse's track across the whole band, with noise before and after it. Spectra may be
+// binned for as long as two bins still fit across the pulse.
 Cut PulseKind::cutout_region(const Candidate& candidate, const Header& header,
                              const SearchSettings& settings) const {
   const double time = seconds_into(header, candidate.mjd) / header.spectrum_s;

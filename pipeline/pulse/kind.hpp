@@ -11,8 +11,10 @@ namespace beamsift {
 
 struct PulseKernels;
 
+// SearchKind states the contract of each function that this overrides.
 class PulseKind final : public SearchKind {
  public:
+  // `makers` give each device queue the kernels of its back end.
   explicit PulseKind(KernelMakers<PulseKernels> makers) : SearchKind("pulse", "pulses"), kernels(makers) {}
 
   Fields settings_fields(SearchSettings& settings) const override {
@@ -37,7 +39,7 @@ class PulseKind final : public SearchKind {
   Cut cutout_region(const Candidate& candidate, const Header& header,
                     const SearchSettings& settings) const override;
 
-  // verdicts/matching.cpp has these.
+  // verdicts/matching.cpp defines these four.
   Locus repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                      double shift_s) const override;
   std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame, const Candidate& b,
@@ -45,14 +47,14 @@ class PulseKind final : public SearchKind {
   Locus event_locus(const Candidate& candidate, const SearchFrame& frame) const override;
   bool same_event(const Candidate& a, const Candidate& b, const SearchFrame& frame) const override;
 
-  // The search for a plan that has been made already.
+  // The search for a plan that the caller has made, and perhaps adjusted. This kind must outlive the search.
   std::shared_ptr<const Search> search(PulsePlan plan) const;
 
   const KernelMakers<PulseKernels> kernels;
 };
 
-// The parts of its Search that have files of their own: pass.cpp, and signal/injected_pulse.cpp. The plan
-// must outlive both.
+// These three are Search::start(), signal_model() and reviewer() for pulses. They are defined in pass.cpp,
+// signal/injected_pulse.cpp and verdicts/sideband.cpp. The plan or the header must outlive what they return.
 std::unique_ptr<Pass> start_pass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
                                  KernelMakers<PulseKernels> kernels);
 SignalModel signal_model(const PulsePlan& plan, const PulseInjection& settings);

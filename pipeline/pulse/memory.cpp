@@ -5,12 +5,15 @@
 namespace beamsift {
 namespace {
 
-// Enough to spread the fixed costs of reading and uploading a block.
+// The usual size of one beam's part of a block. Larger blocks spread the fixed costs of reading and
+// uploading, and need more memory. This value is a judgement, not a measurement.
 constexpr Index kPulsePageBytes = 8 * kMebibyte;
 
-// The beams are shared out among the queues. One stripe is read and one uploaded while a third is cleaned.
+// The memory that blocks of so many chunks need, with so many slots. The beams are shared out among the
+// queues.
 MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Index slots,
                       Intake intake) {
+  // One stripe of the buffer is read and one is uploaded while a third is cleaned.
   constexpr Index kStripes = 3;
   MemoryPlan memory{.core_channels = plan.header.channels, .tiles = 1, .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
@@ -24,10 +27,10 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.workers = limits.has_device ? std::min(limits.workers, plan.beams) : 1;
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, plan.beams));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  const Index share = ceil_div(plan.field.searched(), memory.queues);
-  memory.workspace_bytes = PulseWorkspace(plan, share, nullptr).bytes;
+  const Index own_beams = ceil_div(plan.field.searched(), memory.queues);
+  memory.workspace_bytes = PulseWorkspace(plan, own_beams, nullptr).bytes;
   memory.queue_bytes =
-      memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(share) : 0);
+      memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(own_beams) : 0);
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);
@@ -41,12 +44,13 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
                        Intake intake) {
   const MemoryBudget budget = memory_budget(limits, settings);
   const Index chunk_bytes = plan.chunk_samples() * sample_bytes(plan.header.sample_type);
-  // A stream's candidates wait for the end of their block.
+  // A candidate waits for the end of its block, so a stream has the shortest blocks.
   const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / chunk_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
   const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
   MemoryPlan memory = cut_pulses(plan, limits, chunks, 2, intake);
-  // With one slot the stages take turns, which is slower.
+  // With two slots, one block is cleaned while another is searched. With one, the stages take turns, which is
+  // slower.
   for (const Index slots : {2, 1}) {
     if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, intake);
   }

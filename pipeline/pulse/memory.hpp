@@ -1,6 +1,8 @@
 #pragma once
 
-// How the pulse search is cut to fit its memory.
+// Plans the memory of a pulse search. One device queue calibrates: it cleans all beams into a slot of its
+// PulseStore. The searching queues each follow some of the beams, and each has a PulseWorkspace
+// (workspace.hpp).
 
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
@@ -8,9 +10,10 @@
 
 namespace beamsift {
 
-// The memory of the calibrating stage, with the slots that it fills for the searching queues. With no `base`
-// it only counts its bytes. A slot holds the chunks of one block.
+// The arrays of the calibrating queue. A slot is room for the cleaned chunks of one block, in all beams.
 struct PulseStore {
+  // `base` is the start of the queue's memory, which the store does not own. If it is null, the store only
+  // counts its bytes in `arena`.
   PulseStore(const PulsePlan& plan, const MemoryPlan& memory, std::byte* base)
       : arena(base),
         chunks(memory.buffer.stripe_spectra / plan.chunk),
@@ -32,7 +35,9 @@ struct PulseStore {
   Canceller::Workspace canceller;
 };
 
-// As Search::plan_memory().
+// Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does
+// not fit, it tries blocks of one chunk, and then one slot too. Throws MemoryError if that does not fit
+// either.
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});
 

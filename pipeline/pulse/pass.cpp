@@ -1,3 +1,7 @@
+// One run of the pulse search. The calibrating stage cleans each block into a slot. Each searching thread
+// then follows its own beams through the block's chunks, and the threads pool their pulses on the burst
+// board.
+
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -19,7 +23,7 @@ namespace {
 //   2. If beams are compared, every searching thread calls await(), and fills in its own beams' sightings.
 //   3. The sifting stage calls take_candidates(), once every thread has finished with the chunk.
 //
-// Any thread may call any function. Step 2 writes without the lock, since no two threads share a beam.
+// Any thread may call any function. Step 2 writes without the lock, since no two threads searcher a beam.
 class BurstBoard {
  public:
   BurstBoard(const PulsePlan& plan, int queues) : plan_(plan), queues_(queues), sifter_(plan) {}
@@ -79,10 +83,12 @@ class BurstBoard {
   bool aborted_ = false;
 };
 
-// Follows one queue's beams. Each chunk is searched alone, so the size of a block cannot matter.
+// One searching thread's work: the first pass, the fits and the sightings, for a fixed range of beams. Each
+// chunk is searched alone, so the size of a block cannot change the result.
 class BeamSearcher {
  public:
-  // A queue on another worker than the chunks has room for its wanted of one in `arrivals`.
+  // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
+  // is then room in its own memory for one chunk of its beams.
   BeamSearcher(const PulsePlan& plan, Range beams, std::unique_ptr<PulseKernels> kernels, std::byte* arrivals,
                BurstBoard& board)
       : beams_(beams),
@@ -102,7 +108,8 @@ class BeamSearcher {
     return findings;
   }
 
-  // Delays that run off the end still have their first channels in the rows' tails.
+  // Finishes the search. A track that runs off the end of the data still has its highest channels among the
+  // partial sums' carried samples.
   Findings drain() {
     Findings findings;
     while (!engine_.drained()) advance(findings, false);
@@ -112,6 +119,7 @@ class BeamSearcher {
   }
 
  private:
+  // Copies this thread's beams of the chunk to `arrivals_`.
   CleanChunk fetched(const CleanChunk& chunk) {
     const PulsePlan& plan = engine_.plan();
     queue_.fetch(arrivals_, chunk.of_beams(plan, beams_).samples,
@@ -121,7 +129,8 @@ class BeamSearcher {
             {chunk.live.begin() + beams_.begin * kEighths, chunk.live.begin() + beams_.end * kEighths}};
   }
 
-  // The chunk before is sighted after this one's first pass, by when the other queues have mostly posted it.
+  // Searches and fits one chunk. The bursts of the chunk before are sighted between those two steps, because
+  // by then the other threads have mostly posted it, and there is little to wait for.
   void advance(Findings& findings, bool last) {
     Stopwatch watch;
     const std::vector<Survivor> cells = engine_.search();
@@ -137,6 +146,7 @@ class BeamSearcher {
     findings.times.refine += watch.lap();
   }
 
+  // Measures the bursts of the last posted chunk in this thread's beams, unless that has been done.
   void sight(Findings& findings) {
     if (sighted_ == posted_ || !engine_.plan().field.measures) return;
     const std::span<Burst> bursts = board_.await(sighted_++);
@@ -151,11 +161,12 @@ class BeamSearcher {
   PulseEngine engine_;
   PulseTracker tracker_;
   BurstBoard& board_;
-  Index posted_ = 0;
+  Index posted_ = 0;  // both count chunks
   Index sighted_ = 0;
 };
 
-// A block has all the beams and a whole number of chunks, and is a task for each queue.
+// Pass states the contract of each function. A block has all the beams and a whole number of chunks, and
+// gives one task to each searching thread. The tasks hold the block's slot until the last of them ends.
 class PulsePass final : public Pass {
  public:
   PulsePass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
@@ -179,12 +190,12 @@ class PulsePass final : public Pass {
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
     const Slots::Lease slot = slots_.take();
     const Stopwatch watch;
-    const Range rows{0, block.spectra.size()};
-    Findings findings{.samples = {.all = plan_.beams * rows.size() * plan_.header.channels}};
+    const Range spectra{0, block.spectra.size()};
+    Findings findings{.samples = {.all = plan_.beams * spectra.size() * plan_.header.channels}};
     const auto chunks = std::make_shared<std::vector<CleanChunk>>();
-    for (Index first = 0; first < rows.end; first += plan_.chunk) {
+    for (Index first = 0; first < spectra.end; first += plan_.chunk) {
       CleanChunk& chunk = chunks->emplace_back(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
-      cleaner_.clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(rows)), chunk,
+      cleaner_.clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(spectra)), chunk,
                      findings);
       if (!plan_.field.cancels()) continue;
       canceller_.train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
@@ -192,14 +203,14 @@ class PulsePass final : public Pass {
     }
     samples.views.clear();
     findings.times.calibrate = watch.seconds();
-    for (int share = 0; share < std::ssize(searchers_); ++share)
-      hand_on(share, [this, slot, chunks](int queue) { return searchers_[queue].search(*chunks); });
+    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
+      hand_on(searcher, [this, slot, chunks](int queue) { return searchers_[queue].search(*chunks); });
     return findings;
   }
 
   void drain(const HandOn& hand_on) override {
-    for (int share = 0; share < std::ssize(searchers_); ++share)
-      hand_on(share, [this](int queue) { return searchers_[queue].drain(); });
+    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
+      hand_on(searcher, [this](int queue) { return searchers_[queue].drain(); });
   }
 
   std::vector<Candidate> sift(const Block& block) override {

@@ -8,31 +8,54 @@
 namespace beamsift {
 namespace {
 
+// Each eighth of the band needs two channels, to have a dispersion delay across it.
 constexpr Index kFewestChannels = 2 * Index{kEighths};
-// Fewer cannot give a channel's noise.
+// Cleaning does not measure a channel's noise from fewer samples than this.
 constexpr Index kFewestSpectra = 8;
-constexpr Index kMostSpectra = kOpenEnded;
-// A width's noise cannot be measured in fewer than about this many of it.
+// The data must last this many times the widest pulse, so that the noise of such boxcars can be measured.
+// This value is a judgement, not a measurement.
 constexpr double kFewestWidths = 16;
-constexpr double kLongestDelay = 1 << 30;
+// The top level must have at most this many samples across the widest pulse. The level's boxcar of 3 samples
+// then keeps sqrt(3 / 4.5) = 82% of the S/N of a square pulse.
+constexpr double kWidestSamples = 4.5;
+// A chunk has at least this many samples on the top level, so it is at least 16 / 4.5 = 3.6 times as long as
+// the widest pulse. In a shorter chunk, the baseline would absorb more of such a pulse. A longer one delays
+// candidates. The kernels also need a multiple of kSumAlignment.
+constexpr int kTopChunkSamples = 16;
+// Cleaning measures each channel in 16 slices of a chunk, and this gives a slice 32 samples. This value is a
+// judgement, not a measurement.
 constexpr int kShortestChunk = 512;
+// These two keep the lengths of chunks, and delays in spectra, within 32-bit integers.
 constexpr int kMostLevels = 21;
-// A level holds a delay of this many samples per channel, so a fit has half as many across its smearing.
-// The least costs 1% of S/N, and is for hundreds of beams, whose histories would not otherwise fit a card.
+constexpr double kLongestDelay = 1 << 30;
+// A fit may pass the highest DM by this factor and by two spectra, so that a pulse at the limit is not fitted
+// low. More would need a longer history. This value is a judgement, not a measurement.
+constexpr double kFitDelayFactor = 1.1;
+// The share of a pulse's S/N that the first pass is taken to keep, apart from the loss to its DM steps. It
+// loses the rest to its few widths and sub-bands, and to rounded delays. A lower value misses fewer pulses
+// near the threshold, and fits more seeds that are noise. It is a judgement, and
+// tests/search/pulse_sensitivity.cpp checks the outcome.
+constexpr double kSeedShare = 0.74;
+// A level of the history holds a dispersion delay of kMostHeld samples for each channel, and a longer track
+// is fitted on the next level. So a fit has 6 to 12 samples across the mean channel's smearing. If all beams'
+// histories would pass kRoomyHistoryBytes, which is half of an 80 GB GPU, the levels hold less, down to
+// kLeastHeld. That costs up to 1% of S/N, and lets 768 MeerKAT beams fit such a GPU.
 constexpr int kMostHeld = 12;
 constexpr int kLeastHeld = 7;
 constexpr Index kRoomyHistoryBytes = Index{40} << 30;
 
+// Returns the header, or throws InputError if the search cannot take such data.
 const Header& searchable(const Header& header) {
   if (header.channels < kFewestChannels || header.channels > kMostPulseChannels) {
     throw InputError(fmt::format("it has {} channels, and the pulse search takes from {} to {}",
                                  header.channels, kFewestChannels, kMostPulseChannels));
   }
-  if (header.spectra < kFewestSpectra || header.spectra > kMostSpectra) {
+  if (header.spectra < kFewestSpectra || header.spectra > kOpenEnded) {
     throw InputError(fmt::format("it has {} spectra, and the pulse search takes from {} to 2^40",
                                  header.spectra, kFewestSpectra));
   }
   const double lowest_mhz = rising_mhz(header, 0);
+  // Channels that are narrower than 1e-12 of their frequency have delays that doubles can hardly tell apart.
   if (lowest_mhz <= 0 || header.channel_hz() * 1e-6 < 1e-12 * lowest_mhz) {
     throw InputError(
         fmt::format("its lowest channel is at {} MHz, so its dispersion cannot be computed", lowest_mhz));
@@ -41,18 +64,20 @@ const Header& searchable(const Header& header) {
 }
 
 struct LevelChoice {
-  double widest;
-  int top;
+  double widest;  // the widest pulse to search for, in spectra
+  int top;        // the coarsest level
   int chunk;
 };
 
+// The top level is the first that is coarse enough both for the widest pulse and for the smearing at the
+// highest DM.
 LevelChoice choose_levels(const Header& header, const PulseSettings& settings, double max_delay) {
   const auto channels = static_cast<double>(header.channels);
   const double widest = std::clamp(settings.max_width_s / header.spectrum_s, 1.0,
                                    std::max(1.0, static_cast<double>(header.spectra) / kFewestWidths));
   int top = 0;
   while (top < kMostLevels &&
-         (4.5 * (1 << top) < widest || kSmearSamples * channels * (1 << top) < max_delay))
+         (kWidestSamples * (1 << top) < widest || kSmearSamples * channels * (1 << top) < max_delay))
     ++top;
   if (top == kMostLevels || max_delay > kLongestDelay) {
     throw MemoryError(fmt::format(
@@ -60,8 +85,7 @@ LevelChoice choose_levels(const Header& header, const PulseSettings& settings, d
         "past the limit on their size; lower the DM limit or max_width_s",
         max_delay * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
   }
-  // The widest pulse must be a small part of a chunk, or the baseline would take it.
-  return {widest, top, std::max(kShortestChunk, 16 << top)};
+  return {widest, top, std::max(kShortestChunk, kTopChunkSamples << top)};
 }
 
 }  // namespace
@@ -83,13 +107,16 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   chunk = chunk_spectra;
   spare = field.measures ? chunk : 0;
   clip_sigmas = plan_clipping(degrees_of_freedom(header)).sigmas;
+  // A fit must be able to cover a pulse's smearing, so it may go to twice that of the mean channel at the
+  // highest DM.
   max_width = std::max(widest, max_delay / channels * 2);
-  max_fit_delay = 1.1 * max_delay + 2;
+  max_fit_delay = kFitDelayFactor * max_delay + 2;
 
-  // A boxcar of three samples that is off by half a step across its band loses `tolerance` of its S/N.
+  // The DM step, as a delay in a level's samples. A pulse is at most half a step from a trial, which widens a
+  // boxcar of 3 samples to hypot(3, step / 2). S/N goes as width^-1/2, so this step loses `tolerance` of the
+  // S/N.
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
-  // What the first pass keeps of all but the least favoured pulses.
-  seed_snr = static_cast<float>(settings.snr * 0.74 * (1 - settings.tolerance));
+  seed_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
   sums = SumPlan(dispersion, header.channels,
                  {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
 
@@ -104,21 +131,25 @@ void PulsePlan::lay_out_history(int top, double held) {
   history_samples = 0;
   for (int level = 0; level <= top; ++level) {
     const Index samples = chunk >> level;
-    // The top levels keep a second delay, for seeds that wait on a brighter burst.
+    // The top two levels keep a second dispersion delay, for seeds that wait on a brighter burst.
     const double delay =
         level + 2 > top ? 2 * max_fit_delay / (1 << level)
                         : std::min(max_fit_delay / (1 << level), held * static_cast<double>(header.channels));
     const Index wanted =
         std::min(std::llround(delay) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
     const auto length = static_cast<int>(round_up(wanted, samples) + samples + (spare >> level));
-    // The odd pitch spreads a track's channels over the cache.
+    // The pitch is an odd multiple of 64 bytes, so that a track's channels do not compete for a few sets of a
+    // cache.
     levels.push_back({history_samples, length, static_cast<int>(round_up(length, 128)) + 64});
     history_samples += levels.back().pitch * header.channels;
   }
 }
 
+// Counts one independent try in every two samples of each trial of the first pass. Each try is given the
+// chi-squared distribution of two samples in a quarter of the band, since such boxcars exceed a threshold
+// most often.
 double PulsePlan::expected_false_alarms(Index spectra) const {
-  // The fit lifts a peak by about half a sigma. Narrow boxes in quarter bands have the heaviest tails.
+  // The fit climbs on the noise, and raises a peak by about this many sigmas. The value is an estimate.
   constexpr double kLift = 0.5;
   double per_spectrum = 0;
   for (int level = 0; level < level_count(); ++level) {

@@ -1,5 +1,12 @@
 #pragma once
 
+// Turns an observation's header and the user's settings into the sizes, thresholds and tables of a pulse
+// search.
+//
+// The search takes the data one chunk of spectra at a time, and works at several downsampling levels. A
+// sample of level k covers 2^k spectra. The plan has as many levels as the widest pulse and the largest
+// smearing need. docs/pulse-search.md explains the method.
+
 #include <vector>
 
 #include "pipeline/graph/plan.hpp"
@@ -11,47 +18,60 @@ namespace beamsift {
 // A fit adds one 16-bit sample of each channel in a 32-bit integer, and 65,536 * 32,767 < 2^31.
 constexpr Index kMostPulseChannels = 65536;
 
-// A dedispersed series of this many samples gives the noise of a fit.
+// A fit measures the noise around its pulse in a dedispersed series of this many samples. At two samples to a
+// width, that is about 500 widths, which give the standard deviation to 1 / sqrt(2 * 500) = 3%.
 constexpr int kNoiseSamples = 1024;
 
-// Everything that decides the result of a pulse search. It is the same on every back end and for every
-// size of block. Channels count by rising frequency; times, widths and delays are in spectra.
+// Everything that decides the result of a pulse search. The plan is the same on every back end and for every
+// size of block. Channels count by rising frequency. Times, widths and dispersion delays are in spectra. A
+// search never changes its plan, so any thread may read it.
 struct PulsePlan : Plan {
-  // Throws InputError if the observation is outside the search's limits.
+  // Throws InputError if the observation is outside the search's limits, and MemoryError if the DM range or
+  // the widths would make the tables too large.
   PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
             const std::vector<Mask>& masks);
 
-  // Data that are this long or longer all get the same result from an open-ended plan, and hold a chunk.
+  // How many spectra a stream must deliver before it is planned. Data of that length hold a whole chunk, and
+  // are searched to the same width as endless data. Throws as the constructor does.
   static Index lookahead(const Header& header, const PulseSettings& settings);
 
   int level_count() const { return static_cast<int>(levels.size()); }
   Index chunk_samples() const { return header.channels * chunk; }  // of one beam
-  // How many of `count` beams to work on at once, if each needs that much scratch.
+  // How many of `count` beams to work on at once, if each needs `bytes_each` of scratch memory. The groups
+  // are as equal as they can be, and each fits `scratch_bytes` unless one beam alone does not.
   Index group_of(Index count, Index bytes_each) const {
     return ceil_div(count, ceil_div(count, std::max<Index>(1, scratch_bytes / bytes_each)));
   }
-  // A rough count of the candidates that noise alone should give, from the first pass's trials.
+  // A rough count of the candidates that noise alone should give in so many spectra of all the beams.
   double expected_false_alarms(Index spectra) const;
 
   PulseSettings settings;
   Dispersion dispersion;
 
-  // The spectra that are cleaned, searched and budgeted together.
+  // The number of spectra that are cleaned and searched together. It is a power of two.
   int chunk = 0;
-  double max_width = 0;
-  double max_delay = 0;
-  double max_fit_delay = 0;  // a little more, so that a fit at the limit is not biased
-  float seed_snr = 0;
-  float clip_sigmas = 0;  // for the canceller
+  double max_width = 0;      // the widest boxcar that a fit may choose
+  double max_delay = 0;      // the dispersion delay of `dm_max`
+  double max_fit_delay = 0;  // the longest delay that a fit may choose
+  float seed_snr = 0;        // a peak of the first pass above this S/N is a seed, from which a fit starts
+  float clip_sigmas = 0;     // where the canceller clips the samples that it trains on
 
+  // The layout of one beam's history (history.hpp), and its size in samples, which are bytes.
   std::vector<HistoryLevel> levels;
   Index history_samples = 0;
-  int spare = 0;  // spectra more in each level, so that other beams' bursts can be measured a chunk late
+  // The extra spectra that each level keeps if beams are compared, because a burst that one beam found is
+  // measured in the others one chunk later.
+  int spare = 0;
+  // The tables of the first pass.
   SumPlan sums;
-  // Enough to fill a card with work, and leave its memory to what every beam must keep.
+  // The scratch memory of one device queue. It is meant to be enough to fill a GPU with work, and to leave
+  // most of the GPU's memory for the beams' histories. It does not change the result. This value is a
+  // judgement, not a measurement.
   Index scratch_bytes = 512 * kMebibyte;
 
  private:
+  // Fills in levels 0 to `top`. A level holds a dispersion delay of up to `held` samples for each channel of
+  // the band.
   void lay_out_history(int top, double held);
 };
 

@@ -3,7 +3,8 @@
 namespace beamsift {
 
 double coupling(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other) {
-  // The distance between the centres is linear in a channel's share of the delay.
+  // The distance between the two centres is at_top + growth * share, so the boxcars touch in one range of
+  // channels.
   const double touch = (signal.width + other.width) / 2;
   const double at_top = other.time - signal.time;
   const double growth = other.delay - signal.delay;

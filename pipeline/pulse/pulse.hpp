@@ -1,5 +1,8 @@
 #pragma once
 
+// A pulse as the search describes it on its way from a seed to a candidate. Times, widths and dispersion
+// delays are in spectra, and channels count by rising frequency.
+
 #include <array>
 #include <vector>
 
@@ -7,62 +10,70 @@
 
 namespace beamsift {
 
-// A boxcar along a delay, in spectra. Spectrum i covers the times from i to i + 1.
+// The samples that a pulse is summed over: a boxcar in each of some channels, along a dispersion curve.
+// Spectrum i covers the times from i to i + 1.
 struct PulseTrack {
-  double time = 0;  // of its centre in the band's highest channel, which `channels` may not include
-  double delay = 0;
+  double time = 0;   // of the boxcar's centre in the band's highest channel, even if `channels` omits that
+  double delay = 0;  // across the whole band
   double width = 1;
   Range channels;
 
+  // The time of the boxcar's centre in a channel that has this Dispersion::share().
   double time_at(double share) const { return time + delay * share; }
 };
 
 enum class PulseShape {
   dispersed,
-  undispersed,  // no delay at all explains it as well
-  narrowband,   // a few channels hold it, and any DM can candidate up a few blips
+  undispersed,  // DM 0 fits the pulse as well
+  narrowband,   // a few channels hold the power, and some DM can line up any few blips
 };
 
+// A pulse's spectrum is kept in this many equal pieces of the band, to be compared with other beams' spectra.
 constexpr int kProfilePieces = 16;
 
-// A seed, or what a fit has made of one.
+// A seed, which is a peak of the first pass, or what a fit has made of a seed.
 struct Pulse {
   Index beam = 0;
   PulseTrack track;
   double snr = 0;
-  double valid_fraction = 1;
+  double valid_fraction = 1;  // the share of the track's samples that are present
   PulseShape shape = PulseShape::dispersed;
-  // Of the noise around a fit, as in LocalNoise.
+  // The noise around a fit: its mean for one sample of one channel, and its variance as a multiple of white
+  // noise's.
   double baseline = 0;
   double variance = 1;
-  // The S/N of a fit that passes, in each equal piece of the whole band; 0 outside its own.
+  // The S/N in each piece of the band, and 0 outside the track's channels. Only a fit that passes has it.
   std::array<float, kProfilePieces> spectrum{};
 };
 
-// One chunk's news from some beams.
+// What the tracker has to report of some beams after one chunk.
 struct ChunkPulses {
-  std::vector<Pulse> found;
+  std::vector<Pulse> found;    // the fits that pass the threshold
   std::vector<Pulse> waiting;  // the strongest seeds that are still to be fitted
-  Index dropped = 0;           // seeds that `max_seeds` cost
+  Index dropped = 0;           // how many seeds were lost to `max_seeds`
 };
 
-// S/N squared, less what a free choice of sub-band gains by chance.
+// The figure by which fits are compared: S/N squared, less a penalty for choosing a sub-band.
 inline double merit(const PulsePlan& plan, const Pulse& pulse) {
+  // A free choice of sub-band raises S/N squared by about this much in noise alone. With the penalty, noise
+  // passes about as often in some sub-band as in the whole band.
   constexpr double kChanceGain = 9;
   return pulse.snr * pulse.snr - (pulse.track.channels == plan.band() ? 0 : kChanceGain);
 }
 
-// Noise passes about as often in some sub-band as in the whole.
+// Whether a fit reaches the user's threshold.
 inline bool passes(const PulsePlan& plan, const Pulse& pulse) {
   return merit(plan, pulse) >= plan.settings.snr * plan.settings.snr;
 }
 
-// Whether the fit ended at the highest DM that it may try.
+// Whether the fit ended within half a spectrum of the longest delay that it may try.
 inline bool at_dm_limit(const PulsePlan& plan, const PulseTrack& track) {
   return track.delay > plan.max_fit_delay - 0.5;
 }
 
-// The share of a signal's S/N that the boxcar of another track picks up, at most.
+// The share of a pulse's S/N that the boxcar of another track picks up, from 0 for tracks that never touch to
+// 1 for equal tracks. It takes the overlap at the middle of the channels where they touch, so it errs on the
+// high side.
 double coupling(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other);
 
 }  // namespace beamsift

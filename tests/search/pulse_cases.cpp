@@ -5,7 +5,8 @@
 
 namespace beamsift::test {
 
-TEST_CASE("a file shorter than the longest sweep is searched for whatever fits", "[backend][kernel]") {
+TEST_CASE("a file shorter than the longest dispersion delay is searched for whatever fits",
+          "[backend][kernel]") {
   const PulseScene scene{pulse_header(1.5, 64), 1, {{0.4, 150, 25, 0.004}}};
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 1500}});
   CHECK(found.lines.size() == 1);
@@ -15,7 +16,7 @@ TEST_CASE("a file shorter than the longest sweep is searched for whatever fits",
   CHECK(found.outcome.samples.valid_fraction() > 0.98);
 }
 
-TEST_CASE("however few spectra the data or their last span have, they are used", "[backend]") {
+TEST_CASE("however few spectra the data or their last chunk have, they are used", "[backend]") {
   for (Index spectra = 8; spectra < 150; ++spectra) {
     CAPTURE(spectra);
     const Header header = pulse_header(1e-3 * static_cast<double>(spectra + (spectra < 75 ? 0 : 512 - 75)));
@@ -43,9 +44,9 @@ TEST_CASE("pulses at the start, on a block's edges and in the last partial block
   }
 }
 
-TEST_CASE("a sweep that runs off either end has the S/N of the part that is there", "[backend]") {
+TEST_CASE("a track that runs off either end has the S/N of the part that is there", "[backend]") {
   const Header header = pulse_header(8);
-  // Half of the channels arrive within 0.26 of the delay.
+  // Half of the channels arrive within 0.26 of the dispersion delay.
   const double half_s = 600 * 4.2296e-3 * 0.26;
   for (const double time_s : {8 - half_s, -half_s}) {
     CAPTURE(time_s);
@@ -59,7 +60,7 @@ TEST_CASE("a sweep that runs off either end has the S/N of the part that is ther
   }
 }
 
-TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give no line", "[backend]") {
+TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give no candidate", "[backend]") {
   const PulseScene scene{pulse_header(20), 4, {{9, 800, 30, 0.01}}};
   Frame frame = pulse_frame(scene);
   const auto fill = [&](Region region, const auto& value) {
@@ -89,7 +90,7 @@ TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give
   CHECK_THAT(found.outcome.samples.valid_fraction(), near((14197 * 252 - 25000) / (20000.0 * 256), 0.004));
 }
 
-TEST_CASE("a very bright burst survives cleaning, as one line", "[backend]") {
+TEST_CASE("a very bright burst survives cleaning, as one candidate", "[backend]") {
   const Header header = pulse_header(12);
   std::uint64_t seed = 0;
   for (const double snr : {100.0, 1000.0}) {
@@ -124,7 +125,7 @@ TEST_CASE("weak bursts beside a bright one, or across its track, are found", "[b
     CHECK_THAT(line_of(found, scene.header, pulse).snr / pulse.snr, near(1, 0.2));
 }
 
-TEST_CASE("each pulse of a fast pulsar has its line", "[backend]") {
+TEST_CASE("each pulse of a fast pulsar has its candidate", "[backend]") {
   PulseScene scene{pulse_header(6), 6};
   for (int i = 0; i < 160; ++i)
     scene.pulses.push_back({0.2 + 0.0334 * i, 56.8, i % 10 == 0 ? 80.0 : 18.0, 0.001});
@@ -135,7 +136,7 @@ TEST_CASE("each pulse of a fast pulsar has its line", "[backend]") {
   CHECK(candidates_in(found) == 160);
 }
 
-TEST_CASE("an ascending band gives the lines of its descending twin, for any number of channels",
+TEST_CASE("an ascending band gives the candidates of its descending twin, for any number of channels",
           "[backend]") {
   for (const Index channels : {16, 100, 1000}) {
     CAPTURE(channels);
@@ -185,7 +186,7 @@ TEST_CASE("a bright burst in scattered islands of the band is one candidate", "[
   CHECK(candidates_in(found) == 1);
 }
 
-TEST_CASE("a burst with a long tail, or beyond a limit, is one line", "[backend]") {
+TEST_CASE("a burst with a long tail, or beyond a limit, is one candidate", "[backend]") {
   PulseScene tailed{pulse_header(10), 11};
   for (int i = 0; i < 30; ++i)
     tailed.pulses.push_back({0.5 + 0.005 * i, 300, 100 * std::exp(-i / 6.0), 0.008});

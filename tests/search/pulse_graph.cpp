@@ -48,7 +48,7 @@ class Part final : public Source {
 
 }  // namespace
 
-TEST_CASE("the lines do not depend on the size of a block, the threads or the split into files",
+TEST_CASE("the candidates do not depend on the size of a block, the threads or the split into files",
           "[backend]") {
   PulseSource source(busy_scene(1));
   const Found whole = search_pulses({&source}, {.buffer = {.block_spectra = 1 << 20}});
@@ -66,7 +66,7 @@ TEST_CASE("the lines do not depend on the size of a block, the threads or the sp
   check_same(whole, search_pulses({&joined}), 0);
 }
 
-TEST_CASE("a burst in several beams is one line, and each beam is searched as if alone",
+TEST_CASE("a burst in several beams is one candidate, and each beam is searched as if alone",
           "[backend][kernel]") {
   const Header header = pulse_header(3, 64);
   const auto common = [](double snr) { return DispersedPulse{0.9, 170, snr, 0.005}; };
@@ -87,7 +87,7 @@ TEST_CASE("a burst in several beams is one line, and each beam is searched as if
   CHECK_THAT(found.outcome.samples.valid_fraction(), near(0.8, 0.02));
 }
 
-TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's line waiting", "[backend]") {
+TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's candidate waiting", "[backend]") {
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     FedEngine fed(
         pulse_frame({pulse_header(8), seed, {{2 + 0.13 * static_cast<double>(seed), 300, 25, 0.03}}}),
@@ -103,7 +103,7 @@ TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's line 
   }
 }
 
-TEST_CASE("beams that see different parts of a burst's band share its line", "[backend]") {
+TEST_CASE("beams that see different parts of a burst's band share its candidate", "[backend]") {
   const Header header = pulse_header(5);
   PulseSource low({header, 1, {{1, 300, 30, 0.005, 856, 1200}}});
   PulseSource high({header, 2, {{1, 300, 25, 0.005, 1300, 1712}, {1.04, 300, 25, 0.005}}});
@@ -112,7 +112,7 @@ TEST_CASE("beams that see different parts of a burst's band share its line", "[b
   CHECK(found.lines[0].beams.size() + found.lines[1].beams.size() == 3);
 }
 
-TEST_CASE("a stop fits the pulses that were read, even one whose sweep it cuts", "[backend]") {
+TEST_CASE("a stop fits the pulses that were read, even one whose track it cuts", "[backend]") {
   class Stopping final : public PulseSource {
    public:
     using PulseSource::PulseSource;

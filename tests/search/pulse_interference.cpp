@@ -10,7 +10,7 @@ namespace {
 
 const Range kBand{0, 256};
 
-// For three seconds: broadband impulses, long ones, some in eighth of the band, and blips.
+// For three seconds: broadband impulses, long ones, some in part of the band, and blips.
 void add_storm(Frame& frame, Index first) {
   Random random(1);
   const auto moment = [&](Index width) { return Range{0, width}.shifted(first + random.integer(0, 3000)); };
@@ -91,7 +91,7 @@ TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[
   CHECK(found.lines.size() == 21);
 }
 
-TEST_CASE("undispersed and narrowband interference get one line each, with the reason", "[backend]") {
+TEST_CASE("undispersed and narrowband interference get one candidate each, with the reason", "[backend]") {
   Frame frame = pulse_frame({pulse_header(14), 3});
   raise(frame, {{3000, 3120}, kBand}, 1);
   raise(frame, {{6000, 6002}, {30, 130}}, 3);
@@ -180,7 +180,7 @@ TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backe
   }
 }
 
-TEST_CASE("a rise in the noise with none in the mean gives no line", "[backend]") {
+TEST_CASE("a rise in the noise with none in the mean gives no candidate", "[backend]") {
   Frame frame = pulse_frame({pulse_header(12), 10});
   const auto roughen = [&](Region region, float factor) {
     for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
@@ -207,7 +207,7 @@ TEST_CASE("a bright pulsar keeps its S/N, and hides no burst", "[backend]") {
   CHECK(found.outcome.samples.zero_dm_fraction() == 0);
 }
 
-TEST_CASE("one hot sample is one line", "[backend]") {
+TEST_CASE("one hot sample is one candidate", "[backend]") {
   Frame frame = pulse_frame({pulse_header(10), 12});
   for (Index i = 0; i < 20; ++i)
     raise(frame, {Range{0, 1}.shifted(500 + 450 * i), Range{0, 1}.shifted(7 + 12 * i)}, 200);
@@ -217,7 +217,7 @@ TEST_CASE("one hot sample is one line", "[backend]") {
   CHECK(candidates_in(found) == 0);
 }
 
-TEST_CASE("red noise gives no line, and hides no narrow burst", "[backend]") {
+TEST_CASE("red noise gives no candidate, and hides no narrow burst", "[backend]") {
   const PulseScene scene{pulse_header(40), 7, {{10, 40, 20, 0.002}, {25, 700, 20, 0.002}}};
   Frame frame = pulse_frame(scene);
   Random random(7);

@@ -13,7 +13,7 @@ Recovery recover(const char* name, const PulseScene& scene, const PulseSettings&
   Recovery recovery = score(std::vector{scene}, found.lines);
   std::cout << name << ": found " << recovery.found << " of " << recovery.injected << ", "
             << candidates_in(found) << " as candidates; kept " << recovery.mean_kept << ", 5th percentile "
-            << recovery.fifth_percentile_kept() << "; " << recovery.other_lines << " other lines\n";
+            << recovery.fifth_percentile_kept() << "; " << recovery.other_lines << " other candidates\n";
   CHECK(found.outcome.dropped == 0);
   CHECK(100 * candidates_in(found) >= 98 * std::ssize(found.lines));
   return recovery;

@@ -1,11 +1,13 @@
 #pragma once
 
+// Helpers for tests of the pulse search.
+
 #include "pipeline/pulse/engine.hpp"
 #include "tests/support/frame.hpp"
 
 namespace beamsift::test {
 
-// Float samples from 856 to 1712 MHz, a millisecond each, so DM 1000 delays for 4.2 s.
+// Float samples from 856 to 1712 MHz, a millisecond each, so DM 1000 has a dispersion delay of 4.2 s.
 Header pulse_header(double duration_s, Index channels = 256);
 
 inline Frame pulse_frame(const PulseScene& scene) { return Frame(PulseSource(scene)); }
@@ -13,6 +15,7 @@ inline Frame pulse_frame(const PulseScene& scene) { return Frame(PulseSource(sce
 // Adds `sigmas` deviations of the noise to each sample of a region of a pulse_frame.
 void raise(Frame& frame, Region region, double sigmas);
 
+// How search_pulses() searches.
 struct PulseSearch {
   PulseSettings pulse{.dm_max = 1000};
   std::vector<Mask> masks{};
@@ -44,7 +47,7 @@ struct FedEngine {
   std::vector<std::int16_t> cleaned() {
     return store_.queue->read(chunk_.samples, plan.header.channels * plan.chunk);
   }
-  // What the history holds of some channels, summed along a delay.
+  // What the history holds of some channels, dedispersed. `delay` is in the level's samples.
   std::vector<SeriesSample> series(int level, Range channels, Range times, double delay = 0);
 
   PulsePlan plan;

@@ -8,7 +8,8 @@
 namespace beamsift::test {
 namespace {
 
-// The tables, read with no carried: each partial is found by its offset, and is defined at every time.
+// Evaluates the plan's tables directly, with no chunks and no carried samples. Each partial sum is found by
+// its offset, and is defined at every time.
 class Tables {
  public:
   explicit Tables(const PulsePlan& plan) : plan_(plan) {
@@ -20,7 +21,7 @@ class Tables {
     }
   }
 
-  // The (channel, delay) pairs that a partial adds.
+  // The (channel, delay) pairs that a partial sum adds.
   void expand(const PartialSum& partial, int delay, std::multimap<Index, int>& out) const {
     for (const Term term : terms(partial)) {
       const Read& read = source_of(term);
@@ -34,7 +35,7 @@ class Tables {
     }
   }
 
-  // `input` is the partial's own, as [channel][time].
+  // `input` is the partial sum's downsampling level, as [channel][time].
   int sum(const PartialSum& partial, Index time, const std::vector<std::vector<int>>& input) const {
     const auto scaled = [](int value, int shift, int limit) {
       return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
@@ -76,7 +77,7 @@ class Tables {
 
 }  // namespace
 
-TEST_CASE("every searched row adds each channel of its band once, near its true delay") {
+TEST_CASE("every searched partial sum adds each channel of its band once, near its true delay") {
   Random random(1);
   for (const Index channels : {16, 37, 129, 1000, 2300}) {
     const Header header = pulse_header(100, channels);
@@ -116,7 +117,7 @@ TEST_CASE("every searched row adds each channel of its band once, near its true 
   }
 }
 
-TEST_CASE("the DM steps follow the tolerance, and the rungs cover the range") {
+TEST_CASE("the DM steps follow the tolerance, and the levels cover the range") {
   const auto partials = [](double tolerance) {
     return PulsePlan(meerkat_pulse_header(100), 1, {.dm_max = 5000, .tolerance = tolerance}, {}).sums;
   };

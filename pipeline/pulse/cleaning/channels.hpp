@@ -1,6 +1,7 @@
 #pragma once
 
-// Follows each channel's baseline and noise from chunk to chunk, and flags the restless ones.
+// The steps of cleaning that work on one channel. They follow its baseline and noise from chunk to chunk, and
+// flag it if it is restless: if its slices scatter far more than those of the rest of the band.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
@@ -53,7 +54,7 @@ class SliceSet {
     float samples;
   };
 
-  // From the line that starts at `baseline` and rises by `trend` over the chunk.
+  // The slices' offset from the straight line that starts at `baseline` and rises by `trend` over the chunk.
   BEAMSIFT_KERNEL Offset offset_from(float baseline, float trend) const {
     float residuals[kSlices];
     for (int i = 0; i < kSlices; ++i) residuals[i] = residual(i, baseline, trend);
@@ -108,7 +109,7 @@ class SliceSet {
   float typical_;
 };
 
-// The trend is kept, unless the slices' own fits far better. Returns the baseline at the start of the chunk.
+// The trend is kept, unless the slices' own fits far better. Returns the baseline at the chunk's start.
 BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet& slices) {
   float start = slices.offset_from(0, state.trend).mean;
   const float own_trend = slices.own_trend();
@@ -147,6 +148,7 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
   return start;
 }
 
+// Updates a channel's state from its slices, and writes its scale.
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
   const int chunk = cleaning.cleaned.chunk;
@@ -160,7 +162,7 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
     state.score = 1;
   } else if (slices.sigma > 0 && std::isfinite(slices.sigma)) {
     if (cleaning.again) {
-      // Its baseline is now arbitrary, so the next chunk starts afresh.
+      // The subtraction leaves an arbitrary baseline, so the next chunk starts afresh.
       start = state.baseline = slices.offset_from(0, 0).mean;
       state.chunks = 0;
     } else {
@@ -204,6 +206,7 @@ BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   if (flagged) cleaning.scales.gain[item] = NAN;
 }
 
+// Counts the channels that are in use. The item is an eighth of one beam's band.
 BEAMSIFT_KERNEL inline void count_live(const Cleaning& cleaning, Index item) {
   const ChannelState* states = cleaning.states + item / kEighths * cleaning.plane.width;
   const auto eighth = static_cast<int>(item % kEighths);

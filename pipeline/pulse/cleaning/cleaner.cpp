@@ -5,6 +5,7 @@
 namespace beamsift {
 namespace {
 
+// The runs of consecutive indices below `count` for which the test holds.
 template <class Test>
 std::vector<Range> runs_where(Index count, const Test& holds) {
   std::vector<Range> runs;
@@ -16,8 +17,8 @@ std::vector<Range> runs_where(Index count, const Test& holds) {
   return runs;
 }
 
-// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples,
-// and the holes, which are stretches with no data other than masks and known gaps.
+// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples, and the holes, which are
+// stretches with no data other than masks and known gaps.
 void report_beam(const PulsePlan& plan, const ChunkInput& input, std::span<const int> tallies,
                  std::span<const ChannelUse> uses, CommonMode mode, Findings& findings) {
   const Range spectra{0, std::ssize(input.spectra)};

@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs the cleaning of the pulse search on the calibrating device queue. cleaning.hpp describes its steps.
+
 #include <array>
 #include <span>
 #include <vector>
@@ -12,7 +14,7 @@
 
 namespace beamsift {
 
-// One beam's eighth of a chunk. Regions count spectra from the chunk's start.
+// One beam's raw samples of one chunk.
 struct ChunkInput {
   Index beam;
   Index first;                                // the chunk's first spectrum, counted as Block::spectra is
@@ -20,19 +22,23 @@ struct ChunkInput {
   std::vector<Region> missing{};              // known gaps, in spectra from the chunk's start
 };
 
-// One chunk of all searched beams, ready for the history.
+// One cleaned chunk of all searched beams. It does not own its samples, which are in the back end's memory.
 struct CleanChunk {
-  std::int16_t* samples = nullptr;  // [beam][channel][time], as `shape` has them
-  Index spectra = 0;                // that are not only there to fill it up
-  std::vector<int> live;            // [beam][eighth]: a count of channels
+  std::int16_t* samples = nullptr;  // [beam][channel][time], by rising frequency
+  Index spectra = 0;                // fewer than a chunk at the end of the data, where the rest are absent
+  std::vector<int> live;            // [beam][eighth]: how many of its channels are in use
 
+  // The layout of `samples`, as the canceller takes it.
   static Stack shape(const PulsePlan& plan, std::int16_t* samples = nullptr);
+  // A view of some of the beams, as the kernels take it.
   ChunkSamples of_beams(const PulsePlan& plan, Range beams) const;
 };
 
-// Scales and cleans all the beams of an observation, a chunk at a time.
+// Scales and cleans all the beams of an observation. It follows each channel's baseline, so it must get the
+// chunks in order, from one thread at a time.
 class PulseCleaner {
  public:
+  // The cleaner's arrays, which it takes from the arena of the queue's memory.
   struct Workspace {
     static constexpr Index kBlankBatch = 8192;
 
@@ -40,6 +46,7 @@ class PulseCleaner {
 
     // What is carried from chunk to chunk, and starts as zeros.
 
+    // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
     CommonMode* modes;
     Index state_words;  // the size of those arrays together
@@ -51,9 +58,12 @@ class PulseCleaner {
     Cleaning cleaning;
   };
 
+  // The plan, and the kernels' queue, must outlive the cleaner.
   PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels);
 
-  // Fills in the next chunk, all but the samples of the beams' mean. It has finished when it returns.
+  // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
+  // The samples of the beams' mean are left to the canceller. Adds the counts of samples, and the holes, to
+  // `findings`. The work is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
  private:

@@ -1,20 +1,27 @@
 #pragma once
 
-// RFI cleaning, a chunk at a time. docs/pulse-search.md gives the reasons for each rule. A single burst,
-// however bright, must pass them all.
+// The arrays of the pulse search's cleaning, which scales each channel to unit noise and removes
+// interference, one chunk at a time. channels.hpp, common_mode.hpp and impulses.hpp have its steps, which
+// both back ends run. docs/pulse-search.md gives the reason for each rule. A single burst, however bright,
+// must pass them all.
+//
+// A step that takes an `item` does one element of an array of Cleaning, such as one channel of one beam. A
+// back end runs it for every item, in any order.
 
 #include "pipeline/samples/encoding.hpp"
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 
+// A slice is a sixteenth of a chunk's time. Each channel's mean and variance are measured in every slice.
 constexpr int kSlices = 16;
-// The band is cut into this many parts, from which the first pass builds its sub-bands.
+// The first pass builds its sub-bands from eighths of the band, and impulses are judged by its quarters.
 constexpr int kEighths = 8;
 constexpr int kQuarters = 4;
-constexpr int kWidestImpulse = 32;
+constexpr int kWidestImpulse = 32;  // in spectra
 
-// One chunk of some beams: [beam][channel][time], by rising frequency.
+// A view of one chunk of some beams, as [beam][channel][time], by rising frequency. encoding.hpp gives the
+// unit.
 struct ChunkSamples {
   std::int16_t* samples;
   Index beam_samples;
@@ -84,7 +91,8 @@ struct ChannelState {
 
 enum class ChannelUse : std::uint8_t { empty, flagged, used };
 
-// Makes sigmas of a sample. The gain is NaN in a channel that is not used.
+// Converts a raw sample to standard deviations from its channel's baseline, which is a straight line through
+// the chunk. The arrays are [beam][channel]. The gain is NaN in a channel that is not used.
 struct ChannelScales {
   float* start;
   float* slope;  // per spectrum
@@ -95,41 +103,42 @@ struct ChannelScales {
   }
 };
 
-// Of one spectrum's samples, in sigmas.
+// The totals of one spectrum's samples in each quarter of the band, in standard deviations.
 struct QuarterSums {
   float sums[kQuarters];
   float counts[kQuarters];
-  float lows[kQuarters];  // the squares of the negative ones, which measure the noise and no pulse
+  float lows[kQuarters];  // the squares of the negative samples, which measure the noise and no pulse
 };
 
-// All zeros is a beam that has had none.
+// What a beam remembers of interference that moves its whole band together. It starts as zeros.
 struct CommonMode {
-  unsigned high_chunks;  // a bit for each, the newest lowest
-  int subtract;
+  unsigned high_chunks;  // a bit for each chunk whose band was often high, with the newest lowest
+  int subtract;          // 1 if the latest chunk has its common mode subtracted
 };
 
+// Stands in `tallies` for a spectrum that was removed as an impulse or a dropout.
 constexpr int kImpulseTally = -1;
 
-// Cleans the plane, [beam][spectrum][channel], into `cleaned`. Arrays are [beam][channel]
-// or [beam][spectrum].
+// One chunk of a group of beams, on its way from `plane`, which is [beam][spectrum][channel], to `cleaned`.
+// All pointers are to the back end's memory. Arrays about channels are [beam][channel], and those about
+// spectra are [beam][spectrum].
 struct Cleaning {
   Plane plane;
   ChunkSamples cleaned;
   float saturated;
   bool enabled;                     // if not, samples are only scaled
-  float impulse_delays[kQuarters];  // each quarter's, in spectra, at the highest DM that is removed as an
-                                    // impulse
+  float impulse_delays[kQuarters];  // [quarter]: its delay in spectra, at the highest DM of an impulse
   Slice* slices;                    // [beam][slice][channel]
   const ChannelState* earlier_states;
   ChannelState* states;
   ChannelScales scales;
   ChannelUse* uses;
-  int* live;  // [beam][eighth]: a count of channels
+  int* live;  // [beam][eighth]: how many of its channels are in use
   QuarterSums* quarters;
   CommonMode* modes;       // [beam]
   float* means;            // across the band, before any is subtracted
   float* weights;          // [beam][spectrum][quarter]; NaN in an impulse
-  std::uint8_t* impulses;  // the width of the one that starts here
+  std::uint8_t* impulses;  // the width of the impulse that starts at each spectrum, or 0
   int* tallies;            // each spectrum's usable samples, or kImpulseTally
 
   // Set for the second measurement of a chunk, which only beams that lost their common mode need.
@@ -143,7 +152,7 @@ struct Cleaning {
   BEAMSIFT_KERNEL int eighth_edge(int eighth) const { return cleaned.channels * eighth / kEighths; }
 };
 
-// Marks as missing the runs of kPaddingRun equal samples in one channel.
+// Marks the runs of kPaddingRun or more equal samples as missing. The item is a channel.
 BEAMSIFT_KERNEL inline void blank_runs(const Cleaning& cleaning, Index item) {
   const int chunk = cleaning.cleaned.chunk;
   const Index width = cleaning.plane.width;

@@ -1,14 +1,16 @@
 #pragma once
 
-// Hum, a noise diode and a step in gain move the whole band together, for much of a chunk. Only such a chunk
-// gets zero-DM subtraction, since that also takes much of a wide pulse of low DM.
+// The steps of cleaning that remove the common mode. Hum, a noise diode and a step in gain move the whole
+// band together, for much of a chunk. Only such a chunk gets zero-DM subtraction, since that also takes much
+// of a wide pulse of low DM.
 
 #include "pipeline/pulse/cleaning/impulses.hpp"
 
 namespace beamsift {
 
-// Counts, over every `step`-th spectrum from `offset`, those that are far from the baseline across the band.
-// `total` adds a value over all who share the beam, and the first of them writes the decision.
+// Decides whether a beam has a common mode, by counting the spectra that are far from the baseline across the
+// band. `step` threads may share the beam, each with its own `offset` below `step`. `total` must add a value
+// over all of them, and the thread with offset 0 writes the decision.
 template <class Total>
 BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index beam, int offset, int step,
                                               const Total& total) {

@@ -1,12 +1,14 @@
 #pragma once
 
-// Finds brief interference that lights the whole band at once, which no dispersed burst does.
+// The steps of cleaning that work on spectra. They remove impulses, which are brief interference that lights
+// the whole band at once, as no dispersed burst does. They also remove dropouts, and scale down rises in the
+// noise.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
 namespace beamsift {
 
-// Quarters [first, end) of some of a chunk's spectra.
+// The total of some spectra, over the quarters of the band from `first` up to `end`.
 struct BoxSum {
   BEAMSIFT_KERNEL BoxSum(const QuarterSums* spectra, Range times, int first = 0, int end = kQuarters) {
     for (Index time = times.begin; time < times.end; ++time) {
@@ -23,8 +25,8 @@ struct BoxSum {
   float count = 0;
 };
 
-// A own of a box is lit if it has this much of the box's mean. A quarter also is if it is plainly above the
-// noise.
+// A box is a run of spectra that may be an impulse. A piece of a box is lit if it has this share of the box's
+// mean. A quarter of the band is also lit if it is plainly above the noise.
 constexpr float kLit = 0.4F;
 
 BEAMSIFT_KERNEL inline bool lights_all_quarters(const QuarterSums* spectra, Range box, const BoxSum& whole) {
@@ -76,6 +78,7 @@ BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range chunk, 
          dark(box.end + gap) && arrives_at_once(spectra, box.widened(gap).within(chunk), delays);
 }
 
+// Writes the width of the widest impulse that starts at a spectrum, which is the item.
 BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
   const Range chunk{0, cleaning.cleaned.chunk};
   const Index time = item % chunk.end;
@@ -105,7 +108,8 @@ BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range chun
   return 1 / sqrtf(variance);
 }
 
-// An impulse takes its wings with it. A spectrum far below the baseline is a dropout, and goes too.
+// Writes a spectrum's tally and weights. An impulse is removed with its wings. A spectrum far below the
+// baseline is a dropout, and is removed too.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
   const auto chunk = static_cast<Index>(cleaning.cleaned.chunk);
   const auto time = static_cast<int>(item % chunk);

@@ -1,13 +1,23 @@
 #pragma once
 
-// The first pass of the pulse search: sub-band dedispersion as tables of partials.
+// The first pass of the pulse search, as both back ends run it. It dedisperses each chunk at every trial DM,
+// in stages:
 //
-//   cleaned -> boxcar -> channels -> groups -> ... -> eighths -> quarters, halves and the whole band
-//                        \______________ stored _____________/    searched, and never stored
+//     cleaned -> boxcar -> channels -> groups -> ... -> eighths -> quarters, halves and the whole band
+//                          \______________ stored _____________/    searched, and never stored
 //
-// A partial is one band at one DM on one level, and is a sum of delayed partials of the stage before. Each
-// stored partial keeps the carried of its past that is still to be read, so no sum is made twice. All sums
-// are 16-bit integers: a stage adds at most kMaxTerms partials, each clamped so that the sum fits.
+// A partial sum, or `partial` in the code, is the time series of some neighbouring channels, dedispersed at
+// one DM, on one downsampling level. It adds a few partial sums of the stage before, which are its terms,
+// each with its own delay. A narrow band needs few DMs, so many later sums share each earlier one.
+//
+// A delayed term reaches back before the chunk. So each stored partial sum keeps its last samples for the
+// next chunks, and no sum is made twice. Those are its carried samples:
+//
+//     [ carried samples | this chunk ]
+//     ^ offset          ^ start()          a term with a delay of d reads from start() - d
+//
+// The last stage compares its sums with their own running noise, and reports only the peaks. All sums are
+// 16-bit integers. All pointers here are to the back end's memory. SumPlan (sum_plan.hpp) makes the tables.
 
 #include <cstring>
 
@@ -16,54 +26,65 @@
 
 namespace beamsift {
 
+// A partial sum has at most kMaxTerms terms, and a searched one at most kEighths. Stored sums are clamped to
+// these limits, so that the next stage cannot overflow 16 bits.
 constexpr int kMaxTerms = 16;
 constexpr int kSumLimit = 32767 / kMaxTerms;
 constexpr int kEighthLimit = 32767 / kEighths;
+// The channels' boxcars drop this many bits, which leaves 8 counts to one standard deviation of a sample.
 constexpr int kInputShift = 4;
+// A partial sum is computed, and its noise updated, in sections of up to this many consecutive samples.
 constexpr int kMaxSection = 256;
-// The first pass reports the best of each cell of this many partials and samples.
+// The first pass reports only the best peak of each cell, which is this many neighbouring DMs by this many
+// samples.
 constexpr int kCellSize = 16;
 
-// The boxcar is linear, so it is applied to the channels, once, in place of to every DM.
+// The width of a level's boxcar, in its samples. A boxcar is linear, so it is applied once to the channels,
+// and not to every DM.
 BEAMSIFT_KERNEL inline int boxcar_of(int level) { return level == 0 ? 2 : 3; }
 
-// Partials are summed a section at a time.
+// The samples in each section, on that level.
 BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
   return chunk >> level < kMaxSection ? chunk >> level : kMaxSection;
 }
 
+// Divides a sum by 2^shift, rounds it, and clamps it to +-limit.
 BEAMSIFT_KERNEL inline std::int16_t narrowed(int sum, int shift, int limit) {
   return static_cast<std::int16_t>(clamp_to((sum + (1 << shift >> 1)) >> shift, limit));
 }
 
-// Tails and chunks are whole numbers of this many samples.
+// A partial sum's carried samples, and its chunk, are multiples of this many samples, so that vectors can
+// copy them.
 constexpr int kSumAlignment = 16;
 
-// A stored partial is its carried from earlier chunks, and then this chunk. Only the carried outlives the
-// chunk.
+// Where a stored partial sum lies in a SumStore, within one beam.
 struct SumPlace {
-  std::uint32_t offset;
-  std::uint32_t carried_offset;  // the offset among the carried
-  int carried;
+  std::uint32_t offset;          // in SumStore::samples
+  std::uint32_t carried_offset;  // in SumStore::carried
+  int carried;                   // how many samples it carries
 
   BEAMSIFT_KERNEL std::uint32_t start() const { return offset + carried; }
 };
 
-// The offset of the first sample to add: a partial's start, less a delay.
+// The place in SumStore::samples of the first sample to add: the start() of a partial sum, less its delay.
 using Term = std::uint32_t;
 
+// One entry of a stage's table. Its terms are `terms` entries of SumStage::terms, from `first_term`.
 struct PartialSum {
   int first_term;
   std::uint8_t terms;
   std::uint8_t level;
-  // Of a searched partial: the eighths in its band, and its first cell.
+  // These three are for a searched sum: the eighths of the band that it covers, and the cell of its first
+  // samples.
   std::uint8_t first_eighth;
   std::uint8_t end_eighth;
   int cell;
-  SumPlace place;  // of a stored partial
+  SumPlace place;  // for a stored sum
 };
 
-// The stored partials of a few beams, for one chunk.
+// The stored partial sums of a group of beams, for one chunk. `samples` is scratch that the groups use in
+// turn, and only `carried` outlives the chunk. Both are [beam][partial sum][time], with the strides that
+// follow them.
 struct SumStore {
   std::int16_t* samples;
   Index beam_samples;
@@ -77,11 +98,12 @@ struct SumStore {
   BEAMSIFT_KERNEL std::int16_t* carried_of(Index beam) const { return carried + beam * beam_carried; }
 };
 
-// Halves a cleaned chunk level by level. Each level goes to the history, and gives its level's channel
-// partials. Past the end of the data, those partials get zeros, from `first_level` up.
+// The first step. It halves a cleaned chunk's time resolution level by level, and writes each level to the
+// history. It also writes each channel's boxcar on each level, as the partial sums that the first stage
+// reads. Past the end of the data it only writes zeros to those, on the levels from `first_level` up.
 struct ChunkDownsampling {
   ChunkSamples cleaned;
-  ChunkSamples coarser;  // room for the other levels, one after another
+  ChunkSamples coarser;  // scratch for levels 1 and up, which follow each other in a channel's row
   std::int16_t* edges;   // [beam][level][channel]: the last two samples of the chunk before
   History history;
   SumStore store;
@@ -98,6 +120,7 @@ struct ChunkDownsampling {
   }
 };
 
+// One sample of a channel's partial sum, from the channel's three latest samples.
 BEAMSIFT_KERNEL inline std::int16_t boxcar(int level, std::int16_t oldest, std::int16_t older,
                                            std::int16_t now) {
   const int sum =
@@ -105,6 +128,8 @@ BEAMSIFT_KERNEL inline std::int16_t boxcar(int level, std::int16_t oldest, std::
   return narrowed(sum, kInputShift, kSumLimit);
 }
 
+// One stage's work: the entries `range` of `partials`, for every beam of the store. A stored stage narrows
+// its sums with `shift` and `limit`.
 struct SumStage {
   SumStore store;
   const PartialSum* partials;
@@ -114,34 +139,35 @@ struct SumStage {
   int limit;
 };
 
-// What a searched partial has measured of its own noise.
+// The running mean and variance of a searched partial sum, in counts.
 struct SumNoise {
   float mean;
   float variance;
 };
 
-// What counts as noise in one section of a partial.
+// Keeps pulses out of the noise estimate of one section. Samples from `low` to `high` count as they are.
 struct NoiseClip {
   std::int16_t centre;
   std::int16_t low;
   std::int16_t high;
   std::int16_t ordinary;
 
-  // Noise is as often low as high, but pulses are only high, so one counts as an ordinary sample.
-  // All in 16 bits, which a processor takes twice as many of.
+  // A sample's clipped distance from `centre`. Noise is as often low as high, but a pulse is only high. So a
+  // low outlier is clamped, and a high one counts as an `ordinary` sample. The arithmetic is 16-bit, so that
+  // a vector takes twice as many samples.
   BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
     const std::int16_t kept = value > high ? ordinary : (value < low ? low : value);
     return static_cast<std::int16_t>(kept - centre);
   }
 };
 
-// Judges one section of a partial against the noise of the sections before it. Its sums are integers, so
-// their order does not matter.
+// Gives one section of a searched partial sum its clip and its threshold, from the noise of the sections
+// before it. The section's totals are integers, so the order in which a back end adds them does not matter.
 class NoiseGate {
  public:
   BEAMSIFT_KERNEL NoiseGate(SumNoise noise, float white_variance)
       : noise_{noise.mean, fmaxf(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
-    // A section of squares at this reach fits 31 bits.
+    // At the largest reach, the squares of a section fit 31 bits: 256 * 2800^2 < 2^31.
     const float reach = fminf(4 * sigma_ + 1, 2800);
     const std::int16_t centre = bounded(rintf(noise.mean));
     const auto beside = [centre](float distance) { return bounded(static_cast<float>(centre) + distance); };
@@ -150,7 +176,9 @@ class NoiseGate {
 
   BEAMSIFT_KERNEL NoiseClip clip() const { return clip_; }
 
-  // Takes the sums of the distances, and of their squares.
+  // Takes the totals of the section's clipped distances and of their squares, and returns the noise for the
+  // next section. The section has `section` samples, and `seen` came before it. This also moves the gate's
+  // own mean, so call it before threshold() and key().
   BEAMSIFT_KERNEL SumNoise learn(int sum, int squares, int section, Index seen) {
     constexpr float kMeanMemory = 128;
     constexpr float kVarianceMemory = 1024;
@@ -167,7 +195,8 @@ class NoiseGate {
     return static_cast<int>(fminf(noise_.mean + snr * sigma_, 32767));
   }
 
-  // Orders by S/N.
+  // Packs a peak's S/N, its partial sum and its time within the cell, so that the larger key has the higher
+  // S/N.
   BEAMSIFT_KERNEL std::uint64_t key(int value, Index partial, int time) const {
     const float snr = fmaxf((static_cast<float>(value) - noise_.mean) / sigma_, 1);
     std::uint32_t bits = 0;
@@ -185,18 +214,20 @@ class NoiseGate {
   NoiseClip clip_{};
 };
 
-// Sums the last stage, and keeps in each cell the key of its best sample above `seed_snr`.
+// The last stage's work. Each cell gets the key of its best sample above `seed_snr`. The cells must start as
+// zeros.
 struct SumSearch {
   SumStage stage;
   Index partial_count;     // on all levels
   SumNoise* noise;         // [beam][partial]
-  const int* live;         // [beam][eighth]
+  const int* live;         // [beam][eighth]: how many of its channels are in use
   float channel_variance;  // what a channel of white noise adds, for each sample of the boxcar
   float seed_snr;
   std::uint64_t* cells;  // [beam][cell]
   Index cell_count;
 
-  // The noise is never taken to be less, or a partial would flood when data return after a gap.
+  // The variance that white noise gives a searched sum. Its noise is never taken to be less, or the sum would
+  // give a flood of seeds when data return after a gap.
   BEAMSIFT_KERNEL float white_variance(Index beam, const PartialSum& partial) const {
     int channels = 0;
     for (int eighth = partial.first_eighth; eighth < partial.end_eighth; ++eighth)

@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns the peaks of the first pass into seeds, which are the rough tracks that fits start from.
+
 #include <span>
 #include <vector>
 
@@ -9,11 +11,14 @@
 
 namespace beamsift {
 
-// The local maxima among one beam's cells, for the chunk that starts at spectrum `first`.
+// Returns the seeds of the chunk that starts at spectrum `first`. `cells` are one beam's, in the order in
+// which PulseEngine::search() gave them. A cell gives no seed if a neighbouring cell has a stronger peak on a
+// track that touches its own.
 std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cells, Index first);
 
-// The seeds that a budget of `limit` keeps. Each octave of DM and of width has an equal claim on it and
-// loses its weakest first, so a storm at low DM or large width cannot push out a burst elsewhere.
+// Says which seeds to keep, if only `limit` may be. Each octave of DM and of width has an equal claim, and
+// loses its weakest seeds first. So a storm of interference at low DM or large width cannot push out a burst
+// elsewhere.
 std::vector<bool> within_budget(const PulsePlan& plan, std::span<const Pulse> seeds, Index limit);
 
 }  // namespace beamsift

@@ -13,7 +13,8 @@ namespace {
 
 constexpr Index kMostPartials = Index{1} << 23;
 
-// A band, and its partials on one level: `count` delays, evenly spaced, in the level's samples.
+// A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
+// from `low` to `high`, in the level's samples.
 struct Node {
   Range channels;
   Range children;  // in the stage before
@@ -34,7 +35,7 @@ struct Node {
 // Stage 0 is the channels, and the last is the searched bands.
 using Stages = std::vector<std::vector<Node>>;
 
-// The fewest ways that cut `size` channels down to one in `depth` stages.
+// The fewest terms for each sum that can join `size` channels in `depth` stages.
 Index ways_for(Index size, int depth) {
   Index ways = 1;
   while (std::pow(ways, depth) < static_cast<double>(size)) ++ways;
@@ -65,8 +66,8 @@ Stages split_band(Index channels) {
   return stages;
 }
 
-// Gives each band the DMs that it is searched at on this level, and each stored partial those its readers
-// need.
+// Gives each searched band its DMs on this level, and each stored band the DMs that the next stage needs of
+// it. Returns the number of partial sums.
 Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& grid, int level) {
   const double unit = 1 << level;
   for (Node& band : stages.back()) {
@@ -96,18 +97,18 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
   return total;
 }
 
-// A partial while its level is being built. Its terms name partials of the stage before, and get their places
-// last.
+// A partial sum while its level is being planned. It gets its place last, when its readers have set how many
+// samples it must carry.
 struct Draft {
   std::vector<std::pair<Index, int>> terms;  // a partial sum of the stage before, and its delay in samples
   double lag = 0;
   int longest_read = 0;
-  int memory = 0;
+  int lifetime = 0;
   SumPlace place{};
 };
 
-// Lines up the children's mean arrival times. Delays are whole samples, but only their differences matter,
-// so this tries several common offsets and keeps the one that rounds best.
+// Chooses the terms that line up the children's mean arrival times. The terms' delays are whole samples, but
+// only their differences matter. So this tries several common offsets, and keeps the one that rounds best.
 Draft draft_sum(const Node& node, double band_delay, std::span<const Node> children,
                 std::vector<Draft>& sources, const Dispersion& dispersion) {
   Draft draft;
@@ -134,7 +135,7 @@ Draft draft_sum(const Node& node, double band_delay, std::span<const Node> child
         children[i].nearest_partial(band_delay), static_cast<int>(std::floor(wanted[i] + offset) - least));
     Draft& source = sources[index];
     source.longest_read = std::max(source.longest_read, delay);
-    draft.memory = std::max(draft.memory, delay + source.memory);
+    draft.lifetime = std::max(draft.lifetime, delay + source.lifetime);
     draft.lag += (delay + source.lag) * static_cast<double>(children[i].channels.size()) /
                  static_cast<double>(node.channels.size());
   }
@@ -185,7 +186,7 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
     }
   }
 
-  Index memory = 0;
+  Index lifetime = 0;
   for (const Node& band : stages.back()) {
     const Index times = ceil_div(chunk >> level, kCellSize);
     for (Index i = 0; i < band.count; ++i) {
@@ -195,11 +196,11 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
       partial.end_eighth = static_cast<std::uint8_t>(band.children.end);
       partial.cell = static_cast<int>(plan.cells + i / kCellSize * times);
       plan.trials.push_back({band.channels, band.band_delay(i) * (1 << level), draft.lag});
-      memory = std::max<Index>(memory, draft.memory);
+      lifetime = std::max<Index>(lifetime, draft.lifetime);
     }
     plan.cells += ceil_div(band.count, kCellSize) * times;
   }
-  plan.memories.push_back(memory << level);
+  plan.lifetimes.push_back(lifetime << level);
 }
 
 }  // namespace
@@ -225,10 +226,8 @@ SumPlan::SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& gr
     stages[stage].limit = stage + 2 == stages.size() ? kEighthLimit : kSumLimit;
   }
 
-  for (int level = 0; level < grid.level_count; ++level) {
-    for (Stage& stage : stages) stage.first_partials.push_back(std::ssize(stage.partials));
+  for (int level = 0; level < grid.level_count; ++level)
     add_level(*this, levels[level], dispersion, grid.chunk, level);
-  }
   if (sum_samples > std::numeric_limits<std::uint32_t>::max()) refuse(sum_samples);
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// Chooses the trial DMs of the first pass, and makes the tables of partial sums that partial_sums.hpp
+// describes.
+
 #include <vector>
 
 #include "pipeline/pulse/dispersion.hpp"
@@ -7,49 +10,49 @@
 
 namespace beamsift {
 
-// A band stays on a level until a pulse is smeared over this many of its samples in the mean channel.
-// The next level then still has two samples across the narrowest pulse that there can be.
+// A band is searched on a level up to the DM that smears a pulse over this many samples in the band's mean
+// channel. The next level then still has two samples across the narrowest pulse that there can be.
 constexpr double kSmearSamples = 4;
 
+// What the first pass must cover.
 struct SumGrid {
   int chunk;
   int level_count;
-  double min_delay;  // spectra
+  double min_delay;  // the dispersion delays of the lowest and highest DM, in spectra
   double max_delay;
-  double step;  // between neighbouring DMs, in a level's samples across the partial's own band
+  double step;  // between neighbouring DMs, as a delay across the sum's own band, in its level's samples
 };
 
-// The tables that partials.hpp describes. Partials of a stage are in order of level.
+// The tables, in the host's memory. All sizes are for one beam.
 struct SumPlan {
   SumPlan() = default;
   // Throws MemoryError if the tables would be past their limits.
   SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& grid);
 
   struct Stage {
-    std::vector<PartialSum> partials;
-    std::vector<Index> first_partials;  // of each level
-    int shift = 0;
+    std::vector<PartialSum> partials;  // in order of level
+    int shift = 0;                     // these two are as in SumStage
     int limit = 0;
   };
 
-  // What a searched partial stands for.
+  // The sub-band and DM that a searched partial sum stands for.
   struct Trial {
     Range channels;
-    double delay;  // spectra
-    double lag;    // the mean delay of its channels, in the level's samples
+    double delay;  // the dispersion delay across the whole band, in spectra
+    double lag;    // by which the sum delays its channels, on average, in the level's samples
   };
 
   const Stage& searched() const { return stages.back(); }
 
   std::vector<SumPlace> channel_places;  // [level][channel]
   std::vector<Stage> stages;  // those after the channels. All are stored but the last, which is searched
-  std::vector<Trial> trials;
+  std::vector<Trial> trials;  // one for each of searched().partials
   std::vector<Term> terms;
-  std::vector<Index> memories;  // for each level, the spectra that a sample stays in its sums
-  Index sum_samples = 0;
-  Index carried_samples = 0;
+  std::vector<Index> lifetimes;  // [level]: for how many spectra a sample can still affect a searched sum
+  Index sum_samples = 0;         // the size of SumStore::samples
+  Index carried_samples = 0;     // and of SumStore::carried
   Index cells = 0;
-  float channel_variance = 0;
+  float channel_variance = 0;  // as in SumSearch
 };
 
 }  // namespace beamsift

@@ -1,5 +1,8 @@
 #pragma once
 
+// The exact fit of a pulse, on the samples in the engine's history. Both steps take many seeds at once, so
+// that each launch has enough work, and return one pulse for each seed, in the same order.
+
 #include <span>
 #include <vector>
 
@@ -16,11 +19,13 @@ std::vector<Pulse> pulses_of(const std::vector<Item>& items) {
   return pulses;
 }
 
-// Each seed's S/N on what the history now holds, against white noise: a cheap test of whether to fit it.
+// A cheap test of whether seeds are worth a fit. It finds each seed's best S/N on a small grid, against white
+// noise. A seed that came from a pulse that has since been erased loses its S/N.
 std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds);
 
-// Climbs from each seed to the best DM, width, time and sub-band, against the noise measured around it.
-// Fits that cannot reach the threshold are left early, and rough.
+// Climbs from each seed to the best DM, width, time and sub-band, against the noise that is measured around
+// it. A fit that cannot reach the threshold is left early, and is rough. A fit that passes also gets its
+// shape and its spectrum.
 std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds);
 
 }  // namespace beamsift

@@ -1,5 +1,7 @@
 #pragma once
 
+// A dedispersed time series on the host, and the measurement of its noise around a pulse.
+
 #include <span>
 #include <vector>
 
@@ -7,9 +9,10 @@
 
 namespace beamsift {
 
-// A dedispersed series, ready for boxcars. Sums are in deviations of one white sample.
+// A series as running totals, so that any boxcar costs one subtraction.
 class Series {
  public:
+  // A sum of `count` samples, in standard deviations of one channel's white noise.
   struct Box {
     double sum = 0;
     double count = 0;
@@ -25,6 +28,7 @@ class Series {
   explicit Series(std::span<const SeriesSample> samples);
 
   Index size() const { return std::ssize(totals_) - 1; }
+  // The sum of the samples from `begin` up to `end`, as far as they lie in the series.
   Box box(Index begin, Index end) const {
     return totals_[std::clamp<Index>(end, 0, size())] - totals_[std::clamp<Index>(begin, 0, size())];
   }
@@ -39,7 +43,8 @@ struct BoxNoise {
   double variance = 1;  // as a multiple of white noise's
 };
 
-// Measures it for boxcars of `width` samples. The samples in `pulse` are left out.
+// Measures the noise of boxcars of `width` samples. It leaves out the samples in `pulse`, and clips other
+// outliers. If the series has too few boxcars, the result is white noise.
 BoxNoise measure_noise(const Series& series, Index width, Range pulse);
 
 }  // namespace beamsift

@@ -69,7 +69,8 @@ bool below_range(const PulsePlan& plan, const PulseTrack& track) {
 
 }  // namespace
 
-// The whole band, the noise after it, and at the start of an observation enough noise at all.
+// The earliest time at which a pulse can be fitted: it has reached the lowest channel, and enough noise
+// follows it to measure a baseline.
 double PulseTracker::ready_time(const Pulse& pulse) const {
   const PulseTrack& track = pulse.track;
   const PulseTrack area = footprint(plan_, pulse);
@@ -78,6 +79,7 @@ double PulseTracker::ready_time(const Pulse& pulse) const {
   return std::max(area.time_at(1) + area.width / 2 + 3 * track.width + dm_error, kWarmUpWidths * track.width);
 }
 
+// Whether `weak` could be a ghost of `strong`.
 bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
   // A seed in a sub-band may be the first part of a burst whose rest is still arriving.
   PulseTrack whole = strong.track;
@@ -113,8 +115,8 @@ Index PulseTracker::admit(const std::vector<Survivor>& cells) {
   return dropped;
 }
 
-// Heads are the seeds that no stronger stands_alone explains. Leaders are the unexplained that can be fitted
-// now.
+// Takes out of the beam's list the seeds to fit in this round: those that are ready, and that no stronger
+// seed explains. Adds to `waiting` the strong unexplained seeds that cannot be fitted yet.
 std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam, std::vector<Pulse>& waiting) {
   std::ranges::stable_sort(beam.seeds, std::greater{}, [](const Seed& seed) { return seed.pulse.snr; });
   std::vector<Pulse> unexplained;
@@ -149,6 +151,8 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam, std::vect
   return taken;
 }
 
+// Decides on the fit of each chosen seed, strongest first. A fit is dropped, or goes back to the list to be
+// tried later, or is erased from the history and added to `found`.
 void PulseTracker::settle(std::span<const Seed> chosen, std::span<const Pulse> fits,
                           std::vector<Pulse>& found) {
   std::vector<std::size_t> order(fits.size());
@@ -189,7 +193,8 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const Pulse> f
   engine_.erase(erasures);
 }
 
-// Returns whether there was any seed to screen.
+// Screens the seeds that are ready, and drops those that have become too weak. Returns whether there were
+// any.
 bool PulseTracker::screen() {
   std::vector<Seed*> due;
   std::vector<Pulse> pulses;
@@ -226,8 +231,8 @@ std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& tra
 
 ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last) {
   ChunkPulses news{.dropped = admit(cells)};
-  // These have had their last chance to cover another beam's burst.
   for (Beam& beam : beams_) {
+    // Forgets the erased pulses that have had their last chance to cover another beam's burst.
     std::erase_if(beam.erased, [&](const Pulse& old) {
       return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
                         2 * plan_.chunk;
@@ -236,7 +241,6 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last)
         last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
   }
   now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
-
   for (int round = 0; last || round < kMostRounds; ++round) {
     std::vector<Seed> chosen;
     news.waiting.clear();

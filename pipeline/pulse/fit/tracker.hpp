@@ -1,5 +1,13 @@
 #pragma once
 
+// Decides when each seed is fitted, so that a burst gives one pulse however many seeds it has.
+//
+// A burst gives seeds in many sub-bands, widths and DMs. Every track that crosses a bright burst gives a
+// false seed too, a ghost, for up to one dispersion delay before and after it. So a seed waits until its
+// whole track has arrived, and for as long as a stronger seed could explain it. The strongest seed is fitted,
+// and its pulse is erased from the history. The rest are then measured without that pulse, and only other
+// bursts survive.
+
 #include <optional>
 #include <span>
 #include <utility>
@@ -10,15 +18,11 @@
 
 namespace beamsift {
 
-// The data that a width needs before its noise can be measured.
+// No pulse is fitted until the data have lasted this many of its widths, so that its noise can be measured.
 constexpr double kWarmUpWidths = 32;
 
-// Turns the seeds of an engine's beams into one pulse per burst, across chunks.
-//
-// A burst gives seeds in many bands, widths and DMs, and every track that crosses a bright one is a ghost
-// of it, for up to a delay before and after. So a seed waits until its whole track has arrived, and for as
-// long as a stronger one could explain it. The strongest is fitted and erased from the history; the rest
-// are measured without it, and only other bursts survive.
+// Keeps the seeds of an engine's beams from chunk to chunk. The engine must outlive the tracker, and one
+// thread at a time may use the two.
 class PulseTracker {
  public:
   explicit PulseTracker(PulseEngine& engine)
@@ -28,18 +32,19 @@ class PulseTracker {
   // `last` is set, it fits them all.
   ChunkPulses advance(const std::vector<Survivor>& cells, bool last);
 
-  // If the beam's erased pulses took much of the track with them: the S/N that they would have given it.
+  // If the pulses that were erased from this beam took much of the track with them, returns the S/N that they
+  // would have given the track.
   std::optional<double> erased_snr(Index beam, const PulseTrack& track) const;
 
  private:
   struct Seed {
     Pulse pulse;
-    bool screened = false;  // since the last erasure on its track
+    bool screened = false;  // whether screen_seeds() has measured it since the last erasure on its track
     int refits = 0;
   };
   struct Beam {
     std::vector<Seed> seeds;
-    std::vector<Pulse> erased;  // those that a seed may still touch
+    std::vector<Pulse> erased;  // the erased pulses that a seed may still touch
     Index fits_left = 0;        // in this chunk
   };
 
@@ -53,7 +58,7 @@ class PulseTracker {
   PulseEngine& engine_;
   const PulsePlan& plan_;
   std::vector<Beam> beams_;
-  double now_ = 0;
+  double now_ = 0;  // the spectra searched so far, or infinity at the end
 };
 
 }  // namespace beamsift

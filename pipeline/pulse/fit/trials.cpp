@@ -31,6 +31,11 @@ class Batch {
                          static_cast<int>(beam), level, static_cast<int>(channels.begin),
                          static_cast<int>(channels.end), static_cast<int>(times.size())});
   }
+  // Asks for just the samples of the pulse's boxcar, in some of the channels.
+  void add_box(const Pulse& pulse, int level, Range channels) {
+    const Index first = samples_in(pulse.track.time - pulse.track.width / 2, level);
+    add(pulse.beam, level, channels, pulse.track.delay, {first, first + width_in(pulse.track.width, level)});
+  }
   void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
 
   const SeriesRequest& upcoming() const { return requests_[request_]; }
@@ -202,11 +207,8 @@ std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index piec
     PulseTrack track = fit->pulse.track;
     track.channels = plan_.band();
     const int level = choose_level(track, 6, track.width);
-    const Index first = samples_in(track.time - track.width / 2, level);
-    for (Index i = 0; i < pieces; ++i) {
-      batch.add(fit->pulse.beam, level, pieces_of(track.channels, pieces, i, i + 1), track.delay,
-                {first, first + width_in(track.width, level)});
-    }
+    for (Index i = 0; i < pieces; ++i)
+      batch.add_box(fit->pulse, level, pieces_of(track.channels, pieces, i, i + 1));
   }
   batch.run(engine_);
   for (std::size_t i = 0; i < fits.size(); ++i) {
@@ -223,10 +225,7 @@ void PulseTrials::sum_tracks(Fits fits) {
   Batch batch;
   for (const PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
-    const int level = choose_level(track, 12, track.width);
-    const Index first = samples_in(track.time - track.width / 2, level);
-    batch.add(fit->pulse.beam, level, track.channels, track.delay,
-              {first, first + width_in(track.width, level)});
+    batch.add_box(fit->pulse, choose_level(track, 12, track.width), track.channels);
   }
   batch.run(engine_);
   for (PulseFit* fit : fits) {

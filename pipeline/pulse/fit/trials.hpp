@@ -1,5 +1,8 @@
 #pragma once
 
+// The steps of which a pulse's fit is made. Each step sums some trial tracks exactly, on the history, and
+// moves the fit to the best of them. fit.cpp decides which steps to take.
+
 #include <array>
 #include <span>
 
@@ -9,19 +12,22 @@
 
 namespace beamsift {
 
-// Scintillation leaves bright islands all along a delay. Chance candidates up two blips, but seldom this
-// many.
+// Scintillation leaves bright islands all along a burst's track. Chance lines up two blips of interference,
+// but seldom this many.
 constexpr int kSureIslands = 4;
 
-// How many eighths of the band have a bright piece among `pieces` of a whole band's spectrum.
+// `spectrum` covers the whole band in equal pieces. Returns how many eighths of the band have a bright piece
+// in the range `pieces`.
 int count_islands(std::span<const Series::Box> spectrum, Range pieces);
 
-// The noise around a pulse, at half its width, its width and twice that.
+// The noise around a pulse, for boxcars of half its width, its width and twice its width. Widths are in
+// spectra, and variances are multiples of white noise's.
 struct LocalNoise {
   double baseline = 0;  // per spectrum and channel
   std::array<double, 3> widths{1, 2, 4};
   std::array<double, 3> variances{1, 1, 1};
 
+  // Interpolates between the three widths.
   double variance(double width) const;
 };
 
@@ -31,7 +37,7 @@ struct PulseFit {
 
   Pulse pulse;
   LocalNoise noise{};
-  bool at_edge = false;  // of the last grid, so the peak may lie beyond it
+  bool at_edge = false;  // the best trial was at the edge of the last grid, so the peak may lie beyond
 };
 
 // Points to those of `fits` that pass a test.
@@ -44,39 +50,40 @@ std::vector<PulseFit*> fits_where(std::vector<PulseFit>& fits, const Test& holds
   return chosen;
 }
 
-// The trials around a track. Steps and reaches are in widths.
+// A grid of trials around a track. Steps and reaches are in units of the track's width.
 struct ShapeGrid {
-  double samples;  // across a width, at least, where the history has them
-  double dm_step;  // of the delay across the track's own band
-  int dm_steps;    // on each side
-  double width_ratio;
+  double samples;      // the fewest samples across the width, if the history has so fine a level
+  double dm_step;      // as a dispersion delay across the track's own band
+  int dm_steps;        // on each side
+  double width_ratio;  // widths are tried up to this factor narrower and wider
   double time_reach;
 };
 
-// Exact sums over the history, for many fits at once.
+// Takes one step for many fits at once, so that they share the launches. The engine must outlive this object.
 class PulseTrials {
  public:
   using Fits = std::span<PulseFit* const>;
 
   explicit PulseTrials(PulseEngine& engine) : engine_(engine), plan_(engine.plan()) {}
 
+  // Sets each fit's `noise`, which the other steps use.
   void measure_noise(Fits fits);
   // Gives each fit the S/N and valid fraction of its track, as it is.
   void sum_tracks(Fits fits);
   // Moves each fit to its best DM, width and time.
   void fit_shape(Fits fits, const ShapeGrid& grid) { fit_shapes(fits, std::vector(fits.size(), grid)); }
-  // Moves each fit to no delay at all, at the best time of those that its track covers.
+  // Moves each fit to DM 0, at the best of the times that its track covers.
   void fit_undispersed(Fits fits);
-  // Moves each fit to its best run of groups, as if the noise were the same in all.
+  // Moves each fit to its best sub-band, taking the noise to be the same in all sub-bands.
   void fit_band(Fits fits);
 
-  // Each fit's boxcar in equal pieces of the whole band, less the baseline.
+  // Returns [fit][piece]: each fit's boxcar, less the baseline, in equal pieces of the whole band.
   std::vector<std::vector<Series::Box>> spectra(Fits fits, Index pieces);
 
  private:
   void fit_shapes(Fits fits, std::span<const ShapeGrid> grids);
-  // The coarsest level with `samples` across the track's width, or the finest that still holds the track
-  // from `before` spectra ahead of it.
+  // The coarsest level that has `samples` across the track's width. If that level no longer holds the track,
+  // from `before` spectra ahead of it, this is the finest level that does.
   int choose_level(const PulseTrack& track, double samples, double before) const;
 
   PulseEngine& engine_;

@@ -1,3 +1,6 @@
+// The test pulses that the daemon injects: how they are drawn, added to raw samples, and recognised in
+// candidates.
+
 #include <mutex>
 #include <numeric>
 
@@ -14,6 +17,7 @@ namespace {
 // The bins of the completeness table. They end above the highest DM that can be set.
 constexpr auto kDmEdges = std::to_array<double>({0, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 1e4, 1e7});
 
+// Draws a pulse that starts at the turn's time: uniform in DM, and in the logarithms of S/N and width.
 DispersedPulse draw_pulse(const PulsePlan& plan, const PulseInjection& settings, Turn& turn) {
   const Header& header = plan.header;
   // Short data are searched for narrower pulses than the settings allow.
@@ -24,7 +28,7 @@ DispersedPulse draw_pulse(const PulsePlan& plan, const PulseInjection& settings,
       .width_s = turn.dice.log_uniform({std::min(settings.width_s.low, widest_s), widest_s})};
   const Range around = Profile(header, plan.dispersion, pulse).spectra();
   double start = turn.time;
-  // Where the end is known, the turns are drawn in so that each delay is over by then.
+  // If the end of the data is known, the times are compressed so that every pulse is over by then.
   if (header.spectra != kOpenEnded)
     start *= static_cast<double>(std::max<Index>(header.spectra - around.size() - 1, 0)) /
              static_cast<double>(header.spectra);
@@ -32,7 +36,8 @@ DispersedPulse draw_pulse(const PulsePlan& plan, const PulseInjection& settings,
   return pulse;
 }
 
-// It fills the band, and has its S/N in the channels that are not masked.
+// A test pulse. It fills the band, and has its full S/N in the channels that are not masked. InjectedSignal
+// states the contract of each function.
 class InjectedPulse final : public InjectedSignal {
  public:
   InjectedPulse(const PulsePlan& plan, const DispersedPulse& pulse, Turn turn)
@@ -54,9 +59,11 @@ class InjectedPulse final : public InjectedSignal {
                   .text = fmt::format("DM {:.2f}, {:.3g} s wide", pulse.dm, pulse.width_s)};
   }
 
-  // Noise is measured within a chunk, so that the size of the blocks cannot matter.
+  // A channel's noise is measured within each chunk, so that the size of the blocks cannot change the result.
   void add_to(RawSamples& samples) override {
-    constexpr Index kNoiseSpectra = 256;  // on each side
+    // The noise is measured over up to this many spectra on either side of the pulse. Both sides together
+    // give its standard deviation to 1 / sqrt(2 * 512) = 3%.
+    constexpr Index kNoiseSpectra = 256;
     const Range read = samples.region().spectra;
     const double per_channel = fluence();
     double added = 0;
@@ -79,18 +86,20 @@ class InjectedPulse final : public InjectedSignal {
     share_added_ += added / (per_channel * unmasked_);
   }
 
+  // Sums the model of this pulse over the candidate's boxcar.
   Likeness compare(const Candidate& candidate) const override {
     const auto& found = candidate.as<PulseValues>();
-    // Less than this of a channel's fluence is the far wing, which no candidate can be made of.
+    // A boxcar that holds less than this share of a channel's fluence touches only the far wing, and is not
+    // on the pulse there. This value is a judgement, not a measurement.
     constexpr double kLeastFluenceHeld = 1e-3;
     const Header& header = plan_.header;
     const double time = candidate.time_s / header.spectrum_s;
     const double delay = plan_.dispersion.delay_of(found.dm);
     const double width = std::max(1.0, found.width_s / header.spectrum_s);
-    // The search's box is whole samples in each channel.
-    const double rper_channel = width / 2 + 0.5;
-    const Range spectra{std::llround(time + std::min(delay, 0.0) - rper_channel) - 1,
-                        std::llround(time + std::max(delay, 0.0) + rper_channel) + 1};
+    // The search rounds a boxcar to whole samples in each channel, which may move it by half a sample.
+    const double reach = width / 2 + 0.5;
+    const Range spectra{std::llround(time + std::min(delay, 0.0) - reach) - 1,
+                        std::llround(time + std::max(delay, 0.0) + reach) + 1};
     const auto edge = [&](double mhz) {
       return std::llround(header.reordered(header.channel_at(mhz)) + 0.5);
     };
@@ -101,8 +110,7 @@ class InjectedPulse final : public InjectedSignal {
     double channels_on = 0;
     for (Index channel = channels.begin; channel < channels.end; ++channel) {
       const double centre = time + delay * plan_.dispersion.share(channel);
-      const double held =
-          profile_.before(channel, centre + rper_channel) - profile_.before(channel, centre - rper_channel);
+      const double held = profile_.before(channel, centre + reach) - profile_.before(channel, centre - reach);
       total += held;
       channels_on += held > kLeastFluenceHeld ? 1 : 0;
     }
@@ -138,8 +146,9 @@ class InjectedPulse final : public InjectedSignal {
 SignalModel signal_model(const PulsePlan& plan, const PulseInjection& settings) {
   const double smear = plan.dispersion.delay_of(settings.dm.high) / static_cast<double>(plan.header.channels);
   return {.spectra_covered = settings.width_s.high / plan.header.spectrum_s + smear + 1,
-          // A seed may wait for enough noise to be measured against, and a delay for a stronger seed. Its
-          // candidate may then wait a delay for other beams. Each of these ends with a chunk.
+          // A seed may wait for enough noise to be measured against, and then a dispersion delay for a
+          // stronger seed. Its candidate may wait another delay for other beams. Each wait ends only with a
+          // chunk, and the eight chunks that allow for that are a judgement.
           .spectra_to_settle =
               std::llround(kWarmUpWidths * plan.max_width + 2 * plan.max_fit_delay) + 8 * Index{plan.chunk},
           .draw = [&plan, settings](Turn turn) {

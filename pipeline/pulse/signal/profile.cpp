@@ -5,12 +5,17 @@
 
 namespace beamsift {
 
+// A Gaussian's full width at half maximum is 2 * sqrt(2 ln 2) of its standard deviations.
+constexpr double kFwhmSigmas = 2.3548;
+// before() divides by the Gaussian's width and by the smearing, so both are kept above this, in spectra.
+constexpr double kLeastWidth = 1e-3;
+
 Profile::Profile(const Header& header, const Dispersion& dispersion, const DispersedPulse& pulse)
     : dispersion_(dispersion),
       top_(header.channels - 1),
       time_(pulse.time_s / header.spectrum_s),
       delay_(dispersion.delay_of(pulse.dm)),
-      sigma_(std::max(1e-3, pulse.width_s / header.spectrum_s / 2.3548)) {
+      sigma_(std::max(kLeastWidth, pulse.width_s / header.spectrum_s / kFwhmSigmas)) {
   const auto at = [&](double mhz) {
     return std::clamp(header.reordered(header.channel_at(mhz)), -1.0, static_cast<double>(header.channels));
   };
@@ -21,10 +26,12 @@ Profile::Profile(const Header& header, const Dispersion& dispersion, const Dispe
 
 double Profile::smear(Index channel) const {
   const Range around = Range{channel, channel + 1}.widened(1).within({0, top_ + 1});
-  return std::max(1e-3, delay_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
+  return std::max(kLeastWidth,
+                  delay_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
 }
 
 Range Profile::spectra(Index channel) const {
+  // A Gaussian has 6e-7 of its area beyond this many standard deviations from its centre.
   constexpr double kWingSigmas = 5;
   const double reach = kWingSigmas * sigma_ + smear(channel) / 2;
   return {std::llround(std::floor(centre(channel) - reach)),

@@ -1,32 +1,38 @@
 #pragma once
 
+// The model of a dispersed pulse, which simulations and injected test signals share.
+
 #include "pipeline/pulse/dispersion.hpp"
 
 namespace beamsift {
 
-// A Gaussian of equal fluence in each channel of its band, smeared by the delay across each.
+// A pulse that is Gaussian in time, and has the same fluence (its sum over time) in each channel of its band.
+// In each channel it is smeared by the dispersion delay across that channel.
 struct DispersedPulse {
-  double time_s = 0;  // of its centre, at the highest channel's
+  double time_s = 0;  // when its centre reaches the highest channel
   double dm = 0;
-  double snr = 0;      // of the best boxcar at its DM and full resolution, were it all inside the data
-  double width_s = 0;  // at half of its height, before smearing
+  double snr = 0;      // of the best boxcar at its DM, if the whole pulse were inside the data
+  double width_s = 0;  // the full width at half maximum, before smearing
   double low_mhz = 0;  // it lights the channels whose centres lie between these
   double high_mhz = 1e12;
 };
 
-// One pulse's arrival in each channel, in spectra. Channels count by rising frequency.
+// How one DispersedPulse is spread over the samples of an observation. Times are in spectra, and channels
+// count by rising frequency. A profile never changes, so any thread may use it.
 class Profile {
  public:
-  // The dispersion must outlive it.
+  // `dispersion` must be that of `header`, and must outlive the profile.
   Profile(const Header& header, const Dispersion& dispersion, const DispersedPulse& pulse);
 
+  // The spectra that the pulse touches in one channel, and in any channel. They may lie outside the data.
   Range spectra(Index channel) const;
   Range spectra() const { return {std::min(spectra(top_).begin, spectra(0).begin), spectra(0).end}; }
 
-  // The share of a channel's fluence that has come by that time.
+  // The share of a channel's fluence that has arrived by `time`.
   double before(Index channel, double time) const;
 
-  // Calls add(spectrum, share of the fluence) for those of `within` that the pulse touches.
+  // Calls add(spectrum, share of the channel's fluence) for each spectrum in `within` that the pulse touches,
+  // in order.
   template <class Add>
   void spread(Index channel, Range within, const Add& add) const {
     const Range touched = spectra(channel).within(within);
@@ -39,21 +45,23 @@ class Profile {
     }
   }
 
-  // Of a pulse with unit fluence in each channel.
+  // The S/N of the best boxcar at the true DM, if each channel has a fluence of 1 in noise of unit variance.
+  // It is 0 if the pulse lights no channel.
   double ideal_snr() const;
 
-  Range channels;
+  Range channels;  // that the pulse lights
 
  private:
   Index rounded_delay(Index channel) const { return std::llround(delay_ * dispersion_.share(channel)); }
   double centre(Index channel) const { return time_ + delay_ * dispersion_.share(channel); }
+  // The dispersion delay across one channel.
   double smear(Index channel) const;
 
   const Dispersion& dispersion_;
-  Index top_;
+  Index top_;  // the highest channel
   double time_;
   double delay_;
-  double sigma_;
+  double sigma_;  // of the Gaussian
 };
 
 }  // namespace beamsift

@@ -16,7 +16,8 @@ namespace {
 
 constexpr Index kQuantiles = 1 << 16;
 
-// Equally likely values, so that a sample costs 16 random bits and a look-up.
+// Equally likely values of the noise, highest first, in standard deviations from its mean. With these a
+// sample costs 16 random bits and a look-up. Each is found by bisection, below the one before.
 std::vector<float> noise_quantiles(double degrees) {
   std::vector<float> values(kQuantiles);
   double above = 4.5;
@@ -52,8 +53,8 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
                                           std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::uniform_real_distribution<double> uniform;
-  const double delay_s = Dispersion(header, kDispersionConstant).delay_of(1) * header.spectrum_s;
-  const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / delay_s);
+  const double delay_per_dm_s = Dispersion(header, kDispersionConstant).delay_of(1) * header.spectrum_s;
+  const double dm_max = std::min(population.dm_max, 0.5 * header.duration_s() / delay_per_dm_s);
   const double dm_min = std::min(population.dm_min, dm_max);
   std::vector<DispersedPulse> pulses;
   for (Index i = 0; i < population.count; ++i) {
@@ -62,7 +63,7 @@ std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopul
         population.min_width_s * std::pow(population.max_width_s / population.min_width_s, uniform(random));
     const double along =
         (static_cast<double>(i) + 0.1 + 0.8 * uniform(random)) / static_cast<double>(population.count);
-    const double room_s = std::max(0.0, header.duration_s() - 1.01 * dm * delay_s - 4 * width_s);
+    const double room_s = std::max(0.0, header.duration_s() - 1.01 * dm * delay_per_dm_s - 4 * width_s);
     pulses.push_back({2 * width_s + along * room_s, dm, population.snr, width_s});
   }
   return pulses;
@@ -72,7 +73,7 @@ std::vector<DispersedPulse> random_impulses(const Header& header, Index count, s
   return random_pulses(header, {count, 50, 0, 0, header.spectrum_s, 8 * header.spectrum_s}, seed);
 }
 
-// The quantiles, also as samples of each type. They are slow to compute, so all sources share them.
+// The noise's quantiles, also as samples of each type. They are slow to compute, so all sources share them.
 struct PulseSource::Noise {
   explicit Noise(double degrees)
       : relative_sigma(static_cast<float>(std::sqrt(2 / degrees))), sigmas(noise_quantiles(degrees)) {
@@ -116,7 +117,7 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
   const Header& header = scene_.header;
   const Range spectra = region.spectra;
   const Range channels = region.channels;
-  // Four channels share a draw.
+  // Four neighbouring channels share one 64-bit random number.
   const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
   const Range whole = channels.blocks(4).scaled(4);
   std::vector<Sample> drawn(whole.size());
@@ -155,13 +156,10 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
 std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
   const Header& header = scene_.header;
   pool.for_ranges(region.spectra.size(), std::max<Index>(1, (1 << 20) / header.channels), [&](Range rows) {
-    const Region part{rows.shifted(region.spectra.begin), region.channels};
+    const Region piece{rows.shifted(region.spectra.begin), region.channels};
     const Rows target{out[rows.begin], out.pitch_bytes};
-    if (header.sample_type == SampleType::uint8) {
-      draw(part, target, noise_->bytes, Noise::to_byte);
-    } else {
-      draw(part, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
-    }
+    if (header.sample_type == SampleType::uint8) return draw(piece, target, noise_->bytes, Noise::to_byte);
+    draw(piece, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
   });
   return {};
 }

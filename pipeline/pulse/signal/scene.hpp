@@ -1,5 +1,7 @@
 #pragma once
 
+// Simulated observations of noise and dispersed pulses, for `simulate`, the benchmarks and the tests.
+
 #include <cstdint>
 #include <vector>
 
@@ -9,18 +11,20 @@
 
 namespace beamsift {
 
-// Chi-squared noise of the header's degrees of freedom, with pulses added. Samples are float32, or uint8
-// with a mean of 100 and a deviation of 8.
+// Describes one beam: chi-squared noise with the header's degrees of freedom, and pulses added to it. The
+// header's samples must be float32, which get a mean of 1, or uint8, which get a mean of 100 and a standard
+// deviation of 8.
 struct PulseScene {
   Header header;
   std::uint64_t seed = 1;
   std::vector<DispersedPulse> pulses;
 };
 
-// The 8-bit bands of the two standard workloads.
+// The headers of the two standard workloads in docs/performance.md. Both have 1024 channels of 8-bit samples.
 Header meerkat_pulse_header(double duration_s);
 Header parkes_pulse_header(double duration_s);
 
+// How many pulses to draw, and from what ranges.
 struct PulsePopulation {
   Index count = 0;
   double snr = 20;
@@ -30,14 +34,16 @@ struct PulsePopulation {
   double max_width_s = 50e-3;
 };
 
-// Uniform in DM and in the logarithm of width. They are spread through the time and lie wholly inside
-// it; DMs stop where a delay takes half of it.
+// Draws pulses that fill the band, uniformly in DM and in the logarithm of width. Each has its own share of
+// the observation's time, and lies inside the data. The DMs stop where the dispersion delay is half the
+// observation.
 std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopulation& population,
                                           std::uint64_t seed);
-// Undispersed, of S/N 50, and 1 to 8 spectra wide.
+// Draws broadband interference in the same way: pulses of DM 0 and S/N 50, from 1 to 8 spectra wide.
 std::vector<DispersedPulse> random_impulses(const Header& header, Index count, std::uint64_t seed);
 
-// Any region can be read in any order, and always holds the same samples.
+// Computes a scene's samples as they are read. A sample depends only on the scene and on its position, so
+// regions may be read in any order.
 class PulseSource : public Source {
  public:
   explicit PulseSource(PulseScene scene);
@@ -48,14 +54,15 @@ class PulseSource : public Source {
  private:
   struct Noise;
 
-  // `to_sample` takes deviations from the mean, and `noise` has its results for noise alone.
+  // Writes a region to `out`. `to_sample` converts standard deviations from the mean into a sample, and
+  // `noise` holds what it gives for each quantile of the noise.
   template <class Sample, class Convert>
   void draw(Region region, Rows out, const std::vector<Sample>& noise, const Convert& to_sample) const;
 
   PulseScene scene_;
   Dispersion dispersion_;
   const Noise* noise_;
-  std::vector<double> fluences_;  // each pulse's, per channel
+  std::vector<double> fluences_;  // [pulse]: the fluence in each channel that gives the pulse its S/N
 };
 
 }  // namespace beamsift

@@ -1,11 +1,14 @@
+// Measures bursts in the beams that did not fit them. pipeline/beams/verdict.hpp judges the result.
+
 #include "pipeline/pulse/fit/trials.hpp"
 #include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
 namespace {
 
-// The S/N that `spectrum` would have if all its pieces were in the usual ratio to the pulse's. A median
-// leaves out the few pieces where something else crosses the track.
+// How much of another beam's `spectrum` along the track can be the same signal as `pulse`. The result is the
+// pulse's S/N times the weighted median of the ratio of the two spectra. The median leaves out the few pieces
+// of the band in which something else crosses the track.
 double like_snr(const Pulse& pulse, std::span<const Series::Box> spectrum) {
   std::vector<std::pair<double, double>> ratios;  // each with its weight
   double weight = 0;
@@ -37,22 +40,27 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
       owners.push_back(&burst);
     }
   }
+  // The probes whose S/N against white noise is at least `white_snr`.
   const auto those_above = [&](double white_snr) {
     return fits_where(probes, [&](const PulseFit& probe) {
       return probe.pulse.snr * std::sqrt(probe.noise.variances[1]) >= white_snr;
     });
   };
 
-  // A beam's own noise costs a hundred times its sum, so it is taken to be the burst's until it matters.
+  // Measuring a beam's noise costs about a hundred times as much as summing the track. So each beam is first
+  // given the noise of the burst's own beam, and is measured only if its sum is high enough to matter.
   PulseTrials trials(engine);
   trials.sum_tracks(those_above(0));
   const std::vector<PulseFit*> bright = those_above(sighting_snr(field));
   trials.measure_noise(bright);
   trials.sum_tracks(bright);
 
-  std::vector<double> most_shared(probes.size(), INFINITY);
+  // A beam's spectrum is compared with the burst's only above this S/N, since a weaker sum has an S/N under
+  // 0.75 in each of 16 pieces. The median of noisy ratios may read low, so like_snr() is allowed kMedianError
+  // more. Both values are judgements, not measurements.
   constexpr double kWorthSplitting = 3;
   constexpr double kMedianError = 1;
+  std::vector<double> most_shared(probes.size(), INFINITY);
   const std::vector<PulseFit*> split = those_above(kWorthSplitting);
   for (std::size_t next = 0;
        const std::vector<Series::Box>& spectrum : trials.spectra(split, kProfilePieces)) {
@@ -66,6 +74,8 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
     Sighting& sighting = owners[i]->sightings[first_beam + sum.beam];
     sighting = Sighting::of_sum(field, sum.snr, valid_share);
     sighting.shared_snr = std::min(sighting.snr, std::min(sum.snr, most_shared[i]));
+    // If much of the track is missing, this beam may have erased the same signal after fitting it to another
+    // track.
     if (!Sighting::may_be_covered(valid_share)) continue;
     if (const std::optional<double> snr = tracker.erased_snr(sum.beam, sum.track))
       sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, *snr)};

@@ -1,3 +1,13 @@
+// Warns of a header that has the band's direction wrong.
+//
+// In such data every burst seems to reach the low frequencies first, and so to rise in frequency. The pulse
+// search then sees only short pieces of a bright burst, and logs them as interference of low DM in part of
+// the band. If the burst's dispersion delay is short, cleaning removes it as an impulse. After the search,
+// this check reads the samples around a few such pieces again, on the host. It dedisperses them with the band
+// in both directions, and warns if the reversed band fits far better.
+//
+// A row here is a spectrum of the excerpt that was read, which may bin several of the input's.
+
 #include <numeric>
 
 #include <fmt/ranges.h>
@@ -10,10 +20,11 @@
 namespace beamsift {
 namespace {
 
-// These bound the cost for each observation.
+// These four bound the check's cost for an observation. Larger values would catch fainter bursts and longer
+// delays. They are judgements, not measurements.
 constexpr std::size_t kMostPieces = 3;
 constexpr Index kMostSamplesRead = Index{1} << 25;
-constexpr Index kSideRows = 512;  // on either side of a piece
+constexpr Index kSideRows = 512;  // read on either side of a piece; also the longest delay that is tried
 constexpr Index kSubBands = 64;
 // A candidate in more than this share of the band is taken for a true impulse, and not for a piece. The value
 // is a judgement, not a measurement.
@@ -23,7 +34,8 @@ double band_mhz(const Header& header) {
   return 1e-6 * header.channel_hz() * static_cast<double>(header.channels);
 }
 
-// The samples around a piece as [sub-band][row], in units of each sub-band's noise.
+// The excerpt as [sub-band][row], in the input's order of channels, with zero mean and unit noise in each
+// sub-band.
 std::vector<std::vector<float>> sub_bands_of(const Excerpt& excerpt) {
   const Index rows = excerpt.header.spectra;
   const Index channels = excerpt.header.channels;
@@ -48,9 +60,10 @@ std::vector<std::vector<float>> sub_bands_of(const Excerpt& excerpt) {
   return bands;
 }
 
-// The best S/N of a track that passes within `reach` rows of the piece, which is at `row` and at the share
-// `middle` of the way through the stored channels. It is that of the track's weaker half, so that
-// interference in one part of the band does not count. `inverse_square` gives 1 / MHz^2 for such a share.
+// The best S/N of any dispersed track that passes within `reach` rows of the piece. A place in the band runs
+// from 0 to 1 through the input's channels. The piece is at `row` and at the place `middle`, and
+// `inverse_square` gives 1 / MHz^2 at a place. A track's S/N is that of its weaker half of the band, so that
+// interference in one part of the band does not count.
 double best_track(const std::vector<std::vector<float>>& bands, Index row, Index reach, double middle,
                   const std::function<double(double)>& inverse_square) {
   const Index count = std::ssize(bands);
@@ -83,13 +96,16 @@ double best_track(const std::vector<std::vector<float>>& bands, Index row, Index
   return best;
 }
 
+// Whether the piece belongs to a burst that fits far better with the band reversed.
 bool rises_in_frequency(const Candidate& piece, Source& source) {
-  // A piece's width over its bandwidth is about the slope of its burst. The slope differs across the band, by
-  // a factor of 8 in an octave.
+  // A piece's width over its bandwidth is about the slope of its burst, which says how long a delay to try.
+  // The slope goes as frequency^-3, so it differs by this factor across an octave.
   constexpr double kSlopeAllowance = 8;
-  // Of some 10^5 trials on noise, the best has about 3.2 in both halves.
+  // The S/N that both halves of the band must have. Of some 10^5 trials on noise, the best has about 3.2 in
+  // both.
   constexpr double kLeastHalfSnr = 7;
-  // An undispersed pulse fits both ways equally.
+  // An undispersed pulse fits both directions equally, so the reversed band must give this many times the
+  // S/N. This value is a judgement, not a measurement.
   constexpr double kLeastGain = 2;
   const Header& header = source.header();
   const double width = pulse_of(piece).width_s / header.spectrum_s;
@@ -118,10 +134,13 @@ bool rises_in_frequency(const Candidate& piece, Source& source) {
   return upwards > kLeastHalfSnr && upwards > kLeastGain * best_track(bands, row, reach, middle, as_stated);
 }
 
-// The strongest peak of the whole band's power at the start of the data, if there is a clear one.
+// The strongest peak of the whole band's power in the first 2^24 samples, as a piece, if there is a clear
+// one.
 std::optional<Candidate> first_impulse(Source& source) {
-  // Cleaning takes out impulses of up to about 60 spectra.
+  // Cleaning removes impulses of up to about 60 spectra, so such an impulse fills one or two bins of this
+  // size.
   constexpr Index kBin = 32;
+  // Gaussian noise reaches this S/N in one bin in 10^9.
   constexpr double kLeastSnr = 6;
   const Header& header = source.header();
   const Range spectra{0, std::min(header.spectra, kMostSamplesRead / 2 / header.channels)};
@@ -142,6 +161,7 @@ std::optional<Candidate> first_impulse(Source& source) {
                                          .band_high_mhz = middle_mhz + half_mhz}};
 }
 
+// Reviewer states the contract of each function.
 class SidebandCheck final : public Reviewer {
  public:
   explicit SidebandCheck(const Header& header) : header_(header) {}

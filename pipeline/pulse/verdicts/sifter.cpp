@@ -7,13 +7,14 @@
 namespace beamsift {
 namespace {
 
-// Lowest for the pulse that gives a burst its candidate: the strongest, and the mean's only if no beam has
-// one.
+// Orders the fits of a burst. The lowest gives the burst its candidate: that is the strongest beam's fit, and
+// the fit in the beams' mean only if no beam has one.
 auto rank(const BeamField& field, const Pulse& pulse) {
   return std::tuple(pulse.beam == field.mean(), -pulse.snr, pulse.beam, pulse.track.time);
 }
 
-// Why the pulse is interference by its shape alone; empty if it is not.
+// The reason why the pulse is interference by its own shape, whatever other beams hold. It is empty if there
+// is none.
 std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
   if (pulse.shape == PulseShape::narrowband) return "narrowband: a few channels hold its power";
   if (plan.dispersion.dm_of(pulse.track.delay) < plan.settings.rfi_dm)
@@ -24,16 +25,22 @@ std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
 }  // namespace
 
 double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
+  // Two beams' fits are one burst if their coupling() is above this. Two aligned boxcars have that coupling
+  // when one is 1 / 0.4^2 = 6 times as wide as the other. A lower value joins more unrelated pulses, and a
+  // higher one gives more bursts twice. This value is a judgement, not a measurement.
   constexpr double kSame = 0.4;
-  // Beams see different parts of a burst's spectrum, so the tracks are compared over the channels of the one
-  // that would lose its candidate. Interference may lie on a burst's track for a few of the burst's.
+  // Beams may see different parts of a burst's spectrum, so both tracks are given the same channels. Those
+  // are the channels of the fit that would lose its candidate, so that interference in a few channels cannot
+  // claim a burst.
   PulseTrack a = burst.strongest.track;
   PulseTrack b = pulse.track;
   const bool outranks = rank(plan_.field, pulse) < rank(plan_.field, burst.strongest);
   a.channels = b.channels = outranks ? a.channels : b.channels;
   const double shared = coupling(plan_.dispersion, a, b);
   if (shared <= kSame || burst.sightings[pulse.beam].kind == Sighting::Kind::fitted) return 0;
-  // A candidate loses its candidate to interference only if they are alike in band too.
+  // A fit that would be a candidate is joined to stronger interference only if their coupling is at least
+  // this, each in its own band. The value is a judgement: it is stricter than kSame because a wrong join here
+  // hides a burst.
   constexpr double kSurelySame = 0.8;
   const Pulse& loser = outranks ? burst.strongest : pulse;
   const bool overruled = loser.beam != plan_.field.mean() && own_veto(plan_, loser).empty() &&
@@ -47,9 +54,13 @@ void PulseSifter::place(const Pulse& pulse) {
   const auto alike = [&](const Held& held) { return likeness(held.burst, pulse); };
   auto held = field.count > 1 ? std::ranges::max_element(open_, {}, alike) : open_.end();
   if (held == open_.end() || alike(*held) == 0) {
-    // That burst was measured in this beam too. Had this been much stronger, it would have waited for it.
+    // A late fit of a burst that has already been returned is dropped, since that burst was measured in this
+    // beam too. A fit that is this many times stronger is kept as a new burst: the old one would have waited
+    // for so strong a seed of its own. This value is a judgement, not a measurement.
+    constexpr double kMuchStronger = 1.25;
     const auto repeats = [&](const Held& old) {
-      return alike(old) > 0 && (pulse.beam == field.mean() || pulse.snr < 1.25 * old.burst.strongest.snr);
+      return alike(old) > 0 &&
+             (pulse.beam == field.mean() || pulse.snr < kMuchStronger * old.burst.strongest.snr);
     };
     if (std::ranges::any_of(given_, repeats)) return;
     held = open_.insert(open_.end(), Held{Burst{pulse, std::vector<Sighting>(field.searched())}});
@@ -61,6 +72,8 @@ void PulseSifter::place(const Pulse& pulse) {
 }
 
 std::vector<Burst> PulseSifter::add(ChunkPulses news) {
+  // A returned burst is remembered for this many more chunks. A fit that comes later still gives a second
+  // candidate. This value is a judgement, not a measurement.
   constexpr Index kRememberedChunks = 2;
   std::erase_if(given_, [](const Held& old) { return old.chunks >= kRememberedChunks; });
   for (Held& old : given_) ++old.chunks;
