@@ -18,6 +18,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "pipeline/core/range.hpp"
 #include "pipeline/samples/encoding.hpp"
 
 namespace beamsift {
