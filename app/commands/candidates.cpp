@@ -1,3 +1,5 @@
+// `beamsift candidates`: lists an output folder's candidates, or exports them for other programs.
+
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -17,7 +19,8 @@
 namespace beamsift::app {
 namespace {
 
-// The formats of other programs hold one kind of line, and no verdict.
+// Narrows the user's filter for another program's format, which holds one kind of candidate and has no
+// verdict.
 CandidateFilter filter_for(const CandidatesOptions& options) {
   const SearchKind* kind = io::kind_exported_as(options.format == "fetch" ? "cand" : options.format);
   if (kind == nullptr) return options.filter;
@@ -28,6 +31,7 @@ CandidateFilter filter_for(const CandidatesOptions& options) {
   return filter;
 }
 
+// Takes the log's candidates in order, and writes those that are chosen to stdout, or to files with --into.
 class Lister {
  public:
   explicit Lister(const CandidatesOptions& options)
@@ -68,7 +72,8 @@ class Lister {
     if (writing_ != nullptr) writing_->flush();
   }
 
-  // An observation with no line still has its files, unless that is because it was not searched.
+  // Ends the output, and returns the exit status. An observation with no candidate still gets its files,
+  // unless that is because it was not searched.
   int finish() {
     for (const std::string& id : options_.format == "fetch" ? std::set<std::string>() : chosen_) {
       const io::LoggedObservation& observation = *observations_.at(id);
@@ -104,7 +109,7 @@ class Lister {
     return entry->second;
   }
 
-  // Of lines that have yet to come nothing is known, so any file may be changed by the filter.
+  // With --follow, nothing is known of the candidates to come, so the filter may change any file.
   io::Filtering filtering_of(const std::string& observation) const {
     const auto changes = [this, observation](Index beam_index) {
       return options_.follow ? !options_.filter.takes_whole_observations()
@@ -113,7 +118,8 @@ class Lister {
     return {changes, options_.replace};
   }
 
-  // Finds the files whose rows the filter changes, and refuses before any is written.
+  // Finds the files whose rows the filter changes. If one would replace a full export, this throws UsageError
+  // before any file is written.
   void spare_full_exports() {
     const CandidateFilter full = filter_for({.format = options_.format});
     std::set<std::pair<std::string, Index>> with_rows;
@@ -180,12 +186,14 @@ class Lister {
   std::map<std::string, std::optional<io::LoggedObservation>> observations_;
   std::map<std::string, io::ExportFiles> files_;
   io::ExportFiles* writing_ = nullptr;
+  // The observations that pass the filter, and those of them that share tones with a preferred search.
   std::set<std::string> chosen_;
-  std::set<std::string> superseded_;                 // another search has some of their tones
-  std::set<std::pair<std::string, Index>> changed_;  // by the filter: observations, and places of their beams
-  // Of a .dat or .cand on stdout.
+  std::set<std::string> superseded_;
+  // The files whose rows the filter changes, by observation and beam index.
+  std::set<std::pair<std::string, Index>> changed_;
+  // These are for a .dat or .cand on stdout.
   Index rows_ = 0;
-  std::pair<std::string, Index> first_;  // its observation and beam
+  std::pair<std::string, Index> first_;  // the observation and beam index of its first row
   bool mixed_ = false;
   io::Outcomes outcomes_{"left_out"};
 };
@@ -196,7 +204,7 @@ int candidates(const CandidatesOptions& options) {
   constexpr std::chrono::milliseconds kFollowPeriod(200);
   if (!options.into.empty() && options.format != "dat" && options.format != "cand")
     throw UsageError("--into is for --format dat or cand");
-  // As for any filter, a reader that closes the pipe ends it.
+  // A reader that closes the pipe ends this command, as it would end `cat`.
   std::signal(SIGPIPE, SIG_DFL);
   io::LogTail tail(options.directory);
   Lister lister(options);

@@ -1,3 +1,5 @@
+// `beamsift merge`: joins the folders of shards, or the live messages of nodes, into one output folder.
+
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -57,8 +59,8 @@ class MergedLog {
   std::map<std::string, Open> open_;
 };
 
-// Reads the broker's messages in order. It notes a place only once all before it is on disk, so after a crash
-// some come again and none is missed.
+// Feeds the broker's messages to a Merger in order. It saves its progress in `.merged`, past a message only
+// once all before it is on disk. So after a crash some messages come again, and none is missed.
 class NodeReader {
  public:
   NodeReader(const config::Config& config, MergedLog& log)
@@ -74,13 +76,16 @@ class NodeReader {
     next_ = noted_.value("next", Index{1});
   }
 
-  // Time passes only while it has all that the broker has. So after an outage every node's backlog is in
-  // before any is judged.
+  // The merger's clock. It runs only while the reader has all that the broker has, so after an outage every
+  // node's backlog is in before any of it is judged.
   double clock_s() const { return clock_s_; }
   bool waiting() const { return merger_.first_unsettled().has_value(); }
 
+  // Whether the broker has more messages, has none, or cannot be reached.
   enum class State { behind, level, cut_off };
+  // Reads a batch of messages, and logs the events that are due.
   State step() {
+    // A stall of this process counts for no more than this on the clock. The value is a judgement.
     constexpr double kLongestStepS = 0.5;
     const State state = read();
     const double step_s = watch_.lap();
@@ -148,7 +153,7 @@ int merge_folders(const config::Config& config, const Paths& folders) {
   }
   io::OutputFolder output(config.output);
   bool whole = io::merge_shards(folders, output, config.products.cutout_bytes);
-  // A shard's exports have only its own lines, so they are made anew.
+  // A shard's exports have only its own candidates, so they are made anew.
   for (const std::string format : {"dat", "cand"}) {
     if (config.products.exports.contains(format) ||
         std::ranges::any_of(folders, [&](const auto& folder) { return has_exports(folder, format); }))

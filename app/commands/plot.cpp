@@ -1,3 +1,5 @@
+// `beamsift plot`: draws chosen candidates, and an overview of each chosen observation.
+
 #include <spdlog/spdlog.h>
 
 #include <deque>
@@ -15,12 +17,13 @@
 namespace beamsift::app {
 namespace {
 
+// What is to be drawn: candidates by their S/N, and overviews by their observation's id.
 struct Choice {
   std::multimap<double, Candidate, std::greater<>> strongest;
   std::map<std::string, io::Overview> overviews;
 };
 
-// The latest, or those that are named.
+// Chooses the observations that are `named` or, if nothing is named, the latest that pass the filter.
 Choice choose_overviews(const PlotOptions& options, const std::set<std::string>& named) {
   std::deque<std::string> latest;
   io::for_each_observation(options.directory, [&](const io::LoggedObservation& observation) {

@@ -44,10 +44,11 @@ std::optional<std::string> Products::fault() const {
 }
 
 // A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
-// and is made again if the data had ended within its sweep. Tones' windows may differ, so theirs keep their
-// own.
+// and is made again if the data had ended within the pulse's dispersion delay. The windows of a tone's twins
+// may differ, so a tone's cut-out has its own candidate's id.
 std::optional<std::string> Products::cutout_id(const Signal& signal, bool just_logged) {
-  // More than masks alone are likely to add.
+  // A twin's cut-out is made again if this much more of the track was measured. It is more than a change of
+  // masks alone is likely to add, and is a judgement.
   constexpr double kMoreOfTrack = 0.1;
   const Candidate& candidate = signal.candidate;
   if (!cutouts_ || !candidate.is_candidate()) return std::nullopt;

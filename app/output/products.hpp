@@ -1,5 +1,7 @@
 #pragma once
 
+// Connects the logging of candidates to everything that is made from them.
+
 #include <list>
 
 #include "io/logs/output_folder.hpp"
@@ -11,14 +13,15 @@
 
 namespace beamsift::app {
 
-// Makes cut-outs, exports and VOEvents of the signals that are new in the log, and runs the triggers. No
-// fault here stops a search. Its end waits for the cut-outs and the triggers' programs.
+// Makes the cut-outs, exports and VOEvents of the signals that are new in the log, and runs the triggers. No
+// fault here stops a search. The destructor waits for the cut-outs and for the triggers' programs. Several
+// observations may use it at once, and the output folder must outlive it.
 class Products {
  public:
   using Beams = std::vector<std::shared_ptr<Source>>;
   using Signal = io::Repeats::Signal;
 
-  // For one observation. add() and advance() may each have their thread.
+  // The products of one observation. add() and advance() may be called from two different threads.
   class Entry {
    public:
     // `started` is its record as it stands, with a plan. OutputFolder::note_running() must have had that
@@ -28,20 +31,23 @@ class Products {
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
 
-    // For files.
+    // For an observation of files: gives the samples of each beam, which is null if it could not be opened.
+    // It also queues the cut-outs that the candidates of earlier runs lack.
     void cut_from(const Beams& beams);
-    // For a stream. Null if there are no cut-outs; otherwise all that the search reads must be added to it.
+    // For a stream: returns a recording, to which the search must add all that it reads. The entry owns it.
+    // It is null if there are no cut-outs.
     Recording* record(const std::vector<Header>& beams, Index lookback);
 
     // Takes candidates that were just logged. Returns the ids of those that no earlier search had found.
     std::set<std::string> add(std::span<const io::LoggedCandidate> candidates);
-    // As Recording::advance.
+    // Calls Recording::advance(), and queues the cut-outs whose last samples have come.
     void advance(double seconds, bool written);
-    // Comes before its ending is logged.
+    // Must be called before the observation's record is logged.
     void finish(io::Status status);
 
    private:
     std::optional<io::CutoutWriter::Request> cutout_for(const Signal& signal);
+    // Queues the requests in `early_` that end within the first `sifted` spectra.
     void request_cutouts(Index sifted);
 
     Products& products_;
@@ -51,22 +57,24 @@ class Products {
     Beams beams_;
     std::shared_ptr<Recording> recording_;
     std::mutex mutex_;
-    std::vector<io::CutoutWriter::Request> early_;  // their last samples have not come
+    std::vector<io::CutoutWriter::Request> early_;  // requests whose last samples have not come
   };
 
+  // `threads` is the size of the machine's pool. Half as many threads write cut-outs, from 1 to 8.
   Products(io::OutputFolder& output, ProductSettings settings, Index threads);
 
-  // For an observation that is not searched, since the log has it: makes what is missing.
+  // Makes the missing cut-outs and the exports of an observation that is not searched, since the log has it.
   void make_up(const std::string& observation, const Beams& beams);
-  // Why an export or a VOEvent has not been written yet. Safe from any thread, and waits for no disk.
+  // Says why an export or a VOEvent has not been written yet, or nothing. It never waits for the disk.
   std::optional<std::string> fault() const;
   bool failed() const { return fault().has_value(); }
+  // Returns the counts of the cut-outs and the triggers, for the daemon's status.
   io::Json status() const;
 
  private:
-  // For the candidates in the log that have none.
+  // Queues a cut-out for each of the observation's logged signals that has none.
   void cut_logged(const io::LoggedObservation& observation, const Beams& beams);
-  // The name under which a candidate's cut-out is to be written, or nothing if its signal needs none.
+  // Returns the id under which to write the candidate's cut-out, or nothing if its signal needs none.
   std::optional<std::string> cutout_id(const Signal& signal, bool just_logged);
 
   io::OutputFolder& output_;

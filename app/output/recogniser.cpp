@@ -19,10 +19,12 @@ bool has_settings_of(const io::Json& record, const io::Observation& observation)
   return record.value("settings_digest", "") == observation.settings_digest(record.at("beams").size());
 }
 
-// Each of the candidates that is clearly over the threshold has a twin among the others. Both are S/N by id.
+// Whether each of `candidates` that is clearly over the threshold is among `others`, with the same S/N. Both
+// maps give the S/N by id.
 bool all_have_twins(const std::map<std::string, double>& candidates,
                     const std::map<std::string, double>& others, double threshold) {
-  // The back ends agree far better than this, and other noise would change a S/N by about 1.
+  // A share of the S/N. The back ends agree far better than this, whereas other noise would change a S/N by
+  // about 1.
   constexpr double kSameSnr = 0.002;
   return std::ranges::all_of(candidates, [&](const auto& candidate) {
     const auto& [id, snr] = candidate;
@@ -152,6 +154,7 @@ void Recogniser::note_places(const io::Observation& observation, const io::Json&
   for (std::size_t i = 0; i < observation.content.size(); ++i) {
     const std::string& content = observation.content[i];
     auto input = std::ranges::find(logged.content, content) - logged.content.begin();
+    // Release 0.1 kept files in the order in which they were given.
     if (logged.content.empty()) {
       // The first release kept files in the order in which they were given.
       const auto same_name = [&](const std::filesystem::path& path) {

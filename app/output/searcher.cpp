@@ -45,7 +45,7 @@ class Searcher::Logger {
   SearchContext context;
 
  private:
-  // It waits while another search has the same observation.
+  // The first call waits while another search has the same observation.
   io::OutputFolder::Entry& log() {
     const Activity::Wait for_twin(*job_.activity);
     return log_ ? *log_ : log_.emplace(output_, id_);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The one way in which `search` and `serve` put an observation into an output folder.
+
 #include "app/output/products.hpp"
 #include "app/output/recogniser.hpp"
 #include "library/prepared_search.hpp"
@@ -7,8 +9,9 @@
 namespace beamsift::app {
 
 // Searches observations into an output folder, through the library's search(). It skips files that the log
-// has, logs the candidates and the record, and makes the products. Several threads may each search one. A
-// fault in the input is logged and returned. A fault in the device or the logs is thrown.
+// has, logs the candidates and the record, and makes the products. Several threads may each search an
+// observation. A fault in the input is logged and returned, and a fault in the device or the logs is thrown.
+// The folder and the machine must outlive it.
 class Searcher {
  public:
   Searcher(io::OutputFolder& output, Machine& its_machine, const ProductSettings& settings)
@@ -22,12 +25,12 @@ class Searcher {
     std::string id;
     io::Status status;
   };
-  // It may throw StoppedEarly.
+  // Searches files, unless the log has them. Throws StoppedEarly if the job is stopped before that is known.
   Searched search(const Job& job, const Inputs& inputs);
-  // `standby` and `identity` are as in SearchContext. Returns the record.
+  // Searches a stream, and returns its record. `standby` and `identity` are as in SearchContext.
   io::Json search(const Job& job, io::Feed& feed, Standby* standby = nullptr,
                   std::function<io::Observation()> identity = {});
-  // Logs a stream that had no header.
+  // Logs a failed observation for a stream that had no usable header.
   void refuse(const Job& job, const std::string& input, const std::string& error);
 
   Machine& machine;
@@ -39,7 +42,7 @@ class Searcher {
 
   // Gives the observation its id. Returns how the log has it, if it is not to be searched again.
   std::optional<Searched> recognise(const Job& job, const Inputs& inputs, io::Observation& observation);
-  // Searches without logging anything. Empty if that fails.
+  // Searches without test signals and without logging. Returns nothing if the search could not be planned.
   std::optional<std::vector<Candidate>> search_unlogged(const Job& job, const Inputs& inputs,
                                                         io::Observation observation);
 

@@ -20,6 +20,8 @@ std::vector<std::string> parts_of(const std::string& text, char separator) {
   return parts;
 }
 
+// A range as users write it, "MIN:MAX", where either end may be left out. With `low_alone`, "MIN" will do
+// too.
 struct Interval {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
@@ -56,7 +58,7 @@ std::vector<Index> beams_in(const std::string& text) {
   return beams;
 }
 
-// The start of a time as the logs write it, so that the two compare as text.
+// Turns a user's date or time into the start of a time as the logs write it, so that the two compare as text.
 std::string utc_prefix(const std::string& text) {
   constexpr std::string_view kShape = "0000-00-00T00:00:00.000";
   std::string prefix = text.substr(0, text.size() - (text.ends_with('Z') ? 1 : 0));
@@ -70,7 +72,7 @@ std::string utc_prefix(const std::string& text) {
   return prefix;
 }
 
-// Of the day that such a time is in.
+// The MJD at which the day of a utc_prefix() begins.
 double mjd_of_day(const std::string& prefix) {
   const std::chrono::year_month_day day(std::chrono::year(std::stoi(prefix.substr(0, 4))),
                                         std::chrono::month(std::stoi(prefix.substr(5, 2))),

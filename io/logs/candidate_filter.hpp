@@ -1,5 +1,7 @@
 #pragma once
 
+// The filters by which users choose candidates, for listings, plots, triggers and VOEvents.
+
 #include <array>
 #include <functional>
 #include <map>
@@ -8,9 +10,12 @@
 
 namespace beamsift {
 
-// Chooses lines. Its keys and their values are the same as flags, in a query and in a configuration file.
+// A set of tests, at most one for each key, all of which a candidate must pass. Flags, the page's queries and
+// the configuration file use the same keys and values. Threads may share a filter that is no longer being
+// set.
 class CandidateFilter {
  public:
+  // One test that users can ask for. `form` and `help` are for the usage text.
   struct Key {
     const char* name;
     std::string_view form;
@@ -36,26 +41,30 @@ class CandidateFilter {
       {"observation", "ID", "The observation's id"},
   });
 
-  // Throws UsageError with the cause, which does not name the key.
+  // Sets the key's test from the user's text. Throws UsageError with the cause; the caller adds the key's
+  // name.
   void set(const std::string& key, const std::string& text);
-  // The same, with those verdicts unless it has chosen its own.
+  // Returns a copy that passes only `verdicts`, a list with commas, unless this filter already tests the
+  // verdict.
   CandidateFilter or_verdicts(const std::string& verdicts) const;
 
-  // Why its tests contradict each other, or what a candidate can be.
+  // Says why no candidate could ever pass, as when two tests contradict each other. Returns nothing
+  // otherwise.
   std::optional<std::string> why_nothing_passes() const;
-  // Whether lines of that kind could pass all its tests.
+  // Whether a candidate of that kind could pass. A test of the DM, for example, passes no tone.
   bool leaves_room_for(const SearchKind& kind) const;
-  // The ends of that key's range, which are infinite where it has none.
+  // The lower and upper limit of a key that takes a range. A limit that was not given is infinite.
   std::pair<double, double> range_of(const std::string& key) const;
-  // Whether it takes all of an observation's lines or none.
+  // Whether the filter passes either all of an observation's candidates or none of them.
   bool takes_whole_observations() const;
 
   bool passes(const Candidate& candidate) const;
-  // Whether the tests of that one thing let lines through.
+  // Each of these applies only the test of that one key.
   bool admits_kind(const SearchKind& kind) const { return admits("kind", {.kind = &kind}); }
   bool admits_verdict(Verdict verdict) const { return admits("verdict", {.verdict = verdict}); }
   bool admits_beam(Index beam) const { return admits("beam", {.beam = beam}); }
-  // The line has an observation's kind, id and source, and one of its times.
+  // Applies only the tests of the kind, the observation's id, the source and the date. The other members of
+  // `candidate` need not be set.
   bool admits_observation(const Candidate& candidate) const;
 
  private:
@@ -64,7 +73,7 @@ class CandidateFilter {
   bool admits(const std::string& key, const Candidate& candidate) const;
 
   std::map<std::string, Test> tests_;
-  std::map<std::string, std::string> texts_;  // as they were set
+  std::map<std::string, std::string> texts_;  // by key, as the user wrote them
 };
 
 }  // namespace beamsift

@@ -35,6 +35,7 @@ struct ToJson {
   }
 };
 
+// Sets a setting from its value in an observation's record.
 struct FromJson {
   const Json& value;
 
@@ -53,7 +54,7 @@ struct FromJson {
   }
 };
 
-// Sets a member from its value in the log. Throws simdjson_error for a value of another type.
+// Sets a candidate's member from its value in the log. Throws simdjson_error for a value of the wrong type.
 struct FromLog {
   simdjson::dom::element value;
 
@@ -78,7 +79,7 @@ struct FromLog {
   }
 };
 
-// Gives a member the value that stands for null, and keeps its memory for the next line.
+// Gives a member the value that stands for null. A string or a list keeps its memory for the next candidate.
 void clear(const Field& field) {
   std::visit(
       [&]<class Member>(Member member) {
@@ -162,7 +163,7 @@ SearchSettings settings_from(const Json& observation) {
 }
 
 struct CandidateParser::State {
-  // The candidate that lines of one kind are read into, with its table.
+  // The candidate that all those of one kind are read into, with its table. The table points into it.
   struct KindReader {
     explicit KindReader(const SearchKind* kind) : candidate{.kind = kind}, fields(fields_of(candidate)) {
       for (const Field& field : fields) by_name[field.name] = &field;

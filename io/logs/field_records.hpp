@@ -1,6 +1,6 @@
 #pragma once
 
-// Field tables (pipeline/core/fields.hpp) as JSON, and back.
+// Converts between field tables (pipeline/core/fields.hpp) and the JSON of the logs.
 
 #include <nlohmann/json.hpp>
 
@@ -14,10 +14,11 @@ namespace beamsift::io {
 
 using Json = nlohmann::ordered_json;
 
-// One line of JSON, with its newline. Bytes that are not UTF-8 become U+FFFD.
+// Returns the record as one line of JSON, with its newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_line(const Json& record);
 
-// Text as it will be read back from a log: bytes that are not UTF-8 have become U+FFFD.
+// Returns text as it will be read back from a log, with U+FFFD for bytes that are not UTF-8. Cairo and Python
+// fail on such bytes, so text for them goes through this too. A file's name may no longer open the file.
 std::string as_logged(std::string_view text);
 // The strings in the record's list of that name. An entry that is no string gives an empty one.
 std::vector<std::string> texts_in(const Json& record, const char* key);
@@ -27,27 +28,29 @@ inline double rounded(double value, double steps_per_unit) {
   return std::round(value * steps_per_unit) / steps_per_unit + 0.0;
 }
 
-// A field's value. An empty text, NaN and the field's `none` are null.
+// Returns a field's value. An empty text, NaN and the field's `none` become null.
 Json value_of(const Field& field);
-// An object with a key for each field.
+// Returns an object with a key for each field, in the table's order.
 Json record_of(const Fields& fields);
-// Sets the fields that `record` has, other than as null. It reads the types that settings have, and throws
-// Json::exception for a value of another type.
+// Sets each field for which `record` has a value other than null. It reads only the types that settings have,
+// and throws Json::exception for a value of the wrong type.
 void read_fields(const Json& record, const Fields& fields);
 
-// The `settings` of an observation's record. A setting that is newer than release 0.1 is there only if it is
-// not at its default, since the marks of shards depend on this text.
+// Returns the `settings` of an observation's record. A setting that is newer than release 0.1 is included
+// only if it is not at its default, because the stored marks of shards depend on this text.
 Json settings_record(SearchSettings settings);
-// The settings of the search that wrote an observation's record, test signals included.
+// Returns the settings of the search that wrote an observation's record, test signals included. Throws
+// Json::exception if the record is damaged.
 SearchSettings settings_from(const Json& observation);
 
-// Reads lines of candidates.jsonl, a million a second. One thread uses it.
+// Parses the lines of candidates.jsonl, about a million a second. One thread at a time may use a parser.
 class CandidateParser {
  public:
   CandidateParser();
   ~CandidateParser();
 
-  // Good until the next call. Null if the text is not such a line.
+  // Returns null if the text is damaged, lacks a required field, or is of an unknown kind of search. The
+  // parser owns the candidate, and the next call overwrites it.
   const Candidate* parse(std::string_view text);
 
  private:

@@ -16,7 +16,8 @@
 namespace beamsift::io {
 namespace {
 
-// A file's digest is that of its pieces' digests, so that threads can share the work.
+// A file's digest is the digest of its pieces' digests, so that threads can share the work. Stored digests
+// depend on this size.
 constexpr Index kDigestPieceBytes = kMebibyte;
 
 std::string hash_text(std::span<const std::byte> bytes) {
@@ -24,15 +25,16 @@ std::string hash_text(std::span<const std::byte> bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-// Every header that one writer makes starts alike. So a file's first bytes come again only where files were
-// put together, as by `cat`.
+// A file's first bytes, which are sought in the rest of it. Every header that one program writes starts
+// alike, so these bytes come again only where files were put together, as by `cat`.
 struct HeaderMark {
   explicit HeaderMark(const File& file) {
     constexpr std::size_t kMarkBytes = 16;
     std::string start(std::min(file.size(), kMebibyte), '\0');
     if (!file.read_at(0, std::as_writable_bytes(std::span(start)))) return;
     bytes = start.substr(0, kMarkBytes);
-    // A header of text may repeat its own start, and a row of one letter may occur among samples.
+    // A header of text may repeat its own start, so the search begins after that text. A mark of only a few
+    // different bytes could occur among the samples by chance, so it is not used.
     const std::size_t padding = start.find('\0');
     from = padding < kMarkBytes || start.starts_with("SIMPLE") ? 1 : std::ssize(start.substr(0, padding));
     constexpr std::size_t kFewestLetters = 4;
@@ -40,7 +42,7 @@ struct HeaderMark {
       bytes.clear();
   }
 
-  // The place of the mark in a piece of the file that starts at `offset`.
+  // Returns the file offset of the mark, if it is in this piece of the file, which starts at `offset`.
   std::optional<Index> find(std::span<const std::byte> piece, Index offset) const {
     const std::span<const std::byte> rest =
         piece.subspan(std::clamp<Index>(from - offset, 0, std::ssize(piece)));
@@ -51,7 +53,7 @@ struct HeaderMark {
   }
 
   std::string bytes;  // empty if there is none to look for
-  Index from = 0;
+  Index from = 0;     // the file offset from which the mark is sought
 };
 
 }  // namespace
@@ -75,7 +77,7 @@ FileStamp::FileStamp(const std::filesystem::path& path) {
 
 std::string content_digest(const std::filesystem::path& path, ThreadPool& pool,
                            const std::function<void()>& step) try {
-  // A thread reads this many in a row, which keeps a disk's read-ahead at work.
+  // A thread reads this many pieces in a row, which keeps a disk's read-ahead at work.
   constexpr Index kPiecesInARow = 32;
   const File file(path, O_RDONLY);
   const Index size = file.size();
@@ -89,7 +91,7 @@ std::string content_digest(const std::filesystem::path& path, ThreadPool& pool,
     for (Index piece = pieces.begin; piece < pieces.end; ++piece) {
       const Index offset = piece * kDigestPieceBytes;
       bytes.resize(std::min(kDigestPieceBytes + std::ssize(mark.bytes), size - offset));
-      // The search reports what cannot be read, and searches the rest.
+      // An unreadable piece is no error here: the search will report it, and search the rest.
       if (!file.read_at(offset, bytes)) bytes.clear();
       XXH128_canonicalFromHash(&hashes[piece],
                                XXH3_128bits(bytes.data(), std::min(std::ssize(bytes), kDigestPieceBytes)));
@@ -135,14 +137,14 @@ std::string content_digest(Source& source, ThreadPool& pool, const std::function
 
 std::string recording_digest(const Header& header, Index spectra,
                              const std::function<bool(Region, Rows)>& read) {
-  // Enough to tell recordings apart at one bit a sample.
+  // This many samples tell recordings apart even at one bit each. Stored digests depend on the number.
   constexpr Index kSamples = 1024;
   const Index width = std::min(header.channels, kSamples);
   const Range channels = Range{0, width}.shifted((header.channels - width) / 2);
   const Index rows = kSamples / width;
   const Index row_bytes = width * sample_bytes(header.sample_type);
   std::vector<std::byte> bytes(rows * row_bytes);
-  // Recorders may start with zeros, so it looks ever further on.
+  // A recorder may start with zeros, so each try looks about twice as far into the data.
   for (Index first = 0; first + rows <= spectra; first = 2 * first + rows) {
     if (read({{first, first + rows}, channels}, {bytes.data(), row_bytes}) &&
         !std::equal(bytes.begin() + sample_bytes(header.sample_type), bytes.end(), bytes.begin()))

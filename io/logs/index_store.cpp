@@ -72,8 +72,8 @@ Index Database::integer(const char* sql) {
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
-// A rollback journal, and not a write-ahead log: that needs memory shared between all who open the file,
-// which rules out NFS and readers who may not write.
+// SQLite keeps its default rollback journal. A write-ahead log would need memory shared between all who open
+// the file, which rules out NFS and readers who may not write.
 constexpr const char* kIndexSchema = R"(
   BEGIN;
   CREATE TABLE files(number INTEGER PRIMARY KEY, log, id, bytes, lines, last_line, rotated);
@@ -90,11 +90,13 @@ constexpr const char* kIndexSchema = R"(
 )";
 constexpr Index kIndexVersion = 1;
 
-// The writer holds up a search while it waits. A reader that gives up must read all the logs.
+// How long each waits for a lock. The writer holds up a search while it waits, whereas a reader that gives up
+// must read all the logs. Both values are judgements, not measurements.
 constexpr int kWriterPatienceMs = 200;
 constexpr int kReaderPatienceMs = 5000;
+// How often a store that has fallen back to a worse mode tries the best one again. A judgement.
 constexpr double kRetryBestS = 60;
-// The last of a disk is left to the logs.
+// With less free space than this, the shared file is not opened, so that the logs get the rest. A judgement.
 constexpr std::uintmax_t kLeastFreeBytes = 16 * kMebibyte;
 
 IndexStore::IndexStore(const std::filesystem::path& directory, bool owner)
@@ -236,8 +238,8 @@ IndexedFile& IndexStore::file(std::string_view log, std::uint64_t id) {
   for (auto known = files.rbegin(); known != files.rend(); ++known) {
     if (known->second.id == id && known->second.log == log) return known->second;
   }
-  // One log has the odd numbers and one the even, so that the writer and its readers give a new file the
-  // same.
+  // One log has the odd numbers and the other the even ones, so that the writer and its readers give a new
+  // file the same number, whichever log they read first.
   Index number = log == kCandidates ? 1 : 2;
   while (files.contains(number)) number += 2;
   return files[number] = {.number = number, .log = std::string(log), .id = id};

@@ -25,6 +25,7 @@ GzipHandle open_gzip(const std::filesystem::path& path) {
   return file;
 }
 
+// Returns a temporary file that is deleted when it is closed.
 std::shared_ptr<File> nameless_file() {
   std::string name = std::filesystem::temp_directory_path() / "beamsift-XXXXXX";
   const int made = mkostemp(name.data(), O_CLOEXEC);
@@ -36,6 +37,7 @@ std::shared_ptr<File> nameless_file() {
   return std::make_shared<File>(name, O_RDWR);
 }
 
+// Returns the first line with its newline, or an empty string if the file has no whole line.
 std::string first_gzip_line(const std::filesystem::path& path) {
   const GzipHandle file = open_gzip(path);
   std::string line;
@@ -45,6 +47,8 @@ std::string first_gzip_line(const std::filesystem::path& path) {
   return line;
 }
 
+// Returns the file's text in a temporary file. The last result is kept for the next call, since readers come
+// back to the same file. A damaged file gives what precedes the damage, with a warning.
 std::shared_ptr<const File> unpack_gzip(const std::filesystem::path& path) {
   static std::mutex mutex;
   static std::tuple<std::uint64_t, Index, std::chrono::nanoseconds> kept_identity;
@@ -68,10 +72,11 @@ std::shared_ptr<const File> unpack_gzip(const std::filesystem::path& path) {
   return kept = text;
 }
 
-// Most lines are shorter, so one read finds a line's end.
+// Most lines are shorter than this, so one read usually finds a line's end.
 constexpr Index kLineBytes = 4096;
 
-// Sorts the rotated files by age, and the current one last. Its time is left out, since it keeps changing.
+// Whether a file is the current one, its time of change, and its path. These sort the rotated files by age,
+// and the current file last. The current file's time is left out, since it keeps changing.
 using ListedName = std::tuple<bool, std::filesystem::file_time_type, std::filesystem::path>;
 
 std::set<ListedName> list_names(const std::filesystem::path& directory, std::string_view log) {
@@ -92,6 +97,7 @@ std::set<ListedName> list_names(const std::filesystem::path& directory, std::str
   return found;
 }
 
+// Calls `open`, and returns an empty value if the file has been removed.
 template <class Open>
 auto unless_gone(const Open& open) -> decltype(open()) {
   try {
@@ -135,6 +141,8 @@ bool are_copies(const LogFile& a, const LogFile& b) {
   return digest_before(*first, end) == digest_before(*second, end);
 }
 
+// Adds a file to the list. Of two copies of one file, the plain one stays, or else the later. A different
+// file with the same first line gets the next id.
 void add_generation(std::vector<LogFile>& files, LogFile file) {
   for (auto twin = files.end(); (twin = std::ranges::find(files, file.id, &LogFile::id)) != files.end();) {
     if (!are_copies(*twin, file)) {
@@ -238,8 +246,8 @@ void require_output_folder(const std::filesystem::path& directory) {
                                directory.string(), kObservations));
 }
 
-// Far faster than parsing, which matters for a log of millions of lines. Inside a JSON string the
-// quotes would be escaped, so users' text cannot match.
+// This is far faster than parsing, which matters for a log of millions of lines. Quotes inside a JSON string
+// are escaped, so a user's text cannot match `opening`.
 std::string_view take_text(std::string_view& line, std::string_view opening) {
   const std::size_t key = line.find(opening);
   if (key == std::string::npos) return {};

@@ -9,9 +9,9 @@
 
 namespace beamsift::io {
 
-// What is read at a time, and so the longest stretch.
+// How much of a log is read at a time, and so the length of the longest stretch.
 constexpr Index kIndexBlockBytes = kMebibyte;
-// While a long log is first indexed, so that a crash does not undo it all.
+// While a long log is first indexed, the index is saved this often, so that a crash does not undo it all.
 constexpr Index kBlocksPerSave = 256;
 
 LogIndex::LogIndex(std::filesystem::path directory, bool owner)
@@ -53,7 +53,8 @@ void LogIndex::catch_up(std::string_view log) {
     if (file.log != log || file.rotated || file.bytes == 0 ||
         std::ranges::count(listed, file.id, &LogFile::id) > 0)
       continue;
-    // A current log that was deleted between two runs was deleted in order to search again.
+    // This current file has gone. If the writer saw it go, that was rotation, and its records stay. If it
+    // went between two runs, the user deleted it in order to search again.
     file.rotated = watched && owner_;
     file.rotated ? store_.note_progress(file) : store_.forget(file);
   }
@@ -94,7 +95,7 @@ void LogIndex::add_records(const LogFile& listed, IndexedFile& file, std::string
     try {
       const Json record = Json::parse(text);
       const std::string observation = record.at("observation");
-      // These throw now what a later reader of the record would.
+      // These calls throw for a damaged record, which keeps it out of the index and from later readers.
       status_of(record), shard_of(record), record.value("interrupted", false);
       const std::vector<std::string> keys = keys_of(record);
       store_.change("INSERT INTO records VALUES(?, ?, ?, ?)", {file.number, offset, observation, text});
@@ -117,7 +118,7 @@ void LogIndex::add_candidates(const IndexedFile& file, std::string_view lines) {
     Stretch& stretch = stretches[take_text(text, R"("observation":")")];
     if (stretch.lines++ == 0) stretch.bytes.begin = offset;
     stretch.bytes.end = end;
-    // Only a merged line ends with a list, which is that of its members.
+    // Only a merged candidate's line ends with a list of objects, which are its members.
     if (!text.ends_with("}]}") || take_text(text, R"("members":[{")").empty()) return;
     for (std::string_view id; !(id = take_text(text, R"("id":")")).empty();)
       store_.change("REPLACE INTO members VALUES(?, ?, ?)", {id, file.number, offset});

@@ -10,7 +10,7 @@
 namespace beamsift::io {
 namespace {
 
-// An inode may since have gone to another file. So the offset must also be a line's start.
+// The inode may since have gone to another file, so the offset must also be the start of a line.
 Located locate_by_inode(const LogPlace& place, const std::vector<LogFile>& files) {
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto file = files[i].compressed ? nullptr : files[i].open();
@@ -19,6 +19,7 @@ Located locate_by_inode(const LogPlace& place, const std::vector<LogFile>& files
   return {};
 }
 
+// Returns `found`, or throws LogRotated if it is empty or false.
 template <class Found>
 Found unless_rotated(Found found) {
   if (!found) throw LogRotated();
@@ -62,12 +63,13 @@ std::optional<Located> locate(const LogPlace& place, const std::vector<LogFile>&
   const auto file = own->open();
   if (!file) return std::nullopt;
   if (digest_before(*file, place.offset) == place.last_line) return Located{number(own), place.offset};
-  // It was written anew from the same first line, as after a power cut. To repeat is better than to lose.
+  // The file was written anew from the same first line, as after a power cut. Reading starts again at its
+  // beginning, because to repeat lines is better than to lose them.
   const Index end = line_start_before(*file, file->size());
   if (own->current || place.offset <= end) return Located{number(own)};
 
-  // A copy that lacks the last lines. If LogWriter was running, it has put them at the start of the next
-  // file.
+  // The file is a rotated copy that lacks the last lines. If a LogWriter was running, it has put those at the
+  // start of the next file.
   if (own + 1 == files.end()) return Located{files.size()};
   const auto next = (own + 1)->open();
   if (!next) return std::nullopt;

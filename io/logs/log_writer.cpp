@@ -21,9 +21,11 @@ void take_lock(File& file, const std::filesystem::path& directory) {
   if (!file.try_lock()) throw UsageError(directory.string() + ": another beamsift is writing to this folder");
 }
 
-// Some 15,000 candidates. A copy is at most a few seconds behind when its log is emptied.
+// How much is kept to be written again: some 15,000 candidates. That is enough if a copy is at most a few
+// seconds behind when its log is emptied. The value is a judgement.
 constexpr Index kMostLatestBytes = 8 * kMebibyte;
-// logrotate's `create` follows its rename at once, and moves aside any file that it finds there.
+// logrotate's `create` follows its rename at once, and moves aside any file that it finds there. So the
+// writer waits this long before it makes the file itself. The value is a judgement.
 constexpr std::chrono::milliseconds kCreateGrace(50);
 
 }  // namespace
@@ -39,7 +41,7 @@ bool FolderLock::in_place() const { return leads_to(path_, directory_); }
 void FolderLock::renew() {
   const std::filesystem::path path = path_ / ".lock";
   if (file_ && leads_to(path, *file_)) return;
-  // Another user who may write the logs need not own it.
+  // The file may belong to another user. Anyone who may write the logs may still lock it.
   const bool writable = access(path.c_str(), W_OK) == 0 || errno != EACCES;
   auto file = std::make_unique<File>(path, O_CREAT | (writable ? O_RDWR : O_RDONLY));
   take_lock(*file, path_);
@@ -109,7 +111,7 @@ void LogWriter::follow_rotation() {
 
 void LogWriter::write(std::string_view lines) {
   file_->append_whole(lines);
-  // Emptied in the instant before: the file then holds just these lines.
+  // If the file holds only these lines, it was emptied in the instant before the write.
   if (size_ > 0 && file_->size() == std::ssize(lines)) {
     owed_ += lacking_in_copy();
     open();

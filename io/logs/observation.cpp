@@ -33,7 +33,7 @@ std::string changes_text(const SettingGroup& group) {
   return text;
 }
 
-// Of all settings but the beams', as they apply to that kind of search.
+// Returns the text of all settings but the beams', as they apply to that kind of search.
 std::string search_identity(SearchSettings search, const SearchKind& kind) {
   std::string identity = kind.name + values_text(kind.settings_fields(search)) + '|' +
                          values_text(fields_of(search.samples)).substr(1);
@@ -48,7 +48,7 @@ std::string search_identity(SearchSettings search, const SearchKind& kind) {
   return identity;
 }
 
-// Nothing for the defaults, nor for one beam.
+// Returns the text of the beams' settings. It is empty for the defaults, and for one beam.
 std::string beams_identity(SearchSettings search, std::size_t count) {
   const std::vector<SettingGroup> groups = setting_groups(search);
   const SettingGroup& beams = *std::ranges::find(groups, "beams", &SettingGroup::name);
@@ -108,7 +108,8 @@ Observation::Observation(const std::string& input, const std::string& distinctio
   if (!beams.empty()) place_declared_beams();
 }
 
-// A file that could not be opened has only its name and its size, so that it is tried again once it can be.
+// A file that could not be opened enters the id only by its name and size. So it gets another id, and is
+// searched, once it can be opened.
 std::string Observation::content_id() const {
   std::string identity = "|content";
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -143,7 +144,8 @@ std::string Observation::id_with(const std::string& inputs_identity) const {
   return digest(identity + beams_identity(settings, headers.size()));
 }
 
-// A beam that came alone has the number 0 whichever it is, so a list for several says nothing about it.
+// A beam that came alone has the number 0 whichever it is, so a list of several positions says nothing about
+// it.
 std::optional<SkyPosition> Observation::position_of(Index beam, double time_s) const {
   const std::vector<SkyPosition>& configured = settings.beams.positions;
   if (places.at(beam) < std::ssize(configured) && (headers.size() > 1 || configured.size() == 1))

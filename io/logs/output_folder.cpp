@@ -13,10 +13,10 @@
 namespace beamsift::io {
 namespace {
 
-// How soon rotation and deletion are noticed while nothing is written, and how far readers' index lags.
+// How soon rotation and deletion are noticed while nothing is written, and how far the saved index may lag.
 constexpr std::chrono::seconds kFolderWatchPeriod(1);
 
-// Whether only another configuration, or other permissions, would cure it.
+// Whether only another configuration, or other permissions, would cure that error.
 bool is_lasting(const std::error_code& code) {
   constexpr std::array kLasting{EACCES, EPERM, EROFS, ENOTDIR, EISDIR, EEXIST, ELOOP, ENAMETOOLONG, ENOENT};
   return std::ranges::count(kLasting, code.value()) > 0;
@@ -133,7 +133,7 @@ std::shared_ptr<LogIndex> OutputFolder::index() const {
   return index_;
 }
 
-// Other observations' lines do not wait for the disk.
+// The lock is released before the wait for the disk, so that other observations can go on logging.
 void OutputFolder::sync() {
   std::unique_lock lock(mutex_);
   follow_rotation();
@@ -184,7 +184,7 @@ void OutputFolder::end_abandoned() {
       const std::string observation = record.at("observation");
       if (path == running_path(directory_, observation) &&
           !has_ended(record, index_->records_of(observation))) {
-        // In a merged folder. The node will send the record.
+        // This is a merged folder, and the node will still send the record.
         if (record.contains("node")) continue;
         record = record_cut_short(std::move(record));
         record["candidates"] = index_->count_candidates(observation);
@@ -271,7 +271,7 @@ void OutputFolder::Entry::end(const Json& record) {
     return std::pair(status_of(any), any.value("spectra_searched", Index{0}));
   };
   folder_.reopen();
-  // If a later run was interrupted, the log's last word on it must not stay at that.
+  // If the log's last record is of an interrupted run, this record is logged too, so that it comes last.
   const std::vector<Json> records = folder_.index()->records_of(observation_);
   const std::optional<Json> last = folder_.last_record(observation_, shard_of(record));
   if (added_ || was_interrupted(record) || !last || result(*last) != result(record) ||

@@ -1,5 +1,7 @@
 #pragma once
 
+// The writing side of an output folder. docs/logs.md lists what the folder holds.
+
 #include <condition_variable>
 #include <filesystem>
 #include <functional>
@@ -21,13 +23,14 @@ class FolderLock;
 
 class LogWriter;
 
-// The two append-only logs of one directory. It is their only writer, and writes no line twice, counting
-// those that have been rotated out. It keeps up with their rotation, and makes the directory again if that is
-// deleted. No call costs more for longer logs. Safe from any thread.
+// The only writer of a folder's two append-only logs. It logs no candidate twice, counting those in rotated
+// files. It keeps up with the logs' rotation, and makes the folder again if that is deleted. No call costs
+// more for longer logs. Any thread may use it.
 class OutputFolder {
  public:
-  // Writes one observation. Its candidates reach the disk before its record does. A failed write throws
-  // std::system_error, and leaves no part of a line.
+  // Writes one observation, whose candidates reach the disk before its record does. A failed write throws
+  // std::system_error, and leaves no part of a line. One thread at a time may use an entry, and the folder
+  // must outlive it.
   class Entry {
    public:
     // Waits while another entry has the same observation.
@@ -36,13 +39,14 @@ class OutputFolder {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    // Logs those whose ids the log does not have yet, and returns them.
+    // Logs the candidates whose ids no earlier run has logged, and returns those.
     std::vector<LoggedCandidate> add_candidates(std::vector<LoggedCandidate> candidates);
-    // For a caller who knows that the log does not have them. Each ends with a newline.
+    // Logs lines that the caller knows to be new. Each must end with a newline.
     void add_new_lines(std::string_view lines);
-    // Logs its record, unless that and its candidates are as the log has them. It is no longer running.
+    // Logs the observation's record, unless this run added no candidate and ended as the logged one did. The
+    // observation then no longer counts as running.
     void end(const Json& record);
-    // All that the log has of it.
+    // Counts the observation's candidates in the log, from all runs.
     Index candidate_count() const { return folder_.index()->count_candidates(observation_); }
 
    private:
@@ -59,30 +63,33 @@ class OutputFolder {
   ~OutputFolder();
 
   const std::filesystem::path& directory() const { return directory_; }
-  // Why a record could not be written now. It waits for no disk.
+  // Says why a record could not be written at present, or nothing. It never waits for the disk.
   std::optional<std::string> fault() const { return fault_.get(); }
 
-  // How the observation ended, or that share of it, unless it has not, or was only ever interrupted.
+  // Returns the status in the last record of that shard of the observation. Interrupted runs do not count, so
+  // the result is nothing if no run has reached its end.
   std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
+  // Visits the observation's logged candidates in order.
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Candidate&)>& visit) const;
-  // For each observation and shard, the last of its records that has that key (see same_data.hpp).
+  // Returns, for each observation and shard, the last of its records that has that key (see same_data.hpp).
   std::vector<Json> last_records(const std::string& key) const;
 
-  // A cache. To lose it costs only time.
+  // The index's cache. Use it only for what costs nothing but time to lose.
   std::optional<std::string> recall(const std::string& key) const { return index()->recall(key); }
   void remember(const std::string& key, const std::string& value) { index()->remember(key, value); }
+  // The index is replaced if the folder is deleted, so ask for it anew for each piece of work.
   std::shared_ptr<LogIndex> index() const;
 
   // Notes that an observation has begun, with its record as it stands. If the process dies before
-  // Entry::end(), the next writer logs that record as partial and interrupted. One with no plan does not
-  // replace one that has. It never throws for a full disk: the note is then written once there is room.
+  // Entry::end(), the next writer logs that record as partial and interrupted. A record with no plan does not
+  // replace an earlier note. A full disk throws nothing: the note is written once there is room.
   void note_running(const Json& record);
-  // For one that goes on under another id.
+  // Removes the note, as for an observation that goes on under another id.
   void drop_running(const std::string& observation);
 
-  // Goes on in new files at once if the logs have been renamed. Throws std::system_error, and keeps the old
-  // ones, if it cannot.
+  // Moves on to new files at once if the logs have been rotated. If it cannot, it throws std::system_error
+  // and keeps the old files.
   void reopen();
   // Waits until the candidates are on disk.
   void sync();
@@ -93,7 +100,7 @@ class OutputFolder {
     bool on_disk = false;
   };
 
-  // These four need `mutex_`.
+  // The caller of these four must hold `mutex_`.
   void open();
   void open_again_if_deleted();
   void follow_rotation();
@@ -101,7 +108,9 @@ class OutputFolder {
 
   void require_room() const;
   void log_record(const Json& record);
+  // Logs a record for each note that an earlier process left.
   void end_abandoned();
+  // The loop of `watcher_`, which follows rotation, saves the index and keeps `fault_` up to date.
   void watch(const std::stop_token& stop);
 
   std::optional<Json> last_record(const std::string& observation, Shard shard) const;
@@ -113,9 +122,9 @@ class OutputFolder {
   std::unique_ptr<LogWriter> observations_;
   std::map<std::string, Running> running_;
   std::condition_variable entry_closed_;
-  std::set<std::string> entries_;
+  std::set<std::string> entries_;  // the ids of the observations that have an Entry
 
-  mutable std::mutex brief_mutex_;  // for these two; it is never held while waiting for the disk
+  mutable std::mutex brief_mutex_;  // guards `index_`, and is never held while waiting for the disk
   std::shared_ptr<LogIndex> index_;
   Fault fault_;
 

@@ -19,7 +19,7 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-// Both ends are included, as in the masks that users write.
+// Both ends of each range are included, as in the masks that users write.
 Json region_record(const Header& header, const Json& beam, Region region, const std::string& reason) {
   const double first_mhz = header.frequency_mhz(static_cast<double>(region.channels.begin));
   const double last_mhz = header.frequency_mhz(static_cast<double>(region.channels.end - 1));
@@ -66,7 +66,8 @@ Json positions_record(const Observation& observation) {
   return positions;
 }
 
-// JSON holds only UTF-8, so any other name is given in hexadecimal too. Null if there is none such.
+// JSON holds only UTF-8, so any other name is also given in hexadecimal. Returns null if there is no such
+// name.
 Json input_bytes_record(const std::vector<std::string>& inputs) {
   Json bytes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -90,6 +91,7 @@ Json by_name(const Counts& counts, const Names& names) {
 
 constexpr std::string_view kReplacement = "\xef\xbf\xbd";
 
+// Guesses a path from its logged form, in which U+FFFD has replaced the bytes that were not UTF-8.
 std::filesystem::path true_name_of(const std::filesystem::path& logged) {
   std::filesystem::path path;
   for (const std::filesystem::path& part : logged) {
@@ -310,7 +312,7 @@ std::vector<std::string> inputs_from(const Json& record) {
   for (std::size_t i = 0; i < std::min(inputs.size(), bytes.size()); ++i) {
     if (bytes.at(i).is_string()) inputs[i] = boost::algorithm::unhex(bytes.at(i).get<std::string>());
   }
-  // The first release kept only the name with U+FFFD, which serves if just one file there could have had it.
+  // Release 0.1 logged only the name with U+FFFD, which is enough if just one file could have had it.
   for (std::string& input : inputs) {
     if (!record.contains("input_bytes") && input.find(kReplacement) != std::string::npos)
       input = true_name_of(input);

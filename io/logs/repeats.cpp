@@ -13,37 +13,42 @@
 
 namespace beamsift::io {
 
-// How long it goes without asking whether another search of an observation's data has begun since.
+// How often it asks whether another search of an observation's data has begun. Each question reads the index
+// and the notes of running observations. The value is a judgement.
 constexpr double kRelateAgainS = 1;
-// Of the observations that share one key, those that start nearest in time. Only keys that say little, such
-// as a name that a recorder uses for every scan, have more.
+// Of the observations that share one key, only this many are compared: those that start nearest in time. Only
+// a key that says little, such as a name that a recorder uses for every scan, has more. A judgement.
 constexpr std::size_t kMostPerKey = 64;
-// Past either, all is forgotten before another observation is taken up. A candidate takes about 700 bytes.
+// These bound the memory. Past either limit, everything is forgotten before another observation is taken up.
+// A candidate takes about 700 bytes, so the candidates take about 70 MB.
 constexpr std::size_t kMostSearchesHeld = 1024;
 constexpr Index kMostSightingsHeld = 100'000;
 
+// A logged candidate, which is called a sighting here.
 struct FoundSignal {
   Candidate candidate;
   LogIndex::Position position;
-  Index read_at = 0;  // the count of reads when it was read
+  Index read_at = 0;  // the value of Searches::reads_ when it was read
 
-  // A tone has a candidate in each window. Those of one window are different signals, as all pulses are.
+  // Names its window. A tone has a candidate in each window. Two candidates of one window are different
+  // signals, and all the pulses of a search count as one window.
   double window() const { return candidate.kind->window_s(candidate) > 0 ? candidate.time_s : 0; }
 };
 
-// One observation, as far as it has been needed.
+// One observation, as far as it has been read.
 struct PastSearch {
   SearchFrame frame;
-  std::map<std::string, SharedData> related;
+  std::map<std::string, SharedData> related;  // the other observations of its data, by id
   std::optional<Instant> related_when;
   Index related_at = 0;
 
   std::unordered_map<std::string, FoundSignal> sightings;  // by id
-  std::multimap<double, const FoundSignal*> by_key;
+  std::multimap<double, const FoundSignal*> by_key;        // by SearchKind::repeat_locus()
   double longest_window_s = 0;
   LogIndex::Position unread;
   Index read_at = 0;
-  // Which of its sightings, in a window, each of another search's has been paired with.
+  // For another search's sighting and a window of this search: the sighting here that it has been paired
+  // with.
   std::map<std::pair<const FoundSignal*, double>, const FoundSignal*> paired;
 };
 
@@ -60,7 +65,8 @@ bool in_shared_beams(const Candidate& a, const Candidate& b, const SharedData& s
       shared.beams, [&](const auto& pair) { return seen_in(a, pair.first) && seen_in(b, pair.second); });
 }
 
-// For each window of `other`, the sighting that is nearest to `line`, if any is the same signal.
+// Returns, for each window of `other`, the nearest sighting that is the same signal as `candidate`, if there
+// is one.
 std::map<double, const FoundSignal*> nearest_by_window(const Candidate& candidate, const SearchFrame& frame,
                                                        const PastSearch& other, double shift_s) {
   const auto [key, reach] = candidate.kind->repeat_locus(candidate, frame, other.longest_window_s, shift_s);
@@ -79,7 +85,7 @@ std::map<double, const FoundSignal*> nearest_by_window(const Candidate& candidat
   return nearest;
 }
 
-// Whether they agree to the last digit, as only fits of the same samples do.
+// Whether two candidates agree to the last digit, as only fits of the same samples do.
 bool same_measurement(const Candidate& a, const Candidate& b) {
   return a.snr == b.snr && a.mjd == b.mjd && a.frequency_mhz == b.frequency_mhz &&
          a.kind->slant(a) == b.kind->slant(b);
@@ -147,7 +153,8 @@ class Repeats::Searches {
     return output_ != nullptr ? output_->index() : LogIndex::for_reading(directory_);
   }
 
-  // It comes before any question to the index, since a note is removed only once its record is logged.
+  // This must come before any question to the index. A note is removed only once its record is logged, so in
+  // that order no observation is missed.
   void read_running_notes() {
     std::map<std::string, RunningNote> notes;
     for (const std::filesystem::path& path : running_paths(directory_)) {
@@ -159,7 +166,7 @@ class Repeats::Searches {
       }
       try {
         const Json record = Json::parse(std::ifstream(path));
-        // One with no plan has no candidates yet, and will be written again.
+        // A note with no plan has no candidates yet, and will be written again.
         if (!record.at("plan").is_null() && path.filename() == record.at("observation").get<std::string>())
           notes[path.filename()] = {changed, record, keys_of(record)};
       } catch (const Json::exception&) {
@@ -169,7 +176,7 @@ class Repeats::Searches {
     running_ = std::move(notes);
   }
 
-  // Null if it has none with a header.
+  // Returns the observation's latest record that has a header, or null.
   Json record_of(const std::string& observation) const {
     if (const auto note = running_.find(observation); note != running_.end()) return note->second.record;
     const std::vector<Json> records = index()->records_of(observation);
@@ -195,6 +202,7 @@ class Repeats::Searches {
     return found;
   }
 
+  // Adds to `search.related` the observations that have searched the same data.
   void relate(const std::string& observation, PastSearch& search) {
     read_running_notes();
     try {

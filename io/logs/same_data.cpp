@@ -16,7 +16,8 @@ bool names_recordings(const Json& record) {
   return std::ranges::any_of(texts_in(record, "recordings"), [](const auto& text) { return !text.empty(); });
 }
 
-// A stream's name is that of a port, which says nothing about its data.
+// Returns the inputs, with an empty name for a stream. A stream is named after its port, which says nothing
+// about its data.
 std::vector<std::string> file_names(const Json& record) {
   std::vector<std::string> names = texts_in(record, "inputs");
   std::ranges::replace_if(names, names_stream, std::string());
@@ -35,8 +36,9 @@ std::string scan_text(const Json& record) {
   return band_text(record) + header_text(record, {"tstart", "source", "ibeam"});
 }
 
-// `kind` sets apart the keys of records that name no recordings. Those that do need not find each other by
-// these, and a recorder may use one name or one header thousands of times.
+// Adds the keys of a record's header and file names. `kind` says whether the record names its recordings. Two
+// records that both do need not find each other by these keys, which matters because a recorder may use one
+// name or one header thousands of times.
 void add_name_keys(std::vector<std::string>& keys, const Json& record, const char* kind) {
   keys.push_back(fmt::format("{} header {}", kind, digest(scan_text(record))));
   for (const std::string& name : file_names(record)) {
@@ -50,7 +52,7 @@ void add_digest_keys(std::vector<std::string>& keys, const Json& record, const c
   }
 }
 
-// The names are in order of time, and then of beam. A stream may have one for all its beams.
+// `names` are in order of time, and then of beam. A stream may have one name for all its beams.
 std::multimap<std::string, Index> beams_by_name(const Json& record, const std::vector<std::string>& names) {
   const std::vector<Index> beams = record.at("beams");
   std::multimap<std::string, Index> found;

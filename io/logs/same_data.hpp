@@ -1,35 +1,38 @@
 #pragma once
 
-// Which observations searched the same data, from their records.
+// Tells from their records which observations searched the same data.
 //
-// A record names each input's recording by a digest of its first samples. Records of version 1 have none,
-// so their inputs' names and their headers must do.
+// A record names each input's recording by a digest of its first samples. Records of release 0.1 have no such
+// digest, so their inputs' names and their headers must do. These functions throw Json::exception for a
+// damaged record.
 
 #include "io/logs/records.hpp"
 
 namespace beamsift::io {
 
-// The keys under which the index files a record. Throws Json::exception if the record is damaged.
+// Returns the keys under which the index files a record.
 std::vector<std::string> keys_of(const Json& record);
-// Of records whose `content` has that digest, and of those with no `content` that start then.
+// Returns the key of the records whose `content` has that digest.
 std::string content_key(const std::string& digest);
+// Returns the key of the records that have no `content` and whose data start at that time.
 std::string start_key(double start_mjd);
-// Any other observation of the same data has one of these among its keys.
+// Returns the keys to look up for other observations of the same data. Each such observation has one of them.
 std::vector<std::string> keys_sought_by(const Json& record);
-// 0 if it has no header.
+// Returns 0 if the record has no header.
 double start_mjd_of(const Json& record);
 
 // What two observations have in common.
 struct SharedData {
-  // False if only their headers agree. Then only a measurement that is the very same shows the same data.
+  // False if only their headers agree. Then only two measurements that are exactly equal show the data to be
+  // the same.
   bool certain = false;
-  // The pairs of their beams, by number, that are one recording.
+  // The pairs of beams that are one recording, by their numbers in the first and the second observation.
   std::vector<std::pair<Index, Index>> beams;
-  // To be added to the second's times, if one of them was told another start for the same file.
+  // What must be added to the second observation's times, if the two were told different starts for one file.
   double shift_s = 0;
 };
 
-// Nothing if they searched different data.
+// Returns nothing if the two records are of different data.
 std::optional<SharedData> shared_data(const Json& a, const Json& b);
 
 }  // namespace beamsift::io

@@ -15,13 +15,14 @@
 namespace beamsift::io {
 namespace {
 
-// It holds the content's digest on a line, and then the path.
+// The note holds the content's digest on one line, and then the path.
 std::filesystem::path moved_note(const std::filesystem::path& directory, const std::string& observation,
                                  Index input) {
   return directory / ".moved" / fmt::format("{}-{}", file_name_for(observation), input);
 }
 
-// A command may ask for one file for each of many candidates.
+// Returns the file's digest, or an empty string if it cannot be read. Digests are kept, since a command may
+// ask about one file for each of many candidates.
 std::string remembered_content(const std::filesystem::path& path, const FileStamp& stamp,
                                ThreadPool& pool) try {
   static std::mutex mutex;

@@ -6,7 +6,9 @@
 namespace beamsift::io {
 namespace {
 
+// How long a request waits before the broker counts as unreachable. The value is a judgement.
 constexpr std::int64_t kAnswerMs = 3000;
+// How long a stream that beamsift makes keeps a message, and so how long `merge` may be down. A judgement.
 constexpr std::chrono::nanoseconds kKept = std::chrono::days(7);
 
 template <class Handle>
@@ -14,7 +16,7 @@ using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
 
 std::string subject_of(const NatsSettings& settings) { return settings.stream + ".lines"; }
 
-// It may hold a password.
+// Returns the address without the user and the password that it may hold.
 std::string shown(const std::string& url) { return url.substr(url.rfind('@') + 1); }
 
 }  // namespace
@@ -22,7 +24,9 @@ std::string shown(const std::string& url) { return url.substr(url.rfind('@') + 1
 struct Broker::Connection {
   Owned<natsConnection> socket{nullptr, natsConnection_Destroy};
   Owned<jsCtx> streams{nullptr, jsCtx_Destroy};
-  bool vouched = false;  // a server loses messages only when it restarts, which ends the connection
+  // Whether goes_on_from() has checked the messages on this connection. Once is enough, since a server loses
+  // messages only when it restarts, which ends the connection.
+  bool vouched = false;
 };
 
 Broker::Broker(NatsSettings settings) : settings_(std::move(settings)) {}
@@ -95,7 +99,7 @@ bool Broker::goes_on_from(const Json& mark, const Extent& now) {
   const Index last = mark.at("last");
   if (connection().vouched || last == 0 || last < now.first) return connection().vouched = true;
   const std::optional<Message> message = get(last);
-  // If it does not, the caller starts again from `now`.
+  // If the message is not the same, the caller starts again from `now`, which needs no further check.
   connection().vouched = true;
   return message && mark.at("last_stored") == message->stored;
 }

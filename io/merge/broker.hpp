@@ -1,5 +1,8 @@
 #pragma once
 
+// The connection to the NATS server through which nodes send their candidates to `merge`. See
+// docs/scaling.md.
+
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -9,23 +12,25 @@
 
 namespace beamsift::io {
 
-// The broker cannot be reached, or has refused. It may do better later.
+// The broker cannot be reached, or has refused a request. A later try may succeed.
 struct BrokerError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A JetStream stream, as a list of numbered messages. Readers keep their own places, so the broker holds no
-// other state. Each call may throw BrokerError, and the next then connects again. One thread uses it.
+// A JetStream stream, seen as a list of numbered messages. Readers and writers note their own progress, so
+// the broker holds no other state. Each call may wait on the network and may throw BrokerError, after which
+// the next call connects again. One thread at a time may use it.
 class Broker {
  public:
+  // What the stream holds at one moment.
   struct Extent {
-    Index created = 0;  // tells a stream from one that was made in its place
-    Index first = 0;
-    Index last = 0;
-    Index last_stored = 0;  // tells a message from one that was given its number
-    Index most_bytes = 0;   // of a message
+    Index created = 0;      // when the stream was made, which tells it from a replacement
+    Index first = 0;        // the number of the oldest message
+    Index last = 0;         // the number of the newest message
+    Index last_stored = 0;  // when that was stored, which tells it from another with its number
+    Index most_bytes = 0;   // the size of the longest message that the broker takes
 
-    // What a reader or a writer notes beside its place.
+    // What a reader or a writer stores beside its progress, to give to goes_on_from() later.
     Json mark() const { return {{"stream", created}, {"last", last}, {"last_stored", last_stored}}; }
   };
 
@@ -37,19 +42,20 @@ class Broker {
   explicit Broker(NatsSettings settings);
   ~Broker();
 
-  // Makes the stream, if it is not there.
+  // Also makes the stream, if it is not there.
   Extent extent();
-  // Whether all that the stream had at `mark` is still there, or has only expired. It is not if the stream
-  // has been made anew, or has lost its end, as after a power cut.
+  // Whether all the messages that the stream had at `mark` are still there, or have only expired. That is not
+  // so if the stream has been made anew, or has lost its newest messages, as after a power cut.
   bool goes_on_from(const Json& mark, const Extent& now);
-  // Returns once the broker has stored it.
+  // Returns once the broker has stored the message.
   void publish(std::string_view message);
-  // Nothing if it has been removed.
+  // Returns nothing if the message with that number has been removed.
   std::optional<Message> get(Index number);
 
  private:
   struct Connection;
   Connection& connection();
+  // Drops the connection and throws, unless the client's `status` is good.
   void check(int status);
 
   NatsSettings settings_;

@@ -9,7 +9,11 @@
 namespace beamsift::io {
 namespace {
 
-// Bands that only overlap at their edges are different ones.
+// A member that is `rfi` vetoes the event if it has at least this share of the primary member's S/N. A lower
+// share would let weak interference veto a strong signal. The value is a judgement, not a measurement.
+constexpr double kVetoShare = 0.5;
+
+// Whether either band holds the middle of the other. Bands that only overlap at their edges are different.
 bool share_band(const Header* a, const Header* b) {
   const auto holds_middle = [](const Header* outer, const Header* inner) {
     const double channel =
@@ -21,7 +25,8 @@ bool share_band(const Header* a, const Header* b) {
 
 }  // namespace
 
-// Nodes that are not told their first beams may give several the same number.
+// Nodes that are not told their first beams may give several beams the same number. So two beams with one
+// number count as one only if their bands differ.
 void JointVerdict::map_beams(const Observers& observers) {
   std::vector<std::string> ids(observers.size());
   std::ranges::transform(observers, ids.begin(), &Observers::value_type::first);
@@ -81,7 +86,7 @@ LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> member
     return (found != indices_.end() ? found : std::prev(found))->second;
   };
   std::vector<Sighting> sightings(field_->count, {Sighting::Kind::summed, 0});
-  std::map<Index, Json> beams;  // by place
+  std::map<Index, Json> beams;  // by index in `field_`
   std::set<std::string> nodes;
   Json sources = Json::array();
   std::string veto;
@@ -100,8 +105,10 @@ LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> member
       sightings[index] = {Sighting::Kind::fitted, snr};
       beams[index] = {{"beam", beam}, {"snr", snr}, {"node", node}};
     }
-    // That node has looked under the threshold in its own beams.
-    if (veto.empty() && candidate.verdict == Verdict::rfi && candidate.snr >= primary.candidate.snr / 2)
+    // A node's `rfi` counts for the whole event, since that node has looked under the threshold in its own
+    // beams.
+    if (veto.empty() && candidate.verdict == Verdict::rfi &&
+        candidate.snr >= kVetoShare * primary.candidate.snr)
       veto = fmt::format("on node {}: {}", node, candidate.reason);
   }
 
@@ -122,7 +129,7 @@ LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> member
     listed.push_back(std::move(entry));
   }
 
-  // The node's own text is the start, since it may have keys that this release does not know.
+  // The record starts from the node's own text, since that may have keys which this release does not know.
   Json record = Json::parse(primary.text);
   if (merged.beam != kBeamMean) record["beam"] = beam;
   if (!merged.track_id.empty()) record["track_id"] = merged.track_id = track_id;

@@ -8,10 +8,16 @@
 namespace beamsift::io {
 namespace {
 
+// These bound the memory, and are judgements. A twin of an event older than the last kMostRecent is logged on
+// its own. With more than kMostWaiting arrivals, the oldest are given out before their time.
 constexpr std::size_t kMostRecent = 50000;
 constexpr std::size_t kMostWaiting = 500000;
+// A late candidate is logged on its own if it is this many times as strong as the `rfi` that its event was
+// logged as, since that would have been too weak to veto it (see kVetoShare in joint_verdict.cpp).
+constexpr double kOutshinesRfi = 2;
 
-// Lowest for the line that leads: the strongest, and the mean's only if no beam has one.
+// Is lowest for the primary member of an event. That is the strongest, but a candidate of the beams' mean
+// only if no single beam has one.
 auto primary_rank(const NodeCandidate* member) {
   return std::tuple(member->candidate.beam == kBeamMean, -member->candidate.snr,
                     std::string_view(member->candidate.id));
@@ -28,13 +34,13 @@ bool covers(const LoggedObservation& observation, const Candidate& candidate) {
          channel <= static_cast<double>(header.channels);
 }
 
-// The merged log has another count.
+// Returns a record's text without its count of candidates, which differs in the merged log.
 std::string record_text(Json record) {
   record.erase("candidates");
   return to_line(record);
 }
 
-// A line that came late is in no event, so the index's cache must remember it.
+// A candidate that came late is a member of no event, so the index's cache must remember it under this key.
 std::string late_key(const std::string& id) { return "late " + id; }
 
 }  // namespace
@@ -89,7 +95,8 @@ bool Merger::is_new_record(const Json& record) const {
          std::ranges::count(folder_.index()->records_of(record.at("observation")), text, record_text) == 0;
 }
 
-// Whether one is a candidate, and the other is what an earlier search of the same data took for interference.
+// Whether one of the two has the verdict `candidate`, and the other is what an earlier search of the same
+// data took for interference.
 bool Merger::lifts_veto(const Held& held, const Held& other) const {
   if (held.candidate.is_candidate() == other.candidate.is_candidate()) return false;
   const auto same = [&](const Json& record) { return shared_data(held.from->record, record).has_value(); };
@@ -113,7 +120,7 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
   }
   for_each_line(message.substr(std::min(end + 1, message.size())), [&](std::string_view text) {
     const Candidate* candidate = parser_.parse(text);
-    // A message that has no room for the record follows one that has it.
+    // A message that had no room for the record follows a message that has it.
     if (candidate != nullptr && !from && observations_.contains(candidate->observation))
       from = observations_.at(candidate->observation);
     if (candidate == nullptr || !from || candidate->kind != from->logged.kind) {
@@ -138,9 +145,8 @@ void Merger::take(Index number, std::string_view message, double now_s) try {
 void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
   const Candidate& candidate = held->candidate;
   for (Held* event : twins_of(*held, true)) {
-    // A candidate is not lost to interference that is much weaker.
     if (candidate.is_candidate() && !event->candidate.is_candidate() &&
-        candidate.snr > 2 * event->candidate.snr)
+        candidate.snr > kOutshinesRfi * event->candidate.snr)
       continue;
     event->observations.insert(candidate.observation);
     folder_.remember(late_key(candidate.id), "");
@@ -154,7 +160,8 @@ void Merger::hold(std::unique_ptr<Held> held, Index number, double now_s) {
   arrivals_.push_back({number, now_s + wait_s_, std::move(held)});
 }
 
-// One observation's lines are separate signals by construction, and an injection is in one beam.
+// Two candidates of one observation are never twins, since its search has already told them apart. Nor has a
+// test signal any twin, since it is in one beam.
 std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
   const Candidate& candidate = held.candidate;
   const ByKey& index = by_key_[candidate.kind];
@@ -173,7 +180,8 @@ std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
   return twins;
 }
 
-// Gives out the event of the strongest of its twins, which it may turn out not to belong to.
+// Gives out the event of the best candidate among `due` and its twins. `due` may turn out not to belong to
+// that event, so the caller repeats this until it is settled.
 void Merger::give_out(Held& due) {
   Held* primary = &due;
   if (const std::vector<Held*> twins = twins_of(due, false); !twins.empty())
@@ -190,7 +198,7 @@ void Merger::give_out(Held& due) {
   for (const auto& [id, observation] : observations_) {
     if (covers(observation->logged, primary->candidate)) observers.emplace(id, observation.get());
   }
-  // Another node may have led in the window before.
+  // A tone keeps its merged track's id, even if another node had its primary member in the window before.
   const auto known = std::ranges::find_if(
       members, [&](const Held* member) { return tracks_.contains(member->candidate.track_id); });
   const std::string track =
@@ -220,6 +228,7 @@ bool Merger::settle(double now_s) {
     while (first.held && !first.held->settled) give_out(*first.held);
     arrivals_.pop_front();
   }
+  // An observation that has missed three announcements has ended, or its node has.
   const double long_ago_s = now_s - wait_s_ - 3 * kAnnounceS;
   std::erase_if(observations_, [&](const auto& entry) { return entry.second->heard_s < long_ago_s; });
   std::erase_if(tracks_, [&](const auto& entry) { return entry.second.second < long_ago_s; });

@@ -15,10 +15,11 @@
 namespace beamsift::io {
 namespace {
 
+// A published record lists at most this many gaps, which keeps messages small. The value is a judgement.
 constexpr std::size_t kMostListedGaps = 1000;
 
-// Halves the longest of those lists or texts until the record has at most that many bytes. Returns whether it
-// does. Each keeps its first entry, so the record keeps its form.
+// Halves the longest of the lists or texts at `fields` until the record has at most `most_bytes`. Returns
+// whether it then fits. Each list keeps its first entry, so the record keeps its form.
 bool shorten(Json& record, std::initializer_list<const char*> fields, Index most_bytes) {
   while (std::ssize(to_line(record)) > most_bytes) {
     record["shortened"] = true;
@@ -41,7 +42,7 @@ bool shorten(Json& record, std::initializer_list<const char*> fields, Index most
   return true;
 }
 
-// Empty if it cannot be made to fit. The weakest beams go first.
+// Returns a candidate's line, cut to fit, or an empty string if it cannot be. The weakest beams go first.
 std::string shortened_line(std::string_view text, Index most_bytes) {
   Json line = Json::parse(text, nullptr, false);
   if (!line.is_object()) return {};
@@ -102,7 +103,7 @@ std::vector<std::string> pack_messages(const NatsSettings& settings, Index most_
 }
 
 constexpr std::string_view kPublished = ".published";
-// Of a log, between two notes of the place.
+// How much of a log is sent between two saves of the progress, and so the most that a crash sends twice.
 constexpr Index kBatchBytes = 256 << 10;
 
 }  // namespace
@@ -145,8 +146,11 @@ void Publisher::save_progress(const char* log, const LogCursor& cursor) {
   write_file(directory_ / kPublished, to_line(sent_));
 }
 
-// An ending is read before the lines, and sent after them, so that it follows all its own.
+// Records are read before the candidates, and sent after them, so that a record follows all its own
+// candidates.
 void Publisher::catch_up(const std::stop_token& stop) {
+  // After a stop, sending ends once the round has lasted this long. The next start sends the rest. A
+  // judgement.
   constexpr double kLastTryS = 10;
   const Broker::Extent extent = broker_.extent();
   most_bytes_ = extent.most_bytes;
@@ -182,7 +186,7 @@ void Publisher::catch_up(const std::stop_token& stop) {
   }
 }
 
-// So that merge counts the beams that have no line.
+// Sends the records of running observations, so that `merge` counts the beams that have no candidate.
 void Publisher::announce() {
   std::erase_if(announced_,
                 [](const auto& entry) { return seconds_between(entry.second, time_now()) > kAnnounceS; });

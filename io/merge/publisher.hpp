@@ -1,5 +1,7 @@
 #pragma once
 
+// The node's side of a search that is spread over several machines. docs/scaling.md has the messages' format.
+
 #include <map>
 #include <mutex>
 #include <thread>
@@ -12,14 +14,14 @@
 
 namespace beamsift::io {
 
-// Sends an output folder's lines, less the repeats of a signal, to the broker, on a thread of its own. The
-// logs are its outbox: it notes how far the broker has them, and sends again whatever is in doubt.
-// docs/scaling.md has the messages' format.
+// Sends an output folder's candidates and records to the broker, on a thread of its own. Repeats of a signal
+// are left out. The logs are its outbox: it notes in `.published` how much of them the broker has, and sends
+// again whatever is in doubt. Its destructor makes one last try.
 class Publisher {
  public:
   Publisher(std::filesystem::path directory, NatsSettings settings);
 
-  // Why its last try failed. Safe from any thread, and waits for nothing.
+  // Says why its last try failed, or nothing. Any thread may call it, and it never waits for the broker.
   std::optional<std::string> fault() const { return fault_.get(); }
 
  private:
@@ -35,15 +37,15 @@ class Publisher {
   std::filesystem::path directory_;
   NatsSettings settings_;
   Broker broker_;
-  Index most_bytes_ = 0;  // of a message
+  Index most_bytes_ = 0;  // the size of the longest message that the broker takes
   Repeats repeats_;
-  Json sent_;  // the stream's mark, and the place in each log
-  std::optional<LogCursor> candidates_;
+  Json sent_;                            // as in `.published`: the stream's mark, and a LogPlace in each log
+  std::optional<LogCursor> candidates_;  // empty after a fault, so that both cursors go back to `sent_`
   std::optional<LogCursor> records_;
-  std::map<std::string, Instant> announced_;
+  std::map<std::string, Instant> announced_;  // when each running observation's record was last sent
 
   Fault fault_;
-  std::jthread worker_;  // its end makes one last try
+  std::jthread worker_;
 };
 
 }  // namespace beamsift::io

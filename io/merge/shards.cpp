@@ -18,14 +18,15 @@ namespace {
 
 constexpr std::string_view kShards = ".shards";
 
-// One search, in some number of shards.
+// One search, as divided into some number of shards.
 struct Division {
-  double began_s = 0;                      // of its latest shard
-  std::map<Index, ObservationNames> done;  // by index
+  double began_s = 0;                      // when its latest shard began, since 1970
+  std::map<Index, ObservationNames> done;  // the finished shards, by their index
 };
 
-// The same for all the shards of one search, however many. Unlike an observation's id, it outlasts a repair.
-// Marks are stored, so this text must stay as release 0.1 wrote it.
+// Returns an id that is the same for all the shards of one search, however many they are. Unlike an
+// observation's id, it outlasts the repair of a file. Marks are stored, so this text must stay as release 0.1
+// wrote it.
 std::string search_id(std::span<const std::vector<std::filesystem::path>> groups, bool joined,
                       const SearchSettings& settings) {
   std::string identity = to_line({settings_record(settings), settings.requested.contains("drift"),
@@ -38,7 +39,7 @@ std::string search_id(std::span<const std::vector<std::filesystem::path>> groups
   return digest(identity);
 }
 
-// The indices below `count` that it lacks.
+// Returns the indices below `count` that `present` lacks.
 template <class Value>
 std::vector<Index> absent_shards(Index count, const std::map<Index, Value>& present) {
   std::vector<Index> absent;
@@ -50,7 +51,8 @@ std::vector<Index> absent_shards(Index count, const std::map<Index, Value>& pres
 
 struct ShardTally {
   bool all_done = true;
-  // The observations of the searches whose shards are all done, and the error if one is not complete.
+  // The observations of the searches whose shards are all done, each with the error to give if it is not
+  // complete.
   std::map<std::string, std::string> expected;
 };
 
@@ -93,22 +95,23 @@ ShardTally tally_shards(std::span<const std::filesystem::path> folders) {
   return tally;
 }
 
-// The endings of the parts of one observation's band, by their index.
+// The records of the parts of one observation's band, by their index.
 using Parts = std::map<Index, Json>;
 
-// Higher for the ending that has more of the search.
+// Is higher for the record of a run that searched more.
 std::pair<int, bool> record_rank(const Json& record) {
   return {-static_cast<int>(status_of(record)), !record.at("interrupted").get<bool>()};
 }
 
-// Of two that rank the same, the later stays.
+// Of two records that rank the same, the later stays.
 void keep_better(Json& kept, Json later) {
   if (kept.is_null() || record_rank(later) >= record_rank(kept)) kept = std::move(later);
 }
 
-// The worst of its parts.
+// Returns the record of the whole band, which was divided into `count` parts. It is complete only if they all
+// are.
 Json joint_record(Index count, const Parts& parts) {
-  // Lines can be read only with a plan, which a part that failed may lack.
+  // Candidates can be read only with a plan, which a part that failed may lack.
   Json joint = std::ranges::max_element(parts, {}, [](const auto& part) {
                  return !part.second.at("plan").is_null();
                })->second;
@@ -189,14 +192,15 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
   }
   const ShardTally tally = tally_shards(present);
 
-  // Endings are read first, because an observation's lines are on disk before its ending is.
-  std::map<std::string, std::map<Index, Parts>> records;  // by observation, and the count of its parts
+  // Records are read first, because an observation's candidates are on disk before its record is. They are
+  // kept by observation, and then by the count of its parts.
+  std::map<std::string, std::map<Index, Parts>> records;
   for (const std::filesystem::path& folder : present) {
     const auto add = [&](const Json& record) {
       const Shard shard = shard_of(record);
       keep_better(records[record.at("observation")][shard.count][shard.index], record);
     };
-    // What a killed search had found is kept too. A stream cannot be searched again.
+    // What a killed search had found is kept too, since a stream cannot be searched again.
     for (const Json& note : running_records(folder)) add(record_cut_short(note));
     read_log(folder, kObservations, [&](const std::string& text) { add(Json::parse(text)); });
   }

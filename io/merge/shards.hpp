@@ -1,6 +1,7 @@
 #pragma once
 
-// Notes in a shard's output folder, by which merge knows what the shards together should have searched.
+// Merges the output folders of a search that was divided into shards. Each shard leaves a mark in its
+// folder's `.shards/`, by which `merge` knows what the shards together should have searched.
 
 #include <map>
 #include <span>
@@ -10,17 +11,19 @@
 
 namespace beamsift::io {
 
-// The name of each one's input, by the observation's id.
+// The name of each observation's input, by the observation's id.
 using ObservationNames = std::map<std::string, std::string>;
 
-// Says that a shard has begun, and then that it has been through all its inputs.
+// The mark of one shard. The constructor writes that the shard has begun. Failures throw std::system_error.
 class ShardMark {
  public:
-  // `groups` has the files of every shard's observations: the beams of each or, if `joined`, its parts.
+  // `groups` has the files of all the shards, with one group for each observation. A group is the
+  // observation's beams or, if `joined`, its parts in time.
   ShardMark(const std::filesystem::path& directory, Shard shard,
             std::span<const std::vector<std::filesystem::path>> groups, bool joined,
             const SearchSettings& settings);
 
+  // Writes that the shard has been through all its inputs, which gave the observations `own`.
   void finish(const ObservationNames& own) const;
 
  private:
@@ -28,8 +31,9 @@ class ShardMark {
   std::filesystem::path path_;
 };
 
-// Adds the shards' lines and cut-outs to `output`, and one ending for each observation. Returns whether every
-// shard was there and done, and every observation complete; what was missing is logged.
+// Adds the shards' candidates and cut-outs to `output`, and one record for each observation. `cutout_bytes`
+// is the budget for the cut-outs. Returns whether every shard was there and done, and every observation
+// complete. Whatever is missing is reported as an error. It may be run again as more shards finish.
 bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& output, Index cutout_bytes);
 
 }  // namespace beamsift::io

@@ -22,13 +22,13 @@ void set_colour(cairo_t* cairo, Colour colour) {
 }
 
 struct Lettering {
-  double align = 0;  // the share of the text that lies before its place
+  double align = 0;  // the share of the text that lies before its anchor
   double size = kTextPixels;
   bool upright = false;
   Colour colour = kInk;
 };
 
-// `at` is halfway up the letters.
+// The anchor `at` is halfway up the letters.
 void write_text(cairo_t* cairo, Point at, const std::string& any, Lettering style = {}) {
   const std::string text = printable(as_logged(any));
   cairo_save(cairo);
@@ -49,7 +49,7 @@ struct Tick {
   std::string text;
 };
 
-// At round numbers, about that many.
+// Returns about `count` ticks, at round numbers.
 std::vector<Tick> ticks_for(const Axis& axis, double count) {
   const auto [low, high] = std::minmax(axis.from, axis.to);
   const double rough = std::max((high - low) / std::max(count, 2.0), axis.least_step);
@@ -67,12 +67,13 @@ std::vector<Tick> ticks_for(const Axis& axis, double count) {
   return ticks;
 }
 
+// Returns where a value lies on the scale, from 0 to 1. The scale turns logarithmic above about 4.
 double share_of_scale(double value, ColourScale scale) {
   const auto bent = [](double any) { return std::asinh(any / 4); };
   return std::clamp((bent(value) - bent(scale.low)) / (bent(scale.high) - bent(scale.low)), 0.0, 1.0);
 }
 
-// From dark blue through green to yellow, ever lighter.
+// Returns 0xRRGGBB. The colours go from dark blue through green to yellow, and get ever lighter.
 std::uint32_t pixel_for(double share) {
   constexpr std::array<std::array<double, 3>, 5> kStops{
       {{20, 12, 56}, {52, 74, 134}, {34, 144, 140}, {110, 204, 92}, {254, 240, 80}}};
@@ -86,6 +87,7 @@ std::uint32_t pixel_for(double share) {
   return pixel;
 }
 
+// Fills the box with an image. `share(row, column)` gives each cell's share_of_scale().
 template <class Share>
 void paint(cairo_t* cairo, Box box, int rows, int columns, const Share& share) {
   const Surface image(cairo_image_surface_create(CAIRO_FORMAT_RGB24, columns, rows), cairo_surface_destroy);

@@ -6,9 +6,10 @@
 
 namespace beamsift::io {
 
-// In the order of drawing.
+// The verdicts in the order of drawing, so that `candidate` is on top.
 constexpr std::array kVerdicts{"rfi", "injection", "candidate"};
 constexpr std::array kVerdictColours{Colour{0.5, 0.5, 0.5, 0.5}, kBlue, kOrange};
+// Only this many of the strongest of each verdict are drawn, which bounds the memory. A judgement.
 constexpr std::size_t kMostMarks = 2000;
 
 void Overview::add(const Candidate& candidate) {

@@ -11,6 +11,7 @@
 namespace beamsift::io {
 namespace {
 
+// Sets the channels that the search left out to NaN.
 void blank_masked(Excerpt& excerpt, const LoggedObservation& observation) {
   const Header& whole = observation.header;
   const Index first = std::llround(whole.channel_at(excerpt.header.first_channel_mhz));
@@ -23,7 +24,9 @@ void blank_masked(Excerpt& excerpt, const LoggedObservation& observation) {
 
 }  // namespace
 
-// Starts from the quartiles, which coarsely quantised samples may not have apart.
+// The first estimate comes from the quartiles, which are 1.35 σ apart in Gaussian noise. Two passes then take
+// the mean and the deviation of the values within 4 σ. Coarsely quantised samples may have equal quartiles,
+// and then the first pass takes all the values.
 void standardise(std::span<float> values) {
   std::vector<float> present;
   std::ranges::copy_if(values, std::back_inserter(present), [](float value) { return !std::isnan(value); });

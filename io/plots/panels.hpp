@@ -1,26 +1,29 @@
 #pragma once
 
-// What the pictures of pulses and tones share.
+// The statistics and the panels that the pictures of pulses and of tones share. NaN is a missing value.
 
 #include "io/logs/logged_observation.hpp"
 #include "io/plots/figure.hpp"
 
 namespace beamsift::io {
 
-// Shifts and scales the values so that their noise has mean 0 and deviation 1, whatever signal is among them.
-// They become NaN if they do not vary.
+// Shifts and scales the values so that their noise has mean 0 and standard deviation 1, whatever signal is
+// among them. They all become NaN if they do not vary.
 void standardise(std::span<float> values);
-// Each value becomes the sum of the `width` around it, over the root of their count.
+// Replaces each value by the sum of the `width` values around it, divided by the square root of their count.
+// White noise keeps its variance.
 void smooth(std::span<float> values, Index width);
 
-// From a little under the noise to the highest value.
+// Returns a scale for standardised values, from a little under the noise to the highest value.
 ColourScale scale_for(std::span<const float> values);
 
-// Its title is what was measured, and its notes are the verdict, the source and the id.
+// Returns a figure whose title is the S/N and `measured`, and whose notes give the source, the id and the
+// verdict.
 Figure candidate_figure(double height, const std::string& measured, const Candidate& candidate);
 
-// S/N against an axis that the values span evenly.
+// Draws S/N against an axis. The values are those of equal cells that fill the axis.
 void draw_curve(const Figure& figure, Box box, const Axis& axis, std::span<const float> snrs);
+// Draws a bar for the candidate's S/N in each beam that saw it.
 void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation,
                 const Candidate& candidate);
 Axis beam_axis(const LoggedObservation& observation);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The pictures, as PNG. They show the samples as they were recorded, with no cleaning or cancelling.
+// The pictures that beamsift draws. Each function returns the bytes of a PNG file. They show the samples as
+// they were recorded, with no cleaning or cancelling. docs/pictures.md describes them.
 
 #include "io/logs/logged_observation.hpp"
 #include "pipeline/cutout/excerpt.hpp"
@@ -13,24 +14,27 @@ using CandidatePlot = std::string(const LoggedObservation&, const Candidate&, co
 CandidatePlot plot_pulse;
 // Shows the waterfall with the track, the spectrum with the drift taken out, and S/N by beam.
 CandidatePlot plot_tone;
-// Either, from the line's cut-out or its input. Throws InputError if it has neither.
+// Draws a candidate as its kind of search does, from its cut-out or else its input. `directory` is the output
+// folder. Throws InputError if the samples cannot be had, or the kind has no plot.
 std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
                            const Candidate& candidate);
 
 // One scan of a cadence.
 struct StackedScan {
   std::string caption;
-  std::shared_ptr<Source> source;  // may be null
-  // The signal's track, from the middle of a window's first spectrum.
+  std::shared_ptr<Source> source;  // null if the scan's samples cannot be had
+  // The signal's track: it has `frequency_mhz` at `mjd`, which is the middle of a window's first spectrum.
   double mjd;
   double frequency_mhz;
   double drift_hz_s;
   double duration_s;
 };
+// Stacks the scans' waterfalls on one frequency axis. `width_hz` is the signal's. There must be at least one
+// scan.
 std::string plot_cadence(const std::string& title, const std::string& note, double width_hz,
                          std::span<const StackedScan> scans);
 
-// Gathers one observation's lines, in bounded memory.
+// Gathers one observation's candidates in bounded memory, and draws them as dots.
 class Overview {
  public:
   void add(const Candidate& candidate);
@@ -44,7 +48,7 @@ class Overview {
     double frequency_mhz;
   };
 
-  // The strongest of each verdict, as heaps.
+  // The strongest candidates of each verdict, as heaps with the weakest on top.
   std::array<std::vector<Mark>, 3> marks_;
   std::array<Index, 3> counts_{};
   std::map<Index, Index> by_beam_;

@@ -7,10 +7,12 @@
 namespace beamsift::io {
 namespace {
 
+// The size of the panels' images. Both counts are odd, so that the pulse has a cell at the centre.
 constexpr Index kTimeColumns = 129;
 constexpr Index kTrialDms = 129;
 
-// A pulse's channels, each standardised, as running sums in time.
+// Sums a pulse's samples along the dispersion delay of any DM, into kTimeColumns columns that are each half
+// the pulse's width. It keeps each channel standardised, as a running sum in time.
 class Dedisperser {
  public:
   Dedisperser(const Candidate& candidate, const Excerpt& excerpt, double constant)
@@ -19,7 +21,7 @@ class Dedisperser {
         first_(seconds_into(header_, candidate.mjd) / header_.spectrum_s -
                0.5 * static_cast<double>(bin_ * kTimeColumns)),
         channels_(header_.channels) {
-    // A few at a time, since a row's neighbours share a cache line.
+    // Channels are transposed a few at a time, since neighbours in a spectrum share a cache line.
     constexpr Index kTogether = 16;
     for (Index first = 0; first < header_.channels; first += kTogether) {
       const Range some = Range{first, first + kTogether}.within({0, header_.channels});
@@ -38,20 +40,22 @@ class Dedisperser {
   }
 
   double column_s() const { return static_cast<double>(bin_) * header_.spectrum_s; }
-  // By rising frequency.
+  // Channels are numbered by rising frequency, here and in the other methods.
   Range channels_between(double low_mhz, double high_mhz) const {
     const auto place = [&](double mhz) {
       return std::ranges::lower_bound(channels_, mhz, {}, &Channel::mhz) - channels_.begin();
     };
     return {place(low_mhz), place(high_mhz)};
   }
+  // In spectra, for a DM of 1.
   double mean_delay(Range channels) const {
     double sum = 0;
     for (Index i = channels.begin; i < channels.end; ++i) sum += channels_[i].delay;
     return sum / static_cast<double>(std::max<Index>(channels.size(), 1));
   }
 
-  // Writes columns of unit variance, if the noise is white. `early` spectra are taken off every delay.
+  // Writes the sum of those channels at that DM. The columns have unit variance if the noise is white.
+  // `early` spectra are taken off every channel's delay.
   void sum(Range channels, double dm, double early, std::span<float> columns) const {
     std::array<double, kTimeColumns> counts{};
     std::ranges::fill(columns, 0.0F);
@@ -74,7 +78,7 @@ class Dedisperser {
   struct Channel {
     double mhz;
     double delay;             // in spectra, for a DM of 1
-    std::vector<float> sums;  // empty if it is dead
+    std::vector<float> sums;  // empty for a channel that does not vary
   };
 
   static std::vector<float> running_sums(std::span<float> series) {
@@ -87,7 +91,7 @@ class Dedisperser {
   }
 
   Header header_;
-  Index bin_;
+  Index bin_;     // spectra in a column
   double first_;  // the spectrum at which the first column starts, in the highest channel
   std::vector<Channel> channels_;
 };
@@ -115,7 +119,7 @@ std::string plot_pulse(const LoggedObservation& observation, const Candidate& ca
   standardise(profile.values);
   draw_curve(figure, {80, Figure::kTop, 340, 130}, {time.from, time.to}, profile.values);
 
-  // As many sub-bands as leave the pulse about 3.5 sigma in each.
+  // The waterfall has as many sub-bands as leave the pulse about 3.5 σ, the square root of 12, in each.
   const double wanted = candidate.snr * candidate.snr / 12 * static_cast<double>(header.channels) /
                         static_cast<double>(std::max<Index>(band.size(), 1));
   Grid waterfall(std::min(header.channels, static_cast<Index>(std::clamp(wanted, 8.0, 128.0))), kTimeColumns);

@@ -7,7 +7,7 @@
 namespace beamsift::io {
 namespace {
 
-// A tone's track, in Hz from some frequency and seconds from the start of an excerpt.
+// A tone's track, in Hz from the plot's zero of frequency and in seconds from the start of an excerpt.
 struct PlottedTrack {
   double hz_at(double time_s) const { return hz + drift_hz_s * (time_s - from_s); }
 
@@ -32,8 +32,8 @@ class Spectra {
     return {hz(-0.5), hz(static_cast<double>(header().channels) - 0.5)};
   }
 
-  // Sums in cells of that band and of the time, the first spectrum at the top. Each spectrum is first moved
-  // back by the drift since `from_s`.
+  // Sums the samples into cells of `band` and of time, with the first spectrum at the top. Each sum is
+  // divided by the square root of its count. Each spectrum is first moved back by the drift since `from_s`.
   Grid gridded(const Axis& band, Index rows, Index columns, double drift_hz_s = 0, double from_s = 0) const {
     Grid sums(std::min(rows, header().spectra), columns);
     Grid counts = sums;
@@ -59,13 +59,13 @@ class Spectra {
   double zero_mhz_;
 };
 
-// No narrower than a channel, a third of the tone, or two pixels.
+// Returns how many columns to draw. None is narrower than a channel, a third of the tone, or two pixels.
 Index columns_for(const Axis& band, const Header& header, double width_hz, Box box) {
   const double columns = (band.to - band.from) / std::max(header.channel_hz(), width_hz / 3) + 1e-3;
   return static_cast<Index>(std::clamp(columns, 1.0, box.width / 2));
 }
 
-// On either side, so that it hides nothing.
+// Draws a dashed line on each side of the track, so that the signal is not hidden.
 void draw_track(const Panel& panel, const PlottedTrack& track, double duration_s, double beside_hz) {
   for (const double side : {-beside_hz, beside_hz})
     panel.line(

@@ -13,7 +13,7 @@
 namespace beamsift::io {
 namespace {
 
-// The files of the beam at that place among the observation's.
+// Opens the files of the observation's beam with that index.
 CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
                         Index beam_index) {
   const std::optional<Json> record = find_record(directory, observation.id);

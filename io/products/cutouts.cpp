@@ -15,22 +15,25 @@ namespace beamsift::io {
 namespace {
 
 constexpr std::string_view kCutouts = "cutouts";
-// So that a full folder that is cleared by hand fills again.
+// A full folder is measured again this often, so that it fills again after a user has cleared it. A
+// judgement.
 constexpr double kRecountS = 60;
-// On the disk, for the logs.
+// A cut-out is not written if it would leave less than this on the disk for the logs. A judgement.
 constexpr Index kLeftFree = 64 * kMebibyte;
-// Data that are this far apart, or cut-outs that were made this far apart, are of different nights.
+// Data that are this far apart, or cut-outs that were made this far apart, count as of different nights.
 constexpr std::chrono::hours kNight(12);
 
-// The index remembers each cut-out's claim, so that the log need not be read for it, or still be there.
+// The index remembers each cut-out's claim under this key, so the log need not be read for it, or still be
+// there.
 std::string claim_key(const std::filesystem::path& path) { return "cutout " + path.stem().string(); }
 
 std::string claim_text(CutoutStore::Claim claim) { return fmt::format("{} {}", claim.snr, claim.mjd); }
 
+// Bounds the queue, whose requests keep their sources open and a stream's samples in memory. A judgement.
 constexpr std::size_t kMostCutoutsWaiting = 1000;
 
-// An excerpt as other programs can read it. A filterbank cannot mark a missing sample, so that gets its
-// channel's mean.
+// An excerpt in a form that other programs can read. A filterbank cannot mark a missing sample, so such a
+// sample gets its channel's mean.
 class StoredExcerpt final : public Source {
  public:
   explicit StoredExcerpt(Excerpt excerpt) : excerpt_(std::move(excerpt)), header_(excerpt_.header) {
@@ -94,7 +97,7 @@ class StoredExcerpt final : public Source {
 
   Excerpt excerpt_;
   Header header_;
-  float offset_ = 0;  // that makes signed samples unsigned
+  float offset_ = 0;  // is added to make signed samples unsigned
 };
 
 }  // namespace
@@ -108,7 +111,7 @@ void CutoutStore::count_files() {
   used_bytes_ = 0;
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(output_.directory() / kCutouts, gone)) {
-    // Those of an earlier run are what a crash left, and this run's are counted as they are written.
+    // Unfinished files of an earlier run are what a crash left. Those of this run are in `writing_bytes_`.
     if (entry.path().extension() == ".part") {
       if (!counted_) std::filesystem::remove(entry.path(), gone);
       continue;
@@ -134,7 +137,7 @@ void CutoutStore::forget(BySnr::iterator kept) {
   kept_.erase(kept);
 }
 
-// A file that no candidate has named is someone else's. It counts, and stays.
+// A file that belongs to no candidate is someone else's. It counts against the budget, and is never removed.
 void CutoutStore::rank_files() {
   ranked_ = true;
   const std::shared_ptr<LogIndex> index = output_.index();

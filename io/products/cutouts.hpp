@@ -1,5 +1,8 @@
 #pragma once
 
+// Writes cut-outs, which are small filterbank files of the samples around each candidate, and keeps them
+// within a budget of disk space. docs/pictures.md gives the rules for users.
+
 #include <condition_variable>
 #include <filesystem>
 #include <functional>
@@ -17,16 +20,18 @@ namespace beamsift::io {
 
 class OutputFolder;
 
+// Returns where the cut-out of the candidate with that id is, or would be, in an output folder.
 std::filesystem::path cutout_path(const std::filesystem::path& directory, const std::string& id);
 
-// Keeps an output folder's cut-outs within a budget. Safe from any thread.
+// Keeps an output folder's cut-outs within a budget. Any thread may use it, and the folder must outlive it.
 //
-// The strongest keep up to half of the budget, however old. Among the rest, those of other nights make way
-// for a new one, weakest first, and then any that are weaker than it. So neither do old bursts deny tonight's
-// their cut-outs, nor does a night of interference wipe out the best of the past.
+// The strongest cut-outs keep up to half of the budget, however old they are. Among the rest, those of other
+// nights make way for a new one, weakest first, and then any that are weaker than the new one. So old bursts
+// do not deny tonight's bursts their cut-outs, and a night of interference does not wipe out the best of the
+// past.
 class CutoutStore {
  public:
-  // What decides a cut-out's claim to its room.
+  // The candidate's S/N and date, which decide a cut-out's claim to its room.
   struct Claim {
     double snr = 0;
     double mjd = 0;
@@ -35,9 +40,10 @@ class CutoutStore {
   CutoutStore(const OutputFolder& output, Index budget_bytes)
       : output_(output), budget_bytes_(budget_bytes) {}
 
-  // Whether there is room, or others could make it.
+  // Whether there is room for such a cut-out, or others would make way for it. Nothing is removed.
   bool would_take(Claim claim, Index bytes);
-  // Makes room and calls `write` with the path, unless that is no longer so. Returns whether it did.
+  // Makes room, and calls `write` with the cut-out's path. Returns false if there is no room. It passes on
+  // what `write` throws.
   bool add(const std::string& id, Claim claim, Index bytes,
            const std::function<void(const std::filesystem::path&)>& write);
 
@@ -50,9 +56,11 @@ class CutoutStore {
   };
   using BySnr = std::multimap<double, Kept>;
 
-  // Those that must go.
+  // Returns the cut-outs that must go to make room, or nothing if no room can be made.
   std::optional<std::vector<BySnr::iterator>> plan_room(Claim claim, Index bytes);
+  // Measures what the folder holds.
   void count_files();
+  // Finds the claims of the files in `unranked_`, and moves them to `kept_`.
   void rank_files();
   void keep(const std::filesystem::path& path, Index bytes, Claim claim);
   void forget(BySnr::iterator kept);
@@ -65,13 +73,15 @@ class CutoutStore {
   Index writing_bytes_ = 0;
   BySnr kept_;  // only these are ever removed
   Index kept_bytes_ = 0;
-  std::map<std::filesystem::path, Index> unranked_;  // of earlier runs, until the budget is first reached
+  std::map<std::filesystem::path, Index> unranked_;  // the sizes of files whose claims are not known
   bool ranked_ = false;
 };
 
-// Writes cut-outs on threads of its own, strongest first. Safe from any thread.
+// Writes cut-outs on threads of its own, strongest first. Any thread may use it. A cut-out that fails is
+// counted and warned of, and nothing is thrown.
 class CutoutWriter {
  public:
+  // Asks for the region `cut` of `source`, as the cut-out of the candidate with that id.
   struct Request {
     std::string id;
     CutoutStore::Claim claim;
@@ -80,13 +90,14 @@ class CutoutWriter {
   };
 
   CutoutWriter(const OutputFolder& output, Index budget_bytes, Index threads);
-  // Finishes those that wait.
+  // Waits until the queued cut-outs have been written.
   ~CutoutWriter();
 
-  // Never waits. If too many do, the weakest are given up.
+  // Queues the requests, and never waits for the disk. If too many are queued, the weakest are given up.
   void add(std::vector<Request> requests);
-  // Whether one of that id is waiting or being written.
+  // Whether the cut-out with that id is queued or being written.
   bool is_making(const std::string& id);
+  // How many requests have ended in each way.
   Json counts() const { return outcomes_.record(); }
 
  private:

@@ -19,7 +19,7 @@ std::string dat_text(std::string_view text) {
   return plain;
 }
 
-// Hours or degrees, as 12h30m05.25s.
+// Writes hours or degrees as 12h30m05.25s, with that letter for the unit.
 std::string sexagesimal(double value, char unit) {
   const Index ticks = std::isnan(value) ? 0 : std::llround(std::abs(value) * 3600e4);
   const Index seconds = ticks / 10000;
@@ -69,7 +69,7 @@ std::string dat_row(const LoggedObservation& observation, const Candidate& candi
       candidate.frequency_mhz - 1e-6 * tone.drift_hz_s * (candidate.time_s - header.spectrum_s / 2);
   const Index channel = std::clamp<Index>(std::llround(header.channel_at(mhz)), 0, header.channels - 1);
   const Index coarse_size = std::max<Index>(observation.coarse_size, 1);
-  // The band that a track through it may cross, in the order of the channels.
+  // Half of the band that a track through this tone may cross, signed like the channels' step.
   const double half_mhz = std::copysign(
       0.5e-6 * std::max(observation.max_rate_hz_s * tone.duration_s, tone.width_hz), header.channel_step_mhz);
   return fmt::format(
@@ -98,7 +98,7 @@ ExportFiles::ExportFiles(const std::filesystem::path& folder, LoggedObservation 
       observation_(std::move(observation)),
       filtering_(std::move(filtering)) {}
 
-// It is not among the observation's files, all of which other programs may take.
+// The mark is outside the observation's folder, since other programs may take every file in that.
 std::filesystem::path ExportFiles::mark_of(Index beam_index) const {
   return folder_.parent_path() / fmt::format(".filtered-{}-{}", folder_.filename().string(), beam_index);
 }

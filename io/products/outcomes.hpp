@@ -1,5 +1,7 @@
 #pragma once
 
+// Counters for background work, whose failures must be reported without flooding the user with warnings.
+
 #include <spdlog/spdlog.h>
 
 #include <mutex>
@@ -9,9 +11,10 @@
 
 namespace beamsift::io {
 
-// Counts how some work has ended. Safe from any thread.
+// Counts how many pieces of some work have ended in each way. Any thread may use it.
 class Outcomes {
  public:
+  // `names` are all the possible outcomes, in the order of record().
   Outcomes(std::initializer_list<const char*> names) {
     for (const char* name : names) counts_[name] = 0;
   }
@@ -28,11 +31,12 @@ class Outcomes {
     spdlog::warn("{}", warning);
   }
 
+  // Returns an object with each outcome's count.
   Json record() const {
     const std::lock_guard lock(mutex_);
     return counts_;
   }
-  // Says all the counts, if any was warned of.
+  // Logs the counts as one warning about `what`, if any outcome had a warning.
   void sum_up(const std::string& what) const {
     const std::lock_guard lock(mutex_);
     std::string text;

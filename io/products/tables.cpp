@@ -86,7 +86,7 @@ std::string csv_cell(const Field& field) {
   return cell;
 }
 
-// The fields of every kind, so that one file can hold them all.
+// Returns the fields of every kind, so that one file can hold them all.
 std::vector<std::string> csv_columns() {
   std::deque<Candidate> blanks;
   Fields own;
@@ -153,7 +153,7 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
     throw InputError("it has no cut-out, and its input is not one .fil, .fits or .sf file");
   const Header& header = source->header();
   const double dm = pulse_of(candidate).dm;
-  // It dedisperses to the first channel, which in an ascending band is the lowest.
+  // The candmaker dedisperses to the first channel, which in an ascending band is the lowest.
   const double time_s = seconds_into(header, candidate.mjd) +
                         dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, dm,
                                            header.first_channel_mhz, candidate.frequency_mhz);

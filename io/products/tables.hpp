@@ -1,6 +1,6 @@
 #pragma once
 
-// Lines as rows of text.
+// Candidates as rows of text, and the table of which products each kind of search has.
 
 #include <filesystem>
 
@@ -12,10 +12,11 @@ namespace beamsift::io {
 // What can be made of one kind of search's candidates. A kind needs no entry: it then gets a table of the
 // common fields, cut-outs and triggers, but no plot, export or VOEvent.
 struct KindProducts {
-  // The columns of a table for reading, before the beam and the verdict. They are as wide as their heading.
+  // The columns of a table for people, which come before the beam and the verdict. `row` fills the same
+  // widths.
   const char* heading;
   std::string (*row)(const Candidate&);
-  // As PNG, from the samples of its cut-out.
+  // Returns a PNG from the samples of the cut-out's region. It may be null.
   std::string (*plot)(const LoggedObservation&, const Candidate&, const Excerpt&) = nullptr;
   // For an observation's overview: the title, and the label of the axis of SearchKind::slant().
   const char* title = "Signals";
@@ -28,18 +29,22 @@ struct KindProducts {
 };
 
 const KindProducts& products_of(const SearchKind& kind);
-// The kind that has that export format, or null.
+// Returns the kind that has that export format, or null.
 const SearchKind* kind_exported_as(std::string_view format);
 
-// For reading. The columns depend on the kind of line; the caller adds the last, and the line's end.
+// The start of a table's heading and of its rows, for people to read. The columns depend on the candidate's
+// kind. The caller adds the last column and the newline.
 std::string table_heading(const Candidate& candidate);
 std::string table_row(const Candidate& candidate);
 
+// The CSV has the columns of every kind. Its heading and its rows end with a newline.
 std::string csv_heading();
 std::string csv_row(Candidate candidate);
 
-// What your_candmaker.py takes. Throws InputError if the pulse is in no file that it can read.
+// The CSV that your_candmaker.py takes, to make the images that FETCH classifies.
 constexpr std::string_view kFetchHeading = "file,snr,stime,width,dm,label,chan_mask_path,num_files\n";
+// Returns a pulse's row. If its search left channels out, their list is written to masks/ in `directory`, the
+// output folder. Throws InputError if the pulse is in no file that the candmaker can read.
 std::string fetch_row(const std::filesystem::path& directory, const LoggedObservation& observation,
                       const Candidate& candidate);
 

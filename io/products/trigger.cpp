@@ -12,7 +12,7 @@
 namespace beamsift::io {
 namespace {
 
-// The programs that are running, where a signal handler can read them. 0 is a free place.
+// The process groups of the running programs, where a signal handler can read them. An entry of 0 is free.
 std::array<std::atomic<pid_t>, 4096> process_groups;
 
 void replace_group(pid_t old, pid_t fresh) {
@@ -29,8 +29,9 @@ void kill_groups_and_die(int signal) {
   std::raise(signal);
 }
 
-// In a process group of its own, with the usual signals and none of our files. What it prints goes to stderr,
-// since stdout is for results. Its input is a file, so it cannot hold us up by not reading. Returns an errno.
+// Starts the program in a process group of its own, with the default signal handlers and none of beamsift's
+// files. What it prints goes to stderr, since stdout is for results. Its input is a file, so it cannot hold
+// beamsift up by not reading. Returns 0 or an errno.
 int spawn(std::vector<std::string> command, std::string_view input, pid_t& process) {
   const int file = memfd_create("candidate", MFD_CLOEXEC);
   if (file < 0) return errno;
@@ -76,8 +77,10 @@ void Trigger::end_with_process() {
   }
 }
 
-// The limit is there to ride out interference, and must not cost the brightest burst its run. Few candidates
-// outshine all before them. In case they keep rising, those past twice the limit must be twice as strong.
+// The rate limit is there to ride out interference, and must not cost the brightest burst its run. So past
+// the limit, a candidate is still admitted if it is stronger than all of the last minute's, which few are. In
+// case the S/N keeps rising, a candidate past twice the limit must be twice as strong. The factors are a
+// judgement.
 bool Trigger::has_room_for(double snr) {
   while (!admitted_.empty() && seconds_between(admitted_.front().first, time_now()) >= 60)
     admitted_.pop_front();

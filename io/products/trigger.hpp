@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs the user's own programs when a candidate is found. docs/triggers.md describes what they get.
+
 #include <condition_variable>
 #include <deque>
 #include <thread>
@@ -10,23 +12,24 @@
 
 namespace beamsift::io {
 
-// Runs a program for each new signal that passes a filter. A thread of its own starts them and waits for
-// them.
+// Runs one program for each new signal that passes a filter, within a rate limit. A thread of its own starts
+// the processes and waits for them. A failed run is counted and warned of, and nothing is thrown.
 class Trigger {
  public:
   explicit Trigger(TriggerSettings settings);
   // Waits for the programs, each until its time-out.
   ~Trigger();
 
-  // For a process that SIGINT, SIGTERM and SIGHUP end at once: they then also kill the programs, which would
-  // otherwise outlive their time-outs.
+  // Makes SIGINT, SIGTERM and SIGHUP kill the running programs before they end this process. It is for a
+  // command that does not handle those signals, whose programs would otherwise outlive their time-outs.
   static void end_with_process();
 
-  // Never waits. Safe from any thread. `text` is the line as it was logged, and `twins` are its signal in
-  // other searches of the same data.
+  // Queues a run if the signal is due one. `text` is the candidate's line in the log, which the program gets
+  // as its input. Any thread may call this, and it never waits for a program.
   void offer(const Repeats::Signal& signal, std::string_view text);
 
   const std::string& program() const { return settings_.command.front(); }
+  // How many runs have ended in each way.
   Json counts() const { return outcomes_.record(); }
 
  private:
@@ -48,7 +51,7 @@ class Trigger {
   Outcomes outcomes_{"succeeded", "failed", "timed_out", "rate_limited"};
   std::mutex mutex_;
   std::condition_variable_any offered_;
-  std::deque<std::pair<Instant, double>> admitted_;  // in the last minute, each with its S/N
+  std::deque<std::pair<Instant, double>> admitted_;  // the last minute's runs, each with its S/N
   std::vector<Run> waiting_;
   std::jthread worker_;
 };

@@ -20,7 +20,7 @@ std::string xml_text(std::string_view text) {
   return boost::property_tree::xml_parser::encode_char_entities(printable(text));
 }
 
-// `unit` may be empty.
+// Returns a <Param> element. `unit` may be empty.
 std::string number_param(const char* name, double value, std::string_view unit, const char* ucd) {
   return fmt::format(R"(      <Param name="{}" value="{}" dataType="float"{} ucd="{}"/>)"
                      "\n",
@@ -37,7 +37,8 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
   const PulseValues& pulse = pulse_of(candidate);
   const Header& header = observation.header;
   const auto channels = static_cast<double>(header.channels);
-  // The DM that moves one end of its band by half a width against the other.
+  // The DM's error is taken as the DM that moves one end of the pulse's band by half a width against the
+  // other.
   const double dm_error = pulse.width_s / 2 /
                           dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, 1,
                                              pulse.band_low_mhz, pulse.band_high_mhz);
@@ -62,8 +63,8 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
                    number_param("reference_frequency", candidate.frequency_mhz, "MHz", "em.freq"));
 }
 
-// The schema demands a radius, and 0 would claim a perfect position. Whoever gives none gets the beam's
-// radius at half power for a 6 m dish, as small as those that search for bursts.
+// The schema demands a radius, and 0 would claim a perfect position. If the user gives none, this is the
+// beam's radius at half power for a 6 m dish, which is as small as those that search for bursts.
 double error_radius_deg(const VoEventSettings& settings, const Candidate& candidate) {
   constexpr double kDishM = 6;
   constexpr double kLightMetresPerMicrosecond = 299.792458;
@@ -72,7 +73,7 @@ double error_radius_deg(const VoEventSettings& settings, const Candidate& candid
   return settings.error_deg.value_or(std::min(kWidthDegPerWavelength * wavelength_m / kDishM / 2, 180.0));
 }
 
-// FRBYYMMDD, from a time such as 2024-03-01T12:00:00.000Z.
+// Returns FRBYYMMDD for a time such as 2024-03-01T12:00:00.000Z.
 std::string burst_name(const std::string& time) {
   std::string date = time.substr(0, time.find('T'));
   std::erase(date, '-');

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes alerts for pulses as VOEvent files in an output folder's voevents/. See docs/triggers.md.
+
 #include <set>
 
 #include "io/logs/background.hpp"
@@ -10,22 +12,24 @@
 
 namespace beamsift::io {
 
-// Writes a VOEvent for each new pulse that passes the filter, and later those that a fault prevented.
+// Writes a VOEvent for each new pulse that passes the filter. An event that a fault prevents is owed, and is
+// written later. Any thread may use it.
 //
 // A full disk has no room for a list of what is owed. So the file .voevents is written beforehand, with a
-// place in the log before which nothing is, and it simply stops moving on. It is removed at an orderly end,
-// so that pulses which were logged while VOEvents were off never get one. Safe from any thread.
+// place in the log before which nothing is owed, and after a fault that place simply stops moving on. The
+// file is removed at an orderly end, so that pulses which were logged while VOEvents were off never get one.
 class VoEventWriter {
  public:
-  // Writes those that an earlier run still owes.
+  // Writes the events that an earlier run still owes. `repeats` must outlive this.
   VoEventWriter(std::filesystem::path directory, VoEventSettings settings, Repeats& repeats);
   ~VoEventWriter();
 
-  // For a candidate that has just been logged. No fault is thrown.
+  // Takes a candidate that has just been logged. No fault is thrown.
   void offer(const LoggedObservation& observation, const Repeats::Signal& signal);
-  // Writes what is owed, or else moves the place on. One thread calls it, a second or more apart.
+  // Writes what is owed, and moves the place in .voevents on. One thread must call it, at least a second
+  // apart.
   void catch_up();
-  // Why some are owed. It waits for no disk.
+  // Says why some events are owed, or nothing. It never waits for the disk.
   std::optional<std::string> fault() const { return fault_.get(); }
 
  private:
@@ -36,14 +40,15 @@ class VoEventWriter {
   std::filesystem::path directory_;
   VoEventSettings settings_;
   Repeats& repeats_;
-  LogPlace settled_;
-  // The log's end at the last call. A candidate is offered just after it is logged, so all before it have
-  // been.
+  LogPlace settled_;  // nothing is owed before this
+  // The log's end at the last catch_up(). A candidate is offered just after it is logged, so by the next call
+  // all before this place have been offered.
   LogPlace end_before_;
-  std::string noted_;
+  std::string noted_;  // the text of .voevents
 
   std::mutex write_mutex_;
-  // Since `end_before_`, and from `settled_` to there. Their files may have been taken away to be sent.
+  // The ids of the events that were written since `end_before_`, and from `settled_` to there. The files
+  // cannot tell, since they may have been taken away to be sent.
   std::array<std::set<std::string>, 2> written_;
 
   std::mutex owing_mutex_;
