@@ -53,7 +53,7 @@ class Lister {
   void take(const Candidate& candidate, std::string_view logged) {
     constexpr std::size_t kBytesAtOnce = 64 << 10;
     if (!filter_.passes(candidate)) return;
-    // The latest search's .dat is the one to compare with other scans, so that one is whole.
+    // A tone that several searches found goes to the latest one's .dat, which users compare with other scans.
     const bool dat = options_.format == "dat";
     if (!repeats_.shows(candidate, filter_, dat ? io::Repeats::Prefer::last : io::Repeats::Prefer::first)) {
       if (dat) superseded_.insert(candidate.observation);

@@ -95,7 +95,7 @@ std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation)
   if (header == nullptr) return {};
   std::vector<io::Json> records = output_.last_records(io::start_key(header->start_mjd));
   if (records.empty()) return records;
-  // As they would be read back from a log.
+  // The header goes through JSON text, so that it compares as it would when read back from a log.
   const io::Json own_header = io::Json::parse(io::to_line(io::header_record(*header)));
   const io::Json own_settings = io::settings_record(observation.settings);
   const char* kind = observation.kind().name.c_str();
@@ -156,7 +156,6 @@ void Recogniser::note_places(const io::Observation& observation, const io::Json&
     auto input = std::ranges::find(logged.content, content) - logged.content.begin();
     // Release 0.1 kept files in the order in which they were given.
     if (logged.content.empty()) {
-      // The first release kept files in the order in which they were given.
       const auto same_name = [&](const std::filesystem::path& path) {
         return path.filename() == std::filesystem::path(observation.inputs[i]).filename();
       };

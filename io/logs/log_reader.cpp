@@ -139,7 +139,7 @@ std::string LogCursor::take(Index most_bytes) {
     const auto own = std::ranges::find(files, place_.file, &LogFile::id);
     if (file_ && own != files.end() && !own->current) {
       if (own + 1 == files.end()) return {};
-      // Unless a compressed copy has taken its place, which may lack its last lines.
+      // Go on to the next file, unless a compressed copy has replaced this one and may lack its last lines.
       if (!own->compressed || listed_.compressed) {
         move_to(*(own + 1), 0);
         continue;

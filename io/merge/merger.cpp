@@ -75,7 +75,7 @@ void Merger::remember(const Candidate& event, std::set<std::string> observations
 
 std::shared_ptr<NodeObservation> Merger::note(Json& record, const std::string& node, Index first_beam,
                                               double now_s) {
-  // Positions are read by the node's own numbers.
+  // The record is read before its beams are renumbered, since positions go by the node's own numbers.
   std::optional<LoggedObservation> logged = LoggedObservation::from(record);
   record["node"] = node;
   for (Json& beam : record.at("beams")) beam = beam.get<Index>() + first_beam;
@@ -228,7 +228,7 @@ bool Merger::settle(double now_s) {
     while (first.held && !first.held->settled) give_out(*first.held);
     arrivals_.pop_front();
   }
-  // An observation that has missed three announcements has ended, or its node has.
+  // An observation that has missed three announcements has ended, or its node has stopped.
   const double long_ago_s = now_s - wait_s_ - 3 * kAnnounceS;
   std::erase_if(observations_, [&](const auto& entry) { return entry.second->heard_s < long_ago_s; });
   std::erase_if(tracks_, [&](const auto& entry) { return entry.second.second < long_ago_s; });

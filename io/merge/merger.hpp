@@ -84,10 +84,10 @@ class Merger {
   std::deque<Arrival> arrivals_;
   std::list<Held> recent_;
   std::map<const SearchKind*, ByKey> by_key_;  // every Held, by SearchKind::event_locus()
-  std::unordered_set<std::string>
-      waiting_;  // the ids of the lines in `arrivals_`, and the text of its endings
-  std::map<std::string, std::pair<std::string, double>>
-      tracks_;  // by a node's: the merged one, and until when
+  // The ids of the candidates in `arrivals_`, and the text of its records.
+  std::unordered_set<std::string> waiting_;
+  // By a node's track id: the merged track's id, and the time until which the track may go on.
+  std::map<std::string, std::pair<std::string, double>> tracks_;
 };
 
 }  // namespace beamsift::io
