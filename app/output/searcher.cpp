@@ -72,9 +72,7 @@ std::optional<std::vector<Candidate>> Searcher::search_unlogged(const Job& job, 
                inputs.name());
   observation.settings.injection.reset();
   std::vector<Candidate> found;
-  const auto keep = [&](std::span<const Candidate> more) {
-    found.insert(found.end(), more.begin(), more.end());
-  };
+  const auto keep = [&](std::span<const Candidate> more) { std::ranges::copy(more, back_inserter(found)); };
   const io::Json record = beamsift::search(&inputs, observation.settings, keep,
                                            {job, &machine, nullptr, [&] { return observation; }});
   if (job.stop.stop_requested()) throw StoppedEarly();

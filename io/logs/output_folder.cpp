@@ -26,12 +26,13 @@ bool was_interrupted(const Json& record) { return record.value("interrupted", fa
 
 std::pair<Index, Index> shard_key(Shard shard) { return {shard.index, shard.count}; }
 
+bool is_of(const Json& record, Shard shard) { return shard_key(shard_of(record)) == shard_key(shard); }
+
 // Whether the log has the record of the run that left that note.
 bool has_ended(const Json& note, const std::vector<Json>& records) {
   if (note.contains(kRecordsBefore)) return records.size() > note.at(kRecordsBefore);
-  return std::ranges::any_of(records, [&](const Json& record) {
-    return !was_interrupted(record) && shard_key(shard_of(record)) == shard_key(shard_of(note));
-  });
+  return std::ranges::any_of(
+      records, [&](const Json& one) { return !was_interrupted(one) && is_of(one, shard_of(note)); });
 }
 
 }  // namespace
@@ -202,8 +203,7 @@ void OutputFolder::end_abandoned() {
 std::optional<Json> OutputFolder::last_record(const std::string& observation, Shard shard) const {
   std::optional<Json> last;
   for (Json& record : index()->records_of(observation)) {
-    if (!was_interrupted(record) && shard_key(shard_of(record)) == shard_key(shard))
-      last.emplace(std::move(record));
+    if (!was_interrupted(record) && is_of(record, shard)) last.emplace(std::move(record));
   }
   return last;
 }

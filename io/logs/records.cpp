@@ -108,9 +108,7 @@ std::filesystem::path true_name_of(const std::filesystem::path& logged) {
   return path;
 }
 
-Json ratio_record(std::optional<double> ratio) {
-  return ratio ? Json(std::round(*ratio * 1e4) / 1e4) : Json();
-}
+Json ratio_record(std::optional<double> ratio) { return ratio ? Json(rounded(*ratio, 1e4)) : Json(); }
 
 }  // namespace
 

@@ -4,14 +4,26 @@
 
 #include "io/formats/open.hpp"
 #include "io/formats/recording.hpp"
+#include "io/logs/repeats.hpp"
 #include "io/logs/searched_files.hpp"
 #include "io/products/cutouts.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/core/stream.hpp"
-#include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
 namespace {
+
+// A signal has one cut-out, however many searches of the same data found it. Returns the id that the cut-out
+// is named by, or the candidate's own if there is none.
+std::string cutout_owner(const std::filesystem::path& directory, const Candidate& candidate) {
+  if (std::filesystem::exists(cutout_path(directory, candidate.id))) return candidate.id;
+  // This is kept between calls, since an export asks about every candidate of an observation.
+  thread_local std::map<std::filesystem::path, Repeats> by_folder;
+  Repeats& repeats = by_folder.try_emplace(directory, directory).first->second;
+  for (const auto& [twin, earlier, shifted] : repeats.signal_of(candidate).twins) {
+    if (!shifted && std::filesystem::exists(cutout_path(directory, twin.id))) return twin.id;
+  }
+  return candidate.id;
+}
 
 // Opens the files of the observation's beam with that index.
 CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
@@ -44,8 +56,9 @@ std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, cons
 
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
                               const Candidate& candidate) {
-  if (std::unique_ptr<Source> cutout = open_cutout(directory, candidate.id))
-    return {{std::filesystem::absolute(cutout_path(directory, candidate.id))}, std::move(cutout)};
+  const std::string id = cutout_owner(directory, candidate);
+  if (std::unique_ptr<Source> cutout = open_cutout(directory, id))
+    return {{std::filesystem::absolute(cutout_path(directory, id))}, std::move(cutout)};
   if (candidate.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
   if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
   const Index beam_index = observation.beam_index_of(candidate);

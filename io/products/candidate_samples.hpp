@@ -16,8 +16,8 @@ struct CandidateSamples {
   std::shared_ptr<Source> source;
 };
 
-// Opens the candidate's cut-out, or else the input of its best beam, if that is still there and holds what
-// was searched. Throws InputError with the cause otherwise.
+// Opens the cut-out of the candidate's signal, or else the input of its best beam, if that is still there and
+// holds what was searched. Throws InputError with the cause otherwise.
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
                               const Candidate& candidate);
 

@@ -222,13 +222,11 @@ LiveExports::Entry::Entry(LiveExports& exports, LoggedObservation observation)
   write_or_owe([&](ExportFiles& files) { exports.add_logged(files, observation_.id); });
 }
 
-void LiveExports::Entry::write_or_owe(const std::function<void(ExportFiles&)>& write) {
-  try {
-    if (files_) write(*files_);
-  } catch (const std::system_error& error) {
-    files_.reset();
-    exports_.owe(observation_, &error);
-  }
+void LiveExports::Entry::write_or_owe(const std::function<void(ExportFiles&)>& write) try {
+  if (files_) write(*files_);
+} catch (const std::system_error& error) {
+  files_.reset();
+  exports_.owe(observation_, &error);
 }
 
 void LiveExports::Entry::add(const Repeats::Signal& signal) {

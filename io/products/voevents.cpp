@@ -161,12 +161,8 @@ VoEventWriter::VoEventWriter(std::filesystem::path directory, VoEventSettings se
 
 VoEventWriter::~VoEventWriter() {
   if (owing_) catch_up();
-  if (owing_) {
-    spdlog::warn("the VOEvents that could not be written will be at the next start");
-  } else {
-    std::error_code stays;
-    std::filesystem::remove(directory_ / kVoEventProgress, stays);
-  }
+  if (owing_) spdlog::warn("the VOEvents that could not be written will be at the next start");
+  if (std::error_code stays; !owing_) std::filesystem::remove(directory_ / kVoEventProgress, stays);
 }
 
 void VoEventWriter::note_fault(const std::exception& error) {
