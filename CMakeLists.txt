@@ -5,9 +5,9 @@ option(BEAMSIFT_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(BEAMSIFT_TESTS "Build the tests" ON)
 option(BEAMSIFT_FUZZ "Link the fuzzers with libFuzzer; needs Clang" OFF)
 option(BEAMSIFT_WERROR "Treat compiler warnings as errors" OFF)
-# Most of the time to compile or lint a file goes on the libraries' headers.
+# Most of the time to compile or lint a file goes on the libraries' headers, and on the templates that they make.
 option(CMAKE_UNITY_BUILD "Compile several source files at a time" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -65,6 +65,16 @@ add_compile_options(
 if(BEAMSIFT_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
 endif()
+
+# Adds the folders' sources to the target, as one unit of a unity build. Folders that use the same libraries go together.
+function(add_unit target)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(${target} PRIVATE ${sources})
+  string(MAKE_C_IDENTIFIER ${ARGV1} unit)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
 
 foreach(folder pipeline cpu gpu io config library app deploy)
   add_subdirectory(${folder})

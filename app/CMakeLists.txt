@@ -1,7 +1,6 @@
-# The tests run the daemon and choose their back ends through this too.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /command_line/)
-add_library(beamsift_app STATIC ${sources})
+# The tests run the commands and the daemon through this too.
+add_library(beamsift_app STATIC)
+add_unit(beamsift_app service output page commands)
 target_link_libraries(beamsift_app PUBLIC beamsift_library beamsift_products PRIVATE PkgConfig::systemd)
 
 # The page is built in.
@@ -15,4 +14,6 @@ target_include_directories(beamsift_app SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DI
 file(GLOB sources CONFIGURE_DEPENDS commands/command_line/*.cpp)
 add_executable(beamsift ${sources})
 target_link_libraries(beamsift PRIVATE beamsift_app CLI11::CLI11)
-set_target_properties(beamsift beamsift_app PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
+# No sample passes through this code, so it is not worth the time that optimising takes.
+target_compile_options(beamsift_app PRIVATE -O1)
+target_compile_options(beamsift PRIVATE -O0)

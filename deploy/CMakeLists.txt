@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 install(TARGETS beamsift)
 install(FILES beamsift.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/config/examples slurm TYPE DOC USE_SOURCE_PERMISSIONS)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md systemd/beamsift.logrotate TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md systemd/beamsift.logrotate TYPE DOC)
 install(FILES systemd/beamsift.sysusers DESTINATION lib/sysusers.d RENAME beamsift.conf)
 install(FILES systemd/beamsift.sysctl DESTINATION lib/sysctl.d RENAME 10-beamsift.conf)
 # The units name the program where this installation puts it, which is known only then.

@@ -1,9 +1,11 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp formats/*.cpp logs/*.cpp net/*.cpp sources/*.cpp spead/*.cpp)
-add_library(beamsift_io STATIC ${sources})
+add_library(beamsift_io STATIC)
+add_unit(beamsift_io formats sources .)
+add_unit(beamsift_io net spead)
+add_unit(beamsift_io logs)
 target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage
   PRIVATE simdjson::simdjson)
 
-# What is made from the lines.
-file(GLOB sources CONFIGURE_DEPENDS merge/*.cpp plots/*.cpp products/*.cpp)
-add_library(beamsift_products STATIC ${sources})
+# What is made from the candidates.
+add_library(beamsift_products STATIC)
+add_unit(beamsift_products products merge plots)
 target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)

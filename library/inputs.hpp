@@ -1,5 +1,7 @@
 #pragma once
 
+// Groups files into observations, and opens them as the sources of search().
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,9 +28,9 @@ void allow_many_files();
 // The most files that may be joined unasked, since all of an observation's are open at once.
 Index most_joined_files();
 
-// The files of each observation, as the flags say.
+// Divides the files into observations: one each if they are `separate`, or else all in one.
 std::vector<Paths> observations_in(const Paths& files, Grouping grouping);
-// The same where no flag says: files that continue each other are one.
+// Divides them by their headers: files that continue each other are one observation.
 std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings);
 
 // The open files of one observation. A file that cannot be opened leaves its beam or its time empty.

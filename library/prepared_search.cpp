@@ -18,10 +18,10 @@ void announce(const std::string& name, const Search& search, const MemoryPlan& m
   for (const auto& [key, stated] : header.overruled)
     spdlog::info("{}: the settings overrule its {}{}", name, key,
                  stated ? fmt::format(" of {}", *stated) : "");
-  for (const std::string& line : describe(search, memory)) spdlog::info("{}: {}", name, line);
-  for (const auto& lines :
+  for (const std::string& candidate : describe(search, memory)) spdlog::info("{}: {}", name, candidate);
+  for (const auto& candidates :
        {cautions_about(header), cautions_about(settings.masks, header), cautions(search)}) {
-    for (const std::string& line : lines) spdlog::warn("{}: {}", name, line);
+    for (const std::string& candidate : candidates) spdlog::warn("{}: {}", name, candidate);
   }
 }
 

@@ -1,3 +1,5 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(beamsift_pipeline STATIC ${sources})
+add_library(beamsift_pipeline STATIC)
+add_unit(beamsift_pipeline core buffer samples beams graph cutout injection)
+add_unit(beamsift_pipeline drift drift/*)
+add_unit(beamsift_pipeline pulse pulse/*)
 target_link_libraries(beamsift_pipeline PUBLIC spdlog::spdlog Threads::Threads PRIVATE Boost::headers)

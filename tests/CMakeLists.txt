@@ -7,9 +7,9 @@ add_executable(beamsift_tests ${sources})
 target_link_libraries(beamsift_tests PRIVATE beamsift_app Catch2::Catch2)
 # Catch2's macros are slow to optimise.
 target_compile_options(beamsift_tests PRIVATE -O1)
-set_target_properties(beamsift_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
+set_target_properties(beamsift_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
 # Catch2 2 has its implementation compiled by the first include of this file.
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 
 add_test(NAME cpu COMMAND beamsift_tests)
 add_test(NAME gpu COMMAND beamsift_tests "[backend]~[.],[agreement]")

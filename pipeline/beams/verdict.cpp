@@ -7,11 +7,22 @@ namespace {
 
 using Kind = Sighting::Kind;
 
-// A source may show in every beam at this share of its S/N.
-constexpr double kFarSidelobe = 1.0 / 15;
-constexpr double kNearSidelobe = 0.2;
+// These are shares of the S/N in the strongest beam. They are judgements of what beam patterns allow, and
+// tests/search/beam_survey.cpp measures what they keep and veto together.
+constexpr double kFarSidelobe = 1.0 / 15;  // a source may show this strongly in every beam
+constexpr double kNearSidelobe = 0.2;      // and up to this in a few that are not its neighbours
+constexpr double kCrossingShare =
+    0.22;  // interference that crosses the track may add this, up to kMostCrossingSnr
+constexpr double kMostCrossingSnr = 4;
+constexpr double kIncoherentShare = 0.8;  // a source is always weaker than this in the incoherent beam
+constexpr double kLoneBeamShare = 0.5;    // what one scattered beam must show to veto alone
+constexpr double kUnevenShare = 0.3;      // how far a source may leave the cancelled beams apart
+// The mean of the beams may hold this many times what the beams explain. A sum over less of the track than
+// kLeastSummed says nothing of a weak signal. Both are judgements too.
+constexpr double kMeanExcess = 1.2;
+constexpr double kLeastSummed = 0.4;
 
-// Each test returns its reason to veto the signal, or nothing.
+// Applies the rules of docs/beams.md in order. Each returns its reason to veto the signal, or nothing.
 class Jury {
  public:
   Jury(const BeamField& field, std::span<const Sighting> sightings, Index found_in, double redness)
@@ -48,19 +59,23 @@ class Jury {
   bool bright(Index beam, double share) const { return snr(beam) >= std::max(least_ + 1, share * best_); }
 
   // What a source may leave in distant beams: its sidelobes, and interference that crosses its track.
-  double background() const { return std::max(kFarSidelobe * best_, std::min(0.22 * best_, 4.0)); }
+  double background() const {
+    return std::max(kFarSidelobe * best_, std::min(kCrossingShare * best_, kMostCrossingSnr));
+  }
 
   // A source in a coherent beam is weaker there by the root of the number of antennas, and others are
   // stronger.
   std::string in_incoherent() const {
-    if (!field_.incoherent || snr(*field_.incoherent) < std::max(least_, 0.8 * best_)) return {};
+    if (!field_.incoherent || snr(*field_.incoherent) < std::max(least_, kIncoherentShare * best_)) return {};
     return fmt::format("incoherent beam: S/N {:.1f} there, and {:.1f} in the best other beam",
                        snr(*field_.incoherent), best_);
   }
 
   std::string in_most() const {
     const auto others = static_cast<double>(far_.size());
-    // Four errors of their median, in noise that is a little correlated.
+    // Four standard errors of the median of the distant beams. The median of n has a variance of π/2n, and
+    // 0.05 allows for noise
+    // that is a little correlated between beams.
     const double level = std::max(4 * std::sqrt(1.57 / others + 0.05 + redness_), background());
     const Index count = std::ranges::count_if(far_, [&](Index beam) { return snr(beam) >= level; });
     if (2 * count <= std::ssize(far_) || count < (field_.placed(centre_) ? 2 : field_.max_beams)) return {};
@@ -95,7 +110,7 @@ class Jury {
     std::erase_if(rest, [&](Index beam) {
       return sightings_[beam].kind == Kind::covered || !bright(beam, 1.5 * kNearSidelobe);
     });
-    if (rest.empty() || (rest.size() == 1 && !bright(rest[0], 0.5))) return {};
+    if (rest.empty() || (rest.size() == 1 && !bright(rest[0], kLoneBeamShare))) return {};
     return fmt::format("in scattered beams: bright in {} that do not adjoin the strongest", rest.size());
   }
 
@@ -120,7 +135,7 @@ class Jury {
       sky += std::max(may_be_sky ? distant[i] : 0, centre_ == found_in_ ? background() : 0);
     }
     const double mean = snr(field_.mean());
-    if (live == 0 || mean < 1.2 * sky / std::sqrt(live) + least_) return {};
+    if (live == 0 || mean < kMeanExcess * sky / std::sqrt(live) + least_) return {};
     return fmt::format("spread over the beams: S/N {:.1f} in their mean", mean);
   }
 
@@ -151,7 +166,7 @@ class Jury {
     };
     const double low = at(snrs.size() / 10);
     const bool uneven = std::min(0.0, at((snrs.size() - 1) / 2)) - low >
-                        std::max({kLeastDip, 0.3 * best_, leak() + kLeastDip - 1});
+                        std::max({kLeastDip, kUnevenShare * best_, leak() + kLeastDip - 1});
     // Far sidelobes would have been cancelled too.
     const Index lit = 1 + std::ranges::count_if(far_, [&](Index beam) { return bright(beam, 0); });
     if (!uneven && (low > -least_ || lit <= field_.max_beams)) return {};
@@ -175,7 +190,7 @@ double sighting_snr(const BeamField& field) {
 }
 
 Sighting Sighting::of_sum(const BeamField& field, double snr, double valid_share) {
-  if (valid_share < 0.4 && snr < sighting_snr(field)) return {};
+  if (valid_share < kLeastSummed && snr < sighting_snr(field)) return {};
   return {Kind::summed, snr};
 }
 
@@ -194,12 +209,12 @@ Coincidence::Coincidence(const BeamField& field, std::span<const Sighting> sight
   if (!vetoed) reason = fmt::format("in {} of {} beams", beams.size(), field.count);
 }
 
-void Coincidence::mark(Candidate& line) const {
-  line.beam = beam;
-  line.beams = beams;
-  if (reason.empty() || line.verdict == Verdict::rfi) return;
-  if (vetoed) return line.veto(Reason::other_beams, reason);
-  line.reason += "; " + reason;
+void Coincidence::mark(Candidate& candidate) const {
+  candidate.beam = beam;
+  candidate.beams = beams;
+  if (reason.empty() || candidate.verdict == Verdict::rfi) return;
+  if (vetoed) return candidate.veto(Reason::other_beams, reason);
+  candidate.reason += "; " + reason;
 }
 
 }  // namespace beamsift

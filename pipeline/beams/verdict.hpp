@@ -1,5 +1,8 @@
 #pragma once
 
+// Coincidence: judges a signal by what the other beams hold along its track. A source on the sky lights a few
+// neighbouring beams, and interference lights most. docs/beams.md gives the rules.
+
 #include <span>
 #include <string>
 
@@ -12,38 +15,42 @@ namespace beamsift {
 struct Sighting {
   enum class Kind : std::uint8_t {
     unknown,  // too few of its samples are there
-    summed,
-    covered,  // by a signal that was fitted to another track, and removed
-    fitted,
+    summed,   // the samples along the track were added up
+    covered,  // another signal was found on top of the track, and removed
+    fitted,   // the search found this signal in this beam too
   };
   Kind kind = Kind::unknown;
   double snr = 0;
   double shared_snr = snr;  // the part that lies along the whole track, and so is the same signal
 
-  // From a sum over `valid_share` of the samples that the signal had in its own beam.
+  // The sighting that a sum along the track gives. The sum had `valid_share` of the samples that the signal
+  // has in its own beam.
   static Sighting of_sum(const BeamField& field, double snr, double valid_share);
   // Whether so much of the track is missing that another signal may have been removed from it.
-  static bool may_be_covered(double valid_share) { return valid_share < 0.6; }
+  static bool may_be_covered(double valid_share) { return valid_share < kLeastUncovered; }
+  static constexpr double kLeastUncovered = 0.6;  // a judgement
 };
 
-// The S/N that noise reaches in some beam for about one signal in 3,000.
+// The S/N from which a beam counts as seeing a signal. It is what noise reaches in some beam for about one
+// signal in 3,000.
 double sighting_snr(const BeamField& field);
 
-// What all beams together say of a signal. docs/beams.md gives the rules.
+// What all beams together say of one signal.
 struct Coincidence {
-  // `sightings` has one for each beam that is searched. `redness` is the share of the noise's variance, at
-  // the signal's scale, that is not white, and so may be the same in all beams.
+  // `sightings` has one entry for each beam that is searched, and `found_in` is the beam that found the
+  // signal. `redness` is the share of the noise's variance, at the signal's scale, that is not white, and so
+  // may be the same in all beams.
   Coincidence(const BeamField& field, std::span<const Sighting> sightings, Index found_in,
               double redness = 0);
 
-  // Sets the line's beams, and its verdict unless that is already `rfi`.
-  void mark(Candidate& line) const;
+  // Sets the candidate's beams, and its verdict unless that is already `rfi`.
+  void mark(Candidate& candidate) const;
 
-  Index beam;  // or kBeamMean
+  Index beam;  // that found it, or kBeamMean
   std::vector<BeamSnr> beams;
   bool vetoed = false;
   std::string reason;      // empty if the other beams were not measured
-  bool redundant = false;  // the mean's view of a signal that has its line from a beam
+  bool redundant = false;  // it was found in the mean, and a beam has a candidate for the same signal
 };
 
 }  // namespace beamsift

@@ -5,8 +5,8 @@
 namespace beamsift {
 namespace {
 
-// A smaller cut keeps every spectrum. A larger one has two rows across its pulse, unless it is still too
-// large.
+// A cut up to the first size keeps every spectrum. None has more samples than the second, which is 128 MiB of
+// floats. Both are judgements, which trade detail against disk space and memory.
 constexpr Index kWholeCutBytes = 4 * kMebibyte;
 constexpr Index kMostCutSamples = Index{1} << 25;
 

@@ -1,16 +1,19 @@
 #pragma once
 
+// Chooses and reads the samples around a candidate, for its cut-out file and its plot.
+
 #include "pipeline/core/source.hpp"
 
 namespace beamsift {
 
-// Some of a beam's samples, and how many spectra are added into each row. It may reach past the data's ends.
+// Which of a beam's samples to take. `bin` spectra are added together into each row. Channels are in the
+// input's order.
 struct Cut {
   Region region;
   Index bin = 1;
 };
 
-// Seconds from the start of the header's data.
+// How long after the start of the header's data that date is, in seconds.
 inline double seconds_into(const Header& header, double mjd) {
   return (mjd - header.start_mjd) * kDaySeconds;
 }
@@ -23,10 +26,12 @@ Index floor_to_index(double value);
 // and more only if it would otherwise be too large to hold.
 Cut binned(Region region, double harmless_bin, const Header& header);
 
-// Those frequencies, in either order, of `duration_s` from `first_s`.
+// The channels between two frequencies, given in either order, for `duration_s` from `first_s` after the
+// start of the data.
 Cut cut_between(double from_mhz, double to_mhz, double first_s, double duration_s, const Header& header);
 
-// The samples of a cut, without the rows at its ends that have none.
+// The samples of a cut as floats, [row][channel]. Rows at either end in which nothing could be read are left
+// out.
 struct Excerpt {
   Excerpt(Source& source, const Cut& cut);
 
@@ -38,7 +43,8 @@ struct Excerpt {
   std::vector<float> samples;  // NaN for missing
 };
 
-// As unsigned integers if the sums fit those, since few programs know signed ones.
+// The type in which a cut-out stores sums of `bin` samples. It is an unsigned integer if the sums fit one,
+// since few programs read signed ones.
 SampleType stored_type(SampleType source, Index bin);
 
 }  // namespace beamsift

@@ -9,7 +9,7 @@
 
 namespace beamsift {
 
-Workspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory) {
+DriftWorkspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory) {
   const TileWidths widths(plan, core_channels);
   const Index spectra = plan.tree.spectra;
   Arena arena(memory);
@@ -64,12 +64,12 @@ Blank DriftEngine::box_around(const Track& track, double half, Range rows) const
 }
 
 void DriftEngine::blank(std::span<const Blank> blanks) {
-  in_batches(queue_, blanks, work_.blanks, Workspace::kBlankBatch,
+  in_batches(queue_, blanks, work_.blanks, DriftWorkspace::kBlankBatch,
              [&](Index count) { queue_.blank(plane_, work_.blanks, count); });
 }
 
 void DriftEngine::subtract(std::span<const Pedestal> pedestals) {
-  in_batches(queue_, pedestals, work_.pedestals, Workspace::kBlankBatch,
+  in_batches(queue_, pedestals, work_.pedestals, DriftWorkspace::kBlankBatch,
              [&](Index count) { kernels_->subtract(plane_, work_.pedestals, count); });
 }
 
@@ -161,7 +161,7 @@ std::vector<Fit> DriftEngine::best_trials(std::span<const TrialGrid> grids,
     grid.strip_blocks = strip_blocks_for(grid);
     const Index needed = Index{grid.strip_blocks} * plane_.rows;
     if (needed > work_.strip_capacity) throw std::logic_error("a strip is larger than was planned");
-    if (blocks + needed > work_.strip_capacity || std::ssize(batch) == Workspace::kGridBatch) flush();
+    if (blocks + needed > work_.strip_capacity || std::ssize(batch) == DriftWorkspace::kGridBatch) flush();
     grid.strip_begin = blocks;
     blocks += needed;
     batch.push_back(grid);

@@ -16,7 +16,7 @@
 namespace beamsift {
 
 // The arrays of one searching queue in the back end's memory, sized for the widest tile.
-struct Workspace {
+struct DriftWorkspace {
   // How many blanks or pedestals, grids or tracks, and sums of a track in a beam go to the queue at once.
   // Larger batches take more memory and fewer launches, and give the same results. The sizes are judgements.
   static constexpr Index kBlankBatch = 4096;
@@ -24,7 +24,7 @@ struct Workspace {
   static constexpr Index kTrackSumBatch = 1 << 18;
 
   // Lays the arrays out from `memory`, which it does not own. With null, it only works out `bytes`.
-  Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
+  DriftWorkspace(const DriftPlan& plan, Index core_channels, std::byte* memory);
 
   Blank* blanks;
   Pedestal* pedestals;
@@ -53,8 +53,8 @@ struct Workspace {
 // what its queue throws.
 class DriftEngine {
  public:
-  // The kernels' queue must have the memory of a Workspace for the same plan and core size. The plan and the
-  // queue must outlive the engine.
+  // The kernels' queue must have the memory of a DriftWorkspace for the same plan and core size. The plan and
+  // the queue must outlive the engine.
   DriftEngine(const DriftPlan& plan, Index core_channels, std::unique_ptr<DriftKernels> kernels)
       : plan_(plan), kernels_(std::move(kernels)), work_(plan, core_channels, queue_.memory()) {}
 
@@ -104,7 +104,7 @@ class DriftEngine {
   const DriftPlan& plan_;
   std::unique_ptr<DriftKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
-  Workspace work_;
+  DriftWorkspace work_;
   Plane plane_{};
   Index first_channel_ = 0;
 };

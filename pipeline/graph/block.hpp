@@ -12,36 +12,41 @@
 
 namespace beamsift {
 
-// Where the heaps of a block's pages lie.
+// A SPEAD stream's pieces, or heaps (HeapShape), lie in the buffer's pages in the order of their arrival.
+// This says where each one is, so that HeapOrder can put them in place.
 struct HeapPlaces {
-  Region region;              // what the pages hold, as the stream counts it
-  Index first_wanted = 0;     // the channel that the tile's rows start at
-  std::vector<Index> starts;  // each beam's Stream::Delivery::heap_starts
+  Region region;              // what the pages hold: the stream's spectra, and its channels in its own order
+  Index first_wanted = 0;     // the first of those channels that the tile needs
+  std::vector<Index> starts;  // each beam's Stream::Delivery::heap_starts, one beam after another
 };
 
-// Some beams, one window and one tile: what is calibrated at a time.
+// The samples that are calibrated at one time: some beams, for one window of time and one tile of the band.
 struct Block {
   Index tile = 0;
   Index window = 0;
-  Range spectra;
-  Range beams;          // as places in the buffer
-  Range times;          // in the buffer
-  Index next_time = 0;  // the earliest that a later window or tile needs
-  Instant arrived = time_now();
+  Range spectra;                 // of the window, counted from the start of the unbroken stretch of data
+  Range beams;                   // as places in the buffer; Search::beam_read() gives the beam at each place
+  Range times;                   // where the buffer has those spectra
+  Index next_time = 0;           // the earliest of the buffer's times that a later block needs
+  Instant arrived = time_now();  // when its last sample came
   HeapPlaces heaps;
-  std::vector<std::vector<Region>> missing;  // per beam: rows of the window, channels by rising frequency
-  double read_s = 0;
+  // For each beam, the samples that could not be read. Spectra count from the window's start, and channels by
+  // rising frequency.
+  std::vector<std::vector<Region>> missing;
+  double read_s = 0;  // the time that reading it took
 };
 
-// The rows of each of a block's beams, in the back end's memory. They are good while the views live.
+// A block's raw samples, in the back end's memory. rows[beam][spectrum] points to the tile's loaded channels,
+// in the input's order and sample type. The pointers are good while the views live.
 struct BlockSamples {
   std::vector<std::vector<const std::byte*>> rows;
   std::vector<std::unique_ptr<MultibeamBuffer::BeamView>> views;
 };
 
+// How many samples there were, and what became of them.
 struct SampleCounts {
   Index all = 0;
-  Index valid = 0;
+  Index valid = 0;    // searched
   Index flagged = 0;  // taken out as interference
   Index zero_dm = 0;  // valid, and searched with the band's mean subtracted
 
@@ -65,9 +70,10 @@ struct BeamRegion {
   Region region;  // spectra of the observation, channels by rising frequency
 };
 
-// What a stage has to report of some work, other than signals.
+// What a stage reports about one block or one task, other than its signals. The graph adds these up into the
+// Outcome.
 struct Findings {
-  Index dropped = 0;  // seeds that were never measured
+  Index dropped = 0;  // peaks of the first pass that there was no room to measure
   SampleCounts samples;
   std::vector<BeamRegion> holes;  // were read, but hold no data
   CancelReport cancelling;

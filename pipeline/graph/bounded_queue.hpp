@@ -9,7 +9,8 @@
 
 namespace beamsift {
 
-// Joins two stages. close() lets the consumers drain what is queued; abort() discards it.
+// Passes items from one stage of the graph to the next, first in and first out. Any number of threads may use
+// each end. After close(), the consumers still get what is queued; abort() discards it.
 template <class Item>
 class BoundedQueue {
  public:

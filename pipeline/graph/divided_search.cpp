@@ -59,9 +59,9 @@ Outcome DividedSearch::run(const Supply& supply, const RunHooks& hooks) {
   StageGroup threads([&] { stop.request_stop(); });
   for (Index index = 0; index < parts(); ++index) {
     threads.start([&, index] {
-      const auto write = [&](std::vector<Candidate> lines) {
+      const auto write = [&](std::vector<Candidate> candidates) {
         const std::lock_guard lock(writing);
-        hooks.write(std::move(lines));
+        hooks.write(std::move(candidates));
       };
       const auto progress = [&](BlockReport block) {
         const std::lock_guard lock(reporting);

@@ -16,11 +16,12 @@ class DividedSearch {
                 const BufferSettings& settings, Intake intake, bool divisible);
 
   Index parts() const { return std::ssize(parts_); }
-  // Of the first part.
+  // The memory plan of the first part.
   const MemoryPlan& memory() const { return parts_.front().memory; }
-  // Of the host, and of each worker.
+  // The memory that all parts need of the host, and the most that one needs of its card.
   MemoryBudget need() const;
 
+  // Makes the graphs, on the cards from `first_worker` on.
   void allocate(Backend& backend, ThreadPool& pool, Index first_worker);
   // As SearchGraph::run(), after allocate(). No two parts are in the same hook at once, but their candidates
   // come in any order.

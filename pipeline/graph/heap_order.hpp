@@ -4,14 +4,17 @@
 
 namespace beamsift {
 
-// Puts a block's heaps in place, from the buffer's pages into the end of the calibrating queue's memory.
+// A SPEAD stream's heaps reach the buffer in the order of their arrival. This copies a block's heaps into
+// order, so that a search sees plain spectra. The copy lies in the calibrating queue's memory, after the
+// search's own store.
 class HeapOrder {
  public:
   // With no queue it only counts its memory.
   HeapOrder(const Header& header, const MemoryPlan& memory, DeviceQueue* queue);
 
   Index bytes() const { return bytes_; }
-  // Points the rows at the ordered samples, which are good until the next call.
+  // Queues the copy, and points `samples.rows` at it. It is good until the next call. A lost heap is filled
+  // with kMissingByte.
   void apply(const Block& block, BlockSamples& samples);
 
  private:

@@ -17,20 +17,20 @@ struct Outcome {
   Index spectra = 0;  // the observation's length
   Index candidates = 0;
   Index dropped = 0;  // peaks of the first pass that there was no room to measure
-  GapList gaps;       // could not be read
-  GapList holes;      // were read, but hold no data
+  GapList gaps;       // samples that could not be read
+  GapList holes;      // samples that were read, but are constant or not numbers
   SampleCounts samples;
   CancelReport cancelling;
-  bool stopped = false;
+  bool stopped = false;  // by RunHooks::stop, before the end of the data
   StageTimes times;
   Index uploaded_bytes = 0;
 };
 
 // One block, once it has been sifted.
 struct BlockReport {
-  double share_done = 0;  // of a file
-  double data_s = 0;      // its share of the observation's time
-  double busy_s = 0;      // its share of the queues' time
+  double share_done = 0;  // of a file, with this block
+  double data_s = 0;      // the seconds of the observation that this block stands for
+  double busy_s = 0;      // the seconds that it took in the slowest stage
   double latency_s = 0;   // since its last sample arrived
   SampleCounts samples;
   StageTimes times;

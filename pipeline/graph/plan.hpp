@@ -1,5 +1,7 @@
 #pragma once
 
+// A plan is everything that decides the result of one search. It is the same on every back end.
+
 #include "pipeline/beams/field.hpp"
 #include "pipeline/core/masks.hpp"
 

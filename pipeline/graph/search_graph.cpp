@@ -14,6 +14,8 @@
 namespace beamsift {
 namespace {
 
+// The batches of candidates that may wait for the writer. A few cover a slow write to disk; then the whole
+// graph waits.
 constexpr std::size_t kWindowsAwaitingWrite = 4;
 
 // Makes a candidate of a later stretch count from the start of the observation, and keeps its ids unique.
@@ -33,7 +35,9 @@ void count_from_start(Candidate& candidate, Index first, const Header& header) {
 
 // One pass of the stages, over the spectra from `first` on.
 struct SearchGraph::Run {
-  // Of a task, or of calibrating a block. A block is numbered after its tasks.
+  // The result of a task, or of calibrating a block. Results are numbered in the order in which they must be
+  // sifted, so a
+  // block's number follows those of its tasks.
   struct Result {
     Index number;
     Findings findings;
@@ -77,7 +81,7 @@ struct SearchGraph::Run {
   BoundedQueue<Block> blocks;
   std::deque<BoundedQueue<Queued>> tasks;  // one for all queues, or one for each if they carry state
   BoundedQueue<Result> results;
-  BoundedQueue<std::vector<Candidate>> lines{kWindowsAwaitingWrite};
+  BoundedQueue<std::vector<Candidate>> candidates{kWindowsAwaitingWrite};
 
   std::atomic<bool> aborted = false;
   double unreported_s = 0;  // of reading stripes that completed no block
@@ -127,14 +131,14 @@ void SearchGraph::calibrate(Run& run) {
 void SearchGraph::sift(Run& run) {
   const Header& header = search_->plan().header;
   Outcome& outcome = run.outcome;
-  const auto send = [&](std::vector<Candidate> lines) {
-    for (Candidate& line : lines) {
-      line.kind = &search_->kind;
-      line.most_gain = outcome.cancelling.most_gain;
+  const auto send = [&](std::vector<Candidate> candidates) {
+    for (Candidate& candidate : candidates) {
+      candidate.kind = &search_->kind;
+      candidate.most_gain = outcome.cancelling.most_gain;
     }
-    outcome.candidates += std::ssize(lines);
-    run.hooks.activity->lines += std::ssize(lines);
-    if (!lines.empty()) run.lines.push(std::move(lines));
+    outcome.candidates += std::ssize(candidates);
+    run.hooks.activity->lines += std::ssize(candidates);
+    if (!candidates.empty()) run.candidates.push(std::move(candidates));
   };
   const auto count = [&](const Findings& findings) {
     outcome.dropped += findings.dropped;
@@ -185,7 +189,7 @@ void SearchGraph::sift(Run& run) {
   }
   if (run.aborted) return;
   send(run.pass->sift_rest());
-  run.lines.close();
+  run.candidates.close();
 }
 
 void SearchGraph::execute(Run& run, Producer& producer) {
@@ -193,7 +197,7 @@ void SearchGraph::execute(Run& run, Producer& producer) {
   std::atomic<int> busy_queues = memory_.queues;
   StageGroup stages([&] {
     run.aborted = true;
-    run.lines.abort();
+    run.candidates.abort();
     run.results.abort();
     run.blocks.abort();
     for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.abort();
@@ -222,12 +226,13 @@ void SearchGraph::execute(Run& run, Producer& producer) {
   }
   stages.start([&] { sift(run); });
   stages.start([&] {
-    while (std::optional<std::vector<Candidate>> lines = run.lines.pop()) {
+    while (std::optional<std::vector<Candidate>> candidates = run.candidates.pop()) {
       if (run.first > 0) {
-        for (Candidate& line : *lines) count_from_start(line, run.first, search_->plan().header);
+        for (Candidate& candidate : *candidates)
+          count_from_start(candidate, run.first, search_->plan().header);
       }
-      const Index count = std::ssize(*lines);
-      run.hooks.write(std::move(*lines));
+      const Index count = std::ssize(*candidates);
+      run.hooks.write(std::move(*candidates));
       run.hooks.activity->step();
       run.hooks.activity->lines -= count;
     }

@@ -13,16 +13,20 @@ struct Aborted : std::runtime_error {
   Aborted() : std::runtime_error("the search was aborted") {}
 };
 
-// The rooms for calibrated samples, which pass from the calibrating stage to the queues and back.
+// A slot is room for the calibrated samples of all beams. The calibrating stage takes a free one, fills it,
+// and gives copies of its lease to the tasks that search it. So calibration waits when the searching falls
+// behind. Safe from any thread.
 class Slots {
  public:
-  // Its number. The slot is free again once the last copy has gone, which must be before this goes.
+  // Points to the slot's number. The slot is free again once the last copy is gone, which must be before the
+  // Slots are.
   using Lease = std::shared_ptr<const Index>;
 
   explicit Slots(Index count) : free_(count) {
     for (Index slot = 0; slot < count; ++slot) free_.push(slot);
   }
 
+  // Waits for a free slot. Throws Aborted after abort().
   Lease take() {
     const std::optional<Index> slot = free_.pop();
     if (!slot) throw Aborted();

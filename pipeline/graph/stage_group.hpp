@@ -9,8 +9,8 @@
 
 namespace beamsift {
 
-// The threads of one graph. The first error calls `abort`, which must unblock every stage, and is
-// the one that join() throws.
+// The threads of one graph. If a stage throws, `abort` is called, and it must end every wait in the others.
+// join() waits for them all, and then throws the first error.
 class StageGroup {
  public:
   explicit StageGroup(std::function<void()> abort) : abort_(std::move(abort)) {}

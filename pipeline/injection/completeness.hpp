@@ -1,5 +1,7 @@
 #pragma once
 
+// Counts how many test signals the search recovered, as a table of S/N against drift or DM.
+
 #include <map>
 #include <optional>
 #include <tuple>
@@ -8,7 +10,7 @@
 
 namespace beamsift {
 
-// How some injections fared.
+// The fates of a set of test signals.
 struct Tally {
   std::array<Index, kFateNames.size()> counts{};
   double snr_ratios = 0;  // reported over injected, summed over those recovered
@@ -16,7 +18,7 @@ struct Tally {
   void add(const Settlement& settled);
   Index count(Fate fate) const { return counts.at(static_cast<std::size_t>(fate)); }
   Index searched() const { return count(Fate::recovered) + count(Fate::vetoed) + count(Fate::missed); }
-  // Each is empty until there is one to count.
+  // Each is empty until there is a signal to count.
   std::optional<double> recovered_fraction() const;
   std::optional<double> mean_snr_ratio() const;
 };

@@ -12,11 +12,11 @@ class Dice {
  public:
   explicit Dice(std::uint64_t key) : key_(key) {}
 
-  // Others, which are independent of these and of each other.
+  // Other dice, one set for each index, which are independent of these and of each other.
   Dice at(Index index) const { return Dice(scramble(scramble(key_ + 1) + index)); }
 
   std::uint64_t bits() { return scramble(++key_); }
-  // From 0, and under 1.
+  // A uniform number from 0 up to, but not including, 1.
   double share() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
   double uniform(Bounds limits) { return std::lerp(limits.low, limits.high, share()); }
   double log_uniform(Bounds limits) { return limits.low * std::pow(limits.high / limits.low, share()); }

@@ -1,5 +1,8 @@
 #pragma once
 
+// What a kind of search must supply for its test signals. Its SignalModel (graph/search.hpp) makes one for
+// each Turn.
+
 #include <atomic>
 #include <memory>
 
@@ -10,27 +13,30 @@
 
 namespace beamsift {
 
-// One injection's shape in the samples. One thread may add it while another compares it.
+// One test signal's shape in the samples. One thread may call add_to() while another calls compare().
 class InjectedSignal {
  public:
-  // How a line's box lies on the signal, were no sample missing.
+  // A candidate is measured by summing the samples in a box along its track. This says how that box lies on
+  // the signal, as if no sample were missing.
   struct Likeness {
-    double snr = 0;    // that the box gets from the signal
-    double fit = 0;    // that S/N over the best of any box, in the line's band or time; 1 for a perfect fit
-    double along = 0;  // the share of the line's channels or spectra in which the box is on the signal
+    double snr = 0;  // the S/N that the box gets from this signal
+    double fit = 0;  // that S/N, over the best that any box in the candidate's band or time could get; 1 is a
+                     // perfect fit
+    double along = 0;  // the share of the candidate's channels or spectra in which the box is on the signal
   };
 
   virtual ~InjectedSignal() = default;
 
   Injection& injection() { return injection_; }
   const Injection& injection() const { return injection_; }
-  // Holds all that it touches. Channels are in the input's order.
+  // A rectangle around all the samples that it changes. Channels are in the input's order.
   const Region& extent() const { return extent_; }
-  // The share of its S/N squared that samples have taken so far.
+  // The share of its S/N squared that has been added so far. Missing, masked and saturated samples take none.
   double share_added() const { return share_added_; }
 
+  // Adds the part of the signal that lies in those samples. The same samples may be read, and given, again.
   virtual void add_to(RawSamples& samples) = 0;
-  virtual Likeness compare(const Candidate& line) const = 0;
+  virtual Likeness compare(const Candidate& candidate) const = 0;
 
  protected:
   Injection injection_;
@@ -38,12 +44,12 @@ class InjectedSignal {
   std::atomic<double> share_added_ = 0;
 };
 
-// An injection's turn in the schedule.
+// When and where the schedule wants the next test signal. The kind of search draws the rest with `dice`.
 struct Turn {
   Index number = 0;
   Index beam = 0;
   double time = 0;   // in spectra
-  Index origin = 0;  // the spectrum that the search counts its windows and spans from
+  Index origin = 0;  // the spectrum that the search counts its windows and chunks from
   double place = 0;  // in the band, from 0 to 1; far from those of the turns around it
   Dice dice;
 };

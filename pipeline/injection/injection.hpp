@@ -1,5 +1,8 @@
 #pragma once
 
+// The daemon can add test signals to its data, to show that the search still finds them. These are their
+// records.
+
 #include <array>
 
 #include "pipeline/core/candidate.hpp"
@@ -25,12 +28,12 @@ struct Injection {
 enum class Fate { recovered, vetoed, missed, not_searched };
 inline constexpr std::array kFateNames{"recovered", "vetoed", "missed", "not_searched"};
 
-// An injection whose lines can no longer come.
+// An injection whose candidates can no longer come.
 struct Settlement {
   Injection injection;
   Fate fate = Fate::missed;
   double snr = 0;           // the ideal, of as much of it as the data could take
-  double reported_snr = 0;  // of its strongest line
+  double reported_snr = 0;  // of its strongest candidate
 };
 
 }  // namespace beamsift

@@ -7,10 +7,12 @@
 namespace beamsift {
 namespace {
 
-// An injection with less of its S/N squared in the data says little about the search.
+// An injection with less of its S/N squared in the data says little about the search, and counts as not
+// searched. The half is a judgement.
 constexpr double kLeastShareAdded = 0.5;
-// A storm of seeds can hold a line up, so a settled injection still claims lines for this many times as long.
-constexpr Index kLateLineFactor = 10;
+// A storm of seeds can hold a candidate up, so a settled injection still claims candidates for this many
+// times as long. The factor is a judgement.
+constexpr Index kLateFactor = 10;
 
 }  // namespace
 
@@ -52,30 +54,32 @@ void Injector::add_to(Index beam, Region region, Rows rows, const Stream::Delive
   for (const std::shared_ptr<InjectedSignal>& signal : touching) signal->add_to(samples);
 }
 
-void Injector::claim(std::span<Candidate> lines) {
-  const auto window_s = [](const Candidate& line) { return line.kind->window_s(line) > 0 ? line.time_s : 0; };
+void Injector::claim(std::span<Candidate> candidates) {
+  const auto window_s = [](const Candidate& candidate) {
+    return candidate.kind->window_s(candidate) > 0 ? candidate.time_s : 0;
+  };
   // As the search took them: the strongest of a window first.
-  std::vector<std::size_t> order(lines.size());
+  std::vector<std::size_t> order(candidates.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](std::size_t i) { return std::pair(window_s(lines[i]), -lines[i].snr); });
+  std::ranges::stable_sort(
+      order, {}, [&](std::size_t i) { return std::pair(window_s(candidates[i]), -candidates[i].snr); });
 
   const std::lock_guard lock(mutex_);
   std::vector<Suspect> suspects(entries_.size());
   for (const std::size_t i : order) {
-    const Candidate& line = lines[i];
+    const Candidate& candidate = candidates[i];
     std::ranges::transform(entries_, suspects.begin(), [&](const Entry& entry) {
-      return Suspect{entry.signal.get(), entry.last_window_s == window_s(line)};
+      return Suspect{entry.signal.get(), entry.last_window_s == window_s(candidate)};
     });
-    const std::optional<std::size_t> cause = find_cause(line, suspects, search_.snr);
+    const std::optional<std::size_t> cause = find_cause(candidate, suspects, search_.snr);
     if (!cause) continue;
     Entry& entry = entries_[*cause];
-    lines[i].injection = std::make_shared<Injection>(entry.signal->injection());
-    entry.last_window_s = window_s(line);
+    candidates[i].injection = std::make_shared<Injection>(entry.signal->injection());
+    entry.last_window_s = window_s(candidate);
     // The strongest decides, since a window that holds only part of a tone may judge it otherwise.
-    if (line.snr <= entry.reported_snr) continue;
-    entry.reported_snr = line.snr;
-    entry.fate = line.verdict == Verdict::candidate ? Fate::recovered : Fate::vetoed;
+    if (candidate.snr <= entry.reported_snr) continue;
+    entry.reported_snr = candidate.snr;
+    entry.fate = candidate.verdict == Verdict::candidate ? Fate::recovered : Fate::vetoed;
   }
 }
 
@@ -96,18 +100,18 @@ void Injector::advance(double data_s) {
   searched_ += data_s / header_.spectrum_s;
 }
 
-void Injector::settle_due(const std::function<bool()>& lines_waiting) {
+void Injector::settle_due(const std::function<bool()>& candidates_waiting) {
   // A file may be searched a tile at a time, so the time searched does not say where its search is.
   if (header_.spectra != kOpenEnded) return;
   const std::lock_guard lock(mutex_);
-  if (lines_waiting()) return;
+  if (candidates_waiting()) return;
   const auto since = [&](const Entry& entry) {
     return std::llround(searched_) - entry.signal->extent().spectra.end;
   };
   for (Entry& entry : entries_) {
     if (since(entry) >= spectra_to_settle_) settle(entry, true);
   }
-  while (!entries_.empty() && since(entries_.front()) >= kLateLineFactor * spectra_to_settle_)
+  while (!entries_.empty() && since(entries_.front()) >= kLateFactor * spectra_to_settle_)
     entries_.pop_front();
 }
 

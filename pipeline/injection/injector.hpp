@@ -9,8 +9,9 @@
 
 namespace beamsift {
 
-// One observation's injections, from its samples to their fates. Safe from any thread, if each beam is read
-// by one at a time.
+// Adds one observation's test signals to its samples, finds the candidates that they caused, and settles each
+// signal: decides whether it was recovered, vetoed or missed. Safe from any thread, if each beam is read by
+// one thread at a time.
 class Injector {
  public:
   // `model` is that of `search`, which must outlive the injector. `settled` is called with the injector
@@ -21,18 +22,18 @@ class Injector {
   double per_hour() const { return schedule_.per_hour(); }
   Completeness completeness() const;
 
-  // Adds to samples that have just been read.
+  // Adds the signals that touch a region which has just been read into `rows`.
   void add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery, HeapShape heaps);
   // Gives each candidate the injection that caused it, if one did. They must come in the order of the search.
-  void claim(std::span<Candidate> lines);
+  void claim(std::span<Candidate> candidates);
 
-  // The search has given its lines for that much more of the observation's time.
+  // The search has given its candidates for that much more of the observation's time.
   void advance(double data_s);
-  // Settles a stream's injections whose lines can no longer come, unless `lines_waiting` says that the search
-  // has given some that have not been claimed.
-  void settle_due(const std::function<bool()>& lines_waiting);
-  // The search has given all its lines for the samples read. If it was stopped, some of those may not have
-  // been searched.
+  // Settles a stream's injections whose candidates can no longer come, unless `candidates_waiting` says that
+  // the search has given some that have not been claimed.
+  void settle_due(const std::function<bool()>& candidates_waiting);
+  // The search has given all its candidates for the samples read. If it was stopped, some of those may not
+  // have been searched.
   void settle_all(bool stopped = false);
   // After that, a stream's search starts afresh at this spectrum.
   void restart_at(Index spectrum);
@@ -42,7 +43,7 @@ class Injector {
     std::shared_ptr<InjectedSignal> signal;
     Fate fate = Fate::missed;
     double reported_snr = 0;
-    std::optional<double> last_window_s;  // of its latest line; 0 for a pulse
+    std::optional<double> last_window_s;  // of its latest candidate; 0 for a pulse
     bool settled = false;
   };
 

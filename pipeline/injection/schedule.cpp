@@ -6,7 +6,8 @@ namespace beamsift {
 namespace {
 
 constexpr double kHourSeconds = 3600;
-// The search is blind under an injection, so they may cover only this share of one beam's samples.
+// The search is blind under an injection, so they may cover only this share of one beam's samples. It is a
+// judgement, which trades test signals against real ones.
 constexpr double kMostCovered = 0.04;
 
 }  // namespace

@@ -7,8 +7,8 @@
 
 namespace beamsift {
 
-// One observation's injections, in order. They depend only on the settings, the plan and the observation's
-// id.
+// Draws one observation's test signals, in order of time. They depend only on the settings, the plan and the
+// observation's id.
 //
 // Turns are an interval apart, from a random phase, so data shorter than that get their share on average.
 // Each is put off by up to half an interval, so they keep step with nothing and never bunch.

@@ -57,7 +57,7 @@ Candidate line_of(const Found& found, const Header& header, const Tone& tone) {
 
 Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const std::vector<Mask>& masks)
     : plan(frame.header(), 1, settings, masks),
-      bench(Workspace(plan, plan.band().size(), nullptr).bytes),
+      bench(DriftWorkspace(plan, plan.band().size(), nullptr).bytes),
       store(std::ssize(frame.samples) * 16 + 16 * kMebibyte),
       engine(plan, plan.band().size(), drift_kind().kernels.own(*bench.queue)) {
   const Tile tile(plan, plan.band().size(), 0);

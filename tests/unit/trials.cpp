@@ -78,7 +78,7 @@ TEST_CASE("a track's sum in each beam is the brute force's, across gaps and the 
     }
   }
   Bench bench;
-  bench.arena.take<std::byte>(Workspace(plan, kChannels, nullptr).bytes);
+  bench.arena.take<std::byte>(DriftWorkspace(plan, kChannels, nullptr).bytes);
   DriftEngine engine(plan, kChannels, drift_kind().kernels.own(*bench.queue));
   float* samples = bench.put(planes);
   engine.attach(tile, samples);

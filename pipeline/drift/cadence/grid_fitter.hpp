@@ -50,7 +50,7 @@ class GridFitter {
   MemoryPlan memory_{.core_channels = stretch_channels_, .slots = 1};
   // The queue's memory holds the engine's workspace, a store of one slot, and a copy of `staged_`, which is
   // one beam's raw samples.
-  Index work_bytes_ = Workspace(plan_, stretch_channels_, nullptr).bytes;
+  Index work_bytes_ = DriftWorkspace(plan_, stretch_channels_, nullptr).bytes;
   Index store_bytes_ = DriftStore(plan_, memory_, nullptr).arena.bytes();
   std::vector<std::byte> staged_ =
       std::vector<std::byte>(plan_.tree.spectra * TileWidths(plan_, stretch_channels_).loaded *

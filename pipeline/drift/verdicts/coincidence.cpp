@@ -104,7 +104,7 @@ std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const
   });
 
   std::vector<DriftEvent> events;
-  const Index batch = std::min(Workspace::kGridBatch, Workspace::kTrackSumBatch / field.searched());
+  const Index batch = std::min(DriftWorkspace::kGridBatch, DriftWorkspace::kTrackSumBatch / field.searched());
   for (Index first = 0; first < std::ssize(clusters); first += batch) {
     const auto part = std::span(clusters).subspan(first, std::min(batch, std::ssize(clusters) - first));
     std::vector<std::vector<Sighting>> sightings;
