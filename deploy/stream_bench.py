@@ -164,7 +164,7 @@ def churn(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     contents = [(bench.folder / name).read_bytes() for name in ["tones.fil", "pulses.fil"]]
     inputs = "[{tcp: '127.0.0.1:0'}, {spead: '127.0.0.1:0', epoch_mjd: 60000}, {watch: in, settle_s: 0}]"
     statuses = []
-    search = "{pulse: {dm_max: 100}, drift: {}}"
+    search = "{pulse: {dm_max: 100}, drift: {max_rate: 10}}"
     with bench.daemon(f"http: 127.0.0.1:0\nbackend: {options.backend}\nsearch: {search}\ninputs: {inputs}"):
         to = f"spead://127.0.0.1:{bench.port('spead')}"
 

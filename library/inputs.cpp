@@ -102,7 +102,7 @@ io::Observation Inputs::observation(const SearchSettings& settings) const {
     observation.pointings->add(beam, (header.start_mjd - files_[beam]->header().start_mjd) * kDaySeconds,
                                header);
   }
-  if (grouping_ == Grouping::declared_beams) observation.place_declared_beams();
+  if (grouping_ == Grouping::declared_beams) observation.number_declared_beams();
   return observation;
 }
 

@@ -69,7 +69,7 @@ Recovery score_signals(std::span<const AnyScene> scenes, Signals signals,
   std::ranges::sort(recovery.kept);
   recovery.mean_kept = std::reduce(recovery.kept.begin(), recovery.kept.end()) /
                        static_cast<double>(std::max<Index>(recovery.found, 1));
-  recovery.other_lines = std::ssize(candidates) - std::ssize(used);
+  recovery.other_records = std::ssize(candidates) - std::ssize(used);
   recovery.other_candidates = std::ranges::count_if(candidates, [&](const Candidate& candidate) {
     return candidate.verdict == Verdict::candidate && !used.contains(&candidate);
   });

@@ -15,7 +15,7 @@ std::string summarise(const std::string& name, const io::Observation& observatio
   const auto& [beam, gap] = gaps.front();
   const auto& [spectra, channels] = gap.region;
   return fmt::format("{}: {}: {}, spectra {} to {}, channels {} to {} were not searched{}", name, gap.reason,
-                     beam == kAllBeams ? "all beams" : fmt::format("beam {}", observation.places.at(beam)),
+                     beam == kAllBeams ? "all beams" : fmt::format("beam {}", observation.beam_numbers.at(beam)),
                      spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
                      gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
 }
@@ -53,7 +53,7 @@ Recording* SearchRun::start(std::shared_ptr<const Search> search) {
     if (const Injection& injection = settled.injection;
         settled.fate == Fate::missed && settled.snr >= 2 * search_->snr) {
       spdlog::warn("{}: missed an injection of S/N {:.1f} in beam {} at {:.4f} s: {}", name_, settled.snr,
-                   observation_->places.at(injection.beam), injection.time_s, injection.text);
+                   observation_->beam_numbers.at(injection.beam), injection.time_s, injection.text);
     }
     context_.settled(settled);
   });
@@ -69,7 +69,7 @@ void SearchRun::give_out(std::vector<Candidate> candidates) {
   for (Candidate& candidate : candidates) io::label(candidate, *observation_);
   on_candidate_(candidates);
   // The graph counts these candidates as waiting until this returns.
-  if (injector_) injector_->settle_due([&] { return context_.activity->lines > std::ssize(candidates); });
+  if (injector_) injector_->settle_due([&] { return context_.activity->candidates > std::ssize(candidates); });
 }
 
 RunHooks SearchRun::hooks(Reviewer* reviewer) {
@@ -80,7 +80,7 @@ RunHooks SearchRun::hooks(Reviewer* reviewer) {
   const auto progress = [this](const BlockReport& block) {
     if (injector_) {
       injector_->advance(block.data_s);
-      injector_->settle_due([&] { return context_.activity->lines > 0; });
+      injector_->settle_due([&] { return context_.activity->candidates > 0; });
     }
     context_.progress(block);
   };
@@ -129,7 +129,7 @@ io::Json SearchRun::conclude(const Outcome& outcome) {
     spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
                  name_, outcome.dropped);
   }
-  spdlog::info("{}: {} line(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name_,
+  spdlog::info("{}: {} candidate(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name_,
                outcome.candidates, watch_.seconds(), 100 * samples.valid_fraction(), observation.id);
   result_.search = search_.get();
   result_.outcome = &outcome;

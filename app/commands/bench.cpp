@@ -226,7 +226,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
                  {"recovered", recovery.found},
                  {"mean_snr_kept", recovery.mean_kept},
                  {"fifth_percentile_kept", recovery.fifth_percentile_kept()},
-                 {"other_lines", recovery.other_lines},
+                 {"other_lines", recovery.other_records},
                  {"other_candidates", recovery.other_candidates},
                  {"vetoed", recovery.vetoed},
                  {"dropped", outcome.dropped},
@@ -253,7 +253,7 @@ std::string as_text(const io::Json& result) {
       "{} on {}: {}\n"
       "  stages, overlapping, ms{}:{}\n"
       "  recovered {} of {} {}, keeping {:.3f} of their S/N (5th percentile {:.3f}); {} of them vetoed; "
-      "{} other lines, {} of them candidates; {} dropped\n"
+      "{} other records, {} of them candidates; {} dropped\n"
       "  peak memory: {} MiB on the host, {} MiB on the GPU\n",
       result.value("workload", ""), result.value("device", ""), speed, pulses ? " per beam-second" : "",
       stages, number("recovered"), number("injected"), pulses ? "pulses" : "tones", number("mean_snr_kept"),

@@ -37,7 +37,7 @@ ScanSamples reopen_scan(const std::filesystem::path& directory, const Scan& scan
                          (!states.contains(State::unknown) || !scan.content.empty() ||
                           observation.first_release_id(paths, scan.inputs) == scan.observation);
   if (unchanged && !inputs.empty()) {
-    observation.places = scan.beams;
+    observation.beam_numbers = scan.beams;
     return {.header = inputs.joint_header(), .field = observation.field(), .beams = inputs.sources()};
   }
   if (!inputs.errors().empty()) return {.why = "its input is unreadable", .fault = inputs.errors().front()};
@@ -48,14 +48,14 @@ ScanSamples reopen_scan(const std::filesystem::path& directory, const Scan& scan
 bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& samples) {
   if (!samples.fault.empty()) {
     spdlog::error("{}: {}{}", label, samples.fault,
-                  samples.beams.empty() ? "; it is judged from its logged lines alone" : "");
+                  samples.beams.empty() ? "; it is judged from its logged candidates alone" : "");
   } else if (!scan.error.empty()) {
     spdlog::warn("{}: it was searched only in part: {}", label, scan.error);
   }
   Index lost = scan.candidates_logged;
   for (const auto& [first, tones] : scan.windows) lost -= std::ssize(tones);
   if (lost > 0)
-    spdlog::error("{}: {} of its lines are not in the logs; was a rotated log compressed or removed?", label,
+    spdlog::error("{}: {} of its candidates are not in the logs; was a rotated log compressed or removed?", label,
                   lost);
   return samples.fault.empty() && lost <= 0;
 }

@@ -26,7 +26,7 @@ CandidateFilter filter_for(const CandidatesOptions& options) {
   if (kind == nullptr) return options.filter;
   CandidateFilter filter = options.filter.or_verdicts(io::products_of(*kind).export_verdicts);
   if (!filter.admits_kind(*kind))
-    throw UsageError(fmt::format("--format {} holds only lines of kind {}", options.format, kind->name));
+    throw UsageError(fmt::format("--format {} holds only candidates of kind {}", options.format, kind->name));
   filter.set("kind", kind->name);
   return filter;
 }
@@ -92,7 +92,7 @@ class Lister {
       for (const std::filesystem::path& path : files.paths()) text_ += printable(path.string()) + '\n';
     }
     flush();
-    outcomes_.sum_up("lines");
+    outcomes_.sum_up("candidates");
     return outcomes_.record().at("left_out") == 0 ? kDone : kFailed;
   }
 

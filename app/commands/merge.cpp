@@ -105,7 +105,7 @@ class NodeReader {
     }
     mark_ = extent.mark();
     if (extent.first > next_) {
-      spdlog::error("the broker no longer has messages {} to {}; their lines are only in the nodes' logs",
+      spdlog::error("the broker no longer has messages {} to {}; their candidates are only in the nodes' logs",
                     next_, extent.first - 1);
       next_ = extent.first;
     }
@@ -113,7 +113,7 @@ class NodeReader {
       if (const std::optional<io::Broker::Message> message = broker_.get(next_)) {
         merger_.take(next_, message->text, clock_s_);
       } else {
-        spdlog::error("the broker no longer has message {}; its lines are only in a node's log", next_);
+        spdlog::error("the broker no longer has message {}; its candidates are only in a node's log", next_);
       }
     }
     return next_ > extent.last ? State::level : State::behind;
@@ -185,7 +185,7 @@ int merge_nodes(config::Config config) {
       log.output.reopen();
     } else if (signal > 0) {
       if (stop_s) break;
-      if (reader.waiting()) spdlog::info("stopping, once the lines that are here have waited");
+      if (reader.waiting()) spdlog::info("stopping, once the candidates that are here have waited");
       stop_s = reader.clock_s() + config.nats->wait_s;
     }
   }

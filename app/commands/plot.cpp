@@ -55,10 +55,10 @@ Choice choose(const PlotOptions& options) {
   for (const std::string& id : named) {
     if (!choice.overviews.contains(id))
       throw UsageError(
-          fmt::format("{}: no line or observation has the id '{}'", options.directory.string(), id));
+          fmt::format("{}: no candidate or observation has the id '{}'", options.directory.string(), id));
   }
   if (passed > std::ssize(choice.strongest))
-    spdlog::info("plotting the strongest {} of {} lines; --top sets how many", choice.strongest.size(),
+    spdlog::info("plotting the strongest {} of {} candidates; --top sets how many", choice.strongest.size(),
                  passed);
   return choice;
 }

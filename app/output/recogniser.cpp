@@ -48,17 +48,17 @@ std::optional<std::string> Recogniser::id_by_status(const Inputs& inputs,
   std::vector<std::string> names;
   for (const std::filesystem::path& file : inputs.given()) names.push_back(io::full_path(file));
   const std::string id = observation.first_release_id(inputs.given(), names);
-  return output_.ending_of(id, observation.settings.shard) ? std::optional(id) : std::nullopt;
+  return output_.final_status_of(id, observation.settings.shard) ? std::optional(id) : std::nullopt;
 }
 
 std::string Recogniser::id_by_content(const Inputs& inputs, const io::Observation& observation,
                                       bool growing) {
   std::string own = observation.content_id();
   if (growing) own = io::digest(own + " and more");
-  if (output_.ending_of(own, observation.settings.shard)) return own;
+  if (output_.final_status_of(own, observation.settings.shard)) return own;
   for (const io::Json& record : output_.last_records(io::content_key(observation.content.front()))) {
     const LoggedFiles logged = io::logged_files_from(record);
-    if (!has_settings_of(record, observation) || logged.beams != observation.places) continue;
+    if (!has_settings_of(record, observation) || logged.beams != observation.beam_numbers) continue;
     // An interrupted observation goes on with the files that have come since, so its candidates are not
     // repeated.
     const auto [theirs, ours] = std::ranges::mismatch(logged.content, observation.content);
@@ -179,7 +179,7 @@ void Recogniser::note_done(const io::Observation& observation, const std::string
 
 bool Recogniser::is_done(const std::filesystem::path& file, const SearchSettings& settings) const {
   const std::optional<std::string> id = output_.recall(done_key(io::FileStamp(file).digest, settings));
-  return id && output_.ending_of(*id);
+  return id && output_.final_status_of(*id);
 }
 
 }  // namespace beamsift::app

@@ -28,7 +28,7 @@ class Searcher::Logger {
       return nullptr;
     };
     context.progress = [this](const BlockReport& block) {
-      products_->advance(block.data_s, job_.activity->lines == 0);
+      products_->advance(block.data_s, job_.activity->candidates == 0);
       job_.progress(block);
     };
     context.ended = [this](const io::Json& record) {
@@ -82,7 +82,7 @@ std::optional<std::vector<Candidate>> Searcher::search_unlogged(const Job& job, 
 std::optional<Searcher::Searched> Searcher::recognise(const Job& job, const Inputs& inputs,
                                                       io::Observation& observation) {
   const auto settled = [&](const std::string& id, Shard shard) -> std::optional<Searched> {
-    const std::optional<io::Status> status = output_.ending_of(id, shard);
+    const std::optional<io::Status> status = output_.final_status_of(id, shard);
     if (!status || (status != io::Status::complete && job.retry)) return std::nullopt;
     return Searched{id, *status};
   };
@@ -92,7 +92,7 @@ std::optional<Searcher::Searched> Searcher::recognise(const Job& job, const Inpu
 
   recogniser.read_content(inputs, observation, job);
   observation.id = unmoved ? *unmoved : recogniser.id_by_content(inputs, observation);
-  const bool is_new = observation.id == observation.content_id() && !output_.ending_of(observation.id, shard);
+  const bool is_new = observation.id == observation.content_id() && !output_.final_status_of(observation.id, shard);
   std::optional<Searched> known = settled(observation.id, shard);
   if (is_new && job.join && observation.headers.size() == 1 && !inputs.empty()) {
     const std::optional<io::Json> longer = recogniser.record_with(observation, 0, false);

@@ -91,7 +91,7 @@ function showStatus(status) {
     },
     'Real time': ({real_time_factor: times}) =>
         ({text: times > 0 ? `${times.toFixed(1)}×` : '', bad: times < 1}),
-    'Lines a minute': (input) => fixed(60 * input.candidates_per_s, 1),
+    'Candidates a minute': (input) => fixed(60 * input.candidates_per_s, 1),
     'Latency (s)': (input) => fixed(input.latency_s, 2),
     'Backlog (s)': (input) => fixed(input.backlog_s, 1),
     'Flagged': (input) => `${(100 * input.flagged_fraction).toFixed(1)}%`,
@@ -114,7 +114,7 @@ function showObservations({observations, newer}) {
     'Input': (record) => record.inputs.join(', '),
     'Status': ({status, error}) =>
         ({text: error ? `${status}: ${error}` : status, bad: status !== 'complete'}),
-    'Lines': (record) => String(record.candidates),
+    'Candidates': (record) => String(record.candidates),
     'Spectra missing': (record) => String(record.spectra_missing),
     'Id': (record) => record.observation,
   });
@@ -299,7 +299,7 @@ function showListing() {
   element('charts').replaceChildren();
   drawChart(candidates.filter((candidate) => candidate.kind === 'pulse'), 'dm', 'DM (pc/cm³)');
   drawChart(candidates.filter((candidate) => candidate.kind === 'drift'), 'drift_hz_s', 'drift (Hz/s)');
-  element('count').textContent = `${older ? 'The newest ' : ''}${candidates.length} line(s)${
+  element('count').textContent = `${older ? 'The newest ' : ''}${candidates.length} candidate(s)${
       searching ? '; looking further back' : ''}.`;
   element('older').hidden = !older || searching;
 }

@@ -107,7 +107,7 @@ io::HttpReply draw_picture(const std::filesystem::path& directory, const io::Htt
   const std::optional<Candidate> found =
       find_by_id(directory, id->second,
                  before == query.end() ? std::nullopt : std::optional(io::LogPlace::parse(before->second)));
-  if (!found) throw InputError("no line has that id");
+  if (!found) throw InputError("no candidate has that id");
   const std::optional<io::LoggedObservation> observation =
       io::find_observation(directory, found->observation);
   if (!observation) throw InputError("its observation is not in the logs");

@@ -28,7 +28,7 @@ bool FolderSearches::is_logged(const Piece& piece, const Job& job) {
   if (piece.header.channels == 0) return false;
   const auto in_old_group = [&](const std::filesystem::path& file) {
     const std::optional<std::string> id = journal_.observation_with(file);
-    return id && context_.output.ending_of(*id);
+    return id && context_.output.final_status_of(*id);
   };
   const Inputs inputs = piece.open(job.settings.samples);
   if (inputs.empty()) return false;

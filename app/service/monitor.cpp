@@ -122,7 +122,7 @@ io::Json Monitor::inputs_status() const {
       if (&task->input_ != &input) continue;
       if (!task->label_.empty()) searching.push_back(task->label_);
       blocks += task->activity().blocks;
-      unwritten += task->activity().lines;
+      unwritten += task->activity().candidates;
       backlog_s += task->feed_ != nullptr ? task->feed_->backlog_s() : 0;
     }
     io::Json observations;

@@ -155,7 +155,7 @@ std::vector<Scan> read_scans(const std::filesystem::path& directory) {
         return spdlog::warn("observation {}: skipping a line that is not a log record", id);
       add_logged_tone(*found->second, *candidate);
     } else if (!id.empty() && ended.insert(id).second) {
-      spdlog::warn("observation {} has lines but no ending, and is left out", id);
+      spdlog::warn("observation {} has candidates but no record, and is left out", id);
     }
   });
   for (Scan& scan : scans) {

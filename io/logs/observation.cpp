@@ -92,9 +92,9 @@ const SearchKind& Observation::kind() const {
 
 Observation::Observation(const std::vector<std::filesystem::path>& paths,
                          std::vector<std::optional<Header>> beams, const SearchSettings& search)
-    : headers(std::move(beams)), places(headers.size()), settings(search) {
+    : headers(std::move(beams)), beam_numbers(headers.size()), settings(search) {
   for (const std::filesystem::path& path : paths) inputs.push_back(full_path(path));
-  std::iota(places.begin(), places.end(), 0);
+  std::iota(beam_numbers.begin(), beam_numbers.end(), 0);
 }
 
 Observation::Observation(const std::string& input, const std::string& distinction,
@@ -105,7 +105,7 @@ Observation::Observation(const std::string& input, const std::string& distinctio
   for (const Header& header : beams)
     identity += fmt::format("|{} {}", header.beam_number.value_or(-1), header.source);
   id = id_with(identity);
-  if (!beams.empty()) place_declared_beams();
+  if (!beams.empty()) number_declared_beams();
 }
 
 // A file that could not be opened enters the id only by its name and size. So it gets another id, and is
@@ -148,33 +148,33 @@ std::string Observation::id_with(const std::string& inputs_identity) const {
 // it.
 std::optional<SkyPosition> Observation::position_of(Index beam, double time_s) const {
   const std::vector<SkyPosition>& configured = settings.beams.positions;
-  if (places.at(beam) < std::ssize(configured) && (headers.size() > 1 || configured.size() == 1))
-    return configured[places[beam]];
+  if (beam_numbers.at(beam) < std::ssize(configured) && (headers.size() > 1 || configured.size() == 1))
+    return configured[beam_numbers[beam]];
   if (const std::optional<SkyPosition> pointed = pointings->at(beam, time_s)) return pointed;
   const std::optional<Header>& header = headers[beam];
   if (!header || !header->ra_deg || !header->dec_deg) return std::nullopt;
   return SkyPosition{*header->ra_deg, *header->dec_deg};
 }
 
-void Observation::place_declared_beams() {
+void Observation::number_declared_beams() {
   std::vector<Header> opened;
   for (const std::optional<Header>& header : headers) {
     if (header) opened.push_back(*header);
   }
   declared_ = opened.size() > 1 && opened.size() == headers.size();
-  if (declared_) places = beam_places(opened);
+  if (declared_) beam_numbers = beam_places(opened);
 }
 
 std::vector<Index> Observation::numbers_of(const std::set<Index>& beams) const {
   std::vector<Index> numbers(beams.size());
-  std::ranges::transform(beams, numbers.begin(), [&](Index beam) { return places.at(beam); });
+  std::ranges::transform(beams, numbers.begin(), [&](Index beam) { return beam_numbers.at(beam); });
   return numbers;
 }
 
 std::vector<Index> Observation::absent_beams() const {
   std::vector<Index> absent;
   for (Index place = 0; declared_ && place < first_header()->beam_count; ++place) {
-    if (!std::ranges::binary_search(places, place)) absent.push_back(place);
+    if (!std::ranges::binary_search(beam_numbers, place)) absent.push_back(place);
   }
   return absent;
 }

@@ -39,7 +39,7 @@ struct Observation {
   std::string settings_digest(std::size_t beams) const;
 
   // Gives the beams the numbers that their headers declare, if there are several and all could be opened.
-  void place_declared_beams();
+  void number_declared_beams();
   // Returns the numbers that those beams have in the logs.
   std::vector<Index> numbers_of(const std::set<Index>& beams) const;
   // Returns the numbers of the beams that the headers declare but that did not come. A beam that came alone
@@ -57,7 +57,7 @@ struct Observation {
   // Absolute paths, in order of time and then of beam, or else the name of a stream's input.
   std::vector<std::string> inputs;
   std::vector<std::optional<Header>> headers;
-  std::vector<Index> places;  // each beam's number in the logs
+  std::vector<Index> beam_numbers;  // each beam's number in the logs
   SearchSettings settings;
   std::string id;
   // Each input's recording_digest(), content_digest() and FileStamp (see file_content.hpp). An entry is empty

@@ -208,7 +208,7 @@ std::optional<Json> OutputFolder::last_record(const std::string& observation, Sh
   return last;
 }
 
-std::optional<Status> OutputFolder::ending_of(const std::string& observation, Shard shard) const {
+std::optional<Status> OutputFolder::final_status_of(const std::string& observation, Shard shard) const {
   const std::optional<Json> last = last_record(observation, shard);
   return last ? std::optional(status_of(*last)) : std::nullopt;
 }

@@ -68,7 +68,7 @@ class OutputFolder {
 
   // Returns the status in the last record of that shard of the observation. Interrupted runs do not count, so
   // the result is nothing if no run has reached its end.
-  std::optional<Status> ending_of(const std::string& observation, Shard shard = {}) const;
+  std::optional<Status> final_status_of(const std::string& observation, Shard shard = {}) const;
   // Visits the observation's logged candidates in order.
   void for_each_candidate(const std::string& observation,
                           const std::function<void(const Candidate&)>& visit) const;

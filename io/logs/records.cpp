@@ -188,7 +188,7 @@ void label(Candidate& candidate, const Observation& observation) {
     const Header header = observation.headers.at(beam).value_or(Header{});
     const std::optional<SkyPosition> position = observation.position_of(beam, candidate.time_s);
     start_mjd = header.start_mjd;
-    candidate.beam = observation.places.at(beam);
+    candidate.beam = observation.beam_numbers.at(beam);
     candidate.header_beam = header.beam_number;
     candidate.source = as_logged(header.source);
     candidate.ra_deg = position ? position->ra_deg : header.ra_deg.value_or(NAN);
@@ -200,10 +200,10 @@ void label(Candidate& candidate, const Observation& observation) {
     if (auto* number = field.as<double>())
       *number = field.steps_per_unit > 0 ? rounded(*number, field.steps_per_unit) : *number + 0.0;
   }
-  for (BeamSnr& seen : candidate.beams) seen = {observation.places.at(seen.beam), rounded(seen.snr, 1e3)};
+  for (BeamSnr& seen : candidate.beams) seen = {observation.beam_numbers.at(seen.beam), rounded(seen.snr, 1e3)};
   if (!candidate.injection) return;
   Injection injection = *candidate.injection;
-  injection.beam = observation.places.at(injection.beam);
+  injection.beam = observation.beam_numbers.at(injection.beam);
   injection.vetoed = std::exchange(candidate.verdict, Verdict::injection) == Verdict::rfi;
   candidate.reason =
       fmt::format("injected, {}: {}", injection.vetoed ? "but vetoed" : "and found", candidate.reason);
@@ -245,7 +245,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
     gaps.add(outcome.holes);
     for (const auto& [beam, gap] : gaps.joined()) {
       not_searched.push_back(region_record(
-          header, beam == kAllBeams ? Json() : Json(observation.places.at(beam)), gap.region, gap.reason));
+          header, beam == kAllBeams ? Json() : Json(observation.beam_numbers.at(beam)), gap.region, gap.reason));
     }
     // Spectra that an input cuts off lie past the whole ones.
     missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});
@@ -259,7 +259,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
           {"content", digests_record(observation.content)},
           {"stamps", digests_record(observation.stamps)},
           {"recordings", digests_record(observation.recordings)},
-          {"beams", observation.places},
+          {"beams", observation.beam_numbers},
           {"positions", positions_record(observation)},
           {"shard", shard.whole() ? Json() : Json{shard.index, shard.count}},
           {"status", kStatusNames.at(static_cast<int>(result.status))},

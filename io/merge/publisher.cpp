@@ -129,7 +129,7 @@ void Publisher::work(const std::stop_token& stop) {
     } catch (const BrokerError& error) {
       candidates_.reset();
       fault_.set(fmt::format("cannot reach the broker: {}", error.what()));
-      if (last) spdlog::warn("lines that the broker does not have will be published at the next start");
+      if (last) spdlog::warn("candidates that the broker does not have will be published at the next start");
     } catch (const std::exception& error) {
       candidates_.reset();
       const std::string text = fmt::format("cannot publish: {}", error.what());

@@ -205,7 +205,7 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
     read_log(folder, kObservations, [&](const std::string& text) { add(Json::parse(text)); });
   }
   std::erase_if(records,
-                [&](const auto& entry) { return output.ending_of(entry.first) == Status::complete; });
+                [&](const auto& entry) { return output.final_status_of(entry.first) == Status::complete; });
 
   std::map<std::string, OutputFolder::Entry> entries;
   for (const auto& [id, divisions] : records) entries.try_emplace(id, output, id);
@@ -230,11 +230,11 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
     const std::vector<Json> logged = output.index()->records_of(id);
     if (logged.empty() || to_line(logged.back()) != to_line(record)) entry.end(record);
   }
-  spdlog::info("merged {} observation(s), with {} line(s), from {} folder(s)", entries.size(), copied.size(),
+  spdlog::info("merged {} observation(s), with {} candidate(s), from {} folder(s)", entries.size(), copied.size(),
                present.size());
   bool whole = tally.all_done && present.size() == folders.size();
   for (const auto& [id, error] : tally.expected) {
-    if (output.ending_of(id) == Status::complete) continue;
+    if (output.final_status_of(id) == Status::complete) continue;
     spdlog::error("{}", error);
     whole = false;
   }

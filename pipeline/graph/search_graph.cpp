@@ -137,7 +137,7 @@ void SearchGraph::sift(Run& run) {
       candidate.most_gain = outcome.cancelling.most_gain;
     }
     outcome.candidates += std::ssize(candidates);
-    run.hooks.activity->lines += std::ssize(candidates);
+    run.hooks.activity->candidates += std::ssize(candidates);
     if (!candidates.empty()) run.candidates.push(std::move(candidates));
   };
   const auto count = [&](const Findings& findings) {
@@ -234,7 +234,7 @@ void SearchGraph::execute(Run& run, Producer& producer) {
       const Index count = std::ssize(*candidates);
       run.hooks.write(std::move(*candidates));
       run.hooks.activity->step();
-      run.hooks.activity->lines -= count;
+      run.hooks.activity->candidates -= count;
     }
   });
   stages.join();

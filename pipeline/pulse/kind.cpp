@@ -61,7 +61,7 @@ class PulseSearch final : public Search {
     const PulseSettings& settings = plan_.settings;
     return {
         fmt::format(
-            "pulse search of DM {} to {} at S/N {}; {} channels; sweeps to {:.4g} s, widths to {:.4g} s",
+            "pulse search of DM {} to {} at S/N {}; {} channels; delays to {:.4g} s, widths to {:.4g} s",
             settings.dm_min, settings.dm_max, settings.snr, header.channels,
             plan_.max_delay * header.spectrum_s, plan_.max_width * header.spectrum_s),
         fmt::format("{} trials of DM and sub-band on {} time resolution(s), {} RFI cleaning",

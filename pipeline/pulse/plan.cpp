@@ -81,7 +81,7 @@ LevelChoice choose_levels(const Header& header, const PulseSettings& settings, d
     ++top;
   if (top == kMostLevels || max_delay > kLongestDelay) {
     throw MemoryError(fmt::format(
-        "a sweep of {:.4g} s and widths to {:.4g} s would need more than {:.0f} MiB for each beam, and are "
+        "a delay of {:.4g} s and widths to {:.4g} s would need more than {:.0f} MiB for each beam, and are "
         "past the limit on their size; lower the DM limit or max_width_s",
         max_delay * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
   }

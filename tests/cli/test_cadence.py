@@ -337,7 +337,7 @@ def test_a_folder_in_use_is_only_read(cpu, serve):
     assert "skipping an unfinished last line" in log
     assert candidates.read_text() == '{"schema":1,"id":"'
     os.rename(f"{candidates}.1", f"{candidates}.1.xz")
-    assert "1 of its lines are not in the logs" in judge(cpu, status=1)[1]
+    assert "1 of its candidates are not in the logs" in judge(cpu, status=1)[1]
 
 
 def test_injections_are_not_followed_and_the_beam_mean_is(cpu):

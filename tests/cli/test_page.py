@@ -72,7 +72,7 @@ def test_candidates_arrive_live_with_their_pictures(cpu, tmp_path, serve, chromi
     cpu.run("simulate", "a.fil", *BURSTS[:6], "--spectra", 40000, "--pulses", 12, "--dm", 400)
     daemon = serve(cpu, LIMITS, TCP + ", {watch: incoming}")
     page = Page(chromium, daemon)
-    wait_for(lambda: page.text("#state") == "running" and page.text("#count") == "0 line(s).")
+    wait_for(lambda: page.text("#state") == "running" and page.text("#count") == "0 candidate(s).")
     assert [row["Input"] for row in page.table("inputs")] == [daemon.url("tcp"), "incoming"]
 
     connection = connect(daemon, (tmp_path / "a.fil").read_bytes())
@@ -123,12 +123,12 @@ def test_a_long_log_is_shown_a_page_at_a_time(cpu, tmp_path, view, chromium):
     write_many(tmp_path / "out", 200_000)
     server = view(cpu)
     page = Page(chromium, server)
-    wait_for(lambda: page.text("#count") == "The newest 200 line(s).")
+    wait_for(lambda: page.text("#count") == "The newest 200 candidate(s).")
     wait_for(lambda: "its observation is not in the logs" in page.text("#caption"))
     page.find("#older").click()
     wait_for(lambda: [float(row["DM"]) for row in page.table("candidates")] == list(range(999, 599, -1)))
     append(tmp_path / "out", [pulse(10**6, dm=7.0)])
-    wait_for(lambda: page.text("#count") == "The newest 401 line(s).")
+    wait_for(lambda: page.text("#count") == "The newest 401 candidate(s).")
 
     page = Page(chromium, server, "?dm=7:7")
-    wait_for(lambda: page.text("#count") == "201 line(s).")
+    wait_for(lambda: page.text("#count") == "201 candidate(s).")

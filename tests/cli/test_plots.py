@@ -84,7 +84,7 @@ def test_which_are_drawn(cpu, tmp_path):
     assert names("--top", 2) == {lines[1]["id"], lines[2]["id"], observation}
     assert names("--verdict", "rfi") == {lines[0]["id"], observation}
     assert names(observation) == {observation}
-    assert "no line or observation" in errors(cpu.run("plot", "out", "../x", status=2))[0]
+    assert "no candidate or observation" in errors(cpu.run("plot", "out", "../x", status=2))[0]
     pixels = np.asarray(Image.open(tmp_path / f"out/plots/{observation}.png").convert("RGB"), int)[85:413]
     orange = (pixels[..., 0] > 200) & (pixels[..., 2] < 60)
     assert 6 * 30 < orange.sum() < 6 * 100

@@ -108,7 +108,7 @@ void survey(const Header& header, Index beams, std::uint64_t seed, Tally& tally)
 
   // Marks the signals that have a candidate, and returns the candidates that are on no signal's track.
   const auto score = [&](const Found& found, std::vector<bool>& seen) {
-    return std::ranges::count_if(found.lines, [&](const Candidate& line) {
+    return std::ranges::count_if(found.candidates, [&](const Candidate& line) {
       if (line.verdict != Verdict::candidate) return false;
       for (std::size_t i = 0; i < signals.size(); ++i)
         seen[i] = seen[i] || is_line_of(header, signals[i], line);

@@ -26,8 +26,8 @@ struct Probes {
                                       : pattern_of(PulseScene{header, 1, {pulse(place, snr)}});
   }
   Candidate line(const Found& found, Index place) const {
-    return suits_drift_search(header) ? line_of(found, header, tone(place, 0))
-                                      : line_of(found, header, pulse(place, 0));
+    return suits_drift_search(header) ? candidate_of(found, header, tone(place, 0))
+                                      : candidate_of(found, header, pulse(place, 0));
   }
   // The mean over places of the S/N, as a share of what `clean` has.
   double kept(const Found& found, const Found& clean, Index places) const {
@@ -89,8 +89,8 @@ TEST_CASE("with no interference the canceller costs nothing", "[backend][beams]"
     double least = 1;
     for (const BeamSettings& settings : {BeamSettings{}, array.mapped()}) {
       const Found found = array.search(settings);
-      CAPTURE(found.lines);
-      CHECK(found.lines.size() == 4);
+      CAPTURE(found.candidates);
+      CHECK(found.candidates.size() == 4);
       CHECK(candidates_in(found) == 4);
       for (Index place = 0; place < 4; ++place)
         least = std::min(least, probes.line(found, place).snr / probes.line(clean, place).snr);
@@ -125,10 +125,10 @@ TEST_CASE("interference with other gains than the canceller has learnt is mostly
     array.add_to_all(noise_pattern(probes.header, 10), 3, 0.25, random);
     for (Index place = 0; place < 13; ++place) array.add_to_all(probes.pattern(place, 30), 1, 0.4, random);
     const Found found = array.search();
-    CAPTURE(probes.name(), found.lines);
-    CHECK(found.lines.size() >= 10);
+    CAPTURE(probes.name(), found.candidates);
+    CHECK(found.candidates.size() >= 10);
     // Where a few beams hold most of what is left, it looks just like a source.
-    CHECK(3 * candidates_in(found) <= std::ssize(found.lines));
+    CHECK(3 * candidates_in(found) <= std::ssize(found.candidates));
   }
 }
 
@@ -146,7 +146,7 @@ TEST_CASE("dead and identical beams are reported, and cancel no signal", "[backe
     std::ranges::fill(array.frames[3].samples, 0);
     std::ranges::fill(array.frames[4].samples, NAN);
     const Found found = array.search();
-    CAPTURE(found.lines);
+    CAPTURE(found.candidates);
     CHECK(found.outcome.cancelling.dead == std::set<Index>{3, 4});
     CHECK(found.outcome.cancelling.identical == std::set<Index>{2, 6});
     CHECK(candidates_in(found) == 2);
@@ -173,14 +173,14 @@ BeamArray interfered_array(const Probes& probes) {
 }
 
 void check_alike(const Found& a, const Found& b, double tolerance) {
-  REQUIRE(a.lines.size() == b.lines.size());
+  REQUIRE(a.candidates.size() == b.candidates.size());
   CHECK(candidates_in(a) == 6);
-  for (std::size_t i = 0; i < a.lines.size(); ++i) {
-    CHECK(a.lines[i].verdict == b.lines[i].verdict);
-    CHECK(std::abs(a.lines[i].snr - b.lines[i].snr) <= tolerance * a.lines[i].snr);
-    REQUIRE(a.lines[i].beams.size() == b.lines[i].beams.size());
-    for (std::size_t j = 0; j < a.lines[i].beams.size(); ++j)
-      CHECK(std::abs(a.lines[i].beams[j].snr - b.lines[i].beams[j].snr) <= tolerance * a.lines[i].snr);
+  for (std::size_t i = 0; i < a.candidates.size(); ++i) {
+    CHECK(a.candidates[i].verdict == b.candidates[i].verdict);
+    CHECK(std::abs(a.candidates[i].snr - b.candidates[i].snr) <= tolerance * a.candidates[i].snr);
+    REQUIRE(a.candidates[i].beams.size() == b.candidates[i].beams.size());
+    for (std::size_t j = 0; j < a.candidates[i].beams.size(); ++j)
+      CHECK(std::abs(a.candidates[i].beams[j].snr - b.candidates[i].beams[j].snr) <= tolerance * a.candidates[i].snr);
   }
 }
 

@@ -9,10 +9,10 @@ namespace {
 // Each tone has one candidate at its full S/N, and there is no other.
 Found check_all_found(const Scene& scene, const SearchSetup& how = {}, double loss = 0.05) {
   Found found = search(scene, how);
-  CHECK(found.lines.size() == scene.tones.size() + scene.impulses.size());
+  CHECK(found.candidates.size() == scene.tones.size() + scene.impulses.size());
   for (const Tone& tone : scene.tones) {
     CAPTURE(scene.header.channel_at(tone.frequency_mhz), tone.drift_hz_s);
-    const double snr = line_of(found, scene.header, tone).snr;
+    const double snr = candidate_of(found, scene.header, tone).snr;
     CHECK(snr > (1 - loss) * tone.snr - 3.5);
     CHECK(snr < 1.05 * tone.snr + 3.5);
   }
@@ -46,10 +46,10 @@ TEST_CASE("a drifter beside a bright stationary tone is found, even if it crosse
       Scene scene = gbt(16384, 21);
       scene.tones = {tone_at(scene.header, 8000, 0, bright), tone_at(scene.header, 8030, rate, 20)};
       const Found found = check_all_found(scene);
-      const Candidate stationary = line_of(found, scene.header, scene.tones[0]);
+      const Candidate stationary = candidate_of(found, scene.header, scene.tones[0]);
       CHECK((stationary.verdict == Verdict::rfi && stationary.reason == "zero drift" &&
              tone_of(stationary).drift_hz_s == 0));
-      CHECK(line_of(found, scene.header, scene.tones[1]).verdict == Verdict::candidate);
+      CHECK(candidate_of(found, scene.header, scene.tones[1]).verdict == Verdict::candidate);
     }
   }
 }
@@ -62,7 +62,7 @@ TEST_CASE("faint stationary tones are RFI, and tones that cross two channels are
   }
   const Found found = check_all_found(scene);
   for (const Tone& tone : scene.tones) {
-    const Candidate candidate = line_of(found, scene.header, tone);
+    const Candidate candidate = candidate_of(found, scene.header, tone);
     CAPTURE(tone.width_hz, candidate.id, candidate.snr, tone_of(candidate).drift_hz_s,
             tone_of(candidate).width_hz);
     CHECK((candidate.verdict == Verdict::rfi) == (tone.drift_hz_s == 0));
@@ -81,7 +81,7 @@ TEST_CASE("drift is right to a step for any number of spectra", "[backend]") {
     const Found found = check_all_found(scene, {.drift = {.max_rate_hz_s = 4}});
     const double step_hz_s = 2.8 / (static_cast<double>(spectra - 1) * scene.header.spectrum_s);
     for (const Tone& tone : scene.tones) {
-      const Candidate candidate = line_of(found, scene.header, tone);
+      const Candidate candidate = candidate_of(found, scene.header, tone);
       CHECK_THAT(tone_of(candidate).drift_hz_s, near(tone.drift_hz_s, step_hz_s));
       CHECK_THAT(candidate.frequency_mhz, near(tone.frequency_mhz, 2.8e-6));
     }
@@ -91,7 +91,7 @@ TEST_CASE("drift is right to a step for any number of spectra", "[backend]") {
 TEST_CASE("one spectrum is searched, though it cannot show drift", "[backend][kernel]") {
   Scene scene{.header = simulated_header(1, 8192), .seed = 24};
   scene.tones = {tone_at(scene.header, 3000, 0, 30)};
-  CHECK(check_all_found(scene).lines.at(0).verdict == Verdict::candidate);
+  CHECK(check_all_found(scene).candidates.at(0).verdict == Verdict::candidate);
 }
 
 TEST_CASE("tones at the drift limit and at every level's edge keep their S/N", "[backend]") {
@@ -118,11 +118,11 @@ TEST_CASE("a frame and its mirror image give the same candidates", "[backend]") 
   Frame frame(scene);
   frame.mirror();
   const Found mirrored = search(frame);
-  REQUIRE(mirrored.lines.size() == found.lines.size());
-  for (std::size_t i = 0; i < found.lines.size(); ++i) {
-    CHECK_THAT(mirrored.lines[i].frequency_mhz, near(found.lines[i].frequency_mhz, 1e-10));
-    CHECK(tone_of(mirrored.lines[i]).drift_hz_s == tone_of(found.lines[i]).drift_hz_s);
-    CHECK(mirrored.lines[i].snr == found.lines[i].snr);
+  REQUIRE(mirrored.candidates.size() == found.candidates.size());
+  for (std::size_t i = 0; i < found.candidates.size(); ++i) {
+    CHECK_THAT(mirrored.candidates[i].frequency_mhz, near(found.candidates[i].frequency_mhz, 1e-10));
+    CHECK(tone_of(mirrored.candidates[i]).drift_hz_s == tone_of(found.candidates[i]).drift_hz_s);
+    CHECK(mirrored.candidates[i].snr == found.candidates[i].snr);
   }
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("any number of channels is searched from end to end", "[backend]") {
 TEST_CASE("a track that leaves the band is measured on the part inside", "[backend]") {
   Scene scene = gbt(8192, 28);
   scene.tones = {tone_at(scene.header, 100, -20, 40), tone_at(scene.header, 8192 + 210, -20, 40)};
-  for (const Candidate& candidate : check_all_found(scene, {}, 0.1).lines)
+  for (const Candidate& candidate : check_all_found(scene, {}, 0.1).candidates)
     CHECK_THAT(candidate.valid_fraction, near(0.33, 0.04));
 }
 
@@ -166,12 +166,12 @@ TEST_CASE("a very bright sample is one candidate, and hides no tone that it lies
     scene.tones = {tone_at(scene.header, 12000, 2, 20)};
     scene.impulses = {{7, 4000, sigmas}, {5, 12010, sigmas}};
     const Found found = search(scene);
-    REQUIRE(found.lines.size() == 3);
+    REQUIRE(found.candidates.size() == 3);
     for (int i = 0; i < 2; ++i) {
-      CHECK(found.lines[i].reason.starts_with("impulse"));
-      CHECK_THAT(std::abs(scene.header.channel_at(found.lines[i].frequency_mhz) - 8005), near(4005, 1));
+      CHECK(found.candidates[i].reason.starts_with("impulse"));
+      CHECK_THAT(std::abs(scene.header.channel_at(found.candidates[i].frequency_mhz) - 8005), near(4005, 1));
     }
-    CHECK(line_of(found, scene.header, scene.tones[0]).verdict == Verdict::candidate);
+    CHECK(candidate_of(found, scene.header, scene.tones[0]).verdict == Verdict::candidate);
   }
 }
 
@@ -183,7 +183,7 @@ TEST_CASE("a signal 200 channels wide is one candidate, faint or bright", "[back
         Scene scene = gbt(channels, 31);
         scene.tones = {tone_at(scene.header, 0.45 * static_cast<double>(channels), rate, snr, 200)};
         const Found found = check_all_found(scene, {}, 0.25);
-        CHECK_THAT(tone_of(found.lines.at(0)).width_hz / scene.header.channel_hz(), near(200, 20));
+        CHECK_THAT(tone_of(found.candidates.at(0)).width_hz / scene.header.channel_hz(), near(200, 20));
       }
     }
   }
@@ -200,8 +200,8 @@ TEST_CASE("a bright tone's leakage into its neighbours is no further candidate",
       }
     }
     const Found found = search(frame);
-    CHECK(found.lines.size() == 1);
-    CHECK(line_of(found, scene.header, tone_at(scene.header, 8000.3, rate, 0)).snr > 1e4);
+    CHECK(found.candidates.size() == 1);
+    CHECK(candidate_of(found, scene.header, tone_at(scene.header, 8000.3, rate, 0)).snr > 1e4);
   }
 }
 
@@ -235,9 +235,9 @@ TEST_CASE("masks in MHz or channels hide their signals and spoil no neighbour", 
   const Found by_mhz =
       search(frame, {.masks = {{Mask::Unit::mhz, header.frequency_mhz(6000), header.frequency_mhz(3000)},
                                {Mask::Unit::mhz, 1, 2}}});
-  REQUIRE((by_channel.lines.size() == 1 && by_mhz.lines.size() == 1));
-  CHECK_THAT(line_of(by_channel, header, scene.tones[0]).snr, near(30, 3.5));
-  CHECK(by_mhz.lines[0].snr == by_channel.lines[0].snr);
+  REQUIRE((by_channel.candidates.size() == 1 && by_mhz.candidates.size() == 1));
+  CHECK_THAT(candidate_of(by_channel, header, scene.tones[0]).snr, near(30, 3.5));
+  CHECK(by_mhz.candidates[0].snr == by_channel.candidates[0].snr);
   CHECK(by_mhz.outcome.samples.valid_fraction() == (16384 - 3001) / 16384.0);
 }
 

@@ -69,13 +69,13 @@ TEST_CASE("a long observation is read once, and its windows' lines share a track
   const Found found = search({&source});
   CHECK(spectra_read == 100);
   CHECK(found.outcome.uploaded_bytes == Index{100} * 4096 * 4);
-  REQUIRE(found.lines.size() == 9);
+  REQUIRE(found.candidates.size() == 9);
   for (int i = 0; i < 9; ++i) {
-    const Candidate& line = found.lines[i];
+    const Candidate& line = found.candidates[i];
     CHECK(matches(scene.header, scene.tones[0], line));
     CHECK_THAT(line.time_s, near((10 * i + 0.5) * scene.header.spectrum_s, 1e-9));
     CHECK_THAT(line.snr, near(90 * std::sqrt(0.2), 4));
-    CHECK(line.track_id == found.lines[0].id);
+    CHECK(line.track_id == found.candidates[0].id);
   }
 }
 
@@ -83,10 +83,10 @@ TEST_CASE("two signals keep their own tracks through windows and tiles, and wher
   Scene scene{.header = simulated_header(75, 8192), .seed = 15};
   scene.tones = {tone_at(scene.header, 3700, 9, 120), tone_at(scene.header, 4300, -6, 60)};
   const Found found = search(scene, {.buffer = {.tile_channels = 2048}});
-  REQUIRE(found.lines.size() == 14);
+  REQUIRE(found.candidates.size() == 14);
   std::set<std::pair<bool, std::string>> tracks;
   std::set<std::string> names;
-  for (const Candidate& line : found.lines) {
+  for (const Candidate& line : found.candidates) {
     CHECK((matches(scene.header, scene.tones[0], line) || matches(scene.header, scene.tones[1], line)));
     tracks.emplace(tone_of(line).drift_hz_s > 0, line.track_id);
     names.insert(line.track_id);
@@ -104,13 +104,13 @@ TEST_CASE("a signal in several beams is one line, and a beam with no data stalls
   Frame second(Scene{.header = header, .seed = 2, .tones = {lone}});
   Frame fourth(Scene{.header = header, .seed = 3, .tones = {common(40)}});
   const Found found = search({&first, &second, nullptr, &fourth}, {.buffer = {.tile_channels = 2048}});
-  CHECK(found.lines.size() == 2);
-  const Candidate shared = line_of(found, header, common(0));
+  CHECK(found.candidates.size() == 2);
+  const Candidate shared = candidate_of(found, header, common(0));
   CHECK(shared.beam == 3);
   REQUIRE(shared.beams.size() == 2);
   CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[1].snr == shared.snr));
   CHECK_THAT(shared.beams[0].snr, near(20, 3.5));
-  CHECK(line_of(found, header, lone).beam == 1);
+  CHECK(candidate_of(found, header, lone).beam == 1);
   CHECK(found.outcome.samples.valid_fraction() == 0.75);
   REQUIRE(found.outcome.gaps.joined().size() == 1);
   CHECK(found.outcome.gaps.joined()[0].beam == 2);
@@ -122,9 +122,9 @@ TEST_CASE("what cannot be read is left out, whatever the buffer holds there", "[
   frame.unreadable = {{{{42, 46}, {500, 3000}}, "damaged"}};
   for (Index row = 42; row < 46; ++row) frame.at(row, 2500) = 1e9;
   const Found found = search(frame, {.buffer = {.tile_channels = 1024}});
-  REQUIRE(found.lines.size() == 9);
+  REQUIRE(found.candidates.size() == 9);
   for (int i = 0; i < 9; ++i)
-    CHECK_THAT(found.lines[i].valid_fraction, near(i == 3 || i == 4 ? 0.8 : 1, 1e-3));
+    CHECK_THAT(found.candidates[i].valid_fraction, near(i == 3 || i == 4 ? 0.8 : 1, 1e-3));
   const std::vector<BeamGap> gaps = found.outcome.gaps.joined();
   REQUIRE(gaps.size() == 1);
   CHECK((gaps[0].gap.region.spectra == Range{42, 46} && gaps[0].gap.region.channels == Range{500, 3000}));
@@ -163,9 +163,9 @@ TEST_CASE("with too little room for seeds, the strongest are kept and the rest c
     scene.tones.push_back(tone_at(scene.header, 5000 + 10000 * i, 0.5, 15 + 10 * i));
   const Found found = search(scene, {.drift = {.max_seeds = 2}});
   CHECK(found.outcome.dropped >= 4);
-  REQUIRE(found.lines.size() == 2);
-  CHECK(matches(scene.header, scene.tones[5], found.lines[0]));
-  CHECK(matches(scene.header, scene.tones[4], found.lines[1]));
+  REQUIRE(found.candidates.size() == 2);
+  CHECK(matches(scene.header, scene.tones[5], found.candidates[0]));
+  CHECK(matches(scene.header, scene.tones[4], found.candidates[1]));
 }
 
 }  // namespace beamsift::test

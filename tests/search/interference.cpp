@@ -27,8 +27,8 @@ TEST_CASE("a tone that lies on a wide signal is a candidate of its own", "[backe
     scene.tones = {tone_at(scene.header, 16000, 0, snr, width),
                    tone_at(scene.header, 16000 - 7.5 * rate, rate, 25)};
     const Found found = search(scene);
-    REQUIRE(found.lines.size() == 2);
-    const Candidate narrow = line_of(found, scene.header, scene.tones[1]);
+    REQUIRE(found.candidates.size() == 2);
+    const Candidate narrow = candidate_of(found, scene.header, scene.tones[1]);
     CHECK(narrow.verdict == Verdict::candidate);
     CHECK(narrow.snr > 17);
   }
@@ -40,8 +40,8 @@ TEST_CASE("a bright wide burst hides a tone only while it is on", "[backend][ker
   Frame frame(scene);
   add(frame, {{6, 8}, {15950, 16050}}, 50);
   const Found found = search(frame);
-  CHECK(found.lines.size() == 2);
-  CHECK_THAT(line_of(found, scene.header, scene.tones[0]).valid_fraction, near(14.0 / 16, 0.01));
+  CHECK(found.candidates.size() == 2);
+  CHECK_THAT(candidate_of(found, scene.header, scene.tones[0]).valid_fraction, near(14.0 / 16, 0.01));
 }
 
 TEST_CASE("a fixed channel that is on for a few spectra is given no drift", "[backend][kernel]") {
@@ -50,8 +50,8 @@ TEST_CASE("a fixed channel that is on for a few spectra is given no drift", "[ba
     add(frame, {{i, i + 2 + i % 3}, {2000 + 2500 * i, 2001 + 2500 * i}}, i % 2 == 0 ? 30 : 3000);
   }
   const Found found = search(frame);
-  REQUIRE(found.lines.size() == 12);
-  for (const Candidate& candidate : found.lines) {
+  REQUIRE(found.candidates.size() == 12);
+  for (const Candidate& candidate : found.candidates) {
     const double i = (frame.header().channel_at(candidate.frequency_mhz) - 2000) / 2500;
     CHECK(candidate.reason == "zero drift");
     CHECK_THAT(tone_of(candidate).on_s.low / frame.header().spectrum_s, near(i, 1e-3));
@@ -63,8 +63,8 @@ TEST_CASE("a drifter that is on for a few spectra keeps its drift", "[backend]")
   Frame frame(scene);
   for (Index row = 9; row < 14; ++row) add(frame, {{row, row + 1}, {5000 + 3 * row, 5003 + 3 * row}}, 20);
   const Found found = search(frame);
-  REQUIRE(found.lines.size() == 1);
-  const Candidate candidate = line_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
+  REQUIRE(found.candidates.size() == 1);
+  const Candidate candidate = candidate_of(found, scene.header, tone_at(scene.header, 5001, 3, 0));
   CHECK(candidate.verdict == Verdict::candidate);
   CHECK_THAT(candidate.snr, near(20 * std::sqrt(15), 4));
   CHECK_THAT(tone_of(candidate).on_s.high / scene.header.spectrum_s, near(14, 1e-9));
@@ -76,8 +76,8 @@ TEST_CASE("a dense stationary comb gives no candidate", "[backend]") {
     Frame frame(gbt(64));
     for (Index c = 14000; c < 18000; c += spacing) add(frame, {{0, 16}, {c, c + 1}}, 25);
     const Found found = search(frame);
-    CHECK_FALSE(found.lines.empty());
-    CHECK(std::ranges::count(found.lines, Verdict::candidate, &Candidate::verdict) == 0);
+    CHECK_FALSE(found.candidates.empty());
+    CHECK(std::ranges::count(found.candidates, Verdict::candidate, &Candidate::verdict) == 0);
     CHECK(found.outcome.dropped == 0);
   }
 }
@@ -92,15 +92,15 @@ TEST_CASE("a bright smooth signal that drifts by a part of its width is a candid
     }
   }
   const Found found = search(frame);
-  REQUIRE(found.lines.size() == 1);
-  CHECK(found.lines[0].verdict == Verdict::candidate);
-  CHECK_THAT(tone_of(found.lines[0]).drift_hz_s, near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
+  REQUIRE(found.candidates.size() == 1);
+  CHECK(found.candidates[0].verdict == Verdict::candidate);
+  CHECK_THAT(tone_of(found.candidates[0]).drift_hz_s, near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
 }
 
 TEST_CASE("a tone beyond the drift limit says so", "[backend]") {
   Scene scene = gbt(66);
   scene.tones = {tone_at(scene.header, 9000, 33, 100)};
-  CHECK(search(scene, {.drift = {.max_rate_hz_s = 4}}).lines.at(0).reason ==
+  CHECK(search(scene, {.drift = {.max_rate_hz_s = 4}}).candidates.at(0).reason ==
         "drifting, perhaps faster than the limit searched");
 }
 
@@ -113,8 +113,8 @@ TEST_CASE("different signals at one frequency in different beams stay apart", "[
     Frame a(first);
     Frame b(second);
     const Found found = search({&a, &b});
-    REQUIRE(found.lines.size() == 2);
-    CHECK((found.lines[1].beam == 1 && found.lines[1].verdict == Verdict::candidate));
+    REQUIRE(found.candidates.size() == 2);
+    CHECK((found.candidates[1].beam == 1 && found.candidates[1].verdict == Verdict::candidate));
   }
 }
 
@@ -131,8 +131,8 @@ TEST_CASE("channels filled with a constant are left out and recorded, wherever t
     for (Index row = 0; row < 16; ++row)
       std::fill_n(&frame.at(row, begin), filled.size(), static_cast<float>(round % 3));
     const Found found = search(frame, {.buffer = {.tile_channels = 8192}});
-    CHECK(found.lines.size() == 1);
-    CHECK_THAT(line_of(found, scene.header, scene.tones[0]).snr, near(20, 4));
+    CHECK(found.candidates.size() == 1);
+    CHECK_THAT(candidate_of(found, scene.header, scene.tones[0]).snr, near(20, 4));
     CHECK(found.outcome.samples.valid_fraction() == 1 - static_cast<double>(filled.size()) / 32768);
     if (round < 4) continue;
     const std::vector<BeamGap> holes = found.outcome.holes.joined();

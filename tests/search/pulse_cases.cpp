@@ -9,8 +9,8 @@ TEST_CASE("a file shorter than the longest dispersion delay is searched for what
           "[backend][kernel]") {
   const PulseScene scene{pulse_header(1.5, 64), 1, {{0.4, 150, 25, 0.004}}};
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 1500}});
-  CHECK(found.lines.size() == 1);
-  const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+  CHECK(found.candidates.size() == 1);
+  const Candidate candidate = candidate_of(found, scene.header, scene.pulses[0]);
   CHECK_THAT(candidate.snr, near(25, 3));
   CHECK(candidate.verdict == Verdict::candidate);
   CHECK(found.outcome.samples.valid_fraction() > 0.98);
@@ -22,7 +22,7 @@ TEST_CASE("however few spectra the data or their last chunk have, they are used"
     const Header header = pulse_header(1e-3 * static_cast<double>(spectra + (spectra < 75 ? 0 : 512 - 75)));
     const Found found = search_pulses(PulseScene{header, 1}, {.pulse = {.dm_max = 10}});
     CHECK(found.outcome.samples.valid_fraction() > 0.98);
-    CHECK(found.lines.empty());
+    CHECK(found.candidates.empty());
   }
 }
 
@@ -34,9 +34,9 @@ TEST_CASE("pulses at the start, on a block's edges and in the last partial block
   for (const double time_s : {0.1, 2.048, 4.096 - delay_s, 6.144 - delay_s / 2, 12.695 - delay_s})
     scene.pulses.push_back({time_s, 100, 40, 0.002});
   const Found found = search_pulses(scene, {.buffer = {.block_spectra = 2048}});
-  CHECK(found.lines.size() == scene.pulses.size());
+  CHECK(found.candidates.size() == scene.pulses.size());
   for (const DispersedPulse& pulse : scene.pulses) {
-    const Candidate candidate = line_of(found, scene.header, pulse);
+    const Candidate candidate = candidate_of(found, scene.header, pulse);
     CHECK_THAT(candidate.snr, near(40, 3));
     CHECK_THAT(pulse_of(candidate).dm, near(100, 0.5));
     CHECK_THAT(candidate.time_s, near(pulse.time_s, 0.0012));
@@ -52,8 +52,8 @@ TEST_CASE("a track that runs off either end has the S/N of the part that is ther
     CAPTURE(time_s);
     const PulseScene scene{header, 3, {{time_s, 600, 40, 0.03}}};
     const Found found = search_pulses(scene);
-    CHECK(found.lines.size() == 1);
-    const Candidate candidate = line_of(found, header, scene.pulses[0]);
+    CHECK(found.candidates.size() == 1);
+    const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
     CHECK_THAT(candidate.valid_fraction, near(0.5, 0.03));
     CHECK_THAT(candidate.snr, near(40 * std::sqrt(0.5), 3.5));
     CHECK(candidate.verdict == Verdict::candidate);
@@ -82,8 +82,8 @@ TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give
   fill({{19600, 20000}, all}, [](Index) { return 0.0F; });
 
   const Found found = search_pulses(frame);
-  CHECK(found.lines.size() == 1);
-  CHECK_THAT(line_of(found, scene.header, scene.pulses[0]).snr, near(30, 3));
+  CHECK(found.candidates.size() == 1);
+  CHECK_THAT(candidate_of(found, scene.header, scene.pulses[0]).snr, near(30, 3));
   CHECK(found.outcome.dropped == 0);
   CHECK(found.outcome.gaps.spectra_touched({0, 20000}) == 4000);
   CHECK(found.outcome.holes.spectra_lost({0, 20000}, 256) == 700 + 3 + 300 + 400 + 400);
@@ -98,9 +98,9 @@ TEST_CASE("a very bright burst survives cleaning, as one candidate", "[backend]"
       for (const double width_s : {0.001, 0.01, 0.1}) {
         const PulseScene scene{header, ++seed, {{5.9, dm, snr, width_s}}};
         const Found found = search_pulses(scene);
-        CAPTURE(snr, dm, width_s, found.lines);
-        CHECK(found.lines.size() == 1);
-        const Candidate candidate = line_of(found, header, scene.pulses[0]);
+        CAPTURE(snr, dm, width_s, found.candidates);
+        CHECK(found.candidates.size() == 1);
+        const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
         // A delay of under half the width is not told from interference.
         if (dm > 10 || width_s < 0.1) CHECK(candidate.verdict == Verdict::candidate);
         CHECK_THAT(candidate.snr / snr, near(1, 0.08));
@@ -119,10 +119,10 @@ TEST_CASE("weak bursts beside a bright one, or across its track, are found", "[b
                           {4.8, 120, 20, 0.002},
                           {3.7, 950, 20, 0.005}}};
   const Found found = search_pulses(scene);
-  CAPTURE(found.lines);
-  CHECK(found.lines.size() == scene.pulses.size());
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == scene.pulses.size());
   for (const DispersedPulse& pulse : scene.pulses)
-    CHECK_THAT(line_of(found, scene.header, pulse).snr / pulse.snr, near(1, 0.2));
+    CHECK_THAT(candidate_of(found, scene.header, pulse).snr / pulse.snr, near(1, 0.2));
 }
 
 TEST_CASE("each pulse of a fast pulsar has its candidate", "[backend]") {
@@ -130,9 +130,9 @@ TEST_CASE("each pulse of a fast pulsar has its candidate", "[backend]") {
   for (int i = 0; i < 160; ++i)
     scene.pulses.push_back({0.2 + 0.0334 * i, 56.8, i % 10 == 0 ? 80.0 : 18.0, 0.001});
   const Found found = search_pulses(scene);
-  const Recovery recovery = score(std::vector{scene}, found.lines);
+  const Recovery recovery = score(std::vector{scene}, found.candidates);
   CHECK(recovery.found == 160);
-  CHECK(recovery.other_lines == 0);
+  CHECK(recovery.other_records == 0);
   CHECK(candidates_in(found) == 160);
 }
 
@@ -143,11 +143,11 @@ TEST_CASE("an ascending band gives the candidates of its descending twin, for an
     const PulseScene scene{pulse_header(4, channels), 7, {{1.5, 210, 25, 0.005}}};
     Frame frame = pulse_frame(scene);
     const PulseSearch how{.pulse = {.dm_max = 300}};
-    const Candidate candidate = line_of(search_pulses(frame, how), scene.header, scene.pulses[0]);
+    const Candidate candidate = candidate_of(search_pulses(frame, how), scene.header, scene.pulses[0]);
     frame.mirror();
     const Found mirrored = search_pulses(frame, how);
-    REQUIRE(mirrored.lines.size() == 1);
-    const Candidate& twin = mirrored.lines[0];
+    REQUIRE(mirrored.candidates.size() == 1);
+    const Candidate& twin = mirrored.candidates[0];
     CHECK_THAT(pulse_of(twin).dm, near(pulse_of(candidate).dm, 1e-6));
     CHECK_THAT(twin.time_s, near(candidate.time_s, 1e-9));
     CHECK_THAT(twin.snr, near(candidate.snr, 1e-6));
@@ -164,9 +164,9 @@ TEST_CASE("a burst in a fifth of the band is found there, and the sub-band is re
     scene.pulses.push_back({1 + 2.2 * i, 400, 25, 0.006, low_mhz, low_mhz + 856 * 0.2});
   }
   const Found found = search_pulses(scene);
-  CHECK(found.lines.size() == scene.pulses.size());
+  CHECK(found.candidates.size() == scene.pulses.size());
   for (const DispersedPulse& pulse : scene.pulses) {
-    const Candidate candidate = line_of(found, scene.header, pulse);
+    const Candidate candidate = candidate_of(found, scene.header, pulse);
     CHECK(candidate.verdict == Verdict::candidate);
     CHECK_THAT(candidate.snr, near(24.5, 3.5));
     CHECK_THAT(pulse_of(candidate).band_low_mhz, near(pulse.low_mhz, 27));
@@ -181,8 +181,8 @@ TEST_CASE("a bright burst in scattered islands of the band is one candidate", "[
     scene.pulses.push_back({2, 400, 50, 0.004, mhz, mhz + 10});
   }
   const Found found = search_pulses(scene);
-  CAPTURE(found.lines);
-  CHECK(found.lines.size() == 1);
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == 1);
   CHECK(candidates_in(found) == 1);
 }
 
@@ -193,9 +193,9 @@ TEST_CASE("a burst with a long tail, or beyond a limit, is one candidate", "[bac
   const PulseScene beyond{pulse_header(10), 12, {{3, 500, 1000, 0.004}}};
   for (const PulseScene& scene : {tailed, beyond}) {
     const Found found = search_pulses(scene, {.pulse = {.dm_max = 400}});
-    CAPTURE(found.lines);
-    REQUIRE(found.lines.size() == 1);
-    CHECK(found.lines[0].reason ==
+    CAPTURE(found.candidates);
+    REQUIRE(found.candidates.size() == 1);
+    CHECK(found.candidates[0].reason ==
           (scene.seed == 11 ? "dispersed" : "dispersed, perhaps beyond the DM limit"));
   }
 }
@@ -203,9 +203,9 @@ TEST_CASE("a burst with a long tail, or beyond a limit, is one candidate", "[bac
 TEST_CASE("a DM range leaves out what lies below it, ghosts included", "[backend]") {
   const PulseScene scene{pulse_header(10), 9, {{2, 80, 300, 0.004}, {5, 400, 20, 0.004}}};
   const Found found = search_pulses(scene, {.pulse = {.dm_min = 100, .dm_max = 500}});
-  CAPTURE(found.lines);
-  CHECK(found.lines.size() == 1);
-  CHECK_THAT(line_of(found, scene.header, scene.pulses[1]).snr, near(20, 3));
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == 1);
+  CHECK_THAT(candidate_of(found, scene.header, scene.pulses[1]).snr, near(20, 3));
 }
 
 }  // namespace beamsift::test

@@ -18,12 +18,12 @@ PulseScene busy_scene(std::uint64_t seed) {
 }
 
 void check_same(const Found& a, const Found& b, double tolerance) {
-  REQUIRE(a.lines.size() == b.lines.size());
-  for (std::size_t i = 0; i < a.lines.size(); ++i) {
-    CHECK(a.lines[i].id == b.lines[i].id);
-    CHECK(a.lines[i].reason == b.lines[i].reason);
-    CHECK(a.lines[i].beams.size() == b.lines[i].beams.size());
-    CHECK(std::abs(a.lines[i].snr - b.lines[i].snr) <= tolerance * a.lines[i].snr);
+  REQUIRE(a.candidates.size() == b.candidates.size());
+  for (std::size_t i = 0; i < a.candidates.size(); ++i) {
+    CHECK(a.candidates[i].id == b.candidates[i].id);
+    CHECK(a.candidates[i].reason == b.candidates[i].reason);
+    CHECK(a.candidates[i].beams.size() == b.candidates[i].beams.size());
+    CHECK(std::abs(a.candidates[i].snr - b.candidates[i].snr) <= tolerance * a.candidates[i].snr);
   }
   CHECK(a.outcome.dropped == b.outcome.dropped);
 }
@@ -52,8 +52,8 @@ TEST_CASE("the candidates do not depend on the size of a block, the threads or t
           "[backend]") {
   PulseSource source(busy_scene(1));
   const Found whole = search_pulses({&source}, {.buffer = {.block_spectra = 1 << 20}});
-  CAPTURE(whole.lines);
-  CHECK(whole.lines.size() == 17);
+  CAPTURE(whole.candidates);
+  CHECK(whole.candidates.size() == 17);
   for (const Index spectra : {1, 3000})
     check_same(whole, search_pulses({&source}, {.buffer = {.block_spectra = spectra}}), 0);
 
@@ -77,13 +77,13 @@ TEST_CASE("a burst in several beams is one candidate, and each beam is searched 
   PulseSource fifth({header, 4, {common(30)}});
   const PulseSearch how{.pulse = {.dm_max = 200}, .buffer = {.block_spectra = 1}};
   const Found found = search_pulses({&first, &second, nullptr, &fourth, &fifth}, how);
-  CHECK(found.lines.size() == 2);
-  const Candidate shared = line_of(found, header, common(0));
+  CHECK(found.candidates.size() == 2);
+  const Candidate shared = candidate_of(found, header, common(0));
   CHECK(shared.beam == 3);
   REQUIRE(shared.beams.size() == 3);
   CHECK((shared.beams[0].beam == 0 && shared.beams[1].beam == 3 && shared.beams[2].beam == 4));
-  CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).lines.at(0).snr);
-  CHECK(line_of(found, header, lone).beam == 1);
+  CHECK(shared.beams[2].snr == search_pulses({&fifth}, how).candidates.at(0).snr);
+  CHECK(candidate_of(found, header, lone).beam == 1);
   CHECK_THAT(found.outcome.samples.valid_fraction(), near(0.8, 0.02));
 }
 
@@ -108,8 +108,8 @@ TEST_CASE("beams that see different parts of a burst's band share its candidate"
   PulseSource low({header, 1, {{1, 300, 30, 0.005, 856, 1200}}});
   PulseSource high({header, 2, {{1, 300, 25, 0.005, 1300, 1712}, {1.04, 300, 25, 0.005}}});
   const Found found = search_pulses({&low, &high});
-  REQUIRE(found.lines.size() == 2);
-  CHECK(found.lines[0].beams.size() + found.lines[1].beams.size() == 3);
+  REQUIRE(found.candidates.size() == 2);
+  CHECK(found.candidates[0].beams.size() + found.candidates[1].beams.size() == 3);
 }
 
 TEST_CASE("a stop fits the pulses that were read, even one whose track it cuts", "[backend]") {
@@ -127,8 +127,8 @@ TEST_CASE("a stop fits the pulses that were read, even one whose track it cuts",
   const PulsePlan plan(scene.header, 1, {.dm_max = 1000}, {});
   const Found found = run_graph(plan, {&source}, {.block_spectra = 2048}, backend(), source.stop.get_token());
   const Outcome& outcome = found.outcome;
-  CHECK(found.lines.size() == 2);
-  CHECK(line_of(found, scene.header, scene.pulses[1]).valid_fraction < 0.8);
+  CHECK(found.candidates.size() == 2);
+  CHECK(candidate_of(found, scene.header, scene.pulses[1]).valid_fraction < 0.8);
   REQUIRE(outcome.gaps.joined().size() == 1);
   CHECK(outcome.gaps.joined()[0].gap.region.spectra == Range{4096, 10000});
 }
@@ -176,7 +176,7 @@ TEST_CASE("pulses do not depend on how many beams are worked on at once", "[back
     const Found found = search_pulses(beams, {.pulse = {.dm_max = 200}, .scratch_bytes = bytes});
     CHECK(found.outcome.samples.valid == whole.outcome.samples.valid);
     CHECK(found.outcome.samples.zero_dm == whole.outcome.samples.zero_dm);
-    CHECK(std::ranges::equal(found.lines, whole.lines, {}, &Candidate::snr, &Candidate::snr));
+    CHECK(std::ranges::equal(found.candidates, whole.candidates, {}, &Candidate::snr, &Candidate::snr));
   }
 }
 

@@ -31,13 +31,13 @@ TEST_CASE("a burst of DM 900 is found in an RFI storm, whatever the budget", "[b
   for (const Index budget : {1024, 64}) {
     const Found found = search_pulses(frame, {.pulse = {.dm_max = 1000, .max_seeds = budget}});
     CAPTURE(budget, found.outcome.dropped);
-    const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+    const Candidate candidate = candidate_of(found, scene.header, scene.pulses[0]);
     CHECK(candidate.verdict == Verdict::candidate);
     CHECK(candidate.snr > 15);
     std::vector<Candidate> candidates;
-    std::ranges::copy_if(found.lines, std::back_inserter(candidates),
+    std::ranges::copy_if(found.candidates, std::back_inserter(candidates),
                          [](const Candidate& any) { return any.verdict == Verdict::candidate; });
-    CAPTURE(candidates, found.lines.size());
+    CAPTURE(candidates, found.candidates.size());
     if (budget == 64) CHECK(found.outcome.dropped > 0);
     if (budget > 64) CHECK(candidates.size() == 1);
   }
@@ -57,7 +57,7 @@ TEST_CASE("bursts are found among bright impulses of any width and colour", "[ba
     const Found found = search_pulses(frame);
     CAPTURE(sigmas, found.outcome.samples.flagged_fraction());
     CHECK(candidates_in(found) == 4);
-    for (const DispersedPulse& pulse : scene.pulses) CHECK(line_of(found, scene.header, pulse).snr > 19);
+    for (const DispersedPulse& pulse : scene.pulses) CHECK(candidate_of(found, scene.header, pulse).snr > 19);
   }
 }
 
@@ -67,17 +67,17 @@ TEST_CASE("broadband impulses are removed, and with cleaning off they are logged
   Frame frame = pulse_frame(scene);
   for (Index i = 0; i < 8; ++i) raise(frame, {Range{0, 1 + i % 4}.shifted(500 + 200 * i), {0, 64}}, 8);
   const Found cleaned = search_pulses(frame, {.pulse = {.dm_max = 300}});
-  CHECK(cleaned.lines.size() == 1);
-  CHECK_THAT(line_of(cleaned, scene.header, scene.pulses[0]).snr, near(20, 3));
+  CHECK(cleaned.candidates.size() == 1);
+  CHECK_THAT(candidate_of(cleaned, scene.header, scene.pulses[0]).snr, near(20, 3));
   CHECK(cleaned.outcome.samples.flagged_fraction() > 20 / 3000.0);
   CHECK(cleaned.outcome.samples.flagged_fraction() < 0.03);
 
   const Found raw = search_pulses(frame, {.pulse = {.dm_max = 300, .clean = false}});
-  CAPTURE(raw.lines);
-  CHECK(raw.lines.size() == 9);
+  CAPTURE(raw.candidates);
+  CHECK(raw.candidates.size() == 9);
   CHECK(candidates_in(raw) == 1);
   CHECK(raw.outcome.samples.flagged_fraction() == 0);
-  for (const Candidate& candidate : raw.lines)
+  for (const Candidate& candidate : raw.candidates)
     CHECK((candidate.verdict == Verdict::candidate || candidate.reason.starts_with("low DM")));
 }
 
@@ -87,8 +87,8 @@ TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[
     scene.pulses.push_back({1 + 0.5 * i, 5, 15.0 * (1 + i % 3 * 4), 0.001 * (1 << i / 3)});
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 50}});
   CHECK(found.outcome.samples.flagged_fraction() < 1e-3);
-  CHECK(score(std::vector{scene}, found.lines).found == 21);
-  CHECK(found.lines.size() == 21);
+  CHECK(score(std::vector{scene}, found.candidates).found == 21);
+  CHECK(found.candidates.size() == 21);
 }
 
 TEST_CASE("undispersed and narrowband interference get one candidate each, with the reason", "[backend]") {
@@ -98,10 +98,10 @@ TEST_CASE("undispersed and narrowband interference get one candidate each, with 
   raise(frame, {{9000, 9004}, {77, 78}}, 60);
   raise(frame, {{11000, 11100}, {200, 203}}, 5);
   const Found found = search_pulses(frame);
-  CAPTURE(found.lines);
-  REQUIRE(found.lines.size() == 4);
+  CAPTURE(found.candidates);
+  REQUIRE(found.candidates.size() == 4);
   CHECK(candidates_in(found) == 0);
-  for (int i = 0; i < 4; ++i) CHECK(found.lines[i].reason.starts_with(i < 2 ? "low DM" : "narrowband"));
+  for (int i = 0; i < 4; ++i) CHECK(found.candidates[i].reason.starts_with(i < 2 ? "low DM" : "narrowband"));
 }
 
 TEST_CASE("restless channels are flagged, and cost a burst only their share", "[backend]") {
@@ -113,8 +113,8 @@ TEST_CASE("restless channels are flagged, and cost a burst only their share", "[
       raise(frame, {{first, first + 50}, {channel, channel + 1}}, random.real(-2, 2));
   }
   const Found found = search_pulses(frame);
-  CHECK(found.lines.size() == 1);
-  CHECK_THAT(line_of(found, scene.header, scene.pulses[0]).snr, near(24.2, 3));
+  CHECK(found.candidates.size() == 1);
+  CHECK_THAT(candidate_of(found, scene.header, scene.pulses[0]).snr, near(24.2, 3));
   CHECK_THAT(found.outcome.samples.flagged_fraction(), near(1 / 16.0, 0.005));
 }
 
@@ -123,8 +123,8 @@ TEST_CASE("masked channels are left out", "[backend]") {
   Frame frame = pulse_frame(scene);
   raise(frame, {{1000, 1004}, {64, 128}}, 20);
   const Found found = search_pulses(frame, {.masks = {{Mask::Unit::channels, 64, 127}}});
-  CHECK(found.lines.size() == 1);
-  const Candidate candidate = line_of(found, scene.header, scene.pulses[0]);
+  CHECK(found.candidates.size() == 1);
+  const Candidate candidate = candidate_of(found, scene.header, scene.pulses[0]);
   CHECK_THAT(candidate.snr, near(30 * std::sqrt(0.75), 3));
   CHECK_THAT(candidate.valid_fraction, near(0.75, 0.01));
   CHECK(found.outcome.holes.empty());
@@ -146,10 +146,10 @@ TEST_CASE("gain that slopes across the band, drifts and jumps costs little and g
       frame.at(spectrum, channel) *= static_cast<float>(1e9 * gain * (1 + static_cast<double>(channel) / 20));
   }
   const Found found = search_pulses(frame);
-  CAPTURE(found.lines);
+  CAPTURE(found.candidates);
   CHECK(candidates_in(found) == 10);
   for (const DispersedPulse& pulse : scene.pulses)
-    CHECK_THAT(line_of(found, scene.header, pulse).snr, pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
+    CHECK_THAT(candidate_of(found, scene.header, pulse).snr, pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
 }
 
 TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backend][kernel]") {
@@ -171,11 +171,11 @@ TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backe
               wave(spectrum) * (1 + static_cast<double>(channel) / 100));
     }
     const Found found = search_pulses(frame, how);
-    CAPTURE(wave(1), found.lines, quiet.lines);
+    CAPTURE(wave(1), found.candidates, quiet.candidates);
     CHECK(candidates_in(found) == 2);
     CHECK(found.outcome.samples.zero_dm_fraction() > 0.95);
     for (const DispersedPulse& pulse : scene.pulses)
-      CHECK_THAT(line_of(found, scene.header, pulse).snr / line_of(quiet, scene.header, pulse).snr,
+      CHECK_THAT(candidate_of(found, scene.header, pulse).snr / candidate_of(quiet, scene.header, pulse).snr,
                  near(0.96, 0.06));
   }
 }
@@ -192,17 +192,17 @@ TEST_CASE("a rise in the noise with none in the mean gives no candidate", "[back
   roughen({{5000, 5200}, {0, 128}}, 4);
   roughen({{9000, 12000}, kBand}, 3);
   const Found found = search_pulses(frame);
-  CAPTURE(found.lines);
-  CHECK(found.lines.empty());
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.empty());
 }
 
 TEST_CASE("a bright pulsar keeps its S/N, and hides no burst", "[backend]") {
   PulseScene scene{pulse_header(10), 11, {{4.3, 800, 30, 0.004}}};
   for (int i = 0; i < 100; ++i) scene.pulses.push_back({0.2 + 0.089 * i, 18, 300, 0.002});
   const Found found = search_pulses(scene);
-  const Recovery recovery = score(std::vector{scene}, found.lines);
-  CHECK(line_of(found, scene.header, scene.pulses[0]).snr > 22);
-  CHECK((recovery.found == 101 && recovery.other_lines == 0));
+  const Recovery recovery = score(std::vector{scene}, found.candidates);
+  CHECK(candidate_of(found, scene.header, scene.pulses[0]).snr > 22);
+  CHECK((recovery.found == 101 && recovery.other_records == 0));
   CHECK_THAT(recovery.mean_kept, near(1, 0.07));
   CHECK(found.outcome.samples.zero_dm_fraction() == 0);
 }
@@ -212,8 +212,8 @@ TEST_CASE("one hot sample is one candidate", "[backend]") {
   for (Index i = 0; i < 20; ++i)
     raise(frame, {Range{0, 1}.shifted(500 + 450 * i), Range{0, 1}.shifted(7 + 12 * i)}, 200);
   const Found found = search_pulses(frame);
-  CAPTURE(found.lines);
-  CHECK(found.lines.size() == 20);
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == 20);
   CHECK(candidates_in(found) == 0);
 }
 
@@ -228,10 +228,10 @@ TEST_CASE("red noise gives no candidate, and hides no narrow burst", "[backend]"
     raise(frame, {{spectrum, spectrum + 1}, kBand}, baseline);
   }
   const Found found = search_pulses(frame);
-  CAPTURE(found.lines);
-  CHECK(found.lines.size() == 2);
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == 2);
   CHECK(found.outcome.dropped == 0);
-  for (const DispersedPulse& pulse : scene.pulses) CHECK(line_of(found, scene.header, pulse).snr > 14);
+  for (const DispersedPulse& pulse : scene.pulses) CHECK(candidate_of(found, scene.header, pulse).snr > 14);
 }
 
 }  // namespace beamsift::test

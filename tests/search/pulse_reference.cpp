@@ -70,8 +70,8 @@ TEST_CASE("the best DM, time and width agree with a brute force on random shapes
 
     const Found found =
         search_pulses(frame, {.pulse = {.dm_max = pulse.dm * random.real(1, 2), .rfi_dm = 0}});
-    CHECK(found.lines.size() == 1);
-    const Candidate candidate = line_of(found, header, pulse);
+    CHECK(found.candidates.size() == 1);
+    const Candidate candidate = candidate_of(found, header, pulse);
     BestBox best;
     const double smeared = width + delay / static_cast<double>(channels);
     const Index centre = std::llround(pulse.time_s / header.spectrum_s);

@@ -10,12 +10,12 @@ namespace {
 
 Recovery recover(const char* name, const PulseScene& scene, const PulseSettings& settings) {
   const Found found = search_pulses(scene, {.pulse = settings});
-  Recovery recovery = score(std::vector{scene}, found.lines);
+  Recovery recovery = score(std::vector{scene}, found.candidates);
   std::cout << name << ": found " << recovery.found << " of " << recovery.injected << ", "
             << candidates_in(found) << " as candidates; kept " << recovery.mean_kept << ", 5th percentile "
-            << recovery.fifth_percentile_kept() << "; " << recovery.other_lines << " other candidates\n";
+            << recovery.fifth_percentile_kept() << "; " << recovery.other_records << " other candidates\n";
   CHECK(found.outcome.dropped == 0);
-  CHECK(100 * candidates_in(found) >= 98 * std::ssize(found.lines));
+  CHECK(100 * candidates_in(found) >= 98 * std::ssize(found.candidates));
   return recovery;
 }
 
@@ -23,7 +23,7 @@ void check_full_band(const char* name, const Header& header, double dm_max, Inde
   const PulseScene scene{header, 1, random_pulses(header, {.count = count, .dm_max = 0.9 * dm_max}, 1)};
   const Recovery recovery = recover(name, scene, {.dm_max = dm_max});
   CHECK(recovery.found == count);
-  CHECK(recovery.other_lines == 0);
+  CHECK(recovery.other_records == 0);
   CHECK((recovery.mean_kept >= 0.96 && recovery.mean_kept <= 1.05));
   CHECK(recovery.fifth_percentile_kept() >= 0.87);
 }
@@ -48,12 +48,12 @@ TEST_CASE("pulses of S/N 12 in a fifth of the band are found", "[backend]") {
   }
   const Recovery recovery = recover("a fifth of the band", scene, {.dm_max = 5000});
   CHECK(recovery.found >= 190);
-  CHECK(recovery.other_lines <= 2);
+  CHECK(recovery.other_records <= 2);
 }
 
 TEST_CASE("noise alone gives no pulse", "[backend]") {
   const Found found = search_pulses(PulseScene{meerkat_pulse_header(30), 3}, {.pulse = {.dm_max = 5000}});
-  CHECK(found.lines.empty());
+  CHECK(found.candidates.empty());
   CHECK(found.outcome.samples.flagged_fraction() < 1e-3);
 }
 

@@ -59,7 +59,7 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
       return header.reordered(header.channel_at(candidate.frequency_mhz));
     };
 
-    for (const Candidate& candidate : found.lines) {
+    for (const Candidate& candidate : found.candidates) {
       const double rate = tone_of(candidate).drift_hz_s * header.spectrum_s / 2;
       CHECK_THAT(candidate.snr,
                  near(measure(truth, start_of(candidate), rate, tone_of(candidate).width_hz / 2).snr,
@@ -76,8 +76,8 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
       const auto beside = [&](const Candidate& candidate) {
         return std::abs(start_of(candidate) - peak.start) < 150;
       };
-      REQUIRE(std::ranges::count_if(found.lines, beside) == 1);
-      const Candidate& candidate = *std::ranges::find_if(found.lines, beside);
+      REQUIRE(std::ranges::count_if(found.candidates, beside) == 1);
+      const Candidate& candidate = *std::ranges::find_if(found.candidates, beside);
       // A stationary track may be preferred at a cost of 12 in S/N squared.
       CHECK(std::sqrt(candidate.snr * candidate.snr + (tone_of(candidate).drift_hz_s == 0 ? 12 : 0)) >
             0.98 * peak.snr);
@@ -85,7 +85,7 @@ TEST_CASE("the search finds what a brute force finds, on random shapes", "[backe
       CHECK_THAT(start_of(candidate), near(peak.start, 1.5 + std::abs(peak.rate) / 2));
       ++compared;
     }
-    CHECK(found.lines.size() <= brute_force(measured, max_rate, 9, 150).size());
+    CHECK(found.candidates.size() <= brute_force(measured, max_rate, 9, 150).size());
   }
   CHECK(compared > 80);
 }
@@ -97,7 +97,7 @@ TEST_CASE("results do not depend on the tile size, the threads or the device's m
     const Frame frame(crowded_scene(random));
     const DriftSettings settings{.max_rate_hz_s = 4};
     const Found whole = search(frame, {.drift = settings});
-    REQUIRE(whole.lines.size() > 20);
+    REQUIRE(whole.candidates.size() > 20);
     for (const auto& [threads, tile] : {std::pair(1, 3072), std::pair(5, 16384)}) {
       ThreadPool workers(threads);
       const std::unique_ptr<Backend> other = make_backend(workers);
@@ -110,8 +110,8 @@ TEST_CASE("results do not depend on the tile size, the threads or the device's m
         return std::tie(candidate.id, candidate.track_id, candidate.snr, candidate.frequency_mhz,
                         tone_of(candidate).drift_hz_s, tone_of(candidate).width_hz, candidate.reason);
       };
-      CHECK(cut.lines.size() == whole.lines.size());
-      CHECK(std::ranges::equal(cut.lines, whole.lines, {}, fields, fields));
+      CHECK(cut.candidates.size() == whole.candidates.size());
+      CHECK(std::ranges::equal(cut.candidates, whole.candidates, {}, fields, fields));
     }
   }
 }
@@ -124,7 +124,7 @@ TEST_CASE("the GPU and the CPU give the same candidates", "[.agreement]") {
     const Frame frame(crowded_scene(random));
     const Found a = search(frame, {.drift = {.max_rate_hz_s = 4}});
     const Found b = search(frame, {.drift = {.max_rate_hz_s = 4}, .on = cpu.get()});
-    REQUIRE(a.lines.size() > 20);
+    REQUIRE(a.candidates.size() > 20);
     for (const auto& [ours, theirs] : {std::pair(&a, &b), std::pair(&b, &a)}) {
       for (const Candidate& candidate : ours->lines) {
         if (candidate.snr < 10.2) continue;

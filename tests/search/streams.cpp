@@ -56,7 +56,7 @@ struct HeapSender {
         plan->plan_memory(backend().limits(), buffer, {Intake::Kind::stream, layout.heap});
     Found found;
     const auto write = [&](const std::vector<Candidate>& lines) {
-      std::ranges::copy(lines, std::back_inserter(found.lines));
+      std::ranges::copy(lines, std::back_inserter(found.candidates));
     };
     found.outcome = SearchGraph(plan, memory, backend(), pool()).run(supply_from(*feed), {write});
     return found;
@@ -99,15 +99,15 @@ void require_same_as_files(const Found& streamed, std::vector<Frame>& beams, con
   std::ranges::transform(beams, sources.begin(), [](Frame& frame) { return &frame; });
   const Found filed =
       run_graph(plan_search(beams.front().header(), std::ssize(beams), search), sources, {}, backend());
-  REQUIRE(filed.lines.size() >= beams.size());
-  REQUIRE(streamed.lines.size() == filed.lines.size());
-  for (std::size_t i = 0; i < filed.lines.size(); ++i) {
+  REQUIRE(filed.candidates.size() >= beams.size());
+  REQUIRE(streamed.candidates.size() == filed.candidates.size());
+  for (std::size_t i = 0; i < filed.candidates.size(); ++i) {
     const auto measures = [](const Candidate& line) {
       return std::tuple(line.id, line.track_id, line.snr, line.time_s, line.frequency_mhz,
                         line.kind->slant(line), line.valid_fraction);
     };
-    CAPTURE(streamed.lines[i], filed.lines[i]);
-    CHECK((measures(streamed.lines[i]) == measures(filed.lines[i])));
+    CAPTURE(streamed.candidates[i], filed.candidates[i]);
+    CHECK((measures(streamed.candidates[i]) == measures(filed.candidates[i])));
   }
   CHECK(streamed.outcome.spectra == filed.outcome.spectra);
   CHECK(streamed.outcome.samples.valid == filed.outcome.samples.valid);
@@ -155,8 +155,8 @@ TEST_CASE("after shed data the pulse search goes on, with the right times", "[ba
       pulse_header(7, 64), 1, {{0.5, 100, 20, 0.004}, {4, 100, 20, 0.004}, {6.2, 60, 20, 0.004}}};
   const Found found = search_after_shedding(
       pulse_frame(scene), settings_with(PulseSettings{.dm_max = 150, .max_width_s = 0.02}), {100, 2}, 58);
-  REQUIRE(found.lines.size() == 2);
-  for (const Index i : {0, 2}) CHECK(line_of(found, scene.header, scene.pulses[i]).snr > 16);
+  REQUIRE(found.candidates.size() == 2);
+  for (const Index i : {0, 2}) CHECK(candidate_of(found, scene.header, scene.pulses[i]).snr > 16);
   const std::vector<BeamGap> gaps = found.outcome.gaps.joined();
   REQUIRE(gaps.size() == 1);
   CHECK((gaps[0].beam == kAllBeams && gaps[0].gap.region.spectra == Range{1900, 5800}));
@@ -171,7 +171,7 @@ TEST_CASE("after shed data the drift search goes on, if a window fits", "[backen
       Frame(scene), settings_with(DriftSettings{.max_rate_hz_s = 0.5, .window_s = 140}), {1, 128}, 40);
   std::vector<Index> starts;
   std::set<std::string> names;
-  for (const Candidate& line : found.lines) {
+  for (const Candidate& line : found.candidates) {
     CHECK(matches(scene.header, scene.tones[0], line));
     starts.push_back(static_cast<Index>(line.time_s / 18.25));
     names.insert(line.id);

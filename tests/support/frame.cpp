@@ -48,11 +48,11 @@ Found search(const std::vector<Source*>& beams, const SearchSetup& how) {
 
 Found search(Frame frame, const SearchSetup& how) { return search({&frame}, how); }
 
-Candidate line_of(const Found& found, const Header& header, const Tone& tone) {
+Candidate candidate_of(const Found& found, const Header& header, const Tone& tone) {
   const auto on_track = [&](const Candidate& line) { return matches(header, tone, line); };
-  CAPTURE(header.channel_at(tone.frequency_mhz), tone.drift_hz_s, tone.snr, found.lines.size());
-  REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);
-  return *std::ranges::find_if(found.lines, on_track);
+  CAPTURE(header.channel_at(tone.frequency_mhz), tone.drift_hz_s, tone.snr, found.candidates.size());
+  REQUIRE(std::ranges::count_if(found.candidates, on_track) == 1);
+  return *std::ranges::find_if(found.candidates, on_track);
 }
 
 Calibrated::Calibrated(const Frame& frame, const DriftSettings& settings, const std::vector<Mask>& masks)

@@ -51,7 +51,7 @@ struct SearchSetup {
 };
 
 struct Found {
-  std::vector<Candidate> lines;
+  std::vector<Candidate> candidates;
   Outcome outcome;
 };
 
@@ -76,7 +76,7 @@ Found run_graph(const AnyPlan& plan, const std::vector<Source*>& beams, const Bu
                 Backend& on, const std::stop_token& stop = {}) {
   Found found;
   const auto write = [&](const std::vector<Candidate>& lines) {
-    found.lines.insert(found.lines.end(), lines.begin(), lines.end());
+    found.candidates.insert(found.candidates.end(), lines.begin(), lines.end());
   };
   const std::shared_ptr<const Search> search = search_for(plan);
   found.outcome = SearchGraph(search, search->plan_memory(on.limits(), buffer, {}), on, pool())
@@ -89,7 +89,7 @@ Found search(Frame frame, const SearchSetup& how = {});
 inline Found search(const Scene& scene, const SearchSetup& how = {}) { return search(Frame(scene), how); }
 
 // The one line on the tone's track; fails the test unless there is exactly one.
-Candidate line_of(const Found& found, const Header& header, const Tone& tone);
+Candidate candidate_of(const Found& found, const Header& header, const Tone& tone);
 
 // A frame of one window, calibrated as one tile.
 struct Calibrated {

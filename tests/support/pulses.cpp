@@ -31,11 +31,11 @@ Found search_pulses(const PulseScene& scene, const PulseSearch& how) {
   return search_pulses({&source}, how);
 }
 
-Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse) {
+Candidate candidate_of(const Found& found, const Header& header, const DispersedPulse& pulse) {
   const auto on_track = [&](const Candidate& candidate) { return matches(header, pulse, candidate); };
-  CAPTURE(pulse.time_s, pulse.dm, pulse.snr, pulse.width_s, found.lines);
-  REQUIRE(std::ranges::count_if(found.lines, on_track) == 1);
-  return *std::ranges::find_if(found.lines, on_track);
+  CAPTURE(pulse.time_s, pulse.dm, pulse.snr, pulse.width_s, found.candidates);
+  REQUIRE(std::ranges::count_if(found.candidates, on_track) == 1);
+  return *std::ranges::find_if(found.candidates, on_track);
 }
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)

@@ -31,10 +31,10 @@ inline Found search_pulses(Frame frame, const PulseSearch& how = {}) { return se
 Found search_pulses(const PulseScene& scene, const PulseSearch& how = {});
 
 // The one candidate on the pulse's track; fails the test unless there is exactly one.
-Candidate line_of(const Found& found, const Header& header, const DispersedPulse& pulse);
+Candidate candidate_of(const Found& found, const Header& header, const DispersedPulse& pulse);
 
 inline Index candidates_in(const Found& found) {
-  return std::ranges::count(found.lines, Verdict::candidate, &Candidate::verdict);
+  return std::ranges::count(found.candidates, Verdict::candidate, &Candidate::verdict);
 }
 
 // An engine that a test feeds a chunk at a time.

@@ -126,8 +126,8 @@ TEST_CASE("the managed residency works on a card", "[.managed]") {
   const Found copied = search(scene, {.buffer = {.tile_channels = 8192}});
   const Found managed =
       search(scene, {.buffer = {.residency = ResidencyKind::managed, .tile_channels = 8192}});
-  REQUIRE(copied.lines.size() >= 10);
-  CHECK(std::ranges::equal(copied.lines, managed.lines, {}, &Candidate::snr, &Candidate::snr));
+  REQUIRE(copied.candidates.size() >= 10);
+  CHECK(std::ranges::equal(copied.candidates, managed.candidates, {}, &Candidate::snr, &Candidate::snr));
 }
 
 TEST_CASE("both residencies move a sample once while the ring fits, and at most once a window if not") {
