@@ -4,7 +4,6 @@
 
 #include "io/sources/overruling.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/graph/describe.hpp"
 
 namespace beamsift {
 namespace {

@@ -14,10 +14,11 @@ std::string summarise(const std::string& name, const io::Observation& observatio
                       const std::vector<BeamGap>& gaps) {
   const auto& [beam, gap] = gaps.front();
   const auto& [spectra, channels] = gap.region;
-  return fmt::format("{}: {}: {}, spectra {} to {}, channels {} to {} were not searched{}", name, gap.reason,
-                     beam == kAllBeams ? "all beams" : fmt::format("beam {}", observation.beam_numbers.at(beam)),
-                     spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
-                     gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
+  return fmt::format(
+      "{}: {}: {}, spectra {} to {}, channels {} to {} were not searched{}", name, gap.reason,
+      beam == kAllBeams ? "all beams" : fmt::format("beam {}", observation.beam_numbers.at(beam)),
+      spectra.begin, spectra.end - 1, channels.begin, channels.end - 1,
+      gaps.size() > 1 ? fmt::format(", nor {} more range(s)", gaps.size() - 1) : "");
 }
 
 }  // namespace
@@ -69,7 +70,8 @@ void SearchRun::give_out(std::vector<Candidate> candidates) {
   for (Candidate& candidate : candidates) io::label(candidate, *observation_);
   on_candidate_(candidates);
   // The graph counts these candidates as waiting until this returns.
-  if (injector_) injector_->settle_due([&] { return context_.activity->candidates > std::ssize(candidates); });
+  if (injector_)
+    injector_->settle_due([&] { return context_.activity->candidates > std::ssize(candidates); });
 }
 
 RunHooks SearchRun::hooks(Reviewer* reviewer) {

@@ -55,8 +55,8 @@ bool log_faults(const std::string& label, const Scan& scan, const ScanSamples& s
   Index lost = scan.candidates_logged;
   for (const auto& [first, tones] : scan.windows) lost -= std::ssize(tones);
   if (lost > 0)
-    spdlog::error("{}: {} of its candidates are not in the logs; was a rotated log compressed or removed?", label,
-                  lost);
+    spdlog::error("{}: {} of its candidates are not in the logs; was a rotated log compressed or removed?",
+                  label, lost);
   return samples.fault.empty() && lost <= 0;
 }
 

@@ -8,7 +8,7 @@
 #include "library/inputs.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/graph/describe.hpp"
+#include "pipeline/graph/search.hpp"
 
 namespace beamsift::app {
 namespace {

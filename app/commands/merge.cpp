@@ -105,8 +105,9 @@ class NodeReader {
     }
     mark_ = extent.mark();
     if (extent.first > next_) {
-      spdlog::error("the broker no longer has messages {} to {}; their candidates are only in the nodes' logs",
-                    next_, extent.first - 1);
+      spdlog::error(
+          "the broker no longer has messages {} to {}; their candidates are only in the nodes' logs", next_,
+          extent.first - 1);
       next_ = extent.first;
     }
     for (const Index end = std::min(extent.last + 1, next_ + kAtOnce); next_ < end; ++next_) {

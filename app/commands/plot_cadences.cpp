@@ -68,7 +68,8 @@ int plot_cadences(const config::Config& config, const PlotOptions& options, Cade
                    wanted);
   });
   if (!unplotted.empty())
-    throw UsageError(fmt::format("no signal of an ON scan has a candidate with the id '{}'", *unplotted.begin()));
+    throw UsageError(
+        fmt::format("no signal of an ON scan has a candidate with the id '{}'", *unplotted.begin()));
   return status;
 }
 

@@ -92,7 +92,8 @@ std::optional<Searcher::Searched> Searcher::recognise(const Job& job, const Inpu
 
   recogniser.read_content(inputs, observation, job);
   observation.id = unmoved ? *unmoved : recogniser.id_by_content(inputs, observation);
-  const bool is_new = observation.id == observation.content_id() && !output_.final_status_of(observation.id, shard);
+  const bool is_new =
+      observation.id == observation.content_id() && !output_.final_status_of(observation.id, shard);
   std::optional<Searched> known = settled(observation.id, shard);
   if (is_new && job.join && observation.headers.size() == 1 && !inputs.empty()) {
     const std::optional<io::Json> longer = recogniser.record_with(observation, 0, false);

@@ -8,7 +8,6 @@
 #include "io/spead/heap_pool.hpp"
 #include "library/prepared_search.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/graph/describe.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The subfolders of the output folder that beamsift writes to.
-constexpr std::array kProductFolders{"cutouts", "exports", "plots", "voevents"};
+constexpr std::array kProductFolders{"cutouts", "exports", "masks", "plots", "voevents"};
 
 // A port that the daemon will bind.
 struct PortClaim {

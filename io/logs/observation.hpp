@@ -52,7 +52,7 @@ struct Observation {
   // Returns where a beam pointed, `time_s` after the start: as configured, or else as the header of the file
   // at that time gives it.
   std::optional<SkyPosition> position_of(Index beam, double time_s = 0) const;
-  BeamField field() const { return {std::ssize(headers), settings.beams, headers, places}; }
+  BeamField field() const { return {std::ssize(headers), settings.beams, headers, beam_numbers}; }
 
   // Absolute paths, in order of time and then of beam, or else the name of a stream's input.
   std::vector<std::string> inputs;

@@ -200,7 +200,8 @@ void label(Candidate& candidate, const Observation& observation) {
     if (auto* number = field.as<double>())
       *number = field.steps_per_unit > 0 ? rounded(*number, field.steps_per_unit) : *number + 0.0;
   }
-  for (BeamSnr& seen : candidate.beams) seen = {observation.beam_numbers.at(seen.beam), rounded(seen.snr, 1e3)};
+  for (BeamSnr& seen : candidate.beams)
+    seen = {observation.beam_numbers.at(seen.beam), rounded(seen.snr, 1e3)};
   if (!candidate.injection) return;
   Injection injection = *candidate.injection;
   injection.beam = observation.beam_numbers.at(injection.beam);
@@ -244,8 +245,9 @@ Json observation_record(const Observation& observation, const RunResult& result)
     gaps.add(outcome.gaps);
     gaps.add(outcome.holes);
     for (const auto& [beam, gap] : gaps.joined()) {
-      not_searched.push_back(region_record(
-          header, beam == kAllBeams ? Json() : Json(observation.beam_numbers.at(beam)), gap.region, gap.reason));
+      not_searched.push_back(
+          region_record(header, beam == kAllBeams ? Json() : Json(observation.beam_numbers.at(beam)),
+                        gap.region, gap.reason));
     }
     // Spectra that an input cuts off lie past the whole ones.
     missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});

@@ -230,8 +230,8 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
     const std::vector<Json> logged = output.index()->records_of(id);
     if (logged.empty() || to_line(logged.back()) != to_line(record)) entry.end(record);
   }
-  spdlog::info("merged {} observation(s), with {} candidate(s), from {} folder(s)", entries.size(), copied.size(),
-               present.size());
+  spdlog::info("merged {} observation(s), with {} candidate(s), from {} folder(s)", entries.size(),
+               copied.size(), present.size());
   bool whole = tally.all_done && present.size() == folders.size();
   for (const auto& [id, error] : tally.expected) {
     if (output.final_status_of(id) == Status::complete) continue;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "io/sources/converted_source.hpp"
-#include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/settings.hpp"
 

@@ -88,4 +88,13 @@ void require_same_samples(const Header& first, const Header& other);
 // Like require_same_samples(), and the two must also start together, as the beams of one observation do.
 void require_simultaneous(const Header& first, const Header& other);
 
+// The constant of the cold-plasma dispersion law. In s MHz² cm³/pc, as in Lorimer and Kramer's Handbook of
+// Pulsar Astronomy.
+constexpr double kDispersionConstant = 4148.808;
+
+// How much later a pulse comes at `mhz` than at `top_mhz`.
+inline double dispersion_delay_s(double constant, double dm, double mhz, double top_mhz) {
+  return constant * dm * (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz));
+}
+
 }  // namespace beamsift

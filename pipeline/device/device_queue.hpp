@@ -7,6 +7,7 @@
 // of the canceller, are a set of Kernels that runs on a DeviceQueue.
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "pipeline/device/primitives.hpp"
@@ -81,5 +82,17 @@ struct Kernels {
 // knows no back end, so it is handed these functions; library/kernels.hpp has one for each set.
 template <class Set>
 using KernelMaker = std::unique_ptr<Set> (*)(DeviceQueue&);
+
+// Uploads the items to `room`, up to `capacity` at a time, and calls apply(count) after each upload. `apply`
+// must do its work on the same queue, whose order keeps the next batch from overwriting this one too soon.
+template <class Item, class Apply>
+void in_batches(DeviceQueue& queue, std::span<const Item> items, Item* room, Index capacity,
+                const Apply& apply) {
+  for (Index first = 0; first < std::ssize(items); first += capacity) {
+    const Index count = std::min(capacity, std::ssize(items) - first);
+    queue.upload(room, &items[first], count * Index{sizeof(Item)});
+    apply(count);
+  }
+}
 
 }  // namespace beamsift

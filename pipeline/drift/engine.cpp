@@ -5,11 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "pipeline/device/batches.hpp"
-
 namespace beamsift {
 
-DriftWorkspace::Workspace(const DriftPlan& plan, Index core_channels, std::byte* memory) {
+DriftWorkspace::DriftWorkspace(const DriftPlan& plan, Index core_channels, std::byte* memory) {
   const TileWidths widths(plan, core_channels);
   const Index spectra = plan.tree.spectra;
   Arena arena(memory);

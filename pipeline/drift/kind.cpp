@@ -93,7 +93,8 @@ class DriftSearch final : public Search {
     constexpr Index kSmallCoarseSize = 8192;
     if (plan_.coarse.size >= kSmallCoarseSize || plan_.coarse.size >= plan_.header.channels) return {};
     return {
-        "a steep roll-off cannot be followed in coarse channels this small; expect false candidates and lost S/N "
+        "a steep roll-off cannot be followed in coarse channels this small; expect false candidates and lost "
+        "S/N "
         "at their edges"};
   }
 

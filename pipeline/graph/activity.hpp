@@ -36,10 +36,12 @@ class Activity {
 
   void step() { last_step_ = time_now(); }
   // The latest moment at which all was known to be well.
-  Instant last_well() const { return waiting_ && blocks == 0 && candidates == 0 ? time_now() : last_step_.load(); }
+  Instant last_well() const {
+    return waiting_ && blocks == 0 && candidates == 0 ? time_now() : last_step_.load();
+  }
 
-  std::atomic<Index> blocks = 0;  // blocks that have been read, and not yet sifted
-  std::atomic<Index> candidates = 0;   // candidates that have been sifted, and not yet written
+  std::atomic<Index> blocks = 0;      // blocks that have been read, and not yet sifted
+  std::atomic<Index> candidates = 0;  // candidates that have been sifted, and not yet written
 
  private:
   std::atomic<bool> waiting_ = false;

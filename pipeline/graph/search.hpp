@@ -128,6 +128,12 @@ class Search {
   const double snr;  // the threshold
 };
 
+// A planned search, in sentences for the user.
+// What will be searched, and in how much memory.
+std::vector<std::string> describe(const Search& search, const MemoryPlan& memory);
+// What may go wrong with these data and settings.
+std::vector<std::string> cautions(const Search& search);
+
 // What a kind of search needs from a back end: its own kernels, and the canceller's.
 struct BeamKernels;
 template <class Own>

@@ -1,4 +1,5 @@
-#include "pipeline/injection/attribution.hpp"
+
+#include "pipeline/injection/injected_signal.hpp"
 
 namespace beamsift {
 namespace {

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include "pipeline/core/fields.hpp"
-#include "pipeline/injection/scramble.hpp"
 
 namespace beamsift {
+
+// The hash behind the random numbers of injection and simulation.
+// Returns output number `x` of the SplitMix64 generator, seeded with 0. Neighbouring arguments give unrelated
+// results, so any sample's random number can be computed without those before it. scramble(0) is 0.
+constexpr std::uint64_t scramble(std::uint64_t x) {
+  x *= 0x9e3779b97f4a7c15;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
 
 // Random numbers that depend only on their key, and are the same with every standard library.
 class Dice {

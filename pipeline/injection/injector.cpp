@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "pipeline/injection/attribution.hpp"
-
 namespace beamsift {
 namespace {
 

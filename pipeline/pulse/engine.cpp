@@ -2,8 +2,6 @@
 
 #include <stdexcept>
 
-#include "pipeline/device/batches.hpp"
-
 namespace beamsift {
 
 PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)

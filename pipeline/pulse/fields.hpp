@@ -4,7 +4,6 @@
 // pipeline/core/fields.hpp explains the tables.
 
 #include "pipeline/core/candidate.hpp"
-#include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/settings.hpp"
 
 namespace beamsift {

@@ -180,7 +180,8 @@ void check_alike(const Found& a, const Found& b, double tolerance) {
     CHECK(std::abs(a.candidates[i].snr - b.candidates[i].snr) <= tolerance * a.candidates[i].snr);
     REQUIRE(a.candidates[i].beams.size() == b.candidates[i].beams.size());
     for (std::size_t j = 0; j < a.candidates[i].beams.size(); ++j)
-      CHECK(std::abs(a.candidates[i].beams[j].snr - b.candidates[i].beams[j].snr) <= tolerance * a.candidates[i].snr);
+      CHECK(std::abs(a.candidates[i].beams[j].snr - b.candidates[i].beams[j].snr) <=
+            tolerance * a.candidates[i].snr);
   }
 }
 

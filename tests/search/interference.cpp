@@ -94,7 +94,8 @@ TEST_CASE("a bright smooth signal that drifts by a part of its width is a candid
   const Found found = search(frame);
   REQUIRE(found.candidates.size() == 1);
   CHECK(found.candidates[0].verdict == Verdict::candidate);
-  CHECK_THAT(tone_of(found.candidates[0]).drift_hz_s, near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
+  CHECK_THAT(tone_of(found.candidates[0]).drift_hz_s,
+             near(tone_at(scene.header, 0, 0.5, 0).drift_hz_s, 0.02));
 }
 
 TEST_CASE("a tone beyond the drift limit says so", "[backend]") {

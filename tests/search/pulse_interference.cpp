@@ -149,7 +149,8 @@ TEST_CASE("gain that slopes across the band, drifts and jumps costs little and g
   CAPTURE(found.candidates);
   CHECK(candidates_in(found) == 10);
   for (const DispersedPulse& pulse : scene.pulses)
-    CHECK_THAT(candidate_of(found, scene.header, pulse).snr, pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
+    CHECK_THAT(candidate_of(found, scene.header, pulse).snr,
+               pulse.width_s < 0.01 ? near(25, 3) : near(23, 4));
 }
 
 TEST_CASE("hum and noise diodes are subtracted, and cost bursts little", "[backend][kernel]") {

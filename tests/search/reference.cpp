@@ -126,14 +126,14 @@ TEST_CASE("the GPU and the CPU give the same candidates", "[.agreement]") {
     const Found b = search(frame, {.drift = {.max_rate_hz_s = 4}, .on = cpu.get()});
     REQUIRE(a.candidates.size() > 20);
     for (const auto& [ours, theirs] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-      for (const Candidate& candidate : ours->lines) {
+      for (const Candidate& candidate : ours->candidates) {
         if (candidate.snr < 10.2) continue;
         CAPTURE(round, candidate.id, candidate.snr, candidate.reason);
         const Tone track{candidate.frequency_mhz - tone_of(candidate).drift_hz_s *
                                                        (candidate.time_s - frame.header().spectrum_s / 2) *
                                                        1e-6,
                          tone_of(candidate).drift_hz_s, 0, tone_of(candidate).width_hz};
-        CHECK(std::ranges::any_of(theirs->lines, [&](const Candidate& other) {
+        CHECK(std::ranges::any_of(theirs->candidates, [&](const Candidate& other) {
           return other.time_s == candidate.time_s && matches(frame.header(), track, other) &&
                  other.verdict == candidate.verdict && std::abs(other.snr / candidate.snr - 1) < 0.01;
         }));

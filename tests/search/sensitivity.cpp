@@ -10,7 +10,8 @@ Recovery recover(const Header& header, double max_rate_hz_s, Index tones, double
   Scene scene{.header = header, .seed = 50, .rolloff = 0.1};
   scene.tones = random_tones(header, {0, header.channels}, tones, max_rate_hz_s, snr, 51);
   SceneSource source(scene);
-  return score(std::span(&scene, 1), search({&source}, {.drift = {.max_rate_hz_s = max_rate_hz_s}}).candidates);
+  return score(std::span(&scene, 1),
+               search({&source}, {.drift = {.max_rate_hz_s = max_rate_hz_s}}).candidates);
 }
 
 }  // namespace
@@ -47,8 +48,8 @@ TEST_CASE("the forecast of false alarms is right to a factor of three", "[backen
        {std::pair(simulated_header(16, 1 << 20), 5.5), std::pair(simulated_header(4, 1 << 20, 1, 1), 8.0)}) {
     const DriftSettings settings{.max_rate_hz_s = 4, .snr = snr};
     const double expected = DriftPlan(header, 1, settings, {}).expected_false_alarms(header.spectra);
-    const auto candidates =
-        static_cast<double>(search(Scene{.header = header, .seed = 52}, {.drift = settings}).candidates.size());
+    const auto candidates = static_cast<double>(
+        search(Scene{.header = header, .seed = 52}, {.drift = settings}).candidates.size());
     CAPTURE(header.spectra, expected, candidates);
     CHECK((candidates > expected / 3 && candidates < 3 * expected));
   }

@@ -2,6 +2,7 @@
 // in the program knows of it, so this shows what a new kind must supply, and that the rest needs no edit.
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <fstream>

@@ -1,7 +1,5 @@
 #include "pipeline/drift/calibration/calibrator.hpp"
 
-#include "pipeline/device/batches.hpp"
-
 namespace beamsift {
 
 DriftCalibrator::Workspace::Workspace(const DriftPlan& plan, Index core_channels, Arena& arena) {

@@ -1,7 +1,5 @@
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
-#include "pipeline/device/batches.hpp"
-
 namespace beamsift {
 namespace {
 

@@ -5,9 +5,8 @@
 #include <random>
 #include <unordered_map>
 
-#include "pipeline/core/dispersion_law.hpp"
 #include "pipeline/core/thread_pool.hpp"
-#include "pipeline/injection/scramble.hpp"
+#include "pipeline/injection/dice.hpp"
 #include "pipeline/injection/simulated_header.hpp"
 #include "pipeline/samples/noise.hpp"
 

@@ -1,6 +1,7 @@
-#include "pipeline/graph/describe.hpp"
 
 #include <fmt/core.h>
+
+#include "pipeline/graph/search.hpp"
 
 namespace beamsift {
 namespace {
