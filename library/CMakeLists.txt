@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(beamsift_library STATIC ${sources})
 target_link_libraries(beamsift_library PUBLIC beamsift_config beamsift_cpu beamsift_gpu beamsift_io)
+target_compile_options(beamsift_library PRIVATE -O1)
 if(BEAMSIFT_CUDA)
   target_compile_definitions(beamsift_library PRIVATE BEAMSIFT_CUDA)
   target_link_libraries(beamsift_library PRIVATE CUDA::cudart_static)

@@ -5,7 +5,6 @@
 #include <deque>
 #include <set>
 
-#include "app/commands/commands.hpp"
 #include "app/commands/plot.hpp"
 #include "app/commands/terminal.hpp"
 #include "io/logs/log_reader.hpp"

@@ -18,7 +18,6 @@
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/source.hpp"
-#include "pipeline/drift/fields.hpp"
 #include "pipeline/drift/signal/scene.hpp"
 #include "pipeline/pulse/fields.hpp"
 #include "pipeline/pulse/signal/scene.hpp"

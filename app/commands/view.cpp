@@ -7,7 +7,6 @@
 
 #include "app/commands/commands.hpp"
 #include "io/logs/log_files.hpp"
-#include "io/logs/records.hpp"
 
 namespace beamsift::app {
 

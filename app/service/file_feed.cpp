@@ -1,7 +1,5 @@
 #include "app/service/file_feed.hpp"
 
-#include <fmt/core.h>
-
 #include "io/formats/packed_source.hpp"
 #include "io/sources/converted_source.hpp"
 #include "library/content.hpp"

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
-#include <cstring>
 #include <mutex>
 #include <set>
 

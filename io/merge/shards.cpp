@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <fstream>
-#include <numeric>
 #include <unordered_set>
 
 #include "io/file.hpp"

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
-#include <cstring>
-
 #include "io/formats/sigproc_header.hpp"
 #include "pipeline/core/errors.hpp"
 

@@ -10,7 +10,6 @@
 #include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/text.hpp"
-#include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {

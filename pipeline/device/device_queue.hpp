@@ -7,7 +7,6 @@
 // of the canceller, are a set of Kernels that runs on a DeviceQueue.
 
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "pipeline/device/primitives.hpp"
@@ -85,11 +84,10 @@ using KernelMaker = std::unique_ptr<Set> (*)(DeviceQueue&);
 
 // Uploads the items to `room`, up to `capacity` at a time, and calls apply(count) after each upload. `apply`
 // must do its work on the same queue, whose order keeps the next batch from overwriting this one too soon.
-template <class Item, class Apply>
-void in_batches(DeviceQueue& queue, std::span<const Item> items, Item* room, Index capacity,
-                const Apply& apply) {
-  for (Index first = 0; first < std::ssize(items); first += capacity) {
-    const Index count = std::min(capacity, std::ssize(items) - first);
+template <class Items, class Item, class Apply>
+void in_batches(DeviceQueue& queue, const Items& items, Item* room, Index capacity, const Apply& apply) {
+  for (Index first = 0; first < Index(items.size()); first += capacity) {
+    const Index count = std::min(capacity, Index(items.size()) - first);
     queue.upload(room, &items[first], count * Index{sizeof(Item)});
     apply(count);
   }

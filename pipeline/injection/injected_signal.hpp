@@ -4,7 +4,6 @@
 // each Turn.
 
 #include <atomic>
-#include <memory>
 #include <optional>
 #include <span>
 

@@ -1,7 +1,5 @@
 #include "pipeline/drift/cadence/follow.hpp"
 
-#include <functional>
-
 #include "pipeline/core/errors.hpp"
 #include "pipeline/drift/cadence/grid_fitter.hpp"
 #include "pipeline/samples/noise.hpp"

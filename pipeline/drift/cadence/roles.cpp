@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <filesystem>
-#include <functional>
 #include <iterator>
 
 #include "pipeline/core/errors.hpp"

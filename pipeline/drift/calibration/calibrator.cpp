@@ -59,8 +59,8 @@ DriftCalibrator::Usable DriftCalibrator::calibrate(const Tile& tile,
                  .plane = plane,
                  .saturated = plan_.header.saturated_value()});
   const std::vector<Blank> unusable = unusable_samples(tile, missing);
-  in_batches<Blank>(queue_, unusable, work_.blanks, Workspace::kBlankBatch,
-                    [&](Index count) { queue_.blank(plane, work_.blanks, count); });
+  in_batches(queue_, unusable, work_.blanks, Workspace::kBlankBatch,
+             [&](Index count) { queue_.blank(plane, work_.blanks, count); });
 
   const BandLayout::Cut cut = plan_.layout.cut(tile.calibrated, tile.plane.begin);
   Calibration calibration = work_.arrays;

@@ -124,8 +124,8 @@ void PulseCleaner::unpack(std::span<const ChunkInput> inputs) {
       blanks.push_back({static_cast<int>(channels.begin), static_cast<int>(channels.end),
                         static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
     }
-    in_batches<Blank>(queue_, blanks, work_.blanks, Workspace::kBlankBatch,
-                      [&](Index count) { queue_.blank(target, work_.blanks, count); });
+    in_batches(queue_, blanks, work_.blanks, Workspace::kBlankBatch,
+               [&](Index count) { queue_.blank(target, work_.blanks, count); });
   };
   std::vector<Region> regions;
   regions.reserve(plan_.masked.size());
