@@ -1,6 +1,7 @@
 #pragma once
 
-// What an observation's files hold, before and after its search.
+// Identifies an observation's files by digests of their content before the search, and checks afterwards that
+// the files have not changed.
 
 #include "library/inputs.hpp"
 
@@ -16,8 +17,8 @@ class OutputFolder;
 void read_content(const Inputs& inputs, io::Observation& observation, ThreadPool& pool,
                   const std::function<void()>& step, io::OutputFolder* cache = nullptr);
 
-// An error for each input that has been written to since it was opened. The observation must have its
-// content.
+// Returns an error message for each input that has changed since it was opened. read_content() must have been
+// called on the observation.
 std::vector<std::string> overwritten(const Inputs& inputs, const io::Observation& observation,
                                      ThreadPool& pool, const std::function<void()>& step);
 

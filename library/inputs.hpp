@@ -15,7 +15,9 @@ namespace beamsift {
 
 using Paths = std::vector<std::filesystem::path>;
 
-// What several files are to each other.
+// How several files are related. They are `separate` observations; or the `beams` of one; or the
+// `consecutive` parts of one, in time or in frequency. `declared_beams` are beams that the daemon has joined
+// because their headers declare them, and they take their numbers from those headers.
 enum class Grouping {
   separate,
   beams,
@@ -23,49 +25,54 @@ enum class Grouping {
   consecutive
 };
 
-// Each beam may be a connection or a file, and the usual soft limit is 1,024.
+// Raises the process's limit on open files to its hard limit. Each beam may be a connection or a file, and
+// the usual soft limit is only 1,024.
 void allow_many_files();
-// The most files that may be joined unasked, since all of an observation's are open at once.
+// The most files that are joined into one observation without being asked: half of the limit on open files,
+// since all the files of an observation are open at once.
 Index most_joined_files();
 
 // Divides the files into observations: one each if they are `separate`, or else all in one.
 std::vector<Paths> observations_in(const Paths& files, Grouping grouping);
-// Divides them by their headers: files that continue each other are one observation.
+// Divides the files into observations by their headers: files that continue each other are one observation.
 std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings);
 
 // The open files of one observation. A file that cannot be opened leaves its beam or its time empty.
 class Inputs {
  public:
-  // Beams are put in their order, and the parts of one beam in theirs.
+  // Opens the files. With Grouping::beams each file is a beam, and they are sorted by their beam numbers.
+  // Otherwise they are the parts of one beam, and may be given in any order.
   Inputs(const Paths& paths, const SampleSettings& settings, Grouping grouping = Grouping::beams);
-  // For files that are in order already: of time, and then of so many beams.
+  // Opens files that are already in order, as [time][beam], with `beams` files for each stretch of time.
   Inputs(const Paths& paths, const SampleSettings& settings, Index beams, Grouping grouping);
 
+  // The files, in order of time and then of beam.
   const Paths& paths() const { return paths_; }
-  // In the order in which the caller gave them.
+  // The same files, in the order in which the caller gave them.
   const Paths& given() const { return given_; }
   Grouping grouping() const { return grouping_; }
-  // The first file, and how many more.
+  // A name for messages, such as "a.fil and 3 more".
   std::string name() const;
 
-  // One for each beam; null if it has no data.
+  // The source of each beam, with its files joined; null if the beam has no data.
   std::vector<Source*> sources() const;
   const std::vector<std::shared_ptr<Source>>& shared_sources() const { return sources_; }
   std::vector<std::optional<Header>> headers() const;
-  // One of paths() as it is stored; null if it could not be opened.
+  // The source of paths()[place] alone, before any joining; null if it could not be opened.
   Source* file(Index place) const { return files_.at(place).get(); }
-  // For each of paths(), from before it was opened.
+  // The stamp (name, size and times) of each of paths(), taken before the file was opened.
   const std::vector<io::FileStamp>& stamps() const { return stamps_; }
 
-  // One for each file that could not be opened or joined, with its name and the cause.
+  // A message for each file that could not be opened or joined, with its name and the cause.
   const std::vector<std::string>& errors() const { return errors_; }
-  // Whether one of those says nothing about the file, so that another try may succeed.
+  // Whether one of those errors was a lack of file descriptors or of memory, so that another try may succeed.
   bool lacked_resources() const { return lacked_resources_; }
   bool empty() const { return std::count(sources_.begin(), sources_.end(), nullptr) == std::ssize(sources_); }
 
-  // The first beam's, as long as the longest. Throws InputError if the beams disagree.
+  // The header of the first beam that has data, with the spectra of the longest beam. Throws InputError if
+  // the beams disagree.
   Header joint_header() const;
-  // Without an id.
+  // Describes the observation for the logs. The result has no id yet.
   io::Observation observation(const SearchSettings& settings) const;
 
  private:

@@ -10,19 +10,21 @@
 
 namespace beamsift {
 
-// Throws DeviceError, with the cause, if there is no card or this build has no CUDA.
+// Makes the back end for the GPUs with those numbers. Throws DeviceError, with the cause, if there is no GPU
+// or this build has no CUDA.
 std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& cards = {0},
                                           ResidencyKind residency = ResidencyKind::explicit_copies);
 
-// `requested`, or if that is 0 the cores that this process may use.
+// Returns `requested`, or if that is 0 the number of cores that this process may use.
 int thread_count(Index requested);
 
 // The threads, the back end and the memory that searches run on. Several searches may share one at once. It
-// logs which it took, and warns if it takes the CPU on a machine that has a card.
+// logs which back end it took, and warns if it falls back to the CPU on a host that has a GPU.
 struct Machine {
   // Throws DeviceError if the configuration insists on a GPU and there is none.
   explicit Machine(const config::Config& config);
-  // With the back end that `make_backend` gives for its threads.
+  // Takes the back end that `make_backend` makes from the machine's thread pool, whatever the configuration
+  // says.
   Machine(const config::Config& config,
           const std::function<std::unique_ptr<Backend>(ThreadPool&)>& make_backend);
 
@@ -30,7 +32,7 @@ struct Machine {
   const std::unique_ptr<Backend> backend;
   const BufferSettings buffer;
   MemoryLedger ledger{*backend, buffer};
-  std::atomic<Index> next_worker = 0;  // searches take the cards in turn
+  std::atomic<Index> next_worker = 0;  // searches take the GPUs in turn
 };
 
 }  // namespace beamsift

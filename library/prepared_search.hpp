@@ -23,8 +23,8 @@ struct PreparedSearch {
   DividedSearch graphs;
 };
 
-// A search that is ready before its data come, for a sender that cannot wait. Allocating one can hold up
-// every thread of the process, and so lose packets.
+// A SPEAD input's search, which is prepared before its data come, because a UDP sender cannot wait.
+// Allocating a search can hold up every thread of the process, and so lose packets.
 struct Standby {
   std::string name;
   SpeadLayout layout;
@@ -32,14 +32,15 @@ struct Standby {
   std::unique_ptr<PreparedSearch> prepared;
 };
 
-// Prepares it for those settings, unless it already is. Throws as PreparedSearch does.
+// Prepares the standby's search for those settings, unless it is already prepared for them. Throws as
+// PreparedSearch does.
 void stand_by(Machine& machine, Standby& standby, const SearchSettings& settings, Activity& activity);
 
 // As MemoryLedger::borrow(). It warns if it must wait, and that wait does not count as a hang.
 MemoryLedger::Loan borrow(Machine& machine, const std::string& name, const MemoryBudget& amount,
                           Activity& activity, MemoryLedger::Term term = MemoryLedger::Term::passing);
 
-// Throws MemoryError, with the figure, if a stream may not hold that much.
+// Throws MemoryError, with both figures, if a stream needs to hold more `bytes` of samples than are allowed.
 void require_stream_room(double bytes, Index allowed_bytes);
 
 }  // namespace beamsift

@@ -24,9 +24,10 @@ struct Recovery {
   Index vetoed = 0;          // the found signals whose verdict is `rfi`
   std::vector<double> kept;  // the reported S/N over the ideal S/N of each found signal, in rising order
   double mean_kept = 0;
-  // The records that stand for no signal: noise, ghosts, and second records of one signal.
+  // The candidates, of any verdict, that stand for no signal: noise, ghosts, and second candidates of one
+  // signal.
   Index other_records = 0;
-  Index other_candidates = 0;  // how many of those records have the verdict `candidate`
+  Index other_candidates = 0;  // how many of those have the verdict `candidate`
 
   double fifth_percentile_kept() const { return kept.empty() ? 0 : kept[kept.size() / 20]; }
 };

@@ -32,26 +32,27 @@ struct SearchControl {
   // Ends the reading of files; what has been read is still searched. A stream ends only with its feed.
   std::stop_token stop;
   std::function<void(const BlockReport&)> progress = [](const BlockReport&) {};
-  std::function<void(const Settlement&)> settled = [](const Settlement&) {
-  };  // gets the fate of each test signal
+  // Gets the outcome of each test signal.
+  std::function<void(const Settlement&)> settled = [](const Settlement&) {};
   std::shared_ptr<Activity> activity = std::make_shared<Activity>();
 };
 
 // For a caller that searches many observations, or keeps logs of them. All of it is optional.
 struct SearchContext : SearchControl {
-  // Without one, the search makes its own: on the GPU if there is one, with all cores.
+  // If this is null, the search makes its own Machine: on the GPU if there is one, with all cores.
   Machine* machine = nullptr;
   // For a stream: the search that stand_by() has prepared.
   Standby* standby = nullptr;
-  // Gives the observation, with its id, if the caller knows it better than the sources do. It is asked at the
-  // start, and again at the end of a stream, which may have gained files. Its id must then be the same.
+  // Set this if the caller has already described the observation and given it its id. Otherwise the search
+  // does that from the sources. It is called at the start, and again at the end of a stream, since a growing
+  // series of watched files is searched as a stream and may have gained files. The id must then be the same.
   std::function<io::Observation()> identity;
 
-  // These three get the observation's record as it stands. The first is called when it gets an id, which can
-  // change once, before any candidate.
+  // `identified`, `planned` and `ended` get the observation's record as it stands. This one is called when
+  // the observation gets its id. The id can change once, before any candidate, and it is then called again.
   std::function<void(const io::Json&)> identified = [](const io::Json&) {};
   // Called when the memory is allocated, before any candidate. If it returns a recording, a stream's samples
-  // are added to that as they are read. It must keep `lookback` spectra for the cut-outs.
+  // are added to that as they are read. The recording must keep `lookback` spectra for the cut-outs.
   std::function<Recording*(const io::Json&, Index lookback)> planned = [](const io::Json&, Index) {
     return nullptr;
   };

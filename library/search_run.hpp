@@ -14,28 +14,32 @@ class SearchRun {
 
   const std::string& name() const { return name_; }
   const io::Observation& observation() const { return *observation_; }
-  // Must come first. It may come again, but only with the same id once there are candidates.
+  // Sets the observation, and must be the first call. It may be called again, but once there are candidates
+  // the id must not change.
   void identify(io::Observation observation);
-  // Keeps the observation from being complete. The text must name its input.
+  // Notes an error, so that the observation's status cannot be `complete`. The text must name its input.
   void add_error(std::string error) { errors_.push_back(std::move(error)); }
-  // Says that something other than the input cut it short, so that another try may get further.
+  // Notes that something other than the input cut the search short, so that another try may get further.
   void interrupt() { result_.interrupted = true; }
   void add_traffic(const io::PacketTraffic& traffic) { result_.traffic = traffic; }
-  // Warns if its one beam declares that it is one of several.
+  // For an observation of one beam: warns if that beam's header declares that it is one of several.
   void note_if_alone() const;
 
-  // Comes before the graph runs, and returns what SearchContext::planned does.
+  // Takes the planned search, and sets up the injector. Call it before the graph runs. Returns the recording
+  // that SearchContext::planned gave, or null.
   Recording* start(std::shared_ptr<const Search> search);
-  // After start(): null unless it injects. The injector's signals must be added to all that the graph reads.
+  // The injector, after start(); null if nothing is injected. The injector's signals must be added to all
+  // that the graph reads.
   Injector* injector() { return injector_ ? &*injector_ : nullptr; }
-  // For the graph. `reviewer` may be null, and otherwise gets the candidates too.
+  // The hooks to run the graph with. `reviewer` may be null, and otherwise gets the candidates too.
   RunHooks hooks(Reviewer* reviewer = nullptr);
 
   // Each of these ends the run, and returns its record.
   io::Json conclude(const Outcome& outcome);
   io::Json fail();
-  // Returns what `search` does. If that throws for the input or for memory, the run fails with that cause. If
-  // it throws for the GPU, the run fails and the error is thrown on.
+  // Calls `search`, and returns the record that it gives. If it throws InputError or runs out of memory,
+  // returns the record of a run that failed with that cause. If it throws DeviceError, ends the run as failed
+  // and throws DeviceError too.
   io::Json guard(const std::function<io::Json()>& search);
 
  private:

@@ -16,7 +16,7 @@
 
 #include "pipeline/beams/cancelling.hpp"
 
-// A card keeps an array in registers only if every index into it is a constant.
+// A GPU keeps an array in registers only if every index into it is a constant.
 #ifdef __CUDA_ARCH__
 #define BEAMSIFT_UNROLL _Pragma("unroll")
 #else

@@ -74,8 +74,7 @@ class Jury {
   std::string in_most() const {
     const auto others = static_cast<double>(far_.size());
     // Four standard errors of the median of the distant beams. The median of n has a variance of π/2n, and
-    // 0.05 allows for noise
-    // that is a little correlated between beams.
+    // 0.05 allows for noise that is a little correlated between beams.
     const double level = std::max(4 * std::sqrt(1.57 / others + 0.05 + redness_), background());
     const Index count = std::ranges::count_if(far_, [&](Index beam) { return snr(beam) >= level; });
     if (2 * count <= std::ssize(far_) || count < (field_.placed(centre_) ? 2 : field_.max_beams)) return {};

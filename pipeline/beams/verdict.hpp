@@ -21,18 +21,20 @@ struct Sighting {
   };
   Kind kind = Kind::unknown;
   double snr = 0;
-  double shared_snr = snr;  // the part that lies along the whole track, and so is the same signal
+  // The part of `snr` that lies along the whole track, and so can be the same signal. The rest is taken for
+  // something else that crosses the track.
+  double shared_snr = snr;
 
-  // The sighting that a sum along the track gives. The sum had `valid_share` of the samples that the signal
-  // has in its own beam.
+  // The sighting that a sum along the track gives. The sum had `valid_share` times as many valid samples as
+  // the signal has in the beam that found it.
   static Sighting of_sum(const BeamField& field, double snr, double valid_share);
   // Whether so much of the track is missing that another signal may have been removed from it.
   static bool may_be_covered(double valid_share) { return valid_share < kLeastUncovered; }
-  static constexpr double kLeastUncovered = 0.6;  // a judgement
+  static constexpr double kLeastUncovered = 0.6;  // the valid share; a judgement
 };
 
-// The S/N from which a beam counts as seeing a signal. It is what noise reaches in some beam for about one
-// signal in 3,000.
+// The S/N from which a beam counts as seeing a signal. Noise alone reaches it, in one beam or another, for
+// about one signal in 3,000.
 double sighting_snr(const BeamField& field);
 
 // What all beams together say of one signal.

@@ -41,7 +41,7 @@ struct PageExtent {
 
 // Owns the buffer's memory, and moves pages when MultibeamBuffer says so. It makes no decisions. The buffer
 // makes every call under its own lock, except wait(), which readers call from any thread. On a GPU, the calls
-// throw DeviceError if the card fails.
+// throw DeviceError if the GPU fails.
 class Residency {
  public:
   virtual ~Residency() = default;

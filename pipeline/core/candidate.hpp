@@ -27,9 +27,9 @@ constexpr Index kBeamMean = -1;
 // One signal that a search has measured: a pulse, or a tone in one window. The same struct goes from the
 // search to the log and the products, and comes back from the log. A number that is not known is NaN.
 //
-// A search fills in the first group of members. It counts its beams from 0, and its ids are unique only
-// within the observation. io::label() then makes them the beam numbers and ids of the logs, and fills in the
-// second group.
+// A search fills in the members from `kind` to `injection`. It counts its beams from 0, and its ids are
+// unique only within the observation. io::label() then makes them the beam numbers and ids of the logs, and
+// fills in the members from `observation` on.
 struct Candidate {
   bool is_candidate() const { return verdict == Verdict::candidate; }
   const char* verdict_name() const { return kVerdictNames.at(static_cast<int>(verdict)); }
@@ -64,12 +64,15 @@ struct Candidate {
   double time_s = NAN;
   double frequency_mhz = NAN;
   double valid_fraction = NAN;
+  // The values that only its kind has. as() reads them.
   std::any values;
-  double most_gain = 1;  // by which the canceller may have raised its S/N; it is not logged
+  // The largest factor by which the canceller can have raised its S/N. It is not logged.
+  double most_gain = 1;
   // The test signal that caused it, if one did. It is not read back from the logs.
   std::shared_ptr<const Injection> injection;
 
   std::string observation;
+  // The number that the beam's own input gives it, which is `ibeam` in the logs.
   std::optional<Index> header_beam;
   std::string source;
   double ra_deg = NAN;

@@ -11,7 +11,7 @@ namespace beamsift {
 // left out.
 std::vector<Range> masked_channels(const Header& header, const std::vector<Mask>& masks);
 
-// One for each mask that is so far from the band that it is probably in another unit.
+// Returns a warning for each mask that is so far from the band that it is probably in another unit.
 std::vector<std::string> cautions_about(const std::vector<Mask>& masks, const Header& header);
 
 }  // namespace beamsift

@@ -112,7 +112,7 @@ enum class ResidencyKind : std::uint8_t { explicit_copies, managed };
 struct BufferSettings {
   ResidencyKind residency = ResidencyKind::explicit_copies;
   Index host_bytes = 0;     // 0: half of the machine's memory
-  Index device_bytes = 0;   // 0: most of the card's free memory
+  Index device_bytes = 0;   // 0: most of the GPU's free memory
   Index stream_bytes = 0;   // of samples that wait to be searched; 0: a quarter of the machine's memory
   Index tile_channels = 0;  // of the drift search; 0: planned
   Index block_spectra = 0;  // of the pulse search; 0: planned

@@ -25,7 +25,7 @@ struct HeapShape {
 // release().
 //
 // A stream whose reader falls behind may shed data, which means to drop whole spectra. await() then falls
-// short, and the reader calls skip_shed() and starts afresh after the hole.
+// short, and the reader calls skip_shed() and starts afresh after the shed spectra.
 class Stream {
  public:
   // How far the data go.

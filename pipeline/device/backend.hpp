@@ -26,7 +26,7 @@ class Backend {
 
   // "gpu" or "cpu".
   virtual std::string name() const = 0;
-  // Describes the hardware for the logs: the card's name, or the CPU's instruction set and threads.
+  // Describes the hardware for the logs: the GPU's name, or the CPU's instruction set and threads.
   virtual std::string device() const = 0;
   // Asks the device afresh, so the free memory can differ from call to call.
   virtual BackendLimits limits() const = 0;

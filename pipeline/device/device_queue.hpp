@@ -78,7 +78,7 @@ struct Kernels {
 };
 
 // A function that gives a queue the version of a set of kernels that suits the queue's back end. The pipeline
-// knows no back end, so it is handed these functions; library/kernels.hpp has one for each set.
+// knows no back end, so it is handed these functions; library/kinds.cpp has one for each set.
 template <class Set>
 using KernelMaker = std::unique_ptr<Set> (*)(DeviceQueue&);
 

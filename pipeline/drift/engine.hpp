@@ -17,7 +17,8 @@ namespace beamsift {
 
 // The arrays of one searching queue in the back end's memory, sized for the widest tile.
 struct DriftWorkspace {
-  // How many blanks or pedestals, grids or tracks, and sums of a track in a beam go to the queue at once.
+  // How much goes to the device queue at once: kBlankBatch blanks or pedestals, kGridBatch grids or tracks,
+  // and kTrackSumBatch sums of one track in one beam.
   // Larger batches take more memory and fewer launches, and give the same results. The sizes are judgements.
   static constexpr Index kBlankBatch = 4096;
   static constexpr Index kGridBatch = 4096;
@@ -81,6 +82,7 @@ class DriftEngine {
   // std::logic_error if a grid covers more columns than the workspace was planned for.
   std::vector<Fit> best_trials(std::span<const TrialGrid> grids, std::vector<TrialSums>* row_sums = nullptr);
 
+  // A hit, and the beams in which its track is to be summed.
   struct Wanted {
     Hit hit;
     std::vector<int> beams;

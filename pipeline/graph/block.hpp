@@ -12,7 +12,7 @@
 
 namespace beamsift {
 
-// A SPEAD stream's pieces, or heaps (HeapShape), lie in the buffer's pages in the order of their arrival.
+// A SPEAD stream's heaps (see HeapShape) lie in the buffer's pages in the order of their arrival.
 // This says where each one is, so that HeapOrder can put them in place.
 struct HeapPlaces {
   Region region;              // what the pages hold: the stream's spectra, and its channels in its own order
@@ -21,6 +21,11 @@ struct HeapPlaces {
 };
 
 // The samples that are calibrated at one time: some beams, for one window of time and one tile of the band.
+// In the pulse search a window is a whole number of chunks, and the only tile is the whole band.
+//
+// The buffer has its own clock, whose times count all the spectra that have passed through it. A file's tiles
+// pass through one after another, so the same spectrum has another time in each tile
+// (MemoryPlan::ring_time()).
 struct Block {
   Index tile = 0;
   Index window = 0;
@@ -75,7 +80,8 @@ struct BeamRegion {
 struct Findings {
   Index dropped = 0;  // peaks of the first pass that there was no room to measure
   SampleCounts samples;
-  std::vector<BeamRegion> holes;  // were read, but hold no data
+  // Samples that were read, but are constant or not numbers. These are not the holes of a spliced band.
+  std::vector<BeamRegion> holes;
   CancelReport cancelling;
   StageTimes times;
 };

@@ -12,7 +12,7 @@ namespace beamsift {
 // share the samples that they have in common. The back end's memory is laid out like this:
 //
 //   the calibrating queue:  | store: the search's slots and scratch | room to put heaps in order |
-//   each searching queue:   | workspace | room for samples that are fetched from the first card |
+//   each searching queue:   | workspace | room for samples that are fetched from the first GPU |
 struct MemoryPlan {
   Index core_channels = 0;  // the channels whose signals one tile reports
   Index tiles = 0;
@@ -21,24 +21,28 @@ struct MemoryPlan {
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
   int queues = 0;  // the searching queues; one more calibrates
-  Index workers =
-      1;            // the cards that those queues are dealt to; the first also has the buffer, and calibrates
-  Index slots = 1;  // how many blocks' calibrated samples can wait to be searched
+  // The number of GPUs that the searching queues are spread over. The first also has the buffer and the
+  // calibrating queue.
+  Index workers = 1;
+  // A slot is room for the calibrated samples of all beams of one tile and window, while they wait to be
+  // searched.
+  Index slots = 1;
   HeapShape heaps;
-  Index store_bytes = 0;
+  Index store_bytes = 0;        // the store, as drawn above
   Index calibrating_bytes = 0;  // all of the calibrating queue's memory
-  Index workspace_bytes = 0;
-  Index queue_bytes = 0;  // all of one searching queue's memory
-  // The totals, which must fit the budget. The second is for one card, and is 0 on the CPU.
+  Index workspace_bytes = 0;    // one workspace, as drawn above
+  Index queue_bytes = 0;        // all of one searching queue's memory
+  // The totals, which must fit the budget. `device_bytes` is for one GPU, and is 0 on the CPU.
   Index host_bytes = 0;
   Index device_bytes = 0;
 
-  // The memory of all the queues on the first card.
+  // The memory of all the queues on the first GPU.
   Index work_bytes() const { return calibrating_bytes + ceil_div(queues, workers) * queue_bytes; }
   // Whether the searching queues run beside the calibrating one. If not, one thread calibrates and searches
   // in turn.
   bool overlaps() const { return device_bytes > 0; }
-  // The blocks that one tile and window make, and the places in the buffer of each one's beams.
+  // One tile and window is read as beam_groups() blocks, of up to `block_beams` beams each. beams_of() gives
+  // one such block's beams, as places in the buffer.
   Index beam_groups() const { return ceil_div(buffer.beams, block_beams); }
   Range beams_of(Index group) const {
     return Range{group, group + 1}.scaled(block_beams).within({0, buffer.beams});
@@ -67,22 +71,23 @@ struct MemoryBudget {
   Index stream_bytes = 0;  // of the host, for samples that streams hold until they are searched
 };
 
-// What the settings allow. By default that is half of the host's memory, and a quarter more for streams. On
-// the card it is at most nine tenths of what is free, which leaves room for the driver. These shares are
+// What the settings allow. By default that is half of the host's memory, and a quarter more for streams. On a
+// GPU it is at most nine tenths of what is free, which leaves room for the driver. These shares are
 // judgements.
 MemoryBudget memory_budget(const BackendLimits& limits, const BufferSettings& settings);
 
-// These help a search to plan. fits() and require_within() go by `host_bytes` and `device_bytes`; the second
-// throws MemoryError with the figure, and with `remedy`, which says what else the user could change.
+// Whether the plan's `host_bytes` and `device_bytes` are within the budget. If they are not, require_within()
+// throws MemoryError. Its message gives the memory needed, and `remedy`, which says what else the user could
+// change.
 bool fits(const MemoryPlan& memory, const MemoryBudget& budget);
 void require_within(const MemoryPlan& memory, const MemoryBudget& budget, const char* remedy);
-// Sets the memory of the calibrating queue: `store_bytes` for the search, and what the graph needs after
-// that.
+// Sets the memory of the calibrating queue: `store_bytes` for the search, and after that the room in which
+// HeapOrder puts `heaps` in order.
 void size_store(MemoryPlan& memory, const Header& header, Index store_bytes, HeapShape heaps);
-// As "in 12 MiB of host memory".
+// The plan's memory in words for the user, such as "in 12 MiB of host memory".
 std::string memory_text(const MemoryPlan& memory);
 
-// All the host's memory.
+// The size of the host's physical memory.
 Index machine_bytes();
 
 }  // namespace beamsift

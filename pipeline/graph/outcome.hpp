@@ -28,7 +28,7 @@ struct Outcome {
 
 // One block, once it has been sifted.
 struct BlockReport {
-  double share_done = 0;  // of a file, with this block
+  double share_done = 0;  // the share of a file that is done, this block included
   double data_s = 0;      // the seconds of the observation that this block stands for
   double busy_s = 0;      // the seconds that it took in the slowest stage
   double latency_s = 0;   // since its last sample arrived

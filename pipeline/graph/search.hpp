@@ -51,9 +51,10 @@ class Pass {
 // How the injector draws test signals for a search.
 struct SignalModel {
   double spectra_covered;  // the most samples that one signal covers, counted in whole spectra
-  Index
-      spectra_to_settle;  // how far the search may get past a signal's end before it gives its last candidate
-  // In data with no known end, a later turn's signal must never start earlier.
+  // How many spectra the search may get past a signal's end before it gives that signal's last candidate.
+  Index spectra_to_settle;
+  // Makes the test signal for one Turn of the schedule (injection/injected_signal.hpp). In data with no known
+  // end, a signal must never start before that of an earlier turn.
   std::function<std::unique_ptr<InjectedSignal>(Turn)> draw;
 };
 
@@ -88,9 +89,9 @@ class Search {
   // cannot.
   virtual MemoryPlan plan_memory(const BackendLimits& limits, const BufferSettings& settings,
                                  Intake intake) const = 0;
-  // Searches of parts of the band, one for each of up to `cards` cards, whose candidates together are this
-  // search's. None if it stays whole. A whole search can still deal its queues out among cards, through
-  // MemoryPlan::workers.
+  // Divides the band among up to `cards` GPUs, and returns a search of each part. Their candidates together
+  // are this search's. Returns none if the search stays whole. A whole search can still spread its queues
+  // over several GPUs, through MemoryPlan::workers.
   virtual std::vector<std::shared_ptr<const Search>> divide(Index /*cards*/) const { return {}; }
   // `memory` is what plan_memory() gave, and the queues have the memory that it asks for. Both outlive the
   // pass.
@@ -108,17 +109,18 @@ class Search {
   virtual Range core(const MemoryPlan& /*memory*/, Index /*tile*/) const { return plan().band(); }
   // The beam that has this place in the buffer. Beams are read in the order of their places.
   virtual Index beam_read(Index place) const { return place; }
-  // Whether each queue carries state from window to window. If so, windows must not overlap.
+  // Whether each searching queue carries state from window to window, as in the pulse search. If so, windows
+  // must not overlap.
   virtual bool carries_state() const { return true; }
   // How many spectra before the end of the last sifted block a candidate's cut-out can start.
   virtual Index lookback() const { return 0; }
 
-  // None if test signals cannot be injected.
+  // How to draw test signals for this search, or nothing if they cannot be injected.
   virtual std::optional<SignalModel> signal_model(const InjectionSettings& /*settings*/) const { return {}; }
   virtual std::unique_ptr<Reviewer> reviewer() const { return nullptr; }
   // The candidates that noise alone should give in so many spectra, to within a factor of a few.
   virtual double expected_false_alarms(Index /*spectra*/) const { return 0; }
-  // For the record of an observation that has turned out to have so many spectra.
+  // The plan's figures for the observation's record, once the observation is known to have so many spectra.
   virtual std::vector<Figure> figures(Index /*spectra*/) const { return {}; }
   // Sentences for the user: what will be searched, and what may go wrong with these data.
   virtual std::vector<std::string> describe(const MemoryPlan& /*memory*/) const { return {}; }
@@ -128,7 +130,7 @@ class Search {
   const double snr;  // the threshold
 };
 
-// A planned search, in sentences for the user.
+// These two describe a planned search, in sentences for the user.
 // What will be searched, and in how much memory.
 std::vector<std::string> describe(const Search& search, const MemoryPlan& memory);
 // What may go wrong with these data and settings.

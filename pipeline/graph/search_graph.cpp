@@ -36,8 +36,7 @@ void count_from_start(Candidate& candidate, Index first, const Header& header) {
 // One pass of the stages, over the spectra from `first` on.
 struct SearchGraph::Run {
   // The result of a task, or of calibrating a block. Results are numbered in the order in which they must be
-  // sifted, so a
-  // block's number follows those of its tasks.
+  // sifted, so a block's number follows those of its tasks.
   struct Result {
     Index number;
     Findings findings;

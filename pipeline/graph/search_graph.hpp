@@ -15,7 +15,7 @@ namespace beamsift {
 // producer waits for a free stripe of the buffer, and the calibrating stage for a free slot.
 class SearchGraph {
  public:
-  // `memory` is what `search` planned for this back end. The buffer goes on the card `first_worker`. Throws
+  // `memory` is what `search` planned for this back end. The buffer goes on the worker `first_worker`. Throws
   // MemoryError or DeviceError.
   SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan& memory, Backend& backend,
               ThreadPool& pool, Index first_worker = 0);

@@ -31,7 +31,8 @@ struct Locus {
 // whole example.
 class SearchKind {
  public:
-  // Whether data should get this search when the user names none, and why, as a clause about "it".
+  // Whether data should get this search when the user names none. `why` gives the reason for a message, such
+  // as "its channels are 100 Hz or wider".
   struct Suitability {
     bool suits = false;
     const char* why = nullptr;
@@ -42,17 +43,18 @@ class SearchKind {
   SearchKind(const char* its_name, const char* its_signals) : name(its_name), signals(its_signals) {}
   virtual ~SearchKind() = default;
 
-  // Settings. The table must have a row "snr", the threshold.
+  // The field table of this kind's settings. It must have a row "snr", the threshold.
   virtual Fields settings_fields(SearchSettings& settings) const = 0;
   // Why its settings contradict each other, or null.
   virtual const char* fault_in(const SearchSettings& /*settings*/) const { return nullptr; }
-  // The ranges that its test signals are drawn from. It first gives them defaults and bounds that suit
-  // `search`, unless they have values. A row whose name ends in "snr" is set by the key `injection.snr`.
+  // The field table of the ranges that its test signals are drawn from. Each range gets bounds that suit
+  // `search`, and a default if it has no value yet. A row whose name ends in "snr" is set by the key
+  // `injection.snr`.
   virtual Fields injection_fields(InjectionSettings& /*injection*/, const SearchSettings& /*search*/) const {
     return {};
   }
 
-  // Planning. plan() throws InputError if the data are outside the search's limits.
+  // These two choose and plan a search. plan() throws InputError if the data are outside the search's limits.
   virtual Suitability suitability(const Header& /*header*/) const { return {}; }
   virtual std::shared_ptr<const Search> plan(const Header& header, BeamField field,
                                              const SearchSettings& settings) const = 0;
@@ -67,31 +69,35 @@ class SearchKind {
     return header.spectrum_s;
   }
 
-  // Candidates. The table has only the kind's own fields.
+  // The field table of the values that only this kind's candidates have.
   virtual Fields candidate_fields(Candidate& candidate) const = 0;
-  // The value that says how its track slants through time and frequency: a DM, or a drift.
+  // The value that says how a candidate's track slants through time and frequency: a DM, or a drift.
   virtual double slant(const Candidate& /*candidate*/) const { return 0; }
-  // The frequencies that it covers, in MHz.
+  // The frequencies that a candidate covers, in MHz.
   virtual Bounds band(const Candidate& candidate) const {
     return {candidate.frequency_mhz, candidate.frequency_mhz};
   }
-  // The length of its window, if a lasting signal gets a candidate in each window. Otherwise 0.
+  // The length of a candidate's window, if a lasting signal gets a candidate in each window. Otherwise 0.
   virtual double window_s(const Candidate& /*candidate*/) const { return 0; }
-  // The samples of its cut-out, among those that `header` describes. The candidate must have its date.
+  // The samples of a candidate's cut-out, among those that `header` describes. The candidate must have its
+  // date.
   virtual Cut cutout_region(const Candidate& candidate, const Header& header,
                             const SearchSettings& settings) const = 0;
 
-  // Whether two searches of the same data found one signal. They saw the same noise, so their fits are close.
-  // The other search's windows last up to `window_s`, and `shift_s` must be added to its times. The distance
-  // is in any unit, and is none for different signals. By default, one signal has the same spectrum and
-  // channel in both.
+  // These two decide whether a candidate is a repeat: a signal that another search of the same data found
+  // too. Both searches saw the same noise, so their fits are close.
+  //
+  // repeat_locus() says where to look among the other search's candidates, whose windows last up to
+  // `window_s`. repeat_distance() then compares `a` with the other search's `b`. It returns nothing if they
+  // are different signals, and otherwise a distance in any unit, by which the nearest is chosen. `shift_s`
+  // must be added to the other search's times. By default, a repeat has the same spectrum and channel.
   virtual Locus repeat_locus(const Candidate& candidate, const SearchFrame& frame, double window_s,
                              double shift_s) const;
   virtual std::optional<double> repeat_distance(const Candidate& a, const SearchFrame& a_frame,
                                                 const Candidate& b, const SearchFrame& b_frame,
                                                 double shift_s) const;
-  // Whether two nodes, with other beams or other bands, saw one event. `frame` is that of `a`. An event's
-  // place must not depend on the frame.
+  // These two decide in the same way, for `beamsift merge`, whether two nodes with different beams or bands
+  // saw one signal. `frame` is that of the first candidate. The Locus's `place` must not depend on the frame.
   virtual Locus event_locus(const Candidate& candidate, const SearchFrame& frame) const {
     return repeat_locus(candidate, frame, 0, 0);
   }
@@ -111,8 +117,9 @@ const std::vector<const SearchKind*>& search_kinds();
 // Null if there is none of that name.
 const SearchKind* find_search_kind(std::string_view name);
 
-// The kind that the settings ask for. If they ask for none or several, it is the last of those that the data
-// suit, or else the first. `why`, if given, is then set to the reason.
+// The kind that the settings ask for. If they ask for several, the choice is among those, and if for none,
+// among all. It is then the last one in the registry that suits the data, or the first if none does. `why`,
+// if given, is then set to the reason.
 const SearchKind& choose_search_kind(const Header& header, const SearchSettings& settings,
                                      const char** why = nullptr);
 
@@ -121,7 +128,7 @@ inline std::shared_ptr<const Search> plan_search(const Header& header, const Bea
                                                  const SearchSettings& settings) {
   return choose_search_kind(header, settings).plan(header, field, settings);
 }
-// That search's SearchKind::lookahead().
+// The SearchKind::lookahead() of the kind that choose_search_kind() gives.
 inline Index lookahead(const Header& header, const SearchSettings& settings, const BufferSettings& buffer) {
   return choose_search_kind(header, settings).lookahead(header, settings, buffer);
 }
@@ -134,11 +141,12 @@ struct SettingGroup {
   const SearchKind* kind = nullptr;  // whose section it is
 };
 std::vector<SettingGroup> setting_groups(SearchSettings& settings);
-// The test signals' own table, and then that of `kind`, or of every kind if it is null.
+// The field table of the `injection` section: the common rows, and then those of `kind`, or of every kind if
+// it is null.
 Fields injection_fields(InjectionSettings& injection, const SearchSettings& search,
                         const SearchKind* kind = nullptr);
 
-// All those values, for the user.
+// The injection settings in words, for the user.
 std::string injection_text(InjectionSettings injection, const SearchSettings& search);
 
 // The whole table of a candidate, which must have its kind.

@@ -7,9 +7,9 @@
 
 namespace beamsift {
 
-// The hash behind the random numbers of injection and simulation.
-// Returns output number `x` of the SplitMix64 generator, seeded with 0. Neighbouring arguments give unrelated
-// results, so any sample's random number can be computed without those before it. scramble(0) is 0.
+// The hash behind the random numbers of injection and simulation. It returns output number `x` of the
+// SplitMix64 generator, seeded with 0. Neighbouring arguments give unrelated results, so any sample's random
+// number can be computed without those before it. scramble(0) is 0.
 constexpr std::uint64_t scramble(std::uint64_t x) {
   x *= 0x9e3779b97f4a7c15;
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;

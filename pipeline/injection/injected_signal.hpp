@@ -21,8 +21,8 @@ class InjectedSignal {
   // the signal, as if no sample were missing.
   struct Likeness {
     double snr = 0;  // the S/N that the box gets from this signal
-    double fit = 0;  // that S/N, over the best that any box in the candidate's band or time could get; 1 is a
-                     // perfect fit
+    // That S/N, over the best that any box in the candidate's band or time could get. 1 is a perfect fit.
+    double fit = 0;
     double along = 0;  // the share of the candidate's channels or spectra in which the box is on the signal
   };
 
@@ -35,8 +35,10 @@ class InjectedSignal {
   // The share of its S/N squared that has been added so far. Missing, masked and saturated samples take none.
   double share_added() const { return share_added_; }
 
-  // Adds the part of the signal that lies in those samples. The same samples may be read, and given, again.
+  // Adds the part of the signal that lies in those samples. Tiles and windows overlap, so the same samples
+  // may be read afresh and passed to this again.
   virtual void add_to(RawSamples& samples) = 0;
+  // How the candidate's box lies on this signal.
   virtual Likeness compare(const Candidate& candidate) const = 0;
 
  protected:
@@ -63,8 +65,8 @@ inline Bounds snr_around(double threshold) {
           std::min(3 * threshold, kInjectedSnrBounds.high)};
 }
 
-// attribution.cpp tells whether a test signal caused a candidate. A wrong yes would hide a real signal, and a
-// wrong no would raise a false alert.
+// The rest of this file, which attribution.cpp implements, decides whether a test signal caused a candidate.
+// A wrong yes would hide a real signal, and a wrong no would raise a false alert.
 
 // An injection that may have caused a candidate.
 struct Suspect {

@@ -17,8 +17,8 @@ struct Injection {
   double snr = 0;
   double time_s = 0;
   double frequency_mhz = 0;
-  // What only its kind has, by name. The first is its slant (SearchKind::slant), by whose size the
-  // completeness table sorts it into bins with these edges.
+  // The values that only its kind has, by name. The first is its DM or its drift (SearchKind::slant). The
+  // completeness table bins that value, without its sign, between `slant_edges`.
   std::vector<std::pair<const char*, double>> values;
   std::span<const double> slant_edges;
   std::string text;     // those values, for a warning
@@ -28,11 +28,12 @@ struct Injection {
 enum class Fate { recovered, vetoed, missed, not_searched };
 inline constexpr std::array kFateNames{"recovered", "vetoed", "missed", "not_searched"};
 
-// An injection whose candidates can no longer come.
+// The final outcome of one injection. An injection is settled once the search can give no more candidates for
+// it.
 struct Settlement {
   Injection injection;
   Fate fate = Fate::missed;
-  double snr = 0;           // the ideal, of as much of it as the data could take
+  double snr = 0;           // the ideal S/N of the part that was really added to the data
   double reported_snr = 0;  // of its strongest candidate
 };
 

@@ -14,8 +14,8 @@ namespace beamsift {
 // one thread at a time.
 class Injector {
  public:
-  // `model` is that of `search`, which must outlive the injector. `settled` is called with the injector
-  // locked.
+  // `model` is that of `search`, which must outlive the injector. `observation` is the observation's id.
+  // `settled` gets each signal's outcome, and is called with the injector locked.
   Injector(const Search& search, const SignalModel& model, const InjectionSettings& settings,
            std::string_view observation, std::function<void(const Settlement&)> settled);
 
@@ -24,18 +24,21 @@ class Injector {
 
   // Adds the signals that touch a region which has just been read into `rows`.
   void add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery, HeapShape heaps);
-  // Gives each candidate the injection that caused it, if one did. They must come in the order of the search.
+  // Gives each candidate the injection that caused it, if one did. The batches must come in the order in
+  // which the search gave them.
   void claim(std::span<Candidate> candidates);
 
-  // The search has given its candidates for that much more of the observation's time.
+  // Notes that the search has sifted that many more seconds of data.
   void advance(double data_s);
-  // Settles a stream's injections whose candidates can no longer come, unless `candidates_waiting` says that
-  // the search has given some that have not been claimed.
+  // Settles the injections that a stream's search is so far past that it can give no more candidates for
+  // them. Does nothing for files, or while `candidates_waiting` says that some candidates have yet to reach
+  // claim().
   void settle_due(const std::function<bool()>& candidates_waiting);
-  // The search has given all its candidates for the samples read. If it was stopped, some of those may not
-  // have been searched.
+  // Settles all the remaining injections, once the search has given all its candidates for the samples read.
+  // If the search was `stopped`, they count as not searched.
   void settle_all(bool stopped = false);
-  // After that, a stream's search starts afresh at this spectrum.
+  // Notes, after settle_all(), that a stream has shed data and its search starts afresh at this spectrum. The
+  // injections that were due in the shed data count as not searched.
   void restart_at(Index spectrum);
 
  private:

@@ -10,15 +10,18 @@ namespace beamsift {
 // Draws one observation's test signals, in order of time. They depend only on the settings, the plan and the
 // observation's id.
 //
-// Turns are an interval apart, from a random phase, so data shorter than that get their share on average.
-// Each is put off by up to half an interval, so they keep step with nothing and never bunch.
+// A Turn is the time and place of one signal. Turns start on a regular grid, one interval of 1 / per_hour()
+// apart. The grid has a random phase, so data shorter than an interval get their share on average. Each turn
+// is then delayed at random by up to half an interval, so the signals keep step with nothing periodic, and
+// never bunch.
 class Schedule {
  public:
-  // The search must outlive it and its signals.
+  // `observation` is the observation's id. The search must outlive the schedule and its signals.
   Schedule(const Search& search, SignalModel model, const InjectionSettings& settings,
            std::string_view observation);
 
-  // Less than the settings ask for, if that would cover too much of the data.
+  // The rate of signals. It is less than the settings ask for, if their rate would cover too much of the
+  // data.
   double per_hour() const { return per_hour_; }
 
   // The next signal if it starts before that spectrum, or else null.

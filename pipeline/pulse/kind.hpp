@@ -1,7 +1,15 @@
 #pragma once
 
 // The search for dispersed pulses, as the rest of the program sees it.
-// docs/pulse-search.md explains the method.
+// docs/pulse-search.md explains the method. Each chunk of each beam goes through these folders in turn:
+//
+//   cleaning/    scales each channel to unit noise, and removes interference
+//   first_pass/  dedisperses approximately at every trial DM, and keeps the peaks as seeds
+//   fit/         fits a pulse around each seed on the history (history.hpp), and erases it from there
+//   verdicts/    compares the beams, and makes the candidates
+//
+// plan.hpp fixes what is searched, memory.hpp sizes the blocks, and pass.cpp runs the steps. signal/
+// simulates and injects pulses.
 
 #include "pipeline/graph/search.hpp"
 #include "pipeline/graph/search_kind.hpp"

@@ -19,11 +19,11 @@ namespace {
 // that the others found. Chunks count from 0, and each chunk goes through these steps:
 //
 //   1. Every searching thread calls post() with the pulses that it fitted. The last post sifts them into
-//   bursts.
+//      bursts.
 //   2. If beams are compared, every searching thread calls await(), and fills in its own beams' sightings.
 //   3. The sifting stage calls take_candidates(), once every thread has finished with the chunk.
 //
-// Any thread may call any function. Step 2 writes without the lock, since no two threads searcher a beam.
+// Any thread may call any function. Step 2 writes without the lock, since no two threads share a beam.
 class BurstBoard {
  public:
   BurstBoard(const PulsePlan& plan, int queues) : plan_(plan), queues_(queues), sifter_(plan) {}

@@ -10,8 +10,8 @@
 
 namespace beamsift {
 
-// One standard deviation of white noise in a 16-bit sample, on every downsampling level. Rounding then adds 1
-// / (12 * 128^2) = 5e-6 to the variance, and samples saturate at 256 deviations.
+// One standard deviation of white noise in a 16-bit sample, on every downsampling level. Samples saturate at
+// 256 deviations, and rounding adds 1 / (12 * 128^2) = 5e-6 to the variance.
 constexpr int kHistorySigma = 128;
 constexpr int kHistoryLimit = 32767;
 constexpr std::int16_t kAbsent = -32768;

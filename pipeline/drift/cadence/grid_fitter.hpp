@@ -32,9 +32,9 @@ class GridFitter {
   std::string damage;
 
  private:
-  // A stretch has about this many samples in all beams, besides its margins.
+  // One stretch of the band has about this many samples in all beams, besides its margins.
   static constexpr Index kStretchSamples = Index{1} << 22;
-  // Bounds the sums of single spectra that wait on the host.
+  // How many grids are fitted at once. It bounds the host's memory for their sums in each spectrum.
   static constexpr Index kFitBatch = 1024;
 
   Tile tile_around(Range channels) const;

@@ -72,8 +72,8 @@ inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal
 // exactly one signal.
 std::vector<FollowedSignal> link_tones(const Cadence& scans);
 
-// Joins signals that were not seen in each other's scans, but lie on one smooth curve. The ON readings in
-// which a joined signal was not seen are pending again.
+// Joins signals that were not seen in each other's scans, but lie on one smooth curve. Where a joined signal
+// was not seen in an ON scan, that scan's reading becomes `pending` again.
 void join_curves(const Cadence& scans, std::vector<FollowedSignal>& signals);
 
 // Sets the signal's reading in that scan from a logged tone on its track, if there is one.

@@ -21,7 +21,8 @@ BEAMSIFT_KERNEL inline float median_of(const float (&values)[Count]) {
   return median;
 }
 
-// One channel's slices. A burst touches a minority of them, which the estimates leave out.
+// The kSlices slices of one channel in one chunk (see Slice), from which its baseline and noise are
+// estimated. A burst touches only a minority of the slices, and the estimates leave those out.
 class SliceSet {
  public:
   BEAMSIFT_KERNEL SliceSet(const Cleaning& cleaning, Index item) {
@@ -75,7 +76,9 @@ class SliceSet {
     return median_of(rises);
   }
 
-  // Each slice adds at most kWorst, so that a few wild ones cannot condemn the channel.
+  // The mean squared distance of the slices from that straight line, in standard errors, which is about 1 in
+  // noise. Each slice adds at most kWorst, so that a few wild ones cannot get the channel flagged. A slice
+  // whose variance is not steady() adds kWorst too.
   BEAMSIFT_KERNEL float scatter_about(float baseline, float trend) const {
     constexpr float kWorst = 9;
     float sum = 0;
@@ -93,6 +96,7 @@ class SliceSet {
   float sigma = 0;  // 0 if the channel is constant
 
  private:
+  // Whether a slice's variance is between a quarter of the slices' median and three times it.
   BEAMSIFT_KERNEL bool steady(float variance) const {
     return variance < 3 * typical_ && 4 * variance > typical_;
   }
@@ -109,7 +113,8 @@ class SliceSet {
   float typical_;
 };
 
-// The trend is kept, unless the slices' own fits far better. Returns the baseline at the chunk's start.
+// Starts a channel's baseline afresh from this chunk's slices. The earlier trend is kept, unless the slices'
+// own trend fits them far better. Returns the baseline at the chunk's start.
 BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet& slices) {
   float start = slices.offset_from(0, state.trend).mean;
   const float own_trend = slices.own_trend();
@@ -125,9 +130,14 @@ BEAMSIFT_KERNEL inline float start_baseline(ChannelState& state, const SliceSet&
   return start;
 }
 
-// An alpha-beta filter. The baseline is continuous, since a step would be a wide pulse, and slow, so that
-// it takes little of one. Once settled, it hurries only after two surprises in a row, which one burst seldom
-// gives.
+// Carries a channel's baseline through one chunk, and returns the baseline at the chunk's start. It is an
+// alpha-beta filter: the slices' offset from the predicted baseline corrects the baseline by a share alpha,
+// and its trend by a share beta. An offset of over one sigma is a jump, and starts the baseline afresh.
+//
+// Otherwise the baseline is continuous, since a step would look like a wide pulse. It also moves slowly, so
+// that it absorbs little of a real one. A surprise is an offset of over kSurprising standard errors. After
+// its first three chunks, the filter speeds up only for two surprises of one sign in a row, which one burst
+// seldom gives.
 BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet& slices, int chunk) {
   const SliceSet::Offset offset = slices.offset_from(state.baseline, state.trend);
   const float start = state.baseline;
@@ -182,7 +192,9 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
   cleaning.scales.gain[item] = usable ? 1 / state.sigma : NAN;
 }
 
-// Channels are judged against the rest of the band, so a bright pulsar or a wandering gain flags none.
+// Decides whether a channel is empty, flagged as restless, or used. A channel is flagged only if its `score`
+// or `unrest` is also well above the median of kWitnesses channels spread across the band. So a bright pulsar
+// or a wandering gain, which disturbs all channels alike, flags none.
 BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   constexpr int kWitnesses = 16;
   const Index width = cleaning.plane.width;

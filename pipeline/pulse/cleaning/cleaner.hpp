@@ -44,8 +44,6 @@ class PulseCleaner {
 
     Workspace(const PulsePlan& plan, Arena& arena);
 
-    // What is carried from chunk to chunk, and starts as zeros.
-
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
     CommonMode* modes;
@@ -62,8 +60,8 @@ class PulseCleaner {
   PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels);
 
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
-  // The samples of the beams' mean are left to the canceller. Adds the counts of samples, and the holes, to
-  // `findings`. The work is finished when this returns.
+  // The samples of the beams' mean are left to the canceller. Adds the counts of samples, and the stretches
+  // that held no data, to `findings`. The work is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
  private:

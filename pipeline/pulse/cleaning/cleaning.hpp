@@ -2,8 +2,8 @@
 
 // The arrays of the pulse search's cleaning, which scales each channel to unit noise and removes
 // interference, one chunk at a time. channels.hpp, common_mode.hpp and impulses.hpp have its steps, which
-// both back ends run. docs/pulse-search.md gives the reason for each rule. A single burst, however bright,
-// must pass them all.
+// both back ends run. docs/pulse-search.md lists the rules. A single burst, however bright, must set off none
+// of them.
 //
 // A step that takes an `item` does one element of an array of Cleaning, such as one channel of one beam. A
 // back end runs it for every item, in any order.
@@ -36,10 +36,10 @@ struct ChunkSamples {
 
 // One channel over one slice of a chunk.
 struct Slice {
-  float mean;      // without its pulses
-  float variance;  // with them
-  float quiet_variance;
-  float count;
+  float mean;            // without the slice's bright pulses, if SliceSums::finish() found any
+  float variance;        // of all its samples
+  float quiet_variance;  // without those pulses
+  float count;           // of the samples that are present
 };
 
 // Sums of distances from `pivot`, a sample of the slice, which keeps the squares small.
@@ -63,7 +63,9 @@ struct SliceSums {
 
   BEAMSIFT_KERNEL float variance() const { return (squares - sum * sum / count) / (count - 1); }
 
-  // A bright pulsar is in every slice, so a lopsided one is read again, from `column`, without its peaks.
+  // Makes the Slice. A bright pulsar is in every slice, so a median over the slices would not leave it out.
+  // So if the samples reach much further above their mean than below it, the slice is read again from
+  // `column`, without its peaks. That result is used if it more than halves the variance.
   BEAMSIFT_KERNEL Slice finish(const float* column, Index pitch, int length) const {
     const float mean = sum / count;
     const Slice slice{pivot + mean, variance(), variance(), count};
@@ -112,7 +114,7 @@ struct QuarterSums {
 
 // What a beam remembers of interference that moves its whole band together. It starts as zeros.
 struct CommonMode {
-  unsigned high_chunks;  // a bit for each chunk whose band was often high, with the newest lowest
+  unsigned high_chunks;  // a bit for each chunk with many high spectra; bit 0 is the newest
   int subtract;          // 1 if the latest chunk has its common mode subtracted
 };
 
@@ -141,7 +143,8 @@ struct Cleaning {
   std::uint8_t* impulses;  // the width of the impulse that starts at each spectrum, or 0
   int* tallies;            // each spectrum's usable samples, or kImpulseTally
 
-  // Set for the second measurement of a chunk, which only beams that lost their common mode need.
+  // Set for the second measurement of a chunk. Only beams whose common mode was subtracted need that, and the
+  // others are skipped.
   bool again;
 
   BEAMSIFT_KERNEL bool skips(Index beam) const { return again && modes[beam].subtract == 0; }

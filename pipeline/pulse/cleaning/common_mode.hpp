@@ -42,7 +42,9 @@ BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index be
   high = total(high);
   present = total(present);
   if (offset > 0) return;
-  // No burst is negative. One can be wide and nearly undispersed, but not for long, nor chunk after chunk.
+  // The common mode is subtracted if over 1/20 of the spectra are low, since no burst is negative. A wide
+  // burst of low DM can make spectra high, but not for long, nor chunk after chunk. So high spectra count
+  // only if they are over 1/3 of this chunk, or over 1/12 of this chunk and of two of the four before it.
   CommonMode& mode = cleaning.modes[beam];
   const bool often_high = 12 * high > present;
   const unsigned earlier = mode.high_chunks & 0xfU;

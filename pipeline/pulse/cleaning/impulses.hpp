@@ -25,10 +25,13 @@ struct BoxSum {
   float count = 0;
 };
 
-// A box is a run of spectra that may be an impulse. A piece of a box is lit if it has this share of the box's
-// mean. A quarter of the band is also lit if it is plainly above the noise.
+// A box is a run of spectra that may be an impulse. A part of a box, in time or in frequency, is lit if its
+// mean is at least this share of the whole box's. A quarter of the band is also lit if it is plainly above
+// the noise.
 constexpr float kLit = 0.4F;
 
+// Whether at least three of the band's four quarters have data in the box, and each of those is lit. `whole`
+// is the box's total.
 BEAMSIFT_KERNEL inline bool lights_all_quarters(const QuarterSums* spectra, Range box, const BoxSum& whole) {
   int quarters = 0;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
@@ -39,7 +42,9 @@ BEAMSIFT_KERNEL inline bool lights_all_quarters(const QuarterSums* spectra, Rang
   return quarters > 2;
 }
 
-// Whether the lowest quarter surely lags the highest by less than `delays`, which are those of a small DM.
+// Whether the power in `window` is undispersed. The lag is the difference between its mean arrival times in
+// the lowest and the highest quarter of the band. The lag plus two standard errors must be less than what
+// `delays` gives, which has each quarter's delay at the highest DM of an impulse.
 BEAMSIFT_KERNEL inline bool arrives_at_once(const QuarterSums* spectra, Range window, const float* delays) {
   const int low = BoxSum(spectra, window, 0, 1).count > 0 ? 0 : 1;
   const int high =
@@ -59,6 +64,8 @@ BEAMSIFT_KERNEL inline bool arrives_at_once(const QuarterSums* spectra, Range wi
   return lag + 2 * sqrtf(variance) < delays[low] - delays[high];
 }
 
+// Whether the spectra `box` are an impulse: they are bright, light the whole band, are lit at both ends, have
+// dark spectra on both sides, and arrive at once.
 BEAMSIFT_KERNEL inline bool is_impulse(const QuarterSums* spectra, Range chunk, Range box,
                                        const float* delays) {
   constexpr float kSigmas = 6;
@@ -90,7 +97,9 @@ BEAMSIFT_KERNEL inline void find_impulse(const Cleaning& cleaning, Index item) {
   cleaning.impulses[item] = static_cast<std::uint8_t>(found);
 }
 
-// Scales a quarter of a spectrum down where the noise just before or just after it is clearly too high.
+// The factor that scales one quarter of a spectrum down, if the noise in the kReach spectra up to it or from
+// it on is clearly too high. Otherwise it is 1. The noise is measured on the negative samples, which hold no
+// pulse.
 BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range chunk, Index time, int quarter) {
   constexpr Index kReach = 8;
   float variance = 1;
@@ -102,7 +111,7 @@ BEAMSIFT_KERNEL inline float noise_weight(const QuarterSums* spectra, Range chun
       lows += spectra[i].lows[quarter];
       count += spectra[i].counts[quarter];
     }
-    // Its relative error is the root of 5 over the count.
+    // 2 * lows / count estimates the variance, with a relative error of sqrt(5 / count).
     if (2 * lows > 1.15F * count + 5 * sqrtf(5 * count)) variance = fmaxf(variance, 2 * lows / count);
   }
   return 1 / sqrtf(variance);

@@ -39,7 +39,8 @@ struct SumPlan {
   struct Trial {
     Range channels;
     double delay;  // the dispersion delay across the whole band, in spectra
-    double lag;    // by which the sum delays its channels, on average, in the level's samples
+    // The mean, over the sum's channels, of the delay that its terms give them, in the level's samples.
+    double lag;
   };
 
   const Stage& searched() const { return stages.back(); }

@@ -12,12 +12,12 @@
 
 namespace beamsift {
 
-// Scintillation leaves bright islands all along a burst's track. Chance lines up two blips of interference,
-// but seldom this many.
+// An island is an eighth of the band in which a pulse is bright. Scintillation leaves such islands all along
+// a burst's track. Chance lines up two blips of interference, but seldom this many.
 constexpr int kSureIslands = 4;
 
-// `spectrum` covers the whole band in equal pieces. Returns how many eighths of the band have a bright piece
-// in the range `pieces`.
+// `spectrum` covers the whole band in equal pieces. Returns the number of islands: the eighths of the band
+// that have a bright piece in the range `pieces`.
 int count_islands(std::span<const Series::Box> spectrum, Range pieces);
 
 // The noise around a pulse, for boxcars of half its width, its width and twice its width. Widths are in

@@ -55,8 +55,8 @@ class PulseSifter {
 void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_beam,
                   std::span<Burst> bursts);
 
-// The candidate of a burst whose sightings are complete, with its verdict. There is none if the burst is only
-// the beams' mean's view of a signal that has its candidate from a beam.
+// The candidate of a burst whose sightings are complete, with its verdict. Returns nothing if the burst was
+// found only in the mean of the beams, and some beam already has a candidate for the same signal.
 std::optional<Candidate> burst_candidate(const PulsePlan& plan, const Burst& burst);
 
 }  // namespace beamsift
