@@ -14,6 +14,7 @@ target_include_directories(beamsift_app SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DI
 file(GLOB sources CONFIGURE_DEPENDS commands/command_line/*.cpp)
 add_executable(beamsift ${sources})
 target_link_libraries(beamsift PRIVATE beamsift_app CLI11::CLI11)
-# No sample passes through this code, so it is not worth the time that optimising takes.
+# No sample passes through this code, so it is not worth the time that full optimising takes. -O0 would slow the whole
+# program, since the linker keeps these units' copies of the templates that others use too.
 target_compile_options(beamsift_app PRIVATE -O1)
-target_compile_options(beamsift PRIVATE -O0)
+target_compile_options(beamsift PRIVATE -O1)

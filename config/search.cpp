@@ -50,11 +50,12 @@ std::optional<InjectionSettings> read_injection(const Node& node, const SearchSe
   InjectionSettings injection;
   Fields fields = injection_fields(injection, search);
   // The one key `snr` sets the S/N of the test signals of every kind of search.
-  const auto snrs = std::ranges::stable_partition(
-      fields, [](const Field& field) { return !std::string_view(field.name).ends_with("snr"); });
-  Node::Keys keys(fields.begin(), snrs.begin());
+  const auto snrs = std::stable_partition(fields.begin(), fields.end(), [](const Field& field) {
+    return !std::string_view(field.name).ends_with("snr");
+  });
+  Node::Keys keys(fields.begin(), snrs);
   keys.emplace_back("snr", [&](const Node& value) {
-    for (const Field& field : snrs) Node::Key(field).read(value);
+    for (const Field& field : std::span(snrs, fields.end())) Node::Key(field).read(value);
   });
   node.keys(keys);
   return injection.per_hour > 0 ? std::optional(injection) : std::nullopt;

@@ -54,10 +54,8 @@ bool is_own_output(const std::string& path, bool is_folder) {
 }  // namespace
 
 // If the kernel has no room for more inotify watches, the checks in turn still find every change.
-WatchedFolder::WatchedFolder(std::filesystem::path directory, double settle_s)
-    : directory_(std::move(directory)),
-      settle_(settle_s),
-      inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+WatchedFolder::WatchedFolder(const std::filesystem::path& directory, double settle_s)
+    : directory_(directory), settle_(settle_s), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 WatchedFolder::~WatchedFolder() { close(inotify_); }
 

@@ -25,7 +25,7 @@ class WatchedFolder {
   using Clock = std::chrono::steady_clock;
 
   // A file is finished once it has not changed for `settle_s`. The folder need not exist yet.
-  WatchedFolder(std::filesystem::path directory, double settle_s);
+  WatchedFolder(const std::filesystem::path& directory, double settle_s);
   WatchedFolder(const WatchedFolder&) = delete;
   WatchedFolder& operator=(const WatchedFolder&) = delete;
   ~WatchedFolder();

@@ -17,10 +17,10 @@ void announce(const std::string& name, const Search& search, const MemoryPlan& m
   for (const auto& [key, stated] : header.overruled)
     spdlog::info("{}: the settings overrule its {}{}", name, key,
                  stated ? fmt::format(" of {}", *stated) : "");
-  for (const std::string& candidate : describe(search, memory)) spdlog::info("{}: {}", name, candidate);
-  for (const auto& candidates :
+  for (const std::string& sentence : describe(search, memory)) spdlog::info("{}: {}", name, sentence);
+  for (const auto& sentences :
        {cautions_about(header), cautions_about(settings.masks, header), cautions(search)}) {
-    for (const std::string& candidate : candidates) spdlog::warn("{}: {}", name, candidate);
+    for (const std::string& sentence : sentences) spdlog::warn("{}: {}", name, sentence);
   }
 }
 

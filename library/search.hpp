@@ -47,6 +47,8 @@ struct SearchContext : SearchControl {
   // does that from the sources. It is called at the start, and again at the end of a stream, since a growing
   // series of watched files is searched as a stream and may have gained files. The id must then be the same.
   std::function<io::Observation()> identity;
+  // Whether to leave out the messages on how the search ended, for a search that will not be logged.
+  bool quiet = false;
 
   // `identified`, `planned` and `ended` get the observation's record as it stands. This one is called when
   // the observation gets its id. The id can change once, before any candidate, and it is then called again.

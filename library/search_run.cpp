@@ -131,8 +131,9 @@ io::Json SearchRun::conclude(const Outcome& outcome) {
     spdlog::warn("{}: {} of the weakest peaks were dropped unmeasured; raise the S/N threshold or max_seeds",
                  name_, outcome.dropped);
   }
-  spdlog::info("{}: {} candidate(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name_,
-               outcome.candidates, watch_.seconds(), 100 * samples.valid_fraction(), observation.id);
+  if (!context_.quiet)
+    spdlog::info("{}: {} candidate(s) in {:.2f} s, from {:.4g}% of its samples; observation {}", name_,
+                 outcome.candidates, watch_.seconds(), 100 * samples.valid_fraction(), observation.id);
   result_.search = search_.get();
   result_.outcome = &outcome;
   return finish(failed ? io::Status::failed : errors_.empty() ? io::Status::complete : io::Status::partial);
@@ -141,7 +142,8 @@ io::Json SearchRun::conclude(const Outcome& outcome) {
 io::Json SearchRun::fail() { return finish(io::Status::failed); }
 
 io::Json SearchRun::finish(io::Status status) {
-  for (const std::string& error : errors_) spdlog::error("{}", error);
+  for (const std::string& error : errors_)
+    spdlog::log(context_.quiet ? spdlog::level::debug : spdlog::level::err, "{}", error);
   result_.status = status;
   result_.error = fmt::format("{}", fmt::join(errors_, "; "));
   result_.elapsed_s = watch_.seconds();

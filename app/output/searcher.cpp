@@ -14,14 +14,18 @@ class Searcher::Logger {
       : context{job}, output_(searcher.output_), job_(job) {
     context.machine = &searcher.machine;
     // From here on, the observation gets a record even if the process is killed.
-    context.identified = [this](const io::Json& record) {
+    context.identified = [this, feed](const io::Json& record) {
       if (!id_.empty()) output_.drop_running(id_);
       id_ = record.at("observation");
       output_.note_running(record);
+      // Files keep their id, so they can wait for a twin before they take any memory.
+      if (feed == nullptr) log();
     };
     context.planned = [this, &searcher, feed, files](const io::Json& record, Index lookback) -> Recording* {
       log();
       output_.note_running(record);
+      // Files keep their id, so they can wait for a twin before they take any memory.
+      if (feed == nullptr) log();
       products_.emplace(searcher.products, record);
       if (feed != nullptr) return products_->record(feed->headers(), lookback);
       products_->cut_from(files);
@@ -74,7 +78,7 @@ std::optional<std::vector<Candidate>> Searcher::search_unlogged(const Job& job, 
   std::vector<Candidate> found;
   const auto keep = [&](std::span<const Candidate> more) { std::ranges::copy(more, back_inserter(found)); };
   const io::Json record = beamsift::search(&inputs, observation.settings, keep,
-                                           {job, &machine, nullptr, [&] { return observation; }});
+                                           {job, &machine, nullptr, [&] { return observation; }, true});
   if (job.stop.stop_requested()) throw StoppedEarly();
   return record.at("plan").is_null() ? std::nullopt : std::optional(found);
 }

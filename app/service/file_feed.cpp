@@ -63,8 +63,7 @@ void FileFeed::take(const Inputs& inputs, Piece piece) {
     std::vector<PlacedSource>& placed = placed_[beam];
     if (!placed.empty()) io::mend_seam(*placed.back().source, *source);
     observation_->pointings->add(beam, from_s, source->header());
-    placed.push_back(
-        PlacedSource(std::move(source), origin, placed.empty() ? nullptr : &placed.back(), true));
+    placed.emplace_back(std::move(source), origin, placed.empty() ? nullptr : &placed.back(), true);
     end = std::max(end, placed.back().end());
   }
   open_.push_back({inputs, std::move(own), end});

@@ -20,6 +20,7 @@ struct Strided {
 template <class Stored, boost::endian::order Order, class Out>
 void decode_words(Strided from, Out* out) {
   for (Index i = 0; i < from.count; ++i) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): these bytes are numbers, whose sign must be kept.
     out[i] = static_cast<Out>(boost::endian::endian_load<Stored, sizeof(Stored), Order>(
         from.bytes + (from.first + i * from.stride) * Index{sizeof(Stored)}));
   }

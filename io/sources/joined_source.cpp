@@ -135,7 +135,7 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
   if (!band.parts.empty() && band.parts.front().source->header().absent_channels != own.absent_channels)
     throw InputError("its channel table has other holes than the file before it");
 
-  band.parts.push_back(PlacedSource(std::move(next), std::llround(spectrum), before, abuts));
+  band.parts.emplace_back(std::move(next), std::llround(spectrum), before, abuts);
   header_.spectra = std::max(header_.spectra, band.parts.back().end());
   find_absent_channels();
   if (const double off = spectrum - static_cast<double>(band.parts.back().first);

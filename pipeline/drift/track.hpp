@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <ranges>
+
+#include <boost/range/iterator_range_core.hpp>
 
 #include "pipeline/core/range.hpp"
 
@@ -45,8 +46,9 @@ using ByMiddle = std::multimap<double, Value>;
 // The entries whose middles are within `reach` channels of the track's, as a view into the map.
 template <class Value>
 auto near_track(const ByMiddle<Value>& entries, const Track& track, Index reach) {
-  return std::ranges::subrange(entries.lower_bound(track.middle - static_cast<double>(reach)),
-                               entries.upper_bound(track.middle + static_cast<double>(reach)));
+  // Clang 14, which lints this, cannot compile std::ranges::subrange.
+  return boost::make_iterator_range(entries.lower_bound(track.middle - static_cast<double>(reach)),
+                                    entries.upper_bound(track.middle + static_cast<double>(reach)));
 }
 
 // A peak of the first pass.

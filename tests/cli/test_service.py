@@ -44,7 +44,8 @@ def test_systemd_hears_each_state(cpu, tmp_path, serve, notify):
     searching, _ = heard_until(notify, "STATUS=waiting for data")
     assert searching.startswith("STATUS=searching incoming/a") and "\n" not in searching
     daemon.process.send_signal(signal.SIGTERM)
-    assert heard_until(notify, "STOPPING=1") == ["STOPPING=1"]
+    # A file is read once to identify it and once to search it, and the daemon may wait in between.
+    assert set(heard_until(notify, "STOPPING=1")[:-1]) <= {searching, "STATUS=waiting for data"}
     assert daemon.process.wait(timeout=60) == 0
 
 
