@@ -6,6 +6,9 @@
 #include <cstring>
 #include <utility>
 
+#include "io/sources/redispersed_source.hpp"
+#include "pipeline/core/errors.hpp"
+
 namespace beamsift::io {
 namespace {
 
@@ -117,6 +120,7 @@ Stream::Reach ByteFeed::await(Index end) {
   await_slower_beams(end, lock);
   Index longest = 0;
   for (Beam& beam : beams_) longest = std::max(longest, beam.usable = spectra_of(beam));
+  if (longest > 0 && std::ranges::all_of(beams_, ended)) longest += removed_delay();
   const Index reach = std::min(longest, end);
   const auto arrival = arrivals_.lower_bound(reach);
   const Instant arrived = arrival != arrivals_.end() ? arrival->second : time_now();
@@ -135,7 +139,32 @@ ByteReader ByteFeed::reader_of(const Beam& beam) const {
   };
 }
 
+class ByteFeed::SentSamples final : public Source {
+ public:
+  SentSamples(ByteFeed& feed, Index beam) : feed_(feed), beam_(beam), header_(feed.headers_[beam]) {
+    header_.sample_type = feed.samples_->type();
+    header_.spectra = std::ranges::max_element(feed.beams_, {}, &Beam::usable)->usable;
+  }
+
+  const Header& header() const override { return header_; }
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override {
+    return feed_.read_as_sent(beam_, region, out, pool);
+  }
+
+ private:
+  ByteFeed& feed_;
+  Index beam_;
+  Header header_;
+};
+
+Index ByteFeed::removed_delay() const { return longest_removed_delay(headers_.front()); }
+
 Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool& pool) {
+  if (removed_delay() == 0) return {read_as_sent(index, region, out, pool)};
+  return {redispersed(std::make_shared<SentSamples>(*this, index))->read(region, out, pool)};
+}
+
+std::vector<Gap> ByteFeed::read_as_sent(Index index, Region region, Rows out, ThreadPool& pool) {
   Beam& beam = beams_[index];
   const Range present = region.spectra.within({0, beam.usable});
   if (!present.empty()) samples_->read(reader_of(beam), {present, region.channels}, out, pool);
@@ -145,7 +174,7 @@ Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool
   const bool over = beam.end && spectra_of(beam) == beam.usable;
   lock.unlock();
   lost_[over ? Absence::ended : Absence::late] += missing.within({beam.counted, missing.end}).size();
-  if (std::exchange(beam.counted, missing.end) == 0) {
+  if (std::exchange(beam.counted, std::max(beam.counted, missing.end)) == 0) {
     spdlog::warn("{}: beam {} {} at spectrum {}, and the others go on without it{}", name_,
                  *headers_[index].beam_number, over ? "has ended" : "is late", missing.begin,
                  over ? "" : "; wait_s sets how long they wait");
@@ -154,12 +183,12 @@ Stream::Delivery ByteFeed::read(Index index, Region region, Rows out, ThreadPool
   // reason.
   if (!over) beam.late_until = std::max(beam.late_until, missing.end);
   const Index ended_at = std::clamp(beam.late_until, missing.begin, missing.end);
-  Delivery delivery;
+  std::vector<Gap> gaps;
   if (ended_at > missing.begin)
-    delivery.gaps.push_back({{{missing.begin, ended_at}, region.channels}, "this beam was late"});
+    gaps.push_back({{{missing.begin, ended_at}, region.channels}, "this beam was late"});
   if (ended_at < missing.end)
-    delivery.gaps.push_back({{{ended_at, missing.end}, region.channels}, "this beam ends early"});
-  return delivery;
+    gaps.push_back({{{ended_at, missing.end}, region.channels}, "this beam ends early"});
+  return gaps;
 }
 
 void ByteFeed::resume_writers() {
@@ -168,7 +197,7 @@ void ByteFeed::resume_writers() {
 
 void ByteFeed::release(Index spectrum) {
   const std::lock_guard lock(mutex_);
-  released_ = spectrum;
+  released_ = std::max<Index>(spectrum - removed_delay(), 0);
   arrivals_.erase(arrivals_.begin(), arrivals_.lower_bound(spectrum));
   resume_writers();
 }
@@ -182,12 +211,14 @@ void ByteFeed::cancel() {
 
 // A ring holds one lookahead for the search while the next arrives.
 double ByteFeed::bytes_to_hold(Index lookahead) const {
-  const double ring =
-      static_cast<double>(2 * lookahead + lead_spectra_) * static_cast<double>(spectrum_bits_) / 8;
+  const double ring = static_cast<double>(2 * lookahead + lead_spectra_ + removed_delay()) *
+                      static_cast<double>(spectrum_bits_) / 8;
   return static_cast<double>(beams()) * std::max(std::ceil(ring) + 1, kLeastRingBytes);
 }
 
 void ByteFeed::hold(Index lookahead) {
+  if (std::ranges::count(headers_, headers_.front().reference_dm, &Header::reference_dm) != beams())
+    throw InputError("its beams differ in refdm; header.refdm overrules it");
   const std::lock_guard lock(mutex_);
   const Index bytes = static_cast<Index>(bytes_to_hold(lookahead)) / beams();
   for (Beam& beam : beams_) beam.ring = std::make_unique_for_overwrite<std::byte[]>(bytes);
@@ -213,7 +244,8 @@ std::optional<std::string> ByteFeed::identify(Index spectra, const SampleSetting
   const auto judged = judge_samples(spectra);
   if (!judged)
     samples_.emplace(name_, beams_.front().declared, Range{}, settings, reader_of(beams_.front())).widen();
-  for (Header& header : headers_) header.sample_type = samples_->type();
+  for (Header& header : headers_)
+    header.sample_type = removed_delay() > 0 ? SampleType::float32 : samples_->type();
   if (!judged) return std::nullopt;
 
   const auto [beam, probed] = *judged;

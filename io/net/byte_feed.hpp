@@ -80,6 +80,11 @@ class ByteFeed final : public Feed {
   bool ends_inside_spectrum(const Beam& beam) const { return 8 * beam.written % spectrum_bits_ >= 8; }
   std::optional<std::string> shortfall(const Beam& beam) const;
   ByteReader reader_of(const Beam& beam) const;
+  // One beam's samples as they were sent, before the delays of a `refdm` are put back.
+  class SentSamples;
+  std::vector<Gap> read_as_sent(Index index, Region region, Rows out, ThreadPool& pool);
+  // The spectra that putting those delays back looks behind, and adds at the end. It is 0 for most streams.
+  Index removed_delay() const;
   void await_slower_beams(Index end, std::unique_lock<std::mutex>& lock);
 
   std::optional<std::pair<const Beam*, Range>> judge_samples(Index end);

@@ -47,13 +47,10 @@ std::vector<std::string> cautions_about(const Header& header) {
         header.first_channel_mhz));
   }
   if (header.reference_dm != 0) {
-    cautions.push_back(fmt::format(
-        header.spectra == kOpenEnded
-            ? fmt::runtime("its refdm is {}, and a stream's delays are not put back; pulses of that DM will "
-                           "pass for interference, and others have a DM that much too low")
-            : fmt::runtime("its refdm is {}, so the delays of that DM are put back between its channels; if "
-                           "it was removed only within each, set header.refdm to 0"),
-        header.reference_dm));
+    cautions.push_back(
+        fmt::format("its refdm is {}, so the delays of that DM are put back between its channels; if it was "
+                    "removed only within each, set header.refdm to 0",
+                    header.reference_dm));
   }
   if (header.barycentric)
     cautions.emplace_back("it is barycentric, so its candidates' times and frequencies are too");

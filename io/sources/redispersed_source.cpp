@@ -13,8 +13,7 @@ namespace {
 double removed_delay(const Header& header, double channel) {
   const double mhz = header.frequency_mhz(channel);
   const double top_mhz = header.frequency_mhz(header.reordered(static_cast<double>(header.channels - 1)));
-  return kDispersionConstant * header.reference_dm * (1 / (mhz * mhz) - 1 / (top_mhz * top_mhz)) /
-         header.spectrum_s;
+  return dispersion_delay_s(kDispersionConstant, header.reference_dm, mhz, top_mhz) / header.spectrum_s;
 }
 
 class RedispersedSource final : public Source {
@@ -91,18 +90,23 @@ class RedispersedSource final : public Source {
 
 }  // namespace
 
-std::shared_ptr<Source> redispersed(std::shared_ptr<Source> source) {
+Index longest_removed_delay(const Header& header) {
   // As the pulse search's limit.
   constexpr double kLongestDelay = 1 << 30;
-  const Header& header = source->header();
-  if (header.reference_dm == 0) return source;
+  if (header.reference_dm == 0) return 0;
   const double longest = removed_delay(header, header.reordered(0.0));
   if (!(longest >= 0 && longest <= kLongestDelay) || header.frequency_mhz(header.reordered(0.0)) <= 0) {
     throw InputError(
         fmt::format("its refdm of {} cannot have been removed from its band; header.refdm overrules it",
                     header.reference_dm));
   }
-  return longest < 0.5 ? source : std::make_shared<RedispersedSource>(std::move(source));
+  return std::llround(longest);
+}
+
+std::shared_ptr<Source> redispersed(std::shared_ptr<Source> source) {
+  return longest_removed_delay(source->header()) == 0
+             ? source
+             : std::make_shared<RedispersedSource>(std::move(source));
 }
 
 }  // namespace beamsift

@@ -16,4 +16,7 @@ namespace beamsift {
 // and gives floats, with NaN where a channel has no sample. Returns `source` itself if no channel would move.
 std::shared_ptr<Source> redispersed(std::shared_ptr<Source> source);
 
+// The spectra by which that makes the data longer. Both throw InputError for a `reference_dm` that cannot be.
+Index longest_removed_delay(const Header& header);
+
 }  // namespace beamsift

@@ -334,3 +334,22 @@ def test_standard_input_takes_one_observation_after_another(cpu, tmp_path, comma
     unsearchable = as_stream(np.zeros(3_000_000), nchans=8)
     assert exit_status(unsearchable + as_stream(tone(seed=9))) == 1
     assert [o["status"] for o in cpu.observations()[-2:]] == ["failed", "complete"]
+
+
+@pytest.mark.parametrize("bits", [8, 32])
+def test_delays_that_were_removed_are_put_back_as_in_a_file(cpu, tmp_path, serve, bits):
+    """It is longer than the feed's ring, and the last burst's delays run past its end."""
+    data = np.concatenate([burst(dm=0)] * 12 + [burst(dm=0)[:1600]])
+    samples = levels(data, 8).astype("u1") if bits == 8 else data.astype("<f4")
+    content = sigproc_header(HEADER | BAND | {"nchans": 160, "nifs": 1, "nbits": bits, "refdm": 300.0})
+    (tmp_path / "a.fil").write_bytes(content := content + samples.tobytes())
+    daemon = serve(cpu, "search: {pulse: {dm_max: 400, max_width_s: 0.01}}", TCP)
+    stream(daemon, content)
+    daemon.stop()
+    cpu.search("a.fil", "--dm", 400, "--max-width", 0.01)
+    streamed, filed = (
+        [(c["time_s"], c["dm"], c["snr"]) for c in cpu.candidates(o)] for o in cpu.observations()
+    )
+    assert streamed == filed
+    assert [dm for _, dm, _ in streamed] == pytest.approx([300] * 13, abs=3)
+    assert [o["status"] for o in cpu.observations()] == ["complete"] * 2
