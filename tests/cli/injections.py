@@ -8,7 +8,10 @@ import pytest
 from program import BINARY
 
 PULSE_BAND = ["--channels", 128, "--channel-hz", 6687500, "--fch1", 1710, "--tsamp", 0.001]
-SEARCH = "search: {pulse: {dm_max: 200, max_width_s: 0.08}, drift: {max_rate: 1, window_s: 160}}\n"
+# With no joining, a watched file waits for its fellow beams, but not for a continuation.
+SEARCH = (
+    "join: false\nsearch: {pulse: {dm_max: 200, max_width_s: 0.08}, drift: {max_rate: 1, window_s: 160}}\n"
+)
 
 
 def pulse_noise(program, *names, seconds=30, more=()):
