@@ -24,8 +24,6 @@ class Searcher::Logger {
     context.planned = [this, &searcher, feed, files](const io::Json& record, Index lookback) -> Recording* {
       log();
       output_.note_running(record);
-      // Files keep their id, so they can wait for a twin before they take any memory.
-      if (feed == nullptr) log();
       products_.emplace(searcher.products, record);
       if (feed != nullptr) return products_->record(feed->headers(), lookback);
       products_->cut_from(files);
