@@ -180,7 +180,9 @@ Json traffic_record(const ConnectionTraffic& traffic) {
 
 void label(Candidate& candidate, const Observation& observation) {
   candidate.observation = observation.id;
-  for (std::string* id : {&candidate.id, &candidate.track_id}) {
+  if (candidate.group.empty())
+    candidate.group = candidate.track_id.empty() ? candidate.id : candidate.track_id;
+  for (std::string* id : {&candidate.id, &candidate.track_id, &candidate.group}) {
     if (!id->empty()) id->insert(0, observation.id + '-');
   }
   double start_mjd = observation.first_header()->start_mjd;

@@ -53,6 +53,8 @@ Fields fields_of(Candidate& candidate, const Fields& of_its_kind) {
       {.name = "frequency_mhz", .member = &candidate.frequency_mhz, .unit = "MHz", .required = true},
       {.name = "valid_fraction", .member = &candidate.valid_fraction, .steps_per_unit = 1e4}};
   fields.insert(fields.end() - 1, of_its_kind.begin(), of_its_kind.end());
+  fields.insert(fields.end(), {{"group", &candidate.group},
+                               {.name = "evidence", .member = &candidate.evidence, .steps_per_unit = 10}});
   return fields;
 }
 

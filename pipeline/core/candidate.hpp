@@ -55,6 +55,9 @@ struct Candidate {
   // For a kind that gives a signal one candidate in each window: the id of that signal's first. Otherwise
   // empty.
   std::string track_id;
+  // Shared by the parts of one emitter, such as a burst's components or a comb's teeth. It is the id of one
+  // of them. A search may leave it empty, and io::label() then makes it the signal's own id.
+  std::string group;
   Verdict verdict = Verdict::candidate;
   Reason reason_code = Reason::other;
   std::string reason;
@@ -64,6 +67,9 @@ struct Candidate {
   double time_s = NAN;
   double frequency_mhz = NAN;
   double valid_fraction = NAN;
+  // The figure that decides between the sky and interference in one beam: how much lower the chi-squared of
+  // the sky's model is than that of the best model of interference, with each model's cost counted.
+  double evidence = NAN;
   // The values that only its kind has. as() reads them.
   std::any values;
   // The largest factor by which the canceller can have raised its S/N. It is not logged.

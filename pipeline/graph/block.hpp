@@ -75,6 +75,17 @@ struct BeamRegion {
   Region region;  // spectra of the observation, channels by rising frequency
 };
 
+// Samples that cleaning took out as interference.
+struct Excision {
+  enum class Cause : std::uint8_t {
+    restless,  // a channel whose noise was unsteady for a whole chunk
+    impulse,   // a short, undispersed burst in some or all channels
+  };
+  Index beam = 0;
+  Region region;  // spectra from the start of the unbroken stretch of data, channels by rising frequency
+  Cause cause = Cause::restless;
+};
+
 // What a stage reports about one block or one task, other than its signals. The graph adds these up into the
 // Outcome.
 struct Findings {
@@ -82,6 +93,7 @@ struct Findings {
   SampleCounts samples;
   // Samples that were read, but are constant or not numbers. These are not the holes of a spliced band.
   std::vector<BeamRegion> holes;
+  std::vector<Excision> removed;  // they may overlap
   CancelReport cancelling;
   StageTimes times;
 };

@@ -21,7 +21,7 @@ constexpr std::size_t kWindowsAwaitingWrite = 4;
 // Makes a candidate of a later stretch count from the start of the observation, and keeps its ids unique.
 void count_from_start(Candidate& candidate, Index first, const Header& header) {
   const double first_s = static_cast<double>(first) * header.spectrum_s;
-  for (std::string* id : {&candidate.id, &candidate.track_id}) {
+  for (std::string* id : {&candidate.id, &candidate.track_id, &candidate.group}) {
     if (!id->empty()) *id = fmt::format("r{}{}", first, *id);
   }
   for (const Field& field : fields_of(candidate)) {

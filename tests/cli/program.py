@@ -35,7 +35,7 @@ def wait_for(condition):
 
 def measured(lines):
     """What was found, without what names its observation."""
-    names = {"id", "observation", "track_id", "ibeam"}
+    names = {"id", "observation", "track_id", "group", "ibeam"}
     return [{key: value for key, value in line.items() if key not in names} for line in lines]
 
 

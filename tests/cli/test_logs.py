@@ -33,6 +33,8 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "on_s": [0, 160],
         "track_id": line["id"],
         "valid_fraction": 1,
+        "group": line["id"],
+        "evidence": None,
     }
     counts = [
         ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]
