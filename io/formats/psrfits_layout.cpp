@@ -190,6 +190,11 @@ PsrfitsLayout::PsrfitsLayout(const FitsFile& file, const SampleSettings& setting
   header.dec_deg = sexagesimal(primary.text("DEC"), 1);
   if (const double beam = primary.number("IBEAM").value_or(-1); beam >= 0 && beam <= kMaxChannels)
     header.beam_number = static_cast<Index>(beam);
+  if (const double dm = primary.number("CHAN_DM").value_or(0); dm >= 0) {
+    header.coherent_dm = dm;
+  } else {
+    cautions.push_back(fmt::format("its CHAN_DM of {} is negative, and is taken as 0", dm));
+  }
   const double start_day = required(primary, "STT_IMJD", settings.header.start_mjd);
   const double start_s =
       required(primary, "STT_SMJD", settings.header.start_mjd) + primary.number("STT_OFFS").value_or(0);

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
 #include <istream>
 #include <map>
 #include <utility>
@@ -26,6 +27,8 @@ constexpr Index kMaxHeaderBytes = 64 * kMebibyte;
 // The value of `rawdatafile` that stands for StreamKeys::repacked. Other programs know that key, and might
 // stop at a new one.
 constexpr std::string_view kRepackedMark = "repacked by beamsift";
+// SIGPROC has no key for Header::coherent_dm either. A `rawdatafile` that starts like this goes on with it.
+constexpr std::string_view kCoherentMark = "beamsift coherent_dm ";
 
 constexpr auto kIntegerKeys = std::to_array<std::string_view>(
     {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits", "nsamples", "nchans",
@@ -103,6 +106,7 @@ struct SigprocValues {
   std::vector<double> table;
   std::string source;
   bool repacked = false;
+  double coherent_dm = 0;
 
   std::optional<double> operator[](const char* key) const {
     const auto found = numbers.find(key);
@@ -130,7 +134,10 @@ SigprocValues read_values(Cursor& cursor) {
       const std::string name = cursor.text();
       values.source = name.substr(0, name.find('\0'));
     } else if (key == "rawdatafile") {
-      values.repacked = cursor.text() == kRepackedMark;
+      const std::string mark = cursor.text();
+      values.repacked = mark == kRepackedMark;
+      if (mark.starts_with(kCoherentMark))
+        std::from_chars(mark.data() + kCoherentMark.size(), mark.data() + mark.size(), values.coherent_dm);
     } else if (std::ranges::count(kOtherKeys, key) == 0) {
       key = cursor.skip_value_of(key);
       continue;
@@ -198,6 +205,7 @@ PackedHeader parse_sigproc_header(std::istream& in, const HeaderSettings& settin
   if (whole("ibeam", -1) >= 0) header.beam_number = whole("ibeam", 0);
   // Type 6 is sub-bands, each of which was dedispersed within itself only.
   if (whole("data_type", 0) != 6) header.reference_dm = values["refdm"].value_or(0);
+  if (std::isfinite(values.coherent_dm) && values.coherent_dm > 0) header.coherent_dm = values.coherent_dm;
   header.barycentric = whole("barycentric", 0) == 1;
   if (whole("nsamples", 0) > 0) result.claimed_spectra = whole("nsamples", 0);
   if (whole("signed", 0) < 0) result.stated.packing.number = Packing::Number::signed_integer;
@@ -222,6 +230,10 @@ std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
   };
   text("HEADER_START");
   if (keys.length && std::in_range<std::int32_t>(header.spectra)) integer("nsamples", header.spectra);
+  if (header.coherent_dm != 0) {
+    text("rawdatafile");
+    text(fmt::format("{}{}", kCoherentMark, header.coherent_dm));
+  }
   if (keys.repacked) {
     text("rawdatafile");
     text(kRepackedMark);

@@ -152,6 +152,7 @@ Json header_record(const Header& header) {
           {"ibeam", or_null(header.beam_number)},
           {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()},
           {"refdm", header.reference_dm != 0 ? Json(header.reference_dm) : Json()},
+          {"coherent_dm", header.coherent_dm != 0 ? Json(header.coherent_dm) : Json()},
           {"barycentric", header.barycentric},
           {"absent_channels", absent.empty() ? Json() : absent},
           {"overruled", overruled}};
@@ -305,6 +306,7 @@ Header header_from(const Json& record) {
           .channel_step_mhz = record.at("foff"),
           .channels = record.at("nchans"),
           .spectra = nullable<Index>(record, "nspectra").value_or(0),
+          .coherent_dm = nullable<double>(record, "coherent_dm").value_or(0),
           .absent_channels = absent};
 }
 

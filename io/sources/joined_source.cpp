@@ -145,6 +145,9 @@ std::string JoinedSource::add(std::shared_ptr<Source> next) {
   if (const double off = channel - std::round(channel); std::abs(off) > kGridSlack)
     return fmt::format(
         "its band is {:.2g} of a channel out of step with the first file's, and is moved by that", off);
+  if (own.coherent_dm != header_.coherent_dm)
+    return fmt::format("it was coherently dedispersed at DM {}, but is searched with the first file's {}",
+                       own.coherent_dm, header_.coherent_dm);
   return {};
 }
 

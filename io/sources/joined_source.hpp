@@ -23,8 +23,9 @@ class JoinedSource final : public Source {
   explicit JoinedSource(std::shared_ptr<Source> first);
 
   // Adds a recording. They must come in order of their starts. Returns a caution for the user if it had to be
-  // moved onto the grid, and otherwise an empty string. Throws InputError, naming the cause, if it has
-  // another kind of samples, overlaps another recording, or lies too far from the others.
+  // moved onto the grid or has another coherent_dm, and otherwise an empty string. Throws InputError, naming
+  // the cause, if it has another kind of samples, overlaps another recording, or lies too far from the
+  // others.
   std::string add(std::shared_ptr<Source> next);
   // Applies the user's settings to the header of the whole. Call it after the last add().
   void overrule(const HeaderSettings& settings);

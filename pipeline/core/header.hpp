@@ -47,6 +47,7 @@ struct Header {
   Index polarisations = 1;           // in the input; a Source gives only total intensity
   SampleType sample_type = SampleType::float32;  // of the samples that a read gives
   double reference_dm = 0;                       // the DM whose delays between channels the recorder removed
+  double coherent_dm = 0;                        // the DM that the recorder removed within each channel
   bool barycentric = false;  // times and frequencies refer to the solar system's barycentre
   // The holes between spliced bands, in rising order. They count among `channels`, but hold no data.
   std::vector<Range> absent_channels;
