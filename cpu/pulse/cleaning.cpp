@@ -7,11 +7,13 @@
 #include <hwy/highway.h>
 
 #include <array>
-#include <functional>
+#include <span>
 
 #include "cpu/pulse/kernels.hpp"
-#include "pipeline/pulse/cleaning/channels.hpp"
+#include "pipeline/pulse/cleaning/alarms.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
+#include "pipeline/pulse/cleaning/spectra.hpp"
+#include "pipeline/pulse/cleaning/swells.hpp"
 
 // Most of these are plain loops, which the compiler vectorises. A SIMD lane holds one channel.
 HWY_BEFORE_NAMESPACE();
@@ -79,19 +81,19 @@ HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
     visit(Range{first, first + kStrip}.within(channels));
 }
 
-// Writes one spectrum's QuarterSums. A lane holds the running sums of every `lanes`-th channel of the
-// quarter.
-void sum_quarters(const Cleaning& cleaning, Index row) {
+// Writes one spectrum's EighthSums. A lane holds the running sums of every `lanes`-th channel of the
+// eighth.
+void sum_eighths(const Cleaning& cleaning, Index row) {
   namespace hn = hwy::HWY_NAMESPACE;
   if (cleaning.skips(row / cleaning.cleaned.chunk)) return;
   const hn::CappedTag<float, 16> floats;
   const auto lanes = static_cast<Index>(hn::Lanes(floats));
   Strip strip;
-  for (int quarter = 0; quarter < kQuarters; ++quarter) {
+  for (int eighth = 0; eighth < kEighths; ++eighth) {
     auto sums = hn::Zero(floats);
     auto counts = sums;
     auto lows = sums;
-    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
+    for_each_strip(cleaning.eighth(eighth), [&](Range channels) {
       to_sigmas(cleaning, row, channels, strip.data());
       std::fill(strip.begin() + channels.size(), strip.begin() + round_up(channels.size(), lanes), NAN);
       for (Index i = 0; i < channels.size(); i += lanes) {
@@ -103,9 +105,9 @@ void sum_quarters(const Cleaning& cleaning, Index row) {
         lows = hn::MulAdd(low, low, lows);
       }
     });
-    cleaning.quarters[row].sums[quarter] = hn::GetLane(hn::SumOfLanes(floats, sums));
-    cleaning.quarters[row].counts[quarter] = hn::GetLane(hn::SumOfLanes(floats, counts));
-    cleaning.quarters[row].lows[quarter] = hn::GetLane(hn::SumOfLanes(floats, lows));
+    cleaning.eighths[row].sums[eighth] = hn::GetLane(hn::SumOfLanes(floats, sums));
+    cleaning.eighths[row].counts[eighth] = hn::GetLane(hn::SumOfLanes(floats, counts));
+    cleaning.eighths[row].lows[eighth] = hn::GetLane(hn::SumOfLanes(floats, lows));
   }
 }
 
@@ -135,6 +137,32 @@ void store_transposed(const Cleaning& cleaning, Index group) {
   }
 }
 
+// Sums one group of one beam's cleaned channels, a strip of spectra at a time. A lane holds one spectrum.
+void sum_group(const Cleaning& cleaning, Index item) {
+  const ChunkSamples& cleaned = cleaning.cleaned;
+  const Index beam = item / kGroups;
+  const Index group = item % kGroups;
+  const Range channels = channels_of_groups(cleaned.channels, {group, group + 1});
+  for (Index first = 0; first < cleaned.chunk; first += kStrip) {
+    std::array<int, kStrip> sums{};
+    std::array<int, kStrip> counts{};
+    for (Index channel = channels.begin; channel < channels.end; ++channel) {
+      const std::int16_t* HWY_RESTRICT samples = cleaned.row(beam, channel) + first;
+      for (int i = 0; i < kStrip; ++i) {
+        sums[i] += zero_if_absent(samples[i]);
+        counts[i] += samples[i] == kAbsent ? 0 : 1;
+      }
+    }
+    GroupSum* out = cleaning.groups + (beam * cleaned.chunk + first) * kGroups + group;
+    for (Index i = 0; i < kStrip; ++i)
+      out[i * kGroups] = {static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
+  }
+}
+
+HWY_FLATTEN void raise_some_alarms(const Cleaning& cleaning, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) raise_alarm(cleaning, item);
+}
+
 }  // namespace beamsift::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -152,8 +180,10 @@ void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cle
 
 HWY_EXPORT(measure_slice);
 HWY_EXPORT(follow_channels);
-HWY_EXPORT(sum_quarters);
+HWY_EXPORT(sum_eighths);
 HWY_EXPORT(store_transposed);
+HWY_EXPORT(sum_group);
+HWY_EXPORT(raise_some_alarms);
 
 void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
@@ -163,23 +193,38 @@ void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
   run_step(pool_, cleaning, flag_channel, channels, kGrain);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_quarters), cleaning.plane.rows,
+  if (cleaning.again) run_step(pool_, cleaning, subtract_swell, channels, 128);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_eighths), cleaning.plane.rows,
            kGrain / cleaning.plane.width);
+  if (!cleaning.again) run_step(pool_, cleaning, level_spectrum, cleaning.plane.rows, 512);
 }
 
-void CpuPulseKernels::remove_common_mode(const Cleaning& cleaning) {
-  pool_.for_each(cleaning.cleaned.beams, 1,
-                 [&](Index beam) { judge_common_mode(cleaning, beam, 0, 1, std::identity{}); });
-  run_step(pool_, cleaning, subtract_common_mode, cleaning.channel_count(), 128);
+void CpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
+  run_step(pool_, cleaning, beamsift::subtract_common_mode, cleaning.channel_count(), 128);
 }
 
 void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
   run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kEighths, kGrain);
-  run_step(pool_, cleaning, find_impulse, spectra, 512);
   run_step(pool_, cleaning, tally_spectrum, spectra, 512);
   run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_transposed),
            spectra / HWY_NAMESPACE::kTransposedSpectra, 2);
+}
+
+void CpuPulseKernels::raise_alarms(const Cleaning& cleaning) {
+  const Index beams = cleaning.cleaned.beams;
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_group), beams * kGroups, 8);
+  pool_.for_ranges(beams * alarms_in(cleaning.cleaned.chunk), 512, [&](Range items) {
+    HWY_DYNAMIC_DISPATCH(raise_some_alarms)(cleaning, items);
+  });
+}
+
+void CpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) {
+  for (const ImpulseMask& mask : std::span(masks, count)) {
+    for (int i = 0; i < mask.channels; ++i)
+      std::fill_n(cleaned.row(mask.beam, mask.first_channel + i) + mask.first_spectrum, mask.spectra,
+                  kAbsent);
+  }
 }
 
 }  // namespace beamsift::cpu

@@ -3,13 +3,16 @@
 
 #include "gpu/device/launch.cuh"
 #include "gpu/pulse/kernels.hpp"
-#include "pipeline/pulse/cleaning/channels.hpp"
+#include "pipeline/pulse/cleaning/alarms.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
+#include "pipeline/pulse/cleaning/spectra.hpp"
+#include "pipeline/pulse/cleaning/swells.hpp"
 
 namespace beamsift::gpu {
 namespace {
 
-// Each thread runs the step for one item: a channel, a spectrum or an eighth of the band, in one beam.
+// Each thread runs the step for one item: a channel, a spectrum, an alarm or an eighth of the band, in one
+// beam.
 template <void (*Step)(const Cleaning&, Index)>
 __global__ void step_kernel(Cleaning cleaning, Index count) {
   if (thread_index() < count) Step(cleaning, thread_index());
@@ -34,34 +37,21 @@ __global__ void slice_kernel(Cleaning cleaning) {
   cleaning.slices[thread_index()] = sums.finish(column, width, length);
 }
 
-// Each block judges one beam. Thread t holds the counts of every kBlockThreads-th channel and spectrum from
-// t, and `partial` holds each warp's total of a count.
-__global__ void common_mode_kernel(Cleaning cleaning) {
-  __shared__ float partial[kBlockWarps];
-  judge_common_mode(cleaning, blockIdx.x, static_cast<int>(threadIdx.x), kBlockThreads, [&](float count) {
-    count = warp_sum(count);
-    __syncthreads();
-    if (lane_index() == 0) partial[threadIdx.x / kWarpThreads] = count;
-    __syncthreads();
-    return warp_sum(lane_index() < kBlockWarps ? partial[lane_index()] : 0);
-  });
-}
-
-// Each warp sums one quarter of the band in this many consecutive spectra, which share the loads of the
-// channels' scales. Lane l takes every 32nd channel from the quarter's l-th, and holds running sums for each
+// Each warp sums one eighth of the band in this many consecutive spectra, which share the loads of the
+// channels' scales. Lane l takes every 32nd channel from the eighth's l-th, and holds running sums for each
 // spectrum.
 constexpr int kSpectraPerWarp = 8;
 
-__global__ void quarter_kernel(Cleaning cleaning) {
-  const Index first = warp_index() / kQuarters * kSpectraPerWarp;
+__global__ void eighth_kernel(Cleaning cleaning) {
+  const Index first = warp_index() / kEighths * kSpectraPerWarp;
   if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.chunk)) return;
-  const auto quarter = static_cast<int>(warp_index() % kQuarters);
+  const auto eighth = static_cast<int>(warp_index() % kEighths);
   const auto time = static_cast<int>(first % cleaning.cleaned.chunk);
   const Index channels = first / cleaning.cleaned.chunk * cleaning.plane.width;
   float sums[kSpectraPerWarp] = {};
   float counts[kSpectraPerWarp] = {};
   float lows[kSpectraPerWarp] = {};
-  const Range band = cleaning.quarter(quarter);
+  const Range band = cleaning.eighth(eighth);
   for (Index channel = band.begin + lane_index(); channel < band.end; channel += kWarpThreads) {
     for (int i = 0; i < kSpectraPerWarp; ++i) {
       const float sigmas =
@@ -76,9 +66,9 @@ __global__ void quarter_kernel(Cleaning cleaning) {
     const float count = warp_sum(counts[i]);
     const float low = warp_sum(lows[i]);
     if (lane_index() > 0) continue;
-    cleaning.quarters[first + i].lows[quarter] = low;
-    cleaning.quarters[first + i].sums[quarter] = sum;
-    cleaning.quarters[first + i].counts[quarter] = count;
+    cleaning.eighths[first + i].lows[eighth] = low;
+    cleaning.eighths[first + i].sums[eighth] = sum;
+    cleaning.eighths[first + i].counts[eighth] = count;
   }
 }
 
@@ -115,6 +105,41 @@ __global__ void store_kernel(Cleaning cleaning, int blocks_across) {
   }
 }
 
+// Each thread holds the sums of one group of channels in four consecutive spectra. Neighbouring lanes hold
+// neighbouring spectra.
+__global__ void group_kernel(Cleaning cleaning) {
+  const ChunkSamples& cleaned = cleaning.cleaned;
+  const int fours = cleaned.chunk / 4;
+  const Index beam = thread_index() / fours / kGroups;
+  const Index group = thread_index() / fours % kGroups;
+  const Index first = thread_index() % fours * 4;
+  if (beam >= cleaned.beams) return;
+  const Range channels = channels_of_groups(cleaned.channels, {group, group + 1});
+  int sums[4] = {};
+  int counts[4] = {};
+#pragma unroll 8
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    const short4 four = *reinterpret_cast<const short4*>(cleaned.row(beam, channel) + first);
+    const std::int16_t samples[] = {four.x, four.y, four.z, four.w};
+    for (int i = 0; i < 4; ++i) {
+      sums[i] += zero_if_absent(samples[i]);
+      counts[i] += samples[i] == kAbsent ? 0 : 1;
+    }
+  }
+  for (int i = 0; i < 4; ++i) {
+    cleaning.groups[(beam * cleaned.chunk + first + i) * kGroups + group] = {
+        static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
+  }
+}
+
+// Each block applies one mask. Its threads take the mask's samples in turn, by channel and then by time.
+__global__ void mask_kernel(ChunkSamples cleaned, const ImpulseMask* masks) {
+  const ImpulseMask mask = masks[blockIdx.x];
+  for (Index i = threadIdx.x; i < Index{mask.channels} * mask.spectra; i += blockDim.x)
+    cleaned.row(mask.beam, mask.first_channel + i / mask.spectra)[mask.first_spectrum + i % mask.spectra] =
+        kAbsent;
+}
+
 }  // namespace
 
 void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
@@ -123,22 +148,31 @@ void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   launch(target_, channels * kSlices, slice_kernel, cleaning);
   run_step<follow_channel>(target_, cleaning, channels);
   run_step<flag_channel>(target_, cleaning, channels);
-  launch(target_, Index{cleaning.plane.rows} / kSpectraPerWarp * kQuarters * kWarpThreads, quarter_kernel,
+  if (cleaning.again) run_step<subtract_swell>(target_, cleaning, channels);
+  launch(target_, Index{cleaning.plane.rows} / kSpectraPerWarp * kEighths * kWarpThreads, eighth_kernel,
          cleaning);
+  if (!cleaning.again) run_step<level_spectrum>(target_, cleaning, cleaning.plane.rows);
 }
 
-void GpuPulseKernels::remove_common_mode(const Cleaning& cleaning) {
-  launch(target_, Blocks{cleaning.cleaned.beams}, common_mode_kernel, cleaning);
-  run_step<subtract_common_mode>(target_, cleaning, cleaning.channel_count());
+void GpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
+  run_step<beamsift::subtract_common_mode>(target_, cleaning, cleaning.channel_count());
 }
 
 void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {
   const Index spectra = cleaning.plane.rows;
   run_step<count_live>(target_, cleaning, Index{cleaning.cleaned.beams} * kEighths);
-  run_step<find_impulse>(target_, cleaning, spectra);
   run_step<tally_spectrum>(target_, cleaning, spectra);
   const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));
   launch(target_, Blocks{spectra / kTransposedSpectra * across}, store_kernel, cleaning, across);
+}
+
+void GpuPulseKernels::raise_alarms(const Cleaning& cleaning) {
+  launch(target_, Index{cleaning.plane.rows} / 4 * kGroups, group_kernel, cleaning);
+  run_step<raise_alarm>(target_, cleaning, Index{cleaning.cleaned.beams} * alarms_in(cleaning.cleaned.chunk));
+}
+
+void GpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) {
+  launch(target_, Blocks{count}, mask_kernel, cleaned, masks);
 }
 
 }  // namespace beamsift::gpu

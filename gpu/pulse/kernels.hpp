@@ -11,8 +11,10 @@ struct GpuPulseKernels final : GpuKernels<PulseKernels> {
   using GpuKernels::GpuKernels;
 
   void measure_channels(const Cleaning& cleaning) override;
-  void remove_common_mode(const Cleaning& cleaning) override;
+  void subtract_common_mode(const Cleaning& cleaning) override;
   void store_chunk(const Cleaning& cleaning) override;
+  void raise_alarms(const Cleaning& cleaning) override;
+  void mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) override;
   void downsample(const ChunkDownsampling& job) override;
   void store_sums(const SumStage& stage) override;
   void search_sums(const SumSearch& search) override;

@@ -11,6 +11,7 @@
 // where a channel's share goes as 1 / frequency^2, from 0 in the highest channel to 1 in the lowest.
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "pipeline/core/header.hpp"
@@ -31,13 +32,14 @@ inline double highest_mhz(const Header& header) {
 class Dispersion {
  public:
   // `constant` is that of the dispersion law, in s MHz^2 cm^3/pc. The band must have two channels or more,
-  // all above 0 MHz.
-  Dispersion(const Header& header, double constant) : totals_{0} {
+  // all above 0 MHz. `coherent_dm` was removed within each channel; by default it is the header's.
+  Dispersion(const Header& header, double constant, std::optional<double> coherent_dm = {}) : totals_{0} {
     const auto delay = [&](Index channel) {
       return constant / header.spectrum_s / std::pow(rising_mhz(header, static_cast<double>(channel)), 2);
     };
     const double top = delay(header.channels - 1);
     delay_per_dm_ = delay(0) - top;
+    coherent_delay_ = delay_of(coherent_dm.value_or(header.coherent_dm));
     for (Index channel = 0; channel < header.channels; ++channel) {
       shares_.push_back((delay(channel) - top) / delay_per_dm_);
       totals_.push_back(totals_.back() + shares_.back());
@@ -48,6 +50,13 @@ class Dispersion {
   double delay_of(double dm) const { return dm * delay_per_dm_; }
   double dm_of(double delay) const { return delay / delay_per_dm_; }
 
+  // The delay at which no channel smears a pulse.
+  double coherent_delay() const { return coherent_delay_; }
+  // How far a pulse of that delay is smeared in the mean one of these channels, in spectra.
+  double smear(double delay, Range channels) const {
+    return std::abs(delay - coherent_delay_) * share_per_channel(channels);
+  }
+
   // The channel's delay, as a share of the lowest channel's.
   double share(Index channel) const { return shares_[channel]; }
   double mean_share(Range channels) const {
@@ -55,6 +64,11 @@ class Dispersion {
   }
   // The share of the delay that passes between the highest and the lowest of these channels.
   double share_across(Range channels) const { return share(channels.begin) - share(channels.end - 1); }
+  // The share that passes across the mean one of these channels. There may be only one.
+  double share_per_channel(Range channels) const {
+    const Range around = channels.widened(1).within({0, std::ssize(shares_)});
+    return share_across(around) / static_cast<double>(around.size() - 1);
+  }
   // The channels whose shares lie from `low` to `high`, both included.
   Range channels_between(double low, double high) const {
     return {std::ranges::lower_bound(shares_, high, std::greater{}) - shares_.begin(),
@@ -63,6 +77,7 @@ class Dispersion {
 
  private:
   double delay_per_dm_ = 0;
+  double coherent_delay_ = 0;
   std::vector<double> shares_;
   std::vector<double> totals_;  // totals_[c] is the sum of the shares of the channels below c
 };

@@ -63,8 +63,7 @@ std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
   const Index trials = std::ssize(sums.trials);
   queue_.clear(work_.cells, cells);
   kernels_->search_sums({stage_of(last), trials, work_.noise + group.begin * trials,
-                         work_.live + group.begin * kEighths, sums.channel_variance, plan_.seed_snr,
-                         work_.cells, sums.cells});
+                         work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells, sums.cells});
   return queue_.read(work_.survivors,
                      queue_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
 }

@@ -22,7 +22,13 @@ Fields fields_of(PulseSettings& pulse) {
              "Of the dispersion law"}),
       in_id({"rfi_dm", &pulse.rfi_dm, "pc/cm3", kDmBounds, "A pulse under this DM is interference"}),
       in_id({"clean", &pulse.clean, "", {}, "Take out interference before searching"}),
-      in_id({"max_seeds", &pulse.max_seeds, "", {1, 1 << 20}, "The most peaks to measure at a time"})};
+      in_id({"max_seeds", &pulse.max_seeds, "", {1, 1 << 20}, "The most peaks to measure at a time"}),
+      {.name = "coherent_dm",
+       .member = &pulse.coherent_dm,
+       .unit = "pc/cm3",
+       .bounds = kDmBounds,
+       .help = "The DM that was removed within each channel",
+       .flag = "--coherent-dm"}};
 }
 
 // An injected pulse must lie within the search's limits. One beyond them would give candidates off its track,
@@ -45,7 +51,9 @@ Fields pulse_fields(Candidate& candidate) {
   return {{.name = "dm", .member = &pulse.dm, .unit = "pc/cm3", .steps_per_unit = 1e4, .required = true},
           {.name = "width_s", .member = &pulse.width_s, .unit = "s", .required = true},
           {.name = "band_low_mhz", .member = &pulse.band_low_mhz, .unit = "MHz", .required = true},
-          {.name = "band_high_mhz", .member = &pulse.band_high_mhz, .unit = "MHz", .required = true}};
+          {.name = "band_high_mhz", .member = &pulse.band_high_mhz, .unit = "MHz", .required = true},
+          {"dm_error", &pulse.dm_error, "pc/cm3"},
+          {"time_error_s", &pulse.time_error_s, "s"}};
 }
 
 }  // namespace beamsift

@@ -14,15 +14,18 @@ constexpr Bounds kWidthBounds{1e-9, 1e6};
 
 // The section `pulse` of the configuration. docs/configuration.md explains each key.
 struct PulseSettings {
+  static constexpr double kDefaultWidthS = 0.16;
+
   double dm_min = 0;
   double dm_max = 2000;
   double snr = 8;  // the threshold
-  double max_width_s = 0.16;
+  double max_width_s = kDefaultWidthS;
   double tolerance = 0.03;  // the share of S/N that the first pass's DM steps may lose
   double dispersion_constant = kDispersionConstant;
   double rfi_dm = 2;  // a pulse under this DM gets the verdict `rfi`
   bool clean = true;
-  Index max_seeds = 1024;  // for each beam in each chunk
+  Index max_seeds = 1024;             // for each beam in each chunk
+  std::optional<double> coherent_dm;  // by default the header's
 };
 
 // The ranges that injected pulses are drawn from.
@@ -40,6 +43,9 @@ struct PulseValues {
   // The outer edges of the channels in which the pulse was measured.
   double band_low_mhz = NAN;
   double band_high_mhz = NAN;
+  // One standard deviation each.
+  double dm_error = NAN;
+  double time_error_s = NAN;
 
   double band_mhz() const { return band_high_mhz - band_low_mhz; }
 };

@@ -108,6 +108,7 @@ struct Erasure {
   double from;
   double until;
   double delay;
+  double smearing;  // the part of the delay that was not removed within each channel
   int beam;
   int level;  // levels up to this are blanked; coarser ones are rebuilt, to lose the track and no more
   int begin;  // channels
@@ -131,7 +132,7 @@ struct Erasures {
     for (const Erasure* erasure = erasures; erasure < erasures + count; ++erasure) {
       if (erasure->beam != beam || channel < erasure->begin || channel >= erasure->end) continue;
       const double delay = erasure->delay * kUnit * shares[channel];
-      const double smear = 0.5 * erasure->delay * kUnit * (shares[above - 1] - shares[above]);
+      const double smear = 0.5 * erasure->smearing * kUnit * (shares[above - 1] - shares[above]);
       const Range spectra{static_cast<Index>(floor(erasure->from + delay - smear)),
                           static_cast<Index>(ceil(erasure->until + delay + smear))};
       for (int level = 0; level < history.level_count; ++level) {

@@ -12,14 +12,17 @@ namespace beamsift {
 struct PulseKernels : Kernels {
   using Kernels::Kernels;
 
-  // The three steps of cleaning a chunk, in order. The first writes `slices`, `states`, `scales`, `uses` and
-  // `quarters`. It is run again after the second, if that subtracted anything.
+  // The steps of cleaning a chunk, in order. The first writes `slices`, `states`, `scales`, `uses`, `eighths`
+  // and `levels`. It is run again after the second if any beam needs that, and then also subtracts swells.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
-  // Decides whether each beam has a common mode, writes `modes`, and subtracts it from `plane` where there is
-  // one.
-  virtual void remove_common_mode(const Cleaning& cleaning) = 0;
-  // Finds impulses, and writes `live`, `tallies` and the `cleaned` samples.
+  // Subtracts multiples of `levels` from `plane`, in the beams whose `treatments` say so.
+  virtual void subtract_common_mode(const Cleaning& cleaning) = 0;
+  // Writes `live`, `weights`, `tallies` and the `cleaned` samples.
   virtual void store_chunk(const Cleaning& cleaning) = 0;
+  // Writes `groups` and `alarms` from the `cleaned` samples.
+  virtual void raise_alarms(const Cleaning& cleaning) = 0;
+  // Makes the samples of `count` masks absent. They may overlap.
+  virtual void mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) = 0;
   // The first pass over a chunk, in order: downsample() once, store_sums() for each stored stage, and
   // search_sums().
   virtual void downsample(const ChunkDownsampling& job) = 0;

@@ -114,7 +114,7 @@ Index PulseKind::lookahead(const Header& header, const SearchSettings& settings,
 
 double PulseKind::longest_signal_s(const Header& header, const SearchSettings& settings) const {
   const auto& pulse = settings.of<PulseSettings>();
-  return band_delay_s(header, pulse.dispersion_constant, pulse.dm_max) + pulse.max_width_s;
+  return band_delay_s(header, pulse.dispersion_constant, pulse.dm_max) + PulsePlan::widest_s(header, pulse);
 }
 
 // The cut-out is the pulse's track across the whole band, with noise before and after it. Spectra may be

@@ -102,6 +102,8 @@ class BeamSearcher {
     Findings findings;
     for (const CleanChunk& chunk : chunks) {
       arrivals_ == nullptr ? engine_.append(chunk, beams_.begin) : engine_.append(fetched(chunk), 0);
+      for (Index beam = 0; beam < beams_.size(); ++beam)
+        tracker_.remember(beam, chunk.impulses[beams_.begin + beam]);
       advance(findings, false);
     }
     sight(findings);

@@ -36,10 +36,11 @@ constexpr double kFitDelayFactor = 1.1;
 // near the threshold, and fits more seeds that are noise. It is a judgement, and
 // tests/search/pulse_sensitivity.cpp checks the outcome.
 constexpr double kSeedShare = 0.74;
-// A level of the history holds a dispersion delay of kMostHeld samples for each channel, and a longer track
-// is fitted on the next level. So a fit has 6 to 12 samples across the mean channel's smearing. If all beams'
-// histories would pass kRoomyHistoryBytes, which is half of an 80 GB GPU, the levels hold less, down to
-// kLeastHeld. That costs up to 1% of S/N, and lets 768 MeerKAT beams fit such a GPU.
+// A level of the history holds a dispersion delay of kMostHeld samples for each channel, beyond the coherent
+// DM's, and a longer track is fitted on the next level. So a fit has 6 to 12 samples across the mean
+// channel's smearing. If all beams' histories would pass kRoomyHistoryBytes, which is half of an 80 GB GPU,
+// the levels hold less, down to kLeastHeld. That costs up to 1% of S/N, and lets 768 MeerKAT beams fit such a
+// GPU.
 constexpr int kMostHeld = 12;
 constexpr int kLeastHeld = 7;
 constexpr Index kRoomyHistoryBytes = Index{40} << 30;
@@ -65,19 +66,23 @@ const Header& searchable(const Header& header) {
 
 struct LevelChoice {
   double widest;  // the widest pulse to search for, in spectra
+  double smear;   // the most that the mean channel smears a pulse, in spectra
   int top;        // the coarsest level
   int chunk;
 };
 
-// The top level is the first that is coarse enough both for the widest pulse and for the smearing at the
-// highest DM.
-LevelChoice choose_levels(const Header& header, const PulseSettings& settings, double max_delay) {
+// The top level is the first that is coarse enough both for the widest pulse and for the largest smearing.
+LevelChoice choose_levels(const Header& header, const PulseSettings& settings, const Dispersion& dispersion) {
   const auto channels = static_cast<double>(header.channels);
-  const double widest = std::clamp(settings.max_width_s / header.spectrum_s, 1.0,
+  const double max_delay = dispersion.delay_of(settings.dm_max);
+  const double widest = std::clamp(PulsePlan::widest_s(header, settings) / header.spectrum_s, 1.0,
                                    std::max(1.0, static_cast<double>(header.spectra) / kFewestWidths));
+  const double smear =
+      std::max(std::abs(max_delay - dispersion.coherent_delay()),
+               std::abs(dispersion.delay_of(settings.dm_min) - dispersion.coherent_delay())) /
+      channels;
   int top = 0;
-  while (top < kMostLevels &&
-         (kWidestSamples * (1 << top) < widest || kSmearSamples * channels * (1 << top) < max_delay))
+  while (top < kMostLevels && (kWidestSamples * (1 << top) < widest || kSmearSamples * (1 << top) < smear))
     ++top;
   if (top == kMostLevels || max_delay > kLongestDelay) {
     throw MemoryError(fmt::format(
@@ -85,14 +90,23 @@ LevelChoice choose_levels(const Header& header, const PulseSettings& settings, d
         "past the limit on their size; lower the DM limit or max_width_s",
         max_delay * header.spectrum_s, settings.max_width_s, 4 * channels * (16 << top) / kMebibyte));
   }
-  return {widest, top, std::max(kShortestChunk, kTopChunkSamples << top)};
+  return {widest, smear, top, std::max(kShortestChunk, kTopChunkSamples << top)};
 }
 
 }  // namespace
 
+double PulsePlan::widest_s(const Header& header, const PulseSettings& settings) {
+  // Data are sampled slowly because their transients are slow, so the default covers this many spectra too.
+  // The value is a judgement: it needs no more than the shortest chunk.
+  constexpr double kDefaultSpectra = 32;
+  return settings.max_width_s == PulseSettings::kDefaultWidthS
+             ? std::max(settings.max_width_s, kDefaultSpectra * header.spectrum_s)
+             : settings.max_width_s;
+}
+
 Index PulsePlan::lookahead(const Header& header, const PulseSettings& settings) {
-  const Dispersion dispersion(searchable(header), settings.dispersion_constant);
-  const LevelChoice levels = choose_levels(header, settings, dispersion.delay_of(settings.dm_max));
+  const Dispersion dispersion(searchable(header), settings.dispersion_constant, settings.coherent_dm);
+  const LevelChoice levels = choose_levels(header, settings, dispersion);
   return std::max<Index>(levels.chunk, std::llround(std::ceil(kFewestWidths * levels.widest)));
 }
 
@@ -100,16 +114,14 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
                      const std::vector<Mask>& masks)
     : Plan(searchable(input), std::move(beam_field), masks),
       settings(chosen),
-      dispersion(input, chosen.dispersion_constant),
+      dispersion(input, chosen.dispersion_constant, chosen.coherent_dm),
       max_delay(dispersion.delay_of(chosen.dm_max)) {
-  const auto channels = static_cast<double>(header.channels);
-  const auto [widest, top, chunk_spectra] = choose_levels(header, settings, max_delay);
+  const auto [widest, smear, top, chunk_spectra] = choose_levels(header, settings, dispersion);
   chunk = chunk_spectra;
   spare = field.measures ? chunk : 0;
   clip_sigmas = plan_clipping(degrees_of_freedom(header)).sigmas;
-  // A fit must be able to cover a pulse's smearing, so it may go to twice that of the mean channel at the
-  // highest DM.
-  max_width = std::max(widest, max_delay / channels * 2);
+  // A fit must be able to cover a pulse's smearing, so it may go to twice the largest.
+  max_width = std::max(widest, 2 * smear);
   max_fit_delay = kFitDelayFactor * max_delay + 2;
 
   // The DM step, as a delay in a level's samples. A pulse is at most half a step from a trial, which widens a
@@ -117,8 +129,7 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   // S/N.
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
   seed_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
-  sums = SumPlan(dispersion, header.channels,
-                 {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
+  sums = SumPlan(dispersion, header, {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
 
   for (int held = kMostHeld; held >= kLeastHeld; --held) {
     lay_out_history(top, held);
@@ -132,9 +143,10 @@ void PulsePlan::lay_out_history(int top, double held) {
   for (int level = 0; level <= top; ++level) {
     const Index samples = chunk >> level;
     // The top two levels keep a second dispersion delay, for seeds that wait on a brighter burst.
+    const double reach =
+        dispersion.coherent_delay() / (1 << level) + held * static_cast<double>(header.channels);
     const double delay =
-        level + 2 > top ? 2 * max_fit_delay / (1 << level)
-                        : std::min(max_fit_delay / (1 << level), held * static_cast<double>(header.channels));
+        level + 2 > top ? 2 * max_fit_delay / (1 << level) : std::min(max_fit_delay / (1 << level), reach);
     const Index wanted =
         std::min(std::llround(delay) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
     const auto length = static_cast<int>(round_up(wanted, samples) + samples + (spare >> level));

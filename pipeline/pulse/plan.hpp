@@ -31,6 +31,8 @@ struct PulsePlan : Plan {
   PulsePlan(const Header& input, BeamField beam_field, const PulseSettings& chosen,
             const std::vector<Mask>& masks);
 
+  // The widest pulse that the settings ask for in such data.
+  static double widest_s(const Header& header, const PulseSettings& settings);
   // How many spectra a stream must deliver before it is planned. Data of that length hold a whole chunk, and
   // are searched to the same width as endless data. Throws as the constructor does.
   static Index lookahead(const Header& header, const PulseSettings& settings);

@@ -22,10 +22,27 @@ struct PulseTrack {
   double time_at(double share) const { return time + delay * share; }
 };
 
-enum class PulseShape {
-  dispersed,
-  undispersed,  // DM 0 fits the pulse as well
-  narrowband,   // a few channels hold the power, and some DM can line up any few blips
+// The models of interference that the sky's is compared with (fit/evidence.hpp).
+enum class Rival {
+  undispersed,  // one pulse of DM 0
+  narrowband,   // the same, in a few channels
+  packets,      // several undispersed pulses in different channels, which some DM lines up
+  chirp,        // a sweep that is linear in frequency
+};
+
+// The time and the dispersion delay of a pulse's centre, as PulseTrack counts them, and one standard
+// deviation of each.
+struct Arrival {
+  double time = 0;
+  double delay = 0;
+  double time_error = 0;
+  double delay_error = 0;
+};
+
+// How far a pulse's light reaches from the centre of its track, on one side.
+struct PulseReach {
+  double spectra = 0;
+  bool parted = false;  // it ends in a valley, and another pulse lies beyond
 };
 
 // A pulse's spectrum is kept in this many equal pieces of the band, to be compared with other beams' spectra.
@@ -37,13 +54,19 @@ struct Pulse {
   PulseTrack track;
   double snr = 0;
   double valid_fraction = 1;  // the share of the track's samples that are present
-  PulseShape shape = PulseShape::dispersed;
   // The noise around a fit: its mean for one sample of one channel, and its variance as a multiple of white
   // noise's.
   double baseline = 0;
   double variance = 1;
-  // The S/N in each piece of the band, and 0 outside the track's channels. Only a fit that passes has it.
+
+  // Only a fit that passes has the rest. The S/N in each piece of the band is 0 outside the track's channels.
   std::array<float, kProfilePieces> spectrum{};
+  Arrival arrival{};
+  double evidence = 0;  // as in Candidate, against `rival`
+  Rival rival = Rival::undispersed;
+  PulseReach ahead{};
+  PulseReach behind{};
+  PulseTrack leader{};  // the first component of the same burst to be fitted, which may be this one
 };
 
 // What the tracker has to report of some beams after one chunk.
@@ -64,6 +87,11 @@ inline double merit(const PulsePlan& plan, const Pulse& pulse) {
 // Whether a fit reaches the user's threshold.
 inline bool passes(const PulsePlan& plan, const Pulse& pulse) {
   return merit(plan, pulse) >= plan.settings.snr * plan.settings.snr;
+}
+
+// Whether a fit that passes is interference, whatever other beams hold. A tie goes to the sky.
+inline bool is_interference(const PulsePlan& plan, const Pulse& pulse) {
+  return pulse.evidence < 0 || plan.dispersion.dm_of(pulse.arrival.delay) < plan.settings.rfi_dm;
 }
 
 // Whether the fit ended within half a spectrum of the longest delay that it may try.

@@ -86,7 +86,7 @@ TEST_CASE("an erasure takes a track from the fine levels, and no more from the c
   const double band_delay = fed.plan.dispersion.delay_of(100);
   const auto coarse = [&] { return Series(fed.series(5, {0, 32}, {26, 31}, band_delay / 32)).box(0, 5); };
   const Series::Box before = coarse();
-  fed.engine.erase(std::vector{Erasure{896, 904, band_delay, 0, 0, 0, 32}});
+  fed.engine.erase(std::vector{Erasure{896, 904, band_delay, band_delay, 0, 0, 0, 32}});
   const Series fine(fed.series(0, {0, 32}, {800, 1000}, band_delay));
   CHECK(fine.box(97, 103).count == 0);
   CHECK(fine.box(0, 70).count + fine.box(130, 200).count == 140 * 32);

@@ -1,7 +1,7 @@
 #pragma once
 
 // The steps of cleaning that work on one channel. They follow its baseline and noise from chunk to chunk, and
-// flag it if it is restless: if its slices scatter far more than those of the rest of the band.
+// flag it if it is restless: if its slices jump about far more than those of the rest of the band.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
@@ -31,21 +31,20 @@ class SliceSet {
     // A slice with few samples is too noisy to have a vote in the medians.
     float fewest = 8;
     for (int i = 0; i < kSlices; ++i) fewest = fmaxf(fewest, first[i * width].count / 2);
-    float quiet[kSlices];
     for (int i = 0; i < kSlices; ++i) {
       const Slice slice = first[i * width];
       samples += slice.count;
       counts_[i] = slice.count;
       means_[i] = slice.count >= fewest ? slice.mean : NAN;
       variances_[i] = slice.variance;
-      quiet[i] = slice.count >= fewest ? slice.quiet_variance : NAN;
+      quiet_[i] = slice.count >= fewest ? slice.quiet_variance : NAN;
     }
-    typical_ = median_of(quiet);
+    typical_ = median_of(quiet_);
     float sum = 0;
     float weight = 0;
     for (int i = 0; i < kSlices; ++i) {
-      sum += steady(quiet[i]) ? quiet[i] * counts_[i] : 0;
-      weight += steady(quiet[i]) ? counts_[i] : 0;
+      sum += steady(quiet_[i]) ? quiet_[i] * counts_[i] : 0;
+      weight += steady(quiet_[i]) ? counts_[i] : 0;
     }
     sigma = weight > 0 ? sqrtf(sum / weight) : 0;
   }
@@ -77,25 +76,47 @@ class SliceSet {
   }
 
   // The mean squared distance of the slices from that straight line, in standard errors, which is about 1 in
-  // noise. Each slice adds at most kWorst, so that a few wild ones cannot get the channel flagged. A slice
-  // whose variance is not steady() adds kWorst too.
+  // noise. Each slice adds at most kWorst. A slice whose quiet variance is not steady() adds kWorst too, and
+  // one with no data counts as noise.
   BEAMSIFT_KERNEL float scatter_about(float baseline, float trend) const {
-    constexpr float kWorst = 9;
     float sum = 0;
-    float present = 0;
-    for (int i = 0; i < kSlices; ++i) {
-      if (std::isnan(means_[i])) continue;
-      sum += steady(variances_[i]) ? fminf(squared_errors(i, residual(i, baseline, trend)), kWorst) : kWorst;
-      ++present;
-    }
-    // Slices with no data count as quiet.
-    return (sum + kSlices - present) / kSlices;
+    for (int i = 0; i < kSlices; ++i) sum += misfit(i, residual(i, baseline, trend));
+    return sum / kSlices;
   }
+
+  // The same measure of the slices' distance from a smooth curve. It takes their third differences, which a
+  // parabola leaves at 0, and which have 1 + 9 + 9 + 1 times the variance of one slice.
+  BEAMSIFT_KERNEL float roughness() const {
+    float sum = 0;
+    for (int i = 1; i + 2 < kSlices; ++i)
+      sum += misfit(i, (means_[i + 2] - means_[i - 1] - 3 * (means_[i + 1] - means_[i])) / sqrtf(20));
+    return sum / (kSlices - 3);
+  }
+
+  // The same measure again, if only the slices that hold spikes had any misfit.
+  BEAMSIFT_KERNEL float spikiness() const {
+    float sum = 0;
+    for (int i = 0; i < kSlices; ++i) sum += std::isnan(means_[i]) || steady(variances_[i]) ? 1 : kWorst;
+    return sum / kSlices;
+  }
+
+  // What one slice adds to those measures, at that distance from where it should be.
+  BEAMSIFT_KERNEL float misfit(int i, float distance) const {
+    if (std::isnan(distance)) return 1;
+    return steady(quiet_[i]) ? fminf(squared_errors(i, distance), kWorst) : kWorst;
+  }
+
+  // A slice's mean, which is NaN if it has too few samples, and the standard error of that.
+  BEAMSIFT_KERNEL float mean(int i) const { return means_[i]; }
+  BEAMSIFT_KERNEL float error(int i) const { return sigma / sqrtf(counts_[i]); }
 
   float samples = 0;
   float sigma = 0;  // 0 if the channel is constant
 
  private:
+  // Three standard errors, squared. With this cap, a few wild slices cannot get the channel flagged.
+  static constexpr float kWorst = 9;
+
   // Whether a slice's variance is between a quarter of the slices' median and three times it.
   BEAMSIFT_KERNEL bool steady(float variance) const {
     return variance < 3 * typical_ && 4 * variance > typical_;
@@ -109,6 +130,7 @@ class SliceSet {
 
   float means_[kSlices];
   float variances_[kSlices];
+  float quiet_[kSlices];
   float counts_[kSlices];
   float typical_;
 };
@@ -161,17 +183,21 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
 // Updates a channel's state from its slices, and writes its scale.
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
+  constexpr float kUnrestChunks = 4;  // the memory of the running means
   const int chunk = cleaning.cleaned.chunk;
   if (cleaning.skips(item / cleaning.plane.width)) return;
   const SliceSet slices(cleaning, item);
   ChannelState state = cleaning.earlier_states[item];
   float start = state.baseline;
   bool usable = true;
-  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.chunks > 0 && !cleaning.again) {
+  const bool restarts =
+      cleaning.again && cleaning.treatments[item / cleaning.plane.width].mode == CommonMode::whole;
+  state.swell = 0;
+  if (slices.samples > 0 && slices.samples < kEnoughSamples && state.chunks > 0 && !restarts) {
     state.baseline += state.trend;
     state.score = 1;
   } else if (slices.sigma > 0 && std::isfinite(slices.sigma)) {
-    if (cleaning.again) {
+    if (restarts) {
       // The subtraction leaves an arbitrary baseline, so the next chunk starts afresh.
       start = state.baseline = slices.offset_from(0, 0).mean;
       state.chunks = 0;
@@ -179,8 +205,12 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
       start = follow_baseline(state, slices, chunk);
     }
     state.sigma = slices.sigma;
-    state.score = slices.scatter_about(start, state.baseline - start);
-    state.unrest += (state.score - 1 - state.unrest) / 4;
+    const float scatter = slices.scatter_about(start, state.baseline - start);
+    const float roughness = fminf(scatter, slices.roughness());
+    state.score = fmaxf(roughness, slices.spikiness());
+    state.swell = scatter - roughness;
+    state.unrest += (roughness - 1 - state.unrest) / kUnrestChunks;
+    state.wander += (state.swell - state.wander) / kUnrestChunks;
   } else {
     usable = false;
     state.chunks = state.baseline = state.trend = 0;
@@ -192,9 +222,9 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
   cleaning.scales.gain[item] = usable ? 1 / state.sigma : NAN;
 }
 
-// Decides whether a channel is empty, flagged as restless, or used. A channel is flagged only if its `score`
-// or `unrest` is also well above the median of kWitnesses channels spread across the band. So a bright pulsar
-// or a wandering gain, which disturbs all channels alike, flags none.
+// Decides whether a channel is empty, flagged as restless, swelling, or simply used. A channel is flagged
+// only if its `score` or `unrest` is also well above the median of kWitnesses channels spread across the
+// band. So a bright pulsar or a wandering gain, which disturbs all channels alike, flags none.
 BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   constexpr int kWitnesses = 16;
   const Index width = cleaning.plane.width;
@@ -213,7 +243,13 @@ BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
     flagged = state.score > median_of(scores) + 5 || state.unrest > median_of(unrests) + 2;
   }
   const bool empty = std::isnan(state.score);
-  cleaning.uses[item] = empty ? ChannelUse::empty : (flagged ? ChannelUse::flagged : ChannelUse::used);
+  // The slices' scatter has a deviation of sqrt(2 / 16) = 0.35 in noise, and its running mean one of 0.13. So
+  // both limits are about six deviations. A pulse is rough, and adds to neither.
+  constexpr float kPlainSwell = 2;
+  constexpr float kPlainWander = 0.8F;
+  const bool swells = cleaning.enabled && (state.swell > kPlainSwell || state.wander > kPlainWander);
+  const ChannelUse use = swells ? ChannelUse::swelling : ChannelUse::used;
+  cleaning.uses[item] = empty ? ChannelUse::empty : (flagged ? ChannelUse::flagged : use);
   if (!empty) state.live = flagged ? 0 : 1;
   if (flagged) cleaning.scales.gain[item] = NAN;
 }

@@ -1,5 +1,10 @@
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
+#include <numeric>
+
+#include "pipeline/pulse/cleaning/alarms.hpp"
+#include "pipeline/pulse/cleaning/impulses.hpp"
+
 namespace beamsift {
 namespace {
 
@@ -15,20 +20,26 @@ std::vector<Range> runs_where(Index count, const Test& holds) {
   return runs;
 }
 
-// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples, and the holes, which are
-// stretches with no data other than masks and known gaps.
+// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples, the restless channels
+// and dropouts, and the holes, which are stretches with no data other than masks and known gaps.
 void report_beam(const PulsePlan& plan, const ChunkInput& input, std::span<const int> tallies,
                  std::span<const ChannelUse> uses, CommonMode mode, Findings& findings) {
   const Range spectra{0, std::ssize(input.spectra)};
-  const Index used = std::ranges::count(uses, ChannelUse::used);
   const Index flagged = std::ranges::count(uses, ChannelUse::flagged);
+  const Index with_data = std::ssize(uses) - std::ranges::count(uses, ChannelUse::empty);
   SampleCounts use;
   for (const int tally : tallies.first(spectra.end)) {
     use.valid += std::max(tally, 0);
-    use.flagged += tally == kImpulseTally ? used + flagged : (tally > 0 ? flagged : 0);
+    use.flagged += tally == kDropoutTally ? with_data : (tally > 0 ? flagged : 0);
   }
-  use.zero_dm = mode.subtract * use.valid;
+  use.zero_dm = mode == CommonMode::none ? 0 : use.valid;
   findings.samples += use;
+  for (const Range& run :
+       runs_where(plan.header.channels, [&](Index i) { return uses[i] == ChannelUse::flagged; }))
+    findings.removed.push_back({input.beam, {spectra.shifted(input.first), run}, Excision::Cause::restless});
+  for (const Range& run : runs_where(spectra.end, [&](Index i) { return tallies[i] == kDropoutTally; }))
+    findings.removed.push_back(
+        {input.beam, {run.shifted(input.first), plan.band()}, Excision::Cause::impulse});
 
   // The samples of each spectrum and channel that are known to be missing.
   std::vector<Index> of_spectra(spectra.end);
@@ -67,7 +78,6 @@ ChunkSamples CleanChunk::of_beams(const PulsePlan& plan, Range beams) const {
 PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
   const Index start = arena.bytes();
   for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * plan.header.channels);
-  modes = arena.take<CommonMode>(plan.beams);
   state_words = (arena.bytes() - start) / 8;
 
   group_beams = plan.group_of(plan.beams, plan.chunk_samples() * Index{sizeof(float)});
@@ -77,29 +87,30 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
   cleaning.live = arena.take<int>(group_beams * kEighths);
   spectra = arena.take<const std::byte*>(times);
   blanks = arena.take<Blank>(kBlankBatch);
+  masks = arena.take<ImpulseMask>(kBlankBatch);
   cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
                     cleaning.cleaned.channels};
   cleaning.saturated = plan.header.saturated_value();
   cleaning.enabled = plan.settings.clean;
-  // Half of the lowest DM that must never be removed: a short window sees less than the true lag.
-  constexpr double kImpulseDm = 2.5;
-  for (int quarter = 0; quarter < kQuarters; ++quarter) {
-    cleaning.impulse_delays[quarter] = static_cast<float>(
-        plan.dispersion.delay_of(kImpulseDm) * plan.dispersion.mean_share(cleaning.quarter(quarter)));
-  }
   cleaning.slices = arena.take<Slice>(channels * kSlices);
   cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
   cleaning.uses = arena.take<ChannelUse>(channels);
-  cleaning.quarters = arena.take<QuarterSums>(times);
-  cleaning.means = arena.take<float>(times);
+  cleaning.eighths = arena.take<EighthSums>(times);
+  cleaning.levels = arena.take<BandLevel>(times);
+  cleaning.treatments = arena.take<Treatment>(group_beams);
   cleaning.weights = arena.take<float>(times * kQuarters);
-  cleaning.impulses = arena.take<std::uint8_t>(times);
+  cleaning.groups = arena.take<GroupSum>(times * kGroups);
+  cleaning.alarms = arena.take<std::uint8_t>(group_beams * alarms_in(plan.chunk));
   cleaning.tallies = arena.take<int>(times);
 }
 
 PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
                            std::unique_ptr<PulseKernels> kernels)
-    : plan_(plan), kernels_(std::move(kernels)), work_(work) {
+    : plan_(plan),
+      kernels_(std::move(kernels)),
+      work_(work),
+      judges_(plan.beams),
+      recent_(plan.beams, Recurrence(plan)) {
   queue_.clear(reinterpret_cast<std::uint64_t*>(work.states[0]), work.state_words);
 }
 
@@ -138,6 +149,68 @@ void PulseCleaner::unpack(std::span<const ChunkInput> inputs) {
   }
 }
 
+std::vector<Treatment> PulseCleaner::treat(Range beams, std::span<const ChannelUse> uses) {
+  const Cleaning& cleaning = work_.cleaning;
+  const Index channels = plan_.header.channels;
+  std::vector<Treatment> treatments(beams.size());
+  if (!cleaning.enabled) return treatments;
+  std::vector<BandLevel> levels = queue_.read(cleaning.levels, cleaning.plane.rows);
+  for (Index beam = 0; beam < beams.size(); ++beam) {
+    const auto own_levels = std::span(levels).subspan(beam * plan_.chunk, plan_.chunk);
+    const auto own_uses = uses.subspan(beam * channels, channels);
+    const CommonMode mode = judges_[beams.begin + beam].judge(own_levels);
+    treatments[beam] = {mode,
+                        mode != CommonMode::none || std::ranges::count(own_uses, ChannelUse::swelling) > 0};
+    if (mode != CommonMode::whole) continue;
+    // The baselines' own slope is put back into the levels, so that a chunk without them is flat.
+    const std::vector<float> slopes = queue_.read(cleaning.scales.slope + beam * channels, channels);
+    const std::vector<float> gains = queue_.read(cleaning.scales.gain + beam * channels, channels);
+    std::vector<float> rises;
+    for (Index channel = 0; channel < channels; ++channel) {
+      if (!std::isnan(gains[channel])) rises.push_back(slopes[channel] * gains[channel]);
+    }
+    const float rise = std::reduce(rises.begin(), rises.end()) / static_cast<float>(rises.size());
+    for (int time = 0; time < plan_.chunk; ++time) own_levels[time].level += rise * static_cast<float>(time);
+  }
+  if (std::ranges::none_of(treatments, &Treatment::again)) return treatments;
+  queue_.write(cleaning.treatments, treatments);
+  queue_.write(cleaning.levels, levels);
+  kernels_->subtract_common_mode(cleaning);
+  return treatments;
+}
+
+void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
+                                   CleanChunk& chunk, Findings& findings) {
+  const Cleaning& cleaning = work_.cleaning;
+  const Index count = alarms_in(plan_.chunk);
+  const Index group_sums = Index{plan_.chunk} * kGroups;
+  const std::vector<std::uint8_t> alarms = queue_.read(cleaning.alarms, std::ssize(inputs) * count);
+  std::vector<ImpulseMask> masks;
+  for (int beam = 0; beam < std::ssize(inputs); ++beam) {
+    const auto own = std::span(alarms).subspan(beam * count, count);
+    if (std::reduce(own.begin(), own.end(), std::uint8_t{0}, std::bit_or{}) == 0) continue;
+    const ChunkInput& input = inputs[beam];
+    AlarmedChunk alarmed{
+        input.first, own, queue_.read(cleaning.groups + beam * group_sums, group_sums), [&](Range channels) {
+          return queue_.read(cleaning.cleaned.row(beam, channels.begin), channels.size() * plan_.chunk);
+        }};
+    for (const auto& [box, region, samples] : find_impulses(plan_, std::move(alarmed), recent_[input.beam])) {
+      const auto& [spectra, channels] = region;
+      masks.push_back({beam, static_cast<int>(channels.begin), static_cast<int>(channels.size()),
+                       static_cast<int>(spectra.begin), static_cast<int>(spectra.size())});
+      findings.removed.push_back(
+          {input.beam, {spectra.shifted(input.first), channels}, Excision::Cause::impulse});
+      findings.samples += {.valid = -samples,
+                           .flagged = samples,
+                           .zero_dm = treatments[beam].mode == CommonMode::none ? 0 : -samples};
+      chunk.impulses[input.beam].push_back({static_cast<double>(input.first + box.spectra.begin),
+                                            static_cast<double>(box.spectra.size()), box.channels});
+    }
+  }
+  in_batches(queue_, masks, work_.masks, Workspace::kBlankBatch,
+             [&](Index batch) { kernels_->mask_impulses(cleaning.cleaned, work_.masks, batch); });
+}
+
 void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
                                Findings& findings) {
   const Index channels = plan_.header.channels;
@@ -146,23 +219,28 @@ void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, 
   cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
-  cleaning.modes = work_.modes + beams.begin;
   cleaning.again = false;
   unpack(inputs);
   kernels_->measure_channels(cleaning);
-  kernels_->remove_common_mode(cleaning);
-  const std::vector<CommonMode> modes = queue_.read(cleaning.modes, beams.size());
-  cleaning.again = true;
-  if (std::ranges::count(modes, 1, &CommonMode::subtract) > 0) kernels_->measure_channels(cleaning);
+  std::vector<ChannelUse> uses = queue_.read(cleaning.uses, cleaning.channel_count());
+  const std::vector<Treatment> treatments = treat(beams, uses);
+  if (std::ranges::any_of(treatments, &Treatment::again)) {
+    cleaning.again = true;
+    kernels_->measure_channels(cleaning);
+    uses = queue_.read(cleaning.uses, cleaning.channel_count());
+  }
   kernels_->store_chunk(cleaning);
+  if (cleaning.enabled) {
+    kernels_->raise_alarms(cleaning);
+    remove_impulses(inputs, treatments, chunk, findings);
+  }
 
   std::ranges::copy(queue_.read(cleaning.live, beams.size() * kEighths),
                     chunk.live.begin() + beams.begin * kEighths);
   const std::vector<int> tallies = queue_.read(cleaning.tallies, cleaning.plane.rows);
-  const std::vector<ChannelUse> uses = queue_.read(cleaning.uses, cleaning.channel_count());
   for (Index beam = 0; beam < beams.size(); ++beam) {
     report_beam(plan_, inputs[beam], std::span(tallies).subspan(beam * plan_.chunk, plan_.chunk),
-                std::span(uses).subspan(beam * channels, channels), modes[beam], findings);
+                std::span(uses).subspan(beam * channels, channels), treatments[beam].mode, findings);
   }
 }
 
@@ -170,6 +248,7 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
   std::swap(work_.states[0], work_.states[1]);
   chunk.spectra = std::ssize(inputs.front().spectra);
   chunk.live.assign(plan_.field.searched() * kEighths, 0);
+  chunk.impulses.assign(plan_.field.searched(), {});
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     clean_group(beams, inputs.subspan(first, beams.size()), chunk, findings);

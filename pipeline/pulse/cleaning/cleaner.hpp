@@ -8,8 +8,9 @@
 
 #include "pipeline/device/arena.hpp"
 #include "pipeline/graph/block.hpp"
+#include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/kernels.hpp"
-#include "pipeline/pulse/plan.hpp"
+#include "pipeline/pulse/recurrence.hpp"
 #include "pipeline/samples/stack.hpp"
 
 namespace beamsift {
@@ -27,6 +28,7 @@ struct CleanChunk {
   std::int16_t* samples = nullptr;  // [beam][channel][time], by rising frequency
   Index spectra = 0;                // fewer than a chunk at the end of the data, where the rest are absent
   std::vector<int> live;            // [beam][eighth]: how many of its channels are in use
+  std::vector<std::vector<Blip>> impulses;  // [beam]: those that were removed
 
   // The layout of `samples`, as the canceller takes it.
   static Stack shape(const PulsePlan& plan, std::int16_t* samples = nullptr);
@@ -46,13 +48,13 @@ class PulseCleaner {
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
-    CommonMode* modes;
-    Index state_words;  // the size of those arrays together
+    Index state_words;                    // the size of those arrays together
 
     // The rest has room for one group of beams.
     Index group_beams;
     const std::byte** spectra;
     Blank* blanks;
+    ImpulseMask* masks;
     Cleaning cleaning;
   };
 
@@ -60,18 +62,25 @@ class PulseCleaner {
   PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels);
 
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
-  // The samples of the beams' mean are left to the canceller. Adds the counts of samples, and the stretches
-  // that held no data, to `findings`. The work is finished when this returns.
+  // The samples of the beams' mean are left to the canceller. Adds to `findings` the counts of samples, the
+  // stretches that held no data, and what was removed. The work is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
  private:
   void unpack(std::span<const ChunkInput> inputs);
+  // Decides on each beam's second measurement, and subtracts common modes. `uses` are the first
+  // measurement's.
+  std::vector<Treatment> treat(Range beams, std::span<const ChannelUse> uses);
+  void remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
+                       CleanChunk& chunk, Findings& findings);
   void clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
   Workspace work_;
+  std::vector<CommonModeJudge> judges_;  // [beam]
+  std::vector<Recurrence> recent_;       // [beam]
 };
 
 }  // namespace beamsift

@@ -1,9 +1,14 @@
 #pragma once
 
 // The arrays of the pulse search's cleaning, which scales each channel to unit noise and removes
-// interference, one chunk at a time. channels.hpp, common_mode.hpp and impulses.hpp have its steps, which
-// both back ends run. docs/pulse-search.md lists the rules. A single burst, however bright, must set off none
-// of them.
+// interference, one chunk at a time. docs/pulse-search.md lists the rules. A single burst, however bright,
+// must set off none of them.
+//
+//     channels.hpp      follows each channel's baseline and noise, and flags restless channels
+//     common_mode.hpp   subtracts what moves the whole band together; the host decides (hum.hpp)
+//     swells.hpp        subtracts what rises and falls slowly in a channel
+//     spectra.hpp       removes dropouts, and scales down rises in the noise
+//     alarms.hpp        says where the cleaned chunk is bright; the host decides (impulses.hpp)
 //
 // A step that takes an `item` does one element of an array of Cleaning, such as one channel of one beam. A
 // back end runs it for every item, in any order.
@@ -15,10 +20,13 @@ namespace beamsift {
 
 // A slice is a sixteenth of a chunk's time. Each channel's mean and variance are measured in every slice.
 constexpr int kSlices = 16;
-// The first pass builds its sub-bands from eighths of the band, and impulses are judged by its quarters.
+// The first pass builds its sub-bands from eighths of the band, and rises in noise are judged by its
+// quarters.
 constexpr int kEighths = 8;
 constexpr int kQuarters = 4;
-constexpr int kWidestImpulse = 32;  // in spectra
+// Impulses are sought in this many equal groups of channels. The first pass searches no band much narrower
+// than a group, so what is faint in every group gives it no seed.
+constexpr int kGroups = 32;
 
 // A view of one chunk of some beams, as [beam][channel][time], by rising frequency. encoding.hpp gives the
 // unit.
@@ -86,12 +94,15 @@ struct ChannelState {
   float sigma;
   float chunks;    // since the baseline was started
   float surprise;  // the last chunk's distance from the prediction, in its standard errors
-  float score;     // the last chunk's scatter of slices, about 1 in noise
-  float unrest;    // a running mean of `score`, less 1
+  float score;     // how restless the last chunk's slices were; about 1 in noise
+  float unrest;    // a running mean of their roughness, less 1
+  float swell;     // by how much more they strayed from the baseline than from a smooth curve; 0 in noise
+  float wander;    // a running mean of `swell`
   int live;        // whether it was usable when it last had data
 };
 
-enum class ChannelUse : std::uint8_t { empty, flagged, used };
+// A `swelling` channel is used too, once its swell has been subtracted.
+enum class ChannelUse : std::uint8_t { empty, flagged, used, swelling };
 
 // Converts a raw sample to standard deviations from its channel's baseline, which is a straight line through
 // the chunk. The arrays are [beam][channel]. The gain is NaN in a channel that is not used.
@@ -105,21 +116,46 @@ struct ChannelScales {
   }
 };
 
-// The totals of one spectrum's samples in each quarter of the band, in standard deviations.
-struct QuarterSums {
-  float sums[kQuarters];
-  float counts[kQuarters];
-  float lows[kQuarters];  // the squares of the negative samples, which measure the noise and no pulse
+// The totals of one spectrum's samples in each eighth of the band, in standard deviations.
+struct EighthSums {
+  float sums[kEighths];
+  float counts[kEighths];
+  float lows[kEighths];  // the squares of the negative samples, which measure the noise and no pulse
 };
 
-// What a beam remembers of interference that moves its whole band together. It starts as zeros.
-struct CommonMode {
-  unsigned high_chunks;  // a bit for each chunk with many high spectra; bit 0 is the newest
-  int subtract;          // 1 if the latest chunk has its common mode subtracted
+// How far the whole band is above its baseline in one spectrum, and the error that white noise gives that.
+// Both are in one channel's standard deviations, and NaN if the spectrum has no data.
+struct BandLevel {
+  float level;
+  float error;
 };
 
-// Stands in `tallies` for a spectrum that was removed as an impulse or a dropout.
-constexpr int kImpulseTally = -1;
+// What is subtracted from a beam's chunk, of the interference that moves its whole band together.
+enum class CommonMode : std::uint8_t { none, hum, whole };
+
+// What the host has decided about one beam's chunk.
+struct Treatment {
+  CommonMode mode;
+  bool again;  // its channels are measured a second time, for a common mode or for swells
+};
+
+// A sum of `count` cleaned samples, in standard deviations.
+struct alignas(8) GroupSum {
+  float sum;
+  float count;
+};
+
+// Samples of one beam's cleaned chunk that are to be made absent.
+struct ImpulseMask {
+  int beam;
+  int first_channel;
+  int channels;
+  int first_spectrum;
+  int spectra;
+};
+
+// Stands in `tallies` for a spectrum that was removed as a dropout.
+constexpr int kDropoutTally = -1;
 
 // One chunk of a group of beams, on its way from `plane`, which is [beam][spectrum][channel], to `cleaned`.
 // All pointers are to the back end's memory. Arrays about channels are [beam][channel], and those about
@@ -128,32 +164,37 @@ struct Cleaning {
   Plane plane;
   ChunkSamples cleaned;
   float saturated;
-  bool enabled;                     // if not, samples are only scaled
-  float impulse_delays[kQuarters];  // [quarter]: its delay in spectra, at the highest DM of an impulse
-  Slice* slices;                    // [beam][slice][channel]
+  bool enabled;   // if not, samples are only scaled
+  Slice* slices;  // [beam][slice][channel]
   const ChannelState* earlier_states;
   ChannelState* states;
   ChannelScales scales;
   ChannelUse* uses;
   int* live;  // [beam][eighth]: how many of its channels are in use
-  QuarterSums* quarters;
-  CommonMode* modes;       // [beam]
-  float* means;            // across the band, before any is subtracted
-  float* weights;          // [beam][spectrum][quarter]; NaN in an impulse
-  std::uint8_t* impulses;  // the width of the impulse that starts at each spectrum, or 0
-  int* tallies;            // each spectrum's usable samples, or kImpulseTally
+  EighthSums* eighths;
+  BandLevel* levels;      // the host replaces each `level` with what is to be subtracted
+  Treatment* treatments;  // [beam]
+  float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
+  int* tallies;           // each spectrum's usable samples, or kDropoutTally
+  GroupSum* groups;       // [beam][spectrum][group]
+  std::uint8_t* alarms;   // [beam][alarm], as alarms.hpp numbers them
 
-  // Set for the second measurement of a chunk. Only beams whose common mode was subtracted need that, and the
-  // others are skipped.
+  // Set for the second measurement of a chunk, which skips the beams that do not need it.
   bool again;
 
-  BEAMSIFT_KERNEL bool skips(Index beam) const { return again && modes[beam].subtract == 0; }
+  BEAMSIFT_KERNEL bool skips(Index beam) const { return again && !treatments[beam].again; }
+  BEAMSIFT_KERNEL Range eighth(int index) const { return {eighth_edge(index), eighth_edge(index + 1)}; }
   BEAMSIFT_KERNEL Range quarter(int index) const {
     return {eighth_edge(2 * index), eighth_edge(2 * index + 2)};
   }
   BEAMSIFT_KERNEL Index channel_count() const { return Index{cleaned.beams} * cleaned.channels; }
   BEAMSIFT_KERNEL int eighth_edge(int eighth) const { return cleaned.channels * eighth / kEighths; }
 };
+
+// The channels of some of a band's kGroups groups. In a band of fewer channels, some groups are empty.
+BEAMSIFT_KERNEL inline Range channels_of_groups(Index channels, Range groups) {
+  return {channels * groups.begin / kGroups, channels * groups.end / kGroups};
+}
 
 // Marks the runs of kPaddingRun or more equal samples as missing. The item is a channel.
 BEAMSIFT_KERNEL inline void blank_runs(const Cleaning& cleaning, Index item) {

@@ -1,86 +1,71 @@
 #pragma once
 
-// The steps of cleaning that remove the common mode. Hum, a noise diode and a step in gain move the whole
-// band together, for much of a chunk. Only such a chunk gets zero-DM subtraction, since that also takes much
-// of a wide pulse of low DM.
+// The step of cleaning that subtracts the common mode. Hum, a noise diode and a step in gain move the whole
+// band together. hum.hpp decides what is subtracted.
 
-#include "pipeline/pulse/cleaning/impulses.hpp"
+#include "pipeline/pulse/cleaning/cleaning.hpp"
 
 namespace beamsift {
 
-// Decides whether a beam has a common mode, by counting the spectra that are far from the baseline across the
-// band. `step` threads may share the beam, each with its own `offset` below `step`. `total` must add a value
-// over all of them, and the thread with offset 0 writes the decision.
-template <class Total>
-BEAMSIFT_KERNEL inline void judge_common_mode(const Cleaning& cleaning, Index beam, int offset, int step,
-                                              const Total& total) {
-  constexpr float kSigmas = 4;
-  // The baselines' own slope is put back into the means, so that a chunk without them is flat.
-  float slopes = 0;
-  float used = 0;
-  for (Index channel = offset; channel < cleaning.plane.width; channel += step) {
-    const Index item = beam * cleaning.plane.width + channel;
-    if (cleaning.uses[item] != ChannelUse::used) continue;
-    slopes += cleaning.scales.slope[item] * cleaning.scales.gain[item];
-    ++used;
-  }
-  slopes = total(slopes);
-  const float slope = slopes / total(used);
-  float low = 0;
-  float high = 0;
-  float present = 0;
-  for (Index time = offset; time < cleaning.cleaned.chunk; time += step) {
-    const Range row = Range{time, time + 1}.shifted(beam * cleaning.cleaned.chunk);
-    const BoxSum spectrum(cleaning.quarters, row);
-    const float limit = kSigmas * sqrtf(spectrum.count);
-    present += spectrum.count > 0 ? 1 : 0;
-    low += spectrum.sum < -limit ? 1 : 0;
-    high += spectrum.sum > limit && lights_all_quarters(cleaning.quarters, row, spectrum) ? 1 : 0;
-    cleaning.means[row.begin] = spectrum.sum / spectrum.count + slope * static_cast<float>(time);
-  }
-  low = total(low);
-  high = total(high);
-  present = total(present);
-  if (offset > 0) return;
-  // The common mode is subtracted if over 1/20 of the spectra are low, since no burst is negative. A wide
-  // burst of low DM can make spectra high, but not for long, nor chunk after chunk. So high spectra count
-  // only if they are over 1/3 of this chunk, or over 1/12 of this chunk and of two of the four before it.
-  CommonMode& mode = cleaning.modes[beam];
-  const bool often_high = 12 * high > present;
-  const unsigned earlier = mode.high_chunks & 0xfU;
-  const bool recurring = (earlier & (earlier - 1)) != 0;
-  mode.subtract =
-      cleaning.enabled && (20 * low > present || 3 * high > present || (often_high && recurring)) ? 1 : 0;
-  mode.high_chunks = mode.high_chunks << 1 | (often_high ? 1U : 0U);
-}
-
-// Each channel loses its own least-squares multiple of the band's mean, so the spectrum of the
-// interference does not matter.
-BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
-  const Index width = cleaning.plane.width;
-  const Index first = item / width * cleaning.cleaned.chunk;
-  if (cleaning.modes[item / width].subtract == 0 || cleaning.uses[item] == ChannelUse::empty) return;
-  float* column = cleaning.plane.row(first) + item % width;
-  const float* means = cleaning.means + first;
-  double sum_mean = 0;
-  double sum_sample = 0;
+// The sums of a least-squares line through some of a channel's samples, against the common mode.
+struct ModeFit {
+  double count = 0;
+  double levels = 0;
+  double samples = 0;
   double squares = 0;
   double products = 0;
-  double count = 0;
-  for (int time = 0; time < cleaning.cleaned.chunk; ++time) {
-    const double sample = column[time * width] - cleaning.scales.start[item];
-    const double mean = means[time];
-    if (std::isnan(sample + mean)) continue;
-    sum_mean += mean;
-    sum_sample += sample;
-    squares += mean * mean;
-    products += mean * sample;
-    ++count;
+
+  BEAMSIFT_KERNEL double spread() const { return squares - levels * levels / count; }
+  BEAMSIFT_KERNEL double covariance() const { return products - levels * samples / count; }
+
+  // Adds another part's sums. If `centred`, the part has a mean of its own.
+  BEAMSIFT_KERNEL void add(const ModeFit& part, bool centred) {
+    count += part.count;
+    levels += centred ? 0 : part.levels;
+    samples += centred ? 0 : part.samples;
+    squares += centred ? part.spread() : part.squares;
+    products += centred ? part.covariance() : part.products;
   }
-  const double spread = squares * count - sum_mean * sum_mean;
-  const auto multiple =
-      static_cast<float>(spread > 0 ? (products * count - sum_mean * sum_sample) / spread : 0);
-  for (int time = 0; time < cleaning.cleaned.chunk; ++time) column[time * width] -= multiple * means[time];
+};
+
+// Each channel loses its own least-squares multiple of the common mode, so the spectrum of the interference
+// does not matter. The item is a channel.
+BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
+  // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a slice
+  // is left out if its variance is more than twice the noise's, plus what the mode gives a channel that has
+  // kMostMultiple times the band's share of it.
+  constexpr double kMostMultiple = 3;
+  const Index width = cleaning.plane.width;
+  const Index beam = item / width;
+  const CommonMode mode = cleaning.treatments[beam].mode;
+  if (mode == CommonMode::none || cleaning.uses[item] == ChannelUse::empty) return;
+  const int length = cleaning.cleaned.chunk / kSlices;
+  float* column = cleaning.plane.row(beam * cleaning.cleaned.chunk) + item % width;
+  const BandLevel* levels = cleaning.levels + beam * cleaning.cleaned.chunk;
+  const double sigma = cleaning.states[item].sigma;
+  ModeFit quiet;
+  ModeFit all;
+  for (int slice = 0; slice < kSlices; ++slice) {
+    ModeFit part;
+    for (int time = slice * length; time < (slice + 1) * length; ++time) {
+      const double sample = column[time * width] - cleaning.scales.start[item];
+      const double level = levels[time].level;
+      if (std::isnan(sample + level)) continue;
+      part.add({1, level, sample, level * level, level * sample}, false);
+    }
+    if (part.count < 2) continue;
+    const double allowed = 2 + kMostMultiple * kMostMultiple * part.spread() / part.count;
+    // Hum is faster than a slice, so a slice's own mean takes any swell out of the fit.
+    all.add(part, mode == CommonMode::hum);
+    if (cleaning.slices[(beam * kSlices + slice) * width + item % width].variance < allowed * sigma * sigma)
+      quiet.add(part, mode == CommonMode::hum);
+  }
+  const ModeFit fit = 2 * quiet.count > all.count ? quiet : all;
+  const auto multiple = static_cast<float>(fit.spread() > 0 ? fit.covariance() / fit.spread() : 0);
+  for (int time = 0; time < cleaning.cleaned.chunk; ++time) {
+    const float level = levels[time].level;
+    column[time * width] -= std::isnan(level) ? 0 : multiple * level;
+  }
 }
 
 }  // namespace beamsift

@@ -3,11 +3,13 @@
 // The first pass of the pulse search, as both back ends run it. It dedisperses each chunk at every trial DM,
 // in stages:
 //
-//     cleaned -> boxcar -> channels -> groups -> ... -> eighths -> quarters, halves and the whole band
-//                          \______________ stored _____________/    searched, and never stored
+//     cleaned -> boxcar -> channels -> ... -> groups -> eighths -> quarters, halves and the whole band
+//                                               |
+//                                               +--------------> narrow bands
+//                          \______________ stored ____________/    searched, and never stored
 //
 // A partial sum, or `partial` in the code, is the time series of some neighbouring channels, dedispersed at
-// one DM, on one downsampling level. It adds a few partial sums of the stage before, which are its terms,
+// one DM, on one downsampling level. It adds a few partial sums of an earlier stage, which are its terms,
 // each with its own delay. A narrow band needs few DMs, so many later sums share each earlier one.
 //
 // A delayed term reaches back before the chunk. So each stored partial sum keeps its last samples for the
@@ -74,11 +76,12 @@ struct PartialSum {
   int first_term;
   std::uint8_t terms;
   std::uint8_t level;
-  // These three are for a searched sum: the eighths of the band that it covers, and the cell of its first
-  // samples.
+  // These four are for a searched sum: the eighths of the band that it touches, the cell of its first
+  // samples, and the variance that white noise gives it for each channel that is in use in those eighths.
   std::uint8_t first_eighth;
   std::uint8_t end_eighth;
   int cell;
+  float channel_variance;
   SumPlace place;  // for a stored sum
 };
 
@@ -218,10 +221,9 @@ class NoiseGate {
 // zeros.
 struct SumSearch {
   SumStage stage;
-  Index partial_count;     // on all levels
-  SumNoise* noise;         // [beam][partial]
-  const int* live;         // [beam][eighth]: how many of its channels are in use
-  float channel_variance;  // what a channel of white noise adds, for each sample of the boxcar
+  Index partial_count;  // on all levels
+  SumNoise* noise;      // [beam][partial]
+  const int* live;      // [beam][eighth]: how many of its channels are in use
   float seed_snr;
   std::uint64_t* cells;  // [beam][cell]
   Index cell_count;
@@ -232,7 +234,7 @@ struct SumSearch {
     int channels = 0;
     for (int eighth = partial.first_eighth; eighth < partial.end_eighth; ++eighth)
       channels += live[beam * kEighths + eighth];
-    return channel_variance * static_cast<float>(boxcar_of(partial.level) * (channels > 0 ? channels : 1));
+    return partial.channel_variance * static_cast<float>(channels > 0 ? channels : 1);
   }
 };
 

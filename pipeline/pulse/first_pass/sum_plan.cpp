@@ -5,6 +5,7 @@
 #include <array>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "pipeline/core/errors.hpp"
 
@@ -12,12 +13,20 @@ namespace beamsift {
 namespace {
 
 constexpr Index kMostPartials = Index{1} << 23;
+// A searched sub-band's DM steps are this many times the whole band's, as a delay across its own channels.
+// They lose twice as much S/N, which the gaps between the sub-bands' widths do too, and pay for the narrow
+// bands.
+constexpr double kSubBandStep = 1.5;
+// Narrower bands are searched wherever a band is wider than this share of its frequency. The narrowest bursts
+// that repeaters commonly send cover 3% to 5% of theirs, and keep 0.6 to 0.75 of their S/N in such a band.
+constexpr double kWidestFinestBand = 0.09;
 
 // A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
 // from `low` to `high`, in the level's samples.
 struct Node {
   Range channels;
-  Range children;  // in the stage before
+  Range children;
+  Index stages_back = 1;  // how many stages before its own the children are
   double low = std::numeric_limits<double>::infinity();
   double high = -1;
   Index first_partial = 0;
@@ -42,7 +51,27 @@ Index ways_for(Index size, int depth) {
   return ways;
 }
 
-Stages split_band(Index channels) {
+// Adds searched bands that are runs of the groups from which the eighths are made. Each tier is half as wide
+// as the one before, and its bands overlap by half.
+void add_narrow_bands(Stages& stages, const Header& header) {
+  const std::vector<Node>& groups = stages[stages.size() - 3];
+  const Index count = std::ssize(groups);
+  Index above = count / kQuarters;
+  for (Index size = std::min<Index>(kEighths, above / 2); size >= 2; above = std::exchange(size, size / 2)) {
+    const double above_mhz = header.channel_hz() * 1e-6 * static_cast<double>(header.channels * above) /
+                             static_cast<double>(count);
+    const Index steps = ceil_div(2 * (count - size), size);
+    for (Index step = 0; step <= steps; ++step) {
+      const Range children = Range{0, size}.shifted((count - size) * step / steps);
+      const Range channels = groups[children.begin].channels.hull(groups[children.end - 1].channels);
+      if (above_mhz > kWidestFinestBand * rising_mhz(header, static_cast<double>(channels.begin)))
+        stages.back().push_back({channels, children, 2});
+    }
+  }
+}
+
+Stages split_band(const Header& header) {
+  const Index channels = header.channels;
   int depth = 1;
   while (ways_for(ceil_div(channels, kEighths), depth) > kMaxTerms) ++depth;
   Stages stages(depth + 2);
@@ -63,6 +92,7 @@ Stages split_band(Index channels) {
         children.push_back({Range{size * i / ways, size * (i + 1) / ways}.shifted(node.channels.begin)});
     }
   }
+  add_narrow_bands(stages, header);
   return stages;
 }
 
@@ -73,21 +103,23 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
   for (Node& band : stages.back()) {
     const double smeared =
         kSmearSamples * static_cast<double>(band.channels.size()) / dispersion.share_across(band.channels);
-    band.low = grid.min_delay / unit;
-    band.high =
-        level + 1 == grid.level_count ? grid.max_delay / unit : std::min(grid.max_delay / unit, smeared);
+    const double reach = level + 1 == grid.level_count ? INFINITY : smeared;
+    band.low = std::max(grid.min_delay / unit, dispersion.coherent_delay() / unit - reach);
+    band.high = std::min(grid.max_delay / unit, dispersion.coherent_delay() / unit + reach);
   }
   Index total = 0;
   for (Index stage = std::ssize(stages) - 1; stage >= 0; --stage) {
     Index partials = 0;
     for (Node& node : stages[stage]) {
       node.first_partial = partials;
-      const double steps = (node.high - node.low) * dispersion.share_across(node.channels) / grid.step;
+      const bool sub_band = stage + 1 == std::ssize(stages) && &node != &stages.back().front();
+      const double steps = (node.high - node.low) * dispersion.share_across(node.channels) /
+                           (sub_band ? kSubBandStep * grid.step : grid.step);
       node.count = node.high < node.low ? 0 : (steps < 0.5 ? 1 : static_cast<Index>(std::ceil(steps)) + 1);
       if (stage == 0) node.count = 1;
       partials += node.count;
       for (Index child = node.children.begin; node.count > 0 && child < node.children.end; ++child) {
-        Node& source = stages[stage - 1][child];
+        Node& source = stages[stage - node.stages_back][child];
         source.low = std::min(source.low, node.low);
         source.high = std::max(source.high, node.high);
       }
@@ -100,7 +132,7 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
 // A partial sum while its level is being planned. It gets its place last, when its readers have set how many
 // samples it must carry.
 struct Draft {
-  std::vector<std::pair<Index, int>> terms;  // a partial sum of the stage before, and its delay in samples
+  std::vector<std::pair<const Draft*, int>> terms;  // each with its delay in samples
   double lag = 0;
   int longest_read = 0;
   int lifetime = 0;
@@ -131,9 +163,9 @@ Draft draft_sum(const Node& node, double band_delay, std::span<const Node> child
   const double offset = std::ranges::min(kOffsets, {}, roughness);
   const double least = std::floor(std::ranges::min(wanted) + offset);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const auto [index, delay] = draft.terms.emplace_back(
-        children[i].nearest_partial(band_delay), static_cast<int>(std::floor(wanted[i] + offset) - least));
-    Draft& source = sources[index];
+    Draft& source = sources[children[i].nearest_partial(band_delay)];
+    const auto delay = static_cast<int>(std::floor(wanted[i] + offset) - least);
+    draft.terms.emplace_back(&source, delay);
     source.longest_read = std::max(source.longest_read, delay);
     draft.lifetime = std::max(draft.lifetime, delay + source.lifetime);
     draft.lag += (delay + source.lag) * static_cast<double>(children[i].channels.size()) /
@@ -147,10 +179,11 @@ std::vector<std::vector<Draft>> draft_level(const Stages& stages, const Dispersi
   drafts[0].resize(stages[0].size());
   for (std::size_t stage = 1; stage < stages.size(); ++stage) {
     for (const Node& node : stages[stage]) {
-      const auto children = std::span(stages[stage - 1]).subspan(node.children.begin, node.children.size());
+      const std::size_t before = stage - node.stages_back;
+      const auto children = std::span(stages[before]).subspan(node.children.begin, node.children.size());
       for (Index partial = 0; partial < node.count; ++partial)
         drafts[stage].push_back(
-            draft_sum(node, node.band_delay(partial), children, drafts[stage - 1], dispersion));
+            draft_sum(node, node.band_delay(partial), children, drafts[before], dispersion));
     }
   }
   return drafts;
@@ -163,7 +196,9 @@ std::vector<std::vector<Draft>> draft_level(const Stages& stages, const Dispersi
                   2 * samples / kMebibyte));
 }
 
-void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion, int chunk, int level) {
+// `variances` has what one channel of white noise adds to each stored stage, for each sample of the boxcar.
+void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion,
+               std::span<const float> variances, int chunk, int level) {
   std::vector<std::vector<Draft>> drafts = draft_level(stages, dispersion);
   for (std::size_t stage = 0; stage < drafts.size(); ++stage) {
     const bool last = stage + 1 == drafts.size();
@@ -181,19 +216,26 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
                                                  .terms = static_cast<std::uint8_t>(draft.terms.size()),
                                                  .level = static_cast<std::uint8_t>(level),
                                                  .place = draft.place});
-      for (const auto& [partial, delay] : draft.terms)
-        plan.terms.push_back(drafts[stage - 1][partial].place.start() - delay);
+      for (const auto& [source, delay] : draft.terms) plan.terms.push_back(source->place.start() - delay);
     }
   }
 
   Index lifetime = 0;
   for (const Node& band : stages.back()) {
     const Index times = ceil_div(chunk >> level, kCellSize);
+    const Index channels = std::ssize(stages.front());
+    const auto eighth_of = [&](Index channel) { return ((channel + 1) * kEighths - 1) / channels; };
+    const Range eighths{eighth_of(band.channels.begin), eighth_of(band.channels.end - 1) + 1};
+    const Index touched = channels * eighths.end / kEighths - channels * eighths.begin / kEighths;
+    const float variance = variances[stages.size() - 1 - band.stages_back] *
+                           static_cast<float>(boxcar_of(level) * band.channels.size()) /
+                           static_cast<float>(touched);
     for (Index i = 0; i < band.count; ++i) {
       const Draft& draft = drafts.back()[band.first_partial + i];
       PartialSum& partial = plan.stages.back().partials[plan.trials.size()];
-      partial.first_eighth = static_cast<std::uint8_t>(band.children.begin);
-      partial.end_eighth = static_cast<std::uint8_t>(band.children.end);
+      partial.first_eighth = static_cast<std::uint8_t>(eighths.begin);
+      partial.end_eighth = static_cast<std::uint8_t>(eighths.end);
+      partial.channel_variance = variance;
       partial.cell = static_cast<int>(plan.cells + i / kCellSize * times);
       plan.trials.push_back({band.channels, band.band_delay(i) * (1 << level), draft.lag});
       lifetime = std::max<Index>(lifetime, draft.lifetime);
@@ -205,8 +247,8 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
 
 }  // namespace
 
-SumPlan::SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& grid) {
-  const Stages bands = split_band(channels);
+SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid) {
+  const Stages bands = split_band(header);
   std::vector<Stages> levels(grid.level_count, bands);
   Index partials = 0;
   Index least_samples = 0;
@@ -219,15 +261,17 @@ SumPlan::SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& gr
 
   // Each stage scales its sums back, which keeps the noise between 8 and 16 counts.
   stages.resize(bands.size() - 1);
-  channel_variance = std::pow(static_cast<float>(kHistorySigma >> kInputShift), 2.0F);
+  std::vector variances{std::pow(static_cast<float>(kHistorySigma >> kInputShift), 2.0F)};
   for (std::size_t stage = 0; stage + 1 < stages.size(); ++stage) {
-    const auto summed = static_cast<float>(channels) / static_cast<float>(bands[stage + 1].size());
-    for (; 3 * channel_variance * summed > 16 * 16; channel_variance /= 4) ++stages[stage].shift;
+    const auto summed = static_cast<float>(header.channels) / static_cast<float>(bands[stage + 1].size());
+    float variance = variances.back();
+    for (; 3 * variance * summed > 16 * 16; variance /= 4) ++stages[stage].shift;
+    variances.push_back(variance);
     stages[stage].limit = stage + 2 == stages.size() ? kEighthLimit : kSumLimit;
   }
 
   for (int level = 0; level < grid.level_count; ++level)
-    add_level(*this, levels[level], dispersion, grid.chunk, level);
+    add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
   if (sum_samples > std::numeric_limits<std::uint32_t>::max()) refuse(sum_samples);
 }
 

@@ -10,8 +10,9 @@
 
 namespace beamsift {
 
-// A band is searched on a level up to the DM that smears a pulse over this many samples in the band's mean
-// channel. The next level then still has two samples across the narrowest pulse that there can be.
+// A band is searched on a level at the DMs that smear a pulse over no more than this many samples in the
+// band's mean channel. The next level then still has two samples across the narrowest pulse that there can
+// be.
 constexpr double kSmearSamples = 4;
 
 // What the first pass must cover.
@@ -20,14 +21,14 @@ struct SumGrid {
   int level_count;
   double min_delay;  // the dispersion delays of the lowest and highest DM, in spectra
   double max_delay;
-  double step;  // between neighbouring DMs, as a delay across the sum's own band, in its level's samples
+  double step;  // between the whole band's DMs, as a delay in a level's samples
 };
 
 // The tables, in the host's memory. All sizes are for one beam.
 struct SumPlan {
   SumPlan() = default;
   // Throws MemoryError if the tables would be past their limits.
-  SumPlan(const Dispersion& dispersion, Index channels, const SumGrid& grid);
+  SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid);
 
   struct Stage {
     std::vector<PartialSum> partials;  // in order of level
@@ -53,7 +54,6 @@ struct SumPlan {
   Index sum_samples = 0;         // the size of SumStore::samples
   Index carried_samples = 0;     // and of SumStore::carried
   Index cells = 0;
-  float channel_variance = 0;  // as in SumSearch
 };
 
 }  // namespace beamsift

@@ -1,6 +1,7 @@
 #include "pipeline/pulse/fit/fit.hpp"
 
-#include "pipeline/pulse/fit/trials.hpp"
+#include "pipeline/pulse/fit/components.hpp"
+#include "pipeline/pulse/fit/evidence.hpp"
 
 namespace beamsift {
 namespace {
@@ -55,79 +56,50 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
   return best;
 }
 
-// Whether the power is spread over little of the band, or passes the threshold only by a few bright pieces.
-// `spectrum` covers the whole band.
-bool is_narrowband(const PulsePlan& plan, const Pulse& pulse, const std::vector<Series::Box>& spectrum) {
-  constexpr double kLeastShare = 0.05;
-  constexpr double kBrightSigmas = 4.5;
-  const Index pieces = std::ssize(spectrum);
-  std::vector<Series::Box> own;
-  Series::Box all;
-  double squares = 0;
-  Index present = 0;
-  for (Index i = 0; i < pieces; ++i) {
-    const Series::Box& piece = spectrum[i];
-    present += piece.count > 0 ? 1 : 0;
-    if (!pulse.track.channels.contains(plan.header.channels * i / pieces)) continue;
-    own.push_back(piece);
-    all = all + piece;
-    squares += piece.sum * piece.sum - piece.count;
-  }
-  if (count_islands(spectrum, {0, pieces}) >= kSureIslands) return false;
-  const double few = kLeastShare * static_cast<double>(std::max(present, pieces / 4));
-  if (static_cast<double>(own.size()) < few || all.sum * all.sum < few * squares) return true;
-
-  Series::Box rest = all;
-  double outliers = 0;
-  for (const Series::Box& piece : own) {
-    if (piece.sum <= 2 * all.sum / all.count * piece.count + kBrightSigmas * std::sqrt(piece.count)) continue;
-    rest = rest - piece;
-    ++outliers;
-  }
-  const double left = rest.sum / all.sum * std::sqrt(all.count / std::max(1.0, rest.count));
-  return outliers < few && left < 0.9 && left * pulse.snr < plan.settings.snr;
-}
-
-void test_spectra(PulseTrials& trials, const PulsePlan& plan, const Fits& fits) {
-  constexpr Index kPieces = 256;
-  const std::vector<std::vector<Series::Box>> spectra =
-      trials.spectra(fits, std::min(kPieces, plan.header.channels));
-  for (std::size_t i = 0; i < fits.size(); ++i) {
-    Pulse& pulse = fits[i]->pulse;
-    pulse.shape = is_narrowband(plan, pulse, spectra[i]) ? PulseShape::narrowband : PulseShape::dispersed;
-    std::array<Series::Box, kProfilePieces> coarse;
-    for (Index piece = 0, pieces = std::ssize(spectra[i]); piece < pieces; ++piece) {
-      Series::Box& box = coarse[piece * kProfilePieces / pieces];
-      if (pulse.track.channels.contains(plan.header.channels * piece / pieces)) box = box + spectra[i][piece];
-    }
-    std::ranges::transform(coarse, pulse.spectrum.begin(), &Series::Box::snr);
+void finish(PulseTrials& trials, Fits fits) {
+  for (int pass = 0; pass < 3 && !fits.empty(); ++pass) {
+    trials.fit_shape(fits, kFine);
+    std::erase_if(fits, [](const PulseFit* fit) { return !fit->at_edge; });
   }
 }
 
-// Interference fits some small DM by chance.
-void test_dispersion(PulseTrials& trials, const PulsePlan& plan, Fits fits) {
-  std::erase_if(fits, [&](const PulseFit* fit) {
-    const PulseTrack& track = fit->pulse.track;
-    return fit->pulse.shape == PulseShape::dispersed &&
-           track.delay * plan.dispersion.share_across(track.channels) > 8 * track.width;
-  });
-  std::vector<PulseFit> rivals;
-  for (const PulseFit* fit : fits) rivals.push_back(*fit);
+std::vector<PulseFit> copies_of(const Fits& fits) {
+  std::vector<PulseFit> copies;
+  for (const PulseFit* fit : fits) copies.push_back(*fit);
+  return copies;
+}
+
+// A fit that covers two components becomes the brighter, if that passes alone.
+void take_first_components(PulseTrials& trials, const Fits& fits) {
+  std::vector<PulseFit> parts = copies_of(fits);
+  const Fits parted = part_components(trials, all_of(parts));
+  // Its width may not grow enough to take in the other component again.
+  ShapeGrid grid = kCoarse;
+  grid.width_ratio = kFine.width_ratio;
+  grid.time_reach = kFine.time_reach;
+  trials.measure_noise(parted);
+  trials.fit_shape(parted, grid);
+  finish(trials, parted);
+  for (const PulseFit* part : parted) {
+    if (passes(trials.plan(), part->pulse)) *fits[part - parts.data()] = *part;
+  }
+}
+
+// A track of some DM picks up part of an undispersed pulse, and the climb may end there. So a fit moves to DM
+// 0 if it keeps more than `share` of its S/N there, and still passes. Returns the fits that moved.
+Fits try_without_dispersion(PulseTrials& trials, const Fits& fits, double share) {
+  std::vector<PulseFit> rivals = copies_of(fits);
   trials.fit_undispersed(all_of(rivals));
   ShapeGrid fixed_dm = kFine;
   fixed_dm.dm_steps = 0;
   trials.fit_shape(all_of(rivals), fixed_dm);
+  Fits moved;
   for (std::size_t i = 0; i < fits.size(); ++i) {
-    Pulse& pulse = fits[i]->pulse;
-    const Pulse& rival = rivals[i].pulse;
-    // The gain in chi-squared: 2.5 sigma, and for a bright signal more than a poor model of its shape gives.
-    const double gain = pulse.snr * pulse.snr - rival.snr * rival.snr;
-    if (pulse.shape == PulseShape::narrowband && rival.snr > 0.8 * pulse.snr && passes(plan, rival))
-      pulse = rival;
-    if (gain > std::max(6.0, 0.02 * pulse.snr * pulse.snr)) continue;
-    if (gain <= 0) pulse = rival;
-    if (pulse.shape == PulseShape::dispersed) pulse.shape = PulseShape::undispersed;
+    if (rivals[i].pulse.snr < share * fits[i]->pulse.snr || !passes(trials.plan(), rivals[i].pulse)) continue;
+    *fits[i] = rivals[i];
+    moved.push_back(fits[i]);
   }
+  return moved;
 }
 
 }  // namespace
@@ -138,26 +110,44 @@ std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seed
   return pulses_of(fits);
 }
 
-std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds) {
+std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds,
+                                 std::span<const Recurrence> recent) {
+  // A track that sweeps over more widths than this keeps under 0.4 of an undispersed pulse's S/N.
+  constexpr double kShortSweep = 8;
+  // Interference in a few channels fits any DM, so it is logged at DM 0 if it keeps this share of its S/N
+  // there.
+  constexpr double kNarrowbandShare = 0.8;
   const PulsePlan& plan = engine.plan();
-  const double threshold = plan.settings.snr;
   PulseTrials trials(engine);
   std::vector<PulseFit> fits = climb(trials, std::vector<PulseFit>(seeds.begin(), seeds.end()), plan);
-  Fits finishing =
-      fits_where(fits, [&](const PulseFit& fit) { return fit.pulse.snr >= kWorthFinishing * threshold; });
-  for (int pass = 0; pass < 3 && !finishing.empty(); ++pass) {
-    trials.fit_shape(finishing, kFine);
-    std::erase_if(finishing, [](const PulseFit* fit) { return !fit->at_edge; });
+  finish(trials, fits_where(fits, [&](const PulseFit& fit) {
+           return fit.pulse.snr >= kWorthFinishing * plan.settings.snr;
+         }));
+  const auto passed_and = [&](const auto& holds) {
+    return fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse) && holds(fit.pulse); });
+  };
+  const Fits passed = passed_and([](const Pulse&) { return true; });
+  take_first_components(trials, passed);
+  try_without_dispersion(trials, passed_and([&](const Pulse& pulse) {
+                           return pulse.track.delay * plan.dispersion.share_across(pulse.track.channels) <=
+                                  kShortSweep * pulse.track.width;
+                         }),
+                         1);
+  weigh_evidence(trials, passed, recent);
+  const Fits narrow = passed_and([](const Pulse& pulse) {
+    return pulse.evidence < 0 && pulse.rival == Rival::narrowband && pulse.track.delay > 0;
+  });
+  for (PulseFit* fit : try_without_dispersion(trials, narrow, kNarrowbandShare)) {
+    fit->pulse.arrival.time = fit->pulse.track.time;
+    fit->pulse.arrival.delay = 0;
   }
-  const Fits passed = fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse); });
-  test_spectra(trials, plan, passed);
-  test_dispersion(trials, plan, passed);
+  measure_reach(trials, passed);
 
   for (PulseFit& fit : fits) {
     fit.pulse.baseline = fit.noise.baseline;
     fit.pulse.variance = fit.noise.variance(fit.pulse.track.width);
   }
-  return pulses_of(fits);
+  return fits;
 }
 
 }  // namespace beamsift

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/pulse/engine.hpp"
-#include "pipeline/pulse/pulse.hpp"
+#include "pipeline/pulse/fit/trials.hpp"
+#include "pipeline/pulse/recurrence.hpp"
 
 namespace beamsift {
 
@@ -24,8 +24,9 @@ std::vector<Pulse> pulses_of(const std::vector<Item>& items) {
 std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds);
 
 // Climbs from each seed to the best DM, width, time and sub-band, against the noise that is measured around
-// it. A fit that cannot reach the threshold is left early, and is rough. A fit that passes also gets its
-// shape and its spectrum.
-std::vector<Pulse> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds);
+// it. A fit that cannot reach the threshold is left early, and is rough. A fit that passes is also weighed
+// against interference, of which `recent` has each beam's, and gets its reach and its neighbours.
+std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds,
+                                 std::span<const Recurrence> recent);
 
 }  // namespace beamsift

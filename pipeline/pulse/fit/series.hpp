@@ -21,6 +21,8 @@ class Series {
       return {static_cast<double>(sample.sum) / kHistorySigma, static_cast<double>(sample.count)};
     }
     double snr() const { return sum / std::sqrt(std::max(1.0, count)); }
+    // S/N squared, or 0 if the sum is negative.
+    double power() const { return sum > 0 ? sum * sum / std::max(1.0, count) : 0; }
     Box operator+(Box other) const { return {sum + other.sum, count + other.count}; }
     Box operator-(Box other) const { return {sum - other.sum, count - other.count}; }
   };
@@ -36,6 +38,25 @@ class Series {
  private:
   std::vector<Box> totals_;
 };
+
+// The run of places with the highest S/N, where `box_at` gives the Series::Box at one place. `places` must
+// not be empty, and neither is the result. Of equal runs, it is the shortest.
+template <class BoxAt>
+Range brightest_run(Range places, const BoxAt& box_at) {
+  std::vector<Series::Box> totals(places.size() + 1);
+  for (Index i = 0; i < places.size(); ++i) totals[i + 1] = totals[i] + box_at(places.begin + i);
+  Range best{0, 1};
+  double power = 0;
+  for (Index size = 1; size <= places.size(); ++size) {
+    for (Index first = 0; first + size <= places.size(); ++first) {
+      const Series::Box box = totals[first + size] - totals[first];
+      if (box.sum * std::abs(box.sum) <= power * box.count * (1 + 1e-9) || box.count < 0.5) continue;
+      power = box.power();
+      best = {first, first + size};
+    }
+  }
+  return best.shifted(places.begin);
+}
 
 // The noise of boxcars at one DM and sub-band, around a pulse.
 struct BoxNoise {

@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "pipeline/pulse/first_pass/seeds.hpp"
+#include "pipeline/pulse/fit/evidence.hpp"
 #include "pipeline/pulse/fit/fit.hpp"
+#include "pipeline/pulse/fit/footprint.hpp"
 
 namespace beamsift {
 namespace {
@@ -15,51 +17,8 @@ constexpr std::size_t kMostUnexplained = 128;
 constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
-
-// The track with all that a pulse leaves above the noise: the wings of a Gaussian ahead of it, and a
-// scattering tail behind. A burst may be too faint to fit outside its band and still be there.
-PulseTrack footprint(const PulsePlan& plan, const Pulse& pulse) {
-  const PulseTrack& track = pulse.track;
-  const double brightness = std::log(std::max(1.0, pulse.snr / 4));
-  const double ahead = (0.5 + 0.25 * brightness) * track.width + 0.5;
-  const double behind = (0.5 + 0.6 * brightness) * track.width + 0.5;
-  const Index margin =
-      pulse.shape != PulseShape::narrowband ? plan.header.channels : track.channels.size() / 2;
-  return {track.time + (behind - ahead) / 2, track.delay, ahead + behind,
-          track.channels.widened(margin).within(plan.band())};
-}
-
-Erasure erasure_of(const PulsePlan& plan, const Pulse& pulse) {
-  const PulseTrack area = footprint(plan, pulse);
-  return {area.time - area.width / 2,
-          area.time + area.width / 2,
-          area.delay,
-          static_cast<int>(pulse.beam),
-          std::max(0, std::ilogb(pulse.track.width / 4)),
-          static_cast<int>(area.channels.begin),
-          static_cast<int>(area.channels.end)};
-}
-
-// The share of `track` that lies in `area`.
-double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTrack& track) {
-  return coupling(plan.dispersion, area, track) *
-         std::sqrt(static_cast<double>(area.channels.size()) * area.width /
-                   (static_cast<double>(track.channels.size()) * track.width));
-}
-
-// Whether `weak` is what the erasure of `strong` left: a faint rim, a tail as wide as the pulse, or more of a
-// burst that is beyond the limit on width or DM.
-bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
-  if (at_dm_limit(plan, strong.track) && at_dm_limit(plan, weak.track))
-    return std::abs(weak.track.time - strong.track.time) < plan.max_delay / 2;
-  const bool wide = 2 * weak.track.width > strong.track.width;
-  const bool too_wide = std::min(weak.track.width, strong.track.width) > 0.75 * plan.max_width;
-  if (!too_wide && weak.snr > (wide ? 0.7 : 0.15) * strong.snr) return false;
-  PulseTrack rim = footprint(plan, strong);
-  rim.width += 2 * weak.track.width;
-  rim.time += weak.track.width / 2;
-  return share_inside(plan, rim, weak.track) > 0.5;
-}
+// A seed with this share of its track erased has little left to show. The value is a judgement.
+constexpr double kMostlyErased = 0.7;
 
 // A fit is free to leave the DM range, so that interference is seen for what it is.
 bool below_range(const PulsePlan& plan, const PulseTrack& track) {
@@ -73,10 +32,11 @@ bool below_range(const PulsePlan& plan, const PulseTrack& track) {
 // follows it to measure a baseline.
 double PulseTracker::ready_time(const Pulse& pulse) const {
   const PulseTrack& track = pulse.track;
-  const PulseTrack area = footprint(plan_, pulse);
+  // A scattering tail stays above the noise for longer, the brighter the pulse is.
+  const double tail = (0.5 + 0.6 * std::log(std::max(1.0, pulse.snr / 4))) * track.width + 0.5;
   const double dm_error =
       std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.chunk);
-  return std::max(area.time_at(1) + area.width / 2 + 3 * track.width + dm_error, kWarmUpWidths * track.width);
+  return std::max(track.time_at(1) + tail + 3 * track.width + dm_error, kWarmUpWidths * track.width);
 }
 
 // Whether `weak` could be a ghost of `strong`.
@@ -151,17 +111,43 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam, std::vect
   return taken;
 }
 
+// Notes a fit that is about to be erased, and adds it to `found` unless it is a remnant or below the DM
+// range.
+void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<Pulse>& found) {
+  Pulse pulse = fit.pulse;
+  Beam& beam = beams_[pulse.beam];
+  const bool interference = is_interference(plan_, pulse);
+  const auto source =
+      std::ranges::find_if(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); });
+  const auto sibling = std::ranges::find_if(beam.erased, [&](const Pulse& old) {
+    return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
+  });
+  pulse.leader = sibling == beam.erased.end() ? pulse.track : sibling->leader;
+  if (source == beam.erased.end()) {
+    if (!below_range(plan_, pulse.track)) found.push_back(pulse);
+    if (interference) recent_[pulse.beam].add(blip_of(plan_.dispersion, pulse.track));
+  }
+  for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(pulse, seed.pulse);
+  beam.erased.push_back(pulse);
+
+  // The fit may have left its seed for something brighter that crosses it, or for one of its components.
+  if (origin.refits >= kMostRefits) return;
+  if (share_inside(plan_, footprint(plan_, pulse), origin.pulse.track) < kMostlyErased)
+    beam.seeds.push_back({origin.pulse, false, origin.refits + 1});
+  for (const Pulse& neighbour : fit.neighbours) beam.seeds.push_back({neighbour, false, origin.refits});
+}
+
 // Decides on the fit of each chosen seed, strongest first. A fit is dropped, or goes back to the list to be
 // tried later, or is erased from the history and added to `found`.
-void PulseTracker::settle(std::span<const Seed> chosen, std::span<const Pulse> fits,
+void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit> fits,
                           std::vector<Pulse>& found) {
   std::vector<std::size_t> order(fits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return fits[i].snr; });
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return fits[i].pulse.snr; });
   std::vector<std::vector<Pulse>> stronger(beams_.size());
   std::vector<Erasure> erasures;
   for (const std::size_t i : order) {
-    const Pulse& fit = fits[i];
+    const Pulse& fit = fits[i].pulse;
     const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
     const auto outshines = [&](const Seed& seed) {
@@ -181,11 +167,7 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const Pulse> f
       beam.seeds.push_back({fit, true, origin.refits + 1});
       stronger[fit.beam].push_back(fit);
     } else {
-      const bool remnant =
-          std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, fit); });
-      if (!remnant && !below_range(plan_, fit.track)) found.push_back(fit);
-      for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(fit, seed.pulse);
-      beam.erased.push_back(fit);
+      accept(origin, fits[i], found);
       stronger[fit.beam].push_back(fit);
       erasures.push_back(erasure_of(plan_, fit));
     }
@@ -245,7 +227,7 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last)
     std::vector<Seed> chosen;
     news.waiting.clear();
     for (Beam& beam : beams_) std::ranges::copy(choose_seeds(beam, news.waiting), std::back_inserter(chosen));
-    settle(chosen, fit_pulses(engine_, pulses_of(chosen)), news.found);
+    settle(chosen, fit_pulses(engine_, pulses_of(chosen), recent_), news.found);
     if (!screen() && chosen.empty()) break;
   }
   return news;

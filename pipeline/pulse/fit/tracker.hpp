@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/pulse/engine.hpp"
-#include "pipeline/pulse/pulse.hpp"
+#include "pipeline/pulse/fit/trials.hpp"
+#include "pipeline/pulse/recurrence.hpp"
 
 namespace beamsift {
 
@@ -26,7 +26,15 @@ constexpr double kWarmUpWidths = 32;
 class PulseTracker {
  public:
   explicit PulseTracker(PulseEngine& engine)
-      : engine_(engine), plan_(engine.plan()), beams_(engine.beams()) {}
+      : engine_(engine),
+        plan_(engine.plan()),
+        beams_(engine.beams()),
+        recent_(engine.beams(), Recurrence(plan_)) {}
+
+  // Counts the impulses that cleaning removed from a beam as that beam's interference.
+  void remember(Index beam, std::span<const Blip> impulses) {
+    for (const Blip& impulse : impulses) recent_[beam].add(impulse);
+  }
 
   // Takes the cells that PulseEngine::search() has just returned, and fits the seeds that are ready. If
   // `last` is set, it fits them all.
@@ -52,13 +60,15 @@ class PulseTracker {
   double ready_time(const Pulse& pulse) const;
   bool explains(const Pulse& strong, const Pulse& weak) const;
   std::vector<Seed> choose_seeds(Beam& beam, std::vector<Pulse>& waiting);
-  void settle(std::span<const Seed> chosen, std::span<const Pulse> fits, std::vector<Pulse>& found);
+  void accept(const Seed& origin, const PulseFit& fit, std::vector<Pulse>& found);
+  void settle(std::span<const Seed> chosen, std::span<const PulseFit> fits, std::vector<Pulse>& found);
   bool screen();
 
   PulseEngine& engine_;
   const PulsePlan& plan_;
   std::vector<Beam> beams_;
-  double now_ = 0;  // the spectra searched so far, or infinity at the end
+  std::vector<Recurrence> recent_;  // [beam]
+  double now_ = 0;                  // the spectra searched so far, or infinity at the end
 };
 
 }  // namespace beamsift

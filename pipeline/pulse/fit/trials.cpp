@@ -7,12 +7,26 @@
 namespace beamsift {
 namespace {
 
-// A fit chooses its sub-band among this many groups of channels.
+// A fit chooses its sub-band among this many groups of channels, and among finer ones around a narrow band.
 constexpr Index kBandGroups = 32;
+constexpr Index kOwnBandGroups = 8;
 
-// Pieces [first, end) of `channels`, cut into `pieces`.
-Range pieces_of(Range channels, Index pieces, Index first, Index end) {
-  return Range{channels.size() * first / pieces, channels.size() * end / pieces}.shifted(channels.begin);
+// An island is an eighth of the band in which a pulse is bright. Scintillation leaves such islands all along
+// a burst's track. Chance lines up two blips of interference, but seldom this many.
+constexpr int kSureIslands = 4;
+
+// A bit for the eighth of the band that a piece is in, if the piece is bright.
+unsigned island_of(const PulseSpectrum& spectrum, Index piece) {
+  constexpr double kBrightSigmas = 5.5;
+  return spectrum.boxes[piece].snr() > kBrightSigmas
+             ? 1U << (spectrum.edges[piece] * kEighths / spectrum.edges.back())
+             : 0;
+}
+
+// Adds the edges that cut `channels` into equal pieces, as far as they lie in `band`.
+void add_edges(std::vector<Index>& edges, Range channels, Index pieces, Range band) {
+  for (Index i = 0; i <= pieces; ++i)
+    edges.push_back(std::clamp(channels.begin + channels.size() * i / pieces, band.begin, band.end));
 }
 
 double unit_of(int level) { return 1 << level; }
@@ -75,17 +89,6 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
 }
 
 }  // namespace
-
-int count_islands(std::span<const Series::Box> spectrum, Range pieces) {
-  constexpr double kBrightSigmas = 5.5;
-  unsigned eighths = 0;
-  for (Index i = pieces.begin; i < pieces.end; ++i) {
-    const auto [sum, count] = spectrum[i];
-    if (sum > 0 && sum * sum > kBrightSigmas * kBrightSigmas * count)
-      eighths |= 1U << (i * kEighths / std::ssize(spectrum));
-  }
-  return std::popcount(eighths);
-}
 
 double LocalNoise::variance(double width) const {
   const std::size_t low = width < widths[1] ? 0 : 1;
@@ -200,25 +203,87 @@ void PulseTrials::fit_undispersed(Fits fits) {
   fit_shapes(fits, grids);
 }
 
-std::vector<std::vector<Series::Box>> PulseTrials::spectra(Fits fits, Index pieces) {
+std::vector<PulseSpectrum> PulseTrials::spectra(Fits fits, Index pieces, Index own_pieces) {
   Batch batch;
-  std::vector<std::vector<Series::Box>> boxes(fits.size(), std::vector<Series::Box>(pieces));
+  std::vector<PulseSpectrum> all;
   for (const PulseFit* fit : fits) {
     PulseTrack track = fit->pulse.track;
+    std::vector<Index>& edges = all.emplace_back().edges;
+    add_edges(edges, plan_.band(), pieces, plan_.band());
+    if (const Index own = track.channels.size(); own * pieces < own_pieces * plan_.header.channels)
+      add_edges(edges, track.channels.widened(own), 3 * own_pieces, plan_.band());
+    if (own_pieces > 0) add_edges(edges, track.channels, 1, plan_.band());
+    std::ranges::sort(edges);
+    edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
     track.channels = plan_.band();
     const int level = choose_level(track, 6, track.width);
-    for (Index i = 0; i < pieces; ++i)
-      batch.add_box(fit->pulse, level, pieces_of(track.channels, pieces, i, i + 1));
+    for (std::size_t i = 1; i < edges.size(); ++i) batch.add_box(fit->pulse, level, {edges[i - 1], edges[i]});
   }
   batch.run(engine_);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const double baseline = baseline_on(fits[i]->noise, batch.upcoming().level);
-    for (Series::Box& box : boxes[i]) {
+    all[i].boxes.resize(all[i].edges.size() - 1);
+    for (Series::Box& box : all[i].boxes) {
       for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
       box.sum -= baseline * box.count;
     }
   }
-  return boxes;
+  return all;
+}
+
+std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bounds widths) {
+  Batch batch;
+  for (const PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const int level = choose_level(track, samples, 2 * track.width);
+    const Range times{samples_in(track.time + widths.low * track.width, level),
+                      samples_in(track.time + widths.high * track.width, level)};
+    batch.add(fit->pulse.beam, level, track.channels, track.delay, times.widened(1));
+  }
+  batch.run(engine_);
+  std::vector<PulseProfile> all;
+  for (const PulseFit* fit : fits) {
+    const PulseTrack& track = fit->pulse.track;
+    const SeriesRequest request = batch.upcoming();
+    const Index start = samples_in(track.time - track.width / 2, request.level) - request.first;
+    all.push_back({Series(batch.next()),
+                   baseline_on(fit->noise, request.level),
+                   fit->noise.variance(track.width),
+                   static_cast<double>(request.first),
+                   unit_of(request.level),
+                   {start, start + width_in(track.width, request.level)}});
+  }
+  return all;
+}
+
+void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, double widths) {
+  Batch batch;
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    PulseTrack track = fits[i]->pulse.track;
+    Waterfall& waterfall = waterfalls[i];
+    track.channels = waterfall.pieces.back().channels;
+    const int level = waterfall.level = choose_level(track, 4, 2 * track.width);
+    const Index centre = samples_in(track.time, level);
+    const Range times = Range{centre, centre}.widened(samples_in(widths * track.width, level) + 4);
+    waterfall.first = static_cast<double>(times.begin);
+    for (const LitPiece& piece : waterfall.pieces)
+      batch.add(fits[i]->pulse.beam, level, piece.channels, track.delay, times);
+  }
+  batch.run(engine_);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    const double baseline = baseline_on(fits[i]->noise, waterfalls[i].level);
+    const double variance = fits[i]->noise.variance(fits[i]->pulse.track.width);
+    for (LitPiece& piece : waterfalls[i].pieces) {
+      const double delay = std::ldexp(static_cast<double>(batch.upcoming().delay), -kDelayBits);
+      for (Index channel = piece.channels.begin; channel < piece.channels.end; ++channel)
+        piece.lag += std::floor(delay * plan_.dispersion.share(channel) + 0.5);
+      piece.lag /= static_cast<double>(piece.channels.size());
+      for (const SeriesSample& sample : batch.next()) {
+        const auto [sum, count] = Series::Box::of(sample);
+        piece.samples.push_back({(sum - baseline * count) / variance, count / variance});
+      }
+    }
+  }
 }
 
 void PulseTrials::sum_tracks(Fits fits) {
@@ -240,27 +305,37 @@ void PulseTrials::sum_tracks(Fits fits) {
 }
 
 void PulseTrials::fit_band(Fits fits) {
-  const Index groups = std::min(kBandGroups, plan_.header.channels / 2);
-
-  const std::vector<std::vector<Series::Box>> boxes = spectra(fits, groups);
+  // Another band must gain this much merit, or the fit would take many steps to trim a few channels.
+  constexpr double kWorthMoving = 0.5;
+  const std::vector<PulseSpectrum> all =
+      spectra(fits, std::min(kBandGroups, plan_.header.channels / 2), kOwnBandGroups);
   for (std::size_t i = 0; i < fits.size(); ++i) {
-    PulseFit* fit = fits[i];
-    const double variance = fit->noise.variance(fit->pulse.track.width);
-    std::vector<Series::Box> totals(1);
-    for (const Series::Box& box : boxes[i]) totals.push_back(totals.back() + box);
-    const bool patchy = count_islands(boxes[i], {0, groups}) >= kSureIslands;
-    Pulse trial = fit->pulse;
+    const PulseSpectrum& spectrum = all[i];
+    Pulse& pulse = fits[i]->pulse;
+    const Index groups = std::ssize(spectrum.boxes);
+    const double variance = fits[i]->noise.variance(pulse.track.width);
+    unsigned all_islands = 0;
+    for (Index group = 0; group < groups; ++group) all_islands |= island_of(spectrum, group);
+    const int fewest_islands = std::popcount(all_islands) >= kSureIslands ? kSureIslands : 0;
+    const Range before = pulse.track.channels;
+    Pulse trial = pulse;
     double best = -std::numeric_limits<double>::infinity();
-    // Widest first, so that groups with no data stay in the band and count against its valid fraction.
-    for (Index size = groups; size > 0; --size) {
-      for (Index first = 0; first + size <= groups; ++first) {
-        const Series::Box box = totals[first + size] - totals[first];
-        trial.snr = std::max(0.0, box.sum) / std::sqrt(std::max(1.0, box.count) * variance);
-        trial.track.channels = pieces_of(plan_.band(), groups, first, first + size);
-        if (merit(plan_, trial) <= best + 1e-6) continue;
-        if (patchy && count_islands(boxes[i], {first, first + size}) < kSureIslands) continue;
-        best = merit(plan_, trial);
-        fit->pulse = trial;
+    for (Index first = 0; first < groups; ++first) {
+      Series::Box box;
+      unsigned islands = 0;
+      for (Index end = first + 1; end <= groups; ++end) {
+        box = box + spectrum.boxes[end - 1];
+        islands |= fewest_islands > 0 ? island_of(spectrum, end - 1) : 0;
+        trial.snr = std::sqrt(box.power() / variance);
+        trial.track.channels = spectrum.channels({first, end});
+        // Of equal bands the widest wins, so that groups with no data count against the valid fraction.
+        const double figure = merit(plan_, trial) + (trial.track.channels == before ? kWorthMoving : 0) +
+                              1e-6 * static_cast<double>(end - first);
+        if (figure <= best || std::popcount(islands) < fewest_islands || trial.track.channels.size() < 2)
+          continue;
+        best = figure;
+        pulse.snr = trial.snr;
+        pulse.track = trial.track;
       }
     }
   }

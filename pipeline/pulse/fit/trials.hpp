@@ -7,18 +7,34 @@
 #include <span>
 
 #include "pipeline/pulse/engine.hpp"
-#include "pipeline/pulse/fit/series.hpp"
+#include "pipeline/pulse/fit/waterfall.hpp"
 #include "pipeline/pulse/pulse.hpp"
 
 namespace beamsift {
 
-// An island is an eighth of the band in which a pulse is bright. Scintillation leaves such islands all along
-// a burst's track. Chance lines up two blips of interference, but seldom this many.
-constexpr int kSureIslands = 4;
+// A pulse's boxcar, less the baseline, in pieces that cover the whole band.
+struct PulseSpectrum {
+  std::vector<Index> edges;  // the first channel of each piece, and the end of the last
+  std::vector<Series::Box> boxes;
 
-// `spectrum` covers the whole band in equal pieces. Returns the number of islands: the eighths of the band
-// that have a bright piece in the range `pieces`.
-int count_islands(std::span<const Series::Box> spectrum, Range pieces);
+  Range channels(Range pieces) const { return {edges[pieces.begin], edges[pieces.end]}; }
+};
+
+// The time series around a pulse, at its DM and in its band.
+struct PulseProfile {
+  Series series;
+  double baseline;  // per sample of one channel
+  double variance;  // as a multiple of white noise's
+  double first;     // the series' start, in samples from the start of the data
+  double unit;      // the spectra in a sample
+  Range own;        // the pulse's boxcar
+
+  // The sum of some samples, less the baseline, and scaled so that its count is its variance.
+  Series::Box box(Range times) const {
+    const auto [sum, count] = series.box(times.begin, times.end);
+    return {sum - baseline * count, count * variance};
+  }
+};
 
 // The noise around a pulse, for boxcars of half its width, its width and twice its width. Widths are in
 // spectra, and variances are multiples of white noise's.
@@ -38,6 +54,7 @@ struct PulseFit {
   Pulse pulse;
   LocalNoise noise{};
   bool at_edge = false;  // the best trial was at the edge of the last grid, so the peak may lie beyond
+  std::vector<Pulse> neighbours{};  // seeds for the pulses just before and after it, at its DM
 };
 
 // Points to those of `fits` that pass a test.
@@ -66,6 +83,8 @@ class PulseTrials {
 
   explicit PulseTrials(PulseEngine& engine) : engine_(engine), plan_(engine.plan()) {}
 
+  const PulsePlan& plan() const { return plan_; }
+
   // Sets each fit's `noise`, which the other steps use.
   void measure_noise(Fits fits);
   // Gives each fit the S/N and valid fraction of its track, as it is.
@@ -77,8 +96,15 @@ class PulseTrials {
   // Moves each fit to its best sub-band, taking the noise to be the same in all sub-bands.
   void fit_band(Fits fits);
 
-  // Returns [fit][piece]: each fit's boxcar, less the baseline, in equal pieces of the whole band.
-  std::vector<std::vector<Series::Box>> spectra(Fits fits, Index pieces);
+  // Each fit's spectrum, in `pieces` equal pieces of the whole band, or one for each channel if those are
+  // fewer. If `own_pieces` is not 0, a narrow fit's band is also cut into so many, and so is as much beside
+  // it.
+  std::vector<PulseSpectrum> spectra(Fits fits, Index pieces, Index own_pieces = 0);
+  // Each fit's profile, with at least `samples` across its width if the history allows. `widths` says how far
+  // it reaches from the fit's centre.
+  std::vector<PulseProfile> profiles(Fits fits, double samples, Bounds widths);
+  // Fills in each fit's waterfall, whose pieces must have their channels, to so many widths on either side.
+  void fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, double widths);
 
  private:
   void fit_shapes(Fits fits, std::span<const ShapeGrid> grids);

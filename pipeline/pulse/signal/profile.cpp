@@ -25,9 +25,7 @@ Profile::Profile(const Header& header, const Dispersion& dispersion, const Dispe
 }
 
 double Profile::smear(Index channel) const {
-  const Range around = Range{channel, channel + 1}.widened(1).within({0, top_ + 1});
-  return std::max(kLeastWidth,
-                  delay_ * dispersion_.share_across(around) / static_cast<double>(around.size() - 1));
+  return std::max(kLeastWidth, dispersion_.smear(delay_, {channel, channel + 1}));
 }
 
 Range Profile::spectra(Index channel) const {

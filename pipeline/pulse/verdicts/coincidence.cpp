@@ -62,10 +62,9 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
   constexpr double kMedianError = 1;
   std::vector<double> most_shared(probes.size(), INFINITY);
   const std::vector<PulseFit*> split = those_above(kWorthSplitting);
-  for (std::size_t next = 0;
-       const std::vector<Series::Box>& spectrum : trials.spectra(split, kProfilePieces)) {
+  for (std::size_t next = 0; const PulseSpectrum& spectrum : trials.spectra(split, kProfilePieces)) {
     const Index i = split[next++] - probes.data();
-    most_shared[i] = like_snr(owners[i]->strongest, spectrum) + kMedianError;
+    most_shared[i] = like_snr(owners[i]->strongest, spectrum.boxes) + kMedianError;
   }
 
   for (std::size_t i = 0; i < probes.size(); ++i) {

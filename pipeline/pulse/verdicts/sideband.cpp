@@ -169,8 +169,8 @@ class SidebandCheck final : public Reviewer {
   // Keeps the strongest few of the candidates that could be pieces of an upward burst.
   void note(const std::vector<Candidate>& candidates) override {
     for (const Candidate& piece : candidates) {
-      if (piece.reason_code != Reason::low_dm || piece.beam == kBeamMean ||
-          pulse_of(piece).band_mhz() > kMostPieceShare * band_mhz(header_))
+      if ((piece.reason_code != Reason::low_dm && piece.reason_code != Reason::narrowband) ||
+          piece.beam == kBeamMean || pulse_of(piece).band_mhz() > kMostPieceShare * band_mhz(header_))
         continue;
       pieces_.insert(std::ranges::upper_bound(pieces_, piece.snr, std::greater<>(), &Candidate::snr), piece);
       if (pieces_.size() > kMostPieces) pieces_.pop_back();

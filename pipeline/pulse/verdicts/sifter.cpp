@@ -13,13 +13,24 @@ auto rank(const BeamField& field, const Pulse& pulse) {
   return std::tuple(pulse.beam == field.mean(), -pulse.snr, pulse.beam, pulse.track.time);
 }
 
-// The reason why the pulse is interference by its own shape, whatever other beams hold. It is empty if there
-// is none.
-std::string own_veto(const PulsePlan& plan, const Pulse& pulse) {
-  if (pulse.shape == PulseShape::narrowband) return "narrowband: a few channels hold its power";
-  if (plan.dispersion.dm_of(pulse.track.delay) < plan.settings.rfi_dm)
-    return fmt::format("low DM: under {}", plan.settings.rfi_dm);
-  return pulse.shape == PulseShape::undispersed ? "low DM: DM 0 fits as well" : "";
+// Makes the candidate `rfi`, with the reason why its pulse is interference whatever other beams hold.
+void veto_by_rival(const PulsePlan& plan, const Pulse& pulse, Candidate& candidate) {
+  const bool lost = pulse.evidence < 0;
+  if (lost && pulse.rival == Rival::narrowband) {
+    candidate.veto(Reason::narrowband, "narrowband: a few channels hold its power");
+  } else if (pulse_of(candidate).dm < plan.settings.rfi_dm) {
+    candidate.veto(Reason::low_dm, fmt::format("low DM: under {}", plan.settings.rfi_dm));
+  } else if (pulse.rival == Rival::undispersed) {
+    candidate.veto(Reason::low_dm, "low DM: DM 0 fits as well");
+  } else {
+    candidate.veto(Reason::other, pulse.rival == Rival::chirp ? "chirp: a linear sweep fits better"
+                                                              : "packets: undispersed pieces fit as well");
+  }
+}
+
+std::string id_of(const PulseTrack& track, Index beam) {
+  return fmt::format("t{}b{}s{}c{}", std::llround(track.time), beam, std::llround(track.delay),
+                     track.channels.begin);
 }
 
 }  // namespace
@@ -43,8 +54,8 @@ double PulseSifter::likeness(const Burst& burst, const Pulse& pulse) const {
   // hides a burst.
   constexpr double kSurelySame = 0.8;
   const Pulse& loser = outranks ? burst.strongest : pulse;
-  const bool overruled = loser.beam != plan_.field.mean() && own_veto(plan_, loser).empty() &&
-                         !own_veto(plan_, outranks ? pulse : burst.strongest).empty();
+  const bool overruled = loser.beam != plan_.field.mean() && !is_interference(plan_, loser) &&
+                         is_interference(plan_, outranks ? pulse : burst.strongest);
   return overruled && coupling(plan_.dispersion, burst.strongest.track, pulse.track) < kSurelySame ? 0
                                                                                                    : shared;
 }
@@ -107,21 +118,22 @@ std::optional<Candidate> burst_candidate(const PulsePlan& plan, const Burst& bur
   const Coincidence coincidence(plan.field, burst.sightings, pulse.beam, 1 - 1 / pulse.variance);
   if (coincidence.redundant) return std::nullopt;
   Candidate candidate{
-      .id = fmt::format("t{}b{}s{}c{}", std::llround(track.time), coincidence.beam, std::llround(track.delay),
-                        track.channels.begin),
+      .id = id_of(track, coincidence.beam),
+      .group = id_of(pulse.leader, coincidence.beam),
       .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
       .snr = pulse.snr,
-      .time_s = track.time * header.spectrum_s,
+      .time_s = pulse.arrival.time * header.spectrum_s,
       .frequency_mhz = highest_mhz(header),
       .valid_fraction = pulse.valid_fraction,
+      .evidence = pulse.evidence,
       .values =
-          PulseValues{.dm = plan.dispersion.dm_of(track.delay),
+          PulseValues{.dm = plan.dispersion.dm_of(pulse.arrival.delay),
                       .width_s = track.width * header.spectrum_s,
                       .band_low_mhz = rising_mhz(header, static_cast<double>(track.channels.begin) - 0.5),
-                      .band_high_mhz = rising_mhz(header, static_cast<double>(track.channels.end) - 0.5)}};
-  if (std::string reason = own_veto(plan, pulse); !reason.empty())
-    candidate.veto(pulse.shape == PulseShape::narrowband ? Reason::narrowband : Reason::low_dm,
-                   std::move(reason));
+                      .band_high_mhz = rising_mhz(header, static_cast<double>(track.channels.end) - 0.5),
+                      .dm_error = plan.dispersion.dm_of(pulse.arrival.delay_error),
+                      .time_error_s = pulse.arrival.time_error * header.spectrum_s}};
+  if (is_interference(plan, pulse)) veto_by_rival(plan, pulse, candidate);
   coincidence.mark(candidate);
   return candidate;
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+// Decides what to subtract of the interference that moves a whole band together. Subtracting all of the
+// band's level, as a zero-DM filter does, also takes much of a wide pulse of low DM. So if the level is
+// mostly a few tones, such as the mains and its harmonics, only they are subtracted.
+
+#include <span>
+
+#include "pipeline/pulse/cleaning/cleaning.hpp"
+
+namespace beamsift {
+
+// Judges the chunks of one beam, in order.
+class CommonModeJudge {
+ public:
+  // `levels` are a chunk's, and their number is a power of two. If the answer is `hum`, they are replaced
+  // with the tones. Otherwise they are left as they are.
+  CommonMode judge(std::span<BandLevel> levels);
+
+ private:
+  unsigned high_chunks_ = 0;  // a bit for each chunk with many high spectra; bit 0 is the newest
+};
+
+}  // namespace beamsift

@@ -1,0 +1,241 @@
+#include "pipeline/pulse/fit/evidence.hpp"
+
+#include <numbers>
+
+#include "pipeline/pulse/fit/packets.hpp"
+
+namespace beamsift {
+namespace {
+
+// The costs. A model that picks the best of N independent places gains about 2 ln N on noise alone, and a
+// model that is N times rarer than another should pay as much. The values are judgements along those lines,
+// and tests/search/pulse_population.cpp checks the outcome.
+//
+// The sky pays this against an undispersed pulse, which passes it by chance once in 250 times.
+constexpr double kDispersionCost = 7;
+// It pays this for each factor of e in the sweep, counted in widths: a longer sweep had more tracks to choose
+// from, and more room to collect noise.
+constexpr double kSweepCost = 3;
+// It pays this for each factor of e by which the lit band is under kNarrowBand of its frequency, or under an
+// eighth of the receiver's band if that is less.
+constexpr double kNarrowCost = 10;
+constexpr double kNarrowBand = 0.04;
+// It pays this for each factor of e in the number of like blips that the beam has had lately.
+constexpr double kRecurrenceCost = 4;
+constexpr Index kMostRecurrences = 64;
+// Each packet after the first pays this for its own time, width, amplitude and edge.
+constexpr double kPacketCost = 16;
+constexpr Index kMostPackets = 3;
+// A chirp pays this, and a share of the S/N squared. Over a narrow band it differs from dispersion by less
+// than a burst's own structure can bend the sweep, and that misfit grows with the burst's brightness.
+constexpr double kChirpCost = 9;
+constexpr double kChirpShare = 0.05;
+// A step in the spectrum pays this inside the fit's band, and a lit run pays more outside it, where it is the
+// best of a hundred places.
+constexpr double kStepCost = 12;
+constexpr double kIslandCost = 25;
+
+// A rival is fitted finely only if a rough fit has this share of the sky's score. A fine fit adds less.
+constexpr double kWorthRefining = 0.5;
+// A pulse is called narrowband if it lights under this share of the channels. This only chooses the words.
+constexpr double kFewChannels = 0.05;
+
+// The spectrum is measured in this many pieces of the whole band, and in finer ones around the fit's band.
+constexpr Index kSpectrumPieces = 128;
+constexpr Index kOwnPieces = 16;
+// The waterfall has about this many pieces, and reaches this many widths to either side.
+constexpr double kWaterfallPieces = 24;
+constexpr double kWaterfallWidths = 6;
+
+// The pulse's level in each piece of its spectrum: the best division into dark runs, and runs of equal level.
+std::vector<double> levels_of(const PulseSpectrum& spectrum, Range own, double variance) {
+  const Index count = std::ssize(spectrum.boxes);
+  std::vector<Series::Box> totals(count + 1);
+  for (Index i = 0; i < count; ++i) totals[i + 1] = totals[i] + spectrum.boxes[i];
+  // The best score of the pieces before each end, and where its last run starts if that is lit.
+  std::vector<double> scores(count + 1);
+  std::vector<Index> starts(count + 1, -1);
+  for (Index end = 1; end <= count; ++end) {
+    scores[end] = scores[end - 1];
+    for (Index start = 0; start < end; ++start) {
+      const double cost = spectrum.channels({start, end}).overlaps(own) ? kStepCost : kIslandCost;
+      const double score = scores[start] + (totals[end] - totals[start]).power() - cost * variance;
+      if (score <= scores[end]) continue;
+      scores[end] = score;
+      starts[end] = start;
+    }
+  }
+  std::vector<double> levels(count);
+  for (Index end = count; end > 0; end = starts[end] < 0 ? end - 1 : starts[end]) {
+    if (starts[end] < 0) continue;
+    const Series::Box run = totals[end] - totals[starts[end]];
+    std::fill(levels.begin() + starts[end], levels.begin() + end, run.sum / run.count);
+  }
+  return levels;
+}
+
+// Divides the lit parts of the band into pieces of about equal S/N. So even a few lit channels are resolved,
+// and dark ones add no noise.
+std::vector<LitPiece> lit_pieces(const PulseSpectrum& spectrum, const PulseFit& fit) {
+  const PulseTrack& track = fit.pulse.track;
+  const std::vector<double> levels = levels_of(spectrum, track.channels, fit.noise.variance(track.width));
+  const Index count = std::ssize(levels);
+  double total = 0;
+  for (Index i = 0; i < count; ++i) total += levels[i] * levels[i] * spectrum.boxes[i].count;
+  std::vector<LitPiece> pieces;
+  Series::Box model;
+  for (Index first = 0, i = 0; i < count; ++i) {
+    model = model + Series::Box{levels[i] * spectrum.boxes[i].count, spectrum.boxes[i].count};
+    const bool ends = levels[i] == 0 || i + 1 == count || levels[i + 1] == 0;
+    if (!ends && model.power() < total / kWaterfallPieces) continue;
+    // What is left at the end of a lit run is dropped if it is under a tenth of a piece.
+    if (10 * kWaterfallPieces * model.power() > total)
+      pieces.push_back({spectrum.channels({first, i + 1}), model.sum / model.count});
+    first = i + 1;
+    model = {};
+  }
+  if (pieces.empty()) pieces.push_back({track.channels, 1});
+  return pieces;
+}
+
+// The comparison of the models on one waterfall.
+class Contest {
+ public:
+  Contest(const PulsePlan& plan, const Waterfall& waterfall, Pulse& pulse)
+      : plan_(plan), waterfall_(waterfall), pulse_(pulse), pieces_(waterfall.pieces) {
+    const PulseTrack& track = pulse.track;
+    const SweepFitter fitter = dispersed({0, std::ssize(pieces_)});
+    // A Gaussian's best boxcar is 2.8 of its standard deviations wide.
+    sky_ = fitter.best({track.time / unit() - waterfall.first, track.delay / unit(), width() / 2.8});
+    measure_arrival(fitter);
+  }
+
+  void judge(Index recurrences) {
+    const Range lit = pieces_.front().channels.hull(pieces_.back().channels);
+    const double sweep = pulse_.track.delay * plan_.dispersion.share_across(lit) / pulse_.track.width;
+    const double middle_mhz = rising_mhz(plan_.header, static_cast<double>(lit.begin + lit.end - 1) / 2);
+    const auto channels = static_cast<double>(plan_.header.channels);
+    const double usual =
+        std::min(kNarrowBand * middle_mhz * 1e6 / plan_.header.channel_hz(), channels / kEighths);
+    const double cost = kDispersionCost + kSweepCost * std::log1p(sweep) +
+                        kNarrowCost * std::log(std::max(1.0, usual / lit_channels())) +
+                        kRecurrenceCost * std::log1p(static_cast<double>(recurrences));
+
+    pulse_.evidence = INFINITY;
+    const auto meet = [this](Rival rival, double evidence) {
+      if (evidence >= pulse_.evidence) return;
+      pulse_.evidence = evidence;
+      pulse_.rival = rival;
+    };
+    const PacketTable table(pieces_, width());
+    meet(lit_channels() < kFewChannels * channels ? Rival::narrowband : Rival::undispersed,
+         against_packets(table, 1) - cost);
+    for (Index packets = 2; packets <= std::min(kMostPackets, std::ssize(pieces_)); ++packets)
+      meet(Rival::packets, against_packets(table, packets) - cost);
+    meet(Rival::chirp, against_chirp());
+  }
+
+ private:
+  double unit() const { return 1 << waterfall_.level; }
+  double width() const { return pulse_.track.width / unit(); }
+
+  template <class Lever>
+  SweepFitter fitter_for(Range run, const Lever& lever) const {
+    const auto own = pieces_.subspan(run.begin, run.size());
+    std::vector<double> levers(own.size());
+    std::ranges::transform(own, levers.begin(), lever, &LitPiece::channels);
+    return {own, std::move(levers)};
+  }
+  SweepFitter dispersed(Range run) const {
+    return fitter_for(run, [this](Range channels) { return plan_.dispersion.mean_share(channels); });
+  }
+
+  // How many channels of equal level would give the pulse its S/N and its total.
+  double lit_channels() const {
+    Series::Box total;
+    for (const LitPiece& piece : pieces_) {
+      const auto channels = static_cast<double>(piece.channels.size());
+      total = total + Series::Box{piece.amplitude * channels, piece.amplitude * piece.amplitude * channels};
+    }
+    return total.sum * total.sum / total.count;
+  }
+
+  // A Gaussian's centre is known to sigma * sqrt(2) / (S/N). A sample limits that for a narrower one.
+  void measure_arrival(const SweepFitter& fitter) {
+    const double error =
+        std::max(sky_.sigma, 0.5) * std::numbers::sqrt2 / std::sqrt(std::max(1.0, sky_.score)) * unit();
+    const double delay = std::clamp(sky_.slope * unit(), 0.0, plan_.max_fit_delay);
+    const double delay_error =
+        error < fitter.spread() * plan_.max_fit_delay ? error / fitter.spread() : plan_.max_fit_delay;
+    pulse_.arrival = {
+        (waterfall_.first + sky_.time + sky_.slope * fitter.pivot()) * unit() - delay * fitter.pivot(), delay,
+        std::hypot(error, delay_error * fitter.pivot()), delay_error};
+  }
+
+  // Each packet is compared with a dispersed pulse in its own run of pieces, which has as much freedom in
+  // time and width. So a burst whose shape changes across the band loses nothing by that. A burst may also
+  // cross a packet, so one run that is plainly dispersed is enough.
+  double against_packets(const PacketTable& table, Index count) const {
+    const std::vector<Range> runs = table.cut(count);
+    const double cost = kPacketCost * static_cast<double>(count - 1);
+    double rough = 0;
+    for (const Range& run : runs) rough += table.within(run).sweep.score;
+    if (rough < kWorthRefining * sky_.score) return sky_.score - rough + cost;
+    double total = cost;
+    double plainest = -std::numeric_limits<double>::infinity();
+    for (const Range& run : runs) {
+      const Packet& packet = table.within(run);
+      const auto level = [](Range) { return 0.0; };
+      const SweepFitter whole = fitter_for(run, level);
+      const double undispersed = std::max(fitter_for(packet.pieces, level).with_slope(packet.sweep).score,
+                                          packet.pieces == run ? 0 : whole.with_slope(packet.sweep).score);
+      const double gain = (count == 1 ? sky_ : dispersed(run).with_slope(sky_)).score - undispersed;
+      total += gain;
+      plainest = std::max(plainest, gain);
+    }
+    return std::max(total, plainest);
+  }
+
+  double against_chirp() const {
+    const SweepFitter fitter = fitter_for({0, std::ssize(pieces_)}, [](Range channels) {
+      return static_cast<double>(channels.begin + channels.end) / 2;
+    });
+    Sweep chirp = fitter.along_lags(pulse_.track.time / unit() - waterfall_.first, sky_.sigma);
+    chirp.score = fitter.score(chirp);
+    if (chirp.score > kWorthRefining * sky_.score) chirp = fitter.best(chirp);
+    return (1 + kChirpShare) * sky_.score - chirp.score + kChirpCost;
+  }
+
+  const PulsePlan& plan_;
+  const Waterfall& waterfall_;
+  Pulse& pulse_;
+  std::span<const LitPiece> pieces_;
+  Sweep sky_;
+};
+
+}  // namespace
+
+void weigh_evidence(PulseTrials& trials, PulseTrials::Fits fits, std::span<const Recurrence> recent) {
+  const PulsePlan& plan = trials.plan();
+  const std::vector<PulseSpectrum> spectra = trials.spectra(fits, kSpectrumPieces, kOwnPieces);
+  std::vector<Waterfall> waterfalls;
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    Pulse& pulse = fits[i]->pulse;
+    std::array<Series::Box, kProfilePieces> coarse;
+    for (Index piece = 0; piece < std::ssize(spectra[i].boxes); ++piece) {
+      const Index channel = spectra[i].edges[piece];
+      Series::Box& box = coarse[((channel + 1) * kProfilePieces - 1) / plan.header.channels];
+      if (pulse.track.channels.contains(channel)) box = box + spectra[i].boxes[piece];
+    }
+    std::ranges::transform(coarse, pulse.spectrum.begin(), &Series::Box::snr);
+    waterfalls.push_back({lit_pieces(spectra[i], *fits[i])});
+  }
+  trials.fill_waterfalls(fits, waterfalls, kWaterfallWidths);
+  for (std::size_t i = 0; i < fits.size(); ++i) {
+    Pulse& pulse = fits[i]->pulse;
+    Contest(plan, waterfalls[i], pulse)
+        .judge(recent[pulse.beam].count(blip_of(plan.dispersion, pulse.track), kMostRecurrences));
+  }
+}
+
+}  // namespace beamsift
