@@ -88,15 +88,19 @@ Node::Key::Key(const Field& field)
         if (!field.none || !value.is("auto")) std::visit(FromYaml{value, field}, field.member);
       }) {}
 
+std::string read_whole(const std::filesystem::path& file, Index most_mib, const char* what) {
+  std::error_code error;
+  const auto bytes = static_cast<Index>(std::filesystem::file_size(file, error));
+  if (error) cannot_read(file, error);
+  if (bytes > most_mib * kMebibyte)
+    throw UsageError(fmt::format("{}: past the limit of {} MiB for {}", file.string(), most_mib, what));
+  return whole_text(file);
+}
+
 Node Node::parse(const std::filesystem::path& file) {
   // The limit keeps a data file that is given by mistake from being read whole.
-  constexpr std::uintmax_t kMaxBytes = kMebibyte;
-  std::error_code error;
-  const std::uintmax_t bytes = std::filesystem::file_size(file, error);
-  if (error) cannot_read(file, error);
-  if (bytes > kMaxBytes)
-    throw UsageError(file.string() + ": past the limit of 1 MiB for a configuration file");
-  const std::string text = whole_text(file);
+  constexpr Index kMostMib = 1;
+  const std::string text = read_whole(file, kMostMib, "a configuration file");
   // The parser would take all that follows a comment for part of it.
   if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos)
     throw UsageError(file.string() + ": its lines end in a bare CR; save it with LF or CRLF");

@@ -13,6 +13,10 @@
 
 namespace beamsift::config {
 
+// Returns the bytes of a file of settings. `what` names its kind in a message. Throws UsageError if the file
+// is missing or too large, and std::system_error if reading fails for a cause that may pass.
+std::string read_whole(const std::filesystem::path& file, Index most_mib, const char* what);
+
 // A YAML value that knows its file, its line and its dotted key. Every call that cannot accept the value
 // throws UsageError with all three.
 class Node {

@@ -2,6 +2,8 @@
 
 #include "config/sections.hpp"
 
+#include "config/mask_file.hpp"
+#include "pipeline/core/errors.hpp"
 #include "pipeline/graph/search_kind.hpp"
 
 namespace beamsift::config {
@@ -17,6 +19,17 @@ void read_masks(const Node& node, std::vector<Mask>& masks) {
   };
   for (const Node& item : node.items()) {
     item.keys({{"mhz", reader(Mask::Unit::mhz)}, {"channels", reader(Mask::Unit::channels)}});
+  }
+}
+
+void read_mask_files(const Node& node, std::vector<Mask>& masks) {
+  for (const Node& item : node.one_or_more()) {
+    const std::filesystem::path file = item.path();
+    try {
+      add_mask_file(file, masks);
+    } catch (const UsageError& error) {
+      item.refuse(error.what());
+    }
   }
 }
 
@@ -38,11 +51,13 @@ void read_section(const Node& node, const SettingGroup& group, SearchSettings& s
 Node::Keys section_keys(SearchSettings& settings, bool under_search) {
   Node::Keys keys;
   for (const SettingGroup& group : setting_groups(settings)) {
-    if (under_search == (group.kind != nullptr || group.name == "beams"))
+    if (under_search == (group.kind != nullptr || group.name == "beams" || group.name == "part"))
       keys.emplace_back(group.name,
                         [group, &settings](const Node& node) { read_section(node, group, settings); });
   }
-  if (under_search) keys.emplace_back("masks", [&](const Node& node) { read_masks(node, settings.masks); });
+  if (!under_search) return keys;
+  keys.emplace_back("masks", [&](const Node& node) { read_masks(node, settings.masks); });
+  keys.emplace_back("mask_file", [&](const Node& node) { read_mask_files(node, settings.masks); });
   return keys;
 }
 

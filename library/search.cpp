@@ -18,6 +18,23 @@ std::string moment_text() {
   return std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
 }
 
+// Returns the spectra that the settings ask for, and tells the user if that is a part. Throws InputError if
+// there are none.
+Range spectra_to_search(const std::string& name, const Header& header, const SearchSettings& settings) {
+  const Range spectra = settings.part.spectra_in(header);
+  if (settings.part.whole()) return spectra;
+  if (settings.injection) throw InputError("test signals cannot be added to a part of its time");
+  if (spectra.empty()) {
+    throw InputError(fmt::format("it lasts {:.9g} s, and has no spectrum in the part from {} s",
+                                 header.duration_s(), settings.part.from_s));
+  }
+  spdlog::info(
+      "{}: searching {:.9g} to {:.9g} s of its {:.9g} s; a signal that runs past either end loses S/N", name,
+      static_cast<double>(spectra.begin) * header.spectrum_s,
+      static_cast<double>(spectra.end) * header.spectrum_s, header.duration_s());
+  return spectra;
+}
+
 io::Json run_files(SearchRun& run, const Inputs& inputs, const SearchContext& context) {
   Machine& machine = *context.machine;
   const io::Observation& observation = run.observation();
@@ -25,7 +42,10 @@ io::Json run_files(SearchRun& run, const Inputs& inputs, const SearchContext& co
     if (const std::string fault = io::second_header_fault(observation.content[i]); !fault.empty())
       throw InputError(observation.content.size() > 1 ? observation.inputs[i] + ": " + fault : fault);
   }
-  const Header header = inputs.joint_header();
+  // A part is planned as if the files held nothing else.
+  Header header = inputs.joint_header();
+  const Range spectra = spectra_to_search(run.name(), header, observation.settings);
+  header.spectra = spectra.size();
   const std::vector<Source*> sources = inputs.sources();
   if (inputs.grouping() == Grouping::declared_beams && sources.size() == 1) run.note_if_alone();
   PreparedSearch prepared(machine, run.name(), header, observation.field(), observation.settings, {},
@@ -34,8 +54,8 @@ io::Json run_files(SearchRun& run, const Inputs& inputs, const SearchContext& co
   std::optional<TappedSources> tapped;
   if (Injector* injector = run.injector()) tapped.emplace(sources, *injector);
   const std::unique_ptr<Reviewer> reviewer = prepared.search->reviewer();
-  const Outcome outcome =
-      prepared.graphs.run(supply_from(tapped ? tapped->sources() : sources), run.hooks(reviewer.get()));
+  const Outcome outcome = prepared.graphs.run(
+      supply_from(tapped ? tapped->sources() : sources, spectra.begin), run.hooks(reviewer.get()));
 
   for (std::string& error :
        overwritten(inputs, observation, machine.pool, [&] { context.activity->step(); })) {
@@ -87,6 +107,7 @@ io::Json run_stream(SearchRun& run, io::Feed& feed, const SearchSettings& settin
   Machine& machine = *context.machine;
   Activity& activity = *context.activity;
   Standby* standby = context.standby;
+  if (!settings.part.whole()) throw InputError("it is a stream, and only files can be searched in part");
   // A SPEAD input's header comes from the configuration, and a caller who knows the observation has read its
   // header already.
   if (!feed.heaps() && !context.identity) feed.overrule(settings.samples.header);

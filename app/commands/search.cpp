@@ -26,6 +26,8 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   if (piped && files.size() > 1)
     throw UsageError("standard input, '-', cannot be searched together with files");
   if (piped && given) throw UsageError("standard input cannot be divided into shards");
+  if (piped && !config.search.part.whole())
+    throw UsageError("--from and --until take a part of a file, and standard input is a stream");
   if (piped) grouping = Grouping::separate;
   io::Trigger::end_with_process();
   io::OutputFolder output(config.output);

@@ -1,5 +1,6 @@
 #include "app/output/products.hpp"
 
+#include "io/products/candidate_mask.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 
 namespace beamsift::app {
@@ -8,10 +9,11 @@ namespace {
 io::CutoutWriter::Request request_for(const std::string& id, const Candidate& candidate,
                                       const std::shared_ptr<Source>& source,
                                       const io::LoggedObservation& observation) {
-  return {id,
-          {candidate.snr, candidate.mjd},
-          source,
-          candidate.kind->cutout_region(candidate, source->header(), observation.settings)};
+  const Header& header = source->header();
+  const Cut cut = candidate.kind->cutout_region(candidate, header, observation.settings);
+  const Header band{.first_channel_mhz = header.frequency_mhz(static_cast<double>(cut.region.channels.begin)),
+                    .channels = cut.region.channels.size()};
+  return {id, {candidate.snr, candidate.mjd}, source, cut, io::candidate_mask(observation, candidate, band)};
 }
 
 }  // namespace

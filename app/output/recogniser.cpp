@@ -109,7 +109,7 @@ std::vector<io::Json> Recogniser::lookalikes(const io::Observation& observation)
            record.at("inputs").size() != observation.inputs.size() ||
            record.at("beams").size() != observation.headers.size() ||
            !same("header", own_header, {"source", "tsamp", "fch1", "foff", "nchans", "nspectra", "nbits"}) ||
-           !same("settings", own_settings, {kind, "masks", "beams", "samples", "header"});
+           !same("settings", own_settings, {kind, "masks", "beams", "part", "samples", "header"});
   });
   return records;
 }

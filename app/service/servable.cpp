@@ -127,6 +127,8 @@ void require_servable(const config::Config& config) {
         "the configuration has no inputs; add 'inputs: [{watch: FOLDER}]', or show a finished folder with "
         "'beamsift view DIR'");
   }
+  if (!config.search.part.whole())
+    throw UsageError("search.part is for `beamsift search`; the daemon searches all that arrives");
   require_folder(config.output, "keep the logs there");
   std::vector<PortClaim> tcp;
   std::vector<PortClaim> udp;

@@ -33,6 +33,12 @@ struct ToJson {
     for (const auto& [beam, snr] : *beams) list.push_back({{"beam", beam}, {"snr", snr}});
     return list;
   }
+  // Both ends of each range are included. No range gives null.
+  Json operator()(const std::vector<Range>* ranges) const {
+    Json list;
+    for (const Range& range : *ranges) list.push_back({range.begin, range.end - 1});
+    return list;
+  }
 };
 
 // Sets a setting from its value in an observation's record.
@@ -76,6 +82,14 @@ struct FromLog {
   void operator()(std::vector<BeamSnr>* beams) const {
     for (const simdjson::dom::element beam : simdjson::dom::array(value))
       beams->push_back({static_cast<Index>(beam["beam"]), static_cast<double>(beam["snr"])});
+  }
+  void operator()(std::vector<Range>* ranges) const {
+    for (const simdjson::dom::element ends : simdjson::dom::array(value)) {
+      const auto end = [&](int i) {
+        return std::clamp(static_cast<Index>(ends.at(i)), Index{0}, kMaxChannels);
+      };
+      ranges->push_back({end(0), end(1) + 1});
+    }
   }
 };
 
@@ -195,6 +209,7 @@ const Candidate* CandidateParser::parse(std::string_view text) try {
     lacking -= field->second->required ? 1 : 0;
   }
   reader.candidate.reason_code = reason_code_of(reader.candidate.reason);
+  reader.candidate.settle_group();
   return lacking > 0 || reader.candidate.id.empty() ? nullptr : &reader.candidate;
 } catch (const simdjson::simdjson_error&) {
   return nullptr;

@@ -14,7 +14,7 @@ namespace beamsift::io {
 namespace {
 
 // The scan that an observation's record describes, without its tones. Returns nothing for another kind of
-// search.
+// search, or a search of a part of its time.
 std::optional<Scan> scan_from(const Json& record) {
   Scan scan(logged_files_from(record));
   scan.failed = record.at("status") == "failed";
@@ -26,6 +26,12 @@ std::optional<Scan> scan_from(const Json& record) {
   if (record.at("header").is_null()) return scan.is_stream() ? std::nullopt : std::optional(scan);
   scan.header = header_from(record.at("header"));
   const Json& plan = record.at("plan");
+  // A cadence measures each scan again, in the windows that its whole search has.
+  if (!scan.settings.part.whole()) {
+    if (!plan.is_null() && plan.at("kind") == "drift")
+      spdlog::warn("{}: its search with --from or --until is left out of the cadences", scan.name());
+    return std::nullopt;
+  }
   if (plan.is_null())
     return choose_search_kind(scan.header, {}).name == "drift" ? std::optional(scan) : std::nullopt;
   if (plan.at("kind") != "drift") return std::nullopt;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <boost/algorithm/hex.hpp>
 
+#include "io/logs/removal_record.hpp"
 #include "pipeline/graph/outcome.hpp"
 #include "pipeline/graph/search.hpp"
 #include "pipeline/injection/injection.hpp"
@@ -108,6 +109,22 @@ std::filesystem::path true_name_of(const std::filesystem::path& logged) {
   return path;
 }
 
+// The entries of `not_searched` for the spectra before and after `part`, if the user asked for a part.
+Json outside_part_records(const Observation& observation, Range part) {
+  Json records = Json::array();
+  if (observation.settings.part.whole()) return records;
+  const Header& header = *observation.first_header();
+  Index longest = 0;
+  for (const std::optional<Header>& beam : observation.headers)
+    longest = std::max(longest, beam ? beam->spectra : 0);
+  for (const Range spectra : {Range{0, part.begin}, Range{part.end, longest}}) {
+    if (!spectra.empty())
+      records.push_back(region_record(header, Json(), {spectra, {0, header.channels}},
+                                      "outside the part that was asked for"));
+  }
+  return records;
+}
+
 Json ratio_record(std::optional<double> ratio) { return ratio ? Json(rounded(*ratio, 1e4)) : Json(); }
 
 }  // namespace
@@ -181,8 +198,7 @@ Json traffic_record(const ConnectionTraffic& traffic) {
 
 void label(Candidate& candidate, const Observation& observation) {
   candidate.observation = observation.id;
-  if (candidate.group.empty())
-    candidate.group = candidate.track_id.empty() ? candidate.id : candidate.track_id;
+  candidate.settle_group();
   for (std::string* id : {&candidate.id, &candidate.track_id, &candidate.group}) {
     if (!id->empty()) id->insert(0, observation.id + '-');
   }
@@ -233,8 +249,13 @@ Json observation_record(const Observation& observation, const RunResult& result)
   Json not_searched = Json::array();
   Index searched = 0;
   Index missing = header.spectra == kOpenEnded ? 0 : header.spectra;
+  Json removed;
+  Index planned = result.search != nullptr ? result.search->plan().header.spectra : 0;
   if (result.search != nullptr && result.outcome != nullptr) {
-    const Range spectra{0, outcome.spectra};
+    const Range spectra{observation.settings.part.whole() ? 0 : outcome.spectra - planned, outcome.spectra};
+    planned = spectra.size();
+    removed = removal_record(outcome, header, std::ssize(observation.headers), spectra);
+    not_searched = outside_part_records(observation, spectra);
     for (const Range& masked : result.search->plan().masked) {
       const Range channels = header.reordered(masked);
       const bool absent = std::ranges::count(header.absent_channels, channels) > 0;
@@ -254,7 +275,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
     }
     // Spectra that an input cuts off lie past the whole ones.
     missing = gaps.spectra_touched({0, std::numeric_limits<Index>::max()});
-    searched = spectra.end - gaps.spectra_lost(spectra, header.channels * std::ssize(observation.headers));
+    searched = spectra.size() - gaps.spectra_lost(spectra, header.channels * std::ssize(observation.headers));
   }
 
   return {{"schema", kSchema},
@@ -275,6 +296,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
           {"valid_fraction", rounded(outcome.samples.valid_fraction(), 1e6)},
           {"flagged_fraction", rounded(outcome.samples.flagged_fraction(), 1e6)},
           {"zero_dm_fraction", rounded(outcome.samples.zero_dm_fraction(), 1e6)},
+          {"removed", removed},
           {"canceller", canceller_record(observation, outcome.cancelling)},
           {"candidates", outcome.candidates},
           {"candidates_dropped", outcome.dropped},
@@ -283,11 +305,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
           {"traffic", result.traffic ? traffic_record(*result.traffic) : Json()},
           {"settings", settings_record(observation.settings)},
           {"settings_digest", observation.settings_digest(observation.headers.size())},
-          {"plan",
-           result.search != nullptr
-               ? plan_record(*result.search, result.outcome != nullptr ? outcome.spectra
-                                                                       : result.search->plan().header.spectra)
-               : Json()},
+          {"plan", result.search != nullptr ? plan_record(*result.search, planned) : Json()},
           {"backend", result.backend},
           {"elapsed_s", rounded(result.elapsed_s, 1e3)},
           {"version", BEAMSIFT_VERSION}};

@@ -49,7 +49,8 @@ std::string shortened_line(std::string_view text, Index most_bytes) {
     std::stable_sort(beams.begin(), beams.end(),
                      [](const Json& a, const Json& b) { return a.value("snr", 0.0) > b.value("snr", 0.0); });
   }
-  return shorten(line, {"/beams", "/source", "/reason"}, most_bytes) ? to_line(line) : "";
+  return shorten(line, {"/beams", "/source", "/reason", "/flagged_channels"}, most_bytes) ? to_line(line)
+                                                                                          : "";
 }
 
 // The first line of a message. `record` may be null.
@@ -78,7 +79,9 @@ std::vector<std::string> pack_messages(const NatsSettings& settings, Index most_
       gaps.erase(gaps.begin() + kMostListedGaps, gaps.end());
     if (!shorten(record,
                  {"/not_searched", "/inputs", "/recordings", "/content", "/error", "/header/source",
-                  "/settings/masks", "/settings/beams/positions", "/positions"},
+                  "/settings/masks", "/settings/beams/positions", "/positions", "/removed/restless/channels",
+                  "/removed/restless/times_s", "/removed/restless/beams", "/removed/impulses/channels",
+                  "/removed/impulses/times_s", "/removed/impulses/beams"},
                  room)) {
       leave_out("the record of observation " + record.value("observation", ""));
       record = nullptr;

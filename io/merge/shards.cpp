@@ -161,6 +161,11 @@ void link_or_copy(const std::filesystem::path& from, const std::filesystem::path
   if (other_disk) std::filesystem::copy_file(from, to, std::filesystem::copy_options::skip_existing);
 }
 
+void copy_cutout(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (std::filesystem::exists(mask_path_of(from))) link_or_copy(mask_path_of(from), mask_path_of(to));
+  link_or_copy(from, to);
+}
+
 }  // namespace
 
 ShardMark::ShardMark(const std::filesystem::path& directory, Shard shard,
@@ -219,7 +224,7 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
       std::error_code none;
       if (const auto bytes = static_cast<Index>(std::filesystem::file_size(cutout, none)); !none)
         cutouts.add(candidate.id, {candidate.snr, candidate.mjd}, bytes,
-                    std::bind_front(link_or_copy, cutout));
+                    std::bind_front(copy_cutout, cutout));
     });
   }
   for (auto& [id, entry] : entries) {

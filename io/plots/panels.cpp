@@ -3,21 +3,18 @@
 #include <fmt/core.h>
 
 #include "io/plots/plots.hpp"
+#include "io/products/candidate_mask.hpp"
 #include "io/products/candidate_samples.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/core/masks.hpp"
 
 namespace beamsift::io {
 namespace {
 
 // Sets the channels that the search left out to NaN.
-void blank_masked(Excerpt& excerpt, const LoggedObservation& observation) {
-  const Header& whole = observation.header;
-  const Index first = std::llround(whole.channel_at(excerpt.header.first_channel_mhz));
-  for (const Range& masked : masked_channels(whole, observation.settings.masks)) {
-    const Range columns = whole.reordered(masked).shifted(-first).within({0, excerpt.header.channels});
-    for (Index row = 0; row < excerpt.header.spectra && !columns.empty(); ++row)
+void blank_masked(Excerpt& excerpt, const LoggedObservation& observation, const Candidate& candidate) {
+  for (const Range& columns : candidate_mask(observation, candidate, excerpt.header)) {
+    for (Index row = 0; row < excerpt.header.spectra; ++row)
       std::fill_n(excerpt.row(row) + columns.begin, columns.size(), NAN);
   }
 }
@@ -114,7 +111,7 @@ std::string plot_candidate(const std::filesystem::path& directory, const LoggedO
   const auto source = open_samples(directory, observation, candidate).source;
   Excerpt excerpt(*source, candidate.kind->cutout_region(candidate, source->header(), observation.settings));
   if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
-  blank_masked(excerpt, observation);
+  blank_masked(excerpt, observation, candidate);
   return plot(observation, candidate, excerpt);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // The pictures that beamsift draws. Each function returns the bytes of a PNG file. They show the samples as
-// they were recorded, with no cleaning or cancelling. docs/pictures.md describes them.
+// they were recorded, with no cleaning or cancelling, but without the channels of a candidate's mask.
+// docs/pictures.md describes them.
 
 #include "io/logs/logged_observation.hpp"
 #include "pipeline/cutout/excerpt.hpp"

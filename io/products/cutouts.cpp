@@ -5,9 +5,11 @@
 
 #include <fmt/core.h>
 
+#include "io/file.hpp"
 #include "io/formats/sigproc_writer.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/output_folder.hpp"
+#include "io/products/candidate_mask.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
@@ -15,6 +17,8 @@ namespace beamsift::io {
 namespace {
 
 constexpr std::string_view kCutouts = "cutouts";
+// As your_rfimask.py names such a list.
+constexpr std::string_view kMaskExtension = ".bad_chans";
 // A full folder is measured again this often, so that it fills again after a user has cleared it. A
 // judgement.
 constexpr double kRecountS = 60;
@@ -106,6 +110,10 @@ std::filesystem::path cutout_path(const std::filesystem::path& directory, const 
   return directory / kCutouts / (file_name_for(id) + ".fil");
 }
 
+std::filesystem::path mask_path_of(std::filesystem::path cutout) {
+  return cutout.replace_extension(kMaskExtension);
+}
+
 void CutoutStore::count_files() {
   unranked_.clear();
   used_bytes_ = 0;
@@ -116,6 +124,7 @@ void CutoutStore::count_files() {
       if (!counted_) std::filesystem::remove(entry.path(), gone);
       continue;
     }
+    if (entry.path().extension() == kMaskExtension) continue;
     const auto bytes = static_cast<Index>(entry.file_size(gone));
     if (!gone) used_bytes_ += unranked_[entry.path()] = bytes;
   }
@@ -207,9 +216,11 @@ bool CutoutStore::add(const std::string& id, Claim claim, Index bytes,
   if (!going) return false;
   for (const BySnr::iterator& kept : *going) {
     std::filesystem::remove(kept->second.path);
+    std::filesystem::remove(mask_path_of(kept->second.path));
     used_bytes_ -= kept->second.bytes;
     forget(kept);
   }
+  std::filesystem::remove(mask_path_of(path));
   if (std::filesystem::remove(path)) count_files();
   output_.index()->remember(claim_key(path), claim_text(claim));
   writing_bytes_ += bytes;
@@ -220,7 +231,10 @@ bool CutoutStore::add(const std::string& id, Claim claim, Index bytes,
     std::error_code failed;
     std::filesystem::remove(path.string() + ".part", failed);
     const auto written = static_cast<Index>(std::filesystem::file_size(path, failed));
-    if (failed) return;
+    if (failed) {
+      std::filesystem::remove(mask_path_of(path), failed);
+      return;
+    }
     used_bytes_ += written;
     keep(path, written, claim);
   });
@@ -294,7 +308,11 @@ void CutoutWriter::write(const Request& request) {
   }
   StoredExcerpt stored(std::move(excerpt));
   ThreadPool pool(1);
-  const auto save = [&](const std::filesystem::path& path) { write_sigproc(path, stored, pool); };
+  // The mask comes first, so that a program that sees the cut-out finds it.
+  const auto save = [&](const std::filesystem::path& path) {
+    if (!request.mask.empty()) write_file(mask_path_of(path), channel_list(request.mask));
+    write_sigproc(path, stored, pool);
+  };
   if (!store_.add(request.id, request.claim, kHeaderBytes + rows * row_bytes, save)) return over_budget();
   outcomes_.add("written");
 }

@@ -22,6 +22,9 @@ class OutputFolder;
 
 // Returns where the cut-out of the candidate with that id is, or would be, in an output folder.
 std::filesystem::path cutout_path(const std::filesystem::path& directory, const std::string& id);
+// Returns where the list of a cut-out's masked channels is, or would be. It comes and goes with the cut-out.
+// It is far smaller, and does not count against the budget.
+std::filesystem::path mask_path_of(std::filesystem::path cutout);
 
 // Keeps an output folder's cut-outs within a budget. Any thread may use it, and the folder must outlive it.
 //
@@ -87,6 +90,7 @@ class CutoutWriter {
     CutoutStore::Claim claim;
     std::shared_ptr<Source> source;
     Cut cut;
+    std::vector<Range> mask;  // the candidate's, among the channels of the cut
   };
 
   CutoutWriter(const OutputFolder& output, Index budget_bytes, Index threads);

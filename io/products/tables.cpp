@@ -9,10 +9,10 @@
 
 #include "io/file.hpp"
 #include "io/plots/plots.hpp"
+#include "io/products/candidate_mask.hpp"
 #include "io/products/candidate_samples.hpp"
 #include "io/products/exports.hpp"
 #include "pipeline/core/errors.hpp"
-#include "pipeline/core/masks.hpp"
 #include "pipeline/core/spliced.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/drift/fields.hpp"
@@ -37,20 +37,17 @@ std::string common_columns(const Candidate& candidate) {
   return fmt::format("{:12.4f} {:16.7f} {:9.1f}", candidate.time_s, candidate.frequency_mhz, candidate.snr);
 }
 
-// Writes the channels that the search left out as your_candmaker.py reads them: their numbers in a file with
-// that header, from 0, one on each line. Returns the path, which is empty if there are no such channels or
-// the folder cannot be written.
+// Writes the candidate's mask for your_candmaker.py, which numbers the channels as a file with that header
+// stores them. Returns the path, which is empty if the mask is or the folder cannot be written.
 std::string write_channel_mask(const std::filesystem::path& directory, const LoggedObservation& observation,
-                               const Header& header) try {
-  std::string text;
-  for (const Range& masked : masked_channels(observation.header, observation.settings.masks)) {
-    for (const ChannelRun& run : stored_runs(header, observation.header.reordered(masked))) {
-      for (Index channel = run.stored.begin; channel < run.stored.end; ++channel)
-        text += fmt::format("{}\n", channel);
-    }
+                               const Candidate& candidate, const Header& header) try {
+  std::vector<Range> stored;
+  for (const Range& masked : candidate_mask(observation, candidate, header)) {
+    for (const ChannelRun& run : stored_runs(header, masked)) stored.push_back(run.stored);
   }
+  const std::string text = channel_list(stored);
   if (text.empty()) return {};
-  // Files are named by what they hold, so all the observations with one mask share a file.
+  // Files are named by what they hold, so all the candidates with one mask share a file.
   const std::filesystem::path path = std::filesystem::absolute(directory) / "masks" / (digest(text) + ".txt");
   if (!std::filesystem::exists(path)) write_file(path, text);
   return path;
@@ -86,13 +83,22 @@ std::string csv_cell(const Field& field) {
   return cell;
 }
 
+// Programs may read the CSV by position, so these columns keep their places. Any other field comes after
+// them. Add its name to the end of this list before it is released, or a later field could move it.
+constexpr std::array kPlacedColumns{
+    "id",       "observation", "kind",          "verdict",      "reason",        "snr",
+    "beam",     "beams",       "source",        "ra_deg",       "dec_deg",       "time_s",
+    "mjd",      "utc",         "frequency_mhz", "drift_hz_s",   "width_hz",      "duration_s",
+    "track_id", "dm",          "width_s",       "band_low_mhz", "band_high_mhz", "valid_fraction",
+    "group",    "evidence"};
+
 // Returns the fields of every kind, so that one file can hold them all.
 std::vector<std::string> csv_columns() {
   std::deque<Candidate> blanks;
   Fields own;
   for (const SearchKind* kind : search_kinds())
     std::ranges::copy(kind->candidate_fields(blanks.emplace_back()), std::back_inserter(own));
-  std::vector<std::string> names;
+  std::vector<std::string> names(kPlacedColumns.begin(), kPlacedColumns.end());
   for (const Field& field : fields_of(blanks.emplace_back(), own)) {
     if (field.in_csv && std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
   }
@@ -160,7 +166,7 @@ std::string fetch_row(const std::filesystem::path& directory, const LoggedObserv
   // A path keeps its true bytes, since a program will open it. It is absolute, so it is no formula.
   return fmt::format("{},{},{},{},{},1,{},1\n", quoted_if_needed(std::filesystem::absolute(files.front())),
                      candidate.snr, std::round(1e6 * time_s) / 1e6, width_exponent(candidate, header), dm,
-                     quoted_if_needed(write_channel_mask(directory, observation, header)));
+                     quoted_if_needed(write_channel_mask(directory, observation, candidate, header)));
 }
 
 }  // namespace beamsift::io

@@ -26,6 +26,10 @@ Index Candidate::best_beam() const {
   return beam != kBeamMean || beams.empty() ? beam : std::ranges::max(beams, {}, &BeamSnr::snr).beam;
 }
 
+void Candidate::settle_group() {
+  if (group.empty()) group = track_id.empty() ? id : track_id;
+}
+
 void Candidate::veto(Reason code, std::string words) {
   verdict = Verdict::rfi;
   reason_code = code;
@@ -53,8 +57,10 @@ Fields fields_of(Candidate& candidate, const Fields& of_its_kind) {
       {.name = "frequency_mhz", .member = &candidate.frequency_mhz, .unit = "MHz", .required = true},
       {.name = "valid_fraction", .member = &candidate.valid_fraction, .steps_per_unit = 1e4}};
   fields.insert(fields.end() - 1, of_its_kind.begin(), of_its_kind.end());
-  fields.insert(fields.end(), {{"group", &candidate.group},
-                               {.name = "evidence", .member = &candidate.evidence, .steps_per_unit = 10}});
+  fields.insert(fields.end(),
+                {{"group", &candidate.group},
+                 {.name = "evidence", .member = &candidate.evidence, .steps_per_unit = 10},
+                 {.name = "flagged_channels", .member = &candidate.flagged_channels, .in_csv = false}});
   return fields;
 }
 

@@ -37,6 +37,8 @@ struct Candidate {
   std::string beam_name() const { return beam == kBeamMean ? "mean" : std::to_string(beam); }
   // The beam whose samples show it best. That is kBeamMean only if no beam shows it.
   Index best_beam() const;
+  // Makes a candidate that has no group a group of its own, with the other windows of its track.
+  void settle_group();
   // Makes it `rfi`.
   void veto(Reason code, std::string words);
 
@@ -70,6 +72,9 @@ struct Candidate {
   // The figure that decides between the sky and interference in one beam: how much lower the chi-squared of
   // the sky's model is than that of the best model of interference, with each model's cost counted.
   double evidence = NAN;
+  // The channels that cleaning removed, or found empty, around the signal in its best beam. They are separate
+  // runs in the input's order, and leave out the user's masks. The graph sets them.
+  std::vector<Range> flagged_channels;
   // The values that only its kind has. as() reads them.
   std::any values;
   // The largest factor by which the canceller can have raised its S/N. It is not logged.

@@ -65,7 +65,7 @@ struct Field {
   const char* name;  // in the configuration file and in the logs
   std::variant<double*, Index*, bool*, std::string*, std::optional<double>*, std::optional<Index>*,
                std::optional<bool>*, Choice, Bounds*, std::vector<SkyPosition>*, std::vector<BeamSnr>*,
-               const SearchKind**>
+               std::vector<Range>*, const SearchKind**>
       member;
   const char* unit = "";
   Bounds bounds;  // of what users may set

@@ -12,13 +12,6 @@ void extend(std::vector<Range>& runs, Range range) {
   }
 }
 
-std::vector<Range> united(std::vector<Range> ranges) {
-  std::ranges::sort(ranges, {}, &Range::begin);
-  std::vector<Range> runs;
-  for (const Range& range : ranges) extend(runs, range);
-  return runs;
-}
-
 // How many of `spectra` lack at least `samples` samples, counted over all beams.
 Index spectra_lacking(const std::vector<BeamGap>& gaps, Range spectra, Index samples) {
   std::map<Index, Index> changes;  // in the number of missing samples, from this spectrum on
@@ -39,6 +32,13 @@ Index spectra_lacking(const std::vector<BeamGap>& gaps, Range spectra, Index sam
 }
 
 }  // namespace
+
+std::vector<Range> united(std::vector<Range> ranges) {
+  std::ranges::sort(ranges, {}, &Range::begin);
+  std::vector<Range> runs;
+  for (const Range& range : ranges) extend(runs, range);
+  return runs;
+}
 
 void GapList::add(Index beam, const Gap& gap) {
   const auto& [spectra, channels] = gap.region;

@@ -19,6 +19,9 @@ struct BeamGap {
   Gap gap;
 };
 
+// Joins the ranges that overlap or touch, and returns them in rising order. None of them may be empty.
+std::vector<Range> united(std::vector<Range> ranges);
+
 // Collects gaps piece by piece, and joins adjoining pieces of the same beam and reason into few rectangles.
 // It is not thread-safe.
 class GapList {

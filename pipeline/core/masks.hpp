@@ -11,7 +11,8 @@ namespace beamsift {
 // left out.
 std::vector<Range> masked_channels(const Header& header, const std::vector<Mask>& masks);
 
-// Returns a warning for each mask that is so far from the band that it is probably in another unit.
+// Returns warnings of the masks that were made for another band, or are so far from this one that they are
+// probably in another unit. Only the first few are named.
 std::vector<std::string> cautions_about(const std::vector<Mask>& masks, const Header& header);
 
 }  // namespace beamsift

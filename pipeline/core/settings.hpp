@@ -12,6 +12,7 @@
 #include "pipeline/core/fields.hpp"
 #include "pipeline/core/header.hpp"
 #include "pipeline/core/shard.hpp"
+#include "pipeline/core/time_part.hpp"
 
 namespace beamsift {
 
@@ -59,6 +60,8 @@ struct Mask {
   Unit unit = Unit::mhz;
   double from = 0;
   double to = 0;
+  // The edges of the band that it was made for, if its file says. It serves only to warn the user.
+  std::optional<Bounds> band_mhz{};
 };
 
 // What users know better than a header does. Each value that is set replaces the header's.
@@ -93,6 +96,7 @@ struct SearchSettings : ByType {
   // The names of the kinds that the user asked for. Unless there is just one, the data decide.
   std::set<std::string> requested;
   std::vector<Mask> masks;
+  TimePart part;
   BeamSettings beams;
   SampleSettings samples;
   std::optional<InjectionSettings> injection;  // only the daemon sets it

@@ -93,7 +93,7 @@ struct Findings {
   SampleCounts samples;
   // Samples that were read, but are constant or not numbers. These are not the holes of a spliced band.
   std::vector<BeamRegion> holes;
-  std::vector<Excision> removed;  // they may overlap
+  std::vector<Excision> removed;  // they may overlap, except that two restless ones do not
   CancelReport cancelling;
   StageTimes times;
 };

@@ -13,6 +13,7 @@ void add_outcome(Outcome& sum, const Outcome& part) {
   sum.dropped += part.dropped;
   sum.gaps.add(part.gaps);
   sum.holes.add(part.holes);
+  sum.removed.add(part.removed);
   sum.samples += part.samples;
   sum.cancelling += part.cancelling;
   sum.stopped |= part.stopped;

@@ -6,16 +6,16 @@ namespace {
 
 class FileProducer final : public Producer, ProducerContext {
  public:
-  FileProducer(const ProducerContext& context, std::vector<Source*> sources)
-      : ProducerContext(context), sources_(std::move(sources)), missing_(sources_.size()) {
-    outcome.spectra = header_.spectra;
+  FileProducer(const ProducerContext& context, std::vector<Source*> sources, Index first)
+      : ProducerContext(context), sources_(std::move(sources)), first_(first), missing_(sources_.size()) {
+    outcome.spectra = first + header_.spectra;
   }
 
   // Files are one stretch. After it, this records the damage that lies past their ends.
   std::optional<Index> next_stretch() override {
-    if (!std::exchange(begun_, true)) return 0;
+    if (!std::exchange(begun_, true)) return first_;
     for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
-      if (sources_[beam] == nullptr || sources_[beam]->header().spectra < outcome.spectra) continue;
+      if (sources_[beam] == nullptr || sources_[beam]->header().spectra != outcome.spectra) continue;
       for (const Gap& gap : sources_[beam]->lost_end()) outcome.gaps.add(beam, gap);
     }
     return std::nullopt;
@@ -32,6 +32,7 @@ class FileProducer final : public Producer, ProducerContext {
 
   Range next_times() const override { return next_spectra().shifted(memory.ring_time(tile_, 0)); }
 
+  // The region and the gaps count spectra from the start of the sources.
   std::vector<Gap> read_beam(Index beam, Region region) {
     Source* source = sources_[search.beam_read(beam)];
     const Range times = next_times();
@@ -55,14 +56,16 @@ class FileProducer final : public Producer, ProducerContext {
     const Range spectra = next_spectra();
     std::vector<std::vector<Gap>> gaps(std::ssize(sources_));
     pool.for_each(std::ssize(sources_), 1, [&](Index beam) {
-      gaps[beam] = read_beam(beam, {spectra, header_.reordered(search.loaded(memory, tile_))});
+      gaps[beam] =
+          read_beam(beam, {spectra.shifted(first_), header_.reordered(search.loaded(memory, tile_))});
     });
 
     for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
       std::erase_if(missing_[beam],
                     [&](const Region& old) { return old.spectra.end <= window(window_).begin; });
       for (Gap& gap : gaps[beam]) {
-        missing_[beam].push_back({gap.region.spectra, header_.reordered(gap.region.channels)});
+        missing_[beam].push_back(
+            {gap.region.spectra.shifted(-first_), header_.reordered(gap.region.channels)});
         gap.region.channels = gap.region.channels.within(header_.reordered(search.core(memory, tile_)));
         outcome.gaps.add(search.beam_read(beam), gap);
       }
@@ -101,12 +104,13 @@ class FileProducer final : public Producer, ProducerContext {
       const Range spectra{window_ == 0 ? 0 : window(window_ - 1).end, header_.spectra};
       const Range channels = header_.reordered(search.core(memory, tile_));
       for (Index beam = 0; beam < std::ssize(sources_); ++beam)
-        outcome.gaps.add(beam, {{spectra, channels}, "the search was stopped"});
+        outcome.gaps.add(beam, {{spectra.shifted(first_), channels}, "the search was stopped"});
     }
   }
 
   const Header& header_ = search.plan().header;
   std::vector<Source*> sources_;
+  Index first_;
   bool begun_ = false;
   // What is read next.
   Index tile_ = 0;
@@ -117,9 +121,9 @@ class FileProducer final : public Producer, ProducerContext {
 
 }  // namespace
 
-Supply supply_from(std::span<Source* const> sources) {
-  return [sources = std::vector(sources.begin(), sources.end())](const ProducerContext& context) {
-    return std::make_unique<FileProducer>(context, sources);
+Supply supply_from(std::span<Source* const> sources, Index first) {
+  return [sources = std::vector(sources.begin(), sources.end()), first](const ProducerContext& context) {
+    return std::make_unique<FileProducer>(context, sources, first);
   };
 }
 

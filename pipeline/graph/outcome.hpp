@@ -9,16 +9,18 @@
 #include "pipeline/core/gap_list.hpp"
 #include "pipeline/graph/activity.hpp"
 #include "pipeline/graph/block.hpp"
+#include "pipeline/graph/removal_tally.hpp"
 
 namespace beamsift {
 
 // What a run of the graph did, other than its candidates.
 struct Outcome {
-  Index spectra = 0;  // the observation's length
+  Index spectra = 0;  // the observation's length, or the end of the part that was searched
   Index candidates = 0;
   Index dropped = 0;  // peaks of the first pass that there was no room to measure
   GapList gaps;       // samples that could not be read
   GapList holes;      // samples that were read, but are constant or not numbers
+  RemovalTally removed;
   SampleCounts samples;
   CancelReport cancelling;
   bool stopped = false;  // by RunHooks::stop, before the end of the data

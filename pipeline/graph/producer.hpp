@@ -44,8 +44,9 @@ class Producer {
 using Supply = std::function<std::unique_ptr<Producer>(const ProducerContext&)>;
 
 // Reads sources whose length is known, tile after tile. There is one for each beam, or null for a beam with
-// no data. The search ends early if it is asked to stop.
-Supply supply_from(std::span<Source* const> sources);
+// no data. It reads as many spectra as the search's plan has, from spectrum `first` of the sources on. The
+// search ends early if it is asked to stop.
+Supply supply_from(std::span<Source* const> sources, Index first = 0);
 // Reads a stream, window after window, until it ends. Its memory must have been planned for a stream. Data
 // that the stream sheds end a stretch, since passing them through as missing would cost as much as searching
 // them.

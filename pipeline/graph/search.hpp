@@ -114,6 +114,10 @@ class Search {
   virtual bool carries_state() const { return true; }
   // How many spectra before the end of the last sifted block a candidate's cut-out can start.
   virtual Index lookback() const { return 0; }
+  // For a search that carries state: the spectra over which a candidate's `flagged_channels` are judged, or
+  // none. The candidate is as Pass::sift() gave it. They must start within lookback(), and should end before
+  // the candidate can be given out, so that the size of a block does not change the result.
+  virtual Range surroundings(const Candidate& /*candidate*/) const { return {}; }
 
   // How to draw test signals for this search, or nothing if they cannot be injected.
   virtual std::optional<SignalModel> signal_model(const InjectionSettings& /*settings*/) const { return {}; }

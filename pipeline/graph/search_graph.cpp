@@ -8,6 +8,7 @@
 
 #include "pipeline/graph/bounded_queue.hpp"
 #include "pipeline/graph/heap_order.hpp"
+#include "pipeline/graph/recent_blanks.hpp"
 #include "pipeline/graph/search_kind.hpp"
 #include "pipeline/graph/stage_group.hpp"
 
@@ -29,6 +30,22 @@ void count_from_start(Candidate& candidate, Index first, const Header& header) {
     if (auto* times_s = field.as<Bounds>(); times_s != nullptr && field.from_start)
       *times_s = {times_s->low + first_s, times_s->high + first_s};
   }
+}
+
+// A candidate's `flagged_channels`, once the stretch has been sifted up to spectrum `sifted`.
+std::vector<Range> flagged_around(const Candidate& candidate, const Search& search,
+                                  const RecentBlanks& blanks, Index sifted) {
+  const Header& header = search.plan().header;
+  const Bounds mhz = search.kind.band(candidate);
+  const auto channel = [&](double edge_mhz) {
+    return std::llround(header.reordered(header.channel_at(edge_mhz)) + 0.5);
+  };
+  std::vector<Range> runs = blanks.flagged_channels(std::max<Index>(candidate.best_beam(), 0),
+                                                    search.surroundings(candidate).within({0, sifted}),
+                                                    {channel(mhz.low), channel(mhz.high)});
+  for (Range& run : runs) run = header.reordered(run);
+  std::ranges::sort(runs, {}, &Range::begin);
+  return runs;
 }
 
 }  // namespace
@@ -130,10 +147,13 @@ void SearchGraph::calibrate(Run& run) {
 void SearchGraph::sift(Run& run) {
   const Header& header = search_->plan().header;
   Outcome& outcome = run.outcome;
+  RecentBlanks blanks(header.channels);
+  Index sifted = 0;
   const auto send = [&](std::vector<Candidate> candidates) {
     for (Candidate& candidate : candidates) {
       candidate.kind = &search_->kind;
       candidate.most_gain = outcome.cancelling.most_gain;
+      candidate.flagged_channels = flagged_around(candidate, *search_, blanks, sifted);
     }
     outcome.candidates += std::ssize(candidates);
     run.hooks.activity->candidates += std::ssize(candidates);
@@ -147,7 +167,11 @@ void SearchGraph::sift(Run& run) {
     for (const auto& [beam, hole] : findings.holes) {
       outcome.holes.add(beam, {{hole.spectra.shifted(run.first), header.reordered(hole.channels)},
                                "the samples are constant or not numbers"});
+      if (search_->carries_state()) blanks.add(beam, hole);
     }
+    const std::vector<Excision> removed = without_overlaps(findings.removed);
+    outcome.removed.add(removed, run.first);
+    for (const Excision& excision : removed) blanks.add(excision.beam, excision.region);
   };
 
   const auto window_blocks = static_cast<double>(memory_.tiles * memory_.beam_groups());
@@ -177,7 +201,9 @@ void SearchGraph::sift(Run& run) {
                          .samples = result.findings.samples,
                          .times = std::exchange(times, {})};
       const Stopwatch watch;
+      sifted = block.spectra.end;
       send(run.pass->sift(block));
+      blanks.forget_before(sifted - search_->lookback());
       const double sift_s = watch.seconds();
       outcome.times.sift += sift_s;
       report.times.sift += sift_s;

@@ -19,6 +19,7 @@ std::vector<SettingGroup> groups_without_changes(SearchSettings& settings) {
   for (const SearchKind* kind : registry())
     groups.push_back({kind->name, kind->settings_fields(settings), {}, kind});
   groups.insert(groups.end(), {{"beams", fields_of(settings.beams)},
+                               {"part", fields_of(settings.part)},
                                {"samples", fields_of(settings.samples)},
                                {"header", fields_of(settings.samples.header)}});
   return groups;

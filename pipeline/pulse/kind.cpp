@@ -44,6 +44,16 @@ class PulseSearch final : public Search {
     return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) +
            Index{4} * plan_.chunk;
   }
+  // From the start of its cut-out, as far as lookback() allows, until it reaches the lowest channel.
+  Range surroundings(const Candidate& candidate) const override {
+    const Header& header = plan_.header;
+    const PulseValues& pulse = pulse_of(candidate);
+    const double width = std::min(pulse.width_s / header.spectrum_s, plan_.max_width / 2);
+    const double margin = kMarginWidths * std::max(width, 2.0);
+    const double delay_s = band_delay_s(header, plan_.settings.dispersion_constant, std::max(pulse.dm, 0.0));
+    return {floor_to_index(candidate.time_s / header.spectrum_s - margin),
+            floor_to_index((candidate.time_s + delay_s) / header.spectrum_s) + 1};
+  }
 
   std::optional<SignalModel> signal_model(const InjectionSettings& settings) const override {
     return beamsift::signal_model(plan_, settings.of<PulseInjection>());

@@ -76,6 +76,19 @@ def test_the_table_and_csv_keep_text_as_text(cpu, tmp_path):
     assert float(rows[1]["mjd"]) == pulse(1)["mjd"] and rows[1]["dec_deg"] == "-30"
 
 
+def test_the_csv_keeps_its_columns_in_place_and_gives_old_candidates_a_group(cpu, tmp_path):
+    first_release = (
+        "id,observation,kind,verdict,reason,snr,beam,beams,source,ra_deg,dec_deg,time_s,mjd,utc,frequency_mhz,"
+        "drift_hz_s,width_hz,duration_s,track_id,dm,width_s,band_low_mhz,band_high_mhz,valid_fraction,"
+    )
+    lines = [pulse(0, group="obs-9", evidence=41.5), pulse(1), LINES[3] | {"track_id": "obs-7"}]
+    append(tmp_path / "out", lines)
+    table = cpu.run("candidates", "out", "--format", "csv").stdout
+    assert table.startswith(first_release + "group,evidence")
+    rows = [(row["group"], row["evidence"]) for row in csv.DictReader(io.StringIO(table))]
+    assert rows == [("obs-9", "41.5"), ("obs-1", ""), ("obs-7", "")]
+
+
 def test_damaged_and_torn_lines_are_skipped_with_a_warning(cpu, tmp_path, view):
     long = pulse(2, source="x" * 3_000_000)
     append(

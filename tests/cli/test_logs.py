@@ -35,6 +35,7 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "valid_fraction": 1,
         "group": line["id"],
         "evidence": None,
+        "flagged_channels": None,
     }
     counts = [
         ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]

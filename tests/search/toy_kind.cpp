@@ -206,7 +206,7 @@ TEST_CASE_METHOD(SpikeFolder, "A new kind of search is configured, searched, log
   CHECK(weaker.at("height") == 120.0);
   CHECK(weaker.at("time_s") == 1.5);
   CHECK_THAT(listed("csv"),
-             Catch::Contains(",band_high_mhz,height,valid_fraction\n") && Catch::EndsWith(",,150,1\n"));
+             Catch::Contains(",band_high_mhz,valid_fraction,group,evidence,") && Catch::EndsWith(",,150\n"));
   CHECK(listed("table", "kind", "pulse").empty());
   CHECK(std::filesystem::exists(path / "out/cutouts" / (id + "-s17c63.fil")));
 

@@ -1,5 +1,6 @@
 #include "app/commands/command_line/flags.hpp"
 
+#include "config/mask_file.hpp"
 #include "pipeline/graph/search_kind.hpp"
 #include "pipeline/pulse/fields.hpp"
 
@@ -162,6 +163,15 @@ void Flags::add_search(CLI::App& command) {
   add_mask(command, "--mask-mhz", Mask::Unit::mhz, "Leave out these frequencies; repeatable");
   add_mask(command, "--mask-channels", Mask::Unit::channels,
            "Leave out these channels, counted from 0; repeatable");
+  const auto apply_mask_files = [](Config& config, const std::vector<std::string>& files) {
+    for (const std::string& file : files)
+      config::add_mask_file(config::expand_home(file), config.search.masks);
+  };
+  add<std::vector<std::string>>(command, "--mask-file",
+                                "Leave out the channels of this list, or of this rfifind .mask; repeatable",
+                                apply_mask_files)
+      ->allow_extra_args(false)
+      ->type_name("FILE");
   add_output(command);
   const auto apply_exports = [](Config& config, const std::vector<std::string>& formats) {
     config.products.exports = {formats.begin(), formats.end()};
@@ -182,6 +192,10 @@ void Flags::add_search(CLI::App& command) {
 config::Config Flags::load() const {
   Config config = file_.empty() ? Config{} : config::load(file_);
   for (const auto& change : changes_) change(config);
+  if (const TimePart& part = config.search.part; part.until_s && *part.until_s <= part.from_s) {
+    throw UsageError(fmt::format("--until (search.part.until_s) is {} s, and must be after the start at {} s",
+                                 *part.until_s, part.from_s));
+  }
   return config;
 }
 
