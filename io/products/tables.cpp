@@ -90,7 +90,7 @@ constexpr std::array kPlacedColumns{
     "beam",     "beams",       "source",        "ra_deg",       "dec_deg",       "time_s",
     "mjd",      "utc",         "frequency_mhz", "drift_hz_s",   "width_hz",      "duration_s",
     "track_id", "dm",          "width_s",       "band_low_mhz", "band_high_mhz", "valid_fraction",
-    "group",    "evidence"};
+    "group",    "evidence",    "dm_error",      "time_error_s"};
 
 // Returns the fields of every kind, so that one file can hold them all.
 std::vector<std::string> csv_columns() {
