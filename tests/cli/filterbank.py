@@ -102,7 +102,7 @@ def read_fil(path):
     assert text() == "HEADER_START"
     header = {}
     while (key := text()) != "HEADER_END":
-        whole = key.startswith("n") or key.endswith(("_id", "_type", "beam"))
-        header[key] = text() if key == "source_name" else take("<i" if whole else "<d")
+        whole = key.startswith("n") or key.endswith(("_id", "_type", "beam", "centric"))
+        header[key] = text() if key in ("source_name", "rawdatafile") else take("<i" if whole else "<d")
     dtype = {8: "u1", 16: "<u2", 32: "<f4"}[header["nbits"]]
     return header, np.frombuffer(content[place:], dtype).reshape(-1, header["nchans"])

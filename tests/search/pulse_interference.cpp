@@ -94,7 +94,7 @@ TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[
 TEST_CASE("undispersed and narrowband interference get one candidate each, with the reason", "[backend]") {
   Frame frame = pulse_frame({pulse_header(14), 3});
   raise(frame, {{3000, 3120}, kBand}, 1);
-  raise(frame, {{6000, 6002}, {30, 130}}, 3);
+  raise(frame, {{6000, 6100}, {30, 130}}, 0.5);
   raise(frame, {{9000, 9004}, {77, 78}}, 60);
   raise(frame, {{11000, 11100}, {200, 203}}, 5);
   const Found found = search_pulses(frame);
@@ -113,6 +113,7 @@ TEST_CASE("restless channels are flagged, and cost a burst only their share", "[
       raise(frame, {{first, first + 50}, {channel, channel + 1}}, random.real(-2, 2));
   }
   const Found found = search_pulses(frame);
+  CAPTURE(found.candidates);
   CHECK(found.candidates.size() == 1);
   CHECK_THAT(candidate_of(found, scene.header, scene.pulses[0]).snr, near(24.2, 3));
   CHECK_THAT(found.outcome.samples.flagged_fraction(), near(1 / 16.0, 0.005));

@@ -132,7 +132,8 @@ TEST_CASE("the DM steps follow the tolerance, and the levels cover the range") {
     if (trial.channels.size() == 1024 && trial.delay > 0)
       REQUIRE(trial.delay - plan.trials[i - 1].delay <= 2.17 * (1 << plan.searched().partials[i].level));
   }
-  CHECK(reach.size() == 11);
+  // The whole band, 3 halves, 7 quarters and 23 twelfths.
+  CHECK(reach.size() == 34);
   for (const auto& [band, delay] : reach) CHECK_THAT(delay * 306.24e-6, near(21.2, 0.05));
 }
 

@@ -100,6 +100,17 @@ class SliceSet {
     return sum / kSlices;
   }
 
+  // How many separate runs of slices are wild. One burst makes one run, however long it lasts.
+  BEAMSIFT_KERNEL int outbreaks() const {
+    // A slice is wild at this many times the typical variance. One spike does that to 128 samples only at 60
+    // deviations, so channels with a few spikes are left to the removal of impulses.
+    constexpr float kWild = 30;
+    int runs = 0;
+    for (int i = 0; i < kSlices; ++i)
+      runs += variances_[i] > kWild * typical_ && !(i > 0 && variances_[i - 1] > kWild * typical_) ? 1 : 0;
+    return runs;
+  }
+
   // What one slice adds to those measures, at that distance from where it should be.
   BEAMSIFT_KERNEL float misfit(int i, float distance) const {
     if (std::isnan(distance)) return 1;
@@ -183,7 +194,10 @@ BEAMSIFT_KERNEL inline float follow_baseline(ChannelState& state, const SliceSet
 // Updates a channel's state from its slices, and writes its scale.
 BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item) {
   constexpr float kEnoughSamples = 64;
-  constexpr float kUnrestChunks = 4;  // the memory of the running means
+  // The memory of the running means. A channel's first chunk is all that is known of it, so that counts for
+  // as much as it can without a burst in two slices getting the channel flagged.
+  constexpr float kUnrestChunks = 4;
+  constexpr float kFirstUnrestChunks = 1.6F;
   const int chunk = cleaning.cleaned.chunk;
   if (cleaning.skips(item / cleaning.plane.width)) return;
   const SliceSet slices(cleaning, item);
@@ -204,12 +218,18 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
     } else {
       start = follow_baseline(state, slices, chunk);
     }
+    const bool first = state.sigma == 0;
     state.sigma = slices.sigma;
     const float scatter = slices.scatter_about(start, state.baseline - start);
-    const float roughness = fminf(scatter, slices.roughness());
-    state.score = fmaxf(roughness, slices.spikiness());
+    // Above this roughness, which a burst in two slices just reaches, no curve would follow the slices.
+    constexpr float kRough = 4;
+    const float own_roughness = slices.roughness();
+    const float roughness = own_roughness > kRough ? scatter : fminf(scatter, own_roughness);
+    // Three outbreaks get a channel flagged at once, and so do two in chunk after chunk.
+    const float restless = fmaxf(roughness, 3.0F * static_cast<float>(slices.outbreaks()) - 2);
+    state.score = fmaxf(restless, slices.spikiness());
     state.swell = scatter - roughness;
-    state.unrest += (roughness - 1 - state.unrest) / kUnrestChunks;
+    state.unrest += (restless - 1 - state.unrest) / (first ? kFirstUnrestChunks : kUnrestChunks);
     state.wander += (state.swell - state.wander) / kUnrestChunks;
   } else {
     usable = false;

@@ -95,7 +95,7 @@ struct ChannelState {
   float chunks;    // since the baseline was started
   float surprise;  // the last chunk's distance from the prediction, in its standard errors
   float score;     // how restless the last chunk's slices were; about 1 in noise
-  float unrest;    // a running mean of their roughness, less 1
+  float unrest;    // a running mean of that, less 1, and without what spikes add
   float swell;     // by how much more they strayed from the baseline than from a smooth curve; 0 in noise
   float wander;    // a running mean of `swell`
   int live;        // whether it was usable when it last had data
@@ -123,11 +123,12 @@ struct EighthSums {
   float lows[kEighths];  // the squares of the negative samples, which measure the noise and no pulse
 };
 
-// How far the whole band is above its baseline in one spectrum, and the error that white noise gives that.
-// Both are in one channel's standard deviations, and NaN if the spectrum has no data.
+// How far the whole band is above its baseline in one spectrum, in one channel's standard deviations. All are
+// NaN if the spectrum has no data.
 struct BandLevel {
-  float level;
-  float error;
+  float level;  // the median over the band's eighths
+  float error;  // that white noise gives `level`
+  float mean;   // over all channels
 };
 
 // What is subtracted from a beam's chunk, of the interference that moves its whole band together.

@@ -18,7 +18,7 @@ struct Outliers {
   explicit Outliers(std::span<const BandLevel> levels) {
     int present = 0;
     std::array<int, 3> counts{};
-    for (const auto& [level, error] : levels) {
+    for (const auto& [level, error, mean] : levels) {
       present += error > 0 ? 1 : 0;
       counts[0] += level < -3 * error ? 1 : 0;
       counts[1] += level < -4 * error ? 1 : 0;
@@ -75,7 +75,7 @@ std::vector<float> tones_in(std::span<const BandLevel> levels) {
   constexpr float kClip = 5;
   std::vector<float> sizes;
   double white = 0;
-  for (const auto& [level, error] : levels) {
+  for (const auto& [level, error, mean] : levels) {
     if (std::isnan(level)) continue;
     sizes.push_back(std::abs(level));
     white += error * error;
@@ -95,6 +95,21 @@ std::vector<float> tones_in(std::span<const BandLevel> levels) {
   for (std::size_t bin = 0; bin < bins.size(); ++bin) bins[bin] *= tones[bin] ? 1.0F : 0.0F;
   transform.inv(series, bins);
   return series;
+}
+
+// Replaces each level with the band's mean, which is less noisy, and follows the channels in proportion even
+// if they differ. Where a bright burst has raised the mean far above the level, the level stands.
+void take_means(std::span<BandLevel> levels) {
+  // In median distances from the usual excess, which makes five deviations of normal noise.
+  constexpr float kFar = 7.5F;
+  std::vector<float> excesses;
+  for (const auto& [level, error, mean] : levels) {
+    if (!std::isnan(level)) excesses.push_back(mean - level);
+  }
+  const float usual = median_in(excesses);
+  for (float& excess : excesses) excess = std::abs(excess - usual);
+  const float limit = usual + kFar * median_in(excesses);
+  for (auto& [level, error, mean] : levels) level = mean - level > limit ? level + usual : mean;
 }
 
 }  // namespace
@@ -120,7 +135,10 @@ CommonMode CommonModeJudge::judge(std::span<BandLevel> levels) {
   const bool often_high = outliers.high > kOftenHighShare;
   const bool recurring = often_high && std::popcount(high_chunks_ & 0xfU) >= 2;
   high_chunks_ = high_chunks_ << 1 | (often_high ? 1U : 0U);
-  if (outliers.low > kLowShare || outliers.high > kHighShare || recurring) return CommonMode::whole;
+  if (outliers.low > kLowShare || outliers.high > kHighShare || recurring) {
+    take_means(levels);
+    return CommonMode::whole;
+  }
   for (std::size_t i = 0; i < tones.size(); ++i) levels[i].level = tones[i];
   return tones.empty() ? CommonMode::none : CommonMode::hum;
 }

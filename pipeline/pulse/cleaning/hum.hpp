@@ -13,8 +13,8 @@ namespace beamsift {
 // Judges the chunks of one beam, in order.
 class CommonModeJudge {
  public:
-  // `levels` are a chunk's, and their number is a power of two. If the answer is `hum`, they are replaced
-  // with the tones. Otherwise they are left as they are.
+  // `levels` are a chunk's, and their number is a power of two. Unless the answer is `none`, each `level` is
+  // replaced with what is to be subtracted.
   CommonMode judge(std::span<BandLevel> levels);
 
  private:

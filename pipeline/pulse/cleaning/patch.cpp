@@ -44,6 +44,7 @@ Region ChunkPatch::with_wings(Region box) const {
   };
   grow(&Region::spectra, box.spectra.widened(box.spectra.size() + 1).within(spectra_));
   grow(&Region::channels, rows());
+  box.spectra = box.spectra.widened(1).within(spectra_);
   return box;
 }
 

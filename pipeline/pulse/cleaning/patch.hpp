@@ -34,7 +34,8 @@ class ChunkPatch {
   Series::Box sum(Region box) const;
   // Moves a box to its best rows among `allowed`, and then to its best spectra nearby.
   Region refined(Region box, Range allowed) const;
-  // Extends a box over the spectra and rows beside it that are still lit.
+  // Extends a box over the spectra and rows beside it that are still lit, and by one more spectrum at each
+  // end.
   Region with_wings(Region box) const;
 
   // How much higher an S/N squared a sweep through the box has, upwards or downwards, than any box at the

@@ -16,11 +16,13 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
   float fullest = 0;
   for (const float count : own.counts) fullest = fmaxf(fullest, count);
   float means[kEighths];
+  float sum = 0;
   float samples = 0;
   int voters = 0;
   for (int i = 0; i < kEighths; ++i) {
     const bool votes = 4 * own.counts[i] > fullest;
     means[i] = votes ? own.sums[i] / own.counts[i] : NAN;
+    sum += votes ? own.sums[i] : 0;
     samples += votes ? own.counts[i] : 0;
     voters += votes ? 1 : 0;
   }
@@ -31,7 +33,8 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
     const float share = (rank == voters / 2 ? 0.5F : 0) + (rank == (voters - 1) / 2 ? 0.5F : 0);
     median += std::isnan(means[i]) ? 0 : share * means[i];
   }
-  cleaning.levels[item] = voters > 0 ? BandLevel{median, kMedianNoise / sqrtf(samples)} : BandLevel{NAN, NAN};
+  cleaning.levels[item] =
+      voters > 0 ? BandLevel{median, kMedianNoise / sqrtf(samples), sum / samples} : BandLevel{NAN, NAN, NAN};
 }
 
 // The factor that scales one quarter of a spectrum down, if the noise in the kReach spectra up to it or from

@@ -9,13 +9,15 @@ namespace {
 
 // The costs. A model that picks the best of N independent places gains about 2 ln N on noise alone, and a
 // model that is N times rarer than another should pay as much. The values are judgements along those lines,
-// and tests/search/pulse_population.cpp checks the outcome.
+// and tests/cli/burst_population.py checks the outcome.
 //
 // The sky pays this against an undispersed pulse, which passes it by chance once in 250 times.
 constexpr double kDispersionCost = 7;
-// It pays this for each factor of e in the sweep, counted in widths: a longer sweep had more tracks to choose
-// from, and more room to collect noise.
-constexpr double kSweepCost = 3;
+// It pays this for each factor of e in the sweep, counted in widths. The longer the sweep, the less of it one
+// packet covers, and the more the rest may be a peak of the noise that meets that packet. The cost stops at
+// what the best of 10^5 such tracks gains, and at what the packet has over its own cost.
+constexpr double kSweepCost = 7;
+constexpr double kMostSweepCost = 25;
 // It pays this for each factor of e by which the lit band is under kNarrowBand of its frequency, or under an
 // eighth of the receiver's band if that is less.
 constexpr double kNarrowCost = 10;
@@ -23,6 +25,9 @@ constexpr double kNarrowBand = 0.04;
 // It pays this for each factor of e in the number of like blips that the beam has had lately.
 constexpr double kRecurrenceCost = 4;
 constexpr Index kMostRecurrences = 64;
+// In under a quarter of the band, those two costs grow by their own size for each kBrightScore of S/N
+// squared. Bright interference differs enough in shape from channel to channel to favour some slope.
+constexpr double kBrightScore = 400;
 // Each packet after the first pays this for its own time, width, amplitude and edge.
 constexpr double kPacketCost = 16;
 constexpr Index kMostPackets = 3;
@@ -45,7 +50,7 @@ constexpr Index kSpectrumPieces = 128;
 constexpr Index kOwnPieces = 16;
 // The waterfall has about this many pieces, and reaches this many widths to either side.
 constexpr double kWaterfallPieces = 24;
-constexpr double kWaterfallWidths = 6;
+constexpr double kWaterfallWidths = 7;
 
 // The pulse's level in each piece of its spectrum: the best division into dark runs, and runs of equal level.
 std::vector<double> levels_of(const PulseSpectrum& spectrum, Range own, double variance) {
@@ -65,10 +70,16 @@ std::vector<double> levels_of(const PulseSpectrum& spectrum, Range own, double v
       starts[end] = start;
     }
   }
+  // A run outside the fit's band that is brighter than the fit was refused for its noise, so it is not the
+  // pulse.
+  Series::Box fitted;
+  for (Index i = 0; i < count; ++i)
+    fitted = fitted + (own.contains(spectrum.edges[i]) ? spectrum.boxes[i] : Series::Box{});
   std::vector<double> levels(count);
   for (Index end = count; end > 0; end = starts[end] < 0 ? end - 1 : starts[end]) {
     if (starts[end] < 0) continue;
     const Series::Box run = totals[end] - totals[starts[end]];
+    if (!spectrum.channels({starts[end], end}).overlaps(own) && run.power() > fitted.power()) continue;
     std::fill(levels.begin() + starts[end], levels.begin() + end, run.sum / run.count);
   }
   return levels;
@@ -86,9 +97,10 @@ std::vector<LitPiece> lit_pieces(const PulseSpectrum& spectrum, const PulseFit& 
   Series::Box model;
   for (Index first = 0, i = 0; i < count; ++i) {
     model = model + Series::Box{levels[i] * spectrum.boxes[i].count, spectrum.boxes[i].count};
-    const bool ends = levels[i] == 0 || i + 1 == count || levels[i + 1] == 0;
+    // A piece takes in no step of more than a factor of two.
+    const bool ends = i + 1 == count || 2 * levels[i] <= levels[i + 1] || 2 * levels[i + 1] <= levels[i];
     if (!ends && model.power() < total / kWaterfallPieces) continue;
-    // What is left at the end of a lit run is dropped if it is under a tenth of a piece.
+    // What is left before such a step is dropped if it is under a tenth of a piece.
     if (10 * kWaterfallPieces * model.power() > total)
       pieces.push_back({spectrum.channels({first, i + 1}), model.sum / model.count});
     first = i + 1;
@@ -98,6 +110,28 @@ std::vector<LitPiece> lit_pieces(const PulseSpectrum& spectrum, const PulseFit& 
   return pieces;
 }
 
+// Lowers the weight of each piece that is noisy away from the pulse, as a radar's channels are. `width` is
+// the pulse's, in samples.
+void weigh_by_noise(Waterfall& waterfall, double width) {
+  // What is this many widths from the track is not the pulse. The 20 to 60 samples beyond that give a
+  // variance to 30% or better, so only a variance of over twice the band's is believed.
+  constexpr double kOwnWidths = 3;
+  constexpr double kSureExcess = 2;
+  for (LitPiece& piece : waterfall.pieces) {
+    const double middle = static_cast<double>(piece.samples.size() - 1) / 2;
+    double squares = 0;
+    double expected = 0;
+    for (double time = 0; const auto& [sum, count] : piece.samples) {
+      if (std::abs(time++ - middle) < kOwnWidths * width) continue;
+      squares += sum * sum;
+      expected += count;
+    }
+    if (squares <= kSureExcess * expected) continue;
+    for (Series::Box& sample : piece.samples)
+      sample = {sample.sum * expected / squares, sample.count * expected / squares};
+  }
+}
+
 // The comparison of the models on one waterfall.
 class Contest {
  public:
@@ -105,38 +139,33 @@ class Contest {
       : plan_(plan), waterfall_(waterfall), pulse_(pulse), pieces_(waterfall.pieces) {
     const PulseTrack& track = pulse.track;
     const SweepFitter fitter = dispersed({0, std::ssize(pieces_)});
-    // A Gaussian's best boxcar is 2.8 of its standard deviations wide.
-    sky_ = fitter.best({track.time / unit() - waterfall.first, track.delay / unit(), width() / 2.8});
+    sky_ =
+        fitter.best({track.time / unit() - waterfall.first, track.delay / unit(), width() / kBoxcarSigmas});
     measure_arrival(fitter);
   }
 
-  void judge(Index recurrences) {
-    const Range lit = pieces_.front().channels.hull(pieces_.back().channels);
-    const double sweep = pulse_.track.delay * plan_.dispersion.share_across(lit) / pulse_.track.width;
-    const double middle_mhz = rising_mhz(plan_.header, static_cast<double>(lit.begin + lit.end - 1) / 2);
-    const auto channels = static_cast<double>(plan_.header.channels);
-    const double usual =
-        std::min(kNarrowBand * middle_mhz * 1e6 / plan_.header.channel_hz(), channels / kEighths);
-    const double cost = kDispersionCost + kSweepCost * std::log1p(sweep) +
-                        kNarrowCost * std::log(std::max(1.0, usual / lit_channels())) +
-                        kRecurrenceCost * std::log1p(static_cast<double>(recurrences));
-
+  void judge(const Recurrence& recent) {
+    const PacketTable table(pieces_, width());
+    const double cost = sky_cost(table.within({0, std::ssize(pieces_)}), recent);
     pulse_.evidence = INFINITY;
     const auto meet = [this](Rival rival, double evidence) {
       if (evidence >= pulse_.evidence) return;
       pulse_.evidence = evidence;
       pulse_.rival = rival;
     };
-    const PacketTable table(pieces_, width());
-    meet(lit_channels() < kFewChannels * channels ? Rival::narrowband : Rival::undispersed,
-         against_packets(table, 1) - cost);
-    for (Index packets = 2; packets <= std::min(kMostPackets, std::ssize(pieces_)); ++packets)
-      meet(Rival::packets, against_packets(table, packets) - cost);
+    const bool few = lit_channels() < kFewChannels * static_cast<double>(plan_.header.channels);
+    for (Index packets = 1; packets <= std::min(kMostPackets, std::ssize(pieces_)); ++packets) {
+      const Rival rival = packets == 1 ? Rival::undispersed : Rival::packets;
+      meet(few ? Rival::narrowband : rival, against_packets(table, packets) - cost);
+    }
     meet(Rival::chirp, against_chirp());
   }
 
  private:
   double unit() const { return 1 << waterfall_.level; }
+  Range channels_of(Range run) const {
+    return pieces_[run.begin].channels.hull(pieces_[run.end - 1].channels);
+  }
   double width() const { return pulse_.track.width / unit(); }
 
   template <class Lever>
@@ -150,14 +179,40 @@ class Contest {
     return fitter_for(run, [this](Range channels) { return plan_.dispersion.mean_share(channels); });
   }
 
-  // How many channels of equal level would give the pulse its S/N and its total.
+  // How many whole channels of equal level would hold the pulse's S/N squared as closely as its own do.
   double lit_channels() const {
-    Series::Box total;
+    double total = 0;
+    double squares = 0;
     for (const LitPiece& piece : pieces_) {
-      const auto channels = static_cast<double>(piece.channels.size());
-      total = total + Series::Box{piece.amplitude * channels, piece.amplitude * piece.amplitude * channels};
+      const double power = piece.amplitude * piece.amplitude;
+      total += power * static_cast<double>(piece.channels.size());
+      squares += power * power * static_cast<double>(piece.channels.size());
     }
-    return total.sum * total.sum / total.count;
+    return pulse_.valid_fraction * total * total / squares;
+  }
+
+  // What the sky pays against packets, of which `brightest` is the best one.
+  double sky_cost(const Packet& brightest, const Recurrence& recent) const {
+    const Range lit = channels_of({0, std::ssize(pieces_)});
+    const double sweep = pulse_.track.delay * plan_.dispersion.share_across(lit) / pulse_.track.width;
+    const double middle_mhz = rising_mhz(plan_.header, static_cast<double>(lit.begin + lit.end - 1) / 2);
+    const auto channels = static_cast<double>(plan_.header.channels);
+    const double usual =
+        std::min(kNarrowBand * middle_mhz * 1e6 / plan_.header.channel_hz(), channels / kEighths);
+    Blip blip = blip_of(plan_.dispersion, pulse_.track);
+    Index recurrences = recent.count(blip, kMostRecurrences);
+    // The track may be a few packets of a kind that recurs.
+    if (kMostPackets * brightest.sweep.score > sky_.score) {
+      blip.channels = channels_of(brightest.pieces);
+      recurrences = std::max(recurrences, recent.count(blip, kMostRecurrences));
+    }
+    const double rarity = kNarrowCost * std::log(std::max(1.0, usual / lit_channels())) +
+                          kRecurrenceCost * std::log1p(static_cast<double>(recurrences));
+    const double brightness = lit_channels() < channels / kQuarters ? sky_.score / kBrightScore : 0;
+    return kDispersionCost +
+           std::min({kMostSweepCost, kSweepCost * std::log1p(sweep),
+                     std::max(0.0, brightest.sweep.score - kPacketCost)}) +
+           rarity * (1 + brightness);
   }
 
   // A Gaussian's centre is known to sigma * sqrt(2) / (S/N). A sample limits that for a narrower one.
@@ -192,18 +247,32 @@ class Contest {
       const double gain = (count == 1 ? sky_ : dispersed(run).with_slope(sky_)).score - undispersed;
       total += gain;
       plainest = std::max(plainest, gain);
+      // One packet says nothing of the light on the track in other pieces.
+      for (const Range rest : {Range{run.begin, packet.pieces.begin}, Range{packet.pieces.end, run.end}}) {
+        if (count == 1 && !rest.empty())
+          plainest = std::max(plainest, dispersed(rest).score(sky_) - kPacketCost);
+      }
     }
     return std::max(total, plainest);
   }
 
+  // The pieces' amplitudes were measured on the dispersion curve, and are too low where a chirp strays from
+  // that. So a chirp of constant power is tried too.
   double against_chirp() const {
-    const SweepFitter fitter = fitter_for({0, std::ssize(pieces_)}, [](Range channels) {
-      return static_cast<double>(channels.begin + channels.end) / 2;
-    });
-    Sweep chirp = fitter.along_lags(pulse_.track.time / unit() - waterfall_.first, sky_.sigma);
-    chirp.score = fitter.score(chirp);
-    if (chirp.score > kWorthRefining * sky_.score) chirp = fitter.best(chirp);
-    return (1 + kChirpShare) * sky_.score - chirp.score + kChirpCost;
+    std::vector<LitPiece> even(pieces_.begin(), pieces_.end());
+    std::vector<double> middles;
+    for (LitPiece& piece : even) {
+      piece.amplitude = 1;
+      middles.push_back(static_cast<double>(piece.channels.begin + piece.channels.end) / 2);
+    }
+    double best = 0;
+    for (const SweepFitter& fitter : {SweepFitter(pieces_, middles), SweepFitter(even, middles)}) {
+      const Sweep start = fitter.along_lags(pulse_.track.time / unit() - waterfall_.first,
+                                            std::min(sky_.sigma, width() / kBoxcarSigmas));
+      const double rough = fitter.score(start);
+      best = std::max(best, rough > kWorthRefining * sky_.score ? fitter.best(start).score : rough);
+    }
+    return (1 + kChirpShare) * sky_.score - best + kChirpCost;
   }
 
   const PulsePlan& plan_;
@@ -233,8 +302,8 @@ void weigh_evidence(PulseTrials& trials, PulseTrials::Fits fits, std::span<const
   trials.fill_waterfalls(fits, waterfalls, kWaterfallWidths);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     Pulse& pulse = fits[i]->pulse;
-    Contest(plan, waterfalls[i], pulse)
-        .judge(recent[pulse.beam].count(blip_of(plan.dispersion, pulse.track), kMostRecurrences));
+    weigh_by_noise(waterfalls[i], std::ldexp(pulse.track.width, -waterfalls[i].level));
+    Contest(plan, waterfalls[i], pulse).judge(recent[pulse.beam]);
   }
 }
 

@@ -14,6 +14,10 @@ constexpr int kMostClimbs = 12;
 // A fine grid adds less than this.
 constexpr double kWorthFinishing = 0.85;
 
+// Two bands' measured variances may differ by this share by chance (kNoiseSamples), which is no reason to
+// refuse the whole band.
+constexpr double kNoiseError = 0.06;
+
 using Fits = std::vector<PulseFit*>;
 
 Fits all_of(std::vector<PulseFit>& fits) {
@@ -33,8 +37,9 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
     trials.fit_shape(climbing, kCoarse);
     const auto refused = std::stable_partition(climbing.begin(), climbing.end(), [&](const PulseFit* fit) {
       const Pulse& before = best_of(fit).pulse;
+      const bool to_whole = fit->pulse.track.channels == band;
       return fit->pulse.track.channels == before.track.channels ||
-             merit(plan, fit->pulse) > merit(plan, before);
+             merit(plan, fit->pulse) > (to_whole ? 1 - kNoiseError : 1) * merit(plan, before);
     });
     // Interference may have drawn the choice away from a burst that fills the band.
     Fits widened;

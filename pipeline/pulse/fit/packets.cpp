@@ -3,8 +3,8 @@
 namespace beamsift {
 namespace {
 
-// A Gaussian's best boxcar is this many of its standard deviations wide.
-constexpr double kBoxcarSigmas = 2.8;
+// A boxcar that overlaps the track's, and is no wider, ends within this many widths of its centre.
+constexpr double kOnTrackWidths = 1.5;
 
 // The best boxcar on a series whose first sample is at time `first`.
 Sweep best_packet(std::span<const Series::Box> series, double first, double width) {
@@ -43,9 +43,14 @@ PacketTable::PacketTable(std::span<const LitPiece> pieces, double width)
         const auto [sum, count] = piece.samples[i];
         series[i - earlier] = series[i - earlier] + Series::Box{weight * sum, weight * weight * count};
       }
-      if (earlier < length)
+      // A packet must lie on the track in one of its pieces, or it is other light than the pulse's.
+      const Range times = Range{length / 2 - earlier, length / 2}
+                              .widened(std::llround(kOnTrackWidths * width) + 1)
+                              .within({0, length - earlier});
+      if (!times.empty())
         best = {{first, end},
-                best_packet(std::span(series).first(length - earlier), static_cast<double>(origin), width)};
+                best_packet(std::span(series).subspan(times.begin, times.size()),
+                            static_cast<double>(origin + times.begin), width)};
       for (const Range part : {Range{first + 1, end}, Range{first, end - 1}}) {
         if (!part.empty() && (best.pieces.empty() || within(part).sweep.score > best.sweep.score))
           best = within(part);

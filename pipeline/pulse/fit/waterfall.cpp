@@ -59,19 +59,27 @@ Sweep SweepFitter::along_lags(double time, double sigma) const {
 
 // Takes one parameter at a time to the top of a parabola through three trials. The slope turns about the
 // pivot, so the three are nearly independent, and a few rounds are enough.
-Sweep SweepFitter::climb(Sweep sweep, bool turns) const {
+Sweep SweepFitter::climb(const Sweep& start, bool turns) const {
   constexpr int kMostRounds = 8;
   constexpr double kSettledGain = 0.05;  // in chi-squared: a fifth of a standard deviation
-  const double widest = static_cast<double>(pieces_.front().samples.size()) / kTemplateSigmas;
+  // It may not leave the light that it started on for something brighter nearby. These are in its first
+  // sigmas.
+  constexpr double kFarthest = 2;
+  constexpr double kWidest = 1.5;
+  const double first_sigma = std::max(start.sigma, 2 * kNarrowestSigma);
+  Sweep sweep = start;
   const auto moved = [&](int parameter, double by) {
     Sweep trial = sweep;
     if (parameter == 0) trial.time += by * sweep.sigma;
-    if (parameter == 1) trial.sigma = std::clamp(sweep.sigma * std::exp(by), kNarrowestSigma, widest);
+    if (parameter == 1)
+      trial.sigma = std::clamp(sweep.sigma * std::exp(by), kNarrowestSigma, kWidest * first_sigma);
     if (parameter == 2) {
       trial.slope += by * sweep.sigma / spread_;
       trial.time -= by * sweep.sigma / spread_ * pivot_;
     }
-    trial.score = score(trial);
+    const double turned = trial.slope - start.slope;
+    const double strayed = std::hypot(trial.time - start.time + turned * pivot_, turned * spread_);
+    trial.score = score(trial) * (strayed > kFarthest * first_sigma ? 0 : 1);
     return trial;
   };
   sweep = moved(1, 0);

@@ -10,6 +10,9 @@
 
 namespace beamsift {
 
+// A Gaussian's best boxcar is this many of its standard deviations wide.
+constexpr double kBoxcarSigmas = 2.8;
+
 // Some neighbouring channels in which a pulse is lit.
 struct LitPiece {
   Range channels;
@@ -41,7 +44,7 @@ class SweepFitter {
   SweepFitter(std::span<const LitPiece> pieces, std::vector<double> levers);
 
   double score(const Sweep& sweep) const;
-  // Climb from `start` to the best time and width, and then the best slope too.
+  // Climb from `start` to the best time and width, and then the best slope too. They stay near `start`.
   Sweep with_slope(const Sweep& start) const { return climb(start, false); }
   Sweep best(const Sweep& start) const { return climb(start, true); }
 
@@ -53,7 +56,7 @@ class SweepFitter {
   Sweep along_lags(double time, double sigma) const;
 
  private:
-  Sweep climb(Sweep sweep, bool turns) const;
+  Sweep climb(const Sweep& start, bool turns) const;
 
   std::span<const LitPiece> pieces_;
   std::vector<double> levers_;
