@@ -160,7 +160,12 @@ void sum_group(const Cleaning& cleaning, Index item) {
 }
 
 HWY_FLATTEN void raise_some_alarms(const Cleaning& cleaning, Range items) {
-  for (Index item = items.begin; item < items.end; ++item) raise_alarm(cleaning, item);
+  const int chunk = cleaning.cleaned.chunk;
+  const int alarms = alarms_in(chunk);
+  for (Index item = items.begin; item < items.end; ++item) {
+    cleaning.alarms[item] = alarm_value(brightest_box(cleaning.groups + item / alarms * chunk * kGroups,
+                                                      alarm_spectra(chunk, static_cast<int>(item % alarms))));
+  }
 }
 
 }  // namespace beamsift::cpu::HWY_NAMESPACE

@@ -11,7 +11,7 @@
 namespace beamsift::gpu {
 namespace {
 
-// Each thread runs the step for one item: a channel, a spectrum, an alarm or an eighth of the band, in one
+// Each thread runs the step for one item: a channel, a spectrum or an eighth of the band, in one
 // beam.
 template <void (*Step)(const Cleaning&, Index)>
 __global__ void step_kernel(Cleaning cleaning, Index count) {
@@ -42,6 +42,23 @@ __global__ void slice_kernel(Cleaning cleaning) {
 // spectrum.
 constexpr int kSpectraPerWarp = 8;
 
+// Adds up each of the spectra's sums over the warp, and gives lane l the total of spectrum l / 4. At each of
+// the first steps a lane hands half of its spectra to another, so 9 shuffles do the work of 40.
+__device__ float total_by_spectrum(float (&values)[kSpectraPerWarp]) {
+#pragma unroll
+  for (int half = kSpectraPerWarp / 2; half > 0; half /= 2) {
+    const int other = half * kWarpThreads / kSpectraPerWarp;
+    const bool upper = (lane_index() & other) != 0;
+#pragma unroll
+    for (int i = 0; i < half; ++i) {
+      const float given = upper ? values[i] : values[i + half];
+      values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(kWholeWarp, given, other);
+    }
+  }
+  values[0] += __shfl_xor_sync(kWholeWarp, values[0], 2);
+  return values[0] + __shfl_xor_sync(kWholeWarp, values[0], 1);
+}
+
 __global__ void eighth_kernel(Cleaning cleaning) {
   const Index first = warp_index() / kEighths * kSpectraPerWarp;
   if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.chunk)) return;
@@ -61,15 +78,15 @@ __global__ void eighth_kernel(Cleaning cleaning) {
       lows[i] += sigmas < 0 ? sigmas * sigmas : 0;
     }
   }
-  for (int i = 0; i < kSpectraPerWarp; ++i) {
-    const float sum = warp_sum(sums[i]);
-    const float count = warp_sum(counts[i]);
-    const float low = warp_sum(lows[i]);
-    if (lane_index() > 0) continue;
-    cleaning.eighths[first + i].lows[eighth] = low;
-    cleaning.eighths[first + i].sums[eighth] = sum;
-    cleaning.eighths[first + i].counts[eighth] = count;
-  }
+  const float sum = total_by_spectrum(sums);
+  const float count = total_by_spectrum(counts);
+  const float low = total_by_spectrum(lows);
+  constexpr int kLanesPerSpectrum = kWarpThreads / kSpectraPerWarp;
+  if (lane_index() % kLanesPerSpectrum != 0) return;
+  EighthSums& out = cleaning.eighths[first + lane_index() / kLanesPerSpectrum];
+  out.sums[eighth] = sum;
+  out.counts[eighth] = count;
+  out.lows[eighth] = low;
 }
 
 // Each block scales and transposes 32 channels by this many spectra, through shared memory, so that both its
@@ -132,6 +149,50 @@ __global__ void group_kernel(Cleaning cleaning) {
   }
 }
 
+// Each warp writes this many consecutive alarms of one beam, as brightest_box() defines them. Lane g holds
+// the sum of the run of groups that starts at group g. The runs double in length at each step.
+constexpr int kAlarmsPerWarp = 16;
+static_assert(kGroups == kWarpThreads);
+
+__global__ void alarm_kernel(Cleaning cleaning) {
+  const int chunk = cleaning.cleaned.chunk;
+  const int warps = alarms_in(chunk) / kAlarmsPerWarp;
+  const int beam = static_cast<int>(warp_index()) / warps;
+  if (beam >= cleaning.cleaned.beams) return;
+  // The numbers of runs of each width are multiples of kAlarmsPerWarp, so a warp's are all of one width.
+  const int first = static_cast<int>(warp_index()) % warps * kAlarmsPerWarp;
+  const Range start = alarm_spectra(chunk, first);
+  const auto width = static_cast<int>(start.size());
+  const GroupSum* groups = cleaning.groups + Index{beam} * chunk * kGroups + lane_index();
+  std::uint8_t own = 0;
+  for (int alarm = 0; alarm < kAlarmsPerWarp; ++alarm) {
+    const int begin = static_cast<int>(start.begin) + alarm * ((width + 1) / 2);
+    const int end = begin + width < chunk ? begin + width : chunk;
+    GroupSum run{0, 0};
+#pragma unroll 4
+    for (int time = begin; time < end; ++time) {
+      const GroupSum next = groups[Index{time} * kGroups];
+      run = {run.sum + next.sum, run.count + next.count};
+    }
+    float best = 0;
+    const auto consider = [&] {
+      if (run.sum * fabsf(run.sum) >= kAlarmSnr * kAlarmSnr * run.count && run.count > 0)
+        best = fmaxf(best, run.sum * run.sum / run.count);
+    };
+    consider();
+    for (int half = 1; half < kGroups; half *= 2) {
+      run.sum += __shfl_sync(kWholeWarp, run.sum, (lane_index() + half) % kGroups);
+      run.count += __shfl_sync(kWholeWarp, run.count, (lane_index() + half) % kGroups);
+      if (lane_index() % half == 0 && lane_index() + 2 * half <= kGroups) consider();
+    }
+    if (__ballot_sync(kWholeWarp, best > 0) == 0) continue;
+    best = warp_max(best);
+    if (lane_index() == alarm) own = alarm_value(best);
+  }
+  if (lane_index() < kAlarmsPerWarp)
+    cleaning.alarms[Index{beam} * alarms_in(chunk) + first + lane_index()] = own;
+}
+
 // Each block applies one mask. Its threads take the mask's samples in turn, by channel and then by time.
 __global__ void mask_kernel(ChunkSamples cleaned, const ImpulseMask* masks) {
   const ImpulseMask mask = masks[blockIdx.x];
@@ -168,7 +229,9 @@ void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {
 
 void GpuPulseKernels::raise_alarms(const Cleaning& cleaning) {
   launch(target_, Index{cleaning.plane.rows} / 4 * kGroups, group_kernel, cleaning);
-  run_step<raise_alarm>(target_, cleaning, Index{cleaning.cleaned.beams} * alarms_in(cleaning.cleaned.chunk));
+  launch(target_,
+         Index{cleaning.cleaned.beams} * alarms_in(cleaning.cleaned.chunk) / kAlarmsPerWarp * kWarpThreads,
+         alarm_kernel, cleaning);
 }
 
 void GpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) {

@@ -175,7 +175,7 @@ class PulsePass final : public Pass {
             KernelMakers<PulseKernels> kernels)
       : plan_(plan),
         store_(plan, memory, queues.calibrating.memory()),
-        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating)),
+        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), memory.queues),
         canceller_(plan.field, store_.canceller, plan.clip_sigmas, kernels.beams(queues.calibrating)),
         slots_(memory.slots),
         board_(plan, memory.queues) {

@@ -36,7 +36,7 @@ BEAMSIFT_KERNEL inline Range alarm_spectra(int chunk, int alarm) {
 
 // The highest S/N squared among runs of 1, 2, 4 ... groups that overlap by half, in some spectra of a beam's
 // [spectrum][group]. A negative sum counts as 0.
-BEAMSIFT_KERNEL inline float brightest_box(const GroupSum* groups, Range spectra) {
+inline float brightest_box(const GroupSum* groups, Range spectra) {
   float sums[kGroups] = {};
   float counts[kGroups] = {};
   for (Index time = spectra.begin; time < spectra.end; ++time) {
@@ -60,17 +60,12 @@ BEAMSIFT_KERNEL inline float brightest_box(const GroupSum* groups, Range spectra
   return best;
 }
 
-// Writes an alarm: 0 if no box reaches kAlarmSnr, and otherwise the exponent and two bits of mantissa of the
-// best S/N squared, so that a brighter box has a higher value.
-BEAMSIFT_KERNEL inline void raise_alarm(const Cleaning& cleaning, Index item) {
-  const int chunk = cleaning.cleaned.chunk;
-  const int alarms = alarms_in(chunk);
-  const float best = brightest_box(cleaning.groups + item / alarms * chunk * kGroups,
-                                   alarm_spectra(chunk, static_cast<int>(item % alarms)));
+// An alarm's value, from brightest_box(): 0 if that is under kAlarmSnr, and otherwise its exponent and two
+// bits of its mantissa, so that a brighter box has a higher value.
+BEAMSIFT_KERNEL inline std::uint8_t alarm_value(float best) {
   std::uint32_t bits = 0;
   memcpy(&bits, &best, sizeof(bits));
-  cleaning.alarms[item] =
-      best < kAlarmSnr * kAlarmSnr ? 0 : static_cast<std::uint8_t>((bits >> 21) - (127 << 2));
+  return best < kAlarmSnr * kAlarmSnr ? 0 : static_cast<std::uint8_t>((bits >> 21) - (127 << 2));
 }
 
 }  // namespace beamsift

@@ -97,6 +97,7 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
   cleaning.uses = arena.take<ChannelUse>(channels);
   cleaning.eighths = arena.take<EighthSums>(times);
   cleaning.levels = arena.take<BandLevel>(times);
+  cleaning.excursions = arena.take<Excursion>(times);
   cleaning.treatments = arena.take<Treatment>(group_beams);
   cleaning.weights = arena.take<float>(times * kQuarters);
   cleaning.groups = arena.take<GroupSum>(times * kGroups);
@@ -105,10 +106,11 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
 }
 
 PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
-                           std::unique_ptr<PulseKernels> kernels)
+                           std::unique_ptr<PulseKernels> kernels, int threads)
     : plan_(plan),
       kernels_(std::move(kernels)),
       work_(work),
+      pool_(threads),
       judges_(plan.beams),
       recent_(plan.beams, Recurrence(plan)) {
   queue_.clear(reinterpret_cast<std::uint64_t*>(work.states[0]), work.state_words);
@@ -149,32 +151,43 @@ void PulseCleaner::unpack(std::span<const ChunkInput> inputs) {
   }
 }
 
+float PulseCleaner::mean_slope(Index beam) {
+  const Index channels = plan_.header.channels;
+  const ChannelScales& scales = work_.cleaning.scales;
+  const std::vector<float> slopes = queue_.read(scales.slope + beam * channels, channels);
+  const std::vector<float> gains = queue_.read(scales.gain + beam * channels, channels);
+  std::vector<float> rises;
+  for (Index channel = 0; channel < channels; ++channel) {
+    if (!std::isnan(gains[channel])) rises.push_back(slopes[channel] * gains[channel]);
+  }
+  return std::reduce(rises.begin(), rises.end()) / static_cast<float>(rises.size());
+}
+
 std::vector<Treatment> PulseCleaner::treat(Range beams, std::span<const ChannelUse> uses) {
   const Cleaning& cleaning = work_.cleaning;
   const Index channels = plan_.header.channels;
   std::vector<Treatment> treatments(beams.size());
   if (!cleaning.enabled) return treatments;
-  std::vector<BandLevel> levels = queue_.read(cleaning.levels, cleaning.plane.rows);
+  const std::vector<Excursion> excursions = queue_.read(cleaning.excursions, cleaning.plane.rows);
   for (Index beam = 0; beam < beams.size(); ++beam) {
-    const auto own_levels = std::span(levels).subspan(beam * plan_.chunk, plan_.chunk);
+    std::vector<BandLevel> levels;
+    const auto fetch = [&]() -> std::vector<BandLevel>& {
+      if (levels.empty()) levels = queue_.read(cleaning.levels + beam * plan_.chunk, plan_.chunk);
+      return levels;
+    };
     const auto own_uses = uses.subspan(beam * channels, channels);
-    const CommonMode mode = judges_[beams.begin + beam].judge(own_levels);
+    const CommonMode mode = judges_[beams.begin + beam].judge(
+        std::span(excursions).subspan(beam * plan_.chunk, plan_.chunk), fetch);
     treatments[beam] = {mode,
                         mode != CommonMode::none || std::ranges::count(own_uses, ChannelUse::swelling) > 0};
-    if (mode != CommonMode::whole) continue;
+    if (mode == CommonMode::none) continue;
     // The baselines' own slope is put back into the levels, so that a chunk without them is flat.
-    const std::vector<float> slopes = queue_.read(cleaning.scales.slope + beam * channels, channels);
-    const std::vector<float> gains = queue_.read(cleaning.scales.gain + beam * channels, channels);
-    std::vector<float> rises;
-    for (Index channel = 0; channel < channels; ++channel) {
-      if (!std::isnan(gains[channel])) rises.push_back(slopes[channel] * gains[channel]);
-    }
-    const float rise = std::reduce(rises.begin(), rises.end()) / static_cast<float>(rises.size());
-    for (int time = 0; time < plan_.chunk; ++time) own_levels[time].level += rise * static_cast<float>(time);
+    const float rise = mode == CommonMode::whole ? mean_slope(beam) : 0;
+    for (int time = 0; time < plan_.chunk; ++time) levels[time].level += rise * static_cast<float>(time);
+    queue_.write(cleaning.levels + beam * plan_.chunk, levels);
   }
   if (std::ranges::none_of(treatments, &Treatment::again)) return treatments;
   queue_.write(cleaning.treatments, treatments);
-  queue_.write(cleaning.levels, levels);
   kernels_->subtract_common_mode(cleaning);
   return treatments;
 }
@@ -185,16 +198,37 @@ void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, std::span
   const Index count = alarms_in(plan_.chunk);
   const Index group_sums = Index{plan_.chunk} * kGroups;
   const std::vector<std::uint8_t> alarms = queue_.read(cleaning.alarms, std::ssize(inputs) * count);
-  std::vector<ImpulseMask> masks;
+  const auto alarms_of = [&](Index beam) { return std::span(alarms).subspan(beam * count, count); };
+  std::vector<int> alarmed;
   for (int beam = 0; beam < std::ssize(inputs); ++beam) {
-    const auto own = std::span(alarms).subspan(beam * count, count);
-    if (std::reduce(own.begin(), own.end(), std::uint8_t{0}, std::bit_or{}) == 0) continue;
+    std::uint8_t any = 0;
+    for (const std::uint8_t alarm : alarms_of(beam)) any |= alarm;
+    if (any > 0) alarmed.push_back(beam);
+  }
+
+  std::mutex queue_mutex;
+  const auto read = [&](const auto* source, Index size) {
+    std::vector<std::remove_cvref_t<decltype(*source)>> values(size);
+    const std::lock_guard lock(queue_mutex);
+    queue_.download(values.data(), source, size * Index{sizeof(*source)});
+    return values;
+  };
+  std::vector<std::vector<Impulse>> impulses(inputs.size());
+  pool_.for_each(std::ssize(alarmed), 1, [&](Index i) {
+    const int beam = alarmed[i];
+    const auto fetch = [&](Range channels) {
+      return read(cleaning.cleaned.row(beam, channels.begin), channels.size() * plan_.chunk);
+    };
+    impulses[beam] = find_impulses(
+        plan_,
+        {inputs[beam].first, alarms_of(beam), read(cleaning.groups + beam * group_sums, group_sums), fetch},
+        recent_[inputs[beam].beam]);
+  });
+
+  std::vector<ImpulseMask> masks;
+  for (const int beam : alarmed) {
     const ChunkInput& input = inputs[beam];
-    AlarmedChunk alarmed{
-        input.first, own, queue_.read(cleaning.groups + beam * group_sums, group_sums), [&](Range channels) {
-          return queue_.read(cleaning.cleaned.row(beam, channels.begin), channels.size() * plan_.chunk);
-        }};
-    for (const auto& [box, region, samples] : find_impulses(plan_, std::move(alarmed), recent_[input.beam])) {
+    for (const auto& [box, region, samples] : impulses[beam]) {
       const auto& [spectra, channels] = region;
       masks.push_back({beam, static_cast<int>(channels.begin), static_cast<int>(channels.size()),
                        static_cast<int>(spectra.begin), static_cast<int>(spectra.size())});

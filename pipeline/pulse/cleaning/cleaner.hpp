@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/core/thread_pool.hpp"
 #include "pipeline/device/arena.hpp"
 #include "pipeline/graph/block.hpp"
 #include "pipeline/pulse/cleaning/hum.hpp"
@@ -58,8 +59,10 @@ class PulseCleaner {
     Cleaning cleaning;
   };
 
-  // The plan, and the kernels' queue, must outlive the cleaner.
-  PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels);
+  // The plan, and the kernels' queue, must outlive the cleaner. The host looks for impulses in up to
+  // `threads` beams at once.
+  PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels,
+               int threads = 1);
 
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller. Adds to `findings` the counts of samples, the
@@ -68,6 +71,8 @@ class PulseCleaner {
 
  private:
   void unpack(std::span<const ChunkInput> inputs);
+  // The mean slope of the baselines of one of the group's beams, in standard deviations for each spectrum.
+  float mean_slope(Index beam);
   // Decides on each beam's second measurement, and subtracts common modes. `uses` are the first
   // measurement's.
   std::vector<Treatment> treat(Range beams, std::span<const ChannelUse> uses);
@@ -79,6 +84,7 @@ class PulseCleaner {
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
   Workspace work_;
+  ThreadPool pool_;
   std::vector<CommonModeJudge> judges_;  // [beam]
   std::vector<Recurrence> recent_;       // [beam]
 };

@@ -117,7 +117,7 @@ struct ChannelScales {
 };
 
 // The totals of one spectrum's samples in each eighth of the band, in standard deviations.
-struct EighthSums {
+struct alignas(16) EighthSums {
   float sums[kEighths];
   float counts[kEighths];
   float lows[kEighths];  // the squares of the negative samples, which measure the noise and no pulse
@@ -130,6 +130,16 @@ struct BandLevel {
   float error;  // that white noise gives `level`
   float mean;   // over all channels
 };
+
+// Which side of the baseline a BandLevel is on, if it is plainly on one.
+enum class Excursion : std::uint8_t { absent, low, lowish, none, high };
+
+// Noise is lowish or low in 0.13% of spectra, and low or high in 0.003% each.
+BEAMSIFT_KERNEL inline Excursion excursion_of(BandLevel band) {
+  if (std::isnan(band.level)) return Excursion::absent;
+  if (band.level < -3 * band.error) return band.level < -4 * band.error ? Excursion::low : Excursion::lowish;
+  return band.level > 4 * band.error ? Excursion::high : Excursion::none;
+}
 
 // What is subtracted from a beam's chunk, of the interference that moves its whole band together.
 enum class CommonMode : std::uint8_t { none, hum, whole };
@@ -174,6 +184,7 @@ struct Cleaning {
   int* live;  // [beam][eighth]: how many of its channels are in use
   EighthSums* eighths;
   BandLevel* levels;      // the host replaces each `level` with what is to be subtracted
+  Excursion* excursions;  // of the levels, which the host then seldom needs
   Treatment* treatments;  // [beam]
   float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
   int* tallies;           // each spectrum's usable samples, or kDropoutTally

@@ -11,23 +11,26 @@ namespace {
 
 // The shares of a chunk's spectra whose level is far from the baseline.
 struct Outliers {
-  double lowish = 0;  // by 3 errors, which noise gives to 0.13%
-  double low = 0;     // by 4 errors, which it gives to 0.003%
+  double lowish = 0;  // the low ones too
+  double low = 0;
   double high = 0;
 
-  explicit Outliers(std::span<const BandLevel> levels) {
-    int present = 0;
-    std::array<int, 3> counts{};
-    for (const auto& [level, error, mean] : levels) {
-      present += error > 0 ? 1 : 0;
-      counts[0] += level < -3 * error ? 1 : 0;
-      counts[1] += level < -4 * error ? 1 : 0;
-      counts[2] += level > 4 * error ? 1 : 0;
+  explicit Outliers(std::span<const Excursion> excursions) {
+    // One loop with plain counters, which the compiler vectorises.
+    int absent = 0;
+    int lows = 0;
+    int lowishes = 0;
+    int highs = 0;
+    for (const Excursion excursion : excursions) {
+      absent += excursion == Excursion::absent ? 1 : 0;
+      lows += excursion == Excursion::low ? 1 : 0;
+      lowishes += excursion == Excursion::lowish ? 1 : 0;
+      highs += excursion == Excursion::high ? 1 : 0;
     }
-    const double each = 1.0 / std::max(present, 1);
-    lowish = counts[0] * each;
-    low = counts[1] * each;
-    high = counts[2] * each;
+    const double each = 1 / std::max(1.0, static_cast<double>(std::ssize(excursions) - absent));
+    lowish = (lows + lowishes) * each;
+    low = lows * each;
+    high = highs * each;
   }
 };
 
@@ -114,15 +117,17 @@ void take_means(std::span<BandLevel> levels) {
 
 }  // namespace
 
-CommonMode CommonModeJudge::judge(std::span<BandLevel> levels) {
+CommonMode CommonModeJudge::judge(std::span<const Excursion> excursions,
+                                  const std::function<std::vector<BandLevel>&()>& fetch) {
   // Tones are sought if this share of the spectra is lowish. Noise does that to one chunk of 512 in a
   // million.
   constexpr double kHumShare = 1.0 / 64;
-  Outliers outliers(levels);
-  const std::vector<float> tones = outliers.lowish > kHumShare ? tones_in(levels) : std::vector<float>{};
+  Outliers outliers(excursions);
+  const std::vector<float> tones = outliers.lowish > kHumShare ? tones_in(fetch()) : std::vector<float>{};
   if (!tones.empty()) {
-    std::vector rest(levels.begin(), levels.end());
-    for (std::size_t i = 0; i < rest.size(); ++i) rest[i].level -= tones[i];
+    std::vector<Excursion> rest;
+    for (const BandLevel& band : fetch())
+      rest.push_back(excursion_of({band.level - tones[rest.size()], band.error, band.mean}));
     outliers = Outliers(rest);
   }
 
@@ -136,10 +141,10 @@ CommonMode CommonModeJudge::judge(std::span<BandLevel> levels) {
   const bool recurring = often_high && std::popcount(high_chunks_ & 0xfU) >= 2;
   high_chunks_ = high_chunks_ << 1 | (often_high ? 1U : 0U);
   if (outliers.low > kLowShare || outliers.high > kHighShare || recurring) {
-    take_means(levels);
+    take_means(fetch());
     return CommonMode::whole;
   }
-  for (std::size_t i = 0; i < tones.size(); ++i) levels[i].level = tones[i];
+  for (std::size_t i = 0; i < tones.size(); ++i) fetch()[i].level = tones[i];
   return tones.empty() ? CommonMode::none : CommonMode::hum;
 }
 

@@ -7,8 +7,8 @@
 
 namespace beamsift {
 
-// Writes a spectrum's BandLevel: the median of the means of its eighths. A dispersed burst, or interference
-// in part of the band, lights too few eighths at once to move it. The item is a spectrum.
+// Writes a spectrum's Excursion and its BandLevel: the median of the means of its eighths. A dispersed burst,
+// or interference in part of the band, lights too few eighths at once to move it. The item is a spectrum.
 BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item) {
   // The median of eight normal values has 1.16 times the deviation of their mean.
   constexpr float kMedianNoise = 1.16F;
@@ -33,34 +33,37 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
     const float share = (rank == voters / 2 ? 0.5F : 0) + (rank == (voters - 1) / 2 ? 0.5F : 0);
     median += std::isnan(means[i]) ? 0 : share * means[i];
   }
-  cleaning.levels[item] =
+  const BandLevel band =
       voters > 0 ? BandLevel{median, kMedianNoise / sqrtf(samples), sum / samples} : BandLevel{NAN, NAN, NAN};
+  cleaning.levels[item] = band;
+  cleaning.excursions[item] = excursion_of(band);
 }
 
-// The factor that scales one quarter of a spectrum down, if the noise in the kReach spectra up to it or from
-// it on is clearly too high. Otherwise it is 1. The noise is measured on the negative samples, which hold no
-// pulse.
-BEAMSIFT_KERNEL inline float noise_weight(const EighthSums* spectra, Range chunk, Index time, int quarter) {
-  constexpr Index kReach = 8;
-  const int eighth = 2 * quarter;
-  float variance = 1;
-  for (int side = 0; side < 2; ++side) {
-    const Range times = Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk);
-    float lows = 0;
-    float count = 0;
-    for (Index i = times.begin; i < times.end; ++i) {
-      lows += spectra[i].lows[eighth] + spectra[i].lows[eighth + 1];
-      count += spectra[i].counts[eighth] + spectra[i].counts[eighth + 1];
+// Raises each quarter's variance to that of the noise in those spectra, if that is clearly above 1. The noise
+// is measured on the negative samples, which hold no pulse.
+BEAMSIFT_KERNEL inline void note_rises(const EighthSums* spectra, Range times,
+                                       float (&variances)[kQuarters]) {
+  float lows[kQuarters] = {};
+  float counts[kQuarters] = {};
+  for (Index time = times.begin; time < times.end; ++time) {
+    const EighthSums own = spectra[time];
+    for (int i = 0; i < kEighths; ++i) {
+      lows[i / 2] += own.lows[i];
+      counts[i / 2] += own.counts[i];
     }
-    // 2 * lows / count estimates the variance, with a relative error of sqrt(5 / count).
-    if (2 * lows > 1.15F * count + 5 * sqrtf(5 * count)) variance = fmaxf(variance, 2 * lows / count);
   }
-  return 1 / sqrtf(variance);
+  // 2 * lows / count estimates the variance, with a relative error of sqrt(5 / count).
+  for (int i = 0; i < kQuarters; ++i) {
+    if (2 * lows[i] > 1.15F * counts[i] + 5 * sqrtf(5 * counts[i]))
+      variances[i] = fmaxf(variances[i], 2 * lows[i] / counts[i]);
+  }
 }
 
-// Writes a spectrum's tally and weights. A spectrum far below the baseline is a dropout, and is removed.
+// Writes a spectrum's tally and weights. A spectrum far below the baseline is a dropout, and is removed. A
+// quarter is scaled down if the noise is too high in the kReach spectra up to this one, or from it on.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
   constexpr float kDropoutSigmas = -10;
+  constexpr Index kReach = 8;
   const Range chunk{0, cleaning.cleaned.chunk};
   const Index time = item % chunk.end;
   float sum = 0;
@@ -71,11 +74,12 @@ BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item)
   }
   const bool dropout = cleaning.enabled && sum < kDropoutSigmas * sqrtf(count);
   cleaning.tallies[item] = dropout ? kDropoutTally : static_cast<int>(count);
-  for (int quarter = 0; quarter < kQuarters; ++quarter) {
-    const float weight =
-        cleaning.enabled ? noise_weight(cleaning.eighths + (item - time), chunk, time, quarter) : 1;
-    cleaning.weights[item * kQuarters + quarter] = dropout ? NAN : weight;
-  }
+  float variances[kQuarters] = {1, 1, 1, 1};
+  for (int side = 0; cleaning.enabled && side < 2; ++side)
+    note_rises(cleaning.eighths + (item - time),
+               Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk), variances);
+  for (int i = 0; i < kQuarters; ++i)
+    cleaning.weights[item * kQuarters + i] = dropout ? NAN : 1 / sqrtf(variances[i]);
 }
 
 }  // namespace beamsift
