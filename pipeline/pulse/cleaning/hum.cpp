@@ -41,34 +41,52 @@ T median_in(std::vector<T> values) {
   return *middle;
 }
 
-// The bins of a power spectrum that belong to tones. `white` is the mean power of noise in a bin.
-std::vector<bool> tone_bins(const std::vector<float>& powers, double white) {
-  // Anything slower than one cycle in two slices is a swell (swells.hpp).
-  const Range bins{kSlices / 2, std::ssize(powers)};
+// The frequencies of the steady tones in a series, in radians for each sample. `white` is the mean power that
+// noise gives a bin of its transform.
+std::vector<double> tone_frequencies(const std::vector<float>& series, double white) {
   // Noise passes this many times its mean power in one bin of 160,000.
   constexpr double kTonePower = 12;
   // A pulse or red noise raises many bins together, so a tone must also stand above the bins this near.
   constexpr Index kNeighbours = 16;
-  // A tone's skirts are taken down to this many times the noise, which 5% of bins pass by chance.
-  constexpr double kSkirtPower = 3;
-  std::vector<bool> tones(powers.size());
-  for (Index bin = bins.begin; bin < bins.end; ++bin) {
-    const Range near = Range{bin, bin + 1}.widened(kNeighbours).within({1, bins.end});
-    if (powers[bin] < kTonePower * white ||
+  thread_local Eigen::FFT<float> transform({}, Eigen::FFT<float>::HalfSpectrum);
+  std::vector<std::complex<float>> bins;
+  transform.fwd(bins, series);
+  std::vector<float> powers(bins.size());
+  std::ranges::transform(bins, powers.begin(), [](std::complex<float> bin) { return std::norm(bin); });
+  std::vector<double> frequencies;
+  // Anything slower than one cycle in two slices is a swell (swells.hpp).
+  for (Index bin = kSlices / 2; bin + 1 < std::ssize(bins); ++bin) {
+    const Range near = Range{bin, bin + 1}.widened(kNeighbours).within({1, std::ssize(bins)});
+    if (powers[bin] < kTonePower * white || powers[bin] <= std::max(powers[bin - 1], powers[bin + 1]) ||
         powers[bin] * std::numbers::ln2 <
             kTonePower * median_in(std::vector(powers.begin() + near.begin, powers.begin() + near.end)))
       continue;
-    // A tone between two bins leaks at most 1 / (2 d - 1)^2 of its peak into the bin that is d away.
-    const Index reach = std::llround(0.5 + 0.5 * std::sqrt(powers[bin] / (kSkirtPower * white)));
-    tones[bin] = true;
-    for (const Index step : {-1, 1}) {
-      for (Index i = bin + step; bins.contains(i) && std::abs(i - bin) <= reach; i += step) {
-        if (powers[i] < kSkirtPower * white) break;
-        tones[i] = true;
-      }
-    }
+    // Jacobsen's estimate of where a tone lies between the bins.
+    const float offset =
+        std::real((bins[bin - 1] - bins[bin + 1]) / (2.0F * bins[bin] - bins[bin - 1] - bins[bin + 1]));
+    frequencies.push_back(2 * std::numbers::pi * (static_cast<double>(bin) + offset) /
+                          static_cast<double>(series.size()));
   }
-  return tones;
+  return frequencies;
+}
+
+// Moves the best sine of that frequency from `series` to `tones`, in the spectra that have data.
+void take_tone(double frequency, std::span<const BandLevel> levels, std::vector<float>& series,
+               std::vector<float>& tones) {
+  const std::complex<double> turn = std::polar(1.0, frequency);
+  std::complex<double> phase = 1;
+  std::complex<double> sum = 0;
+  double present = 0;
+  for (std::size_t i = 0; i < series.size(); ++i, phase *= turn) {
+    sum += std::conj(phase) * double{series[i]};
+    present += std::isnan(levels[i].level) ? 0 : 1;
+  }
+  phase = 2.0 * sum / present;
+  for (std::size_t i = 0; i < series.size(); ++i, phase *= turn) {
+    const float value = std::isnan(levels[i].level) ? 0 : static_cast<float>(phase.real());
+    series[i] -= value;
+    tones[i] += value;
+  }
 }
 
 // The part of the levels that is steady tones. It is empty if there is none.
@@ -88,16 +106,16 @@ std::vector<float> tones_in(std::span<const BandLevel> levels) {
   for (const BandLevel& spectrum : levels)
     series.push_back(std::isnan(spectrum.level) ? 0 : std::clamp(spectrum.level, -limit, limit));
 
-  thread_local Eigen::FFT<float> transform({}, Eigen::FFT<float>::HalfSpectrum);
-  std::vector<std::complex<float>> bins;
-  transform.fwd(bins, series);
-  std::vector<float> powers(bins.size());
-  std::ranges::transform(bins, powers.begin(), [](std::complex<float> bin) { return std::norm(bin); });
-  const std::vector<bool> tones = tone_bins(powers, white);
-  if (std::ranges::count(tones, true) == 0) return {};
-  for (std::size_t bin = 0; bin < bins.size(); ++bin) bins[bin] *= tones[bin] ? 1.0F : 0.0F;
-  transform.inv(series, bins);
-  return series;
+  // A second round takes what the first left of a strong tone, or of one that wavers.
+  std::vector<float> tones;
+  for (int round = 0; round < 2; ++round) {
+    for (const double frequency : tone_frequencies(series, white)) {
+      tones.resize(series.size());
+      take_tone(frequency, levels, series, tones);
+    }
+    if (tones.empty()) break;
+  }
+  return tones;
 }
 
 // Replaces each level with the band's mean, which is less noisy, and follows the channels in proportion even
