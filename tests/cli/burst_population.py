@@ -58,7 +58,7 @@ def log_uniform(rng, low, high):
 
 @dataclass
 class Burst:
-    """Half are one smooth pulse across the band. The rest are a repeater's: narrow components that drift down.
+    """Half are one smooth pulse across the band. The rest are narrow components that drift down.
 
     `bandwidth` is a component's width at half power, as a share of its frequency, or 1 for the whole band.
     `drift` is how many of its own widths a component slides in crossing that. `scattering_ms` is at the
@@ -204,7 +204,7 @@ def busy_observation(command, name, seed, count=50):
 
 
 def real_observation(command, paths, seed):
-    """Adds one burst to a recording, at its S/N in the recording's own noise. Returns as busy_observation does."""
+    """Like busy_observation, for one burst in a recording. Its S/N is in the recording's own noise."""
     rng, header = np.random.default_rng(seed), read_fil(paths[0])[0]
     data = np.concatenate([read_fil(path)[1] for path in paths]).astype("f4")
     data = (data - data.mean(0)) / np.maximum(data.std(0), 1e-3) * (data.std(0) > 0)
@@ -227,7 +227,9 @@ def real_observation(command, paths, seed):
 def report(name, results):
     bursts = [burst for result in results for burst in result[0] if burst.counts]
     false, minutes = sum(len(result[1]) for result in results), sum(result[2] for result in results) / 60
-    print(f"{name}: {sum(map(found, bursts))} of {len(bursts)}; {false} other candidates in {minutes:.1f} min")
+    print(
+        f"{name}: {sum(map(found, bursts))} of {len(bursts)}; {false} other candidates in {minutes:.1f} min"
+    )
     return bursts
 
 

@@ -225,9 +225,12 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
     constexpr float kRough = 4;
     const float own_roughness = slices.roughness();
     const float roughness = own_roughness > kRough ? scatter : fminf(scatter, own_roughness);
-    // Three outbreaks get a channel flagged at once, and so do two in chunk after chunk.
-    const float restless = fmaxf(roughness, 3.0F * static_cast<float>(slices.outbreaks()) - 2);
-    state.score = fmaxf(restless, slices.spikiness());
+    // Three outbreaks get a channel flagged at once, and so do two in chunk after chunk. Spikes count for
+    // half unless most slices have them, because the brightest are removed as impulses.
+    const float spikiness = slices.spikiness();
+    const float restless =
+        fmaxf(roughness + (spikiness - 1) / 2, 3.0F * static_cast<float>(slices.outbreaks()) - 2);
+    state.score = fmaxf(restless, spikiness);
     state.swell = scatter - roughness;
     state.unrest += (restless - 1 - state.unrest) / (first ? kFirstUnrestChunks : kUnrestChunks);
     state.wander += (state.swell - state.wander) / kUnrestChunks;

@@ -95,7 +95,7 @@ struct ChannelState {
   float chunks;    // since the baseline was started
   float surprise;  // the last chunk's distance from the prediction, in its standard errors
   float score;     // how restless the last chunk's slices were; about 1 in noise
-  float unrest;    // a running mean of that, less 1, and without what spikes add
+  float unrest;    // a running mean of that, less 1
   float swell;     // by how much more they strayed from the baseline than from a smooth curve; 0 in noise
   float wander;    // a running mean of `swell`
   int live;        // whether it was usable when it last had data

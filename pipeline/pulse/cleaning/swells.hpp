@@ -28,7 +28,7 @@ class SwellCurve {
     // A stiffer curve absorbs less of a wide pulse, so the stiffest is taken that leaves the slices as noise
     // would. The allowance is one deviation of their scatter.
     constexpr float kAllowance = 0.35F;
-    const float limit = slices.roughness() + kAllowance;
+    const float limit = fmaxf(slices.roughness(), 1) + kAllowance;
     while (reach_ > 0 && !(scatter(slices) < limit)) reach_ /= 2;
   }
 
