@@ -19,11 +19,13 @@ struct Blip {
 // The recent blips of one beam.
 class Recurrence {
  public:
-  explicit Recurrence(const PulsePlan& plan) : memory_(kMemoryS / plan.header.spectrum_s + plan.chunk) {}
+  explicit Recurrence(const PulsePlan& plan)
+      : memory_(kMemoryS / plan.header.spectrum_s), chunk_(plan.chunk) {}
 
   void add(const Blip& blip) {
     blips_.push_back(blip);
-    while (blips_.size() > kMostBlips || blips_.front().time < blip.time - memory_) blips_.pop_front();
+    while (blips_.size() > kMostBlips || blips_.front().time < blip.time - memory_ - chunk_)
+      blips_.pop_front();
   }
 
   // How many blips like this one there have been. It stops counting at `enough`.
@@ -33,7 +35,7 @@ class Recurrence {
       const bool alike = kLikeness * old->width >= blip.width && kLikeness * blip.width >= old->width &&
                          kLikeness * old->channels.within(blip.channels).size() >=
                              std::max(old->channels.size(), blip.channels.size());
-      found += alike && old->time > blip.time - memory_ ? 1 : 0;
+      found += alike && std::abs(old->time - blip.time) < memory_ ? 1 : 0;
     }
     return found;
   }
@@ -46,7 +48,8 @@ class Recurrence {
   // This bounds the memory at 64 KiB for a beam, and the time of a count.
   static constexpr std::size_t kMostBlips = 2048;
 
-  double memory_;  // in spectra
+  double memory_;  // both in spectra
+  double chunk_;   // a chunk's blips come in any order
   std::deque<Blip> blips_;
 };
 

@@ -146,6 +146,20 @@ TEST_CASE("ragged packets and chirps are interference, however bright", "[backen
   }
 }
 
+TEST_CASE("a chirp that the dispersion curve can follow only in part is interference", "[backend]") {
+  Frame frame = pulse_frame({band_header(1000, 1500, 512, 5e-4, 5), 13});
+  for (Index i = 0; i < 6; ++i) {
+    for (Index step = 0, spectra = 60 + 60 * i; step < 300; ++step) {
+      const Range dwell = Range{spectra * step / 300, spectra * (step + 1) / 300 + 1}.shifted(700 + 1500 * i);
+      raise(frame, {dwell, Range{0, 1}.shifted(35 * i + step)}, 4);
+    }
+  }
+  const Found found = search_pulses(frame);
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() >= 6);
+  CHECK(candidates_in(found) == 0);
+}
+
 TEST_CASE("impulses in part of the band are masked there, and a few channels' only if they recur",
           "[backend][kernel]") {
   const PulseScene scene{pulse_header(3, 128), 9, {{0.9, 100, 20, 0.004}}};

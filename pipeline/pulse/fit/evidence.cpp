@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "pipeline/pulse/fit/chirp.hpp"
 #include "pipeline/pulse/fit/packets.hpp"
 
 namespace beamsift {
@@ -40,8 +41,6 @@ constexpr double kChirpShare = 0.05;
 constexpr double kStepCost = 12;
 constexpr double kIslandCost = 25;
 
-// A rival is fitted finely only if a rough fit has this share of the sky's score. A fine fit adds less.
-constexpr double kWorthRefining = 0.5;
 // A pulse is called narrowband if it lights under this share of the channels. This only chooses the words.
 constexpr double kFewChannels = 0.05;
 
@@ -256,23 +255,10 @@ class Contest {
     return std::max(total, plainest);
   }
 
-  // The pieces' amplitudes were measured on the dispersion curve, and are too low where a chirp strays from
-  // that. So a chirp of constant power is tried too.
   double against_chirp() const {
-    std::vector<LitPiece> even(pieces_.begin(), pieces_.end());
-    std::vector<double> middles;
-    for (LitPiece& piece : even) {
-      piece.amplitude = 1;
-      middles.push_back(static_cast<double>(piece.channels.begin + piece.channels.end) / 2);
-    }
-    double best = 0;
-    for (const SweepFitter& fitter : {SweepFitter(pieces_, middles), SweepFitter(even, middles)}) {
-      const Sweep start = fitter.along_lags(pulse_.track.time / unit() - waterfall_.first,
-                                            std::min(sky_.sigma, width() / kBoxcarSigmas));
-      const double rough = fitter.score(start);
-      best = std::max(best, rough > kWorthRefining * sky_.score ? fitter.best(start).score : rough);
-    }
-    return (1 + kChirpShare) * sky_.score - best + kChirpCost;
+    const Sweep track{pulse_.track.time / unit() - waterfall_.first, 0,
+                      std::min(sky_.sigma, width() / kBoxcarSigmas), sky_.score};
+    return (1 + kChirpShare) * sky_.score - chirp_score(waterfall_, track) + kChirpCost;
   }
 
   const PulsePlan& plan_;
@@ -298,6 +284,7 @@ void weigh_evidence(PulseTrials& trials, PulseTrials::Fits fits, std::span<const
     }
     std::ranges::transform(coarse, pulse.spectrum.begin(), &Series::Box::snr);
     waterfalls.push_back({lit_pieces(spectra[i], *fits[i])});
+    add_flanks(waterfalls.back(), plan.band());
   }
   trials.fill_waterfalls(fits, waterfalls, kWaterfallWidths);
   for (std::size_t i = 0; i < fits.size(); ++i) {

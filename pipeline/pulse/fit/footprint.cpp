@@ -52,11 +52,12 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
     return std::abs(weak.track.time - strong.track.time) < plan.max_delay / 2;
   const double later = later_by(plan, strong.track, weak.track);
   const double width = std::max(strong.track.width, weak.track.width);
-  // A chirp leaves the dispersion curve on either side of the band that was fitted, in shorter pieces.
+  // A chirp leaves the dispersion curve on either side of the band that was fitted, in pieces of like length.
   if (strong.evidence < 0 && strong.rival == Rival::chirp) {
     constexpr double kChirpStrays = 0.25;  // of its sweep
     const double sweep = strong.track.delay * plan.dispersion.share_across(strong.track.channels);
-    if (weak.track.channels.size() < strong.track.channels.size() &&
+    if (weak.track.channels.size() < 2 * strong.track.channels.size() &&
+        2 * weak.track.channels.size() < plan.header.channels &&
         weak.track.channels.overlaps(strong.track.channels.widened(strong.track.channels.size() / 2)) &&
         std::abs(later) + parting(plan, strong.track, weak.track) < width + kChirpStrays * sweep)
       return true;

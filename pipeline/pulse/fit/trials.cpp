@@ -36,6 +36,15 @@ Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in
 // A level's samples are scaled to unit noise, which raises a steady offset.
 double baseline_on(const LocalNoise& noise, int level) { return noise.baseline * std::sqrt(unit_of(level)); }
 
+// A waterfall's pieces and flanks together.
+std::vector<LitPiece*> all_pieces(Waterfall& waterfall) {
+  std::vector<LitPiece*> all;
+  for (auto* pieces : {&waterfall.pieces, &waterfall.flanks[0], &waterfall.flanks[1]}) {
+    for (LitPiece& piece : *pieces) all.push_back(&piece);
+  }
+  return all;
+}
+
 // Collects requests, has them summed together, and hands their series back in the same order.
 class Batch {
  public:
@@ -266,21 +275,21 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
     const Index centre = samples_in(track.time, level);
     const Range times = Range{centre, centre}.widened(samples_in(widths * track.width, level) + 4);
     waterfall.first = static_cast<double>(times.begin);
-    for (const LitPiece& piece : waterfall.pieces)
-      batch.add(fits[i]->pulse.beam, level, piece.channels, track.delay, times);
+    for (const LitPiece* piece : all_pieces(waterfall))
+      batch.add(fits[i]->pulse.beam, level, piece->channels, track.delay, times);
   }
   batch.run(engine_);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const double baseline = baseline_on(fits[i]->noise, waterfalls[i].level);
     const double variance = fits[i]->noise.variance(fits[i]->pulse.track.width);
-    for (LitPiece& piece : waterfalls[i].pieces) {
+    for (LitPiece* piece : all_pieces(waterfalls[i])) {
       const double delay = std::ldexp(static_cast<double>(batch.upcoming().delay), -kDelayBits);
-      for (Index channel = piece.channels.begin; channel < piece.channels.end; ++channel)
-        piece.lag += std::floor(delay * plan_.dispersion.share(channel) + 0.5);
-      piece.lag /= static_cast<double>(piece.channels.size());
+      for (Index channel = piece->channels.begin; channel < piece->channels.end; ++channel)
+        piece->lag += std::floor(delay * plan_.dispersion.share(channel) + 0.5);
+      piece->lag /= static_cast<double>(piece->channels.size());
       for (const SeriesSample& sample : batch.next()) {
         const auto [sum, count] = Series::Box::of(sample);
-        piece.samples.push_back({(sum - baseline * count) / variance, count / variance});
+        piece->samples.push_back({(sum - baseline * count) / variance, count / variance});
       }
     }
   }

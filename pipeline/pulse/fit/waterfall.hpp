@@ -3,6 +3,7 @@
 // A pulse's waterfall: its samples on the host, dedispersed, in pieces of the band. Models of how the pulse
 // sweeps are fitted to it. Times count samples of the waterfall's level.
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace beamsift {
 
 // A Gaussian's best boxcar is this many of its standard deviations wide.
 constexpr double kBoxcarSigmas = 2.8;
+
+// A rival is fitted finely only if a rough fit has this share of the sky's score. A fine fit adds less.
+constexpr double kWorthRefining = 0.5;
 
 // Some neighbouring channels in which a pulse is lit.
 struct LitPiece {
@@ -24,6 +28,8 @@ struct LitPiece {
 
 struct Waterfall {
   std::vector<LitPiece> pieces;  // by rising frequency; all have as many samples
+  // Pieces in which the pulse's track is dark, going outwards below it and above it.
+  std::array<std::vector<LitPiece>, 2> flanks{};
   int level = 0;
   double first = 0;  // where the waterfall's time 0 is, in the level's samples from the start of the data
 };
