@@ -198,7 +198,8 @@ void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
   run_step(pool_, cleaning, flag_channel, channels, kGrain);
-  if (cleaning.again) run_step(pool_, cleaning, subtract_swell, channels, 128);
+  if (cleaning.again)
+    pool_.for_each(channels, 128, [&](Index item) { subtract_swell(cleaning, item, {0, kSlices}); });
   run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_eighths), cleaning.plane.rows,
            kGrain / cleaning.plane.width);
   if (!cleaning.again) run_step(pool_, cleaning, level_spectrum, cleaning.plane.rows, 512);

@@ -37,6 +37,13 @@ __global__ void slice_kernel(Cleaning cleaning) {
   cleaning.slices[thread_index()] = sums.finish(column, width, length);
 }
 
+// Each thread subtracts the swell from one slice of one channel, in the order [slice][beam][channel].
+__global__ void swell_kernel(Cleaning cleaning) {
+  const Index slice = thread_index() / cleaning.channel_count();
+  if (slice < kSlices)
+    subtract_swell(cleaning, thread_index() % cleaning.channel_count(), {slice, slice + 1});
+}
+
 // Each warp sums one eighth of the band in this many consecutive spectra, which share the loads of the
 // channels' scales. Lane l takes every 32nd channel from the eighth's l-th, and holds running sums for each
 // spectrum.
@@ -209,7 +216,7 @@ void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   launch(target_, channels * kSlices, slice_kernel, cleaning);
   run_step<follow_channel>(target_, cleaning, channels);
   run_step<flag_channel>(target_, cleaning, channels);
-  if (cleaning.again) run_step<subtract_swell>(target_, cleaning, channels);
+  if (cleaning.again) launch(target_, channels * kSlices, swell_kernel, cleaning);
   launch(target_, Index{cleaning.plane.rows} / kSpectraPerWarp * kEighths * kWarpThreads, eighth_kernel,
          cleaning);
   if (!cleaning.again) run_step<level_spectrum>(target_, cleaning, cleaning.plane.rows);

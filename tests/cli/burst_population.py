@@ -221,7 +221,9 @@ def real_observation(command, paths, seed):
 
     burst = Burst.draw(rng, band, rng.uniform(0.1, 0.4) * seconds)
     burst.add_to(rng, data, band, noise)
-    return [burst], score([burst], search(command, data, band), band), seconds
+    # Each recording has its own source: the Crab pulsar, or an FRB.
+    lines = score([burst], search(command, data, band), band)
+    return [burst], [line for line in lines if min(abs(line["dm"] - dm) for dm in (56.75, 475)) > 3], seconds
 
 
 def report(name, results):

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numbers>
+#include <set>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -51,6 +52,27 @@ TEST_CASE("a repeater's narrow bursts are found on a wide receiver", "[backend][
   const Found found = search_pulses(scene, {.pulse = {.dm_max = 300}});
   check_all_kept(found, scene, 0.75);
   for (const Candidate& candidate : found.candidates) CHECK(pulse_of(candidate).band_mhz() < 110);
+}
+
+TEST_CASE("a burst that scintillates deeply is one group, however bright", "[backend]") {
+  Random random(14);
+  for (const double snr : {10.0, 100.0}) {
+    PulseScene scene{pulse_header(12), 14};
+    for (int burst = 0; burst < 8; ++burst) {
+      for (int scintle = 0; scintle < 6; ++scintle) {
+        const double mhz = 870 + 140 * scintle + random.real(0, 100);
+        scene.pulses.push_back(
+            {1 + 1.1 * burst, 300, snr * (0.4 - std::log(random.real(0.01, 1))), 0.003, mhz, mhz + 14});
+      }
+    }
+    const Found found = search_pulses(scene);
+    CAPTURE(snr, found.candidates);
+    std::set<std::string> groups;
+    for (const Candidate& candidate : found.candidates) groups.insert(candidate.group);
+    CHECK(groups.size() == 8);
+    CHECK(candidates_in(found) == std::ssize(found.candidates));
+    CHECK(found.candidates.size() <= 12);
+  }
 }
 
 TEST_CASE("a sweep under the width is dispersion if the pulse is bright enough to show it", "[backend]") {
@@ -183,7 +205,8 @@ TEST_CASE("channels that swell are kept, and so is a burst in them", "[backend][
     raise(frame, {{spectrum, spectrum + 1}, {22, 42}},
           8 * std::pow(std::sin(static_cast<double>(spectrum) / 900), 4));
   const Found found = search_pulses(frame, {.pulse = {.dm_max = 200}});
-  check_all_kept(found, scene, 0.8);
+  // The curve absorbs the burst's share of a slice, which is an eighth.
+  check_all_kept(found, scene, 0.75);
   CHECK(found.outcome.samples.flagged_fraction() < 0.01);
 }
 

@@ -231,7 +231,7 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
     const float restless =
         fmaxf(roughness + (spikiness - 1) / 2, 3.0F * static_cast<float>(slices.outbreaks()) - 2);
     state.score = fmaxf(restless, spikiness);
-    state.swell = scatter - roughness;
+    state.swell = scatter - fmaxf(roughness, 1);
     state.unrest += (restless - 1 - state.unrest) / (first ? kFirstUnrestChunks : kUnrestChunks);
     state.wander += (state.swell - state.wander) / kUnrestChunks;
   } else {

@@ -96,9 +96,10 @@ struct ChannelState {
   float surprise;  // the last chunk's distance from the prediction, in its standard errors
   float score;     // how restless the last chunk's slices were; about 1 in noise
   float unrest;    // a running mean of that, less 1
-  float swell;     // by how much more they strayed from the baseline than from a smooth curve; 0 in noise
-  float wander;    // a running mean of `swell`
-  int live;        // whether it was usable when it last had data
+  float
+      swell;  // by how much more they strayed from the baseline than from a smooth curve, or than noise would
+  float wander;  // a running mean of `swell`
+  int live;      // whether it was usable when it last had data
 };
 
 // A `swelling` channel is used too, once its swell has been subtracted.

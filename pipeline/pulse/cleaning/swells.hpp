@@ -72,20 +72,21 @@ class SwellCurve {
       kSlices / 2;  // the slices on either side that a line is fitted to; at 0 each keeps its own mean
 };
 
-// Takes a swelling channel's curve out of the plane, which leaves its baseline at 0. The item is a channel.
-BEAMSIFT_KERNEL inline void subtract_swell(const Cleaning& cleaning, Index item) {
+// Takes a swelling channel's curve out of some of its slices in the plane, and sets its baseline to 0. The
+// item is a channel. A back end must cover all its slices.
+BEAMSIFT_KERNEL inline void subtract_swell(const Cleaning& cleaning, Index item, Range slices) {
   const Index width = cleaning.plane.width;
   if (cleaning.skips(item / width) || cleaning.uses[item] != ChannelUse::swelling) return;
   const SwellCurve curve{SliceSet(cleaning, item)};
   const int length = cleaning.cleaned.chunk / kSlices;
-  float* column = cleaning.plane.row(item / width * cleaning.cleaned.chunk) + item % width;
-  for (int slice = 0; slice < kSlices; ++slice, column += length * width) {
+  for (auto slice = static_cast<int>(slices.begin); slice < slices.end; ++slice) {
+    float* column = cleaning.plane.row((item / width * kSlices + slice) * length) + item % width;
     const SwellCurve::Line line = curve.line(slice);
     const float slope = line.rise / static_cast<float>(length);
     const float start = line.middle - slope * 0.5F * static_cast<float>(length - 1);
     for (int i = 0; i < length; ++i) column[i * width] -= start + slope * static_cast<float>(i);
   }
-  cleaning.scales.start[item] = cleaning.scales.slope[item] = 0;
+  if (slices.begin == 0) cleaning.scales.start[item] = cleaning.scales.slope[item] = 0;
 }
 
 }  // namespace beamsift

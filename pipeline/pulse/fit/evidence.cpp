@@ -157,7 +157,7 @@ class Contest {
       const Rival rival = packets == 1 ? Rival::undispersed : Rival::packets;
       meet(few ? Rival::narrowband : rival, against_packets(table, packets) - cost);
     }
-    meet(Rival::chirp, against_chirp());
+    if (curves()) meet(Rival::chirp, against_chirp());
   }
 
  private:
@@ -253,6 +253,18 @@ class Contest {
       }
     }
     return std::max(total, plainest);
+  }
+
+  // Whether the fit's track bends enough for a chirp to differ from it. A bend of this share of the width is
+  // worth under 1% of S/N squared.
+  bool curves() const {
+    constexpr double kLeastBend = 0.1;
+    const PulseTrack& track = pulse_.track;
+    const Dispersion& dispersion = plan_.dispersion;
+    const double ends =
+        (dispersion.share(track.channels.begin) + dispersion.share(track.channels.end - 1)) / 2;
+    // A parabola's mean lies two thirds of the way from its ends to its middle.
+    return 1.5 * track.delay * (ends - dispersion.mean_share(track.channels)) > kLeastBend * track.width;
   }
 
   double against_chirp() const {

@@ -14,6 +14,30 @@ double parting(const PulsePlan& plan, const PulseTrack& track, const PulseTrack&
   return std::abs(other.delay - track.delay) * plan.dispersion.share_across(other.channels);
 }
 
+// Whether `weak` is in other channels of the same burst, as another scintle is. A fit in a narrow band has
+// too rough a DM for its erasure to find those, so the tracks need only agree within their errors.
+bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
+  constexpr double kErrors = 4;
+  // Rounded delays leave an error of about this share of the width across a fit's band, however bright it is.
+  constexpr double kLeastError = 0.04;
+  // A DM so rough that it allows more widths than this would take in other bursts. It is a judgement.
+  constexpr double kMostWidths = 30;
+  const Dispersion& dispersion = plan.dispersion;
+  const auto error_of = [&](const Pulse& pulse) {
+    return std::max(pulse.arrival.delay_error,
+                    kLeastError * pulse.track.width / dispersion.share_across(pulse.track.channels));
+  };
+  const double share = dispersion.mean_share(weak.track.channels);
+  const double lever = std::abs(share - dispersion.mean_share(strong.track.channels));
+  const double later =
+      weak.arrival.time - strong.arrival.time + (weak.arrival.delay - strong.arrival.delay) * share;
+  return !is_interference(plan, strong) && !weak.track.channels.overlaps(strong.track.channels) &&
+         std::abs(later) < weak.track.width / 2 + std::min(kErrors * error_of(strong) * lever,
+                                                           kMostWidths * strong.track.width) &&
+         std::abs(weak.arrival.delay - strong.arrival.delay) <
+             kErrors * std::hypot(error_of(strong), error_of(weak));
+}
+
 }  // namespace
 
 // A burst may be too faint to fit outside its band and still be there. The half spectrum is for the rounding
@@ -50,11 +74,12 @@ double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTr
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   if (at_dm_limit(plan, strong.track) && at_dm_limit(plan, weak.track))
     return std::abs(weak.track.time - strong.track.time) < plan.max_delay / 2;
+  if (weak.snr < strong.snr && is_same_burst(plan, strong, weak)) return true;
   const double later = later_by(plan, strong.track, weak.track);
   const double width = std::max(strong.track.width, weak.track.width);
   // A chirp leaves the dispersion curve on either side of the band that was fitted, in pieces of like length.
   if (strong.evidence < 0 && strong.rival == Rival::chirp) {
-    constexpr double kChirpStrays = 0.25;  // of its sweep
+    constexpr double kChirpStrays = 0.5;  // of its sweep
     const double sweep = strong.track.delay * plan.dispersion.share_across(strong.track.channels);
     if (weak.track.channels.size() < 2 * strong.track.channels.size() &&
         2 * weak.track.channels.size() < plan.header.channels &&
@@ -81,6 +106,7 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
 bool are_components(const PulsePlan& plan, const Pulse& first, const Pulse& second) {
   constexpr double kMostWidthsApart = 10;
   constexpr double kMostParting = 4;
+  if (is_same_burst(plan, first, second)) return true;
   const double width = std::max(first.track.width, second.track.width);
   return std::abs(later_by(plan, first.track, second.track)) < kMostWidthsApart * width &&
          parting(plan, first.track, second.track) < kMostParting * width;

@@ -14,8 +14,8 @@ Erasure erasure_of(const PulsePlan& plan, const Pulse& pulse);
 // The share of `track` that lies in `area`.
 double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTrack& track);
 
-// Whether `weak` is what the erasure of `strong` left: a rim, a tail, or more of a signal that is beyond the
-// limit on width or DM. Such a fit is erased and not logged.
+// Whether `weak` is what the erasure of `strong` left: a rim, a tail, another scintle, or more of a signal
+// that is beyond the limit on width or DM. Such a fit is erased and not logged.
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak);
 
 // Whether two pulses are near enough, in time and in DM, to be components of one burst.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace beamsift {
@@ -21,6 +22,22 @@ unsigned island_of(const PulseSpectrum& spectrum, Index piece) {
   return spectrum.boxes[piece].snr() > kBrightSigmas
              ? 1U << (spectrum.edges[piece] * kEighths / spectrum.edges.back())
              : 0;
+}
+
+// Whether the spectrum has that many islands. A fit then keeps them in its band, since one alone would not
+// fix the DM. They do not count if one holds nearly all the S/N squared, as interference that crosses a burst
+// may.
+bool scintillates(const PulseSpectrum& spectrum) {
+  constexpr double kNearlyAll = 0.9;
+  std::array<double, kEighths> powers{};
+  unsigned islands = 0;
+  for (Index piece = 0; piece < std::ssize(spectrum.boxes); ++piece) {
+    const unsigned island = island_of(spectrum, piece);
+    if (island != 0) powers[std::countr_zero(island)] += spectrum.boxes[piece].power();
+    islands |= island;
+  }
+  return std::popcount(islands) >= kSureIslands &&
+         std::ranges::max(powers) < kNearlyAll * std::reduce(powers.begin(), powers.end());
 }
 
 // Adds the edges that cut `channels` into equal pieces, as far as they lie in `band`.
@@ -323,9 +340,7 @@ void PulseTrials::fit_band(Fits fits) {
     Pulse& pulse = fits[i]->pulse;
     const Index groups = std::ssize(spectrum.boxes);
     const double variance = fits[i]->noise.variance(pulse.track.width);
-    unsigned all_islands = 0;
-    for (Index group = 0; group < groups; ++group) all_islands |= island_of(spectrum, group);
-    const int fewest_islands = std::popcount(all_islands) >= kSureIslands ? kSureIslands : 0;
+    const int fewest_islands = scintillates(spectrum) ? kSureIslands : 0;
     const Range before = pulse.track.channels;
     Pulse trial = pulse;
     double best = -std::numeric_limits<double>::infinity();
