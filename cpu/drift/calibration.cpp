@@ -24,9 +24,12 @@ inline float total(Floats values) { return hn::GetLane(hn::SumOfLanes(kFloats, v
 
 // An aligned copy of one segment of one spectrum, padded with missing samples to whole pairs of vectors.
 struct SegmentSamples {
-  SegmentSamples(const float* samples, int length)
+  // `gains` multiply the samples, unless that is null.
+  SegmentSamples(const float* samples, int length, const float* gains)
       : size(static_cast<int>(round_up(length, 2 * Index{lanes()}))) {
     std::fill(std::copy_n(samples, length, values), values + size, NAN);
+    if (gains == nullptr) return;
+    for (int i = 0; i < length; ++i) values[i] *= gains[i];
   }
 
   // Divides the samples by the largest magnitude among them, and returns that magnitude.
@@ -85,7 +88,7 @@ HWY_FLATTEN void measure_items(const Calibration& calibration, Range items) {
   for (Index item = items.begin; item < items.end; ++item) {
     const Segment segment = calibration.segments[item % calibration.segment_count];
     SegmentSamples samples(calibration.plane.row(item / calibration.segment_count) + segment.begin,
-                           segment.length);
+                           segment.length, calibration.gains_of(segment));
     const float unit = samples.rescale();
     calibration.noise[item] = measure_segment(samples, unit, calibration.clipping);
   }
@@ -109,6 +112,11 @@ HWY_FLATTEN void step_fits(const Calibration& calibration, Range fits, int step)
   for (Index fit = fits.begin; fit < fits.end; ++fit) bandpass_step(calibration, fit, step, LoneFitter{});
 }
 
+// Likewise, so that a vector holds the channels of one bin.
+HWY_FLATTEN void measure_bins(const SteadySpectrum& spectrum, Range bins) {
+  for (Index bin = bins.begin; bin < bins.end; ++bin) spectrum.measure(bin);
+}
+
 // Applies the formula of SegmentScale to whole vectors, and returns the number of valid samples in the
 // counted columns. Each lane of `at` holds its sample's offset within the segment.
 Index normalise_items(const Calibration& calibration, Range items) {
@@ -123,7 +131,7 @@ Index normalise_items(const Calibration& calibration, Range items) {
     const Floats counted_begin = set(static_cast<float>(counted.begin));
     const Floats counted_end = set(static_cast<float>(counted.end));
     float* samples = calibration.plane.row(row) + segment.begin;
-    SegmentSamples copy(samples, segment.length);
+    SegmentSamples copy(samples, segment.length, calibration.gains_of(segment));
     Floats at = hn::Iota(kFloats, 0);
     for (int i = 0; i < copy.size; i += lanes(), at = hn::Add(at, set(static_cast<float>(lanes())))) {
       const Floats x = hn::MulAdd(at, set(scale.x_step), set(scale.x));
@@ -149,6 +157,7 @@ namespace beamsift::cpu {
 
 HWY_EXPORT(measure_items);
 HWY_EXPORT(step_fits);
+HWY_EXPORT(measure_bins);
 HWY_EXPORT(normalise_items);
 
 void CpuDriftKernels::subtract(Plane plane, const Pedestal* pedestals, Index count) {
@@ -168,6 +177,17 @@ void CpuDriftKernels::measure_segments(const Calibration& calibration) {
 void CpuDriftKernels::fit_bandpass(const Calibration& calibration, int step) {
   pool_.for_ranges(calibration.fit_count(), 64, [&](Range fits) {
     HWY_DYNAMIC_DISPATCH(step_fits)(calibration, fits, step);
+  });
+}
+
+void CpuDriftKernels::measure_misfits(const Calibration& calibration, float* misfits) {
+  pool_.for_each(misfit_count(calibration), 1024,
+                 [&](Index item) { misfits[item] = segment_misfit(calibration, item); });
+}
+
+void CpuDriftKernels::measure_steady(const SteadySpectrum& spectrum) {
+  pool_.for_ranges(spectrum.count, 256, [&](Range bins) {
+    HWY_DYNAMIC_DISPATCH(measure_bins)(spectrum, bins);
   });
 }
 

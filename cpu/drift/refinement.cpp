@@ -24,9 +24,15 @@ void CpuDriftKernels::accumulate_strips(const Refinement& refinement) {
 
 void CpuDriftKernels::run_trials(const Refinement& refinement) {
   const auto fit = [&](LoopStep at) { return make_fit(refinement, at, sum_rows(refinement, at, 0, 1)); };
-  pool_.for_each(refinement.trial_count, kGrain / 4 / refinement.plane.rows, [&](Index flat) {
-    const LoopStep at = locate(refinement.offsets, refinement.grid_count, flat);
-    keep_max(refinement.best + at.item, trial_key(fit(at)));
+  // A task finds its place once in each grid that it reaches.
+  pool_.for_ranges(refinement.trial_count, kGrain / 4 / refinement.plane.rows, [&](Range flats) {
+    for (Index flat = flats.begin; flat < flats.end;) {
+      LoopStep at = locate(refinement.offsets, refinement.grid_count, flat);
+      const Index end = std::min(flats.end, flat - at.step + refinement.grids[at.item].size());
+      std::uint64_t best = 0;
+      for (; flat < end; ++flat, ++at.step) best = std::max(best, trial_key(fit(at)));
+      keep_max(refinement.best + at.item, best);
+    }
   });
   pool_.for_each(refinement.grid_count, 256, [&](Index grid) {
     const LoopStep best = best_trial(refinement, grid);

@@ -82,10 +82,17 @@ void offer_peaks(const TreeStage& stage, const float* sums, int first_column, in
   for (int x = 0; x < kRunColumns; x += 4 * lanes())
     highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
   if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
-  for (int x = 0; x < count; ++x) {
-    const float pair = sums[x] + sums[x + 1];
-    if (sums[x] >= least_one) stage.offer(first_column + x, drift, 1, sums[x], keep_max);
-    if (pair >= least_two) stage.offer(first_column + x, drift, 2, pair, keep_max);
+  for (int first = 0; first < count; first += lanes()) {
+    const Floats ones = hn::Load(kFloats, sums + first);
+    const Floats pairs = hn::Add(ones, hn::LoadU(kFloats, sums + first + 1));
+    if (hn::AllFalse(kFloats, hn::Or(hn::Ge(ones, hn::Set(kFloats, least_one)),
+                                     hn::Ge(pairs, hn::Set(kFloats, least_two)))))
+      continue;
+    for (int x = first; x < std::min(count, first + lanes()); ++x) {
+      const float pair = sums[x] + sums[x + 1];
+      if (sums[x] >= least_one) stage.offer(first_column + x, drift, 1, sums[x], keep_max);
+      if (pair >= least_two) stage.offer(first_column + x, drift, 2, pair, keep_max);
+    }
   }
 }
 

@@ -22,10 +22,16 @@ __global__ void pedestal_kernel(Plane plane, const Pedestal* pedestals, Index co
 template <int Longest>
 struct WarpSamples {
   static constexpr int kSamplesPerLane = Longest / kWarpThreads;
-  __device__ WarpSamples(const float* samples, int length) {
+  // `gains` multiply the samples, unless that is null.
+  __device__ WarpSamples(const float* samples, int length, const float* gains) {
     for (int i = 0; i < kSamplesPerLane; ++i) {
       const int offset = i * kWarpThreads + lane_index();
       values[i] = offset < length ? samples[offset] : NAN;
+    }
+    if (gains == nullptr) return;
+    for (int i = 0; i < kSamplesPerLane; ++i) {
+      const int offset = i * kWarpThreads + lane_index();
+      if (offset < length) values[i] *= gains[offset];
     }
   }
 
@@ -69,7 +75,8 @@ __global__ void measure_kernel(Calibration calibration) {
   const Index row = warp_index() / calibration.segment_count;
   if (row >= calibration.plane.rows) return;
   const Segment segment = calibration.segments[warp_index() % calibration.segment_count];
-  WarpSamples<Longest> samples(calibration.plane.row(row) + segment.begin, segment.length);
+  WarpSamples<Longest> samples(calibration.plane.row(row) + segment.begin, segment.length,
+                               calibration.gains_of(segment));
   const float unit = samples.rescale();
   const SegmentNoise noise = measure_segment(samples, unit, calibration.clipping);
   if (lane_index() == 0) calibration.noise[warp_index()] = noise;
@@ -101,6 +108,17 @@ __global__ void fit_kernel(Calibration calibration, int step) {
   if (fit < calibration.fit_count()) bandpass_step(calibration, fit, step, Fitters{});
 }
 
+// Each thread takes one quarter of the window, for one segment that one fit reads.
+__global__ void misfit_kernel(Calibration calibration, float* misfits) {
+  if (thread_index() < misfit_count(calibration))
+    misfits[thread_index()] = segment_misfit(calibration, thread_index());
+}
+
+// Each thread takes one bin through all the spectra, and holds the sums of its channels in registers.
+__global__ void steady_kernel(SteadySpectrum spectrum) {
+  if (thread_index() < spectrum.count) spectrum.measure(thread_index());
+}
+
 // Each warp takes one segment of one row, as in measure_kernel. The warps' counts of valid samples meet in
 // shared memory, so that a block makes only one atomic addition.
 template <int Longest>
@@ -112,7 +130,7 @@ __global__ void normalise_kernel(Calibration calibration) {
     const auto index = static_cast<int>(warp_index() % calibration.segment_count);
     const Segment segment = calibration.segments[index];
     float* out = calibration.plane.row(row) + segment.begin;
-    const WarpSamples<Longest> samples(out, segment.length);
+    const WarpSamples<Longest> samples(out, segment.length, calibration.gains_of(segment));
     const SegmentScale scale(calibration, row, index);
     for (int i = 0; i < samples.kSamplesPerLane; ++i) {
       const int offset = i * kWarpThreads + lane_index();
@@ -150,6 +168,14 @@ void GpuDriftKernels::measure_segments(const Calibration& calibration) {
 
 void GpuDriftKernels::fit_bandpass(const Calibration& calibration, int step) {
   launch(target_, calibration.fit_count() * Fitters::kSize, fit_kernel, calibration, step);
+}
+
+void GpuDriftKernels::measure_misfits(const Calibration& calibration, float* misfits) {
+  launch(target_, misfit_count(calibration), misfit_kernel, calibration, misfits);
+}
+
+void GpuDriftKernels::measure_steady(const SteadySpectrum& spectrum) {
+  launch(target_, spectrum.count, steady_kernel, spectrum);
 }
 
 void GpuDriftKernels::normalise(const Calibration& calibration) {

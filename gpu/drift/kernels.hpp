@@ -14,6 +14,8 @@ struct GpuDriftKernels final : GpuKernels<DriftKernels> {
   void subtract(Plane plane, const Pedestal* pedestals, Index count) override;
   void measure_segments(const Calibration& calibration) override;
   void fit_bandpass(const Calibration& calibration, int step) override;
+  void measure_misfits(const Calibration& calibration, float* misfits) override;
+  void measure_steady(const SteadySpectrum& spectrum) override;
   void normalise(const Calibration& calibration) override;
   void gather(const DriftLevels& levels) override;
   void sum_tree(const TreeStage& stage) override;

@@ -86,11 +86,11 @@ std::string csv_cell(const Field& field) {
 // Programs may read the CSV by position, so these columns keep their places. Any other field comes after
 // them. Add its name to the end of this list before it is released, or a later field could move it.
 constexpr std::array kPlacedColumns{
-    "id",       "observation", "kind",          "verdict",      "reason",        "snr",
-    "beam",     "beams",       "source",        "ra_deg",       "dec_deg",       "time_s",
-    "mjd",      "utc",         "frequency_mhz", "drift_hz_s",   "width_hz",      "duration_s",
-    "track_id", "dm",          "width_s",       "band_low_mhz", "band_high_mhz", "valid_fraction",
-    "group",    "evidence",    "dm_error",      "time_error_s"};
+    "id",       "observation", "kind",          "verdict",      "reason",          "snr",
+    "beam",     "beams",       "source",        "ra_deg",       "dec_deg",         "time_s",
+    "mjd",      "utc",         "frequency_mhz", "drift_hz_s",   "width_hz",        "duration_s",
+    "track_id", "dm",          "width_s",       "band_low_mhz", "band_high_mhz",   "valid_fraction",
+    "group",    "evidence",    "dm_error",      "time_error_s", "drift_error_hz_s"};
 
 // Returns the fields of every kind, so that one file can hold them all.
 std::vector<std::string> csv_columns() {

@@ -17,6 +17,9 @@ constexpr Index kFewestBeamsToCancel = 8;
 // By default, beams adjoin within this many times the usual spacing. It lies between the diagonal of a square
 // grid, sqrt(2), and the second ring of a hexagonal grid, sqrt(3). So a beam has eight or six neighbours.
 constexpr double kNeighbourSpacings = 1.55;
+// If the beams' width is known, they adjoin within this many widths. A source halfway between two Gaussian
+// beams that are n widths apart has 2^(-n^2) of their gain, which at 2 is no more than a far sidelobe's.
+constexpr double kNeighbourWidths = 2;
 // Elongated beams are packed in rows that lie much further apart than the beams within a row. link_rows()
 // joins beams up to this many times the neighbours' distance. The factor is a judgement, not a measurement: a
 // larger one suits longer beams, but also joins beams across real holes in the field.
@@ -84,10 +87,12 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
 
   // Some writers give every beam the telescope's pointing. The spacing is then 0, and the field is not
   // mapped.
+  const double stated_deg =
+      settings.neighbour_deg > 0 ? settings.neighbour_deg : kNeighbourWidths * settings.width_deg.value_or(0);
   if (const double spacing_deg = usual_spacing_deg(); spacing_deg > 0)
-    neighbour_deg = settings.neighbour_deg > 0 ? settings.neighbour_deg : kNeighbourSpacings * spacing_deg;
+    neighbour_deg = stated_deg > 0 ? stated_deg : kNeighbourSpacings * spacing_deg;
   neighbour_chord_ = 2 * std::sin(std::min(neighbour_deg, 180.0) * kRadiansPerDegree / 2);
-  if (mapped() && settings.neighbour_deg == 0) link_rows(kMostElongation * neighbour_chord_);
+  if (mapped() && stated_deg == 0) link_rows(kMostElongation * neighbour_chord_);
 
   if (!settings.cancel || std::ssize(coherent) < kFewestBeamsToCancel) return;
   // The references are the middles of equal shares of the coherent beams that have data.

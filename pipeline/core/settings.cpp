@@ -31,7 +31,8 @@ Fields fields_of(BeamSettings& beams) {
        "The beam, counted from 0, that is the incoherent sum",
        {},
        kAlways,
-       "--incoherent-beam"}};
+       "--incoherent-beam"},
+      {"width_deg", &beams.width_deg, "deg", {1e-9, 180}, "A beam's width at half power"}};
 }
 
 Fields fields_of(SampleSettings& samples) {

@@ -52,6 +52,7 @@ struct BeamSettings {
   double neighbour_deg = 0;            // 0: from the beams' spacing
   Index max_beams = 0;                 // 0: from their number
   std::optional<Index> incoherent;
+  std::optional<double> width_deg;  // at half power
 };
 
 // Channels to leave out. Both ends are included, and may be given in either order.

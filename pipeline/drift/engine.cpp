@@ -179,16 +179,56 @@ void DriftEngine::run_batch(const std::vector<TrialGrid>& grids, Index strip_blo
   queue_.write(refinement.offsets, sizes);
   queue_.exclusive_scan(refinement.offsets, refinement.grid_count);
   kernels_->index_strips(refinement);
-  queue_.reorder({.source = plane_.data,
-                  .target = refinement.strips,
-                  .index = refinement.strip_index,
-                  .block_bytes = kStripBlock * sizeof(float),
-                  .blocks = strip_blocks,
-                  .grids = 1,
-
-                  .fill = kMissingByte});
+  cut_strips(strip_blocks);
   kernels_->accumulate_strips(refinement);
   kernels_->run_trials(refinement);
+}
+
+// The rows of all regions pass through the strips' memory as whole blocks, one after another.
+std::vector<Snippet> DriftEngine::read(std::span<const Region> regions) {
+  const Range row_blocks{0, plane_.width / kStripBlock};
+  const auto blocks_of = [&](const Region& region) {
+    return region.channels.shifted(-first_channel_).blocks(kStripBlock);
+  };
+  std::vector<Index> index;
+  for (const Region& region : regions) {
+    const Range blocks = blocks_of(region);
+    for (Index row = region.spectra.begin; row < region.spectra.end; ++row) {
+      for (Index block = blocks.begin; block < blocks.end; ++block)
+        index.push_back(row_blocks.contains(block) ? row * row_blocks.end + block : -1);
+    }
+  }
+  std::vector<float> samples(index.size() * kStripBlock);
+  float* next = samples.data();
+  in_batches(queue_, index, work_.fit.strip_index, work_.strip_capacity, [&](Index count) {
+    cut_strips(count);
+    queue_.download(std::exchange(next, next + count * kStripBlock), work_.fit.strips,
+                    count * kStripBlock * Index{sizeof(float)});
+  });
+
+  std::vector<Snippet> snippets;
+  snippets.reserve(regions.size());
+  next = samples.data();
+  for (const Region& region : regions) {
+    Snippet& snippet = snippets.emplace_back(Snippet{region.spectra.size(), region.channels.size()});
+    const Range columns = blocks_of(region).scaled(kStripBlock);
+    const Index skipped = region.channels.begin - first_channel_ - columns.begin;
+    snippet.values.reserve(snippet.rows * snippet.columns);
+    for (Index row = 0; row < snippet.rows; ++row, next += columns.size())
+      snippet.values.insert(snippet.values.end(), next + skipped, next + skipped + snippet.columns);
+  }
+  return snippets;
+}
+
+// Fills the first blocks of the strips from the plane, as their index says.
+void DriftEngine::cut_strips(Index blocks) {
+  queue_.reorder({.source = plane_.data,
+                  .target = work_.fit.strips,
+                  .index = work_.fit.strip_index,
+                  .block_bytes = kStripBlock * sizeof(float),
+                  .blocks = blocks,
+                  .grids = 1,
+                  .fill = kMissingByte});
 }
 
 std::vector<TrialSums> DriftEngine::sum_tracks(const Stack& beams, std::span<const Wanted> wanted) {

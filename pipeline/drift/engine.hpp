@@ -48,6 +48,21 @@ struct DriftWorkspace {
   Index bytes;
 };
 
+// A rectangle of a calibrated plane, on the host. NaN marks a sample that is missing or outside the plane.
+struct Snippet {
+  // Calls visit(column, sample) for each valid sample of a row.
+  template <class Visit>
+  void for_valid(Index row, const Visit& visit) const {
+    for (Index column = 0; column < columns; ++column) {
+      if (const float sample = values[row * columns + column]; !std::isnan(sample)) visit(column, sample);
+    }
+  }
+
+  Index rows = 0;
+  Index columns = 0;
+  std::vector<float> values;  // [row][column]
+};
+
 // Puts the kernels together into the steps of the drift search. An engine works on one calibrated plane at a
 // time: one beam of one tile and window. Seeds, hits and tracks are in channels of the band; grids, blanks
 // and pedestals are in columns of the plane. One thread at a time may use an engine, and any call may throw
@@ -82,6 +97,9 @@ class DriftEngine {
   // std::logic_error if a grid covers more columns than the workspace was planned for.
   std::vector<Fit> best_trials(std::span<const TrialGrid> grids, std::vector<TrialSums>* row_sums = nullptr);
 
+  // Copies those rows and channels of the plane to the host, for any number and size of regions.
+  std::vector<Snippet> read(std::span<const Region> regions);
+
   // A hit, and the beams in which its track is to be summed.
   struct Wanted {
     Hit hit;
@@ -102,6 +120,7 @@ class DriftEngine {
   DriftLevels gather(const std::vector<Index>& gathered, std::span<const Index> searched);
   void sum_levels(const DriftLevels& levels);
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);
+  void cut_strips(Index blocks);
 
   const DriftPlan& plan_;
   std::unique_ptr<DriftKernels> kernels_;

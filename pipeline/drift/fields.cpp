@@ -35,7 +35,8 @@ Fields tone_fields(Candidate& candidate) {
           {.name = "width_hz", .member = &tone.width_hz, .unit = "Hz", .required = true},
           {.name = "duration_s", .member = &tone.duration_s, .unit = "s", .required = true},
           {.name = "on_s", .member = &tone.on_s, .unit = "s", .from_start = true, .in_csv = false},
-          {"track_id", &candidate.track_id}};
+          {"track_id", &candidate.track_id},
+          {"drift_error_hz_s", &tone.drift_error_hz_s, "Hz/s"}};
 }
 
 }  // namespace beamsift

@@ -34,6 +34,7 @@ struct ToneInjection {
 // in the middle of the window's first spectrum.
 struct ToneValues {
   double drift_hz_s = NAN;
+  double drift_error_hz_s = NAN;  // one standard deviation
   double width_hz = NAN;
   double duration_s = NAN;  // of the window
   Bounds on_s{NAN, NAN};    // when the tone was on, in seconds from the start of the observation

@@ -3,7 +3,7 @@
 // The interface between the drift search and a back end. gpu/drift/ and cpu/drift/ implement it.
 
 #include "pipeline/device/device_queue.hpp"
-#include "pipeline/drift/calibration/bandpass.hpp"
+#include "pipeline/drift/calibration/steady.hpp"
 #include "pipeline/drift/first_pass/tree.hpp"
 #include "pipeline/drift/fit/pedestal.hpp"
 #include "pipeline/drift/fit/trials.hpp"
@@ -22,6 +22,10 @@ struct DriftKernels : Kernels {
   virtual void measure_segments(const Calibration& calibration) = 0;
   // Runs bandpass_step() on every fit. Between two steps, the caller solves the systems.
   virtual void fit_bandpass(const Calibration& calibration, int step) = 0;
+  // Writes every segment_misfit() of the finished fits to `misfits`.
+  virtual void measure_misfits(const Calibration& calibration, float* misfits) = 0;
+  // Runs SteadySpectrum::measure() on every bin.
+  virtual void measure_steady(const SteadySpectrum& spectrum) = 0;
   // Applies SegmentScale to every segment in place, and adds the count of valid samples to `valid`.
   virtual void normalise(const Calibration& calibration) = 0;
 

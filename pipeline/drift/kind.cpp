@@ -68,7 +68,7 @@ class DriftSearch final : public Search {
             {"max_width_hz", plan_.max_width * plan_.header.channel_hz()},
             {"coarse_size", plan_.coarse.size},
             {"coarse_rule", plan_.coarse.rule},
-            {"dc_spike", plan_.coarse.dc_spike}};
+            {"dc_spike", plan_.coarse.dc_spike.has_value()}};
   }
   std::vector<std::string> describe(const MemoryPlan& memory) const override {
     const Header& header = plan_.header;
@@ -86,16 +86,6 @@ class DriftSearch final : public Search {
     if (const Range own = header.reordered(plan_.own); !plan_.shard.whole())
       sentences.push_back(fmt::format("this shard has channels {} to {}", own.begin, own.end - 1));
     return sentences;
-  }
-  std::vector<std::string> cautions() const override {
-    // A bandpass fit is at least kSupportSegments * kMinSegment = 1,024 channels wide, which is over an
-    // eighth of a coarse channel smaller than this. Where to start warning is a judgement, not a measurement.
-    constexpr Index kSmallCoarseSize = 8192;
-    if (plan_.coarse.size >= kSmallCoarseSize || plan_.coarse.size >= plan_.header.channels) return {};
-    return {
-        "a steep roll-off cannot be followed in coarse channels this small; expect false candidates and lost "
-        "S/N "
-        "at their edges"};
   }
 
  private:

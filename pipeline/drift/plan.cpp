@@ -20,7 +20,7 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
     : Plan(input, std::move(beam_field), masks),
       settings(chosen),
       coarse(find_coarse_channels(input, chosen)),
-      layout(coarse.size),
+      layout(coarse.fitted),
       clipping(plan_clipping(degrees_of_freedom(input))) {
   if (header.channels < kMinChannels) {
     throw InputError(fmt::format("it has {} channels, and the noise cannot be measured in fewer than {}",
@@ -55,6 +55,8 @@ DriftPlan::DriftPlan(const Header& input, BeamField beam_field, const DriftSetti
       spectra > 1 ? static_cast<float>(kFitBeyond * rate + 1.0 / static_cast<double>(spectra - 1)) : 0;
   const double widest = std::min(static_cast<double>(settings.max_width_channels), channels / 4);
   max_width = static_cast<float>(std::max(widest, kFitBeyond * rate + 1));
+
+  flattening = Flattening(coarse.known ? coarse.size : 0, max_width);
 
   // Levels are added until the last one has a box as wide, and tracks as fast, as were asked for.
   levels = 1;

@@ -8,8 +8,10 @@
 #include "pipeline/core/header.hpp"
 #include "pipeline/drift/calibration/band_layout.hpp"
 #include "pipeline/drift/calibration/coarse_channels.hpp"
+#include "pipeline/drift/calibration/flattening.hpp"
 #include "pipeline/drift/fields.hpp"
 #include "pipeline/drift/first_pass/tree.hpp"
+#include "pipeline/drift/track.hpp"
 #include "pipeline/graph/plan.hpp"
 
 namespace beamsift {
@@ -48,6 +50,8 @@ struct DriftPlan : Plan {
   Range window(Index index, Index spectra) const;
   // How many spectra a row of a window lies after the window's middle, as Track::at() takes it.
   double from_middle(Index row) const { return static_cast<double>(row) - 0.5 * (tree.spectra - 1); }
+  // Whether a box is, to a tenth, as wide as it may be, and not by drifting. The signal may then be wider.
+  bool fills_filter(const Track& track) const { return track.wide() && track.width >= 0.9 * max_width; }
   double drift_hz_s(double rate) const { return rate * header.channel_hz() / header.spectrum_s; }
   // The candidates that noise alone should give in all beams. tests/search/sensitivity.cpp checks this to a
   // factor of three.
@@ -57,6 +61,7 @@ struct DriftPlan : Plan {
   CoarseChannels coarse;
   BandLayout layout;
   Clipping clipping;
+  Flattening flattening;
   Shard shard;
   Range own;      // the channels whose candidates this shard reports
   Range covered;  // `own` and the overlap; the tiles divide this range

@@ -66,7 +66,12 @@ struct Hit {
   bool stationary = false;   // a track without drift fits as well as any, and `track` is that one
   Range rows;  // the spectra that it was measured in: the whole window, unless it is on for only a part
   bool impulse = false;  // it is on in only one spectrum of several
+  float evidence = 0;    // as Candidate::evidence
+  float rate_error = 0;  // one standard deviation
 };
+
+// In a shorter window, a signal is always taken to be on throughout.
+constexpr Index kFewestRowsToDivide = 4;
 
 // A hit that has been taken out of its plane.
 struct Removal {
@@ -78,6 +83,12 @@ struct Removal {
 // channel for the tone's leakage. A narrower blank leaves remains that seed again, and a wider one hides more
 // neighbours.
 inline double blanked_half_width(const Track& track) { return 0.55 * track.width + 1; }
+
+// The distance in channels between two centres below which there are no clear channels between `track` and
+// the blank over `stronger`. A larger distance takes more parallel tones for wings.
+inline double contact(const Track& track, const Track& stronger) {
+  return blanked_half_width(stronger) + 0.75 * track.width + 1.5;
+}
 
 // How far apart, in channels, two fits of one signal in different noise may lie. A larger tolerance merges
 // more neighbours, and a smaller one reports more signals twice.

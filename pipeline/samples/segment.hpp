@@ -19,7 +19,8 @@ constexpr float kLeastUnit = 1e-37F;
 struct Segment {
   int begin;  // the first column
   int length;
-  int piece;  // the bandpass fit that normalises it; -1 if it only supports other segments' fits
+  int piece;       // the bandpass fit that normalises it; -1 if it only supports other segments' fits
+  int gains = -1;  // where the factors that flatten its samples start, among a calibration's; -1 if none
 };
 
 // Where to clip noise of the observation's distribution, and how to undo the bias that clipping causes.

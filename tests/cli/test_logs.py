@@ -34,8 +34,9 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "track_id": line["id"],
         "valid_fraction": 1,
         "group": line["id"],
-        "evidence": None,
         "flagged_channels": None,
+        "evidence": approx(line["snr"] ** 2, rel=0.1),
+        "drift_error_hz_s": approx(0.003, abs=0.002),
     }
     counts = [
         ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]

@@ -170,9 +170,26 @@ TEST_CASE("the coarse channel size comes from the user, then the header, then kn
   CHECK(find_coarse_channels(header, {.coarse_size = 4096}).size == 4096);
   CHECK_FALSE(find_coarse_channels(header, {.dc_spike = false}).dc_spike);
   CHECK_THROWS_AS(find_coarse_channels(header, {.coarse_size = 1000}), InputError);
-  header.channels = 100000;  // a cut-out that kept its nfpc
+  header = simulated_header(16, 100000, 2);
   CHECK(find_coarse_channels(header, {}).size == 100000);
+  header.coarse_size = 65536;  // a cut-out that kept its nfpc
+  CHECK(find_coarse_channels(header, {}).fitted == 100000);
   CHECK_FALSE(find_coarse_channels(header, {}).dc_spike);
+}
+
+TEST_CASE("the GBT's products are known by the width of their channels, even in a piece") {
+  for (const Index size : {1048576, 1024, 8}) {
+    Header header = simulated_header(16, 64 * size, 2929687.5 / static_cast<double>(size));
+    CHECK(find_coarse_channels(header, {}).size == size);
+    header.first_channel_mhz = header.frequency_mhz(3);
+    header.channels = 5 * size - 1;
+    const CoarseChannels piece = find_coarse_channels(header, {});
+    CHECK((piece.size == size && piece.fitted == header.channels));
+    if (size > 8) CHECK(piece.dc_spike == (header.channels - 1 - (size / 2 - 3)) % size);
+    // Older headers are half a channel lower.
+    header.first_channel_mhz = header.frequency_mhz(0.5);
+    CHECK(find_coarse_channels(header, {}).dc_spike == piece.dc_spike);
+  }
 }
 
 TEST_CASE("the tail of chi-squared matches tabulated quantiles") {

@@ -56,6 +56,15 @@ TEST_CASE("the rows of a tiling of long beams adjoin") {
   }
 }
 
+TEST_CASE("beams of a known width share a source only if they overlap") {
+  const std::vector<Sighting> in_all(3, {Sighting::Kind::fitted, 40});
+  for (const auto& [step_deg, vetoed] :
+       {std::pair(1.0, true), std::pair(0.15, true), std::pair(0.004, false)}) {
+    const BeamField field(3, {.positions = {{10, 0}, {10, step_deg}, {10, 2 * step_deg}}, .width_deg = 0.05});
+    for (const Index beam : {0, 1, 2}) CHECK(Coincidence(field, in_all, beam).vetoed == vetoed);
+  }
+}
+
 TEST_CASE("a dead beam does not part the beams around it") {
   const BeamField field(25, {.cancel = false, .positions = square_grid(5).positions});
   std::vector<Sighting> sightings(25, {Sighting::Kind::summed, 0});

@@ -63,6 +63,7 @@ struct Calibration {
   int longest_segment;
   Piece* pieces;
   int piece_count;
+  float* gains;  // see Segment::gains; they apply when a segment is measured and when it is normalised
   Clipping clipping;
   SegmentNoise* noise;   // [spectrum][segment]
   Bandpass* fits;        // [spectrum][piece]
@@ -72,6 +73,10 @@ struct Calibration {
   std::uint64_t* valid;  // that count is added to this
 
   BEAMSIFT_KERNEL Index fit_count() const { return Index{plane.rows} * piece_count; }
+  // The factor for each of the segment's samples, or null if they are used as they are.
+  BEAMSIFT_KERNEL const float* gains_of(const Segment& segment) const {
+    return segment.gains < 0 ? nullptr : gains + segment.gains;
+  }
 };
 
 namespace bandpass_detail {

@@ -24,6 +24,11 @@ class DriftCalibrator {
     Blank* blanks;
     int* singular;
     Calibration arrays{};  // only its pointers and the plan's constants are set
+    Calibration again{};   // likewise, for the fits that are made again on flattened samples
+    float* misfits;
+    Index bin_capacity;
+    int* bin_starts;
+    SteadyBin* bins;
   };
 
   // What calibration left of a tile's core. A hole's spectra count from the start of the window.
@@ -44,6 +49,17 @@ class DriftCalibrator {
                    std::span<const Region> missing, float* samples);
 
  private:
+  // The fits that are made again. Each has a copy of the segments that it reads, with its own gains.
+  struct Refits {
+    BandLayout::Cut cut;
+    std::vector<float> gains;
+    std::vector<bool> replaced;  // [piece of the first cut]
+  };
+
+  Calibration fit(Calibration arrays, const BandLayout::Cut& cut);
+  Refits plan_refits(const Calibration& first, const BandLayout::Cut& cut);
+  std::vector<SteadyBin> measure_steady(Plane plane, const std::vector<int>& starts);
+  void normalise(Calibration fitted, const std::vector<Segment>& segments);
   std::vector<Blank> unusable_samples(const Tile& tile, std::span<const Region> missing) const;
   std::vector<Region> find_holes(const Tile& tile, const std::vector<Segment>& segments,
                                  const std::vector<Blank>& known);

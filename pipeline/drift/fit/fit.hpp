@@ -11,8 +11,9 @@
 namespace beamsift {
 
 // Fits position, drift and width around each seed, on ever finer grids, and returns the fits that reach the
-// user's threshold. A signal that is on for a small part of the window is fitted on that part. A signal whose
-// drift is not significant gets a stationary track. Several seeds may give the same signal.
+// user's threshold. A signal that is on for a small part of the window is fitted on that part. Each fit is
+// then compared with the models of interference (motion.hpp and bursts.hpp), and becomes a stationary track
+// or separate impulses if those fit better. Several seeds may give the same signal.
 std::vector<Hit> refine(DriftEngine& engine, std::span<const Seed> seeds);
 
 // Finds each signal in the tile's searched channels once, and takes it out of the plane. The result includes

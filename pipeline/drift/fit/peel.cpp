@@ -86,12 +86,6 @@ class Peeler {
     return waiting;
   }
 
-  // The distance in channels between two centres below which there are no clear channels between `hit` and
-  // the blank over `stronger`. A larger distance takes more parallel tones for wings.
-  static double contact(const Hit& hit, const Hit& stronger) {
-    return blanked_half_width(stronger.track) + 0.75 * hit.track.width + 1.5;
-  }
-
   // An impulse is removed from its own spectrum only, since a tone may run through it. Any other
   // signal may go on faintly where it seems to be off.
   Range removed_rows(const Hit& hit) const { return hit.impulse ? hit.rows : Range{0, plan_.tree.spectra}; }
@@ -100,7 +94,7 @@ class Peeler {
   bool touches(const Hit& hit, const Hit& stronger) const {
     const Range rows = removed_rows(hit).within(removed_rows(stronger));
     return !rows.empty() && closest(hit.track, stronger.track, plan_.from_middle(rows.begin),
-                                    plan_.from_middle(rows.end - 1)) <= contact(hit, stronger);
+                                    plan_.from_middle(rows.end - 1)) <= contact(hit.track, stronger.track);
   }
 
   // Whether `hit` stays in contact with a removed signal from start to end, which makes it that signal's
@@ -113,7 +107,7 @@ class Peeler {
       return false;
     return hit.rows.within(removed_rows(taken)) == hit.rows &&
            farthest(hit.track, taken.track, plan_.from_middle(hit.rows.begin),
-                    plan_.from_middle(hit.rows.end - 1)) <= contact(hit, taken);
+                    plan_.from_middle(hit.rows.end - 1)) <= contact(hit.track, taken.track);
   }
 
   // Takes the hits out of the plane. Faint wide signals are subtracted, and all others are blanked.

@@ -4,6 +4,8 @@
 
 #include <unordered_map>
 
+#include "pipeline/drift/verdicts/groups.hpp"
+
 namespace beamsift {
 namespace {
 
@@ -12,10 +14,12 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
     candidate.reason = "narrowband; one spectrum cannot show drift";
   } else if (hit.impulse) {
     candidate.veto(Reason::impulse, "impulse: its power is in one spectrum");
-  } else if (hit.stationary) {
+  } else if (hit.stationary && !plan.header.barycentric) {
     candidate.veto(Reason::zero_drift, "zero drift");
-  } else if (hit.track.wide() && hit.track.width >= 0.9 * plan.max_width) {
+  } else if (hit.stationary && plan.fills_filter(hit.track)) {
     candidate.veto(Reason::broadband, "broadband: it fills the widest filter");
+  } else if (hit.stationary) {
+    candidate.reason = "steady in the barycentre's frame";
   } else if (std::abs(hit.track.rate) >= plan.max_fit_rate ||
              (hit.track.wide() && std::abs(hit.track.rate) > plan.max_rate)) {
     candidate.reason = "drifting, perhaps faster than the limit searched";
@@ -82,8 +86,8 @@ std::vector<DriftSifter::Signal*> DriftSifter::merge_seams(std::vector<std::vect
   return signals;
 }
 
-// Adds the signal to the chain that fits it best, or starts a chain, and returns the chain's name.
-std::string DriftSifter::continue_chain(Index window, const Signal& signal) {
+// Adds the signal to the chain that fits it best, or starts a chain, and returns the chain.
+DriftSifter::Chain& DriftSifter::continue_chain(Index window, const Signal& signal) {
   const Track& track = signal.hit.track;
   auto best = chains_.cend();
   double best_misfit = 1;
@@ -100,10 +104,30 @@ std::string DriftSifter::continue_chain(Index window, const Signal& signal) {
       best_misfit = misfit;
     }
   }
-  std::string chain_name = signal.candidate.id;
-  if (best != chains_.end()) chain_name = chains_.extract(best).mapped().name;
-  chains_.emplace(track.middle, Chain{track, window, signal.first_spectrum, chain_name});
-  return chain_name;
+  Chain chain{track, window, signal.first_spectrum, signal.candidate.id};
+  if (best != chains_.end()) {
+    Chain earlier = std::move(chains_.extract(best).mapped());
+    std::tie(chain.name, chain.group) = std::pair(std::move(earlier.name), std::move(earlier.group));
+  }
+  return chains_.emplace(track.middle, std::move(chain))->second;
+}
+
+// Names each group after its strongest signal, unless a signal brings a name from an earlier window. `chains`
+// has each signal's chain, or null.
+void DriftSifter::name_groups(const std::vector<Signal*>& signals, const std::vector<Chain*>& chains) const {
+  std::vector<Hit> hits(signals.size());
+  std::ranges::transform(signals, hits.begin(), &Signal::hit);
+  const std::vector<Index> strongest = find_groups(plan_, hits);
+  for (std::size_t i = 0; i < signals.size(); ++i) {
+    std::string& name = signals[strongest[i]]->candidate.group;
+    if (name.empty() && chains[i] != nullptr) name = chains[i]->group;
+  }
+  for (std::size_t i = 0; i < signals.size(); ++i) {
+    Candidate& named = signals[strongest[i]]->candidate;
+    if (named.group.empty()) named.group = named.track_id;
+    signals[i]->candidate.group = named.group;
+    if (chains[i] != nullptr) chains[i]->group = named.group;
+  }
 }
 
 Candidate DriftSifter::describe(Index window, Index first_spectrum, const DriftEvent& event) const {
@@ -120,11 +144,13 @@ Candidate DriftSifter::describe(Index window, Index first_spectrum, const DriftE
   candidate.time_s = (static_cast<double>(first_spectrum) + 0.5) * header.spectrum_s;
   candidate.frequency_mhz = header.frequency_mhz(channel);
   candidate.as<ToneValues>() = {.drift_hz_s = plan_.drift_hz_s(rate),
+                                .drift_error_hz_s = plan_.drift_hz_s(hit.rate_error),
                                 .width_hz = std::max(1.0, hit.track.width) * header.channel_hz(),
                                 .duration_s = plan_.tree.spectra * header.spectrum_s,
                                 .on_s = {static_cast<double>(on.begin) * header.spectrum_s,
                                          static_cast<double>(on.end) * header.spectrum_s}};
   candidate.valid_fraction = hit.valid_fraction;
+  candidate.evidence = hit.evidence;
   judge(plan_, hit, candidate);
   event.coincidence.mark(candidate);
   return candidate;
@@ -142,13 +168,18 @@ std::vector<Candidate> DriftSifter::finish_before(Index end) {
     const std::vector<Signal*> signals = merge_seams(node.mapped());
     candidates.reserve(candidates.size() + signals.size());
     std::unordered_map<std::string, int> names;
+    std::vector<Chain*> chains;
     for (Signal* signal : signals) {
       Candidate& candidate = signal->candidate;
       if (const int repeats = signal->at_seam || signal->has_namesake ? names[candidate.id]++ : 0;
           repeats > 0)
         candidate.track_id = candidate.id += fmt::format("n{}", repeats);
-      if (!one_window && !signal->hit.impulse) candidate.track_id = continue_chain(window, *signal);
-      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(candidate));
+      chains.push_back(one_window || signal->hit.impulse ? nullptr : &continue_chain(window, *signal));
+      if (chains.back() != nullptr) candidate.track_id = chains.back()->name;
+    }
+    name_groups(signals, chains);
+    for (Signal* signal : signals) {
+      if (plan_.owns(signal->hit.track.middle)) candidates.push_back(std::move(signal->candidate));
     }
   }
   return candidates;

@@ -1,7 +1,8 @@
 #pragma once
 
 // The last step of the drift search. It keeps one of two fits that neighbouring tiles made of a signal, gives
-// each signal its verdict and its id, and links it to the same signal in earlier windows by `track_id`.
+// each signal its verdict, its id and its group, and links it to the same signal in earlier windows by
+// `track_id`.
 
 #include <map>
 #include <mutex>
@@ -40,10 +41,12 @@ class DriftSifter {
     Index window;
     Index first_spectrum;
     std::string name;
+    std::string group;
   };
 
   std::vector<Signal*> merge_seams(std::vector<std::vector<Signal>>& tiles) const;
-  std::string continue_chain(Index window, const Signal& signal);
+  Chain& continue_chain(Index window, const Signal& signal);
+  void name_groups(const std::vector<Signal*>& signals, const std::vector<Chain*>& chains) const;
   Candidate describe(Index window, Index first_spectrum, const DriftEvent& event) const;
 
   const DriftPlan& plan_;
