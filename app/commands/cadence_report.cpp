@@ -14,11 +14,14 @@ namespace beamsift::app {
 namespace {
 
 // In the order of Judgement, and of Reading::State.
-constexpr std::array kJudgementReasons{"seen only in ON scans", "logged in an OFF scan",
-                                       "in too few ON scans", "under the threshold in an OFF scan"};
+constexpr std::array kJudgementReasons{"seen only in ON scans",        "not measured in an OFF scan",
+                                       "measured in too few ON scans", "logged in an OFF scan",
+                                       "in too few ON scans",          "under the threshold in an OFF scan"};
 constexpr std::array kReadingNames{"pending", "logged", "faint", "clear", "not_measured"};
 
-const char* verdict_of(Judgement judgement) { return judgement == Judgement::event ? "event" : "rejected"; }
+const char* verdict_of(Judgement judgement) {
+  return judgement == Judgement::event ? "event" : is_rejected(judgement) ? "rejected" : "unknown";
+}
 
 // The first ON scan that logged the signal. The signal's frequency and drift are quoted as they were there.
 Index first_logged(const FollowedSignal& signal) {
@@ -58,6 +61,7 @@ io::Json event_record(Index number, const Cadence& scans, const FollowedSignal& 
   const io::Json& first = readings[first_logged(signal)];
   return {{"schema", 1},
           {"id", signal.strongest->id},
+          {"group", signal.strongest->group},
           {"cadence", number},
           {"verdict", verdict_of(judgement)},
           {"reason", kJudgementReasons.at(static_cast<int>(judgement))},
@@ -94,18 +98,18 @@ std::string event_row(const Cadence& scans, const FollowedSignal& signal, Judgem
                             printable(scans[first].header.source), notes);
 }
 
-// Prints the events, strongest first, and then the rejected signals if they are wanted. Logs how many signals
-// were rejected for each reason.
+// Prints the events, strongest first, and then the unknown and the rejected signals if they are wanted. Logs
+// how many signals there were for each reason.
 void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) {
   const auto& [number, scans, samples, signals] = judged;
   std::array<Index, kJudgementReasons.size()> counts{};
   bool headed = options.as_json;
-  for (const bool events : {true, false}) {
+  for (const std::string_view verdict : {"event", "unknown", "rejected"}) {
     for (const FollowedSignal& signal : signals) {
       const Judgement judgement = judge_signal(scans, signal, options.rules);
-      if ((judgement == Judgement::event) != events) continue;
+      if (verdict_of(judgement) != verdict) continue;
       ++counts.at(static_cast<int>(judgement));
-      if (!events && !options.rules.keep_rejected) continue;
+      if (!options.rules.lists(judgement)) continue;
       if (!std::exchange(headed, true)) print(event_heading(scans));
       print(options.as_json ? io::to_line(event_record(number, scans, signal, judgement))
                             : event_row(scans, signal, judgement));
@@ -113,7 +117,11 @@ void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) 
   }
   spdlog::info("cadence {}: {} event(s) among {} signal(s)", number, counts.front(), signals.size());
   for (std::size_t i = 1; i < counts.size(); ++i) {
-    if (counts[i] > 0) spdlog::info("cadence {}: {} rejected: {}", number, counts[i], kJudgementReasons[i]);
+    if (counts[i] == 0) continue;
+    const auto judgement = static_cast<Judgement>(i);
+    const bool hidden = !is_rejected(judgement) && !options.rules.lists(judgement);
+    spdlog::log(hidden ? spdlog::level::warn : spdlog::level::info, "cadence {}: {} {}{}", number, counts[i],
+                describe(judgement), hidden ? "; --unknown lists them" : "");
   }
 }
 

@@ -10,13 +10,14 @@
 #include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
+#include "io/products/group_turns.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
 namespace {
 
-// What is to be drawn: candidates by their S/N, and overviews by their observation's id.
+// What is to be drawn: candidates by their priority, and overviews by their observation's id.
 struct Choice {
   std::multimap<double, Candidate, std::greater<>> strongest;
   std::map<std::string, io::Overview> overviews;
@@ -41,13 +42,14 @@ Choice choose(const PlotOptions& options) {
   Choice choice = choose_overviews(options, named);
   const CandidateFilter filter = options.filter.or_verdicts("candidate");
   io::Repeats repeats(options.directory);
+  io::GroupTurns turns;
   Index passed = 0;
   tail.finish([&](const Candidate& candidate, std::string_view /*text*/) {
     const auto overview = choice.overviews.find(candidate.observation);
     if (overview != choice.overviews.end() && options.filter.passes(candidate))
       overview->second.add(candidate);
     if (options.ids.empty() ? !repeats.shows(candidate, filter) : named.erase(candidate.id) == 0) return;
-    choice.strongest.emplace(candidate.snr, candidate);
+    choice.strongest.emplace(turns.priority(candidate), candidate);
     if (++passed > options.top && options.ids.empty())
       choice.strongest.erase(std::prev(choice.strongest.end()));
   });

@@ -6,14 +6,14 @@
 namespace beamsift::app {
 namespace {
 
-io::CutoutWriter::Request request_for(const std::string& id, const Candidate& candidate,
+io::CutoutWriter::Request request_for(const std::string& id, const Candidate& candidate, double priority,
                                       const std::shared_ptr<Source>& source,
                                       const io::LoggedObservation& observation) {
   const Header& header = source->header();
   const Cut cut = candidate.kind->cutout_region(candidate, header, observation.settings);
   const Header band{.first_channel_mhz = header.frequency_mhz(static_cast<double>(cut.region.channels.begin)),
                     .channels = cut.region.channels.size()};
-  return {id, {candidate.snr, candidate.mjd}, source, cut, io::candidate_mask(observation, candidate, band)};
+  return {id, {priority, candidate.mjd}, source, cut, io::candidate_mask(observation, candidate, band)};
 }
 
 }  // namespace
@@ -77,11 +77,13 @@ std::optional<std::string> Products::cutout_id(const Signal& signal, bool just_l
 void Products::cut_logged(const io::LoggedObservation& observation, const Beams& beams) {
   if (!cutouts_) return;
   std::vector<io::CutoutWriter::Request> requests;
+  io::GroupTurns turns;
   output_.for_each_candidate(observation.id, [&](const Candidate& candidate) {
     if (!candidate.is_candidate()) return;
+    const double priority = turns.priority(candidate);
     const std::shared_ptr<Source>& source = beams.at(observation.beam_index_of(candidate));
     if (const auto id = cutout_id(repeats_.signal_of(candidate), false); id && source)
-      requests.push_back(request_for(*id, candidate, source, observation));
+      requests.push_back(request_for(*id, candidate, priority, source, observation));
   });
   cutouts_->add(std::move(requests));
 }
@@ -115,13 +117,13 @@ Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookb
   return recording_.get();
 }
 
-std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Signal& signal) {
+std::optional<io::CutoutWriter::Request> Products::Entry::cutout_for(const Signal& signal, double priority) {
   const std::optional<std::string> id = products_.cutout_id(signal, true);
   const Index beam = observation_.beam_index_of(signal.candidate);
   if (!id || (!recording_ && !beams_.at(beam))) return std::nullopt;
   // A view from spectrum 0 keeps all of a stream's recording while the cut is worked out.
   const std::shared_ptr<Source> source = recording_ ? recording_->view(beam, 0) : beams_[beam];
-  io::CutoutWriter::Request request = request_for(*id, signal.candidate, source, observation_);
+  io::CutoutWriter::Request request = request_for(*id, signal.candidate, priority, source, observation_);
   if (recording_) request.source = recording_->view(beam, request.cut.region.spectra.begin);
   return request;
 }
@@ -133,14 +135,14 @@ std::set<std::string> Products::Entry::add(std::span<const io::LoggedCandidate> 
   for (const auto& [candidate, text] : candidates) {
     const Signal signal = products_.repeats_.signal_of(candidate);
     if (signal.is_shown()) news.insert(candidate.id);
-    if (!products_.triggers_.empty())
-      strongest.emplace(candidate.snr, std::pair(signal, std::string_view(text)));
-    if (auto request = cutout_for(signal)) requests.push_back(std::move(*request));
+    const double priority = (candidate.is_candidate() ? turns_ : other_turns_).priority(candidate);
+    if (!products_.triggers_.empty()) strongest.emplace(priority, std::pair(signal, std::string_view(text)));
+    if (auto request = cutout_for(signal, priority)) requests.push_back(std::move(*request));
     exports_.add(signal);
     if (products_.voevents_) products_.voevents_->offer(observation_, signal);
   }
-  // The strongest go first, since a trigger's rate limit may let only the first few through.
-  for (const auto& [snr, offer] : strongest) {
+  // Each group's strongest goes first, since a trigger's rate limit may let only the first few through.
+  for (const auto& [priority, offer] : strongest) {
     for (io::Trigger& trigger : products_.triggers_) trigger.offer(offer.first, offer.second);
   }
   exports_.flush();

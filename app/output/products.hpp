@@ -7,6 +7,7 @@
 #include "io/logs/output_folder.hpp"
 #include "io/products/cutouts.hpp"
 #include "io/products/exports.hpp"
+#include "io/products/group_turns.hpp"
 #include "io/products/trigger.hpp"
 #include "io/products/voevents.hpp"
 #include "pipeline/cutout/recording.hpp"
@@ -46,7 +47,7 @@ class Products {
     void finish(io::Status status);
 
    private:
-    std::optional<io::CutoutWriter::Request> cutout_for(const Signal& signal);
+    std::optional<io::CutoutWriter::Request> cutout_for(const Signal& signal, double priority);
     // Queues the requests in `early_` that end within the first `sifted` spectra.
     void request_cutouts(Index sifted);
 
@@ -54,6 +55,8 @@ class Products {
     io::LoggedObservation observation_;
 
     io::LiveExports::Entry exports_;
+    io::GroupTurns turns_;        // among those with the verdict `candidate`
+    io::GroupTurns other_turns_;  // among the rest, which get no cut-outs
     Beams beams_;
     std::shared_ptr<Recording> recording_;
     std::mutex mutex_;

@@ -121,6 +121,7 @@ void add_logged_tone(Scan& scan, const Candidate& candidate) {
   scan.windows[first].push_back(
       {.id = candidate.id,
        .track_id = candidate.track_id,
+       .group = candidate.group.empty() ? candidate.track_id : candidate.group,
        .verdict = candidate.verdict,
        .impulse = !candidate.is_candidate() && candidate.reason_code == Reason::impulse,
        .beam = candidate.beam == kBeamMean ? std::nullopt : std::optional(candidate.beam),
@@ -130,6 +131,7 @@ void add_logged_tone(Scan& scan, const Candidate& candidate) {
        .middle_hz = 1e6 * candidate.frequency_mhz +
                     tone.drift_hz_s * 0.5 * static_cast<double>(scan.window_spectra - 1) * spectrum_s,
        .drift_hz_s = tone.drift_hz_s,
+       .drift_error_hz_s = std::isnan(tone.drift_error_hz_s) ? 0 : tone.drift_error_hz_s,
        .width_hz = tone.width_hz});
 }
 

@@ -51,7 +51,8 @@ void JointVerdict::map_beams(const Observers& observers) {
   BeamSettings settings{.coincidence = settings_.coincidence,
                         .cancel = false,
                         .neighbour_deg = settings_.neighbour_deg,
-                        .max_beams = settings_.max_beams};
+                        .max_beams = settings_.max_beams,
+                        .width_deg = settings_.width_deg};
   for (const auto& entry : beams) {
     const Index number = entry.first.first;
     const auto [first, last] = by_number.equal_range(number);
@@ -76,7 +77,7 @@ void JointVerdict::map_beams(const Observers& observers) {
 }
 
 LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> members, Observers observers,
-                                    const std::string& track_id) {
+                                    const std::string& track_id, const std::string& group) {
   for (const NodeCandidate* member : members) observers.emplace(member->from->logged.id, member->from.get());
   map_beams(observers);
 
@@ -133,6 +134,7 @@ LoggedCandidate JointVerdict::judge(std::span<const NodeCandidate* const> member
   Json record = Json::parse(primary.text);
   if (merged.beam != kBeamMean) record["beam"] = beam;
   if (!merged.track_id.empty()) record["track_id"] = merged.track_id = track_id;
+  if (!merged.group.empty()) record["group"] = merged.group = group;
   record.update({{"verdict", merged.verdict_name()},
                  {"reason", merged.reason},
                  {"beams", listed},

@@ -32,9 +32,9 @@ class JointVerdict {
 
   // Returns the merged candidate. `members` are the event's candidates. The first is the primary member,
   // whose measurements the result has. `observers` are all the observations that could have seen the event.
-  // `track_id` replaces the primary member's, if that has one.
+  // `track_id` and `group` replace the primary member's, if that has them.
   LoggedCandidate judge(std::span<const NodeCandidate* const> members, Observers observers,
-                        const std::string& track_id);
+                        const std::string& track_id, const std::string& group);
 
  private:
   using BeamKey = std::pair<Index, std::string>;  // a beam's number, and its observation's id

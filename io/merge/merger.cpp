@@ -180,6 +180,21 @@ std::vector<Merger::Held*> Merger::twins_of(const Held& held, bool given_out) {
   return twins;
 }
 
+// A track or a group keeps the name that an earlier event gave it, even if another node had that event's
+// primary member. It is empty if the primary member, which is the first, has none.
+std::string Merger::joint_name(Names& names, const std::vector<Held*>& members, std::string Candidate::*field,
+                               double until_s) {
+  std::string name = members.front()->candidate.*field;
+  if (name.empty()) return name;
+  const auto known = std::ranges::find_if(
+      members, [&](const Held* member) { return names.contains(member->candidate.*field); });
+  if (known != members.end()) name = names.at((*known)->candidate.*field).first;
+  for (const Held* member : members) {
+    if (!(member->candidate.*field).empty()) names[member->candidate.*field] = {name, until_s};
+  }
+  return name;
+}
+
 // Gives out the event of the best candidate among `due` and its twins. `due` may turn out not to belong to
 // that event, so the caller repeats this until it is settled.
 void Merger::give_out(Held& due) {
@@ -198,17 +213,11 @@ void Merger::give_out(Held& due) {
   for (const auto& [id, observation] : observations_) {
     if (covers(observation->logged, primary->candidate)) observers.emplace(id, observation.get());
   }
-  // A tone keeps its merged track's id, even if another node had its primary member in the window before.
-  const auto known = std::ranges::find_if(
-      members, [&](const Held* member) { return tracks_.contains(member->candidate.track_id); });
-  const std::string track =
-      known != members.end() ? tracks_.at((*known)->candidate.track_id).first : primary->candidate.track_id;
   const double until_s = due.from->heard_s + 2 * primary->candidate.kind->window_s(primary->candidate);
-  for (const Held* member : members) {
-    if (!track.empty()) tracks_[member->candidate.track_id] = {track, until_s};
-  }
-  const LoggedCandidate event = verdict_.judge(
-      std::vector<const NodeCandidate*>(members.begin(), members.end()), std::move(observers), track);
+  const LoggedCandidate event =
+      verdict_.judge(std::vector<const NodeCandidate*>(members.begin(), members.end()), std::move(observers),
+                     joint_name(tracks_, members, &Candidate::track_id, until_s),
+                     joint_name(groups_, members, &Candidate::group, until_s));
   output_.event(primary->from->record, event);
   remember(event.candidate, std::move(represented));
   for (Held* member : members) {
@@ -231,7 +240,8 @@ bool Merger::settle(double now_s) {
   // An observation that has missed three announcements has ended, or its node has stopped.
   const double long_ago_s = now_s - wait_s_ - 3 * kAnnounceS;
   std::erase_if(observations_, [&](const auto& entry) { return entry.second->heard_s < long_ago_s; });
-  std::erase_if(tracks_, [&](const auto& entry) { return entry.second.second < long_ago_s; });
+  for (Names* names : {&tracks_, &groups_})
+    std::erase_if(*names, [&](const auto& entry) { return entry.second.second < long_ago_s; });
   return false;
 }
 

@@ -61,6 +61,12 @@ class Merger {
     Json record;
   };
 
+  // By a node's name for a track or a group: its name in the merged log, and the time until which it may go
+  // on.
+  using Names = std::map<std::string, std::pair<std::string, double>>;
+
+  static std::string joint_name(Names& names, const std::vector<Held*>& members,
+                                std::string Candidate::*field, double until_s);
   // Renumbers the beams in a node's record, and keeps the observation. Returns null if it has no plan.
   std::shared_ptr<NodeObservation> note(Json& record, const std::string& node, Index first_beam,
                                         double now_s);
@@ -86,8 +92,8 @@ class Merger {
   std::map<const SearchKind*, ByKey> by_key_;  // every Held, by SearchKind::event_locus()
   // The ids of the candidates in `arrivals_`, and the text of its records.
   std::unordered_set<std::string> waiting_;
-  // By a node's track id: the merged track's id, and the time until which the track may go on.
-  std::map<std::string, std::pair<std::string, double>> tracks_;
+  Names tracks_;
+  Names groups_;
 };
 
 }  // namespace beamsift::io

@@ -10,6 +10,7 @@
 #include "io/logs/log_reader.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/products/cutouts.hpp"
+#include "io/products/group_turns.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
@@ -214,6 +215,7 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
   std::map<std::string, OutputFolder::Entry> entries;
   for (const auto& [id, divisions] : records) entries.try_emplace(id, output, id);
   CutoutStore cutouts(output, cutout_bytes);
+  GroupTurns turns;
   std::unordered_set<std::string> copied;
   for (const std::filesystem::path& folder : present) {
     LogTail(folder).finish([&](const Candidate& candidate, std::string_view text) {
@@ -223,7 +225,7 @@ bool merge_shards(std::span<const std::filesystem::path> folders, OutputFolder& 
       const std::filesystem::path cutout = cutout_path(folder, candidate.id);
       std::error_code none;
       if (const auto bytes = static_cast<Index>(std::filesystem::file_size(cutout, none)); !none)
-        cutouts.add(candidate.id, {candidate.snr, candidate.mjd}, bytes,
+        cutouts.add(candidate.id, {turns.priority(candidate), candidate.mjd}, bytes,
                     std::bind_front(copy_cutout, cutout));
     });
   }

@@ -10,6 +10,7 @@
 #include "io/logs/log_index.hpp"
 #include "io/logs/output_folder.hpp"
 #include "io/products/candidate_mask.hpp"
+#include "io/products/group_turns.hpp"
 #include "pipeline/core/text.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
@@ -31,7 +32,7 @@ constexpr std::chrono::hours kNight(12);
 // there.
 std::string claim_key(const std::filesystem::path& path) { return "cutout " + path.stem().string(); }
 
-std::string claim_text(CutoutStore::Claim claim) { return fmt::format("{} {}", claim.snr, claim.mjd); }
+std::string claim_text(CutoutStore::Claim claim) { return fmt::format("{} {}", claim.priority, claim.mjd); }
 
 // Bounds the queue, whose requests keep their sources open and a stream's samples in memory. A judgement.
 constexpr std::size_t kMostCutoutsWaiting = 1000;
@@ -136,11 +137,11 @@ void CutoutStore::count_files() {
 
 void CutoutStore::keep(const std::filesystem::path& path, Index bytes, Claim claim) {
   std::error_code gone;
-  kept_.emplace(claim.snr, Kept{path, bytes, claim.mjd, std::filesystem::last_write_time(path, gone)});
+  kept_.emplace(claim.priority, Kept{path, bytes, claim.mjd, std::filesystem::last_write_time(path, gone)});
   kept_bytes_ += bytes;
 }
 
-void CutoutStore::forget(BySnr::iterator kept) {
+void CutoutStore::forget(ByPriority::iterator kept) {
   output_.index()->remember(claim_key(kept->second.path), std::nullopt);
   kept_bytes_ -= kept->second.bytes;
   kept_.erase(kept);
@@ -156,23 +157,26 @@ void CutoutStore::rank_files() {
     if (path.extension() != ".fil") return false;
     Claim claim;
     const bool known =
-        !!(std::istringstream(index->recall(claim_key(path)).value_or("")) >> claim.snr >> claim.mjd);
+        !!(std::istringstream(index->recall(claim_key(path)).value_or("")) >> claim.priority >> claim.mjd);
     if (known) keep(path, file.second, claim);
     if (!known) to_read.insert(observation_in_id(path.stem()));
     return known;
   });
   for (const std::string& observation : to_read) {
+    GroupTurns turns;
     output_.for_each_candidate(observation, [&](const Candidate& candidate) {
       if (!candidate.is_candidate()) return;
+      const Claim claim{turns.priority(candidate), candidate.mjd};
       if (const auto file = unranked_.extract(cutout_path(output_.directory(), candidate.id))) {
-        keep(file.key(), file.mapped(), {candidate.snr, candidate.mjd});
-        index->remember(claim_key(file.key()), claim_text({candidate.snr, candidate.mjd}));
+        keep(file.key(), file.mapped(), claim);
+        index->remember(claim_key(file.key()), claim_text(claim));
       }
     });
   }
 }
 
-std::optional<std::vector<CutoutStore::BySnr::iterator>> CutoutStore::plan_room(Claim claim, Index bytes) {
+std::optional<std::vector<CutoutStore::ByPriority::iterator>> CutoutStore::plan_room(Claim claim,
+                                                                                     Index bytes) {
   std::error_code unknown;
   if (std::filesystem::space(output_.directory(), unknown).available <
       static_cast<std::uintmax_t>(kLeftFree + bytes))
@@ -182,10 +186,10 @@ std::optional<std::vector<CutoutStore::BySnr::iterator>> CutoutStore::plan_room(
   if (excess() > 0 && !ranked_) rank_files();
 
   const auto tonight = std::filesystem::file_time_type::clock::now() - kNight;
-  std::vector<BySnr::iterator> going;
+  std::vector<ByPriority::iterator> going;
   std::set<const Kept*> chosen;
   Index lacking = excess();
-  const auto choose = [&](BySnr::iterator kept) {
+  const auto choose = [&](ByPriority::iterator kept) {
     if (!chosen.insert(&kept->second).second) return;
     going.push_back(kept);
     lacking -= kept->second.bytes;
@@ -197,7 +201,7 @@ std::optional<std::vector<CutoutStore::BySnr::iterator>> CutoutStore::plan_room(
     if (apart > kNight || kept->second.written < tonight) choose(kept);
   }
   for (auto kept = kept_.begin(); lacking > 0; ++kept) {
-    if (kept == kept_.end() || kept->first >= claim.snr) return std::nullopt;
+    if (kept == kept_.end() || kept->first >= claim.priority) return std::nullopt;
     choose(kept);
   }
   return going;
@@ -212,9 +216,9 @@ bool CutoutStore::add(const std::string& id, Claim claim, Index bytes,
                       const std::function<void(const std::filesystem::path&)>& write) {
   const std::filesystem::path path = cutout_path(output_.directory(), id);
   std::unique_lock lock(mutex_);
-  const std::optional<std::vector<BySnr::iterator>> going = plan_room(claim, bytes);
+  const std::optional<std::vector<ByPriority::iterator>> going = plan_room(claim, bytes);
   if (!going) return false;
-  for (const BySnr::iterator& kept : *going) {
+  for (const ByPriority::iterator& kept : *going) {
     std::filesystem::remove(kept->second.path);
     std::filesystem::remove(mask_path_of(kept->second.path));
     used_bytes_ -= kept->second.bytes;
@@ -258,8 +262,8 @@ void CutoutWriter::add(std::vector<Request> requests) {
   const std::lock_guard lock(mutex_);
   for (Request& request : requests) {
     if (!making_.insert(request.id).second) continue;
-    const double snr = request.claim.snr;
-    waiting_.emplace(snr, std::move(request));
+    const double priority = request.claim.priority;
+    waiting_.emplace(priority, std::move(request));
     if (waiting_.size() <= kMostCutoutsWaiting) continue;
     making_.erase(waiting_.extract(std::prev(waiting_.end())).mapped().id);
     outcomes_.add("crowded_out", "over 1,000 cut-outs are waiting, so the weakest candidates get none");

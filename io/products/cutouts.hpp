@@ -34,9 +34,10 @@ std::filesystem::path mask_path_of(std::filesystem::path cutout);
 // past.
 class CutoutStore {
  public:
-  // The candidate's S/N and date, which decide a cut-out's claim to its room.
+  // The candidate's priority (see GroupTurns) and date, which decide a cut-out's claim to its room. The
+  // higher priority is the stronger.
   struct Claim {
-    double snr = 0;
+    double priority = 0;
     double mjd = 0;
   };
 
@@ -57,16 +58,16 @@ class CutoutStore {
     double mjd;
     std::filesystem::file_time_type written;
   };
-  using BySnr = std::multimap<double, Kept>;
+  using ByPriority = std::multimap<double, Kept>;
 
   // Returns the cut-outs that must go to make room, or nothing if no room can be made.
-  std::optional<std::vector<BySnr::iterator>> plan_room(Claim claim, Index bytes);
+  std::optional<std::vector<ByPriority::iterator>> plan_room(Claim claim, Index bytes);
   // Measures what the folder holds.
   void count_files();
   // Finds the claims of the files in `unranked_`, and moves them to `kept_`.
   void rank_files();
   void keep(const std::filesystem::path& path, Index bytes, Claim claim);
-  void forget(BySnr::iterator kept);
+  void forget(ByPriority::iterator kept);
 
   const OutputFolder& output_;
   Index budget_bytes_;
@@ -74,7 +75,7 @@ class CutoutStore {
   std::optional<Instant> counted_;
   Index used_bytes_ = 0;
   Index writing_bytes_ = 0;
-  BySnr kept_;  // only these are ever removed
+  ByPriority kept_;  // only these are ever removed
   Index kept_bytes_ = 0;
   std::map<std::filesystem::path, Index> unranked_;  // the sizes of files whose claims are not known
   bool ranked_ = false;

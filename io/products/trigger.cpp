@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <list>
+#include <set>
 
 namespace beamsift::io {
 namespace {
@@ -81,22 +82,27 @@ void Trigger::end_with_process() {
 // the limit, a candidate is still admitted if it is stronger than all of the last minute's, which few are. In
 // case the S/N keeps rising, a candidate past twice the limit must be twice as strong. The factors are a
 // judgement.
-bool Trigger::has_room_for(double snr) {
-  while (!admitted_.empty() && seconds_between(admitted_.front().first, time_now()) >= 60)
+//
+// Nor may one emitter use the limit up. A group that has had no run is admitted until so many groups have.
+bool Trigger::has_room_for(const Candidate& candidate) {
+  while (!admitted_.empty() && seconds_between(admitted_.front().time, time_now()) >= 60)
     admitted_.pop_front();
   if (std::ssize(admitted_) < settings_.per_minute) return true;
-  const double strongest = std::ranges::max(admitted_, {}, [](const auto& run) { return run.second; }).second;
-  return snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
+  std::set<std::string_view> groups;
+  for (const Admitted& run : admitted_) groups.insert(run.group);
+  if (std::ssize(groups) < settings_.per_minute && !groups.contains(candidate.group)) return true;
+  const double strongest = std::ranges::max(admitted_, {}, &Admitted::snr).snr;
+  return candidate.snr > (std::ssize(admitted_) < 2 * settings_.per_minute ? 1 : 2) * strongest;
 }
 
 void Trigger::offer(const Repeats::Signal& signal, std::string_view text) {
   if (!signal.is_shown(settings_.filter)) return;
   const std::lock_guard lock(mutex_);
-  if (!has_room_for(signal.candidate.snr)) {
+  if (!has_room_for(signal.candidate)) {
     return outcomes_.add("rate_limited", fmt::format("trigger {}: not run for {}, which is past {} a minute",
                                                      program(), signal.candidate.id, settings_.per_minute));
   }
-  admitted_.emplace_back(time_now(), signal.candidate.snr);
+  admitted_.push_back({time_now(), signal.candidate.snr, signal.candidate.group});
   waiting_.push_back({signal.candidate.id, std::string(text) + '\n'});
   offered_.notify_all();
 }

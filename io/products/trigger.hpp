@@ -33,6 +33,11 @@ class Trigger {
   Json counts() const { return outcomes_.record(); }
 
  private:
+  struct Admitted {
+    Instant time;
+    double snr;
+    std::string group;
+  };
   struct Run {
     std::string id;
     std::string input;
@@ -41,7 +46,7 @@ class Trigger {
     bool killed = false;
   };
 
-  bool has_room_for(double snr);
+  bool has_room_for(const Candidate& candidate);
   void work(const std::stop_token& stop);
   // Each returns whether the program is running.
   bool start(Run& run);
@@ -51,7 +56,7 @@ class Trigger {
   Outcomes outcomes_{"succeeded", "failed", "timed_out", "rate_limited"};
   std::mutex mutex_;
   std::condition_variable_any offered_;
-  std::deque<std::pair<Instant, double>> admitted_;  // the last minute's runs, each with its S/N
+  std::deque<Admitted> admitted_;  // the runs of the last minute
   std::vector<Run> waiting_;
   std::jthread worker_;
 };

@@ -67,8 +67,10 @@ void add_cadence_rules(CLI::App& command, CadenceOptions& options) {
       .add_option("--min-on", options.rules.min_on,
                   "ON scans that must see a signal (default: all that could measure it)")
       ->check(within({1, 1e6}));
+  command.add_flag("--unknown", options.rules.keep_unknown,
+                   "Also list the signals that some scans could not measure");
   command.add_flag("--all", options.rules.keep_rejected,
-                   "Also list the rejected signals, with their reasons");
+                   "Also list the unknown and the rejected signals, with their reasons");
 }
 
 Shard read_shard(const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/errors.hpp"
 #include "pipeline/drift/cadence/grid_fitter.hpp"
+#include "pipeline/drift/cadence/raw_noise.hpp"
 #include "pipeline/samples/noise.hpp"
 
 namespace beamsift {
@@ -14,16 +15,21 @@ constexpr double kFalseSighting = 1e-3;
 // The shares of a track that must have data, to see a signal and to say that there is none.
 constexpr double kLeastToSee = 0.25;
 constexpr double kLeastToClear = 0.5;
+// Noise that is less than this many times the usual never hides a signal. Missing half of a track comes to
+// 1.41, and the two measurements of the noise may be off by a tenth.
+constexpr double kLeastDeafness = 1.6;
 
 // One signal's measurements in one scan, over its windows and beams.
 struct Inquiry {
   // Appends the grids to measure in this window, if there is anywhere to look.
   void aim(const DriftPlan& plan, Range window, std::vector<BandGrid>& grids) {
-    const SearchArea area(scan, signal.trajectory.forecast(scan.middle_s(window)),
-                          signal.strongest->width_hz);
-    added.begin = std::ssize(grids);
+    const SearchArea area(scan, signal.forecast(scan, scan.middle_s(window)), signal.strongest->width_hz);
     const bool vague = area.too_vague();
-    if (!vague && !area.misses(plan.band())) area.add_grids(plan, grids);
+    const bool possible = !vague && !area.misses(plan.band());
+    covers.begin = std::ssize(grids);
+    if (possible) area.add_cover_grids(plan, !scan.on, grids);
+    added.begin = covers.end = std::ssize(grids);
+    if (possible) area.add_grids(plan, grids);
     added.end = std::ssize(grids);
     all_vague &= vague;
     in_band |= area.centred_in(plan.band());
@@ -31,15 +37,18 @@ struct Inquiry {
 
   // Takes one beam's fits of the grids that aim() added. `own` is whether this beam can show that the signal
   // is absent.
-  void take(Range window, Index beam, bool own, std::span<const BandGrid> grids,
+  void take(Range window, Index input, bool own, std::span<const BandGrid> grids,
             std::span<const GridFit> fits) {
     if (added.empty()) return;
-    const double cover = std::min(fits[added.begin].valid_fraction, fits[added.begin + 1].valid_fraction);
-    covered |= own && cover >= kLeastToClear;
-    for (Index i = added.begin + SearchArea::kCoverGrids; i < added.end; ++i) {
+    const double cover =
+        std::ranges::min(fits.subspan(covers.begin, covers.size()), {}, &GridFit::valid_fraction)
+            .valid_fraction;
+    if (own && cover >= kLeastToClear)
+      clearances.push_back({input, fits[covers.begin].noise / std::sqrt(cover)});
+    for (Index i = added.begin; i < added.end; ++i) {
       trials += grids[i].grid.size();
       if (fits[i].valid_fraction < kLeastToSee || (best && fits[i].snr <= best->fit.snr)) continue;
-      best = {fits[i], window, beam};
+      best = {fits[i], window, scan.beam_of(input)};
     }
   }
 
@@ -66,7 +75,7 @@ struct Inquiry {
       reading.drift_hz_s = fix.drift_hz_s;
     } else if (!signal.strongest->beam) {
       reading.why = "too faint for single beams";
-    } else if (covered) {
+    } else if (!clearances.empty()) {
       reading.state = Reading::State::clear;
     }
     return reading;
@@ -87,12 +96,19 @@ struct Inquiry {
     Index beam;
   };
 
+  // One window and beam in which enough of the area had data to show that the signal is absent.
+  struct Clearance {
+    Index input;
+    double noise;  // of the raw samples, raised for those that are missing; 0 if not known
+  };
+
   const Scan& scan;
   FollowedSignal& signal;
-  Range added;  // the places of its grids among those of the current window
+  Range covers;  // the places of its grids among those of the current window
+  Range added;
   bool all_vague = true;
   bool in_band = false;
-  bool covered = false;
+  std::vector<Clearance> clearances;
   double trials = 0;
   std::optional<Best> best;
 };
@@ -130,7 +146,7 @@ struct Follower {
     for (FollowedSignal& signal : signals) {
       // Most signals are in one scan only, and the far scans, with their wide grids, would take most of the
       // time.
-      if (!rules.keep_rejected && judge_signal(scans, signal, rules) != Judgement::event) continue;
+      if (!rules.keep_rejected && is_rejected(judge_signal(scans, signal, rules))) continue;
       const auto reading = signal.readings.begin() + index;
       if (reading->state == Reading::State::pending &&
           (!only_if_seen_before ||
@@ -149,9 +165,39 @@ struct Follower {
                               ? kFalseSighting
                               : kFalseVeto / static_cast<double>(std::ranges::count(scans, false, &Scan::on));
     for (Inquiry& inquiry : inquiries) {
-      inquiry.signal.readings[index] =
-          samples.beams.empty() ? inquiry.unmeasured(samples.why) : inquiry.conclude(chance);
+      Reading& reading = inquiry.signal.readings[index];
+      reading = samples.beams.empty() ? inquiry.unmeasured(samples.why) : inquiry.conclude(chance);
+      if (reading.state == Reading::State::clear && is_drowned(index, inquiry, reading.threshold))
+        reading = inquiry.unmeasured("the noise there would hide it");
     }
+  }
+
+  // Whether the signal, as strong as it was logged, would stay under that S/N in the noise of this scan.
+  bool is_drowned(Index index, const Inquiry& inquiry, double threshold) try {
+    const LoggedTone& tone = *inquiry.signal.strongest;
+    const auto [input, noise] = std::ranges::min(inquiry.clearances, {}, &Inquiry::Clearance::noise);
+    const double deafness = noise * gain_of(all_samples[index].beams[input]);
+    const double bearable = std::max(kLeastDeafness, tone.snr / threshold);
+    if (deafness <= bearable) return false;
+    // The bandpass may be as high where the signal was logged.
+    const Index home = std::ranges::find(inquiry.signal.members, &tone, &FollowedSignal::Member::tone)->scan;
+    for (Index own = 0; Source * source : all_samples[home].beams) {
+      if (scans[home].beam_of(own++) == tone.beam && source != nullptr)
+        return deafness > bearable * gain_of(source) *
+                              noise_along(*source, scans[home].track_of(tone), tone.window, pool);
+    }
+    return true;
+  } catch (const InputError&) {
+    return true;
+  }
+
+  // The factor that gives the source's typical noise a deviation of 1, or 0 if that is not known.
+  double gain_of(Source* source) {
+    if (!gains.contains(source)) {
+      const double noise = typical_noise(*source, pool);
+      gains[source] = noise > 0 ? 1 / noise : 0;
+    }
+    return gains[source];
   }
 
   // The plan of the scan's own search, but with room for the fastest and widest track that any scan was
@@ -182,7 +228,7 @@ struct Follower {
         for (Inquiry& inquiry : inquiries) {
           // A signal from the sky may be in one beam only, but interference is in all.
           const bool own = !scan.on || plan.beams == 1 || inquiry.signal.strongest->beam == beam;
-          inquiry.take(window, beam, own, grids, fits[input]);
+          inquiry.take(window, input, own, grids, fits[input]);
         }
       }
     }
@@ -196,6 +242,7 @@ struct Follower {
   KernelMakers<DriftKernels> kernels;
   ThreadPool& pool;
   std::vector<FollowedSignal> signals = link_tones(scans);
+  std::map<Source*, double> gains;
 };
 
 }  // namespace

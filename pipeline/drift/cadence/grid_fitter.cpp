@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "pipeline/drift/cadence/raw_noise.hpp"
+
 namespace beamsift {
 
 GridFitter::GridFitter(const Scan& scan, const DriftPlan& plan, Backend& backend,
@@ -34,7 +36,17 @@ std::vector<std::vector<GridFit>> GridFitter::measure(std::span<Source* const> b
     const auto end = last == order.end() ? last : last + 1;
     const Tile tile = tile_around({channel(*first), channel(*(end - 1)) + 1});
     const Stack stack = store_.stack(0, tile);
-    for (Index beam = 0; beam < plan_.beams; ++beam) load(beams[beam], window, tile, stack.floats(beam));
+    for (Index beam = 0; beam < plan_.beams; ++beam) {
+      const Index spectra = load(beams[beam], window, tile, stack.floats(beam));
+      for (auto next = first; next != end && spectra == window.size(); ++next) {
+        const auto& [anchor, grid, wants_noise] = grids[*next];
+        if (!wants_noise) continue;
+        fits[beam][*next].noise =
+            noise_along(plan_.header, {static_cast<double>(anchor), grid.rates.centre},
+                        {staged_.data(), tile.loaded.size() * sample_bytes(plan_.header.sample_type)},
+                        spectra, plan_.header.reordered(tile.loaded));
+      }
+    }
     if (CancelReport report; plan_.field.cancels()) {
       canceller_.train(stack, report);
       canceller_.apply({0, plan_.beams}, report);
@@ -61,7 +73,8 @@ Tile GridFitter::tile_around(Range channels) const {
 }
 
 // Reads and calibrates one beam into `plane`. The spectra that the beam lacks become missing samples.
-void GridFitter::load(Source* beam, Range window, const Tile& tile, float* plane) {
+// Returns how many it has. Their raw samples stay in `staged_`.
+Index GridFitter::load(Source* beam, Range window, const Tile& tile, float* plane) {
   const Header& header = plan_.header;
   const Index pitch_bytes = tile.loaded.size() * sample_bytes(header.sample_type);
   const Range present = beam != nullptr ? window.within({0, beam->header().spectra}) : Range{};
@@ -78,6 +91,7 @@ void GridFitter::load(Source* beam, Range window, const Tile& tile, float* plane
   std::vector<const std::byte*> rows(window.size());
   for (Index row = 0; row < window.size(); ++row) rows[row] = samples + row * pitch_bytes;
   calibrator_.calibrate(tile, rows, missing, plane);
+  return present.size();
 }
 
 void GridFitter::blank_logged(Range window) {
@@ -90,9 +104,8 @@ void GridFitter::blank_logged(Range window) {
   for (const LoggedTone& tone : tones_near(tones->second, scan_.hz_at(origin + half_plane),
                                            (half_plane + static_cast<double>(plan_.reach)) * channel_hz)) {
     // The blank is that of the search. For a bright tone it also covers the wings, which are not logged.
-    const double half = blanked_half_width({.width = tone.width_hz / channel_hz}) + 0.5 +
-                        std::min(0.1 * std::sqrt(tone.snr), 3.0);
-    const Track track{scan_.channel_at(tone.middle_hz), scan_.rate_of(tone.drift_hz_s)};
+    const Track track = scan_.track_of(tone);
+    const double half = blanked_half_width(track) + 0.5 + std::min(0.1 * std::sqrt(tone.snr), 3.0);
     const Range rows = (tone.impulse ? tone.on.within(window) : window).shifted(-window.begin);
     blanks.push_back(engine_.box_around(track, half, rows));
   }
@@ -114,7 +127,8 @@ void GridFitter::fit(std::span<const BandGrid> grids, std::span<const Index> cho
     fits[chosen[i]] = {
         {static_cast<double>(grids[chosen[i]].channel) + trial.middle, trial.rate, trial.width},
         steady_snr(std::span(sums).subspan(i * rows, rows)),
-        std::min(best[i].valid_fraction, 1.0F)};
+        std::min(best[i].valid_fraction, 1.0F),
+        fits[chosen[i]].noise};
   }
 }
 

@@ -38,7 +38,7 @@ class GridFitter {
   static constexpr Index kFitBatch = 1024;
 
   Tile tile_around(Range channels) const;
-  void load(Source* beam, Range window, const Tile& tile, float* plane);
+  Index load(Source* beam, Range window, const Tile& tile, float* plane);
   void blank_logged(Range window);
   void fit(std::span<const BandGrid> grids, std::span<const Index> chosen, std::vector<GridFit>& fits);
 

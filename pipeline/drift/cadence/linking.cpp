@@ -10,15 +10,17 @@
 namespace beamsift {
 namespace {
 
-// The sharpest curve that is still followed, in multiples of the Earth's.
-constexpr double kSharpestBend = 30;
-
 using Member = FollowedSignal::Member;
 
-// A faint signal's fitted width is rough.
-bool alike_in_width(const Scan& scan, const LoggedTone& a, const LoggedTone& b) {
-  return std::max(a.width_hz, b.width_hz) <=
-         3 * std::min(a.width_hz, b.width_hz) + 2 * scan.header.channel_hz();
+// A faint signal's fitted width is rough, and that of a signal that strays depends on how far it did.
+bool alike_in_width(const Scan& scan, const LoggedTone& tone, const FollowedSignal& signal) {
+  const auto [narrower, wider] = std::minmax(tone.width_hz, signal.strongest->width_hz);
+  return wider <= 3 * (narrower + signal.straying_hz) + 2 * scan.header.channel_hz();
+}
+
+// Is added to a misfit. Brightness tells a carrier from its sidebands, where a forecast covers both.
+double unlikeness(const LoggedTone& tone, const FollowedSignal& signal) {
+  return 0.5 * std::abs(std::log(tone.snr / signal.strongest->snr));
 }
 
 // Returns at least every tone of the window that could agree with the forecast to within `slack_hz`, even a
@@ -36,19 +38,18 @@ std::span<const LoggedTone> tones_around(const Scan& scan, std::span<const Logge
 template <class Allowed>
 const LoggedTone* tone_on_track(const Scan& scan, std::span<const LoggedTone> tones,
                                 const FollowedSignal& signal, const Allowed& allowed) {
-  const Fix middle = signal.trajectory.forecast(scan.middle_s(tones.front().window));
+  const Fix middle = signal.forecast(scan, scan.middle_s(tones.front().window));
   if (SearchArea(scan, middle, signal.strongest->width_hz).too_vague()) return nullptr;
   const LoggedTone* best = nullptr;
   double least = INFINITY;
   for (const LoggedTone& tone : tones_around(scan, tones, signal, middle, 0)) {
-    if (!tone.lasting() || !alike_in_width(scan, tone, *signal.strongest) || !allowed(tone)) continue;
+    if (!tone.lasting() || !alike_in_width(scan, tone, signal) || !allowed(tone)) continue;
     const Fix fix = make_fix(scan, tone);
-    const Fix forecast = tone.on == tone.window ? middle : signal.trajectory.forecast(fix.time_s);
+    const Fix forecast = tone.on == tone.window ? middle : signal.forecast(scan, fix.time_s);
     const double misfit = std::max(std::abs(fix.hz - forecast.hz) / (fix.error_hz + forecast.error_hz),
                                    std::abs(fix.drift_hz_s - forecast.drift_hz_s) /
                                        std::hypot(fix.drift_error_hz_s, forecast.drift_error_hz_s));
-    // Brightness tells a carrier from its sidebands, where the forecast covers both.
-    const double cost = misfit + 0.5 * std::abs(std::log(tone.snr / signal.strongest->snr));
+    const double cost = misfit + unlikeness(tone, signal);
     if (misfit <= 1 && cost < least) std::tie(best, least) = std::pair(&tone, cost);
   }
   return best;
@@ -67,7 +68,7 @@ void note_tone(const Scan& scan, const LoggedTone& tone, Reading& reading) {
 }
 
 // Grows one signal from each candidate that no stronger signal has taken. Tones that share a `track_id` are
-// always taken together.
+// always taken together, and so are the pieces into which the search broke a wide or a crooked signal.
 class ToneLinker {
  public:
   explicit ToneLinker(const Cadence& scans) : scans_(scans) {
@@ -125,6 +126,38 @@ class ToneLinker {
       signal.trajectory.add(make_fix(scan, *tone));
       note_tone(scan, *tone, signal.readings[member.scan]);
       filled_.emplace(member.scan, tone->window.begin);
+      signal.straying_hz = std::max(signal.straying_hz, straying_hz(scan, *tone));
+      take_pieces(signal, {member.scan, tone});
+    }
+  }
+
+  // Takes the tones of the member's group that touch it, and those that touch them.
+  void take_pieces(FollowedSignal& signal, const Member& member) {
+    const Scan& scan = scans_[member.scan];
+    const std::span<const LoggedTone> tones = scan.windows.at(member.tone->window.begin);
+    const double middle_row =
+        0.5 * static_cast<double>(member.tone->window.begin + member.tone->window.end - 1);
+    const Track main = scan.track_of(*member.tone);
+    std::vector<const LoggedTone*> pieces{member.tone};
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      const Track known = scan.track_of(*pieces[i]);
+      // A piece may be on at one end of the window only, and as steep as the widest piece is wide.
+      const double reach_hz =
+          (pieces[i]->width_hz + 2 * scan.header.channel_hz()) * static_cast<double>(4 + scan.window_spectra);
+      for (const LoggedTone& tone : tones_near(tones, pieces[i]->middle_hz, reach_hz)) {
+        if (tone.group != member.tone->group || !tracks_.contains(tone.track_id)) continue;
+        const Track track = scan.track_of(tone);
+        const double from = static_cast<double>(tone.on.begin) - middle_row;
+        const double to = static_cast<double>(tone.on.end - 1) - middle_row;
+        if (closest(track, known, from, to) > contact(track, known)) continue;
+        const auto taken = tracks_.extract(tone.track_id);
+        for (const LoggedTone* piece : taken.mapped()) signal.members.push_back({member.scan, piece});
+        pieces.push_back(&tone);
+        // The wings of a wide signal run beside it. A piece that is off its track for a while has strayed.
+        const double strayed =
+            farthest(track, main, from, to) - (tone.on == tone.window ? closest(track, main, from, to) : 0);
+        signal.straying_hz = std::max(signal.straying_hz, strayed / 4 * scan.header.channel_hz());
+      }
     }
   }
 
@@ -135,14 +168,25 @@ class ToneLinker {
   std::set<std::pair<Index, Index>> filled_;  // the growing signal's scans and windows
 };
 
-// On a parabola, the chord between two points has the mean of their slopes.
-bool on_one_curve(const Fix& a, const Fix& b) {
+// The sharpest bend that the signal can have, in Hz/s per second. Within a window, a sharper one would take
+// it more than two widths off a straight line, and the search would have logged it wider or in pieces. Beyond
+// a thousand times the Earth's, too many unrelated tones would lie on some curve.
+double sharpest_bend(const Scan& scan, const FollowedSignal& signal) {
+  constexpr double kMostEarths = 1000;
+  const double on_s = static_cast<double>(signal.strongest->on.size()) * scan.header.spectrum_s;
+  const double sag_hz = 2 * (signal.strongest->width_hz + scan.header.channel_hz() + 2 * signal.straying_hz);
+  return std::min(8 * sag_hz / (on_s * on_s), kMostEarths * kEarthBendPerHz * signal.strongest->middle_hz);
+}
+
+// How far two fixes are from lying on one parabola, where the chord has the mean of the slopes at its ends.
+// Up to 1, their errors and a twentieth of the turn explain it.
+double curve_misfit(const Fix& a, const Fix& b, double sharpest) {
   const double lapse_s = b.time_s - a.time_s;
   const double drift_error = a.drift_error_hz_s + b.drift_error_hz_s;
   const double turn = std::abs(b.drift_hz_s - a.drift_hz_s);
-  return turn <= drift_error + kSharpestBend * kEarthBendPerHz * a.hz * std::abs(lapse_s) &&
-         std::abs(b.hz - a.hz - 0.5 * (a.drift_hz_s + b.drift_hz_s) * lapse_s) <=
-             a.error_hz + b.error_hz + (0.5 * drift_error + 0.05 * turn) * std::abs(lapse_s);
+  if (turn > drift_error + sharpest * std::abs(lapse_s)) return INFINITY;
+  return std::abs(b.hz - a.hz - 0.5 * (a.drift_hz_s + b.drift_hz_s) * lapse_s) /
+         (a.error_hz + b.error_hz + (0.5 * drift_error + 0.05 * turn) * std::abs(lapse_s));
 }
 
 bool unseen_in_scans_of(const FollowedSignal& signal, const FollowedSignal& other) {
@@ -152,34 +196,58 @@ bool unseen_in_scans_of(const FollowedSignal& signal, const FollowedSignal& othe
 
 using ToneOwners = std::unordered_map<const LoggedTone*, FollowedSignal*>;
 
-// Takes over the first signal of that scan that continues this one, and leaves it with no members.
+// Takes over the signal of that scan that continues this one best, and leaves it with no members.
 void join_curve(const Cadence& scans, Index index, FollowedSignal& signal, ToneOwners& owners) {
   const Scan& scan = scans[index];
+  const double sharpest = sharpest_bend(scan, signal);
+  std::multimap<double, const LoggedTone*> continuations;  // by their misfits
   for (const auto& [first, tones] : scan.windows) {
-    const Fix forecast = signal.trajectory.forecast(scan.middle_s(scan.window_from(first)));
+    const Fix forecast = signal.forecast(scan, scan.middle_s(scan.window_from(first)));
     if (SearchArea(scan, forecast, signal.strongest->width_hz).too_vague()) continue;
     const Fix own = signal.trajectory.nearest(forecast.time_s);
-    const double slack_hz =
-        0.5 * kSharpestBend * kEarthBendPerHz * own.hz * std::pow(forecast.time_s - own.time_s, 2);
+    const double slack_hz = 0.5 * sharpest * std::pow(forecast.time_s - own.time_s, 2);
     for (const LoggedTone& tone : tones_around(scan, tones, signal, forecast, slack_hz)) {
-      if (!tone.is_candidate() || !alike_in_width(scan, tone, *signal.strongest)) continue;
-      FollowedSignal& other = *owners.at(&tone);
-      const Fix theirs = make_fix(scan, tone);
-      if (!on_one_curve(own, theirs) || !unseen_in_scans_of(signal, other) ||
-          !unseen_in_scans_of(other, signal) || !signal.trajectory.join(other.trajectory, own, theirs))
-        continue;
-      if (other.strongest->snr > signal.strongest->snr) signal.strongest = other.strongest;
-      for (Reading& reading : signal.readings) {
-        if (!reading.seen()) reading = {};
-      }
-      for (const Member& member : std::exchange(other.members, {})) {
-        signal.members.push_back(member);
-        note_tone(scans[member.scan], *member.tone, signal.readings[member.scan]);
-        owners[member.tone] = &signal;
-      }
-      return;
+      if (!tone.is_candidate() || !alike_in_width(scan, tone, signal)) continue;
+      const double misfit = curve_misfit(own, make_fix(scan, tone), sharpest);
+      if (misfit <= 1) continuations.emplace(misfit + unlikeness(tone, signal), &tone);
     }
   }
+  for (const auto& [misfit, tone] : continuations) {
+    FollowedSignal& other = *owners.at(tone);
+    const Fix theirs = make_fix(scan, *tone);
+    const Fix own = signal.trajectory.nearest(theirs.time_s);
+    if (!unseen_in_scans_of(signal, other) || !unseen_in_scans_of(other, signal) ||
+        !signal.trajectory.join(other.trajectory, own, theirs))
+      continue;
+    if (other.strongest->snr > signal.strongest->snr) signal.strongest = other.strongest;
+    signal.straying_hz = std::max(signal.straying_hz, other.straying_hz);
+    for (Reading& reading : signal.readings) {
+      if (!reading.seen()) reading = {};
+    }
+    for (const Member& member : std::exchange(other.members, {})) {
+      signal.members.push_back(member);
+      note_tone(scans[member.scan], *member.tone, signal.readings[member.scan]);
+      owners[member.tone] = &signal;
+    }
+    return;
+  }
+}
+
+// The stronger of two impulses of one window that are on the signal's track, as a transmitter that is seldom
+// on leaves them. One may be anything that crosses the track.
+const LoggedTone* impulses_on_track(const Scan& scan, std::span<const LoggedTone> tones,
+                                    const FollowedSignal& signal) {
+  const Fix middle = signal.forecast(scan, scan.middle_s(tones.front().window));
+  if (SearchArea(scan, middle, signal.strongest->width_hz).too_vague()) return nullptr;
+  const LoggedTone* first = nullptr;
+  for (const LoggedTone& tone : tones_around(scan, tones, signal, middle, 0)) {
+    if (!tone.impulse || !alike_in_width(scan, tone, signal)) continue;
+    const Fix forecast = signal.forecast(scan, scan.middle_s(tone.on));
+    if (std::abs(tone.middle_hz - forecast.hz) > forecast.error_hz + tone.width_hz / 2) continue;
+    if (first != nullptr) return first->snr > tone.snr ? first : &tone;
+    first = &tone;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -201,9 +269,10 @@ void join_curves(const Cadence& scans, std::vector<FollowedSignal>& signals) {
 
 void find_logged(const Cadence& scans, Index scan, FollowedSignal& signal) {
   for (const auto& [first, tones] : scans[scan].windows) {
-    if (const LoggedTone* tone =
-            tone_on_track(scans[scan], tones, signal, [](const LoggedTone&) { return true; }))
-      note_tone(scans[scan], *tone, signal.readings[scan]);
+    const LoggedTone* tone =
+        tone_on_track(scans[scan], tones, signal, [](const LoggedTone&) { return true; });
+    if (tone == nullptr) tone = impulses_on_track(scans[scan], tones, signal);
+    if (tone != nullptr) note_tone(scans[scan], *tone, signal.readings[scan]);
   }
 }
 

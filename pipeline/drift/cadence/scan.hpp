@@ -16,6 +16,7 @@
 #include "pipeline/core/logged_files.hpp"
 #include "pipeline/core/settings.hpp"
 #include "pipeline/core/stream.hpp"
+#include "pipeline/drift/track.hpp"
 
 namespace beamsift {
 
@@ -28,6 +29,7 @@ struct LoggedTone {
 
   std::string id;
   std::string track_id;
+  std::string group;
   Verdict verdict = Verdict::candidate;
   bool impulse = false;       // it was vetoed for being in one spectrum only
   std::optional<Index> beam;  // none for the mean of all beams
@@ -36,6 +38,7 @@ struct LoggedTone {
   Range on;              // those that it was measured in
   double middle_hz = 0;  // halfway through the window
   double drift_hz_s = 0;
+  double drift_error_hz_s = 0;  // one standard deviation; 0 if the log has none
   double width_hz = 0;
 };
 
@@ -80,6 +83,11 @@ struct Scan : LoggedFiles {
   double high_hz() const { return hz_at(static_cast<double>(header.channels) - 0.5); }
   // Channels per spectrum.
   double rate_of(double drift_hz_s) const { return drift_hz_s * header.spectrum_s / header.channel_hz(); }
+
+  // The tone's track in this scan's channels and spectra.
+  Track track_of(const LoggedTone& tone) const {
+    return {channel_at(tone.middle_hz), rate_of(tone.drift_hz_s), tone.width_hz / header.channel_hz()};
+  }
 
   // The beam's number in the logs, for the input at that place among `inputs`.
   Index beam_of(Index input) const {

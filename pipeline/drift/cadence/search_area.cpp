@@ -48,27 +48,44 @@ bool SearchArea::misses(Range band) const {
          track_.middle - reach > static_cast<double>(band.end);
 }
 
+BandGrid SearchArea::grid_at(const DriftPlan& plan, double middle, TrialAxis middles, TrialAxis rates,
+                             std::initializer_list<double> widths) const {
+  const Index channel = std::llround(middle);
+  middles.centre = static_cast<float>(middle - static_cast<double>(channel));
+  TrialGrid grid{.first_row = 0,
+                 .end_row = static_cast<int>(rows_),
+                 .middles = middles,
+                 .rates = rates,
+                 .max_rate = std::abs(rates.centre) + rates.reach()};
+  for (const double width : widths)
+    grid.widths[grid.width_count++] = std::min(static_cast<float>(width), plan.max_width);
+  return {channel, grid};
+}
+
+void SearchArea::add_cover_grids(const DriftPlan& plan, bool every_path, std::vector<BandGrid>& grids) const {
+  // It bounds the work for a vague forecast, whose lanes are then wider than the signal.
+  constexpr double kMostLanes = 64;
+  const auto add = [&](double middle, double rate, double width) {
+    const float allowed = std::clamp(static_cast<float>(rate), -plan.max_fit_rate, plan.max_fit_rate);
+    grids.push_back(grid_at(plan, middle, {0, 0, 1}, {allowed, 0, 1}, {width}));
+  };
+  const double width = std::max(track_.width, 1.0);
+  add(track_.middle, track_.rate, width);
+  grids.back().wants_noise = true;
+  const double across = width + 2 * middle_error_;
+  if (!every_path) return add(track_.middle, track_.rate, across);
+  const auto lanes = static_cast<int>(std::min(std::ceil(across / width), kMostLanes));
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (const double rate : {track_.rate - rate_error_, track_.rate, track_.rate + rate_error_})
+      add(track_.middle + across * ((lane + 0.5) / lanes - 0.5), rate, std::max(width, across / lanes));
+  }
+}
+
 void SearchArea::add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) const {
   const double limit = plan.max_fit_rate;
   const double widest = plan.max_width;
   const auto allowed = [&](double rate) { return std::clamp(rate, -limit, limit); };
-  const auto add = [&](double middle, TrialAxis middles, TrialAxis rates,
-                       std::initializer_list<double> widths) {
-    const Index channel = std::llround(middle);
-    middles.centre = static_cast<float>(middle - static_cast<double>(channel));
-    TrialGrid grid{.first_row = 0,
-                   .end_row = static_cast<int>(rows_),
-                   .middles = middles,
-                   .rates = rates,
-                   .max_rate = std::abs(rates.centre) + rates.reach()};
-    for (const double width : widths)
-      grid.widths[grid.width_count++] = static_cast<float>(std::min(width, widest));
-    grids.push_back({channel, grid});
-  };
   const double width = std::max(track_.width, 1.0);
-  for (const double covered : {width, width + 2 * middle_error_})
-    add(track_.middle, {0, 0, 1}, {static_cast<float>(allowed(track_.rate)), 0, 1}, {covered});
-
   const auto all_rates = axes_over(allowed(track_.rate - rate_error_), allowed(track_.rate + rate_error_),
                                    rate_step_, widest / static_cast<double>(rows_));
   for (const auto& [middle, middles] :
@@ -76,9 +93,9 @@ void SearchArea::add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) 
     for (const auto& [rate, rates] : all_rates) {
       // A width of 0 is the pure tone's, which is as wide as its drift.
       if (track_.wide() || std::abs(width - std::abs(track_.rate)) < 0.25 * width) {
-        add(middle, middles, rates, {width});
+        grids.push_back(grid_at(plan, middle, middles, rates, {width}));
       } else {
-        add(middle, middles, rates, {0, width});
+        grids.push_back(grid_at(plan, middle, middles, rates, {0, width}));
       }
     }
   }

@@ -18,6 +18,7 @@ namespace beamsift {
 struct BandGrid {
   Index channel;
   TrialGrid grid;
+  bool wants_noise = false;  // whether its fit is to have the raw noise
 };
 
 // The best trial of a BandGrid. Its S/N is the steady_snr().
@@ -25,6 +26,7 @@ struct GridFit {
   Track track;
   double snr = 0;
   double valid_fraction = 0;
+  double noise = 0;  // of the raw samples along the grid's central track, if that was asked for
 };
 
 // The tracks on which a forecast signal may lie in one window of a scan, in that scan's channels and spectra.
@@ -39,12 +41,16 @@ class SearchArea {
   bool misses(Range band) const;
   bool centred_in(Range band) const { return band.contains(std::llround(track_.middle)); }
 
-  // add_grids() appends the area's grids. The first kCoverGrids only measure how much of the track has data.
-  // The rest cover the forecast's error, in parts that are small enough for the plan's strips.
-  static constexpr Index kCoverGrids = 2;
+  // Appends grids of one trial each, which measure how much of the area has data. The first is the forecast's
+  // own track. With `every_path` they are narrow lanes, so that no track can hide in a small gap.
+  void add_cover_grids(const DriftPlan& plan, bool every_path, std::vector<BandGrid>& grids) const;
+  // Appends the grids that cover the forecast's error, in parts that are small enough for the plan's strips.
   void add_grids(const DriftPlan& plan, std::vector<BandGrid>& grids) const;
 
  private:
+  BandGrid grid_at(const DriftPlan& plan, double middle, TrialAxis middles, TrialAxis rates,
+                   std::initializer_list<double> widths) const;
+
   Track track_;
   Index rows_;
   double middle_error_;

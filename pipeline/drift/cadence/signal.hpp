@@ -1,7 +1,7 @@
 #pragma once
 
 // A signal that is followed through the scans of a cadence: what each scan shows of it, and the rule that
-// makes it an event or rejects it.
+// makes it an event, leaves it unknown or rejects it.
 
 #include <string_view>
 #include <vector>
@@ -37,18 +37,39 @@ struct FollowedSignal {
     const LoggedTone* tone;
   };
 
+  // Where the signal may be at that time of a scan. A signal that strays within a scan strays farther between
+  // scans. A random walk goes about three times `straying_hz` from one scan to the next, so an ON scan is
+  // searched to under two standard deviations, and an OFF scan must be empty to four.
+  Fix forecast(const Scan& scan, double time_s) const {
+    const double reach_hz = (scan.on ? 5 : 12) * straying_hz;
+    Fix fix = trajectory.forecast(time_s);
+    fix.error_hz += reach_hz;
+    fix.drift_error_hz_s +=
+        reach_hz / (static_cast<double>(std::max<Index>(scan.window_spectra, 1)) * scan.header.spectrum_s);
+    return fix;
+  }
+
   const LoggedTone* strongest = nullptr;  // of its tones that have the verdict `candidate`
   std::vector<Member> members;            // its tones in ON scans, of either verdict
   Trajectory trajectory;
+  double straying_hz = 0;         // the most that any of its tones shows
   std::vector<Reading> readings;  // [scan]
 };
 
-// The first is an event. The others are reasons to reject a signal.
-enum class Judgement { event, logged_off, too_few_on, faint_off };
+// The first is an event, the next two leave a signal unknown, and the others reject it.
+enum class Judgement { event, unmeasured_off, unmeasured_on, logged_off, too_few_on, faint_off };
+
+inline bool is_rejected(Judgement judgement) { return judgement >= Judgement::logged_off; }
 
 struct EventRules {
+  // Whether the user asked to see a signal that is judged so.
+  bool lists(Judgement judgement) const {
+    return judgement == Judgement::event || keep_rejected || (keep_unknown && !is_rejected(judgement));
+  }
+
   std::optional<Index> min_on;  // unset: every ON scan that could measure the signal
-  bool keep_rejected = false;   // if not, a signal is measured only until it is rejected
+  bool keep_unknown = false;
+  bool keep_rejected = false;  // if not, a signal is measured only until it is rejected
 };
 
 // Applies the rules of docs/cadence.md. Pending readings count in the signal's favour.
@@ -62,8 +83,13 @@ inline Judgement judge_signal(const Cadence& scans, const FollowedSignal& signal
   using enum Reading::State;
   if (count(false, logged) > 0) return Judgement::logged_off;
   const Index may_see = count(true, logged) + count(true, faint) + count(true, pending);
-  if (rules.min_on ? may_see < *rules.min_on : count(true, clear) > 0) return Judgement::too_few_on;
-  return count(false, faint) > 0 ? Judgement::faint_off : Judgement::event;
+  const Index may_hold = may_see + count(true, not_measured);
+  if (rules.min_on ? may_hold < *rules.min_on : count(true, clear) > 0) return Judgement::too_few_on;
+  if (count(false, faint) > 0) return Judgement::faint_off;
+  if (count(false, not_measured) > 0) return Judgement::unmeasured_off;
+  // One sighting does not show that a signal comes back with the target.
+  return may_see < rules.min_on.value_or(std::min<Index>(2, may_hold)) ? Judgement::unmeasured_on
+                                                                       : Judgement::event;
 }
 
 // These three use only the logged tones, and no samples. linking.cpp defines them.
@@ -76,7 +102,7 @@ std::vector<FollowedSignal> link_tones(const Cadence& scans);
 // was not seen in an ON scan, that scan's reading becomes `pending` again.
 void join_curves(const Cadence& scans, std::vector<FollowedSignal>& signals);
 
-// Sets the signal's reading in that scan from a logged tone on its track, if there is one.
+// Sets the signal's reading in that scan from a logged tone on its track, or from two impulses there.
 void find_logged(const Cadence& scans, Index scan, FollowedSignal& signal);
 
 }  // namespace beamsift

@@ -1,5 +1,7 @@
 #include "pipeline/drift/cadence/trajectory.hpp"
 
+#include "pipeline/drift/fit/light_curve.hpp"
+
 namespace beamsift {
 
 Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, double width_hz, double snr) {
@@ -15,7 +17,23 @@ Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, doub
 
 Fix make_fix(const Scan& scan, const LoggedTone& tone) {
   const double hz = tone.middle_hz + tone.drift_hz_s * (scan.middle_s(tone.on) - scan.middle_s(tone.window));
-  return make_fix(scan, tone.on, hz, tone.drift_hz_s, tone.width_hz, tone.snr);
+  Fix fix = make_fix(scan, tone.on, hz, tone.drift_hz_s, tone.width_hz, tone.snr);
+  // A tone that fades or strays is known less well. Its middle is off by a quarter of what its ends differ
+  // by.
+  constexpr double kBoundErrors = 3.5;
+  const double bound_hz_s = kBoundErrors * tone.drift_error_hz_s;
+  fix.drift_error_hz_s = std::max(fix.drift_error_hz_s, bound_hz_s);
+  fix.error_hz =
+      std::max(fix.error_hz, bound_hz_s * static_cast<double>(tone.on.size()) * scan.header.spectrum_s / 4);
+  return fix;
+}
+
+double straying_hz(const Scan& scan, const LoggedTone& tone) {
+  // Fading shortens the lever of a fit, and so can raise the error of a straight track by this factor.
+  constexpr double kFadingFactor = 2;
+  const double crossing = scan.rate_of(tone.drift_error_hz_s) * static_cast<double>(tone.on.size());
+  const double noise = kFadingFactor * crossing_noise(scan.track_of(tone), tone.snr);
+  return std::sqrt(std::max(0.0, crossing * crossing - noise * noise)) * scan.header.channel_hz();
 }
 
 bool Trajectory::join(const Trajectory& other, const Fix& own, const Fix& theirs) {

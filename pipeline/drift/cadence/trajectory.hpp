@@ -29,6 +29,9 @@ struct Fix {
 // them.
 Fix make_fix(const Scan& scan, Range spectra, double hz, double drift_hz_s, double width_hz, double snr);
 Fix make_fix(const Scan& scan, const LoggedTone& tone);
+// The part of the error in the channels that a tone crosses which noise does not explain, in Hz. It is 0 for
+// a straight track.
+double straying_hz(const Scan& scan, const LoggedTone& tone);
 
 // A signal's path through time and frequency, as far as its fixes tell.
 class Trajectory {
