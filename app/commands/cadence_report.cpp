@@ -103,13 +103,17 @@ std::string event_row(const Cadence& scans, const FollowedSignal& signal, Judgem
 void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) {
   const auto& [number, scans, samples, signals] = judged;
   std::array<Index, kJudgementReasons.size()> counts{};
+  Index unlisted = 0;  // of the unknown
   bool headed = options.as_json;
   for (const std::string_view verdict : {"event", "unknown", "rejected"}) {
     for (const FollowedSignal& signal : signals) {
       const Judgement judgement = judge_signal(scans, signal, options.rules);
       if (verdict_of(judgement) != verdict) continue;
       ++counts.at(static_cast<int>(judgement));
-      if (!options.rules.lists(judgement)) continue;
+      if (!options.rules.lists(signal, judgement)) {
+        unlisted += is_rejected(judgement) ? 0 : 1;
+        continue;
+      }
       if (!std::exchange(headed, true)) print(event_heading(scans));
       print(options.as_json ? io::to_line(event_record(number, scans, signal, judgement))
                             : event_row(scans, signal, judgement));
@@ -117,12 +121,11 @@ void report_cadence(const JudgedCadence& judged, const CadenceOptions& options) 
   }
   spdlog::info("cadence {}: {} event(s) among {} signal(s)", number, counts.front(), signals.size());
   for (std::size_t i = 1; i < counts.size(); ++i) {
-    if (counts[i] == 0) continue;
-    const auto judgement = static_cast<Judgement>(i);
-    const bool hidden = !is_rejected(judgement) && !options.rules.lists(judgement);
-    spdlog::log(hidden ? spdlog::level::warn : spdlog::level::info, "cadence {}: {} {}{}", number, counts[i],
-                describe(judgement), hidden ? "; --unknown lists them" : "");
+    if (counts[i] > 0)
+      spdlog::info("cadence {}: {} {}", number, counts[i], describe(static_cast<Judgement>(i)));
   }
+  if (unlisted > 0)
+    spdlog::warn("cadence {}: {} unknown signal(s) are not listed; --unknown lists them", number, unlisted);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ int plot_cadences(const config::Config& config, const PlotOptions& options, Cade
       const Judgement judgement = judge_signal(cadence.scans, signal, chosen.rules);
       std::size_t named = 0;
       for (const FollowedSignal::Member& member : signal.members) named += unplotted.erase(member.tone->id);
-      if (options.ids.empty() ? chosen.rules.lists(judgement) && ++wanted <= options.top : named > 0)
+      if (options.ids.empty() ? chosen.rules.lists(signal, judgement) && ++wanted <= options.top : named > 0)
         save_plot(options.directory, "cadence-" + signal.strongest->id,
                   plot_signal(options.directory, cadence, signal, judgement));
     }

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """A crowded cadence with a known answer: six GBT scans, interferers of ten kinds, and signals from the sky.
 
-Each interferer is in one OFF scan for sure, and in each other scan with a chance of 0.7. Each sky signal is in
-the three ON scans, clear of the interferers, and every second one scintillates. Run as a program, this writes
-the scans, searches them and prints the score. test_population.py runs a small one.
+Each interferer is in one OFF scan for sure, and in each other scan with a chance of 0.7. Each sky signal is
+in the three ON scans, clear of the interferers, and every second one scintillates. Run as a program, this
+writes the scans, searches them and prints the score. test_crowded.py runs a small one.
 """
 
 import argparse
@@ -198,7 +198,10 @@ def main():
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         sky, interferers = draw(options.seed, options.channels, options.interferers, options.signals)
-        files = [write_scan(folder / f"scan{scan}.fil", options.seed, scan, options.channels, sky + interferers) for scan in range(6)]
+        files = [
+            write_scan(folder / f"scan{scan}.fil", options.seed, scan, options.channels, sky + interferers)
+            for scan in range(6)
+        ]
         program = Program(folder, options.backend)
         searches = {"beamsift": lambda: our_events(program, files)}
         if options.turboseti:
@@ -208,9 +211,15 @@ def main():
             events = search()
             seconds = time.monotonic() - start
             found, false = score(events, sky, interferers)
-            print(f"{name}: {found} of {len(sky)} sky signals, {false.total()} false {dict(false)}, {seconds:.1f} s")
+            print(f"{name}: {found} of {len(sky)} found, in {seconds:.1f} s; false: {dict(false)}")
 
-        program.search(write_scan(folder / "clean.fil", options.seed, 0, options.channels, sky), "--drift", 4, "--cutouts-mib", 0)
+        program.search(
+            write_scan(folder / "clean.fil", options.seed, 0, options.channels, sky),
+            "--drift",
+            4,
+            "--cutouts-mib",
+            0,
+        )
         *crowded, clean = [record["elapsed_s"] for record in program.observations()]
         print(f"a scan takes {np.median(crowded):.3f} s, and {clean:.3f} s without the interferers")
 

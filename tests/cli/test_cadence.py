@@ -149,7 +149,7 @@ def test_a_track_in_a_mask_or_past_the_band_is_not_measured(both):
     observe(both, tones, "ABACAD", "--mask-channels", "4330:4460", "--coarse-size", 4096)
     events, log = judge(both)
     assert events == []
-    assert "warning: cadence 1: 2 unknown: not measured in an OFF scan; --unknown lists them" in log
+    assert "warning: cadence 1: 2 unknown signal(s) are not listed; --unknown lists them" in log
     (leaving, masked), _ = judge(both, "--unknown")
     assert leaving["verdict"] == masked["verdict"] == "unknown"
     assert results(leaving) == "logged clear logged not_measured not_measured not_measured"
@@ -288,18 +288,18 @@ def test_joined_files_are_reopened_as_one_scan(cpu):
 def test_a_lost_input_is_named_and_judged_from_its_lines(cpu, spoil, why):
     paths = observe(cpu, [Tone(2000, 0.5, IN_ON), Tone(5000, 0.5, [30, 30, 30, 0, 30, 0])])
     spoil(paths[1])
-    (line,), log = judge(cpu, "--unknown", status=1)
+    (line,), log = judge(cpu, status=1)
     assert (line["verdict"], results(line)) == ("unknown", "logged not_measured logged clear logged clear")
     assert why in line["scans"][1]["why"]
     assert f"error: cadence 1: scan 2: {paths[1]}" in log
-    assert "not measured in scan 2" in cpu.run("cadence", "out", "--unknown", status=1).stdout
+    assert "not measured in scan 2" in cpu.run("cadence", "out", status=1).stdout
 
 
 def test_streams_are_judged_from_their_lines(cpu):
     for path in write_scans(cpu.folder, [Tone(2000, 0.5, [30, 0, 30]), Tone(5000, 0.5, [30] * 3)], "ABA"):
         command = [BINARY, "search", "-", "--out", "out", "--backend", "cpu"]
         subprocess.run(command, input=path.read_bytes(), cwd=cpu.folder, capture_output=True, check=True)
-    (line,), log = judge(cpu, "--unknown", status=1)
+    (line,), log = judge(cpu, status=1)
     assert (line["verdict"], results(line)) == ("unknown", "logged not_measured logged")
     assert log.count("it was a stream, and cannot be reopened") == 3
 
@@ -315,8 +315,8 @@ def test_the_latest_search_of_a_file_holds_also_after_a_move(cpu):
 def test_a_file_name_that_is_used_again_is_another_scan(cpu):
     for path in write_scans(cpu.folder, [Tone(2000, 0.5, [30, 0, 30])], "ABA"):
         cpu.search(path.replace(cpu.folder / "latest.fil"))
-    (line,), _ = judge(cpu, "--unknown", status=1)
-    assert results(line) == "logged not_measured logged"
+    (event,), _ = judge(cpu, status=1)
+    assert results(event) == "logged not_measured logged"
 
 
 def test_a_file_that_was_never_read_is_named_until_it_is_skipped(cpu):

@@ -14,7 +14,9 @@ IN_ON = [30, 0] * 3
 def test_a_population_of_interferers_gives_no_event_and_hides_none(both):
     channels = 1 << 17
     sky, interferers = population.draw(1, channels, 120, 12)
-    files = [population.write_scan(both.folder / f"{i}.fil", 1, i, channels, sky + interferers) for i in range(6)]
+    files = [
+        population.write_scan(both.folder / f"{i}.fil", 1, i, channels, sky + interferers) for i in range(6)
+    ]
     assert population.score(population.our_events(both, files), sky, interferers) == (12, {})
 
 
@@ -34,10 +36,15 @@ def test_an_oscillator_that_wanders_is_vetoed_and_a_transmitter_that_does_is_not
 
 @pytest.mark.parametrize(("bend_hz_s2", "snr"), [(1e-3, 30), (-2e-3, 500)])
 def test_a_track_that_bends_within_a_scan_is_one_event(cpu, bend_hz_s2, snr):
-    tones = [Tone(2000 + 2500 * i, 0.3 - 0.2 * i, [snr, snr * (i == 2)] + [snr, 0] * 2, bend_hz_s2) for i in range(3)]
+    tones = [
+        Tone(2000 + 2500 * i, 0.3 - 0.2 * i, [snr, snr * (i == 2)] + [snr, 0] * 2, bend_hz_s2)
+        for i in range(3)
+    ]
     cpu.search(*write_scans(cpu.folder, tones, channels=10000))
     events, _ = judge(cpu)
-    assert [event["frequency_mhz"] for event in events] == pytest.approx([tone.mhz() for tone in tones[:2]], abs=1e-4)
+    assert [event["frequency_mhz"] for event in events] == pytest.approx(
+        [tone.mhz() for tone in tones[:2]], abs=1e-4
+    )
     assert [results(event) for event in events] == [" ".join(["logged clear"] * 3)] * 2
 
 
@@ -87,7 +94,7 @@ def test_a_comb_leaves_a_faint_tone_its_cutout_plot_and_trigger(cpu):
         data[row, 0, 500 + 2 * row : 60000 : 250] += 30
         data[row, 0, 62000 - row] += 5
     (cpu.folder / "runs.yaml").write_text(
-        "output: {cutouts_mib: 1}\ntriggers: [{command: [sh, -c, 'cat >> runs.jsonl'], per_minute: 3}]"
+        "output: {cutouts_mib: 1}\ntriggers: [{run: [sh, -c, 'cat >> runs.jsonl'], per_minute: 3}]"
     )
     cpu.search(write_fil(cpu.folder / "comb.fil", data), "--config", "runs.yaml")
     *teeth, faint = cpu.candidates()

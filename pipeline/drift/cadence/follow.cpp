@@ -167,6 +167,7 @@ struct Follower {
     for (Inquiry& inquiry : inquiries) {
       Reading& reading = inquiry.signal.readings[index];
       reading = samples.beams.empty() ? inquiry.unmeasured(samples.why) : inquiry.conclude(chance);
+      reading.scan_unread = samples.beams.empty();
       if (reading.state == Reading::State::clear && is_drowned(index, inquiry, reading.threshold))
         reading = inquiry.unmeasured("the noise there would hide it");
     }

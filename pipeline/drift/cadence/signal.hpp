@@ -28,6 +28,7 @@ struct Reading {
   std::optional<Index> beam;
   const LoggedTone* tone = nullptr;  // if logged
   std::string_view why;              // if not measured; static text
+  bool scan_unread = false;          // it is not measured because the whole scan could not be read
 };
 
 // One signal, through all the scans of a cadence. It points to their tones, so the scans must outlive it.
@@ -62,9 +63,14 @@ enum class Judgement { event, unmeasured_off, unmeasured_on, logged_off, too_few
 inline bool is_rejected(Judgement judgement) { return judgement >= Judgement::logged_off; }
 
 struct EventRules {
-  // Whether the user asked to see a signal that is judged so.
-  bool lists(Judgement judgement) const {
-    return judgement == Judgement::event || keep_rejected || (keep_unknown && !is_rejected(judgement));
+  // Whether a signal that is judged so is listed. One that is unknown only for lack of whole scans always is,
+  // since a cadence of streams can give nothing better.
+  bool lists(const FollowedSignal& signal, Judgement judgement) const {
+    if (judgement == Judgement::event || keep_rejected) return true;
+    return !is_rejected(judgement) &&
+           (keep_unknown || std::ranges::all_of(signal.readings, [](const Reading& reading) {
+              return reading.state != Reading::State::not_measured || reading.scan_unread;
+            }));
   }
 
   std::optional<Index> min_on;  // unset: every ON scan that could measure the signal

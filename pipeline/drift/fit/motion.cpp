@@ -8,10 +8,6 @@
 namespace beamsift {
 namespace {
 
-// The cost of a drift, in chi-squared: 3.5 sigmas for one parameter, which noise gives to one stationary tone
-// in 2,000. A higher value calls more slow tones stationary.
-constexpr double kDriftCost = 12;
-
 // Fits power[row] * profile[channel] to a snippet. Each row's power comes from its samples times `weights`,
 // which are the same in all rows. So the powers of a stationary signal are right whatever its shape.
 struct StationaryFit {

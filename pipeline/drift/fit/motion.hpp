@@ -10,10 +10,16 @@
 // bright it is and whatever its shape. So their sum is noise unless something moves, and its square is the
 // chi-squared that the drift gains.
 
+#include <optional>
+
 #include "pipeline/drift/engine.hpp"
 #include "pipeline/drift/fit/light_curve.hpp"
 
 namespace beamsift {
+
+// The cost of a drift, in chi-squared: 3.5 sigmas for one parameter, which noise gives to one stationary tone
+// in 2,000. A higher value calls more slow tones stationary.
+constexpr double kDriftCost = 12;
 
 struct Motion {
   // The chi-squared that the drift gains, less its cost. It is negative for a stationary signal.

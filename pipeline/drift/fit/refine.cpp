@@ -94,9 +94,7 @@ class Comparison {
     judge_waiting();
     std::vector<Hit> refitted = climbed(engine_, std::move(climbs_));
     for (std::size_t i = 0; i < refitted.size(); ++i) {
-      Hit& hit = hits_.emplace_back(refitted[i]);
-      hit.evidence = origins_[i].evidence;
-      hit.rate_error = hit.impulse ? static_cast<float>(hit.track.width) : origins_[i].rate_error;
+      hits_.push_back(settle(origins_[i], refitted[i]));
     }
     return std::move(hits_);
   }
@@ -107,6 +105,19 @@ class Comparison {
     MotionTest motion;
     BurstTest bursts;
   };
+
+  // The hit to report, once a model of interference has been fitted in place of `origin`.
+  Hit settle(Hit origin, Hit refitted) const {
+    // A stationary track under the threshold would not even be logged. So it must also fit nearly as well.
+    const auto gain = static_cast<float>(origin.snr * origin.snr - refitted.snr * refitted.snr - kDriftCost);
+    if (refitted.stationary && refitted.snr < plan_.settings.snr && gain >= 0) {
+      origin.evidence = gain;
+      return origin;
+    }
+    refitted.evidence = origin.evidence;
+    refitted.rate_error = refitted.impulse ? static_cast<float>(refitted.track.width) : origin.rate_error;
+    return refitted;
+  }
 
   void judge_waiting() {
     std::vector<Region> regions;
