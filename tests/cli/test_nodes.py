@@ -140,6 +140,7 @@ def test_three_nodes_find_what_one_daemon_does(cpu, site, tmp_path):
     assert [len(line["members"]) for line in lines if line["verdict"] == "rfi"] == [3] * 4
     assert all("; merged from published lines only: in " in line["reason"] for line in lines)
     assert len({line["track_id"] for line in lines if line["kind"] == "drift"}) == 3
+    assert len({line["group"] for line in lines if line["kind"] == "drift"}) == 3
     assert len((site.merged.folder / "triggered").read_text().splitlines()) == 2
     site.assert_nothing_lost_or_doubled()
     assert sum(ending["candidates"] for ending in site.merged.observations()) == len(lines)
