@@ -66,7 +66,8 @@ struct Pulse {
   Rival rival = Rival::undispersed;
   PulseReach ahead{};
   PulseReach behind{};
-  PulseTrack leader{};  // the first component of the same burst to be fitted, which may be this one
+  bool remnant = false;  // it is what the erasure of another pulse left (fit/footprint.hpp)
+  PulseTrack leader{};   // the first component of the same burst to be fitted, which may be this one
 };
 
 // What the tracker has to report of some beams after one chunk.

@@ -56,7 +56,7 @@ TEST_CASE("a repeater's narrow bursts are found on a wide receiver", "[backend][
 
 TEST_CASE("a burst that scintillates deeply is one group, however bright", "[backend]") {
   Random random(14);
-  for (const double snr : {10.0, 100.0}) {
+  for (const double snr : {20.0, 200.0}) {
     PulseScene scene{pulse_header(12), 14};
     for (int burst = 0; burst < 8; ++burst) {
       for (int scintle = 0; scintle < 6; ++scintle) {

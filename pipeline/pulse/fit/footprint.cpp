@@ -31,7 +31,8 @@ bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak
   const double lever = std::abs(share - dispersion.mean_share(strong.track.channels));
   const double later =
       weak.arrival.time - strong.arrival.time + (weak.arrival.delay - strong.arrival.delay) * share;
-  return !is_interference(plan, strong) && !weak.track.channels.overlaps(strong.track.channels) &&
+  return !strong.remnant && !is_interference(plan, strong) &&
+         !weak.track.channels.overlaps(strong.track.channels) &&
          std::abs(later) < weak.track.width / 2 + std::min(kErrors * error_of(strong) * lever,
                                                            kMostWidths * strong.track.width) &&
          std::abs(weak.arrival.delay - strong.arrival.delay) <
@@ -40,13 +41,13 @@ bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak
 
 }  // namespace
 
-// A burst may be too faint to fit outside its band and still be there. The half spectrum is for the rounding
-// of each channel's delay.
+// A burst may be too faint to fit outside its band and still be there. A remnant's DM says nothing of other
+// channels. The half spectrum is for the rounding of each channel's delay.
 PulseTrack footprint(const PulsePlan& plan, const Pulse& pulse) {
   const PulseTrack& track = pulse.track;
   const double ahead = pulse.ahead.spectra + (pulse.ahead.parted ? 0 : 0.5);
   const double behind = pulse.behind.spectra + (pulse.behind.parted ? 0 : 0.5);
-  const bool narrow = pulse.evidence < 0 && pulse.rival == Rival::narrowband;
+  const bool narrow = pulse.remnant || (pulse.evidence < 0 && pulse.rival == Rival::narrowband);
   return {
       track.time + (behind - ahead) / 2, track.delay, ahead + behind,
       track.channels.widened(narrow ? track.channels.size() / 2 : plan.header.channels).within(plan.band())};

@@ -117,13 +117,13 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
   Pulse pulse = fit.pulse;
   Beam& beam = beams_[pulse.beam];
   const bool interference = is_interference(plan_, pulse);
-  const auto source =
-      std::ranges::find_if(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); });
+  pulse.remnant =
+      std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); });
   const auto sibling = std::ranges::find_if(beam.erased, [&](const Pulse& old) {
     return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
   });
   pulse.leader = sibling == beam.erased.end() ? pulse.track : sibling->leader;
-  if (source == beam.erased.end()) {
+  if (!pulse.remnant) {
     if (!below_range(plan_, pulse.track)) found.push_back(pulse);
     if (interference) recent_[pulse.beam].add(blip_of(plan_.dispersion, pulse.track));
   }
@@ -169,7 +169,7 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     } else {
       accept(origin, fits[i], found);
       stronger[fit.beam].push_back(fit);
-      erasures.push_back(erasure_of(plan_, fit));
+      erasures.push_back(erasure_of(plan_, beam.erased.back()));
     }
   }
   engine_.erase(erasures);
