@@ -38,7 +38,7 @@ struct FoundSignal {
 // One observation, as far as it has been read.
 struct PastSearch {
   SearchFrame frame;
-  std::map<std::string, SharedData> related;  // the other observations of its data, by id
+  std::map<std::string, SharedData> related;  // the observations of its data, by id
   std::optional<Instant> related_when;
   Index related_at = 0;
 
@@ -75,7 +75,7 @@ std::map<double, const FoundSignal*> nearest_by_window(const Candidate& candidat
   const auto end = other.by_key.upper_bound(key + reach);
   for (auto near = other.by_key.lower_bound(key - reach); near != end; ++near) {
     const FoundSignal& sighting = *near->second;
-    if (sighting.candidate.kind != candidate.kind) continue;
+    if (sighting.candidate.kind != candidate.kind || sighting.candidate.id == candidate.id) continue;
     const std::optional<double> apart =
         candidate.kind->repeat_distance(candidate, frame, sighting.candidate, other.frame, shift_s);
     if (!apart || least.try_emplace(sighting.window(), INFINITY).first->second <= *apart) continue;
@@ -202,13 +202,19 @@ class Repeats::Searches {
     return found;
   }
 
-  // Adds to `search.related` the observations that have searched the same data.
+  bool was_interrupted(const std::string& observation) const {
+    return std::ranges::any_of(index()->records_of(observation),
+                               [](const Json& record) { return record.value("interrupted", false); });
+  }
+
+  // Adds to `search.related` the observations that have searched the same data. An interrupted one is related
+  // to itself, because a signal that the stop cut short gets another fit and id when the search goes on.
   void relate(const std::string& observation, PastSearch& search) {
     read_running_notes();
     try {
       const Json record = record_of(observation);
       for (const std::string& id : observations_like(record)) {
-        if (id == observation || search.related.contains(id)) continue;
+        if (search.related.contains(id) || (id == observation && !was_interrupted(id))) continue;
         const Json other = record_of(id);
         if (std::optional<SharedData> shared = shared_data(record, other)) {
           search.frame = frame_of(record);

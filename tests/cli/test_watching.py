@@ -1,5 +1,6 @@
 """Watched folders, as recorders and operators fill them."""
 
+import json
 import shutil
 import time
 
@@ -133,8 +134,10 @@ def test_a_recording_is_searched_while_it_grows(both, tmp_path, serve, beams):
     serve(both, LIMITS, WATCH).wait_to_say(f"{12 * beams} watched file(s) are already in the log")
 
 
-def test_a_growing_recording_goes_on_after_a_restart(cpu, tmp_path, serve):
-    parts = write_parts(tmp_path, bursts_each_second(10), [8000])
+@pytest.mark.parametrize("cut", [7960, 8000])
+def test_a_growing_recording_goes_on_after_a_restart(cpu, tmp_path, serve, cut):
+    """The stop cuts the eighth burst short, so the two searches may fit it differently."""
+    parts = write_parts(tmp_path, bursts_each_second(10), [cut])
     daemon = serve(cpu, LIMITS, WATCH)
     finish = start_copy(parts[1], daemon.incoming)
     parts[0].rename(daemon.incoming / parts[0].name)
@@ -145,7 +148,9 @@ def test_a_growing_recording_goes_on_after_a_restart(cpu, tmp_path, serve):
     stopped, ended = cpu.await_observations(2)
     assert (stopped["interrupted"], ended["status"]) == (True, "complete")
     assert stopped["observation"] == ended["observation"]
-    assert sorted(c["time_s"] for c in cpu.candidates()) == approx(0.902 + np.arange(10), abs=0.002)
+    listed = map(json.loads, cpu.run("candidates", "out", "--format", "jsonl").stdout.splitlines())
+    assert sorted(c["time_s"] for c in listed) == approx(0.902 + np.arange(10), abs=0.002)
+    assert sum(c["valid_fraction"] > 0.9 for c in cpu.candidates()) <= 10
 
 
 @pytest.mark.parametrize(("step", "folders"), [(1, ["a", "a"]), (-1, ["a", "a"]), (1, ["a", "b"])])
