@@ -36,11 +36,6 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
   const PulseValues& pulse = pulse_of(candidate);
   const Header& header = observation.header;
   const auto channels = static_cast<double>(header.channels);
-  // The DM's error is taken as the DM that moves one end of the pulse's band by half a width against the
-  // other.
-  const double dm_error = pulse.width_s / 2 /
-                          dispersion_delay_s(observation.settings.of<PulseSettings>().dispersion_constant, 1,
-                                             pulse.band_low_mhz, pulse.band_high_mhz);
   const auto group = [](const char* name, const std::string& params) {
     return fmt::format("    <Group name=\"{}\">\n{}    </Group>\n", name, params);
   };
@@ -56,7 +51,7 @@ std::string param_groups(const LoggedObservation& observation, const Candidate& 
          group("observation parameters", text_param("target_name", candidate.source)) +
          group("event parameters",
                number_param("dm", pulse.dm, "pc/cm^3", "phys.dispMeasure") +
-                   number_param("dm_error", dm_error, "pc/cm^3", "stat.error;phys.dispMeasure") +
+                   number_param("dm_error", pulse.dm_error, "pc/cm^3", "stat.error;phys.dispMeasure") +
                    number_param("width", 1e3 * pulse.width_s, "ms", "time.duration;src.var.pulse") +
                    number_param("snr", candidate.snr, "", "stat.snr") +
                    number_param("reference_frequency", candidate.frequency_mhz, "MHz", "em.freq"));

@@ -129,6 +129,7 @@ def test_voevents_are_valid(cpu, tmp_path, bursts):
         groups = voeventparse.get_grouped_params(event)
         values = {name: param["value"] for group in groups.values() for name, param in group.items()}
         assert values["target_name"] == line["source"].replace("\1", "?")
+        assert float(values["dm_error"]) == pytest.approx(line["dm_error"])
         assert [float(values[name]) for name in ["dm", "snr", "width", "sampling_time", "bandwidth"]] == (
             pytest.approx([line["dm"], line["snr"], 1e3 * line["width_s"], 1, 856])
         )
