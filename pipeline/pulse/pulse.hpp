@@ -95,9 +95,9 @@ inline bool is_interference(const PulsePlan& plan, const Pulse& pulse) {
   return pulse.evidence < 0 || plan.dispersion.dm_of(pulse.arrival.delay) < plan.settings.rfi_dm;
 }
 
-// Whether the fit ended within half a spectrum of the longest delay that it may try.
-inline bool at_dm_limit(const PulsePlan& plan, const PulseTrack& track) {
-  return track.delay > plan.max_fit_delay - 0.5;
+// Whether the boxcar or the arrival times lie within half a spectrum of the longest delay that a fit may try.
+inline bool at_dm_limit(const PulsePlan& plan, const Pulse& pulse) {
+  return std::max(pulse.track.delay, pulse.arrival.delay) > plan.max_fit_delay - 0.5;
 }
 
 // The share of a pulse's S/N that the boxcar of another track picks up, from 0 for tracks that never touch to

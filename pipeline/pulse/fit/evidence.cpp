@@ -246,10 +246,9 @@ class Contest {
       const double gain = (count == 1 ? sky_ : dispersed(run).with_slope(sky_)).score - undispersed;
       total += gain;
       plainest = std::max(plainest, gain);
-      // One packet says nothing of the light on the track in other pieces.
+      // A packet says nothing of the light on the track in other pieces.
       for (const Range rest : {Range{run.begin, packet.pieces.begin}, Range{packet.pieces.end, run.end}}) {
-        if (count == 1 && !rest.empty())
-          plainest = std::max(plainest, dispersed(rest).score(sky_) - kPacketCost);
+        if (!rest.empty()) plainest = std::max(plainest, dispersed(rest).score(sky_) - kPacketCost);
       }
     }
     return std::max(total, plainest);

@@ -73,7 +73,7 @@ double share_inside(const PulsePlan& plan, const PulseTrack& area, const PulseTr
 
 // The shares and margins here are judgements, not measurements.
 bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
-  if (at_dm_limit(plan, strong.track) && at_dm_limit(plan, weak.track))
+  if (at_dm_limit(plan, strong) && at_dm_limit(plan, weak))
     return std::abs(weak.track.time - strong.track.time) < plan.max_delay / 2;
   if (weak.snr < strong.snr && is_same_burst(plan, strong, weak)) return true;
   const double later = later_by(plan, strong.track, weak.track);

@@ -120,7 +120,7 @@ std::optional<Candidate> burst_candidate(const PulsePlan& plan, const Burst& bur
   Candidate candidate{
       .id = id_of(track, coincidence.beam),
       .group = id_of(pulse.leader, coincidence.beam),
-      .reason = at_dm_limit(plan, track) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
+      .reason = at_dm_limit(plan, pulse) ? "dispersed, perhaps beyond the DM limit" : "dispersed",
       .snr = pulse.snr,
       .time_s = pulse.arrival.time * header.spectrum_s,
       .frequency_mhz = highest_mhz(header),
