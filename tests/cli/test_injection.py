@@ -165,11 +165,11 @@ def test_what_the_search_vetoes_is_an_injection_that_was_not_recovered(cpu):
 
 def test_what_cleaning_takes_out_is_missed_with_a_warning_and_what_it_leaves_is_labelled(cpu):
     content = pulse_noise(cpu, "a.fil", seconds=170)
-    record, lines = piped(cpu, content, "{per_hour: 3600, snr: [50, 1000], dm: [0, 20]}")
+    record, lines = piped(cpu, content, "{per_hour: 3600, snr: [50, 1000], dm: [0, 3]}")
     assert {line["verdict"] for line in lines} == {"injection"}
     assert any(line["injected"]["vetoed"] for line in lines)
     dms = re.findall(r"missed an injection of .*: DM (\S+),", (cpu.folder / "piped.log").read_text())
-    assert len(dms) == record["injections"]["missed"] > 5 and max(map(float, dms)) < 5
+    assert len(dms) == record["injections"]["missed"] > 5 and max(map(float, dms)) < 2
 
 
 def test_real_pulses_that_cross_or_outshine_injections_stay_candidates(both):
