@@ -66,6 +66,9 @@ constexpr std::array kPulseShapes{
     PulseShape{"pulse-parkes", 13, parkes_pulse_header, 2000, 0.1311},
 };
 constexpr double kSecondsPerPulse = 10;
+// The first beam sees a busy site with a gain of 1. The logarithms of the other beams' gains have this
+// deviation.
+constexpr float kSiteGainScatter = 0.5;
 
 // A simulated source that draws its random samples only in the first run. The buffer holds the whole input,
 // so each region lands in the same place on every run, and the timed runs start from samples that are already
@@ -145,6 +148,15 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
   const std::vector<DispersedPulse> impulses =
       random_impulses(header, std::llround(options.impulses * options.seconds / 60), 0);
   for (PulseScene& scene : crowded) std::ranges::copy(impulses, std::back_inserter(scene.pulses));
+  if (options.busy) {
+    const auto site = std::make_shared<const BusySite>(header, 1);
+    std::mt19937_64 random(beams);
+    std::lognormal_distribution<float> gain(0, kSiteGainScatter);
+    for (PulseScene& scene : crowded) {
+      scene.site = site;
+      if (&scene != crowded.data()) scene.site_gain = gain(random);
+    }
+  }
   return assemble<PulseSource>(
       pulse_kind().search(
           {header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}}),

@@ -122,6 +122,7 @@ struct BenchOptions {
   double pulse_snr = 20;
   double pulse_band = 1;  // the share of the band that each pulse fills
   double impulses = 0;    // undispersed pulses a minute
+  bool busy = false;      // adds the interference of a busy site
   bool live = false;      // draws the samples during each run, and holds only a few blocks of them
 };
 // Times the searches on simulated data. It fails if they miss too many of the simulated signals.

@@ -331,6 +331,7 @@ class CommandLine {
     command.add_flag("--live", bench_.live,
                      "Draw the samples during each run, for more than the host can hold");
     add("--impulses", bench_.impulses, "Undispersed pulses a minute, in every beam", {0, 1e5});
+    command.add_flag("--busy", bench_.busy, "Add the interference of a busy site to a pulse workload");
     flags_.add_machine(command);
     flags_.add_config(command);
   }

@@ -120,7 +120,7 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
   const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
   const Range whole = channels.blocks(4).scaled(4);
   std::vector<Sample> drawn(whole.size());
-  for (Index row = 0; row < spectra.size(); ++row) {
+  for (Index row = 0; !scene_.site && row < spectra.size(); ++row) {
     const std::uint64_t seed = row_seed(row);
     const Sample* values = noise.data();
     Sample* next = drawn.data();
@@ -129,6 +129,19 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
       for (int i = 0; i < 4; ++i) *next++ = values[(bits >> 16 * i) % kQuantiles];
     }
     std::copy_n(&drawn[channels.begin - whole.begin], channels.size(), reinterpret_cast<Sample*>(out[row]));
+  }
+
+  const auto noise_at = [&](Index row, Index column) {
+    return noise_->sigmas[(scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4)) % kQuantiles];
+  };
+  // With a site, this has each sample before the pulses are added, as [row][column], in standard deviations.
+  std::vector<float> busy(scene_.site ? spectra.size() * channels.size() : 0);
+  for (Index row = 0; scene_.site && row < spectra.size(); ++row) {
+    const auto sigmas = std::span(busy).subspan(row * channels.size(), channels.size());
+    scene_.site->draw(spectra.begin + row, channels.begin, sigmas);
+    for (Index i = 0; i < channels.size(); ++i)
+      sigmas[i] = noise_at(row, channels.begin + i) + scene_.site_gain * sigmas[i];
+    std::ranges::transform(sigmas, reinterpret_cast<Sample*>(out[row]), to_sample);
   }
 
   // Pulses may cross, so this keeps the running total of each sample that one has touched, in standard
@@ -142,9 +155,9 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
       const Index column = header.reordered(Range{channel, channel + 1}).begin;
       profile.spread(channel, spectra, [&](Index spectrum, double share) {
         const Index row = spectrum - spectra.begin;
-        const std::uint64_t bits = scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4);
-        float& sigmas = totals.try_emplace(row * header.channels + column, noise_->sigmas[bits % kQuantiles])
-                            .first->second;
+        const float before =
+            scene_.site ? busy[row * channels.size() + column - channels.begin] : noise_at(row, column);
+        float& sigmas = totals.try_emplace(row * header.channels + column, before).first->second;
         sigmas += static_cast<float>(share * fluences_[i]);
         reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
       });
@@ -157,7 +170,8 @@ std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
   pool.for_ranges(region.spectra.size(), std::max<Index>(1, (1 << 20) / header.channels), [&](Range rows) {
     const Region piece{rows.shifted(region.spectra.begin), region.channels};
     const Rows target{out[rows.begin], out.pitch_bytes};
-    if (header.sample_type == SampleType::uint8) return draw(piece, target, noise_->bytes, Noise::to_byte);
+    if (header.sample_type == SampleType::uint8)
+      return draw(piece, target, noise_->bytes, [](float sigmas) { return Noise::to_byte(sigmas); });
     draw(piece, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
   });
   return {};

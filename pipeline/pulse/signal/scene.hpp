@@ -3,10 +3,12 @@
 // Simulated observations of noise and dispersed pulses, for `simulate`, the benchmarks and the tests.
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "pipeline/core/settings.hpp"
 #include "pipeline/core/source.hpp"
+#include "pipeline/pulse/signal/busy_site.hpp"
 #include "pipeline/pulse/signal/profile.hpp"
 
 namespace beamsift {
@@ -18,6 +20,8 @@ struct PulseScene {
   Header header;
   std::uint64_t seed = 1;
   std::vector<DispersedPulse> pulses;
+  std::shared_ptr<const BusySite> site;  // made for the same header, or null
+  float site_gain = 1;
 };
 
 // The headers of the two standard workloads in docs/performance.md. Both have 1024 channels of 8-bit samples.
