@@ -8,6 +8,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 #include "cpu/pulse/kernels.hpp"
 #include "pipeline/pulse/cleaning/alarms.hpp"
@@ -23,6 +24,34 @@ namespace beamsift::cpu::HWY_NAMESPACE {
 // in the first-level cache.
 constexpr int kStrip = 512;
 using Strip = std::array<float, kStrip>;
+
+// The strips of all beams are numbered by beam, and then by channel.
+Index strips_in(const Cleaning& cleaning) {
+  return cleaning.cleaned.beams * ceil_div(cleaning.plane.width, kStrip);
+}
+
+std::pair<Index, Range> strip_of(const Cleaning& cleaning, Index item) {
+  const Index strips = ceil_div(cleaning.plane.width, kStrip);
+  return {item / strips, Range{0, kStrip}.shifted(item % strips * kStrip).within({0, cleaning.plane.width})};
+}
+
+// Runs blank_runs() on those channels of a strip in which some probe may be flat. That step reads down a
+// column, which is slow.
+void blank_strip(const Cleaning& cleaning, Index item) {
+  const Index width = cleaning.plane.width;
+  const auto [beam, channels] = strip_of(cleaning, item);
+  std::array<int, kStrip> flat{};
+  for (Index time = 0; time < cleaning.cleaned.chunk; time += kPaddingProbe) {
+    const float* HWY_RESTRICT row = cleaning.plane.row(beam * cleaning.cleaned.chunk + time) + channels.begin;
+    for (Index i = 0, size = channels.size(); i < size; ++i) {
+      flat[i] |= static_cast<int>(row[i] == row[i + width]) & static_cast<int>(row[i] == row[i + 2 * width]) &
+                 static_cast<int>(row[i] == row[i + 3 * width]);
+    }
+  }
+  for (Index i = 0; i < channels.size(); ++i) {
+    if (flat[i] != 0) blank_runs(cleaning, beam * width + channels.begin + i);
+  }
+}
 
 // Measures one slice of one beam. Each member of SliceSums has an array of its own, so that a vector can load
 // it.
@@ -63,6 +92,80 @@ void measure_slice(const Cleaning& cleaning, Index slice) {
 
 HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) follow_channel(cleaning, item);
+}
+
+// Fits the common mode to each channel of a strip, and subtracts it. ModeSums is split as in measure_slice().
+void subtract_mode(const Cleaning& cleaning, Index item) {
+  const auto [beam, channels] = strip_of(cleaning, item);
+  if (cleaning.treatments[beam].mode == CommonMode::none) return;
+  const Index size = channels.size();
+  const Index first = beam * cleaning.plane.width + channels.begin;
+  const Index length = cleaning.cleaned.chunk / kSlices;
+  const float* HWY_RESTRICT starts = cleaning.scales.start + first;
+  std::array<ModeMultiple, kStrip> fits;
+  for (int slice = 0; slice < kSlices; ++slice) {
+    Strip counts{};
+    Strip levels{};
+    Strip samples{};
+    Strip squares{};
+    Strip products{};
+    const auto sums_of = [&](Index i) {
+      return ModeSums{counts[i], levels[i], samples[i], squares[i], products[i]};
+    };
+    for (Index row = (beam * kSlices + slice) * length, end = row + length; row < end; ++row) {
+      const float* HWY_RESTRICT spectrum = cleaning.plane.row(row) + channels.begin;
+      const float level = cleaning.levels[row].level;
+      for (Index i = 0; i < size; ++i) {
+        ModeSums own = sums_of(i);
+        own.add(spectrum[i] - starts[i], level);
+        counts[i] = own.count;
+        levels[i] = own.levels;
+        samples[i] = own.samples;
+        squares[i] = own.squares;
+        products[i] = own.products;
+      }
+    }
+    for (Index i = 0; i < size; ++i) fits[i].add(cleaning, first + i, slice, sums_of(i));
+  }
+  Strip multiples;
+  for (Index i = 0; i < size; ++i) multiples[i] = fits[i].value();
+  for (Index row = beam * kSlices * length, end = row + kSlices * length; row < end; ++row) {
+    float* HWY_RESTRICT spectrum = cleaning.plane.row(row) + channels.begin;
+    const BandLevel level = cleaning.levels[row];
+    for (Index i = 0; i < size; ++i) spectrum[i] -= mode_in(multiples[i], level);
+  }
+}
+
+// Subtracts the swells of a strip. A channel that has none loses a line that is 0.
+void subtract_swells(const Cleaning& cleaning, Index item) {
+  const auto [beam, channels] = strip_of(cleaning, item);
+  const Index first = beam * cleaning.plane.width + channels.begin;
+  const int length = cleaning.cleaned.chunk / kSlices;
+  std::array<Strip, kSlices> starts{};
+  std::array<Strip, kSlices> slopes{};
+  Range swelling{kStrip, 0};
+  for (Index i = 0; i < channels.size(); ++i) {
+    if (!has_swell(cleaning, first + i)) continue;
+    swelling = {std::min(swelling.begin, i), i + 1};
+    const SwellCurve curve{SliceSet(cleaning, first + i)};
+    for (int slice = 0; slice < kSlices; ++slice) {
+      const SwellCurve::Ramp ramp = curve.ramp(slice, length);
+      starts[slice][i] = ramp.start;
+      slopes[slice][i] = ramp.slope;
+    }
+    cleaning.scales.start[first + i] = cleaning.scales.slope[first + i] = 0;
+  }
+  for (int time = 0; swelling.end > 0 && time < cleaning.cleaned.chunk; ++time) {
+    float* HWY_RESTRICT spectrum = cleaning.plane.row(beam * cleaning.cleaned.chunk + time) + channels.begin;
+    const Strip& start = starts[time / length];
+    const Strip& slope = slopes[time / length];
+    const auto along = static_cast<float>(time % length);
+    for (Index i = swelling.begin; i < swelling.end; ++i) spectrum[i] -= start[i] + slope[i] * along;
+  }
+}
+
+HWY_FLATTEN void level_spectra(const Cleaning& cleaning, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) level_spectrum(cleaning, item);
 }
 
 // Scales up to one strip of the spectrum `row` of the plane.
@@ -119,7 +222,10 @@ void store_transposed(const Cleaning& cleaning, Index group) {
   const ChunkSamples& cleaned = cleaning.cleaned;
   const Index first_row = group * kTransposedSpectra;
   const Index place = first_row % cleaned.chunk;
-  std::int16_t staged[kTransposedSpectra][kStrip];
+  // A channel's samples are moved four at a time, as one 64-bit word.
+  constexpr int kWord = 4;
+  std::int16_t scaled[kWord][kStrip];
+  std::int16_t staged[kTransposedSpectra / kWord][kStrip][kWord];
   Strip sigmas;
   for (int quarter = 0; quarter < kQuarters; ++quarter) {
     for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
@@ -127,11 +233,16 @@ void store_transposed(const Cleaning& cleaning, Index group) {
       for (int time = 0; time < kTransposedSpectra; ++time) {
         to_sigmas(cleaning, first_row + time, channels, sigmas.data());
         const float weight = cleaning.weights[(first_row + time) * kQuarters + quarter];
-        for (Index i = 0; i < size; ++i) staged[time][i] = to_history(sigmas[i] * weight);
+        for (Index i = 0; i < size; ++i) scaled[time % kWord][i] = to_history(sigmas[i] * weight);
+        if (time % kWord != kWord - 1) continue;
+        for (Index i = 0; i < size; ++i) {
+          for (int part = 0; part < kWord; ++part) staged[time / kWord][i][part] = scaled[part][i];
+        }
       }
       for (Index i = 0; i < size; ++i) {
         std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.chunk, channels.begin + i) + place;
-        for (int time = 0; time < kTransposedSpectra; ++time) out[time] = staged[time][i];
+        for (int time = 0; time < kTransposedSpectra; time += kWord)
+          std::copy_n(staged[time / kWord][i], kWord, out + time);
       }
     });
   }
@@ -143,18 +254,21 @@ void sum_group(const Cleaning& cleaning, Index item) {
   const Index beam = item / kGroups;
   const Index group = item % kGroups;
   const Range channels = channels_of_groups(cleaned.channels, {group, group + 1});
-  for (Index first = 0; first < cleaned.chunk; first += kStrip) {
-    std::array<int, kStrip> sums{};
-    std::array<int, kStrip> counts{};
+  // The processor fetches ahead only along a row, so the strips are long.
+  constexpr int kSpectra = 2048;
+  const int size = std::min(kSpectra, cleaned.chunk);
+  for (Index first = 0; first < cleaned.chunk; first += size) {
+    std::array<int, kSpectra> sums{};
+    std::array<std::int16_t, kSpectra> counts{};
     for (Index channel = channels.begin; channel < channels.end; ++channel) {
       const std::int16_t* HWY_RESTRICT samples = cleaned.row(beam, channel) + first;
-      for (int i = 0; i < kStrip; ++i) {
+      for (int i = 0; i < size; ++i) {
         sums[i] += zero_if_absent(samples[i]);
-        counts[i] += samples[i] == kAbsent ? 0 : 1;
+        counts[i] = static_cast<std::int16_t>(counts[i] + (samples[i] == kAbsent ? 0 : 1));
       }
     }
     GroupSum* out = cleaning.groups + (beam * cleaned.chunk + first) * kGroups + group;
-    for (Index i = 0; i < kStrip; ++i)
+    for (Index i = 0; i < size; ++i)
       out[i * kGroups] = {static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
   }
 }
@@ -183,7 +297,11 @@ void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cle
 
 }  // namespace
 
+HWY_EXPORT(blank_strip);
 HWY_EXPORT(measure_slice);
+HWY_EXPORT(subtract_mode);
+HWY_EXPORT(subtract_swells);
+HWY_EXPORT(level_spectra);
 HWY_EXPORT(follow_channels);
 HWY_EXPORT(sum_eighths);
 HWY_EXPORT(store_transposed);
@@ -192,21 +310,25 @@ HWY_EXPORT(raise_some_alarms);
 
 void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  if (!cleaning.again) run_step(pool_, cleaning, blank_runs, channels, 128);
+  if (!cleaning.again)
+    run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(blank_strip), HWY_NAMESPACE::strips_in(cleaning), 1);
   run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.cleaned.beams} * kSlices, 1);
   pool_.for_ranges(channels, 128, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
   run_step(pool_, cleaning, flag_channel, channels, kGrain);
   if (cleaning.again)
-    pool_.for_each(channels, 128, [&](Index item) { subtract_swell(cleaning, item, {0, kSlices}); });
+    run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(subtract_swells), HWY_NAMESPACE::strips_in(cleaning), 1);
   run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_eighths), cleaning.plane.rows,
            kGrain / cleaning.plane.width);
-  if (!cleaning.again) run_step(pool_, cleaning, level_spectrum, cleaning.plane.rows, 512);
+  if (cleaning.again) return;
+  pool_.for_ranges(cleaning.plane.rows, 512, [&](Range items) {
+    HWY_DYNAMIC_DISPATCH(level_spectra)(cleaning, items);
+  });
 }
 
 void CpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
-  run_step(pool_, cleaning, beamsift::subtract_common_mode, cleaning.channel_count(), 128);
+  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(subtract_mode), HWY_NAMESPACE::strips_in(cleaning), 1);
 }
 
 void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {

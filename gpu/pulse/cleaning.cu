@@ -37,11 +37,57 @@ __global__ void slice_kernel(Cleaning cleaning) {
   cleaning.slices[thread_index()] = sums.finish(column, width, length);
 }
 
+// A thread reads this many samples of its channel at a time, so that their loads overlap. A slice has a
+// multiple of that.
+constexpr int kAtOnce = 16;
+
+// Each thread fits the common mode to one channel of one beam, and subtracts it.
+__global__ void common_mode_kernel(Cleaning cleaning) {
+  const Index item = thread_index();
+  const Index width = cleaning.plane.width;
+  if (item >= cleaning.channel_count() || cleaning.treatments[item / width].mode == CommonMode::none) return;
+  const int chunk = cleaning.cleaned.chunk;
+  float* column = cleaning.plane.row(item / width * chunk) + item % width;
+  const BandLevel* levels = cleaning.levels + item / width * chunk;
+  const float start = cleaning.scales.start[item];
+  ModeMultiple fit;
+  for (int slice = 0, time = 0; slice < kSlices; ++slice) {
+    ModeSums sums;
+    for (; time < (slice + 1) * (chunk / kSlices); time += kAtOnce) {
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) sums.add(column[(time + i) * width] - start, levels[time + i].level);
+    }
+    fit.add(cleaning, item, slice, sums);
+  }
+  const float multiple = fit.value();
+  for (int time = 0; time < chunk; time += kAtOnce) {
+    float samples[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i)
+      samples[i] = column[(time + i) * width] - mode_in(multiple, levels[time + i]);
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) column[(time + i) * width] = samples[i];
+  }
+}
+
 // Each thread subtracts the swell from one slice of one channel, in the order [slice][beam][channel].
 __global__ void swell_kernel(Cleaning cleaning) {
-  const Index slice = thread_index() / cleaning.channel_count();
-  if (slice < kSlices)
-    subtract_swell(cleaning, thread_index() % cleaning.channel_count(), {slice, slice + 1});
+  const auto slice = static_cast<int>(thread_index() / cleaning.channel_count());
+  const Index item = thread_index() % cleaning.channel_count();
+  if (slice >= kSlices || !has_swell(cleaning, item)) return;
+  const Index width = cleaning.plane.width;
+  const int length = cleaning.cleaned.chunk / kSlices;
+  const SwellCurve::Ramp ramp = SwellCurve(SliceSet(cleaning, item)).ramp(slice, length);
+  float* column = cleaning.plane.row((item / width * kSlices + slice) * length) + item % width;
+  for (int time = 0; time < length; time += kAtOnce) {
+    float samples[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i)
+      samples[i] = column[(time + i) * width] - (ramp.start + ramp.slope * static_cast<float>(time + i));
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) column[(time + i) * width] = samples[i];
+  }
+  if (slice == 0) cleaning.scales.start[item] = cleaning.scales.slope[item] = 0;
 }
 
 // Each warp sums one eighth of the band in this many consecutive spectra, which share the loads of the
@@ -223,7 +269,7 @@ void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
 }
 
 void GpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
-  run_step<beamsift::subtract_common_mode>(target_, cleaning, cleaning.channel_count());
+  launch(target_, cleaning.channel_count(), common_mode_kernel, cleaning);
 }
 
 void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {

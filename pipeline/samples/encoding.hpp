@@ -20,6 +20,11 @@ BEAMSIFT_KERNEL inline int clamp_to(int value, int limit) {
   return value > limit ? limit : (value < -limit ? -limit : value);
 }
 
+// fminf() and fmaxf() for a `b` that is not NaN. Those two are calls on the host, and stop a loop from
+// vectorising.
+BEAMSIFT_KERNEL inline float lesser(float a, float b) { return a < b ? a : b; }
+BEAMSIFT_KERNEL inline float greater(float a, float b) { return a > b ? a : b; }
+
 BEAMSIFT_KERNEL inline int zero_if_absent(std::int16_t sample) { return sample == kAbsent ? 0 : sample; }
 
 // Converts from standard deviations to a 16-bit sample, which saturates. NaN becomes kAbsent.

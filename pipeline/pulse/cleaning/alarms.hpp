@@ -37,27 +37,36 @@ BEAMSIFT_KERNEL inline Range alarm_spectra(int chunk, int alarm) {
 // The highest S/N squared among runs of 1, 2, 4 ... groups that overlap by half, in some spectra of a beam's
 // [spectrum][group]. A negative sum counts as 0.
 inline float brightest_box(const GroupSum* groups, Range spectra) {
-  float sums[kGroups] = {};
-  float counts[kGroups] = {};
+  // All the runs are listed first, so that one loop with no branch can compare them. There are under three
+  // times as many as groups.
+  constexpr int kRuns = 3 * kGroups;
+  float sums[kRuns] = {};
+  float counts[kRuns] = {};
   for (Index time = spectra.begin; time < spectra.end; ++time) {
     for (int i = 0; i < kGroups; ++i) {
       sums[i] += groups[time * kGroups + i].sum;
       counts[i] += groups[time * kGroups + i].count;
     }
   }
-  float best = 0;
-  const auto consider = [&best](float sum, float count) {
-    if (sum * fabsf(sum) > best * count) best = sum * sum / count;
-  };
-  for (int i = 0; i < kGroups; ++i) consider(sums[i], counts[i]);
-  for (int runs = kGroups; runs > 1; runs /= 2) {
-    for (int i = 0; i + 1 < runs; ++i) consider(sums[i] + sums[i + 1], counts[i] + counts[i + 1]);
-    for (Index i = 0; i < runs / 2; ++i) {
-      sums[i] = sums[2 * i] + sums[2 * i + 1];
-      counts[i] = counts[2 * i] + counts[2 * i + 1];
+  for (float* runs : {sums, counts}) {
+    for (int i = 0; i + 1 < kGroups; ++i) runs[kGroups + i] = runs[i] + runs[i + 1];
+    // Of the runs of one length, every second one is needed for the next.
+    for (int first = kGroups, apart = kGroups / 2; apart > 1; first += 2 * apart, apart /= 2) {
+      for (int i = 0; i + 1 < apart; ++i)
+        runs[first + 2 * apart + i] = runs[first + 2 * i] + runs[first + 2 * i + 2];
     }
   }
-  return best;
+  // Positive floats have the order of their bits, and the compiler vectorises a maximum of integers.
+  int best = 0;
+  for (int i = 0; i < kRuns; ++i) {
+    const float power = sums[i] * fabsf(sums[i]) / greater(counts[i], 1);
+    int bits = 0;
+    memcpy(&bits, &power, sizeof(bits));
+    best = bits > best ? bits : best;
+  }
+  float power = 0;
+  memcpy(&power, &best, sizeof(power));
+  return power;
 }
 
 // An alarm's value, from brightest_box(): 0 if that is under kAlarmSnr, and otherwise its exponent and two

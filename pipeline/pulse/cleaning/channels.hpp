@@ -30,7 +30,7 @@ class SliceSet {
     const Slice* first = cleaning.slices + item / width * kSlices * width + item % width;
     // A slice with few samples is too noisy to have a vote in the medians.
     float fewest = 8;
-    for (int i = 0; i < kSlices; ++i) fewest = fmaxf(fewest, first[i * width].count / 2);
+    for (int i = 0; i < kSlices; ++i) fewest = greater(fewest, first[i * width].count / 2);
     for (int i = 0; i < kSlices; ++i) {
       const Slice slice = first[i * width];
       samples += slice.count;
@@ -114,7 +114,7 @@ class SliceSet {
   // What one slice adds to those measures, at that distance from where it should be.
   BEAMSIFT_KERNEL float misfit(int i, float distance) const {
     if (std::isnan(distance)) return 1;
-    return steady(quiet_[i]) ? fminf(squared_errors(i, distance), kWorst) : kWorst;
+    return steady(quiet_[i]) ? lesser(squared_errors(i, distance), kWorst) : kWorst;
   }
 
   // A slice's mean, which is NaN if it has too few samples, and the standard error of that.

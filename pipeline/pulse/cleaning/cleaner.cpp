@@ -213,7 +213,7 @@ void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, std::span
     queue_.download(values.data(), source, size * Index{sizeof(*source)});
     return values;
   };
-  std::vector<std::vector<Impulse>> impulses(inputs.size());
+  std::vector<std::vector<ChunkImpulse>> impulses(inputs.size());
   pool_.for_each(std::ssize(alarmed), 1, [&](Index i) {
     const int beam = alarmed[i];
     const auto fetch = [&](Range channels) {

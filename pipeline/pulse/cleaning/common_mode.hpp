@@ -28,44 +28,62 @@ struct ModeFit {
   }
 };
 
+// One channel's sums over one slice. They are floats, since a slice is short.
+struct ModeSums {
+  float count = 0;
+  float levels = 0;
+  float samples = 0;
+  float squares = 0;
+  float products = 0;
+
+  // `sample` is from the channel's baseline at the start of the chunk.
+  BEAMSIFT_KERNEL void add(float sample, float level) {
+    const bool absent = std::isnan(sample + level);
+    const float own = absent ? 0 : sample;
+    const float mode = absent ? 0 : level;
+    count += absent ? 0.0F : 1.0F;
+    levels += mode;
+    samples += own;
+    squares += mode * mode;
+    products += mode * own;
+  }
+};
+
 // Each channel loses its own least-squares multiple of the common mode, so the spectrum of the interference
-// does not matter. The item is a channel.
-BEAMSIFT_KERNEL inline void subtract_common_mode(const Cleaning& cleaning, Index item) {
-  // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a slice
-  // is left out if its variance is more than twice the noise's, plus what the mode gives a channel that has
-  // kMostMultiple times the band's share of it.
-  constexpr double kMostMultiple = 3;
-  const Index width = cleaning.plane.width;
-  const Index beam = item / width;
-  const CommonMode mode = cleaning.treatments[beam].mode;
-  if (mode == CommonMode::none || cleaning.uses[item] == ChannelUse::empty) return;
-  const int length = cleaning.cleaned.chunk / kSlices;
-  float* column = cleaning.plane.row(beam * cleaning.cleaned.chunk) + item % width;
-  const BandLevel* levels = cleaning.levels + beam * cleaning.cleaned.chunk;
-  const double sigma = cleaning.states[item].sigma;
-  ModeFit quiet;
-  ModeFit all;
-  for (int slice = 0; slice < kSlices; ++slice) {
-    ModeFit part;
-    for (int time = slice * length; time < (slice + 1) * length; ++time) {
-      const double sample = column[time * width] - cleaning.scales.start[item];
-      const double level = levels[time].level;
-      if (std::isnan(sample + level)) continue;
-      part.add({1, level, sample, level * level, level * sample}, false);
-    }
-    if (part.count < 2) continue;
+// does not matter. This finds one channel's multiple. A back end adds each of its slices, and then subtracts
+// mode_in() from each of its samples.
+class ModeMultiple {
+ public:
+  BEAMSIFT_KERNEL void add(const Cleaning& cleaning, Index item, int slice, ModeSums sums) {
+    // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a
+    // slice is left out if its variance is more than twice the noise's, plus what the mode gives a channel
+    // that has kMostMultiple times the band's share of it.
+    constexpr double kMostMultiple = 3;
+    if (sums.count < 2 || cleaning.uses[item] == ChannelUse::empty) return;
+    const Index width = cleaning.plane.width;
+    const Index beam = item / width;
+    const ModeFit part{sums.count, sums.levels, sums.samples, sums.squares, sums.products};
+    const double sigma = cleaning.states[item].sigma;
     const double allowed = 2 + kMostMultiple * kMostMultiple * part.spread() / part.count;
     // Hum is faster than a slice, so a slice's own mean takes any swell out of the fit.
-    all.add(part, mode == CommonMode::hum);
+    const bool centred = cleaning.treatments[beam].mode == CommonMode::hum;
+    all_.add(part, centred);
     if (cleaning.slices[(beam * kSlices + slice) * width + item % width].variance < allowed * sigma * sigma)
-      quiet.add(part, mode == CommonMode::hum);
+      quiet_.add(part, centred);
   }
-  const ModeFit fit = 2 * quiet.count > all.count ? quiet : all;
-  const auto multiple = static_cast<float>(fit.spread() > 0 ? fit.covariance() / fit.spread() : 0);
-  for (int time = 0; time < cleaning.cleaned.chunk; ++time) {
-    const float level = levels[time].level;
-    column[time * width] -= std::isnan(level) ? 0 : multiple * level;
+
+  BEAMSIFT_KERNEL float value() const {
+    const ModeFit fit = 2 * quiet_.count > all_.count ? quiet_ : all_;
+    return static_cast<float>(fit.spread() > 0 ? fit.covariance() / fit.spread() : 0);
   }
+
+ private:
+  ModeFit quiet_;
+  ModeFit all_;
+};
+
+BEAMSIFT_KERNEL inline float mode_in(float multiple, BandLevel band) {
+  return std::isnan(band.level) ? 0 : multiple * band.level;
 }
 
 }  // namespace beamsift

@@ -31,7 +31,7 @@ class ImpulseFinder {
 
   // An undispersed box. `sure` says that its delay alone proves it interference.
   struct Suspect {
-    Impulse impulse;
+    ChunkImpulse impulse;
     bool sure;
   };
 
@@ -207,14 +207,14 @@ class ImpulseFinder {
 
 }  // namespace
 
-std::vector<Impulse> find_impulses(const PulsePlan& plan, AlarmedChunk chunk, Recurrence& recent) {
-  const auto blip_of = [first = chunk.first](const Impulse& impulse) {
+std::vector<ChunkImpulse> find_impulses(const PulsePlan& plan, AlarmedChunk chunk, Recurrence& recent) {
+  const auto blip_of = [first = chunk.first](const ChunkImpulse& impulse) {
     const auto& [spectra, channels] = impulse.box;
     return Blip{static_cast<double>(first + spectra.begin), static_cast<double>(spectra.size()), channels};
   };
   const std::vector<ImpulseFinder::Suspect> suspects = ImpulseFinder(plan, std::move(chunk)).run();
   for (const auto& suspect : suspects) recent.add(blip_of(suspect.impulse));
-  std::vector<Impulse> impulses;
+  std::vector<ChunkImpulse> impulses;
   for (const auto& [impulse, sure] : suspects) {
     if (sure || recent.count(blip_of(impulse), kRecurrences + 1) > kRecurrences) impulses.push_back(impulse);
   }

@@ -25,13 +25,13 @@ struct AlarmedChunk {
 };
 
 // Its spectra count from the start of the chunk.
-struct Impulse {
+struct ChunkImpulse {
   Region box;         // where it is brightest
   Region region;      // what is to be removed
   Index samples = 0;  // of those, how many are present and in no earlier impulse
 };
 
 // `recent` holds the beam's undispersed boxes, and gets this chunk's.
-std::vector<Impulse> find_impulses(const PulsePlan& plan, AlarmedChunk chunk, Recurrence& recent);
+std::vector<ChunkImpulse> find_impulses(const PulsePlan& plan, AlarmedChunk chunk, Recurrence& recent);
 
 }  // namespace beamsift

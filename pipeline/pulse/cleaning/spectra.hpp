@@ -14,7 +14,7 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
   constexpr float kMedianNoise = 1.16F;
   const EighthSums own = cleaning.eighths[item];
   float fullest = 0;
-  for (const float count : own.counts) fullest = fmaxf(fullest, count);
+  for (const float count : own.counts) fullest = greater(fullest, count);
   float means[kEighths];
   float sum = 0;
   float samples = 0;

@@ -57,6 +57,18 @@ class SwellCurve {
     return {own ? means_[slice] : pivot + (sum - rise * steps) / count, rise};
   }
 
+  struct Ramp {
+    float start;  // at the slice's first spectrum
+    float slope;  // per spectrum
+  };
+
+  // The same line, in a slice of that many spectra.
+  BEAMSIFT_KERNEL Ramp ramp(int slice, int length) const {
+    const Line own = line(slice);
+    const float slope = own.rise / static_cast<float>(length);
+    return {own.middle - slope * 0.5F * static_cast<float>(length - 1), slope};
+  }
+
  private:
   // The slices' scatter about the curve. A line through n slices takes 1/n of the variance out of the middle
   // one.
@@ -72,21 +84,9 @@ class SwellCurve {
       kSlices / 2;  // the slices on either side that a line is fitted to; at 0 each keeps its own mean
 };
 
-// Takes a swelling channel's curve out of some of its slices in the plane, and sets its baseline to 0. The
-// item is a channel. A back end must cover all its slices.
-BEAMSIFT_KERNEL inline void subtract_swell(const Cleaning& cleaning, Index item, Range slices) {
-  const Index width = cleaning.plane.width;
-  if (cleaning.skips(item / width) || cleaning.uses[item] != ChannelUse::swelling) return;
-  const SwellCurve curve{SliceSet(cleaning, item)};
-  const int length = cleaning.cleaned.chunk / kSlices;
-  for (auto slice = static_cast<int>(slices.begin); slice < slices.end; ++slice) {
-    float* column = cleaning.plane.row((item / width * kSlices + slice) * length) + item % width;
-    const SwellCurve::Line line = curve.line(slice);
-    const float slope = line.rise / static_cast<float>(length);
-    const float start = line.middle - slope * 0.5F * static_cast<float>(length - 1);
-    for (int i = 0; i < length; ++i) column[i * width] -= start + slope * static_cast<float>(i);
-  }
-  if (slices.begin == 0) cleaning.scales.start[item] = cleaning.scales.slope[item] = 0;
+// Whether a back end must take a channel's curve out of the plane, and set its baseline to 0.
+BEAMSIFT_KERNEL inline bool has_swell(const Cleaning& cleaning, Index item) {
+  return !cleaning.skips(item / cleaning.plane.width) && cleaning.uses[item] == ChannelUse::swelling;
 }
 
 }  // namespace beamsift
