@@ -8,6 +8,8 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "cpu/pulse/kernels.hpp"
@@ -16,25 +18,32 @@ HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Section = std::array<std::int16_t, kMaxSection>;
-
-// A vector has at most 16 samples, because the shortest section has that many.
-constexpr hn::CappedTag<std::int16_t, 16> kWords;
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(kWords)); }
-
-// The partial sums are too many and too short for the processor's own prefetcher to follow.
-HWY_INLINE void prefetch_section(const std::int16_t* samples, int section) {
-  constexpr int kLineWords = 32;
-  for (int i = 0; i <= section; i += kLineWords) __builtin_prefetch(samples + i);
+// Calls `visit` with the length of a level's sections, as a type.
+template <class Visitor>
+HWY_INLINE void with_section(int chunk, int level, const Visitor& visit) {
+  static_assert(kMaxSection == 256 && kSumAlignment == 16);
+  switch (section_length(chunk, level)) {
+    case 256:
+      return visit(std::integral_constant<int, 256>{});
+    case 128:
+      return visit(std::integral_constant<int, 128>{});
+    case 64:
+      return visit(std::integral_constant<int, 64>{});
+    case 32:
+      return visit(std::integral_constant<int, 32>{});
+    default:
+      return visit(std::integral_constant<int, 16>{});
+  }
 }
 
-// Called once a partial sum has its chunk of `length` samples. Copies the carried samples in before the
-// chunk, and then saves the newest samples for the next.
-HWY_INLINE void carry_over(const SumStore& store, Index beam, SumPlace place, int length) {
-  std::int16_t* partial = store.of(beam) + place.offset;
+// Called once a partial sum has its chunk, at `chunk`. A ring repeats its first section. Any other sum copies
+// its carried samples in before the chunk, and then saves the newest samples for the next.
+HWY_INLINE void carry_over(const SumStore& store, Index beam, SumPlace place, int level, SumCursor chunk) {
+  if (chunk.starts_ring())
+    std::copy_n(chunk.samples, section_length(store.chunk, level), chunk.samples + chunk.ring);
   std::int16_t* kept = store.carried_of(beam) + place.carried_offset;
-  std::copy_n(kept, place.carried, partial);
-  std::copy_n(partial + length, place.carried, kept);
+  std::copy_n(kept, place.carried, chunk.samples - place.carried);
+  std::copy_n(chunk.samples - place.carried + (store.chunk >> level), place.carried, kept);
 }
 
 // Does one level of one channel, in plain loops that the compiler vectorises.
@@ -61,114 +70,189 @@ void downsample_channel(const ChunkDownsampling& job, Index item) {
   const Index channel = item % history.channels;
   for (int level = job.first_level; level < history.level_count; ++level) {
     const SumPlace place = job.channel_places[Index{level} * history.channels + channel];
-    std::int16_t* sums = job.store.of(beam) + place.start();
+    const SumCursor chunk = job.store.cursor(beam, place.start, level);
     if (job.past_end()) {
-      std::fill_n(sums, history.chunk >> level, 0);
+      std::fill_n(chunk.samples, history.chunk >> level, 0);
     } else {
-      downsample_level(job, beam, level, channel, sums);
+      downsample_level(job, beam, level, channel, chunk.samples);
     }
-    carry_over(job.store, beam, place, history.chunk >> level);
+    carry_over(job.store, beam, place, level, chunk);
   }
 }
 
-// Adds up one partial sum's terms, a section at a time, into `sums`. Four vectors are in flight where they
-// fit.
+// The partial sums are too many and too short for the processor's own prefetcher to follow. This asks for a
+// term's whole chunk at once, unless an earlier sum has read much the same samples.
+class TermFetcher {
+ public:
+  HWY_INLINE void fetch(SumCursor term, int length) {
+    constexpr int kLineWords = 32;
+    const std::uintptr_t block = reinterpret_cast<std::uintptr_t>(term.samples) / kMaxSection;
+    if (std::exchange(seen_[block % kRemembered], block) == block) return;
+    for (int i = 0; i <= length; i += kLineWords)
+      __builtin_prefetch(term.samples + (i < term.left ? i : i - term.ring), 0, 2);
+  }
+
+ private:
+  static constexpr std::size_t kRemembered = 1021;  // a prime, as the sums lie at regular distances
+  std::array<std::uintptr_t, kRemembered> seen_{};
+};
+
+// Adds up one partial sum's terms, in sections of that many samples.
+template <int Section>
 class SectionSummer {
  public:
-  SectionSummer(const SumStage& stage, Index beam, const PartialSum& partial)
-      : section(section_length(stage.store.chunk, partial.level)),
-        samples_(stage.store.of(beam)),
-        terms_(stage.terms + partial.first_term),
-        count_(partial.terms) {}
+  static constexpr hn::CappedTag<std::int16_t, Section> kWords{};
 
-  void sum_section(int first) {
-    std::array<const std::int16_t*, kMaxTerms> sources;
+  HWY_INLINE void start(const SumStage& stage, Index beam, const PartialSum& partial, TermFetcher& fetcher) {
+    count_ = partial.terms;
     for (int i = 0; i < count_; ++i) {
-      sources[i] = samples_ + terms_[i] + first;
-      if (section == kMaxSection) prefetch_section(sources[i] + section, section);
+      terms_[i] = stage.store.cursor(beam, stage.terms[partial.first_term + i], partial.level);
+      fetcher.fetch(terms_[i], stage.store.chunk >> partial.level);
     }
+  }
 
+  // Calls `visit` with each vector of the next section, and its place there. Four are in flight where they
+  // fit.
+  template <class Visitor>
+  HWY_INLINE void next(const Visitor& visit) {
+    const auto lanes = static_cast<Index>(hn::Lanes(kWords));
     Index time = 0;
-    for (; time + 4 * lanes() <= section; time += 4 * lanes()) {
+    for (; time + 4 * lanes <= Section; time += 4 * lanes) {
       auto a = hn::Zero(kWords);
       auto b = a;
       auto c = a;
       auto d = a;
       for (int i = 0; i < count_; ++i) {
-        const std::int16_t* source = sources[i] + time;
+        const std::int16_t* source = terms_[i].samples + time;
         a = hn::Add(a, hn::LoadU(kWords, source));
-        b = hn::Add(b, hn::LoadU(kWords, source + lanes()));
-        c = hn::Add(c, hn::LoadU(kWords, source + 2 * lanes()));
-        d = hn::Add(d, hn::LoadU(kWords, source + 3 * lanes()));
+        b = hn::Add(b, hn::LoadU(kWords, source + lanes));
+        c = hn::Add(c, hn::LoadU(kWords, source + 2 * lanes));
+        d = hn::Add(d, hn::LoadU(kWords, source + 3 * lanes));
       }
-      hn::StoreU(a, kWords, &sums[time]);
-      hn::StoreU(b, kWords, &sums[time + lanes()]);
-      hn::StoreU(c, kWords, &sums[time + 2 * lanes()]);
-      hn::StoreU(d, kWords, &sums[time + 3 * lanes()]);
+      visit(a, time);
+      visit(b, time + lanes);
+      visit(c, time + 2 * lanes);
+      visit(d, time + 3 * lanes);
     }
-    for (; time < section; time += lanes()) {
+    for (; time < Section; time += lanes) {
       auto sum = hn::Zero(kWords);
-      for (int i = 0; i < count_; ++i) sum = hn::Add(sum, hn::LoadU(kWords, sources[i] + time));
-      hn::StoreU(sum, kWords, &sums[time]);
+      for (int i = 0; i < count_; ++i) sum = hn::Add(sum, hn::LoadU(kWords, terms_[i].samples + time));
+      visit(sum, time);
     }
+    for (int i = 0; i < count_; ++i) terms_[i].advance(Section);
   }
 
-  int section;
-  Section sums;
-
  private:
-  const std::int16_t* samples_;
-  const Term* terms_;
+  std::array<SumCursor, kMaxTerms> terms_;
   int count_;
 };
 
-void store_sum(const SumStage& stage, Index beam, Index index) {
-  const PartialSum partial = stage.partials[index];
-  SectionSummer summer(stage, beam, partial);
-
+template <int Section>
+HWY_INLINE void store_sum(const SumStage& stage, Index beam, const PartialSum& partial,
+                          TermFetcher& fetcher) {
+  SectionSummer<Section> summer;
+  summer.start(stage, beam, partial, fetcher);
+  constexpr auto kWords = SectionSummer<Section>::kWords;
   // The clamps leave room for the rounding.
   const auto half = hn::Set(kWords, static_cast<std::int16_t>(1 << stage.shift >> 1));
   const auto high = hn::Set(kWords, static_cast<std::int16_t>(stage.limit));
-  const int length = stage.store.chunk >> partial.level;
-  std::int16_t* out = stage.store.of(beam) + partial.place.start();
-  for (int time = 0; time < length; time += summer.section) {
-    summer.sum_section(time);
-    for (Index i = 0; i < summer.section; i += lanes()) {
-      const auto scaled = hn::ShiftRightSame(hn::Add(hn::LoadU(kWords, &summer.sums[i]), half), stage.shift);
-      hn::StoreU(hn::Min(hn::Max(scaled, hn::Neg(high)), high), kWords, out + time + i);
-    }
+  const int shift = stage.shift;
+  const SumCursor chunk = stage.store.cursor(beam, partial.place.start, partial.level);
+  std::int16_t* const end = chunk.samples + (stage.store.chunk >> partial.level);
+  for (std::int16_t* out = chunk.samples; out < end; out += Section) {
+    summer.next([&](auto sums, Index time) HWY_ATTR {
+      const auto scaled = hn::ShiftRightSame(hn::Add(sums, half), shift);
+      hn::StoreU(hn::Min(hn::Max(scaled, hn::Neg(high)), high), kWords, out + time);
+    });
   }
-  carry_over(stage.store, beam, partial.place, length);
+  carry_over(stage.store, beam, partial.place, partial.level, chunk);
 }
 
-void search_sum(const SumSearch& search, Index beam, Index index) {
-  const SumStore& store = search.stage.store;
-  const PartialSum partial = search.stage.partials[index];
-  SectionSummer summer(search.stage, beam, partial);
-  const float white = search.white_variance(beam, partial);
-  SumNoise& noise = search.noise[beam * search.partial_count + index];
-  const int length = store.chunk >> partial.level;
-  for (int time = 0; time < length; time += summer.section) {
-    summer.sum_section(time);
-    NoiseGate gate(noise, white);
-    const NoiseClip clip = gate.clip();
-    int sum = 0;
-    int squares = 0;
-    std::int16_t highest = kAbsent;
-    for (int i = 0; i < summer.section; ++i) {
-      const std::int16_t value = summer.sums[i];
-      const std::int16_t distance = clip.distance(value);
-      sum += distance;
-      squares += distance * distance;
-      highest = std::max(highest, value);
+HWY_FLATTEN void store_some_sums(const SumStage& stage, Index beam, Range partials) {
+  TermFetcher fetcher;
+  for (const PartialSum& partial : std::span(stage.partials + partials.begin, partials.size())) {
+    with_section(stage.store.chunk, partial.level,
+                 [&](auto section) HWY_ATTR { store_sum<section.value>(stage, beam, partial, fetcher); });
+  }
+}
+
+// A plain loop, which the compiler vectorises.
+template <int Section>
+HWY_INLINE SectionTotals total_section(const std::int16_t (&sums)[Section], NoiseClip clip) {
+  int distances = 0;
+  int squares = 0;
+  std::int16_t highest = kAbsent;
+  for (const std::int16_t value : sums) {
+    const std::int16_t distance = clip.distance(value);
+    distances += distance;
+    squares += distance * distance;
+    highest = std::max(highest, value);
+  }
+  return {distances, squares, highest};
+}
+
+// Neighbours in DM share most of their terms, and one sum's noise must wait for its last section. So this
+// many sums are searched together, a section of each in turn.
+constexpr Index kSumsTogether = 16;
+
+// Searches up to kSumsTogether sums of one level.
+template <int Section>
+HWY_INLINE void search_together(const SumSearch& search, Index beam, std::span<const int> indices,
+                                TermFetcher& fetcher) {
+  const SumStage& stage = search.stage;
+  const Index count = std::ssize(indices);
+  SumNoise* const noise = search.noise + beam * search.partial_count;
+  SectionSummer<Section> summers[kSumsTogether];
+  float whites[kSumsTogether];
+  for (Index i = 0; i < count; ++i) {
+    summers[i].start(stage, beam, stage.partials[indices[i]], fetcher);
+    whites[i] = search.white_variance(beam, stage.partials[indices[i]]);
+  }
+  const int length = stage.store.chunk >> stage.partials[indices.front()].level;
+  for (int time = 0; time < length; time += Section) {
+    NoiseGate gates[kSumsTogether];
+    for (Index i = 0; i < count; ++i) gates[i] = NoiseGate(noise[indices[i]], whites[i]);
+    HWY_ALIGN std::int16_t sums[kSumsTogether][Section];
+    SectionTotals totals[kSumsTogether];
+    for (Index i = 0; i < count; ++i) {
+      summers[i].next([&](auto vector, Index at)
+                          HWY_ATTR { hn::Store(vector, summers[i].kWords, sums[i] + at); });
+      totals[i] = total_section(sums[i], gates[i].clip());
     }
-    noise = gate.learn(sum, squares, summer.section, store.chunk_index * length + time);
-    const int threshold = gate.threshold(search.seed_snr);
-    for (int i = 0; highest > threshold && i < summer.section; ++i) {
-      if (summer.sums[i] <= threshold) continue;
-      keep_max(search.cells + beam * search.cell_count + partial.cell + (time + i) / kCellSize,
-               gate.key(summer.sums[i], index, time + i));
+    for (Index i = 0; i < count; ++i) {
+      noise[indices[i]] = gates[i].learn(totals[i].distances, totals[i].squares, Section,
+                                         stage.store.chunk_index * length + time);
+      const int threshold = gates[i].threshold(search.seed_snr);
+      for (int at = 0; totals[i].highest > threshold && at < Section; ++at) {
+        if (sums[i][at] <= threshold) continue;
+        keep_max(search.cells + beam * search.cell_count + stage.partials[indices[i]].cell +
+                     (time + at) / kCellSize,
+                 gates[i].key(sums[i][at], indices[i], time + at));
+      }
     }
+  }
+}
+
+// `places` are in SumSearch::by_delay.
+HWY_FLATTEN void search_some_sums(const SumSearch& search, Index beam, Range places) {
+  TermFetcher fetcher;
+  const PartialSum* partials = search.stage.partials;
+  for (std::span rest(search.by_delay + places.begin, places.size()); !rest.empty();) {
+    // The tables are read out of order, so their next entries are asked for early.
+    for (Index i = 0; i < kSumsTogether && i + 2 * kSumsTogether < std::ssize(rest); ++i) {
+      __builtin_prefetch(partials + rest[i + 2 * kSumsTogether]);
+      __builtin_prefetch(search.noise + beam * search.partial_count + rest[i + kSumsTogether]);
+      const Term* terms = search.stage.terms + partials[rest[i + kSumsTogether]].first_term;
+      __builtin_prefetch(terms);
+      __builtin_prefetch(terms + kEighths / 2);
+    }
+    const int level = partials[rest.front()].level;
+    auto together = rest.first(std::min<std::size_t>(rest.size(), kSumsTogether));
+    while (partials[together.back()].level != level) together = together.first(together.size() - 1);
+    with_section(search.stage.store.chunk, level, [&](auto section) HWY_ATTR {
+      search_together<section.value>(search, beam, together, fetcher);
+    });
+    rest = rest.subspan(together.size());
   }
 }
 
@@ -214,16 +298,19 @@ namespace {
 
 template <class Arguments, class Body>
 void for_each_sum(ThreadPool& pool, const SumStage& stage, const Arguments& arguments, Body body) {
-  const Index partials = stage.range.size();
-  pool.for_each(stage.store.beams * partials, 128,
-                [&](Index item) { body(arguments, item / partials, stage.range.begin + item % partials); });
+  constexpr Index kTaskSums = 512;
+  const Index tasks = ceil_div(stage.range.size(), kTaskSums);
+  pool.for_each(stage.store.beams * tasks, 1, [&](Index task) {
+    const Index first = stage.range.begin + task % tasks * kTaskSums;
+    body(arguments, task / tasks, Range{first, first + kTaskSums}.within(stage.range));
+  });
 }
 
 }  // namespace
 
 HWY_EXPORT(downsample_channel);
-HWY_EXPORT(store_sum);
-HWY_EXPORT(search_sum);
+HWY_EXPORT(store_some_sums);
+HWY_EXPORT(search_some_sums);
 HWY_EXPORT(sum_request);
 
 void CpuPulseKernels::downsample(const ChunkDownsampling& job) {
@@ -233,11 +320,11 @@ void CpuPulseKernels::downsample(const ChunkDownsampling& job) {
 }
 
 void CpuPulseKernels::store_sums(const SumStage& stage) {
-  for_each_sum(pool_, stage, stage, HWY_DYNAMIC_DISPATCH(store_sum));
+  for_each_sum(pool_, stage, stage, HWY_DYNAMIC_DISPATCH(store_some_sums));
 }
 
 void CpuPulseKernels::search_sums(const SumSearch& search) {
-  for_each_sum(pool_, search.stage, search, HWY_DYNAMIC_DISPATCH(search_sum));
+  for_each_sum(pool_, search.stage, search, HWY_DYNAMIC_DISPATCH(search_some_sums));
 }
 
 void CpuPulseKernels::sum_series(const SeriesSums& sums) {

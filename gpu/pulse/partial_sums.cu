@@ -8,12 +8,13 @@
 namespace beamsift::gpu {
 namespace {
 
-// Called by a whole warp once it has written a partial sum's chunk of `length` samples. Copies the carried
-// samples in before the chunk, and then saves the newest samples for the next. A lane moves two 16-byte words
-// at a time.
-__device__ void carry_over(const SumStore& store, Index beam, SumPlace place, int length) {
+// Called by a whole warp once it has written a partial sum's chunk, at `chunk`. A ring repeats its first
+// section. Any other sum copies its carried samples in before the chunk, and then saves the newest samples
+// for the next. A lane moves two 16-byte words at a time.
+__device__ void carry_over(const SumStore& store, Index beam, SumPlace place, int level, SumCursor chunk) {
   constexpr int kWordSamples = sizeof(uint4) / sizeof(std::int16_t);
-  const auto copy = [words = place.carried / kWordSamples](const std::int16_t* source, std::int16_t* target) {
+  const auto copy = [](const std::int16_t* source, std::int16_t* target, int samples) {
+    const int words = samples / kWordSamples;
     for (int first = lane_index(); first < words; first += 2 * kWarpThreads) {
       const int second = first + kWarpThreads < words ? first + kWarpThreads : first;
       const uint4 both[] = {__ldcg(reinterpret_cast<const uint4*>(source) + first),
@@ -23,10 +24,24 @@ __device__ void carry_over(const SumStore& store, Index beam, SumPlace place, in
     }
     __syncwarp();
   };
-  std::int16_t* partial = store.of(beam) + place.offset;
+  __syncwarp();
+  if (chunk.starts_ring())
+    return copy(chunk.samples, chunk.samples + chunk.ring, section_length(store.chunk, level));
   std::int16_t* kept = store.carried_of(beam) + place.carried_offset;
-  copy(kept, partial);
-  copy(partial + length, kept);
+  copy(kept, chunk.samples - place.carried, place.carried);
+  copy(chunk.samples - place.carried + (store.chunk >> level), kept, place.carried);
+}
+
+// The value that one lane holds.
+template <class T>
+__device__ T from_lane(int lane, T value) {
+  constexpr std::size_t kWordBytes = sizeof(int);
+  static_assert(sizeof(T) % kWordBytes == 0);
+  int words[sizeof(T) / kWordBytes];
+  memcpy(words, &value, sizeof(T));
+  for (int& word : words) word = __shfl_sync(kWholeWarp, word, lane);
+  memcpy(&value, words, sizeof(T));
+  return value;
 }
 
 // Two successive samples of a partial sum, with the earlier in the low half.
@@ -45,7 +60,7 @@ __device__ Pair both(int value) { return pair_of(value, value); }
 //     sums[1]    64, 65    66, 67          126, 127
 //
 // In a section of under 64 samples, the spare lanes repeat lane 0 and are not `active`. A lane also holds one
-// term.
+// term, as the address of its section.
 //
 // A pair must be read from an even place, so a term at an odd place is read from one sample earlier. Such
 // terms are summed apart, in `early_`, and finish() moves their total back by one sample. That leaves out the
@@ -53,18 +68,17 @@ __device__ Pair both(int value) { return pair_of(value, value); }
 template <int Depth>
 class SectionSummer {
  public:
-  __device__ SectionSummer(const SumStore& store, Index beam, int level)
+  __device__ SectionSummer(const SumStore& store, int level)
       : section(Depth > 1 ? 2 * Depth * kWarpThreads : section_length(store.chunk, level)),
         active(Depth > 1 || 2 * lane_index() < section),
-        samples_(store.of(beam)),
         own_pair_(active ? lane_index() : 0) {}
 
-  __device__ int left_out(Term term) const {
-    return term % 2 != 0 ? __ldg(samples_ + (term + section - 1)) : 0;
+  __device__ int left_out(const std::int16_t* term) const {
+    return is_odd(term) ? __ldg(term + section - 1) : 0;
   }
 
   // Starts a section, and adds the terms that `count` lanes hold, from the lane `first`.
-  __device__ void add(Term term, int first, int count) {
+  __device__ void add(const std::int16_t* term, int first, int count) {
     for (int i = 0; i < Depth; ++i) sums[i] = early_[i] = 0;
     const int end = first + count;
 #pragma unroll 1
@@ -91,28 +105,32 @@ class SectionSummer {
   Pair sums[Depth];
 
  private:
+  __device__ static bool is_odd(const std::int16_t* term) {
+    return reinterpret_cast<std::uintptr_t>(term) % sizeof(Pair) != 0;
+  }
+
   // The sums wait on memory, so the loads of several terms are all started before the first is used.
   template <int Count>
-  __device__ void add_terms(Term own, int first) {
-    unsigned starts[Count];
+  __device__ void add_terms(const std::int16_t* own, int first) {
+    bool odd[Count];
     Pair values[Count][Depth];
     for (int term = 0; term < Count; ++term) {
-      starts[term] = __shfl_sync(kWholeWarp, own, first + term);
-      const Pair* source = reinterpret_cast<const Pair*>(samples_) + (starts[term] / 2 + own_pair_);
+      const std::int16_t* start = from_lane(first + term, own);
+      odd[term] = is_odd(start);
+      const Pair* source = reinterpret_cast<const Pair*>(start - (odd[term] ? 1 : 0)) + own_pair_;
       for (Index i = 0; i < Depth; ++i) values[term][i] = __ldg(source + i * kWarpThreads);
     }
     for (int term = 0; term < Count; ++term) {
       for (int i = 0; i < Depth; ++i) {
-        if (starts[term] % 2 == 0) {
-          sums[i] = __vadd2(sums[i], values[term][i]);
-        } else {
+        if (odd[term]) {
           early_[i] = __vadd2(early_[i], values[term][i]);
+        } else {
+          sums[i] = __vadd2(sums[i], values[term][i]);
         }
       }
     }
   }
 
-  const std::int16_t* samples_;
   unsigned own_pair_;
   Pair early_[Depth + 1];
 };
@@ -182,27 +200,30 @@ __global__ void downsample_chunk_kernel(ChunkDownsampling job) {
   if (beam >= job.store.beams) return;
   for (int level = job.first_level; level < history.level_count; ++level) {
     const SumPlace place = job.channel_places[Index{level} * history.channels + channel];
-    auto* sums = reinterpret_cast<short4*>(job.store.of(beam) + place.start());
+    const SumCursor chunk = job.store.cursor(beam, place.start, level);
+    auto* sums = reinterpret_cast<short4*>(chunk.samples);
     if (job.past_end()) {
       for (int i = lane_index(); i < history.chunk >> level >> 2; i += kWarpThreads) sums[i] = {};
     } else {
       downsample_level(job, beam, level, channel, sums);
     }
-    carry_over(job.store, beam, place, history.chunk >> level);
+    carry_over(job.store, beam, place, level, chunk);
   }
 }
 
 template <int Depth>
-__device__ void store_sum(const SumStage& stage, Index beam, const PartialSum& partial) {
-  SectionSummer<Depth> summer(stage.store, beam, partial.level);
+__device__ void store_sum(const SumStage& stage, Index beam, const PartialSum& partial, std::int16_t* chunk) {
+  SectionSummer<Depth> summer(stage.store, partial.level);
   const bool has_term = lane_index() < partial.terms;
-  const Term term = has_term ? stage.terms[partial.first_term + lane_index()] : 0;
-  Pair* out = reinterpret_cast<Pair*>(stage.store.of(beam) + partial.place.start()) + lane_index();
+  SumCursor term = stage.store.cursor(
+      beam, has_term ? stage.terms[partial.first_term + lane_index()] : Term{}, partial.level);
+  Pair* out = reinterpret_cast<Pair*>(chunk) + lane_index();
   const Pair half = both(1 << stage.shift >> 1);
   for (int time = 0; time < stage.store.chunk >> partial.level;
        time += summer.section, out += summer.section / 2) {
-    const int left_out = summer.left_out(term + time);
-    summer.add(term + time, 0, partial.terms);
+    const int left_out = summer.left_out(term.samples);
+    summer.add(term.samples, 0, partial.terms);
+    term.advance(summer.section);
     summer.finish(warp_sum(left_out));
     for (Index i = 0; summer.active && i < Depth; ++i) {
       // The clamps of the stage before leave room for the rounding.
@@ -218,9 +239,10 @@ __global__ void __launch_bounds__(kBlockThreads, 5) store_sums_kernel(SumStage s
   const WarpPlace place(stage, 1);
   if (place.first_partial >= stage.range.end) return;
   const PartialSum partial = stage.partials[place.first_partial];
+  const SumCursor chunk = stage.store.cursor(place.beam, partial.place.start, partial.level);
   with_depth(stage.store, partial.level,
-             [&](auto depth) { store_sum<depth.value>(stage, place.beam, partial); });
-  carry_over(stage.store, place.beam, partial.place, stage.store.chunk >> partial.level);
+             [&](auto depth) { store_sum<depth.value>(stage, place.beam, partial, chunk.samples); });
+  carry_over(stage.store, place.beam, partial.place, partial.level, chunk);
 }
 
 // In the last stage a warp takes four partial sums. Each has a team of eight lanes: a lane holds one of the
@@ -229,12 +251,6 @@ __global__ void __launch_bounds__(kBlockThreads, 5) store_sums_kernel(SumStage s
 constexpr int kTeamLanes = kEighths;
 constexpr int kSumsPerWarp = kWarpThreads / kTeamLanes;
 constexpr unsigned kFirstLanes = kWholeWarp / ((1U << kTeamLanes) - 1);
-
-struct SectionTotals {
-  int distances;
-  int squares;
-  int highest;
-};
 
 // Gives every lane the section's totals for NoiseGate::learn(), and its highest sample.
 template <int Depth>
@@ -260,39 +276,29 @@ __device__ SectionTotals total_section(const SectionSummer<Depth>& summer, Noise
   return {warp_sum(summer.active ? sum : 0), warp_sum(summer.active ? squares : 0), highest};
 }
 
-// The value that one lane holds.
-template <class T>
-__device__ T from_lane(int lane, T value) {
-  constexpr std::size_t kWordBytes = sizeof(int);
-  static_assert(sizeof(T) % kWordBytes == 0);
-  int words[sizeof(T) / kWordBytes];
-  memcpy(words, &value, sizeof(T));
-  for (int& word : words) word = __shfl_sync(kWholeWarp, word, lane);
-  memcpy(&value, words, sizeof(T));
-  return value;
-}
-
 // Searches the partial sums of the teams in the mask `lanes`, which are all on that level.
 template <int Depth>
 __device__ void search_teams(const SumSearch& search, Index beam, int index, const PartialSum& partial,
                              int level, unsigned lanes) {
   const SumStore& store = search.stage.store;
-  SectionSummer<Depth> summer(store, beam, level);
+  SectionSummer<Depth> summer(store, level);
   const int member = lane_index() % kTeamLanes;
   const bool included = (lanes >> lane_index() & 1) != 0;
-  const Term term = included && member < partial.terms ? search.stage.terms[partial.first_term + member] : 0;
+  const bool has_term = included && member < partial.terms;
+  SumCursor term =
+      store.cursor(beam, has_term ? search.stage.terms[partial.first_term + member] : Term{}, level);
   const float white = search.white_variance(beam, partial);
   SumNoise noise = search.noise[beam * search.partial_count + index];
   const int length = store.chunk >> level;
-  for (int time = 0; time < length; time += summer.section) {
-    int left_out = summer.left_out(term + time);
+  for (int time = 0; time < length; time += summer.section, term.advance(summer.section)) {
+    int left_out = summer.left_out(term.samples);
     for (int mask = kTeamLanes / 2; mask > 0; mask /= 2)
       left_out += __shfl_xor_sync(kWholeWarp, left_out, mask);
     // Adds up the section of each team in the mask, and calls `visit` with the team's first lane.
     const auto for_each_sum = [&](unsigned teams, const auto& visit) {
       for (teams &= kFirstLanes; teams != 0; teams &= teams - 1) {
         const int first_lane = __ffs(static_cast<int>(teams)) - 1;
-        summer.add(term + time, first_lane, from_lane<int>(first_lane, partial.terms));
+        summer.add(term.samples, first_lane, from_lane<int>(first_lane, partial.terms));
         summer.finish(from_lane(first_lane, left_out));
         visit(first_lane);
       }

@@ -4,18 +4,20 @@
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)
-    : plan_(plan), kernels_(std::move(kernels)), work_(plan, beams, queue_.memory()) {
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Rings rings,
+                         std::unique_ptr<PulseKernels> kernels)
+    : plan_(plan), kernels_(std::move(kernels)), work_(plan, beams, rings, queue_.memory()) {
   std::vector<std::uint32_t> shares(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)
     shares[channel] =
         static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kShareBits)));
   queue_.write(work_.shares, shares);
   queue_.write(work_.levels, plan.levels);
-  queue_.write(work_.channel_places, plan.sums.channel_places);
+  queue_.write(work_.channel_places, work_.layout.channel_places());
   for (std::size_t i = 0; i < plan.sums.stages.size(); ++i)
-    queue_.write(work_.partials[i], plan.sums.stages[i].partials);
-  queue_.write(work_.terms, plan.sums.terms);
+    queue_.write(work_.partials[i], work_.layout.partials(i));
+  queue_.write(work_.by_delay, plan.sums.by_delay);
+  queue_.write(work_.terms, work_.layout.terms());
   queue_.clear(reinterpret_cast<std::uint64_t*>(queue_.memory()), work_.state_words);
 }
 
@@ -35,14 +37,15 @@ void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
 
 std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
   const SumPlan& sums = plan_.sums;
+  const SumLayout& layout = work_.layout;
   const auto count = static_cast<int>(group.size());
-  std::int16_t* carried = work_.carried + group.begin * sums.carried_samples;
-  const SumStore store{work_.sums, sums.sum_samples, carried,     sums.carried_samples,
-                       count,      plan_.chunk,      chunk_index_};
+  std::int16_t* carried = work_.carried + group.begin * layout.carried_samples;
+  const SumStore store{work_.sums, layout.sum_samples, carried,     layout.carried_samples,
+                       count,      plan_.chunk,        chunk_index_};
   ChunkDownsampling job{
       .cleaned = cleaned_,
       .coarser = {work_.coarser, plan_.chunk_samples(), count, work_.history.channels, plan_.chunk},
-      .edges = work_.edges + 2 * group.begin * std::ssize(sums.channel_places),
+      .edges = work_.edges + 2 * group.begin * std::ssize(layout.channel_places()),
       .history = work_.history,
       .store = store,
       .channel_places = work_.channel_places,
@@ -62,7 +65,7 @@ std::vector<Survivor> PulseEngine::search_group(Range group, int first_level) {
   const Index cells = count * sums.cells;
   const Index trials = std::ssize(sums.trials);
   queue_.clear(work_.cells, cells);
-  kernels_->search_sums({stage_of(last), trials, work_.noise + group.begin * trials,
+  kernels_->search_sums({stage_of(last), trials, work_.by_delay, work_.noise + group.begin * trials,
                          work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells, sums.cells});
   return queue_.read(work_.survivors,
                      queue_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));

@@ -7,6 +7,7 @@
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
+#include "pipeline/pulse/first_pass/sum_layout.hpp"
 
 namespace beamsift {
 
@@ -35,9 +36,11 @@ struct PulseStore {
   Canceller::Workspace canceller;
 };
 
+inline Rings rings_of(const MemoryPlan& memory) { return memory.lean ? Rings::few : Rings::most; }
+
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does
-// not fit, it tries blocks of one chunk, and then one slot too. Throws MemoryError if that does not fit
-// either.
+// not fit, it tries blocks of one chunk, then few rings too, and then one slot too. Throws MemoryError if
+// that does not fit either.
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});
 

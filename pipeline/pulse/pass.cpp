@@ -89,12 +89,12 @@ class BeamSearcher {
  public:
   // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
   // is then room in its own memory for one chunk of its beams.
-  BeamSearcher(const PulsePlan& plan, Range beams, std::unique_ptr<PulseKernels> kernels, std::byte* arrivals,
-               BurstBoard& board)
+  BeamSearcher(const PulsePlan& plan, Range beams, Rings rings, std::unique_ptr<PulseKernels> kernels,
+               std::byte* arrivals, BurstBoard& board)
       : beams_(beams),
         queue_(kernels->queue),
         arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
-        engine_(plan, beams.size(), std::move(kernels)),
+        engine_(plan, beams.size(), rings, std::move(kernels)),
         tracker_(engine_),
         board_(board) {}
 
@@ -184,8 +184,8 @@ class PulsePass final : public Pass {
       DeviceQueue& own = *queues.searching[queue];
       searchers_.emplace_back(
           plan, Range{queue * searched / memory.queues, (queue + 1) * searched / memory.queues},
-          kernels.own(own), queue % memory.workers > 0 ? own.memory() + memory.workspace_bytes : nullptr,
-          board_);
+          rings_of(memory), kernels.own(own),
+          queue % memory.workers > 0 ? own.memory() + memory.workspace_bytes : nullptr, board_);
     }
   }
 

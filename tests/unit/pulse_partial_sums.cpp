@@ -8,29 +8,21 @@
 namespace beamsift::test {
 namespace {
 
-// Evaluates the plan's tables directly, with no chunks and no carried samples. Each partial sum is found by
-// its offset, and is defined at every time.
+// Evaluates the plan's tables directly, with no chunks and no carried samples. Each partial sum is defined at
+// every time.
 class Tables {
  public:
-  explicit Tables(const PulsePlan& plan) : plan_(plan) {
-    for (Index i = 0; const SumPlace& place : plan.sums.channel_places)
-      sources_[place.offset] = {place.start(), i++ % plan.header.channels};
-    for (const SumPlan::Stage& stage : std::span(plan.sums.stages).first(plan.sums.stages.size() - 1)) {
-      for (const PartialSum& partial : stage.partials)
-        sources_[partial.place.offset] = {partial.place.start(), 0, &partial, &stage};
-    }
-  }
+  explicit Tables(const PulsePlan& plan) : plan_(plan) {}
 
   // The (channel, delay) pairs that a partial sum adds.
   void expand(const PartialSum& partial, int delay, std::multimap<Index, int>& out) const {
-    for (const Term term : terms(partial)) {
-      const Read& read = source_of(term);
-      const int later = delay + static_cast<int>(read.start - term);
-      REQUIRE(term <= read.start);
-      if (read.partial == nullptr) {
-        out.emplace(read.channel, later);
+    for (const SumPlan::Read& term : terms(partial)) {
+      REQUIRE(term.delay >= 0);
+      REQUIRE(term.delay <= plan_.sums.longest_delays[term.stage][term.index]);
+      if (term.stage == 0) {
+        out.emplace(term.index % plan_.header.channels, delay + term.delay);
       } else {
-        expand(*read.partial, later, out);
+        expand(plan_.sums.stages[term.stage - 1].partials[term.index], delay + term.delay, out);
       }
     }
   }
@@ -41,14 +33,14 @@ class Tables {
       return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
     };
     int total = 0;
-    for (const Term term : terms(partial)) {
-      const Read& read = source_of(term);
-      const Index at = time - (read.start - term);
-      if (read.partial != nullptr) {
-        total += scaled(sum(*read.partial, at, input), read.stage->shift, read.stage->limit);
+    for (const SumPlan::Read& term : terms(partial)) {
+      const Index at = time - term.delay;
+      if (term.stage > 0) {
+        const SumPlan::Stage& stage = plan_.sums.stages[term.stage - 1];
+        total += scaled(sum(stage.partials[term.index], at, input), stage.shift, stage.limit);
         continue;
       }
-      const std::vector<int>& samples = input[read.channel];
+      const std::vector<int>& samples = input[term.index % plan_.header.channels];
       int box = 0;
       for (Index i = std::max<Index>(0, at - (partial.level == 0 ? 1 : 2));
            i <= at && at < std::ssize(samples); ++i)
@@ -59,20 +51,11 @@ class Tables {
   }
 
  private:
-  struct Read {
-    std::uint32_t start;
-    Index channel;  // if it is no sum
-    const PartialSum* partial = nullptr;
-    const SumPlan::Stage* stage = nullptr;
-  };
-
-  const Read& source_of(Term term) const { return std::prev(sources_.upper_bound(term))->second; }
-  std::span<const Term> terms(const PartialSum& partial) const {
+  std::span<const SumPlan::Read> terms(const PartialSum& partial) const {
     return std::span(plan_.sums.terms).subspan(partial.first_term, partial.terms);
   }
 
   const PulsePlan& plan_;
-  std::map<std::uint32_t, Read> sources_;
 };
 
 }  // namespace
@@ -138,11 +121,12 @@ TEST_CASE("the DM steps follow the tolerance, and the levels cover the range") {
 }
 
 TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {
-  for (const Index channels : {23, 150}) {
+  for (const auto& [channels, rings] :
+       {std::pair<Index, Rings>{23, Rings::most}, {150, Rings::most}, {150, Rings::few}}) {
     const Header header = pulse_header(3.3, channels);
     const Frame frame = pulse_frame({header, 2, {{1.3, 90, 3000, 0.002}}});
-    for_each_instruction_set([&] {
-      FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13});
+    for_each_instruction_set([&, channels = channels, rings = rings] {
+      FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13}, rings);
       const PulsePlan& plan = fed.plan;
       const Tables tables(plan);
       std::vector levels(plan.level_count(), std::vector<std::vector<int>>(channels));

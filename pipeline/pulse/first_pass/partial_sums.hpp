@@ -13,14 +13,22 @@
 // each with its own delay. A narrow band needs few DMs, so many later sums share each earlier one.
 //
 // A delayed term reaches back before the chunk. So each stored partial sum keeps its last samples for the
-// next chunks, and no sum is made twice. Those are its carried samples:
+// next chunks, and no sum is made twice. Those are its carried samples. A sum with few of them lies in
+// scratch memory that the beams use in turn, and copies them in and out:
 //
 //     [ carried samples | this chunk ]
-//     ^ offset          ^ start()          a term with a delay of d reads from start() - d
+//                       ^ start          a term with a delay of d reads from start - d
+//
+// A sum with many stays where it is, as a ring of whole chunks. Its first section is repeated after its end,
+// so that any section can be read in one piece:
+//
+//     [ chunk 3 | chunk 4 | chunk 2 | the start of chunk 3 ]
 //
 // The last stage compares its sums with their own running noise, and reports only the peaks. All sums are
-// 16-bit integers. All pointers here are to the back end's memory. SumPlan (sum_plan.hpp) makes the tables.
+// 16-bit integers. All pointers here are to the back end's memory. SumPlan (sum_plan.hpp) and SumLayout
+// (sum_layout.hpp) make the tables.
 
+#include <climits>
 #include <cstring>
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
@@ -59,17 +67,35 @@ BEAMSIFT_KERNEL inline std::int16_t narrowed(int sum, int shift, int limit) {
 // copy them.
 constexpr int kSumAlignment = 16;
 
-// Where a stored partial sum lies in a SumStore, within one beam.
-struct SumPlace {
-  std::uint32_t offset;          // in SumStore::samples
-  std::uint32_t carried_offset;  // in SumStore::carried
-  int carried;                   // how many samples it carries
-
-  BEAMSIFT_KERNEL std::uint32_t start() const { return offset + carried; }
+// A stored partial sum of one beam, delayed by some samples. A ring has `ring_chunks` chunks, from `offset`
+// in SumStore::carried. Any other sum has 0, and its chunk starts at `offset` in SumStore::samples.
+struct Term {
+  std::uint32_t offset;
+  std::uint32_t ring_chunks;
+  int delay;
 };
 
-// The place in SumStore::samples of the first sample to add: the start() of a partial sum, less its delay.
-using Term = std::uint32_t;
+// Where a stored partial sum lies.
+struct SumPlace {
+  Term start;                    // with no delay
+  std::uint32_t carried_offset;  // in SumStore::carried
+  int carried;                   // how many samples it copies to and from there; 0 for a ring
+};
+
+// Steps through a term's samples of one chunk.
+struct SumCursor {
+  std::int16_t* samples;
+  int left;  // until the end of the ring
+  int ring;  // the ring's length
+
+  BEAMSIFT_KERNEL void advance(int count) {
+    const int step = count < left ? count : count - ring;
+    samples += step;
+    left -= step;
+  }
+  // Whether this is the first chunk of a ring, whose first section must be repeated at `samples + ring`.
+  BEAMSIFT_KERNEL bool starts_ring() const { return left == ring; }
+};
 
 // One entry of a stage's table. Its terms are `terms` entries of SumStage::terms, from `first_term`.
 struct PartialSum {
@@ -99,6 +125,16 @@ struct SumStore {
 
   BEAMSIFT_KERNEL std::int16_t* of(Index beam) const { return samples + beam * beam_samples; }
   BEAMSIFT_KERNEL std::int16_t* carried_of(Index beam) const { return carried + beam * beam_carried; }
+  // The first sample of a term on that level.
+  BEAMSIFT_KERNEL SumCursor cursor(Index beam, Term term, int level) const {
+    if (term.ring_chunks == 0) return {of(beam) + term.offset - term.delay, INT_MAX, 0};
+    const int length = chunk >> level;
+    const int ring = static_cast<int>(term.ring_chunks) * length;
+    // No observation has over 2^31 chunks (plan.cpp), and a 32-bit division is much the faster.
+    const auto newest = static_cast<int>(static_cast<std::uint32_t>(chunk_index) % term.ring_chunks) * length;
+    const int first = newest - term.delay + (newest < term.delay ? ring : 0);
+    return {carried_of(beam) + term.offset + first, ring - first, ring};
+  }
 };
 
 // The first step. It halves a cleaned chunk's time resolution level by level, and writes each level to the
@@ -164,14 +200,22 @@ struct NoiseClip {
   }
 };
 
+// The totals of a section's clipped distances and of their squares, and its highest sample.
+struct SectionTotals {
+  int distances;
+  int squares;
+  int highest;
+};
+
 // Gives one section of a searched partial sum its clip and its threshold, from the noise of the sections
 // before it. The section's totals are integers, so the order in which a back end adds them does not matter.
 class NoiseGate {
  public:
+  NoiseGate() = default;
   BEAMSIFT_KERNEL NoiseGate(SumNoise noise, float white_variance)
-      : noise_{noise.mean, fmaxf(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
+      : noise_{noise.mean, greater(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
     // At the largest reach, the squares of a section fit 31 bits: 256 * 2800^2 < 2^31.
-    const float reach = fminf(4 * sigma_ + 1, 2800);
+    const float reach = lesser(4 * sigma_ + 1, 2800);
     const std::int16_t centre = bounded(rintf(noise.mean));
     const auto beside = [centre](float distance) { return bounded(static_cast<float>(centre) + distance); };
     clip_ = {centre, beside(-reach), beside(reach), beside(reach / 4)};
@@ -187,21 +231,21 @@ class NoiseGate {
     constexpr float kVarianceMemory = 1024;
     const auto count = static_cast<float>(section);
     const float offset = static_cast<float>(sum) / count;
-    noise_.mean += fminf(1, count / kMeanMemory) * (static_cast<float>(clip_.centre) + offset - noise_.mean);
+    noise_.mean += lesser(1, count / kMeanMemory) * (static_cast<float>(clip_.centre) + offset - noise_.mean);
     const float moved = noise_.mean - static_cast<float>(clip_.centre);
     const float variance = static_cast<float>(squares) / count - moved * (2 * offset - moved);
-    const float memory = fminf(kVarianceMemory, static_cast<float>(seen) + count + kMeanMemory / 4);
+    const float memory = lesser(kVarianceMemory, static_cast<float>(seen) + count + kMeanMemory / 4);
     return {noise_.mean, noise_.variance + count / memory * (variance - noise_.variance)};
   }
 
   BEAMSIFT_KERNEL int threshold(float snr) const {
-    return static_cast<int>(fminf(noise_.mean + snr * sigma_, 32767));
+    return static_cast<int>(lesser(noise_.mean + snr * sigma_, 32767));
   }
 
   // Packs a peak's S/N, its partial sum and its time within the cell, so that the larger key has the higher
   // S/N.
   BEAMSIFT_KERNEL std::uint64_t key(int value, Index partial, int time) const {
-    const float snr = fmaxf((static_cast<float>(value) - noise_.mean) / sigma_, 1);
+    const float snr = greater((static_cast<float>(value) - noise_.mean) / sigma_, 1);
     std::uint32_t bits = 0;
     memcpy(&bits, &snr, sizeof(bits));
     return std::uint64_t{bits} << 32 | static_cast<std::uint64_t>(partial * kCellSize + time % kCellSize);
@@ -214,7 +258,7 @@ class NoiseGate {
 
   SumNoise noise_;
   float sigma_;
-  NoiseClip clip_{};
+  NoiseClip clip_;
 };
 
 // The last stage's work. Each cell gets the key of its best sample above `seed_snr`. The cells must start as
@@ -222,6 +266,7 @@ class NoiseGate {
 struct SumSearch {
   SumStage stage;
   Index partial_count;  // on all levels
+  const int* by_delay;  // a copy of SumPlan::by_delay
   SumNoise* noise;      // [beam][partial]
   const int* live;      // [beam][eighth]: how many of its channels are in use
   float seed_snr;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -20,6 +21,10 @@ constexpr double kSubBandStep = 1.5;
 // Narrower bands are searched wherever a band is wider than this share of its frequency. The narrowest bursts
 // that repeaters commonly send cover 3% to 5% of theirs, and keep 0.6 to 0.75 of their S/N in such a band.
 constexpr double kWidestFinestBand = 0.09;
+
+// SumPlan::by_delay keeps each band's sums together over this many samples of delay, so that the tables too
+// are read in runs. The stored sums of such a step fit a cache of 1 MiB at 1,024 channels.
+constexpr Index kDelaysTogether = 128;
 
 // A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
 // from `low` to `high`, in the level's samples.
@@ -129,14 +134,14 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
   return total;
 }
 
-// A partial sum while its level is being planned. It gets its place last, when its readers have set how many
-// samples it must carry.
+// A partial sum while its level is being planned. It enters the tables last, when its readers have set how
+// many samples it must carry.
 struct Draft {
   std::vector<std::pair<const Draft*, int>> terms;  // each with its delay in samples
   double lag = 0;
   int longest_read = 0;
   int lifetime = 0;
-  SumPlace place{};
+  SumPlan::Read entry{};  // with no delay
 };
 
 // Chooses the terms that line up the children's mean arrival times. The terms' delays are whole samples, but
@@ -189,13 +194,6 @@ std::vector<std::vector<Draft>> draft_level(const Stages& stages, const Dispersi
   return drafts;
 }
 
-[[noreturn]] void refuse(Index samples) {
-  throw MemoryError(
-      fmt::format("its dedispersion would need more than {} MiB for each beam, and is past the limit "
-                  "on its size; lower the DM limit or max_width_s, or search fewer channels",
-                  2 * samples / kMebibyte));
-}
-
 // `variances` has what one channel of white noise adds to each stored stage, for each sample of the boxcar.
 void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion,
                std::span<const float> variances, int chunk, int level) {
@@ -203,20 +201,16 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
   for (std::size_t stage = 0; stage < drafts.size(); ++stage) {
     const bool last = stage + 1 == drafts.size();
     for (Draft& draft : drafts[stage]) {
-      const auto carried = static_cast<int>(round_up(draft.longest_read, kSumAlignment));
-      draft.place = {static_cast<std::uint32_t>(plan.sum_samples),
-                     static_cast<std::uint32_t>(plan.carried_samples), carried};
-      plan.carried_samples += carried;
-      if (!last) plan.sum_samples += carried + (chunk >> level);
-      if (stage == 0) {
-        plan.channel_places.push_back(draft.place);
-        continue;
+      if (!last) {
+        draft.entry = {static_cast<int>(stage), static_cast<int>(plan.longest_delays[stage].size()), 0};
+        plan.longest_delays[stage].push_back(draft.longest_read);
       }
+      if (stage == 0) continue;
       plan.stages[stage - 1].partials.push_back({.first_term = static_cast<int>(plan.terms.size()),
                                                  .terms = static_cast<std::uint8_t>(draft.terms.size()),
-                                                 .level = static_cast<std::uint8_t>(level),
-                                                 .place = draft.place});
-      for (const auto& [source, delay] : draft.terms) plan.terms.push_back(source->place.start() - delay);
+                                                 .level = static_cast<std::uint8_t>(level)});
+      for (const auto& [source, delay] : draft.terms)
+        plan.terms.push_back({source->entry.stage, source->entry.index, delay});
     }
   }
 
@@ -247,6 +241,13 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
 
 }  // namespace
 
+void refuse_sums(Index samples) {
+  throw MemoryError(
+      fmt::format("its dedispersion would need more than {} MiB for each beam, and is past the limit "
+                  "on its size; lower the DM limit or max_width_s, or search fewer channels",
+                  2 * samples / kMebibyte));
+}
+
 SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid) {
   const Stages bands = split_band(header);
   std::vector<Stages> levels(grid.level_count, bands);
@@ -257,10 +258,11 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
     partials += more;
     least_samples += more * (grid.chunk >> level);
   }
-  if (partials > kMostPartials) refuse(least_samples / 2);
+  if (partials > kMostPartials) refuse_sums(least_samples / 2);
 
   // Each stage scales its sums back, which keeps the noise between 8 and 16 counts.
   stages.resize(bands.size() - 1);
+  longest_delays.resize(stages.size());
   std::vector variances{std::pow(static_cast<float>(kHistorySigma >> kInputShift), 2.0F)};
   for (std::size_t stage = 0; stage + 1 < stages.size(); ++stage) {
     const auto summed = static_cast<float>(header.channels) / static_cast<float>(bands[stage + 1].size());
@@ -272,7 +274,12 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
 
   for (int level = 0; level < grid.level_count; ++level)
     add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
-  if (sum_samples > std::numeric_limits<std::uint32_t>::max()) refuse(sum_samples);
+  by_delay.resize(trials.size());
+  std::iota(by_delay.begin(), by_delay.end(), 0);
+  std::ranges::stable_sort(by_delay, {}, [&](int i) {
+    const int level = searched().partials[i].level;
+    return std::pair(level, static_cast<Index>(trials[i].delay) / kDelaysTogether >> level);
+  });
 }
 
 }  // namespace beamsift

@@ -31,7 +31,7 @@ struct SumPlan {
   SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid);
 
   struct Stage {
-    std::vector<PartialSum> partials;  // in order of level
+    std::vector<PartialSum> partials;  // in order of level, and without their places
     int shift = 0;                     // these two are as in SumStage
     int limit = 0;
   };
@@ -44,16 +44,29 @@ struct SumPlan {
     double lag;
   };
 
+  // A term, before its source has a place. The source is an entry of `longest_delays`.
+  struct Read {
+    int stage;
+    int index;
+    int delay;  // in the level's samples
+  };
+
   const Stage& searched() const { return stages.back(); }
 
-  std::vector<SumPlace> channel_places;  // [level][channel]
+  // The longest delay with which each stored sum is read. The first list has the channels, as
+  // [level][channel], and the others follow the stored stages.
+  std::vector<std::vector<int>> longest_delays;
   std::vector<Stage> stages;  // those after the channels. All are stored but the last, which is searched
   std::vector<Trial> trials;  // one for each of searched().partials
-  std::vector<Term> terms;
+  // The searched sums in order of level, and then roughly of DM. In that order a cache sees each of their
+  // terms once.
+  std::vector<int> by_delay;
+  std::vector<Read> terms;
   std::vector<Index> lifetimes;  // [level]: for how many spectra a sample can still affect a searched sum
-  Index sum_samples = 0;         // the size of SumStore::samples
-  Index carried_samples = 0;     // and of SumStore::carried
   Index cells = 0;
 };
+
+// Throws the MemoryError of a first pass that is past its limits, and would store that many samples.
+[[noreturn]] void refuse_sums(Index samples);
 
 }  // namespace beamsift
