@@ -69,9 +69,32 @@ HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out)
   for (int row = 0; row < radix; ++row) rows[row] = out + Index{row} * kPitch;
 }
 
+// Offers the boxes of one drift and width. Around a bright tone nearly all pass the threshold, so only the
+// best in each cell is offered.
+void offer_best_of_cells(const TreeStage& stage, const float* boxes, int first_column, int count, int drift,
+                         int width) {
+  const float least = stage.least_sum(width);
+  const CellTrack track{stage.level, width, drift, 0};
+  const Index to_middle = stage.shape.to_middle(track);
+  const float sigma = stage.sigma(width);
+  for (int first = 0; first < count; first += lanes()) {
+    if (hn::AllFalse(kFloats, hn::Ge(hn::Load(kFloats, boxes + first), hn::Set(kFloats, least)))) continue;
+    for (int x = first, end = std::min(count, first + lanes()); x < end;) {
+      const Index middle = (Index{first_column + x} << stage.level) + to_middle;
+      const auto in_cell =
+          static_cast<int>(((kCellChannels - 1 - (middle & (kCellChannels - 1))) >> stage.level) + 1);
+      int best = x;
+      for (const int stop = std::min(end, x + in_cell); x < stop; ++x)
+        best = boxes[x] >= boxes[best] ? x : best;
+      if (boxes[best] >= least)
+        stage.offer_at((Index{first_column + best} << stage.level) + to_middle, track, boxes[best] / sigma,
+                       keep_max);
+    }
+  }
+}
+
 // Offers the sums of one drift, for `count` columns from `first_column`, to the cells.
 void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
-  const float least_one = stage.least_sum(1);
   const float least_two = stage.least_sum(2);
   // A box of two columns can only seed if one of them has half of its threshold, and few runs have such a
   // sum.
@@ -82,18 +105,11 @@ void offer_peaks(const TreeStage& stage, const float* sums, int first_column, in
   for (int x = 0; x < kRunColumns; x += 4 * lanes())
     highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
   if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
-  for (int first = 0; first < count; first += lanes()) {
-    const Floats ones = hn::Load(kFloats, sums + first);
-    const Floats pairs = hn::Add(ones, hn::LoadU(kFloats, sums + first + 1));
-    if (hn::AllFalse(kFloats, hn::Or(hn::Ge(ones, hn::Set(kFloats, least_one)),
-                                     hn::Ge(pairs, hn::Set(kFloats, least_two)))))
-      continue;
-    for (int x = first; x < std::min(count, first + lanes()); ++x) {
-      const float pair = sums[x] + sums[x + 1];
-      if (sums[x] >= least_one) stage.offer(first_column + x, drift, 1, sums[x], keep_max);
-      if (pair >= least_two) stage.offer(first_column + x, drift, 2, pair, keep_max);
-    }
-  }
+  if (stage.level == 0) offer_best_of_cells(stage, sums, first_column, count, drift, 1);
+  HWY_ALIGN float pairs[kRunColumns];
+  for (int x = 0; x < kRunColumns; x += lanes())
+    hn::Store(hn::Add(hn::Load(kFloats, sums + x), hn::LoadU(kFloats, sums + x + 1)), kFloats, pairs + x);
+  offer_best_of_cells(stage, pairs, first_column, count, drift, 2);
 }
 
 // Runs the stage for one group and shear, on kRunColumns columns. Rows that lie wholly inside the input are

@@ -137,11 +137,15 @@ struct TreeStage {
   // `column` in row 0.
   template <class KeepMax>
   BEAMSIFT_KERNEL void offer(int column, int drift, int width, float sum, const KeepMax& keep_max) const {
-    CellTrack track{level, width, drift, 0};
-    const Index middle = (Index{column} << level) + shape.to_middle(track);
+    const CellTrack track{level, width, drift, 0};
+    offer_at((Index{column} << level) + shape.to_middle(track), track, sum / sigma(width), keep_max);
+  }
+  // The same for a track whose middle channel is known.
+  template <class KeepMax>
+  BEAMSIFT_KERNEL void offer_at(Index middle, CellTrack track, float snr, const KeepMax& keep_max) const {
     if (middle < 0 || middle >= cell_count * kCellChannels) return;
     track.channel = static_cast<int>(middle % kCellChannels);
-    keep_max(cells + middle / kCellChannels, track.key(sum / sigma(width)));
+    keep_max(cells + middle / kCellChannels, track.key(snr));
   }
 };
 

@@ -18,6 +18,7 @@
 
 #include "pipeline/device/primitives.hpp"
 #include "pipeline/drift/first_pass/tree.hpp"
+#include "pipeline/samples/encoding.hpp"
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
@@ -70,10 +71,12 @@ struct TrialGrid {
   BEAMSIFT_KERNEL int rate_index(int trial) const { return trial / middles.count % rates.count; }
   BEAMSIFT_KERNEL int width_index(int trial) const { return trial / (middles.count * rates.count); }
 
+  BEAMSIFT_KERNEL Trial at(int middle, int rate, int width) const {
+    const float clamped = greater(-max_rate, lesser(max_rate, rates.at(rate)));
+    return {middles.at(middle), clamped, greater(greater(fabsf(clamped), kMinTrialWidth), widths[width])};
+  }
   BEAMSIFT_KERNEL Trial at(int trial) const {
-    const float rate = fmaxf(-max_rate, fminf(max_rate, rates.at(rate_index(trial))));
-    return {middles.at(middle_index(trial)), rate,
-            fmaxf(fmaxf(fabsf(rate), kMinTrialWidth), widths[width_index(trial)])};
+    return at(middle_index(trial), rate_index(trial), width_index(trial));
   }
 };
 
@@ -152,53 +155,71 @@ BEAMSIFT_KERNEL inline void index_strip_row(const Refinement& refinement, Index 
   }
 }
 
+// A trial's box in one strip row: the first and last places that it touches, and its weights there.
+struct BoxEnds {
+  int first;
+  int last;
+  float left;
+  float right;
+
+  // `time` counts from the grid's middle row, and `origin` is the strip row's.
+  BEAMSIFT_KERNEL static BoxEnds of(Trial trial, float time, int origin) {
+    // Channel c covers [c - 1/2, c + 1/2).
+    const float from =
+        trial.middle + 0.5F * (1 - trial.width) + (trial.rate * time - static_cast<float>(origin));
+    const float to = from + trial.width;
+    const int first = static_cast<int>(from);
+    const int last = static_cast<int>(to);
+    const bool split = last > first;
+    return {first, last, split ? static_cast<float>(first + 1) - from : trial.width,
+            split ? to - static_cast<float>(last) : 0};
+  }
+
+  // Adds the row to `sums`. `a` and `b` are the running sums on either side of the first place, and `c` and
+  // `d` those of the last.
+  BEAMSIFT_KERNEL void add(TrialSums& sums, RunningSum a, RunningSum b, RunningSum c, RunningSum d) const {
+    const float between = last > first ? c.sum - b.sum : 0;
+    const float valid_between = last > first ? c.valid - b.valid : 0;
+    const float valid_left = left * (b.valid - a.valid);
+    const float valid_right = right * (d.valid - c.valid);
+    sums.total += left * (b.sum - a.sum) + between + right * (d.sum - c.sum);
+    sums.variance += valid_left * left + valid_between + valid_right * right;
+    sums.covered += valid_left + valid_between + valid_right;
+  }
+};
+
 // Sums trial `at.step` of grid `at.item`. It takes every `row_step`-th of the grid's rows from `row_offset`,
 // so that several threads can share one trial.
 BEAMSIFT_KERNEL inline TrialSums sum_rows(const Refinement& refinement, LoopStep at, int row_offset,
                                           int row_step) {
   const TrialGrid& grid = refinement.grids[at.item];
   const Trial trial = grid.at(static_cast<int>(at.step));
-  const int rows = refinement.plane.rows;
-  const int* origins = refinement.origins + at.item * rows;
+  const int* origins = refinement.origins + at.item * refinement.plane.rows;
   const RunningSum* strip = refinement.sums + grid.strip_begin * kStripBlock;
   const Index pitch = Index{grid.strip_blocks} * kStripBlock;
-  // Channel c covers [c - 1/2, c + 1/2).
-  const float edge = trial.middle + 0.5F * (1 - trial.width);
   TrialSums result;
   for (int row = grid.first_row + row_offset; row < grid.end_row; row += row_step) {
-    const float from = edge + (trial.rate * (static_cast<float>(row) - grid.middle_row()) -
-                               static_cast<float>(origins[row]));
-    const float to = from + trial.width;
-    const int first = static_cast<int>(from);
-    const int last = static_cast<int>(to);
-    const bool split = last > first;
-    const float left = split ? static_cast<float>(first + 1) - from : trial.width;
-    const float right = split ? to - static_cast<float>(last) : 0;
+    const BoxEnds box = BoxEnds::of(trial, static_cast<float>(row) - grid.middle_row(), origins[row]);
     const RunningSum* sums = strip + row * pitch;
-    const RunningSum a = sums[first];
-    const RunningSum b = sums[first + 1];
-    const RunningSum c = sums[split ? last : first + 1];
-    const RunningSum d = sums[last + 1];
-    const float sum = left * (b.sum - a.sum) + (c.sum - b.sum) + right * (d.sum - c.sum);
-    const float valid_left = left * (b.valid - a.valid);
-    const float valid_right = right * (d.valid - c.valid);
-    result.total += sum;
-    result.variance += valid_left * left + (c.valid - b.valid) + valid_right * right;
-    result.covered += valid_left + (c.valid - b.valid) + valid_right;
+    box.add(result, sums[box.first], sums[box.first + 1], sums[box.last], sums[box.last + 1]);
   }
   return result;
 }
 
-// The result of a trial, from its sums over all rows.
-BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
-  const auto trial = static_cast<int>(at.step);
-  const TrialGrid& grid = refinement.grids[at.item];
-  const float covered_rows = sums.covered / grid.at(trial).width;
+// The result of a trial of that width, from its sums over all rows.
+BEAMSIFT_KERNEL inline Fit make_fit(const TrialGrid& grid, int trial, float width, const TrialSums& sums) {
+  const float covered_rows = sums.covered / width;
   // A box that only grazes valid samples would turn the rounding of the running sums into S/N. The limit, a
   // quarter of one row, is a judgement.
   constexpr float kLeastCoveredRows = 0.25F;
   if (!(covered_rows > kLeastCoveredRows)) return {trial, 0, 0};
   return {trial, sums.total / sqrtf(sums.variance), covered_rows / static_cast<float>(grid.rows())};
+}
+
+BEAMSIFT_KERNEL inline Fit make_fit(const Refinement& refinement, LoopStep at, const TrialSums& sums) {
+  const auto trial = static_cast<int>(at.step);
+  const TrialGrid& grid = refinement.grids[at.item];
+  return make_fit(grid, trial, grid.at(trial).width, sums);
 }
 
 // Of equal trials, the first has the greatest key.
