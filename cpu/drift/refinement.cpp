@@ -127,9 +127,9 @@ void CpuDriftKernels::accumulate_strips(const Refinement& refinement) {
 }
 
 void CpuDriftKernels::run_trials(const Refinement& refinement) {
-  pool_.for_ranges(refinement.trial_count, std::max<Index>(256, kGrain / 4 / refinement.plane.rows),
-                   [&](Range flats) { HWY_DYNAMIC_DISPATCH(offer_trials)
-                                      (refinement, flats); });
+  const Index grain = std::max<Index>(256, kGrain / 4 / refinement.plane.rows);
+  const auto offer = HWY_DYNAMIC_DISPATCH(offer_trials);
+  pool_.for_ranges(refinement.trial_count, grain, [&](Range flats) { offer(refinement, flats); });
   pool_.for_each(refinement.grid_count, 256, [&](Index grid) {
     const LoopStep best = best_trial(refinement, grid);
     const int rows = refinement.plane.rows;

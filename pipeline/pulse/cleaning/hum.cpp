@@ -47,7 +47,7 @@ std::vector<double> tone_frequencies(const std::vector<float>& series, double wh
   // Noise passes this many times its mean power in one bin of 160,000.
   constexpr double kTonePower = 12;
   // A pulse or red noise raises many bins together, so a tone must also stand above the bins this near.
-  constexpr Index kNeighbours = 16;
+  constexpr Index kNearBins = 16;
   thread_local Eigen::FFT<float> transform({}, Eigen::FFT<float>::HalfSpectrum);
   std::vector<std::complex<float>> bins;
   transform.fwd(bins, series);
@@ -56,7 +56,7 @@ std::vector<double> tone_frequencies(const std::vector<float>& series, double wh
   std::vector<double> frequencies;
   // Anything slower than one cycle in two slices is a swell (swells.hpp).
   for (Index bin = kSlices / 2; bin + 1 < std::ssize(bins); ++bin) {
-    const Range near = Range{bin, bin + 1}.widened(kNeighbours).within({1, std::ssize(bins)});
+    const Range near = Range{bin, bin + 1}.widened(kNearBins).within({1, std::ssize(bins)});
     if (powers[bin] < kTonePower * white || powers[bin] <= std::max(powers[bin - 1], powers[bin + 1]) ||
         powers[bin] * std::numbers::ln2 <
             kTonePower * median_in(std::vector(powers.begin() + near.begin, powers.begin() + near.end)))

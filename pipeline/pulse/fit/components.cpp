@@ -1,5 +1,7 @@
 #include "pipeline/pulse/fit/components.hpp"
 
+#include <array>
+
 namespace beamsift {
 namespace {
 
@@ -88,13 +90,13 @@ std::vector<PulseFit*> part_components(PulseTrials& trials, PulseTrials::Fits fi
     const Index widest = profile.own.size() / 2;
     const Range times = profile.own.widened(widest / 2);
     const Range first = best_boxcar(profile, times, widest);
-    const Range second = std::ranges::max({best_boxcar(profile, {times.begin, first.begin - 1}, widest),
-                                           best_boxcar(profile, {first.end + 1, times.end}, widest)},
-                                          {}, [&](Range box) { return profile.box(box).power(); });
+    const Range second =
+        std::ranges::max(std::array{best_boxcar(profile, {times.begin, first.begin - 1}, widest),
+                                    best_boxcar(profile, {first.end + 1, times.end}, widest)},
+                         {}, [&](Range box) { return profile.box(box).power(); });
     const Range gap{std::min(first.end, second.end), std::max(first.begin, second.begin)};
     if (second.empty() || !passes(trials.plan(), pulse_in(*fits[i], profile, second)) ||
-        !is_deep(profile.box(gap),
-                 std::ranges::min({profile.box(first), profile.box(second)}, {}, level_of)) ||
+        !is_deep(profile.box(gap), std::ranges::min(profile.box(first), profile.box(second), {}, level_of)) ||
         profile.box(first).power() + profile.box(second).power() <
             profile.box(profile.own).power() + kPartingGain)
       continue;
@@ -109,7 +111,7 @@ void measure_reach(PulseTrials& trials, PulseTrials::Fits fits) {
   // the band. The first pass reports one peak in 16 samples, or about 5 widths, so nearer pulses may lack a
   // seed.
   constexpr Bounds kProfileWidths{-8, 20};
-  constexpr Index kNeighbourWidths = 8;
+  constexpr Index kNearPulseWidths = 8;
   const std::vector<PulseProfile> profiles = trials.profiles(fits, 4, kProfileWidths);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const PulseProfile& profile = profiles[i];
@@ -117,7 +119,7 @@ void measure_reach(PulseTrials& trials, PulseTrials::Fits fits) {
     pulse.ahead = walk_out(profile, -1);
     pulse.behind = walk_out(profile, 1);
     const Index centre = (profile.own.begin + profile.own.end) / 2;
-    const Range near = profile.own.widened(kNeighbourWidths * profile.own.size());
+    const Range near = profile.own.widened(kNearPulseWidths * profile.own.size());
     for (const Range side : {Range{near.begin, centre - std::llround(pulse.ahead.spectra / profile.unit)},
                              Range{centre + std::llround(pulse.behind.spectra / profile.unit), near.end}}) {
       const Pulse seed = pulse_in(*fits[i], profile, best_boxcar(profile, side, 2 * profile.own.size()));

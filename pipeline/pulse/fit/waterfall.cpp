@@ -60,7 +60,7 @@ Sweep SweepFitter::along_lags(double time, double sigma) const {
 // Takes one parameter at a time to the top of a parabola through three trials. The slope turns about the
 // pivot, so the three are nearly independent, and a few rounds are enough.
 Sweep SweepFitter::climb(const Sweep& start, bool turns) const {
-  constexpr int kMostRounds = 8;
+  constexpr int kMostClimbRounds = 8;
   constexpr double kSettledGain = 0.05;  // in chi-squared: a fifth of a standard deviation
   // It may not leave the light that it started on for something brighter nearby. These are in its first
   // sigmas.
@@ -84,7 +84,7 @@ Sweep SweepFitter::climb(const Sweep& start, bool turns) const {
   };
   sweep = moved(1, 0);
   std::array steps{0.3, 0.3, 0.3};
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < kMostClimbRounds; ++round) {
     const double before = sweep.score;
     for (int parameter = 0; parameter < (turns && spread_ > 0 ? 3 : 2); ++parameter) {
       double& step = steps[parameter];
@@ -92,7 +92,7 @@ Sweep SweepFitter::climb(const Sweep& start, bool turns) const {
       const Sweep high = moved(parameter, step);
       const double bend = 2 * sweep.score - low.score - high.score;
       const double top = std::clamp((high.score - low.score) / (2 * std::max(bend, 1e-9)), -2.0, 2.0);
-      sweep = std::ranges::max({sweep, low, high, moved(parameter, top * step)}, {}, &Sweep::score);
+      sweep = std::ranges::max(std::array{sweep, low, high, moved(parameter, top * step)}, {}, &Sweep::score);
       step *= std::clamp(std::abs(top), 0.25, 1.0);
     }
     if (sweep.score - before < kSettledGain) break;
