@@ -28,6 +28,7 @@ build() {
   install_packages catch2 ccache cmake fonts-dejavu-core g++ libboost-dev libcairo2-dev libcfitsio-dev \
     libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev liblz4-dev libnats-dev libsimdjson-dev libspdlog-dev \
     libsqlite3-dev libsystemd-dev libxxhash-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf zlib1g-dev
+  install_packages capnproto libcapnp-dev libkissfft-dev
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
   [[ -f $build_folder/CMakeCache.txt ]] || flags+=(-G Ninja)

@@ -27,13 +27,15 @@ void read_content(const Inputs& inputs, io::Observation& observation, ThreadPool
   observation.recordings.assign(count, "");
   for (Index i = 0; i < count; ++i) {
     Source* source = inputs.file(i);
-    if (source == nullptr) continue;
+    if (!inputs.opened(i)) continue;
     try {
       observation.content[i] = content_of(inputs.paths()[i], inputs.stamps()[i], pool, step, cache);
     } catch (const InputError&) {
       // It has changed or lost its name since it was opened. What is open gets an id that no whole file has.
-      observation.content[i] = io::content_digest(*source, pool, step);
+      observation.content[i] =
+          source != nullptr ? io::content_digest(*source, pool, step) : inputs.stamps()[i].digest;
     }
+    if (source == nullptr) continue;
     if (io::samples_lie_elsewhere(*source))
       observation.content[i] += '+' + io::content_digest(*source, pool, step);
     observation.recordings[i] = io::recording_digest(

@@ -9,6 +9,8 @@
 #include "io/formats/open.hpp"
 #include "io/sources/converted_source.hpp"
 #include "io/sources/file_order.hpp"
+#include "io/voltage/open_voltages.hpp"
+#include "io/voltage/raw_header.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift {
@@ -56,7 +58,16 @@ std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings) 
                 [&](const std::filesystem::path& file) { return !named.insert(io::full_path(file)).second; });
   if (files.size() < 2) return {files};
   std::vector<Paths> runs;
+  std::map<std::filesystem::path, std::size_t> recordings;  // the place in `runs` of each stem of RAW files
   for (const std::vector<Index>& run : find_runs(peek_at(files, settings))) {
+    if (const std::filesystem::path& file = files[run.front()]; run.size() == 1 && io::raw_stem(file)) {
+      const auto stem =
+          io::full_path(std::filesystem::absolute(file).parent_path()) / io::raw_stem(file)->filename();
+      if (const auto [known, fresh] = recordings.emplace(stem, runs.size()); !fresh) {
+        runs[known->second].push_back(file);
+        continue;
+      }
+    }
     for (Index i = 0; i < std::ssize(run); ++i) {
       if (i % most_joined_files() == 0) runs.emplace_back();
       runs.back().push_back(files[run[i]]);
@@ -75,6 +86,30 @@ Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Index beams, 
     : given_(paths), paths_(paths), grouping_(grouping), files_(paths.size()) {
   std::map<std::filesystem::path, io::FileStamp> stamps;
   for (const std::filesystem::path& path : paths) stamps.try_emplace(path, path);
+  if (io::holds_voltages(paths)) {
+    open_raw(settings);
+  } else {
+    open_filterbanks(settings, beams);
+  }
+  // A recipe that was not among the paths has no stamp yet.
+  for (const std::filesystem::path& path : paths_)
+    stamps_.push_back(stamps.try_emplace(path, path).first->second);
+}
+
+void Inputs::open_raw(const SampleSettings& settings) {
+  io::OpenVoltages open = io::open_voltages(paths_, settings);
+  paths_ = std::move(open.paths);
+  files_.resize(paths_.size());
+  opened_ = std::move(open.opened);
+  voltages_ = std::move(open.channeliser);
+  sources_ = std::move(open.beams);
+  if (sources_.empty()) sources_.emplace_back();
+  errors_ = std::move(open.errors);
+  lacked_resources_ = open.lacked_resources;
+}
+
+void Inputs::open_filterbanks(const SampleSettings& settings, Index beams) {
+  const Paths paths = paths_;
   for (Index beam = 0; beam < beams; ++beam) {
     Paths own;
     for (Index place = beam; place < std::ssize(paths); place += beams) own.push_back(paths[place]);
@@ -88,7 +123,7 @@ Inputs::Inputs(const Paths& paths, const SampleSettings& settings, Index beams, 
     errors_.insert(errors_.end(), recording.errors.begin(), recording.errors.end());
     lacked_resources_ |= recording.lacked_resources;
   }
-  for (const std::filesystem::path& path : paths_) stamps_.push_back(stamps.at(path));
+  for (const std::shared_ptr<Source>& file : files_) opened_.push_back(file != nullptr);
   give_one_sample_type(sources_);
 }
 
@@ -102,13 +137,15 @@ io::Observation Inputs::observation(const SearchSettings& settings) const {
     observation.pointings->add(beam, (header.start_mjd - files_[beam]->header().start_mjd) * kDaySeconds,
                                header);
   }
+  if (voltages_) observation.target = voltages_->forming->header.source;
   if (grouping_ == Grouping::declared_beams) observation.number_declared_beams();
   return observation;
 }
 
 std::string Inputs::name() const {
   const std::string first = paths_.front().string();
-  return paths_.size() == 1 ? first : fmt::format("{} and {} more", first, paths_.size() - 1);
+  const std::size_t count = paths_.size() - (paths_.size() > 1 && io::names_recipe(paths_.back()) ? 1 : 0);
+  return count == 1 ? first : fmt::format("{} and {} more", first, count - 1);
 }
 
 std::vector<Source*> Inputs::sources() const {

@@ -13,6 +13,8 @@
 
 namespace beamsift {
 
+class HostChanneliser;
+
 using Paths = std::vector<std::filesystem::path>;
 
 // How several files are related. They are `separate` observations; or the `beams` of one; or the
@@ -35,9 +37,13 @@ Index most_joined_files();
 // Divides the files into observations: one each if they are `separate`, or else all in one.
 std::vector<Paths> observations_in(const Paths& files, Grouping grouping);
 // Divides the files into observations by their headers: files that continue each other are one observation.
+// So are the GUPPI RAW files of one stem.
 std::vector<Paths> continuing_runs(Paths files, const SampleSettings& settings);
 
 // The open files of one observation. A file that cannot be opened leaves its beam or its time empty.
+//
+// If any file is GUPPI RAW, they are all one recording of voltages, whatever their grouping. Its recipe is
+// then added as the last of paths(), and the sources are the beams that are formed from it.
 class Inputs {
  public:
   // Opens the files. With Grouping::beams each file is a beam, and they are sorted by their beam numbers.
@@ -58,8 +64,12 @@ class Inputs {
   std::vector<Source*> sources() const;
   const std::vector<std::shared_ptr<Source>>& shared_sources() const { return sources_; }
   std::vector<std::optional<Header>> headers() const;
-  // The source of paths()[place] alone, before any joining; null if it could not be opened.
+  // The source of paths()[place] alone, before any joining; null if it could not be opened, or is no
+  // filterbank.
   Source* file(Index place) const { return files_.at(place).get(); }
+  bool opened(Index place) const { return opened_.at(place); }
+  // What forms the beams, if they come from voltages; otherwise null.
+  const HostChanneliser* voltages() const { return voltages_.get(); }
   // The stamp (name, size and times) of each of paths(), taken before the file was opened.
   const std::vector<io::FileStamp>& stamps() const { return stamps_; }
 
@@ -76,12 +86,17 @@ class Inputs {
   io::Observation observation(const SearchSettings& settings) const;
 
  private:
+  void open_filterbanks(const SampleSettings& settings, Index beams);
+  void open_raw(const SampleSettings& settings);
+
   Paths given_;
   Paths paths_;
   Grouping grouping_;
   std::vector<io::FileStamp> stamps_;
   std::vector<std::shared_ptr<Source>> files_;
+  std::vector<bool> opened_;
   std::vector<std::shared_ptr<Source>> sources_;
+  std::shared_ptr<const HostChanneliser> voltages_;
   std::vector<std::string> errors_;
   bool lacked_resources_ = false;
 };

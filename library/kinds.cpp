@@ -3,6 +3,7 @@
 #include "cpu/beams/kernels.hpp"
 #include "cpu/drift/kernels.hpp"
 #include "cpu/pulse/kernels.hpp"
+#include "cpu/voltage/kernels.hpp"
 #include "pipeline/drift/kind.hpp"
 #include "pipeline/pulse/kind.hpp"
 #ifdef BEAMSIFT_CUDA
@@ -43,6 +44,10 @@ const PulseKind& pulse_kind() {
   static const PulseKind kind(
       {kernels_for<PulseKernels, cpu::CpuPulseKernels, gpu::GpuPulseKernels>, kMakeBeamKernels});
   return kind;
+}
+
+std::unique_ptr<VoltageKernels> make_voltage_kernels(DeviceQueue& queue) {
+  return std::make_unique<cpu::CpuVoltageKernels>(dynamic_cast<cpu::CpuQueue&>(queue));
 }
 
 // The order is part of the logs' format: of their settings, and of the CSV's columns.

@@ -4,11 +4,15 @@
 
 #include "io/net/feed.hpp"
 #include "library/content.hpp"
+#include "library/kinds.hpp"
 #include "library/prepared_search.hpp"
 #include "library/search_run.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/cutout/recording.hpp"
 #include "pipeline/injection/taps.hpp"
+#include "pipeline/voltage/antennas.hpp"
+#include "pipeline/voltage/memory.hpp"
+#include "pipeline/voltage/producer.hpp"
 
 namespace beamsift {
 namespace {
@@ -48,14 +52,29 @@ io::Json run_files(SearchRun& run, const Inputs& inputs, const SearchContext& co
   header.spectra = spectra.size();
   const std::vector<Source*> sources = inputs.sources();
   if (inputs.grouping() == Grouping::declared_beams && sources.size() == 1) run.note_if_alone();
-  PreparedSearch prepared(machine, run.name(), header, observation.field(), observation.settings, {},
-                          *context.activity);
+  const HostChanneliser* voltages = inputs.voltages();
+  std::optional<BeamformerPlanner> planner;
+  if (voltages != nullptr) spdlog::info("{}: {}", run.name(), voltages->forming->describe());
+  // The beamformer has kernels for the CPU only. A GPU gets each beam from its own source.
+  if (voltages != nullptr && !machine.ledger.limits().has_device) planner.emplace(*voltages->forming);
+  PreparedSearch prepared(machine, run.name(), header, observation.field(), observation.settings,
+                          {.planner = planner ? &*planner : nullptr}, *context.activity);
   run.start(prepared.search);
   std::optional<TappedSources> tapped;
-  if (Injector* injector = run.injector()) tapped.emplace(sources, *injector);
+  if (Injector* injector = run.injector(); injector != nullptr && !planner)
+    tapped.emplace(sources, *injector);
   const std::unique_ptr<Reviewer> reviewer = prepared.search->reviewer();
+  RunHooks hooks = run.hooks(reviewer.get());
+  if (voltages != nullptr) {
+    hooks.write = [&, write = hooks.write](std::vector<Candidate> candidates) {
+      judge_antennas(*voltages, candidates, machine.pool, *context.activity);
+      write(std::move(candidates));
+    };
+  }
   const Outcome outcome = prepared.graphs.run(
-      supply_from(tapped ? tapped->sources() : sources, spectra.begin), run.hooks(reviewer.get()));
+      planner ? supply_from(*voltages->forming, make_voltage_kernels, spectra.begin, run.injector())
+              : supply_from(tapped ? tapped->sources() : sources, spectra.begin),
+      hooks);
 
   for (std::string& error :
        overwritten(inputs, observation, machine.pool, [&] { context.activity->step(); })) {

@@ -4,11 +4,13 @@
 #include "app/commands/terminal.hpp"
 #include "app/service/servable.hpp"
 #include "io/logs/records.hpp"
+#include "io/voltage/open_voltages.hpp"
 #include "io/watched_folder.hpp"
 #include "library/inputs.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/graph/search.hpp"
+#include "pipeline/voltage/memory.hpp"
 
 namespace beamsift::app {
 namespace {
@@ -18,14 +20,20 @@ void print_plans(const std::filesystem::path& folder, const config::Config& conf
                  const BackendLimits& limits) {
   if (!std::filesystem::is_directory(folder)) return;
   for (const std::filesystem::path& file : io::WatchedFolder(folder, 0).list()) {
+    if (io::names_recipe(file)) continue;
     const Inputs inputs({file}, config.search.samples);
     try {
       if (inputs.empty()) {
         spdlog::warn("{}", inputs.errors().front());
         continue;
       }
-      const auto plan = plan_search(inputs.joint_header(), 1, config.search);
-      for (const std::string& line : describe(*plan, plan->plan_memory(limits, config.buffer, {})))
+      const auto plan =
+          plan_search(inputs.joint_header(), inputs.observation(config.search).field(), config.search);
+      const MemoryPlan memory =
+          inputs.voltages() != nullptr
+              ? BeamformerPlanner(*inputs.voltages()->forming).plan_memory(*plan, limits, config.buffer)
+              : plan->plan_memory(limits, config.buffer, {});
+      for (const std::string& line : describe(*plan, memory))
         print(fmt::format("  {}: {}\n", printable(file.filename().string()), line));
     } catch (const InputError& error) {
       spdlog::warn("{}: {}", file.string(), error.what());

@@ -6,6 +6,7 @@
 #include "io/sources/overruling.hpp"
 #include "library/inputs.hpp"
 #include "pipeline/drift/calibration/coarse_channels.hpp"
+#include "pipeline/voltage/host_beams.hpp"
 
 namespace beamsift::app {
 
@@ -36,6 +37,8 @@ int info(const config::Config& config, const Paths& files, bool as_json) {
                    {"coarse_size", coarse.size},
                    {"coarse_rule", coarse.rule},
                    {"suits", choose_search_kind(header, {}).name}});
+    if (const HostChanneliser* voltages = inputs.voltages())
+      record.update({{"source", voltages->forming->header.source}, {"beams", voltages->forming->beams()}});
     if (as_json) {
       print(io::to_line(record));
       continue;

@@ -7,6 +7,7 @@
 #include "app/service/daemon.hpp"
 #include "io/merge/shards.hpp"
 #include "io/products/tables.hpp"
+#include "io/voltage/open_voltages.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
@@ -28,6 +29,8 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   if (piped && given) throw UsageError("standard input cannot be divided into shards");
   if (piped && !config.search.part.whole())
     throw UsageError("--from and --until take a part of a file, and standard input is a stream");
+  if (grouping == Grouping::beams && io::holds_voltages(files))
+    throw UsageError("--beams is for filterbanks; the beams of GUPPI RAW come from its recipe");
   if (piped) grouping = Grouping::separate;
   io::Trigger::end_with_process();
   io::OutputFolder output(config.output);

@@ -11,7 +11,8 @@
 
 namespace beamsift::app {
 
-// The files of one stretch of time, one for each beam.
+// The files of one stretch of time, one for each beam; or all those of a recording of voltages, with no
+// header.
 struct Piece {
   Paths files;
   // The first file's header, as io::peek_header() gives it. It has no channels if the file could not be

@@ -37,7 +37,8 @@ FolderInput::FolderInput(const WatchSettings& settings, FolderContext context)
     : folder_(settings.directory, settings.settle_s),
       wait_s_(settings.wait_s),
       context_(std::move(context)),
-      beams_(settings.wait_s) {
+      beams_(settings.wait_s),
+      recordings_(settings.wait_s, kLongestWaitS, context_.join) {
   std::error_code error;
   std::filesystem::create_directories(settings.directory, error);
   if (!error) return;
@@ -110,17 +111,28 @@ void FolderInput::poll(FolderSearches& searches, const Job& job, Activity& activ
     const std::lock_guard lock(fault_mutex_);
     fault_ = folder_.fault();
   }
+  const auto is_done = [&](const std::filesystem::path& file) {
+    return context_.searcher.recogniser.is_done(file, job.settings);
+  };
   Index done = 0;
   for (const std::filesystem::path& file : files) {
     if (job.stop.stop_requested()) return;
     activity.step();
-    if (context_.searcher.recogniser.is_done(file, job.settings)) {
+    if (recordings_.add(file, now_s_)) continue;
+    if (is_done(file)) {
       ++done;
     } else if (const std::optional<Header> header = io::peek_header(file, settings);
                header && declares_beams(*header)) {
       beams_.add(*header, file, now_s_);
     } else {
       add_piece({{file}, header.value_or(Header{}), {}}, searches);
+    }
+  }
+  for (const auto& [raw, recipe] : recordings_.take_ready(now_s_, folder_, settings.voltages)) {
+    if (std::ranges::all_of(raw, is_done) && (!recipe || is_done(*recipe))) {
+      done += std::ssize(raw);
+    } else {
+      searches.search_whole({Piece{raw}});
     }
   }
   if (done > 0) spdlog::info("{} watched file(s) are already in the log", done);

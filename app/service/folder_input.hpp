@@ -3,6 +3,7 @@
 // A watched folder, as an input of the daemon. docs/observations.md gives the rules that it follows.
 
 #include "app/service/folder_searches.hpp"
+#include "app/service/raw_recordings.hpp"
 #include "io/sources/beam_gathering.hpp"
 #include "io/watched_folder.hpp"
 
@@ -13,7 +14,8 @@ namespace beamsift::app {
 //   finished files -> pieces (the beams of one stretch of time) -> runs (pieces that continue each other)
 //
 // A piece waits for its other beams, and a run waits for its next piece: each for `wait_s`, and for as long
-// as such a file is being written. A run that keeps growing is searched while it grows.
+// as such a file is being written. A run that keeps growing is searched while it grows. RawRecordings
+// gathers the files of voltages.
 class FolderInput {
  public:
   // Creates the folder if it is missing. If that fails, it throws std::runtime_error for a cause that may
@@ -63,6 +65,7 @@ class FolderInput {
   // not taken for waiting.
   double now_s_ = 0;
   BeamGathering<std::filesystem::path> beams_;
+  RawRecordings recordings_;
   std::vector<Waiting> waiting_;
   std::vector<Growing> growing_;
   mutable std::mutex fault_mutex_;

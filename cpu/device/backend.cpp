@@ -12,10 +12,10 @@ namespace {
 class HostResidency final : public Residency {
  public:
   explicit HostResidency(const BufferShape& shape)
-      : page_bytes_(shape.page_bytes()), memory_(allocate(shape.host_bytes())) {}
+      : page_bytes_(shape.page_bytes()), memory_(allocate(shape.ring_bytes())) {}
 
   std::byte* host_page(Index page) override { return memory_.get() + page * page_bytes_; }
-  const std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
+  std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
   void prepare_write(Index /*page*/) override {}
   void load(Index /*page*/, Index /*index*/, PageExtent /*extent*/) override {}
   void evict(Index /*page*/) override {}

@@ -15,12 +15,12 @@ class ExplicitResidency final : public Residency {
   ExplicitResidency(const BufferShape& shape, std::unique_ptr<MemoryRuntime> runtime)
       : shape_(shape),
         runtime_(std::move(runtime)),
-        ring_(runtime_->allocate(Memory::pinned, shape.host_bytes())),
+        ring_(shape.written_on_device ? nullptr : runtime_->allocate(Memory::pinned, shape.host_bytes())),
         device_pages_(runtime_->allocate(Memory::device, shape.device_bytes())) {}
   ~ExplicitResidency() override { runtime_->wait_for_all(); }
 
   std::byte* host_page(Index page) override { return ring_.get() + page * shape_.page_bytes(); }
-  const std::byte* device_page(Index /*page*/, Index index) override { return on_device(index); }
+  std::byte* device_page(Index /*page*/, Index index) override { return on_device(index); }
   // A copy of the page's old samples may still be reading the host's memory.
   void prepare_write(Index page) override { runtime_->wait(page); }
   void load(Index page, Index index, PageExtent extent) override {
@@ -43,21 +43,22 @@ class ManagedResidency final : public Residency {
  public:
   ManagedResidency(const BufferShape& shape, std::unique_ptr<MemoryRuntime> runtime)
       : shape_(shape), runtime_(std::move(runtime)) {
-    if (const Index free = runtime_->free_device_bytes(); shape.host_bytes() > free) {
+    if (const Index free = runtime_->free_device_bytes(); shape.ring_bytes() > free) {
       throw MemoryError(
           fmt::format("a managed buffer of {} MiB is larger than the card's {} MiB of free memory; "
                       "set buffer.residency to explicit",
-                      ceil_div(shape.host_bytes(), kMebibyte), free / kMebibyte));
+                      ceil_div(shape.ring_bytes(), kMebibyte), free / kMebibyte));
     }
-    ring_ = runtime_->allocate(Memory::managed, shape.host_bytes());
+    ring_ = runtime_->allocate(Memory::managed, shape.ring_bytes());
   }
   ~ManagedResidency() override { runtime_->wait_for_all(); }
 
   std::byte* host_page(Index page) override { return ring_.get() + page * shape_.page_bytes(); }
-  const std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
-  // Moving the page to the host at once costs far less than the faults that the writer would take on it.
+  std::byte* device_page(Index page, Index /*index*/) override { return host_page(page); }
+  // Moving the page to the writer's side at once costs far less than the faults that it would take there.
   void prepare_write(Index page) override {
-    evict(page);
+    runtime_->prefetch(page, host_page(page), shape_.page_bytes(),
+                       shape_.written_on_device ? Side::device : Side::host);
     runtime_->wait(page);
   }
   void load(Index page, Index /*index*/, PageExtent extent) override {

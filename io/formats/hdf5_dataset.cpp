@@ -1,12 +1,12 @@
-// The only code that calls the HDF5 library. It runs in the library process.
+// The calls to the HDF5 library that read a filterbank. This code runs in the library process.
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <hdf5.h>
 
 #include <map>
 
 #include "io/file.hpp"
+#include "io/formats/hdf5_id.hpp"
 #include "io/formats/hdf5_storage.hpp"
 
 namespace beamsift::io {
@@ -25,30 +25,6 @@ constexpr const char* kBadChunk = "a chunk is damaged or missing";
 using Hdf5Point = std::array<hsize_t, 3>;
 // Data without chunks are read in boxes of this shape, which is 4 MiB of floats. The size is a judgement.
 constexpr Hdf5Point kUnchunkedReadShape{16, 1, 65536};
-
-// Owns an HDF5 identifier of any kind. Given the result of a failed call, it throws InputError with `failure`
-// and then HDF5's own cause.
-class Hdf5Id {
- public:
-  Hdf5Id(hid_t id, const std::string& failure) : id_(id) {
-    if (id >= 0) return;
-    std::string cause;
-    const auto innermost = [](unsigned depth, const H5E_error2_t* error, void* out) -> herr_t {
-      if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(out) = error->desc;
-      return 0;
-    };
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, innermost, &cause);
-    throw InputError(failure + " (" + cause.substr(0, cause.find('\n')) + ")");
-  }
-  Hdf5Id(const Hdf5Id&) = delete;
-  Hdf5Id& operator=(const Hdf5Id&) = delete;
-  ~Hdf5Id() { H5Idec_ref(id_); }
-
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
 
 // The attribute's value if it is one number or one string, and otherwise null.
 Message read_attribute(hid_t dataset, const char* name) {

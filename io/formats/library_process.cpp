@@ -151,6 +151,7 @@ Message answer(const Message& arguments, std::vector<std::byte>& bytes) try {
   const double seconds = kMostCallS + arguments.value("bytes", 0.0) / kLeastBytesPerS;
   const itimerval limit{.it_value = {.tv_sec = static_cast<time_t>(seconds)}};
   setitimer(ITIMER_PROF, &limit, nullptr);
+  if (arguments.at("call") == "recipe") return describe_recipe(arguments.at("path"), bytes);
   return arguments.at("call") == "fits" ? describe_fits(arguments.at("path")) : answer_hdf5(arguments, bytes);
 } catch (const std::exception& error) {
   bytes.clear();

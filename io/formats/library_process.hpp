@@ -19,10 +19,10 @@ struct LibraryFault : InputError {
 // A call's arguments, or its result, as a JSON object.
 using Message = nlohmann::json;
 
-// Runs describe_fits() in the library process if "call" is "fits", and otherwise answer_hdf5(). The process
-// is started when it is needed. Calls from several threads take turns. `bytes` receives any bytes that come
-// with the result, and the argument "bytes" says how many the call may have to decode, which extends its time
-// limit.
+// Runs describe_fits() in the library process if "call" is "fits", describe_recipe() if it is "recipe", and
+// otherwise answer_hdf5(). The process is started when it is needed. Calls from several threads take turns.
+// `bytes` receives any bytes that come with the result, and the argument "bytes" says how many the call may
+// have to decode, which extends its time limit.
 //
 // Throws InputError with the cause if the call fails, LibraryFault if it crashes or runs out of time, and
 // MemoryError if the process cannot be started.
@@ -32,11 +32,14 @@ Message call_library(const Message& arguments, std::vector<std::byte>* bytes = n
 // not return.
 void serve_library_calls_if_asked(int count, char** arguments);
 
-// Only the library process calls the following two. Both throw InputError with the cause.
+// Only the library process calls the following three. All throw InputError with the cause.
 //
 // Describes a FITS file for FitsFile. The result has the "primary" header's keys. If there is a SUBINT table,
 // it also has that "table"'s keys, its "columns", the offset of its "start", its "row_bytes" and its "rows".
 Message describe_fits(const std::string& path);
+
+// Describes a BFR5 file for read_recipe(). `bytes` gets its delays, and then its calibration.
+Message describe_recipe(const std::string& path, std::vector<std::byte>& bytes);
 
 // Answers a call about /data in the HDF5 file at "path", which must have that "inode". The file stays open
 // under the caller's "handle". The calls are:

@@ -12,6 +12,7 @@
 #include "io/formats/psrfits_layout.hpp"
 #include "io/formats/psrfits_source.hpp"
 #include "io/formats/sigproc_header.hpp"
+#include "io/voltage/raw_header.hpp"
 
 namespace beamsift::io {
 namespace {
@@ -35,8 +36,9 @@ FileFormat format_of(const std::filesystem::path& path) {
   if (start.starts_with(kSigprocStart)) return FileFormat::sigproc;
   if (start.starts_with("SIMPLE  =")) return FileFormat::psrfits;
   if (is_hdf5(file)) return FileFormat::hdf5;
+  if (is_raw_start(start)) throw InputError("it is GUPPI RAW, which holds voltages and no filterbank");
   if (may_be_dada(start) && start.find("NCHAN") != std::string::npos) return FileFormat::dada;
-  throw InputError("it is not a SIGPROC filterbank, HDF5, PSRFITS or DADA file");
+  throw InputError("it is not a SIGPROC filterbank, HDF5, PSRFITS, DADA or GUPPI RAW file");
 }
 
 PackedHeader read_packed_header(const std::filesystem::path& path, FileFormat format,
@@ -59,12 +61,15 @@ std::unique_ptr<Source> open_source(const std::filesystem::path& path, const Sam
   if (format == FileFormat::hdf5) return open_hdf5(path, settings);
   return open_packed(path, read_packed_header(path, format, settings.header), settings);
 } catch (const std::system_error& error) {
-  // A lack of descriptors or memory is temporary, and says nothing about the file.
+  throw_if_passing(error);
+  throw InputError(error.code().message());
+}
+
+void throw_if_passing(const std::system_error& error) {
   const std::error_code code = error.code();
   if (code == std::errc::too_many_files_open || code == std::errc::too_many_files_open_in_system ||
       code == std::errc::not_enough_memory)
     throw MemoryError(code.message());
-  throw InputError(code.message());
 }
 
 std::optional<Header> peek_header(const std::filesystem::path& path, SampleSettings settings) try {

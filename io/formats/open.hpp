@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <system_error>
 
 #include "pipeline/core/settings.hpp"
 #include "pipeline/core/source.hpp"
@@ -16,6 +17,10 @@ namespace beamsift::io {
 // caller adds the path. That is a MemoryError if the process lacks descriptors or memory, so that another try
 // may succeed.
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const SampleSettings& settings);
+
+// Throws MemoryError if opening a file failed for a lack of descriptors or memory. That is temporary, and
+// says nothing about the file.
+void throw_if_passing(const std::system_error& error);
 
 // Reads only the header, to place the file among others. The result lacks `sample_type`, and ignores a start
 // time that the user gives. It is empty if the file cannot be opened. Nothing is logged.

@@ -9,6 +9,7 @@
 
 #include "io/file.hpp"
 #include "io/logs/observation.hpp"
+#include "io/voltage/raw_header.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
@@ -33,11 +34,13 @@ struct HeaderMark {
     if (!file.read_at(0, std::as_writable_bytes(std::span(start)))) return;
     bytes = start.substr(0, kMarkBytes);
     // A header of text may repeat its own start, so the search begins after that text. A mark of only a few
-    // different bytes could occur among the samples by chance, so it is not used.
+    // different bytes could occur among the samples by chance, so it is not used. GUPPI RAW has a header
+    // before every block.
     const std::size_t padding = start.find('\0');
     from = padding < kMarkBytes || start.starts_with("SIMPLE") ? 1 : std::ssize(start.substr(0, padding));
     constexpr std::size_t kFewestLetters = 4;
-    if (std::set(bytes.begin(), bytes.end()).size() < kFewestLetters || start.starts_with("\x89HDF"))
+    if (std::set(bytes.begin(), bytes.end()).size() < kFewestLetters || start.starts_with("\x89HDF") ||
+        is_raw_start(start))
       bytes.clear();
   }
 

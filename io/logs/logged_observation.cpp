@@ -65,6 +65,7 @@ Index LoggedObservation::beam_index_of(const Candidate& candidate) const {
 
 std::vector<std::filesystem::path> LoggedObservation::files_of(Index beam_index) const {
   if (names_stream(inputs.front())) return {};
+  if (header.from_voltages()) return {inputs.begin(), inputs.end()};
   std::vector<std::filesystem::path> files;
   for (std::size_t i = beam_index; i < inputs.size(); i += beams.size()) files.emplace_back(inputs[i]);
   return files;

@@ -22,7 +22,8 @@ struct LoggedObservation : SearchFrame {
   bool passes(const CandidateFilter& filter) const;
   // Returns the index in `beams` of the beam that shows the candidate best, or 0 if no beam does.
   Index beam_index_of(const Candidate& candidate) const;
-  // Returns the files of the beam with that index, in order of time. A stream has none.
+  // Returns the files of the beam with that index, in order of time. A stream has none, and a formed beam
+  // has all of the observation's.
   std::vector<std::filesystem::path> files_of(Index beam_index) const;
 
   std::string id;

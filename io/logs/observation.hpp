@@ -54,12 +54,14 @@ struct Observation {
   std::optional<SkyPosition> position_of(Index beam, double time_s = 0) const;
   BeamField field() const { return {std::ssize(headers), settings.beams, headers, beam_numbers}; }
 
-  // Absolute paths, in order of time and then of beam, or else the name of a stream's input.
+  // Absolute paths, in order of time and then of beam, or else the name of a stream's input. Beams that are
+  // formed from voltages share all the files, of which the recipe is the last.
   std::vector<std::string> inputs;
   std::vector<std::optional<Header>> headers;
   std::vector<Index> beam_numbers;  // each beam's number in the logs
   SearchSettings settings;
   std::string id;
+  std::string target;  // for formed beams: what the antennas point at, which the record has as its source
   // Each input's recording_digest(), content_digest() and FileStamp (see file_content.hpp). An entry is empty
   // if it is not known. A stream has only `recordings`.
   std::vector<std::string> recordings;

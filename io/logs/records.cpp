@@ -151,28 +151,30 @@ Json header_record(const Header& header) {
   for (const Range& hole : header.absent_channels) absent.push_back({hole.begin, hole.end - 1});
   Json overruled;
   for (const auto& [key, stated] : header.overruled) overruled[key] = or_null(stated);
-  return {{"format", header.format},
-          {"source", header.source.empty() ? Json() : Json(header.source)},
-          {"ra_deg", or_null(header.ra_deg)},
-          {"dec_deg", or_null(header.dec_deg)},
-          {"telescope_id", or_null(header.telescope_id)},
-          {"tstart", header.start_mjd},
-          {"utc", utc(header.start_mjd, 0)},
-          {"tsamp", header.spectrum_s},
-          {"fch1", header.first_channel_mhz},
-          {"foff", header.channel_step_mhz},
-          {"nchans", header.channels},
-          {"nspectra", header.spectra == kOpenEnded ? Json() : Json(header.spectra)},
-          {"nbits", header.bits},
-          {"nifs", header.polarisations},
-          {"nbeams", header.beam_count > 0 ? Json(header.beam_count) : Json()},
-          {"ibeam", or_null(header.beam_number)},
-          {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()},
-          {"refdm", header.reference_dm != 0 ? Json(header.reference_dm) : Json()},
-          {"coherent_dm", header.coherent_dm != 0 ? Json(header.coherent_dm) : Json()},
-          {"barycentric", header.barycentric},
-          {"absent_channels", absent.empty() ? Json() : absent},
-          {"overruled", overruled}};
+  Json record{{"format", header.format},
+              {"source", header.source.empty() ? Json() : Json(header.source)},
+              {"ra_deg", or_null(header.ra_deg)},
+              {"dec_deg", or_null(header.dec_deg)},
+              {"telescope_id", or_null(header.telescope_id)},
+              {"tstart", header.start_mjd},
+              {"utc", utc(header.start_mjd, 0)},
+              {"tsamp", header.spectrum_s},
+              {"fch1", header.first_channel_mhz},
+              {"foff", header.channel_step_mhz},
+              {"nchans", header.channels},
+              {"nspectra", header.spectra == kOpenEnded ? Json() : Json(header.spectra)},
+              {"nbits", header.bits},
+              {"nifs", header.polarisations},
+              {"nbeams", header.beam_count > 0 ? Json(header.beam_count) : Json()},
+              {"ibeam", or_null(header.beam_number)},
+              {"nfpc", header.coarse_size > 0 ? Json(header.coarse_size) : Json()},
+              {"refdm", header.reference_dm != 0 ? Json(header.reference_dm) : Json()},
+              {"coherent_dm", header.coherent_dm != 0 ? Json(header.coherent_dm) : Json()},
+              {"barycentric", header.barycentric},
+              {"absent_channels", absent.empty() ? Json() : absent},
+              {"overruled", overruled}};
+  if (header.from_voltages()) record["antennas"] = header.antennas;
+  return record;
 }
 
 Json stages_record(const StageTimes& times, double scale) {
@@ -243,6 +245,7 @@ Json observation_record(const Observation& observation, const RunResult& result)
   const Outcome& outcome = result.outcome != nullptr ? *result.outcome : nothing;
   const Header* opened = observation.first_header();
   Header header = opened == nullptr ? Header{} : *opened;
+  if (!observation.target.empty()) header.source = observation.target;
   if (header.spectra == kOpenEnded && result.outcome != nullptr) header.spectra = outcome.spectra;
 
   const Shard shard = observation.settings.shard;
@@ -318,6 +321,7 @@ Header header_from(const Json& record) {
   return {.source = nullable<std::string>(record, "source").value_or(""),
           .ra_deg = nullable<double>(record, "ra_deg"),
           .dec_deg = nullable<double>(record, "dec_deg"),
+          .telescope_id = nullable<Index>(record, "telescope_id"),
           .start_mjd = record.at("tstart"),
           .spectrum_s = record.at("tsamp"),
           .first_channel_mhz = record.at("fch1"),
@@ -325,7 +329,8 @@ Header header_from(const Json& record) {
           .channels = record.at("nchans"),
           .spectra = nullable<Index>(record, "nspectra").value_or(0),
           .coherent_dm = nullable<double>(record, "coherent_dm").value_or(0),
-          .absent_channels = absent};
+          .absent_channels = absent,
+          .antennas = nullable<Index>(record, "antennas").value_or(0)};
 }
 
 std::vector<std::string> inputs_from(const Json& record) {

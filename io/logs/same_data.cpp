@@ -52,13 +52,18 @@ void add_digest_keys(std::vector<std::string>& keys, const Json& record, const c
   }
 }
 
-// `names` are in order of time, and then of beam. A stream may have one name for all its beams.
+// `names` are in order of time, and then of beam. A stream may have one name for all its beams. Formed
+// beams share their files too, so each is the same only as the beam of its number.
 std::multimap<std::string, Index> beams_by_name(const Json& record, const std::vector<std::string>& names) {
   const std::vector<Index> beams = record.at("beams");
+  const bool formed = record.at("header").contains("antennas");
   std::multimap<std::string, Index> found;
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (std::size_t j = 0; j < beams.size() && !names[i].empty(); ++j) {
-      if (names.size() % beams.size() != 0 || i % beams.size() == j) found.emplace(names[i], beams[j]);
+      if (formed)
+        found.emplace(fmt::format("{} {}", names[i], beams[j]), beams[j]);
+      else if (names.size() % beams.size() != 0 || i % beams.size() == j)
+        found.emplace(names[i], beams[j]);
     }
   }
   return found;

@@ -7,6 +7,7 @@
 #include "io/logs/repeats.hpp"
 #include "io/logs/searched_files.hpp"
 #include "io/products/cutouts.hpp"
+#include "io/voltage/open_voltages.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::io {
@@ -25,6 +26,15 @@ std::string cutout_owner(const std::filesystem::path& directory, const Candidate
   return candidate.id;
 }
 
+// Opens one of the beams that are formed from those files.
+OpenRecording open_formed(const std::vector<std::filesystem::path>& files, const SampleSettings& settings,
+                          Index beam_index) {
+  OpenVoltages voltages = open_voltages(files, settings);
+  voltages.errors.emplace_back("it has fewer beams");
+  return {.source = beam_index < std::ssize(voltages.beams) ? voltages.beams[beam_index] : nullptr,
+          .errors = std::move(voltages.errors)};
+}
+
 // Opens the files of the observation's beam with that index.
 CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
                         Index beam_index) {
@@ -33,12 +43,16 @@ CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObse
       record ? logged_files_from(*record) : LoggedFiles{observation.id, observation.inputs};
   ThreadPool pool(1);
   CandidateSamples samples;
-  for (Index input = beam_index; input < std::ssize(logged.inputs); input += std::ssize(observation.beams)) {
+  const bool formed = observation.header.from_voltages();
+  const Index step = formed ? 1 : std::ssize(observation.beams);
+  for (Index input = beam_index % step; input < std::ssize(logged.inputs); input += step) {
     const SearchedFile file = find_searched_file(directory, logged, input, pool);
     if (file.state == SearchedFile::State::changed) throw InputError("it holds other data");
     samples.files.push_back(file.path);
   }
-  OpenRecording recording = open_recording(samples.files, observation.settings.samples);
+  const SampleSettings& settings = observation.settings.samples;
+  OpenRecording recording =
+      formed ? open_formed(samples.files, settings, beam_index) : open_recording(samples.files, settings);
   if (!recording.source) throw InputError(recording.errors.front());
   Header expected = observation.header;
   expected.sample_type = recording.source->header().sample_type;
@@ -66,7 +80,7 @@ CandidateSamples open_samples(const std::filesystem::path& directory, const Logg
     return reopen(directory, observation, beam_index);
   } catch (const InputError& error) {
     throw InputError(fmt::format("it has no cut-out, and {} is not as it was searched: {}",
-                                 observation.inputs.at(beam_index), error.what()));
+                                 observation.files_of(beam_index).at(0).string(), error.what()));
   }
 }
 

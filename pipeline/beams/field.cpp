@@ -73,7 +73,8 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
   for (Index beam = 0; beam < beams; ++beam) {
     const Index number = numbers.empty() ? beam : numbers[beam];
     const Header* header = headers.empty() || !headers[beam] ? nullptr : &*headers[beam];
-    if (number == settings.incoherent) {
+    if (header != nullptr) antennas = header->antennas;
+    if (antennas > 0 ? header != nullptr && header->incoherent : number == settings.incoherent) {
       incoherent = beam;
       continue;
     }
@@ -94,7 +95,9 @@ BeamField::BeamField(Index beams, const BeamSettings& settings,
   neighbour_chord_ = 2 * std::sin(std::min(neighbour_deg, 180.0) * kRadiansPerDegree / 2);
   if (mapped() && stated_deg == 0) link_rows(kMostElongation * neighbour_chord_);
 
-  if (!settings.cancel || std::ssize(coherent) < kFewestBeamsToCancel) return;
+  // Formed beams share their antennas' own noise, in the same measure as they share a source. Predicting one
+  // from the others would take out more signal than noise.
+  if (!settings.cancel || antennas > 0 || std::ssize(coherent) < kFewestBeamsToCancel) return;
   // The references are the middles of equal shares of the coherent beams that have data.
   const Index chosen = std::min<Index>(kReferences, std::ssize(coherent));
   for (Index i = 0; i < chosen; ++i)

@@ -45,6 +45,7 @@ class BeamField {
   Index max_beams;           // the most beams that a source may be bright in, besides its neighbours
   double neighbour_deg = 0;  // beams this close adjoin; 0 if the field is not mapped
   std::optional<Index> incoherent;
+  Index antennas = 0;             // whose voltages beamsift forms the beams from; 0 for filterbanks
   std::vector<Index> references;  // in rising order; empty if the canceller does not run
 
  private:

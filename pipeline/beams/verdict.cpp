@@ -17,6 +17,10 @@ constexpr double kMostCrossingSnr = 4;
 constexpr double kIncoherentShare = 0.8;  // a source is always weaker than this in the incoherent beam
 constexpr double kLoneBeamShare = 0.5;    // what one scattered beam must show to veto alone
 constexpr double kUnevenShare = 0.3;      // how far a source may leave the cancelled beams apart
+// A source has 1 / sqrt(antennas) of its S/N in the incoherent beam, which for two or three antennas is too
+// near kIncoherentShare. It may have this many times that, which for two antennas comes to equal S/N in both
+// beams: halfway, in ratio, to a signal in one antenna.
+constexpr double kIncoherentMargin = 1.4;
 // The mean of the beams may hold this many times what the beams explain. A sum over less of the track than
 // kLeastSummed says nothing of a weak signal. Both are judgements too.
 constexpr double kMeanExcess = 1.2;
@@ -47,6 +51,9 @@ class Jury {
 
   std::string veto() const {
     if (centre_ < 0) return {};
+    // The sidelobes of a few antennas are as high as any rule below allows. But a signal that adds up in
+    // phase over the antennas comes from the beam's direction, whatever the other beams hold.
+    if (field_.antennas > 0) return in_incoherent();
     for (const auto test : {&Jury::in_incoherent, &Jury::in_most, &Jury::in_many, &Jury::scattered,
                             &Jury::in_mean, &Jury::left_over}) {
       if (std::string reason = (this->*test)(); !reason.empty()) return reason;
@@ -66,7 +73,9 @@ class Jury {
   // A source in a coherent beam is weaker there by the root of the number of antennas, and others are
   // stronger.
   std::string in_incoherent() const {
-    if (!field_.incoherent || snr(*field_.incoherent) < std::max(least_, kIncoherentShare * best_)) return {};
+    const double share =
+        std::max(kIncoherentShare, field_.antennas > 0 ? kIncoherentMargin / std::sqrt(field_.antennas) : 0);
+    if (!field_.incoherent || snr(*field_.incoherent) < std::max(least_, share * best_)) return {};
     return fmt::format("incoherent beam: S/N {:.1f} there, and {:.1f} in the best other beam",
                        snr(*field_.incoherent), best_);
   }

@@ -15,6 +15,8 @@ void MultibeamBuffer::reset() {
   const std::lock_guard lock(mutex_);
   pages_.assign(shape_.pages(), {});
   placements_.assign(shape_.pages(), {});
+  for (Index page = 0; shape_.written_on_device && page < shape_.pages(); ++page)
+    placements_[page] = {.device_index = page, .upload_reported = true};
   free_device_indices_.resize(shape_.device_pages);
   std::iota(free_device_indices_.rbegin(), free_device_indices_.rend(), 0);
   hints_ = {.writing_stripes = {}, .reading_beams = {0, 1}, .reading_stripes = {0, 1}};
@@ -40,10 +42,12 @@ bool MultibeamBuffer::hint_writing(Range times) {
   return true;
 }
 
-Rows MultibeamBuffer::host_rows(Index beam, Index time) {
+Rows MultibeamBuffer::rows_to_write(Index beam, Index time) {
   const std::lock_guard lock(mutex_);
-  std::byte* page = residency_->host_page(page_of(beam, time / shape_.stripe_spectra));
-  return {page + time % shape_.stripe_spectra * shape_.row_bytes, shape_.row_bytes};
+  const Index page = page_of(beam, time / shape_.stripe_spectra);
+  std::byte* rows =
+      shape_.written_on_device ? residency_->device_page(page, page) : residency_->host_page(page);
+  return {rows + time % shape_.stripe_spectra * shape_.row_bytes, shape_.row_bytes};
 }
 
 void MultibeamBuffer::commit(Index beam, Range times, Index row_bytes) {
@@ -98,6 +102,7 @@ void MultibeamBuffer::vacate(Index page) {
 }
 
 void MultibeamBuffer::move_pages() {
+  if (shape_.written_on_device) return;
   for (const Move& move : plan_moves(pages_, hints_, shape_.beams, shape_.device_pages)) {
     if (move.kind == Move::Kind::evict) {
       residency_->evict(move.page);

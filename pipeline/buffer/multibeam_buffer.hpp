@@ -17,7 +17,7 @@ namespace beamsift {
 // A ring of [beam][time][channel] in the input's sample type, shared by one writer and several readers. Times
 // count spectra from the start of the run and never wrap. Every call is safe from any thread.
 //
-//   writer:  hint_writing(stripe), then for each beam fill host_rows() and commit()
+//   writer:  hint_writing(stripe), then for each beam fill rows_to_write() and commit()
 //   readers: hint_reading(beams, times), then hold a BeamView while kernels read it
 //   whoever knows that the readers are done: release()
 //
@@ -56,9 +56,11 @@ class MultibeamBuffer {
   // Waits until the ring has room for `times`, which must begin where a stripe begins. Returns false after
   // abort(), and the writer must then stop.
   bool hint_writing(Range times);
-  // Where to write one beam's spectra, from `time` to the end of its stripe.
-  Rows host_rows(Index beam, Index time);
+  // Where to write one beam's spectra, from `time` to the end of its stripe. That is the host's memory,
+  // unless the shape is `written_on_device`.
+  Rows rows_to_write(Index beam, Index time);
   // Says that the first `row_bytes` of each spectrum of `times` are written. `times` lies within one stripe.
+  // Kernels that write them must have finished.
   void commit(Index beam, Range times, Index row_bytes);
 
   // Announces the next read, so that its pages and the following ones start to load. It does not wait for

@@ -11,6 +11,9 @@
 //
 // The host holds every page. The device may have room for fewer, so a page that is on the device also has a
 // device index, from 0 to `device_pages` - 1, which says where it lies there.
+//
+// A beamformer writes on the device instead. The host then holds no page, the device has room for all, and a
+// page's device index is its own number. No page is ever loaded or evicted, since it has no other copy.
 
 #include <cstddef>
 
@@ -25,10 +28,12 @@ struct BufferShape {
   Index stripe_spectra = 1;
   Index row_bytes = 0;     // from one spectrum of a page to the next
   Index device_pages = 1;  // how many pages the device has room for
+  bool written_on_device = false;
 
   Index pages() const { return beams * stripes; }
   Index page_bytes() const { return stripe_spectra * row_bytes; }
-  Index host_bytes() const { return pages() * page_bytes(); }
+  Index ring_bytes() const { return pages() * page_bytes(); }
+  Index host_bytes() const { return written_on_device ? 0 : ring_bytes(); }
   Index device_bytes() const { return device_pages * page_bytes(); }
 };
 
@@ -46,12 +51,13 @@ class Residency {
  public:
   virtual ~Residency() = default;
 
-  // Where the writer puts the page's samples.
+  // Where a writer on the host puts the page's samples.
   virtual std::byte* host_page(Index page) = 0;
   // Where kernels read the page, once it has been loaded to device index `index` and wait() has returned.
-  virtual const std::byte* device_page(Index page, Index index) = 0;
+  // A writer on the device puts the samples there.
+  virtual std::byte* device_page(Index page, Index index) = 0;
 
-  // Returns once the host may overwrite the page.
+  // Returns once the writer may overwrite the page.
   virtual void prepare_write(Index page) = 0;
   // Starts to bring the samples in `extent` to the device, and does not wait. Moves run in the order of the
   // calls.

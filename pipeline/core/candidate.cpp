@@ -15,7 +15,8 @@ Reason reason_code_of(std::string_view reason) {
                                                           {"incoherent beam:", Reason::other_beams},
                                                           {"spread over", Reason::other_beams},
                                                           {"left by", Reason::other_beams},
-                                                          {"on node ", Reason::other_beams}});
+                                                          {"on node ", Reason::other_beams},
+                                                          {"one antenna:", Reason::one_antenna}});
   for (const auto& [opening, code] : kOpenings) {
     if (reason.starts_with(opening)) return code;
   }

@@ -17,7 +17,7 @@ inline constexpr std::array kVerdictNames{"candidate", "rfi", "injection"};
 
 // Why a candidate has its verdict, for code that must know. `Candidate::reason` says the same in words for
 // people.
-enum class Reason { other, impulse, zero_drift, broadband, narrowband, low_dm, other_beams };
+enum class Reason { other, impulse, zero_drift, broadband, narrowband, low_dm, other_beams, one_antenna };
 // The code of a reason that is read from the logs, which hold only its words.
 Reason reason_code_of(std::string_view reason);
 

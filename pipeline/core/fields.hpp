@@ -58,6 +58,7 @@ struct Choice {
 enum class InId {
   unless_default,  // for every new setting: searches that do not use it keep their ids
   always,          // for the settings of release 0.1, in the order of their table
+  never,           // for the name of a file whose content enters the id; the record has it if it is set
 };
 
 // One row of a table. The members that every row has come first; write the rest by name.

@@ -84,7 +84,9 @@ std::vector<BeamGap> GapList::joined() const {
 Index GapList::spectra_touched(Range spectra) const { return spectra_lacking(joined(), spectra, 1); }
 
 Index GapList::spectra_lost(Range spectra, Index samples) const {
-  return spectra_lacking(listed(), spectra, samples);
+  std::vector<BeamGap> gaps = listed();
+  std::erase_if(gaps, [](const BeamGap& listed_gap) { return listed_gap.gap.reason.starts_with(kInPart); });
+  return spectra_lacking(gaps, spectra, samples);
 }
 
 }  // namespace beamsift

@@ -14,6 +14,9 @@ namespace beamsift {
 // As the beam of a gap, means that every beam has the gap.
 constexpr Index kAllBeams = -1;
 
+// Starts the reason of a gap whose samples were searched, but with only some of the data that go into them.
+constexpr std::string_view kInPart = "in part, ";
+
 struct BeamGap {
   Index beam = 0;
   Gap gap;

@@ -52,7 +52,10 @@ struct Header {
   // The holes between spliced bands, in rising order. They count among `channels`, but hold no data.
   std::vector<Range> absent_channels;
   std::vector<Overruled> overruled;
+  Index antennas = 0;       // whose voltages beamsift forms the beam from; 0 for a filterbank
+  bool incoherent = false;  // the formed beam is the sum of those antennas' powers
 
+  bool from_voltages() const { return antennas > 0; }
   bool descending() const { return channel_step_mhz < 0; }
   // The highest value that a sample can take; NaN for floats.
   float saturated_value() const {

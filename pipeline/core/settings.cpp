@@ -106,6 +106,26 @@ Fields fields_of(HeaderSettings& header) {
        "--refdm"}};
 }
 
+Fields fields_of(VoltageSettings& voltages) {
+  return {
+      {.name = "recipe",
+       .member = &voltages.recipe,
+       .help = "For GUPPI RAW: the BFR5 file of the beams to form, or its folder (default: beside the RAW)",
+       .in_id = InId::never,
+       .flag = "--recipe"},
+      {.name = "fft_size",
+       .member = &voltages.fft_size,
+       .bounds = kFftSizeBounds,
+       .help = "For GUPPI RAW: fine channels per coarse channel (default: for channels of 1.5 to 3 Hz)",
+       .none = 0,
+       .flag = "--fft-size"},
+      {.name = "integrate",
+       .member = &voltages.integrate,
+       .bounds = kIntegrateBounds,
+       .help = "For GUPPI RAW: the FFTs that are summed into one spectrum (default 8)",
+       .flag = "--integrate"}};
+}
+
 Fields fields_of(InjectionSettings& injection) {
   return {
       {"per_hour", &injection.per_hour, "", {0, 3600}, "Test signals in each hour of data", {}, InId::always},

@@ -78,6 +78,16 @@ struct HeaderSettings {
   std::optional<double> reference_dm;
 };
 
+// How voltages become beams. docs/voltages.md explains each.
+struct VoltageSettings {
+  std::string recipe;   // a BFR5 file, or a folder of them; empty: the recording's own folder
+  Index fft_size = 0;   // 0: from the width of the coarse channels
+  Index integrate = 8;  // as seticore does
+};
+// The GPU forms 16 fine channels at a time. The upper bounds only catch mistakes.
+constexpr Bounds kFftSizeBounds{16, 1 << 24};
+constexpr Bounds kIntegrateBounds{1, 1 << 20};
+
 // How inputs are read: what headers leave open about their samples, or have wrong.
 struct SampleSettings {
   enum class Intensity : std::uint8_t { automatic, first, sum };
@@ -90,6 +100,7 @@ struct SampleSettings {
   BitOrder bit_order = BitOrder::automatic;
   ProductOrder product_order = ProductOrder::automatic;
   HeaderSettings header;
+  VoltageSettings voltages;
 };
 
 // All that can change a result. Each kind of search keeps its own settings here, as of<DriftSettings>().
@@ -107,8 +118,9 @@ struct SearchSettings : ByType {
 };
 
 Fields fields_of(BeamSettings& beams);
-Fields fields_of(SampleSettings& samples);  // without the header's
+Fields fields_of(SampleSettings& samples);  // without the header's and the voltages'
 Fields fields_of(HeaderSettings& header);
+Fields fields_of(VoltageSettings& voltages);
 Fields fields_of(InjectionSettings& injection);  // without the kinds'
 
 enum class ResidencyKind : std::uint8_t { explicit_copies, managed };

@@ -19,6 +19,8 @@ void add_outcome(Outcome& sum, const Outcome& part) {
   sum.stopped |= part.stopped;
   sum.times += part.times;
   sum.uploaded_bytes += part.uploaded_bytes;
+  sum.voltage_bytes += part.voltage_bytes;
+  sum.voltage_upload_s += part.voltage_upload_s;
 }
 
 }  // namespace
@@ -29,7 +31,10 @@ DividedSearch::DividedSearch(const std::shared_ptr<const Search>& search, const 
   if (searches.empty()) searches = {search};
   BufferSettings each = settings;
   each.host_bytes = std::max<Index>(memory_budget(limits, settings).host_bytes / std::ssize(searches), 1);
-  for (const auto& part : searches) parts_.push_back({part, part->plan_memory(limits, each, intake)});
+  for (const auto& part : searches) {
+    parts_.push_back({part, intake.planner != nullptr ? intake.planner->plan_memory(*part, limits, each)
+                                                      : part->plan_memory(limits, each, intake)});
+  }
 }
 
 MemoryBudget DividedSearch::need() const {

@@ -6,8 +6,14 @@ namespace {
 
 class FileProducer final : public Producer, ProducerContext {
  public:
-  FileProducer(const ProducerContext& context, std::vector<Source*> sources, Index first)
-      : ProducerContext(context), sources_(std::move(sources)), first_(first), missing_(sources_.size()) {
+  // With a filler, all the sources are null.
+  FileProducer(const ProducerContext& context, std::vector<Source*> sources, Index first,
+               std::unique_ptr<StripeFiller> filler = nullptr)
+      : ProducerContext(context),
+        sources_(std::move(sources)),
+        filler_(std::move(filler)),
+        first_(first),
+        missing_(sources_.size()) {
     outcome.spectra = first + header_.spectra;
   }
 
@@ -18,10 +24,15 @@ class FileProducer final : public Producer, ProducerContext {
       if (sources_[beam] == nullptr || sources_[beam]->header().spectra != outcome.spectra) continue;
       for (const Gap& gap : sources_[beam]->lost_end()) outcome.gaps.add(beam, gap);
     }
+    const Range channels = search.core(memory, 0).hull(search.core(memory, memory.tiles - 1));
+    if (filler_) filler_->record_losses({{first_, outcome.spectra}, header_.reordered(channels)});
     return std::nullopt;
   }
 
   bool await_stripe() override { return tile_ < memory.tiles; }
+  void cancel() override {
+    if (filler_) filler_->cancel();
+  }
 
  private:
   Range next_spectra() const {
@@ -39,7 +50,7 @@ class FileProducer final : public Producer, ProducerContext {
     const Range present = region.spectra.within({0, source != nullptr ? source->header().spectra : 0});
     std::vector<Gap> gaps;
     if (!present.empty())
-      gaps = source->read({present, region.channels}, buffer.host_rows(beam, times.begin), pool);
+      gaps = source->read({present, region.channels}, buffer.rows_to_write(beam, times.begin), pool);
     if (present.size() < region.spectra.size()) {
       gaps.push_back({{{region.spectra.begin + present.size(), region.spectra.end}, region.channels},
                       source != nullptr ? "this beam ends early" : "this beam could not be opened"});
@@ -48,17 +59,26 @@ class FileProducer final : public Producer, ProducerContext {
     return gaps;
   }
 
+  // Returns the gaps of each beam, or of none if the search was stopped.
+  std::vector<std::vector<Gap>> read_beams(Region region) {
+    if (hooks.stop.stop_requested()) return {};
+    if (filler_) {
+      const std::optional<std::vector<Gap>> common = filler_->fill(region, next_times());
+      return std::vector(common ? sources_.size() : 0, common.value_or(std::vector<Gap>{}));
+    }
+    std::vector<std::vector<Gap>> gaps(std::ssize(sources_));
+    pool.for_each(std::ssize(sources_), 1, [&](Index beam) { gaps[beam] = read_beam(beam, region); });
+    return gaps;
+  }
+
   std::vector<Block> fill_stripe() override {
-    if (hooks.stop.stop_requested()) {
+    const Range spectra = next_spectra();
+    std::vector<std::vector<Gap>> gaps =
+        read_beams({spectra.shifted(first_), header_.reordered(search.loaded(memory, tile_))});
+    if (gaps.empty()) {
       abandon();
       return {};
     }
-    const Range spectra = next_spectra();
-    std::vector<std::vector<Gap>> gaps(std::ssize(sources_));
-    pool.for_each(std::ssize(sources_), 1, [&](Index beam) {
-      gaps[beam] =
-          read_beam(beam, {spectra.shifted(first_), header_.reordered(search.loaded(memory, tile_))});
-    });
 
     for (Index beam = 0; beam < std::ssize(sources_); ++beam) {
       std::erase_if(missing_[beam],
@@ -67,7 +87,7 @@ class FileProducer final : public Producer, ProducerContext {
         missing_[beam].push_back(
             {gap.region.spectra.shifted(-first_), header_.reordered(gap.region.channels)});
         gap.region.channels = gap.region.channels.within(header_.reordered(search.core(memory, tile_)));
-        outcome.gaps.add(search.beam_read(beam), gap);
+        if (!filler_) outcome.gaps.add(search.beam_read(beam), gap);
       }
     }
 
@@ -110,6 +130,7 @@ class FileProducer final : public Producer, ProducerContext {
 
   const Header& header_ = search.plan().header;
   std::vector<Source*> sources_;
+  std::unique_ptr<StripeFiller> filler_;
   Index first_;
   bool begun_ = false;
   // What is read next.
@@ -125,6 +146,12 @@ Supply supply_from(std::span<Source* const> sources, Index first) {
   return [sources = std::vector(sources.begin(), sources.end()), first](const ProducerContext& context) {
     return std::make_unique<FileProducer>(context, sources, first);
   };
+}
+
+std::unique_ptr<Producer> produce_with(std::unique_ptr<StripeFiller> filler, const ProducerContext& context,
+                                       Index first) {
+  return std::make_unique<FileProducer>(context, std::vector<Source*>(context.memory.buffer.beams), first,
+                                        std::move(filler));
 }
 
 }  // namespace beamsift

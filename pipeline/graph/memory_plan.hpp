@@ -5,6 +5,16 @@
 
 namespace beamsift {
 
+class Search;
+
+// The memory of a producer that computes its samples on the back end, as the beamformer does.
+struct ProducerMemory {
+  Index queue_bytes = 0;  // of its own device queue; 0 if it needs none
+  BufferShape staging;    // the pages through which its input reaches the device
+  // How many coarse channels it keeps from one tile to the next, so that it computes each only once.
+  Index kept_channels = 0;
+};
+
 // How a search is cut to fit its memory. Search::plan_memory() makes it, and the graph allocates what it
 // says. Nothing here changes the result, and nothing grows with the length of the observation.
 //
@@ -36,6 +46,7 @@ struct MemoryPlan {
   // The totals, which must fit the budget. `device_bytes` is for one GPU, and is 0 on the CPU.
   Index host_bytes = 0;
   Index device_bytes = 0;
+  ProducerMemory producer;
 
   // The memory of all the queues on the first GPU.
   Index work_bytes() const { return calibrating_bytes + ceil_div(queues, workers) * queue_bytes; }
@@ -54,6 +65,15 @@ struct MemoryPlan {
   }
 };
 
+// Plans a search's memory together with that of a producer that needs some of its own.
+class ProducerPlanner {
+ public:
+  virtual ~ProducerPlanner() = default;
+  // As Search::plan_memory(), which it calls.
+  virtual MemoryPlan plan_memory(const Search& search, const BackendLimits& limits,
+                                 const BufferSettings& settings) const = 0;
+};
+
 // How the samples reach the buffer.
 struct Intake {
   enum class Kind {
@@ -63,6 +83,7 @@ struct Intake {
   };
   Kind kind = Kind::files;
   HeapShape heaps;
+  const ProducerPlanner* planner = nullptr;  // if there is one, DividedSearch asks it for the memory plan
 };
 
 // Amounts of the three kinds of memory that searches share.

@@ -26,6 +26,8 @@ struct Outcome {
   bool stopped = false;  // by RunHooks::stop, before the end of the data
   StageTimes times;
   Index uploaded_bytes = 0;
+  Index voltage_bytes = 0;      // that a beamformer read
+  double voltage_upload_s = 0;  // the time that they took to reach the GPU
 };
 
 // One block, once it has been sifted.

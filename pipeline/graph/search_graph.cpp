@@ -112,6 +112,10 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
       calibrating_(backend.worker(first_worker).make_queue(memory.calibrating_bytes)) {
   for (int i = 0; i < memory.queues; ++i)
     queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes));
+  if (memory.producer.queue_bytes == 0) return;
+  staging_ =
+      backend.worker(first_worker).make_residency(memory.producer.staging, ResidencyKind::explicit_copies);
+  producing_ = backend.worker(first_worker).make_queue(memory.producer.queue_bytes);
 }
 
 void SearchGraph::calibrate(Run& run) {
@@ -268,7 +272,8 @@ void SearchGraph::execute(Run& run, Producer& producer) {
 
 Outcome SearchGraph::run(const Supply& supply, const RunHooks& hooks) {
   Outcome outcome;
-  const std::unique_ptr<Producer> producer = supply({*search_, memory_, buffer_, pool_, hooks, outcome});
+  const std::unique_ptr<Producer> producer =
+      supply({*search_, memory_, buffer_, pool_, hooks, outcome, producing_.get(), staging_.get()});
   while (const std::optional<Index> first = producer->next_stretch()) {
     Run run(*this, hooks, outcome, *first);
     if (producer->await_stripe()) execute(run, *producer);

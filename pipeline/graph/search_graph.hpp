@@ -34,6 +34,8 @@ class SearchGraph {
   MemoryPlan memory_;
   ThreadPool& pool_;
   MultibeamBuffer buffer_;
+  std::unique_ptr<Residency> staging_;  // these two are null unless the producer needs them
+  std::unique_ptr<DeviceQueue> producing_;
   std::unique_ptr<DeviceQueue> calibrating_;
   std::vector<std::unique_ptr<DeviceQueue>> queues_;
 };

@@ -21,7 +21,8 @@ std::vector<SettingGroup> groups_without_changes(SearchSettings& settings) {
   groups.insert(groups.end(), {{"beams", fields_of(settings.beams)},
                                {"part", fields_of(settings.part)},
                                {"samples", fields_of(settings.samples)},
-                               {"header", fields_of(settings.samples.header)}});
+                               {"header", fields_of(settings.samples.header)},
+                               {"voltages", fields_of(settings.samples.voltages)}});
   return groups;
 }
 

@@ -133,7 +133,7 @@ inline Index lookahead(const Header& header, const SearchSettings& settings, con
   return choose_search_kind(header, settings).lookahead(header, settings, buffer);
 }
 
-// One section of the settings: a kind's own, "beams", "part", "samples" or "header".
+// One section of the settings: a kind's own, "beams", "part", "samples", "header" or "voltages".
 struct SettingGroup {
   std::string name;
   Fields fields;

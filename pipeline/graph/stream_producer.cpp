@@ -57,7 +57,7 @@ class StreamProducer final : public Producer, ProducerContext {
     std::vector<Stream::Delivery> deliveries(stream_.beams());
     pool.for_each(stream_.beams(), 1, [&](Index beam) {
       deliveries[beam] =
-          stream_.read(search.beam_read(beam), region, buffer.host_rows(beam, times.begin), pool);
+          stream_.read(search.beam_read(beam), region, buffer.rows_to_write(beam, times.begin), pool);
       buffer.commit(
           beam, times,
           memory.heaps ? memory.buffer.row_bytes : loaded.size() * sample_bytes(header_.sample_type));

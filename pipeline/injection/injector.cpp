@@ -33,20 +33,23 @@ void Injector::admit_before(Index spectrum) {
     entries_.push_back({std::move(signal)});
 }
 
+std::vector<std::shared_ptr<InjectedSignal>> Injector::admit_for(Index beam, Region region) {
+  std::vector<std::shared_ptr<InjectedSignal>> touching;
+  const std::lock_guard lock(mutex_);
+  read_end_ = std::max(read_end_, region.spectra.end);
+  admit_before(read_end_);
+  for (const Entry& entry : entries_) {
+    const auto& [spectra, channels] = entry.signal->extent();
+    if (entry.signal->injection().beam == beam && spectra.overlaps(region.spectra) &&
+        channels.overlaps(region.channels))
+      touching.push_back(entry.signal);
+  }
+  return touching;
+}
+
 void Injector::add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery,
                       HeapShape heaps) {
-  std::vector<std::shared_ptr<InjectedSignal>> touching;
-  {
-    const std::lock_guard lock(mutex_);
-    read_end_ = std::max(read_end_, region.spectra.end);
-    admit_before(read_end_);
-    for (const Entry& entry : entries_) {
-      const auto& [spectra, channels] = entry.signal->extent();
-      if (entry.signal->injection().beam == beam && spectra.overlaps(region.spectra) &&
-          channels.overlaps(region.channels))
-        touching.push_back(entry.signal);
-    }
-  }
+  const std::vector<std::shared_ptr<InjectedSignal>> touching = admit_for(beam, region);
   if (touching.empty()) return;
   RawSamples samples(header_, search_.plan().masked, region, rows, delivery, heaps);
   for (const std::shared_ptr<InjectedSignal>& signal : touching) signal->add_to(samples);

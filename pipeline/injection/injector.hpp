@@ -22,6 +22,8 @@ class Injector {
   double per_hour() const { return schedule_.per_hour(); }
   Completeness completeness() const;
 
+  // Notes that a region has been read, and returns whether add_to() has anything to add to it.
+  bool touches(Index beam, Region region) { return !admit_for(beam, region).empty(); }
   // Adds the signals that touch a region which has just been read into `rows`.
   void add_to(Index beam, Region region, Rows rows, const Stream::Delivery& delivery, HeapShape heaps);
   // Gives each candidate the injection that caused it, if one did. The batches must come in the order in
@@ -51,6 +53,8 @@ class Injector {
   };
 
   void admit_before(Index spectrum);
+  // Notes that a region has been read, and returns the signals that touch it.
+  std::vector<std::shared_ptr<InjectedSignal>> admit_for(Index beam, Region region);
   void settle(Entry& entry, bool searched);
 
   const Search& search_;

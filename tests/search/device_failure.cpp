@@ -30,7 +30,7 @@ class FailingBackend final : public Backend {
     Failing(std::unique_ptr<Residency> inner, std::atomic<Index>& count)
         : sound(std::move(inner)), left(count) {}
     std::byte* host_page(Index page) override { return sound->host_page(page); }
-    const std::byte* device_page(Index page, Index slot) override { return sound->device_page(page, slot); }
+    std::byte* device_page(Index page, Index slot) override { return sound->device_page(page, slot); }
     void prepare_write(Index page) override { sound->prepare_write(page); }
     void load(Index page, Index slot, PageExtent extent) override { sound->load(page, slot, extent); }
     void evict(Index page) override { sound->evict(page); }

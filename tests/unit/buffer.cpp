@@ -69,7 +69,7 @@ void write_stripe(MultibeamBuffer& buffer, const BufferShape& shape, Index strip
   REQUIRE(buffer.hint_writing(times));
   for (Index beam = 0; beam < shape.beams; ++beam) {
     for (Index time = times.begin; time < times.end; ++time) {
-      std::memcpy(buffer.host_rows(beam, time).data, row_of(beam, time).data(), kUsedBytes);
+      std::memcpy(buffer.rows_to_write(beam, time).data, row_of(beam, time).data(), kUsedBytes);
     }
     buffer.commit(beam, times, kUsedBytes);
   }
@@ -168,6 +168,25 @@ TEST_CASE("each residency turns hints into its own calls, and drains them before
   CHECK(calls_of(ResidencyKind::managed) == Calls{"managed 192", "to host 0 96", "to host 1 96",
                                                   "to device 0 96", "to host 0 96", "to device 1 96", "drain",
                                                   "free"});
+}
+
+TEST_CASE("pages that are written on the device never cross the bus, and are never evicted") {
+  BufferShape shape = five_beams(20);
+  shape.written_on_device = true;
+  const auto fetch = [](const std::byte* row) {
+    return std::vector(reinterpret_cast<const Index*>(row), reinterpret_cast<const Index*>(row) + 3);
+  };
+  Calls calls;
+  CHECK(stream(shape, recorded(ResidencyKind::explicit_copies, shape, calls), fetch) == 0);
+  CHECK(calls == Calls{"device 1920", "drain", "free"});
+  // The write hint brings a managed page to the device, before the kernels write it.
+  calls.clear();
+  CHECK(stream(shape, recorded(ResidencyKind::managed, shape, calls), fetch) == 0);
+  Calls expected{"managed 1920"};
+  for (Index page = 0; page < 100; ++page)
+    expected.push_back("to device " + std::to_string(page % 20) + " 96");
+  expected.insert(expected.end(), {"drain", "free"});
+  CHECK(calls == expected);
 }
 
 TEST_CASE("only the explicit residency may be larger than the card") {

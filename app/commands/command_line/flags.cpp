@@ -82,8 +82,8 @@ std::vector<CLI::Option*> Flags::add_tables(CLI::App& command, bool on_reading) 
   SearchSettings defaults;
   for (const SettingGroup& group : setting_groups(defaults)) {
     for (const Field& field : group.fields) {
-      if (field.flag == nullptr || on_reading != (group.name == "samples" || group.name == "header"))
-        continue;
+      const bool reads = group.name == "samples" || group.name == "header" || group.name == "voltages";
+      if (field.flag == nullptr || on_reading != reads) continue;
       const auto apply = [section = group.name, name = field.name](Config& config, const std::string& text) {
         const std::vector<SettingGroup> groups = setting_groups(config.search);
         const Field& own = *find_field(std::ranges::find(groups, section, &SettingGroup::name)->fields, name);
@@ -177,7 +177,8 @@ void Flags::add_search(CLI::App& command) {
     config.products.exports = {formats.begin(), formats.end()};
   };
   add<std::vector<std::string>>(command, "--export",
-                                "Also write turboSETI's or Heimdall's files, in DIR/exports", apply_exports)
+                                "Also write turboSETI's, Heimdall's or seticore's files, in DIR/exports",
+                                apply_exports)
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(one_of(config::kExportFormats));
@@ -192,6 +193,12 @@ void Flags::add_search(CLI::App& command) {
 config::Config Flags::load() const {
   Config config = file_.empty() ? Config{} : config::load(file_);
   for (const auto& change : changes_) change(config);
+  VoltageSettings& voltages = config.search.samples.voltages;
+  voltages.recipe = config::expand_home(voltages.recipe);
+  if ((voltages.fft_size & (voltages.fft_size - 1)) != 0) {
+    throw UsageError(
+        fmt::format("--fft-size (voltages.fft_size) is {}, and must be a power of two", voltages.fft_size));
+  }
   if (const TimePart& part = config.search.part; part.until_s && *part.until_s <= part.from_s) {
     throw UsageError(fmt::format("--until (search.part.until_s) is {} s, and must be after the start at {} s",
                                  *part.until_s, part.from_s));
