@@ -36,7 +36,7 @@ struct Config {
 // The values that are allowed for the settings that also have a flag. The upper limits are judgements: each
 // lies far beyond ordinary use, and is there to catch a slip of the keyboard.
 inline constexpr std::array kBackendNames{"auto", "gpu", "cpu"};  // in the order of BackendChoice
-inline constexpr std::array kExportFormats{"dat", "cand"};
+inline constexpr std::array kExportFormats{"dat", "cand", "hits", "stamps"};
 constexpr Bounds kThreadBounds{1, 1024};
 constexpr Bounds kDiskBounds{0, 1 << 30};  // MiB
 constexpr Bounds kCardBounds{0, 1023};

@@ -10,3 +10,18 @@ target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohma
 add_library(beamsift_products STATIC)
 add_unit(beamsift_products products merge plots)
 target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)
+
+# seticore's files. Cap'n Proto is linked statically, so that a search needs no shared library for them.
+find_program(capnp capnp REQUIRED)
+find_library(capnp_library libcapnp.a REQUIRED)
+find_library(kj_library libkj.a REQUIRED)
+set(schemas hit.capnp stamp.capnp)
+list(TRANSFORM schemas APPEND .c++ OUTPUT_VARIABLE generated)
+list(TRANSFORM schemas PREPEND seticore/ OUTPUT_VARIABLE schema_files)
+add_custom_command(OUTPUT ${generated} hit.capnp.h stamp.capnp.h DEPENDS ${schema_files}
+  COMMAND ${capnp} compile -oc++:${CMAKE_CURRENT_BINARY_DIR} ${schemas}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/seticore VERBATIM)
+add_unit(beamsift_products seticore)
+target_sources(beamsift_products PRIVATE ${generated})
+target_include_directories(beamsift_products SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(beamsift_products PRIVATE ${capnp_library} ${kj_library})

@@ -9,6 +9,7 @@
 #include <random>
 #include <set>
 
+#include "app/commands/bench_voltages.hpp"
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
 #include "io/logs/records.hpp"
@@ -169,6 +170,7 @@ std::vector<std::string> choose_workloads(const std::vector<std::string>& names)
   known.reserve(kDriftShapes.size() + kPulseShapes.size());
   for (const DriftShape& shape : kDriftShapes) known.emplace_back(shape.name);
   for (const PulseShape& shape : kPulseShapes) known.emplace_back(shape.name);
+  known.emplace_back(kBeamformWorkload);
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0)
       throw UsageError(fmt::format("unknown workload '{}'; there are: {}", name, fmt::join(known, " ")));
@@ -281,8 +283,10 @@ int bench(const config::Config& config, const BenchOptions& options) {
   int status = kDone;
   for (const std::string& name : names) {
     spdlog::info("{}: drawing the samples", name);
-    const io::Json result = measure(name, config, options, machine);
-    print(options.as_json ? io::to_line(result) : as_text(result));
+    const bool forms = name == kBeamformWorkload;
+    const io::Json result =
+        forms ? measure_beamforming(config, options, machine) : measure(name, config, options, machine);
+    print(options.as_json ? io::to_line(result) : forms ? beamforming_text(result) : as_text(result));
     if (result.value("recovered", 0.0) < kLeastRecovered * result.value("injected", 0.0)) {
       spdlog::error("{}: under 99% of the signals were recovered", name);
       status = kFailed;

@@ -8,12 +8,15 @@
 #include <utility>
 
 #include "app/commands/commands.hpp"
+#include "app/commands/seticore_files.hpp"
 #include "app/commands/terminal.hpp"
 #include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
 #include "io/products/tables.hpp"
+#include "io/seticore/hits_folder.hpp"
+#include "io/seticore/messages.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
@@ -202,8 +205,10 @@ class Lister {
 
 int candidates(const CandidatesOptions& options) {
   constexpr std::chrono::milliseconds kFollowPeriod(200);
+  if (io::names_hits(options.directory)) return list_hits(options);
+  if (io::is_seticore_format(options.format)) return export_for_seticore(options);
   if (!options.into.empty() && options.format != "dat" && options.format != "cand")
-    throw UsageError("--into is for --format dat or cand");
+    throw UsageError("--into is for --format dat, cand, hits or stamps");
   // A reader that closes the pipe ends this command, as it would end `cat`.
   std::signal(SIGPIPE, SIG_DFL);
   io::LogTail tail(options.directory);

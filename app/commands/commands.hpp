@@ -14,6 +14,7 @@
 #include "library/inputs.hpp"
 #include "pipeline/drift/cadence/roles.hpp"
 #include "pipeline/drift/cadence/signal.hpp"
+#include "pipeline/drift/signal/scene.hpp"
 
 namespace beamsift::app {
 
@@ -60,6 +61,7 @@ struct PlotOptions {
   CandidateFilter filter;
   Index top = 100;
   bool cadences = false;
+  std::filesystem::path into;  // the folder for the pictures; empty for the usual one
 };
 // Draws candidates and overviews of observations, in the folder's plots/.
 int plot(const config::Config& config, const PlotOptions& options);
@@ -106,15 +108,27 @@ struct SimulateOptions {
   Index random_pulses = 0;
   double dm_max = 1000;
   Index rfi_pulses = 0;
+  // These are for voltages.
+  Index antennas = 8;
+  Index beams = 4;
+  Index bits = 8;
+  VoltageSettings voltages{.fft_size = 4096};
+  Index antenna_tones = 0;
 };
 // Writes one SIGPROC file for each beam, and beside each a file that lists its signals.
 int simulate(const Paths& files, const SimulateOptions& options);
+// `simulate FILE.raw`: writes GUPPI RAW, the recipe of its beams, and the list of its signals.
+int simulate_voltages(const std::filesystem::path& file, const SimulateOptions& options);
+// The tone that one --tone flag describes. Throws UsageError if it is malformed or outside the band.
+Tone make_tone(const Header& header, const std::vector<double>& values);
 
 struct BenchOptions {
   std::vector<std::string> workloads;
   bool as_json = false;
   Index runs = 5;
   Index coarse_channels = 0;  // 0: the workload's own
+  Index antennas = 64;        // this and the next are for voltages
+  Index spectra = 0;          // 0: the workload's own
   Index tones = 20;           // per coarse channel
   double tone_snr = 20;
   Index beams = 0;  // 0: the workload's own

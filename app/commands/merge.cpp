@@ -10,6 +10,7 @@
 #include "io/merge/broker.hpp"
 #include "io/merge/merger.hpp"
 #include "io/merge/shards.hpp"
+#include "io/seticore/messages.hpp"
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/stopwatch.hpp"
 
@@ -155,8 +156,8 @@ int merge_folders(const config::Config& config, const Paths& folders) {
   io::OutputFolder output(config.output);
   bool whole = io::merge_shards(folders, output, config.products.cutout_bytes);
   // A shard's exports have only its own candidates, so they are made anew.
-  for (const std::string format : {"dat", "cand"}) {
-    if (config.products.exports.contains(format) ||
+  for (const std::string format : {"dat", "cand", "hits", "stamps"}) {
+    if ((config.products.exports.contains(format) && !io::is_seticore_format(format)) ||
         std::ranges::any_of(folders, [&](const auto& folder) { return has_exports(folder, format); }))
       whole &=
           candidates({.directory = config.output, .format = format, .into = config.output / "exports"}) ==

@@ -6,11 +6,13 @@
 #include <set>
 
 #include "app/commands/plot.hpp"
+#include "app/commands/seticore_files.hpp"
 #include "app/commands/terminal.hpp"
 #include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "io/products/group_turns.hpp"
+#include "io/seticore/hits_folder.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
 
@@ -66,13 +68,15 @@ Choice choose(const PlotOptions& options) {
 
 }  // namespace
 
-void save_plot(const std::filesystem::path& directory, const std::string& name, std::string_view png) {
-  const std::filesystem::path path = directory / "plots" / (file_name_for(name) + ".png");
+void save_plot(const PlotOptions& options, const std::string& name, std::string_view png) {
+  const std::filesystem::path path =
+      (options.into.empty() ? options.directory / "plots" : options.into) / (file_name_for(name) + ".png");
   io::write_file(path, png);
   print(printable(path.string()) + '\n');
 }
 
 int plot(const config::Config& config, const PlotOptions& options) {
+  if (io::names_hits(options.directory)) return plot_hits(config, options);
   const Choice choice = choose(options);
 
   std::atomic<int> status = kDone;
@@ -83,15 +87,14 @@ int plot(const config::Config& config, const PlotOptions& options) {
         try {
           const auto observation = io::find_observation(options.directory, candidate.observation);
           if (!observation) throw InputError("its observation is not in the logs");
-          save_plot(options.directory, candidate.id,
-                    io::plot_candidate(options.directory, *observation, candidate));
+          save_plot(options, candidate.id, io::plot_candidate(options.directory, *observation, candidate));
         } catch (const InputError& error) {
           spdlog::error("{}: {}", candidate.id, error.what());
           status = kFailed;
         }
       });
   for (const auto& [id, overview] : choice.overviews)
-    save_plot(options.directory, id, overview.plot(io::find_observation(options.directory, id).value()));
+    save_plot(options, id, overview.plot(io::find_observation(options.directory, id).value()));
   return status;
 }
 

@@ -6,7 +6,7 @@
 
 namespace beamsift::app {
 
-// Writes plots/NAME.png in the output folder, and prints its path. Throws std::system_error.
-void save_plot(const std::filesystem::path& directory, const std::string& name, std::string_view png);
+// Writes NAME.png in the folder for plots, and prints its path. Throws std::system_error.
+void save_plot(const PlotOptions& options, const std::string& name, std::string_view png);
 
 }  // namespace beamsift::app

@@ -59,7 +59,7 @@ int plot_cadences(const config::Config& config, const PlotOptions& options, Cade
       std::size_t named = 0;
       for (const FollowedSignal::Member& member : signal.members) named += unplotted.erase(member.tone->id);
       if (options.ids.empty() ? chosen.rules.lists(signal, judgement) && ++wanted <= options.top : named > 0)
-        save_plot(options.directory, "cadence-" + signal.strongest->id,
+        save_plot(options, "cadence-" + signal.strongest->id,
                   plot_signal(options.directory, cadence, signal, judgement));
     }
     if (options.ids.empty())

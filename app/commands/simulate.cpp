@@ -49,21 +49,6 @@ Header shaped(Header header, const SimulateOptions& options) {
 constexpr double kRfiSnr = 100;
 constexpr double kImpulseSigmas = 1000;
 
-// The tone that one --tone flag describes. Throws UsageError if it is malformed or outside the band.
-Tone make_tone(const Header& header, const std::vector<double>& values) {
-  if (values.size() < 3 || values.size() > 4 ||
-      !std::ranges::all_of(values, [](double value) { return std::abs(value) < 1e12; })) {
-    throw UsageError("--tone takes MHZ,HZ_PER_S,SNR and optionally a width in Hz");
-  }
-  const double channel = header.channel_at(values[0]);
-  if (channel < -0.5 || channel > static_cast<double>(header.channels) - 0.5) {
-    throw UsageError(fmt::format("--tone at {} MHz is outside the band, {} to {} MHz", values[0],
-                                 header.first_channel_mhz,
-                                 header.frequency_mhz(static_cast<double>(header.channels - 1))));
-  }
-  return {values[0], values[1], values[2], values.size() > 3 ? values[3] : 0};
-}
-
 // One beam's scene. The tones of --tone are in beam 0 only, and the interference is the same in every beam.
 // Each beam has its own noise and random tones.
 Scene make_scene(const SimulateOptions& options, Index beam) {
@@ -195,7 +180,22 @@ void require_replaceable(const std::string& name) {
 
 }  // namespace
 
+Tone make_tone(const Header& header, const std::vector<double>& values) {
+  if (values.size() < 3 || values.size() > 4 ||
+      !std::ranges::all_of(values, [](double value) { return std::abs(value) < 1e12; })) {
+    throw UsageError("--tone takes MHZ,HZ_PER_S,SNR and optionally a width in Hz");
+  }
+  const double channel = header.channel_at(values[0]);
+  if (channel < -0.5 || channel > static_cast<double>(header.channels) - 0.5) {
+    throw UsageError(fmt::format("--tone at {} MHz is outside the band, {} to {} MHz", values[0],
+                                 header.first_channel_mhz,
+                                 header.frequency_mhz(static_cast<double>(header.channels - 1))));
+  }
+  return {values[0], values[1], values[2], values.size() > 3 ? values[3] : 0};
+}
+
 int simulate(const Paths& files, const SimulateOptions& options) {
+  if (files.front().extension() == ".raw") return simulate_voltages(files.front(), options);
   for (const std::filesystem::path& file : files) require_replaceable(file);
   ThreadPool pool(thread_count(0));
   for (Index beam = 0; beam < std::ssize(files); ++beam) {

@@ -29,6 +29,7 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
   if (settings_.voevents) voevents_.emplace(output.directory(), *settings_.voevents, repeats_);
   if (settings_.cutout_bytes > 0)
     cutouts_.emplace(output, settings_.cutout_bytes, std::clamp<Index>(threads / 2, 1, 8));
+  seticore_.emplace(output, settings_, cutouts_ ? &*cutouts_ : nullptr, threads);
   if (!voevents_ && settings_.exports.empty()) return;
   // Once a second, this thread writes what a fault has prevented.
   retrier_ = std::jthread([this](const std::stop_token& stop) {
@@ -41,8 +42,14 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
 }
 
 std::optional<std::string> Products::fault() const {
-  const std::optional<std::string> fault = voevents_ ? voevents_->fault() : std::nullopt;
-  return fault ? fault : exports_.fault();
+  std::optional<std::string> fault = voevents_ ? voevents_->fault() : std::nullopt;
+  if (!fault) fault = exports_.fault();
+  return fault ? fault : seticore_->fault();
+}
+
+bool Products::failed() const {
+  seticore_->wait();
+  return fault().has_value();
 }
 
 // A signal has one cut-out. A pulse's is named after its first candidate, which is the one that is listed,
@@ -93,6 +100,7 @@ void Products::make_up(const std::string& observation, const Beams& beams) {
   if (!logged) return;
   cut_logged(*logged, beams);
   exports_.rewrite(*logged);
+  seticore_->add(*logged, beams);
 }
 
 io::Json Products::status() const {
@@ -171,7 +179,9 @@ void Products::Entry::advance(double seconds, bool written) {
 
 void Products::Entry::finish(io::Status status) {
   request_cutouts(kOpenEnded);
-  if (status != io::Status::failed) exports_.finish();
+  if (status == io::Status::failed) return;
+  exports_.finish();
+  products_.seticore_->add(observation_, beams_);
 }
 
 }  // namespace beamsift::app

@@ -10,6 +10,7 @@
 #include "io/products/group_turns.hpp"
 #include "io/products/trigger.hpp"
 #include "io/products/voevents.hpp"
+#include "io/seticore/live_exports.hpp"
 #include "pipeline/cutout/recording.hpp"
 
 namespace beamsift::app {
@@ -70,7 +71,8 @@ class Products {
   void make_up(const std::string& observation, const Beams& beams);
   // Says why an export or a VOEvent has not been written yet, or nothing. It never waits for the disk.
   std::optional<std::string> fault() const;
-  bool failed() const { return fault().has_value(); }
+  // Whether there is such a fault, once the queued hits and stamps are written.
+  bool failed() const;
   // Returns the counts of the cut-outs and the triggers, for the daemon's status.
   io::Json status() const;
 
@@ -88,6 +90,7 @@ class Products {
   io::LiveExports exports_;
   std::optional<io::VoEventWriter> voevents_;
   std::optional<io::CutoutWriter> cutouts_;
+  std::optional<io::LiveSeticoreExports> seticore_;
   std::jthread retrier_;
 };
 

@@ -84,4 +84,12 @@ CandidateSamples open_samples(const std::filesystem::path& directory, const Logg
   }
 }
 
+CandidateSamples open_input(const std::filesystem::path& directory, const LoggedObservation& observation,
+                            const Candidate& candidate) try {
+  if (candidate.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
+  return reopen(directory, observation, observation.beam_index_of(candidate));
+} catch (const InputError& error) {
+  throw InputError(fmt::format("its input does not have it: {}", error.what()));
+}
+
 }  // namespace beamsift::io

@@ -20,5 +20,8 @@ struct CandidateSamples {
 // holds what was searched. Throws InputError with the cause otherwise.
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
                               const Candidate& candidate);
+// The same for an observation of files, but never from a cut-out.
+CandidateSamples open_input(const std::filesystem::path& directory, const LoggedObservation& observation,
+                            const Candidate& candidate);
 
 }  // namespace beamsift::io

@@ -27,7 +27,7 @@ struct VoEventSettings {
 struct ProductSettings {
   Index cutout_bytes = 1024 * kMebibyte;  // on disk; 0: none are made
   Index cutout_buffer_bytes = 0;          // of streams' past samples; 0: an eighth of the machine's memory
-  std::set<std::string, std::less<>> exports;  // of "dat" and "cand"
+  std::set<std::string, std::less<>> exports;  // of "dat", "cand", "hits" and "stamps"
   std::optional<VoEventSettings> voevents;
   std::vector<TriggerSettings> triggers;
 };

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/commands/command_line/flags.hpp"
+#include "app/commands/command_line/voltage_flags.hpp"
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
 #include "io/formats/library_process.hpp"
@@ -137,7 +138,7 @@ class CommandLine {
   void add_search() {
     CLI::App& command = add_command("search", "Search files, and log and print what is found",
                                     [this] { return search(config_, files(), grouping_, shard_); });
-    add_files(command, "SIGPROC, HDF5, PSRFITS or DADA, or - for standard input");
+    add_files(command, "SIGPROC, HDF5, PSRFITS, DADA or GUPPI RAW, or - for standard input");
     flags_.add_search(command);
     flags_.add_machine(command);
     flags_.add_config(command);
@@ -177,13 +178,14 @@ class CommandLine {
                                     [this] { return candidates(list_); });
     add_folder(command, list_.directory);
     command
-        .add_option("--format", list_.format,
-                    "dat is turboSETI's, cand Heimdall's, and fetch your_candmaker's")
+        .add_option(
+            "--format", list_.format,
+            "dat is turboSETI's, cand Heimdall's, fetch your_candmaker's, and hits and stamps seticore's")
         ->capture_default_str()
-        ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch"}));
+        ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch", "hits", "stamps"}));
     command.add_flag("--follow", list_.follow, "Go on with new candidates, also after the log is rotated");
-    CLI::Option* into = command.add_option("--into", list_.into,
-                                           "Write a .dat or .cand file for each observation and beam there");
+    CLI::Option* into =
+        command.add_option("--into", list_.into, "Write another program's files there, for each observation");
     command.add_flag("--replace", list_.replace, "Let filtered files take the place of full ones there")
         ->needs(into->type_name("FOLDER"));
     add_filters(command, list_.filter);
@@ -200,6 +202,7 @@ class CommandLine {
     command.add_option("--top", plot_.top, "How many of each to draw when no ID is given")
         ->capture_default_str()
         ->check(within({1, 1e6}));
+    command.add_option("--into", plot_.into, "Write the pictures there instead")->type_name("FOLDER");
     CLI::Option* stack =
         command.add_flag("--cadence", plot_.cadences, "Stack the scans of each event of the cadences");
     const auto is_own = [](const CLI::Option* option) { return option->get_name() != "--help"; };
@@ -248,7 +251,7 @@ class CommandLine {
   void add_info() {
     CLI::App& command = add_command("info", "Print the headers of files",
                                     [this] { return info(config_, files(), as_json_); });
-    command.add_option("FILE", names_, "SIGPROC, HDF5, PSRFITS or DADA")->required();
+    command.add_option("FILE", names_, "SIGPROC, HDF5, PSRFITS, DADA or GUPPI RAW")->required();
     command.add_flag("--json", as_json_, "One line of JSON per file");
     flags_.add_reading(command);
     flags_.add_config(command);
@@ -257,7 +260,8 @@ class CommandLine {
   void add_simulate() {
     CLI::App& command = add_command("simulate", "Write noise with known signals, and FILE.truth.json",
                                     [this] { return simulate(files(), simulate_); });
-    command.add_option("FILE", names_, "A SIGPROC file for each beam")->required();
+    command.add_option("FILE", names_, "A SIGPROC file for each beam, or one NAME.raw for voltages")
+        ->required();
     const auto add = [&](const char* name, auto& value, const char* help, Bounds bounds) {
       return command.add_option(name, value, help)->capture_default_str()->check(within(bounds));
     };
@@ -301,7 +305,9 @@ class CommandLine {
     for (CLI::Option* option : for_tones) option->group("Tones, in float32");
     for (CLI::Option* option : for_pulses)
       option->group("Pulses, in 8 bits")->each([this](const std::string&) { simulate_.for_pulses = true; });
-    command.callback([this, for_tones] {
+    const std::function<void(const Paths&)> check_voltages = add_voltage_flags(command, simulate_);
+    command.callback([this, for_tones, check_voltages] {
+      check_voltages(files());
       if (simulate_.for_pulses &&
           std::ranges::any_of(for_tones, [](const CLI::Option* option) { return option->count() > 0; }))
         throw UsageError("a file holds tones or pulses, so give the options of only one");
@@ -317,12 +323,15 @@ class CommandLine {
       if (bounds.hold(static_cast<double>(value))) option->capture_default_str();
     };
     command.add_option("WORKLOAD", bench_.workloads,
-                       "drift-gbt, drift-meerkat, drift-long, pulse-meerkat or pulse-parkes (default: all)");
+                       "drift-gbt, drift-meerkat, drift-long, pulse-meerkat, pulse-parkes or "
+                       "beamform-meerkat (default: all)");
     command.add_flag("--json", bench_.as_json, "One line of JSON per workload");
     add("--runs", bench_.runs, "Timed runs", {1, 1000});
     add("--beams", bench_.beams, "Beams (default: the workload's; for pulses on a CPU, 1)", {1, 4096});
     add("--coarse-channels", bench_.coarse_channels, "Coarse channels per beam (default: 4 GiB in all)",
         {1, 4096});
+    add("--antennas", bench_.antennas, "For voltages: antennas", {1, 4096});
+    add("--spectra", bench_.spectra, "For voltages: spectra of 5 s (default 57; on a CPU, 8)", {2, 4096});
     add("--tones", bench_.tones, "Tones per coarse channel", {0, 1e4});
     add("--tone-snr", bench_.tone_snr, "The tones' ideal S/N", {1, 1e9});
     add("--seconds", bench_.seconds, "Seconds of each beam, with a pulse in every 10", {1, 1e5});
