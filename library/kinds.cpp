@@ -10,11 +10,13 @@
 #include "gpu/beams/kernels.hpp"
 #include "gpu/drift/kernels.hpp"
 #include "gpu/pulse/kernels.hpp"
+#include "gpu/voltage/kernels.hpp"
 #else
 namespace beamsift::gpu {
 struct GpuBeamKernels;
 struct GpuDriftKernels;
 struct GpuPulseKernels;
+struct GpuVoltageKernels;
 }  // namespace beamsift::gpu
 #endif
 
@@ -47,7 +49,7 @@ const PulseKind& pulse_kind() {
 }
 
 std::unique_ptr<VoltageKernels> make_voltage_kernels(DeviceQueue& queue) {
-  return std::make_unique<cpu::CpuVoltageKernels>(dynamic_cast<cpu::CpuQueue&>(queue));
+  return kernels_for<VoltageKernels, cpu::CpuVoltageKernels, gpu::GpuVoltageKernels>(queue);
 }
 
 // The order is part of the logs' format: of their settings, and of the CSV's columns.

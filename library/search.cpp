@@ -54,9 +54,10 @@ io::Json run_files(SearchRun& run, const Inputs& inputs, const SearchContext& co
   if (inputs.grouping() == Grouping::declared_beams && sources.size() == 1) run.note_if_alone();
   const HostChanneliser* voltages = inputs.voltages();
   std::optional<BeamformerPlanner> planner;
-  if (voltages != nullptr) spdlog::info("{}: {}", run.name(), voltages->forming->describe());
-  // The beamformer has kernels for the CPU only. A GPU gets each beam from its own source.
-  if (voltages != nullptr && !machine.ledger.limits().has_device) planner.emplace(*voltages->forming);
+  if (voltages != nullptr) {
+    spdlog::info("{}: {}", run.name(), voltages->forming->describe());
+    planner.emplace(*voltages->forming);
+  }
   PreparedSearch prepared(machine, run.name(), header, observation.field(), observation.settings,
                           {.planner = planner ? &*planner : nullptr}, *context.activity);
   run.start(prepared.search);

@@ -21,6 +21,8 @@ int __syncthreads_or(int predicate);
 unsigned __ballot_sync(unsigned lanes, int predicate);
 int __popc(unsigned bits);
 int __ffs(int bits);
+unsigned __float_as_uint(float value);
+float __uint_as_float(unsigned bits);
 unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
 unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 unsigned __vadd2(unsigned a, unsigned b);

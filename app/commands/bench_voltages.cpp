@@ -7,7 +7,6 @@
 #include "io/logs/records.hpp"
 #include "library/kinds.hpp"
 #include "library/recovery.hpp"
-#include "pipeline/core/errors.hpp"
 #include "pipeline/drift/kind.hpp"
 #include "pipeline/graph/search_graph.hpp"
 #include "pipeline/voltage/memory.hpp"
@@ -60,7 +59,6 @@ std::vector<Scene> repeated_tones(const ArrayScene& scene, const Beamforming& fo
 
 io::Json measure_beamforming(const config::Config& config, const BenchOptions& options, Machine& machine) {
   const BackendLimits limits = machine.backend->limits();
-  if (limits.has_device) throw UsageError("beamform-meerkat runs only with --backend cpu");
   const auto chosen = [&](Index given, Index on_gpu, Index on_cpu) {
     return given > 0 ? given : limits.has_device ? on_gpu : on_cpu;
   };
