@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "app/commands/terminal.hpp"
 #include "io/logs/log_reader.hpp"
 #include "io/logs/repeats.hpp"
@@ -83,6 +85,11 @@ int export_for_seticore(const CandidatesOptions& options) {
 
 int list_hits(CandidatesOptions options) {
   if (options.follow) throw UsageError("--follow is for an output folder, and not for a .hits file");
+  // A reader that closes the pipe must not end the process before the temporary folder is removed.
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &held, nullptr);
   const io::HitsFolder hits(options.directory, options.format == "hits");
   options.directory = hits.directory();
   const int status = candidates(options);

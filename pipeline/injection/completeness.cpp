@@ -12,7 +12,7 @@ namespace {
 // thresholds.
 constexpr auto kSnrEdges =
     std::to_array<double>({0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 25, 30, 50, 100, 300, 1e4});
-Completeness::Bin bin_of(std::span<const double> edges, double value) {
+Completeness::Bin bin_among(std::span<const double> edges, double value) {
   const auto above = std::upper_bound(edges.begin() + 1, edges.end() - 1, value);
   return {*(above - 1), *above};
 }
@@ -41,8 +41,8 @@ void Completeness::add(const Settlement& settled) {
   if (settled.fate == Fate::not_searched) return;
   const Injection& injection = settled.injection;
   const auto [name, slant] = injection.values.front();
-  cells[{injection.kind->name, name, bin_of(kSnrEdges, settled.snr),
-         bin_of(injection.slant_edges, std::abs(slant))}]
+  cells[{injection.kind->name, name, bin_among(kSnrEdges, settled.snr),
+         bin_among(injection.slant_edges, std::abs(slant))}]
       .add(settled);
 }
 

@@ -151,7 +151,7 @@ struct ExactArray {
       std::vector<Exact> bins(size);
       for (Index i = 0; i < size; ++i) bins[i] = voltages->at(antenna, coarse, fft * size + i, polarisation);
       bins = exact_fft(bins, roots);
-      std::ranges::rotate(bins, bins.begin() + size / 2);
+      std::rotate(bins.begin(), bins.begin() + size / 2, bins.end());
       const auto [re, im] =
           recipe.calibration[((3 + coarse) * shape.polarisations + polarisation) * shape.antennas + antenna];
       for (Index i = 0; shape.antennas > 1 && i < size; ++i)

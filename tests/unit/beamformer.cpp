@@ -107,12 +107,12 @@ TEST_CASE("tiles share the coarse channels that they both need, and losses are r
   MemoryPlan memory = plan_beamformer(array, *search, {.tile_channels = 16384});
   REQUIRE(memory.tiles == 3);
   REQUIRE(memory.stripes_per_tile > 1);
-  const Index all_bytes = 2 * 12 * array.voltages->header().samples * 2;
+  const Index all_bytes = Index{2} * 12 * array.voltages->header().samples * 2;
   const Produced once = produce_beams(array, *search, memory);
   CHECK(once.worst_error < kMostBeamError);
   CHECK(once.outcome.voltage_bytes == all_bytes);
   CHECK(once.outcome.holes.spectra_touched({0, 6}) == 2);
-  CHECK(once.outcome.holes.spectra_lost({0, 6}, 3 * 12 * size) == 1);
+  CHECK(once.outcome.holes.spectra_lost({0, 6}, size * 3 * 12) == 1);
 
   memory.producer.kept_channels = 0;
   const Produced again = produce_beams(array, *search, memory);
