@@ -3,6 +3,7 @@ project(beamsift VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BEAMSIFT_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(BEAMSIFT_TESTS "Build the tests" ON)
+option(BEAMSIFT_PYTHON "Build the Python module; pyproject.toml sets it" OFF)
 option(BEAMSIFT_FUZZ "Link the fuzzers with libFuzzer; needs Clang" OFF)
 option(BEAMSIFT_WERROR "Treat compiler warnings as errors" OFF)
 # Most of the time to compile or lint a file goes on the libraries' headers, and on the templates that they make.
@@ -16,12 +17,15 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The Python module is linked from the same objects as the program.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+  # With paths relative to the checkout, a wheel's build and a copy of the checkout reuse the objects of build/.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
 if(BEAMSIFT_CUDA)
@@ -50,6 +54,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
+find_library(CSV_LIBRARY csv REQUIRED)
+pkg_check_modules(erfa REQUIRED IMPORTED_TARGET erfa)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
 pkg_check_modules(storage REQUIRED IMPORTED_TARGET cfitsio hdf5 liblz4 libxxhash libzstd sqlite3 zlib)
@@ -58,6 +64,8 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(BEAMSIFT_VERSION="${PROJECT_VERSION}")
+# Without this, position-independent code would not inline a function that other units can call too.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers;-fno-math-errno;-DBEAMSIFT_KERNEL=>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;--expt-relaxed-constexpr;-lineinfo>"
@@ -79,6 +87,9 @@ endfunction()
 foreach(folder pipeline cpu gpu io config library app deploy)
   add_subdirectory(${folder})
 endforeach()
+if(BEAMSIFT_PYTHON)
+  add_subdirectory(python)
+endif()
 if(BEAMSIFT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -4,6 +4,7 @@
 
 #include "config/sections.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/graph/search_kind.hpp"
 
 namespace beamsift::config {
 namespace {
@@ -39,9 +40,9 @@ std::filesystem::path expand_home(const std::string& path) {
   return path;
 }
 
-Config load(const std::filesystem::path& path) {
+// The section `injection` depends on the search, so it is left in `injection` to be read last.
+static Config load_all_but(std::optional<Node>& injection, const std::filesystem::path& path) {
   Config config;
-  std::optional<Node> injection;  // read last, since it depends on the search
   Node::Keys keys = section_keys(config.search, false);
   const auto read_hosts = [&](const Node& value) {
     for (const Node& name : value.one_or_more()) config.http_hosts.push_back(name.text());
@@ -58,11 +59,31 @@ Config load(const std::filesystem::path& path) {
                {"inputs", [&](const Node& value) { config.inputs = read_inputs(value); }},
                {"http", [&](const Node& value) { config.http = value.address(); }},
                {"http_hosts", read_hosts},
+               {"allow_labels", &config.allow_labels},
                {"nats", [&](const Node& value) { config.nats = read_nats(value); }},
                {"injection", [&](const Node& value) { injection.emplace(value); }}});
+  std::ranges::move(annotation_keys(config.search.annotations), std::back_inserter(keys));
   Node::parse(path).keys(keys);
-  if (injection) config.injection = read_injection(*injection, config.search);
   return config;
+}
+
+Config load(const std::filesystem::path& path) {
+  std::optional<Node> section;
+  Config config = load_all_but(section, path);
+  if (!section) return config;
+  config.inject_in_search = read_injection(*section, config.search, config.injection.emplace());
+  if (config.injection->per_hour == 0) config.injection.reset();
+  return config;
+}
+
+InjectionSettings load_search_injection(const std::filesystem::path& path, const SearchSettings& search) {
+  InjectionSettings injection;
+  injection.realistic = true;
+  injection_fields(injection, search);
+  std::optional<Node> section;
+  if (!path.empty()) load_all_but(section, path);
+  if (section) read_injection(*section, search, injection);
+  return injection;
 }
 
 }  // namespace beamsift::config

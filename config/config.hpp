@@ -29,14 +29,16 @@ struct Config {
   std::vector<InputSettings> inputs;
   std::optional<Address> http;          // where the daemon serves its page and its metrics
   std::vector<std::string> http_hosts;  // further host names by which the page may be asked for
+  bool allow_labels = false;            // whether the page may label candidates
   std::optional<NatsSettings> nats;
   std::optional<InjectionSettings> injection;
+  bool inject_in_search = false;  // whether `search` injects too, and not only the daemon
 };
 
 // The values that are allowed for the settings that also have a flag. The upper limits are judgements: each
 // lies far beyond ordinary use, and is there to catch a slip of the keyboard.
 inline constexpr std::array kBackendNames{"auto", "gpu", "cpu"};  // in the order of BackendChoice
-inline constexpr std::array kExportFormats{"dat", "cand", "hits", "stamps"};
+inline constexpr std::array kExportFormats{"dat", "cand", "hits", "stamps", "tim"};
 constexpr Bounds kThreadBounds{1, 1024};
 constexpr Bounds kDiskBounds{0, 1 << 30};  // MiB
 constexpr Bounds kCardBounds{0, 1023};
@@ -51,6 +53,11 @@ std::filesystem::path expand_home(const std::string& path);
 // whose message has the file, the line and, for an unknown key, the nearest valid key. A failure to read that
 // may pass is thrown as std::system_error.
 Config load(const std::filesystem::path& path);
+// Returns the test signals for `search`: those of the file's `injection` section, if `path` is not empty.
+// Their ranges default to those of real signals, within the limits of `search`. Throws as load() does.
+InjectionSettings load_search_injection(const std::filesystem::path& path, const SearchSettings& search);
+// Reads a catalogue's file. Throws as load() does, with the file and the row.
+std::shared_ptr<const Catalogue> load_catalogue(const std::filesystem::path& path);
 
 // Throws UsageError if a trigger or the VOEvents have a filter that no candidate of the configured search
 // could pass. `merge` does not call this, because its candidates come from searches with other settings.

@@ -61,8 +61,7 @@ Node::Keys section_keys(SearchSettings& settings, bool under_search) {
   return keys;
 }
 
-std::optional<InjectionSettings> read_injection(const Node& node, const SearchSettings& search) {
-  InjectionSettings injection;
+bool read_injection(const Node& node, const SearchSettings& search, InjectionSettings& injection) {
   Fields fields = injection_fields(injection, search);
   // The one key `snr` sets the S/N of the test signals of every kind of search.
   const auto snrs = std::stable_partition(fields.begin(), fields.end(), [](const Field& field) {
@@ -72,8 +71,10 @@ std::optional<InjectionSettings> read_injection(const Node& node, const SearchSe
   keys.emplace_back("snr", [&](const Node& value) {
     for (const Field& field : std::span(snrs, fields.end())) Node::Key(field).read(value);
   });
+  bool in_search = false;
+  keys.emplace_back("search", &in_search);
   node.keys(keys);
-  return injection.per_hour > 0 ? std::optional(injection) : std::nullopt;
+  return in_search;
 }
 
 }  // namespace beamsift::config

@@ -10,8 +10,11 @@ namespace beamsift::config {
 // `search` if `under_search` is true, and otherwise the sections at the top of the file, such as `samples`.
 Node::Keys section_keys(SearchSettings& settings, bool under_search);
 
-// Returns nothing if the section asks for no test signals. The defaults and bounds depend on `search`.
-std::optional<InjectionSettings> read_injection(const Node& node, const SearchSettings& search);
+// Reads the section into `injection`, and returns its key `search`. The defaults and bounds depend on
+// `search`.
+bool read_injection(const Node& node, const SearchSettings& search, InjectionSettings& injection);
+// The keys `site`, `sefd_jy` and `catalogue`, which fill `annotations`.
+Node::Keys annotation_keys(Annotations& annotations);
 
 std::vector<InputSettings> read_inputs(const Node& node);
 // Sets `config.output` and, apart from the triggers, `config.products`.

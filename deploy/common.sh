@@ -21,14 +21,18 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+install_build_packages() {
+  install_packages catch2 ccache cmake fonts-dejavu-core g++ libboost-dev libcairo2-dev libcfitsio-dev \
+    libcli11-dev libcsv-dev libeigen3-dev liberfa-dev libhdf5-dev libhwy-dev liblz4-dev libnats-dev libsimdjson-dev libspdlog-dev \
+    libsqlite3-dev libsystemd-dev libxxhash-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf zlib1g-dev
+  install_packages capnproto libcapnp-dev libkissfft-dev
+}
+
 build_folder=build
 
 # Builds the named targets in $build_folder. BEAMSIFT_CMAKE_FLAGS adds to the configuration.
 build() {
-  install_packages catch2 ccache cmake fonts-dejavu-core g++ libboost-dev libcairo2-dev libcfitsio-dev \
-    libcli11-dev libeigen3-dev libhdf5-dev libhwy-dev liblz4-dev libnats-dev libsimdjson-dev libspdlog-dev \
-    libsqlite3-dev libsystemd-dev libxxhash-dev libyaml-cpp-dev libzstd-dev ninja-build nlohmann-json3-dev pkgconf zlib1g-dev
-  install_packages capnproto libcapnp-dev libkissfft-dev
+  install_build_packages
   local flags
   read -ra flags <<<"${BEAMSIFT_CMAKE_FLAGS:-}"
   [[ -f $build_folder/CMakeCache.txt ]] || flags+=(-G Ninja)

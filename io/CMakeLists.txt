@@ -3,12 +3,14 @@ add_unit(beamsift_io formats sources .)
 add_unit(beamsift_io net spead)
 add_unit(beamsift_io logs)
 add_unit(beamsift_io voltage)
+add_unit(beamsift_io sky)
 target_link_libraries(beamsift_io PUBLIC beamsift_pipeline Boost::headers nlohmann_json::nlohmann_json PkgConfig::storage
-  PRIVATE simdjson::simdjson)
+  PRIVATE simdjson::simdjson PkgConfig::erfa ${CSV_LIBRARY})
 
 # What is made from the candidates.
 add_library(beamsift_products STATIC)
 add_unit(beamsift_products products merge plots)
+add_unit(beamsift_products results)
 target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)
 
 # seticore's files. Cap'n Proto is linked statically, so that a search needs no shared library for them.

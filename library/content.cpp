@@ -29,7 +29,9 @@ void read_content(const Inputs& inputs, io::Observation& observation, ThreadPool
     Source* source = inputs.file(i);
     if (!inputs.opened(i)) continue;
     try {
-      observation.content[i] = content_of(inputs.paths()[i], inputs.stamps()[i], pool, step, cache);
+      observation.content[i] = inputs.in_memory()
+                                   ? io::content_digest(*source, pool, step)
+                                   : content_of(inputs.paths()[i], inputs.stamps()[i], pool, step, cache);
     } catch (const InputError&) {
       // It has changed or lost its name since it was opened. What is open gets an id that no whole file has.
       observation.content[i] =
@@ -62,7 +64,7 @@ std::vector<std::string> overwritten(const Inputs& inputs, const io::Observation
   };
   std::vector<std::string> errors;
   for (std::size_t i = 0; i < inputs.paths().size(); ++i) {
-    if (differs(i))
+    if (!inputs.in_memory() && differs(i))
       errors.push_back(inputs.paths()[i].string() +
                        ": it changed while it was read, so it must be searched again");
   }

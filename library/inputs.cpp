@@ -12,6 +12,7 @@
 #include "io/voltage/open_voltages.hpp"
 #include "io/voltage/raw_header.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/stream.hpp"
 
 namespace beamsift {
 namespace {
@@ -125,6 +126,13 @@ void Inputs::open_filterbanks(const SampleSettings& settings, Index beams) {
   }
   for (const std::shared_ptr<Source>& file : files_) opened_.push_back(file != nullptr);
   give_one_sample_type(sources_);
+}
+
+Inputs::Inputs(std::vector<std::shared_ptr<Source>> beams)
+    : grouping_(Grouping::beams), files_(beams), sources_(std::move(beams)), in_memory_(true) {
+  for (std::size_t beam = 0; beam < sources_.size(); ++beam)
+    stamps_.emplace_back(paths_.emplace_back(kArrayScheme + std::to_string(beam)));
+  given_ = paths_;
 }
 
 io::Observation Inputs::observation(const SearchSettings& settings) const {

@@ -51,7 +51,10 @@ class Inputs {
   Inputs(const Paths& paths, const SampleSettings& settings, Grouping grouping = Grouping::beams);
   // Opens files that are already in order, as [time][beam], with `beams` files for each stretch of time.
   Inputs(const Paths& paths, const SampleSettings& settings, Index beams, Grouping grouping);
+  // Takes the beams of an observation that is in memory. They are named as kArrayScheme says.
+  explicit Inputs(std::vector<std::shared_ptr<Source>> beams);
 
+  bool in_memory() const { return in_memory_; }
   // The files, in order of time and then of beam.
   const Paths& paths() const { return paths_; }
   // The same files, in the order in which the caller gave them.
@@ -99,6 +102,7 @@ class Inputs {
   std::shared_ptr<const HostChanneliser> voltages_;
   std::vector<std::string> errors_;
   bool lacked_resources_ = false;
+  bool in_memory_ = false;
 };
 
 }  // namespace beamsift

@@ -6,4 +6,5 @@ add_unit(beamsift_pipeline voltage)
 # KissFFT's C++ header needs no library. Its complex products are several times faster without checks for NaN.
 find_file(kissfft kissfft/kissfft.hh REQUIRED)
 set_source_files_properties(voltage/fourier.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+add_unit(beamsift_pipeline burst)
 target_link_libraries(beamsift_pipeline PUBLIC spdlog::spdlog Threads::Threads PRIVATE Boost::headers Eigen3::Eigen)

@@ -100,8 +100,11 @@ int for_each_cadence(const config::Config& config, const CadenceOptions& options
     ++number;
   }
   Machine machine(config);
-  for (Index number = 1; const Cadence& each : cadences)
-    sound &= judge_cadence(number++, each, machine, options, visit);
+  for (Index number = 0; const Cadence& each : cadences) {
+    ++number;
+    if (options.observation.empty() || std::ranges::count(each, options.observation, &Scan::observation) > 0)
+      sound &= judge_cadence(number, each, machine, options, visit);
+  }
   return sound ? kDone : kFailed;
 }
 

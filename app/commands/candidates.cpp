@@ -15,6 +15,7 @@
 #include "io/products/exports.hpp"
 #include "io/products/outcomes.hpp"
 #include "io/products/tables.hpp"
+#include "io/results/listing.hpp"
 #include "io/seticore/hits_folder.hpp"
 #include "io/seticore/messages.hpp"
 #include "pipeline/core/errors.hpp"
@@ -37,8 +38,8 @@ CandidateFilter filter_for(const CandidatesOptions& options) {
 // Takes the log's candidates in order, and writes those that are chosen to stdout, or to files with --into.
 class Lister {
  public:
-  explicit Lister(const CandidatesOptions& options)
-      : options_(options), filter_(filter_for(options)), repeats_(options.directory) {
+  Lister(const CandidatesOptions& options, io::LateFields& late)
+      : options_(options), filter_(filter_for(options)), repeats_(options.directory), late_(late) {
     const std::string& format = options.format;
     if (format == "csv") text_ = io::csv_heading();
     if (format == "fetch") text_ = io::kFetchHeading;
@@ -126,15 +127,17 @@ class Lister {
   void spare_full_exports() {
     const CandidateFilter full = filter_for({.format = options_.format});
     std::set<std::pair<std::string, Index>> with_rows;
+    const io::LogTail::Visit compare = [&](const Candidate& candidate, std::string_view /*text*/) {
+      if (!filter_.passes(candidate) && !full.passes(candidate)) return;
+      const std::optional<io::LoggedObservation>& observation = find_observation(candidate);
+      if (!observation) return;
+      const std::pair file(candidate.observation, observation->beam_index_of(candidate));
+      if (filter_.passes(candidate)) with_rows.insert(file);
+      if (filter_.passes(candidate) != full.passes(candidate)) changed_.insert(file);
+    };
     io::CandidateParser parser;
     io::LogCursor(options_.directory, io::kCandidates).for_each_line([&](std::string_view text) {
-      const Candidate* candidate = parser.parse(text);
-      if (candidate == nullptr || !(filter_.passes(*candidate) || full.passes(*candidate))) return;
-      const std::optional<io::LoggedObservation>& observation = find_observation(*candidate);
-      if (!observation) return;
-      const std::pair file(candidate->observation, observation->beam_index_of(*candidate));
-      if (filter_.passes(*candidate)) with_rows.insert(file);
-      if (filter_.passes(*candidate) != full.passes(*candidate)) changed_.insert(file);
+      if (const Candidate* candidate = parser.parse(text)) late_.pass_on(*candidate, text, compare);
     });
     for (const auto& [id, beam_index] : changed_) {
       const io::LoggedObservation& observation = *observations_.at(id);
@@ -159,8 +162,12 @@ class Lister {
     if (format == "table") {
       if (std::exchange(last_kind_, candidate.kind) != candidate.kind)
         text_ += fmt::format("{}{:<24}  {:<16}  id\n", io::table_heading(candidate), "utc", "source");
-      return fmt::format("{}{:<24}  {:<16}  {}\n", io::table_row(candidate), printable(candidate.utc),
-                         printable(candidate.source), printable(candidate.id));
+      const auto note = [](const char* name, const std::string& text) {
+        return text.empty() ? "" : fmt::format("  {}: {}", name, printable(text));
+      };
+      return fmt::format("{}{:<24}  {:<16}  {}{}{}\n", io::table_row(candidate), printable(candidate.utc),
+                         printable(candidate.source), printable(candidate.id), note("known", candidate.known),
+                         note("label", candidate.label));
     }
     if (!find_observation(candidate)) throw InputError("its observation is not in the logs");
     const io::LoggedObservation& observation = *find_observation(candidate);
@@ -184,6 +191,7 @@ class Lister {
   const CandidatesOptions& options_;
   CandidateFilter filter_;
   io::Repeats repeats_;
+  io::LateFields& late_;
   std::string text_;
   const SearchKind* last_kind_ = nullptr;
   std::map<std::string, std::optional<io::LoggedObservation>> observations_;
@@ -203,17 +211,33 @@ class Lister {
 
 }  // namespace
 
-int candidates(const CandidatesOptions& options) {
+int candidates(const config::Config& config, const CandidatesOptions& options) {
   constexpr std::chrono::milliseconds kFollowPeriod(200);
+  const bool ranked = options.sort || options.top;
+  if (ranked && (options.follow || !options.into.empty() || options.format == "dat"))
+    throw UsageError("--sort and --top cannot be given with --follow, --into or --format dat");
+  if (ranked && (io::names_hits(options.directory) || io::is_seticore_format(options.format)))
+    throw UsageError("--sort and --top cannot be given with seticore's files");
+  if (options.dm && options.format != "tim") throw UsageError("--at-dm is for --format tim");
   if (io::names_hits(options.directory)) return list_hits(options);
   if (io::is_seticore_format(options.format)) return export_for_seticore(options);
+  if (options.format == "tim") return export_series(config, options);
   if (!options.into.empty() && options.format != "dat" && options.format != "cand")
-    throw UsageError("--into is for --format dat, cand, hits or stamps");
+    throw UsageError("--into is for --format dat or cand, or for hits, stamps or tim");
   // A reader that closes the pipe ends this command, as it would end `cat`.
   std::signal(SIGPIPE, SIG_DFL);
   io::LogTail tail(options.directory);
-  Lister lister(options);
-  const io::LogTail::Visit take = std::bind_front(&Lister::take, &lister);
+  io::LateFields late(options.directory, config.search.annotations.catalogue);
+  Lister lister(options, late);
+  const io::LogTail::Visit list = std::bind_front(&Lister::take, &lister);
+  if (ranked) {
+    io::for_each_ranked(options.directory, {options.sort.value_or("snr"), options.top}, filter_for(options),
+                        late, list);
+    return lister.finish();
+  }
+  const auto take = [&](const Candidate& candidate, std::string_view text) {
+    late.pass_on(candidate, text, list);
+  };
   while (options.follow && !printing_failed()) {
     tail.poll(take);
     lister.flush();

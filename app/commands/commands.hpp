@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "io/plots/plots.hpp"
 #include "library/inputs.hpp"
 #include "pipeline/drift/cadence/roles.hpp"
 #include "pipeline/drift/cadence/signal.hpp"
@@ -40,6 +41,7 @@ struct CadenceOptions {
   RoleChoices roles;
   EventRules rules;
   bool as_json = false;
+  std::string observation;  // if this is set, only the cadence that has that observation is judged
 };
 // Lists the tones in an output folder that are in a cadence's ON scans and not in its OFF scans.
 int cadence(const config::Config& config, const CadenceOptions& options);
@@ -51,9 +53,28 @@ struct CandidatesOptions {
   bool follow = false;
   std::filesystem::path into;  // a folder for the exported files; empty for stdout
   bool replace = false;        // whether a filtered export may replace a full one there
+  // If either is set, the candidates come from the highest value of a field down, and by default of the S/N.
+  std::optional<std::string> sort;
+  std::optional<Index> top;
+  std::optional<double> dm;  // of the time series
 };
 // Lists or exports the logged candidates that pass the filter.
-int candidates(const CandidatesOptions& options);
+int candidates(const config::Config& config, const CandidatesOptions& options);
+// `candidates --format tim`: writes dedispersed time series.
+int export_series(const config::Config& config, const CandidatesOptions& options);
+
+struct ResultOptions {
+  std::filesystem::path directory;
+  CandidateFilter filter;
+  std::vector<std::string> ids;
+  bool as_json = false;
+};
+// Lists the emitters that recur.
+int sources(const config::Config& config, const ResultOptions& options);
+// Gives the time on each target, the completeness and the limits.
+int summary(const config::Config& config, const ResultOptions& options);
+// Measures the bursts that the ids name, and writes their dedispersed cut-outs in the folder's bursts/.
+int measure(const ResultOptions& options);
 
 struct PlotOptions {
   std::filesystem::path directory;
@@ -62,6 +83,7 @@ struct PlotOptions {
   Index top = 100;
   bool cadences = false;
   std::filesystem::path into;  // the folder for the pictures; empty for the usual one
+  io::PlotView view;
 };
 // Draws candidates and overviews of observations, in the folder's plots/.
 int plot(const config::Config& config, const PlotOptions& options);
@@ -73,8 +95,9 @@ struct ViewOptions {
   Address address{"127.0.0.1", 7180};
   std::vector<std::string> hosts;  // further host names by which the page may be asked for
 };
-// Serves the page for an output folder, until SIGTERM or SIGINT.
-int view(const ViewOptions& options);
+// Serves the page for an output folder, until SIGTERM or SIGINT. `cadence` gives the scans' roles and the
+// rules.
+int view(const config::Config& config, const ViewOptions& options, const CadenceOptions& cadence);
 
 struct SendOptions {
   bool spead = false;

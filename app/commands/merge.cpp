@@ -160,7 +160,7 @@ int merge_folders(const config::Config& config, const Paths& folders) {
     if ((config.products.exports.contains(format) && !io::is_seticore_format(format)) ||
         std::ranges::any_of(folders, [&](const auto& folder) { return has_exports(folder, format); }))
       whole &=
-          candidates({.directory = config.output, .format = format, .into = config.output / "exports"}) ==
+          candidates({}, {.directory = config.output, .format = format, .into = config.output / "exports"}) ==
           kDone;
   }
   return whole ? kDone : kFailed;

@@ -12,6 +12,7 @@
 #include "io/logs/repeats.hpp"
 #include "io/plots/plots.hpp"
 #include "io/products/group_turns.hpp"
+#include "io/results/listing.hpp"
 #include "io/seticore/hits_folder.hpp"
 #include "library/machine.hpp"
 #include "pipeline/core/errors.hpp"
@@ -46,7 +47,7 @@ Choice choose(const PlotOptions& options) {
   io::Repeats repeats(options.directory);
   io::GroupTurns turns;
   Index passed = 0;
-  tail.finish([&](const Candidate& candidate, std::string_view /*text*/) {
+  const io::LogTail::Visit take = [&](const Candidate& candidate, std::string_view /*text*/) {
     const auto overview = choice.overviews.find(candidate.observation);
     if (overview != choice.overviews.end() && options.filter.passes(candidate))
       overview->second.add(candidate);
@@ -54,7 +55,10 @@ Choice choose(const PlotOptions& options) {
     choice.strongest.emplace(turns.priority(candidate), candidate);
     if (++passed > options.top && options.ids.empty())
       choice.strongest.erase(std::prev(choice.strongest.end()));
-  });
+  };
+  io::LateFields late(options.directory);
+  tail.finish(
+      [&](const Candidate& candidate, std::string_view text) { late.pass_on(candidate, text, take); });
   for (const std::string& id : named) {
     if (!choice.overviews.contains(id))
       throw UsageError(
@@ -87,14 +91,15 @@ int plot(const config::Config& config, const PlotOptions& options) {
         try {
           const auto observation = io::find_observation(options.directory, candidate.observation);
           if (!observation) throw InputError("its observation is not in the logs");
-          save_plot(options, candidate.id, io::plot_candidate(options.directory, *observation, candidate));
+          save_plot(options, candidate.id,
+                    io::plot_candidate(options.directory, *observation, candidate, options.view));
         } catch (const InputError& error) {
           spdlog::error("{}: {}", candidate.id, error.what());
           status = kFailed;
         }
       });
   for (const auto& [id, overview] : choice.overviews)
-    save_plot(options, id, overview.plot(io::find_observation(options.directory, id).value()));
+    save_plot(options, id, overview.plot(options.directory, io::find_record(options.directory, id).value()));
   return status;
 }
 

@@ -48,6 +48,23 @@ std::string plot_signal(const std::filesystem::path& directory, const JudgedCade
 
 }  // namespace
 
+std::string plot_cadence_of(const Candidate& tone, CadenceOptions options) {
+  options.rules.keep_rejected = true;
+  options.observation = tone.observation;
+  std::string png;
+  for_each_cadence(
+      {.backend = config::BackendChoice::cpu, .threads = 1}, options, [&](const JudgedCadence& cadence) {
+        for (const FollowedSignal& signal : cadence.signals) {
+          if (std::ranges::any_of(signal.members,
+                                  [&](const auto& member) { return member.tone->id == tone.id; }))
+            png = plot_signal(options.directory, cadence, signal,
+                              judge_signal(cadence.scans, signal, options.rules));
+        }
+      });
+  if (png.empty()) throw UsageError("it is no signal of a cadence's ON scan");
+  return png;
+}
+
 int plot_cadences(const config::Config& config, const PlotOptions& options, CadenceOptions chosen) {
   chosen.directory = options.directory;
   chosen.rules.keep_rejected |= !options.ids.empty();

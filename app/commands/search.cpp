@@ -31,6 +31,10 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     throw UsageError("--from and --until take a part of a file, and standard input is a stream");
   if (grouping == Grouping::beams && io::holds_voltages(files))
     throw UsageError("--beams is for filterbanks; the beams of GUPPI RAW come from its recipe");
+  if (piped && config.products.exports.contains("tim"))
+    throw UsageError("the export tim reads its input twice, and standard input is a stream");
+  if (!piped && config.search.injection)
+    spdlog::info("injecting {}", injection_text(*config.search.injection, config.search));
   if (piped) grouping = Grouping::separate;
   io::Trigger::end_with_process();
   io::OutputFolder output(config.output);
@@ -55,7 +59,8 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
                               .products = config.products,
                               .search = config.search,
                               .buffer = config.buffer,
-                              .inputs = {PipeSettings{}}};
+                              .inputs = {PipeSettings{}},
+                              .injection = config.search.injection};
     job.ended = note;
     io::asio::io_context events;
     Daemon daemon(events, only_stdin, output, machine, job);
@@ -103,7 +108,7 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
     }
   }
   if (mark) mark->finish(searched_names);
-  return searcher.products.failed() ? kFailed : status.load();
+  return searcher.products_failed() ? kFailed : status.load();
 }
 
 }  // namespace beamsift::app

@@ -10,12 +10,13 @@
 
 namespace beamsift::app {
 
-int view(const ViewOptions& options) {
+int view(const config::Config& config, const ViewOptions& options, const CadenceOptions& cadence) {
   io::require_output_folder(options.directory);
   io::asio::io_context events;
   io::asio::signal_set signals(events, SIGTERM, SIGINT);
   signals.async_wait([&](const io::ErrorCode&, int) { events.stop(); });
-  io::HttpServer::Routes routes = page_routes(options.directory);
+  io::HttpServer::Routes routes =
+      page_routes(options.directory, {config.allow_labels, config.search.annotations.catalogue, cadence});
   routes["/api/status"] = json_route([] {
     return io::Json{{"version", BEAMSIFT_VERSION}, {"state", "viewing"}, {"inputs", io::Json::array()}};
   });

@@ -3,6 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include "io/net/feed.hpp"
+#include "io/results/series.hpp"
+#include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::app {
 
@@ -117,6 +120,33 @@ std::optional<Searcher::Searched> Searcher::recognise(const Job& job, const Inpu
   return known;
 }
 
+void Searcher::export_series(const Job& job, const Inputs& inputs, const std::string& id) try {
+  const std::optional<io::LoggedObservation> logged =
+      exports_series_ ? io::find_observation(output_.directory(), id) : std::nullopt;
+  if (!logged || io::products_of(*logged->kind).export_format != "cand") return;
+  io::SeriesExport series(*logged);
+  output_.for_each_candidate(id, [&](const Candidate& pulse) {
+    if (pulse.is_candidate()) series.add(pulse);
+  });
+  // A search of one DM is of a known source, whose pulses may be too weak to be found one by one.
+  if (const auto& pulses = job.settings.of<PulseSettings>(); pulses.dm_min == pulses.dm_max) {
+    for (Index index = 0; index < std::ssize(logged->beams); ++index) series.add(index, pulses.dm_max);
+  }
+  const auto open = [&](Index beam_index) {
+    if (!inputs.shared_sources().at(beam_index)) throw InputError("the beam could not be opened");
+    return inputs.shared_sources()[beam_index];
+  };
+  const auto step = [&] {
+    if (job.stop.stop_requested()) throw StoppedEarly();
+  };
+  if (series.write(output_.directory() / "exports", open, step).empty())
+    spdlog::info("{}: it has no pulse, and so no time series; `candidates --format tim --at-dm` writes one",
+                 inputs.name());
+} catch (const std::runtime_error& error) {
+  spdlog::error("{}: no time series: {}", inputs.name(), error.what());
+  series_failed_ = true;
+}
+
 Searcher::Searched Searcher::search(const Job& job, const Inputs& inputs) {
   io::Observation observation = inputs.observation(job.settings);
   if (const std::optional<Searched> known = recognise(job, inputs, observation)) {
@@ -124,6 +154,7 @@ Searcher::Searched Searcher::search(const Job& job, const Inputs& inputs) {
     if (job.retry)
       output_.for_each_candidate(known->id, [&](const Candidate& candidate) { job.show(candidate, false); });
     if (job.retry && known->id == observation.id) products.make_up(known->id, inputs.shared_sources());
+    if (job.retry && known->id == observation.id) export_series(job, inputs, known->id);
     if (!job.retry) recogniser.note_done(observation, known->id);
     return *known;
   }
@@ -131,6 +162,7 @@ Searcher::Searched Searcher::search(const Job& job, const Inputs& inputs) {
   logger.context.identity = [&] { return observation; };
   const io::Json record = logger.search(&inputs);
   if (!job.retry && !record.at("interrupted")) recogniser.note_done(observation, observation.id);
+  export_series(job, inputs, observation.id);
   return {observation.id, io::status_of(record)};
 }
 

@@ -18,7 +18,8 @@ class Searcher {
       : machine(its_machine),
         recogniser(output, machine.pool),
         products(output, settings, machine.pool.threads()),
-        output_(output) {}
+        output_(output),
+        exports_series_(settings.exports.contains("tim")) {}
 
   // How the log has an observation, once it has been searched or recognised.
   struct Searched {
@@ -32,6 +33,8 @@ class Searcher {
                   std::function<io::Observation()> identity = {});
   // Logs a failed observation for a stream that had no usable header.
   void refuse(const Job& job, const std::string& input, const std::string& error);
+  // Whether an export or a VOEvent could not be written.
+  bool products_failed() const { return products.failed() || series_failed_; }
 
   Machine& machine;
   Recogniser recogniser;
@@ -46,7 +49,12 @@ class Searcher {
   std::optional<std::vector<Candidate>> search_unlogged(const Job& job, const Inputs& inputs,
                                                         io::Observation observation);
 
+  // Writes the export `tim` of a logged observation, if that is asked for. A fault is logged and remembered.
+  void export_series(const Job& job, const Inputs& inputs, const std::string& id);
+
   io::OutputFolder& output_;
+  bool exports_series_;
+  std::atomic<bool> series_failed_ = false;
 };
 
 }  // namespace beamsift::app

@@ -54,7 +54,7 @@ Daemon::Daemon(io::asio::io_context& events, const config::Config& config, io::O
     std::visit([this](const auto& settings) { open(settings); }, input);
   if (!config.http) return;
   io::HttpServer::Routes routes = monitoring_routes();
-  routes.merge(page_routes(config.output));
+  routes.merge(page_routes(config.output, {config.allow_labels}));
   http_.emplace(events, *config.http, std::move(routes), config.http_hosts);
   greetings_.insert(greetings_.begin(), "serving http://" + http_->address());
 }

@@ -129,6 +129,8 @@ void require_servable(const config::Config& config) {
   }
   if (!config.search.part.whole())
     throw UsageError("search.part is for `beamsift search`; the daemon searches all that arrives");
+  if (config.products.exports.contains("tim"))
+    throw UsageError("the daemon does not write the export tim; `beamsift candidates DIR --format tim` does");
   require_folder(config.output, "keep the logs there");
   std::vector<PortClaim> tcp;
   std::vector<PortClaim> udp;

@@ -141,6 +141,7 @@ PackedHeader read_dada_keys(const DadaKeys& keys, Index bytes, const HeaderSetti
   if (keys.has("BEAM")) header.beam_number = keys.integer("BEAM", {0, 1 << 30});
   result.holds_all_beams = header.beam_count > 1 && !header.beam_number;
   if (keys.has("SOURCE")) header.source = keys.text("SOURCE");
+  header.telescope = keys.word("TELESCOPE");
   header.ra_deg = sexagesimal(keys.word("RA"), 15);
   header.dec_deg = sexagesimal(keys.word("DEC"), 1);
   // The start time depends on the size and the length of a spectrum, so those are overruled and checked

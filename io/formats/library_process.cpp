@@ -27,6 +27,8 @@ constexpr double kMostCallS = 4;
 // HDF5 filter.
 constexpr double kLeastBytesPerS = 5e6;
 
+std::string library_program = "/proc/self/exe";
+
 // One end of the socket between the two processes. Each transfer is two sizes, the message as CBOR, and then
 // the raw bytes. The methods return false if the other process has gone.
 class Channel {
@@ -75,6 +77,10 @@ class LibraryProcess {
  public:
   Message call(const Message& arguments, std::vector<std::byte>& bytes) {
     const std::lock_guard lock(mutex_);
+    // After a fork, as by Python's multiprocessing, the socket is the parent's, and its answers would be
+    // mixed up.
+    if (const pid_t self = getpid(); std::exchange(owner_, self) != self && socket_ >= 0)
+      close(std::exchange(socket_, -1));
     for (;;) {
       const bool fresh = socket_ < 0;
       if (fresh) start();
@@ -121,7 +127,7 @@ class LibraryProcess {
     std::string flag(kServeLibraries);
     const std::array<char*, 3> arguments{name.data(), flag.data(), nullptr};
     const int error =
-        posix_spawn(&process_, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
+        posix_spawn(&process_, library_program.c_str(), &actions, &attributes, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     close(ends[1]);
@@ -142,6 +148,7 @@ class LibraryProcess {
   }
 
   std::mutex mutex_;
+  pid_t owner_ = 0;
   pid_t process_ = 0;
   int socket_ = -1;
 };
@@ -167,6 +174,8 @@ Message call_library(const Message& arguments, std::vector<std::byte>* bytes) {
   if (result.contains("error")) throw InputError(result.at("error").get<std::string>());
   return result;
 }
+
+void set_library_program(std::string path) { library_program = std::move(path); }
 
 void serve_library_calls_if_asked(int count, char** arguments) {
   if (count != 2 || arguments[1] != kServeLibraries) return;

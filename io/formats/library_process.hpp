@@ -28,6 +28,10 @@ using Message = nlohmann::json;
 // MemoryError if the process cannot be started.
 Message call_library(const Message& arguments, std::vector<std::byte>* bytes = nullptr);
 
+// For code that runs inside another program, such as Python: names the beamsift program to start as the
+// library process. Call it before any file is opened.
+void set_library_program(std::string path);
+
 // A program that reads HDF5 or PSRFITS files must call this first in main(). In the library process it does
 // not return.
 void serve_library_calls_if_asked(int count, char** arguments);

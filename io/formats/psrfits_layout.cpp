@@ -186,6 +186,10 @@ PsrfitsLayout::PsrfitsLayout(const FitsFile& file, const SampleSettings& setting
     throw InputError(fmt::format("it is FITS, but not search-mode PSRFITS: its OBS_MODE is '{}'", mode));
   header.format = "psrfits";
   header.source = primary.text("SRC_NAME");
+  header.telescope = primary.text("TELESCOP");
+  if (const auto x = primary.number("ANT_X"), y = primary.number("ANT_Y"), z = primary.number("ANT_Z");
+      x && y && z)
+    header.telescope_place = {*x, *y, *z};
   header.ra_deg = sexagesimal(primary.text("RA"), 15);
   header.dec_deg = sexagesimal(primary.text("DEC"), 1);
   if (const double beam = primary.number("IBEAM").value_or(-1); beam >= 0 && beam <= kMaxChannels)

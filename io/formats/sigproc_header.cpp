@@ -213,7 +213,7 @@ PackedHeader parse_sigproc_header(std::istream& in, const HeaderSettings& settin
   return result;
 }
 
-std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
+static std::string encode_header(const Header& header, StreamKeys keys, bool dedispersed) {
   std::string out;
   const auto number = [&](auto value) { out.append(reinterpret_cast<const char*>(&value), sizeof(value)); };
   const auto text = [&](std::string_view value) {
@@ -242,7 +242,11 @@ std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
   text(header.source);
   if (header.telescope_id) integer("telescope_id", *header.telescope_id);
   integer("machine_id", 0);
-  integer("data_type", 1);
+  integer("data_type", dedispersed && header.channels == 1 ? 2 : 1);
+  if (dedispersed) {
+    real("refdm", header.reference_dm);
+    integer("barycentric", header.barycentric ? 1 : 0);
+  }
   if (header.ra_deg) real("src_raj", pack_angle(*header.ra_deg / 15));
   if (header.dec_deg) real("src_dej", pack_angle(*header.dec_deg));
   real("tstart", header.start_mjd);
@@ -263,6 +267,31 @@ std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
   if (header.coarse_size > 0) integer("nfpc", header.coarse_size);
   text("HEADER_END");
   return out;
+}
+
+std::string encode_sigproc_header(const Header& header, StreamKeys keys) {
+  return encode_header(header, keys, false);
+}
+
+std::string encode_dedispersed_header(const Header& header) {
+  Header standard = with_plain_source(header);
+  standard.telescope_id = header.telescope_id.value_or(0);
+  standard.ra_deg = header.ra_deg.value_or(0);
+  standard.dec_deg = header.dec_deg.value_or(0);
+  standard.coarse_size = 0;
+  standard.beam_number.reset();
+  standard.polarisations = 1;
+  standard.bits = 32;
+  standard.sample_type = SampleType::float32;
+  return encode_header(standard, {}, true);
+}
+
+// SIGPROC takes strings of 1 to 80 bytes, and readers decode them as ASCII.
+Header with_plain_source(Header header) {
+  header.source = header.source.empty() ? "unknown" : header.source.substr(0, 79);
+  std::ranges::replace_if(
+      header.source, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return header;
 }
 
 }  // namespace beamsift::io

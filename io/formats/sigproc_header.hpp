@@ -29,5 +29,11 @@ struct StreamKeys {
 // Returns the bytes of a header. They include `nfpc`, a key that other programs do not know, only if the
 // header has a coarse size.
 std::string encode_sigproc_header(const Header& header, StreamKeys keys = {});
+// Returns the header of floats from which the header's `reference_dm` has been taken out. With one channel it
+// is that of a time series. It has only the keys that other programs know.
+std::string encode_dedispersed_header(const Header& header);
+
+// Returns the header with a source name that other programs can read.
+Header with_plain_source(Header header);
 
 }  // namespace beamsift::io

@@ -103,6 +103,10 @@ CandidateFilter::Test CandidateFilter::test_for(const std::string& key, const st
   if (key == "beam") return among(beams_in(text), &Candidate::beam);
   if (key == "source") return among(std::array{text}, &Candidate::source);
   if (key == "observation") return among(std::array{text}, &Candidate::observation);
+  if (key == "group") return among(std::array{text}, &Candidate::group);
+  if (key == "known" || key == "label")
+    return among(std::array{text == kNoValue ? std::string() : text},
+                 key == "known" ? &Candidate::known : &Candidate::label);
   if (key == "snr") return between(&Candidate::snr);
   if (key == "time") return between(&Candidate::time_s);
   if (key == "mjd") return between(&Candidate::mjd);
@@ -149,6 +153,7 @@ bool CandidateFilter::takes_whole_observations() const {
 std::optional<std::string> CandidateFilter::why_nothing_passes() const {
   if (std::ranges::none_of(search_kinds(), [&](const SearchKind* kind) { return leaves_room_for(*kind); }))
     return "only pulses have a dm, and only tones a drift";
+  if (!admits("label", {})) return "a new candidate has no label";
   for (const char* key : {"snr", "frequency", "dm"}) {
     if (range_of(key).second < 0) return fmt::format("no {} is negative", key);
   }
@@ -173,8 +178,7 @@ bool CandidateFilter::passes(const Candidate& candidate) const {
 }
 
 bool CandidateFilter::admits_observation(const Candidate& candidate) const {
-  return std::ranges::all_of(std::array{"kind", "observation", "source", "mjd", "since", "until"},
-                             [&](const char* key) { return admits(key, candidate); });
+  return std::ranges::all_of(kObservationKeys, [&](const char* key) { return admits(key, candidate); });
 }
 
 bool CandidateFilter::admits(const std::string& key, const Candidate& candidate) const {

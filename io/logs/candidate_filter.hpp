@@ -10,6 +10,9 @@
 
 namespace beamsift {
 
+// What users write for a field that has no value.
+constexpr std::string_view kNoValue = "none";
+
 // A set of tests, at most one for each key, all of which a candidate must pass. Flags, the page's queries and
 // the configuration file use the same keys and values. Threads may share a filter that is no longer being
 // set.
@@ -39,7 +42,13 @@ class CandidateFilter {
       {"frequency", "[MIN]:[MAX]", "A tone's frequency, or any of a pulse's band, in MHz"},
       {"source", "NAME", "The source's name"},
       {"observation", "ID", "The observation's id"},
+      {"group", "ID", "The parts of one emitter"},
+      {"known", "NAME", "The name that a catalogue gave it, or none"},
+      {"label", "LABEL", "The label that a person gave it, or none"},
   });
+
+  // The keys that admits_observation() tests.
+  static constexpr std::array kObservationKeys{"kind", "observation", "source", "mjd", "since", "until"};
 
   // Sets the key's test from the user's text. Throws UsageError with the cause; the caller adds the key's
   // name.

@@ -1,6 +1,7 @@
 #include "io/logs/field_records.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <unordered_map>
 
@@ -131,6 +132,33 @@ Json value_of(const Field& field) {
   return field.none && value == *field.none ? Json() : value;
 }
 
+double number_of(const Field& field) {
+  if (const auto* number = field.as<double>()) return *number;
+  const auto* maybe = field.as<std::optional<Index>>();
+  const Index* whole = maybe != nullptr && *maybe ? &**maybe : field.as<Index>();
+  return whole != nullptr && field.none != *whole ? static_cast<double>(*whole) : NAN;
+}
+
+std::vector<LoggedField> logged_fields() {
+  using Type = LoggedField::Type;
+  std::deque<Candidate> blanks;
+  Fields own;
+  for (const SearchKind* kind : search_kinds())
+    std::ranges::copy(kind->candidate_fields(blanks.emplace_back()), std::back_inserter(own));
+  std::vector<LoggedField> fields;
+  for (const Field& field : fields_of(blanks.emplace_back(), own)) {
+    const bool whole = field.as<Index>() != nullptr || field.as<std::optional<Index>>() != nullptr;
+    const bool text = field.as<std::string>() != nullptr || field.as<const SearchKind*>() != nullptr ||
+                      std::holds_alternative<Choice>(field.member);
+    if (std::ranges::count(fields, field.name, &LoggedField::name) == 0)
+      fields.push_back({field.name, field.as<double>() != nullptr ? Type::number
+                                    : whole                       ? Type::integer
+                                    : text                        ? Type::text
+                                                                  : Type::list});
+  }
+  return fields;
+}
+
 Json record_of(const Fields& fields) {
   Json record;
   for (const Field& field : fields) record[field.name] = value_of(field);
@@ -159,6 +187,13 @@ Json settings_record(SearchSettings settings) {
   return record;
 }
 
+Json site_record(const std::optional<Site>& site) {
+  if (!site) return {};
+  return {{"name", site->name.empty() ? Json() : Json(site->name)},
+          {"itrf_m", site->place},
+          {"dish_m", site->dish_m > 0 ? Json(site->dish_m) : Json()}};
+}
+
 SearchSettings settings_from(const Json& observation) {
   const Json& record = observation.at("settings");
   SearchSettings settings;
@@ -173,6 +208,11 @@ SearchSettings settings_from(const Json& observation) {
     settings.requested = {plan.at("kind").get<std::string>()};
   if (const Json injection = observation.value("injection", Json()); !injection.is_null())
     read_fields(injection.at("settings"), injection_fields(settings.injection.emplace(), settings));
+  if (const Json site = observation.value("site", Json()); !site.is_null()) {
+    Site& own = settings.annotations.site.emplace(Site{.place = site.at("itrf_m")});
+    read_fields(site, {{"name", &own.name}, {"dish_m", &own.dish_m}});
+  }
+  read_fields(observation, {{"sefd_jy", &settings.annotations.sefd_jy}});
   return settings;
 }
 
@@ -190,16 +230,20 @@ struct CandidateParser::State {
 
   simdjson::dom::parser parser;
   std::map<const SearchKind*, KindReader> readers;
+  const KindReader* last = nullptr;
 };
 
 CandidateParser::CandidateParser() : state_(std::make_unique<State>()) {}
 CandidateParser::~CandidateParser() = default;
+
+const Fields& CandidateParser::fields() const { return state_->last->fields; }
 
 const Candidate* CandidateParser::parse(std::string_view text) try {
   const simdjson::dom::object record = state_->parser.parse(text.data(), text.size());
   const SearchKind* kind = find_search_kind(record["kind"]);
   if (kind == nullptr || !record["verdict"].is_string()) return nullptr;
   State::KindReader& reader = state_->readers.try_emplace(kind, kind).first->second;
+  state_->last = &reader;
   std::ranges::for_each(reader.fields, clear);
   Index lacking = std::ranges::count(reader.fields, true, &Field::required);
   for (const simdjson::dom::key_value_pair entry : record) {

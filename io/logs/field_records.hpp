@@ -30,6 +30,18 @@ inline double rounded(double value, double steps_per_unit) {
 
 // Returns a field's value. An empty text, NaN and the field's `none` become null.
 Json value_of(const Field& field);
+// Returns a numeric field's value, and NaN for its `none` and for a field of any other type.
+double number_of(const Field& field);
+
+// One of the fields that candidates have in the log.
+struct LoggedField {
+  enum class Type { number, integer, text, list };
+  std::string name;
+  Type type;
+};
+// Returns the fields of all kinds of search, each once, in the order of the log.
+std::vector<LoggedField> logged_fields();
+
 // Returns an object with a key for each field, in the table's order.
 Json record_of(const Fields& fields);
 // Sets each field for which `record` has a value other than null. It reads only the types that settings have,
@@ -39,6 +51,8 @@ void read_fields(const Json& record, const Fields& fields);
 // Returns the `settings` of an observation's record. A setting that is newer than release 0.1 is included
 // only if it is not at its default, because the stored marks of shards depend on this text.
 Json settings_record(SearchSettings settings);
+// Returns the `site` of an observation's record.
+Json site_record(const std::optional<Site>& site);
 // Returns the settings of the search that wrote an observation's record, test signals included. Throws
 // Json::exception if the record is damaged.
 SearchSettings settings_from(const Json& observation);
@@ -52,6 +66,8 @@ class CandidateParser {
   // Returns null if the text is damaged, lacks a required field, or is of an unknown kind of search. The
   // parser owns the candidate, and the next call overwrites it.
   const Candidate* parse(std::string_view text);
+  // The table of the candidate that parse() last gave. All candidates of one kind share one.
+  const Fields& fields() const;
 
  private:
   struct State;

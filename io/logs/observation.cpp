@@ -39,8 +39,15 @@ std::string search_identity(SearchSettings search, const SearchKind& kind) {
                          values_text(fields_of(search.samples)).substr(1);
   for (const Mask& mask : search.masks)
     identity += fmt::format("|mask {} {} {}", static_cast<int>(mask.unit), mask.from, mask.to);
-  if (search.injection)
-    identity += "|injection" + values_text(injection_fields(*search.injection, search, &kind));
+  if (search.injection) {
+    InjectionSettings plain;
+    const Fields defaults = injection_fields(plain, search, &kind);
+    SettingGroup group{"injection", injection_fields(*search.injection, search, &kind)};
+    std::ranges::copy_if(group.fields, std::back_inserter(group.changed), [&](const Field& field) {
+      return field.text() != find_field(defaults, field.name)->text();
+    });
+    identity += "|injection" + values_text(group.fields) + changes_text(group);
+  }
   for (const SettingGroup& group : setting_groups(search)) {
     if (group.kind == &kind || (group.kind == nullptr && group.name != "beams"))
       identity += changes_text(group);

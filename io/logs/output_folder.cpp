@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "io/logs/log_maxima.hpp"
 #include "io/logs/log_writer.hpp"
 #include "io/logs/logged_observation.hpp"
 #include "io/logs/same_data.hpp"
@@ -49,14 +50,17 @@ OutputFolder::OutputFolder(std::filesystem::path directory) : directory_(std::mo
     throw std::runtime_error(text);
   }
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  maxima_keeper_ = std::jthread([this](const std::stop_token& stop) { keep_maxima(stop); });
 }
 
 OutputFolder::~OutputFolder() {
   watcher_ = {};
+  maxima_keeper_ = {};
   try {
     if (!lock_->in_place()) return;
     follow_rotation();
     index_->save();
+    keep_maxima_up(directory_);
   } catch (const std::exception& error) {
     spdlog::warn("{}", error.what());
   }
@@ -126,6 +130,17 @@ void OutputFolder::watch(const std::stop_token& stop) {
       if (fault_.set(error.what()) != error.what())
         spdlog::warn("the logs cannot be written now: {}", error.what());
     }
+  }
+}
+
+// The cache is looked at first, and then whenever the log has been rotated or has grown enough to matter.
+void OutputFolder::keep_maxima(const std::stop_token& stop) const {
+  for (Index looked_at = std::numeric_limits<Index>::max(); sleep_unless_stopped(stop, kFolderWatchPeriod);) {
+    std::error_code absent;
+    const auto size = static_cast<Index>(std::filesystem::file_size(directory_ / kCandidates, absent));
+    if (absent || (size >= looked_at && size - looked_at < LogMaxima::kMostUnsavedBytes)) continue;
+    looked_at = size;
+    keep_maxima_up(directory_, stop);
   }
 }
 

@@ -112,6 +112,8 @@ class OutputFolder {
   void end_abandoned();
   // The loop of `watcher_`, which follows rotation, saves the index and keeps `fault_` up to date.
   void watch(const std::stop_token& stop);
+  // The loop of `maxima_keeper_`.
+  void keep_maxima(const std::stop_token& stop) const;
 
   std::optional<Json> last_record(const std::string& observation, Shard shard) const;
 
@@ -129,6 +131,7 @@ class OutputFolder {
   Fault fault_;
 
   std::jthread watcher_;
+  std::jthread maxima_keeper_;  // it has a thread of its own, since a long log may take it seconds
 };
 
 }  // namespace beamsift::io

@@ -6,6 +6,8 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "io/logs/removal_record.hpp"
+#include "io/sky/annotation.hpp"
+#include "io/sky/sites.hpp"
 #include "pipeline/graph/outcome.hpp"
 #include "pipeline/graph/search.hpp"
 #include "pipeline/injection/injection.hpp"
@@ -204,23 +206,24 @@ void label(Candidate& candidate, const Observation& observation) {
   for (std::string* id : {&candidate.id, &candidate.track_id, &candidate.group}) {
     if (!id->empty()) id->insert(0, observation.id + '-');
   }
-  double start_mjd = observation.first_header()->start_mjd;
+  const Header* own = observation.first_header();
   if (const Index beam = candidate.beam; beam != kBeamMean) {
-    const Header header = observation.headers.at(beam).value_or(Header{});
+    if (observation.headers.at(beam)) own = &*observation.headers[beam];
+    const Header& header = *own;
     const std::optional<SkyPosition> position = observation.position_of(beam, candidate.time_s);
-    start_mjd = header.start_mjd;
     candidate.beam = observation.beam_numbers.at(beam);
     candidate.header_beam = header.beam_number;
     candidate.source = as_logged(header.source);
     candidate.ra_deg = position ? position->ra_deg : header.ra_deg.value_or(NAN);
     candidate.dec_deg = position ? position->dec_deg : header.dec_deg.value_or(NAN);
   }
-  candidate.mjd = start_mjd + candidate.time_s / kDaySeconds;
-  candidate.utc = utc(start_mjd, candidate.time_s);
+  candidate.mjd = own->start_mjd + candidate.time_s / kDaySeconds;
+  candidate.utc = utc(own->start_mjd, candidate.time_s);
   for (const Field& field : fields_of(candidate)) {
     if (auto* number = field.as<double>())
       *number = field.steps_per_unit > 0 ? rounded(*number, field.steps_per_unit) : *number + 0.0;
   }
+  annotate(candidate, *own, observation.settings);
   for (BeamSnr& seen : candidate.beams)
     seen = {observation.beam_numbers.at(seen.beam), rounded(seen.snr, 1e3)};
   if (!candidate.injection) return;
@@ -305,6 +308,8 @@ Json observation_record(const Observation& observation, const RunResult& result)
           {"candidates_dropped", outcome.dropped},
           {"not_searched", not_searched},
           {"header", opened == nullptr ? Json() : header_record(header)},
+          {"site", site_record(site_of(header, observation.settings))},
+          {"sefd_jy", or_null(observation.settings.annotations.sefd_jy)},
           {"traffic", result.traffic ? traffic_record(*result.traffic) : Json()},
           {"settings", settings_record(observation.settings)},
           {"settings_digest", observation.settings_digest(observation.headers.size())},

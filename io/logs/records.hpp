@@ -55,8 +55,8 @@ Json stages_record(const StageTimes& times, double scale);
 Json traffic_record(const PacketTraffic& traffic);
 Json traffic_record(const ConnectionTraffic& traffic);
 // Turns a candidate, as its search gave it, into what the log will hold. It gets the log's ids and beam
-// numbers, its date, source and position, and rounded numbers. If a test signal caused it, its verdict
-// becomes `injection`.
+// numbers, its date, source and position, rounded numbers, and what annotate() adds. If a test signal caused
+// it, its verdict becomes `injection`.
 void label(Candidate& candidate, const Observation& observation);
 // Returns the log's record of a candidate that has been through label().
 Json candidate_record(Candidate candidate);

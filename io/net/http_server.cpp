@@ -137,17 +137,32 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
     all.push_back(weak_from_this());
   }
 
+  // A browser names the page that makes a POST in Origin, and no script can forge that. A request without it
+  // is from a program, which could reach the port anyway.
+  bool is_from_elsewhere() const {
+    const auto& request = request_.get();
+    const std::string host(request[http::field::host]);
+    const auto origin = request[http::field::origin];
+    const auto relation = request["Sec-Fetch-Site"];
+    return (request.count(http::field::origin) > 0 && origin != "http://" + host &&
+            origin != "https://" + host) ||
+           (!relation.empty() && relation != "same-origin");
+  }
+
   void answer(const ErrorCode& error) {
     if (error == http::error::header_limit)
       return send({.status = 431, .body = "past the limit of 8 KiB for a request\n"});
     if (error) return send({.status = 400, .body = "not an HTTP request\n"});
-    const http::verb method = request_.get().method();
-    if (method != http::verb::get && method != http::verb::head)
-      return send({.status = 405, .body = "read-only\n"});
     const std::string_view target(request_.get().target().data(), request_.get().target().size());
     const std::string_view path = target.substr(0, target.find('?'));
     const std::string_view query = target.substr(std::min(path.size() + 1, target.size()));
     const auto found = site_->routes.find(path);
+    const http::verb method = request_.get().method();
+    changes_ = found != site_->routes.end() && found->second.changes;
+    if (changes_ ? method != http::verb::post : method != http::verb::get && method != http::verb::head)
+      return send({.status = 405, .body = changes_ ? "it takes only POST\n" : "read-only\n"});
+    if (changes_ && is_from_elsewhere())
+      return send({.status = 403, .body = "only this server's own page may ask that\n"});
     const auto host = request_.get()[http::field::host];
     if (!site_->is_known_as({host.data(), host.size()}) &&
         (found == site_->routes.end() || !found->second.by_any_name)) {
@@ -180,9 +195,12 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   void send(HttpReply reply) {
     response_.result(reply.status);
     response_.set(http::field::content_type, reply.content_type);
-    response_.set(http::field::allow, "GET, HEAD");
+    response_.set(http::field::allow, changes_ ? "POST" : "GET, HEAD");
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:");
+    // Another site could put the page in a frame, and have a visitor press its keys unawares.
+    if (std::ranges::any_of(site_->routes, [](const auto& entry) { return entry.second.changes; }))
+      response_.set(http::field::x_frame_options, "DENY");
     response_.set(http::field::cache_control, "no-cache");
     response_.keep_alive(false);
     response_.content_length(reply.body.size());
@@ -195,6 +213,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   std::shared_ptr<Site> site_;
   asio::thread_pool& workers_;
   bool with_worker_ = false;
+  bool changes_ = false;  // as its route
   boost::beast::flat_buffer buffer_;
   http::request_parser<http::empty_body> request_;
   http::response<http::string_body> response_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The small, read-only HTTP server behind the daemon's health, metrics and page.
+// The small HTTP server behind the daemon's health, metrics and page.
 
 #include "io/net/listener.hpp"
 // That brings in our Asio header, which must come before any of Boost's.
@@ -19,7 +19,7 @@ struct HttpReply {
 // A URL's decoded parameters, by name. A parameter with an empty value is left out.
 using HttpQuery = std::map<std::string, std::string>;
 
-// Answers GET and HEAD for a fixed set of paths, with one request on each connection. It works on the thread
+// Answers a fixed set of paths, with one request on each connection. It works on the thread
 // that runs `events`.
 class HttpServer {
  public:
@@ -30,6 +30,9 @@ class HttpServer {
     bool slow = false;
     // A route that reveals no candidate may be reached by any host name, as a monitoring system may need to.
     bool by_any_name = false;
+    // A route that changes something takes only POST, and from a browser only that of this server's own page.
+    // Every other route takes only GET and HEAD.
+    bool changes = false;
   };
   using Routes = std::map<std::string, Route, std::less<>>;  // by path
 

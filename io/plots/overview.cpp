@@ -27,7 +27,9 @@ void Overview::add(const Candidate& candidate) {
   heap.pop_back();
 }
 
-std::string Overview::plot(const LoggedObservation& observation) const {
+std::string Overview::plot(const std::filesystem::path& directory, const Json& record) const {
+  constexpr double kCandidatesHeight = 720;
+  const LoggedObservation observation = LoggedObservation::from(record).value();
   const Header& header = observation.header;
   const KindProducts& kind = products_of(*observation.kind);
   // Signals that last from window to window are told apart by frequency, and others by time.
@@ -36,13 +38,14 @@ std::string Overview::plot(const LoggedObservation& observation) const {
   const std::array notes{fmt::format("{}, observation {}", utc(header.start_mjd, 0), observation.id),
                          fmt::format("Larger dots are stronger.{}",
                                      all ? "" : " Only the strongest 2,000 of each verdict are drawn.")};
-  const Figure figure(720,
+  const Figure figure(kCandidatesHeight + kBandPanelsHeight,
                       fmt::format("{} in {:.60}", kind.title,
                                   header.source.empty() ? observation.inputs.front() : header.source),
                       notes);
   for (std::size_t i = 0; i < kVerdicts.size(); ++i)
     figure.key({840, 58 - 19 * static_cast<double>(i)}, kVerdictColours[i],
                fmt::format("{} {}", counts_[i], kVerdicts[i]));
+  draw_band_panels(figure, kCandidatesHeight + 10, directory, record);
 
   // Each axis covers what was searched, where that is known, and every mark.
   const auto axis = [&](double Mark::*field, double low, double high, const char* label) {

@@ -2,24 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "io/plots/plots.hpp"
 #include "io/products/candidate_mask.hpp"
 #include "io/products/candidate_samples.hpp"
 #include "io/products/tables.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/fields.hpp"
 
 namespace beamsift::io {
-namespace {
 
-// Sets the channels that the search left out to NaN.
-void blank_masked(Excerpt& excerpt, const LoggedObservation& observation, const Candidate& candidate) {
+Excerpt masked_excerpt(Source& source, const Cut& cut, const SearchFrame& observation,
+                       const Candidate& candidate) {
+  Excerpt excerpt(source, cut);
+  if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
   for (const Range& columns : candidate_mask(observation, candidate, excerpt.header)) {
     for (Index row = 0; row < excerpt.header.spectra; ++row)
       std::fill_n(excerpt.row(row) + columns.begin, columns.size(), NAN);
   }
+  return excerpt;
 }
-
-}  // namespace
 
 // The first estimate comes from the quartiles, which are 1.35 σ apart in Gaussian noise. Two passes then take
 // the mean and the deviation of the values within 4 σ. Coarsely quantised samples may have equal quartiles,
@@ -104,15 +107,54 @@ void draw_beams(const Figure& figure, Box box, const LoggedObservation& observat
   panel.caption(fmt::format("seen in {} of {}", candidate.beams.size(), observation.beams.size()));
 }
 
+// A cut-out has three times the width that a pulse's plot shows by default, which bounds the zoom. The other
+// bounds only refuse nonsense.
+Fields fields_of(PlotView& view) {
+  return {{.name = "zoom",
+           .member = &view.zoom,
+           .bounds = {0.33, 1000},
+           .help = "Show this many times less time around a pulse, or band around a tone",
+           .flag = "--zoom"},
+          {.name = "at_dm",
+           .member = &view.dm,
+           .unit = "pc/cm3",
+           .bounds = kDmBounds,
+           .help = "Dedisperse pulses at this DM (default: their own)",
+           .flag = "--at-dm"},
+          {.name = "resolution_s",
+           .member = &view.resolution_s,
+           .unit = "s",
+           .bounds = {1e-9, 1e6},
+           .help = "The length of the waterfall's cells",
+           .flag = "--resolution-s"},
+          {.name = "resolution_mhz",
+           .member = &view.resolution_mhz,
+           .unit = "MHz",
+           .bounds = {1e-12, 1e6},
+           .help = "The width of the waterfall's cells",
+           .flag = "--resolution-mhz"}};
+}
+
+void set_view(PlotView& view, const std::string& name, const std::string& text) {
+  const Fields fields = fields_of(view);
+  const Field* field = find_field(fields, name);
+  if (field == nullptr) throw UsageError(fmt::format("{}: there is no such key", name));
+  double value = NAN;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, value).ptr != end || !field->bounds.hold(value))
+    throw UsageError(fmt::format("{}: '{}' is not a number from {} to {}", name, text, field->bounds.low,
+                                 field->bounds.high));
+  *field->as<std::optional<double>>() = value;
+}
+
 std::string plot_candidate(const std::filesystem::path& directory, const LoggedObservation& observation,
-                           const Candidate& candidate) {
+                           const Candidate& candidate, const PlotView& view) {
   const auto plot = products_of(*candidate.kind).plot;
   if (plot == nullptr) throw InputError("its kind of search has no plot");
-  const auto source = open_samples(directory, observation, candidate).source;
-  Excerpt excerpt(*source, candidate.kind->cutout_region(candidate, source->header(), observation.settings));
-  if (excerpt.samples.empty()) throw InputError("none of its samples could be read");
-  blank_masked(excerpt, observation, candidate);
-  return plot(observation, candidate, excerpt);
+  const auto source =
+      open_samples(directory, observation, candidate, view.is_default() ? TryFirst::cutout : TryFirst::input)
+          .source;
+  return plot(observation, candidate, *source, view);
 }
 
 }  // namespace beamsift::io

@@ -4,8 +4,13 @@
 
 #include "io/logs/logged_observation.hpp"
 #include "io/plots/figure.hpp"
+#include "pipeline/cutout/excerpt.hpp"
 
 namespace beamsift::io {
+
+// Reads that cut, with NaN in the channels of the candidate's mask. Throws InputError if nothing can be read.
+Excerpt masked_excerpt(Source& source, const Cut& cut, const SearchFrame& observation,
+                       const Candidate& candidate);
 
 // Shifts and scales the values so that their noise has mean 0 and standard deviation 1, whatever signal is
 // among them. They all become NaN if they do not vary.
@@ -27,5 +32,11 @@ void draw_curve(const Figure& figure, Box box, const Axis& axis, std::span<const
 void draw_beams(const Figure& figure, Box box, const LoggedObservation& observation,
                 const Candidate& candidate);
 Axis beam_axis(const LoggedObservation& observation);
+
+// Draws an observation's bandpass, and the share of each channel and of each moment that was left out of its
+// search. The panels take kBandPanelsHeight from `top` down.
+void draw_band_panels(const Figure& figure, double top, const std::filesystem::path& directory,
+                      const Json& record);
+constexpr double kBandPanelsHeight = 400;
 
 }  // namespace beamsift::io

@@ -7,19 +7,38 @@
 namespace beamsift::io {
 namespace {
 
-// The size of the panels' images. Both counts are odd, so that the pulse has a cell at the centre.
+// The size of the panels' images. The counts are odd, so that the pulse has a cell at the centre. The most
+// columns and rows are those that the panels have pixels for.
 constexpr Index kTimeColumns = 129;
 constexpr Index kTrialDms = 129;
+constexpr double kMostTimeColumns = 339;
+constexpr double kMostWaterfallRows = 360;
 
-// Sums a pulse's samples along the dispersion delay of any DM, into kTimeColumns columns that are each half
-// the pulse's width. It keeps each channel standardised, as a running sum in time.
+// How time is divided. By default there are kTimeColumns columns, each half the pulse's width.
+struct TimeColumns {
+  TimeColumns(double width_s, double spectrum_s, const PlotView& view) {
+    constexpr double kFewestColumns = 5;
+    const double usual_bin = std::max(1.0, std::round(width_s / 2 / spectrum_s));
+    const double spectra = usual_bin * kTimeColumns / view.zoom.value_or(1);
+    const double wanted_bin = view.resolution_s ? *view.resolution_s / spectrum_s : spectra / kTimeColumns;
+    bin = std::max<Index>(1, floor_to_index(wanted_bin + 0.5));
+    count =
+        std::llround(std::clamp(spectra / static_cast<double>(bin), kFewestColumns, kMostTimeColumns)) | 1;
+  }
+
+  Index bin;  // spectra in a column
+  Index count;
+};
+
+// Sums a pulse's samples along the dispersion delay of any DM, into columns of time. It keeps each channel
+// standardised, as a running sum in time.
 class Dedisperser {
  public:
-  Dedisperser(const Candidate& candidate, const Excerpt& excerpt, double constant)
+  Dedisperser(const Candidate& candidate, const Excerpt& excerpt, double constant, TimeColumns columns)
       : header_(excerpt.header),
-        bin_(std::max<Index>(1, std::llround(pulse_of(candidate).width_s / 2 / header_.spectrum_s))),
+        bin_(columns.bin),
         first_(seconds_into(header_, candidate.mjd) / header_.spectrum_s -
-               0.5 * static_cast<double>(bin_ * kTimeColumns)),
+               0.5 * static_cast<double>(bin_ * columns.count)),
         channels_(header_.channels) {
     // Channels are transposed a few at a time, since neighbours in a spectrum share a cache line.
     constexpr Index kTogether = 16;
@@ -57,12 +76,12 @@ class Dedisperser {
   // Writes the sum of those channels at that DM. The columns have unit variance if the noise is white.
   // `early` spectra are taken off every channel's delay.
   void sum(Range channels, double dm, double early, std::span<float> columns) const {
-    std::array<double, kTimeColumns> counts{};
+    std::vector<double> counts(columns.size());
     std::ranges::fill(columns, 0.0F);
     for (Index i = channels.begin; i < channels.end; ++i) {
       const Channel& channel = channels_[i];
       const Index start = std::llround(first_ + dm * channel.delay - early);
-      for (Index column = 0; column < kTimeColumns && !channel.sums.empty(); ++column) {
+      for (Index column = 0; column < std::ssize(columns) && !channel.sums.empty(); ++column) {
         const Range spectra =
             Range{column, column + 1}.scaled(bin_).shifted(start).within({0, header_.spectra});
         if (spectra.empty()) continue;
@@ -70,7 +89,7 @@ class Dedisperser {
         counts[column] += static_cast<double>(spectra.size());
       }
     }
-    for (Index column = 0; column < kTimeColumns; ++column)
+    for (Index column = 0; column < std::ssize(columns); ++column)
       columns[column] /= static_cast<float>(std::sqrt(counts[column]));
   }
 
@@ -96,71 +115,145 @@ class Dedisperser {
   std::vector<Channel> channels_;
 };
 
+// The pulse as it lies if it is dedispersed at that DM. Its track turns about the middle of its band.
+Candidate at_dm(Candidate candidate, double dm, double constant) {
+  auto& pulse = candidate.as<PulseValues>();
+  const double middle_mhz = std::sqrt(pulse.band_low_mhz * pulse.band_high_mhz);
+  candidate.mjd +=
+      dispersion_delay_s(constant, pulse.dm - dm, middle_mhz, candidate.frequency_mhz) / kDaySeconds;
+  pulse.dm = dm;
+  return candidate;
+}
+
+// The panels of one pulse.
+class PulsePanels {
+ public:
+  PulsePanels(const Figure& figure, const Candidate& candidate, const Excerpt& excerpt, double constant,
+              const PlotView& view)
+      : figure_(figure),
+        pulse_(pulse_of(candidate)),
+        header_(excerpt.header),
+        constant_(constant),
+        columns_(pulse_.width_s, header_.spectrum_s, view),
+        dedisperser_(candidate, excerpt, constant, columns_),
+        band_(dedisperser_.channels_between(pulse_.band_low_mhz, pulse_.band_high_mhz)),
+        width_(std::clamp<Index>(std::llround(pulse_.width_s / dedisperser_.column_s()), 1, columns_.count)),
+        boxcar_(view.resolution_s ? 1 : std::min<Index>(width_, 3)) {
+    const double half_ms = 1e3 * dedisperser_.column_s() * static_cast<double>(columns_.count) / 2;
+    time_ = {-half_ms, half_ms, "time from the pulse (ms)"};
+    // By default the waterfall has as many sub-bands as leave the pulse about 3.5 σ, the square root of 12,
+    // in each.
+    const auto channels = static_cast<double>(header_.channels);
+    const double suited =
+        candidate.snr * candidate.snr / 12 * channels / static_cast<double>(std::max<Index>(band_.size(), 1));
+    const double rows =
+        view.resolution_mhz
+            ? std::clamp(std::round(channels * std::abs(header_.channel_step_mhz) / *view.resolution_mhz),
+                         1.0, kMostWaterfallRows)
+            : std::clamp(suited, 8.0, 128.0);
+    rows_ = static_cast<Index>(std::min(channels, rows));
+  }
+
+  void draw_profile(Box box) const {
+    Grid profile(1, columns_.count);
+    dedisperser_.sum(band_, pulse_.dm, 0, profile.row(0));
+    smooth(profile.values, boxcar_);
+    to_noise(profile.values);
+    draw_curve(figure_, box, {time_.from, time_.to}, profile.values);
+  }
+
+  // The spectrum is each sub-band's S/N within the pulse's width.
+  void draw_waterfall_and_spectrum(Box box, Box spectrum_box) const {
+    Grid waterfall(rows_, columns_.count);
+    std::vector<float> spectrum;
+    for (Index row = 0; row < rows_; ++row) {
+      dedisperser_.sum({row * header_.channels / rows_, (row + 1) * header_.channels / rows_}, pulse_.dm, 0,
+                       waterfall.row(row));
+      std::vector<float> widened(waterfall.row(row).begin(), waterfall.row(row).end());
+      smooth(widened, width_ | 1);
+      to_noise(widened);
+      spectrum.push_back(widened[columns_.count / 2]);
+      smooth(waterfall.row(row), boxcar_);
+      to_noise(waterfall.row(row));
+    }
+    const Axis frequency{
+        header_.frequency_mhz(header_.reordered(-0.5)),
+        header_.frequency_mhz(header_.reordered(static_cast<double>(header_.channels) - 0.5)),
+        "frequency (MHz)"};
+    const Panel dedispersed = figure_.panel(box, time_, frequency);
+    dedispersed.image(waterfall, scale_for(waterfall.values));
+    for (const double edge : {pulse_.band_low_mhz, pulse_.band_high_mhz}) {
+      if (band_.size() < header_.channels)
+        dedispersed.line(std::array<Point, 2>{{{time_.from, edge}, {time_.to, edge}}}, kWhite, true);
+    }
+    dedispersed.caption(fmt::format("DM {:.2f}; {:.3g} ms × {:.3g} MHz", pulse_.dm,
+                                    1e3 * dedisperser_.column_s(),
+                                    (frequency.to - frequency.from) / static_cast<double>(rows_)));
+    figure_.colour_bar(box, scale_for(waterfall.values), "σ");
+    draw_curve(figure_, spectrum_box, frequency, spectrum);
+  }
+
+  // Times are those of the band's mean delay, so that a wrong DM spreads the pulse both ways.
+  void draw_trials(Box box) const {
+    const double dm_reach =
+        1e-3 * time_.to / dispersion_delay_s(constant_, 1, pulse_.band_low_mhz, pulse_.band_high_mhz);
+    const Axis dms{pulse_.dm - dm_reach, pulse_.dm + dm_reach, "DM (pc/cm³)"};
+    Grid plane(kTrialDms, columns_.count);
+    for (Index row = 0; row < kTrialDms; ++row) {
+      const double dm = std::lerp(dms.from, dms.to, (static_cast<double>(row) + 0.5) / kTrialDms);
+      dedisperser_.sum(band_, dm, (dm - pulse_.dm) * dedisperser_.mean_delay(band_), plane.row(row));
+      smooth(plane.row(row), boxcar_);
+    }
+    to_noise(plane.values);
+    const Panel trials = figure_.panel(box, time_, dms);
+    trials.image(plane, scale_for(plane.values));
+    trials.caption("DM and time");
+    figure_.colour_bar(box, scale_for(plane.values), "σ");
+  }
+
+ private:
+  // Scales sums by their own noise, which may be red. A close view has too little noise beside the pulse for
+  // that, and keeps the scale of the channels' white noise.
+  void to_noise(std::span<float> sums) const {
+    constexpr Index kLeastWidths = 24;
+    if (columns_.count >= kLeastWidths * width_) standardise(sums);
+  }
+
+  const Figure& figure_;
+  const PulseValues& pulse_;
+  const Header& header_;
+  double constant_;
+  TimeColumns columns_;
+  Dedisperser dedisperser_;
+  Range band_;
+  Index width_;   // of the pulse, in columns
+  Index boxcar_;  // the columns that are smoothed over
+  Index rows_ = 0;
+  Axis time_{};
+};
+
 }  // namespace
 
-std::string plot_pulse(const LoggedObservation& observation, const Candidate& candidate,
-                       const Excerpt& excerpt) {
+std::string plot_pulse(const LoggedObservation& observation, const Candidate& candidate, Source& source,
+                       const PlotView& view) {
   const PulseValues& pulse = pulse_of(candidate);
-  const Header& header = excerpt.header;
+  const Header& header = source.header();
   const double constant = observation.settings.of<PulseSettings>().dispersion_constant;
-  const Dedisperser dedisperser(candidate, excerpt, constant);
-  const Range band = dedisperser.channels_between(pulse.band_low_mhz, pulse.band_high_mhz);
-  const Index boxcar = std::clamp<Index>(std::llround(pulse.width_s / dedisperser.column_s()), 1, 3);
-  const Figure figure = candidate_figure(640,
+  const Candidate drawn = at_dm(candidate, view.dm.value_or(pulse.dm), constant);
+  Cut cut = candidate.kind->cutout_region(drawn, header, observation.settings);
+  if (const Index bin = TimeColumns(pulse.width_s, header.spectrum_s, view).bin; bin < cut.bin)
+    cut = binned(cut.region, static_cast<double>(bin), header);
+  const Excerpt excerpt = masked_excerpt(source, cut, observation, candidate);
+
+  const Figure figure = candidate_figure(800,
                                          fmt::format("DM {:.2f} pc/cm³, {:.3g} ms wide, at {:.4f} s",
                                                      pulse.dm, 1e3 * pulse.width_s, candidate.time_s),
                                          candidate);
-  const double half_ms = 1e3 * dedisperser.column_s() * kTimeColumns / 2;
-  const Axis time{-half_ms, half_ms, "time from the pulse (ms)"};
-
-  Grid profile(1, kTimeColumns);
-  dedisperser.sum(band, pulse.dm, 0, profile.row(0));
-  smooth(profile.values, boxcar);
-  standardise(profile.values);
-  draw_curve(figure, {80, Figure::kTop, 340, 130}, {time.from, time.to}, profile.values);
-
-  // The waterfall has as many sub-bands as leave the pulse about 3.5 σ, the square root of 12, in each.
-  const double wanted = candidate.snr * candidate.snr / 12 * static_cast<double>(header.channels) /
-                        static_cast<double>(std::max<Index>(band.size(), 1));
-  Grid waterfall(std::min(header.channels, static_cast<Index>(std::clamp(wanted, 8.0, 128.0))), kTimeColumns);
-  for (Index row = 0; row < waterfall.rows; ++row) {
-    const Range channels{row * header.channels / waterfall.rows,
-                         (row + 1) * header.channels / waterfall.rows};
-    dedisperser.sum(channels, pulse.dm, 0, waterfall.row(row));
-    smooth(waterfall.row(row), boxcar);
-    standardise(waterfall.row(row));
-  }
-  const Box left{80, Figure::kTop + 140, 340, 360};
-  const Axis frequency{header.frequency_mhz(header.reordered(-0.5)),
-                       header.frequency_mhz(header.reordered(static_cast<double>(header.channels) - 0.5)),
-                       "frequency (MHz)"};
-  const Panel dedispersed = figure.panel(left, time, frequency);
-  dedispersed.image(waterfall, scale_for(waterfall.values));
-  for (const double edge : {pulse.band_low_mhz, pulse.band_high_mhz}) {
-    if (band.size() < header.channels)
-      dedispersed.line(std::array<Point, 2>{{{time.from, edge}, {time.to, edge}}}, kWhite, true);
-  }
-  dedispersed.caption("dedispersed");
-  figure.colour_bar(left, scale_for(waterfall.values), "σ");
-
-  // Times are those of the band's mean delay, so that a wrong DM spreads the pulse both ways.
-  const double dm_reach = 0.5 * kTimeColumns * dedisperser.column_s() /
-                          dispersion_delay_s(constant, 1, pulse.band_low_mhz, pulse.band_high_mhz);
-  const Axis dms{pulse.dm - dm_reach, pulse.dm + dm_reach, "DM (pc/cm³)"};
-  Grid plane(kTrialDms, kTimeColumns);
-  for (Index row = 0; row < kTrialDms; ++row) {
-    const double dm = std::lerp(dms.from, dms.to, (static_cast<double>(row) + 0.5) / kTrialDms);
-    dedisperser.sum(band, dm, (dm - pulse.dm) * dedisperser.mean_delay(band), plane.row(row));
-    smooth(plane.row(row), boxcar);
-  }
-  standardise(plane.values);
-  const Box right{580, left.top, 340, left.height};
-  const Panel trials = figure.panel(right, time, dms);
-  trials.image(plane, scale_for(plane.values));
-  trials.caption("DM and time");
-  figure.colour_bar(right, scale_for(plane.values), "σ");
-
-  draw_beams(figure, {right.left, Figure::kTop, right.width, 88}, observation, candidate);
+  const PulsePanels panels(figure, drawn, excerpt, constant, view);
+  panels.draw_profile({80, Figure::kTop, 340, 130});
+  panels.draw_waterfall_and_spectrum({80, Figure::kTop + 140, 340, 360}, {80, Figure::kTop + 556, 840, 106});
+  panels.draw_trials({580, Figure::kTop + 140, 340, 360});
+  draw_beams(figure, {580, Figure::kTop, 340, 88}, observation, candidate);
   return figure.png();
 }
 

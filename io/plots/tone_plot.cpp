@@ -59,9 +59,10 @@ class Spectra {
   double zero_mhz_;
 };
 
-// Returns how many columns to draw. None is narrower than a channel, a third of the tone, or two pixels.
-Index columns_for(const Axis& band, const Header& header, double width_hz, Box box) {
-  const double columns = (band.to - band.from) / std::max(header.channel_hz(), width_hz / 3) + 1e-3;
+// Returns how many columns to draw. None is narrower than a channel, `finest_hz`, or two pixels. A third of
+// the tone's width shows its shape.
+Index columns_for(const Axis& band, const Header& header, double finest_hz, Box box) {
+  const double columns = (band.to - band.from) / std::max(header.channel_hz(), finest_hz) + 1e-3;
   return static_cast<Index>(std::clamp(columns, 1.0, box.width / 2));
 }
 
@@ -81,10 +82,11 @@ std::string offset_label(double zero_mhz) { return fmt::format("frequency from {
 
 }  // namespace
 
-std::string plot_tone(const LoggedObservation& observation, const Candidate& candidate,
-                      const Excerpt& excerpt) {
+std::string plot_tone(const LoggedObservation& observation, const Candidate& candidate, Source& source,
+                      const PlotView& view) {
   const ToneValues& tone = tone_of(candidate);
-  const Spectra spectra(excerpt, candidate.frequency_mhz);
+  const Cut cut = candidate.kind->cutout_region(candidate, source.header(), observation.settings);
+  const Spectra spectra(masked_excerpt(source, cut, observation, candidate), candidate.frequency_mhz);
   const Header& header = spectra.header();
   const PlottedTrack track{seconds_into(header, candidate.mjd), 0, tone.drift_hz_s};
   const Figure figure = candidate_figure(640,
@@ -94,8 +96,17 @@ std::string plot_tone(const LoggedObservation& observation, const Candidate& can
 
   const Box box{80, Figure::kTop + 140, 840, 360};
   Axis band = spectra.band();
+  if (view.zoom) {
+    const double middle_hz = track.hz_at(header.duration_s() / 2);
+    const double half_hz = std::max((band.to - band.from) / 2 / *view.zoom, header.channel_hz());
+    band = {middle_hz - half_hz, middle_hz + half_hz};
+  }
   band.label = offset_label(candidate.frequency_mhz);
-  const Grid waterfall = spectra.gridded(band, 64, columns_for(band, header, tone.width_hz, box));
+  const Index rows = view.resolution_s
+                         ? std::llround(std::clamp(header.duration_s() / *view.resolution_s, 1.0, box.height))
+                         : 64;
+  const double finest_hz = view.resolution_mhz ? 1e6 * *view.resolution_mhz : tone.width_hz / 3;
+  const Grid waterfall = spectra.gridded(band, rows, columns_for(band, header, finest_hz, box));
   const Panel panel = figure.panel(box, band, {header.duration_s(), 0, "time in the window (s)"});
   panel.image(waterfall, scale_for(waterfall.values));
   draw_track(panel, track, header.duration_s(), guide_distance_hz(band, tone.width_hz));
@@ -104,8 +115,8 @@ std::string plot_tone(const LoggedObservation& observation, const Candidate& can
   const Box upper{box.left, Figure::kTop, 540, 88};
   const double reach_hz = std::max(64.5 * header.channel_hz(), 8 * tone.width_hz);
   const Axis near{-reach_hz, reach_hz, "frequency from the track, with the drift taken out (Hz)"};
-  Grid spectrum = spectra.gridded(near, 1, columns_for(near, header, tone.width_hz, upper), tone.drift_hz_s,
-                                  track.from_s);
+  Grid spectrum = spectra.gridded(near, 1, columns_for(near, header, tone.width_hz / 3, upper),
+                                  tone.drift_hz_s, track.from_s);
   smooth(spectrum.values, std::max<Index>(1, std::llround(tone.width_hz / (2 * reach_hz) *
                                                           static_cast<double>(spectrum.columns))));
   draw_curve(figure, upper, near, spectrum.values);
@@ -150,7 +161,7 @@ std::string plot_cadence(const std::string& title, const std::string& note, doub
                                 seconds_into(header, scan.mjd) - one.track.from_s, scan.duration_s, header);
     const Spectra spectra(Excerpt(*scan.source, cut), zero_mhz);
     if (spectra.header().spectra > 0)
-      one.grid = spectra.gridded(band, 32, columns_for(band, header, width_hz, box));
+      one.grid = spectra.gridded(band, 32, columns_for(band, header, width_hz / 3, box));
     scale.high = std::max(scale.high, scale_for(one.grid.values).high);
   }
   for (std::size_t i = 0; i < scans.size(); ++i) {

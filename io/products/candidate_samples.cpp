@@ -37,8 +37,7 @@ OpenRecording open_formed(const std::vector<std::filesystem::path>& files, const
 
 // Opens the files of the observation's beam with that index.
 CandidateSamples reopen(const std::filesystem::path& directory, const LoggedObservation& observation,
-                        Index beam_index) {
-  const std::optional<Json> record = find_record(directory, observation.id);
+                        const std::optional<Json>& record, Index beam_index) {
   const LoggedFiles logged =
       record ? logged_files_from(*record) : LoggedFiles{observation.id, observation.inputs};
   ThreadPool pool(1);
@@ -68,17 +67,32 @@ std::unique_ptr<Source> open_cutout(const std::filesystem::path& directory, cons
   return std::filesystem::exists(path) ? open_source(path, {.is_signed = false}) : nullptr;
 }
 
+CandidateSamples open_input(const std::filesystem::path& directory, const Json& record, Index beam_index) {
+  const std::optional<LoggedObservation> observation = LoggedObservation::from(record);
+  if (!observation) throw InputError("it was not searched");
+  if (names_stream(observation->inputs.front()))
+    throw InputError("it was a stream, and cannot be read again");
+  try {
+    return reopen(directory, *observation, std::optional<Json>(std::in_place, record), beam_index);
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("{} is not as it was searched: {}", observation->inputs.at(beam_index), error.what()));
+  }
+}
+
 CandidateSamples open_samples(const std::filesystem::path& directory, const LoggedObservation& observation,
-                              const Candidate& candidate) {
+                              const Candidate& candidate, TryFirst first) {
   const std::string id = cutout_owner(directory, candidate);
-  if (std::unique_ptr<Source> cutout = open_cutout(directory, id))
-    return {{std::filesystem::absolute(cutout_path(directory, id))}, std::move(cutout)};
+  CandidateSamples cutout{{std::filesystem::absolute(cutout_path(directory, id))},
+                          open_cutout(directory, id)};
+  if (cutout.source && (first == TryFirst::cutout || names_stream(observation.inputs.front()))) return cutout;
   if (candidate.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
   if (names_stream(observation.inputs.front())) throw InputError("it came from a stream, and has no cut-out");
   const Index beam_index = observation.beam_index_of(candidate);
   try {
-    return reopen(directory, observation, beam_index);
+    return reopen(directory, observation, find_record(directory, observation.id), beam_index);
   } catch (const InputError& error) {
+    if (cutout.source) return cutout;
     throw InputError(fmt::format("it has no cut-out, and {} is not as it was searched: {}",
                                  observation.files_of(beam_index).at(0).string(), error.what()));
   }
@@ -87,7 +101,8 @@ CandidateSamples open_samples(const std::filesystem::path& directory, const Logg
 CandidateSamples open_input(const std::filesystem::path& directory, const LoggedObservation& observation,
                             const Candidate& candidate) try {
   if (candidate.verdict == Verdict::injection) throw InputError("it was injected, so no file has it");
-  return reopen(directory, observation, observation.beam_index_of(candidate));
+  return reopen(directory, observation, find_record(directory, observation.id),
+                observation.beam_index_of(candidate));
 } catch (const InputError& error) {
   throw InputError(fmt::format("its input does not have it: {}", error.what()));
 }

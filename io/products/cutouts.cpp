@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "io/file.hpp"
+#include "io/formats/sigproc_header.hpp"
 #include "io/formats/sigproc_writer.hpp"
 #include "io/logs/log_index.hpp"
 #include "io/logs/output_folder.hpp"
@@ -41,7 +42,8 @@ constexpr std::size_t kMostCutoutsWaiting = 1000;
 // sample gets its channel's mean.
 class StoredExcerpt final : public Source {
  public:
-  explicit StoredExcerpt(Excerpt excerpt) : excerpt_(std::move(excerpt)), header_(excerpt_.header) {
+  explicit StoredExcerpt(Excerpt excerpt)
+      : excerpt_(std::move(excerpt)), header_(with_plain_source(excerpt_.header)) {
     header_.sample_type = stored_type(header_.sample_type, excerpt_.bin);
     header_.bits = 8 * sample_bytes(header_.sample_type);
     header_.polarisations = 1;
@@ -51,10 +53,6 @@ class StoredExcerpt final : public Source {
     for (std::optional<double>* angle : {&header_.ra_deg, &header_.dec_deg}) {
       if (angle->value_or(0) == 0) *angle = kLeastDeg;
     }
-    // SIGPROC takes strings of 1 to 80 bytes, and readers decode them as ASCII.
-    header_.source = header_.source.empty() ? "unknown" : header_.source.substr(0, 79);
-    std::ranges::replace_if(
-        header_.source, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
     if (header_.sample_type != SampleType::float32) {
       offset_ = with_sample_type(excerpt_.header.sample_type, [&](auto zero) {
         return -static_cast<float>(std::numeric_limits<decltype(zero)>::lowest()) *

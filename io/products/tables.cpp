@@ -85,12 +85,41 @@ std::string csv_cell(const Field& field) {
 
 // Programs may read the CSV by position, so these columns keep their places. Any other field comes after
 // them. Add its name to the end of this list before it is released, or a later field could move it.
-constexpr std::array kPlacedColumns{
-    "id",       "observation", "kind",          "verdict",      "reason",          "snr",
-    "beam",     "beams",       "source",        "ra_deg",       "dec_deg",         "time_s",
-    "mjd",      "utc",         "frequency_mhz", "drift_hz_s",   "width_hz",        "duration_s",
-    "track_id", "dm",          "width_s",       "band_low_mhz", "band_high_mhz",   "valid_fraction",
-    "group",    "evidence",    "dm_error",      "time_error_s", "drift_error_hz_s"};
+constexpr std::array kPlacedColumns{"id",
+                                    "observation",
+                                    "kind",
+                                    "verdict",
+                                    "reason",
+                                    "snr",
+                                    "beam",
+                                    "beams",
+                                    "source",
+                                    "ra_deg",
+                                    "dec_deg",
+                                    "time_s",
+                                    "mjd",
+                                    "utc",
+                                    "frequency_mhz",
+                                    "drift_hz_s",
+                                    "width_hz",
+                                    "duration_s",
+                                    "track_id",
+                                    "dm",
+                                    "width_s",
+                                    "band_low_mhz",
+                                    "band_high_mhz",
+                                    "valid_fraction",
+                                    "group",
+                                    "evidence",
+                                    "dm_error",
+                                    "time_error_s",
+                                    "drift_error_hz_s",
+                                    "mjd_barycentric",
+                                    "frequency_barycentric_mhz",
+                                    "known",
+                                    "label",
+                                    "fluence_jy_ms",
+                                    "flux_w_m2"};
 
 // Returns the fields of every kind, so that one file can hold them all.
 std::vector<std::string> csv_columns() {
@@ -141,7 +170,8 @@ std::string csv_heading() { return fmt::format("{}\n", fmt::join(csv_columns(), 
 
 std::string csv_row(Candidate candidate) {
   static const std::vector<std::string> columns = csv_columns();
-  const Fields fields = fields_of(candidate);
+  Fields fields = fields_of(candidate);
+  fields.push_back({"label", &candidate.label});
   std::string row;
   for (const std::string& column : columns) {
     if (const Field* field = find_field(fields, column)) row += csv_cell(*field);

@@ -9,6 +9,8 @@
 
 namespace beamsift::io {
 
+struct PlotView;
+
 // What can be made of one kind of search's candidates. A kind needs no entry: it then gets a table of the
 // common fields, cut-outs and triggers, but no plot, export or VOEvent.
 struct KindProducts {
@@ -16,8 +18,8 @@ struct KindProducts {
   // widths.
   const char* heading;
   std::string (*row)(const Candidate&);
-  // Returns a PNG from the samples of the cut-out's region. It may be null.
-  std::string (*plot)(const LoggedObservation&, const Candidate&, const Excerpt&) = nullptr;
+  // Returns a PNG from the samples that hold the candidate. It may be null.
+  std::string (*plot)(const LoggedObservation&, const Candidate&, Source&, const PlotView&) = nullptr;
   // For an observation's overview: the title, and the label of the axis of SearchKind::slant().
   const char* title = "Signals";
   const char* slant_label = "slant";

@@ -61,7 +61,10 @@ Fields fields_of(Candidate& candidate, const Fields& of_its_kind) {
   fields.insert(fields.end(),
                 {{"group", &candidate.group},
                  {.name = "evidence", .member = &candidate.evidence, .steps_per_unit = 10},
-                 {.name = "flagged_channels", .member = &candidate.flagged_channels, .in_csv = false}});
+                 {.name = "flagged_channels", .member = &candidate.flagged_channels, .in_csv = false},
+                 {"mjd_barycentric", &candidate.mjd_barycentric, "days"},
+                 {"frequency_barycentric_mhz", &candidate.frequency_barycentric_mhz, "MHz"},
+                 {"known", &candidate.known}});
   return fields;
 }
 

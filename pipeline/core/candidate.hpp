@@ -90,6 +90,12 @@ struct Candidate {
   double dec_deg = NAN;
   double mjd = NAN;
   std::string utc;
+  double mjd_barycentric = NAN;
+  double frequency_barycentric_mhz = NAN;
+  std::string known;  // the name of the catalogue's source that it matches
+
+  // A person's judgement. It is kept beside the logs, so only a reader that asks for labels sets it.
+  std::string label;
 };
 
 // How much later `b` is than `a`. Both must have their dates.

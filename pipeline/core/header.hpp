@@ -3,6 +3,7 @@
 // The description of one beam's data, in the same form for every file format and stream, and the checks on
 // it.
 
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -27,6 +28,9 @@ struct Overruled {
   std::optional<double> stated;  // what the input said, if anything
 };
 
+// A place on the Earth: x, y and z in the International Terrestrial Reference Frame, in metres.
+using Geocentric = std::array<double, 3>;
+
 // What one beam's input says about itself. Channels are numbered in the input's order, from 0.
 struct Header {
   std::string format;
@@ -34,6 +38,8 @@ struct Header {
   std::optional<double> ra_deg;
   std::optional<double> dec_deg;
   std::optional<Index> telescope_id;
+  std::string telescope;  // its name, in a format that has no number for it
+  std::optional<Geocentric> telescope_place;
   double start_mjd = 0;          // when the first spectrum begins
   double spectrum_s = 0;         // the time from one spectrum to the next
   double first_channel_mhz = 0;  // the centre of channel 0

@@ -4,6 +4,7 @@
 
 #include <any>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <typeindex>
@@ -15,6 +16,8 @@
 #include "pipeline/core/time_part.hpp"
 
 namespace beamsift {
+
+class Catalogue;
 
 constexpr Bounds kSnrBounds{3, 1e9};
 
@@ -37,11 +40,13 @@ class ByType {
   std::map<std::type_index, std::any> structs_;
 };
 
-// The test signals that the daemon adds to its data. The kinds of search add the ranges that they are drawn
-// from.
+// The test signals that are added to the data. The kinds of search add the ranges that they are drawn from.
 struct InjectionSettings : ByType {
   double per_hour = 60;  // of observing time, in all beams together
   Index seed = 1;
+  // Whether the ranges default to those of real signals, which measures completeness. Otherwise they default
+  // to ideal signals, which shows that a search works. Set it before the ranges are first asked for.
+  bool realistic = false;
 };
 
 // How the beams of one observation are compared. Beams are named by their numbers in the logs.
@@ -103,6 +108,21 @@ struct SampleSettings {
   VoltageSettings voltages;
 };
 
+// Where a telescope stands.
+struct Site {
+  std::string name;  // empty if only its place is known
+  Geocentric place{};
+  double dish_m = 0;  // the diameter of one dish; 0 if it is not known
+};
+
+// What users know of their telescope and of the sky. It adds fields to the candidates, and does not change
+// which are found, so it is no part of an observation's id.
+struct Annotations {
+  std::optional<Site> site;       // unset: from the header
+  std::optional<double> sefd_jy;  // the system equivalent flux density
+  std::shared_ptr<const Catalogue> catalogue;
+};
+
 // All that can change a result. Each kind of search keeps its own settings here, as of<DriftSettings>().
 struct SearchSettings : ByType {
   // The names of the kinds that the user asked for. Unless there is just one, the data decide.
@@ -111,7 +131,8 @@ struct SearchSettings : ByType {
   TimePart part;
   BeamSettings beams;
   SampleSettings samples;
-  std::optional<InjectionSettings> injection;  // only the daemon sets it
+  std::optional<InjectionSettings> injection;  // the daemon sets it, and `search --inject`
+  Annotations annotations;
   // The share of the band to search, for a kind that can divide it. The candidates are those of the whole
   // band that lie in this share, so it is no part of the observation's id.
   Shard shard;

@@ -83,9 +83,14 @@ class StreamTap : public Stream {
   Stream& stream_;
 };
 
-// Whether the name of an input, as the logs give it, is that of a stream and not of a file.
+// The name that the logs give to samples in a caller's memory. The beam's index follows it.
+constexpr const char* kArrayScheme = "array://";
+
+// Whether the name of an input, as the logs give it, is that of a stream and not of a file. An array counts
+// as a stream, since it cannot be opened again either.
 inline bool names_stream(const std::string& input) {
-  return input == "stdin" || input.starts_with("tcp://") || input.starts_with("spead://");
+  return input == "stdin" || input.starts_with("tcp://") || input.starts_with("spead://") ||
+         input.starts_with(kArrayScheme);
 }
 
 }  // namespace beamsift

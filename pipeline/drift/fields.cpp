@@ -36,7 +36,8 @@ Fields tone_fields(Candidate& candidate) {
           {.name = "duration_s", .member = &tone.duration_s, .unit = "s", .required = true},
           {.name = "on_s", .member = &tone.on_s, .unit = "s", .from_start = true, .in_csv = false},
           {"track_id", &candidate.track_id},
-          {"drift_error_hz_s", &tone.drift_error_hz_s, "Hz/s"}};
+          {"drift_error_hz_s", &tone.drift_error_hz_s, "Hz/s"},
+          {"flux_w_m2", &tone.flux_w_m2, "W/m2"}};
 }
 
 }  // namespace beamsift

@@ -38,6 +38,7 @@ struct ToneValues {
   double width_hz = NAN;
   double duration_s = NAN;  // of the window
   Bounds on_s{NAN, NAN};    // when the tone was on, in seconds from the start of the observation
+  double flux_w_m2 = NAN;
 };
 
 // Throws std::bad_any_cast for a candidate of another kind.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The daemon can add test signals to its data, to show that the search still finds them. These are their
+// A search can add test signals to its data, to measure how many of them it finds. These are their
 // records.
 
 #include <array>

@@ -34,16 +34,25 @@ Fields fields_of(PulseSettings& pulse) {
 // An injected pulse must lie within the search's limits. One beyond them would give candidates off its track,
 // which would pass for real. With the default limits, the default ranges are DM 100 to 2,000 and widths of 1
 // to 20 ms, like most FRBs.
-Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse) {
+Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse, bool realistic) {
+  // Repeaters' bursts fill 100 to 200 MHz, which is a fifth of a wide receiver, and most other bursts fill
+  // all of it. Scattering times run from too short to measure to about 10 ms at 1 GHz. Both ranges are
+  // judgements of what is usual.
+  constexpr Bounds kRealBandFractions{0.2, 1};
+  constexpr Bounds kRealScatteringS{1e-5, 1e-2};
   if (pulses.snr.high == 0) {
     pulses = {snr_around(pulse.snr),
               {std::max(pulse.dm_min, pulse.dm_max / 20), pulse.dm_max},
-              {pulse.max_width_s / 160, pulse.max_width_s / 8}};
+              {pulse.max_width_s / 160, pulse.max_width_s / 8},
+              realistic ? kRealBandFractions : Bounds{1, 1},
+              realistic ? kRealScatteringS : Bounds{0, 0}};
   }
   const Bounds widths{kWidthBounds.low, pulse.max_width_s};
   return {{"pulse_snr", &pulses.snr, "sigma", kInjectedSnrBounds, "pulses of S/N", {}, InId::always},
           {"dm", &pulses.dm, "pc/cm3", {pulse.dm_min, pulse.dm_max}, "at DM", {}, InId::always},
-          {"width_s", &pulses.width_s, "s", widths, "with widths of", {}, InId::always}};
+          {"width_s", &pulses.width_s, "s", widths, "with widths of", {}, InId::always},
+          {"band_fraction", &pulses.band_fraction, "of the band", {0.01, 1}, "filling"},
+          {"scattering_s", &pulses.scattering_s, "s at 1 GHz", {0, 10}, "scattered by"}};
 }
 
 Fields pulse_fields(Candidate& candidate) {
@@ -53,7 +62,8 @@ Fields pulse_fields(Candidate& candidate) {
           {.name = "band_low_mhz", .member = &pulse.band_low_mhz, .unit = "MHz", .required = true},
           {.name = "band_high_mhz", .member = &pulse.band_high_mhz, .unit = "MHz", .required = true},
           {"dm_error", &pulse.dm_error, "pc/cm3"},
-          {"time_error_s", &pulse.time_error_s, "s"}};
+          {"time_error_s", &pulse.time_error_s, "s"},
+          {"fluence_jy_ms", &pulse.fluence_jy_ms, "Jy ms"}};
 }
 
 }  // namespace beamsift

@@ -33,6 +33,8 @@ struct PulseInjection {
   Bounds snr;
   Bounds dm;
   Bounds width_s;
+  Bounds band_fraction;  // the share of the band that a pulse fills
+  Bounds scattering_s;   // at 1 GHz
 };
 
 // What a pulse's candidate has beside the common fields. The candidate's time is when the pulse's centre
@@ -46,6 +48,7 @@ struct PulseValues {
   // One standard deviation each.
   double dm_error = NAN;
   double time_error_s = NAN;
+  double fluence_jy_ms = NAN;
 
   double band_mhz() const { return band_high_mhz - band_low_mhz; }
 };
@@ -56,7 +59,7 @@ inline const PulseValues& pulse_of(const Candidate& candidate) { return candidat
 // The tables for SearchKind::settings_fields(), injection_fields() and candidate_fields(), in that order.
 // Each table points into the function's first argument.
 Fields fields_of(PulseSettings& pulse);
-Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse);
+Fields fields_of(PulseInjection& pulses, const PulseSettings& pulse, bool realistic);
 Fields pulse_fields(Candidate& candidate);
 
 }  // namespace beamsift

@@ -29,7 +29,7 @@ class PulseKind final : public SearchKind {
     return fields_of(settings.of<PulseSettings>());
   }
   Fields injection_fields(InjectionSettings& injection, const SearchSettings& search) const override {
-    return fields_of(injection.of<PulseInjection>(), search.of<PulseSettings>());
+    return fields_of(injection.of<PulseInjection>(), search.of<PulseSettings>(), injection.realistic);
   }
   Fields candidate_fields(Candidate& candidate) const override { return pulse_fields(candidate); }
   double slant(const Candidate& candidate) const override { return pulse_of(candidate).dm; }

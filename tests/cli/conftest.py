@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,9 @@ def serve(started):
 
 @pytest.fixture
 def view(started):
-    return lambda program: started(Server(program, ["view", "out", "--http", "127.0.0.1:0"], "info: serving"))
+    return lambda program, *flags: started(
+        Server(program, ["view", "out", "--http", "127.0.0.1:0", *flags], "info: serving")
+    )
 
 
 @pytest.fixture
@@ -57,3 +60,24 @@ def samples():
     if not os.environ.get("BEAMSIFT_SAMPLE_DATA"):
         pytest.skip("BEAMSIFT_SAMPLE_DATA is not set")
     return Path(os.environ["BEAMSIFT_SAMPLE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    if not shutil.which("chromedriver"):
+        pytest.skip("chromedriver is not on the path")
+    options = webdriver.ChromeOptions()
+    # It can reach nothing but this machine.
+    for flag in [
+        "headless",
+        "no-sandbox",
+        "window-size=1500,1100",
+        "no-proxy-server",
+        "disable-dev-shm-usage",
+    ]:
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+        yield browser

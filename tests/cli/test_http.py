@@ -74,8 +74,9 @@ def test_it_is_read_only_and_limits_its_clients(cpu, serve):
     assert daemon.get("/healthz?x=1", "HEAD") == (200, "")
     assert daemon.get("/../daemon.yaml") == (
         404,
-        "not found; there are / /api/candidates /api/completeness /api/observations /api/picture /api/status"
-        " /healthz /metrics /page.css /page.js\n",
+        "not found; there are / /api/cadence /api/candidates /api/completeness /api/observations /api/page"
+        " /api/picture /api/sources /api/status /charts.js /common.js /health.js /healthz /listing.js"
+        " /metrics /page.css /page.js /picture.js /sources.js\n",
     )
     assert first_line(b"\0\1\2\r\n\r\n") == b"HTTP/1.1 400"
     assert first_line(b"GET /" + b"a" * 9000) == b"HTTP/1.1 431"

@@ -37,6 +37,7 @@ def test_the_fields_of_both_logs(both, tmp_path):
         "flagged_channels": None,
         "evidence": approx(line["snr"] ** 2, rel=0.1),
         "drift_error_hz_s": approx(0.003, abs=0.002),
+        **dict.fromkeys(["mjd_barycentric", "frequency_barycentric_mhz", "known", "flux_w_m2"]),
     }
     counts = [
         ending[key] for key in ["spectra_searched", "spectra_missing", "candidates", "candidates_dropped"]

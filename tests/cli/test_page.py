@@ -1,71 +1,13 @@
-"""The page, in headless Chromium. BEAMSIFT_SCREENSHOTS names a folder for pictures of it."""
-
-import os
-import shutil
-from pathlib import Path
+"""The page, in headless Chromium."""
 
 import pytest
 from filterbank import tone, write_fil
 from logs import append, pulse, write_many
+from page import Page
 from program import wait_for
 from streams import BURSTS, LIMITS, TCP, as_stream, connect, finish, stream
 
 SOURCE = "<script>document.title=1</script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not on the path")
-    options = webdriver.ChromeOptions()
-    # It can reach nothing but this machine.
-    for flag in [
-        "headless",
-        "no-sandbox",
-        "window-size=1500,1100",
-        "no-proxy-server",
-        "disable-dev-shm-usage",
-    ]:
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        yield browser
-
-
-class Page:
-    def __init__(self, browser, server, query=""):
-        self.browser = browser
-        self.origin = server.url("http")
-        browser.get("about:blank")
-        browser.get_log("browser")
-        browser.get(f"{self.origin}/{query}")
-
-    def value(self, script):
-        return self.browser.execute_script(f"return {script}")
-
-    def text(self, selector):
-        return self.value(f"document.querySelector('{selector}').textContent")
-
-    def table(self, name):
-        cells = f"[...document.querySelectorAll('#{name} tr')].map(r => [...r.cells].map(c => c.textContent))"
-        rows = self.value(cells)
-        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
-
-    def dots(self):
-        return self.value("document.querySelectorAll('circle').length")
-
-    def find(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def await_picture(self, line):
-        shown = "!picture.hidden && picture.naturalWidth"
-        wait_for(lambda: self.text("#caption").startswith(line["id"]) and self.value(shown) == 1000)
-
-    def keep(self, name):
-        if folder := os.environ.get("BEAMSIFT_SCREENSHOTS"):
-            self.browser.save_screenshot(Path(folder) / f"{name}.png")
 
 
 def test_candidates_arrive_live_with_their_pictures(cpu, tmp_path, serve, chromium):

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from bursts import BAND, burst
 from cadences import Tone, write_scans
 from filterbank import read_fil, sigproc_header, tone, write_fil
 from logs import append
@@ -65,8 +66,8 @@ def test_masked_channels_are_grey_and_an_injection_is_not_drawn_from_its_input(c
 def test_the_real_signals_are_plain(cpu, samples):
     cpu.search("--beams", *sorted(samples.glob("frb_*.fil")))
     cpu.search(samples / "voyager_carrier.fil")
-    burst, voyager = (plotted(cpu, line["id"])[0] for line in cpu.candidates()[:2])
-    assert np.abs(bright(burst, WATERFALL)[0] - 0.5).max() < 0.02
+    frb, voyager = (plotted(cpu, line["id"])[0] for line in cpu.candidates()[:2])
+    assert np.abs(bright(frb, WATERFALL)[0] - 0.5).max() < 0.02
     x, y = bright(voyager, TRACK)
     assert np.corrcoef(x, y)[0, 1] < -0.95
 
@@ -117,3 +118,63 @@ def test_a_cadence_is_stacked(cpu, tmp_path):
     rejected = next(line for line in cpu.candidates() if line["drift_hz_s"] < 0)
     (path,) = plotted(cpu, "--cadence", rejected["id"])
     assert all(len(bright(path, (80, 86 + 110 * scan, 840, 78))[0]) for scan in range(6))
+
+
+def test_a_burst_can_be_zoomed_and_drawn_at_another_dm_and_resolution(cpu):
+    cpu.run("simulate", "a.fil", *BURSTS[:8], "--pulse", "3,300,200,0.01")
+    cpu.search("a.fil", "--dm", 400)
+    name, panel_s = (
+        cpu.candidates()[0]["id"],
+        129 * 0.001 * np.floor(cpu.candidates()[0]["width_s"] / 0.002 + 0.5),
+    )
+
+    def waterfall(*flags):
+        return bright(plotted(cpu, name, *flags)[0], WATERFALL)
+
+    # With 20 too little taken out, the lowest channel is 85 ms late.
+    slopes = [np.polyfit(*waterfall("--at-dm", 280, "--zoom", zoom)[::-1], 1)[0] for zoom in [1, 3]]
+    assert slopes[0] == pytest.approx(0.085 / panel_s, rel=0.15) and slopes[1] == pytest.approx(
+        3 * slopes[0], rel=0.15
+    )
+    assert np.ptp(waterfall("--resolution-s", 0.05)[0]) == pytest.approx(0.05 / panel_s, rel=0.15)
+    (path,) = plotted(cpu, name, "--resolution-mhz", 214)
+    column = np.asarray(Image.open(path).convert("RGB"), int)[246:583, 400]
+    assert np.count_nonzero(np.diff(column, axis=0).any(axis=1)) == 3
+    assert "zoom: '0' is not a number from" in errors(cpu.run("plot", "out", "--zoom", 0, status=2))[0]
+
+
+def test_a_tone_can_be_zoomed(cpu, tmp_path):
+    cpu.search(write_fil(tmp_path / "a.fil", tone(sigmas=30)))
+    x, y = bright(plotted(cpu, cpu.candidates()[0]["id"], "--zoom", 4)[0], TRACK)
+    assert np.polyfit(y, x, 1)[0] == pytest.approx(-4 * 32 / 289, abs=0.03)
+
+
+def curve(path, box):
+    """The height of the dark line in each column of a panel, as a share of the panel's."""
+    left, top, width, height = box
+    pixels = np.asarray(Image.open(path).convert("L"), int)[top + 1 : top + height - 1, left : left + width]
+    return 1 - pixels.argmin(axis=0) / height
+
+
+def test_the_spectrum_is_high_in_the_band_of_the_burst(cpu):
+    cpu.run("simulate", "a.fil", *BURSTS[:8], "--pulse", "3,300,80,0.01,1284,1712")
+    cpu.search("a.fil", "--dm", 400)
+    heights = curve(plotted(cpu, cpu.candidates()[0]["id"])[0], (80, 640, 840, 106))
+    assert np.median(heights[20:400]) < 0.35 < 0.6 < np.median(heights[440:820])
+
+
+def test_an_overview_has_the_bandpass_and_what_was_left_out(cpu, tmp_path):
+    data = burst(snr=0)
+    data[2000:2004] += 20
+    write_fil(tmp_path / "a.fil", data + np.linspace(200, 100, 160), **BAND)
+    cpu.search("a.fil", "--dm", 400, "--mask-channels", "0:15")
+    (path,) = plotted(cpu, cpu.observations()[0]["observation"])
+    assert np.polyfit(np.arange(150, 880) / 890, curve(path, (80, 730, 890, 120))[150:880], 1)[
+        0
+    ] == pytest.approx(0.89, abs=0.03)
+    pixels = np.asarray(Image.open(path).convert("RGB"), int)[:, 80:970]
+    assert np.flatnonzero((pixels[870] == 153).all(axis=1))[[0, -1]] == pytest.approx([801, 889], abs=2)
+    flagged = np.flatnonzero((pixels[1050, :, 0] > 180) & (pixels[1050, :, 1] < 100))
+    assert len(flagged) > 0 and flagged == pytest.approx(445, abs=4)
+    (tmp_path / "a.fil").unlink()
+    assert plotted(cpu, cpu.observations()[0]["observation"]) == [path]

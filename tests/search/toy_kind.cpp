@@ -179,7 +179,7 @@ struct SpikeFolder {
                      const std::string& value = "spike") const {
     app::CandidatesOptions options{.directory = path / "out", .format = format};
     options.filter.set(key, value);
-    return printed_by([&] { return app::candidates(options); });
+    return printed_by([&] { return app::candidates({}, options); });
   }
 
   std::filesystem::path path =

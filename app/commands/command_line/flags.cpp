@@ -1,6 +1,8 @@
 #include "app/commands/command_line/flags.hpp"
 
 #include "config/mask_file.hpp"
+#include "io/sky/annotation.hpp"
+#include "io/sky/sites.hpp"
 #include "pipeline/graph/search_kind.hpp"
 #include "pipeline/pulse/fields.hpp"
 
@@ -30,6 +32,18 @@ void apply_gpus(config::Config& config, const std::string& text) {
                                    config::kMostWorkers));
     cards.push_back(static_cast<int>(card));
   }
+}
+
+void apply_site(config::Config& config, const std::string& text) try {
+  std::vector<double> place = numbers(text, ',');
+  if (place.size() == 2) place.push_back(0);
+  if (place.size() > 1 && (place.size() > 3 || !kLatitudeBounds.hold(place[0]) ||
+                           !kLongitudeBounds.hold(place[1]) || !kHeightBounds.hold(place[2])))
+    throw UsageError(fmt::format("'{}' is not LATITUDE,LONGITUDE[,HEIGHT], in degrees and metres", text));
+  config.search.annotations.site =
+      place.size() > 1 ? site_at(place[0], place[1], place[2]) : site_named(text);
+} catch (const UsageError& error) {
+  throw UsageError(fmt::format("--site: {}", error.what()));
 }
 
 void apply_snr(config::Config& config, double snr) {
@@ -151,6 +165,24 @@ void Flags::add_mask(CLI::App& command, const char* name, Mask::Unit unit, const
   add<std::vector<std::string>>(command, name, help, apply)->allow_extra_args(false)->type_name("FROM:TO");
 }
 
+void Flags::add_catalogue(CLI::App& command) {
+  const auto apply = [](Config& config, const std::string& file) {
+    config.search.annotations.catalogue = config::load_catalogue(config::expand_home(file));
+  };
+  add(command, "--catalogue", "Known sources, as CSV with name,ra_deg,dec_deg,dm", apply)->type_name("FILE");
+}
+
+void Flags::add_sefd(CLI::App& command) {
+  const auto apply = [](Config& config, double jy) { config.search.annotations.sefd_jy = jy; };
+  add<double>(command, "--sefd-jy", "The system equivalent flux density, for fluences and limits", apply)
+      ->check(within(kSefdBounds));
+}
+
+void Flags::add_allow_labels(CLI::App& command) {
+  const auto remember = [this] { changes_.emplace_back([](Config& config) { config.allow_labels = true; }); };
+  command.add_flag_callback("--allow-labels", remember, "Let whoever can open the page label candidates");
+}
+
 void Flags::add_search(CLI::App& command) {
   const std::vector<CLI::Option*> choosing = add_tables(command, false);
   CLI::Option* dm =
@@ -172,13 +204,22 @@ void Flags::add_search(CLI::App& command) {
                                 apply_mask_files)
       ->allow_extra_args(false)
       ->type_name("FILE");
+  InjectionSettings injection;
+  command
+      .add_option("--inject", injections_per_hour_,
+                  "Add this many test signals an hour, to measure completeness")
+      ->type_name("PER_HOUR")
+      ->check(within(find_field(fields_of(injection), "per_hour")->bounds));
+  add(command, "--site", "The telescope, for barycentric values (default: from the header)", apply_site)
+      ->type_name("NAME|LAT,LON[,HEIGHT_M]");
+  add_sefd(command);
+  add_catalogue(command);
   add_output(command);
   const auto apply_exports = [](Config& config, const std::vector<std::string>& formats) {
     config.products.exports = {formats.begin(), formats.end()};
   };
-  add<std::vector<std::string>>(command, "--export",
-                                "Also write turboSETI's, Heimdall's or seticore's files, in DIR/exports",
-                                apply_exports)
+  add<std::vector<std::string>>(
+      command, "--export", "Also write other programs' files, or time series, in DIR/exports", apply_exports)
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(one_of(config::kExportFormats));
@@ -203,6 +244,17 @@ config::Config Flags::load() const {
     throw UsageError(fmt::format("--until (search.part.until_s) is {} s, and must be after the start at {} s",
                                  *part.until_s, part.from_s));
   }
+  return config;
+}
+
+config::Config Flags::with_injection(config::Config config) const {
+  if (!config.inject_in_search && !injections_per_hour_) return config;
+  InjectionSettings injection = config::load_search_injection(file_, config.search);
+  injection.per_hour = injections_per_hour_.value_or(injection.per_hour);
+  if (injection.per_hour == 0) return config;
+  if (!config.search.part.whole())
+    throw UsageError("test signals cannot be added to a part of a file, as --from and --until take");
+  config.search.injection = injection;
   return config;
 }
 

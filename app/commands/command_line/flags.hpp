@@ -31,10 +31,16 @@ class Flags {
   void add_reading(CLI::App& command) { add_tables(*command.add_option_group("To overrule a header"), true); }
   // The flags that say what to search for, and what to write.
   void add_search(CLI::App& command);
+  void add_catalogue(CLI::App& command);
+  void add_sefd(CLI::App& command);
+  void add_allow_labels(CLI::App& command);
 
   // Reads the file of --config afresh, if there is one, and applies the other flags over it. Throws as
   // config::load() does, and also UsageError for a flag whose value makes no sense.
   config::Config load() const;
+  // Returns what load() gave, with the test signals that `search` is asked to add, if any. Throws as load()
+  // does.
+  config::Config with_injection(config::Config config) const;
 
  private:
   using Config = config::Config;
@@ -53,6 +59,7 @@ class Flags {
   void add_mask(CLI::App& command, const char* name, Mask::Unit unit, const char* help);
 
   std::string file_;
+  std::optional<double> injections_per_hour_;
   std::vector<std::function<void(Config&)>> changes_;
 };
 

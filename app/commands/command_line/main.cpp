@@ -4,7 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "app/commands/command_line/flags.hpp"
+#include "app/commands/command_line/results.hpp"
 #include "app/commands/command_line/voltage_flags.hpp"
 #include "app/commands/commands.hpp"
 #include "app/commands/terminal.hpp"
@@ -17,37 +17,6 @@ namespace beamsift::app {
 namespace {
 
 using config::Config;
-
-// Adds a flag whose text goes to `read`, which may throw UsageError. The help shows the value as `form`.
-CLI::Option* add_text(CLI::App& command, const std::string& name, std::string_view form,
-                      const std::function<void(const std::string&)>& read, const std::string& help) {
-  return command.add_option_function(name, read, help)->type_name(std::string(form));
-}
-
-// Adds a flag that takes one value each time that it is given.
-void add_repeatable(CLI::App& command, const char* name, const char* form, std::vector<std::string>& values,
-                    const char* help) {
-  command.add_option(name, values, help)->allow_extra_args(false)->type_name(form);
-}
-
-void add_folder(CLI::App& command, std::filesystem::path& directory) {
-  command.add_option("DIR", directory, "An output folder of search or serve")->type_name("")->required();
-}
-
-CLI::App& add_filters(CLI::App& command, CandidateFilter& filter) {
-  CLI::App& group = *command.add_option_group("Filters");
-  for (const CandidateFilter::Key& key : CandidateFilter::kKeys) {
-    const auto read = [&filter, key](const std::string& text) {
-      try {
-        filter.set(key.name, text);
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("--{}: {}", key.name, error.what()));
-      }
-    };
-    add_text(group, fmt::format("--{}", key.name), key.form, read, key.help);
-  }
-  return group;
-}
 
 void add_cadence_rules(CLI::App& command, CadenceOptions& options) {
   const auto read_pattern = [&options](const std::string& text) {
@@ -98,6 +67,7 @@ class CommandLine {
     add_candidates();
     add_plot();
     add_view();
+    results_.add_to(std::bind_front(&CommandLine::add_command, this), flags_, config_);
     add_send();
     add_info();
     add_simulate();
@@ -136,8 +106,9 @@ class CommandLine {
   }
 
   void add_search() {
-    CLI::App& command = add_command("search", "Search files, and log and print what is found",
-                                    [this] { return search(config_, files(), grouping_, shard_); });
+    CLI::App& command = add_command("search", "Search files, and log and print what is found", [this] {
+      return search(flags_.with_injection(config_), files(), grouping_, shard_);
+    });
     add_files(command, "SIGPROC, HDF5, PSRFITS, DADA or GUPPI RAW, or - for standard input");
     flags_.add_search(command);
     flags_.add_machine(command);
@@ -160,6 +131,7 @@ class CommandLine {
       return only_check_ ? check(config_) : serve(config_, [this] { return flags_.load(); });
     });
     flags_.add_config(command)->required();
+    flags_.add_allow_labels(command);
     command.add_flag("--check", only_check_, "Validate, print the plan and its memory, and exit");
   }
 
@@ -175,19 +147,23 @@ class CommandLine {
 
   void add_candidates() {
     CLI::App& command = add_command("candidates", "List, follow or export the logged candidates",
-                                    [this] { return candidates(list_); });
+                                    [this] { return candidates(config_, list_); });
     add_folder(command, list_.directory);
     command
-        .add_option(
-            "--format", list_.format,
-            "dat is turboSETI's, cand Heimdall's, fetch your_candmaker's, and hits and stamps seticore's")
+        .add_option("--format", list_.format,
+                    "dat is turboSETI's, cand Heimdall's, fetch your_candmaker's, hits and stamps "
+                    "seticore's, and tim a time series")
         ->capture_default_str()
-        ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch", "hits", "stamps"}));
+        ->check(CLI::IsMember({"table", "jsonl", "csv", "dat", "cand", "fetch", "hits", "stamps", "tim"}));
     command.add_flag("--follow", list_.follow, "Go on with new candidates, also after the log is rotated");
     CLI::Option* into =
         command.add_option("--into", list_.into, "Write another program's files there, for each observation");
     command.add_flag("--replace", list_.replace, "Let filtered files take the place of full ones there")
         ->needs(into->type_name("FOLDER"));
+    command.add_option("--at-dm", list_.dm, "With --format tim: the DM (default: those of the pulses)")
+        ->check(within(kDmBounds));
+    add_ranking(command, list_);
+    flags_.add_catalogue(command);
     add_filters(command, list_.filter);
   }
 
@@ -205,6 +181,7 @@ class CommandLine {
     command.add_option("--into", plot_.into, "Write the pictures there instead")->type_name("FOLDER");
     CLI::Option* stack =
         command.add_flag("--cadence", plot_.cadences, "Stack the scans of each event of the cadences");
+    add_plot_view(command, plot_.view, stack);
     const auto is_own = [](const CLI::Option* option) { return option->get_name() != "--help"; };
     for (CLI::Option* option : add_filters(command, plot_.filter).get_options(is_own))
       option->excludes(stack);
@@ -215,8 +192,8 @@ class CommandLine {
   }
 
   void add_view() {
-    CLI::App& command =
-        add_command("view", "Serve the page for an output folder", [this] { return view(view_); });
+    CLI::App& command = add_command("view", "Serve the page for an output folder",
+                                    [this] { return view(config_, view_, cadence_); });
     add_folder(command, view_.directory);
     const auto read = [this](const std::string& text) {
       const std::optional<Address> address = Address::parse(text);
@@ -226,6 +203,9 @@ class CommandLine {
     add_text(command, "--http", "HOST:PORT", read, "Where to listen (default 127.0.0.1:7180)");
     add_repeatable(command, "--http-host", "NAME", view_.hosts,
                    "A further name by which the page may be asked for, such as a proxy's; repeatable");
+    flags_.add_allow_labels(command);
+    flags_.add_catalogue(command);
+    add_cadence_rules(*command.add_option_group("For the pictures of cadences"), cadence_);
   }
 
   void add_send() {
@@ -359,6 +339,7 @@ class CommandLine {
   CandidatesOptions list_;
   PlotOptions plot_;
   ViewOptions view_;
+  ResultCommands results_;
   SendOptions send_;
   SimulateOptions simulate_;
   BenchOptions bench_;

@@ -3,6 +3,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "pipeline/pulse/signal/scattering.hpp"
+
 namespace beamsift {
 
 // A Gaussian's full width at half maximum is 2 * sqrt(2 ln 2) of its standard deviations.
@@ -22,6 +24,10 @@ Profile::Profile(const Header& header, const Dispersion& dispersion, const Dispe
   channels =
       Range{std::llround(std::ceil(at(pulse.low_mhz))), std::llround(std::floor(at(pulse.high_mhz))) + 1}
           .within({0, header.channels});
+  for (Index channel = 0; pulse.scattering_s > 0 && channel < header.channels; ++channel) {
+    const double mhz = rising_mhz(header, static_cast<double>(std::max(channel, channels.begin)));
+    scattering_.push_back(scattering_at(mhz, pulse.scattering_s, kScatteringMhz) / header.spectrum_s);
+  }
 }
 
 double Profile::smear(Index channel) const {
@@ -31,9 +37,11 @@ double Profile::smear(Index channel) const {
 Range Profile::spectra(Index channel) const {
   // A Gaussian has 6e-7 of its area beyond this many standard deviations from its centre.
   constexpr double kWingSigmas = 5;
+  // A scattered pulse has 3e-4 of its area beyond this many scattering times.
+  constexpr double kTailTimes = 8;
   const double reach = kWingSigmas * sigma_ + smear(channel) / 2;
   return {std::llround(std::floor(centre(channel) - reach)),
-          std::llround(std::ceil(centre(channel) + reach))};
+          std::llround(std::ceil(centre(channel) + reach + kTailTimes * scattering(channel)))};
 }
 
 double Profile::before(Index channel, double time) const {
@@ -44,7 +52,11 @@ double Profile::before(Index channel, double time) const {
   };
   const double half = smear(channel) / 2;
   const double x = time - centre(channel);
-  return (twice(x + half) - twice(x - half)) / (2 * half);
+  double share = twice(x + half) - twice(x - half);
+  // Scattering takes tau times the scattered pulse's integral from the Gaussian's double integral.
+  if (const double tau = scattering(channel); tau > 0)
+    share -= tau * (scattered_before(x + half, sigma_, tau) - scattered_before(x - half, sigma_, tau));
+  return share / (2 * half);
 }
 
 double Profile::ideal_snr() const {
@@ -59,9 +71,12 @@ double Profile::ideal_snr() const {
   std::partial_sum(totals.begin(), totals.end(), totals.begin());
   double best = 0;
   for (Index width = 1; width <= window.size(); ++width) {
-    // The profile is nearly symmetric, so the best boxcar is near the middle.
+    // Without scattering the profile is nearly symmetric, so the best boxcar is near the middle. With it, the
+    // boxcar starts while the pulse rises, within the reach of the Gaussian and the smearing.
     const Index middle = (window.size() - width) / 2;
-    const Range starts = Range{middle, middle + 1}.widened(3).within({0, window.size() - width + 1});
+    const Range near = scattering_.empty() ? Range{middle, middle + 1}.widened(3)
+                                           : Range{0, 2 * (std::llround(time_) - window.begin)};
+    const Range starts = near.within({0, window.size() - width + 1});
     for (Index start = starts.begin; start < starts.end; ++start)
       best = std::max(best, (totals[start + width] - totals[start]) / std::sqrt(width * channels.size()));
   }

@@ -7,7 +7,7 @@
 namespace beamsift {
 
 // A pulse that is Gaussian in time, and has the same fluence (its sum over time) in each channel of its band.
-// In each channel it is smeared by the dispersion delay across that channel.
+// In each channel it is smeared by the dispersion delay across that channel, and may be scattered.
 struct DispersedPulse {
   double time_s = 0;  // when its centre reaches the highest channel
   double dm = 0;
@@ -15,6 +15,7 @@ struct DispersedPulse {
   double width_s = 0;  // the full width at half maximum, before smearing
   double low_mhz = 0;  // it lights the channels whose centres lie between these
   double high_mhz = 1e12;
+  double scattering_s = 0;  // at 1 GHz; see scattering.hpp
 };
 
 // How one DispersedPulse is spread over the samples of an observation. Times are in spectra, and channels
@@ -56,12 +57,16 @@ class Profile {
   double centre(Index channel) const { return time_ + delay_ * dispersion_.share(channel); }
   // The dispersion delay across one channel.
   double smear(Index channel) const;
+  double scattering(Index channel) const { return scattering_.empty() ? 0 : scattering_[channel]; }
 
   const Dispersion& dispersion_;
   Index top_;  // the highest channel
   double time_;
   double delay_;
   double sigma_;  // of the Gaussian
+  // Each channel's scattering time; empty if there is none. Channels below the pulse's band have that of its
+  // lowest.
+  std::vector<double> scattering_;
 };
 
 }  // namespace beamsift
