@@ -97,14 +97,14 @@ const File& LogMaxima::open(Covered& file) {
   return *file.opened;
 }
 
-bool LogMaxima::far_behind() const {
+Index LogMaxima::bytes_lacking() const {
   Index lacking = 0;
   for (const Covered& file : files_) {
     std::error_code gone;
     const auto size = static_cast<Index>(std::filesystem::file_size(file.listed.path, gone));
     if (!gone && !file.whole) lacking += file.listed.compressed ? kGzipFactor * size : size - file.bytes;
   }
-  return lacking >= kMostUnsavedBytes;
+  return lacking;
 }
 
 void LogMaxima::add_stretch(Covered& file, std::string_view lines) {
@@ -135,6 +135,10 @@ void LogMaxima::add_stretch(Covered& file, std::string_view lines) {
 }
 
 void LogMaxima::catch_up(const std::stop_token& stop) {
+  // So much takes about a second, so the user is told why.
+  constexpr Index kNotableBytes = 512 * kMebibyte;
+  if (bytes_lacking() > kNotableBytes)
+    spdlog::info("{}: finding the maxima of its log, which is done once", directory_.string());
   const bool worth_saving = far_behind();
   for (Covered& file : files_) {
     if (file.whole || stop.stop_requested()) continue;

@@ -32,7 +32,7 @@ class LogMaxima {
   explicit LogMaxima(std::filesystem::path directory);
 
   // Whether the cache lacks kMostUnsavedBytes of the log, or more.
-  bool far_behind() const;
+  bool far_behind() const { return bytes_lacking() >= kMostUnsavedBytes; }
   // Reads the lines that the cache lacks, until `stop`. If it was far behind, this then writes it if it can.
   void catch_up(const std::stop_token& stop = {});
 
@@ -56,6 +56,7 @@ class LogMaxima {
     std::vector<double> rows;
   };
 
+  Index bytes_lacking() const;
   void load();
   void save() const;
   const File& open(Covered& file);

@@ -19,13 +19,15 @@ bool may_share_source(const Appearance& a, const Appearance& b) {
 }
 
 // From the strongest down, a burst joins the emitter that has its catalogue name, or else the one whose
-// strongest burst is nearest in DM. Only that strongest is compared, so noise cannot chain two DMs together.
+// strongest burst is nearest in DM and that has no other name. Only that strongest is compared, so noise
+// cannot chain two DMs together.
 std::vector<Emitter> group_bursts(std::vector<Appearance>& bursts) {
   // Emitters are filed by their whole degree of declination, and those with no position under this.
   constexpr int kNoDeclination = 1000;
   std::ranges::stable_sort(bursts, std::greater{}, &Appearance::snr);
   std::vector<Emitter> emitters;
   std::map<std::string, std::size_t> by_name;
+  std::set<std::size_t> named;
   std::multimap<std::pair<int, double>, std::size_t> by_place;
   for (const Appearance& burst : bursts) {
     const auto degree = [&](double offset) {
@@ -37,16 +39,18 @@ std::vector<Emitter> group_bursts(std::vector<Appearance>& bursts) {
     double nearest = INFINITY;
     // The other burst may have been seen at a lower frequency, and so in a beam up to twice as wide.
     const double reach_deg = 3 * burst.beam_width_deg;
-    for (int place = degree(-reach_deg); burst.known.empty() && place <= degree(reach_deg); ++place) {
+    for (int place = degree(-reach_deg); !by_name.contains(burst.known) && place <= degree(reach_deg);
+         ++place) {
       const auto end = by_place.upper_bound({place, burst.dm + burst.dm_tolerance});
       for (auto near = by_place.lower_bound({place, burst.dm - burst.dm_tolerance}); near != end; ++near) {
+        if (!burst.known.empty() && named.contains(near->second)) continue;
         const Appearance& strongest = *emitters[near->second].front();
         if (std::abs(strongest.dm - burst.dm) >= nearest || !may_share_source(strongest, burst)) continue;
         nearest = std::abs(strongest.dm - burst.dm);
         own = near->second;
       }
     }
-    if (!burst.known.empty()) own = by_name.try_emplace(burst.known, own).first->second;
+    if (!burst.known.empty()) named.insert(own = by_name.try_emplace(burst.known, own).first->second);
     if (own == emitters.size()) {
       emitters.emplace_back();
       by_place.emplace(std::pair(degree(0), burst.dm), own);
@@ -86,9 +90,11 @@ Json emitter_record(Emitter emitter, const char* type) {
   std::ranges::stable_sort(emitter, {}, &Appearance::mjd);
   std::set<std::string> observations;
   std::set<std::string> targets;
+  std::string known;
   Json history = Json::array();
   for (const Appearance* seen : emitter) {
     observations.insert(seen->observation);
+    if (!seen->known.empty()) known = seen->known;
     if (!seen->target.empty()) targets.insert(seen->target);
     history.push_back({{"id", seen->id},
                        {"source", text_or_null(seen->target)},
@@ -100,7 +106,7 @@ Json emitter_record(Emitter emitter, const char* type) {
   return {{"id", strongest.id},
           {"kind", pulses ? "pulse" : "drift"},
           {"type", type},
-          {"known", text_or_null(strongest.known)},
+          {"known", text_or_null(known)},
           {"count", emitter.size()},
           {"observations", observations.size()},
           {"targets", targets},

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <charconv>
+
 #include "io/logs/log_index.hpp"
 #include "io/logs/log_maxima.hpp"
 #include "io/logs/repeats.hpp"
@@ -34,6 +36,20 @@ void require_sortable(const std::string& name) {
     throw UsageError(fmt::format("'{}' is not a field to sort by: {}", name, fmt::join(names, ", ")));
 }
 
+// No less than the number that a line of JSON has under `key`, which is a name with its quotes. Objects
+// inside the line may have that key too. This takes a tenth of the time of parsing the line.
+double bound_in(std::string_view line, std::string_view key) {
+  double bound = -INFINITY;
+  while (const void* found = memmem(line.data(), line.size(), key.data(), key.size())) {
+    line.remove_prefix(static_cast<const char*>(found) - line.data() + key.size());
+    line.remove_prefix(std::min(line.find_first_not_of(": \t"), line.size()));
+    double value = -INFINITY;
+    std::from_chars(line.data(), line.data() + line.size(), value);
+    bound = std::fmax(bound, value);
+  }
+  return bound;
+}
+
 // Reads the stretches with the highest values first, until no other can hold a candidate that would be
 // listed.
 std::map<Rank, std::string> rank_log(const std::filesystem::path& directory, const Ranking& ranking,
@@ -51,19 +67,22 @@ std::map<Rank, std::string> rank_log(const std::filesystem::path& directory, con
   const auto has_room_for = [&](const Rank& rank) {
     return std::ssize(lines) != ranking.count || rank < lines.rbegin()->first;
   };
+  const std::string key = fmt::format("\"{}\"", ranking.field);
   Repeats repeats(directory);
   CandidateParser parser;
   for (const LogMaxima::Stretch& stretch : stretches) {
     if (stop.stop_requested()) return {};
     if (!has_room_for({stretch.highest, {}, stretch.file, stretch.bytes.begin})) break;
+    const bool is_text = stretch.highest == INFINITY;
     const std::string block = maxima.read(stretch);
     for_each_line(block, [&](std::string_view text) {
+      Rank rank{-INFINITY, {}, stretch.file, stretch.bytes.begin + (text.data() - block.data())};
+      if (!is_text && !has_room_for({bound_in(text, key), {}, rank.file, rank.offset})) return;
       const Candidate* logged = parser.parse(text);
       if (logged == nullptr) return;
-      Rank rank{-INFINITY, {}, stretch.file, stretch.bytes.begin + (text.data() - block.data())};
       if (const Field* field = find_field(parser.fields(), ranking.field)) {
         rank.number = std::fmax(rank.number, number_of(*field));
-        if (stretch.highest == INFINITY && value_of(*field).is_string()) rank.text = value_of(*field);
+        if (is_text && value_of(*field).is_string()) rank.text = value_of(*field);
       }
       if (!has_room_for(rank)) return;
       late.pass_on(*logged, text, [&](const Candidate& candidate, std::string_view /*amended*/) {

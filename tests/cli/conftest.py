@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from page import open_chromium
 from program import Daemon, Program, Server, run
 
 
@@ -64,20 +65,8 @@ def samples():
 
 @pytest.fixture(scope="module")
 def chromium():
-    webdriver = pytest.importorskip("selenium.webdriver")
+    pytest.importorskip("selenium.webdriver")
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not on the path")
-    options = webdriver.ChromeOptions()
-    # It can reach nothing but this machine.
-    for flag in [
-        "headless",
-        "no-sandbox",
-        "window-size=1500,1100",
-        "no-proxy-server",
-        "disable-dev-shm-usage",
-    ]:
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+    with open_chromium() as browser:
         yield browser

@@ -1,9 +1,28 @@
 """Reads and works the page in a browser. BEAMSIFT_SCREENSHOTS names a folder for pictures of it."""
 
 import os
+import shutil
 from pathlib import Path
 
 from program import wait_for
+
+
+def open_chromium():
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    # It can reach nothing but this machine.
+    for flag in [
+        "headless",
+        "no-sandbox",
+        "window-size=1500,1100",
+        "no-proxy-server",
+        "disable-dev-shm-usage",
+    ]:
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 
 
 class Page:

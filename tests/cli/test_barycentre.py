@@ -1,15 +1,14 @@
 """Barycentric times and frequencies, against Astropy, and where the site comes from."""
 
-import astropy.units as u
 import numpy as np
 import pytest
-from astropy.constants import c
-from astropy.coordinates import EarthLocation, SkyCoord
-from astropy.time import Time
-from astropy.utils import iers
 from bursts import BAND, DADA_BAND, burst
 from filterbank import dada_header, tone, write_fil
 from program import errors
+
+u, iers = pytest.importorskip("astropy.units"), pytest.importorskip("astropy.utils.iers")
+coordinates, Time = pytest.importorskip("astropy.coordinates"), pytest.importorskip("astropy.time").Time
+EarthLocation, SkyCoord = coordinates.EarthLocation, coordinates.SkyCoord
 
 GBT = EarthLocation.from_geocentric(882589.289, -4924872.368, 3943729.418, "m")
 PARKES = EarthLocation.from_geocentric(-4554231.5, 2816759.1, -3454036.3, "m")
@@ -30,7 +29,7 @@ def misses(line, site, start):
     undispersed = arrival - 4148.808 * line.get("dm", 0) / line["frequency_mhz"] ** 2 * u.s
     expected = undispersed.tdb + undispersed.light_travel_time(sky)
     late = Time(line["mjd_barycentric"], format="mjd", scale="tdb") - expected
-    shift = (sky.radial_velocity_correction(obstime=arrival) / c).decompose().value
+    shift = sky.radial_velocity_correction(obstime=arrival).to_value("m/s") / 299792458
     return abs(late.to_value("ms")), 1e9 * abs(
         line["frequency_barycentric_mhz"] / line["frequency_mhz"] * (1 + shift) - 1
     )

@@ -87,6 +87,17 @@ def test_pulses_are_grouped_by_dm_and_position(cpu, tmp_path):
     assert list(map(members, sources(cpu, "--source", "A"))) == [[9, 10]]
 
 
+def test_a_name_covers_earlier_bursts_and_keeps_two_known_sources_apart(cpu, tmp_path):
+    lines = [
+        pulse(0, snr=50.0),
+        pulse(1, known="A", snr=20.0),
+        pulse(2, known="B", dm=101.0),
+        pulse(3, known="A", dm=101.0),
+    ]
+    append(tmp_path / "out", lines)
+    assert [(source["known"], members(source)) for source in sources(cpu)] == [("A", [0, 1, 3]), ("B", [2])]
+
+
 def test_a_tone_on_unrelated_targets_is_interference(cpu, tmp_path):
     cpu.search(*write_scans(tmp_path, [Tone(2000, 0.2, [40, 0] * 3), Tone(6000, -0.05, [40] * 6)]))
     on_target, everywhere = sources(cpu)
