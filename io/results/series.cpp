@@ -39,8 +39,8 @@ void for_each_spectrum(Source& source, const Visit& visit, const std::function<v
 }
 
 // Each channel's mean and variance over the whole observation, so that no slow signal is taken out.
-struct ChannelLevels {
-  ChannelLevels(Source& source, const std::function<void()>& step)
+struct ChannelMoments {
+  ChannelMoments(Source& source, const std::function<void()>& step)
       : means(source.header().channels), variances(means.size()) {
     std::vector<double> counts(means.size());
     const auto add = [&](Index /*spectrum*/, const float* row) {
@@ -102,7 +102,7 @@ std::string inf_text(const std::string& name, const Header& series, const Header
 class SeriesWriter {
  public:
   // `stem` is the files' path without a suffix.
-  SeriesWriter(std::filesystem::path stem, const Header& band, const ChannelLevels& levels, double dm,
+  SeriesWriter(std::filesystem::path stem, const Header& band, const ChannelMoments& levels, double dm,
                const SearchSettings& settings, const std::vector<Range>& masked)
       : stem_(std::move(stem)), header_(band) {
     for (Index channel = 0; channel < band.channels; ++channel) {
@@ -221,7 +221,7 @@ std::vector<std::filesystem::path> SeriesExport::write(
   for (const auto& [beam_index, chosen] : by_beam) {
     if (chosen.empty()) continue;
     const std::shared_ptr<Source> source = open(beam_index);
-    const ChannelLevels levels(*source, step);
+    const ChannelMoments levels(*source, step);
     std::list<SeriesWriter> writers;
     for (const Wanted* one : chosen) {
       const std::string name = fmt::format("beam{}_DM{:.2f}", observation_.beams.at(beam_index), one->dm);

@@ -139,14 +139,19 @@ Scattering fit_scattering(const DedispersedCutout& cutout, const PulseValues& pu
   result.reduced_chi2 = best.chi2 / model.degrees_of_freedom();
   // A model that fits badly must gain more, and has larger errors.
   const double misfit = std::max(result.reduced_chi2, 1.0);
-  if (tried.front().chi2 - best.chi2 >= kDetectedChi2 * misfit) {
+  const double error = best.tau_error * std::sqrt(misfit);
+  // A profile that is no scattered Gaussian may gain by a tail whose length it leaves open.
+  if (tried.front().chi2 - best.chi2 >= kDetectedChi2 * misfit && error < std::abs(best.shape[kTau])) {
     result.time_s = std::abs(best.shape[kTau]) * burst.bin_s;
-    result.error_s = best.tau_error * std::sqrt(misfit) * burst.bin_s;
+    result.error_s = error * burst.bin_s;
     return result;
   }
   const auto excluded = std::find_if(
       lowest, tried.end(), [&](const ShapeFit& one) { return one.chi2 > best.chi2 + kLimitChi2 * misfit; });
-  if (excluded != tried.end()) result.limit_s = excluded->shape[kTau] * burst.bin_s;
+  // Under half a spectrum, the limit would rest on how the recorder and the dedispersion smear, not on the
+  // burst.
+  if (excluded != tried.end())
+    result.limit_s = std::max(excluded->shape[kTau] * burst.bin_s, cutout.header.spectrum_s / 2);
   return result;
 }
 
