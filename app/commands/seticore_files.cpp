@@ -60,8 +60,8 @@ int export_for_seticore(const CandidatesOptions& options) {
   std::vector<io::SeticoreExport> exports;
   for (const auto& [id, observation] : observations) {
     const auto samples_of = [&, own = &observation](const Candidate& tone) {
-      return (options.format == "hits" ? io::open_samples : io::open_input)(options.directory, *own, tone)
-          .source;
+      return options.format == "hits" ? io::open_samples(options.directory, *own, tone).source
+                                      : io::open_input(options.directory, *own, tone).source;
     };
     exports.push_back({options.format, observation, std::move(tones[id]), samples_of});
     const std::filesystem::path path = exports.back().path_in(options.into);

@@ -27,6 +27,9 @@ class SearchSettings(TypedDict, total=False):
     max_width: float
     coherent_dm: float
     coarse_size: int
+    recipe: PathLike
+    fft_size: int
+    integrate: int
     mask_mhz: Sequence[tuple[float, float]]
     mask_channels: Sequence[tuple[int, int]]
     mask_file: PathLike | Sequence[PathLike]
