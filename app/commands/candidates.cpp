@@ -219,7 +219,7 @@ int candidates(const config::Config& config, const CandidatesOptions& options) {
   if (ranked && (io::names_hits(options.directory) || io::is_seticore_format(options.format)))
     throw UsageError("--sort and --top cannot be given with seticore's files");
   if (options.dm && options.format != "tim") throw UsageError("--at-dm is for --format tim");
-  if (io::names_hits(options.directory)) return list_hits(options);
+  if (io::names_hits(options.directory)) return list_hits(config, options);
   if (io::is_seticore_format(options.format)) return export_for_seticore(options);
   if (options.format == "tim") return export_series(config, options);
   if (!options.into.empty() && options.format != "dat" && options.format != "cand")

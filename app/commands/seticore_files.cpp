@@ -83,7 +83,7 @@ int export_for_seticore(const CandidatesOptions& options) {
   return lacking == 0 ? kDone : kFailed;
 }
 
-int list_hits(CandidatesOptions options) {
+int list_hits(const config::Config& config, CandidatesOptions options) {
   if (options.follow) throw UsageError("--follow is for an output folder, and not for a .hits file");
   // A reader that closes the pipe must not end the process before the temporary folder is removed.
   sigset_t held;
@@ -92,7 +92,7 @@ int list_hits(CandidatesOptions options) {
   pthread_sigmask(SIG_BLOCK, &held, nullptr);
   const io::HitsFolder hits(options.directory, options.format == "hits");
   options.directory = hits.directory();
-  const int status = candidates(options);
+  const int status = candidates(config, options);
   return hits.whole() ? status : kFailed;
 }
 

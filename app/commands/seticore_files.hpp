@@ -9,7 +9,7 @@ namespace beamsift::app {
 // `candidates --format hits` or `stamps`.
 int export_for_seticore(const CandidatesOptions& options);
 // `candidates` and `plot`, when their `directory` is a .hits file.
-int list_hits(CandidatesOptions options);
+int list_hits(const config::Config& config, CandidatesOptions options);
 int plot_hits(const config::Config& config, PlotOptions options);
 
 }  // namespace beamsift::app
