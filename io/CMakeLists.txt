@@ -14,6 +14,7 @@ add_unit(beamsift_products results)
 target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)
 
 # seticore's files. Cap'n Proto is linked statically, so that a search needs no shared library for them.
+# Its static libraries are not position-independent, so the Python module takes the shared ones.
 find_program(capnp capnp REQUIRED)
 find_library(capnp_library libcapnp.a REQUIRED)
 find_library(kj_library libkj.a REQUIRED)
@@ -26,4 +27,6 @@ add_custom_command(OUTPUT ${generated} hit.capnp.h stamp.capnp.h DEPENDS ${schem
 add_unit(beamsift_products seticore)
 target_sources(beamsift_products PRIVATE ${generated})
 target_include_directories(beamsift_products SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(beamsift_products PRIVATE ${capnp_library} ${kj_library})
+target_link_libraries(beamsift_products PRIVATE
+  "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>,capnp,${capnp_library}>"
+  "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>,kj,${kj_library}>")
