@@ -129,7 +129,11 @@ void Inputs::open_filterbanks(const SampleSettings& settings, Index beams) {
 }
 
 Inputs::Inputs(std::vector<std::shared_ptr<Source>> beams)
-    : grouping_(Grouping::beams), files_(beams), sources_(std::move(beams)), in_memory_(true) {
+    : grouping_(Grouping::beams),
+      files_(beams),
+      opened_(beams.size(), true),
+      sources_(std::move(beams)),
+      in_memory_(true) {
   for (std::size_t beam = 0; beam < sources_.size(); ++beam)
     stamps_.emplace_back(paths_.emplace_back(kArrayScheme + std::to_string(beam)));
   given_ = paths_;
