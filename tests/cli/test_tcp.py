@@ -56,8 +56,10 @@ def test_the_recordings_give_the_same_candidates_when_sent(both, serve, samples)
         both.run("send", samples / name, "--to", daemon.url("tcp"))
         sent = measured(both.candidates(both.observations()[-1]))
         expected = both.found_in_files(samples / name, "--config", "daemon.yaml")
+        # A stream's header rounds the position, from which the barycentric values follow.
+        digits = {"ra_deg": 6, "dec_deg": 6, "mjd_barycentric": 9, "frequency_barycentric_mhz": 8}
         for candidate in sent + expected:
-            candidate.update(ra_deg=round(candidate["ra_deg"], 6), dec_deg=round(candidate["dec_deg"], 6))
+            candidate.update({key: candidate[key] and round(candidate[key], n) for key, n in digits.items()})
         assert sent == expected, name
     assert len(both.candidates()) >= 6
 
