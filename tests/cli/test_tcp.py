@@ -45,7 +45,7 @@ def test_a_stream_gives_the_candidates_of_its_file(both, tmp_path, serve, shape)
 
 
 def test_the_recordings_give_the_same_candidates_when_sent(both, serve, samples):
-    daemon = serve(both, "search: {pulse: {dm_max: 1000}, drift: {max_rate: 4}}", TCP)
+    daemon = serve(both, "site: vla\nsearch: {pulse: {dm_max: 1000}, drift: {max_rate: 4}}", TCP)
     for name in [
         "frb_dm475_beam28.fil",
         "frb_dm475_beam28.fits",
