@@ -170,9 +170,10 @@ struct BoxEnds {
     const float to = from + trial.width;
     const int first = static_cast<int>(from);
     const int last = static_cast<int>(to);
-    const bool split = last > first;
-    return {first, last, split ? static_cast<float>(first + 1) - from : trial.width,
-            split ? to - static_cast<float>(last) : 0};
+    // Where the box's part in its last place starts, or beyond the box if it touches only one. With a
+    // conditional here, GCC 12 does not vectorise the CPU's loop over trials.
+    const auto seam = static_cast<float>(last + static_cast<int>(last == first));
+    return {first, last, lesser(static_cast<float>(first + 1) - from, trial.width), greater(to - seam, 0)};
   }
 
   // Adds the row to `sums`. `a` and `b` are the running sums on either side of the first place, and `c` and
