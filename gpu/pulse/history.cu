@@ -1,4 +1,4 @@
-// The GPU's kernels for pipeline/pulse/history.hpp.
+// The GPU's kernels for pipeline/pulse/series_sums.hpp.
 
 #include "gpu/device/launch.cuh"
 #include "gpu/pulse/kernels.hpp"

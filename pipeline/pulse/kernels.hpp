@@ -4,6 +4,7 @@
 
 #include "pipeline/device/device_queue.hpp"
 #include "pipeline/pulse/first_pass/partial_sums.hpp"
+#include "pipeline/pulse/series_sums.hpp"
 
 namespace beamsift {
 

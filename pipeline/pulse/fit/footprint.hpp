@@ -2,8 +2,8 @@
 
 // What a fitted pulse takes with it when it is erased, and what its erasure may leave.
 
-#include "pipeline/pulse/history.hpp"
 #include "pipeline/pulse/pulse.hpp"
+#include "pipeline/pulse/series_sums.hpp"
 
 namespace beamsift {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/pulse/history.hpp"
+#include "pipeline/pulse/series_sums.hpp"
 
 namespace beamsift {
 

@@ -1,0 +1,111 @@
+#pragma once
+
+// The fits' two operations on the history: summing along tracks, and erasing tracks. All pointers are to the
+// back end's memory, and own nothing.
+
+#include <cmath>
+#include <cstdint>
+
+#include "pipeline/pulse/history.hpp"
+
+namespace beamsift {
+
+// Channels' delays are computed in fixed point, so that every back end rounds them alike. A channel's
+// Dispersion::share() has kShareBits binary places, and a request's delay has kDelayBits.
+constexpr int kShareBits = 31;
+constexpr int kDelayBits = 8;
+
+// Asks for a dedispersed time series from one level of one beam. For i below `length`, sample i of the series
+// is the sum of sample `first + i + channel_delay(channel)` over the channels from `begin` up to `end`.
+struct SeriesRequest {
+  Index first;
+  std::uint64_t delay;  // the lowest channel's delay in samples, with kDelayBits binary places
+  int beam;
+  int level;
+  int begin;
+  int end;
+  int length;
+};
+
+// One sample of such a series. Samples that are absent, or that the history does not hold, add nothing.
+struct SeriesSample {
+  int sum;    // one standard deviation of one channel is kHistorySigma
+  int count;  // of the samples that were present
+};
+
+// A series is computed in sections of this many samples, one for each lane of a GPU's warp.
+constexpr int kSeriesSection = 32;
+
+// One launch's requests. Each is rounded up to whole sections, and the sections of all requests are numbered
+// in order. Section s is written from samples[s * kSeriesSection].
+struct SeriesSums {
+  History history;
+  const std::uint32_t* shares;  // [channel]
+  const SeriesRequest* requests;
+  const Index* offsets;  // [request]: the number of its first section
+  Index request_count;
+  Index section_count;
+  SeriesSample* samples;
+
+  // The channel's delay behind the highest, to the nearest sample of the request's level.
+  BEAMSIFT_KERNEL int channel_delay(const SeriesRequest& request, int channel) const {
+    constexpr int kBits = kShareBits + kDelayBits;
+    return static_cast<int>((shares[channel] * request.delay + (std::uint64_t{1} << (kBits - 1))) >> kBits);
+  }
+};
+
+// A track to take out of the history, so that a fitted pulse is not found again on the tracks that cross it.
+// In the highest channel it covers the times from `from` to `until`. Those and the dispersion delay are in
+// spectra.
+struct Erasure {
+  double from;
+  double until;
+  double delay;
+  double smearing;  // the part of the delay that was not removed within each channel
+  int beam;
+  int level;  // levels up to this are blanked; coarser ones are rebuilt, to lose the track and no more
+  int begin;  // channels
+  int end;
+};
+
+// One launch's erasures, which are applied in order.
+struct Erasures {
+  History history;
+  const std::uint32_t* shares;
+  const Erasure* erasures;
+  Index count;
+
+  // Applies all erasures to one channel of one beam, each widened by the channel's smearing. `step` threads
+  // may share the channel, each with its own `offset` below `step`. `meet` must wait for all of them, because
+  // each level is rebuilt from the one before.
+  template <class Meet>
+  BEAMSIFT_KERNEL void apply(Index beam, int channel, int offset, int step, const Meet& meet) const {
+    constexpr double kUnit = 1.0 / (std::uint64_t{1} << kShareBits);
+    const int above = channel + 1 < history.channels ? channel + 1 : channel;
+    for (const Erasure* erasure = erasures; erasure < erasures + count; ++erasure) {
+      if (erasure->beam != beam || channel < erasure->begin || channel >= erasure->end) continue;
+      const double delay = erasure->delay * kUnit * shares[channel];
+      const double smear = 0.5 * erasure->smearing * kUnit * (shares[above - 1] - shares[above]);
+      const Range spectra{static_cast<Index>(floor(erasure->from + delay - smear)),
+                          static_cast<Index>(ceil(erasure->until + delay + smear))};
+      for (int level = 0; level < history.level_count; ++level) {
+        const Range times = spectra.blocks(Index{1} << level).within(history.held(level));
+        Code* ring = history.ring(beam, level, channel);
+        for (Index time = times.begin + offset; time < times.end; time += step)
+          ring[time % history.levels[level].length] = rebuilt(*erasure, level, channel, time);
+        meet();
+      }
+    }
+  }
+
+ private:
+  // The new value of a sample that an erasure touches.
+  BEAMSIFT_KERNEL Code rebuilt(const Erasure& erasure, int level, int channel, Index time) const {
+    if (level <= erasure.level || !history.held(level - 1).contains(2 * time)) return kAbsentCode;
+    const Code* pair =
+        history.ring(erasure.beam, level - 1, channel) + 2 * time % history.levels[level - 1].length;
+    return encode(merge_pair(decode(pair[0]), decode(pair[1])));
+  }
+};
+
+}  // namespace beamsift
