@@ -33,6 +33,7 @@ struct Workload {
   std::shared_ptr<const Search> search;
   std::vector<std::unique_ptr<Source>> beams;
   std::function<Recovery(std::span<const Candidate>)> score;
+  bool live;  // the beams are read during each run
 };
 
 struct DriftShape {
@@ -59,12 +60,17 @@ struct PulseShape {
   Header (*header)(double duration_s);
   double dm_max;
   double max_width_s;
+  double seconds = 120;
+  bool repeats =
+      false;  // it is too large to hold, so each run copies its samples from a RepeatingPulseSource
 };
 
-// Each pulse workload has about 24 GiB of samples. On a CPU it has only one beam, unless the user says more.
+// The first two have about 24 GiB of samples each. On a CPU a pulse workload has only one beam, unless the
+// user says more.
 constexpr std::array kPulseShapes{
     PulseShape{"pulse-meerkat", 64, meerkat_pulse_header, 5000, 0.157},
     PulseShape{"pulse-parkes", 13, parkes_pulse_header, 2000, 0.1311},
+    PulseShape{"pulse-chime", 32, chime_pulse_header, 13000, 0.16, 600, true},
 };
 constexpr double kSecondsPerPulse = 10;
 // The first beam sees a busy site with a gain of 1. The logarithms of the other beams' gains have this
@@ -97,7 +103,7 @@ Workload assemble(std::shared_ptr<const Search> search, const std::vector<AnySce
                        : std::make_unique<DrawnOnce<Simulated>>(scenes[beam]);
   });
   return {std::move(search), std::move(beams),
-          [scored](std::span<const Candidate> found) { return score(scored, found); }};
+          [scored](std::span<const Candidate> found) { return score(scored, found); }, live};
 }
 
 Workload drift_workload(const DriftShape& shape, const BenchOptions& options, const BeamSettings& settings,
@@ -126,11 +132,11 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, co
 Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
                         bool has_device, ThreadPool& pool) {
   const Index beams = options.beams > 0 ? options.beams : (has_device ? shape.beams : 1);
-  const Header header = shape.header(options.seconds);
-  const PulsePopulation population{
-      .count = std::max<Index>(1, std::llround(options.seconds / kSecondsPerPulse)),
-      .snr = options.pulse_snr,
-      .dm_max = 0.9 * shape.dm_max};
+  const double seconds = options.seconds > 0 ? options.seconds : shape.seconds;
+  const Header header = shape.header(seconds);
+  const PulsePopulation population{.count = std::max<Index>(1, std::llround(seconds / kSecondsPerPulse)),
+                                   .snr = options.pulse_snr,
+                                   .dm_max = 0.9 * shape.dm_max};
   std::vector<PulseScene> scenes;
   for (Index beam = 0; beam < beams; ++beam) {
     const auto seed = static_cast<std::uint64_t>(beam + 1);
@@ -147,7 +153,7 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
   }
   std::vector<PulseScene> crowded = scenes;
   const std::vector<DispersedPulse> impulses =
-      random_impulses(header, std::llround(options.impulses * options.seconds / 60), 0);
+      random_impulses(header, std::llround(options.impulses * seconds / 60), 0);
   for (PulseScene& scene : crowded) std::ranges::copy(impulses, std::back_inserter(scene.pulses));
   if (options.busy) {
     const auto site = std::make_shared<const BusySite>(header, 1);
@@ -158,10 +164,11 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
       if (&scene != crowded.data()) scene.site_gain = gain(random);
     }
   }
-  return assemble<PulseSource>(
-      pulse_kind().search(
-          {header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}}),
-      crowded, scenes, options.live, pool);
+  const std::shared_ptr<const Search> search = pulse_kind().search(
+      {header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}});
+  if (shape.repeats && !options.busy)
+    return assemble<RepeatingPulseSource>(search, crowded, scenes, true, pool);
+  return assemble<PulseSource>(search, crowded, scenes, options.live || shape.repeats, pool);
 }
 
 // Returns all workloads if `names` is empty. Throws UsageError for an unknown name.
@@ -191,7 +198,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
   const MemoryPlan memory = workload.search->plan_memory(
-      limits, config.buffer, {options.live ? Intake::Kind::files : Intake::Kind::preloaded});
+      limits, config.buffer, {workload.live ? Intake::Kind::files : Intake::Kind::preloaded});
   SearchGraph graph(workload.search, memory, *machine.backend, machine.pool);
 
   std::vector<Candidate> found;

@@ -154,8 +154,8 @@ struct BenchOptions {
   Index spectra = 0;          // 0: the workload's own
   Index tones = 20;           // per coarse channel
   double tone_snr = 20;
-  Index beams = 0;  // 0: the workload's own
-  double seconds = 120;
+  Index beams = 0;     // 0: the workload's own
+  double seconds = 0;  // likewise
   double pulse_snr = 20;
   double pulse_band = 1;  // the share of the band that each pulse fills
   double impulses = 0;    // undispersed pulses a minute

@@ -7,7 +7,7 @@
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
-#include "pipeline/pulse/first_pass/sum_layout.hpp"
+#include "pipeline/pulse/first_pass/first_pass.hpp"
 
 namespace beamsift {
 

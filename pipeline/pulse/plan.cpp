@@ -20,7 +20,7 @@ constexpr double kFewestWidths = 16;
 constexpr double kWidestSamples = 4.5;
 // A chunk has at least this many samples on the top level, so it is at least 16 / 4.5 = 3.6 times as long as
 // the widest pulse. In a shorter chunk, the baseline would absorb more of such a pulse. A longer one delays
-// candidates. The kernels also need a multiple of kSumAlignment.
+// candidates. The kernels also need a multiple of kCellSize.
 constexpr int kTopChunkSamples = 16;
 // Cleaning measures each channel in 16 slices of a chunk, and this gives a slice 32 samples. This value is a
 // judgement, not a measurement.
@@ -42,8 +42,9 @@ constexpr double kSeedShare = 0.74;
 // the levels hold less, down to kLeastHeld. That costs up to 1% of S/N, and lets 768 MeerKAT beams fit such a
 // GPU.
 constexpr int kMostHeld = 12;
-constexpr int kLeastHeld = 7;
-constexpr Index kRoomyHistoryBytes = Index{40} << 30;
+constexpr int kLeastHeld = 4;
+constexpr Index kRoomyHistoryBytes = Index{36} << 30;
+constexpr Index kRoomyBeamBytes = Index{2} << 30;
 
 // Returns the header, or throws InputError if the search cannot take such data.
 const Header& searchable(const Header& header) {
@@ -133,8 +134,9 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
 
   for (int held = kMostHeld; held >= kLeastHeld; --held) {
     lay_out_history(top, held);
-    if (history_samples * field.searched() <= kRoomyHistoryBytes) break;
+    if (history_samples <= std::min(kRoomyBeamBytes, kRoomyHistoryBytes / field.searched())) break;
   }
+  batches = SumBatches(sums, levels, chunk);
 }
 
 void PulsePlan::lay_out_history(int top, double held) {

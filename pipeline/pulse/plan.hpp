@@ -11,7 +11,7 @@
 
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/pulse/fields.hpp"
-#include "pipeline/pulse/first_pass/sum_plan.hpp"
+#include "pipeline/pulse/first_pass/sum_batches.hpp"
 
 namespace beamsift {
 
@@ -66,6 +66,7 @@ struct PulsePlan : Plan {
   int spare = 0;
   // The tables of the first pass.
   SumPlan sums;
+  SumBatches batches;
   // The scratch memory of one device queue. It is meant to be enough to fill a GPU with work, and to leave
   // most of the GPU's memory for the beams' histories. It does not change the result. This value is a
   // judgement, not a measurement.

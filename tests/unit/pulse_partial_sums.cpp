@@ -1,5 +1,6 @@
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -8,7 +9,7 @@
 namespace beamsift::test {
 namespace {
 
-// Evaluates the plan's tables directly, with no chunks and no carried samples. Each partial sum is defined at
+// Evaluates the plan's tables directly, with no chunks, rings or batches. Each partial sum is defined at
 // every time.
 class Tables {
  public:
@@ -29,23 +30,21 @@ class Tables {
 
   // `input` is the partial sum's downsampling level, as [channel][time].
   int sum(const PartialSum& partial, Index time, const std::vector<std::vector<int>>& input) const {
-    const auto scaled = [](int value, int shift, int limit) {
-      return std::clamp(static_cast<int>(std::floor(std::ldexp(value, -shift) + 0.5)), -limit, limit);
-    };
     int total = 0;
     for (const SumPlan::Read& term : terms(partial)) {
       const Index at = time - term.delay;
       if (term.stage > 0) {
         const SumPlan::Stage& stage = plan_.sums.stages[term.stage - 1];
-        total += scaled(sum(stage.partials[term.index], at, input), stage.shift, stage.limit);
+        const double scaled = std::ldexp(sum(stage.partials[term.index], at, input), -stage.shift);
+        total += sum_value(sum_code(static_cast<int>(std::floor(scaled + 0.5))));
         continue;
       }
       const std::vector<int>& samples = input[term.index % plan_.header.channels];
       int box = 0;
       for (Index i = std::max<Index>(0, at - (partial.level == 0 ? 1 : 2));
            i <= at && at < std::ssize(samples); ++i)
-        box += samples[i];
-      total += scaled(box, 4, 2047);
+        box += value_of(encode(static_cast<std::int16_t>(samples[i])));
+      total += std::clamp(box / 16, -2047, 2047);
     }
     return total;
   }
@@ -120,13 +119,43 @@ TEST_CASE("the DM steps follow the tolerance, and the levels cover the range") {
   for (const auto& [band, delay] : reach) CHECK_THAT(delay * 306.24e-6, near(21.2, 0.05));
 }
 
+TEST_CASE("a stored sum is exact in noise, and keeps its order beyond") {
+  for (int sum = -1500; sum <= 1500; ++sum) {
+    const int error = std::abs(sum_value(sum_code(sum)) - sum);
+    CAPTURE(sum);
+    REQUIRE(sum_code(sum + 1) >= sum_code(sum));
+    if (std::abs(sum) < 1080) REQUIRE(error <= (std::abs(sum) < 64 ? 0 : 8));
+  }
+}
+
+TEST_CASE("the batches take every sum once, within their limits") {
+  for (const auto& [channels, tolerance] : {std::pair{16, 0.2}, {150, 0.005}, {1000, 0.2}, {2300, 0.03}}) {
+    const PulsePlan plan(pulse_header(100, channels), 1, {.dm_max = 1500, .tolerance = tolerance}, {});
+    const SumBatches& tables = plan.batches;
+    for (std::size_t stage = 0; stage < tables.stages.size(); ++stage) {
+      const Range range = tables.stages[stage].batches;
+      int sums = 0;
+      for (const SumBatch& batch : std::span(tables.batches).subspan(range.begin, range.size())) {
+        REQUIRE(batch.first_sum == std::exchange(sums, sums + batch.sums));
+        REQUIRE(batch.sums <= kBatchSums);
+        REQUIRE(batch.stretches <= kBatchStretches);
+        REQUIRE(batch.stretches * (section_length(plan.chunk, batch.level) / 2 + batch.spread) <=
+                kBatchWords);
+        for (const Stretch& stretch :
+             std::span(tables.stretches).subspan(batch.first_stretch, batch.stretches))
+          REQUIRE(stretch.back + (plan.chunk >> batch.level) <= stretch.ring.length);
+      }
+      CHECK(sums == std::ssize(plan.sums.stages[stage].partials));
+    }
+  }
+}
+
 TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {
-  for (const auto& [channels, rings] :
-       {std::pair<Index, Rings>{23, Rings::most}, {150, Rings::most}, {150, Rings::few}}) {
+  for (const Index channels : {23, 150}) {
     const Header header = pulse_header(3.3, channels);
     const Frame frame = pulse_frame({header, 2, {{1.3, 90, 3000, 0.002}}});
-    for_each_instruction_set([&, channels = channels, rings = rings] {
-      FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13}, rings);
+    for_each_instruction_set([&] {
+      FedEngine fed(frame, {.dm_max = 200, .snr = 4, .max_width_s = 0.13});
       const PulsePlan& plan = fed.plan;
       const Tables tables(plan);
       std::vector levels(plan.level_count(), std::vector<std::vector<int>>(channels));

@@ -303,7 +303,7 @@ class CommandLine {
       if (bounds.hold(static_cast<double>(value))) option->capture_default_str();
     };
     command.add_option("WORKLOAD", bench_.workloads,
-                       "drift-gbt, drift-meerkat, drift-long, pulse-meerkat, pulse-parkes or "
+                       "drift-gbt, drift-meerkat, drift-long, pulse-meerkat, pulse-parkes, pulse-chime or "
                        "beamform-meerkat (default: all)");
     command.add_flag("--json", bench_.as_json, "One line of JSON per workload");
     add("--runs", bench_.runs, "Timed runs", {1, 1000});
@@ -314,7 +314,8 @@ class CommandLine {
     add("--spectra", bench_.spectra, "For voltages: spectra of 5 s (default 57; on a CPU, 8)", {2, 4096});
     add("--tones", bench_.tones, "Tones per coarse channel", {0, 1e4});
     add("--tone-snr", bench_.tone_snr, "The tones' ideal S/N", {1, 1e9});
-    add("--seconds", bench_.seconds, "Seconds of each beam, with a pulse in every 10", {1, 1e5});
+    add("--seconds", bench_.seconds,
+        "Seconds of each beam, with a pulse in every 10 (default 120; pulse-chime, 600)", {1, 1e5});
     add("--pulse-snr", bench_.pulse_snr, "The pulses' ideal S/N", {1, 1e9});
     add("--pulse-band", bench_.pulse_band, "The share of the band that each pulse fills", {0.01, 1});
     command.add_flag("--live", bench_.live,

@@ -4,12 +4,11 @@ namespace beamsift {
 
 FirstPass::FirstPass(const FirstPassWorkspace& work, PulseKernels& kernels) : work_(work), kernels_(kernels) {
   queue_.write(work_.levels, plan_.levels);
-  queue_.write(work_.channel_places, work_.layout.channel_places());
-  for (std::size_t i = 0; i < plan_.sums.stages.size(); ++i)
-    queue_.write(work_.partials[i], work_.layout.partials(i));
-  queue_.write(work_.by_delay, plan_.sums.by_delay);
-  queue_.write(work_.terms, work_.layout.terms());
-  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.carried), work_.state_words);
+  queue_.write(work_.batches, plan_.batches.batches);
+  queue_.write(work_.stretches, plan_.batches.stretches);
+  queue_.write(work_.terms, plan_.batches.terms);
+  queue_.write(work_.stored, plan_.batches.stored);
+  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.rings), work_.zero_words);
 }
 
 void FirstPass::append(const ChunkSamples& cleaned, const int* live) {
@@ -24,40 +23,56 @@ int FirstPass::first_busy_level() const {
   return level;
 }
 
-std::vector<Survivor> FirstPass::search_group(Range group, int first_level) {
-  const SumPlan& sums = plan_.sums;
-  const SumLayout& layout = work_.layout;
-  const auto count = static_cast<int>(group.size());
-  std::int16_t* carried = work_.carried + group.begin * layout.carried_samples;
-  const SumStore store{work_.sums, layout.sum_samples, carried,     layout.carried_samples,
-                       count,      plan_.chunk,        chunk_index_};
-  ChunkDownsampling job{
-      .cleaned = cleaned_,
-      .coarser = {work_.coarser, plan_.chunk_samples(), count, history_.channels, plan_.chunk},
-      .edges = work_.edges + 2 * group.begin * std::ssize(layout.channel_places()),
-      .history = history_,
-      .store = store,
-      .channel_places = work_.channel_places,
-      .first_level = first_level};
-  job.cleaned.samples = cleaned_.row(group.begin, 0);
-  job.history.samples += group.begin * plan_.history_samples;
-  kernels_.downsample(job);
+void FirstPass::search_group(Range group, int first_level) {
+  const SumBatches& tables = plan_.batches;
+  History history = history_;
+  history.samples += group.begin * history.beam_samples;
+  history.beams = static_cast<int>(group.size());
+  if (searched() < history.end) {
+    constexpr int kShare = ChunkDownsampling::kScratchShare;
+    ChunkDownsampling job{cleaned_,
+                          {work_.coarser, plan_.chunk_samples() / kShare, history.beams, history.channels,
+                           plan_.chunk / kShare},
+                          history};
+    job.cleaned.samples = cleaned_.row(group.begin, 0);
+    kernels_.downsample(job);
+  }
 
   const auto stage_of = [&](std::size_t i) {
-    const SumPlan::Stage& stage = sums.stages[i];
-    const auto first = std::ranges::lower_bound(stage.partials, first_level, {}, &PartialSum::level);
-    const Range busy{first - stage.partials.begin(), std::ssize(stage.partials)};
-    return SumStage{store, work_.partials[i], work_.terms, busy, stage.shift, stage.limit};
+    const auto& [all, first_stored] = tables.stages[i];
+    const auto batches = std::span(tables.batches).subspan(all.begin, all.size());
+    const Index busy = batches.end() - std::ranges::lower_bound(batches, first_level, {}, &SumBatch::level);
+    return SumStage{.history = history,
+                    .rings = work_.rings + group.begin * tables.ring_samples,
+                    .beam_rings = tables.ring_samples,
+                    .first_spectrum = searched(),
+                    .batches = work_.batches + all.end - busy,
+                    .batch_count = busy,
+                    .stretches = work_.stretches,
+                    .terms = work_.terms,
+                    .sums = work_.stored + first_stored,
+                    .shift = plan_.sums.stages[i].shift};
   };
-  const std::size_t last = sums.stages.size() - 1;
+  const std::size_t last = tables.stages.size() - 1;
   for (std::size_t i = 0; i < last; ++i) kernels_.store_sums(stage_of(i));
-  const Index cells = count * sums.cells;
-  const Index trials = std::ssize(sums.trials);
-  queue_.clear(work_.cells, cells);
-  kernels_.search_sums({stage_of(last), trials, work_.by_delay, work_.noise + group.begin * trials,
-                        work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells, sums.cells});
-  return queue_.read(work_.survivors,
-                     queue_.compact({work_.cells, cells, work_.scan, work_.survivors, cells}));
+  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.peaks), 1);
+  kernels_.search_sums({stage_of(last), work_.noise + group.begin * tables.teams, tables.teams,
+                        work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells, plan_.sums.cells,
+                        work_.peaks});
+}
+
+std::vector<Survivor> FirstPass::read_peaks() {
+  // A read waits for the queue, and costs much the same up to this size. So the first one takes more than the
+  // count.
+  const Index usual = std::min<Index>(1024, work_.group_beams * plan_.sums.cells);
+  std::vector<Survivor> peaks = queue_.read(work_.peaks, 1 + usual);
+  const Index count = peaks.front().index;
+  peaks.resize(1 + count);
+  if (count > usual)
+    queue_.download(&peaks[1 + usual], work_.peaks + 1 + usual, (count - usual) * Index{sizeof(Survivor)});
+  peaks.erase(peaks.begin());
+  std::ranges::sort(peaks, {}, &Survivor::index);
+  return peaks;
 }
 
 std::vector<Survivor> FirstPass::search() {
@@ -65,8 +80,8 @@ std::vector<Survivor> FirstPass::search() {
   std::vector<Survivor> cells;
   for (Index first = 0; first < work_.beams && first_level < plan_.level_count();
        first += work_.group_beams) {
-    for (const Survivor& cell :
-         search_group(Range{first, first + work_.group_beams}.within({0, work_.beams}), first_level))
+    search_group(Range{first, first + work_.group_beams}.within({0, work_.beams}), first_level);
+    for (const Survivor& cell : read_peaks())
       cells.push_back({cell.index + first * plan_.sums.cells, cell.key});
   }
   ++chunk_index_;

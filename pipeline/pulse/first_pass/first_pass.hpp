@@ -5,40 +5,40 @@
 #include <vector>
 
 #include "pipeline/device/arena.hpp"
-#include "pipeline/pulse/first_pass/sum_layout.hpp"
 #include "pipeline/pulse/kernels.hpp"
 #include "pipeline/pulse/plan.hpp"
 
 namespace beamsift {
 
+enum class Rings { most, few };
+
 // The arrays of a first pass over `beams` beams. All pointers are into the back end's memory. The members
 // take their room from the arena in the order in which they are declared.
 struct FirstPassWorkspace {
   // The plan and the arena must outlive the workspace.
-  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Rings rings, Arena& its_arena)
-      : plan(its_plan), layout(plan.sums, plan.chunk, rings), beams(beam_count), arena(its_arena) {
-    for (const SumPlan::Stage& stage : plan.sums.stages)
-      partials.push_back(arena.take<PartialSum>(std::ssize(stage.partials)));
-  }
+  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Rings, Arena& its_arena)
+      : plan(its_plan), beams(beam_count), arena(its_arena) {}
 
   const PulsePlan& plan;
-  SumLayout layout;
   Index beams;
   Arena& arena;
   Index start = arena.bytes();
+  // How many beams are searched at a time. Sixteen fill a GPU, and need little scratch.
+  Index group_beams = plan.group_of(
+      beams, std::max(plan.scratch_bytes / 16, 24 * plan.sums.cells + plan.chunk_samples() / 4));
 
-  // The state that passes from one chunk to the next. Clearing its `state_words` words starts an observation.
-  std::int16_t* carried = arena.take<std::int16_t>(beams * layout.carried_samples);
-  std::int16_t* edges = arena.take<std::int16_t>(2 * beams * std::ssize(layout.channel_places()));
-  SumNoise* noise = arena.take<SumNoise>(beams * std::ssize(plan.sums.trials));
-  Index state_words = (arena.bytes() - start) / 8;
+  // These `zero_words` words must start as zeros.
+  SumCode* rings = arena.take<SumCode>(beams * plan.batches.ring_samples);
+  SumNoise* noise = arena.take<SumNoise>(beams * plan.batches.teams);
+  std::uint64_t* cells = arena.take<std::uint64_t>(group_beams * plan.sums.cells);
+  Index zero_words = (arena.bytes() - start) / 8;
 
   // Copies of the plan's tables.
   HistoryLevel* levels = arena.take<HistoryLevel>(plan.level_count());
-  SumPlace* channel_places = arena.take<SumPlace>(std::ssize(layout.channel_places()));
-  std::vector<PartialSum*> partials;  // one table for each stage
-  int* by_delay = arena.take<int>(std::ssize(plan.sums.by_delay));
-  Term* terms = arena.take<Term>(std::ssize(plan.sums.terms));
+  SumBatch* batches = arena.take<SumBatch>(std::ssize(plan.batches.batches));
+  Stretch* stretches = arena.take<Stretch>(std::ssize(plan.batches.stretches));
+  Term* terms = arena.take<Term>(std::ssize(plan.batches.terms));
+  StoredSum* stored = arena.take<StoredSum>(std::ssize(plan.batches.stored));
 
   History history{.samples = arena.take<Code>(beams * plan.history_samples),
                   .beam_samples = plan.history_samples,
@@ -51,13 +51,10 @@ struct FirstPassWorkspace {
                   .spare = plan.spare};
   int* live = arena.take<int>(beams * kEighths);  // a copy of CleanChunk::live
 
-  // Scratch for the first pass, which takes `group_beams` beams at a time.
-  Index group_beams = plan.group_of(beams, 2 * (layout.sum_samples + plan.chunk_samples()));
-  std::int16_t* sums = arena.take<std::int16_t>(group_beams * layout.sum_samples);
-  std::int16_t* coarser = arena.take<std::int16_t>(group_beams * plan.chunk_samples());
-  std::uint64_t* cells = arena.take<std::uint64_t>(group_beams * plan.sums.cells);
-  Index* scan = arena.take<Index>(group_beams * plan.sums.cells + 1);
-  Survivor* survivors = arena.take<Survivor>(group_beams * plan.sums.cells);
+  // Scratch.
+  std::int16_t* coarser =
+      arena.take<std::int16_t>(group_beams * plan.chunk_samples() / ChunkDownsampling::kScratchShare);
+  Survivor* peaks = arena.take<Survivor>(1 + group_beams * plan.sums.cells);
 };
 
 // For each chunk, call append() and search(). After the last chunk, call search() until drained().
@@ -83,7 +80,9 @@ class FirstPass {
  private:
   // The finest level whose partial sums may still hold data. Finer levels are skipped.
   int first_busy_level() const;
-  std::vector<Survivor> search_group(Range group, int first_level);
+  // Queues the kernels for some of the beams.
+  void search_group(Range group, int first_level);
+  std::vector<Survivor> read_peaks();
 
   const FirstPassWorkspace& work_;
   const PulsePlan& plan_ = work_.plan;

@@ -3,54 +3,62 @@
 // The first pass of the pulse search, as both back ends run it. It dedisperses each chunk at every trial DM,
 // in stages:
 //
-//     cleaned -> boxcar -> channels -> ... -> groups -> eighths -> quarters, halves and the whole band
-//                                               |
-//                                               +--------------> narrow bands
-//                          \______________ stored ____________/    searched, and never stored
+//     cleaned -> history -> boxcar -> ... -> groups -> eighths -> quarters, halves and the whole band
+//                                              |
+//                                              +--------------> narrow bands
+//                                     \______ stored ________/    searched, and never stored
 //
 // A partial sum, or `partial` in the code, is the time series of some neighbouring channels, dedispersed at
-// one DM, on one downsampling level. It adds a few partial sums of an earlier stage, which are its terms,
-// each with its own delay. A narrow band needs few DMs, so many later sums share each earlier one.
+// one DM, on one downsampling level. It adds a few sources, each with its own delay. Those are its terms. A
+// source is a partial sum of an earlier stage, or the boxcar of a channel of the history. A narrow band needs
+// few DMs, so many later sums share each earlier one.
 //
-// A delayed term reaches back before the chunk. So each stored partial sum keeps its last samples for the
-// next chunks, and no sum is made twice. Those are its carried samples. A sum with few of them lies in
-// scratch memory that the beams use in turn, and copies them in and out:
+// A delayed term reaches back before the chunk. So each stored sum is a ring, which holds the chunk and its
+// longest delay, and no sum is made twice.
 //
-//     [ carried samples | this chunk ]
-//                       ^ start          a term with a delay of d reads from start - d
+// Neighbours in DM read much the same samples. So up to 64 of them are made together, as a batch, one section
+// of time after another. For each section, a back end copies a stretch of each of the batch's sources into
+// its fastest memory, and adds the terms from there:
 //
-// A sum with many stays where it is, as a ring of whole chunks. Its first section is repeated after its end,
-// so that any section can be read in one piece:
+//                                   <----------- back ----------->
+//     the source's ring    .........[=====================]......|........    | is the section's time
+//     its stretch                   [ spread |  section   ]
+//     a term delayed by d               [  section   ]                        from back - d in the stretch
 //
-//     [ chunk 3 | chunk 4 | chunk 2 | the start of chunk 3 ]
-//
-// The last stage compares its sums with their own running noise, and reports only the peaks. All sums are
-// 16-bit integers. All pointers here are to the back end's memory. SumPlan (sum_plan.hpp) and SumLayout
-// (sum_layout.hpp) make the tables.
+// The last stage compares its sums with their running noise, and reports only the peaks. Sums are added as
+// 16-bit integers, and stored in 8 bits. All pointers here are to the back end's memory. SumPlan
+// (sum_plan.hpp) chooses the sums, and SumBatches (sum_batches.hpp) makes these tables.
 
-#include <climits>
-#include <cstring>
-
+#include "pipeline/device/primitives.hpp"
 #include "pipeline/pulse/cleaning/cleaning.hpp"
+#include "pipeline/pulse/first_pass/noise_gate.hpp"
 #include "pipeline/pulse/history.hpp"
 
 namespace beamsift {
 
-// A partial sum has at most kMaxTerms terms, and a searched one at most kEighths. Stored sums are clamped to
-// these limits, so that the next stage cannot overflow 16 bits.
+// A partial sum has at most kMaxTerms terms. The channels' boxcars are clamped to kBoxcarLimit, so that no
+// sum can overflow 16 bits.
 constexpr int kMaxTerms = 16;
-constexpr int kSumLimit = 32767 / kMaxTerms;
-constexpr int kEighthLimit = 32767 / kEighths;
-// The channels' boxcars drop this many bits, which leaves 8 counts to one standard deviation of a sample.
+constexpr int kBoxcarLimit = 32767 / kMaxTerms;
+// The value of every Code is a multiple of 2^kInputShift. Without those bits, one standard deviation of a
+// sample is 8 counts.
 constexpr int kInputShift = 4;
 // A partial sum is computed, and its noise updated, in sections of up to this many consecutive samples.
 constexpr int kMaxSection = 256;
-// The first pass reports only the best peak of each cell, which is this many neighbouring DMs by this many
-// samples.
-constexpr int kCellSize = 16;
+// Stretches start and end on multiples of this many samples, which a GPU's thread reads at once.
+constexpr int kStretchStep = 8;
 
-// The width of a level's boxcar, in its samples. A boxcar is linear, so it is applied once to the channels,
-// and not to every DM.
+// The limits of a batch. They make it fit 45 KiB of a GPU's shared memory, which every card has, or a CPU's
+// first-level cache. The GPU holds half a section and the spread of each stretch, in words of two samples.
+constexpr int kBatchSums = 64;
+constexpr int kBatchStretches = 128;
+constexpr int kBatchWords = 10240;
+// The searched sums of a batch are divided into teams of this many neighbouring DMs. Their tracks differ by
+// a few samples, so they have the same noise, and it is measured on the middle one.
+constexpr int kTeamSums = 8;
+
+// The width of a level's boxcar, in its samples. A boxcar is linear, so it is applied to the channels, and
+// not to every DM.
 BEAMSIFT_KERNEL inline int boxcar_of(int level) { return level == 0 ? 2 : 3; }
 
 // The samples in each section, on that level.
@@ -58,228 +66,153 @@ BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
   return chunk >> level < kMaxSection ? chunk >> level : kMaxSection;
 }
 
-// Divides a sum by 2^shift, rounds it, and clamps it to +-limit.
-BEAMSIFT_KERNEL inline std::int16_t narrowed(int sum, int shift, int limit) {
-  return static_cast<std::int16_t>(clamp_to((sum + (1 << shift >> 1)) >> shift, limit));
+// A stored sample of a partial sum. Those from -kLinearSums to kLinearSums - 1 are exact, which is over 5.6
+// deviations of white noise. Beyond that the step is kCoarseStep, and the sum saturates at about 1,080. Only
+// the seeds depend on this rounding, since the fits read the history.
+using SumCode = std::int8_t;
+constexpr int kLinearSums = 64;
+constexpr int kCoarseShift = 4;
+constexpr int kCoarseStep = 1 << kCoarseShift;
+
+BEAMSIFT_KERNEL inline int linear_part(int value) {
+  return value < -kLinearSums ? -kLinearSums : (value < kLinearSums ? value : kLinearSums - 1);
+}
+BEAMSIFT_KERNEL inline SumCode sum_code(int sum) {
+  const int code = linear_part(sum) + ((sum - linear_part(sum) + kCoarseStep / 2) >> kCoarseShift);
+  return static_cast<SumCode>(code < -128 ? -128 : (code < 127 ? code : 127));
+}
+BEAMSIFT_KERNEL inline int sum_value(SumCode code) {
+  return linear_part(code) + (code - linear_part(code)) * kCoarseStep;
 }
 
-// A partial sum's carried samples, and its chunk, are multiples of this many samples, so that vectors can
-// copy them.
-constexpr int kSumAlignment = 16;
+// Where one beam keeps a source. Sample t of the level is at place t % length.
+struct SumRing {
+  static constexpr int kUnit = 16;
 
-// A stored partial sum of one beam, delayed by some samples. A ring has `ring_chunks` chunks, from `offset`
-// in SumStore::carried. Any other sum has 0, and its chunk starts at `offset` in SumStore::samples.
+  std::uint32_t offset;  // in units of kUnit samples, among the beam's stored sums or in its history
+  int length;            // a multiple of the level's section
+
+  BEAMSIFT_KERNEL Index start() const { return Index{offset} * kUnit; }
+  // The place of a time that is no more than `length` before the start of the data.
+  BEAMSIFT_KERNEL int place(Index time) const {
+    return static_cast<int>(static_cast<std::uint64_t>(time + length) % static_cast<std::uint32_t>(length));
+  }
+};
+
+// What a batch needs of one source: a section and `spread` more samples, from `back` before the section.
+struct alignas(16) Stretch {
+  SumRing ring;
+  int back;
+  int spread;
+};
+
+// A term: its stretch's number in the batch, and above that where it starts in the stretch.
 struct Term {
-  std::uint32_t offset;
-  std::uint32_t ring_chunks;
-  int delay;
-};
+  static constexpr int kStretchBits = 7;
+  static constexpr int kMostSpread = 504;
 
-// Where a stored partial sum lies.
-struct SumPlace {
-  Term start;                    // with no delay
-  std::uint32_t carried_offset;  // in SumStore::carried
-  int carried;                   // how many samples it copies to and from there; 0 for a ring
-};
+  std::uint16_t bits;
 
-// Steps through a term's samples of one chunk.
-struct SumCursor {
-  std::int16_t* samples;
-  int left;  // until the end of the ring
-  int ring;  // the ring's length
-
-  BEAMSIFT_KERNEL void advance(int count) {
-    const int step = count < left ? count : count - ring;
-    samples += step;
-    left -= step;
+  // Its start, if the stretches lie `pitch` apart.
+  BEAMSIFT_KERNEL int start(int pitch) const {
+    return bits % (1 << kStretchBits) * pitch + (bits >> kStretchBits);
   }
-  // Whether this is the first chunk of a ring, whose first section must be repeated at `samples + ring`.
-  BEAMSIFT_KERNEL bool starts_ring() const { return left == ring; }
+};
+static_assert(kBatchStretches == 1 << Term::kStretchBits);
+
+// A stored partial sum.
+struct StoredSum {
+  SumRing ring;
+  int terms;
 };
 
-// One entry of a stage's table. Its terms are `terms` entries of SumStage::terms, from `first_term`.
-struct PartialSum {
-  int first_term;
-  std::uint8_t terms;
-  std::uint8_t level;
-  // These four are for a searched sum: the eighths of the band that it touches, the cell of its first
-  // samples, and the variance that white noise gives it for each channel that is in use in those eighths.
-  std::uint8_t first_eighth;
-  std::uint8_t end_eighth;
-  int cell;
+// Consecutive partial sums of one stage and level. If they are searched, they are also of one band.
+struct SumBatch {
+  int level;
+  bool reads_channels;  // its sources are in the history
+  int first_sum;        // among its stage's
+  int sums;
+  int first_stretch;  // in SumStage::stretches
+  int stretches;
+  int spread;      // the widest of theirs
+  int first_term;  // in SumStage::terms, which has `terms` entries for each sum
+  int terms;       // a stored sum may use fewer
+  // This many spectra after the end of the data, its sums and their rings hold only zeros.
+  Index lifetime;
+
+  // The rest is for searched sums.
+  int first_team;
+  int first_trial;  // the first sum's number in its band
+  int band_cell;    // the band's first cell. Its cells are [DM][time]
+  // The eighths of the band that it touches, and the variance that white noise gives its sums for each
+  // channel that is in use in those.
+  int first_eighth;
+  int end_eighth;
   float channel_variance;
-  SumPlace place;  // for a stored sum
-};
-
-// The stored partial sums of a group of beams, for one chunk. `samples` is scratch that the groups use in
-// turn, and only `carried` outlives the chunk. Both are [beam][partial sum][time], with the strides that
-// follow them.
-struct SumStore {
-  std::int16_t* samples;
-  Index beam_samples;
-  std::int16_t* carried;
-  Index beam_carried;
-  int beams;
-  int chunk;
-  Index chunk_index;
-
-  BEAMSIFT_KERNEL std::int16_t* of(Index beam) const { return samples + beam * beam_samples; }
-  BEAMSIFT_KERNEL std::int16_t* carried_of(Index beam) const { return carried + beam * beam_carried; }
-  // The first sample of a term on that level.
-  BEAMSIFT_KERNEL SumCursor cursor(Index beam, Term term, int level) const {
-    if (term.ring_chunks == 0) return {of(beam) + term.offset - term.delay, INT_MAX, 0};
-    const int length = chunk >> level;
-    const int ring = static_cast<int>(term.ring_chunks) * length;
-    // No observation has over 2^31 chunks (plan.cpp), and a 32-bit division is much the faster.
-    const auto newest = static_cast<int>(static_cast<std::uint32_t>(chunk_index) % term.ring_chunks) * length;
-    const int first = newest - term.delay + (newest < term.delay ? ring : 0);
-    return {carried_of(beam) + term.offset + first, ring - first, ring};
-  }
 };
 
 // The first step. It halves a cleaned chunk's time resolution level by level, and writes each level to the
-// history. It also writes each channel's boxcar on each level, as the partial sums that the first stage
-// reads. Past the end of the data it only writes zeros to those, on the levels from `first_level` up.
+// history.
 struct ChunkDownsampling {
+  // `coarser` has one sample for this many of `cleaned`.
+  static constexpr int kScratchShare = 8;
+
   ChunkSamples cleaned;
-  ChunkSamples coarser;  // scratch for levels 1 and up, which follow each other in a channel's row
-  std::int16_t* edges;   // [beam][level][channel]: the last two samples of the chunk before
+  ChunkSamples coarser;  // scratch
   History history;
-  SumStore store;
-  const SumPlace* channel_places;  // [level][channel]
-  int first_level;
-
-  BEAMSIFT_KERNEL bool past_end() const { return store.chunk_index * store.chunk >= history.end; }
-  BEAMSIFT_KERNEL std::int16_t* samples(Index beam, int level, Index channel) const {
-    return level == 0 ? cleaned.row(beam, channel)
-                      : coarser.row(beam, channel) + store.chunk - (store.chunk >> (level - 1));
-  }
-  BEAMSIFT_KERNEL std::int16_t* edge(Index beam, int level, Index channel) const {
-    return edges + 2 * ((beam * history.level_count + level) * history.channels + channel);
-  }
 };
 
-// One sample of a channel's partial sum, from the channel's three latest samples.
-BEAMSIFT_KERNEL inline std::int16_t boxcar(int level, std::int16_t oldest, std::int16_t older,
-                                           std::int16_t now) {
-  const int sum =
-      (boxcar_of(level) > 2 ? zero_if_absent(oldest) : 0) + zero_if_absent(older) + zero_if_absent(now);
-  return narrowed(sum, kInputShift, kSumLimit);
-}
-
-// One stage's work: the entries `range` of `partials`, for every beam of the store. A stored stage narrows
-// its sums with `shift` and `limit`.
+// One stage's work: `batch_count` batches, for every beam of the history.
 struct SumStage {
-  SumStore store;
-  const PartialSum* partials;
+  History history;
+  SumCode* rings;  // [beam][stored sum][time]
+  Index beam_rings;
+  Index first_spectrum;  // of the chunk, which may be past the end of the data
+  const SumBatch* batches;
+  Index batch_count;
+  const Stretch* stretches;
   const Term* terms;
-  Range range;
+  // These two are for a stored stage, which divides its sums by 2^shift.
+  const StoredSum* sums;
   int shift;
-  int limit;
-};
 
-// The running mean and variance of a searched partial sum, in counts.
-struct SumNoise {
-  float mean;
-  float variance;
-};
-
-// Keeps pulses out of the noise estimate of one section. Samples from `low` to `high` count as they are.
-struct NoiseClip {
-  std::int16_t centre;
-  std::int16_t low;
-  std::int16_t high;
-  std::int16_t ordinary;
-
-  // A sample's clipped distance from `centre`. Noise is as often low as high, but a pulse is only high. So a
-  // low outlier is clamped, and a high one counts as an `ordinary` sample. The arithmetic is 16-bit, so that
-  // a vector takes twice as many samples.
-  BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
-    const std::int16_t kept = value > high ? ordinary : (value < low ? low : value);
-    return static_cast<std::int16_t>(kept - centre);
+  // The start of what a batch's SumRings count from.
+  BEAMSIFT_KERNEL const std::int8_t* sources(Index beam, const SumBatch& batch) const {
+    return batch.reads_channels ? history.samples + beam * history.beam_samples : rings + beam * beam_rings;
+  }
+  // Whether a batch has nothing left to do.
+  BEAMSIFT_KERNEL bool spent(const SumBatch& batch) const {
+    return first_spectrum >= history.end + batch.lifetime;
   }
 };
 
-// The totals of a section's clipped distances and of their squares, and its highest sample.
-struct SectionTotals {
-  int distances;
-  int squares;
-  int highest;
-};
-
-// Gives one section of a searched partial sum its clip and its threshold, from the noise of the sections
-// before it. The section's totals are integers, so the order in which a back end adds them does not matter.
-class NoiseGate {
- public:
-  NoiseGate() = default;
-  BEAMSIFT_KERNEL NoiseGate(SumNoise noise, float white_variance)
-      : noise_{noise.mean, greater(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
-    // At the largest reach, the squares of a section fit 31 bits: 256 * 2800^2 < 2^31.
-    const float reach = lesser(4 * sigma_ + 1, 2800);
-    const std::int16_t centre = bounded(rintf(noise.mean));
-    const auto beside = [centre](float distance) { return bounded(static_cast<float>(centre) + distance); };
-    clip_ = {centre, beside(-reach), beside(reach), beside(reach / 4)};
-  }
-
-  BEAMSIFT_KERNEL NoiseClip clip() const { return clip_; }
-
-  // Takes the totals of the section's clipped distances and of their squares, and returns the noise for the
-  // next section. The section has `section` samples, and `seen` came before it. This also moves the gate's
-  // own mean, so call it before threshold() and key().
-  BEAMSIFT_KERNEL SumNoise learn(int sum, int squares, int section, Index seen) {
-    constexpr float kMeanMemory = 128;
-    constexpr float kVarianceMemory = 1024;
-    const auto count = static_cast<float>(section);
-    const float offset = static_cast<float>(sum) / count;
-    noise_.mean += lesser(1, count / kMeanMemory) * (static_cast<float>(clip_.centre) + offset - noise_.mean);
-    const float moved = noise_.mean - static_cast<float>(clip_.centre);
-    const float variance = static_cast<float>(squares) / count - moved * (2 * offset - moved);
-    const float memory = lesser(kVarianceMemory, static_cast<float>(seen) + count + kMeanMemory / 4);
-    return {noise_.mean, noise_.variance + count / memory * (variance - noise_.variance)};
-  }
-
-  BEAMSIFT_KERNEL int threshold(float snr) const {
-    return static_cast<int>(lesser(noise_.mean + snr * sigma_, 32767));
-  }
-
-  // Packs a peak's S/N, its partial sum and its time within the cell, so that the larger key has the higher
-  // S/N.
-  BEAMSIFT_KERNEL std::uint64_t key(int value, Index partial, int time) const {
-    const float snr = greater((static_cast<float>(value) - noise_.mean) / sigma_, 1);
-    std::uint32_t bits = 0;
-    memcpy(&bits, &snr, sizeof(bits));
-    return std::uint64_t{bits} << 32 | static_cast<std::uint64_t>(partial * kCellSize + time % kCellSize);
-  }
-
- private:
-  BEAMSIFT_KERNEL static std::int16_t bounded(float value) {
-    return static_cast<std::int16_t>(clamp_to(static_cast<int>(value), 32767));
-  }
-
-  SumNoise noise_;
-  float sigma_;
-  NoiseClip clip_;
-};
-
-// The last stage's work. Each cell gets the key of its best sample above `seed_snr`. The cells must start as
-// zeros.
+// The last stage's work. Each cell that has a sample above `seed_snr` is listed once in `peaks`, with the key
+// of its best one. The list is in no order.
 struct SumSearch {
   SumStage stage;
-  Index partial_count;  // on all levels
-  const int* by_delay;  // a copy of SumPlan::by_delay
-  SumNoise* noise;      // [beam][partial]
-  const int* live;      // [beam][eighth]: how many of its channels are in use
+  SumNoise* noise;  // [beam][team]
+  Index team_count;
+  const int* live;  // [beam][eighth]: how many of its channels are in use
   float seed_snr;
-  std::uint64_t* cells;  // [beam][cell]
+  std::uint64_t* cells;  // [beam][cell]: scratch, which is all zeros before and after
   Index cell_count;
+  // The first entry's `index` counts the entries after it, and must start as 0. Their `index` is in `cells`.
+  Survivor* peaks;
 
   // The variance that white noise gives a searched sum. Its noise is never taken to be less, or the sum would
   // give a flood of seeds when data return after a gap.
-  BEAMSIFT_KERNEL float white_variance(Index beam, const PartialSum& partial) const {
+  BEAMSIFT_KERNEL float white_variance(Index beam, const SumBatch& batch) const {
     int channels = 0;
-    for (int eighth = partial.first_eighth; eighth < partial.end_eighth; ++eighth)
+    for (int eighth = batch.first_eighth; eighth < batch.end_eighth; ++eighth)
       channels += live[beam * kEighths + eighth];
-    return partial.channel_variance * static_cast<float>(channels > 0 ? channels : 1);
+    return batch.channel_variance * static_cast<float>(channels > 0 ? channels : 1);
+  }
+
+  // The cell of one of a batch's sums, at a time in the chunk.
+  BEAMSIFT_KERNEL Index cell_of(Index beam, const SumBatch& batch, int sum, int time) const {
+    const int times = (stage.history.chunk >> batch.level) / kCellSize;
+    return beam * cell_count + batch.band_cell + Index{(batch.first_trial + sum) / kCellSize} * times +
+           time / kCellSize;
   }
 };
 

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <limits>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -21,10 +20,6 @@ constexpr double kSubBandStep = 1.5;
 // Narrower bands are searched wherever a band is wider than this share of its frequency. The narrowest bursts
 // that repeaters commonly send cover 3% to 5% of theirs, and keep 0.6 to 0.75 of their S/N in such a band.
 constexpr double kWidestFinestBand = 0.09;
-
-// SumPlan::by_delay keeps each band's sums together over this many samples of delay, so that the tables too
-// are read in runs. The stored sums of such a step fit a cache of 1 MiB at 1,024 channels.
-constexpr Index kDelaysTogether = 128;
 
 // A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
 // from `low` to `high`, in the level's samples.
@@ -135,7 +130,7 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
 }
 
 // A partial sum while its level is being planned. It enters the tables last, when its readers have set how
-// many samples it must carry.
+// long its ring must be.
 struct Draft {
   std::vector<std::pair<const Draft*, int>> terms;  // each with its delay in samples
   double lag = 0;
@@ -208,7 +203,8 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
       if (stage == 0) continue;
       plan.stages[stage - 1].partials.push_back({.first_term = static_cast<int>(plan.terms.size()),
                                                  .terms = static_cast<std::uint8_t>(draft.terms.size()),
-                                                 .level = static_cast<std::uint8_t>(level)});
+                                                 .level = static_cast<std::uint8_t>(level),
+                                                 .lifetime = draft.lifetime});
       for (const auto& [source, delay] : draft.terms)
         plan.terms.push_back({source->entry.stage, source->entry.index, delay});
     }
@@ -224,13 +220,11 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
     const float variance = variances[stages.size() - 1 - band.stages_back] *
                            static_cast<float>(boxcar_of(level) * band.channels.size()) /
                            static_cast<float>(touched);
+    plan.bands.push_back({Range{0, band.count}.shifted(std::ssize(plan.trials)), eighths, variance});
     for (Index i = 0; i < band.count; ++i) {
       const Draft& draft = drafts.back()[band.first_partial + i];
-      PartialSum& partial = plan.stages.back().partials[plan.trials.size()];
-      partial.first_eighth = static_cast<std::uint8_t>(eighths.begin);
-      partial.end_eighth = static_cast<std::uint8_t>(eighths.end);
-      partial.channel_variance = variance;
-      partial.cell = static_cast<int>(plan.cells + i / kCellSize * times);
+      plan.stages.back().partials[plan.trials.size()].cell =
+          static_cast<int>(plan.cells + i / kCellSize * times);
       plan.trials.push_back({band.channels, band.band_delay(i) * (1 << level), draft.lag});
       lifetime = std::max<Index>(lifetime, draft.lifetime);
     }
@@ -245,12 +239,12 @@ void refuse_sums(Index samples) {
   throw MemoryError(
       fmt::format("its dedispersion would need more than {} MiB for each beam, and is past the limit "
                   "on its size; lower the DM limit or max_width_s, or search fewer channels",
-                  2 * samples / kMebibyte));
+                  samples / kMebibyte));
 }
 
 SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid) {
-  const Stages bands = split_band(header);
-  std::vector<Stages> levels(grid.level_count, bands);
+  const Stages tree = split_band(header);
+  std::vector<Stages> levels(grid.level_count, tree);
   Index partials = 0;
   Index least_samples = 0;
   for (int level = 0; level < grid.level_count; ++level) {
@@ -260,26 +254,19 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
   }
   if (partials > kMostPartials) refuse_sums(least_samples / 2);
 
-  // Each stage scales its sums back, which keeps the noise between 8 and 16 counts.
-  stages.resize(bands.size() - 1);
+  // Each stage scales its sums back, which keeps the noise between 5.7 and 11.3 counts.
+  stages.resize(tree.size() - 1);
   longest_delays.resize(stages.size());
   std::vector variances{std::pow(static_cast<float>(kHistorySigma >> kInputShift), 2.0F)};
   for (std::size_t stage = 0; stage + 1 < stages.size(); ++stage) {
-    const auto summed = static_cast<float>(header.channels) / static_cast<float>(bands[stage + 1].size());
+    const auto summed = static_cast<float>(header.channels) / static_cast<float>(tree[stage + 1].size());
     float variance = variances.back();
-    for (; 3 * variance * summed > 16 * 16; variance /= 4) ++stages[stage].shift;
+    for (; 3 * variance * summed > 128; variance /= 4) ++stages[stage].shift;
     variances.push_back(variance);
-    stages[stage].limit = stage + 2 == stages.size() ? kEighthLimit : kSumLimit;
   }
 
   for (int level = 0; level < grid.level_count; ++level)
     add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
-  by_delay.resize(trials.size());
-  std::iota(by_delay.begin(), by_delay.end(), 0);
-  std::ranges::stable_sort(by_delay, {}, [&](int i) {
-    const int level = searched().partials[i].level;
-    return std::pair(level, static_cast<Index>(trials[i].delay) / kDelaysTogether >> level);
-  });
 }
 
 }  // namespace beamsift

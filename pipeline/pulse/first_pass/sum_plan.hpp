@@ -1,6 +1,6 @@
 #pragma once
 
-// Chooses the trial DMs of the first pass, and makes the tables of partial sums that partial_sums.hpp
+// Chooses the trial DMs of the first pass, and the terms of the partial sums that partial_sums.hpp
 // describes.
 
 #include <vector>
@@ -24,6 +24,15 @@ struct SumGrid {
   double step;  // between the whole band's DMs, as a delay in a level's samples
 };
 
+// A partial sum. Its terms are `terms` entries of SumPlan::terms, from `first_term`.
+struct PartialSum {
+  int first_term;
+  std::uint8_t terms;
+  std::uint8_t level;
+  int lifetime;  // the longest delay of any of its channels, in the level's samples
+  int cell;      // for a searched sum, the cell of its first samples
+};
+
 // The tables, in the host's memory. All sizes are for one beam.
 struct SumPlan {
   SumPlan() = default;
@@ -31,9 +40,8 @@ struct SumPlan {
   SumPlan(const Dispersion& dispersion, const Header& header, const SumGrid& grid);
 
   struct Stage {
-    std::vector<PartialSum> partials;  // in order of level, and without their places
-    int shift = 0;                     // these two are as in SumStage
-    int limit = 0;
+    std::vector<PartialSum> partials;  // in order of level
+    int shift = 0;                     // as in SumStage
   };
 
   // The sub-band and DM that a searched partial sum stands for.
@@ -44,7 +52,14 @@ struct SumPlan {
     double lag;
   };
 
-  // A term, before its source has a place. The source is an entry of `longest_delays`.
+  // The searched sums of one sub-band on one level. The other members are as in SumBatch.
+  struct Band {
+    Range partials;
+    Range eighths;
+    float channel_variance;
+  };
+
+  // A term. Its source is an entry of `longest_delays`.
   struct Read {
     int stage;
     int index;
@@ -58,9 +73,7 @@ struct SumPlan {
   std::vector<std::vector<int>> longest_delays;
   std::vector<Stage> stages;  // those after the channels. All are stored but the last, which is searched
   std::vector<Trial> trials;  // one for each of searched().partials
-  // The searched sums in order of level, and then roughly of DM. In that order a cache sees each of their
-  // terms once.
-  std::vector<int> by_delay;
+  std::vector<Band> bands;
   std::vector<Read> terms;
   std::vector<Index> lifetimes;  // [level]: for how many spectra a sample can still affect a searched sum
   Index cells = 0;

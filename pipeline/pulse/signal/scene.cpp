@@ -14,6 +14,9 @@ namespace beamsift {
 namespace {
 
 constexpr Index kQuantiles = 1 << 16;
+// The places at which a repeating spectrum may start. Two spectra among n start alike with a chance of n^2 /
+// 2^23.
+constexpr Index kRepeatingStarts = 1 << 22;
 
 // Equally likely values of the noise, highest first, in standard deviations from its mean. With these a
 // sample costs 16 random bits and a look-up. Each is found by bisection, below the one before.
@@ -33,10 +36,10 @@ std::vector<float> noise_quantiles(double degrees) {
   return values;
 }
 
-Header pulse_header(double duration_s, double top_mhz, double band_mhz, double spectrum_s) {
-  constexpr Index kChannels = 1024;
-  Header header = simulated_header(std::llround(duration_s / spectrum_s), kChannels,
-                                   band_mhz * 1e6 / kChannels, spectrum_s);
+Header pulse_header(double duration_s, double top_mhz, double band_mhz, double spectrum_s,
+                    Index channels = 1024) {
+  Header header = simulated_header(std::llround(duration_s / spectrum_s), channels,
+                                   band_mhz * 1e6 / static_cast<double>(channels), spectrum_s);
   header.first_channel_mhz = top_mhz + header.channel_step_mhz / 2;
   header.bits = 8;
   header.sample_type = SampleType::uint8;
@@ -47,6 +50,7 @@ Header pulse_header(double duration_s, double top_mhz, double band_mhz, double s
 
 Header meerkat_pulse_header(double duration_s) { return pulse_header(duration_s, 1712, 856, 306.24e-6); }
 Header parkes_pulse_header(double duration_s) { return pulse_header(duration_s, 1582, 400, 64e-6); }
+Header chime_pulse_header(double duration_s) { return pulse_header(duration_s, 800, 400, 1e-3, 16384); }
 
 std::vector<DispersedPulse> random_pulses(const Header& header, const PulsePopulation& population,
                                           std::uint64_t seed) {
@@ -82,6 +86,15 @@ struct PulseSource::Noise {
     }
   }
 
+  static Index repeating_quantile(Index place) { return static_cast<Index>(scramble(place) % kQuantiles); }
+  const std::vector<std::uint8_t>& repeating_bytes() const {
+    std::call_once(repeating_drawn, [this] {
+      for (Index i = 0; i < kRepeatingStarts + (1 << 16); ++i)
+        repeating.push_back(bytes[repeating_quantile(i)]);
+    });
+    return repeating;
+  }
+
   static const Noise& of(double degrees) {
     static std::mutex mutex;
     static std::map<double, Noise> known;
@@ -98,6 +111,8 @@ struct PulseSource::Noise {
   std::vector<float> sigmas;
   std::vector<std::uint8_t> bytes;
   std::vector<float> floats;
+  mutable std::once_flag repeating_drawn;
+  mutable std::vector<std::uint8_t> repeating;
 };
 
 PulseSource::PulseSource(PulseScene scene)
@@ -174,6 +189,40 @@ std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
       return draw(piece, target, noise_->bytes, [](float sigmas) { return Noise::to_byte(sigmas); });
     draw(piece, target, noise_->floats, [&](float sigmas) { return noise_->to_float(sigmas); });
   });
+  return {};
+}
+
+Index RepeatingPulseSource::first_noise(Index spectrum) const {
+  return static_cast<Index>(scramble(scramble(scene_.seed + 1) + spectrum) % kRepeatingStarts);
+}
+
+RepeatingPulseSource::RepeatingPulseSource(PulseScene scene)
+    : PulseSource(std::move(scene)), changes_(scene_.header.spectra) {
+  const Header& header = scene_.header;
+  for (std::size_t i = 0; i < fluences_.size(); ++i) {
+    const Profile profile(header, dispersion_, scene_.pulses[i]);
+    for (Index channel = profile.channels.begin; channel < profile.channels.end; ++channel) {
+      const Index column = header.reordered(Range{channel, channel + 1}).begin;
+      profile.spread(channel, {0, header.spectra}, [&](Index spectrum, double share) {
+        const float noise = noise_->sigmas[Noise::repeating_quantile(first_noise(spectrum) + column)];
+        const int counts =
+            Noise::to_byte(noise + static_cast<float>(share * fluences_[i])) - Noise::to_byte(noise);
+        if (counts > 0)
+          changes_[spectrum].push_back(
+              {static_cast<std::uint16_t>(column), static_cast<std::uint8_t>(counts)});
+      });
+    }
+  }
+}
+
+std::vector<Gap> RepeatingPulseSource::read(Region region, Rows out, ThreadPool& /*pool*/) {
+  const std::vector<std::uint8_t>& noise = noise_->repeating_bytes();
+  for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
+    auto* row = reinterpret_cast<std::uint8_t*>(out[spectrum - region.spectra.begin]);
+    std::copy_n(&noise[first_noise(spectrum)], scene_.header.channels, row);
+    for (const auto& [column, counts] : changes_[spectrum])
+      row[column] = static_cast<std::uint8_t>(std::min(row[column] + counts, 255));
+  }
   return {};
 }
 

@@ -24,9 +24,10 @@ struct PulseScene {
   float site_gain = 1;
 };
 
-// The headers of the two standard workloads in docs/performance.md. Both have 1024 channels of 8-bit samples.
+// The headers of the standard workloads in docs/performance.md. All have 8-bit samples.
 Header meerkat_pulse_header(double duration_s);
 Header parkes_pulse_header(double duration_s);
+Header chime_pulse_header(double duration_s);
 
 // How many pulses to draw, and from what ranges.
 struct PulsePopulation {
@@ -55,7 +56,7 @@ class PulseSource : public Source {
   const Header& header() const override { return scene_.header; }
   std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
 
- private:
+ protected:
   struct Noise;
 
   // Writes a region to `out`. `to_sample` converts standard deviations from the mean into a sample, and
@@ -67,6 +68,27 @@ class PulseSource : public Source {
   Dispersion dispersion_;
   const Noise* noise_;
   std::vector<double> fluences_;  // [pulse]: the fluence in each channel that gives the pulse its S/N
+};
+
+// A source of 8-bit samples that is read as fast as memory is copied, for a benchmark that is too large to
+// hold. Each spectrum is a run of one shared list of noise, from a random place. So samples repeat, but with
+// no period. What the pulses add is worked out once. The scene must have no site, and a read must take the
+// whole band.
+class RepeatingPulseSource : public PulseSource {
+ public:
+  explicit RepeatingPulseSource(PulseScene scene);
+
+  std::vector<Gap> read(Region region, Rows out, ThreadPool& pool) override;
+
+ private:
+  struct Change {
+    std::uint16_t column;
+    std::uint8_t counts;
+  };
+
+  Index first_noise(Index spectrum) const;
+
+  std::vector<std::vector<Change>> changes_;  // [spectrum]
 };
 
 }  // namespace beamsift
