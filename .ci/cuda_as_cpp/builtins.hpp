@@ -33,6 +33,8 @@ template <class T>
 T __ldg(const T* address);
 template <class T>
 T __ldcg(const T* address);
+int atomicAdd(int* address, int value);
+unsigned atomicOr(unsigned* address, unsigned bits);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
 unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
 template <class T>

@@ -1,166 +1,240 @@
-// The CPU's loops for pipeline/pulse/cleaning/.
+// The CPU's loops that measure and scale the channels, for pipeline/pulse/cleaning/.
 //
 // Highway compiles this file once per instruction set, and picks one when the program runs.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pulse/cleaning.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 #include <array>
-#include <span>
-#include <utility>
+#include <vector>
 
 #include "cpu/pulse/kernels.hpp"
-#include "pipeline/pulse/cleaning/alarms.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
 #include "pipeline/pulse/cleaning/spectra.hpp"
 #include "pipeline/pulse/cleaning/swells.hpp"
 
-// Most of these are plain loops, which the compiler vectorises. A SIMD lane holds one channel.
+// A SIMD lane holds one spectrum. Where the loops are plain, the compiler vectorises them.
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 
-// A strip is the neighbouring channels that are worked on together. It is small enough for its arrays to stay
-// in the first-level cache.
+namespace hn = hwy::HWY_NAMESPACE;
+// No slice is shorter than such a vector.
+using Floats = hn::CappedTag<float, 16>;
+
+// A strip is the consecutive spectra that are scaled together. It is short enough for its arrays to stay in
+// the first-level cache, and no chunk is shorter.
 constexpr int kStrip = 512;
-using Strip = std::array<float, kStrip>;
 
-// The strips of all beams are numbered by beam, and then by channel.
-Index strips_in(const Cleaning& cleaning) {
-  return cleaning.cleaned.beams * ceil_div(cleaning.plane.width, kStrip);
+// The processor fetches ahead only along a row, so this starts on some spectra of a later one.
+HWY_INLINE void prefetch_row(const Cleaning& cleaning, Index item, Range times) {
+  constexpr Index kLine = 64;
+  if (item >= cleaning.channel_count()) return;
+  const Index size = cleaning.rows.bytes ? 1 : sizeof(float);
+  const auto* row =
+      static_cast<const std::byte*>(cleaning.rows.samples) + item * cleaning.rows.pitch() * size;
+  for (Index byte = times.begin * size; byte < times.end * size; byte += kLine) hwy::Prefetch(row + byte);
+  hwy::Prefetch(cleaning.rows.missing_in(item) + times.begin / kWordSpectra);
 }
 
-std::pair<Index, Range> strip_of(const Cleaning& cleaning, Index item) {
-  const Index strips = ceil_div(cleaning.plane.width, kStrip);
-  return {item / strips, Range{0, kStrip}.shifted(item % strips * kStrip).within({0, cleaning.plane.width})};
+// Writes some whole words of a channel's samples as floats, with NaN for those that are missing. Returns
+// whether there may be any such.
+HWY_INLINE bool read_row(const ChannelRows& rows, Index item, int first, int count, float* HWY_RESTRICT out) {
+  if (rows.bytes) {
+    std::copy_n(rows.row<std::uint8_t>(item) + first, count, out);
+  } else {
+    std::copy_n(rows.row<float>(item) + first, count, out);
+  }
+  const std::uint32_t* words = rows.missing_in(item) + first / kWordSpectra;
+  std::uint32_t any = 0;
+  for (int word = 0; word < count / kWordSpectra; ++word) any |= words[word];
+  for (int word = 0; any != 0 && word < count / kWordSpectra; ++word, out += kWordSpectra) {
+    const std::uint32_t bits = words[word];
+    for (int i = 0; i < kWordSpectra; ++i) out[i] = (bits >> i & 1) != 0 ? NAN : out[i];
+  }
+  return any != 0 || !rows.bytes;
 }
 
-// Runs blank_runs() on those channels of a strip in which some probe may be flat. That step reads down a
-// column, which is slow.
-void blank_strip(const Cleaning& cleaning, Index item) {
-  const Index width = cleaning.plane.width;
-  const auto [beam, channels] = strip_of(cleaning, item);
-  std::array<int, kStrip> flat{};
-  for (Index time = 0; time < cleaning.cleaned.chunk; time += kPaddingProbe) {
-    const float* HWY_RESTRICT row = cleaning.plane.row(beam * cleaning.cleaned.chunk + time) + channels.begin;
-    for (Index i = 0, size = channels.size(); i < size; ++i) {
-      flat[i] |= static_cast<int>(row[i] == row[i + width]) & static_cast<int>(row[i] == row[i + 2 * width]) &
-                 static_cast<int>(row[i] == row[i + 3 * width]);
+// Whether the two halves of some probe of a channel are the same, as they are in padding.
+template <class Sample>
+HWY_INLINE bool may_have_runs(const ChannelRows& rows, Index item) {
+  constexpr int kHalf = kPaddingProbe / 2;
+  const Sample* row = rows.row<Sample>(item);
+  int same = 0;
+  for (int first = 0; first < rows.chunk; first += kPaddingProbe) {
+    std::array<std::uint64_t, sizeof(Sample)> halves[2];
+    memcpy(halves[0].data(), row + first, kHalf * sizeof(Sample));
+    memcpy(halves[1].data(), row + first + kHalf, kHalf * sizeof(Sample));
+    same |= static_cast<int>(halves[0][0] == halves[1][0]) &
+            static_cast<int>(halves[0].back() == halves[1].back());
+  }
+  return same != 0;
+}
+
+HWY_INLINE float total_of(hn::Vec<Floats> values) { return hn::GetLane(hn::SumOfLanes(Floats(), values)); }
+
+// The SliceSums of the samples under `limit`. If they are `Whole`, all are known to be.
+template <bool Whole>
+HWY_INLINE SliceSums sum_slice(const float* samples, int length, float limit) {
+  const Floats floats;
+  const float* pivot =
+      Whole ? samples : std::find_if(samples, samples + length, [&](float x) { return x < limit; });
+  if (pivot == samples + length) return {};
+  auto sums = hn::Zero(floats);
+  auto squares = sums;
+  auto counts = sums;
+  auto lowest = sums;
+  auto highest = sums;
+  for (int i = 0; i < length; i += static_cast<int>(hn::Lanes(floats))) {
+    const auto own = hn::LoadU(floats, samples + i);
+    auto distances = hn::Sub(own, hn::Set(floats, *pivot));
+    if constexpr (!Whole) {
+      const auto present = hn::Lt(own, hn::Set(floats, limit));
+      distances = hn::IfThenElseZero(present, distances);
+      counts = hn::Add(counts, hn::IfThenElseZero(present, hn::Set(floats, 1)));
     }
+    sums = hn::Add(sums, distances);
+    squares = hn::MulAdd(distances, distances, squares);
+    lowest = hn::Min(lowest, distances);
+    highest = hn::Max(highest, distances);
   }
-  for (Index i = 0; i < channels.size(); ++i) {
-    if (flat[i] != 0) blank_runs(cleaning, beam * width + channels.begin + i);
-  }
+  return {*pivot,
+          total_of(sums),
+          total_of(squares),
+          Whole ? static_cast<float>(length) : total_of(counts),
+          hn::GetLane(hn::MinOfLanes(floats, lowest)),
+          hn::GetLane(hn::MaxOfLanes(floats, highest))};
 }
 
-// Measures one slice of one beam. Each member of SliceSums has an array of its own, so that a vector can load
-// it.
-void measure_slice(const Cleaning& cleaning, Index slice) {
-  if (cleaning.skips(slice / kSlices)) return;
-  const int width = cleaning.plane.width;
-  const int length = cleaning.cleaned.chunk / kSlices;
-  for (int first = 0; first < width; first += kStrip) {
-    const int size = std::min(kStrip, width - first);
-    Strip pivots;
-    pivots.fill(NAN);
-    Strip sums{};
-    Strip squares{};
-    Strip counts{};
-    Strip lowest{};
-    Strip highest{};
-    const auto sums_of = [&](int i) {
-      return SliceSums{pivots[i], sums[i], squares[i], counts[i], lowest[i], highest[i]};
-    };
-    const float* columns = cleaning.plane.row(slice * length) + first;
-    for (Index time = 0; time < length; ++time) {
-      const float* HWY_RESTRICT samples = columns + time * width;
-      for (int i = 0; i < size; ++i) {
-        SliceSums own = sums_of(i);
-        own.add(samples[i]);
-        pivots[i] = own.pivot;
-        sums[i] = own.sum;
-        squares[i] = own.squares;
-        counts[i] = own.count;
-        lowest[i] = own.lowest;
-        highest[i] = own.highest;
-      }
-    }
-    for (int i = 0; i < size; ++i)
-      cleaning.slices[slice * width + first + i] = sums_of(i).finish(columns + i, width, length);
+// ModeSums::add() for each sample of a slice, less `start`.
+HWY_INLINE ModeSums sum_mode(const float* samples, const float* modes, int length, float start) {
+  const Floats floats;
+  auto counts = hn::Zero(floats);
+  auto levels = counts;
+  auto sums = counts;
+  auto squares = counts;
+  auto products = counts;
+  for (int i = 0; i < length; i += static_cast<int>(hn::Lanes(floats))) {
+    auto own = hn::Sub(hn::LoadU(floats, samples + i), hn::Set(floats, start));
+    auto mode = hn::LoadU(floats, modes + i);
+    const auto absent = hn::IsNaN(hn::Add(own, mode));
+    own = hn::IfThenZeroElse(absent, own);
+    mode = hn::IfThenZeroElse(absent, mode);
+    counts = hn::Add(counts, hn::IfThenZeroElse(absent, hn::Set(floats, 1)));
+    levels = hn::Add(levels, mode);
+    sums = hn::Add(sums, own);
+    squares = hn::MulAdd(mode, mode, squares);
+    products = hn::MulAdd(mode, own, products);
   }
+  return {total_of(counts), total_of(levels), total_of(sums), total_of(squares), total_of(products)};
 }
 
+// Fits the common mode to a channel's samples, and subtracts it from them.
+HWY_INLINE void fit_mode(const Cleaning& cleaning, Index beam, Index channel, float* HWY_RESTRICT samples) {
+  const int length = cleaning.slice_spectra();
+  const float* modes = cleaning.modes + beam * cleaning.cleaned.chunk;
+  ChannelScale& scale = cleaning.scales[beam * cleaning.cleaned.channels + channel];
+  ModeMultiple fit;
+  for (int slice = 0, time = 0; slice < kSlices; ++slice, time += length)
+    fit.add(cleaning, beam, channel, slice, sum_mode(samples + time, modes + time, length, scale.start));
+  const float multiple = scale.multiple = fit.value();
+  for (int time = 0; time < length * kSlices; ++time) samples[time] -= multiple * zero_if_nan(modes[time]);
+}
+
+// Measures the slices of some channels, and follows each from them.
 HWY_FLATTEN void follow_channels(const Cleaning& cleaning, Range items) {
+  const ChannelRows& rows = cleaning.rows;
+  const int length = cleaning.slice_spectra();
+  std::vector<float> samples(rows.chunk);
+  for (Index item = items.begin; item < items.end; ++item) {
+    const Index beam = item / cleaning.cleaned.channels;
+    const Index channel = item % cleaning.cleaned.channels;
+    if (cleaning.keeps_slices(beam)) continue;
+    if (!cleaning.again) {
+      rows.with_type([&](auto zero) {
+        if (may_have_runs<decltype(zero)>(rows, item)) blank_runs<decltype(zero)>(rows, item);
+      });
+    }
+    const bool holes = read_row(rows, item, 0, rows.chunk, samples.data());
+    if (cleaning.again) fit_mode(cleaning, beam, channel, samples.data());
+    for (int slice = 0, time = 0; slice < kSlices; ++slice, time += length) {
+      prefetch_row(cleaning, item + 1, {time, time + length});
+      const auto sums_below = [&](float limit) { return sum_slice<false>(&samples[time], length, limit); };
+      const SliceSums sums = holes ? sums_below(INFINITY) : sum_slice<true>(&samples[time], length, INFINITY);
+      cleaning.slices[cleaning.slice_place(beam, slice, channel)] = sums.finish(sums_below);
+    }
+  }
   for (Index item = items.begin; item < items.end; ++item) follow_channel(cleaning, item);
 }
 
-// Fits the common mode to each channel of a strip, and subtracts it. ModeSums is split as in measure_slice().
-void subtract_mode(const Cleaning& cleaning, Index item) {
-  const auto [beam, channels] = strip_of(cleaning, item);
-  if (cleaning.treatments[beam].mode == CommonMode::none) return;
-  const Index size = channels.size();
-  const Index first = beam * cleaning.plane.width + channels.begin;
-  const Index length = cleaning.cleaned.chunk / kSlices;
-  const float* HWY_RESTRICT starts = cleaning.scales.start + first;
-  std::array<ModeMultiple, kStrip> fits;
-  for (int slice = 0; slice < kSlices; ++slice) {
-    Strip counts{};
-    Strip levels{};
-    Strip samples{};
-    Strip squares{};
-    Strip products{};
-    const auto sums_of = [&](Index i) {
-      return ModeSums{counts[i], levels[i], samples[i], squares[i], products[i]};
-    };
-    for (Index row = (beam * kSlices + slice) * length, end = row + length; row < end; ++row) {
-      const float* HWY_RESTRICT spectrum = cleaning.plane.row(row) + channels.begin;
-      const float level = cleaning.levels[row].level;
-      for (Index i = 0; i < size; ++i) {
-        ModeSums own = sums_of(i);
-        own.add(spectrum[i] - starts[i], level);
-        counts[i] = own.count;
-        levels[i] = own.levels;
-        samples[i] = own.samples;
-        squares[i] = own.squares;
-        products[i] = own.products;
-      }
-    }
-    for (Index i = 0; i < size; ++i) fits[i].add(cleaning, first + i, slice, sums_of(i));
-  }
-  Strip multiples;
-  for (Index i = 0; i < size; ++i) multiples[i] = fits[i].value();
-  for (Index row = beam * kSlices * length, end = row + kSlices * length; row < end; ++row) {
-    float* HWY_RESTRICT spectrum = cleaning.plane.row(row) + channels.begin;
-    const BandLevel level = cleaning.levels[row];
-    for (Index i = 0; i < size; ++i) spectrum[i] -= mode_in(multiples[i], level);
-  }
+HWY_FLATTEN void follow_swells(const Cleaning& cleaning, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) follow_swell(cleaning, item);
 }
 
-// Subtracts the swells of a strip. A channel that has none loses a line that is 0.
-void subtract_swells(const Cleaning& cleaning, Index item) {
-  const auto [beam, channels] = strip_of(cleaning, item);
-  const Index first = beam * cleaning.plane.width + channels.begin;
-  const int length = cleaning.cleaned.chunk / kSlices;
-  std::array<Strip, kSlices> starts{};
-  std::array<Strip, kSlices> slopes{};
-  Range swelling{kStrip, 0};
-  for (Index i = 0; i < channels.size(); ++i) {
-    if (!has_swell(cleaning, first + i)) continue;
-    swelling = {std::min(swelling.begin, i), i + 1};
-    const SwellCurve curve{SliceSet(cleaning, first + i)};
-    for (int slice = 0; slice < kSlices; ++slice) {
-      const SwellCurve::Ramp ramp = curve.ramp(slice, length);
-      starts[slice][i] = ramp.start;
-      slopes[slice][i] = ramp.slope;
-    }
-    cleaning.scales.start[first + i] = cleaning.scales.slope[first + i] = 0;
+// Scales the channels of one strip of one beam, one channel at a time.
+class StripScaler {
+ public:
+  // `strip` counts the strips of all beams.
+  StripScaler(const Cleaning& cleaning, Index strip)
+      : beam(strip * kStrip / cleaning.cleaned.chunk),
+        time(static_cast<int>(strip * kStrip % cleaning.cleaned.chunk)),
+        cleaning_(cleaning) {
+    for (int i = 0; cleaning.has_mode(beam) && i < kStrip; ++i)
+      modes_[i] = zero_if_nan(cleaning.modes[strip * kStrip + i]);
   }
-  for (int time = 0; swelling.end > 0 && time < cleaning.cleaned.chunk; ++time) {
-    float* HWY_RESTRICT spectrum = cleaning.plane.row(beam * cleaning.cleaned.chunk + time) + channels.begin;
-    const Strip& start = starts[time / length];
-    const Strip& slope = slopes[time / length];
-    const auto along = static_cast<float>(time % length);
-    for (Index i = swelling.begin; i < swelling.end; ++i) spectrum[i] -= start[i] + slope[i] * along;
+
+  // The channel's samples in standard deviations, until the next call.
+  HWY_INLINE const float* sigmas(Index channel) {
+    constexpr Index kRowsAhead = 4;
+    const Index item = beam * cleaning_.cleaned.channels + channel;
+    prefetch_row(cleaning_, item + kRowsAhead, {time, time + kStrip});
+    read_row(cleaning_.rows, item, time, kStrip, sigmas_);
+    const ChannelScale scale = cleaning_.scales[item];
+    const int length = cleaning_.slice_spectra();
+    // Only a swelling channel needs a scale for each slice.
+    const int run = std::isnan(scale.slope) ? std::min(length, kStrip) : kStrip;
+    for (int first = 0; first < kStrip; first += run) {
+      const ChannelScale own =
+          cleaning_.scale_from(scale, beam, channel, (time + first) / length, time + first);
+      for (int i = 0; i < run; ++i) sigmas_[first + i] = own.apply(sigmas_[first + i], i, modes_[first + i]);
+    }
+    return sigmas_;
+  }
+
+  const Index beam;
+  const int time;  // its first spectrum
+
+ private:
+  const Cleaning& cleaning_;
+  HWY_ALIGN_MAX float modes_[kStrip] = {};
+  HWY_ALIGN_MAX float sigmas_[kStrip];
+};
+
+// Writes one eighth of the EighthSums of one strip. The items are numbered [strip][eighth].
+HWY_FLATTEN void sum_eighth(const Cleaning& cleaning, Index item) {
+  const Index eighth = item % kEighths;
+  StripScaler strip(cleaning, item / kEighths);
+  if (cleaning.skips(strip.beam)) return;
+  HWY_ALIGN_MAX float sums[kStrip] = {};
+  HWY_ALIGN_MAX float counts[kStrip] = {};
+  HWY_ALIGN_MAX float lows[kStrip] = {};
+  const Range channels =
+      channels_of_groups(cleaning.cleaned.channels, Range{eighth, eighth + 1}.scaled(kEighthGroups));
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    const float* sigmas = strip.sigmas(channel);
+    for (int i = 0; i < kStrip; ++i) {
+      const float low = lesser(sigmas[i], 0);
+      sums[i] += zero_if_nan(sigmas[i]);
+      counts[i] += std::isnan(sigmas[i]) ? 0.0F : 1.0F;
+      lows[i] += low * low;
+    }
+  }
+  EighthSums* out = cleaning.eighths + item / kEighths * kStrip;
+  for (int i = 0; i < kStrip; ++i) {
+    out[i].sums[eighth] = sums[i];
+    out[i].counts[eighth] = counts[i];
+    out[i].lows[eighth] = lows[i];
   }
 }
 
@@ -168,117 +242,55 @@ HWY_FLATTEN void level_spectra(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) level_spectrum(cleaning, item);
 }
 
-// Scales up to one strip of the spectrum `row` of the plane.
-HWY_INLINE void to_sigmas(const Cleaning& cleaning, Index row, Range channels, float* HWY_RESTRICT sigmas) {
-  const auto time = static_cast<int>(row % cleaning.cleaned.chunk);
-  const Index first = row / cleaning.cleaned.chunk * cleaning.plane.width + channels.begin;
-  const ChannelScales scales = cleaning.scales;
-  const float* HWY_RESTRICT samples = cleaning.plane.row(row) + channels.begin;
-  for (Index i = 0, size = channels.size(); i < size; ++i)
-    sigmas[i] = scales.apply(first + i, time, samples[i]);
+HWY_FLATTEN void tally_spectra(const Cleaning& cleaning, Range items) {
+  for (Index item = items.begin; item < items.end; ++item) tally_spectrum(cleaning, item);
 }
 
-template <class Visitor>
-HWY_INLINE void for_each_strip(Range channels, const Visitor& visit) {
-  for (Index first = channels.begin; first < channels.end; first += kStrip)
-    visit(Range{first, first + kStrip}.within(channels));
-}
-
-// Writes one spectrum's EighthSums. A lane holds the running sums of every `lanes`-th channel of the
-// eighth.
-void sum_eighths(const Cleaning& cleaning, Index row) {
-  namespace hn = hwy::HWY_NAMESPACE;
-  if (cleaning.skips(row / cleaning.cleaned.chunk)) return;
-  const hn::CappedTag<float, 16> floats;
-  const auto lanes = static_cast<Index>(hn::Lanes(floats));
-  Strip strip;
-  for (int eighth = 0; eighth < kEighths; ++eighth) {
-    auto sums = hn::Zero(floats);
-    auto counts = sums;
-    auto lows = sums;
-    for_each_strip(cleaning.eighth(eighth), [&](Range channels) {
-      to_sigmas(cleaning, row, channels, strip.data());
-      std::fill(strip.begin() + channels.size(), strip.begin() + round_up(channels.size(), lanes), NAN);
-      for (Index i = 0; i < channels.size(); i += lanes) {
-        const auto sigmas = hn::LoadU(floats, &strip[i]);
-        const auto present = hn::IfThenZeroElse(hn::IsNaN(sigmas), sigmas);
-        const auto low = hn::Min(present, hn::Zero(floats));
-        sums = hn::Add(sums, present);
-        counts = hn::Add(counts, hn::IfThenZeroElse(hn::IsNaN(sigmas), hn::Set(floats, 1)));
-        lows = hn::MulAdd(low, low, lows);
-      }
-    });
-    cleaning.eighths[row].sums[eighth] = hn::GetLane(hn::SumOfLanes(floats, sums));
-    cleaning.eighths[row].counts[eighth] = hn::GetLane(hn::SumOfLanes(floats, counts));
-    cleaning.eighths[row].lows[eighth] = hn::GetLane(hn::SumOfLanes(floats, lows));
+// Writes to_history() of each weighted sample of a strip, and adds those that are present to the sums.
+HWY_INLINE void store_strip(const float* sigmas, const float* weights, std::int16_t* out, int* sums,
+                            int* counts) {
+  const Floats floats;
+  const hn::Rebind<int, Floats> ints;
+  const hn::Rebind<std::int16_t, Floats> shorts;
+  for (int i = 0; i < kStrip; i += static_cast<int>(hn::Lanes(floats))) {
+    const auto scaled = hn::Mul(hn::Mul(hn::Load(floats, sigmas + i), hn::Load(floats, weights + i)),
+                                hn::Set(floats, kHistorySigma));
+    const auto absent = hn::IsNaN(scaled);
+    const auto bounded =
+        hn::Min(hn::Max(scaled, hn::Set(floats, -kHistoryLimit)), hn::Set(floats, kHistoryLimit));
+    const auto samples = hn::NearestInt(hn::IfThenElse(absent, hn::Set(floats, kAbsent), bounded));
+    hn::StoreU(hn::DemoteTo(shorts, samples), shorts, out + i);
+    const auto present = hn::RebindMask(ints, hn::Not(absent));
+    hn::Store(hn::Add(hn::Load(ints, sums + i), hn::IfThenElseZero(present, samples)), ints, sums + i);
+    hn::Store(hn::Add(hn::Load(ints, counts + i), hn::IfThenElseZero(present, hn::Set(ints, 1))), ints,
+              counts + i);
   }
 }
 
-// So many 16-bit samples of a cleaned channel fill a cache line.
-constexpr int kTransposedSpectra = 32;
-
-// Scales one group of kTransposedSpectra spectra, and writes it by channel.
-void store_transposed(const Cleaning& cleaning, Index group) {
-  const ChunkSamples& cleaned = cleaning.cleaned;
-  const Index first_row = group * kTransposedSpectra;
-  const Index place = first_row % cleaned.chunk;
-  // A channel's samples are moved four at a time, as one 64-bit word.
-  constexpr int kWord = 4;
-  std::int16_t scaled[kWord][kStrip];
-  std::int16_t staged[kTransposedSpectra / kWord][kStrip][kWord];
-  Strip sigmas;
-  for (int quarter = 0; quarter < kQuarters; ++quarter) {
-    for_each_strip(cleaning.quarter(quarter), [&](Range channels) {
-      const Index size = channels.size();
-      for (int time = 0; time < kTransposedSpectra; ++time) {
-        to_sigmas(cleaning, first_row + time, channels, sigmas.data());
-        const float weight = cleaning.weights[(first_row + time) * kQuarters + quarter];
-        for (Index i = 0; i < size; ++i) scaled[time % kWord][i] = to_history(sigmas[i] * weight);
-        if (time % kWord != kWord - 1) continue;
-        for (Index i = 0; i < size; ++i) {
-          for (int part = 0; part < kWord; ++part) staged[time / kWord][i][part] = scaled[part][i];
-        }
-      }
-      for (Index i = 0; i < size; ++i) {
-        std::int16_t* HWY_RESTRICT out = cleaned.row(first_row / cleaned.chunk, channels.begin + i) + place;
-        for (int time = 0; time < kTransposedSpectra; time += kWord)
-          std::copy_n(staged[time / kWord][i], kWord, out + time);
-      }
-    });
-  }
-}
-
-// Sums one group of one beam's cleaned channels, a strip of spectra at a time. A lane holds one spectrum.
-void sum_group(const Cleaning& cleaning, Index item) {
-  const ChunkSamples& cleaned = cleaning.cleaned;
-  const Index beam = item / kGroups;
-  const Index group = item % kGroups;
-  const Range channels = channels_of_groups(cleaned.channels, {group, group + 1});
-  // The processor fetches ahead only along a row, so the strips are long.
-  constexpr int kSpectra = 2048;
-  const int size = std::min(kSpectra, cleaned.chunk);
-  for (Index first = 0; first < cleaned.chunk; first += size) {
-    std::array<int, kSpectra> sums{};
-    std::array<std::int16_t, kSpectra> counts{};
+// Writes the cleaned samples of one quarter of one strip, and the sums of its groups. The items are numbered
+// [strip][quarter].
+HWY_FLATTEN void store_quarter(const Cleaning& cleaning, Index item) {
+  constexpr int kQuarterGroups = kGroups / kQuarters;
+  const Index quarter = item % kQuarters;
+  const Index first_row = item / kQuarters * kStrip;
+  StripScaler strip(cleaning, item / kQuarters);
+  HWY_ALIGN_MAX float weights[kStrip];
+  for (int i = 0; i < kStrip; ++i) weights[i] = cleaning.weights[(first_row + i) * kQuarters + quarter];
+  for (Index group = quarter * kQuarterGroups; group < (quarter + 1) * kQuarterGroups; ++group) {
+    HWY_ALIGN_MAX int sums[kStrip] = {};
+    HWY_ALIGN_MAX int counts[kStrip] = {};
+    const Range channels = cleaning.group(group);
     for (Index channel = channels.begin; channel < channels.end; ++channel) {
-      const std::int16_t* HWY_RESTRICT samples = cleaned.row(beam, channel) + first;
-      for (int i = 0; i < size; ++i) {
-        sums[i] += zero_if_absent(samples[i]);
-        counts[i] = static_cast<std::int16_t>(counts[i] + (samples[i] == kAbsent ? 0 : 1));
-      }
+      const float* sigmas = strip.sigmas(channel);
+      std::int16_t* HWY_RESTRICT out = cleaning.cleaned.row(strip.beam, channel) + strip.time;
+      const Index later = std::min<Index>(channel + 2, cleaning.cleaned.channels - 1);
+      for (int i = 0; i < kStrip; i += 32)
+        hwy::Prefetch(cleaning.cleaned.row(strip.beam, later) + strip.time + i);
+      store_strip(sigmas, weights, out, sums, counts);
     }
-    GroupSum* out = cleaning.groups + (beam * cleaned.chunk + first) * kGroups + group;
-    for (Index i = 0; i < size; ++i)
+    GroupSum* out = cleaning.groups + first_row * kGroups + group;
+    for (Index i = 0; i < kStrip; ++i)
       out[i * kGroups] = {static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
-  }
-}
-
-HWY_FLATTEN void raise_some_alarms(const Cleaning& cleaning, Range items) {
-  const int chunk = cleaning.cleaned.chunk;
-  const int alarms = alarms_in(chunk);
-  for (Index item = items.begin; item < items.end; ++item) {
-    cleaning.alarms[item] = alarm_value(brightest_box(cleaning.groups + item / alarms * chunk * kGroups,
-                                                      alarm_spectra(chunk, static_cast<int>(item % alarms))));
   }
 }
 
@@ -288,71 +300,40 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beamsift::cpu {
 
-namespace {
-
-void run_step(ThreadPool& pool, const Cleaning& cleaning, void (*step)(const Cleaning&, Index), Index count,
-              Index grain) {
-  pool.for_each(count, grain, [&](Index item) { step(cleaning, item); });
-}
-
-}  // namespace
-
-HWY_EXPORT(blank_strip);
-HWY_EXPORT(measure_slice);
-HWY_EXPORT(subtract_mode);
-HWY_EXPORT(subtract_swells);
-HWY_EXPORT(level_spectra);
 HWY_EXPORT(follow_channels);
-HWY_EXPORT(sum_eighths);
-HWY_EXPORT(store_transposed);
-HWY_EXPORT(sum_group);
-HWY_EXPORT(raise_some_alarms);
+HWY_EXPORT(follow_swells);
+HWY_EXPORT(sum_eighth);
+HWY_EXPORT(level_spectra);
+HWY_EXPORT(tally_spectra);
+HWY_EXPORT(store_quarter);
 
 void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
+  constexpr Index kStrip = HWY_NAMESPACE::kStrip;
+  constexpr Index kChannelGrain = 32;
   const Index channels = cleaning.channel_count();
-  if (!cleaning.again)
-    run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(blank_strip), HWY_NAMESPACE::strips_in(cleaning), 1);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(measure_slice), Index{cleaning.cleaned.beams} * kSlices, 1);
-  pool_.for_ranges(channels, 128, [&](Range items) {
+  pool_.for_ranges(channels, kChannelGrain, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(follow_channels)(cleaning, items);
   });
-  run_step(pool_, cleaning, flag_channel, channels, kGrain);
-  if (cleaning.again)
-    run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(subtract_swells), HWY_NAMESPACE::strips_in(cleaning), 1);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_eighths), cleaning.plane.rows,
-           kGrain / cleaning.plane.width);
-  if (cleaning.again) return;
-  pool_.for_ranges(cleaning.plane.rows, 512, [&](Range items) {
+  pool_.for_each(channels, kGrain, [&](Index item) { flag_channel(cleaning, item); });
+  pool_.for_ranges(cleaning.again ? channels : 0, kChannelGrain, [&](Range items) {
+    HWY_DYNAMIC_DISPATCH(follow_swells)(cleaning, items);
+  });
+  pool_.for_each(cleaning.spectrum_count() / kStrip * kEighths, 1, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(sum_eighth)(cleaning, item);
+  });
+  pool_.for_ranges(cleaning.again ? 0 : cleaning.spectrum_count(), kStrip, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(level_spectra)(cleaning, items);
   });
 }
 
-void CpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(subtract_mode), HWY_NAMESPACE::strips_in(cleaning), 1);
-}
-
 void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {
-  const Index spectra = cleaning.plane.rows;
-  run_step(pool_, cleaning, count_live, Index{cleaning.cleaned.beams} * kEighths, kGrain);
-  run_step(pool_, cleaning, tally_spectrum, spectra, 512);
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(store_transposed),
-           spectra / HWY_NAMESPACE::kTransposedSpectra, 2);
-}
-
-void CpuPulseKernels::raise_alarms(const Cleaning& cleaning) {
-  const Index beams = cleaning.cleaned.beams;
-  run_step(pool_, cleaning, HWY_DYNAMIC_DISPATCH(sum_group), beams * kGroups, 8);
-  pool_.for_ranges(beams * alarms_in(cleaning.cleaned.chunk), 512, [&](Range items) {
-    HWY_DYNAMIC_DISPATCH(raise_some_alarms)(cleaning, items);
+  constexpr Index kStrip = HWY_NAMESPACE::kStrip;
+  pool_.for_ranges(cleaning.spectrum_count(), kStrip, [&](Range items) {
+    HWY_DYNAMIC_DISPATCH(tally_spectra)(cleaning, items);
   });
-}
-
-void CpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) {
-  for (const ImpulseMask& mask : std::span(masks, count)) {
-    for (int i = 0; i < mask.channels; ++i)
-      std::fill_n(cleaned.row(mask.beam, mask.first_channel + i) + mask.first_spectrum, mask.spectra,
-                  kAbsent);
-  }
+  pool_.for_each(cleaning.spectrum_count() / kStrip * kQuarters, 1, [&](Index item) {
+    HWY_DYNAMIC_DISPATCH(store_quarter)(cleaning, item);
+  });
 }
 
 }  // namespace beamsift::cpu

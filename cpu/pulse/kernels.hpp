@@ -10,11 +10,14 @@ namespace beamsift::cpu {
 struct CpuPulseKernels final : CpuKernels<PulseKernels> {
   using CpuKernels::CpuKernels;
 
+  void gather_rows(const Cleaning& cleaning, const RawChunk& raw) override;
+  void mark_missing(const Cleaning& cleaning, const SampleBox* boxes, Index count) override;
   void measure_channels(const Cleaning& cleaning) override;
-  void subtract_common_mode(const Cleaning& cleaning) override;
   void store_chunk(const Cleaning& cleaning) override;
-  void raise_alarms(const Cleaning& cleaning) override;
-  void mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) override;
+  void raise_alarms(const Alarms& alarms) override;
+  void find_suspects(const ImpulseSearch& search) override;
+  void renew_alarms(const Alarms& alarms) override;
+  void mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) override;
   void downsample(const ChunkDownsampling& job) override;
   void store_sums(const SumStage& stage) override;
   void search_sums(const SumSearch& search) override;

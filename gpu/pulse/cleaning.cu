@@ -1,9 +1,8 @@
-// The GPU's kernels for pipeline/pulse/cleaning/. Neighbouring lanes hold neighbouring channels wherever they
-// read the plane, so that their loads are contiguous.
+// The GPU's kernels that measure and scale the channels, for pipeline/pulse/cleaning/. Neighbouring lanes
+// hold neighbouring spectra of one channel, so a sum over channels stays in a thread's registers.
 
-#include "gpu/device/launch.cuh"
+#include "gpu/pulse/cleaning.cuh"
 #include "gpu/pulse/kernels.hpp"
-#include "pipeline/pulse/cleaning/alarms.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
 #include "pipeline/pulse/cleaning/spectra.hpp"
 #include "pipeline/pulse/cleaning/swells.hpp"
@@ -11,8 +10,7 @@
 namespace beamsift::gpu {
 namespace {
 
-// Each thread runs the step for one item: a channel, a spectrum or an eighth of the band, in one
-// beam.
+// Each thread runs the step for one item: a channel or a spectrum of one beam.
 template <void (*Step)(const Cleaning&, Index)>
 __global__ void step_kernel(Cleaning cleaning, Index count) {
   if (thread_index() < count) Step(cleaning, thread_index());
@@ -23,272 +21,347 @@ void run_step(const LaunchTarget& where, const Cleaning& cleaning, Index count) 
   launch(where, count, step_kernel<Step>, cleaning, count);
 }
 
-// Each thread holds the sums of one slice of one channel, in the order [beam][slice][channel].
+// One warp measures one channel. Lanes 2 s and 2 s + 1 share slice s, and take its probes of kPaddingProbe
+// spectra in turn, so that together they read whole sectors of memory.
+template <class Sample>
+class SliceLanes {
+ public:
+  using Probe = RowPiece<Sample, kPaddingProbe>;
+  static_assert(2 * kSlices == kWarpThreads);
+
+  __device__ explicit SliceLanes(const Cleaning& cleaning)
+      : item(warp_index()),
+        beam(static_cast<int>(item) / cleaning.cleaned.channels),
+        channel(static_cast<int>(item) % cleaning.cleaned.channels),
+        slice(lane_index() / 2),
+        cleaning_(cleaning) {}
+
+  // Calls visit(time, probe, missing) for each of the lane's probes. `AtOnce` are loaded together.
+  template <int AtOnce, class Visit>
+  __device__ void for_each_probe(const Visit& visit) const {
+    const int length = cleaning_.slice_spectra();
+    const int end = (slice + 1) * length;
+    for (int first = slice * length + lane_index() % 2 * kPaddingProbe; first < end;
+         first += AtOnce * kApart) {
+      Probe probes[AtOnce];
+      std::uint32_t missing[AtOnce];
+#pragma unroll
+      for (int i = 0; i < AtOnce; ++i) {
+        const int time = first + i * kApart < end ? first + i * kApart : first;
+        probes[i] = Probe::at(cleaning_.rows, item, time);
+        missing[i] = cleaning_.rows.missing_from(item, time) & ((1U << kPaddingProbe) - 1);
+      }
+#pragma unroll
+      for (int i = 0; i < AtOnce; ++i) {
+        if (first + i * kApart < end) visit(first + i * kApart, probes[i], missing[i]);
+      }
+    }
+  }
+
+  // The common mode in a probe's spectra.
+  __device__ RowPiece<float, kPaddingProbe> modes_from(int time) const {
+    return *reinterpret_cast<const RowPiece<float, kPaddingProbe>*>(
+        cleaning_.modes + Index{beam} * cleaning_.cleaned.chunk + time);
+  }
+
+  // The SliceSums of the slice's samples that are under `limit`, once they have lost that multiple of the
+  // common mode. Both of the slice's lanes must call this, and both get the result.
+  template <bool HasMode>
+  __device__ SliceSums sums_below(float limit, float multiple) const {
+    SliceSums sums;
+    for_each_probe<1>([&](int time, const Probe& probe, std::uint32_t missing) {
+      float samples[kPaddingProbe];
+      probe.unpack(missing, samples);
+      if constexpr (HasMode) {
+        const auto modes = modes_from(time);
+#pragma unroll
+        for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * zero_if_nan(modes[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < kPaddingProbe; ++i) sums.add(samples[i] < limit ? samples[i] : NAN);
+    });
+    return of_both(sums);
+  }
+
+  __device__ SliceSums of_both(const SliceSums& own) const {
+    const SliceSums other = of_partner_lane(own, 1, 3U << 2 * slice);
+    return lane_index() % 2 == 0 ? own.with(other) : other.with(own);
+  }
+
+  template <bool HasMode>
+  __device__ void write(const SliceSums& sums, float multiple) const {
+    const Slice own = sums.finish([&](float limit) { return sums_below<HasMode>(limit, multiple); });
+    if (lane_index() % 2 == 0) cleaning_.slices[cleaning_.slice_place(beam, slice, channel)] = own;
+  }
+
+  const Index item;
+  const int beam;
+  const int channel;
+  const int slice;
+
+ private:
+  static constexpr int kApart = 2 * kPaddingProbe;
+  const Cleaning& cleaning_;
+};
+
+// The first measurement of the slices. It sums them as if no sample were missing or were padding, and starts
+// again if that may be wrong.
+template <class Sample>
 __global__ void slice_kernel(Cleaning cleaning) {
-  const Index width = cleaning.plane.width;
-  if (thread_index() >= cleaning.channel_count() * kSlices ||
-      cleaning.skips(thread_index() / width / kSlices))
-    return;
-  const int length = cleaning.cleaned.chunk / kSlices;
-  const float* column = cleaning.plane.row(thread_index() / width * length) + thread_index() % width;
+  using Probe = typename SliceLanes<Sample>::Probe;
+  if (warp_index() >= cleaning.channel_count()) return;
+  const SliceLanes<Sample> lanes(cleaning);
   SliceSums sums;
-#pragma unroll 8
-  for (int i = 0; i < length; ++i) sums.add(column[i * width]);
-  cleaning.slices[thread_index()] = sums.finish(column, width, length);
+  bool holes = false;
+  bool flat = false;
+  lanes.template for_each_probe<sizeof(Sample) == 1 ? 4 : 2>(
+      [&](int, const Probe& probe, std::uint32_t missing) {
+        if (sums.count == 0) sums.pivot = probe[0];
+        sums.count += kPaddingProbe;
+#pragma unroll
+        for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
+        bool same = missing == 0;
+#pragma unroll
+        for (int i = 1; i < Probe::kWords; ++i) same = same && probe.words[i] == probe.words[0];
+        flat = flat || same;
+        holes = holes || missing != 0;
+      });
+  if (__ballot_sync(kWholeWarp, flat) != 0) {
+    __syncwarp();
+    if (lane_index() == 0) blank_runs<Sample>(cleaning.rows, lanes.item);
+    __syncwarp();
+    holes = true;
+  }
+  const bool again = __ballot_sync(kWholeWarp, holes || isnan(sums.sum)) != 0;
+  lanes.template write<false>(again ? lanes.template sums_below<false>(INFINITY, 0) : lanes.of_both(sums), 0);
 }
 
-// A thread reads this many samples of its channel at a time, so that their loads overlap. A slice has a
-// multiple of that.
-constexpr int kAtOnce = 16;
-
-// Each thread fits the common mode to one channel of one beam, and subtracts it.
+// Fits the common mode to a channel, and measures its slices without it.
+template <class Sample>
 __global__ void common_mode_kernel(Cleaning cleaning) {
-  const Index item = thread_index();
-  const Index width = cleaning.plane.width;
-  if (item >= cleaning.channel_count() || cleaning.treatments[item / width].mode == CommonMode::none) return;
-  const int chunk = cleaning.cleaned.chunk;
-  float* column = cleaning.plane.row(item / width * chunk) + item % width;
-  const BandLevel* levels = cleaning.levels + item / width * chunk;
-  const float start = cleaning.scales.start[item];
+  using Probe = typename SliceLanes<Sample>::Probe;
+  if (warp_index() >= cleaning.channel_count()) return;
+  const SliceLanes<Sample> lanes(cleaning);
+  if (!cleaning.has_mode(lanes.beam)) return;
+  const float start = cleaning.scales[lanes.item].start;
+  ModeSums own;
+  lanes.template for_each_probe<2>([&](int time, const Probe& probe, std::uint32_t missing) {
+    float samples[kPaddingProbe];
+    probe.unpack(missing, samples);
+    const auto modes = lanes.modes_from(time);
+#pragma unroll
+    for (int i = 0; i < kPaddingProbe; ++i) own.add(samples[i] - start, modes[i]);
+  });
+  const ModeSums other = of_partner_lane(own, 1);
   ModeMultiple fit;
-  for (int slice = 0, time = 0; slice < kSlices; ++slice) {
-    ModeSums sums;
-    for (; time < (slice + 1) * (chunk / kSlices); time += kAtOnce) {
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) sums.add(column[(time + i) * width] - start, levels[time + i].level);
-    }
-    fit.add(cleaning, item, slice, sums);
+  if (lane_index() % 2 == 0) {
+    fit.add(cleaning, lanes.beam, lanes.channel, lanes.slice,
+            {own.count + other.count, own.levels + other.levels, own.samples + other.samples,
+             own.squares + other.squares, own.products + other.products});
   }
-  const float multiple = fit.value();
-  for (int time = 0; time < chunk; time += kAtOnce) {
-    float samples[kAtOnce];
-#pragma unroll
-    for (int i = 0; i < kAtOnce; ++i)
-      samples[i] = column[(time + i) * width] - mode_in(multiple, levels[time + i]);
-#pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) column[(time + i) * width] = samples[i];
-  }
+  const float multiple = joined_over_warp(fit, [](ModeMultiple some, const ModeMultiple& more) {
+                           some.add(more);
+                           return some;
+                         }).value();
+  if (lane_index() == 0) cleaning.scales[lanes.item].multiple = multiple;
+  lanes.template write<true>(lanes.template sums_below<true>(INFINITY, multiple), multiple);
 }
 
-// Each thread subtracts the swell from one slice of one channel, in the order [slice][beam][channel].
-__global__ void swell_kernel(Cleaning cleaning) {
-  const auto slice = static_cast<int>(thread_index() / cleaning.channel_count());
-  const Index item = thread_index() % cleaning.channel_count();
-  if (slice >= kSlices || !has_swell(cleaning, item)) return;
-  const Index width = cleaning.plane.width;
-  const int length = cleaning.cleaned.chunk / kSlices;
-  const SwellCurve::Ramp ramp = SwellCurve(SliceSet(cleaning, item)).ramp(slice, length);
-  float* column = cleaning.plane.row((item / width * kSlices + slice) * length) + item % width;
-  for (int time = 0; time < length; time += kAtOnce) {
-    float samples[kAtOnce];
-#pragma unroll
-    for (int i = 0; i < kAtOnce; ++i)
-      samples[i] = column[(time + i) * width] - (ramp.start + ramp.slope * static_cast<float>(time + i));
-#pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) column[(time + i) * width] = samples[i];
+// A block scales one eighth of the band in a strip of spectra, of which each lane holds kScaledByLane. Each
+// group of the eighth has two warps, which take its channels in turn. The blocks are numbered
+// [beam][eighth][strip].
+constexpr int kScaledByLane = 8;
+constexpr int kScaledSpectra = kScaledByLane * kWarpThreads;
+static_assert(kBlockWarps == 2 * kEighthGroups && kScaledSpectra == kBlockThreads);
+
+struct ScaledStrip {
+  __device__ explicit ScaledStrip(const Cleaning& cleaning) {
+    const int strips = cleaning.cleaned.chunk / kScaledSpectra;
+    const auto block = static_cast<int>(blockIdx.x);
+    beam = block / strips / kEighths;
+    eighth = block / strips % kEighths;
+    warp = static_cast<int>(threadIdx.x) / kWarpThreads;
+    time = block % strips * kScaledSpectra + lane_index() * kScaledByLane;
+    first_row = Index{beam} * cleaning.cleaned.chunk + Index{block % strips} * kScaledSpectra;
   }
-  if (slice == 0) cleaning.scales.start[item] = cleaning.scales.slope[item] = 0;
-}
 
-// Each warp sums one eighth of the band in this many consecutive spectra, which share the loads of the
-// channels' scales. Lane l takes every 32nd channel from the eighth's l-th, and holds running sums for each
-// spectrum.
-constexpr int kSpectraPerWarp = 8;
-
-// Adds up each of the spectra's sums over the warp, and gives lane l the total of spectrum l / 4. At each of
-// the first steps a lane hands half of its spectra to another, so 9 shuffles do the work of 40.
-__device__ float total_by_spectrum(float (&values)[kSpectraPerWarp]) {
+  // Calls visit(channel, sigmas) for each of the warp's channels, with the lane's samples in standard
+  // deviations. Several channels are loaded together, so that their loads overlap. `Again` is
+  // Cleaning::again.
+  template <class Sample, bool Again, class Visit>
+  __device__ void for_each_channel(const Cleaning& cleaning, const Visit& visit) const {
+    constexpr int kAtOnce = sizeof(Sample) == 1 ? 4 : 2;
+    using Piece = RowPiece<Sample, kScaledByLane>;
+    float modes[kScaledByLane] = {};
+    if (Again && cleaning.has_mode(beam)) {
 #pragma unroll
-  for (int half = kSpectraPerWarp / 2; half > 0; half /= 2) {
-    const int other = half * kWarpThreads / kSpectraPerWarp;
-    const bool upper = (lane_index() & other) != 0;
+      for (int i = 0; i < kScaledByLane; ++i)
+        modes[i] = zero_if_nan(cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i]);
+    }
+    const int slice = time / cleaning.slice_spectra();
+    const Range channels = cleaning.group(eighth * kEighthGroups + warp / 2);
+    const auto end = static_cast<int>(channels.end);
+    const int base = beam * cleaning.cleaned.channels;
+    for (int first = static_cast<int>(channels.begin) + warp % 2; first < end; first += 2 * kAtOnce) {
+      Piece pieces[kAtOnce];
+      std::uint32_t missing[kAtOnce];
+      ChannelScale scales[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < half; ++i) {
-      const float given = upper ? values[i] : values[i + half];
-      values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(kWholeWarp, given, other);
+      for (int i = 0; i < kAtOnce; ++i) {
+        const int item = base + (first + 2 * i < end ? first + 2 * i : first);
+        pieces[i] = Piece::at(cleaning.rows, item, time);
+        missing[i] = cleaning.rows.missing_from(item, time);
+        scales[i] = cleaning.scales[item];
+      }
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (first + 2 * i >= end) break;
+        ChannelScale scale = cleaning.scale_from(scales[i], beam, first + 2 * i, slice, time);
+        if (!Again) scale.multiple = 0;
+        float sigmas[kScaledByLane];
+        pieces[i].unpack(missing[i], sigmas);
+#pragma unroll
+        for (int j = 0; j < kScaledByLane; ++j) sigmas[j] = scale.apply(sigmas[j], j, modes[j]);
+        visit(first + 2 * i, sigmas);
+      }
     }
   }
-  values[0] += __shfl_xor_sync(kWholeWarp, values[0], 2);
-  return values[0] + __shfl_xor_sync(kWholeWarp, values[0], 1);
-}
 
-__global__ void eighth_kernel(Cleaning cleaning) {
-  const Index first = warp_index() / kEighths * kSpectraPerWarp;
-  if (first >= cleaning.plane.rows || cleaning.skips(first / cleaning.cleaned.chunk)) return;
-  const auto eighth = static_cast<int>(warp_index() % kEighths);
-  const auto time = static_cast<int>(first % cleaning.cleaned.chunk);
-  const Index channels = first / cleaning.cleaned.chunk * cleaning.plane.width;
-  float sums[kSpectraPerWarp] = {};
-  float counts[kSpectraPerWarp] = {};
-  float lows[kSpectraPerWarp] = {};
-  const Range band = cleaning.eighth(eighth);
-  for (Index channel = band.begin + lane_index(); channel < band.end; channel += kWarpThreads) {
-    for (int i = 0; i < kSpectraPerWarp; ++i) {
-      const float sigmas =
-          cleaning.scales.apply(channels + channel, time + i, cleaning.plane.row(first + i)[channel]);
-      sums[i] += isnan(sigmas) ? 0 : sigmas;
-      counts[i] += isnan(sigmas) ? 0 : 1;
-      lows[i] += sigmas < 0 ? sigmas * sigmas : 0;
-    }
+  int beam;
+  int eighth;
+  int warp;
+  int time;         // the lane's first spectrum
+  Index first_row;  // the strip's first spectrum, counted through all beams
+};
+
+// One sum for each spectrum of a strip, from each warp.
+template <class T>
+struct StripSums {
+  struct alignas(16) OfLane {
+    T at[kScaledByLane];
+  };
+  OfLane lanes[kBlockWarps][kWarpThreads];
+
+  __device__ T at(int warp, int spectrum) const {
+    return lanes[warp][spectrum / kScaledByLane].at[spectrum % kScaledByLane];
   }
-  const float sum = total_by_spectrum(sums);
-  const float count = total_by_spectrum(counts);
-  const float low = total_by_spectrum(lows);
-  constexpr int kLanesPerSpectrum = kWarpThreads / kSpectraPerWarp;
-  if (lane_index() % kLanesPerSpectrum != 0) return;
-  EighthSums& out = cleaning.eighths[first + lane_index() / kLanesPerSpectrum];
-  out.sums[eighth] = sum;
-  out.counts[eighth] = count;
-  out.lows[eighth] = low;
-}
+};
 
-// Each block scales and transposes 32 channels by this many spectra, through shared memory, so that both its
-// reads and its writes are contiguous. While reading, a lane holds one channel and the warps take the spectra
-// in turn. While writing, the warps take the channels in turn and a lane holds two consecutive samples.
-constexpr int kTransposedSpectra = 128;
-
-__global__ void store_kernel(Cleaning cleaning, int blocks_across) {
-  __shared__ __align__(4) std::int16_t staged[kWarpThreads][kTransposedSpectra + 2];
-  const ChunkSamples& cleaned = cleaning.cleaned;
-  const Index first_row = Index{blockIdx.x} / blocks_across * kTransposedSpectra;
-  const int first_channel = static_cast<int>(blockIdx.x) % blocks_across * kWarpThreads;
-  const Index beam = first_row / cleaned.chunk;
-  const auto time = static_cast<int>(first_row % cleaned.chunk);
-  const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
-
-  if (const int channel = first_channel + lane_index(); channel < cleaned.channels) {
-    int quarter = 0;
-    while (channel >= cleaning.quarter(quarter).end) ++quarter;
+// Writes the strip's part of the EighthSums. At the end, thread t adds up the warps' sums of spectrum t.
+template <class Sample, bool Again>
+__global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning cleaning) {
+  __shared__ StripSums<float> shared[3];
+  const ScaledStrip strip(cleaning);
+  if (cleaning.skips(strip.beam)) return;
+  StripSums<float>::OfLane sums{};
+  StripSums<float>::OfLane counts{};
+  StripSums<float>::OfLane lows{};
+  strip.for_each_channel<Sample, Again>(cleaning, [&](int, const float(&sigmas)[kScaledByLane]) {
 #pragma unroll
-    for (int step = 0; step < kTransposedSpectra; step += kBlockWarps) {
-      const int i = step + warp;
-      const float sigmas = cleaning.scales.apply(beam * cleaned.channels + channel, time + i,
-                                                 cleaning.plane.row(first_row + i)[channel]);
-      staged[lane_index()][i] = to_history(sigmas * cleaning.weights[(first_row + i) * kQuarters + quarter]);
+    for (int i = 0; i < kScaledByLane; ++i) {
+      const float low = fminf(sigmas[i], 0);
+      lows.at[i] += low * low;
+      if (isnan(sigmas[i])) continue;
+      sums.at[i] += sigmas[i];
+      counts.at[i] += 1;
     }
-  }
+  });
+  shared[0].lanes[strip.warp][lane_index()] = sums;
+  shared[1].lanes[strip.warp][lane_index()] = counts;
+  shared[2].lanes[strip.warp][lane_index()] = lows;
   __syncthreads();
-  for (int i = warp; i < kWarpThreads && first_channel + i < cleaned.channels; i += kBlockWarps) {
-    auto* pairs = reinterpret_cast<std::uint32_t*>(cleaned.row(beam, first_channel + i) + time);
-    for (int pair = lane_index(); pair < kTransposedSpectra / 2; pair += kWarpThreads)
-      pairs[pair] = reinterpret_cast<const std::uint32_t*>(staged[i])[pair];
-  }
+  const auto total = [](const StripSums<float>& all) {
+    float sum = 0;
+    for (int warp = 0; warp < kBlockWarps; ++warp) sum += all.at(warp, static_cast<int>(threadIdx.x));
+    return sum;
+  };
+  EighthSums& out = cleaning.eighths[strip.first_row + threadIdx.x];
+  out.sums[strip.eighth] = total(shared[0]);
+  out.counts[strip.eighth] = total(shared[1]);
+  out.lows[strip.eighth] = total(shared[2]);
 }
 
-// Each thread holds the sums of one group of channels in four consecutive spectra. Neighbouring lanes hold
-// neighbouring spectra.
-__global__ void group_kernel(Cleaning cleaning) {
-  const ChunkSamples& cleaned = cleaning.cleaned;
-  const int fours = cleaned.chunk / 4;
-  const Index beam = thread_index() / fours / kGroups;
-  const Index group = thread_index() / fours % kGroups;
-  const Index first = thread_index() % fours * 4;
-  if (beam >= cleaned.beams) return;
-  const Range channels = channels_of_groups(cleaned.channels, {group, group + 1});
-  int sums[4] = {};
-  int counts[4] = {};
-#pragma unroll 8
-  for (Index channel = channels.begin; channel < channels.end; ++channel) {
-    const short4 four = *reinterpret_cast<const short4*>(cleaned.row(beam, channel) + first);
-    const std::int16_t samples[] = {four.x, four.y, four.z, four.w};
-    for (int i = 0; i < 4; ++i) {
-      sums[i] += zero_if_absent(samples[i]);
-      counts[i] += samples[i] == kAbsent ? 0 : 1;
-    }
+// Writes the strip's cleaned samples. At the end, thread t writes the sums of the groups in spectrum t.
+template <class Sample, bool Again>
+__global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleaning) {
+  __shared__ StripSums<int> shared[2];
+  const ScaledStrip strip(cleaning);
+  float weights[kScaledByLane];
+#pragma unroll
+  for (int i = 0; i < kScaledByLane; ++i) {
+    const Index row = strip.first_row + Index{lane_index()} * kScaledByLane + i;
+    weights[i] = cleaning.weights[row * kQuarters + strip.eighth / 2];
   }
-  for (int i = 0; i < 4; ++i) {
-    cleaning.groups[(beam * cleaned.chunk + first + i) * kGroups + group] = {
-        static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
-  }
-}
-
-// Each warp writes this many consecutive alarms of one beam, as brightest_box() defines them. Lane g holds
-// the sum of the run of groups that starts at group g. The runs double in length at each step.
-constexpr int kAlarmsPerWarp = 16;
-static_assert(kGroups == kWarpThreads);
-
-__global__ void alarm_kernel(Cleaning cleaning) {
-  const int chunk = cleaning.cleaned.chunk;
-  const int warps = alarms_in(chunk) / kAlarmsPerWarp;
-  const int beam = static_cast<int>(warp_index()) / warps;
-  if (beam >= cleaning.cleaned.beams) return;
-  // The numbers of runs of each width are multiples of kAlarmsPerWarp, so a warp's are all of one width.
-  const int first = static_cast<int>(warp_index()) % warps * kAlarmsPerWarp;
-  const Range start = alarm_spectra(chunk, first);
-  const auto width = static_cast<int>(start.size());
-  const GroupSum* groups = cleaning.groups + Index{beam} * chunk * kGroups + lane_index();
-  std::uint8_t own = 0;
-  for (int alarm = 0; alarm < kAlarmsPerWarp; ++alarm) {
-    const int begin = static_cast<int>(start.begin) + alarm * ((width + 1) / 2);
-    const int end = begin + width < chunk ? begin + width : chunk;
-    GroupSum run{0, 0};
-#pragma unroll 4
-    for (int time = begin; time < end; ++time) {
-      const GroupSum next = groups[Index{time} * kGroups];
-      run = {run.sum + next.sum, run.count + next.count};
+  StripSums<int>::OfLane sums{};
+  StripSums<int>::OfLane counts{};
+  strip.for_each_channel<Sample, Again>(cleaning, [&](int channel, const float(&sigmas)[kScaledByLane]) {
+    int samples[kScaledByLane];
+#pragma unroll
+    for (int i = 0; i < kScaledByLane; ++i) {
+      // This is to_history(), without its conversions, which are slow: adding 1.5 * 2^23 rounds a float to a
+      // whole number, and leaves that in its low bits.
+      constexpr float kRounder = 12582912;
+      const float scaled = sigmas[i] * (weights[i] * kHistorySigma);
+      const float bounded = fminf(fmaxf(scaled, -kHistoryLimit), kHistoryLimit);
+      samples[i] = static_cast<int>(__float_as_uint(bounded + kRounder) - __float_as_uint(kRounder));
+      if (isnan(scaled)) {
+        samples[i] = kAbsent;
+      } else {
+        sums.at[i] += samples[i];
+        counts.at[i] += 1;
+      }
     }
-    float best = 0;
-    const auto consider = [&] {
-      if (run.sum * fabsf(run.sum) >= kAlarmSnr * kAlarmSnr * run.count && run.count > 0)
-        best = fmaxf(best, run.sum * run.sum / run.count);
+    const auto pair = [&](int i) { return __byte_perm(samples[i], samples[i + 1], 0x5410); };
+    *reinterpret_cast<uint4*>(cleaning.cleaned.row(strip.beam, channel) + strip.time) = {pair(0), pair(2),
+                                                                                         pair(4), pair(6)};
+  });
+  shared[0].lanes[strip.warp][lane_index()] = sums;
+  shared[1].lanes[strip.warp][lane_index()] = counts;
+  __syncthreads();
+  struct alignas(16) EighthGroups {
+    GroupSum at[kEighthGroups];
+  } groups;
+  const auto spectrum = static_cast<int>(threadIdx.x);
+#pragma unroll
+  for (int i = 0; i < kEighthGroups; ++i) {
+    const auto total = [&](const StripSums<int>& all) {
+      return static_cast<float>(all.at(2 * i, spectrum) + all.at(2 * i + 1, spectrum));
     };
-    consider();
-    for (int half = 1; half < kGroups; half *= 2) {
-      run.sum += __shfl_sync(kWholeWarp, run.sum, (lane_index() + half) % kGroups);
-      run.count += __shfl_sync(kWholeWarp, run.count, (lane_index() + half) % kGroups);
-      if (lane_index() % half == 0 && lane_index() + 2 * half <= kGroups) consider();
-    }
-    if (__ballot_sync(kWholeWarp, best > 0) == 0) continue;
-    best = warp_max(best);
-    if (lane_index() == alarm) own = alarm_value(best);
+    groups.at[i] = {total(shared[0]) / kHistorySigma, total(shared[1])};
   }
-  if (lane_index() < kAlarmsPerWarp)
-    cleaning.alarms[Index{beam} * alarms_in(chunk) + first + lane_index()] = own;
+  reinterpret_cast<EighthGroups*>(cleaning.groups + (strip.first_row + spectrum) * kGroups)[strip.eighth] =
+      groups;
 }
 
-// Each block applies one mask. Its threads take the mask's samples in turn, by channel and then by time.
-__global__ void mask_kernel(ChunkSamples cleaned, const ImpulseMask* masks) {
-  const ImpulseMask mask = masks[blockIdx.x];
-  for (Index i = threadIdx.x; i < Index{mask.channels} * mask.spectra; i += blockDim.x)
-    cleaned.row(mask.beam, mask.first_channel + i / mask.spectra)[mask.first_spectrum + i % mask.spectra] =
-        kAbsent;
+Blocks scaled_strips(const Cleaning& cleaning) {
+  return {cleaning.spectrum_count() / kScaledSpectra * kEighths};
 }
 
 }  // namespace
 
 void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  if (!cleaning.again) run_step<blank_runs>(target_, cleaning, channels);
-  launch(target_, channels * kSlices, slice_kernel, cleaning);
-  run_step<follow_channel>(target_, cleaning, channels);
-  run_step<flag_channel>(target_, cleaning, channels);
-  if (cleaning.again) launch(target_, channels * kSlices, swell_kernel, cleaning);
-  launch(target_, Index{cleaning.plane.rows} / kSpectraPerWarp * kEighths * kWarpThreads, eighth_kernel,
-         cleaning);
-  if (!cleaning.again) run_step<level_spectrum>(target_, cleaning, cleaning.plane.rows);
-}
-
-void GpuPulseKernels::subtract_common_mode(const Cleaning& cleaning) {
-  launch(target_, cleaning.channel_count(), common_mode_kernel, cleaning);
+  const bool again = cleaning.again;
+  cleaning.rows.with_type([&](auto zero) {
+    using Sample = decltype(zero);
+    launch(target_, channels * kWarpThreads, again ? common_mode_kernel<Sample> : slice_kernel<Sample>,
+           cleaning);
+    run_step<follow_channel>(target_, cleaning, channels);
+    run_step<flag_channel>(target_, cleaning, channels);
+    if (again) run_step<follow_swell>(target_, cleaning, channels);
+    launch(target_, scaled_strips(cleaning),
+           again ? eighth_kernel<Sample, true> : eighth_kernel<Sample, false>, cleaning);
+  });
+  if (!again) run_step<level_spectrum>(target_, cleaning, cleaning.spectrum_count());
 }
 
 void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {
-  const Index spectra = cleaning.plane.rows;
-  run_step<count_live>(target_, cleaning, Index{cleaning.cleaned.beams} * kEighths);
-  run_step<tally_spectrum>(target_, cleaning, spectra);
-  const auto across = static_cast<int>(ceil_div(cleaning.plane.width, kWarpThreads));
-  launch(target_, Blocks{spectra / kTransposedSpectra * across}, store_kernel, cleaning, across);
-}
-
-void GpuPulseKernels::raise_alarms(const Cleaning& cleaning) {
-  launch(target_, Index{cleaning.plane.rows} / 4 * kGroups, group_kernel, cleaning);
-  launch(target_,
-         Index{cleaning.cleaned.beams} * alarms_in(cleaning.cleaned.chunk) / kAlarmsPerWarp * kWarpThreads,
-         alarm_kernel, cleaning);
-}
-
-void GpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) {
-  launch(target_, Blocks{count}, mask_kernel, cleaned, masks);
+  run_step<tally_spectrum>(target_, cleaning, cleaning.spectrum_count());
+  cleaning.rows.with_type([&](auto zero) {
+    using Sample = decltype(zero);
+    launch(target_, scaled_strips(cleaning),
+           cleaning.again ? store_kernel<Sample, true> : store_kernel<Sample, false>, cleaning);
+  });
 }
 
 }  // namespace beamsift::gpu

@@ -3,6 +3,7 @@
 // The interface between the pulse search and a back end. gpu/pulse/ and cpu/pulse/ implement it.
 
 #include "pipeline/device/device_queue.hpp"
+#include "pipeline/pulse/cleaning/suspects.hpp"
 #include "pipeline/pulse/first_pass/partial_sums.hpp"
 #include "pipeline/pulse/series_sums.hpp"
 
@@ -13,17 +14,25 @@ namespace beamsift {
 struct PulseKernels : Kernels {
   using Kernels::Kernels;
 
-  // The steps of cleaning a chunk, in order. The first writes `slices`, `states`, `scales`, `uses`, `eighths`
-  // and `levels`. It is run again after the second if any beam needs that, and then also subtracts swells.
+  // The steps of cleaning a chunk, in order. The first writes `rows`, in which the masked channels and the
+  // padding that runs across the band are missing. The second adds `count` boxes to those. They may overlap.
+  virtual void gather_rows(const Cleaning& cleaning, const RawChunk& raw) = 0;
+  virtual void mark_missing(const Cleaning& cleaning, const SampleBox* boxes, Index count) = 0;
+  // Marks the padding that runs through time, and writes `slices`, `states`, `scales`, `uses`, `eighths`,
+  // `levels` and `excursions`. If any beam needs it, it is run `again`. It then fits the common modes first,
+  // and the swells before the eighths, and leaves the padding and the levels as they are.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
-  // Subtracts multiples of `levels` from `plane`, in the beams whose `treatments` say so.
-  virtual void subtract_common_mode(const Cleaning& cleaning) = 0;
-  // Writes `live`, `weights`, `tallies` and the `cleaned` samples.
+  // Writes `weights`, `tallies`, the `cleaned` samples and their `groups`.
   virtual void store_chunk(const Cleaning& cleaning) = 0;
-  // Writes `groups` and `alarms` from the `cleaned` samples.
-  virtual void raise_alarms(const Cleaning& cleaning) = 0;
-  // Makes the samples of `count` masks absent. They may overlap.
-  virtual void mask_impulses(const ChunkSamples& cleaned, const ImpulseMask* masks, Index count) = 0;
+  // Writes `values` and `raised` from the groups, and clears `left`.
+  virtual void raise_alarms(const Alarms& alarms) = 0;
+  // Runs a SuspectFinder in every window of every beam.
+  virtual void find_suspects(const ImpulseSearch& search) = 0;
+  // Prepares the next round in the beams that are `raised`. It clears `left`, and measures each alarm that is
+  // not 0 afresh.
+  virtual void renew_alarms(const Alarms& alarms) = 0;
+  // Makes the samples of `count` boxes absent. They may overlap.
+  virtual void mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) = 0;
   // The first pass over a chunk, in order: downsample() once, store_sums() for each stored stage, and
   // search_sums().
   virtual void downsample(const ChunkDownsampling& job) = 0;

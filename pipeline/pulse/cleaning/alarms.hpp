@@ -1,11 +1,11 @@
 #pragma once
 
-// The step of cleaning that says where a cleaned chunk may hold impulses, so that the host need look only
+// The step of cleaning that says where a cleaned chunk may hold impulses, so that they need be sought only
 // there. A box is a run of spectra in a run of channels, with no dispersion delay. An alarm stands for one
 // run of spectra, and holds how bright its brightest box is.
 //
 // The runs are 1, 2, 4 ... spectra wide, and those of one width overlap by half. They are numbered by width,
-// and then by time.
+// and then by time. An alarm's boxes are the runs of 1, 2, 4 ... groups, which overlap by half too.
 
 #include <cstring>
 
@@ -21,60 +21,70 @@ constexpr int kWidestAlarm = 64;  // in spectra
 // The runs that start in a chunk number 1 + 1 + 1/2 + ... times its spectra, which is under 3 times.
 BEAMSIFT_KERNEL inline int alarms_in(int chunk) { return 3 * chunk - 2 * chunk / kWidestAlarm; }
 
-// The spectra that one of a chunk's alarms stands for.
-BEAMSIFT_KERNEL inline Range alarm_spectra(int chunk, int alarm) {
-  int width = 1;
-  int stride = 1;
-  for (int runs = chunk; alarm >= runs; runs = chunk / stride) {
-    alarm -= runs;
-    stride = width;
-    width *= 2;
-  }
-  const int first = alarm * stride;
-  return Range{first, first + width}.within({0, chunk});
-}
+// The runs of one width in a chunk, counted from 0. The end of the chunk cuts the last one short.
+struct AlarmRuns {
+  int chunk;
+  int width;
+  int stride = (width + 1) / 2;
+  int first = width == 1 ? 0 : 3 * chunk - 2 * chunk / stride;  // the number of the first run's alarm
 
-// The highest S/N squared among runs of 1, 2, 4 ... groups that overlap by half, in some spectra of a beam's
-// [spectrum][group]. A negative sum counts as 0.
-inline float brightest_box(const GroupSum* groups, Range spectra) {
-  // All the runs are listed first, so that one loop with no branch can compare them. There are under three
-  // times as many as groups.
-  constexpr int kRuns = 3 * kGroups;
-  float sums[kRuns] = {};
-  float counts[kRuns] = {};
-  for (Index time = spectra.begin; time < spectra.end; ++time) {
-    for (int i = 0; i < kGroups; ++i) {
-      sums[i] += groups[time * kGroups + i].sum;
-      counts[i] += groups[time * kGroups + i].count;
-    }
+  BEAMSIFT_KERNEL Range spectra(Index run) const {
+    return Range{0, width}.shifted(run * stride).within({0, chunk});
   }
-  for (float* runs : {sums, counts}) {
-    for (int i = 0; i + 1 < kGroups; ++i) runs[kGroups + i] = runs[i] + runs[i + 1];
-    // Of the runs of one length, every second one is needed for the next.
-    for (int first = kGroups, apart = kGroups / 2; apart > 1; first += 2 * apart, apart /= 2) {
-      for (int i = 0; i + 1 < apart; ++i)
-        runs[first + 2 * apart + i] = runs[first + 2 * i] + runs[first + 2 * i + 2];
-    }
+  // The runs that lie within those spectra, whose ends must be multiples of the stride.
+  BEAMSIFT_KERNEL Range inside(Range times) const {
+    return {times.begin / stride, times.end / stride - (width > 1 && times.end < chunk ? 1 : 0)};
   }
-  // Positive floats have the order of their bits, and the compiler vectorises a maximum of integers.
-  int best = 0;
-  for (int i = 0; i < kRuns; ++i) {
-    const float power = sums[i] * fabsf(sums[i]) / greater(counts[i], 1);
-    int bits = 0;
-    memcpy(&bits, &power, sizeof(bits));
-    best = bits > best ? bits : best;
+  // The runs that have any of those spectra. The range may start at -1.
+  BEAMSIFT_KERNEL Range touching(Range times) const {
+    return {times.begin / stride - (width > 1 ? 1 : 0), (times.end - 1) / stride + 1};
   }
-  float power = 0;
-  memcpy(&power, &best, sizeof(power));
-  return power;
-}
+};
 
-// An alarm's value, from brightest_box(): 0 if that is under kAlarmSnr, and otherwise its exponent and two
-// bits of its mantissa, so that a brighter box has a higher value.
+// An alarm's value, from the highest S/N squared of its boxes: 0 if that is under kAlarmSnr, and otherwise
+// its exponent and two bits of its mantissa, so that a brighter box has a higher value.
+constexpr std::uint8_t kBrightestAlarm = 127;
 BEAMSIFT_KERNEL inline std::uint8_t alarm_value(float best) {
-  std::uint32_t bits = 0;
+  std::int32_t bits = 0;
   memcpy(&bits, &best, sizeof(bits));
-  return best < kAlarmSnr * kAlarmSnr ? 0 : static_cast<std::uint8_t>((bits >> 21) - (127 << 2));
+  const int value = (bits >> 21) - (127 << 2);
+  return best < kAlarmSnr * kAlarmSnr
+             ? 0
+             : static_cast<std::uint8_t>(value < kBrightestAlarm ? value : kBrightestAlarm);
 }
+
+// The bit that is added to an alarm once every bright box in it has been examined.
+constexpr std::uint8_t kAnswered = 128;
+BEAMSIFT_KERNEL inline bool is_pending(std::uint8_t alarm) { return alarm > 0 && alarm < kAnswered; }
+
+// The S/N squared of a box, with the sign of its sum.
+BEAMSIFT_KERNEL inline float signed_power(float sum, float count) {
+  return sum * fabsf(sum) / greater(count, 1);
+}
+
+// The alarms of a group of beams, and the sums that raise them.
+struct Alarms {
+  GroupSum* groups;      // [beam][spectrum][group]
+  std::uint32_t* left;   // [beam][spectrum]: a bit for each group in a box that was examined, and left alone
+  std::uint8_t* values;  // [beam][alarm]
+  int* raised;           // [beam]: 1 if it has an alarm that needs a look, and otherwise 0
+  int beams;
+  int chunk;
+
+  BEAMSIFT_KERNEL Alarms of_beam(Index beam) const {
+    return {groups + beam * chunk * kGroups,
+            left + beam * chunk,
+            values + beam * alarms_in(chunk),
+            raised + beam,
+            1,
+            chunk};
+  }
+  // A sum of the first beam, or nothing if it has been left alone.
+  BEAMSIFT_KERNEL GroupSum open(Index time, int group) const {
+    const GroupSum cell = groups[time * kGroups + group];
+    const bool closed = (left[time] >> group & 1) != 0;
+    return {closed ? 0 : cell.sum, closed ? 0 : cell.count};
+  }
+};
 
 }  // namespace beamsift

@@ -4,29 +4,16 @@
 // flag it if it is restless: if its slices jump about far more than those of the rest of the band.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
+#include "pipeline/pulse/cleaning/median.hpp"
 
 namespace beamsift {
-
-// The lower median of the values that are not NaN; NaN if there is none. Counting ranks needs no branch.
-template <int Count>
-BEAMSIFT_KERNEL inline float median_of(const float (&values)[Count]) {
-  int present = 0;
-  for (const float value : values) present += std::isnan(value) ? 0 : 1;
-  float median = NAN;
-  for (const float value : values) {
-    int below = 0;
-    for (const float other : values) below += other < value ? 1 : 0;
-    median = 2 * below < present && !(value <= median) && !std::isnan(value) ? value : median;
-  }
-  return median;
-}
 
 // The kSlices slices of one channel in one chunk (see Slice), from which its baseline and noise are
 // estimated. A burst touches only a minority of the slices, and the estimates leave those out.
 class SliceSet {
  public:
   BEAMSIFT_KERNEL SliceSet(const Cleaning& cleaning, Index item) {
-    const Index width = cleaning.plane.width;
+    const Index width = cleaning.cleaned.channels;
     const Slice* first = cleaning.slices + item / width * kSlices * width + item % width;
     // A slice with few samples is too noisy to have a vote in the medians.
     float fewest = 8;
@@ -199,13 +186,13 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
   constexpr float kUnrestChunks = 4;
   constexpr float kFirstUnrestChunks = 1.6F;
   const int chunk = cleaning.cleaned.chunk;
-  if (cleaning.skips(item / cleaning.plane.width)) return;
+  if (cleaning.keeps_slices(item / cleaning.cleaned.channels)) return;
   const SliceSet slices(cleaning, item);
   ChannelState state = cleaning.earlier_states[item];
   float start = state.baseline;
   bool usable = true;
   const bool restarts =
-      cleaning.again && cleaning.treatments[item / cleaning.plane.width].mode == CommonMode::whole;
+      cleaning.again && cleaning.treatments[item / cleaning.cleaned.channels].mode == CommonMode::whole;
   state.swell = 0;
   if (slices.samples > 0 && slices.samples < kEnoughSamples && state.chunks > 0 && !restarts) {
     state.baseline += state.trend;
@@ -240,9 +227,9 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
     state.score = NAN;
   }
   cleaning.states[item] = state;
-  cleaning.scales.start[item] = start;
-  cleaning.scales.slope[item] = (state.baseline - start) / static_cast<float>(chunk);
-  cleaning.scales.gain[item] = usable ? 1 / state.sigma : NAN;
+  ChannelScale& scale = cleaning.scales[item];
+  scale = {start, (state.baseline - start) / static_cast<float>(chunk), usable ? 1 / state.sigma : NAN,
+           cleaning.again ? scale.multiple : 0};
 }
 
 // Decides whether a channel is empty, flagged as restless, swelling, or simply used. A channel is flagged
@@ -250,9 +237,9 @@ BEAMSIFT_KERNEL inline void follow_channel(const Cleaning& cleaning, Index item)
 // band. So a bright pulsar or a wandering gain, which disturbs all channels alike, flags none.
 BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   constexpr int kWitnesses = 16;
-  const Index width = cleaning.plane.width;
-  if (cleaning.skips(item / width)) return;
-  ChannelState& state = cleaning.states[item];
+  const Index width = cleaning.cleaned.channels;
+  if (cleaning.keeps_slices(item / width)) return;
+  const ChannelState& state = cleaning.states[item];
   bool flagged = cleaning.enabled && (state.score > 6 || state.unrest > 2);
   if (flagged) {
     float scores[kWitnesses];
@@ -273,18 +260,7 @@ BEAMSIFT_KERNEL inline void flag_channel(const Cleaning& cleaning, Index item) {
   const bool swells = cleaning.enabled && (state.swell > kPlainSwell || state.wander > kPlainWander);
   const ChannelUse use = swells ? ChannelUse::swelling : ChannelUse::used;
   cleaning.uses[item] = empty ? ChannelUse::empty : (flagged ? ChannelUse::flagged : use);
-  if (!empty) state.live = flagged ? 0 : 1;
-  if (flagged) cleaning.scales.gain[item] = NAN;
-}
-
-// Counts the channels that are in use. The item is an eighth of one beam's band.
-BEAMSIFT_KERNEL inline void count_live(const Cleaning& cleaning, Index item) {
-  const ChannelState* states = cleaning.states + item / kEighths * cleaning.plane.width;
-  const auto eighth = static_cast<int>(item % kEighths);
-  int live = 0;
-  for (int i = cleaning.eighth_edge(eighth); i < cleaning.eighth_edge(eighth + 1); ++i)
-    live += states[i].live;
-  cleaning.live[item] = live;
+  if (flagged) cleaning.scales[item].gain = NAN;
 }
 
 }  // namespace beamsift

@@ -1,65 +1,39 @@
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
-#include <numeric>
+#include <mutex>
 
-#include "pipeline/pulse/cleaning/alarms.hpp"
 #include "pipeline/pulse/cleaning/impulses.hpp"
+#include "pipeline/pulse/cleaning/report.hpp"
+#include "pipeline/pulse/cleaning/team.hpp"
 
 namespace beamsift {
 namespace {
 
-// The runs of consecutive indices below `count` for which the test holds.
-template <class Test>
-std::vector<Range> runs_where(Index count, const Test& holds) {
-  std::vector<Range> runs;
-  for (Index i = 0; i < count; ++i) {
-    if (!holds(i)) continue;
-    if (runs.empty() || runs.back().end < i) runs.push_back({i, i});
-    ++runs.back().end;
+// The mean slope of a beam's baselines, in standard deviations for each spectrum.
+float mean_slope(std::span<const ChannelScale> scales) {
+  double sum = 0;
+  double used = 0;
+  for (const ChannelScale& scale : scales) {
+    sum += std::isnan(scale.gain) ? 0 : scale.slope * scale.gain;
+    used += std::isnan(scale.gain) ? 0 : 1;
   }
-  return runs;
+  return static_cast<float>(sum / used);
 }
 
-// Adds to `findings` what cleaning left of one beam's chunk: the counts of samples, the restless channels
-// and dropouts, and the holes, which are stretches with no data other than masks and known gaps.
-void report_beam(const PulsePlan& plan, const ChunkInput& input, std::span<const int> tallies,
-                 std::span<const ChannelUse> uses, CommonMode mode, Findings& findings) {
-  const Range spectra{0, std::ssize(input.spectra)};
-  const Index flagged = std::ranges::count(uses, ChannelUse::flagged);
-  const Index with_data = std::ssize(uses) - std::ranges::count(uses, ChannelUse::empty);
-  SampleCounts use;
-  for (const int tally : tallies.first(spectra.end)) {
-    use.valid += std::max(tally, 0);
-    use.flagged += tally == kDropoutTally ? with_data : (tally > 0 ? flagged : 0);
+// Brings `live` up to date with a beam's chunk, and counts it in each eighth of the band.
+void count_live(std::span<const ChannelUse> uses, std::uint8_t* live, int* counts) {
+  for (Index eighth = 0; eighth < kEighths; ++eighth) {
+    const Range channels =
+        channels_of_groups(std::ssize(uses), Range{eighth, eighth + 1}.scaled(kEighthGroups));
+    int count = 0;
+    for (Index i = channels.begin; i < channels.end; ++i) {
+      const std::uint8_t before = live[i];
+      const std::uint8_t now = uses[i] == ChannelUse::flagged ? 0 : 1;
+      live[i] = uses[i] == ChannelUse::empty ? before : now;
+      count += live[i];
+    }
+    counts[eighth] = count;
   }
-  use.zero_dm = mode == CommonMode::none ? 0 : use.valid;
-  findings.samples += use;
-  for (const Range& run :
-       runs_where(plan.header.channels, [&](Index i) { return uses[i] == ChannelUse::flagged; }))
-    findings.removed.push_back({input.beam, {spectra.shifted(input.first), run}, Excision::Cause::restless});
-  for (const Range& run : runs_where(spectra.end, [&](Index i) { return tallies[i] == kDropoutTally; }))
-    findings.removed.push_back(
-        {input.beam, {run.shifted(input.first), plan.band()}, Excision::Cause::impulse});
-
-  // The samples of each spectrum and channel that are known to be missing.
-  std::vector<Index> of_spectra(spectra.end);
-  std::vector<Index> of_channels(plan.header.channels);
-  const auto count = [](std::vector<Index>& known, Range range, Index samples) {
-    for (Index i = range.begin; i < range.end; ++i) known[i] += samples;
-  };
-  for (const Range& masked : plan.masked) count(of_channels, masked, spectra.end);
-  for (const Region& region : input.missing) {
-    count(of_spectra, region.spectra, region.channels.size());
-    count(of_channels, region.channels, region.spectra.size());
-  }
-  for (const Range& run : runs_where(
-           spectra.end, [&](Index i) { return tallies[i] == 0 && of_spectra[i] < plan.header.channels; }))
-    findings.holes.push_back({input.beam, {run.shifted(input.first), plan.band()}});
-  if (use.valid == 0) return;
-  for (const Range& run : runs_where(plan.header.channels, [&](Index i) {
-         return uses[i] == ChannelUse::empty && of_channels[i] < spectra.end;
-       }))
-    findings.holes.push_back({input.beam, {spectra.shifted(input.first), run}});
 }
 
 }  // namespace
@@ -75,34 +49,65 @@ ChunkSamples CleanChunk::of_beams(const PulsePlan& plan, Range beams) const {
           static_cast<int>(plan.header.channels), plan.chunk};
 }
 
-PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{} {
+PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{}, search{} {
+  const Header& header = plan.header;
   const Index start = arena.bytes();
-  for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * plan.header.channels);
+  for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * header.channels);
   state_words = (arena.bytes() - start) / 8;
+  masked = arena.take<std::uint8_t>(header.channels);
+  search.share_totals = share_totals = arena.take<double>(header.channels + 1);
+  boxes = arena.take<SampleBox>(kBoxBatch);
 
-  group_beams = plan.group_of(plan.beams, plan.chunk_samples() * Index{sizeof(float)});
-  const Index channels = group_beams * plan.header.channels;
-  const Index times = group_beams * plan.chunk;
-  cleaning.cleaned.channels = static_cast<int>(plan.header.channels);
-  cleaning.live = arena.take<int>(group_beams * kEighths);
-  spectra = arena.take<const std::byte*>(times);
-  blanks = arena.take<Blank>(kBlankBatch);
-  masks = arena.take<ImpulseMask>(kBlankBatch);
-  cleaning.plane = {arena.take<float>(times * plan.header.channels), static_cast<int>(times),
-                    cleaning.cleaned.channels};
-  cleaning.saturated = plan.header.saturated_value();
+  cleaning.rows.bytes = sample_bytes(header.sample_type) == 1;
+  cleaning.rows.chunk = plan.chunk;
+  cleaning.rows.saturated = header.saturated_value();
+  if (header.sample_type == SampleType::int8) cleaning.rows.saturated += row_sample(std::int8_t{0});
   cleaning.enabled = plan.settings.clean;
+  search.alarms.chunk = plan.chunk;
+  search.sure_delay = sure_impulse_delay(plan);
+
+  Arena one_beam;
+  take_group(plan, 1, one_beam);
+  group_beams = plan.group_of(plan.beams, one_beam.bytes());
+  take_group(plan, group_beams, arena);
+}
+
+void PulseCleaner::Workspace::take_group(const PulsePlan& plan, Index beams, Arena& arena) {
+  const Index channels = beams * plan.header.channels;
+  const Index times = beams * plan.chunk;
+  ChannelRows& rows = cleaning.rows;
+  spectra = arena.take<const std::byte*>(times);
+  rows.samples = arena.take<std::byte>(channels * rows.pitch() * (rows.bytes ? 1 : Index{sizeof(float)}));
+  rows.missing = arena.take<std::uint32_t>(channels * rows.words());
   cleaning.slices = arena.take<Slice>(channels * kSlices);
-  cleaning.scales = {arena.take<float>(channels), arena.take<float>(channels), arena.take<float>(channels)};
-  cleaning.uses = arena.take<ChannelUse>(channels);
+  cleaning.ramps = arena.take<SliceRamp>(channels * kSlices);
   cleaning.eighths = arena.take<EighthSums>(times);
+  cleaning.treatments = arena.take<Treatment>(beams);
+  cleaning.modes = arena.take<float>(times);
+  cleaning.weights = arena.take<float>(times * kQuarters);
+  cleaning.groups = search.alarms.groups = arena.take<GroupSum>(times * kGroups);
+  search.alarms.left = arena.take<std::uint32_t>(times);
+  search.alarms.values = arena.take<std::uint8_t>(beams * alarms_in(plan.chunk));
+  search.wide_sums = arena.take<BoxSum>(times);
+  search.wide_totals = arena.take<GroupSum>(
+      beams * ImpulseSearch::wide_totals_in(static_cast<int>(plan.header.channels), plan.chunk));
+
+  // The host mirrors the arrays from here up to the suspects, and relies on their order.
+  cleaning.scales = arena.take<ChannelScale>(channels);
   cleaning.levels = arena.take<BandLevel>(times);
   cleaning.excursions = arena.take<Excursion>(times);
-  cleaning.treatments = arena.take<Treatment>(group_beams);
-  cleaning.weights = arena.take<float>(times * kQuarters);
-  cleaning.groups = arena.take<GroupSum>(times * kGroups);
-  cleaning.alarms = arena.take<std::uint8_t>(group_beams * alarms_in(plan.chunk));
+  cleaning.uses = arena.take<ChannelUse>(channels);
   cleaning.tallies = arena.take<int>(times);
+  search.alarms.raised = arena.take<int>(beams);
+  search.suspect_count = arena.take<int>(1);
+  search.suspects = arena.take<ImpulseSuspect>(beams * ImpulseSearch::most_suspects(plan.chunk));
+}
+
+PulseCleaner::Mirror::Mirror(DeviceQueue& queue, const void* begin, const void* end)
+    : queue_(queue), begin_(static_cast<const std::byte*>(begin)), bytes_(offset_of(end)) {}
+
+void PulseCleaner::Mirror::fetch(const void* first, const void* end) {
+  queue_.download(bytes_.data() + offset_of(first), first, offset_of(end) - offset_of(first));
 }
 
 PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
@@ -110,172 +115,160 @@ PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
     : plan_(plan),
       kernels_(std::move(kernels)),
       work_(work),
+      mirror_(queue_, work.cleaning.scales, work.search.suspects),
       pool_(threads),
       judges_(plan.beams),
-      recent_(plan.beams, Recurrence(plan)) {
+      recent_(plan.beams, Recurrence(plan)),
+      live_(plan.beams * plan.header.channels) {
   queue_.clear(reinterpret_cast<std::uint64_t*>(work.states[0]), work.state_words);
+  std::vector<std::uint8_t> masked(plan.header.channels);
+  for (const Range& range : plan.masked) std::fill_n(masked.begin() + range.begin, range.size(), 1);
+  queue_.write(work.masked, masked);
+  std::vector<double> totals{0};
+  for (Index channel = 0; channel < plan.header.channels; ++channel)
+    totals.push_back(totals.back() + plan.dispersion.share(channel));
+  queue_.write(work.share_totals, totals);
 }
 
-void PulseCleaner::unpack(std::span<const ChunkInput> inputs) {
-  const Plane plane = work_.cleaning.plane;
-  std::vector<const std::byte*> spectra;
-  spectra.reserve(plane.rows);
-  for (const ChunkInput& input : inputs) {
-    spectra.insert(spectra.end(), input.spectra.begin(), input.spectra.end());
-    spectra.resize(round_up(std::ssize(spectra), plan_.chunk), input.spectra.front());
+void PulseCleaner::gather(std::span<const ChunkInput> inputs) {
+  spectra_.clear();
+  std::vector<SampleBox> gaps;
+  for (int beam = 0; beam < std::ssize(inputs); ++beam) {
+    const ChunkInput& input = inputs[beam];
+    spectra_.insert(spectra_.end(), input.spectra.begin(), input.spectra.end());
+    spectra_.resize(round_up(std::ssize(spectra_), plan_.chunk), input.spectra.front());
+    const auto add_gap = [&](Region region) {
+      const Region own{region.spectra.within({0, plan_.chunk}), region.channels.within(plan_.band())};
+      if (!own.spectra.empty() && !own.channels.empty()) gaps.push_back(SampleBox::of(beam, own));
+    };
+    std::ranges::for_each(input.missing, add_gap);
+    add_gap({{std::ssize(input.spectra), plan_.chunk}, plan_.band()});
   }
-  queue_.write(work_.spectra, spectra);
+  queue_.write(work_.spectra, spectra_);
   const Header& header = plan_.header;
-  queue_.unpack({work_.spectra, header.sample_type, header.descending(), 0, plane.width, plane,
-                 header.saturated_value()});
-
-  // A blank's cost grows with the rows of its plane, so each beam's are kept to its own.
-  const auto blank = [&](Plane target, const std::vector<Region>& regions) {
-    std::vector<Blank> blanks;
-    for (const auto& [rows, channels] : regions) {
-      if (rows.empty()) continue;
-      blanks.push_back({static_cast<int>(channels.begin), static_cast<int>(channels.end),
-                        static_cast<int>(rows.begin), static_cast<int>(rows.end), 0});
-    }
-    in_batches(queue_, blanks, work_.blanks, Workspace::kBlankBatch,
-               [&](Index count) { queue_.blank(target, work_.blanks, count); });
-  };
-  std::vector<Region> regions;
-  regions.reserve(plan_.masked.size());
-  for (const Range& masked : plan_.masked) regions.push_back({{0, plane.rows}, masked});
-  blank(plane, regions);
-  for (Index beam = 0; beam < std::ssize(inputs); ++beam) {
-    regions = inputs[beam].missing;
-    regions.push_back({{std::ssize(inputs[beam].spectra), plan_.chunk}, plan_.band()});
-    blank({plane.row(beam * plan_.chunk), plan_.chunk, plane.width}, regions);
-  }
+  kernels_->gather_rows(work_.cleaning,
+                        {work_.spectra, header.sample_type, header.descending(), work_.masked});
+  in_batches(queue_, gaps, work_.boxes, Workspace::kBoxBatch,
+             [&](Index count) { kernels_->mark_missing(work_.cleaning, work_.boxes, count); });
 }
 
-float PulseCleaner::mean_slope(Index beam) {
-  const Index channels = plan_.header.channels;
-  const ChannelScales& scales = work_.cleaning.scales;
-  const std::vector<float> slopes = queue_.read(scales.slope + beam * channels, channels);
-  const std::vector<float> gains = queue_.read(scales.gain + beam * channels, channels);
-  std::vector<float> rises;
-  for (Index channel = 0; channel < channels; ++channel) {
-    if (!std::isnan(gains[channel])) rises.push_back(slopes[channel] * gains[channel]);
-  }
-  return std::reduce(rises.begin(), rises.end()) / static_cast<float>(rises.size());
-}
-
-std::vector<Treatment> PulseCleaner::treat(Range beams, std::span<const ChannelUse> uses) {
+std::vector<Treatment> PulseCleaner::treat(Range beams) {
   const Cleaning& cleaning = work_.cleaning;
   const Index channels = plan_.header.channels;
+  const Index chunk = plan_.chunk;
   std::vector<Treatment> treatments(beams.size());
   if (!cleaning.enabled) return treatments;
-  const std::vector<Excursion> excursions = queue_.read(cleaning.excursions, cleaning.plane.rows);
-  for (Index beam = 0; beam < beams.size(); ++beam) {
-    std::vector<BandLevel> levels;
-    const auto fetch = [&]() -> std::vector<BandLevel>& {
-      if (levels.empty()) levels = queue_.read(cleaning.levels + beam * plan_.chunk, plan_.chunk);
-      return levels;
-    };
-    const auto own_uses = uses.subspan(beam * channels, channels);
-    const CommonMode mode = judges_[beams.begin + beam].judge(
-        std::span(excursions).subspan(beam * plan_.chunk, plan_.chunk), fetch);
-    treatments[beam] = {mode,
-                        mode != CommonMode::none || std::ranges::count(own_uses, ChannelUse::swelling) > 0};
-    if (mode == CommonMode::none) continue;
+  mirror_.fetch(cleaning.excursions, cleaning.tallies);
+  // Quiet data need neither the levels nor the scales. The first beam that does fetches those of all.
+  std::mutex mutex;
+  bool has_levels = false;
+  bool has_scales = false;
+  const auto fetch_once = [&](bool& fetched, const void* first, const void* end) {
+    const std::lock_guard lock(mutex);
+    if (!std::exchange(fetched, true)) mirror_.fetch(first, end);
+  };
+  modes_.resize(beams.size() * chunk);
+  pool_.for_each(beams.size(), 1, [&](Index beam) {
+    const std::span<BandLevel> levels = mirror_.of(cleaning.levels, beam * chunk, chunk);
+    const CommonMode mode =
+        judges_[beams.begin + beam].judge(mirror_.of(cleaning.excursions, beam * chunk, chunk), [&] {
+          fetch_once(has_levels, cleaning.levels, cleaning.excursions);
+          return levels;
+        });
+    const auto uses = mirror_.of(cleaning.uses, beam * channels, channels);
+    treatments[beam] = {mode, mode != CommonMode::none || std::ranges::count(uses, ChannelUse::swelling) > 0};
+    if (mode == CommonMode::none) return;
     // The baselines' own slope is put back into the levels, so that a chunk without them is flat.
-    const float rise = mode == CommonMode::whole ? mean_slope(beam) : 0;
-    for (int time = 0; time < plan_.chunk; ++time) levels[time].level += rise * static_cast<float>(time);
-    queue_.write(cleaning.levels + beam * plan_.chunk, levels);
-  }
-  if (std::ranges::none_of(treatments, &Treatment::again)) return treatments;
-  queue_.write(cleaning.treatments, treatments);
-  kernels_->subtract_common_mode(cleaning);
+    float rise = 0;
+    if (mode == CommonMode::whole) {
+      fetch_once(has_scales, cleaning.scales, cleaning.levels);
+      rise = mean_slope(mirror_.of(cleaning.scales, beam * channels, channels));
+    }
+    for (int time = 0; time < chunk; ++time)
+      modes_[beam * chunk + time] = levels[time].level + rise * static_cast<float>(time);
+  });
+  if (std::ranges::any_of(treatments, &Treatment::again)) queue_.write(cleaning.treatments, treatments);
+  if (std::ranges::count(treatments, CommonMode::none, &Treatment::mode) < beams.size())
+    queue_.write(cleaning.modes, modes_);
   return treatments;
+}
+
+void PulseCleaner::seek_impulses() {
+  ImpulseSearch& search = work_.search;
+  search.cleaned = work_.cleaning.cleaned;
+  search.rows = work_.cleaning.rows;
+  queue_.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
+  for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
+    search.round = kImpulseRounds[search.number];
+    if (search.number > 0) kernels_->renew_alarms(search.alarms);
+    kernels_->find_suspects(search);
+  }
 }
 
 void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
                                    CleanChunk& chunk, Findings& findings) {
-  const Cleaning& cleaning = work_.cleaning;
-  const Index count = alarms_in(plan_.chunk);
-  const Index group_sums = Index{plan_.chunk} * kGroups;
-  const std::vector<std::uint8_t> alarms = queue_.read(cleaning.alarms, std::ssize(inputs) * count);
-  const auto alarms_of = [&](Index beam) { return std::span(alarms).subspan(beam * count, count); };
-  std::vector<int> alarmed;
-  for (int beam = 0; beam < std::ssize(inputs); ++beam) {
-    std::uint8_t any = 0;
-    for (const std::uint8_t alarm : alarms_of(beam)) any |= alarm;
-    if (any > 0) alarmed.push_back(beam);
-  }
-
-  std::mutex queue_mutex;
-  const auto read = [&](const auto* source, Index size) {
-    std::vector<std::remove_cvref_t<decltype(*source)>> values(size);
-    const std::lock_guard lock(queue_mutex);
-    queue_.download(values.data(), source, size * Index{sizeof(*source)});
-    return values;
-  };
-  std::vector<std::vector<ChunkImpulse>> impulses(inputs.size());
-  pool_.for_each(std::ssize(alarmed), 1, [&](Index i) {
-    const int beam = alarmed[i];
-    const auto fetch = [&](Range channels) {
-      return read(cleaning.cleaned.row(beam, channels.begin), channels.size() * plan_.chunk);
-    };
-    impulses[beam] = find_impulses(
-        plan_,
-        {inputs[beam].first, alarms_of(beam), read(cleaning.groups + beam * group_sums, group_sums), fetch},
-        recent_[inputs[beam].beam]);
+  const ImpulseSearch& search = work_.search;
+  std::vector<std::vector<ImpulseSuspect>> of_beams(inputs.size());
+  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
+    of_beams[suspect.box.beam].push_back(suspect);
+  pool_.for_each(std::ssize(inputs), 1, [&](Index beam) {
+    const ChunkInput& input = inputs[beam];
+    keep_impulses(of_beams[beam], input.first, recent_[input.beam]);
+    for (const ImpulseSuspect& impulse : of_beams[beam])
+      chunk.impulses[input.beam].push_back(blip_of(impulse, input.first));
   });
 
-  std::vector<ImpulseMask> masks;
-  for (const int beam : alarmed) {
+  std::vector<SampleBox> boxes;
+  for (Index beam = 0; beam < std::ssize(inputs); ++beam) {
     const ChunkInput& input = inputs[beam];
-    for (const auto& [box, region, samples] : impulses[beam]) {
-      const auto& [spectra, channels] = region;
-      masks.push_back({beam, static_cast<int>(channels.begin), static_cast<int>(channels.size()),
-                       static_cast<int>(spectra.begin), static_cast<int>(spectra.size())});
+    Index samples = 0;
+    for (const ImpulseSuspect& impulse : of_beams[beam]) {
+      const auto [spectra, channels] = impulse.region.region();
+      boxes.push_back(impulse.region);
       findings.removed.push_back(
           {input.beam, {spectra.shifted(input.first), channels}, Excision::Cause::impulse});
-      findings.samples += {.valid = -samples,
-                           .flagged = samples,
-                           .zero_dm = treatments[beam].mode == CommonMode::none ? 0 : -samples};
-      chunk.impulses[input.beam].push_back({static_cast<double>(input.first + box.spectra.begin),
-                                            static_cast<double>(box.spectra.size()), box.channels});
+      samples += impulse.samples;
     }
+    findings.samples += {.valid = -samples,
+                         .flagged = samples,
+                         .zero_dm = treatments[beam].mode == CommonMode::none ? 0 : -samples};
   }
-  in_batches(queue_, masks, work_.masks, Workspace::kBlankBatch,
-             [&](Index batch) { kernels_->mask_impulses(cleaning.cleaned, work_.masks, batch); });
+  if (boxes.empty()) return;
+  in_batches(queue_, boxes, work_.boxes, Workspace::kBoxBatch,
+             [&](Index count) { kernels_->mask_impulses(search.cleaned, work_.boxes, count); });
+  // Other queues read the samples next, so this waits for the masks.
+  queue_.read(search.suspect_count, 1);
 }
 
 void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
                                Findings& findings) {
   const Index channels = plan_.header.channels;
   Cleaning& cleaning = work_.cleaning;
-  cleaning.plane.rows = static_cast<int>(beams.size() * plan_.chunk);
+  Alarms& alarms = work_.search.alarms;
   cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
   cleaning.again = false;
-  unpack(inputs);
+  alarms.beams = cleaning.cleaned.beams;
+  gather(inputs);
   kernels_->measure_channels(cleaning);
-  std::vector<ChannelUse> uses = queue_.read(cleaning.uses, cleaning.channel_count());
-  const std::vector<Treatment> treatments = treat(beams, uses);
-  if (std::ranges::any_of(treatments, &Treatment::again)) {
-    cleaning.again = true;
-    kernels_->measure_channels(cleaning);
-    uses = queue_.read(cleaning.uses, cleaning.channel_count());
-  }
+  const std::vector<Treatment> treatments = treat(beams);
+  cleaning.again = std::ranges::any_of(treatments, &Treatment::again);
+  if (cleaning.again) kernels_->measure_channels(cleaning);
   kernels_->store_chunk(cleaning);
-  if (cleaning.enabled) {
-    kernels_->raise_alarms(cleaning);
-    remove_impulses(inputs, treatments, chunk, findings);
-  }
+  if (cleaning.enabled) kernels_->raise_alarms(alarms);
+  mirror_.fetch(cleaning.uses, work_.search.suspect_count);
+  const bool alarmed =
+      cleaning.enabled && std::ranges::count(mirror_.of(alarms.raised, 0, alarms.beams), 1) > 0;
+  if (alarmed) seek_impulses();
 
-  std::ranges::copy(queue_.read(cleaning.live, beams.size() * kEighths),
-                    chunk.live.begin() + beams.begin * kEighths);
-  const std::vector<int> tallies = queue_.read(cleaning.tallies, cleaning.plane.rows);
   for (Index beam = 0; beam < beams.size(); ++beam) {
-    report_beam(plan_, inputs[beam], std::span(tallies).subspan(beam * plan_.chunk, plan_.chunk),
-                std::span(uses).subspan(beam * channels, channels), treatments[beam].mode, findings);
+    const auto uses = mirror_.of(cleaning.uses, beam * channels, channels);
+    count_live(uses, &live_[(beams.begin + beam) * channels], &chunk.live[(beams.begin + beam) * kEighths]);
+    report_beam(plan_, inputs[beam], mirror_.of(cleaning.tallies, beam * plan_.chunk, plan_.chunk), uses,
+                treatments[beam].mode, findings);
   }
+  if (alarmed) remove_impulses(inputs, treatments, chunk, findings);
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {

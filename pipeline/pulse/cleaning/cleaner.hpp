@@ -43,7 +43,7 @@ class PulseCleaner {
  public:
   // The cleaner's arrays, which it takes from the arena of the queue's memory.
   struct Workspace {
-    static constexpr Index kBlankBatch = 8192;
+    static constexpr Index kBoxBatch = 8192;
 
     Workspace(const PulsePlan& plan, Arena& arena);
 
@@ -51,15 +51,21 @@ class PulseCleaner {
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
     Index state_words;                    // the size of those arrays together
 
+    std::uint8_t* masked;  // see RawChunk
+    double* share_totals;  // see SuspectChunk
+    SampleBox* boxes;      // room for kBoxBatch
+
     // The rest has room for one group of beams.
     Index group_beams;
     const std::byte** spectra;
-    Blank* blanks;
-    ImpulseMask* masks;
     Cleaning cleaning;
+    ImpulseSearch search;
+
+   private:
+    void take_group(const PulsePlan& plan, Index beams, Arena& arena);
   };
 
-  // The plan, and the kernels' queue, must outlive the cleaner. The host looks for impulses in up to
+  // The plan, and the kernels' queue, must outlive the cleaner. The host makes its decisions about up to
   // `threads` beams at once.
   PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels,
                int threads = 1);
@@ -70,12 +76,34 @@ class PulseCleaner {
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
  private:
-  void unpack(std::span<const ChunkInput> inputs);
-  // The mean slope of the baselines of one of the group's beams, in standard deviations for each spectrum.
-  float mean_slope(Index beam);
-  // Decides on each beam's second measurement, and subtracts common modes. `uses` are the first
-  // measurement's.
-  std::vector<Treatment> treat(Range beams, std::span<const ChannelUse> uses);
+  // The host's copy of some arrays of the workspace that lie together, so that one wait fetches several.
+  class Mirror {
+   public:
+    Mirror(DeviceQueue& queue, const void* begin, const void* end);
+
+    // Copies the arrays from the start of `first` up to `end`.
+    void fetch(const void* first, const void* end);
+    // The copy of part of an array, as it was last fetched.
+    template <class T>
+    std::span<T> of(T* array, Index first, Index count) {
+      return {reinterpret_cast<T*>(bytes_.data() + offset_of(array)) + first,
+              static_cast<std::size_t>(count)};
+    }
+
+   private:
+    Index offset_of(const void* array) const { return static_cast<const std::byte*>(array) - begin_; }
+
+    DeviceQueue& queue_;
+    const std::byte* begin_;
+    std::vector<std::byte> bytes_;
+  };
+
+  // These work on one group of beams, in this order.
+  void gather(std::span<const ChunkInput> inputs);
+  // Decides on each beam's second measurement and common mode, and uploads the decisions if any beam has one.
+  std::vector<Treatment> treat(Range beams);
+  // Queues the rounds of the search for impulses.
+  void seek_impulses();
   void remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
                        CleanChunk& chunk, Findings& findings);
   void clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
@@ -84,9 +112,14 @@ class PulseCleaner {
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
   Workspace work_;
+  Mirror mirror_;
   ThreadPool pool_;
   std::vector<CommonModeJudge> judges_;  // [beam]
   std::vector<Recurrence> recent_;       // [beam]
+  std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
+  // Room for what is uploaded, which is too large to allocate for every chunk.
+  std::vector<const std::byte*> spectra_;
+  std::vector<float> modes_;
 };
 
 }  // namespace beamsift

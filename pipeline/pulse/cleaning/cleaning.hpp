@@ -4,17 +4,23 @@
 // interference, one chunk at a time. docs/pulse-search.md lists the rules. A single burst, however bright,
 // must set off none of them.
 //
+//     rows.hpp          holds the raw samples by channel, and marks those that are missing or are padding
 //     channels.hpp      follows each channel's baseline and noise, and flags restless channels
-//     common_mode.hpp   subtracts what moves the whole band together; the host decides (hum.hpp)
-//     swells.hpp        subtracts what rises and falls slowly in a channel
+//     common_mode.hpp   fits what moves the whole band together; the host decides (hum.hpp)
+//     swells.hpp        fits what rises and falls slowly in a channel
 //     spectra.hpp       removes dropouts, and scales down rises in the noise
-//     alarms.hpp        says where the cleaned chunk is bright; the host decides (impulses.hpp)
+//     alarms.hpp        says where the cleaned chunk is bright
+//     suspects.hpp      finds the undispersed boxes there; the host decides (impulses.hpp)
+//
+// No step changes the raw samples. What is to be subtracted from a channel goes into its ChannelScale, which
+// is applied whenever the channel is read. So 8-bit samples stay 8 bits wide until the cleaned ones are
+// written.
 //
 // A step that takes an `item` does one element of an array of Cleaning, such as one channel of one beam. A
 // back end runs it for every item, in any order.
 
+#include "pipeline/pulse/cleaning/rows.hpp"
 #include "pipeline/samples/encoding.hpp"
-#include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
 
@@ -43,7 +49,7 @@ struct ChunkSamples {
 };
 
 // One channel over one slice of a chunk.
-struct Slice {
+struct alignas(16) Slice {
   float mean;            // without the slice's bright pulses, if SliceSums::finish() found any
   float variance;        // of all its samples
   float quiet_variance;  // without those pulses
@@ -59,28 +65,45 @@ struct SliceSums {
   float lowest = 0;
   float highest = 0;
 
+  // A NaN adds nothing.
   BEAMSIFT_KERNEL void add(float sample) {
     pivot = std::isnan(pivot) ? sample : pivot;
-    const float distance = std::isnan(sample) ? 0 : sample - pivot;
+    add_distance(std::isnan(sample) ? 0 : sample - pivot);
+    count += std::isnan(sample) ? 0.0F : 1.0F;
+  }
+
+  // The part of add() that is left if the sample and the pivot are present. The caller adds to `count`.
+  BEAMSIFT_KERNEL void add_distance(float distance) {
     sum += distance;
     squares += distance * distance;
-    count += std::isnan(sample) ? 0.0F : 1.0F;
-    lowest = distance < lowest ? distance : lowest;
-    highest = distance > highest ? distance : highest;
+    lowest = fminf(distance, lowest);
+    highest = fmaxf(distance, highest);
+  }
+
+  // These sums together with those of other samples of the slice.
+  BEAMSIFT_KERNEL SliceSums with(const SliceSums& other) const {
+    if (count == 0 || other.count == 0) return count == 0 ? other : *this;
+    const float shift = other.pivot - pivot;
+    return {pivot,
+            sum + other.sum + shift * other.count,
+            squares + other.squares + shift * (2 * other.sum + shift * other.count),
+            count + other.count,
+            lesser(lowest, other.lowest + shift),
+            greater(highest, other.highest + shift)};
   }
 
   BEAMSIFT_KERNEL float variance() const { return (squares - sum * sum / count) / (count - 1); }
 
   // Makes the Slice. A bright pulsar is in every slice, so a median over the slices would not leave it out.
-  // So if the samples reach much further above their mean than below it, the slice is read again from
-  // `column`, without its peaks. That result is used if it more than halves the variance.
-  BEAMSIFT_KERNEL Slice finish(const float* column, Index pitch, int length) const {
+  // So if the samples reach much further above their mean than below it, the slice is summed again without
+  // its peaks: sums_below(limit) must give the SliceSums of the samples under the limit. That result is used
+  // if it more than halves the variance.
+  template <class SumsBelow>
+  BEAMSIFT_KERNEL Slice finish(const SumsBelow& sums_below) const {
     const float mean = sum / count;
     const Slice slice{pivot + mean, variance(), variance(), count};
     if (!(highest - mean > 2.5F * (mean - lowest))) return slice;
-    const float limit = slice.mean + 1.5F * (mean - lowest);
-    SliceSums quiet;
-    for (int i = 0; i < length; ++i) quiet.add(column[i * pitch] < limit ? column[i * pitch] : NAN);
+    const SliceSums quiet = sums_below(slice.mean + 1.5F * (mean - lowest));
     const bool pulsed = quiet.variance() > 0 && 2 * quiet.variance() < slice.variance;
     return pulsed ? Slice{quiet.pivot + quiet.sum / quiet.count, slice.variance, quiet.variance(), count}
                   : slice;
@@ -96,25 +119,30 @@ struct ChannelState {
   float surprise;  // the last chunk's distance from the prediction, in its standard errors
   float score;     // how restless the last chunk's slices were; about 1 in noise
   float unrest;    // a running mean of that, less 1
-  float
-      swell;  // by how much more they strayed from the baseline than from a smooth curve, or than noise would
+  float swell;   // how much more they strayed from the baseline than from a smooth curve, or than noise does
   float wander;  // a running mean of `swell`
-  int live;      // whether it was usable when it last had data
 };
 
 // A `swelling` channel is used too, once its swell has been subtracted.
 enum class ChannelUse : std::uint8_t { empty, flagged, used, swelling };
 
-// Converts a raw sample to standard deviations from its channel's baseline, which is a straight line through
-// the chunk. The arrays are [beam][channel]. The gain is NaN in a channel that is not used.
-struct ChannelScales {
-  float* start;
-  float* slope;  // per spectrum
-  float* gain;
+// Converts a channel's raw samples to standard deviations from its baseline, which is a straight line.
+struct alignas(16) ChannelScale {
+  float start;
+  float slope;     // per spectrum
+  float gain;      // NaN if the channel is not used
+  float multiple;  // of the common mode, which the channel loses
 
-  BEAMSIFT_KERNEL float apply(Index channel, int spectrum, float sample) const {
-    return (sample - start[channel] - slope[channel] * static_cast<float>(spectrum)) * gain[channel];
+  // The sample is `along` spectra from the start of the line, and the common mode is at `mode` there.
+  BEAMSIFT_KERNEL float apply(float sample, int along, float mode) const {
+    return (sample - start - slope * static_cast<float>(along) - multiple * mode) * gain;
   }
+};
+
+// The baseline of a swelling channel in one slice.
+struct alignas(8) SliceRamp {
+  float start;  // at the slice's first spectrum
+  float slope;  // per spectrum
 };
 
 // The totals of one spectrum's samples in each eighth of the band, in standard deviations.
@@ -157,81 +185,75 @@ struct alignas(8) GroupSum {
   float count;
 };
 
-// Samples of one beam's cleaned chunk that are to be made absent.
-struct ImpulseMask {
-  int beam;
-  int first_channel;
-  int channels;
-  int first_spectrum;
-  int spectra;
-};
-
 // Stands in `tallies` for a spectrum that was removed as a dropout.
 constexpr int kDropoutTally = -1;
-
-// One chunk of a group of beams, on its way from `plane`, which is [beam][spectrum][channel], to `cleaned`.
-// All pointers are to the back end's memory. Arrays about channels are [beam][channel], and those about
-// spectra are [beam][spectrum].
-struct Cleaning {
-  Plane plane;
-  ChunkSamples cleaned;
-  float saturated;
-  bool enabled;   // if not, samples are only scaled
-  Slice* slices;  // [beam][slice][channel]
-  const ChannelState* earlier_states;
-  ChannelState* states;
-  ChannelScales scales;
-  ChannelUse* uses;
-  int* live;  // [beam][eighth]: how many of its channels are in use
-  EighthSums* eighths;
-  BandLevel* levels;      // the host replaces each `level` with what is to be subtracted
-  Excursion* excursions;  // of the levels, which the host then seldom needs
-  Treatment* treatments;  // [beam]
-  float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
-  int* tallies;           // each spectrum's usable samples, or kDropoutTally
-  GroupSum* groups;       // [beam][spectrum][group]
-  std::uint8_t* alarms;   // [beam][alarm], as alarms.hpp numbers them
-
-  // Set for the second measurement of a chunk, which skips the beams that do not need it.
-  bool again;
-
-  BEAMSIFT_KERNEL bool skips(Index beam) const { return again && !treatments[beam].again; }
-  BEAMSIFT_KERNEL Range eighth(int index) const { return {eighth_edge(index), eighth_edge(index + 1)}; }
-  BEAMSIFT_KERNEL Range quarter(int index) const {
-    return {eighth_edge(2 * index), eighth_edge(2 * index + 2)};
-  }
-  BEAMSIFT_KERNEL Index channel_count() const { return Index{cleaned.beams} * cleaned.channels; }
-  BEAMSIFT_KERNEL int eighth_edge(int eighth) const { return cleaned.channels * eighth / kEighths; }
-};
 
 // The channels of some of a band's kGroups groups. In a band of fewer channels, some groups are empty.
 BEAMSIFT_KERNEL inline Range channels_of_groups(Index channels, Range groups) {
   return {channels * groups.begin / kGroups, channels * groups.end / kGroups};
 }
 
-// Marks the runs of kPaddingRun or more equal samples as missing. The item is a channel.
-BEAMSIFT_KERNEL inline void blank_runs(const Cleaning& cleaning, Index item) {
-  const int chunk = cleaning.cleaned.chunk;
-  const Index width = cleaning.plane.width;
-  float* column = cleaning.plane.row(item / width * chunk) + item % width;
-  constexpr int kProbesAtOnce = 8;  // so that their loads overlap
-  for (int first = 0; first < chunk; first += kProbesAtOnce * kPaddingProbe) {
-    unsigned suspects = 0;
-    for (int i = 0; i < kProbesAtOnce; ++i) {
-      const float* probe = column + (first + i * kPaddingProbe) * width;
-      const bool flat = probe[0] == probe[(kPaddingProbe - 1) * width];
-      suspects |= static_cast<unsigned>(flat) << i;
-    }
-    for (int low = first; suspects != 0; suspects >>= 1, low += kPaddingProbe) {
-      const float value = column[low * width];
-      if ((suspects & 1) == 0 || value == cleaning.saturated) continue;
-      Range run{low, low};
-      while (run.end < chunk && column[run.end * width] == value) ++run.end;
-      if (run.size() < kPaddingProbe) continue;
-      while (run.begin > 0 && column[(run.begin - 1) * width] == value) --run.begin;
-      for (Index i = run.begin; run.size() >= kPaddingRun && i < run.end; ++i) column[i * width] = NAN;
-    }
+// An eighth of the band is this many whole groups.
+constexpr int kEighthGroups = kGroups / kEighths;
+
+// One chunk of a group of beams, on its way from `rows` to `cleaned`. All pointers are to the back end's
+// memory. Arrays about channels are [beam][channel], and those about spectra are [beam][spectrum].
+struct Cleaning {
+  ChannelRows rows;
+  ChunkSamples cleaned;
+  bool enabled;   // if not, samples are only scaled
+  Slice* slices;  // [beam][slice][channel]
+  const ChannelState* earlier_states;
+  ChannelState* states;
+  ChannelScale* scales;  // from the chunk's start; the slope is NaN in a channel that has `ramps` instead
+  SliceRamp* ramps;      // [beam][slice][channel]
+  ChannelUse* uses;
+  EighthSums* eighths;
+  BandLevel* levels;
+  Excursion* excursions;  // of the levels, which the host then seldom needs
+  Treatment* treatments;  // [beam]
+  float* modes;           // the common mode to subtract; NaN in a spectrum that has no data
+  float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
+  int* tallies;           // each spectrum's usable samples, or kDropoutTally
+  GroupSum* groups;       // [beam][spectrum][group]
+
+  // Set from the second measurement of a chunk on, if it has one. Only then are `treatments` valid.
+  bool again;
+
+  BEAMSIFT_KERNEL bool has_mode(Index beam) const {
+    return again && treatments[beam].mode != CommonMode::none;
   }
-}
+  // The second measurement skips the beams that do not need it, and the slices of those with no common mode.
+  BEAMSIFT_KERNEL bool skips(Index beam) const { return again && !treatments[beam].again; }
+  BEAMSIFT_KERNEL bool keeps_slices(Index beam) const { return again && !has_mode(beam); }
+
+  BEAMSIFT_KERNEL Index channel_count() const { return Index{cleaned.beams} * cleaned.channels; }
+  BEAMSIFT_KERNEL Index spectrum_count() const { return Index{cleaned.beams} * cleaned.chunk; }
+  BEAMSIFT_KERNEL int slice_spectra() const { return cleaned.chunk / kSlices; }
+  BEAMSIFT_KERNEL Range group(Index index) const {
+    return channels_of_groups(cleaned.channels, {index, index + 1});
+  }
+  // The place of a channel's slice in `slices` and in `ramps`.
+  BEAMSIFT_KERNEL Index slice_place(Index beam, int slice, Index channel) const {
+    return (beam * kSlices + slice) * cleaned.channels + channel;
+  }
+
+  // Moves the start of a channel's entry of `scales` to spectrum `time`. The result holds to the end of that
+  // spectrum's slice, which the caller names.
+  BEAMSIFT_KERNEL ChannelScale scale_from(ChannelScale scale, Index beam, Index channel, int slice,
+                                          int time) const {
+    if (again && std::isnan(scale.slope)) {
+      const SliceRamp ramp = ramps[slice_place(beam, slice, channel)];
+      scale.start = ramp.start;
+      scale.slope = ramp.slope;
+      time -= slice * slice_spectra();
+    }
+    scale.start += scale.slope * static_cast<float>(time);
+    return scale;
+  }
+};
+
+// An entry of Cleaning::modes, as ChannelScale::apply() takes it.
+BEAMSIFT_KERNEL inline float zero_if_nan(float mode) { return std::isnan(mode) ? 0 : mode; }
 
 }  // namespace beamsift

@@ -1,7 +1,7 @@
 #pragma once
 
-// The step of cleaning that subtracts the common mode. Hum, a noise diode and a step in gain move the whole
-// band together. hum.hpp decides what is subtracted.
+// The step of cleaning that fits the common mode to each channel. Hum, a noise diode and a step in gain move
+// the whole band together. hum.hpp decides what is subtracted.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
@@ -50,26 +50,31 @@ struct ModeSums {
 };
 
 // Each channel loses its own least-squares multiple of the common mode, so the spectrum of the interference
-// does not matter. This finds one channel's multiple. A back end adds each of its slices, and then subtracts
-// mode_in() from each of its samples.
+// does not matter. This finds one channel's multiple. A back end adds each of its slices, and puts the
+// value into the channel's scale.
 class ModeMultiple {
  public:
-  BEAMSIFT_KERNEL void add(const Cleaning& cleaning, Index item, int slice, ModeSums sums) {
+  BEAMSIFT_KERNEL void add(const Cleaning& cleaning, Index beam, Index channel, int slice, ModeSums sums) {
     // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a
     // slice is left out if its variance is more than twice the noise's, plus what the mode gives a channel
     // that has kMostMultiple times the band's share of it.
     constexpr double kMostMultiple = 3;
+    const Index item = beam * cleaning.cleaned.channels + channel;
     if (sums.count < 2 || cleaning.uses[item] == ChannelUse::empty) return;
-    const Index width = cleaning.plane.width;
-    const Index beam = item / width;
     const ModeFit part{sums.count, sums.levels, sums.samples, sums.squares, sums.products};
     const double sigma = cleaning.states[item].sigma;
     const double allowed = 2 + kMostMultiple * kMostMultiple * part.spread() / part.count;
     // Hum is faster than a slice, so a slice's own mean takes any swell out of the fit.
     const bool centred = cleaning.treatments[beam].mode == CommonMode::hum;
     all_.add(part, centred);
-    if (cleaning.slices[(beam * kSlices + slice) * width + item % width].variance < allowed * sigma * sigma)
+    if (cleaning.slices[cleaning.slice_place(beam, slice, channel)].variance < allowed * sigma * sigma)
       quiet_.add(part, centred);
+  }
+
+  // Adds the slices that another has taken.
+  BEAMSIFT_KERNEL void add(const ModeMultiple& other) {
+    quiet_.add(other.quiet_, false);
+    all_.add(other.all_, false);
   }
 
   BEAMSIFT_KERNEL float value() const {
@@ -81,9 +86,5 @@ class ModeMultiple {
   ModeFit quiet_;
   ModeFit all_;
 };
-
-BEAMSIFT_KERNEL inline float mode_in(float multiple, BandLevel band) {
-  return std::isnan(band.level) ? 0 : multiple * band.level;
-}
 
 }  // namespace beamsift

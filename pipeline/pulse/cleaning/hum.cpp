@@ -136,16 +136,17 @@ void take_means(std::span<BandLevel> levels) {
 }  // namespace
 
 CommonMode CommonModeJudge::judge(std::span<const Excursion> excursions,
-                                  const std::function<std::vector<BandLevel>&()>& fetch) {
+                                  const std::function<std::span<BandLevel>()>& fetch) {
   // Tones are sought if this share of the spectra is lowish. Noise does that to one chunk of 512 in a
   // million.
   constexpr double kHumShare = 1.0 / 64;
   Outliers outliers(excursions);
-  const std::vector<float> tones = outliers.lowish > kHumShare ? tones_in(fetch()) : std::vector<float>{};
+  const std::span<BandLevel> levels = outliers.lowish > kHumShare ? fetch() : std::span<BandLevel>{};
+  const std::vector<float> tones = levels.empty() ? std::vector<float>{} : tones_in(levels);
   if (!tones.empty()) {
-    std::vector<Excursion> rest;
-    for (const BandLevel& band : fetch())
-      rest.push_back(excursion_of({band.level - tones[rest.size()], band.error, band.mean}));
+    std::vector<Excursion> rest(tones.size());
+    for (std::size_t i = 0; i < tones.size(); ++i)
+      rest[i] = excursion_of({levels[i].level - tones[i], levels[i].error, levels[i].mean});
     outliers = Outliers(rest);
   }
 
@@ -162,7 +163,7 @@ CommonMode CommonModeJudge::judge(std::span<const Excursion> excursions,
     take_means(fetch());
     return CommonMode::whole;
   }
-  for (std::size_t i = 0; i < tones.size(); ++i) fetch()[i].level = tones[i];
+  for (std::size_t i = 0; i < tones.size(); ++i) levels[i].level = tones[i];
   return tones.empty() ? CommonMode::none : CommonMode::hum;
 }
 

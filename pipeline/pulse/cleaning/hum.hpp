@@ -18,8 +18,7 @@ class CommonModeJudge {
   // `excursions` are a chunk's, and their number is a power of two. `fetch` gives the chunk's levels, and is
   // called only if they are needed. Unless the answer is `none`, each `level` in them is replaced with what
   // is to be subtracted.
-  CommonMode judge(std::span<const Excursion> excursions,
-                   const std::function<std::vector<BandLevel>&()>& fetch);
+  CommonMode judge(std::span<const Excursion> excursions, const std::function<std::span<BandLevel>()>& fetch);
 
  private:
   unsigned high_chunks_ = 0;  // a bit for each chunk with many high spectra; bit 0 is the newest

@@ -1,37 +1,26 @@
 #pragma once
 
-// Finds the impulses in a cleaned chunk: sparks, packets and radar pulses, in any part of the band. Left in,
-// each would raise the first pass's noise, give seeds on every track that crosses it, and need a fit.
+// Decides which of a chunk's suspects (suspects.hpp) are impulses, and so are removed. Left in, each impulse
+// would raise the first pass's noise, give seeds on every track that crosses it, and need a fit.
 //
-// Each bright box is compared with sweeps through it. It is an impulse if no sweep fits better, and either
-// its measured delay is surely too short for the sky, or boxes like it keep coming. The fit would call both
-// kinds interference. Anything else is left for the fit to judge.
+// A suspect is an impulse if its measured delay is surely too short for the sky, or if boxes like it keep
+// coming. The fit would call both kinds interference. Anything else is left for the fit to judge.
 
-#include <functional>
-#include <span>
 #include <vector>
 
+#include "pipeline/pulse/cleaning/suspects.hpp"
 #include "pipeline/pulse/recurrence.hpp"
 
 namespace beamsift {
 
-// One beam's cleaned chunk, as the host sees it.
-struct AlarmedChunk {
-  Index first = 0;                       // its first spectrum, counted as Blip::time is
-  std::span<const std::uint8_t> alarms;  // as alarms.hpp wrote them
-  std::vector<GroupSum> groups;          // [spectrum][group]
-  // Fetches some channels' cleaned samples, as [channel][time]. It is asked for each group at most once.
-  std::function<std::vector<std::int16_t>(Range channels)> fetch;
-};
+// The value of ImpulseSearch::sure_delay.
+double sure_impulse_delay(const PulsePlan& plan);
 
-// Its spectra count from the start of the chunk.
-struct ChunkImpulse {
-  Region box;         // where it is brightest
-  Region region;      // what is to be removed
-  Index samples = 0;  // of those, how many are present and in no earlier impulse
-};
+// `first` is the first spectrum of the suspect's chunk, counted as Blip::time is.
+Blip blip_of(const ImpulseSuspect& suspect, Index first);
 
-// `recent` holds the beam's undispersed boxes, and gets this chunk's.
-std::vector<ChunkImpulse> find_impulses(const PulsePlan& plan, AlarmedChunk chunk, Recurrence& recent);
+// Takes the suspects of one beam's chunk in any order, and keeps the impulses among them, in the order in
+// which they were found. `recent` holds the beam's earlier suspects, and gets these.
+void keep_impulses(std::vector<ImpulseSuspect>& suspects, Index first, Recurrence& recent);
 
 }  // namespace beamsift

@@ -4,6 +4,7 @@
 // remove dropouts, and scale down rises in the noise.
 
 #include "pipeline/pulse/cleaning/cleaning.hpp"
+#include "pipeline/pulse/cleaning/median.hpp"
 
 namespace beamsift {
 
@@ -26,13 +27,8 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
     samples += votes ? own.counts[i] : 0;
     voters += votes ? 1 : 0;
   }
-  float median = 0;
-  for (int i = 0; i < kEighths; ++i) {
-    int rank = 0;
-    for (int j = 0; j < kEighths; ++j) rank += means[j] < means[i] || (means[j] == means[i] && j < i) ? 1 : 0;
-    const float share = (rank == voters / 2 ? 0.5F : 0) + (rank == (voters - 1) / 2 ? 0.5F : 0);
-    median += std::isnan(means[i]) ? 0 : share * means[i];
-  }
+  const MiddleValues middle = middle_of(means);
+  const float median = middle.lower / 2 + middle.upper / 2;
   const BandLevel band =
       voters > 0 ? BandLevel{median, kMedianNoise / sqrtf(samples), sum / samples} : BandLevel{NAN, NAN, NAN};
   cleaning.levels[item] = band;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The step of cleaning that subtracts swells. A satellite in a sidelobe, or a bright source that
+// The step of cleaning that fits swells. A satellite in a sidelobe, or a bright source that
 // scintillates, raises and lowers some channels too fast for their baselines to follow. Such channels are as
 // quiet as any from one spectrum to the next, so they are kept, less a smooth curve through their slices.
 
@@ -57,13 +57,8 @@ class SwellCurve {
     return {own ? means_[slice] : pivot + (sum - rise * steps) / count, rise};
   }
 
-  struct Ramp {
-    float start;  // at the slice's first spectrum
-    float slope;  // per spectrum
-  };
-
   // The same line, in a slice of that many spectra.
-  BEAMSIFT_KERNEL Ramp ramp(int slice, int length) const {
+  BEAMSIFT_KERNEL SliceRamp ramp(int slice, int length) const {
     const Line own = line(slice);
     const float slope = own.rise / static_cast<float>(length);
     return {own.middle - slope * 0.5F * static_cast<float>(length - 1), slope};
@@ -84,9 +79,16 @@ class SwellCurve {
       kSlices / 2;  // the slices on either side that a line is fitted to; at 0 each keeps its own mean
 };
 
-// Whether a back end must take a channel's curve out of the plane, and set its baseline to 0.
-BEAMSIFT_KERNEL inline bool has_swell(const Cleaning& cleaning, Index item) {
-  return !cleaning.skips(item / cleaning.plane.width) && cleaning.uses[item] == ChannelUse::swelling;
+// Makes a swelling channel's curve its baseline. The item is a channel.
+BEAMSIFT_KERNEL inline void follow_swell(const Cleaning& cleaning, Index item) {
+  if (cleaning.uses[item] != ChannelUse::swelling) return;
+  const Index width = cleaning.cleaned.channels;
+  const SwellCurve curve{SliceSet(cleaning, item)};
+  for (int slice = 0; slice < kSlices; ++slice) {
+    cleaning.ramps[cleaning.slice_place(item / width, slice, item % width)] =
+        curve.ramp(slice, cleaning.slice_spectra());
+  }
+  cleaning.scales[item].slope = NAN;
 }
 
 }  // namespace beamsift

@@ -1,0 +1,66 @@
+#pragma once
+
+// What the GPU's kernels for pipeline/pulse/cleaning/ share: wide loads of a channel's samples, and joins
+// over a warp.
+
+#include <cstring>
+
+#include "gpu/device/launch.cuh"
+#include "pipeline/pulse/cleaning/cleaning.hpp"
+
+namespace beamsift::gpu {
+
+// `Count` consecutive samples of a row of ChannelRows, as they lie in memory.
+template <class Sample, int Count>
+struct alignas(Count * sizeof(Sample) < 16 ? Count * sizeof(Sample) : 16) RowPiece {
+  static constexpr int kWords = Count * sizeof(Sample) / 4;
+  std::uint32_t words[kWords];
+
+  // `time` is a multiple of Count.
+  __device__ static RowPiece at(const ChannelRows& rows, Index item, int time) {
+    return *reinterpret_cast<const RowPiece*>(rows.row<Sample>(item) + time);
+  }
+
+  // A byte is put under the exponent of 2^23, where a float's last bit is worth 1. That is several times
+  // faster than a conversion.
+  __device__ float operator[](int i) const {
+    constexpr unsigned kTwoTo23 = 0x4b000000;
+    if constexpr (sizeof(Sample) == 1) {
+      return __uint_as_float(__byte_perm(words[i / 4], kTwoTo23, 0x7540 + i % 4)) - __uint_as_float(kTwoTo23);
+    } else {
+      return __uint_as_float(words[i]);
+    }
+  }
+
+  // Gives the samples, with NaN for those whose bit of `missing` is set.
+  __device__ void unpack(std::uint32_t missing, float (&samples)[Count]) const {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) samples[i] = (*this)[i];
+    if (missing << (32 - Count) == 0) return;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) samples[i] = (missing >> i & 1) != 0 ? NAN : samples[i];
+  }
+};
+
+// The value that the lane holds whose number differs from this lane's by `mask`. All of `lanes` must call it.
+template <class T>
+__device__ T of_partner_lane(const T& value, int mask, unsigned lanes = kWholeWarp) {
+  constexpr int kWords = sizeof(T) / 4;
+  unsigned words[kWords];
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) words[i] = __shfl_xor_sync(lanes, words[i], mask);
+  T other;
+  memcpy(static_cast<void*>(&other), words, sizeof(T));
+  return other;
+}
+
+// Joins the values of all 32 lanes, and gives each the result. `join` must be commutative.
+template <class T, class Join>
+__device__ T joined_over_warp(T value, const Join& join) {
+#pragma unroll
+  for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) value = join(value, of_partner_lane(value, mask));
+  return value;
+}
+
+}  // namespace beamsift::gpu

@@ -1,0 +1,204 @@
+#pragma once
+
+// The work of one team (team.hpp) in one window of the search for impulses (suspects.hpp). It climbs from
+// each alarm to the best box, and compares that with sweeps through it.
+
+#include "pipeline/pulse/cleaning/patch.hpp"
+#include "pipeline/pulse/cleaning/suspects.hpp"
+
+namespace beamsift {
+
+// Takes the bright boxes out of one window, one after another.
+template <class Team>
+class SuspectFinder {
+ public:
+  // The arguments must outlive the finder.
+  BEAMSIFT_KERNEL SuspectFinder(const ImpulseSearch& search, int beam, int window, Team& team,
+                                TeamScratch& scratch)
+      : search_(search),
+        team_(team),
+        alarms_(search.alarms.of_beam(beam)),
+        chunk_{search.cleaned, search.rows, beam, alarms_.groups, search.share_totals},
+        window_(Range{window, window + 1}
+                    .scaled(search.window_spectra())
+                    .shifted(-search.round.shift)
+                    .within(all_spectra())),
+        room_{team, scratch, search.wide_sums + Index{beam} * alarms_.chunk + window_.begin,
+              search.wide_totals +
+                  beam * ImpulseSearch::wide_totals_in(search.cleaned.channels, alarms_.chunk) +
+                  ImpulseSearch::wide_totals_before(search.cleaned.channels, window, window_.begin)} {}
+
+  // Narrow runs of spectra come first, so that a train of pulses is not taken for one wide box. Among those
+  // of one width the brightest come first.
+  BEAMSIFT_KERNEL void run() {
+    if (*alarms_.raised == 0) return;
+    for (int width = 1; width <= search_.round.widest_alarm; width *= 2) {
+      const AlarmRuns runs{alarms_.chunk, width};
+      const Range own = runs.inside(window_);
+      if (found_ > 0 || left_) team_.recheck(alarms_, runs, own);
+      int turns = 0;
+      for (Index last = -1; found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect;) {
+        const Index next = brightest_alarm(runs, own);
+        if (next < 0) break;
+        const Range changed = examine(climb(runs.spectra(next)));
+        // An alarm has a turn for each group at most.
+        turns = next == last ? turns + 1 : 1;
+        last = next;
+        team_.for_each(turns == kGroups ? 1 : 0,
+                       [&](int) { alarms_.values[runs.first + next] |= kAnswered; });
+        team_.sync();
+        team_.recheck(alarms_, runs, runs.touching(changed).within(own));
+      }
+    }
+    // Another look at the whole chunk can differ from this one only if this one both took and left a box.
+    team_.for_each(search_.round.window == 0 ? 1 : 0,
+                   [&](int) { *alarms_.raised = found_ > 0 && left_ ? 1 : 0; });
+  }
+
+ private:
+  BEAMSIFT_KERNEL Range all_spectra() const { return {0, alarms_.chunk}; }
+  // A wider box is left to the fit, which measures the noise of such boxes. Two must fit in a slice.
+  BEAMSIFT_KERNEL int widest() const {
+    const int half_slice = alarms_.chunk / kSlices / 2;
+    return half_slice > kWidestAlarm ? half_slice : kWidestAlarm;
+  }
+  BEAMSIFT_KERNEL static std::uint32_t group_bits(Range groups) {
+    static_assert(kGroups == kWordSpectra);
+    return bits_of(groups, 0);
+  }
+
+  // The first of those runs whose alarm is the brightest that is pending, or -1.
+  BEAMSIFT_KERNEL Index brightest_alarm(AlarmRuns runs, Range which) const {
+    constexpr int kRunBits = 24;  // no chunk has more spectra
+    constexpr int kLastRun = (1 << kRunBits) - 1;
+    const std::uint8_t* values = alarms_.values + runs.first + which.begin;
+    int best = 0;
+    team_.for_each(static_cast<int>(which.size()), [&](int i) {
+      best = JoinByMost{}(best, is_pending(values[i]) ? values[i] << kRunBits | (kLastRun - i) : 0);
+    });
+    best = team_.combine(best, JoinByMost{});
+    return best == 0 ? -1 : which.begin + kLastRun - (best & kLastRun);
+  }
+
+  // The best box among the groups that have not been examined, from those spectra. It stops once too wide.
+  BEAMSIFT_KERNEL Region climb(Range spectra) const {
+    constexpr int kMostSteps = 12;
+    Region box{spectra, {}};
+    for (int step = 0; step < kMostSteps && box.spectra.size() <= widest(); ++step) {
+      const Range before = box.spectra;
+      box.channels = room_.brightest_run({0, kGroups}, [&](Index group) {
+        BoxSum total{0, 0};
+        for (Index time = before.begin; time < before.end; ++time)
+          total = total + BoxSum::of(alarms_.open(time, static_cast<int>(group)));
+        return total;
+      });
+      box.spectra =
+          room_.brightest_run(before.widened(before.size() / 2 + 1).within(window_), [&](Index time) {
+            BoxSum total{0, 0};
+            for (Index group = box.channels.begin; group < box.channels.end; ++group)
+              total = total + BoxSum::of(alarms_.open(time, static_cast<int>(group)));
+            return total;
+          });
+      if (box.spectra == before) break;
+    }
+    return box;
+  }
+
+  BEAMSIFT_KERNEL bool any_left(Range spectra, Range groups) const {
+    int any = 0;
+    team_.for_each(static_cast<int>(spectra.size()), [&](int i) {
+      any |= (alarms_.left[spectra.begin + i] & group_bits(groups)) != 0 ? 1 : 0;
+    });
+    return team_.combine(any, JoinByMost{}) != 0;
+  }
+
+  // Makes a suspect of the box of groups, or leaves it. Returns the spectra whose open sums that changed.
+  BEAMSIFT_KERNEL Range examine(Region found) {
+    // The chunk's edge may have cut a burst short, so that what is here shows no delay. And what adjoins a
+    // box that was left may be that burst's wing or tail.
+    const Range around = found.spectra.widened(found.spectra.size() / 2);
+    // A patch has room for the sweeps that sweep_gain() tries.
+    const Range patch = found.spectra.widened(3 * found.spectra.size() + 2).within(all_spectra());
+    const bool doubtful = found.spectra.size() > widest() || !(around.within(all_spectra()) == around) ||
+                          !(patch.within(window_) == patch) ||
+                          (left_ && any_left(around.widened(1).within(patch), found.channels.widened(1)));
+    const Range taken = doubtful ? Range{} : take(found, patch);
+    if (!taken.empty()) return taken;
+    left_ = true;
+    team_.for_each(static_cast<int>(found.spectra.size()),
+                   [&](int i) { alarms_.left[found.spectra.begin + i] |= group_bits(found.channels); });
+    return found.spectra;
+  }
+
+  // Returns the spectra that it took, which are none if the box may be dispersed.
+  BEAMSIFT_KERNEL Range take(Region found, Range spectra) {
+    // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
+    // from 0. Both are three standard deviations.
+    constexpr double kSweepGain = 9;
+    constexpr double kDelayErrors = 3;
+    // A delay is surely under a limit if it is this many errors below it, which noise does to one in 160.
+    constexpr double kSureErrors = 2.5;
+    const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
+    const Region box = patch.refined(found.spectra, patch.rows_of(found.channels.widened(1)));
+    if (patch.sweep_gain(box) > kSweepGain) return {};
+    const auto delay = patch.delay(box);
+    const bool sure = delay.spectra + kSureErrors * delay.error < search_.sure_delay;
+    if (!sure && delay.spectra > kDelayErrors * delay.error) return {};
+    const Region wings = patch.with_wings(box);
+    const Region region{wings.spectra, patch.channels_of(wings.channels)};
+    const Region brightest{box.spectra, patch.channels_of(box.channels)};
+    const Index samples = remove(region);
+    const int order = search_.number * alarms_.chunk + static_cast<int>(window_.begin) + found_++;
+    team_.for_each(1, [&](int) {
+      search_.suspects[team_.take_place(search_.suspect_count)] = {
+          SampleBox::of(chunk_.beam, brightest), SampleBox::of(chunk_.beam, region), samples, order, sure};
+    });
+    return region.spectra;
+  }
+
+  // Takes the region out of the groups' sums, and marks its samples. Returns how many samples that took.
+  BEAMSIFT_KERNEL Index remove(Region region) const {
+    constexpr int kRead = SuspectChunk::kRead;
+    const auto group_of = [&](Index channel) {
+      return (static_cast<int>(channel + 1) * kGroups - 1) / search_.cleaned.channels;
+    };
+    const int first_group = group_of(region.channels.begin);
+    const int groups = group_of(region.channels.end - 1) + 1 - first_group;
+    const Range reads = region.spectra.blocks(kRead);
+    double removed = 0;
+    team_.for_each(static_cast<int>(reads.size()), groups, [&](int read, int i) {
+      const int time = static_cast<int>(reads.begin + read) * kRead;
+      const int group = first_group + i;
+      const Range channels = chunk_.channels_of({group, group + 1});
+      const bool whole = region.channels.within(channels) == channels;
+      const SuspectChunk::Sums part =
+          chunk_.sum_channels(whole ? Range{} : region.channels.within(channels), time);
+      for (int along = 0; along < kRead; ++along) {
+        if (!region.spectra.contains(time + along)) continue;
+        GroupSum& cell = chunk_.groups[Index{time + along} * kGroups + group];
+        const GroupSum taken = whole ? cell : part.at(along);
+        removed += taken.count;
+        cell = {cell.sum - taken.sum, cell.count - taken.count};
+      }
+    });
+    removed = team_.combine(removed, JoinBySum{});
+    const Range words = region.spectra.blocks(kWordSpectra);
+    team_.for_each(static_cast<int>(region.channels.size()), static_cast<int>(words.size()),
+                   [&](int i, int word) {
+                     chunk_.rows.missing_in(chunk_.item(region.channels.begin + i))[words.begin + word] |=
+                         bits_of(region.spectra, words.begin + word);
+                   });
+    return static_cast<Index>(removed);
+  }
+
+  const ImpulseSearch& search_;
+  Team& team_;
+  Alarms alarms_;
+  SuspectChunk chunk_;
+  Range window_;
+  TeamRoom<Team> room_;
+  int found_ = 0;      // suspects
+  bool left_ = false;  // whether it has left a box alone
+};
+
+}  // namespace beamsift

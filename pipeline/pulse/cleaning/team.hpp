@@ -1,0 +1,107 @@
+#pragma once
+
+// What the search for impulses (finder.hpp) asks of a back end, and the sums that it works with.
+//
+// The search is written once, for a team of threads. On a GPU a team is a block, and on the CPU it is one
+// thread. All of a team's threads take the same steps with the same values, except within for_each(). A Team
+// has these functions, which all of its threads must call together:
+//
+//   for_each(count, body)           shares out the calls of body(i)
+//   for_each(rows, columns, body)   shares out the calls of body(row, column)
+//   sync()                          waits until every thread has come, and can see what the others wrote
+//   combine(value, join)            syncs, and returns the threads' values joined by join(a, b), which must
+//                                   be commutative
+//   recheck(alarms, runs, which)    adds kAnswered to each of those pending alarms that has no bright box
+//                                   left among its open sums, and syncs
+//   take_place(counter)             is for one thread alone: it adds 1 atomically, and returns the old value
+
+#include "pipeline/pulse/cleaning/suspects.hpp"
+
+namespace beamsift {
+
+// A sum of `count` cleaned samples, in standard deviations. Samples are whole multiples of 1 / kHistorySigma,
+// so a double adds them exactly, and the size of a team cannot change a sum.
+struct BoxSum {
+  double sum;
+  double count;
+
+  BEAMSIFT_KERNEL static BoxSum of(GroupSum group) { return {group.sum, group.count}; }
+  // S/N squared, or 0 if the sum is negative.
+  BEAMSIFT_KERNEL double power() const { return sum > 0 && count > 0 ? sum * sum / count : 0; }
+  // Whether power() is above `limit`, without a division.
+  BEAMSIFT_KERNEL bool beats(double limit) const { return sum * fabs(sum) > limit * count && count > 0; }
+  BEAMSIFT_KERNEL BoxSum operator+(BoxSum other) const { return {sum + other.sum, count + other.count}; }
+  BEAMSIFT_KERNEL BoxSum operator-(BoxSum other) const { return {sum - other.sum, count - other.count}; }
+};
+
+// Joins of values, for Team::combine().
+struct JoinBySum {
+  template <class T>
+  BEAMSIFT_KERNEL T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+struct JoinByMost {
+  template <class T>
+  BEAMSIFT_KERNEL T operator()(T a, T b) const {
+    return a < b ? b : a;
+  }
+};
+
+// A team's scratch memory, which is shared memory on a GPU. The search's needs are mostly small. What does
+// not fit here goes into the wider arrays of an ImpulseSearch.
+struct TeamScratch {
+  static constexpr int kSums = 352;     // enough for the tracks of ChunkPatch::sweep_gain()
+  static constexpr int kTotals = 1856;  // enough for the patch of a box of two spectra
+
+  BoxSum sums[kSums];
+  GroupSum totals[kTotals];
+  double shares[kMostPatchRows];
+  int edges[kMostPatchRows + 1];
+};
+
+// A team, with room for its work.
+template <class Team>
+struct TeamRoom {
+  Team& team;
+  TeamScratch& scratch;
+  BoxSum* wide_sums;      // one for each spectrum that the team works on
+  GroupSum* wide_totals;  // enough for a patch of all those spectra
+
+  // The run of places with the highest S/N, where box_at(place) gives the BoxSum at one. `places` must not be
+  // empty, and neither is the result. Of equal runs, it is the shortest, and then the first.
+  template <class BoxAt>
+  BEAMSIFT_KERNEL Range brightest_run(Range places, const BoxAt& box_at) const {
+    struct Run {
+      double power;
+      int size;
+      int first;
+
+      BEAMSIFT_KERNEL bool operator<(const Run& other) const {
+        if (power != other.power) return power < other.power;
+        return size != other.size ? size > other.size : first > other.first;
+      }
+    };
+    const auto count = static_cast<int>(places.size());
+    BoxSum* sums = count <= TeamScratch::kSums ? scratch.sums : wide_sums;
+    team.for_each(count, [&](int i) { sums[i] = box_at(places.begin + i); });
+    team.sync();
+    Run best{0, 1, 0};
+    team.for_each(count, [&](int first) {
+      // Once the sum is not positive, a later start would do at least as well. The margin lets through every
+      // run that rounding might make the best, so that the result does not depend on the order of the starts.
+      constexpr double kMargin = 1 - 1e-12;
+      BoxSum box{0, 0};
+      for (int last = first; last < count; ++last) {
+        box = box + sums[last];
+        if (box.sum <= 0) break;
+        if (box.beats(kMargin * best.power))
+          best = JoinByMost{}(best, Run{box.power(), last + 1 - first, first});
+      }
+    });
+    best = team.combine(best, JoinByMost{});
+    return Range{0, best.size}.shifted(places.begin + best.first);
+  }
+};
+
+}  // namespace beamsift
