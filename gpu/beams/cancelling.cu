@@ -8,13 +8,27 @@
 namespace beamsift::gpu {
 namespace {
 
-// Block p is a single warp, and takes patch p. Lane l takes the patch's columns l, l + 32 and so on, and
-// holds its own 160 sums of the covariance matrix's lower triangle in registers. The warp adds them up, and
-// lane 0 writes the matrix and the summary. Blocks are this small because patches are few and each thread
-// needs many registers.
+// Patches are few, so each has several warps. A thread needs so many registers that a larger block would have
+// to wait for an empty multiprocessor.
+constexpr int kCorrelateWarps = 4;
+
+// Block p takes patch p. Thread t takes the patch's columns t, t + 128 and so on, and holds its own 160 sums
+// of the covariance matrix's lower triangle in registers. The block adds them up, and thread 0 writes the
+// matrix and the summary.
 __global__ void correlate_kernel(Cancelling cancelling) {
-  correlate_patch(cancelling, blockIdx.x, lane_index(), kWarpThreads,
-                  [](float value) { return warp_sum(value); });
+  // Sums take turns in the two rows, so that one barrier is enough for each.
+  __shared__ float partial[2][kCorrelateWarps];
+  const auto thread = static_cast<int>(threadIdx.x);
+  int row = 0;
+  correlate_patch(cancelling, blockIdx.x, thread, kCorrelateWarps * kWarpThreads, [&](float value) {
+    row ^= 1;
+    value = warp_sum(value);
+    if (lane_index() == 0) partial[row][thread / kWarpThreads] = value;
+    __syncthreads();
+    float total = 0;
+    for (const float part : partial[row]) total += part;
+    return total;
+  });
 }
 
 // Block p takes patch p. Thread t takes its columns t, t + 256 and so on, and holds the 16 references'
@@ -43,7 +57,7 @@ __global__ void subtract_kernel(Cancelling cancelling) {
 
 void GpuBeamKernels::compare_references(const Cancelling& cancelling) {
   const Index patches = cancelling.beams.patches();
-  launch(target_, Blocks{patches, kWarpThreads}, correlate_kernel, cancelling);
+  launch(target_, Blocks{patches, kCorrelateWarps * kWarpThreads}, correlate_kernel, cancelling);
   launch(target_, Blocks{patches}, average_kernel, cancelling);
 }
 
