@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <numeric>
 #include <vector>
 
 #include "cpu/pulse/kernels.hpp"
@@ -24,14 +25,15 @@ HWY_INLINE void add_samples(const Code* HWY_RESTRICT samples, Index size, int* H
 
 // Sums all of one request. A channel's samples are consecutive in its ring, but may wrap round once.
 void sum_request(const SeriesSums& series, Index item) {
-  const SeriesRequest& request = series.requests[item];
+  const SeriesRequest& request = series.host_requests[item];
   const History& history = series.history;
   const Index size = round_up(request.length, kSeriesSection);
   const Index length = history.levels[request.level].length;
   const Range held = history.held(request.level);
   const Index lap = held.begin / length * length;
-  std::vector<int> sums(size);
-  std::vector<int> counts(size);
+  std::vector<int> totals(2 * size);
+  int* sums = totals.data();
+  int* counts = sums + size;
   for (int channel = request.begin; channel < request.end; ++channel) {
     const Index first = request.first + series.channel_delay(request, channel);
     const Range times = Range{first, first + size}.within(held);
@@ -42,8 +44,12 @@ void sum_request(const SeriesSums& series, Index item) {
                   &sums[piece.begin - first], &counts[piece.begin - first]);
     }
   }
-  for (Index i = 0; i < size; ++i)
-    series.samples[series.offsets[item] * kSeriesSection + i] = {sums[i], counts[i]};
+  SeriesSample* answer = series.host_samples + series.host_offsets[item];
+  if (request.totalled) {
+    *answer = {std::reduce(sums, sums + request.length), std::reduce(counts, counts + request.length)};
+    return;
+  }
+  for (Index i = 0; i < request.length; ++i) answer[i] = {sums[i], counts[i]};
 }
 
 }  // namespace beamsift::cpu::HWY_NAMESPACE

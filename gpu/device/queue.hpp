@@ -33,18 +33,18 @@ class GpuQueue final : public DeviceQueue {
 
   const LaunchTarget& target() const { return target_; }
 
- private:
-  // A larger transfer goes in parts of this size, with a wait for each. The size is a judgement, not a
-  // measurement.
+  // The staging memory is pinned host memory that kernels can read and write. A larger transfer goes in parts
+  // of this size, with a wait for each. The size is a judgement, not a measurement.
   static constexpr Index kStagingBytes = 4 * kMebibyte;
+  // Reserves up to kStagingBytes of the staging memory. If too little is left, it first waits for the stream.
+  std::byte* stage(Index bytes);
+  // Waits for all queued work. The staging memory keeps its contents until the next call of stage().
+  void wait();
+
+ private:
   static constexpr Index kStagingAlignment = 256;  // as from cudaMalloc
   // Scratch memory for CUB's scan. The size is a judgement; a scan that needs more throws DeviceError.
   static constexpr Index kScanBytes = 4 * kMebibyte;
-
-  // Reserves part of the staging memory. If too little is left, it first waits for the stream.
-  std::byte* stage(Index bytes);
-  // Waits for all queued work, after which the whole staging memory is free.
-  void wait();
 
   Allocation memory_;
   Allocation scan_state_;

@@ -1,5 +1,8 @@
 // The GPU's kernels for pipeline/pulse/series_sums.hpp.
 
+#include <algorithm>
+#include <vector>
+
 #include "gpu/device/launch.cuh"
 #include "gpu/pulse/kernels.hpp"
 
@@ -8,35 +11,139 @@ namespace {
 
 static_assert(kSeriesSection == kWarpThreads);
 
-// Each block sums one section of one series. Lane l of every warp holds sample l of the section, and warp w
-// adds every kBlockWarps-th channel from the request's w-th. The first warp then adds up the warps' totals.
-__global__ void series_kernel(SeriesSums sums) {
-  __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
-  const LoopStep at = locate(sums.offsets, sums.request_count, blockIdx.x);
-  const SeriesRequest request = sums.requests[at.item];
-  const HistoryLevel level = sums.history.levels[request.level];
-  const Code* rings = sums.history.ring(request.beam, request.level, 0);
-  const Range held = sums.history.held(request.level);
-  const Index first = request.first + at.step * kSeriesSection + lane_index() - held.begin;
-  const Index oldest = held.begin % level.length;
-  const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
+// One section of one request, with the request's `first` and `length` cut down to the section.
+struct alignas(16) Section {
+  SeriesRequest request;
+  int offset;  // where its answer starts among the launch's samples
+};
 
+// A section of up to this many channels is narrow, and is summed by one warp. A wider one takes a block, so
+// that a fit does not wait for one warp to load all its channels in turn.
+constexpr int kNarrowChannels = 64;
+
+// The sections of one launch. Both arrays are in the staging memory, so no copy comes before or after it.
+struct SectionList {
+  const Section* sections;  // the wide ones, and then the narrow
+  int wide_count;
+  int count;
+  SeriesSample* samples;
+};
+
+// A warp's sum over some channels of a section. Lane l holds sample l. The lanes first work out where the
+// section starts in one channel each, and then all load from each of those channels in turn.
+__device__ SeriesSample sum_channels(const SeriesSums& sums, const SeriesRequest& request, int begin,
+                                     int end) {
+  const HistoryLevel level = sums.history.levels[request.level];
+  const Range held = sums.history.held(request.level);
+  const auto size = static_cast<unsigned>(held.size());
+  const auto length = static_cast<unsigned>(level.length);
+  const auto oldest = static_cast<unsigned>(held.begin % level.length);
+  // The age of the section's first sample in a channel, counted from the oldest sample that is held. As an
+  // unsigned number, the age of a sample that is not held is `size` or more.
+  const auto age_in = [&](int channel) {
+    const Index start =
+        channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
+    return start > -kSeriesSection && start < size ? static_cast<unsigned>(start) : size;
+  };
   SeriesSample total{0, 0};
-#pragma unroll 8
-  for (int channel = request.begin + warp; channel < request.end; channel += kBlockWarps) {
-    const Index age = first + sums.channel_delay(request, channel);
-    const Index place = oldest + age < level.length ? oldest + age : oldest + age - level.length;
-    const Code sample =
-        age >= 0 && age < held.size() ? rings[Index{channel} * level.pitch + place] : kAbsentCode;
-    total = {total.sum + value_of(sample), total.count + (sample == kAbsentCode ? 0 : 1)};
+  unsigned own_age = age_in(begin + lane_index());
+  for (int first = begin; first < end; first += kWarpThreads) {
+    // All the loads are started before the first is waited for, and so is the next round's look at the
+    // delays.
+    const Code* rings = sums.history.ring(request.beam, request.level, first);
+    Code codes[kWarpThreads];
+#pragma unroll
+    for (int i = 0; i < kWarpThreads; ++i) {
+      const unsigned age = __shfl_sync(kWholeWarp, own_age, i) + lane_index();
+      const unsigned place = oldest + age < length ? oldest + age : oldest + age - length;
+      codes[i] =
+          age < size && lane_index() < request.length ? rings[Index{i} * level.pitch + place] : kAbsentCode;
+    }
+    own_age = age_in(first + kWarpThreads + lane_index());
+    for (const Code code : codes)
+      total = {total.sum + value_of(code), total.count + (code == kAbsentCode ? 0 : 1)};
   }
-  partial[warp][lane_index()] = total;
-  __syncthreads();
-  if (warp > 0) return;
-  for (int other = 1; other < kBlockWarps; ++other)
-    total = {total.sum + partial[other][lane_index()].sum, total.count + partial[other][lane_index()].count};
-  sums.samples[Index{blockIdx.x} * kSeriesSection + lane_index()] = total;
+  return total;
 }
+
+// The first blocks take one wide section each. Every warp sums an equal share of its channels, and the first
+// warp adds up their totals. The other blocks take one narrow section for each warp.
+__global__ void series_kernel(SeriesSums sums, SectionList list) {
+  __shared__ Section sections[kBlockWarps];
+  __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
+  const auto block = static_cast<int>(blockIdx.x);
+  const auto thread = static_cast<int>(threadIdx.x);
+  const int warp = thread / kWarpThreads;
+  const bool wide = block < list.wide_count;
+  const int first = wide ? block : list.wide_count + (block - list.wide_count) * kBlockWarps;
+  const int count = wide ? 1 : (list.count - first < kBlockWarps ? list.count - first : kBlockWarps);
+  // Host memory is far away, so the block reads its sections once, in one load.
+  if (thread < count * static_cast<int>(sizeof(Section) / sizeof(uint4)))
+    reinterpret_cast<uint4*>(sections)[thread] =
+        reinterpret_cast<const uint4*>(list.sections + first)[thread];
+  __syncthreads();
+  if (!wide && warp >= count) return;
+
+  const Section& section = sections[wide ? 0 : warp];
+  const SeriesRequest request = section.request;
+  const int channels = request.end - request.begin;
+  SeriesSample total = sum_channels(sums, request, request.begin + (wide ? channels * warp / kBlockWarps : 0),
+                                    wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end);
+  if (wide) {
+    partial[warp][lane_index()] = total;
+    __syncthreads();
+    if (warp > 0) return;
+    for (int other = 1; other < kBlockWarps; ++other)
+      total = {total.sum + partial[other][lane_index()].sum,
+               total.count + partial[other][lane_index()].count};
+  }
+  if (request.totalled) total = {warp_sum(total.sum), warp_sum(total.count)};
+  if (lane_index() < request.size()) list.samples[section.offset + lane_index()] = total;
+}
+
+// Gathers sections, and sums them in launches that fit the staging memory. Their answers follow one another
+// from `sums.host_samples`.
+class SectionBatches {
+ public:
+  SectionBatches(GpuQueue& queue, const SeriesSums& sums)
+      : queue_(queue), sums_(sums), next_(sums.host_samples) {}
+
+  void add(const SeriesRequest& request) {
+    if (bytes() + kMostSectionBytes > GpuQueue::kStagingBytes) flush();
+    (request.end - request.begin > kNarrowChannels ? wide_ : narrow_).push_back({request, samples_});
+    samples_ += request.size();
+  }
+
+  void flush() {
+    auto* const sections = reinterpret_cast<Section*>(queue_.stage(bytes()));
+    Section* const end =
+        std::copy(narrow_.begin(), narrow_.end(), std::copy(wide_.begin(), wide_.end(), sections));
+    const SectionList list{sections, static_cast<int>(wide_.size()), static_cast<int>(end - sections),
+                           reinterpret_cast<SeriesSample*>(end)};
+    launch(queue_.target(), Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps)},
+           series_kernel, sums_, list);
+    queue_.wait();
+    next_ = std::copy_n(list.samples, samples_, next_);
+    wide_.clear();
+    narrow_.clear();
+    samples_ = 0;
+  }
+
+ private:
+  static constexpr Index kMostSectionBytes = sizeof(Section) + kSeriesSection * sizeof(SeriesSample);
+
+  Index bytes() const {
+    return static_cast<Index>((wide_.size() + narrow_.size()) * sizeof(Section) +
+                              samples_ * sizeof(SeriesSample));
+  }
+
+  GpuQueue& queue_;
+  const SeriesSums& sums_;
+  SeriesSample* next_;
+  std::vector<Section> wide_;
+  std::vector<Section> narrow_;
+  int samples_ = 0;  // in the answers of those sections
+};
 
 // Each warp erases in one channel of one beam. Its lanes hold consecutive samples of a level.
 __global__ void erase_kernel(Erasures erasures) {
@@ -49,7 +156,15 @@ __global__ void erase_kernel(Erasures erasures) {
 }  // namespace
 
 void GpuPulseKernels::sum_series(const SeriesSums& sums) {
-  launch(target_, Blocks{sums.section_count}, series_kernel, sums);
+  SectionBatches batches(static_cast<GpuQueue&>(queue), sums);
+  for (Index i = 0; i < sums.request_count; ++i) {
+    SeriesRequest section = sums.host_requests[i];
+    for (int left = section.length; left > 0; left -= kSeriesSection, section.first += kSeriesSection) {
+      section.length = std::min(left, kSeriesSection);
+      batches.add(section);
+    }
+  }
+  batches.flush();
 }
 
 void GpuPulseKernels::erase(const Erasures& erasures) {

@@ -1,6 +1,6 @@
 #include "pipeline/pulse/engine.hpp"
 
-#include <stdexcept>
+#include <utility>
 
 namespace beamsift {
 
@@ -23,31 +23,30 @@ void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
                      &chunk.live[first_beam * kEighths]);
 }
 
-std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest> requests) {
-  std::vector<SeriesSample> samples;
-  while (!requests.empty()) {
-    std::vector<Index> counts;
-    Index sections = 0;
-    for (const SeriesRequest& request : requests) {
-      const Index more = ceil_div(request.length, kSeriesSection);
-      if (std::ssize(counts) == PulseWorkspace::kBatch || sections + more > PulseWorkspace::kSectionBatch)
-        break;
-      counts.push_back(more);
-      sections += more;
+void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses) {
+  std::vector<SampleBox> masks;
+  for (const std::vector<Blip>& some : impulses) {
+    for (const auto& [time, width, channels] : some) {
+      const Range spectra =
+          Range{0, static_cast<Index>(width)}.shifted(static_cast<Index>(time) - searched());
+      masks.push_back(SampleBox::of(0, {spectra, channels}));
     }
-    if (counts.empty()) throw std::logic_error("a series is longer than the workspace");
-    const Index count = std::ssize(counts);
-    queue_.upload(work_.requests, requests.data(), count * Index{sizeof(SeriesRequest)});
-    queue_.write(work_.offsets, counts);
-    queue_.exclusive_scan(work_.offsets, count);
-    kernels_->sum_series(
-        {revealed_, work_.shares, work_.requests, work_.offsets, count, sections, work_.series});
-    const Index before = std::ssize(samples);
-    samples.resize(before + sections * kSeriesSection);
-    queue_.download(samples.data() + before, work_.series,
-                    sections * kSeriesSection * Index{sizeof(SeriesSample)});
-    requests = requests.subspan(count);
   }
+  in_batches(queue_, masks, work_.masks, PulseWorkspace::kBatch, [&](Index count) {
+    kernels_->mask_impulses(chunk.of_beams(plan_, {beam, beam + 1}), work_.masks, count);
+  });
+}
+
+std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest> requests) {
+  if (requests.empty()) return {};
+  std::vector<Index> offsets;
+  offsets.reserve(requests.size());
+  Index total = 0;
+  for (const SeriesRequest& request : requests)
+    offsets.push_back(std::exchange(total, total + request.size()));
+  std::vector<SeriesSample> samples(total);
+  kernels_->sum_series(
+      {revealed_, work_.shares, requests.data(), offsets.data(), std::ssize(requests), samples.data()});
   return samples;
 }
 

@@ -32,6 +32,9 @@ class PulseEngine {
   // Whether the last of the data has passed through every partial sum, so that search() can find no more.
   bool drained() const { return first_pass_.drained(); }
 
+  // Makes the samples of impulses absent in one beam of the chunk that is to be appended next. `impulses` are
+  // as in CleanChunk, and may be those of other beams.
+  void mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses);
   // Takes the next chunk. The engine's beam 0 is the chunk's `first_beam`. The samples must stay in place
   // until the next search() has returned, which adds them to the history.
   void append(const CleanChunk& chunk, Index first_beam);
@@ -42,8 +45,7 @@ class PulseEngine {
   // a peak (first_pass/partial_sums.hpp), in order of their index, which is beam * plan().sums.cells + cell.
   std::vector<Survivor> search() { return first_pass_.search(); }
 
-  // Returns the requests' series one after another, each padded to a multiple of kSeriesSection samples.
-  // Throws std::logic_error if one series is longer than the workspace.
+  // Returns the answers to the requests, one after another.
   std::vector<SeriesSample> sum_series(std::span<const SeriesRequest> requests);
   // Takes the tracks out of the history. The first pass's partial sums keep them.
   void erase(std::span<const Erasure> erasures);

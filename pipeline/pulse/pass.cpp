@@ -101,9 +101,8 @@ class BeamSearcher {
   Findings search(std::span<const CleanChunk> chunks) {
     Findings findings;
     for (const CleanChunk& chunk : chunks) {
-      arrivals_ == nullptr ? engine_.append(chunk, beams_.begin) : engine_.append(fetched(chunk), 0);
-      for (Index beam = 0; beam < beams_.size(); ++beam)
-        tracker_.remember(beam, chunk.impulses[beams_.begin + beam]);
+      arrivals_ == nullptr ? append(chunk, beams_.begin, chunk.impulses)
+                           : append(fetched(chunk), 0, chunk.impulses);
       advance(findings, false);
     }
     sight(findings);
@@ -121,6 +120,22 @@ class BeamSearcher {
   }
 
  private:
+  // This thread's beams start at the chunk's `first_beam`. `impulses` has those of all threads' beams.
+  void append(const CleanChunk& chunk, Index first_beam, std::span<const std::vector<Blip>> impulses) {
+    const PulsePlan& plan = engine_.plan();
+    for (Index beam = 0; beam < beams_.size(); ++beam) {
+      if (beams_.begin + beam != plan.field.mean()) {
+        tracker_.remember(beam, impulses[beams_.begin + beam]);
+        continue;
+      }
+      // An impulse that cleaning removed from some beams is still in those where it was too weak to notice,
+      // and so is bright in their mean.
+      engine_.mask(chunk, first_beam + beam, impulses);
+      tracker_.remember(beam, *std::ranges::max_element(impulses, {}, &std::vector<Blip>::size));
+    }
+    engine_.append(chunk, first_beam);
+  }
+
   // Copies this thread's beams of the chunk to `arrivals_`.
   CleanChunk fetched(const CleanChunk& chunk) {
     const PulsePlan& plan = engine_.plan();

@@ -1,7 +1,7 @@
 #pragma once
 
-// The fits' two operations on the history: summing along tracks, and erasing tracks. All pointers are to the
-// back end's memory, and own nothing.
+// The fits' two operations on the history: summing along tracks, and erasing tracks. Pointers own nothing,
+// and are to the back end's memory unless they are named `host`.
 
 #include <cmath>
 #include <cstdint>
@@ -25,10 +25,19 @@ struct SeriesRequest {
   int begin;
   int end;
   int length;
+  // Asks only for the total of the series, as one sample. The series must then fit one section, and have at
+  // most kMostTotalled samples of single channels in it.
+  bool totalled;
+
+  // How many samples the answer has.
+  BEAMSIFT_KERNEL int size() const { return totalled ? 1 : length; }
 };
 
+// So many 16-bit samples can be added in 32 bits.
+constexpr Index kMostTotalled = 65536;
+
 // One sample of such a series. Samples that are absent, or that the history does not hold, add nothing.
-struct SeriesSample {
+struct alignas(8) SeriesSample {
   int sum;    // one standard deviation of one channel is kHistorySigma
   int count;  // of the samples that were present
 };
@@ -36,16 +45,15 @@ struct SeriesSample {
 // A series is computed in sections of this many samples, one for each lane of a GPU's warp.
 constexpr int kSeriesSection = 32;
 
-// One launch's requests. Each is rounded up to whole sections, and the sections of all requests are numbered
-// in order. Section s is written from samples[s * kSeriesSection].
+// Requests that are summed together. A fit waits for each answer before it can ask again, so both come and go
+// in host memory, and the samples are complete when PulseKernels::sum_series() returns.
 struct SeriesSums {
   History history;
   const std::uint32_t* shares;  // [channel]
-  const SeriesRequest* requests;
-  const Index* offsets;  // [request]: the number of its first section
+  const SeriesRequest* host_requests;
+  const Index* host_offsets;  // [request]: where its answer starts in `host_samples`
   Index request_count;
-  Index section_count;
-  SeriesSample* samples;
+  SeriesSample* host_samples;
 
   // The channel's delay behind the highest, to the nearest sample of the request's level.
   BEAMSIFT_KERNEL int channel_delay(const SeriesRequest& request, int channel) const {

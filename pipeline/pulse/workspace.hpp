@@ -9,10 +9,9 @@ namespace beamsift {
 // The arrays of one PulseEngine, which follows `beams` beams through an observation. All pointers are into
 // the back end's memory. The members take their room from the arena in the order in which they are declared.
 struct PulseWorkspace {
-  // The most erasures or series requests in one launch, and the most sections of series. More work takes more
-  // launches, with the same result. Both sizes are judgements, not measurements.
+  // The most erasures or masks in one launch. More take more launches, with the same result. The size is a
+  // judgement, not a measurement.
   static constexpr Index kBatch = 8192;
-  static constexpr Index kSectionBatch = 16384;
 
   // The plan must outlive the workspace. If `memory` is null, the workspace only counts `bytes`.
   PulseWorkspace(const PulsePlan& plan, Index beams, Rings rings, std::byte* memory)
@@ -23,11 +22,7 @@ struct PulseWorkspace {
   Arena arena;
   FirstPassWorkspace first_pass;
   std::uint32_t* shares;  // [channel]
-
-  // Scratch for the fits.
-  SeriesRequest* requests = arena.take<SeriesRequest>(kBatch);
-  Index* offsets = arena.take<Index>(kBatch);
-  SeriesSample* series = arena.take<SeriesSample>(kSectionBatch * kSeriesSection);
+  SampleBox* masks = arena.take<SampleBox>(kBatch);
   Erasure* erasures = arena.take<Erasure>(kBatch);
 
   Index bytes = arena.bytes();

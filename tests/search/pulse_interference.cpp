@@ -43,6 +43,21 @@ TEST_CASE("a burst of DM 900 is found in an RFI storm, whatever the budget", "[b
   }
 }
 
+TEST_CASE("one bright packet may have more ghosts than a chunk's budget, and no seed is dropped",
+          "[backend]") {
+  const PulseScene scene{pulse_header(10), 2, {{4, 500, 15, 0.005}}};
+  Frame frame = pulse_frame(scene);
+  raise(frame, {{5000, 5020}, {100, 110}}, 30);
+  const auto search = [&](Index budget) {
+    return search_pulses(frame, {.pulse = {.dm_max = 1000, .clean = false, .max_seeds = budget}});
+  };
+  // With an eighth of the budget, what a beam can save up is one chunk's share of the whole.
+  CHECK(search(16).outcome.dropped > 0);
+  const Found found = search(128);
+  CHECK(found.outcome.dropped == 0);
+  CHECK(candidate_of(found, scene.header, scene.pulses[0]).verdict == Verdict::candidate);
+}
+
 TEST_CASE("bursts are found among bright impulses of any width and colour", "[backend]") {
   PulseScene scene{pulse_header(20), 13};
   for (int i = 0; i < 4; ++i) scene.pulses.push_back({2 + 4.1 * i, 150.0 + 250 * i, 25, 0.004});
@@ -79,6 +94,26 @@ TEST_CASE("broadband impulses are removed, and with cleaning off they are logged
   CHECK(raw.outcome.samples.flagged_fraction() == 0);
   for (const Candidate& candidate : raw.candidates)
     CHECK((candidate.verdict == Verdict::candidate || candidate.reason.starts_with("low DM")));
+}
+
+TEST_CASE("an impulse that cleaning removes from one beam is not found again in the beams' mean",
+          "[backend][beams]") {
+  // The impulses have S/N 40 in the first beam, and 4 in each of the others, which is 13 in their mean.
+  const Header header = pulse_header(4, 64);
+  const DispersedPulse faint{1.5, 200, 5, 0.004};
+  std::vector<Frame> frames;
+  for (std::uint64_t beam = 0; beam < 12; ++beam) {
+    Frame& frame = frames.emplace_back(pulse_frame({header, beam + 1, {faint}}));
+    for (Index time = 150; time < 3800; time += 200)
+      raise(frame, {{time, time + 1}, {0, 64}}, beam == 0 ? 5 : 0.5);
+  }
+  std::vector<Source*> beams;
+  beams.reserve(frames.size());
+  for (Frame& frame : frames) beams.push_back(&frame);
+  const Found found = search_pulses(beams, {.pulse = {.dm_max = 300}});
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == 1);
+  CHECK(candidate_of(found, header, faint).beam == kBeamMean);
 }
 
 TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[backend]") {

@@ -63,11 +63,9 @@ std::vector<Survivor> FedEngine::step() {
 }
 
 std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double delay) {
-  std::vector<SeriesSample> samples = engine.sum_series(std::vector{SeriesRequest{
+  return engine.sum_series(std::vector{SeriesRequest{
       times.begin, static_cast<std::uint64_t>(std::ldexp(delay, kDelayBits)), 0, level,
       static_cast<int>(channels.begin), static_cast<int>(channels.end), static_cast<int>(times.size())}});
-  samples.resize(times.size());
-  return samples;
 }
 
 }  // namespace beamsift::test

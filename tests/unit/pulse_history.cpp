@@ -58,6 +58,45 @@ TEST_CASE("a series is the plain sum of the samples that the history still holds
   });
 }
 
+TEST_CASE("many requests of any band and length are answered in order, and totalled if they ask",
+          "[backend][kernel]") {
+  constexpr int kChannels = 200;
+  constexpr int kSpectra = 512;
+  Frame frame = pulse_frame({pulse_header(kSpectra * 1e-3, kChannels), 5});
+  Random random(5);
+  for (int i = 0; i < 3000; ++i)
+    frame.at(random.integer(0, kSpectra - 1), random.integer(0, kChannels - 1)) = NAN;
+  FedEngine fed(frame, {.dm_max = 10, .max_width_s = 0.01});
+  fed.step();
+  // totals[c][t] is the sum over the channels below c.
+  std::vector totals(1, std::vector<SeriesSample>(kSpectra));
+  for (int channel = 0; channel < kChannels; ++channel) {
+    std::vector<SeriesSample> row = fed.series(0, {channel, channel + 1}, {0, kSpectra});
+    for (int time = 0; time < kSpectra; ++time)
+      row[time] = {row[time].sum + totals.back()[time].sum, row[time].count + totals.back()[time].count};
+    totals.push_back(std::move(row));
+  }
+
+  // The answers are more than a GPU returns from one launch.
+  std::vector<SeriesRequest> requests;
+  std::vector<SeriesSample> expected;
+  for (int i = 0; i < 6000; ++i) {
+    const bool totalled = i % 3 == 0;
+    const auto begin = static_cast<int>(random.integer(0, kChannels - 1));
+    const auto end = static_cast<int>(random.integer(begin + 1, kChannels));
+    const auto length = static_cast<int>(random.integer(1, totalled ? kSeriesSection : 300));
+    requests.push_back({random.integer(0, kSpectra - length), 0, 0, 0, begin, end, length, totalled});
+    for (Index step = 0; step < length; ++step) {
+      if (step == 0 || !totalled) expected.emplace_back();
+      const Index time = requests.back().first + step;
+      expected.back().sum += totals[end][time].sum - totals[begin][time].sum;
+      expected.back().count += totals[end][time].count - totals[begin][time].count;
+    }
+  }
+  const auto same = [](SeriesSample a, SeriesSample b) { return a.sum == b.sum && a.count == b.count; };
+  CHECK(std::ranges::equal(fed.engine.sum_series(requests), expected, same));
+}
+
 TEST_CASE("cleaned noise has unit variance on every level, and at every DM", "[backend]") {
   const Frame frame = pulse_frame({pulse_header(60, 64), 2});
   FedEngine fed(frame, {.dm_max = 4000});
@@ -117,6 +156,19 @@ TEST_CASE("S/N has unit variance in white and in red noise, at every width") {
       CAPTURE(redness, width);
       CHECK_THAT(std::sqrt(squares / kDraws), near(1, 0.1));
     }
+  }
+}
+
+TEST_CASE("other pulses do not change the measured noise, however bright they are") {
+  Random random(6);
+  std::vector<SeriesSample> samples(kNoiseSamples);
+  for (SeriesSample& sample : samples) sample = {static_cast<int>(30 * kHistorySigma * random.normal()), 100};
+  for (const int sigmas : {30, 1000, 1000000}) {
+    samples[100].sum = samples[900].sum = 10 * kHistorySigma * sigmas;
+    const BoxNoise noise = measure_noise(Series(samples), 1, {500, 503});
+    CAPTURE(sigmas);
+    CHECK_THAT(noise.variance, near(9, 1));
+    CHECK_THAT(noise.baseline, near(0, 0.03));
   }
 }
 

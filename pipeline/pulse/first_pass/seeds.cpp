@@ -9,7 +9,7 @@ namespace {
 
 Index partial_of(const Survivor& cell) { return static_cast<std::uint32_t>(cell.key) / kCellSize; }
 
-Pulse decode(const PulsePlan& plan, const Survivor& cell, Index first) {
+PulseTrack track_of(const PulsePlan& plan, const Survivor& cell, Index first) {
   const PartialSum& partial = plan.sums.searched().partials[partial_of(cell)];
   const SumPlan::Trial& trial = plan.sums.trials[partial_of(cell)];
   const Index last =
@@ -18,18 +18,16 @@ Pulse decode(const PulsePlan& plan, const Survivor& cell, Index first) {
   const double width = boxcar_of(partial.level);
   const double middle =
       static_cast<double>(first) + (static_cast<double>(last + 1) - trial.lag - width / 2) * unit;
-  return {.beam = cell.index / plan.sums.cells,
-          .track = {middle - trial.delay * plan.dispersion.mean_share(trial.channels), trial.delay,
-                    width * unit, trial.channels},
-          .snr = std::bit_cast<float>(static_cast<std::uint32_t>(cell.key >> 32))};
+  return {middle - trial.delay * plan.dispersion.mean_share(trial.channels), trial.delay, width * unit,
+          trial.channels};
 }
 
 }  // namespace
 
 std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cells, Index first) {
-  std::vector<Pulse> all;
+  std::vector<PulseTrack> all;
   all.reserve(cells.size());
-  for (const Survivor& cell : cells) all.push_back(decode(plan, cell, first));
+  for (const Survivor& cell : cells) all.push_back(track_of(plan, cell, first));
 
   // A neighbour that only lies near, and does not cross the track, is another pulse.
   const auto outshone = [&](Index own) {
@@ -39,9 +37,9 @@ std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cel
       const Index middle = cells[own].index + across;
       for (Index i = std::ranges::lower_bound(cells, middle - 1, {}, &Survivor::index) - cells.begin();
            i < std::ssize(cells) && cells[i].index <= middle + 1; ++i) {
-        const PulseTrack& track = all[i].track;
-        if (cells[i].key > cells[own].key && track.channels == all[own].track.channels &&
-            track.width == all[own].track.width && coupling(plan.dispersion, track, all[own].track) > 0)
+        const PulseTrack& track = all[i];
+        if (cells[i].key > cells[own].key && track.channels == all[own].channels &&
+            track.width == all[own].width && coupling(plan.dispersion, track, all[own]) > 0)
           return true;
       }
     }
@@ -49,7 +47,10 @@ std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cel
   };
   std::vector<Pulse> seeds;
   for (Index i = 0; i < std::ssize(cells); ++i) {
-    if (!outshone(i)) seeds.push_back(all[i]);
+    if (outshone(i)) continue;
+    seeds.push_back({.beam = cells[i].index / plan.sums.cells,
+                     .track = all[i],
+                     .snr = std::bit_cast<float>(static_cast<std::uint32_t>(cells[i].key >> 32))});
   }
   return seeds;
 }

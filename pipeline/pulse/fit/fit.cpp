@@ -33,8 +33,7 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
   const auto best_of = [&](const PulseFit* fit) -> PulseFit& { return best[fit - fits.data()]; };
   Fits climbing = all_of(fits);
   for (int step = 0; step < kMostClimbs && !climbing.empty(); ++step) {
-    trials.measure_noise(climbing);
-    trials.fit_shape(climbing, kCoarse);
+    trials.fit_shape(climbing, kCoarse, PulseTrials::Noise::measured);
     const auto refused = std::stable_partition(climbing.begin(), climbing.end(), [&](const PulseFit* fit) {
       const Pulse& before = best_of(fit).pulse;
       const bool to_whole = fit->pulse.track.channels == band;
@@ -82,8 +81,7 @@ void take_first_components(PulseTrials& trials, const Fits& fits) {
   ShapeGrid grid = kCoarse;
   grid.width_ratio = kFine.width_ratio;
   grid.time_reach = kFine.time_reach;
-  trials.measure_noise(parted);
-  trials.fit_shape(parted, grid);
+  trials.fit_shape(parted, grid, PulseTrials::Noise::measured);
   finish(trials, parted);
   for (const PulseFit* part : parted) {
     if (passes(trials.plan(), part->pulse)) *fits[part - parts.data()] = *part;
@@ -109,10 +107,8 @@ Fits try_without_dispersion(PulseTrials& trials, const Fits& fits, double share)
 
 }  // namespace
 
-std::vector<Pulse> screen_seeds(PulseEngine& engine, std::span<const Pulse> seeds) {
-  std::vector<PulseFit> fits(seeds.begin(), seeds.end());
-  PulseTrials(engine).fit_shape(all_of(fits), kScreen);
-  return pulses_of(fits);
+void screen_seeds(PulseEngine& engine, std::vector<PulseFit>& seeds) {
+  PulseTrials(engine).fit_shape(all_of(seeds), kScreen);
 }
 
 std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds,

@@ -1,5 +1,6 @@
 #include "pipeline/pulse/fit/series.hpp"
 
+#include <array>
 #include <limits>
 #include <optional>
 
@@ -12,16 +13,42 @@ struct Spread {
   Index kept = 0;
 };
 
-// Other pulses and interference lie in the tail, which this leaves out. Reorders the values.
-Spread clipped_spread(std::vector<double>& values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  const auto upper = middle + std::ssize(values) / 4;
-  const auto lower = middle - std::ssize(values) / 4;
-  std::ranges::nth_element(values, middle);
-  const double median = *middle;
-  std::nth_element(values.begin(), lower, middle);
-  std::nth_element(middle, upper, values.end());
-  const double clip = 4 * std::max(1.0, (*upper - *lower) / 1.349);
+// The lower quartile, the median and the upper quartile of values whose white noise has a deviation of 1.
+// They come from a histogram, which is several times faster than sorting. If outliers make its bins too wide,
+// it is made again around the quartiles.
+std::array<double, 3> quartiles_of(std::span<const double> values) {
+  constexpr int kBins = 256;
+  // The bins must be at least this many to a deviation, or to the distance between the quartiles.
+  constexpr double kResolution = 16;
+  double low = values.front();
+  double high = low;
+  for (const double value : values) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  for (;;) {
+    const double step = std::max(high - low, 1.0) / kBins;
+    const double per_step = 1 / step;
+    std::array<int, kBins> counts{};
+    for (const double value : values)
+      ++counts[static_cast<int>(std::clamp((value - low) * per_step, 0.0, kBins - 1.0))];
+    std::array<double, 3> quartiles{};
+    Index below = 0;
+    for (int bin = 0, quarter = 0; quarter < 3; below += counts[bin++]) {
+      while (quarter < 3 &&
+             below + counts[bin] > std::ssize(values) / 2 + (quarter - 1) * (std::ssize(values) / 4))
+        quartiles[quarter++] = low + (bin + 0.5) * step;
+    }
+    if (kResolution * step <= std::max(1.0, quartiles[2] - quartiles[0])) return quartiles;
+    low = quartiles[0] - step;
+    high = quartiles[2] + step;
+  }
+}
+
+// Other pulses and interference lie in the tail, which this leaves out.
+Spread clipped_spread(std::span<const double> values) {
+  const auto [lower, median, upper] = quartiles_of(values);
+  const double clip = 4 * std::max(1.0, (upper - lower) / 1.349);
   double sum = 0;
   double squares = 0;
   Index kept = 0;
@@ -50,10 +77,9 @@ double shoulder_height(const Series& series, Index width, Range pulse) {
 
 }  // namespace
 
-Series::Series(std::span<const SeriesSample> samples) {
-  totals_.reserve(samples.size() + 1);
-  totals_.emplace_back();
-  for (const SeriesSample& sample : samples) totals_.push_back(totals_.back() + Box::of(sample));
+Series::Series(std::span<const SeriesSample> samples) : totals_(samples.size() + 1) {
+  Box total;
+  for (std::size_t i = 0; i < samples.size(); ++i) totals_[i + 1] = total = total + Box::of(samples[i]);
 }
 
 BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
@@ -75,42 +101,55 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   };
 
   const Index stride = ceil_div(width, 2);
-  std::vector<Index> starts;
+  const auto for_each_box = [&](const auto& visit) {
+    for (Index start = 0; start + width <= series.size(); start += stride) {
+      if (!Range{start, start + width}.overlaps(pulse)) visit(start, series.inner_box(start, start + width));
+    }
+  };
   double fullest = 0;
-  for (Index start = 0; start + width <= series.size(); start += stride) {
-    if (Range{start, start + width}.overlaps(pulse)) continue;
-    starts.push_back(start);
-    fullest = std::max(fullest, series.box(start, start + width).count);
-  }
-  std::erase_if(starts, [&](Index start) { return series.box(start, start + width).count <= fullest / 4; });
-  if (std::ssize(starts) * stride < kFewestBoxes * width) return {};
+  for_each_box([&](Index, Series::Box box) { fullest = std::max(fullest, box.count); });
 
-  // Against the mean of the whole series, and against that of each box's flanks.
-  const Series::Box all = without_pulse({0, series.size()});
-  std::vector<double> far;
-  std::vector<double> near;
+  // The spread of the boxes that are at least a quarter full, against the level that `mean_at` gives each.
+  std::vector<double> values(series.size() / stride + 1);
+  Index boxes = 0;
   double weights = 0;
-  for (const Index start : starts) {
-    const Series::Box box = series.box(start, start + width);
-    const double weight = std::sqrt(box.count);
-    far.push_back(box.sum / weight - weight * all.sum / all.count);
-    near.push_back(box.sum / weight -
-                   weight * flank_mean(Range{start, start + width}.widened(pulse.size() / 2 - width / 2)));
-    weights += weight;
-  }
-  const double mean_weight = weights / static_cast<double>(starts.size());
-  const Spread far_spread = clipped_spread(far);
-  const Spread near_spread = clipped_spread(near);
-  // Flanks add noise of their own, so they are used only where the baseline clearly wanders.
-  const bool wanders = near_spread.variance < 0.75 * far_spread.variance;
-  const Spread& spread = wanders ? near_spread : far_spread;
-
+  const auto measure = [&](const auto& mean_at) {
+    boxes = 0;
+    weights = 0;
+    const double full_scale = 1 / std::sqrt(std::max(1.0, fullest));  // most boxes are full
+    for_each_box([&](Index start, Series::Box box) {
+      if (box.count <= fullest / 4) return;
+      const double scale = box.count == fullest ? full_scale : 1 / std::sqrt(box.count);
+      values[boxes++] = (box.sum - box.count * mean_at(start)) * scale;
+      weights += box.count * scale;
+    });
+    return boxes * stride < kFewestBoxes * width ? Spread{} : clipped_spread(std::span(values).first(boxes));
+  };
   // An excess within the error of its own estimate is chance, and would only blur the S/N.
-  const double error_squared = 2.0 * static_cast<double>(width) / static_cast<double>(spread.kept * stride);
-  const double excess = spread.variance - 1;
-  const double baseline = (wanders ? flank_mean(pulse) : all.sum / all.count) + spread.mean / mean_weight;
-  return {std::max(baseline, shoulder_height(series, width, pulse)),
-          1 + (excess > 0 ? std::max(0.0, excess - 2 * error_squared / excess) : 0)};
+  const auto variance_of = [&](const Spread& spread) {
+    const double error_squared = 2.0 * static_cast<double>(width) / static_cast<double>(spread.kept * stride);
+    const double excess = spread.variance - 1;
+    return 1 + (excess > 0 ? std::max(0.0, excess - 2 * error_squared / excess) : 0);
+  };
+
+  const Series::Box all = without_pulse({0, series.size()});
+  double level = all.sum / std::max(1.0, all.count);
+  Spread spread = measure([level](Index) { return level; });
+  if (spread.kept == 0) return {};
+  // Each box may be set against its own flanks instead. They add noise of their own, so they are used only
+  // where the baseline clearly wanders, and leave less than this share of the variance.
+  constexpr double kWandering = 0.75;
+  if (kWandering * spread.variance > 1) {
+    const Spread near = measure([&](Index start) {
+      return flank_mean(Range{start, start + width}.widened(pulse.size() / 2 - width / 2));
+    });
+    if (near.variance < kWandering * spread.variance) {
+      spread = near;
+      level = flank_mean(pulse);
+    }
+  }
+  const double baseline = level + spread.mean * static_cast<double>(boxes) / weights;
+  return {std::max(baseline, shoulder_height(series, width, pulse)), variance_of(spread)};
 }
 
 }  // namespace beamsift

@@ -34,6 +34,8 @@ class Series {
   Box box(Index begin, Index end) const {
     return totals_[std::clamp<Index>(end, 0, size())] - totals_[std::clamp<Index>(begin, 0, size())];
   }
+  // The same, for samples that all lie in the series.
+  Box inner_box(Index begin, Index end) const { return totals_[end] - totals_[begin]; }
 
  private:
   std::vector<Box> totals_;

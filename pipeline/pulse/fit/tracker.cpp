@@ -28,6 +28,12 @@ bool below_range(const PulsePlan& plan, const PulseTrack& track) {
 
 }  // namespace
 
+PulseTracker::PulseTracker(PulseEngine& engine)
+    : engine_(engine),
+      plan_(engine.plan()),
+      beams_(engine.beams(), Beam{.seeds_left = kWaitingBudgets * plan_.settings.max_seeds}),
+      recent_(engine.beams(), Recurrence(plan_)) {}
+
 // The earliest time at which a pulse can be fitted: it has reached the lowest channel, and enough noise
 // follows it to measure a baseline.
 double PulseTracker::ready_time(const Pulse& pulse) const {
@@ -45,28 +51,45 @@ bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
   PulseTrack whole = strong.track;
   whole.channels = plan_.band();
   whole.width *= 2;
+  const double share = coupling(plan_.dispersion, whole, weak.track);
+  if (share == 0) return false;
   const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) /
                                                   static_cast<double>(strong.track.channels.size()));
-  return whole_snr * coupling(plan_.dispersion, whole, weak.track) >
-         std::sqrt(weak.valid_fraction) * std::max(1.5, 0.15 * weak.snr);
+  return whole_snr * share > std::sqrt(weak.valid_fraction) * std::max(1.5, 0.15 * weak.snr);
 }
 
-// Adds the cells' seeds to each beam's list. Returns how many seeds the budget dropped.
+// Whether a stronger seed, whose track is still arriving, could explain the fit. A seed that may be the ghost
+// of another such seed does not count.
+bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
+  const auto outshines = [this](const Seed& seed, const Pulse& weak) {
+    return seed.pulse.snr > weak.snr && explains(seed.pulse, weak) && ready_time(seed.pulse) > now_;
+  };
+  return std::ranges::any_of(beam.seeds, [&](const Seed& seed) {
+    return outshines(seed, fit) &&
+           std::ranges::none_of(beam.seeds, [&](const Seed& other) { return outshines(other, seed.pulse); });
+  });
+}
+
+// Adds the cells' seeds to each beam's list. Returns how many seeds the budget dropped. One bright packet can
+// have more ghosts than a chunk's budget, so a beam may save up as many seeds as may be waiting.
 Index PulseTracker::admit(const std::vector<Survivor>& cells) {
+  const Index room = kWaitingBudgets * plan_.settings.max_seeds;
   Index dropped = 0;
   auto rest = cells.begin();
   for (Index index = 0; index < std::ssize(beams_); ++index) {
     const auto end = std::ranges::lower_bound(cells, (index + 1) * plan_.sums.cells, {}, &Survivor::index);
     const std::vector<Pulse> pulses =
         seeds_of(plan_, {std::exchange(rest, end), end}, engine_.searched() - plan_.chunk);
-    std::vector<Seed>& seeds = beams_[index].seeds;
-    const std::vector<bool> admitted = within_budget(plan_, pulses, plan_.settings.max_seeds);
+    Beam& beam = beams_[index];
+    std::vector<Seed>& seeds = beam.seeds;
+    beam.seeds_left = std::min(room, beam.seeds_left + plan_.settings.max_seeds);
+    const std::vector<bool> admitted = within_budget(plan_, pulses, beam.seeds_left);
     for (std::size_t i = 0; i < pulses.size(); ++i) {
       if (admitted[i]) seeds.push_back({pulses[i]});
     }
+    beam.seeds_left -= std::ranges::count(admitted, true);
     dropped += std::ranges::count(admitted, false);
 
-    const Index room = kWaitingBudgets * plan_.settings.max_seeds;
     if (std::ssize(seeds) <= room) continue;
     const std::vector<bool> kept = within_budget(plan_, pulses_of(seeds), room);
     dropped += static_cast<Index>(
@@ -76,38 +99,47 @@ Index PulseTracker::admit(const std::vector<Survivor>& cells) {
 }
 
 // Takes out of the beam's list the seeds to fit in this round: those that are ready, and that no stronger
-// seed explains. Adds to `waiting` the strong unexplained seeds that cannot be fitted yet.
-std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam, std::vector<Pulse>& waiting) {
-  std::ranges::stable_sort(beam.seeds, std::greater{}, [](const Seed& seed) { return seed.pulse.snr; });
-  std::vector<Pulse> unexplained;
+// seed explains. Also sets the beam's `waiting`.
+std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
+  std::vector<std::pair<double, Index>> order;  // strongest first
+  order.reserve(beam.seeds.size());
+  for (const Seed& seed : beam.seeds) order.emplace_back(-seed.pulse.snr, std::ssize(order));
+  std::ranges::sort(order);
+  std::vector<const Pulse*> unexplained;
   std::vector<Seed> chosen;
-  std::vector<Seed> rest;
-  for (const Seed& seed : beam.seeds) {
+  std::vector<bool> leaves(beam.seeds.size());
+  beam.waiting.clear();
+  for (const auto& [rank, index] : order) {
+    const Seed& seed = beam.seeds[index];
     const Pulse& pulse = seed.pulse;
     const double waited = now_ - ready_time(pulse);
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
-    const bool stands_alone = overdue || std::ranges::none_of(unexplained, [&](const Pulse& other) {
-                                return explains(other, pulse);
-                              });
-    if (stands_alone && unexplained.size() < kMostUnexplained) unexplained.push_back(pulse);
+    if (!overdue &&
+        std::ranges::any_of(unexplained, [&](const Pulse* other) { return explains(*other, pulse); }))
+      continue;
+    if (unexplained.size() < kMostUnexplained) unexplained.push_back(&pulse);
     const auto may_be_ghost = [&] {
       return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
-    const bool promising = seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
-                                             beam.erased.size() < kMostUnexplained && !may_be_ghost());
-    const bool fit_now = stands_alone && waited >= 0 && promising;
-    (fit_now ? chosen : rest).push_back(seed);
-    // Other beams' candidates are held for these.
-    if (stands_alone && !fit_now && pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost()))
-      waiting.push_back(pulse);
+    const auto promising = [&] {
+      return seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
+                               beam.erased.size() < kMostUnexplained && !may_be_ghost());
+    };
+    if (waited >= 0 && now_ > seed.put_off_at && promising()) {
+      chosen.push_back(seed);
+      leaves[index] = true;
+    } else if (pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost())) {
+      beam.waiting.push_back(pulse);  // other beams' candidates are held for these
+    }
   }
-  beam.seeds = std::move(rest);
+  std::erase_if(beam.seeds, [&](const Seed& seed) { return leaves[&seed - beam.seeds.data()]; });
 
   const std::vector<bool> afforded = within_budget(plan_, pulses_of(chosen), beam.fits_left);
   std::vector<Seed> taken;
   for (std::size_t i = 0; i < chosen.size(); ++i) (afforded[i] ? taken : beam.seeds).push_back(chosen[i]);
   beam.fits_left -= std::ssize(taken);
+  beam.changed = !taken.empty();
   return taken;
 }
 
@@ -150,9 +182,10 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     const Pulse& fit = fits[i].pulse;
     const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
-    const auto outshines = [&](const Seed& seed) {
-      return seed.pulse.snr > (ready_time(seed.pulse) > now_ ? 1 : 3) * fit.snr && explains(seed.pulse, fit);
+    const auto far_outshines = [&](const Seed& seed) {
+      return seed.pulse.snr > 3 * fit.snr && explains(seed.pulse, fit) && ready_time(seed.pulse) <= now_;
     };
+    const bool may_wait = origin.refits < kMostRefits;
     if (!passes(plan_, fit)) {
       // Seeds on nearly the same track would fail in the same way.
       std::erase_if(beam.seeds, [&](const Seed& seed) {
@@ -162,8 +195,13 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     } else if (std::ranges::any_of(stronger[fit.beam],
                                    [&](const Pulse& other) { return explains(other, fit); })) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
-    } else if (origin.refits < kMostRefits &&
-               (ready_time(fit) > now_ || std::ranges::any_of(beam.seeds, outshines))) {
+    } else if (may_wait && (ready_time(fit) > now_ || is_outshone_later(beam, fit))) {
+      // In red noise a fit is weaker than its seed. It keeps the seed's S/N while it waits for the next
+      // chunk, or the pulse's other seeds would outrank it, and each be fitted in turn.
+      beam.seeds.push_back({fit, true, origin.refits + 1, now_});
+      beam.seeds.back().pulse.snr = std::max(fit.snr, origin.pulse.snr);
+      stronger[fit.beam].push_back(fit);
+    } else if (may_wait && std::ranges::any_of(beam.seeds, far_outshines)) {
       beam.seeds.push_back({fit, true, origin.refits + 1});
       stronger[fit.beam].push_back(fit);
     } else {
@@ -178,19 +216,26 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
 // Screens the seeds that are ready, and drops those that have become too weak. Returns whether there were
 // any.
 bool PulseTracker::screen() {
+  // So many seeds are screened together. More would take memory that no cache holds, and save few waits.
+  constexpr Index kScreenedTogether = 1024;
   std::vector<Seed*> due;
-  std::vector<Pulse> pulses;
   for (Beam& beam : beams_) {
     for (Seed& seed : beam.seeds) {
       if (seed.screened || ready_time(seed.pulse) > now_) continue;
       due.push_back(&seed);
-      pulses.push_back(seed.pulse);
+      beam.changed = true;
     }
   }
-  const std::vector<Pulse> screened = screen_seeds(engine_, pulses);
-  for (std::size_t i = 0; i < due.size(); ++i) {
-    due[i]->pulse.snr = screened[i].snr;
-    due[i]->screened = true;
+  std::vector<PulseFit> fits;
+  for (Index first = 0; first < std::ssize(due); first += kScreenedTogether) {
+    const auto some = std::span(due).subspan(first, std::min(kScreenedTogether, std::ssize(due) - first));
+    fits.clear();
+    for (const Seed* seed : some) fits.emplace_back(seed->pulse);
+    screen_seeds(engine_, fits);
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      some[i]->pulse.snr = fits[i].pulse.snr;
+      some[i]->screened = true;
+    }
   }
   for (Beam& beam : beams_)
     std::erase_if(beam.seeds,
@@ -219,17 +264,20 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last)
       return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
                         2 * plan_.chunk;
     });
+    beam.changed = true;
     beam.fits_left =
         last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
   }
   now_ = last ? std::numeric_limits<double>::infinity() : static_cast<double>(engine_.searched());
   for (int round = 0; last || round < kMostRounds; ++round) {
     std::vector<Seed> chosen;
-    news.waiting.clear();
-    for (Beam& beam : beams_) std::ranges::copy(choose_seeds(beam, news.waiting), std::back_inserter(chosen));
+    for (Beam& beam : beams_) {
+      if (beam.changed) std::ranges::copy(choose_seeds(beam), std::back_inserter(chosen));
+    }
     settle(chosen, fit_pulses(engine_, pulses_of(chosen), recent_), news.found);
     if (!screen() && chosen.empty()) break;
   }
+  for (const Beam& beam : beams_) std::ranges::copy(beam.waiting, std::back_inserter(news.waiting));
   return news;
 }
 

@@ -25,11 +25,7 @@ constexpr double kWarmUpWidths = 32;
 // thread at a time may use the two.
 class PulseTracker {
  public:
-  explicit PulseTracker(PulseEngine& engine)
-      : engine_(engine),
-        plan_(engine.plan()),
-        beams_(engine.beams()),
-        recent_(engine.beams(), Recurrence(plan_)) {}
+  explicit PulseTracker(PulseEngine& engine);
 
   // Counts the impulses that cleaning removed from a beam as that beam's interference.
   void remember(Index beam, std::span<const Blip> impulses) {
@@ -49,17 +45,24 @@ class PulseTracker {
     Pulse pulse;
     bool screened = false;  // whether screen_seeds() has measured it since the last erasure on its track
     int refits = 0;
+    double put_off_at = -1;  // when its fit last had to wait for more data
   };
   struct Beam {
     std::vector<Seed> seeds;
     std::vector<Pulse> erased;  // the erased pulses that a seed may still touch
     Index fits_left = 0;        // in this chunk
+    Index seeds_left = 0;       // that may still be admitted; what a chunk does not use is saved up
+    // The strong seeds that stand alone and cannot be fitted yet, as of the last choice of seeds. If nothing
+    // has changed since then, another choice would find the same.
+    std::vector<Pulse> waiting;
+    bool changed = false;
   };
 
   Index admit(const std::vector<Survivor>& cells);
   double ready_time(const Pulse& pulse) const;
   bool explains(const Pulse& strong, const Pulse& weak) const;
-  std::vector<Seed> choose_seeds(Beam& beam, std::vector<Pulse>& waiting);
+  bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
+  std::vector<Seed> choose_seeds(Beam& beam);
   void accept(const Seed& origin, const PulseFit& fit, std::vector<Pulse>& found);
   void settle(std::span<const Seed> chosen, std::span<const PulseFit> fits, std::vector<Pulse>& found);
   bool screen();

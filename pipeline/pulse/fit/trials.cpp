@@ -3,7 +3,6 @@
 #include <bit>
 #include <limits>
 #include <numeric>
-#include <utility>
 
 namespace beamsift {
 namespace {
@@ -46,10 +45,6 @@ void add_edges(std::vector<Index>& edges, Range channels, Index pieces, Range ba
     edges.push_back(std::clamp(channels.begin + channels.size() * i / pieces, band.begin, band.end));
 }
 
-double unit_of(int level) { return 1 << level; }
-Index samples_in(double spectra, int level) { return std::llround(spectra / unit_of(level)); }
-Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in(spectra, level)); }
-
 // A level's samples are scaled to unit noise, which raises a steady offset.
 double baseline_on(const LocalNoise& noise, int level) { return noise.baseline * std::sqrt(unit_of(level)); }
 
@@ -62,36 +57,6 @@ std::vector<LitPiece*> all_pieces(Waterfall& waterfall) {
   return all;
 }
 
-// Collects requests, has them summed together, and hands their series back in the same order.
-class Batch {
- public:
-  void add(Index beam, int level, Range channels, double delay, Range times) {
-    requests_.push_back({times.begin,
-                         static_cast<std::uint64_t>(std::llround(std::ldexp(delay, kDelayBits - level))),
-                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
-                         static_cast<int>(channels.end), static_cast<int>(times.size())});
-  }
-  // Asks for just the samples of the pulse's boxcar, in some of the channels.
-  void add_box(const Pulse& pulse, int level, Range channels) {
-    const Index first = samples_in(pulse.track.time - pulse.track.width / 2, level);
-    add(pulse.beam, level, channels, pulse.track.delay, {first, first + width_in(pulse.track.width, level)});
-  }
-  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
-
-  const SeriesRequest& upcoming() const { return requests_[request_]; }
-  std::span<const SeriesSample> next() {
-    const int length = requests_[request_++].length;
-    const Index first = std::exchange(sample_, sample_ + round_up(length, kSeriesSection));
-    return std::span(samples_).subspan(first, length);
-  }
-
- private:
-  std::vector<SeriesRequest> requests_;
-  std::vector<SeriesSample> samples_;
-  Index request_ = 0;
-  Index sample_ = 0;
-};
-
 // Tries every boxcar of `widths` on one series, and keeps it in `best` if it is better.
 void keep_best_box(const Series& series, const SeriesRequest& request, Range widths, const LocalNoise& noise,
                    Pulse& best) {
@@ -101,7 +66,7 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
     const double variance = noise.variance(static_cast<double>(width) * unit);
     double to_beat = best.snr * best.snr * variance;
     for (Index start = 0; start + width <= series.size(); ++start) {
-      const Series::Box box = series.box(start, start + width);
+      const Series::Box box = series.inner_box(start, start + width);
       const double excess = box.sum - baseline * box.count;
       if (excess <= 0 || excess * excess <= to_beat * box.count * (1 + 1e-12)) continue;
       to_beat = excess * excess / box.count;
@@ -133,8 +98,7 @@ int PulseTrials::choose_level(const PulseTrack& track, double samples, double be
   return level;
 }
 
-void PulseTrials::measure_noise(Fits fits) {
-  Batch batch;
+void PulseTrials::ask_for_noise(Fits fits, SeriesBatch& batch) const {
   for (const PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
     const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
@@ -148,7 +112,9 @@ void PulseTrials::measure_noise(Fits fits) {
     const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
     batch.add(fit->pulse.beam, level, track.channels, track.delay, {first, first + kNoiseSamples});
   }
-  batch.run(engine_);
+}
+
+void PulseTrials::read_noise(Fits fits, SeriesBatch& batch) {
   for (PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
     const SeriesRequest request = batch.upcoming();
@@ -170,8 +136,16 @@ void PulseTrials::measure_noise(Fits fits) {
   }
 }
 
-void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
-  Batch batch;
+void PulseTrials::measure_noise(Fits fits) {
+  SeriesBatch batch;
+  ask_for_noise(fits, batch);
+  batch.run(engine_);
+  read_noise(fits, batch);
+}
+
+void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise noise) {
+  SeriesBatch batch;
+  if (noise == Noise::measured) ask_for_noise(fits, batch);
   std::vector<int> counts(fits.size());
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const PulseTrack& track = fits[i]->pulse.track;
@@ -193,6 +167,7 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids) {
     }
   }
   batch.run(engine_);
+  if (noise == Noise::measured) read_noise(fits, batch);
   for (std::size_t i = 0; i < fits.size(); ++i) {
     Pulse& pulse = fits[i]->pulse;
     const ShapeGrid& grid = grids[i];
@@ -226,11 +201,11 @@ void PulseTrials::fit_undispersed(Fits fits) {
     grids.push_back({6, 1, 0, 2, 1 + std::min(across / track.width, kFarthest)});
     track = {track.time_at(plan_.dispersion.mean_share(track.channels)), 0, track.width, track.channels};
   }
-  fit_shapes(fits, grids);
+  fit_shapes(fits, grids, Noise::kept);
 }
 
 std::vector<PulseSpectrum> PulseTrials::spectra(Fits fits, Index pieces, Index own_pieces) {
-  Batch batch;
+  SeriesBatch batch;
   std::vector<PulseSpectrum> all;
   for (const PulseFit* fit : fits) {
     PulseTrack track = fit->pulse.track;
@@ -258,7 +233,7 @@ std::vector<PulseSpectrum> PulseTrials::spectra(Fits fits, Index pieces, Index o
 }
 
 std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bounds widths) {
-  Batch batch;
+  SeriesBatch batch;
   for (const PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
     const int level = choose_level(track, samples, 2 * track.width);
@@ -283,7 +258,7 @@ std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bound
 }
 
 void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, double widths) {
-  Batch batch;
+  SeriesBatch batch;
   for (std::size_t i = 0; i < fits.size(); ++i) {
     PulseTrack track = fits[i]->pulse.track;
     Waterfall& waterfall = waterfalls[i];
@@ -313,7 +288,7 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
 }
 
 void PulseTrials::sum_tracks(Fits fits) {
-  Batch batch;
+  SeriesBatch batch;
   for (const PulseFit* fit : fits) {
     const PulseTrack& track = fit->pulse.track;
     batch.add_box(fit->pulse, choose_level(track, 12, track.width), track.channels);
@@ -350,6 +325,8 @@ void PulseTrials::fit_band(Fits fits) {
       for (Index end = first + 1; end <= groups; ++end) {
         box = box + spectrum.boxes[end - 1];
         islands |= fewest_islands > 0 ? island_of(spectrum, end - 1) : 0;
+        // Merit is at most S/N squared, so most bands need no closer look.
+        if (box.sum * std::abs(box.sum) < (best - 1) * variance * box.count && best > 1) continue;
         trial.snr = std::sqrt(box.power() / variance);
         trial.track.channels = spectrum.channels({first, end});
         // Of equal bands the widest wins, so that groups with no data count against the valid fraction.

@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "pipeline/pulse/engine.hpp"
+#include "pipeline/pulse/fit/batch.hpp"
 #include "pipeline/pulse/fit/waterfall.hpp"
 #include "pipeline/pulse/pulse.hpp"
 
@@ -80,6 +80,9 @@ struct ShapeGrid {
 class PulseTrials {
  public:
   using Fits = std::span<PulseFit* const>;
+  // Whether a step keeps each fit's `noise`, or first measures it as measure_noise() does, in the same
+  // launch.
+  enum class Noise { kept, measured };
 
   explicit PulseTrials(PulseEngine& engine) : engine_(engine), plan_(engine.plan()) {}
 
@@ -90,7 +93,9 @@ class PulseTrials {
   // Gives each fit the S/N and valid fraction of its track, as it is.
   void sum_tracks(Fits fits);
   // Moves each fit to its best DM, width and time.
-  void fit_shape(Fits fits, const ShapeGrid& grid) { fit_shapes(fits, std::vector(fits.size(), grid)); }
+  void fit_shape(Fits fits, const ShapeGrid& grid, Noise noise = Noise::kept) {
+    fit_shapes(fits, std::vector(fits.size(), grid), noise);
+  }
   // Moves each fit to DM 0, at the best of the times that its track covers.
   void fit_undispersed(Fits fits);
   // Moves each fit to its best sub-band, taking the noise to be the same in all sub-bands.
@@ -107,7 +112,9 @@ class PulseTrials {
   void fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, double widths);
 
  private:
-  void fit_shapes(Fits fits, std::span<const ShapeGrid> grids);
+  void ask_for_noise(Fits fits, SeriesBatch& batch) const;
+  static void read_noise(Fits fits, SeriesBatch& batch);
+  void fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise noise);
   // The coarsest level that has `samples` across the track's width. If that level no longer holds the track,
   // from `before` spectra ahead of it, this is the finest level that does.
   int choose_level(const PulseTrack& track, double samples, double before) const;

@@ -40,17 +40,19 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
       owners.push_back(&burst);
     }
   }
-  // The probes whose S/N against white noise is at least `white_snr`.
+  // The probes whose S/N against white noise is at least `white_snr`. A burst that is interference by its own
+  // shape has its verdict already, so its beams get only the first, rough sum.
   const auto those_above = [&](double white_snr) {
     return fits_where(probes, [&](const PulseFit& probe) {
-      return probe.pulse.snr * std::sqrt(probe.noise.variances[1]) >= white_snr;
+      return probe.pulse.snr * std::sqrt(probe.noise.variances[1]) >= white_snr &&
+             !is_interference(engine.plan(), owners[&probe - probes.data()]->strongest);
     });
   };
 
   // Measuring a beam's noise costs about a hundred times as much as summing the track. So each beam is first
   // given the noise of the burst's own beam, and is measured only if its sum is high enough to matter.
   PulseTrials trials(engine);
-  trials.sum_tracks(those_above(0));
+  trials.sum_tracks(fits_where(probes, [](const PulseFit&) { return true; }));
   const std::vector<PulseFit*> bright = those_above(sighting_snr(field));
   trials.measure_noise(bright);
   trials.sum_tracks(bright);

@@ -1,0 +1,53 @@
+#pragma once
+
+// Lets many fits share one request to the back end, since the wait for an answer costs more than the sums.
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "pipeline/pulse/engine.hpp"
+#include "pipeline/pulse/pulse.hpp"
+
+namespace beamsift {
+
+// The spectra in one sample of a downsampling level.
+inline double unit_of(int level) { return 1 << level; }
+// A time, and a width of at least one sample, to the nearest sample of a level.
+inline Index samples_in(double spectra, int level) { return std::llround(spectra / unit_of(level)); }
+inline Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in(spectra, level)); }
+
+// Collects requests, has them summed together, and hands their series back in the same order.
+class SeriesBatch {
+ public:
+  // `delay` is in spectra, and `times` are in the level's samples.
+  void add(Index beam, int level, Range channels, double delay, Range times) {
+    const double scaled = delay * (1 << kDelayBits) / unit_of(level);
+    requests_.push_back({times.begin, static_cast<std::uint64_t>(std::llround(scaled)),
+                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
+                         static_cast<int>(channels.end), static_cast<int>(times.size())});
+  }
+  // Asks for just the pulse's boxcar, in some of the channels. Its samples may come added together.
+  void add_box(const Pulse& pulse, int level, Range channels) {
+    const Index first = samples_in(pulse.track.time - pulse.track.width / 2, level);
+    add(pulse.beam, level, channels, pulse.track.delay, {first, first + width_in(pulse.track.width, level)});
+    SeriesRequest& request = requests_.back();
+    request.totalled = request.length <= kSeriesSection && request.length * channels.size() <= kMostTotalled;
+  }
+  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
+
+  // The request whose answer next() will give.
+  const SeriesRequest& upcoming() const { return requests_[request_]; }
+  std::span<const SeriesSample> next() {
+    const int size = requests_[request_++].size();
+    return std::span(samples_).subspan(std::exchange(sample_, sample_ + size), size);
+  }
+
+ private:
+  std::vector<SeriesRequest> requests_;
+  std::vector<SeriesSample> samples_;
+  Index request_ = 0;
+  Index sample_ = 0;
+};
+
+}  // namespace beamsift
