@@ -12,6 +12,9 @@ add_library(beamsift_products STATIC)
 add_unit(beamsift_products products merge plots)
 add_unit(beamsift_products results)
 target_link_libraries(beamsift_products PUBLIC beamsift_io PRIVATE PkgConfig::cairo PkgConfig::nats)
+find_file(BEAMSIFT_FONT DejaVuSans.ttf REQUIRED PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF)
+configure_file(plots/font_file.cpp.in font_file.cpp @ONLY)
+target_sources(beamsift_products PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/font_file.cpp)
 
 # seticore's files. Cap'n Proto is linked statically, so that a search needs no shared library for them.
 # Its static libraries are not position-independent, so the Python module takes the shared ones.

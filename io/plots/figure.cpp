@@ -1,5 +1,6 @@
 #include "io/plots/figure.hpp"
 
+#include <cairo-ft.h>
 #include <cairo.h>
 #include <fmt/core.h>
 
@@ -8,6 +9,9 @@
 
 #include "io/logs/field_records.hpp"
 #include "pipeline/core/text.hpp"
+
+// The bytes of DejaVu Sans, from font_file.cpp.in.
+extern "C" const FT_Byte beamsift_font_begin[], beamsift_font_end[];
 
 namespace beamsift::io {
 namespace {
@@ -19,6 +23,21 @@ using Surface = std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy
 
 void set_colour(cairo_t* cairo, Colour colour) {
   cairo_set_source_rgba(cairo, colour[0], colour[1], colour[2], colour[3]);
+}
+
+// The font is built in, so a plot has its text on a machine with no fonts, and looks the same on every
+// machine. It lasts as long as the process. Cairo locks it, so threads may share it.
+cairo_font_face_t* built_in_font() {
+  static cairo_font_face_t* const font = [] {
+    FT_Library library = nullptr;
+    FT_Face face = nullptr;
+    if (FT_Init_FreeType(&library) != 0 ||
+        FT_New_Memory_Face(library, beamsift_font_begin, beamsift_font_end - beamsift_font_begin, 0, &face) !=
+            0)
+      throw std::runtime_error("cannot draw: the built-in font cannot be read");
+    return cairo_ft_font_face_create_for_ft_face(face, 0);
+  }();
+  return font;
 }
 
 struct Lettering {
@@ -214,10 +233,11 @@ Figure::Figure(double height, const std::string& title, std::span<const std::str
   cairo_t* cairo = cairo_.get();
   cairo_set_source_rgb(cairo, 1, 1, 1);
   cairo_paint(cairo);
-  cairo_select_font_face(cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
+  cairo_set_font_face(cairo, built_in_font());
   cairo_set_font_size(cairo, kTextPixels);
   cairo_font_options_t* options = cairo_font_options_create();
   cairo_font_options_set_antialias(options, CAIRO_ANTIALIAS_GRAY);
+  cairo_font_options_set_hint_style(options, CAIRO_HINT_STYLE_SLIGHT);
   cairo_set_font_options(cairo, options);
   cairo_font_options_destroy(options);
   write_text(cairo, {16, 20}, title, {.size = 17});
