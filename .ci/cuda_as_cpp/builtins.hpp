@@ -37,6 +37,7 @@ int atomicAdd(int* address, int value);
 unsigned atomicOr(unsigned* address, unsigned bits);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
 unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
+unsigned atomicOr(unsigned* address, unsigned value);
 template <class T>
 T __shfl_sync(unsigned lanes, T value, int lane, int width = 32);
 template <class T>

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <bit>
+#include <utility>
 
 #include "cpu/drift/kernels.hpp"
 
@@ -69,47 +70,107 @@ HWY_INLINE void join(RowSet& rows, int radix, int size, int columns, float* out)
   for (int row = 0; row < radix; ++row) rows[row] = out + Index{row} * kPitch;
 }
 
-// Offers the boxes of one drift and width. Around a bright tone nearly all pass the threshold, so only the
-// best in each cell is offered.
-void offer_best_of_cells(const TreeStage& stage, const float* boxes, int first_column, int count, int drift,
-                         int width) {
-  const float least = stage.least_sum(width);
-  const CellTrack track{stage.level, width, drift, 0};
-  const Index to_middle = stage.shape.to_middle(track);
-  const float sigma = stage.sigma(width);
-  for (int first = 0; first < count; first += lanes()) {
-    if (hn::AllFalse(kFloats, hn::Ge(hn::Load(kFloats, boxes + first), hn::Set(kFloats, least)))) continue;
-    for (int x = first, end = std::min(count, first + lanes()); x < end;) {
-      const Index middle = (Index{first_column + x} << stage.level) + to_middle;
-      const auto in_cell =
-          static_cast<int>(((kCellChannels - 1 - (middle & (kCellChannels - 1))) >> stage.level) + 1);
-      int best = x;
-      for (const int stop = std::min(end, x + in_cell); x < stop; ++x)
-        best = boxes[x] >= boxes[best] ? x : best;
-      if (boxes[best] >= least)
-        stage.offer_at((Index{first_column + best} << stage.level) + to_middle, track, boxes[best] / sigma,
-                       keep_max);
-    }
-  }
-}
+// Collects a run's boxes of one width that pass the seed threshold. Around a bright tone nearly every drift
+// passes, so this keeps the best drift for each column of the tracks' middles, and offers only the best of
+// those in each cell.
+class BestBoxes {
+ public:
+  // The sums of `count` columns from `first_column` will be added, by rising drift.
+  BestBoxes(const TreeStage& stage, int width, int first_column, int count)
+      : stage_(stage), width_(width), first_column_(first_column), count_(count) {}
 
-// Offers the sums of one drift, for `count` columns from `first_column`, to the cells.
-void offer_peaks(const TreeStage& stage, const float* sums, int first_column, int count, int drift) {
-  const float least_two = stage.least_sum(2);
-  // A box of two columns can only seed if one of them has half of its threshold, and few runs have such a
-  // sum.
+  void add(const float* sums, int drift) {
+    const Index to_middle = stage_.shape.to_middle({stage_.level, width_, drift, 0});
+    if (!started_) start(drift, to_middle >> stage_.level);
+    to_middles_[drift - first_drift_] = to_middle;
+    const auto shift = static_cast<int>((to_middle >> stage_.level) - first_shift_);
+    const Floats least = hn::Set(kFloats, least_);
+    const Floats step = hn::Set(kFloats, static_cast<float>(drift - first_drift_));
+    for (int x = 0; x < count_; x += lanes()) {
+      Floats boxes = hn::Load(kFloats, sums + x);
+      if (width_ == 2) boxes = hn::Add(boxes, hn::LoadU(kFloats, sums + x + 1));
+      if (hn::AllFalse(kFloats, hn::Ge(boxes, least))) continue;
+      const int place = x + shift;
+      const Floats before = hn::LoadU(kFloats, best_ + place);
+      const auto better = hn::And(hn::Ge(boxes, hn::Max(before, least)), hn::FirstN(kFloats, count_ - x));
+      hn::StoreU(hn::IfThenElse(better, boxes, before), kFloats, best_ + place);
+      hn::StoreU(hn::IfThenElse(better, step, hn::LoadU(kFloats, steps_ + place)), kFloats, steps_ + place);
+      used_ = {std::min<Index>(used_.begin, place), std::max<Index>(used_.end, place + lanes())};
+    }
+    // A column that is wider than a cell has its middle in another cell at each drift.
+    if (1 << stage_.level > kCellChannels) offer();
+  }
+
+  // Offers what was added since the last call.
+  void offer() {
+    if (used_.empty()) return;
+    const float sigma = stage_.sigma(width_);
+    const Index origin = first_column_ + first_shift_;  // the column of best_[0]
+    const int cell_columns = std::max(1, kCellChannels >> stage_.level);
+    for (Index x = used_.begin; x < used_.end;) {
+      Index top = x++;
+      if (best_[top] == 0) continue;
+      for (; ((origin + x) & (cell_columns - 1)) != 0; ++x) {
+        if (std::pair(best_[x], steps_[x]) >= std::pair(best_[top], steps_[top])) top = x;
+      }
+      const auto step = static_cast<int>(steps_[top]);
+      const Index middle = ((origin + top) << stage_.level) + (to_middles_[step] & ((1 << stage_.level) - 1));
+      stage_.offer_at(middle, {stage_.level, width_, first_drift_ + step, 0}, best_[top] / sigma, keep_max);
+    }
+    std::fill(best_ + used_.begin, best_ + used_.end, 0.0F);
+    used_ = {kPitch, 0};
+  }
+
+ private:
+  // Most runs add nothing, so the arrays are cleared only here.
+  void start(int drift, Index shift) {
+    started_ = true;
+    least_ = stage_.least_sum(width_);
+    first_drift_ = drift;
+    first_shift_ = shift;
+    std::fill_n(best_, kPitch, 0.0F);
+    std::fill_n(steps_, kPitch, 0.0F);
+  }
+
+  const TreeStage& stage_;
+  int width_;
+  int first_column_;
+  int count_;
+  bool started_ = false;
+  float least_ = 0;
+  int first_drift_ = 0;
+  Index first_shift_ = 0;        // columns from a track's start to its middle, at the first drift
+  Index to_middles_[kMaxRadix];  // [drift from the first]
+  float best_[kPitch];           // [column of the middle]: the highest sum that passed, or 0
+  float steps_[kPitch];          // that sum's drift, from the first
+  Range used_{kPitch, 0};        // holds every such sum
+};
+
+// Whether a row of sums can seed. A box of two columns can only seed if one of them has half of its
+// threshold, and few runs have such a sum.
+HWY_INLINE bool can_seed(const float* sums, float least_two) {
   const auto higher = [&](int x) {
     return hn::Max(hn::Load(kFloats, sums + x), hn::Load(kFloats, sums + x + lanes()));
   };
   Floats highest = hn::Set(kFloats, sums[kRunColumns]);
   for (int x = 0; x < kRunColumns; x += 4 * lanes())
     highest = hn::Max(highest, hn::Max(higher(x), higher(x + 2 * lanes())));
-  if (hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)))) return;
-  if (stage.level == 0) offer_best_of_cells(stage, sums, first_column, count, drift, 1);
-  HWY_ALIGN float pairs[kRunColumns];
-  for (int x = 0; x < kRunColumns; x += lanes())
-    hn::Store(hn::Add(hn::Load(kFloats, sums + x), hn::LoadU(kFloats, sums + x + 1)), kFloats, pairs + x);
-  offer_best_of_cells(stage, pairs, first_column, count, drift, 2);
+  return !hn::AllFalse(kFloats, hn::Ge(highest, hn::Set(kFloats, 0.5F * least_two)));
+}
+
+// Offers a run's sums at one shear, for `count` columns from `first_column`, to the cells.
+void offer_peaks(const TreeStage& stage, const RowSet& rows, int shear, int first_column, int count) {
+  const float least_two = stage.least_sum(2);
+  BestBoxes ones(stage, 1, first_column, count);
+  BestBoxes twos(stage, 2, first_column, count);
+  for (int row = 0; row < stage.radix; ++row) {
+    const int drift = shear * stage.radix + row;
+    if (!stage.output_drifts.contains(drift) || !can_seed(rows[row], least_two)) continue;
+    if (stage.level == 0) ones.add(rows[row], drift);
+    twos.add(rows[row], drift);
+  }
+  ones.offer();
+  twos.offer();
 }
 
 // Runs the stage for one group and shear, on kRunColumns columns. Rows that lie wholly inside the input are
@@ -154,14 +215,11 @@ void sum_run(const TreeStage& stage, int group, int shear, int first_column) {
     join<4>(rows, stage.radix, size, columns_after(4 * size), buffers[side++ % 2]);
 
   const int count = std::min(kRunColumns, stage.columns - first_column);
+  if (stage.output == nullptr) return offer_peaks(stage, rows, shear, first_column, count);
   for (int row = 0; row < stage.radix; ++row) {
     const int drift = shear * stage.radix + row;
-    if (!stage.output_drifts.contains(drift)) continue;
-    if (stage.output != nullptr) {
+    if (stage.output_drifts.contains(drift))
       std::copy_n(rows[row], count, stage.output_row(group, drift) + first_column);
-    } else {
-      offer_peaks(stage, rows[row], first_column, count, drift);
-    }
   }
 }
 
@@ -224,7 +282,8 @@ void CpuDriftKernels::sum_tree(const TreeStage& stage) {
 void CpuDriftKernels::keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
   pool_.for_each(zones.count, kGrain >> kLeastZoneBits, [&](Index zone) {
     const Range own = Range{zone, zone + 1}.scaled((Index{1} << zones.bits) / kCellChannels);
-    for (Index cell = own.begin; cell < own.end; ++cell) keep_maximum(cells, maxima, zones, cell);
+    for (Index cell = own.begin; cell < own.end; ++cell)
+      keep_maximum(cells, maxima, zones, cell, [](ZoneParts* parts, ZoneParts part) { *parts |= part; });
   });
 }
 

@@ -143,9 +143,11 @@ void launch_tree(const LaunchTarget& where, const TreeStage& stage) {
          static_cast<unsigned>(shears), static_cast<unsigned>(runs));
 }
 
-// Each thread takes one cell. Threads that mark the same zone all write the same value.
+// Each thread takes one cell.
 __global__ void maxima_kernel(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) {
-  if (thread_index() < zones.channels() / kCellChannels) keep_maximum(cells, maxima, zones, thread_index());
+  if (thread_index() >= zones.channels() / kCellChannels) return;
+  keep_maximum(cells, maxima, zones, thread_index(),
+               [](ZoneParts* parts, ZoneParts part) { atomicOr(parts, part); });
 }
 
 }  // namespace

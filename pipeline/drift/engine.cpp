@@ -53,6 +53,17 @@ DriftWorkspace::DriftWorkspace(const DriftPlan& plan, Index core_channels, std::
 void DriftEngine::attach(const Tile& tile, float* samples) {
   first_channel_ = tile.plane.begin;
   plane_ = tile.plane_at(samples, plan_);
+  zones_ = tile.searched.blocks(plan_.zone);
+  wanted_.assign(zones_.size(), kWholeZone);
+}
+
+ZoneParts DriftEngine::wanted_parts(Index zone) const {
+  return zones_.contains(zone) ? wanted_[zone - zones_.begin] : kWholeZone;
+}
+
+bool DriftEngine::may_seed(Index zone, Range channels) const {
+  const int bits = std::countr_zero(static_cast<std::uint64_t>(plan_.zone));
+  return (wanted_parts(zone) & parts_holding(channels, zone, bits)) != 0;
 }
 
 Blank DriftEngine::box_around(const Track& track, double half, Range rows) const {
@@ -79,7 +90,8 @@ DriftLevels DriftEngine::gather(const std::vector<Index>& gathered, std::span<co
   zones.reserve(gathered.size());
   for (const Index zone : gathered) {
     zones.push_back({.source = present.contains(zone) ? static_cast<int>(zone - present.begin) : -1,
-                     .searched = std::ranges::binary_search(searched, zone)});
+                     .searched = std::ranges::binary_search(searched, zone),
+                     .wanted = wanted_parts(zone)});
   }
   queue_.write(work_.zones, zones);
   const int bits = std::countr_zero(static_cast<std::uint64_t>(plan_.zone));
@@ -124,7 +136,7 @@ DriftEngine::Seeding DriftEngine::find_seeds(std::span<const Index> zones) {
   Seeding seeding{.dropped = found - kept};
   const std::vector<Zone> outcomes = queue_.read(work_.zones, levels.zones.count);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (outcomes[i].searched && !outcomes[i].seeded) seeding.quiet.push_back(gathered[i]);
+    if (outcomes[i].searched) wanted_.at(gathered[i] - zones_.begin) = outcomes[i].seeded;
   }
 
   // A cell is placed among the gathered zones. Its track is turned back into channels of the band.

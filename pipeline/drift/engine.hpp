@@ -85,12 +85,15 @@ class DriftEngine {
 
   struct Seeding {
     std::vector<Seed> seeds;
-    Index dropped;             // the weakest seeds, beyond `max_seeds`
-    std::vector<Index> quiet;  // zones in which no track at all passed the seed threshold
+    Index dropped;  // the weakest seeds, beyond `max_seeds`
   };
   // Runs the first pass for the tracks whose middles lie in `zones`. Zones are numbered from the start of the
-  // band, and must be in rising order.
+  // band, and must be ones that the tile searches, in rising order. Taking a signal out only takes power
+  // away, so a part of a zone in which no track passed the seed threshold is left out from then on, until the
+  // next attach().
   Seeding find_seeds(std::span<const Index> zones);
+  // Whether find_seeds() would still search any of those channels in that zone.
+  bool may_seed(Index zone, Range channels) const;
 
   // Returns the best trial of each grid, for any number of grids. If `row_sums` is given, that trial's sums
   // are appended to it as [grid][row from the grid's first], with a window's rows for each grid. Throws
@@ -117,6 +120,7 @@ class DriftEngine {
   void subtract(std::span<const Pedestal> pedestals);
 
  private:
+  ZoneParts wanted_parts(Index zone) const;
   DriftLevels gather(const std::vector<Index>& gathered, std::span<const Index> searched);
   void sum_levels(const DriftLevels& levels);
   void run_batch(const std::vector<TrialGrid>& grids, Index strip_blocks);
@@ -128,6 +132,8 @@ class DriftEngine {
   DriftWorkspace work_;
   Plane plane_{};
   Index first_channel_ = 0;
+  Range zones_;                    // that the attached tile searches
+  std::vector<ZoneParts> wanted_;  // [zone of those]
 };
 
 }  // namespace beamsift

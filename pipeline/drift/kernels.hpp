@@ -33,7 +33,7 @@ struct DriftKernels : Kernels {
   virtual void gather(const DriftLevels& levels) = 0;
   // Runs one stage of a Taylor tree. The last stage raises the keys of the cells, which start at zero.
   virtual void sum_tree(const TreeStage& stage) = 0;
-  // Copies the cells that are local maxima to `maxima`, and zeroes the rest of it. Marks the seeded zones.
+  // Copies the cells that are local maxima to `maxima`, and zeroes the rest of it. Marks the seeded parts.
   virtual void keep_maxima(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones) = 0;
 
   // Exact pass: writes `origins` and `strip_index`, and clears each grid's best key. The caller then fills

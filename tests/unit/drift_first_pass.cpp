@@ -65,8 +65,8 @@ void check_tree(int spectra, Random& random) {
   common.cell_count = ceil_div(Index{columns} << common.level, kCellChannels);
   const std::vector<double> expected = reference_cells(level, columns, common, drifts);
 
-  // Every zone, and then a few, with the cells that guard them.
-  constexpr int kZoneBits = 7;
+  // Every zone, then a few with the cells that guard them, and then only some parts of those.
+  constexpr int kZoneBits = 8;
   std::vector<Zone> zones(ceil_div(common.cell_count * kCellChannels, 1 << kZoneBits), {.searched = true});
   common.guard = kCellChannels * static_cast<int>(random.integer(0, 3));
   const auto check = [&] {
@@ -82,12 +82,19 @@ void check_tree(int spectra, Random& random) {
     for (Index zone = 0; zone < std::ssize(zones); ++zone) {
       const Range wanted = Range{zone, zone + 1}.scaled(1 << kZoneBits).widened(common.guard);
       const Range own = wanted.blocks(kCellChannels).within({0, common.cell_count});
-      for (Index i = own.begin; zones[zone].searched && i < own.end; ++i)
-        REQUIRE_THAT(cells[i] == 0 ? 0 : CellTrack::snr_of(cells[i]), near(expected[i], 1e-4));
+      for (Index i = own.begin; zones[zone].searched && i < own.end; ++i) {
+        const bool left_out = (zones[i / 32].wanted >> i % 32 & 1) == 0;
+        REQUIRE_THAT(cells[i] == 0 ? 0 : CellTrack::snr_of(cells[i]), near(left_out ? 0 : expected[i], 1e-4));
+      }
     }
   };
   for_each_instruction_set(check);
-  for (Zone& zone : zones) zone.searched = random.chance(0.2);
+  for (Zone& zone : zones) zone.searched = random.chance(0.3);
+  check();
+  for (Zone& zone : zones) {
+    zone.searched = random.chance(0.8);
+    zone.wanted = random.chance(0.5) ? 0 : 3U << random.integer(0, 30);
+  }
   check();
 }
 
@@ -151,9 +158,10 @@ TEST_CASE("only cells that are the best within their own width are kept", "[back
   cells[0] = cells[2] = cells[25] = cells[50] = 0;
   CHECK(bench.queue->read(maxima, 56) == cells);
 
-  std::string seeded;
-  for (const Zone& zone : bench.queue->read(placed.zones, 7)) seeded += zone.seeded ? 'x' : '-';
-  CHECK(seeded == "x-xxx--");
+  // A cell is four parts of these zones, and marks the first.
+  std::vector<ZoneParts> seeded;
+  for (const Zone& zone : bench.queue->read(placed.zones, 7)) seeded.push_back(zone.seeded);
+  CHECK(seeded == std::vector<ZoneParts>{0x10111, 0, 0x10000, 0x10, 0x10000000, 0, 0});
 }
 
 TEST_CASE("a level's drifts reach the limit on both sides, and no further than a step") {

@@ -7,6 +7,8 @@
 //   level 0   | 0 | 1 | 2 | 5 | 6 | 7 |                with the neighbours that their tracks run through
 //   level 1   |0|1|2|5|6|7|                            columns added in pairs
 
+#include <cstdint>
+
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
@@ -15,11 +17,26 @@ namespace beamsift {
 // share of that would be their neighbours. The size is a judgement, not a measurement.
 constexpr int kLeastZoneBits = 10;
 
-// One of the packed zones.
+// A zone is cut into 32 equal parts. A set of them has one bit for each, the lowest for the first channels.
+using ZoneParts = std::uint32_t;
+constexpr int kZonePartBits = 5;
+constexpr ZoneParts kWholeZone = ~ZoneParts{0};
+
+// The parts of zone number `zone`, of 2^bits channels, that hold any of those channels.
+BEAMSIFT_KERNEL inline ZoneParts parts_holding(Range channels, Index zone, int bits) {
+  const Range own = channels.shifted(-(zone << bits)).within({0, Index{1} << bits});
+  if (own.empty()) return 0;
+  const int part_bits = bits - kZonePartBits;
+  const auto last = static_cast<int>((own.end - 1) >> part_bits);
+  return (kWholeZone << (own.begin >> part_bits)) & (kWholeZone >> ((1 << kZonePartBits) - 1 - last));
+}
+
+// One of the packed zones. A track belongs to the part that holds its middle.
 struct Zone {
   int source;     // its place among the plane's zones; negative if it lies outside the plane and holds zeros
   bool searched;  // if not, it is only there for the tracks of its neighbours to run through
-  bool seeded;    // the first pass sets this if a track whose middle is here passed the seed threshold
+  ZoneParts wanted = kWholeZone;  // the tracks of the other parts are left out
+  ZoneParts seeded = 0;           // the first pass adds each part in which a track passed the seed threshold
 };
 
 // The packed zones, in the back end's memory. Channels here count from the start of the first packed zone.
@@ -30,6 +47,17 @@ struct Zones {
 
   BEAMSIFT_KERNEL int channels() const { return count << bits; }
   BEAMSIFT_KERNEL Zone& of(Index channel) const { return zones[channel >> bits]; }
+  BEAMSIFT_KERNEL ZoneParts part_of(Index channel) const {
+    return ZoneParts{1} << (channel >> (bits - kZonePartBits) & ((1 << kZonePartBits) - 1));
+  }
+  // Whether any of those channels lies in a wanted part.
+  BEAMSIFT_KERNEL bool any_wanted(Range middles) const {
+    const Range inside = middles.within({0, channels()});
+    for (Index zone = inside.begin >> bits; zone << bits < inside.end; ++zone) {
+      if ((zones[zone].wanted & parts_holding(inside, zone, bits)) != 0) return true;
+    }
+    return false;
+  }
   // Whether any of those channels lies in a searched zone.
   BEAMSIFT_KERNEL bool any_searched(Range wanted) const {
     const Range inside = wanted.within({0, channels()});

@@ -120,7 +120,8 @@ struct TreeStage {
     const float share = static_cast<float>(shape.spectra - 1) / static_cast<float>(2 * shape.size);
     const auto to_middle = [&](int drift) { return static_cast<Index>(static_cast<float>(drift) * share); };
     const Range middles{starts.begin + to_middle(shear * radix), starts.end + to_middle((shear + 1) * radix)};
-    return zones.any_searched(middles.widened(kRounding).scaled(Index{1} << level).widened(guard));
+    const Range channels = middles.widened(kRounding).scaled(Index{1} << level);
+    return zones.any_wanted(channels) && zones.any_searched(channels.widened(guard));
   }
 
   // The standard deviation, in noise, of a track's sum over a box of `width` columns.
@@ -144,6 +145,7 @@ struct TreeStage {
   template <class KeepMax>
   BEAMSIFT_KERNEL void offer_at(Index middle, CellTrack track, float snr, const KeepMax& keep_max) const {
     if (middle < 0 || middle >= cell_count * kCellChannels) return;
+    if ((zones.of(middle).wanted & zones.part_of(middle)) == 0) return;
     track.channel = static_cast<int>(middle % kCellChannels);
     keep_max(cells + middle / kCellChannels, track.key(snr));
   }
@@ -163,13 +165,15 @@ BEAMSIFT_KERNEL inline std::uint64_t local_maximum(const std::uint64_t* cells, I
   return key;
 }
 
-// Writes one cell's entry of `maxima`, and marks its zone if it has a track. A zone that is not searched may
-// be packed beside one from elsewhere in the band. Its tracks may run on into that one, so they never seed.
-BEAMSIFT_KERNEL inline void keep_maximum(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones,
-                                         Index cell) {
+// Writes one cell's entry of `maxima`. If the cell has a track, this calls add_part(&zone.seeded, part). A
+// zone that is not searched may be packed beside one from elsewhere in the band. Its tracks may run on into
+// that one, so they never seed.
+template <class AddPart>
+BEAMSIFT_KERNEL void keep_maximum(const std::uint64_t* cells, std::uint64_t* maxima, Zones zones, Index cell,
+                                  const AddPart& add_part) {
   Zone& zone = zones.of(cell * kCellChannels);
   const bool seeds = cells[cell] != 0 && zone.searched;
-  if (seeds) zone.seeded = true;
+  if (seeds) add_part(&zone.seeded, zones.part_of(cell * kCellChannels));
   maxima[cell] = seeds ? local_maximum(cells, zones.channels() / kCellChannels, cell) : 0;
 }
 

@@ -23,7 +23,7 @@ class Peeler {
  public:
   Peeler(DriftEngine& engine, const Tile& tile)
       : engine_(engine), plan_(engine.plan()), searched_(tile.searched.blocks(plan_.zone)) {
-    mark(searched_);
+    mark(tile.searched);
   }
 
   std::vector<Removal> run(Findings& findings) {
@@ -31,9 +31,8 @@ class Peeler {
     for (int round = 0; !dirty_.empty(); ++round) {
       const std::vector<Index> zones(dirty_.begin(), dirty_.end());
       dirty_.clear();
-      auto [seeds, dropped, quiet] = engine_.find_seeds(zones);
+      auto [seeds, dropped] = engine_.find_seeds(zones);
       findings.dropped += dropped;
-      quiet_.insert(quiet.begin(), quiet.end());
       findings.times.search += watch.lap();
       if (round == kMaxRounds) {
         findings.dropped += std::ssize(seeds);
@@ -58,28 +57,26 @@ class Peeler {
   Index zone_of(const Track& track) const {
     return std::clamp(floor_div(std::llround(track.middle), plan_.zone), searched_.begin, searched_.end - 1);
   }
-  // The searched zones whose tracks can be affected by this track.
-  Range zones_near(const Track& track) const {
-    const Index middle = std::llround(track.middle);
-    return Range{middle, middle + 1}.widened(plan_.reach).blocks(plan_.zone).within(searched_);
-  }
-  // Has those zones searched in the next round. Removing a signal only takes power away, so it can uncover
-  // nothing in a zone where no track passed the seed threshold.
-  void mark(Range zones) {
+  // Has those channels searched in the next round, if anything may still be found there.
+  void mark(Range channels) {
+    const Range zones = channels.blocks(plan_.zone).within(searched_);
     for (Index zone = zones.begin; zone < zones.end; ++zone) {
-      if (!quiet_.contains(zone)) dirty_.insert(zone);
+      if (engine_.may_seed(zone, channels)) dirty_.insert(zone);
     }
   }
 
-  // Removes and returns the seeds that are faint enough to be ghosts of a neighbour.
+  // Removes and returns the seeds that may be ghosts of a neighbour. A ghost crosses the neighbour's power.
+  // That may be crooked or wide, so it can lie as far from the neighbour's seed as the widest box reaches.
   std::vector<Seed> hold_back_faint(std::vector<Seed>& seeds) const {
-    std::vector<float> brightest(searched_.size());
-    for (const Seed& seed : seeds) {
-      const Range zones = zones_near(seed.track).shifted(-searched_.begin);
-      for (Index i = zones.begin; i < zones.end; ++i) brightest[i] = std::max(brightest[i], seed.snr);
-    }
+    ByMiddle<Seed> all;
+    for (const Seed& seed : seeds) all.emplace(seed.track.middle, seed);
     const auto faint = std::stable_partition(seeds.begin(), seeds.end(), [&](const Seed& seed) {
-      return seed.snr >= kWaitBelow * brightest[zone_of(seed.track) - searched_.begin];
+      return std::ranges::none_of(near_track(all, seed.track, plan_.reach), [&](const auto& entry) {
+        const Seed& other = entry.second;
+        return seed.snr < kWaitBelow * other.snr && closest(seed.track, other.track, plan_.from_middle(0),
+                                                            plan_.from_middle(plan_.tree.spectra - 1)) <=
+                                                        contact(seed.track, other.track) + plan_.max_width;
+      });
     });
     std::vector<Seed> waiting(faint, seeds.end());
     seeds.erase(faint, seeds.end());
@@ -150,7 +147,7 @@ class Peeler {
           near_track(rivals, hit.track, plan_.reach),
           [&](const auto& rival) { return rival.second.snr >= hit.snr && touches(hit, rival.second); });
       rivals.emplace(hit.track.middle, hit);
-      mark(zones_near(hit.track));
+      mark(Range{0, 1}.shifted(std::llround(hit.track.middle)).widened(plan_.reach));
       if (!free) continue;
       const bool wing = std::ranges::any_of(near_track(taken_, hit.track, plan_.reach),
                                             [&](const auto& taken) { return clings(hit, taken.second); });
@@ -167,7 +164,6 @@ class Peeler {
 
   Range searched_;         // zones
   std::set<Index> dirty_;  // zones to search in the next round
-  std::set<Index> quiet_;  // zones that need no more searching
   ByMiddle<Hit> taken_;
   std::vector<Removal> removals_;
 };
