@@ -16,6 +16,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
 
 // Consecutive trials of one grid are summed together, one in each SIMD lane. Each member of their structs has
 // an array of its own, so that the compiler vectorises the plain loops.
@@ -23,29 +24,21 @@ constexpr int kTrialsTogether = 32;
 template <class T>
 using ByTrial = std::array<T, kTrialsTogether>;
 
-// Returns the best trial_key() among up to kTrialsTogether trials of a grid.
-HWY_INLINE std::uint64_t best_together(const Refinement& refinement, Index item, Range trials) {
-  const TrialGrid& grid = refinement.grids[item];
-  const auto first_trial = static_cast<int>(trials.begin);
+struct TrialBatch {
   ByTrial<float> middles;
   ByTrial<float> rates;
   ByTrial<float> widths;
-  int middle = grid.middle_index(first_trial);
-  int rate = grid.rate_index(first_trial);
-  int width = grid.width_index(first_trial);
-  for (int i = 0; i < kTrialsTogether; ++i) {
-    const Trial trial = grid.at(middle, rate, width);
-    middles[i] = trial.middle;
-    rates[i] = trial.rate;
-    widths[i] = trial.width;
-    // Spare lanes repeat the last trial.
-    if (i + 1 >= trials.size() || ++middle < grid.middles.count) continue;
-    middle = 0;
-    if (++rate < grid.rates.count) continue;
-    rate = 0;
-    ++width;
-  }
+};
+struct BatchSums {
+  ByTrial<float> totals{};
+  ByTrial<float> variances{};
+  ByTrial<float> covered{};
+};
 
+// Sums any trials. Each reads its own four running sums in every row.
+HWY_INLINE BatchSums sum_apart(const Refinement& refinement, Index item, const TrialBatch& batch) {
+  const TrialGrid& grid = refinement.grids[item];
+  const auto& [middles, rates, widths] = batch;
   ByTrial<float> totals{};
   ByTrial<float> variances{};
   ByTrial<float> covered{};
@@ -81,10 +74,131 @@ HWY_INLINE std::uint64_t best_together(const Refinement& refinement, Index item,
       covered[i] = sums.covered;
     }
   }
+  return {totals, variances, covered};
+}
+
+// A strip's row is longer than a vector of this size.
+constexpr hn::CappedTag<float, kStripBlock> kFloats;
+constexpr hn::CappedTag<std::int32_t, kStripBlock> kInts;
+using Floats = hn::Vec<hn::CappedTag<float, kStripBlock>>;
+using Ints = hn::Vec<hn::CappedTag<std::int32_t, kStripBlock>>;
+
+inline int lanes() { return static_cast<int>(hn::Lanes(kFloats)); }
+
+// Where one end of the boxes of a vector's trials lies, on the scale of BoxEnds::of() with an origin of 0.
+// Tracks are straight, so bounds that hold in the grid's first and last rows hold on a line between them.
+struct EndBounds {
+  HWY_INLINE EndBounds(const TrialGrid& grid, const TrialBatch& batch, int first_trial, float side) {
+    // In places. It covers the rounding of the floats, and is a judgement.
+    constexpr float kSlack = 0.25F;
+    const float longest = 0.5F * static_cast<float>(std::max(1, grid.rows() - 1));
+    const Floats middle =
+        hn::MulAdd(hn::LoadU(kFloats, &batch.widths[first_trial]), hn::Set(kFloats, side / 2),
+                   hn::LoadU(kFloats, &batch.middles[first_trial]));
+    const Floats travel = hn::Mul(hn::LoadU(kFloats, &batch.rates[first_trial]), hn::Set(kFloats, longest));
+    const Floats first = hn::MinOfLanes(kFloats, hn::Sub(middle, travel));
+    const Floats last = hn::MinOfLanes(kFloats, hn::Add(middle, travel));
+    const Floats spread =
+        hn::Max(hn::Sub(hn::Sub(middle, travel), first), hn::Sub(hn::Add(middle, travel), last));
+    close =
+        hn::AllTrue(kFloats, hn::Lt(spread, hn::Set(kFloats, static_cast<float>(lanes() - 1) - 2 * kSlack)));
+    least = (hn::GetLane(first) + hn::GetLane(last)) / 2 + 0.5F - kSlack;
+    rate = (hn::GetLane(last) - hn::GetLane(first)) / (2 * longest);
+  }
+
+  bool close;   // in every row, the ends lie within a vector's length of places from the lower bound
+  float least;  // that bound, in the middle row
+  float rate;
+};
+
+// Gives each lane the running sums before and after its place. The places must lie within a vector's length
+// from `least`.
+HWY_INLINE void look_up(const RunningSum* row, int least, Ints places, Floats& sum_before,
+                        Floats& valid_before, Floats& sum_after, Floats& valid_after) {
+  const auto order = hn::IndicesFromVec(kFloats, hn::Sub(places, hn::Set(kInts, least)));
+  const auto load = [&](int first, Floats& sum, Floats& valid) {
+    hn::LoadInterleaved2(kFloats, &row[first].sum, sum, valid);
+    sum = hn::TableLookupLanes(sum, order);
+    valid = hn::TableLookupLanes(valid, order);
+  };
+  load(least, sum_before, valid_before);
+  load(least + 1, sum_after, valid_after);
+}
+
+// Sums trials whose ends are close together, as most are, by the formulas of BoxEnds. The running sums of a
+// whole vector are loaded at once, and shuffled into the trials' lanes. Returns false if they are not close.
+HWY_INLINE bool sum_close(const Refinement& refinement, Index item, const TrialBatch& batch,
+                          BatchSums& sums) {
+  const TrialGrid& grid = refinement.grids[item];
+  const int length = grid.strip_blocks * kStripBlock;
+  const auto set = [](float value) { return hn::Set(kFloats, value); };
+  for (int i = 0; i < kTrialsTogether; i += lanes()) {
+    const EndBounds lower(grid, batch, i, -1);
+    const EndBounds upper(grid, batch, i, 1);
+    if (!lower.close || !upper.close) return false;
+    const Floats rate = hn::LoadU(kFloats, &batch.rates[i]);
+    const Floats width = hn::LoadU(kFloats, &batch.widths[i]);
+    const Floats start = hn::MulAdd(set(0.5F), hn::Sub(set(1), width), hn::LoadU(kFloats, &batch.middles[i]));
+    Floats total = set(0);
+    Floats variance = set(0);
+    Floats covered = set(0);
+    for (int row = grid.first_row; row < grid.end_row; ++row) {
+      const RunningSum* strip = refinement.sums + grid.strip_begin * kStripBlock + Index{row} * length;
+      const auto origin = static_cast<float>(refinement.origins[item * refinement.plane.rows + row]);
+      const float time = static_cast<float>(row) - grid.middle_row();
+      const auto least = [&](const EndBounds& end) {
+        return std::clamp(static_cast<int>(end.least + (end.rate * time - origin)), 0, length - lanes() - 1);
+      };
+      const Floats from = hn::Add(start, hn::MulSub(rate, set(time), set(origin)));
+      const Floats to = hn::Add(from, width);
+      const auto several = hn::Gt(hn::Floor(to), hn::Floor(from));
+      const Floats left = hn::Min(hn::Sub(hn::Add(hn::Floor(from), set(1)), from), width);
+      const Floats right = hn::IfThenElseZero(several, hn::Sub(to, hn::Floor(to)));
+      Floats a, b, c, d, a_valid, b_valid, c_valid, d_valid;
+      look_up(strip, least(lower), hn::ConvertTo(kInts, from), a, a_valid, b, b_valid);
+      look_up(strip, least(upper), hn::ConvertTo(kInts, to), c, c_valid, d, d_valid);
+      const Floats between = hn::IfThenElseZero(several, hn::Sub(c, b));
+      const Floats valid_between = hn::IfThenElseZero(several, hn::Sub(c_valid, b_valid));
+      const Floats valid_left = hn::Mul(left, hn::Sub(b_valid, a_valid));
+      const Floats valid_right = hn::Mul(right, hn::Sub(d_valid, c_valid));
+      total = hn::Add(total, hn::MulAdd(right, hn::Sub(d, c), hn::MulAdd(left, hn::Sub(b, a), between)));
+      variance =
+          hn::Add(variance, hn::MulAdd(valid_right, right, hn::MulAdd(valid_left, left, valid_between)));
+      covered = hn::Add(covered, hn::Add(hn::Add(valid_left, valid_between), valid_right));
+    }
+    hn::StoreU(total, kFloats, &sums.totals[i]);
+    hn::StoreU(variance, kFloats, &sums.variances[i]);
+    hn::StoreU(covered, kFloats, &sums.covered[i]);
+  }
+  return true;
+}
+
+// Returns the best trial_key() among up to kTrialsTogether trials of a grid.
+HWY_INLINE std::uint64_t best_together(const Refinement& refinement, Index item, Range trials) {
+  const TrialGrid& grid = refinement.grids[item];
+  const auto first_trial = static_cast<int>(trials.begin);
+  TrialBatch batch;
+  const auto last_trial = static_cast<int>(trials.end - 1);
+  // Floats divide such small numbers exactly, and unlike integers they do it in vectors.
+  const auto quotient = [](int whole, int count) {
+    return static_cast<int>(static_cast<float>(whole) / static_cast<float>(count));
+  };
+  for (int i = 0; i < kTrialsTogether; ++i) {
+    const int number = std::min(first_trial + i, last_trial);  // spare lanes repeat the last trial
+    const int lines = quotient(number, grid.middles.count);
+    const int width = quotient(lines, grid.rates.count);
+    const Trial trial = grid.at(number - lines * grid.middles.count, lines - width * grid.rates.count, width);
+    batch.middles[i] = trial.middle;
+    batch.rates[i] = trial.rate;
+    batch.widths[i] = trial.width;
+  }
+
+  BatchSums sums;
+  if (!sum_close(refinement, item, batch, sums)) sums = sum_apart(refinement, item, batch);
   std::uint64_t best = 0;
   for (int i = 0; i < trials.size(); ++i)
-    best = std::max(
-        best, trial_key(make_fit(grid, first_trial + i, widths[i], {totals[i], variances[i], covered[i]})));
+    best = std::max(best, trial_key(make_fit(grid, first_trial + i, batch.widths[i],
+                                             {sums.totals[i], sums.variances[i], sums.covered[i]})));
   return best;
 }
 
@@ -102,6 +216,25 @@ HWY_FLATTEN void offer_trials(const Refinement& refinement, Range flats) {
   }
 }
 
+// Writes the running sums of one strip row. It sums four samples apart from what came before them, so that
+// few additions have to wait for each other.
+void accumulate_row(const Refinement& refinement, Index row) {
+  const Range samples = refinement.strip_row(row);
+  const float* strips = refinement.strips;
+  RunningSum* sums = refinement.sums;
+  using Pair = float __attribute__((vector_size(sizeof(RunningSum))));
+  Pair running{};
+  for (Index first = samples.begin; first < samples.end; first += 4) {
+    Pair own{};
+    for (Index i = first; i < first + 4; ++i) {
+      const Pair before = running + own;
+      std::memcpy(sums + i, &before, sizeof(before));
+      own += std::isnan(strips[i]) ? Pair{} : Pair{strips[i], 1};
+    }
+    running += own;
+  }
+}
+
 }  // namespace beamsift::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -109,21 +242,15 @@ HWY_AFTER_NAMESPACE();
 namespace beamsift::cpu {
 
 HWY_EXPORT(offer_trials);
+HWY_EXPORT(accumulate_row);
 
 void CpuDriftKernels::index_strips(const Refinement& refinement) {
   pool_.for_each(refinement.strip_rows(), 4096, [&](Index row) { index_strip_row(refinement, row); });
 }
 
 void CpuDriftKernels::accumulate_strips(const Refinement& refinement) {
-  pool_.for_each(refinement.strip_rows(), 512, [&](Index row) {
-    const Range samples = refinement.strip_row(row);
-    RunningSum running{0, 0};
-    for (Index i = samples.begin; i < samples.end; ++i) {
-      refinement.sums[i] = running;
-      const float sample = refinement.strips[i];
-      if (!std::isnan(sample)) running = {running.sum + sample, running.valid + 1};
-    }
-  });
+  const auto accumulate = HWY_DYNAMIC_DISPATCH(accumulate_row);
+  pool_.for_each(refinement.strip_rows(), 512, [&](Index row) { accumulate(refinement, row); });
 }
 
 void CpuDriftKernels::run_trials(const Refinement& refinement) {

@@ -92,17 +92,22 @@ struct SteadySpectrum {
   // The mean of the values that are not NaN, without their highest and lowest quarters. It ranks them by
   // counting, as bandpass_detail::median() does.
   BEAMSIFT_KERNEL static float middle_mean(const float (&values)[kMaxBinChannels]) {
-    int ranks[kMaxBinChannels] = {};
     int present = 0;
-    for (int other = 0; other < kMaxBinChannels; ++other) {
-      present += std::isnan(values[other]) ? 0 : 1;
-      for (int i = 0; i < kMaxBinChannels; ++i)
-        ranks[i] += (other < i ? values[other] <= values[i] : values[other] < values[i]) ? 1 : 0;
-    }
+    for (const float value : values) present += std::isnan(value) ? 0 : 1;
     const int trimmed = present / 4;
+    // With bitwise operators this loop has no branches, and the CPU takes all values in one vector.
+    const auto bit = [](bool condition) { return static_cast<int>(condition); };
+    float kept[kMaxBinChannels];
+    for (int i = 0; i < kMaxBinChannels; ++i) {
+      int rank = 0;
+      for (int other = 0; other < kMaxBinChannels; ++other)
+        rank += bit(values[other] < values[i]) | (bit(values[other] == values[i]) & bit(other < i));
+      const int is_middle =
+          bit(rank >= trimmed) & bit(rank < present - trimmed) & bit(!std::isnan(values[i]));
+      kept[i] = is_middle != 0 ? values[i] : 0;
+    }
     float sum = 0;
-    for (int i = 0; i < kMaxBinChannels; ++i)
-      sum += !std::isnan(values[i]) && ranks[i] >= trimmed && ranks[i] < present - trimmed ? values[i] : 0;
+    for (const float value : kept) sum += value;
     return present > 0 ? sum / static_cast<float>(present - 2 * trimmed) : NAN;
   }
 };
