@@ -5,7 +5,10 @@
 // Decoding it here needs no HDF5 plugin, and can use every thread.
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <span>
+#include <vector>
 
 #include "pipeline/core/range.hpp"
 
@@ -19,10 +22,23 @@ struct Bitshuffle {
   Codec codec = Codec::lz4;
 };
 
+// An HDF5 chunk as it is stored, in memory or in a file.
+struct StoredChunk {
+  // The bytes must outlive the result.
+  static StoredChunk in_memory(std::span<const std::byte> bytes);
+
+  Index size = 0;
+  // Copies bytes from an offset in the chunk, and returns false if it cannot.
+  std::function<bool(Index offset, std::span<std::byte> bytes)> read;
+  // A block can only be found by reading all before it. So the decoder notes here where some blocks start,
+  // and goes straight to the nearest of them when it is given the same list again.
+  std::vector<std::uint32_t> bookmarks;
+};
+
 // Decodes one HDF5 chunk into `out`, which has the chunk's decoded size. Blocks that hold none of the
 // `wanted` elements are skipped, and their part of `out` is left as it was. Returns false if the chunk is
 // damaged. Any thread may call this.
-[[nodiscard]] bool decode_bitshuffle(const Bitshuffle& filter, std::span<const std::byte> chunk, Range wanted,
+[[nodiscard]] bool decode_bitshuffle(const Bitshuffle& filter, StoredChunk& chunk, Range wanted,
                                      std::span<std::byte> out);
 
 }  // namespace beamsift::io

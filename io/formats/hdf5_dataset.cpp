@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <utility>
 
 #include "io/file.hpp"
 #include "io/formats/hdf5_id.hpp"
@@ -81,22 +82,34 @@ class Hdf5Dataset {
 
   Message description() const { return {{"attributes", read_attributes(dataset_)}, {"storage", storage_}}; }
 
-  // Returns the address and size of the stored chunk around `box` if the caller can read it from the file,
-  // and otherwise puts its bytes into `packed`. "skipped" says whether the writer left this chunk unfiltered.
-  Message find_chunk(const Hdf5Box& box, std::vector<std::byte>& packed) const {
+  // Lists where the chunk around `box`, and the next few in time, lie in the file. The list ends at the first
+  // that the caller cannot read from there. "skipped" says whether the writer left a chunk unfiltered.
+  Message place_chunks(const Hdf5Box& box) const {
+    // One call then serves a whole window of Breakthrough Listen's finest product.
+    constexpr std::size_t kChunksAtOnce = 16;
+    Message places = Message::array();
+    for (Hdf5Point origin = origin_of(box);
+         std::cmp_less(origin[0], storage_.shape[0]) && places.size() < kChunksAtOnce;
+         origin[0] += storage_.chunk[0]) {
+      std::uint32_t skipped = 0;
+      haddr_t address = HADDR_UNDEF;
+      hsize_t size = 0;
+      if (H5Dget_chunk_info_by_coord(dataset_, origin.data(), &skipped, &address, &size) < 0 || size == 0 ||
+          size != chunk_bytes(origin))
+        break;
+      places.push_back({{"skipped", skipped != 0}, {"address", address}, {"size", size}});
+    }
+    return {{"places", places}};
+  }
+
+  // Puts the stored chunk around `box` into `packed`, and returns whether the writer left it unfiltered.
+  bool read_chunk(const Hdf5Box& box, std::vector<std::byte>& packed) const {
     const Hdf5Point origin = origin_of(box);
-    const hsize_t size = chunk_bytes(origin);
     std::uint32_t skipped = 0;
-    haddr_t address = HADDR_UNDEF;
-    hsize_t listed = 0;
-    if (addresses_hold_ && !storage_.converted &&
-        H5Dget_chunk_info_by_coord(dataset_, origin.data(), &skipped, &address, &listed) >= 0 &&
-        listed == size)
-      return {{"skipped", skipped != 0}, {"address", address}, {"size", size}};
-    packed.resize(size);
-    if (H5Dread_chunk(dataset_, H5P_DEFAULT, origin.data(), &skipped, packed.data()) < 0)
+    packed.resize(chunk_bytes(origin));
+    if (packed.empty() || H5Dread_chunk(dataset_, H5P_DEFAULT, origin.data(), &skipped, packed.data()) < 0)
       throw InputError(kBadChunk);
-    return {{"skipped", skipped != 0}};
+    return skipped != 0;
   }
 
   Hdf5Samples read(const Hdf5Box& box) const {
@@ -156,7 +169,8 @@ class Hdf5Dataset {
     storage_.elsewhere =
         layout == H5D_VIRTUAL || H5Pget_external_count(properties) > 0 || object.fileno != root.fileno;
     const bool in_place = user_bytes == 0 && !storage_.elsewhere;
-    addresses_hold_ = in_place && bytes >= kLargeChunkBytes && most[1] == shape[1] && most[2] == shape[2];
+    storage_.chunks_have_places =
+        in_place && bytes >= kLargeChunkBytes && most[1] == shape[1] && most[2] == shape[2];
     if (const haddr_t address = H5Dget_offset(dataset_); in_place && address != HADDR_UNDEF)
       storage_.address = static_cast<Index>(address);
   }
@@ -187,28 +201,27 @@ class Hdf5Dataset {
     return origin;
   }
 
-  // The stored size of a chunk. Throws InputError for a chunk that was never written, for which the library
-  // would give zeros.
+  // The stored size of a chunk. It is 0 for a damaged one, and for one that was never written, for which the
+  // library would give zeros.
   hsize_t chunk_bytes(const Hdf5Point& origin) const {
     hsize_t size = 0;
-    if (H5Dget_chunk_storage_size(dataset_, origin.data(), &size) < 0 || size == 0 ||
-        size > 2 * kMaxChunkBytes)
-      throw InputError(kBadChunk);
-    return size;
+    return H5Dget_chunk_storage_size(dataset_, origin.data(), &size) < 0 || size > 2 * kMaxChunkBytes ? 0
+                                                                                                      : size;
   }
 
   // For bitshuffled samples whose type must be converted. Hdf5File decodes the others itself.
   bool read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const {
     std::vector<std::byte> packed;
-    const bool skipped = find_chunk(box, packed).at("skipped");
+    const bool skipped = read_chunk(box, packed);
+    StoredChunk stored = StoredChunk::in_memory(packed);
     const auto& [spectra, products, channels] = storage_.chunk;
-    return storage_.unshuffle(packed, skipped, box, samples) &&
+    return storage_.unshuffle(stored, skipped, box, samples) &&
            H5Tconvert(stored_type_, memory_type_, spectra * products * channels, samples.bytes.data(),
                       nullptr, H5P_DEFAULT) >= 0;
   }
 
   bool read_filtered(Hdf5Samples& samples) const {
-    if (chunked_) chunk_bytes(origin_of(samples.box));
+    if (chunked_ && chunk_bytes(origin_of(samples.box)) == 0) return false;
     Hdf5Point start{};
     Hdf5Point count{};
     std::ranges::transform(samples.box, start.begin(), &Range::begin);
@@ -226,7 +239,6 @@ class Hdf5Dataset {
   hid_t memory_type_ = H5I_INVALID_HID;
   Hdf5Storage storage_;
   bool chunked_ = false;
-  bool addresses_hold_ = false;  // whether find_chunk() may give addresses
 };
 
 }  // namespace
@@ -247,7 +259,8 @@ Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes) {
     throw InputError("another file has taken its name");
   const Hdf5Dataset& dataset = open.try_emplace(handle, path).first->second;
   if (call == "open") return dataset.description();
-  if (call == "chunk") return dataset.find_chunk(box_from(arguments.at("box")), bytes);
+  if (call == "places") return dataset.place_chunks(box_from(arguments.at("box")));
+  if (call == "chunk") return {{"skipped", dataset.read_chunk(box_from(arguments.at("box")), bytes)}};
   Hdf5Samples samples = dataset.read(box_from(arguments.at("box")));
   bytes = std::move(samples.bytes);
   return {{"box", to_message(samples.box)}};

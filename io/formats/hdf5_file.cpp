@@ -111,16 +111,44 @@ Header Hdf5File::header(const HeaderSettings& settings) const {
   return header;
 }
 
-bool Hdf5File::read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const {
-  thread_local std::vector<std::byte> sent;
-  thread_local std::vector<std::byte> fetched;
-  const Message chunk = call("chunk", box, &sent);
-  const bool in_file = chunk.contains("address");
-  if (in_file) {
-    fetched.resize(chunk.at("size"));
-    if (!file_.read_at(chunk.at("address"), fetched)) return false;
+// The lock is held during the call, whose answer is likely to be what the other threads are waiting for.
+std::optional<Hdf5File::ChunkPlace> Hdf5File::place_of(const Hdf5Box& box, ChunkOrigin origin) const {
+  // At 4 MiB a chunk, that is 256 GiB of samples in about 25 MB.
+  constexpr std::size_t kMostPlaces = 65536;
+  if (!storage_.chunks_have_places) return std::nullopt;
+  const std::lock_guard lock(places_mutex_);
+  if (!places_.contains(origin)) {
+    if (places_.size() >= kMostPlaces) places_.clear();
+    const Message answer = call("places", box);
+    for (ChunkOrigin next = origin; const Message& place : answer.at("places")) {
+      places_.try_emplace(next, ChunkPlace{place.at("address"), place.at("size"), place.at("skipped")});
+      next[0] += storage_.chunk[0];
+    }
   }
-  return storage_.unshuffle(in_file ? fetched : sent, chunk.at("skipped"), box, samples);
+  const auto found = places_.find(origin);
+  return found != places_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool Hdf5File::read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const {
+  ChunkOrigin origin{};
+  std::ranges::transform(storage_.chunk_around(box), origin.begin(), &Range::begin);
+  const std::optional<ChunkPlace> place = place_of(box, origin);
+  if (!place) {
+    thread_local std::vector<std::byte> sent;
+    const bool skipped = call("chunk", box, &sent).at("skipped");
+    StoredChunk chunk = StoredChunk::in_memory(sent);
+    return storage_.unshuffle(chunk, skipped, box, samples);
+  }
+  const auto read_bytes = [&](Index offset, std::span<std::byte> bytes) {
+    return file_.read_at(place->address + offset, bytes);
+  };
+  StoredChunk chunk{place->size, read_bytes, place->bookmarks};
+  const bool decoded = storage_.unshuffle(chunk, place->filter_skipped, box, samples);
+  const std::lock_guard lock(places_mutex_);
+  if (const auto kept = places_.find(origin);
+      kept != places_.end() && kept->second.bookmarks.size() < chunk.bookmarks.size())
+    kept->second.bookmarks = std::move(chunk.bookmarks);
+  return decoded;
 }
 
 bool Hdf5File::read_in_place(const Hdf5Box& box, Hdf5Samples& samples) const {

@@ -3,6 +3,9 @@
 // Reads the header and the raw samples of a Breakthrough Listen HDF5 file.
 
 #include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
 
 #include "io/file.hpp"
 #include "io/formats/hdf5_storage.hpp"
@@ -32,6 +35,17 @@ class Hdf5File {
   std::string read(const Hdf5Box& box, Hdf5Samples& samples) const;
 
  private:
+  // Where a chunk lies in the file. The search, its overlapping tiles and the cut-outs all read the same
+  // chunks, so this is remembered.
+  struct ChunkPlace {
+    Index address;
+    Index size;
+    bool filter_skipped;
+    std::vector<std::uint32_t> bookmarks;  // as StoredChunk has them
+  };
+  using ChunkOrigin = std::array<Index, 3>;
+
+  std::optional<ChunkPlace> place_of(const Hdf5Box& box, ChunkOrigin origin) const;
   Message call(const char* name, const Hdf5Box& box = {}, std::vector<std::byte>* bytes = nullptr) const;
   void close() const noexcept;
   bool read_bitshuffled(const Hdf5Box& box, Hdf5Samples& samples) const;
@@ -44,6 +58,8 @@ class Hdf5File {
   // Once the library has crashed or hung on this file, it is not asked again, since each try could take
   // seconds.
   mutable std::atomic<bool> library_failed_ = false;
+  mutable std::mutex places_mutex_;
+  mutable std::map<ChunkOrigin, ChunkPlace> places_;
 };
 
 }  // namespace beamsift::io

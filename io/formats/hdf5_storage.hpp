@@ -41,6 +41,7 @@ struct Hdf5Storage {
   bool elsewhere = false;    // other files hold the samples
   bool bitshuffled = false;  // bitshuffle is the only filter
   Bitshuffle bitshuffle;
+  bool chunks_have_places = false;  // chunks may be read straight from the file, at the library's addresses
   Index address = -1;  // the offset of the samples if they lie in the file as one piece, and otherwise -1
 
   // The whole chunk that holds `box`.
@@ -48,7 +49,7 @@ struct Hdf5Storage {
   // Decodes as much of a bitshuffled chunk as `box` needs, in the stored type, and leaves room in `samples`
   // to convert it to `type`. `filter_skipped` says that the writer stored this chunk as it was. Returns false
   // if the chunk is damaged.
-  [[nodiscard]] bool unshuffle(std::span<const std::byte> packed, bool filter_skipped, const Hdf5Box& box,
+  [[nodiscard]] bool unshuffle(StoredChunk& packed, bool filter_skipped, const Hdf5Box& box,
                                Hdf5Samples& samples) const;
 };
 
@@ -60,6 +61,6 @@ inline Hdf5Box box_from(const Message& list) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bitshuffle, element_bytes, block_elements, codec)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hdf5Storage, shape, chunk, stored_bytes, type, converted, bitfield,
-                                   elsewhere, bitshuffled, bitshuffle, address)
+                                   elsewhere, bitshuffled, bitshuffle, chunks_have_places, address)
 
 }  // namespace beamsift::io

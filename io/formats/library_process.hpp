@@ -49,7 +49,8 @@ Message describe_recipe(const std::string& path, std::vector<std::byte>& bytes);
 // under the caller's "handle". The calls are:
 //
 //   open    gives the dataset's "attributes" and its "storage"
-//   chunk   gives the bitshuffled HDF5 chunk around "box", as bytes or as an "address" and "size"
+//   places  gives the "places" in the file of the HDF5 chunk around "box", and of the next few in time
+//   chunk   gives that chunk as it is stored, as bytes
 //   read    gives samples of the storage's type as bytes, and the "box" that they fill
 //   close   gives nothing
 Message answer_hdf5(const Message& arguments, std::vector<std::byte>& bytes);

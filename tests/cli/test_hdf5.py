@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from filterbank import HEADER, levels, tone, write_fil, write_h5
+from filterbank import HEADER, levels, read_fil, tone, write_fil, write_h5
 from program import errors
 
 
@@ -56,6 +56,31 @@ def test_tiles_read_parts_of_chunks(both, tmp_path, bitshuffle):
     expected = both.measurements(write_fil(tmp_path / "twin.fil", data))
     assert len(expected) == 2
     assert both.measurements(path, "--config", "c.yaml") == expected
+
+
+@pytest.mark.parametrize("step", [-2e-6, 2e-6])
+def test_large_chunks_are_read_again_in_part(cpu, tmp_path, bitshuffle, step):
+    data = np.roll(tone(spectra=18, channels=300000), 200000, axis=2).astype("f4")
+    (tmp_path / "c.yaml").write_text("buffer: {tile_channels: 65536}")
+    cutouts = []
+    for path in [
+        write_fil(tmp_path / "twin.fil", data, foff=step),
+        write_h5(tmp_path / "a.h5", data, {"foff": step}, chunks=(1, 1, 1 << 18), **bitshuffle()),
+    ]:
+        cpu.run("search", path, "--config", "c.yaml", "--out", path.stem, "--backend", "cpu")
+        (cutout,) = (tmp_path / path.stem).glob("cutouts/*.fil")
+        cutouts.append((cutout.name.split("-", 1)[1], read_fil(cutout)[1].tobytes()))
+    assert cutouts[0] == cutouts[1]
+
+
+def test_a_large_chunk_that_was_never_written_hides_no_other(cpu, tmp_path, bitshuffle):
+    data = tone(channels=1 << 18).astype("f4")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = file.create_dataset("data", data.shape, "f4", chunks=(1, 1, 1 << 18), **bitshuffle())
+        dataset.attrs.update(HEADER)
+        dataset[:5], dataset[6:] = data[:5], data[6:]
+    assert len(cpu.measurements("a.h5", status=1)) == 1
+    assert [gap["spectra"] for gap in cpu.observations()[0]["not_searched"]] == [[5, 5]]
 
 
 @pytest.mark.parametrize("storage", [{}, {"chunks": (3, 1, 100)}, {"compression": "gzip", "shuffle": True}])

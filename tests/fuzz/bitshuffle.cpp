@@ -18,7 +18,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::vector<std::byte> out(elements * filter.element_bytes);
   const Range wanted{elements * data[4] / 255, elements * data[5] / 255};
   const std::span chunk = std::as_bytes(std::span(data, size).subspan(6));
-  const bool decoded = io::decode_bitshuffle(filter, chunk, wanted, out);
-  test::expect(!decoded || filter.codec != Codec::none || chunk.size() >= out.size());
+  io::StoredChunk stored = io::StoredChunk::in_memory(chunk);
+  const bool whole = io::decode_bitshuffle(filter, stored, {0, elements}, out);
+  test::expect(!whole || filter.codec != Codec::none || chunk.size() >= out.size());
+  const bool part = io::decode_bitshuffle(filter, stored, wanted, out);
+  test::expect(part || !whole);
   return 0;
 }
