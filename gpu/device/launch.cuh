@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
+#include <string>
 
 #include "gpu/device/runtime.hpp"
+#include "pipeline/core/errors.hpp"
 
 namespace beamsift::gpu {
 
@@ -27,6 +30,24 @@ struct Blocks {
   Pace pace = Pace::urgent;
 };
 
+// Throws DeviceError for a launch that the oldest card (compute capability 7.5) might refuse, even if this
+// card would take it. A block has 65,536 registers and a thread up to 255, so kBlockThreads threads always
+// fit. A larger block is sure to fit only if the compiler knew its size. tests/cli/test_kernel_limits.py
+// checks what the kernels themselves need.
+inline void require_portable(Blocks blocks, const void* kernel) {
+  constexpr int kMostThreads = 1024;
+  const auto refuse = [&](const char* fault) {
+    throw DeviceError("a launch of " + std::to_string(blocks.count) + " blocks of " +
+                      std::to_string(blocks.threads) + " threads " + fault);
+  };
+  if (blocks.count < 0 || blocks.count > std::numeric_limits<int>::max() || blocks.threads > kMostThreads)
+    refuse("is past the limits of a GPU");
+  if (blocks.threads <= kBlockThreads) return;
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "starting a kernel");
+  if (attributes.maxThreadsPerBlock != blocks.threads) refuse("needs __launch_bounds__ of that size");
+}
+
 // Queues a kernel on the target's stream, and does not wait for it. No blocks means no launch. Throws
 // DeviceError if the kernel cannot start. It avoids the <<< >>> syntax so that clang-tidy can read the kernel
 // files as plain C++.
@@ -34,6 +55,7 @@ template <class... Parameters, class... Arguments>
 void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters...), Arguments... arguments) {
   if (blocks.count == 0) return;
   select(where.card);
+  require_portable(blocks, reinterpret_cast<const void*>(kernel));
   cudaLaunchAttribute lowest{};  // priority 0, which is below the stream's
   lowest.id = cudaLaunchAttributePriority;
   cudaLaunchConfig_t config{};
