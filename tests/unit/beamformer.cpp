@@ -196,7 +196,7 @@ TEST_CASE("the beamformer and the whole buffer fit a small GPU, or are refused w
         *search, {.queues = 6, .has_device = true, .free_device_bytes = gibibytes << 30},
         {.host_bytes = 1024 * kMebibyte});
   };
-  for (const Index gibibytes : {80, 16, 10, 4}) {
+  for (const Index gibibytes : {80, 16, 10, 7, 4}) {
     CAPTURE(gibibytes);
     const MemoryPlan memory = plan(gibibytes);
     CHECK(memory.device_bytes <= (gibibytes << 30) / 10 * 9);
@@ -205,6 +205,11 @@ TEST_CASE("the beamformer and the whole buffer fit a small GPU, or are refused w
     CHECK(memory.buffer.device_pages == memory.buffer.pages());
     CHECK((memory.producer.kept_channels > 0) == (gibibytes > 4));
   }
+  // As `beamsift bench beamform-meerkat` plans it, on a card of 8 GB.
+  const BackendLimits small{.queues = 6, .has_device = true, .free_device_bytes = Index{7} << 30};
+  CHECK(BeamformerPlanner(forming, true)
+            .plan_memory(*search, small, {.host_bytes = Index{32} << 30})
+            .device_bytes < small.free_device_bytes);
   CHECK_THROWS_AS(plan(1), MemoryError);
 }
 

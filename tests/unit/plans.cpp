@@ -63,6 +63,31 @@ TEST_CASE("a plan shrinks to its budget, and is refused with the figure that it 
                     Catch::Matchers::Matches(".*MiB of GPU memory.*device_mib.*"));
 }
 
+TEST_CASE("a GPU gets two tiles of beams that it must compare, even if one would fit") {
+  Header header = simulated_header(64, 2 << 17, 1.594, 5.017);
+  header.coarse_size = 1 << 17;
+  const BufferSettings settings{.host_bytes = 16384 * kMebibyte};
+  CHECK(plan_memory(DriftPlan(header, 64, {}, {}), kCard, settings).tiles == 2);
+  CHECK(plan_memory(DriftPlan(header, 1, {}, {}), kCard, settings).tiles == 1);
+}
+
+// The shapes are those of `beamsift bench`. CUDA itself takes some of a card's memory.
+TEST_CASE("a card of 8 GB has room for each drift workload") {
+  constexpr BackendLimits kSmallCard{.queues = 6, .has_device = true, .free_device_bytes = 7168 * kMebibyte};
+  const auto check = [&](Index beams, Header header, Index coarse_size, double max_rate_hz_s) {
+    header.coarse_size = coarse_size;
+    const DriftPlan plan(header, beams, {.max_rate_hz_s = max_rate_hz_s}, {});
+    for (const Intake::Kind kind : {Intake::Kind::files, Intake::Kind::preloaded}) {
+      const MemoryPlan memory = plan_memory(plan, kSmallCard, {.host_bytes = 16384 * kMebibyte}, {kind});
+      CHECK(memory.device_bytes < kSmallCard.free_device_bytes);
+      CHECK(memory.queues == kSmallCard.queues);
+    }
+  };
+  check(1, simulated_header(16, 64 << 20, 2.794, 18.25), 1 << 20, 4);
+  check(64, simulated_header(64, 2 << 17, 1.594, 5.017), 1 << 17, 10);
+  check(1, simulated_header(512, 8 << 18, 2, 0.5), 1 << 18, 4);
+}
+
 TEST_CASE("shapes past the search's limits are refused") {
   CHECK_THROWS_AS(DriftPlan(simulated_header(16, 15), 1, {}, {}), InputError);
   CHECK_THROWS_AS(DriftPlan(simulated_header(100000, 1024, 10, 0.001), 1, {}, {}), InputError);

@@ -5,35 +5,71 @@ namespace {
 
 struct BeamHit {
   Index beam;
-  const Removal* removal;
+  Removal removal;
+  Index rank;          // its place in the order of the beams, and of each beam's removals
+  Index cluster = -1;  // the cluster whose strongest hit it is, if any
+};
+
+// All beams' hits, by rising middle. A tile's last beam waits for the work here, so they are one array.
+class BeamHits {
+ public:
+  BeamHits(const DriftPlan& plan, std::span<const std::vector<Removal>> removed)
+      : reach_(static_cast<double>(plan.reach)) {
+    for (Index beam = 0; beam < std::ssize(removed); ++beam) {
+      for (const Removal& removal : removed[beam]) all.push_back({beam, removal, std::ssize(all)});
+    }
+    std::ranges::stable_sort(all, {}, middle_of);
+  }
+
+  // Those whose tracks can affect this one.
+  std::span<const BeamHit> near(const Track& track) const {
+    return {std::ranges::lower_bound(all, track.middle - reach_, {}, middle_of),
+            std::ranges::upper_bound(all, track.middle + reach_, {}, middle_of)};
+  }
+
+  std::vector<BeamHit> all;
+
+ private:
+  static double middle_of(const BeamHit& hit) { return hit.removal.hit.track.middle; }
+
+  double reach_;
 };
 
 // One signal's hits, strongest first.
-using Cluster = std::vector<BeamHit>;
+using Cluster = std::vector<const BeamHit*>;
 
-std::vector<Cluster> cluster_hits(const DriftPlan& plan, std::vector<BeamHit> hits) {
-  std::erase_if(hits, [](const BeamHit& hit) { return hit.removal->wing; });
-  std::ranges::stable_sort(hits, {}, [&](const BeamHit& hit) {
-    return std::pair(hit.beam == plan.field.mean(), -hit.removal->hit.snr);
+std::vector<Cluster> cluster_hits(const DriftPlan& plan, BeamHits& hits) {
+  std::vector<BeamHit*> strongest;
+  for (BeamHit& hit : hits.all) {
+    if (!hit.removal.wing) strongest.push_back(&hit);
+  }
+  std::ranges::sort(strongest, {}, [mean = plan.field.mean()](const BeamHit* hit) {
+    return std::tuple(hit->beam == mean, -hit->removal.hit.snr, hit->rank);
   });
   std::vector<Cluster> clusters;
-  ByMiddle<std::size_t> placed;
-  for (const BeamHit& next : hits) {
-    const Hit& hit = next.removal->hit;
-    std::size_t match = clusters.size();
-    for (const auto& [middle, i] : near_track(placed, hit.track, plan.reach)) {
+  for (BeamHit* next : strongest) {
+    const Hit& hit = next->removal.hit;
+    Index match = std::ssize(clusters);
+    for (const BeamHit& other : hits.near(hit.track)) {
       // One beam's hits are separate signals by construction.
-      if (i < match && same_signal(hit, clusters[i].front().removal->hit, plan.tree.spectra) &&
-          std::ranges::count(clusters[i], next.beam, &BeamHit::beam) == 0)
-        match = i;
+      if (other.cluster >= 0 && other.cluster < match &&
+          same_signal(hit, other.removal.hit, plan.tree.spectra) &&
+          std::ranges::count(clusters[other.cluster], next->beam, &BeamHit::beam) == 0)
+        match = other.cluster;
     }
-    if (match == clusters.size()) {
+    if (match == std::ssize(clusters)) {
       clusters.emplace_back();
-      placed.emplace(hit.track.middle, match);
+      next->cluster = match;
     }
     clusters[match].push_back(next);
   }
   return clusters;
+}
+
+// Starts the sightings anew, with those of the beams that had a hit.
+void take_hits(const Cluster& cluster, std::vector<Sighting>& sightings) {
+  std::ranges::fill(sightings, Sighting{});
+  for (const BeamHit* hit : cluster) sightings[hit->beam] = {Sighting::Kind::fitted, hit->removal.hit.snr};
 }
 
 // The share of `hit` that lies under what was removed with `other`.
@@ -54,8 +90,8 @@ double share_under(const DriftPlan& plan, const Hit& hit, const Hit& other) {
 }
 
 // Fills in the sightings of the beams that had no hit. `sums` has one entry for each such beam, in order.
-void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums> sums,
-               const ByMiddle<BeamHit>& all, std::vector<Sighting>& sightings) {
+void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums> sums, const BeamHits& hits,
+               std::vector<Sighting>& sightings) {
   const auto area = [](const Hit& any) {
     return std::max(1.0, any.track.width) * static_cast<double>(any.rows.size());
   };
@@ -68,9 +104,9 @@ void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums>
     sightings[beam] =
         Sighting::of_sum(plan.field, variance > 0 ? total / std::sqrt(variance) : 0, valid_shares[beam]);
   }
-  for (const auto& [middle, near] : near_track(all, hit.track, plan.reach)) {
+  for (const BeamHit& near : hits.near(hit.track)) {
     Sighting& sighting = sightings[near.beam];
-    const Hit& other = near.removal->hit;
+    const Hit& other = near.removal.hit;
     // Subtracting a wide signal also removes a signal of like width, but leaves a narrow tone.
     const bool subtracted = other.track.wide() && other.track.width <= 4 * hit.track.width;
     if (sighting.kind == Sighting::Kind::fitted ||
@@ -90,39 +126,35 @@ std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const
                                     std::span<const std::vector<Removal>> removed) {
   const DriftPlan& plan = engine.plan();
   const BeamField& field = plan.field;
-  std::vector<BeamHit> hits;
-  ByMiddle<BeamHit> by_middle;
-  for (Index beam = 0; beam < std::ssize(removed); ++beam) {
-    for (const Removal& removal : removed[beam]) {
-      hits.push_back({beam, &removal});
-      if (field.measures) by_middle.emplace(removal.hit.track.middle, hits.back());
-    }
-  }
-  std::vector<Cluster> clusters = cluster_hits(plan, std::move(hits));
+  BeamHits hits(plan, removed);
+  std::vector<Cluster> clusters = cluster_hits(plan, hits);
   std::erase_if(clusters, [&](const Cluster& cluster) {
-    return !tile.owned.contains(std::llround(cluster.front().removal->hit.track.middle));
+    return !tile.owned.contains(std::llround(cluster.front()->removal.hit.track.middle));
   });
 
   std::vector<DriftEvent> events;
+  events.reserve(clusters.size());
+  std::vector<Sighting> sightings(field.searched());
   const Index batch = std::min(DriftWorkspace::kGridBatch, DriftWorkspace::kTrackSumBatch / field.searched());
   for (Index first = 0; first < std::ssize(clusters); first += batch) {
     const auto part = std::span(clusters).subspan(first, std::min(batch, std::ssize(clusters) - first));
-    std::vector<std::vector<Sighting>> sightings;
     std::vector<DriftEngine::Wanted> wanted;
+    wanted.reserve(part.size());
     for (const Cluster& cluster : part) {
-      std::vector<Sighting>& own = sightings.emplace_back(field.searched());
-      for (const auto& [beam, removal] : cluster) own[beam] = {Sighting::Kind::fitted, removal->hit.snr};
-      wanted.push_back({cluster.front().removal->hit, {}});
-      for (int beam = 0; field.measures && beam < field.searched(); ++beam) {
-        if (own[beam].kind != Sighting::Kind::fitted) wanted.back().beams.push_back(beam);
+      wanted.push_back({cluster.front()->removal.hit, {}});
+      if (!field.measures) continue;
+      take_hits(cluster, sightings);
+      wanted.back().beams.reserve(sightings.size());
+      for (int beam = 0; beam < std::ssize(sightings); ++beam) {
+        if (sightings[beam].kind != Sighting::Kind::fitted) wanted.back().beams.push_back(beam);
       }
     }
     const std::vector<TrialSums> sums =
         field.measures ? engine.sum_tracks(beams, wanted) : std::vector<TrialSums>{};
     for (std::size_t i = 0, next = 0; i < part.size(); next += wanted[i++].beams.size()) {
-      if (field.measures)
-        take_sums(plan, wanted[i].hit, std::span(sums).subspan(next), by_middle, sightings[i]);
-      Coincidence coincidence(field, sightings[i], part[i].front().beam);
+      take_hits(part[i], sightings);
+      if (field.measures) take_sums(plan, wanted[i].hit, std::span(sums).subspan(next), hits, sightings);
+      Coincidence coincidence(field, sightings, part[i].front()->beam);
       if (!coincidence.redundant) events.push_back({wanted[i].hit, std::move(coincidence)});
     }
   }
