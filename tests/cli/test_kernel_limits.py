@@ -1,4 +1,4 @@
-"""Every kernel in the program fits the oldest card that it is built for. This needs CUDA's tools, but no card.
+"""Every kernel in the program fits the oldest card that it is built for. This needs no card.
 
 The driver compiles the program's PTX when it first runs on such a card, and ptxas does the same here. The
 shapes of launches are checked as they are made, by launch() in gpu/device/launch.cuh.
