@@ -31,10 +31,12 @@ __device__ void store_batch(Summer& summer, int count, const SumTarget* targets,
     for (int sum = warp; sum < count; sum += kBlockWarps) {
       const SumTarget target = targets[sum];
       Word sums[Depth];
-      summer.add(sum, target.sum.terms, start, sums);
+      with_count<kMaxTerms>(target.sum.terms,
+                            [&](auto terms) { summer.template add<terms.value>(sum, start, sums); });
       if (!summer.active) continue;
       const unsigned place = target.place + time;
-      SumCode* out = rings + target.sum.ring.start() + umin(place, place - target.sum.ring.length);
+      SumCode* out = rings + (target.sum.ring.offset * SumRing::kUnit +
+                              umin(place, place - target.sum.ring.length) + lane_index());
       Word bits = 0;
       for (const Word word : sums) bits |= word;
       const auto write = [&](const auto& code_of) {
@@ -69,67 +71,93 @@ __global__ void __launch_bounds__(kBlockThreads, kBatchesAtOnce) store_sums_kern
   });
 }
 
-__device__ void offer_peak(const SumSearch& search, Index beam, const SumBatch& batch, int sum, int time,
-                           const NoiseGate& gate, int value) {
-  const Index cell = search.cell_of(beam, batch, sum, time);
-  if (atomicMax(as_atomic(search.cells + cell), gate.key(value, batch.first_sum + sum, time)) != 0) return;
-  search.peaks[1 + atomicAdd(reinterpret_cast<unsigned long long*>(&search.peaks->index), 1)].index = cell;
+// Few sections have a peak, so those are summed again, and no sums need be kept.
+template <int Depth, class Summer>
+__device__ void offer_peaks(const Summer& summer, const SumSearch& search, Index beam, const SumBatch& batch,
+                            int first, int end, int time, const NoiseGate& gate) {
+  const int threshold = gate.threshold(search.seed_snr);
+#pragma unroll 1
+  for (int i = first * 2 * Depth; i < end * 2 * Depth; ++i) {
+    const int sum = i / (2 * Depth);
+    const int value = half_of(summer.add_word(sum, batch.terms, kOffsetHalves, i / 2 % Depth), i % 2);
+    if (value <= threshold) continue;
+    const int at = time + summer.time_of(i / 2 % Depth, i % 2) + lane_index();
+    const Index cell = search.cell_of(beam, batch, sum, at);
+    if (atomicMax(as_atomic(search.cells + cell), gate.key(value, batch.first_sum + sum, at)) == 0)
+      search.peaks[1 + atomicAdd(reinterpret_cast<unsigned long long*>(&search.peaks->index), 1)].index =
+          cell;
+  }
 }
 
-// Each warp searches one team, and each of its lanes has a copy of the team's noise.
+// A team's noise, and the least variance that it may have.
+struct TeamNoise {
+  SumNoise noise;
+  float white;
+};
+
+// Each warp searches one team. Registers are scarce, so the team's noise waits in shared memory.
 template <int Depth, class Summer>
-__device__ void search_batch(Summer& summer, const SumSearch& search, Index beam, const SumBatch& batch) {
+__device__ void search_batch(Summer& summer, const SumSearch& search, Index beam, const SumBatch& batch,
+                             TeamNoise* teams) {
   static_assert(kBatchSums == kBlockWarps * kTeamSums);
   const int first = own_warp() * kTeamSums;
-  const int members = min(batch.sums - first, kTeamSums);
+  const int end = min(batch.sums, first + kTeamSums);
   const int terms = batch.terms;
-  SumNoise* kept = search.noise + beam * search.team_count + batch.first_team + first / kTeamSums;
-  SumNoise noise = members > 0 ? *kept : SumNoise{};
-  const float white = search.white_variance(beam, batch);
+  TeamNoise& team = teams[first / kTeamSums];
   for (int time = 0; time < summer.length; time += 2 * summer.half) {
     summer.start_section(time);
-    if (members <= 0) continue;
-    int sum = first + members / 2;
+    if (first >= end) continue;
+    // The middle sum comes last, and is then left in `sums`.
     Word sums[Depth];
-    summer.add(sum, terms, kOffsetHalves, sums);
-    NoiseGate gate(noise, white);
+    Word highest = 0;
+    with_count<kEighths>(terms, [&](auto count) {
+      int sum = (first + end) / 2;
+#pragma unroll 1
+      do {
+        sum = sum + 1 < end ? sum + 1 : first;
+        summer.template add<count.value>(sum, kOffsetHalves, sums);
+        for (const Word word : sums) highest = __vmaxu2(highest, word);
+      } while (sum != (first + end) / 2);
+    });
+    NoiseGate gate(team.noise, team.white);
     int distances = 0;
     int squares = 0;
-    for (int i = 0; summer.active && i < 2 * Depth; ++i) {
-      const int distance = gate.clip().distance(static_cast<std::int16_t>(half_of(sums[i / 2], i % 2)));
+#pragma unroll
+    for (int i = 0; i < 2 * Depth; ++i) {
+      const int distance =
+          summer.active ? gate.clip().distance(static_cast<std::int16_t>(half_of(sums[i / 2], i % 2))) : 0;
       distances += distance;
       squares += distance * distance;
     }
-    noise = gate.learn(warp_sum(distances), warp_sum(squares), 2 * summer.half, summer.first_time + time);
-    const int threshold = gate.threshold(search.seed_snr);
-    const Word limit = in_both(threshold) + kOffsetHalves;
-#pragma unroll 1
-    for (int left = members - 1;; --left) {
-      Word highest = limit;
-      for (const Word word : sums) highest = __vmaxu2(highest, word);
-      if (highest != limit && summer.active) {
-#pragma unroll
-        for (int i = 0; i < 2 * Depth; ++i) {
-          if (const int value = half_of(sums[i / 2], i % 2); value > threshold)
-            offer_peak(search, beam, batch, sum, time + summer.time_of(i / 2, i % 2), gate, value);
-        }
-      }
-      if (left == 0) break;
-      sum = sum + 1 < first + members ? sum + 1 : first;
-      summer.add(sum, terms, kOffsetHalves, sums);
-    }
+    const SumNoise next =
+        gate.learn(warp_sum(distances), warp_sum(squares), 2 * summer.half, summer.first_time + time);
+    __syncwarp();
+    if (lane_index() == 0) team.noise = next;
+    if (summer.active && max(half_of(highest, 0), half_of(highest, 1)) > gate.threshold(search.seed_snr))
+      offer_peaks<Depth>(summer, search, beam, batch, first, end, time, gate);
   }
-  if (members > 0 && lane_index() == 0) *kept = noise;
 }
 
 __global__ void __launch_bounds__(kBlockThreads, kBatchesAtOnce) search_sums_kernel(SumSearch search) {
   __shared__ BatchMemory memory;
+  __shared__ TeamNoise teams[kBlockWarps];
   const SumStage& stage = search.stage;
   const Index beam = blockIdx.x % stage.history.beams;
   const SumBatch& batch = stage.batches[blockIdx.x / stage.history.beams];
   if (stage.spent(batch)) return;
-  with_summer(stage, beam, batch, memory,
-              [&](auto&& summer, auto depth) { search_batch<depth.value>(summer, search, beam, batch); });
+  // The first lane of each warp fetches and returns the noise of its team.
+  const auto kept = [&] {
+    const auto team = static_cast<int>(threadIdx.x) / kWarpThreads;
+    return lane_index() == 0 && team * kTeamSums < batch.sums
+               ? search.noise + beam * search.team_count + batch.first_team + team
+               : nullptr;
+  };
+  if (const SumNoise* noise = kept())
+    teams[threadIdx.x / kWarpThreads] = {*noise, search.white_variance(beam, batch)};
+  with_summer(stage, beam, batch, memory, [&](auto&& summer, auto depth) {
+    search_batch<depth.value>(summer, search, beam, batch, teams);
+  });
+  if (SumNoise* noise = kept()) *noise = teams[threadIdx.x / kWarpThreads].noise;
 }
 
 // The threads take the listed peaks in turn, and move each one's key out of its cell.

@@ -135,7 +135,7 @@ struct SumBatch {
   int first_stretch;  // in SumStage::stretches
   int stretches;
   int spread;      // the widest of theirs
-  int first_term;  // in SumStage::terms, which has `terms` entries for each sum
+  int first_term;  // in SumStage::terms, which has term_pitch() entries for each sum
   int terms;       // a stored sum may use fewer
   // This many spectra after the end of the data, its sums and their rings hold only zeros.
   Index lifetime;
@@ -149,6 +149,9 @@ struct SumBatch {
   int first_eighth;
   int end_eighth;
   float channel_variance;
+
+  // A GPU's thread reads four terms at once.
+  BEAMSIFT_KERNEL int term_pitch() const { return (terms + 3) & ~3; }
 };
 
 // The first step. It halves a cleaned chunk's time resolution level by level, and writes each level to the

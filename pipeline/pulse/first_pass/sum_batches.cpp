@@ -7,6 +7,8 @@ namespace {
 
 // A CPU's vectors may read this far past the last ring of a stage.
 constexpr Index kOverread = 64;
+// A GPU finds its way among one beam's rings with 32-bit integers.
+constexpr Index kMostRingSamples = std::numeric_limits<std::uint32_t>::max();
 
 // Makes the batches of one plan.
 class BatchMaker {
@@ -101,7 +103,7 @@ class BatchMaker {
         const int start = needs_[number].back() - read.delay;
         tables_.terms.push_back({static_cast<std::uint16_t>(start << Term::kStretchBits | number)});
       }
-      tables_.terms.resize(tables_.terms.size() + terms - sum.terms);
+      tables_.terms.resize(tables_.terms.size() + tables_.batches.back().term_pitch() - sum.terms);
     }
   }
 
@@ -124,12 +126,13 @@ void add_stored_stage(SumBatches& tables, const SumPlan& plan, std::size_t stage
     const Index length =
         round_up((chunk >> level) + plan.longest_delays[stage + 1][i], section_length(chunk, level));
     const Index offset = tables.ring_samples / SumRing::kUnit;
-    if (offset > std::numeric_limits<std::uint32_t>::max()) refuse_sums(tables.ring_samples);
+
     tables.stored.push_back(
         {{static_cast<std::uint32_t>(offset), static_cast<int>(length)}, partials[i].terms});
     tables.ring_samples += length;
   }
   tables.ring_samples = round_up(tables.ring_samples + kOverread, kMaxSection);
+  if (tables.ring_samples > kMostRingSamples) refuse_sums(tables.ring_samples);
   for (auto rest = partials.begin(); rest != partials.end();) {
     const auto end = std::ranges::upper_bound(partials, rest->level, {}, &PartialSum::level);
     for (SumBatch& batch :

@@ -1,0 +1,154 @@
+// The CPU's loops for the stages of pipeline/pulse/first_pass/partial_sums.hpp.
+//
+// Highway compiles this file once per instruction set, and picks one when the program runs.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pulse/partial_sums.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <array>
+#include <span>
+#include <utility>
+
+#include "cpu/pulse/batch_summer-inl.hpp"
+#include "cpu/pulse/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace beamsift::cpu::HWY_NAMESPACE {
+
+template <class Words>
+HWY_INLINE void store_with(Words words, const SumStage& stage, Index beam, const SumBatch& batch) {
+  BatchSummer summer(stage, beam, batch);
+  const StoredSum* sums = stage.sums + batch.first_sum;
+  SumCode* const rings = stage.rings + beam * stage.beam_rings;
+  std::array<int, kBatchSums> places;
+  for (int i = 0; i < batch.sums; ++i) places[i] = sums[i].ring.place(summer.first_time);
+
+  const auto all = [&](int value) HWY_ATTR { return hn::Set(words, static_cast<std::int16_t>(value)); };
+  const int shift = stage.shift;
+  // This is sum_code().
+  const auto code_of = [&](auto total) HWY_ATTR {
+    const auto sum = hn::ShiftRightSame(hn::Add(total, all(1 << shift >> 1)), shift);
+    const auto linear = hn::Min(hn::Max(sum, all(-kLinearSums)), all(kLinearSums - 1));
+    const auto beyond = hn::ShiftRight<kCoarseShift>(hn::Add(hn::Sub(sum, linear), all(kCoarseStep / 2)));
+    return hn::Min(hn::Max(hn::Add(linear, beyond), all(-128)), all(127));
+  };
+  for (int time = 0; time < summer.length; time += summer.section) {
+    summer.start_section(time);
+    for (int i = 0; i < batch.sums; ++i) {
+      summer.prefetch(i);
+      SumCode* out = rings + sums[i].ring.start() + BatchSummer::wrapped(sums[i].ring, places[i] + time);
+      summer.add(words, i, sums[i].terms, [&](auto even, auto odd, Index at) HWY_ATTR {
+        const auto codes = hn::Or(hn::And(code_of(even), all(255)), hn::ShiftLeft<8>(code_of(odd)));
+        hn::StoreU(codes, words, reinterpret_cast<std::int16_t*>(out + at));
+      });
+    }
+  }
+}
+
+// Returns the noise for the next section. The loop is plain, and the compiler vectorises it.
+HWY_INLINE SumNoise learn(NoiseGate& gate, std::span<const std::int16_t> section, Index seen) {
+  const NoiseClip clip = gate.clip();
+  int distances = 0;
+  int squares = 0;
+  for (const std::int16_t value : section) {
+    const std::int16_t distance = clip.distance(value);
+    distances += distance;
+    squares += distance * distance;
+  }
+  return gate.learn(distances, squares, static_cast<int>(section.size()), seen);
+}
+
+void offer_peak(const SumSearch& search, Index cell, std::uint64_t key) {
+  std::uint64_t empty = 0;
+  if (!std::atomic_ref(search.cells[cell]).compare_exchange_strong(empty, key))
+    return keep_max(search.cells + cell, key);
+  search.peaks[1 + std::atomic_ref(search.peaks->index).fetch_add(1)].index = cell;
+}
+
+template <class Words>
+HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, const SumBatch& batch) {
+  BatchSummer summer(search.stage, beam, batch);
+  SumNoise* const noise = search.noise + beam * search.team_count + batch.first_team;
+  const float white = search.white_variance(beam, batch);
+  HWY_ALIGN std::int16_t samples[kMaxSection];
+
+  const auto keep = [&](auto even, auto odd, Index at)
+                        HWY_ATTR { hn::StoreInterleaved2(even, odd, words, samples + at); };
+  for (int time = 0; time < summer.length; time += summer.section) {
+    summer.start_section(time);
+    for (int first = 0; first < batch.sums; first += kTeamSums) {
+      const int end = std::min(batch.sums, first + kTeamSums);
+      NoiseGate gate(noise[first / kTeamSums], white);
+      auto highest = hn::Set(words, kAbsent);
+      for (int sum = first; sum < end; ++sum) {
+        summer.prefetch(sum);
+        summer.add(words, sum, batch.terms, [&](auto even, auto odd, Index at) HWY_ATTR {
+          highest = hn::Max(highest, hn::Max(even, odd));
+          if (sum == (first + end) / 2) keep(even, odd, at);
+        });
+      }
+      noise[first / kTeamSums] = learn(gate, std::span(samples, summer.section), summer.first_time + time);
+      const int threshold = gate.threshold(search.seed_snr);
+      if (hn::AllFalse(words, hn::Gt(highest, hn::Set(words, static_cast<std::int16_t>(threshold)))))
+        continue;
+      // Few sections have a peak, so those are summed again, and no sums need be kept.
+      for (int sum = first; sum < end; ++sum) {
+        summer.add(words, sum, batch.terms, keep);
+        for (int at = 0; at < summer.section; ++at) {
+          if (samples[at] <= threshold) continue;
+          offer_peak(search, search.cell_of(beam, batch, sum, time + at),
+                     gate.key(samples[at], batch.first_sum + sum, time + at));
+        }
+      }
+    }
+  }
+}
+
+// Calls `visit` with the widest vectors that the batch's sections fill.
+template <class Visitor>
+HWY_INLINE void with_vectors(const SumStage& stage, const SumBatch& batch, const Visitor& visit) {
+  if (section_length(stage.history.chunk, batch.level) >= kLineBytes) return visit(kWords);
+  visit(hn::CappedTag<std::int16_t, kCellSize / 2>{});
+}
+
+HWY_FLATTEN void store_batch(const SumStage& stage, Index beam, const SumBatch& batch) {
+  with_vectors(stage, batch, [&](auto words) HWY_ATTR { store_with(words, stage, beam, batch); });
+}
+
+HWY_FLATTEN void search_batch(const SumSearch& search, Index beam, const SumBatch& batch) {
+  with_vectors(search.stage, batch, [&](auto words) HWY_ATTR { search_with(words, search, beam, batch); });
+}
+
+}  // namespace beamsift::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace beamsift::cpu {
+namespace {
+
+template <class Arguments, class Body>
+void for_each_batch(ThreadPool& pool, const SumStage& stage, const Arguments& arguments, Body body) {
+  pool.for_each(stage.history.beams * stage.batch_count, 8, [&](Index item) {
+    const SumBatch& batch = stage.batches[item % stage.batch_count];
+    if (!stage.spent(batch)) body(arguments, item / stage.batch_count, batch);
+  });
+}
+
+}  // namespace
+
+HWY_EXPORT(store_batch);
+HWY_EXPORT(search_batch);
+
+void CpuPulseKernels::store_sums(const SumStage& stage) {
+  for_each_batch(pool_, stage, stage, HWY_DYNAMIC_DISPATCH(store_batch));
+}
+
+void CpuPulseKernels::search_sums(const SumSearch& search) {
+  for_each_batch(pool_, search.stage, search, HWY_DYNAMIC_DISPATCH(search_batch));
+  for (Survivor& peak : std::span(search.peaks + 1, search.peaks->index))
+    peak.key = std::exchange(search.cells[peak.index], 0);
+}
+
+}  // namespace beamsift::cpu
+#endif
