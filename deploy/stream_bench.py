@@ -7,13 +7,11 @@ churn     observations by TCP, SPEAD and watched folder in turn: memory and open
 
 import argparse
 import json
-import os
 import socket
 import statistics
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,14 +35,11 @@ MOST_APART_AT_BOTTOM_S = 0.3
 PULSE_SEARCH = "{pulse: {dm_max: 5000, max_width_s: 0.157}}"
 
 
-def simulate_beams(bench: Bench, beams: int, seconds: float) -> list[str]:
-    def simulate(beam: int) -> str:
-        shape = ["--spectra", round(seconds / SPECTRUM_S), "--pulses", max(1, round(seconds / 10))]
-        bench.run("simulate", f"{beam}.fil", "--seed", beam + 1, *shape, "--dm", 4500)
-        return f"{beam}.fil"
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(simulate, range(beams)))
+def simulate_beams(bench: Bench, beams: int, seconds: float, busy: bool = False) -> list[str]:
+    files = [f"{beam}.fil" for beam in range(beams)]
+    shape = ["--spectra", round(seconds / SPECTRUM_S), "--pulses", max(1, round(seconds / 10))]
+    bench.run("simulate", *files, *shape, "--dm", 4500, *(["--busy"] if busy else []))
+    return files
 
 
 @dataclass
@@ -109,7 +104,7 @@ def is_flat(values: list[float]) -> bool:
 
 
 def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
-    files = simulate_beams(bench, options.beams, options.seconds)
+    files = simulate_beams(bench, options.beams, options.seconds, options.busy)
     seen = replay(bench, files, f"backend: {options.backend}")
     bursts = latencies(bench, files, seen)
     delays = sorted(delay for _, delay in bursts if delay is not None)
@@ -211,6 +206,7 @@ def main() -> int:
     parser.add_argument(
         "--beams", type=int, default=256, help="of rate; each takes 200 MB a minute in $TMPDIR"
     )
+    parser.add_argument("--busy", action="store_true", help="for rate: add a busy site to the beams")
     parser.add_argument("--seconds", type=float, default=60, help="of rate and overload")
     parser.add_argument("--threads", type=int, default=2, help="of overload")
     parser.add_argument("--observations", type=int, default=1000, help="of churn")

@@ -73,9 +73,6 @@ constexpr std::array kPulseShapes{
     PulseShape{"pulse-chime", 32, chime_pulse_header, 13000, 0.16, 600, true},
 };
 constexpr double kSecondsPerPulse = 10;
-// The first beam sees a busy site with a gain of 1. The logarithms of the other beams' gains have this
-// deviation.
-constexpr float kSiteGainScatter = 0.5;
 
 // A simulated source that draws its random samples only in the first run. The buffer holds the whole input,
 // so each region lands in the same place on every run, and the timed runs start from samples that are already

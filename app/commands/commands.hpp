@@ -131,6 +131,7 @@ struct SimulateOptions {
   Index random_pulses = 0;
   double dm_max = 1000;
   Index rfi_pulses = 0;
+  bool busy = false;  // adds the interference of a busy site
   // These are for voltages.
   Index antennas = 8;
   Index beams = 4;

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <memory>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -133,6 +134,12 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   std::ranges::copy(random_impulses(header, options.rfi_pulses, ~options.seed),
                     std::back_inserter(scene.pulses));
 
+  if (options.busy) {
+    scene.site = std::make_shared<const BusySite>(header, options.seed);
+    std::mt19937_64 random(scene.seed);
+    if (beam > 0) scene.site_gain = std::lognormal_distribution<float>(0, kSiteGainScatter)(random);
+  }
+
   Simulation simulation{std::make_unique<PulseSource>(scene)};
   for (const DispersedPulse& pulse : scene.pulses) {
     const bool limited = pulse.high_mhz < DispersedPulse{}.high_mhz;
@@ -197,8 +204,11 @@ Tone make_tone(const Header& header, const std::vector<double>& values) {
 int simulate(const Paths& files, const SimulateOptions& options) {
   if (files.front().extension() == ".raw") return simulate_voltages(files.front(), options);
   for (const std::filesystem::path& file : files) require_replaceable(file);
+  if (std::set(files.begin(), files.end()).size() < files.size())
+    throw UsageError("each beam needs a file of its own");
   ThreadPool pool(thread_count(0));
-  for (Index beam = 0; beam < std::ssize(files); ++beam) {
+  std::vector<std::vector<std::string>> summaries(files.size());
+  pool.for_each(std::ssize(files), 1, [&](Index beam) {
     const std::filesystem::path& file = files[beam];
     const Simulation simulation =
         options.for_pulses ? simulate_pulses(options, beam) : simulate_tones(options, beam);
@@ -208,8 +218,11 @@ int simulate(const Paths& files, const SimulateOptions& options) {
                          {"header", io::header_record(simulation.source->header())},
                          {"signals", simulation.signals}};
     io::File(file.string() + ".truth.json", O_WRONLY | O_CREAT | O_TRUNC).write(io::to_line(truth));
-    for (const std::string& line : simulation.summary)
-      print(fmt::format("{}: {}\n", printable(file.string()), line));
+    summaries[beam] = simulation.summary;
+  });
+  for (std::size_t beam = 0; beam < files.size(); ++beam) {
+    for (const std::string& line : summaries[beam])
+      print(fmt::format("{}: {}\n", printable(files[beam].string()), line));
   }
   return kDone;
 }

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from bursts import BAND, burst, pulses, the_burst
 from filterbank import levels, write_fil
@@ -122,6 +123,16 @@ def test_simulated_pulses_are_found_where_the_truth_file_says(both, tmp_path):
     assert found == [(approx(time_s, abs=0.01), approx(dm, abs=4)) for time_s, dm in expected]
     both.run("simulate", "b.fil", "--pulses", 1, "--tones", 1, status=2)
     both.run("simulate", "b.fil", "--pulse", "99,100,20", status=2)
+
+
+def test_a_simulated_busy_site_is_in_every_beam_with_its_own_gain(cpu, tmp_path):
+    shape = ["--spectra", 4000, "--channels", 128, "--channel-hz", 6687500]
+    cpu.run("simulate", "a.fil", "b.fil", *shape, "--busy")
+    cpu.run("simulate", "c.fil", "d.fil", *shape, "--pulses", 0)
+    a, b, c, d = (np.fromfile(tmp_path / f"{name}.fil", "u1")[-4000 * 128 :].astype(float) for name in "abcd")
+    assert (a - c).std() > 4 and np.corrcoef(a - c, b - d)[0, 1] > 0.95
+    assert (b - d).std() != approx((a - c).std(), rel=0.02)
+    assert "a file of its own" in cpu.run("simulate", "e.fil", "e.fil", "--busy", status=2).stderr
 
 
 def test_bench_reports_and_fails_when_pulses_are_lost(both):

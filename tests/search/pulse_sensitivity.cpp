@@ -51,6 +51,16 @@ TEST_CASE("pulses of S/N 12 in a fifth of the band are found", "[backend]") {
   CHECK(recovery.other_records <= 2);
 }
 
+TEST_CASE("a source whose noise repeats gives its pulses at their S/N, and nothing else", "[backend]") {
+  const Header header = meerkat_pulse_header(20);
+  const PulseScene scene{header, 4, random_pulses(header, {.count = 30, .dm_max = 900}, 4)};
+  RepeatingPulseSource source(scene);
+  const Recovery recovery = score(std::vector{scene}, search_pulses({&source}).candidates);
+  CHECK(recovery.found == 30);
+  CHECK(recovery.other_records == 0);
+  CHECK_THAT(recovery.mean_kept, near(1.02, 0.04));
+}
+
 TEST_CASE("noise alone gives no pulse", "[backend]") {
   const Found found = search_pulses(PulseScene{meerkat_pulse_header(30), 3}, {.pulse = {.dm_max = 5000}});
   CHECK(found.candidates.empty());

@@ -281,7 +281,8 @@ class CommandLine {
             ->type_name("TIME_S,DM,SNR[,WIDTH_S[,LOW_MHZ,HIGH_MHZ]]"),
         add("--pulses", simulate_.random_pulses, "Random pulses per beam", kCount),
         add("--dm", simulate_.dm_max, "The random pulses' highest DM", kDmBounds),
-        add("--rfi-pulses", simulate_.rfi_pulses, "Undispersed pulses of S/N 50, in every beam", kCount)};
+        add("--rfi-pulses", simulate_.rfi_pulses, "Undispersed pulses of S/N 50, in every beam", kCount),
+        command.add_flag("--busy", simulate_.busy, "The interference of a busy site, in every beam")};
     for (CLI::Option* option : for_tones) option->group("Tones, in float32");
     for (CLI::Option* option : for_pulses)
       option->group("Pulses, in 8 bits")->each([this](const std::string&) { simulate_.for_pulses = true; });

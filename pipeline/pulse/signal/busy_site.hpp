@@ -11,6 +11,10 @@
 
 namespace beamsift {
 
+// The first of several beams sees the site with a gain of 1. The logarithms of the others' gains have this
+// deviation.
+constexpr float kSiteGainScatter = 0.5;
+
 // The site is defined from 1000 to 1500 MHz, and is stretched over the header's band. Any thread may read it.
 class BusySite {
  public:

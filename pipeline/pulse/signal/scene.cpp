@@ -149,15 +149,27 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
   const auto noise_at = [&](Index row, Index column) {
     return noise_->sigmas[(scramble(row_seed(row) + column - column % 4) >> 16 * (column % 4)) % kQuantiles];
   };
-  // With a site, this has each sample before the pulses are added, as [row][column], in standard deviations.
-  std::vector<float> busy(scene_.site ? spectra.size() * channels.size() : 0);
+  std::vector<float> site(scene_.site ? whole.size() : 0);
   for (Index row = 0; scene_.site && row < spectra.size(); ++row) {
-    const auto sigmas = std::span(busy).subspan(row * channels.size(), channels.size());
-    scene_.site->draw(spectra.begin + row, channels.begin, sigmas);
-    for (Index i = 0; i < channels.size(); ++i)
-      sigmas[i] = noise_at(row, channels.begin + i) + scene_.site_gain * sigmas[i];
-    std::ranges::transform(sigmas, reinterpret_cast<Sample*>(out[row]), to_sample);
+    scene_.site->draw(spectra.begin + row, channels.begin,
+                      std::span(site).subspan(channels.begin - whole.begin, channels.size()));
+    const std::uint64_t seed = row_seed(row);
+    const float gain = scene_.site_gain;
+    float* next = site.data();
+    for (Index channel = whole.begin; channel < whole.end; channel += 4) {
+      const std::uint64_t bits = scramble(seed + channel);
+      for (int i = 0; i < 4; ++i, ++next)
+        *next = noise_->sigmas[(bits >> 16 * i) % kQuantiles] + gain * *next;
+    }
+    std::transform(&site[channels.begin - whole.begin], site.data() + (channels.end - whole.begin),
+                   reinterpret_cast<Sample*>(out[row]), to_sample);
   }
+  // A sample before the pulses are added, in standard deviations.
+  const auto before = [&](Index row, Index column) {
+    float interference = 0;
+    if (scene_.site) scene_.site->draw(spectra.begin + row, column, {&interference, 1});
+    return noise_at(row, column) + scene_.site_gain * interference;
+  };
 
   // Pulses may cross, so this keeps the running total of each sample that one has touched, in standard
   // deviations.
@@ -170,9 +182,7 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
       const Index column = header.reordered(Range{channel, channel + 1}).begin;
       profile.spread(channel, spectra, [&](Index spectrum, double share) {
         const Index row = spectrum - spectra.begin;
-        const float before =
-            scene_.site ? busy[row * channels.size() + column - channels.begin] : noise_at(row, column);
-        float& sigmas = totals.try_emplace(row * header.channels + column, before).first->second;
+        float& sigmas = totals.try_emplace(row * header.channels + column, before(row, column)).first->second;
         sigmas += static_cast<float>(share * fluences_[i]);
         reinterpret_cast<Sample*>(out[row])[column - channels.begin] = to_sample(sigmas);
       });
