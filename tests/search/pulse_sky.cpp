@@ -54,6 +54,20 @@ TEST_CASE("a repeater's narrow bursts are found on a wide receiver", "[backend][
   for (const Candidate& candidate : found.candidates) CHECK(pulse_of(candidate).band_mhz() < 110);
 }
 
+TEST_CASE("a narrow burst that crosses a wide, brighter impulse is not taken for its remnant", "[backend]") {
+  PulseScene scene{pulse_header(24, 128), 5};
+  std::vector<DispersedPulse> bursts;
+  for (int i = 0; i < 4; ++i) {
+    // The burst takes 0.63 s to cross its band, and meets the impulse on the way.
+    bursts.push_back({5.0 + 4 * i, 700, 25, 0.002, 1340, 1712});
+    scene.pulses.push_back(bursts.back());
+    scene.pulses.push_back({5.25 + 4.04 * i, 0, 70, 0.12});
+  }
+  const Found found = search_pulses(scene);
+  for (const DispersedPulse& burst : bursts)
+    CHECK(candidate_of(found, scene.header, burst).verdict == Verdict::candidate);
+}
+
 TEST_CASE("a burst that scintillates deeply is one group, however bright", "[backend]") {
   Random random(14);
   for (const double snr : {20.0, 200.0}) {

@@ -15,7 +15,8 @@ double parting(const PulsePlan& plan, const PulseTrack& track, const PulseTrack&
 }
 
 // Whether `weak` is in other channels of the same burst, as another scintle is. A fit in a narrow band has
-// too rough a DM for its erasure to find those, so the tracks need only agree within their errors.
+// too rough a DM for its erasure to find those, so the tracks need only agree within their errors. What is
+// left of a scintle may pass for interference, and its DM then says nothing.
 bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   constexpr double kErrors = 4;
   // Rounded delays leave an error of about this share of the width across a fit's band, however bright it is.
@@ -35,8 +36,8 @@ bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak
          !weak.track.channels.overlaps(strong.track.channels) &&
          std::abs(later) < weak.track.width / 2 + std::min(kErrors * error_of(strong) * lever,
                                                            kMostWidths * strong.track.width) &&
-         std::abs(weak.arrival.delay - strong.arrival.delay) <
-             kErrors * std::hypot(error_of(strong), error_of(weak));
+         (is_interference(plan, weak) || std::abs(weak.arrival.delay - strong.arrival.delay) <
+                                             kErrors * std::hypot(error_of(strong), error_of(weak)));
 }
 
 }  // namespace
@@ -95,11 +96,16 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   const bool beyond_valley =
       reach.parted && std::abs(later) > reach.spectra && parting(plan, strong.track, weak.track) < 2 * width;
   if (!too_wide && (beyond_valley || weak.snr > kNearlyAsBright * strong.snr)) return false;
-  // The rest are remnants if they touch the footprint. The boxcar of a far fainter one may lie further out.
+  // The rest are remnants if they touch the footprint. The boxcar of a far fainter one may lie further out. A
+  // fit has no light from the footprint itself, which is erased. So if the sky explains it best, only its
+  // other samples count. That spares a burst that merely crosses a wide pulse.
   constexpr double kFarFainter = 0.1;
+  constexpr double kAllErased = 0.9;
   PulseTrack rim = footprint(plan, strong);
+  const double erased =
+      is_interference(plan, weak) ? 0 : std::min(share_inside(plan, rim, weak.track), kAllErased);
   rim.width += (too_wide || weak.snr < kFarFainter * strong.snr ? 3 : 1.5) * weak.track.width;
-  return share_inside(plan, rim, weak.track) > 0.5;
+  return share_inside(plan, rim, weak.track) - erased > (1 - erased) / 2;
 }
 
 // The components of repeaters' bursts are mostly a few widths apart, and their drift changes each one's best
