@@ -241,7 +241,7 @@ class BatchSummer {
                      values + (held.begin + ahead - times.begin));
     }
     HWY_ALIGN std::int16_t boxcars[kLongestStretch];
-    const auto limit = hn::Set(kWords, kBoxcarLimit);
+    const auto limit = hn::Set(kWords, kSumLimit);
     const Index count = std::clamp<Index>(end_ - times.begin, 0, times.size());
     for (Index i = 0; i < count; i += static_cast<Index>(hn::Lanes(kWords))) {
       auto sum = hn::Add(hn::Load(kWords, values + i), hn::LoadU(kWords, values + i - 1));

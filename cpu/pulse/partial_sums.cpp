@@ -16,6 +16,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
 
+// This is kept out of line, since noise does not need it.
+HWY_NOINLINE void write_codes(std::span<const std::int16_t> sums, int limit, SumCode* out) {
+  for (const std::int16_t sum : sums) *out++ = sum_code(sum, limit);
+}
+
 template <class Words>
 HWY_INLINE void store_with(Words words, const SumStage& stage, Index beam, const SumBatch& batch) {
   BatchSummer summer(stage, beam, batch);
@@ -26,12 +31,8 @@ HWY_INLINE void store_with(Words words, const SumStage& stage, Index beam, const
 
   const auto all = [&](int value) HWY_ATTR { return hn::Set(words, static_cast<std::int16_t>(value)); };
   const int shift = stage.shift;
-  // This is sum_code().
-  const auto code_of = [&](auto total) HWY_ATTR {
-    const auto sum = hn::ShiftRightSame(hn::Add(total, all(1 << shift >> 1)), shift);
-    const auto linear = hn::Min(hn::Max(sum, all(-kLinearSums)), all(kLinearSums - 1));
-    const auto beyond = hn::ShiftRight<kCoarseShift>(hn::Add(hn::Sub(sum, linear), all(kCoarseStep / 2)));
-    return hn::Min(hn::Max(hn::Add(linear, beyond), all(-128)), all(127));
+  const auto scaled = [&](auto total) HWY_ATTR {
+    return hn::ShiftRightSame(hn::Add(total, all(1 << shift >> 1)), shift);
   };
   for (int time = 0; time < summer.length; time += summer.section) {
     summer.start_section(time);
@@ -39,8 +40,17 @@ HWY_INLINE void store_with(Words words, const SumStage& stage, Index beam, const
       summer.prefetch(i);
       SumCode* out = rings + sums[i].ring.start() + BatchSummer::wrapped(sums[i].ring, places[i] + time);
       summer.add(words, i, sums[i].terms, [&](auto even, auto odd, Index at) HWY_ATTR {
-        const auto codes = hn::Or(hn::And(code_of(even), all(255)), hn::ShiftLeft<8>(code_of(odd)));
-        hn::StoreU(codes, words, reinterpret_cast<std::int16_t*>(out + at));
+        even = scaled(even);
+        odd = scaled(odd);
+        const auto raised = hn::Or(hn::Add(even, all(kLinearSums)), hn::Add(odd, all(kLinearSums)));
+        if (HWY_LIKELY(hn::AllTrue(words, hn::Eq(hn::And(raised, all(-2 * kLinearSums)), all(0))))) {
+          hn::StoreU(hn::Or(hn::And(even, all(255)), hn::ShiftLeft<8>(odd)), words,
+                     reinterpret_cast<std::int16_t*>(out + at));
+          return;
+        }
+        std::int16_t samples[kLineBytes];
+        hn::StoreInterleaved2(even, odd, words, samples);
+        write_codes(std::span(samples, 2 * hn::Lanes(words)), stage.limit, out + at);
       });
     }
   }

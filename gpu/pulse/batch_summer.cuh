@@ -98,8 +98,7 @@ class BatchSummer {
     reinterpret_cast<ushort4*>(memory.terms)[own] = {start(four.x), start(four.y), start(four.z),
                                                      start(four.w)};
     if (Channels)
-      memory.values[own] =
-          kValueBias + clamp_to(value_of(static_cast<Code>(own)) >> kInputShift, kBoxcarLimit);
+      memory.values[own] = kValueBias + clamp_to(value_of(static_cast<Code>(own)) >> kInputShift, kSumLimit);
     __syncthreads();
     if constexpr (Channels) {
       const SumRing ring = memory.stretches[0].ring;
@@ -162,7 +161,7 @@ class BatchSummer {
   // A thread copies a piece at a time, which is kStretchStep words of one stretch.
   static constexpr int kThreadPieces = kBatchWords / kStretchStep / kBlockThreads;
   static constexpr int kReciprocalBits = 20;  // enough to divide any piece's number exactly
-  static constexpr int kValueBias = kBoxcarLimit + 1;
+  static constexpr int kValueBias = kSumLimit + 1;
   static constexpr int kBias = Channels ? 3 * kValueBias : kLinearSums;
 
   __device__ Word word_at(unsigned term, Index i) const {
@@ -259,8 +258,7 @@ class BatchSummer {
     for (int i = 0; i < kStretchStep; ++i) {
       const Word now = i < 4 ? value(earlier.x, later.x, i) : value(earlier.y, later.y, i - 4);
       const Word sum = (boxcar_of(level_) > 2 ? oldest : in_both(kValueBias)) + older + now;
-      boxcars.values[i] =
-          __vminu2(__vmaxu2(sum, in_both(kBias - kBoxcarLimit)), in_both(kBias + kBoxcarLimit));
+      boxcars.values[i] = __vminu2(__vmaxu2(sum, in_both(kBias - kSumLimit)), in_both(kBias + kSumLimit));
       oldest = older;
       older = now;
     }

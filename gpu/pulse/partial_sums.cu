@@ -21,7 +21,8 @@ struct alignas(16) SumTarget {
 
 // The warps take the batch's sums in turn.
 template <int Depth, class Summer>
-__device__ void store_batch(Summer& summer, int count, const SumTarget* targets, SumCode* rings, int shift) {
+__device__ void store_batch(Summer& summer, int count, const SumTarget* targets, SumCode* rings, int shift,
+                            int limit) {
   // With this start, a sum whose code is linear has no bits outside `linear`.
   const Word start = in_both((1 << shift >> 1) + (kLinearSums << shift));
   const Word linear = in_both((2 * kLinearSums << shift) - 1);
@@ -48,7 +49,8 @@ __device__ void store_batch(Summer& summer, int count, const SumTarget* targets,
         });
       } else {
         write([&](Word word, int half) {
-          return sum_code(half_of(word - in_both(kLinearSums << shift) + kOffsetHalves, half) >> shift);
+          return sum_code(half_of(word - in_both(kLinearSums << shift) + kOffsetHalves, half) >> shift,
+                          limit);
         });
       }
     }
@@ -67,7 +69,8 @@ __global__ void __launch_bounds__(kBlockThreads, kBatchesAtOnce) store_sums_kern
     targets[own] = {sum, sum.ring.place(stage.first_spectrum >> batch.level)};
   }
   with_summer(stage, beam, batch, memory, [&](auto&& summer, auto depth) {
-    store_batch<depth.value>(summer, batch.sums, targets, stage.rings + beam * stage.beam_rings, stage.shift);
+    store_batch<depth.value>(summer, batch.sums, targets, stage.rings + beam * stage.beam_rings, stage.shift,
+                             stage.limit);
   });
 }
 

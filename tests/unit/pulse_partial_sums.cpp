@@ -36,7 +36,7 @@ class Tables {
       if (term.stage > 0) {
         const SumPlan::Stage& stage = plan_.sums.stages[term.stage - 1];
         const double scaled = std::ldexp(sum(stage.partials[term.index], at, input), -stage.shift);
-        total += sum_value(sum_code(static_cast<int>(std::floor(scaled + 0.5))));
+        total += sum_value(sum_code(static_cast<int>(std::floor(scaled + 0.5)), stage.limit));
         continue;
       }
       const std::vector<int>& samples = input[term.index % plan_.header.channels];
@@ -120,11 +120,15 @@ TEST_CASE("the DM steps follow the tolerance, and the levels cover the range") {
 }
 
 TEST_CASE("a stored sum is exact in noise, and keeps its order beyond") {
-  for (int sum = -1500; sum <= 1500; ++sum) {
-    const int error = std::abs(sum_value(sum_code(sum)) - sum);
-    CAPTURE(sum);
-    REQUIRE(sum_code(sum + 1) >= sum_code(sum));
-    if (std::abs(sum) < 1080) REQUIRE(error <= (std::abs(sum) < 64 ? 0 : 8));
+  for (const int limit : {kSumLimit, kEighthLimit}) {
+    for (int sum = -5000; sum <= 5000; ++sum) {
+      const int value = sum_value(sum_code(sum, limit));
+      CAPTURE(sum);
+      REQUIRE(sum_code(sum + 1, limit) >= sum_code(sum, limit));
+      REQUIRE(std::abs(value) <= limit);
+      REQUIRE(std::abs(value - std::clamp(sum, -limit, limit)) <=
+              (std::abs(sum) < 64 ? 0 : std::abs(sum) / 16));
+    }
   }
 }
 

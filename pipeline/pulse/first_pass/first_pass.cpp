@@ -51,7 +51,8 @@ void FirstPass::search_group(Range group, int first_level) {
                     .stretches = work_.stretches,
                     .terms = work_.terms,
                     .sums = work_.stored + first_stored,
-                    .shift = plan_.sums.stages[i].shift};
+                    .shift = plan_.sums.stages[i].shift,
+                    .limit = plan_.sums.stages[i].limit};
   };
   const std::size_t last = tables.stages.size() - 1;
   for (std::size_t i = 0; i < last; ++i) kernels_.store_sums(stage_of(i));

@@ -36,10 +36,11 @@
 
 namespace beamsift {
 
-// A partial sum has at most kMaxTerms terms. The channels' boxcars are clamped to kBoxcarLimit, so that no
-// sum can overflow 16 bits.
+// A partial sum has at most kMaxTerms terms, and a searched one at most kEighths. Sources are clamped to
+// these limits, so that no sum can overflow 16 bits.
 constexpr int kMaxTerms = 16;
-constexpr int kBoxcarLimit = 32767 / kMaxTerms;
+constexpr int kSumLimit = 32767 / kMaxTerms;
+constexpr int kEighthLimit = 32767 / kEighths;
 // The value of every Code is a multiple of 2^kInputShift. Without those bits, one standard deviation of a
 // sample is 8 counts.
 constexpr int kInputShift = 4;
@@ -67,22 +68,28 @@ BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
 }
 
 // A stored sample of a partial sum. Those from -kLinearSums to kLinearSums - 1 are exact, which is over 5.6
-// deviations of white noise. Beyond that the step is kCoarseStep, and the sum saturates at about 1,080. Only
-// the seeds depend on this rounding, since the fits read the history.
+// deviations of white noise. Beyond that each doubling has eight codes, so the brightest seed of a very
+// bright burst still lies on its track. Only the seeds depend on this rounding, since the fits read the
+// history.
 using SumCode = std::int8_t;
 constexpr int kLinearSums = 64;
-constexpr int kCoarseShift = 4;
-constexpr int kCoarseStep = 1 << kCoarseShift;
 
-BEAMSIFT_KERNEL inline int linear_part(int value) {
-  return value < -kLinearSums ? -kLinearSums : (value < kLinearSums ? value : kLinearSums - 1);
+// The sum is first clamped to +-limit.
+BEAMSIFT_KERNEL inline SumCode sum_code(int sum, int limit) {
+  sum = clamp_to(sum, limit);
+  // A negative sum has the complement of the code of its complement.
+  const int sign = sum < 0 ? -1 : 0;
+  const int size = sum ^ sign;
+  int shift = 3;
+  while (size >> shift >= 16) ++shift;
+  return static_cast<SumCode>((size < kLinearSums ? size : 8 * (shift + 4) + (size >> shift)) ^ sign);
 }
-BEAMSIFT_KERNEL inline SumCode sum_code(int sum) {
-  const int code = linear_part(sum) + ((sum - linear_part(sum) + kCoarseStep / 2) >> kCoarseShift);
-  return static_cast<SumCode>(code < -128 ? -128 : (code < 127 ? code : 127));
-}
+
+// The middle of the sums that have the code.
 BEAMSIFT_KERNEL inline int sum_value(SumCode code) {
-  return linear_part(code) + (code - linear_part(code)) * kCoarseStep;
+  const int sign = code < 0 ? -1 : 0;
+  const int size = code ^ sign;
+  return (size < kLinearSums ? size : (17 + 2 * (size & 7)) << (size / 8 - 6)) ^ sign;
 }
 
 // Where one beam keeps a source. Sample t of the level is at place t % length.
@@ -175,9 +182,10 @@ struct SumStage {
   Index batch_count;
   const Stretch* stretches;
   const Term* terms;
-  // These two are for a stored stage, which divides its sums by 2^shift.
+  // The rest is for a stored stage, which divides its sums by 2^shift, and clamps them to +-limit.
   const StoredSum* sums;
   int shift;
+  int limit;
 
   // The start of what a batch's SumRings count from.
   BEAMSIFT_KERNEL const std::int8_t* sources(Index beam, const SumBatch& batch) const {

@@ -263,6 +263,7 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
     float variance = variances.back();
     for (; 3 * variance * summed > 128; variance /= 4) ++stages[stage].shift;
     variances.push_back(variance);
+    stages[stage].limit = stage + 2 == stages.size() ? kEighthLimit : kSumLimit;
   }
 
   for (int level = 0; level < grid.level_count; ++level)

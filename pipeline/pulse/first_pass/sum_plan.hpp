@@ -41,7 +41,8 @@ struct SumPlan {
 
   struct Stage {
     std::vector<PartialSum> partials;  // in order of level
-    int shift = 0;                     // as in SumStage
+    int shift = 0;                     // these two are as in SumStage
+    int limit = 0;
   };
 
   // The sub-band and DM that a searched partial sum stands for.
