@@ -30,7 +30,7 @@ def check_plots_need_no_fonts(program, folder, samples):
     pictures = []
     for environment in [{}, {"FONTCONFIG_FILE": folder / "no-fonts.conf"}]:
         shutil.rmtree(folder / "plotted/plots", ignore_errors=True)
-        path = folder / call(program, "plot", "plotted", cwd=folder, env=environment).split()[0]
+        path = folder / max(call(program, "plot", "plotted", cwd=folder, env=environment).split())
         pictures.append(np.asarray(Image.open(path).convert("L")))
     title = pictures[0][10:30]
     assert (title < 128).sum() > 200 and np.array_equal(*pictures)
