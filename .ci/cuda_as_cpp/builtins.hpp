@@ -28,6 +28,9 @@ unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 unsigned __vadd2(unsigned a, unsigned b);
 unsigned __vmaxs2(unsigned a, unsigned b);
 unsigned __vmins2(unsigned a, unsigned b);
+unsigned __vmaxu2(unsigned a, unsigned b);
+unsigned __vminu2(unsigned a, unsigned b);
+unsigned __dp4a(unsigned a, unsigned b, unsigned sum);
 int __dp2a_lo(int halves, int bytes, int sum);
 template <class T>
 T __ldg(const T* address);

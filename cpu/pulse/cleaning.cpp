@@ -211,7 +211,7 @@ class StripScaler {
   HWY_ALIGN_MAX float sigmas_[kStrip];
 };
 
-// Writes one eighth of the EighthSums of one strip. The items are numbered [strip][eighth].
+// Writes the sums of one eighth in one strip. The items are numbered [strip][eighth].
 HWY_FLATTEN void sum_eighth(const Cleaning& cleaning, Index item) {
   const Index eighth = item % kEighths;
   StripScaler strip(cleaning, item / kEighths);
@@ -230,12 +230,8 @@ HWY_FLATTEN void sum_eighth(const Cleaning& cleaning, Index item) {
       lows[i] += low * low;
     }
   }
-  EighthSums* out = cleaning.eighths + item / kEighths * kStrip;
-  for (int i = 0; i < kStrip; ++i) {
-    out[i].sums[eighth] = sums[i];
-    out[i].counts[eighth] = counts[i];
-    out[i].lows[eighth] = lows[i];
-  }
+  EighthSum* out = cleaning.eighth(strip.beam, eighth) + strip.time;
+  for (int i = 0; i < kStrip; ++i) out[i] = {sums[i], counts[i], lows[i]};
 }
 
 HWY_FLATTEN void level_spectra(const Cleaning& cleaning, Range items) {

@@ -12,6 +12,8 @@ namespace {
 
 // A team of one thread. team.hpp states the contract.
 struct LoneThread {
+  static constexpr int kAtOnce = 1;
+
   template <class Body>
   void for_each(int count, const Body& body) const {
     for (int i = 0; i < count; ++i) body(i);
@@ -33,6 +35,7 @@ struct LoneThread {
       if (is_pending(value) && open_alarm_value(alarms, runs.spectra(run)) == 0) value |= kAnswered;
     }
   }
+  void prefetch(const void* address) const { __builtin_prefetch(address); }
   int take_place(int* counter) const { return std::atomic_ref(*counter).fetch_add(1); }
 };
 

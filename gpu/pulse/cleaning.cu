@@ -1,5 +1,4 @@
-// The GPU's kernels that measure and scale the channels, for pipeline/pulse/cleaning/. Neighbouring lanes
-// hold neighbouring spectra of one channel, so a sum over channels stays in a thread's registers.
+// The GPU's kernels that measure the channels, for pipeline/pulse/cleaning/.
 
 #include "gpu/pulse/cleaning.cuh"
 #include "gpu/pulse/kernels.hpp"
@@ -9,17 +8,6 @@
 
 namespace beamsift::gpu {
 namespace {
-
-// Each thread runs the step for one item: a channel or a spectrum of one beam.
-template <void (*Step)(const Cleaning&, Index)>
-__global__ void step_kernel(Cleaning cleaning, Index count) {
-  if (thread_index() < count) Step(cleaning, thread_index());
-}
-
-template <void (*Step)(const Cleaning&, Index)>
-void run_step(const LaunchTarget& where, const Cleaning& cleaning, Index count) {
-  launch(where, count, step_kernel<Step>, cleaning, count);
-}
 
 // One warp measures one channel. Lanes 2 s and 2 s + 1 share slice s, and take its probes of kPaddingProbe
 // spectra in turn, so that together they read whole sectors of memory.
@@ -104,6 +92,38 @@ class SliceLanes {
   const Cleaning& cleaning_;
 };
 
+// SliceSums::add() for each sample of a probe, as if none were missing.
+__device__ void add_whole_probe(SliceSums& sums, const RowPiece<float, kPaddingProbe>& probe) {
+  if (sums.count == 0) sums.pivot = probe[0];
+  sums.count += kPaddingProbe;
+#pragma unroll
+  for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
+}
+
+// Bytes are summed four at a time. Their extremes are found two at a time, as the high bytes of 16-bit
+// numbers.
+__device__ void add_whole_probe(SliceSums& sums, const RowPiece<std::uint8_t, kPaddingProbe>& probe) {
+  unsigned sum = 0;
+  unsigned squares = 0;
+  unsigned lowest = ~0U;
+  unsigned highest = 0;
+#pragma unroll
+  for (const unsigned word : probe.words) {
+    sum = __dp4a(word, 0x01010101U, sum);
+    squares = __dp4a(word, word, squares);
+    lowest = __vminu2(lowest, __vminu2(word, word << 8));
+    highest = __vmaxu2(highest, __vmaxu2(word, word << 8));
+  }
+  if (sums.count == 0) sums.pivot = probe[0];
+  const float distances = static_cast<float>(sum) - kPaddingProbe * sums.pivot;
+  sums.count += kPaddingProbe;
+  sums.sum += distances;
+  sums.squares += static_cast<float>(squares) - sums.pivot * (static_cast<float>(sum) + distances);
+  const RowPiece<std::uint8_t, 8> extremes{{lowest, highest}};
+  sums.lowest = fminf(sums.lowest, fminf(extremes[1], extremes[3]) - sums.pivot);
+  sums.highest = fmaxf(sums.highest, fmaxf(extremes[5], extremes[7]) - sums.pivot);
+}
+
 // The first measurement of the slices. It sums them as if no sample were missing or were padding, and starts
 // again if that may be wrong.
 template <class Sample>
@@ -116,10 +136,7 @@ __global__ void slice_kernel(Cleaning cleaning) {
   bool flat = false;
   lanes.template for_each_probe<sizeof(Sample) == 1 ? 4 : 2>(
       [&](int, const Probe& probe, std::uint32_t missing) {
-        if (sums.count == 0) sums.pivot = probe[0];
-        sums.count += kPaddingProbe;
-#pragma unroll
-        for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
+        add_whole_probe(sums, probe);
         bool same = missing == 0;
 #pragma unroll
         for (int i = 1; i < Probe::kWords; ++i) same = same && probe.words[i] == probe.words[0];
@@ -167,201 +184,22 @@ __global__ void common_mode_kernel(Cleaning cleaning) {
   lanes.template write<true>(lanes.template sums_below<true>(INFINITY, multiple), multiple);
 }
 
-// A block scales one eighth of the band in a strip of spectra, of which each lane holds kScaledByLane. Each
-// group of the eighth has two warps, which take its channels in turn. The blocks are numbered
-// [beam][eighth][strip].
-constexpr int kScaledByLane = 8;
-constexpr int kScaledSpectra = kScaledByLane * kWarpThreads;
-static_assert(kBlockWarps == 2 * kEighthGroups && kScaledSpectra == kBlockThreads);
-
-struct ScaledStrip {
-  __device__ explicit ScaledStrip(const Cleaning& cleaning) {
-    const int strips = cleaning.cleaned.chunk / kScaledSpectra;
-    const auto block = static_cast<int>(blockIdx.x);
-    beam = block / strips / kEighths;
-    eighth = block / strips % kEighths;
-    warp = static_cast<int>(threadIdx.x) / kWarpThreads;
-    time = block % strips * kScaledSpectra + lane_index() * kScaledByLane;
-    first_row = Index{beam} * cleaning.cleaned.chunk + Index{block % strips} * kScaledSpectra;
-  }
-
-  // Calls visit(channel, sigmas) for each of the warp's channels, with the lane's samples in standard
-  // deviations. Several channels are loaded together, so that their loads overlap. `Again` is
-  // Cleaning::again.
-  template <class Sample, bool Again, class Visit>
-  __device__ void for_each_channel(const Cleaning& cleaning, const Visit& visit) const {
-    constexpr int kAtOnce = sizeof(Sample) == 1 ? 4 : 2;
-    using Piece = RowPiece<Sample, kScaledByLane>;
-    float modes[kScaledByLane] = {};
-    if (Again && cleaning.has_mode(beam)) {
-#pragma unroll
-      for (int i = 0; i < kScaledByLane; ++i)
-        modes[i] = zero_if_nan(cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i]);
-    }
-    const int slice = time / cleaning.slice_spectra();
-    const Range channels = cleaning.group(eighth * kEighthGroups + warp / 2);
-    const auto end = static_cast<int>(channels.end);
-    const int base = beam * cleaning.cleaned.channels;
-    for (int first = static_cast<int>(channels.begin) + warp % 2; first < end; first += 2 * kAtOnce) {
-      Piece pieces[kAtOnce];
-      std::uint32_t missing[kAtOnce];
-      ChannelScale scales[kAtOnce];
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        const int item = base + (first + 2 * i < end ? first + 2 * i : first);
-        pieces[i] = Piece::at(cleaning.rows, item, time);
-        missing[i] = cleaning.rows.missing_from(item, time);
-        scales[i] = cleaning.scales[item];
-      }
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (first + 2 * i >= end) break;
-        ChannelScale scale = cleaning.scale_from(scales[i], beam, first + 2 * i, slice, time);
-        if (!Again) scale.multiple = 0;
-        float sigmas[kScaledByLane];
-        pieces[i].unpack(missing[i], sigmas);
-#pragma unroll
-        for (int j = 0; j < kScaledByLane; ++j) sigmas[j] = scale.apply(sigmas[j], j, modes[j]);
-        visit(first + 2 * i, sigmas);
-      }
-    }
-  }
-
-  int beam;
-  int eighth;
-  int warp;
-  int time;         // the lane's first spectrum
-  Index first_row;  // the strip's first spectrum, counted through all beams
-};
-
-// One sum for each spectrum of a strip, from each warp.
-template <class T>
-struct StripSums {
-  struct alignas(16) OfLane {
-    T at[kScaledByLane];
-  };
-  OfLane lanes[kBlockWarps][kWarpThreads];
-
-  __device__ T at(int warp, int spectrum) const {
-    return lanes[warp][spectrum / kScaledByLane].at[spectrum % kScaledByLane];
-  }
-};
-
-// Writes the strip's part of the EighthSums. At the end, thread t adds up the warps' sums of spectrum t.
-template <class Sample, bool Again>
-__global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning cleaning) {
-  __shared__ StripSums<float> shared[3];
-  const ScaledStrip strip(cleaning);
-  if (cleaning.skips(strip.beam)) return;
-  StripSums<float>::OfLane sums{};
-  StripSums<float>::OfLane counts{};
-  StripSums<float>::OfLane lows{};
-  strip.for_each_channel<Sample, Again>(cleaning, [&](int, const float(&sigmas)[kScaledByLane]) {
-#pragma unroll
-    for (int i = 0; i < kScaledByLane; ++i) {
-      const float low = fminf(sigmas[i], 0);
-      lows.at[i] += low * low;
-      if (isnan(sigmas[i])) continue;
-      sums.at[i] += sigmas[i];
-      counts.at[i] += 1;
-    }
-  });
-  shared[0].lanes[strip.warp][lane_index()] = sums;
-  shared[1].lanes[strip.warp][lane_index()] = counts;
-  shared[2].lanes[strip.warp][lane_index()] = lows;
-  __syncthreads();
-  const auto total = [](const StripSums<float>& all) {
-    float sum = 0;
-    for (int warp = 0; warp < kBlockWarps; ++warp) sum += all.at(warp, static_cast<int>(threadIdx.x));
-    return sum;
-  };
-  EighthSums& out = cleaning.eighths[strip.first_row + threadIdx.x];
-  out.sums[strip.eighth] = total(shared[0]);
-  out.counts[strip.eighth] = total(shared[1]);
-  out.lows[strip.eighth] = total(shared[2]);
-}
-
-// Writes the strip's cleaned samples. At the end, thread t writes the sums of the groups in spectrum t.
-template <class Sample, bool Again>
-__global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleaning) {
-  __shared__ StripSums<int> shared[2];
-  const ScaledStrip strip(cleaning);
-  float weights[kScaledByLane];
-#pragma unroll
-  for (int i = 0; i < kScaledByLane; ++i) {
-    const Index row = strip.first_row + Index{lane_index()} * kScaledByLane + i;
-    weights[i] = cleaning.weights[row * kQuarters + strip.eighth / 2];
-  }
-  StripSums<int>::OfLane sums{};
-  StripSums<int>::OfLane counts{};
-  strip.for_each_channel<Sample, Again>(cleaning, [&](int channel, const float(&sigmas)[kScaledByLane]) {
-    int samples[kScaledByLane];
-#pragma unroll
-    for (int i = 0; i < kScaledByLane; ++i) {
-      // This is to_history(), without its conversions, which are slow: adding 1.5 * 2^23 rounds a float to a
-      // whole number, and leaves that in its low bits.
-      constexpr float kRounder = 12582912;
-      const float scaled = sigmas[i] * (weights[i] * kHistorySigma);
-      const float bounded = fminf(fmaxf(scaled, -kHistoryLimit), kHistoryLimit);
-      samples[i] = static_cast<int>(__float_as_uint(bounded + kRounder) - __float_as_uint(kRounder));
-      if (isnan(scaled)) {
-        samples[i] = kAbsent;
-      } else {
-        sums.at[i] += samples[i];
-        counts.at[i] += 1;
-      }
-    }
-    const auto pair = [&](int i) { return __byte_perm(samples[i], samples[i + 1], 0x5410); };
-    *reinterpret_cast<uint4*>(cleaning.cleaned.row(strip.beam, channel) + strip.time) = {pair(0), pair(2),
-                                                                                         pair(4), pair(6)};
-  });
-  shared[0].lanes[strip.warp][lane_index()] = sums;
-  shared[1].lanes[strip.warp][lane_index()] = counts;
-  __syncthreads();
-  struct alignas(16) EighthGroups {
-    GroupSum at[kEighthGroups];
-  } groups;
-  const auto spectrum = static_cast<int>(threadIdx.x);
-#pragma unroll
-  for (int i = 0; i < kEighthGroups; ++i) {
-    const auto total = [&](const StripSums<int>& all) {
-      return static_cast<float>(all.at(2 * i, spectrum) + all.at(2 * i + 1, spectrum));
-    };
-    groups.at[i] = {total(shared[0]) / kHistorySigma, total(shared[1])};
-  }
-  reinterpret_cast<EighthGroups*>(cleaning.groups + (strip.first_row + spectrum) * kGroups)[strip.eighth] =
-      groups;
-}
-
-Blocks scaled_strips(const Cleaning& cleaning) {
-  return {cleaning.spectrum_count() / kScaledSpectra * kEighths};
-}
-
 }  // namespace
 
 void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();
-  const bool again = cleaning.again;
-  cleaning.rows.with_type([&](auto zero) {
-    using Sample = decltype(zero);
-    launch(target_, channels * kWarpThreads, again ? common_mode_kernel<Sample> : slice_kernel<Sample>,
-           cleaning);
+  if (!cleaning.again || cleaning.any_mode) {
+    cleaning.rows.with_type([&](auto zero) {
+      using Sample = decltype(zero);
+      launch(target_, channels * kWarpThreads,
+             cleaning.again ? common_mode_kernel<Sample> : slice_kernel<Sample>, cleaning);
+    });
     run_step<follow_channel>(target_, cleaning, channels);
     run_step<flag_channel>(target_, cleaning, channels);
-    if (again) run_step<follow_swell>(target_, cleaning, channels);
-    launch(target_, scaled_strips(cleaning),
-           again ? eighth_kernel<Sample, true> : eighth_kernel<Sample, false>, cleaning);
-  });
-  if (!again) run_step<level_spectrum>(target_, cleaning, cleaning.spectrum_count());
-}
-
-void GpuPulseKernels::store_chunk(const Cleaning& cleaning) {
-  run_step<tally_spectrum>(target_, cleaning, cleaning.spectrum_count());
-  cleaning.rows.with_type([&](auto zero) {
-    using Sample = decltype(zero);
-    launch(target_, scaled_strips(cleaning),
-           cleaning.again ? store_kernel<Sample, true> : store_kernel<Sample, false>, cleaning);
-  });
+  }
+  if (cleaning.again) run_step<follow_swell>(target_, cleaning, channels);
+  sum_eighths(target_, cleaning);
+  if (!cleaning.again) run_step<level_spectrum>(target_, cleaning, cleaning.spectrum_count());
 }
 
 }  // namespace beamsift::gpu

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the GPU's kernels for pipeline/pulse/cleaning/ share: wide loads of a channel's samples, and joins
-// over a warp.
+// What the GPU's kernels for pipeline/pulse/cleaning/ share: a launch for its steps, wide loads of a
+// channel's samples, and joins over a warp.
 
 #include <cstring>
 
@@ -9,6 +9,20 @@
 #include "pipeline/pulse/cleaning/cleaning.hpp"
 
 namespace beamsift::gpu {
+
+// Each thread runs the step for one item: a channel or a spectrum of one beam.
+template <void (*Step)(const Cleaning&, Index)>
+__global__ void step_kernel(Cleaning cleaning, Index count) {
+  if (thread_index() < count) Step(cleaning, thread_index());
+}
+
+template <void (*Step)(const Cleaning&, Index)>
+void run_step(const LaunchTarget& where, const Cleaning& cleaning, Index count) {
+  launch(where, count, step_kernel<Step>, cleaning, count);
+}
+
+// Writes Cleaning::eighths, in the beams that the measurement does not skip.
+void sum_eighths(const LaunchTarget& where, const Cleaning& cleaning);
 
 // `Count` consecutive samples of a row of ChannelRows, as they lie in memory.
 template <class Sample, int Count>

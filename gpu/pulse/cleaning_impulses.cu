@@ -10,25 +10,35 @@ namespace {
 
 static_assert(kGroups == kWarpThreads);
 
-// The value of an alarm, which a whole warp measures. Lane g comes with the sum of group g, and then holds
-// the sum of the run of groups that starts there. The runs double in length at each step.
+// Lane g of a warp holds a sum over the run of groups that starts at group g. The runs start as single
+// groups, and double in length at each of the steps from 1 on. Only some lanes' runs are an alarm's boxes.
+constexpr int kRunLengths = 6;
+
+__device__ float with_next_run(float sum, int step) {
+  return sum + __shfl_sync(kWholeWarp, sum, (lane_index() + (1 << step) / 2) % kGroups);
+}
+__device__ bool starts_run(int step) {
+  return step == 0 || (lane_index() % (1 << (step - 1)) == 0 && lane_index() + (1 << step) <= kGroups);
+}
+
+// A box under this S/N squared surely raises no alarm. The margin is for rounding.
+constexpr float kNearlyAlarm = 0.999F * kAlarmSnr * kAlarmSnr;
+
+// The value of an alarm, which a whole warp measures. Each lane comes with the sum of its group.
 __device__ std::uint8_t alarm_of_groups(GroupSum run) {
-  // This spares most alarms their divisions. The margin is for rounding.
-  constexpr float kNearly = 0.999F * kAlarmSnr * kAlarmSnr;
-  GroupSum runs[6] = {run};
-  bool near = run.sum * fabsf(run.sum) > kNearly * run.count;
+  GroupSum runs[kRunLengths];
+  bool near = false;
 #pragma unroll
-  for (int step = 1, half = 1; half < kGroups; ++step, half *= 2) {
-    run.sum += __shfl_sync(kWholeWarp, run.sum, (lane_index() + half) % kGroups);
-    run.count += __shfl_sync(kWholeWarp, run.count, (lane_index() + half) % kGroups);
-    const bool counts = lane_index() % half == 0 && lane_index() + 2 * half <= kGroups;
-    runs[step] = {counts ? run.sum : 0, run.count};
-    near = near || (counts && run.sum * fabsf(run.sum) > kNearly * run.count);
+  for (int step = 0; step < kRunLengths; ++step) {
+    if (step > 0) run = {with_next_run(run.sum, step), with_next_run(run.count, step)};
+    runs[step] = {starts_run(step) ? run.sum : 0, run.count};
+    near = near || runs[step].sum * fabsf(run.sum) > kNearlyAlarm * run.count;
   }
+  // This spares most alarms their divisions.
   if (__ballot_sync(kWholeWarp, near) == 0) return 0;
   float best = 0;
 #pragma unroll
-  for (int step = 0; step < 6; ++step) best = fmaxf(best, signed_power(runs[step].sum, runs[step].count));
+  for (const GroupSum& own : runs) best = fmaxf(best, signed_power(own.sum, own.count));
   return alarm_value(warp_max(best));
 }
 
@@ -45,42 +55,109 @@ __device__ GroupSum lane_group_sum(const Alarms& alarms, Range spectra) {
   return total;
 }
 
-// A warp measures those alarms of one width that start in a stretch of this many spectra, and lane i holds
-// the i-th. The warps are numbered [beam][stretch][width].
+// A warp works on the alarms that start in a stretch of this many spectra. Those of one width are in its
+// first lanes.
 constexpr int kAlarmStretch = kWidestAlarm / 2;
 constexpr int kAlarmWidths = 7;
 static_assert(kAlarmStretch == kWarpThreads && 1 << (kAlarmWidths - 1) == kWidestAlarm);
 
-template <bool Renew>
-__global__ void alarm_kernel(Alarms all) {
-  const auto stretch = static_cast<int>(warp_index() / kAlarmWidths);
+// Says which widths may have an alarm in the stretch from `time`, with bit k for a width of 2^k. Lane g holds
+// group g of the spectra that the stretch's runs cover. A box has at least the fewest samples of its groups
+// in each of its spectra, so only its sum is needed to rule it out.
+__device__ unsigned doubtful_widths(const Alarms& alarms, int time) {
+  const bool last = time + kAlarmStretch == alarms.chunk;
+  float sums[2 * kAlarmStretch];
+  float fewest = INFINITY;
+#pragma unroll
+  for (int i = 0; i < 2 * kAlarmStretch; ++i) {
+    const bool inside = i < kAlarmStretch || !last;
+    const GroupSum own = alarms.groups[Index{inside ? time + i : time} * kGroups + lane_index()];
+    sums[i] = inside ? own.sum : 0;
+    fewest = fminf(fewest, own.count);
+  }
+  // For each length of the lane's run of groups, the sum that one spectrum needs for an alarm.
+  float limits[kRunLengths];
+#pragma unroll
+  for (int step = 0; step < kRunLengths; ++step) {
+    fewest = step > 0 ? with_next_run(fewest, step) : fewest;
+    limits[step] = starts_run(step) ? sqrtf(kNearlyAlarm * fewest) : INFINITY;
+  }
+  unsigned widths = 0;
+#pragma unroll
+  for (int k = 0; k < kAlarmWidths; ++k) {
+    // `sums` then has those of the stride, which is half the width.
+    const int runs = k > 1 ? kAlarmStretch >> (k - 1) : kAlarmStretch;
+    float highest[kRunLengths] = {};
+#pragma unroll
+    for (int i = 0; i < kAlarmStretch; ++i) {
+      if (k > 1 && i < 2 * runs) sums[i] = sums[2 * i] + sums[2 * i + 1];
+    }
+#pragma unroll
+    for (int i = 0; i < kAlarmStretch; ++i) {
+      if (i >= runs) continue;
+      float sum = k > 0 ? sums[i] + sums[i + 1] : sums[i];
+#pragma unroll
+      for (int step = 0; step < kRunLengths; ++step) {
+        sum = step > 0 ? with_next_run(sum, step) : sum;
+        highest[step] = fmaxf(highest[step], sum);
+      }
+    }
+    bool near = false;
+#pragma unroll
+    for (int step = 0; step < kRunLengths; ++step)
+      near = near || highest[step] > limits[step] * sqrtf(static_cast<float>(1 << k));
+    widths |= __ballot_sync(kWholeWarp, near) != 0 ? 1U << k : 0;
+  }
+  // A run that the end of the chunk cuts short is a whole run of the width before.
+  return last ? widths | widths << 1 : widths;
+}
+
+// Each warp takes one stretch, and writes 1 to the alarms that must be measured, and 0 to the others.
+__global__ void screen_alarms_kernel(Alarms all) {
+  const auto stretch = static_cast<int>(warp_index());
   const int beam = stretch / (all.chunk / kAlarmStretch);
-  if (beam >= all.beams || (Renew && all.raised[beam] == 0)) return;
+  if (beam >= all.beams) return;
   const Alarms alarms = all.of_beam(beam);
-  const AlarmRuns runs{all.chunk, 1 << warp_index() % kAlarmWidths};
+  const int time = stretch % (all.chunk / kAlarmStretch) * kAlarmStretch;
+  const unsigned widths = doubtful_widths(alarms, time);
+  if (time == 0 && lane_index() == 0) *alarms.raised = 0;
+#pragma unroll
+  for (int k = 0; k < kAlarmWidths; ++k) {
+    const AlarmRuns runs{all.chunk, 1 << k};
+    if (lane_index() < kAlarmStretch / runs.stride)
+      alarms.values[runs.first + time / runs.stride + lane_index()] = widths >> k & 1;
+  }
+}
+
+// Measures the alarms that are not 0. The warps are numbered [beam][stretch][width].
+__global__ void alarm_kernel(Alarms all, bool renews) {
+  const auto stretch = static_cast<int>(warp_index()) / kAlarmWidths;
+  const int beam = stretch / (all.chunk / kAlarmStretch);
+  if (beam >= all.beams || (renews && all.raised[beam] == 0)) return;
+  const Alarms alarms = all.of_beam(beam);
+  const AlarmRuns runs{all.chunk, 1 << static_cast<int>(warp_index()) % kAlarmWidths};
   const int time = stretch % (all.chunk / kAlarmStretch) * kAlarmStretch;
   if (runs.width == 1) alarms.left[time + lane_index()] = 0;
   const int first = time / runs.stride;
-  const bool holds = lane_index() < kAlarmStretch / runs.stride;
   std::uint8_t* values = alarms.values + runs.first + first;
+  const bool wanted = lane_index() < kAlarmStretch / runs.stride && values[lane_index()] != 0;
   std::uint8_t own = 0;
-  for (unsigned rest = __ballot_sync(kWholeWarp, holds && (!Renew || values[lane_index()] != 0)); rest != 0;
-       rest &= rest - 1) {
+  for (unsigned rest = __ballot_sync(kWholeWarp, wanted); rest != 0; rest &= rest - 1) {
     const int i = __ffs(static_cast<int>(rest)) - 1;
     const std::uint8_t value = alarm_of_groups(lane_group_sum<false>(alarms, runs.spectra(first + i)));
     if (lane_index() == i) own = value;
   }
-  if (holds) values[lane_index()] = own;
-  if (!Renew && own != 0) *alarms.raised = 1;
+  if (wanted) values[lane_index()] = own;
+  if (!renews && own != 0) *alarms.raised = 1;
 }
 
-Index alarm_threads(const Alarms& alarms) {
-  return Index{alarms.beams} * (alarms.chunk / kAlarmStretch) * kAlarmWidths * kWarpThreads;
-}
+Index stretch_threads(const Alarms& alarms) { return Index{alarms.beams} * alarms.chunk; }
 
 // A block as a team. team.hpp states the contract.
 class BlockTeam {
  public:
+  static constexpr int kAtOnce = 8;
+
   // Room for one value from each warp. There are two, which combine() uses in turn, so that a warp can write
   // the next while another still reads the last.
   struct Mail {
@@ -131,6 +208,9 @@ class BlockTeam {
     sync();
   }
 
+  __device__ void prefetch(const void* address) const {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+  }
   __device__ int take_place(int* counter) const { return atomicAdd(counter, 1); }
 
  private:
@@ -158,12 +238,12 @@ __global__ void mask_kernel(ChunkSamples cleaned, const SampleBox* boxes) {
 }  // namespace
 
 void GpuPulseKernels::raise_alarms(const Alarms& alarms) {
-  queue.clear(reinterpret_cast<std::uint64_t*>(alarms.raised), ceil_div(alarms.beams, 2));
-  launch(target_, alarm_threads(alarms), alarm_kernel<false>, alarms);
+  launch(target_, stretch_threads(alarms), screen_alarms_kernel, alarms);
+  launch(target_, stretch_threads(alarms) * kAlarmWidths, alarm_kernel, alarms, false);
 }
 
 void GpuPulseKernels::renew_alarms(const Alarms& alarms) {
-  launch(target_, alarm_threads(alarms), alarm_kernel<true>, alarms);
+  launch(target_, stretch_threads(alarms) * kAlarmWidths, alarm_kernel, alarms, true);
 }
 
 void GpuPulseKernels::find_suspects(const ImpulseSearch& search) {

@@ -81,7 +81,7 @@ void PulseCleaner::Workspace::take_group(const PulsePlan& plan, Index beams, Are
   rows.missing = arena.take<std::uint32_t>(channels * rows.words());
   cleaning.slices = arena.take<Slice>(channels * kSlices);
   cleaning.ramps = arena.take<SliceRamp>(channels * kSlices);
-  cleaning.eighths = arena.take<EighthSums>(times);
+  cleaning.eighths = arena.take<EighthSum>(times * kEighths);
   cleaning.treatments = arena.take<Treatment>(beams);
   cleaning.modes = arena.take<float>(times);
   cleaning.weights = arena.take<float>(times * kQuarters);
@@ -153,7 +153,7 @@ void PulseCleaner::gather(std::span<const ChunkInput> inputs) {
 }
 
 std::vector<Treatment> PulseCleaner::treat(Range beams) {
-  const Cleaning& cleaning = work_.cleaning;
+  Cleaning& cleaning = work_.cleaning;
   const Index channels = plan_.header.channels;
   const Index chunk = plan_.chunk;
   std::vector<Treatment> treatments(beams.size());
@@ -187,9 +187,10 @@ std::vector<Treatment> PulseCleaner::treat(Range beams) {
     for (int time = 0; time < chunk; ++time)
       modes_[beam * chunk + time] = levels[time].level + rise * static_cast<float>(time);
   });
-  if (std::ranges::any_of(treatments, &Treatment::again)) queue_.write(cleaning.treatments, treatments);
-  if (std::ranges::count(treatments, CommonMode::none, &Treatment::mode) < beams.size())
-    queue_.write(cleaning.modes, modes_);
+  cleaning.again = std::ranges::any_of(treatments, &Treatment::again);
+  cleaning.any_mode = std::ranges::count(treatments, CommonMode::none, &Treatment::mode) < beams.size();
+  if (cleaning.again) queue_.write(cleaning.treatments, treatments);
+  if (cleaning.any_mode) queue_.write(cleaning.modes, modes_);
   return treatments;
 }
 
@@ -248,12 +249,11 @@ void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, 
   cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
-  cleaning.again = false;
+  cleaning.again = cleaning.any_mode = false;
   alarms.beams = cleaning.cleaned.beams;
   gather(inputs);
   kernels_->measure_channels(cleaning);
   const std::vector<Treatment> treatments = treat(beams);
-  cleaning.again = std::ranges::any_of(treatments, &Treatment::again);
   if (cleaning.again) kernels_->measure_channels(cleaning);
   kernels_->store_chunk(cleaning);
   if (cleaning.enabled) kernels_->raise_alarms(alarms);

@@ -145,11 +145,11 @@ struct alignas(8) SliceRamp {
   float slope;  // per spectrum
 };
 
-// The totals of one spectrum's samples in each eighth of the band, in standard deviations.
-struct alignas(16) EighthSums {
-  float sums[kEighths];
-  float counts[kEighths];
-  float lows[kEighths];  // the squares of the negative samples, which measure the noise and no pulse
+// The totals of one spectrum's samples in one eighth of the band, in standard deviations.
+struct alignas(16) EighthSum {
+  float sum;
+  float count;
+  float lows;  // the squares of the negative samples, which measure the noise and no pulse
 };
 
 // How far the whole band is above its baseline in one spectrum, in one channel's standard deviations. All are
@@ -208,7 +208,7 @@ struct Cleaning {
   ChannelScale* scales;  // from the chunk's start; the slope is NaN in a channel that has `ramps` instead
   SliceRamp* ramps;      // [beam][slice][channel]
   ChannelUse* uses;
-  EighthSums* eighths;
+  EighthSum* eighths;  // [beam][eighth][spectrum]
   BandLevel* levels;
   Excursion* excursions;  // of the levels, which the host then seldom needs
   Treatment* treatments;  // [beam]
@@ -219,9 +219,10 @@ struct Cleaning {
 
   // Set from the second measurement of a chunk on, if it has one. Only then are `treatments` valid.
   bool again;
+  bool any_mode;  // likewise, if any beam has a common mode
 
   BEAMSIFT_KERNEL bool has_mode(Index beam) const {
-    return again && treatments[beam].mode != CommonMode::none;
+    return any_mode && treatments[beam].mode != CommonMode::none;
   }
   // The second measurement skips the beams that do not need it, and the slices of those with no common mode.
   BEAMSIFT_KERNEL bool skips(Index beam) const { return again && !treatments[beam].again; }
@@ -232,6 +233,9 @@ struct Cleaning {
   BEAMSIFT_KERNEL int slice_spectra() const { return cleaned.chunk / kSlices; }
   BEAMSIFT_KERNEL Range group(Index index) const {
     return channels_of_groups(cleaned.channels, {index, index + 1});
+  }
+  BEAMSIFT_KERNEL EighthSum* eighth(Index beam, Index index) const {
+    return eighths + (beam * kEighths + index) * cleaned.chunk;
   }
   // The place of a channel's slice in `slices` and in `ramps`.
   BEAMSIFT_KERNEL Index slice_place(Index beam, int slice, Index channel) const {

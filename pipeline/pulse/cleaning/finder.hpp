@@ -87,17 +87,13 @@ class SuspectFinder {
     for (int step = 0; step < kMostSteps && box.spectra.size() <= widest(); ++step) {
       const Range before = box.spectra;
       box.channels = room_.brightest_run({0, kGroups}, [&](Index group) {
-        BoxSum total{0, 0};
-        for (Index time = before.begin; time < before.end; ++time)
-          total = total + BoxSum::of(alarms_.open(time, static_cast<int>(group)));
-        return total;
+        return sum_along<Team>(
+            before, [&](int time) { return BoxSum::of(alarms_.open(time, static_cast<int>(group))); });
       });
       box.spectra =
           room_.brightest_run(before.widened(before.size() / 2 + 1).within(window_), [&](Index time) {
-            BoxSum total{0, 0};
-            for (Index group = box.channels.begin; group < box.channels.end; ++group)
-              total = total + BoxSum::of(alarms_.open(time, static_cast<int>(group)));
-            return total;
+            return sum_along<Team>(box.channels,
+                                   [&](int group) { return BoxSum::of(alarms_.open(time, group)); });
           });
       if (box.spectra == before) break;
     }

@@ -77,6 +77,7 @@ class ChunkPatch {
                                     : Index{chunk.cleaned.channels});
     rows_ = first_row(groups_.end);
     totals_ = rows_ * pitch_ <= TeamScratch::kTotals ? room.scratch.totals : room.wide_totals;
+    if (narrow) prefetch_channels();
     lay_out_rows();
     narrow ? read_channels() : read_groups();
     room_.team.sync();
@@ -98,10 +99,9 @@ class ChunkPatch {
     const Range best = room_.brightest_run(allowed, [&](Index row) { return sum(row, spectra); });
     return {room_.brightest_run(spectra.widened(spectra.size() / 2 + 1).within(spectra_),
                                 [&](Index time) {
-                                  BoxSum total{0, 0};
-                                  for (Index row = best.begin; row < best.end; ++row)
-                                    total = total + sum(row, {time, time + 1});
-                                  return total;
+                                  return sum_along<Team>(best, [&](int row) {
+                                    return sum(row, {time, time + 1});
+                                  });
                                 }),
             best};
   }
@@ -145,13 +145,11 @@ class ChunkPatch {
       const int sweeps = track % kDelays - kMostSweeps;
       const double delay = unit * (sweeps * sweeps == 9 ? sweeps / 3.0 : kLeastSweep * sweeps);
       const Range band = box.channels.widened(track < kDelays ? 0 : box.channels.size()).within(rows());
-      BoxSum total{0, 0};
-      for (Index row = band.begin; end > 0 && row < band.end; ++row) {
+      totals[track * kEnds + end] = sum_along<Team>(end > 0 ? band : Range{}, [&](int row) {
         const double shift = delay * (room_.scratch.shares[row] - pivot);
-        const Index first = starts.begin + static_cast<Index>(shift + copysign(0.5, shift));
-        total = total + sum(row, {first, first + end * step});
-      }
-      totals[track * kEnds + end] = total;
+        const Index first = starts.begin + static_cast<int>(shift + copysign(0.5, shift));
+        return sum(row, {first, first + end * step});
+      });
     });
     room_.team.sync();
     double swept = 0;
@@ -237,6 +235,19 @@ class ChunkPatch {
     });
   }
 
+  // The first spectrum in each cache line of each channel is enough.
+  BEAMSIFT_KERNEL void prefetch_channels() const {
+    constexpr int kLineSpectra = 32;
+    const Range channels = chunk_.channels_of(groups_);
+    const Range lines = spectra_.blocks(kLineSpectra);
+    room_.team.for_each(
+        static_cast<int>(channels.size()), static_cast<int>(lines.size()), [&](int i, int line) {
+          const Index time = (lines.begin + line) * kLineSpectra;
+          room_.team.prefetch(chunk_.cleaned.row(chunk_.beam, channels.begin + i) + time);
+          room_.team.prefetch(chunk_.rows.missing_in(chunk_.item(channels.begin + i)) + time / kWordSpectra);
+        });
+  }
+
   // These two put each spectrum's sum where add_up() will leave the total up to and including it.
   BEAMSIFT_KERNEL void read_channels() const {
     constexpr int kRead = SuspectChunk::kRead;
@@ -262,7 +273,7 @@ class ChunkPatch {
 
   // Makes a row's running totals. Several sums are read before any is written, so that their loads overlap.
   BEAMSIFT_KERNEL void add_up(GroupSum* row) const {
-    constexpr int kAtOnce = 4;
+    constexpr int kAtOnce = 2 * Team::kAtOnce;
     const auto size = static_cast<int>(spectra_.size());
     GroupSum total{0, 0};
     *row++ = total;
@@ -282,9 +293,11 @@ class ChunkPatch {
     const auto before = [&](Index time) {
       const auto place = static_cast<int>(time - spectra_.begin);
       const auto size = static_cast<int>(spectra_.end - spectra_.begin);
-      return BoxSum::of(totals[place < 0 ? 0 : (place < size ? place : size)]);
+      return totals[place < 0 ? 0 : (place < size ? place : size)];
     };
-    return before(spectra.end) - before(spectra.begin);
+    const GroupSum end = before(spectra.end);
+    const GroupSum begin = before(spectra.begin);
+    return {end.sum - begin.sum, end.count - begin.count};
   }
 
   // The sum of term(sum, share, time) over the rows and spectra of a box.

@@ -13,18 +13,22 @@ namespace beamsift {
 BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item) {
   // The median of eight normal values has 1.16 times the deviation of their mean.
   constexpr float kMedianNoise = 1.16F;
-  const EighthSums own = cleaning.eighths[item];
+  const int chunk = cleaning.cleaned.chunk;
+  EighthSum own[kEighths];
   float fullest = 0;
-  for (const float count : own.counts) fullest = greater(fullest, count);
+  for (int i = 0; i < kEighths; ++i) {
+    own[i] = cleaning.eighth(item / chunk, i)[item % chunk];
+    fullest = greater(fullest, own[i].count);
+  }
   float means[kEighths];
   float sum = 0;
   float samples = 0;
   int voters = 0;
   for (int i = 0; i < kEighths; ++i) {
-    const bool votes = 4 * own.counts[i] > fullest;
-    means[i] = votes ? own.sums[i] / own.counts[i] : NAN;
-    sum += votes ? own.sums[i] : 0;
-    samples += votes ? own.counts[i] : 0;
+    const bool votes = 4 * own[i].count > fullest;
+    means[i] = votes ? own[i].sum / own[i].count : NAN;
+    sum += votes ? own[i].sum : 0;
+    samples += votes ? own[i].count : 0;
     voters += votes ? 1 : 0;
   }
   const MiddleValues middle = middle_of(means);
@@ -37,15 +41,15 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
 
 // Raises each quarter's variance to that of the noise in those spectra, if that is clearly above 1. The noise
 // is measured on the negative samples, which hold no pulse.
-BEAMSIFT_KERNEL inline void note_rises(const EighthSums* spectra, Range times,
+BEAMSIFT_KERNEL inline void note_rises(const Cleaning& cleaning, Index beam, Range times,
                                        float (&variances)[kQuarters]) {
   float lows[kQuarters] = {};
   float counts[kQuarters] = {};
   for (Index time = times.begin; time < times.end; ++time) {
-    const EighthSums own = spectra[time];
     for (int i = 0; i < kEighths; ++i) {
-      lows[i / 2] += own.lows[i];
-      counts[i / 2] += own.counts[i];
+      const EighthSum own = cleaning.eighth(beam, i)[time];
+      lows[i / 2] += own.lows;
+      counts[i / 2] += own.count;
     }
   }
   // 2 * lows / count estimates the variance, with a relative error of sqrt(5 / count).
@@ -61,19 +65,20 @@ BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item)
   constexpr float kDropoutSigmas = -10;
   constexpr Index kReach = 8;
   const Range chunk{0, cleaning.cleaned.chunk};
+  const Index beam = item / chunk.end;
   const Index time = item % chunk.end;
   float sum = 0;
   float count = 0;
   for (int i = 0; i < kEighths; ++i) {
-    sum += cleaning.eighths[item].sums[i];
-    count += cleaning.eighths[item].counts[i];
+    sum += cleaning.eighth(beam, i)[time].sum;
+    count += cleaning.eighth(beam, i)[time].count;
   }
   const bool dropout = cleaning.enabled && sum < kDropoutSigmas * sqrtf(count);
   cleaning.tallies[item] = dropout ? kDropoutTally : static_cast<int>(count);
   float variances[kQuarters] = {1, 1, 1, 1};
   for (int side = 0; cleaning.enabled && side < 2; ++side)
-    note_rises(cleaning.eighths + (item - time),
-               Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk), variances);
+    note_rises(cleaning, beam, Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk),
+               variances);
   for (int i = 0; i < kQuarters; ++i)
     cleaning.weights[item * kQuarters + i] = dropout ? NAN : 1 / sqrtf(variances[i]);
 }

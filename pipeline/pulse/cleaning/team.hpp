@@ -13,7 +13,14 @@
 //                                   be commutative
 //   recheck(alarms, runs, which)    adds kAnswered to each of those pending alarms that has no bright box
 //                                   left among its open sums, and syncs
-//   take_place(counter)             is for one thread alone: it adds 1 atomically, and returns the old value
+//
+// These two are for one thread alone:
+//
+//   prefetch(address)               starts to bring that memory into a cache
+//   take_place(counter)             adds 1 atomically, and returns the old value
+//
+// A thread of a GPU waits for each load as soon as it uses the value. So long loops load Team::kAtOnce values
+// before they use any.
 
 #include "pipeline/pulse/cleaning/suspects.hpp"
 
@@ -33,6 +40,20 @@ struct BoxSum {
   BEAMSIFT_KERNEL BoxSum operator+(BoxSum other) const { return {sum + other.sum, count + other.count}; }
   BEAMSIFT_KERNEL BoxSum operator-(BoxSum other) const { return {sum - other.sum, count - other.count}; }
 };
+
+// One thread's total of box_at(place) over some places.
+template <class Team, class BoxAt>
+BEAMSIFT_KERNEL inline BoxSum sum_along(Range places, const BoxAt& box_at) {
+  const auto end = static_cast<int>(places.end);
+  BoxSum total{0, 0};
+  auto first = static_cast<int>(places.begin);
+  for (; first + 1 < end; first += Team::kAtOnce) {
+    BoxSum own[Team::kAtOnce];
+    for (int i = 0; i < Team::kAtOnce; ++i) own[i] = box_at(first + i < end ? first + i : first);
+    for (int i = 0; i < Team::kAtOnce; ++i) total = first + i < end ? total + own[i] : total;
+  }
+  return first < end ? total + box_at(first) : total;
+}
 
 // Joins of values, for Team::combine().
 struct JoinBySum {
@@ -88,16 +109,22 @@ struct TeamRoom {
     team.sync();
     Run best{0, 1, 0};
     team.for_each(count, [&](int first) {
-      // Once the sum is not positive, a later start would do at least as well. The margin lets through every
-      // run that rounding might make the best, so that the result does not depend on the order of the starts.
-      constexpr double kMargin = 1 - 1e-12;
+      // Once the sum is not positive, a later start would do at least as well.
+      if (sums[first].sum <= 0) return;
       BoxSum box{0, 0};
-      for (int last = first; last < count; ++last) {
-        box = box + sums[last];
-        if (box.sum <= 0) break;
-        if (box.beats(kMargin * best.power))
-          best = JoinByMost{}(best, Run{box.power(), last + 1 - first, first});
+      BoxSum own{0, 1};
+      int size = 1;
+      for (int next = first; next < count && (next == first || box.sum > 0); next += Team::kAtOnce) {
+        BoxSum more[Team::kAtOnce];
+        for (int i = 0; i < Team::kAtOnce; ++i) more[i] = next + i < count ? sums[next + i] : BoxSum{0, 0};
+        for (int i = 0; i < Team::kAtOnce; ++i) {
+          box = box + more[i];
+          const bool better = box.sum * fabs(box.sum) * own.count > own.sum * own.sum * box.count;
+          own = {better ? box.sum : own.sum, better ? box.count : own.count};
+          size = better ? next + i + 1 - first : size;
+        }
       }
+      best = JoinByMost{}(best, Run{own.power(), size, first});
     });
     best = team.combine(best, JoinByMost{});
     return Range{0, best.size}.shifted(places.begin + best.first);
