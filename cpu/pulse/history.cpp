@@ -3,6 +3,7 @@
 // Highway compiles this file once per instruction set, and picks one when the program runs.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pulse/history.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -34,8 +35,27 @@ void sum_request(const SeriesSums& series, Index item) {
   std::vector<int> totals(2 * size);
   int* sums = totals.data();
   int* counts = sums + size;
+  // Each channel's samples are far from the last one's, so the processor cannot foresee the loads.
+  constexpr int kAhead = 8;
   for (int channel = request.begin; channel < request.end; ++channel) {
+    if (channel + kAhead < request.end) {
+      const Index age = request.first + series.channel_delay(request, channel + kAhead) - lap;
+      const Index place =
+          std::max<Index>(0, std::min(age < length ? age : age - length, length - kSeriesSection));
+      const Code* next = history.ring(request.beam, request.level, channel + kAhead) + place;
+      hwy::Prefetch(next);
+      hwy::Prefetch(next + kSeriesSection - 1);
+    }
     const Index first = request.first + series.channel_delay(request, channel);
+    if (first >= held.begin && first + size <= held.end) {
+      const Index place = first - (first < lap + length ? lap : lap + length);
+      if (place + size <= length) {
+        const Code* samples = history.ring(request.beam, request.level, channel) + place;
+        for (Index i = 0; i < size; i += kSeriesSection)
+          add_samples(samples + i, kSeriesSection, sums + i, counts + i);
+        continue;
+      }
+    }
     const Range times = Range{first, first + size}.within(held);
     for (const Index start : {lap, lap + length}) {
       const Range piece = times.within({start, start + length});
