@@ -24,6 +24,21 @@ Fits all_of(std::vector<PulseFit>& fits) {
   return fits_where(fits, [](const PulseFit&) { return true; });
 }
 
+// A track that runs off the data may have all its samples in a sub-band. If the fit has gone from there to
+// the whole band, it holds the same samples, so it keeps their noise and not that of channels which it lacks.
+void keep_noise_of_same_samples(const PulseFit& before, PulseFit& fit, Range band) {
+  constexpr double kHardlyMore = 1.05;
+  const auto channels_present = [](const Pulse& pulse) {
+    return pulse.valid_fraction * static_cast<double>(pulse.track.channels.size());
+  };
+  if (fit.pulse.track.channels != band || before.pulse.track.channels == band ||
+      channels_present(fit.pulse) > kHardlyMore * channels_present(before.pulse))
+    return;
+  const double width = fit.pulse.track.width;
+  fit.pulse.snr *= std::sqrt(fit.noise.variance(width) / before.noise.variance(width));
+  fit.noise = before.noise;
+}
+
 // Shape and sub-band take turns. A sub-band is chosen without knowing its noise, so each step is kept only
 // if it is still better once that has been measured.
 std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, const PulsePlan& plan) {
@@ -34,6 +49,7 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
   Fits climbing = all_of(fits);
   for (int step = 0; step < kMostClimbs && !climbing.empty(); ++step) {
     trials.fit_shape(climbing, kCoarse, PulseTrials::Noise::measured);
+    for (PulseFit* fit : climbing) keep_noise_of_same_samples(best_of(fit), *fit, band);
     const auto refused = std::stable_partition(climbing.begin(), climbing.end(), [&](const PulseFit* fit) {
       const Pulse& before = best_of(fit).pulse;
       const bool to_whole = fit->pulse.track.channels == band;
