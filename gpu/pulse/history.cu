@@ -1,6 +1,7 @@
 // The GPU's kernels for pipeline/pulse/series_sums.hpp.
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "gpu/device/launch.cuh"
@@ -11,7 +12,7 @@ namespace {
 
 static_assert(kSeriesSection == kWarpThreads);
 
-// One section of one request, with the request's `first` and `length` cut down to the section.
+// One section of one request, with the request's times and channels cut down to the section.
 struct alignas(16) Section {
   SeriesRequest request;
   int offset;  // where its answer starts among the launch's samples
@@ -20,6 +21,8 @@ struct alignas(16) Section {
 // A section of up to this many channels is narrow, and is summed by one warp. A wider one takes a block, so
 // that a fit does not wait for one warp to load all its channels in turn.
 constexpr int kNarrowChannels = 64;
+// For the same reason, a block takes at most this many channels. The host adds up the answers of several.
+constexpr int kMostChannels = 1024;
 
 // The sections of one launch. Both arrays are in the staging memory, so no copy comes before or after it.
 struct SectionList {
@@ -101,16 +104,16 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
   if (lane_index() < request.size()) list.samples[section.offset + lane_index()] = total;
 }
 
-// Gathers sections, and sums them in launches that fit the staging memory. Their answers follow one another
-// from `sums.host_samples`.
+// Gathers sections, and sums them in launches that fit the staging memory.
 class SectionBatches {
  public:
-  SectionBatches(GpuQueue& queue, const SeriesSums& sums)
-      : queue_(queue), sums_(sums), next_(sums.host_samples) {}
+  SectionBatches(GpuQueue& queue, const SeriesSums& sums) : queue_(queue), sums_(sums) {}
 
-  void add(const SeriesRequest& request) {
+  // The section's answer has been added to the host's samples at `target` once flush() has returned.
+  void add(const SeriesRequest& request, SeriesSample* target) {
     if (bytes() + kMostSectionBytes > GpuQueue::kStagingBytes) flush();
     (request.end - request.begin > kNarrowChannels ? wide_ : narrow_).push_back({request, samples_});
+    targets_.push_back({target, target + request.size()});
     samples_ += request.size();
   }
 
@@ -123,7 +126,12 @@ class SectionBatches {
     launch(queue_.target(), Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps)},
            series_kernel, sums_, list);
     queue_.wait();
-    next_ = std::copy_n(list.samples, samples_, next_);
+    const SeriesSample* next = list.samples;
+    for (const auto& [first, last] : targets_) {
+      for (SeriesSample* target = first; target != last; ++target, ++next)
+        *target = {target->sum + next->sum, target->count + next->count};
+    }
+    targets_.clear();
     wide_.clear();
     narrow_.clear();
     samples_ = 0;
@@ -139,7 +147,7 @@ class SectionBatches {
 
   GpuQueue& queue_;
   const SeriesSums& sums_;
-  SeriesSample* next_;
+  std::vector<std::pair<SeriesSample*, SeriesSample*>> targets_;  // in the order of the answers
   std::vector<Section> wide_;
   std::vector<Section> narrow_;
   int samples_ = 0;  // in the answers of those sections
@@ -158,10 +166,15 @@ __global__ void erase_kernel(Erasures erasures) {
 void GpuPulseKernels::sum_series(const SeriesSums& sums) {
   SectionBatches batches(static_cast<GpuQueue&>(queue), sums);
   for (Index i = 0; i < sums.request_count; ++i) {
-    SeriesRequest section = sums.host_requests[i];
-    for (int left = section.length; left > 0; left -= kSeriesSection, section.first += kSeriesSection) {
-      section.length = std::min(left, kSeriesSection);
-      batches.add(section);
+    const SeriesRequest& request = sums.host_requests[i];
+    SeriesRequest section = request;
+    for (int done = 0; done < request.length; done += kSeriesSection) {
+      section.first = request.first + done;
+      section.length = std::min(request.length - done, kSeriesSection);
+      for (section.begin = request.begin; section.begin < request.end; section.begin = section.end) {
+        section.end = std::min(section.begin + kMostChannels, request.end);
+        batches.add(section, sums.host_samples + sums.host_offsets[i] + done);
+      }
     }
   }
   batches.flush();

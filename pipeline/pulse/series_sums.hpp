@@ -53,7 +53,7 @@ struct SeriesSums {
   const SeriesRequest* host_requests;
   const Index* host_offsets;  // [request]: where its answer starts in `host_samples`
   Index request_count;
-  SeriesSample* host_samples;
+  SeriesSample* host_samples;  // they must start as zeros
 
   // The channel's delay behind the highest, to the nearest sample of the request's level.
   BEAMSIFT_KERNEL int channel_delay(const SeriesRequest& request, int channel) const {

@@ -60,7 +60,7 @@ TEST_CASE("a series is the plain sum of the samples that the history still holds
 
 TEST_CASE("many requests of any band and length are answered in order, and totalled if they ask",
           "[backend][kernel]") {
-  constexpr int kChannels = 200;
+  constexpr int kChannels = 2000;
   constexpr int kSpectra = 512;
   Frame frame = pulse_frame({pulse_header(kSpectra * 1e-3, kChannels), 5});
   Random random(5);
@@ -83,7 +83,8 @@ TEST_CASE("many requests of any band and length are answered in order, and total
   for (int i = 0; i < 6000; ++i) {
     const bool totalled = i % 3 == 0;
     const auto begin = static_cast<int>(random.integer(0, kChannels - 1));
-    const auto end = static_cast<int>(random.integer(begin + 1, kChannels));
+    const auto end = static_cast<int>(
+        random.integer(begin + 1, i % 2 == 0 ? kChannels : std::min(begin + 100, kChannels)));
     const auto length = static_cast<int>(random.integer(1, totalled ? kSeriesSection : 300));
     requests.push_back({random.integer(0, kSpectra - length), 0, 0, 0, begin, end, length, totalled});
     for (Index step = 0; step < length; ++step) {
