@@ -21,7 +21,7 @@ struct HeapPlaces {
 };
 
 // The samples that are calibrated at one time: some beams, for one window of time and one tile of the band.
-// In the pulse search a window is a whole number of chunks, and the only tile is the whole band.
+// In the pulse search a window is a whole number of chunks, and every tile is the whole band.
 //
 // The buffer has its own clock, whose times count all the spectra that have passed through it. A file's tiles
 // pass through one after another, so the same spectrum has another time in each tile

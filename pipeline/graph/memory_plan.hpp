@@ -37,7 +37,7 @@ struct MemoryPlan {
   // A slot is room for the calibrated samples of all beams of one tile and window, while they wait to be
   // searched.
   Index slots = 1;
-  bool lean = false;  // whether the search gives up some speed for a smaller workspace
+
   HeapShape heaps;
   Index store_bytes = 0;        // the store, as drawn above
   Index calibrating_bytes = 0;  // all of the calibrating queue's memory

@@ -4,11 +4,10 @@
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Rings rings,
-                         std::unique_ptr<PulseKernels> kernels)
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)
     : plan_(plan),
       kernels_(std::move(kernels)),
-      work_(plan, beams, rings, queue_.memory()),
+      work_(plan, beams, queue_.memory()),
       first_pass_(work_.first_pass, *kernels_) {
   std::vector<std::uint32_t> shares(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)

@@ -19,7 +19,7 @@ class PulseEngine {
  public:
   // The memory of the kernels' queue must have room for a PulseWorkspace of the same arguments. The plan
   // and the queue must outlive the engine.
-  PulseEngine(const PulsePlan& plan, Index beams, Rings rings, std::unique_ptr<PulseKernels> kernels);
+  PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels);
 
   const PulsePlan& plan() const { return plan_; }
   Index beams() const { return revealed_.beams; }

@@ -4,6 +4,7 @@
 
 #include "pipeline/cutout/excerpt.hpp"
 #include "pipeline/pulse/memory.hpp"
+#include "pipeline/pulse/readings.hpp"
 
 namespace beamsift {
 namespace {
@@ -38,6 +39,9 @@ class PulseSearch final : public Search {
   std::unique_ptr<Pass> start(const MemoryPlan& memory, Queues queues) const override {
     return start_pass(plan_, memory, queues, kernels_);
   }
+  Range core(const MemoryPlan& memory, Index tile) const override {
+    return Reading(plan_, memory, tile).last ? plan_.band() : Range{};
+  }
   // A pulse is fitted once its own dispersion delay has passed, and may then wait as long again for a
   // brighter one. The other terms allow for a cut-out's margin, and for waits that end only with a chunk.
   Index lookback() const override {
@@ -69,7 +73,7 @@ class PulseSearch final : public Search {
   std::vector<std::string> describe(const MemoryPlan& memory) const override {
     const Header& header = plan_.header;
     const PulseSettings& settings = plan_.settings;
-    return {
+    std::vector<std::string> sentences{
         fmt::format(
             "pulse search of DM {} to {} at S/N {}; {} channels; delays to {:.4g} s, widths to {:.4g} s",
             settings.dm_min, settings.dm_max, settings.snr, header.channels,
@@ -78,6 +82,12 @@ class PulseSearch final : public Search {
                     plan_.sums.trials.size(), plan_.level_count(), settings.clean ? "with" : "no"),
         fmt::format("blocks of {} spectra, {}", memory.buffer.stripe_spectra, memory_text(memory)),
     };
+    if (memory.tiles > 1) {
+      sentences.push_back(fmt::format(
+          "its beams do not all fit the memory, so they are searched in {} groups, and read {} times",
+          Reading(plan_, memory, 0).groups, memory.tiles));
+    }
+    return sentences;
   }
   std::vector<std::string> cautions() const override {
     if (plan_.max_delay >= kLeastTellingDelay || plan_.settings.dm_max <= plan_.settings.rfi_dm) return {};

@@ -1,5 +1,6 @@
 #include "pipeline/pulse/memory.hpp"
 
+#include "pipeline/pulse/readings.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
@@ -9,14 +10,15 @@ namespace {
 // uploading, and need more memory. This value is a judgement, not a measurement.
 constexpr Index kPulsePageBytes = 8 * kMebibyte;
 
-// The memory that blocks of so many chunks need, with so many slots. The beams are shared out among the
-// queues.
+// The memory that blocks of so many chunks need, with so many slots. Each group's beams are shared out among
+// the queues.
 MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Index slots,
-                      bool lean, Intake intake) {
+                      Index groups, Intake intake) {
   // One stripe of the buffer is read and one is uploaded while a third is cleaned.
   constexpr Index kStripes = 3;
-  MemoryPlan memory{
-      .core_channels = plan.header.channels, .tiles = 1, .block_beams = plan.beams, .lean = lean};
+  MemoryPlan memory{.core_channels = plan.header.channels,
+                    .tiles = Reading::count_for(plan, groups),
+                    .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
   buffer.beams = plan.beams;
   buffer.stripe_spectra = chunks * plan.chunk;
@@ -25,11 +27,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
                                                           : std::min(memory.stripes_per_tile, kStripes);
   buffer.device_pages = limits.has_device ? std::min(buffer.pages(), slots * plan.beams) : buffer.pages();
-  memory.workers = limits.has_device ? std::min(limits.workers, plan.beams) : 1;
-  memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, plan.beams));
+  const Index fewest = std::min(plan.beams, plan.field.searched() / groups);
+  memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
+  memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  const Index own_beams = ceil_div(plan.field.searched(), memory.queues);
-  memory.workspace_bytes = PulseWorkspace(plan, own_beams, rings_of(memory), nullptr).bytes;
+  const Index own_beams = ceil_div(ceil_div(plan.field.searched(), groups), memory.queues);
+  memory.workspace_bytes = PulseWorkspace(plan, own_beams, nullptr).bytes;
   memory.queue_bytes =
       memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(own_beams) : 0);
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
@@ -49,11 +52,14 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
   const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / chunk_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
   const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
-  MemoryPlan memory = cut_pulses(plan, limits, chunks, 2, false, intake);
+  MemoryPlan memory = cut_pulses(plan, limits, chunks, 2, 1, intake);
   // With two slots, one block is cleaned while another is searched. With one, the stages take turns, which is
   // slower.
-  for (const auto& [slots, lean] : {std::pair{2, false}, {2, true}, {1, true}}) {
-    if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, lean, intake);
+  const Index most_groups = intake.kind == Intake::Kind::stream ? 1 : plan.field.searched();
+  for (Index groups = 1; groups <= most_groups; ++groups) {
+    for (const Index slots : {2, 1}) {
+      if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, groups, intake);
+    }
   }
   memory.residency = settings.residency;
   require_within(memory, budget, "lower the DM limit or search fewer beams at once");

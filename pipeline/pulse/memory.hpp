@@ -7,7 +7,6 @@
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
-#include "pipeline/pulse/first_pass/first_pass.hpp"
 
 namespace beamsift {
 
@@ -36,10 +35,9 @@ struct PulseStore {
   Canceller::Workspace canceller;
 };
 
-inline Rings rings_of(const MemoryPlan& memory) { return memory.lean ? Rings::few : Rings::most; }
-
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does
-// not fit, it tries blocks of one chunk, then few rings too, and then one slot too. Throws MemoryError if
+// not fit, it tries blocks of one chunk, then one slot too, and for files then beams in groups
+// (readings.hpp). Throws MemoryError if
 // that does not fit either.
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});

@@ -3,13 +3,15 @@
 // board.
 
 #include <condition_variable>
-#include <deque>
+
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "pipeline/graph/slots.hpp"
 #include "pipeline/pulse/kind.hpp"
 #include "pipeline/pulse/memory.hpp"
+#include "pipeline/pulse/readings.hpp"
 #include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
@@ -26,7 +28,8 @@ namespace {
 // Any thread may call any function. Step 2 writes without the lock, since no two threads share a beam.
 class BurstBoard {
  public:
-  BurstBoard(const PulsePlan& plan, int queues) : plan_(plan), queues_(queues), sifter_(plan) {}
+  // `posts` is the number of searching threads, times the groups of beams.
+  BurstBoard(const PulsePlan& plan, Index posts) : plan_(plan), posts_(posts), sifter_(plan) {}
 
   // Each thread must post every chunk once, in order. The pulses' beams are numbered across all threads.
   void post(Index chunk, const ChunkPulses& news) {
@@ -34,7 +37,7 @@ class BurstBoard {
     Entry& entry = chunks_[chunk];
     std::ranges::copy(news.found, std::back_inserter(entry.news.found));
     std::ranges::copy(news.waiting, std::back_inserter(entry.news.waiting));
-    if (++entry.posts < queues_) return;
+    if (++entry.posts < posts_) return;
     entry.bursts = sifter_.add(std::move(entry.news));
     posted_.notify_all();
   }
@@ -44,7 +47,7 @@ class BurstBoard {
   std::span<Burst> await(Index chunk) {
     std::unique_lock lock(mutex_);
     Entry& entry = chunks_.at(chunk);
-    posted_.wait(lock, [&] { return aborted_ || entry.posts == queues_; });
+    posted_.wait(lock, [&] { return aborted_ || entry.posts == posts_; });
     if (aborted_) throw Aborted();
     return entry.bursts;
   }
@@ -75,7 +78,7 @@ class BurstBoard {
   };
 
   const PulsePlan& plan_;
-  int queues_;
+  Index posts_;
   std::mutex mutex_;
   std::condition_variable posted_;
   PulseSifter sifter_;
@@ -89,12 +92,13 @@ class BeamSearcher {
  public:
   // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
   // is then room in its own memory for one chunk of its beams.
-  BeamSearcher(const PulsePlan& plan, Range beams, Rings rings, std::unique_ptr<PulseKernels> kernels,
-               std::byte* arrivals, BurstBoard& board)
-      : beams_(beams),
+  BeamSearcher(const PulsePlan& plan, const Reading& reading, Range beams,
+               std::unique_ptr<PulseKernels> kernels, std::byte* arrivals, BurstBoard& board)
+      : reading_(reading),
+        beams_(beams),
         queue_(kernels->queue),
         arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
-        engine_(plan, beams.size(), rings, std::move(kernels)),
+        engine_(plan, beams.size(), std::move(kernels)),
         tracker_(engine_),
         board_(board) {}
 
@@ -109,8 +113,8 @@ class BeamSearcher {
     return findings;
   }
 
-  // Finishes the search. A track that runs off the end of the data still has its highest channels among the
-  // partial sums' carried samples.
+  // Finishes the search. A track that runs off the end of the data still has its highest channels in the
+  // partial sums' rings.
   Findings drain() {
     Findings findings;
     while (!engine_.drained()) advance(findings, false);
@@ -158,20 +162,24 @@ class BeamSearcher {
     ChunkPulses news = tracker_.advance(cells, last);
     for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
     for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
-    board_.post(posted_++, news);
-    findings.dropped += news.dropped;
+    if (reading_.posts) {
+      board_.post(posted_, news);
+      findings.dropped += news.dropped;
+    }
+    ++posted_;
     findings.times.refine += watch.lap();
   }
 
   // Measures the bursts of the last posted chunk in this thread's beams, unless that has been done.
   void sight(Findings& findings) {
-    if (sighted_ == posted_ || !engine_.plan().field.measures) return;
+    if (sighted_ == posted_ || !reading_.sights) return;
     const std::span<Burst> bursts = board_.await(sighted_++);
     const Stopwatch watch;
     sight_bursts(engine_, tracker_, beams_.begin, bursts);
     findings.times.sift += watch.seconds();
   }
 
+  Reading reading_;
   Range beams_;
   DeviceQueue& queue_;
   std::int16_t* arrivals_;
@@ -189,22 +197,19 @@ class PulsePass final : public Pass {
   PulsePass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
             KernelMakers<PulseKernels> kernels)
       : plan_(plan),
+        memory_(memory),
+        queues_(queues),
+        kernels_(kernels),
         store_(plan, memory, queues.calibrating.memory()),
-        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), memory.queues),
-        canceller_(plan.field, store_.canceller, plan.clip_sigmas, kernels.beams(queues.calibrating)),
         slots_(memory.slots),
-        board_(plan, memory.queues) {
-    const Index searched = plan.field.searched();
-    for (int queue = 0; queue < memory.queues; ++queue) {
-      DeviceQueue& own = *queues.searching[queue];
-      searchers_.emplace_back(
-          plan, Range{queue * searched / memory.queues, (queue + 1) * searched / memory.queues},
-          rings_of(memory), kernels.own(own),
-          queue % memory.workers > 0 ? own.memory() + memory.workspace_bytes : nullptr, board_);
-    }
+        board_(plan, memory.queues * reading_.groups),
+        searchers_(memory.queues) {
+    start_cleaning();
+    for (int queue = 0; queue < memory.queues; ++queue) start_searching(reading_, queue);
   }
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
+    if (block.tile > 0 && block.window == 0) start_reading(block.tile, hand_on);
     const Slots::Lease slot = slots_.take();
     const Stopwatch watch;
     const Range spectra{0, block.spectra.size()};
@@ -212,34 +217,63 @@ class PulsePass final : public Pass {
     const auto chunks = std::make_shared<std::vector<CleanChunk>>();
     for (Index first = 0; first < spectra.end; first += plan_.chunk) {
       CleanChunk& chunk = chunks->emplace_back(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
-      cleaner_.clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(spectra)), chunk,
-                     findings);
+      cleaner_->clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(spectra)), chunk,
+                      findings);
       if (!plan_.field.cancels()) continue;
-      canceller_.train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
-      canceller_.apply(block.beams, findings.cancelling);
+      canceller_->train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
+      canceller_->apply(block.beams, findings.cancelling);
     }
     samples.views.clear();
+    if (!reading_.last) findings = {};
     findings.times.calibrate = watch.seconds();
     for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
-      hand_on(searcher, [this, slot, chunks](int queue) { return searchers_[queue].search(*chunks); });
+      hand_on(searcher, [this, slot, chunks](int queue) { return searchers_[queue]->search(*chunks); });
     return findings;
   }
 
   void drain(const HandOn& hand_on) override {
     for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
-      hand_on(searcher, [this](int queue) { return searchers_[queue].drain(); });
+      hand_on(searcher, [this](int queue) { return searchers_[queue]->drain(); });
   }
 
   std::vector<Candidate> sift(const Block& block) override {
+    if (!Reading(plan_, memory_, block.tile).last) return {};
     return board_.take_candidates(ceil_div(block.spectra.end, plan_.chunk));
   }
-  std::vector<Candidate> sift_rest() override { return board_.take_candidates(kOpenEnded); }
+  std::vector<Candidate> sift_rest() override {
+    return reading_.last ? board_.take_candidates(kOpenEnded) : std::vector<Candidate>{};
+  }
   void abort() override {
     slots_.abort();
     board_.abort();
   }
 
  private:
+  void start_cleaning() {
+    cleaner_.emplace(plan_, store_.cleaner, kernels_.own(queues_.calibrating), memory_.queues);
+    canceller_.emplace(plan_.field, store_.canceller, plan_.clip_sigmas, kernels_.beams(queues_.calibrating));
+  }
+
+  void start_searching(const Reading& reading, int queue) {
+    DeviceQueue& own = *queues_.searching[queue];
+    searchers_[queue].emplace(plan_, reading, reading.beams_of(queue, memory_.queues), kernels_.own(own),
+                              queue % memory_.workers > 0 ? own.memory() + memory_.workspace_bytes : nullptr,
+                              board_);
+  }
+
+  // Ends one group of beams, and starts the next in the same memory.
+  void start_reading(Index tile, const HandOn& hand_on) {
+    drain(hand_on);
+    reading_ = Reading(plan_, memory_, tile);
+    start_cleaning();
+    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
+      hand_on(searcher, [this, reading = reading_](int queue) {
+        start_searching(reading, queue);
+        return Findings{};
+      });
+    }
+  }
+
   // Each beam's input for the `wanted` spectra, which count from the start of the block.
   std::vector<ChunkInput> inputs_of(const Block& block, const BlockSamples& samples, Range wanted) const {
     std::vector<ChunkInput> inputs;
@@ -255,12 +289,16 @@ class PulsePass final : public Pass {
   }
 
   const PulsePlan& plan_;
+  const MemoryPlan& memory_;
+  Queues queues_;
+  KernelMakers<PulseKernels> kernels_;
+  Reading reading_{plan_, memory_, 0};  // the calibrating stage's
   PulseStore store_;
-  PulseCleaner cleaner_;
-  Canceller canceller_;
+  std::optional<PulseCleaner> cleaner_;
+  std::optional<Canceller> canceller_;
   Slots slots_;
   BurstBoard board_;
-  std::deque<BeamSearcher> searchers_;
+  std::vector<std::optional<BeamSearcher>> searchers_;
 };
 
 }  // namespace

@@ -14,9 +14,9 @@ struct PulseWorkspace {
   static constexpr Index kBatch = 8192;
 
   // The plan must outlive the workspace. If `memory` is null, the workspace only counts `bytes`.
-  PulseWorkspace(const PulsePlan& plan, Index beams, Rings rings, std::byte* memory)
+  PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory)
       : arena(memory),
-        first_pass(plan, beams, rings, arena),
+        first_pass(plan, beams, arena),
         shares(arena.take<std::uint32_t>(plan.header.channels)) {}
 
   Arena arena;

@@ -141,7 +141,9 @@ TEST_CASE("pulse memory does not grow with the duration, and a plan past the bud
   const MemoryPlan brief = memory(600);
   CHECK(memory(6000).host_bytes == brief.host_bytes);
   CHECK(memory(6000).device_bytes == brief.device_bytes);
-  CHECK_THROWS_AS(memory(600, {.device_bytes = brief.device_bytes / 2}), MemoryError);
+  // Half the memory holds some of the beams at a time, but a tenth does not hold one.
+  CHECK(memory(600, {.device_bytes = brief.device_bytes / 2}).tiles > 1);
+  CHECK_THROWS_AS(memory(600, {.device_bytes = brief.device_bytes / 10}), MemoryError);
   // Smaller blocks are tried first.
   CHECK(memory(600, {.host_bytes = brief.host_bytes / 2}).buffer.stripe_spectra == 2048);
 }
@@ -178,6 +180,48 @@ TEST_CASE("pulses do not depend on how many beams are worked on at once", "[back
     CHECK(found.outcome.samples.zero_dm == whole.outcome.samples.zero_dm);
     CHECK(std::ranges::equal(found.candidates, whole.candidates, {}, &Candidate::snr, &Candidate::snr));
   }
+}
+
+TEST_CASE("beams that do not all fit the memory are searched in groups, with the same result", "[backend]") {
+  const Header header = pulse_header(4, 64);
+  std::vector<Frame> frames;
+  std::vector<Source*> beams;
+  frames.reserve(9);
+  for (std::uint64_t beam = 0; beam < 9; ++beam) {
+    // One burst is in the first and the last beam, one in all, and each beam has its own.
+    PulseScene scene{
+        header, beam + 1, {{0.3 + 0.25 * static_cast<double>(beam), 100, 30, 0.004}, {1.1, 260, 25, 0.003}}};
+    if (beam % 8 == 0) scene.pulses.push_back({2.2, 180, beam == 0 ? 7.0 : 40.0, 0.006});
+    beams.push_back(&frames.emplace_back(pulse_frame(scene)));
+  }
+  frames[4].unreadable = {{{{3000, 3100}, {0, 64}}, "lost"}};
+  for (const bool coincidence : {true, false}) {
+    PulseSearch how{.pulse = {.dm_max = 300}, .beams = {.coincidence = coincidence}};
+    const Found whole = search_pulses(beams, how);
+    REQUIRE(whole.candidates.size() >= 11);
+    const PulsePlan plan(header, {9, how.beams}, how.pulse, {});
+    const BackendLimits limits = backend().limits();
+    for (const Index readings : {2, 5}) {
+      CAPTURE(coincidence, readings);
+      for (MemoryPlan memory; (memory = plan_memory(plan, limits, how.buffer)).tiles < readings;)
+        (limits.has_device ? how.buffer.device_bytes : how.buffer.host_bytes) =
+            std::max(memory.device_bytes, limits.has_device ? 0 : memory.host_bytes) - 1;
+      const Found found = search_pulses(beams, how);
+      check_same(whole, found, 0);
+      CHECK(found.outcome.samples.all == whole.outcome.samples.all);
+      CHECK(found.outcome.samples.valid == whole.outcome.samples.valid);
+      CHECK(found.outcome.gaps.joined().size() == 1);
+    }
+  }
+}
+
+TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
+  const BackendLimits card{.queues = 6, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
+  const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
+  CHECK(plan_memory(meerkat, card, {.host_bytes = 8192 * kMebibyte}).tiles == 3);
+  CHECK_THROWS_AS(plan_memory(meerkat, card, {}, {Intake::Kind::stream}), MemoryError);
+  const PulsePlan parkes(parkes_pulse_header(120), 13, {.dm_max = 2000, .max_width_s = 0.1311}, {});
+  CHECK(plan_memory(parkes, card, {.host_bytes = 8192 * kMebibyte}).tiles == 1);
 }
 
 TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {

@@ -38,10 +38,10 @@ Candidate candidate_of(const Found& found, const Header& header, const Dispersed
   return *std::ranges::find_if(found.candidates, on_track);
 }
 
-FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings, Rings rings)
+FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
     : plan(frame.header(), 1, settings, {}),
-      bench(PulseWorkspace(plan, 1, rings, nullptr).bytes),
-      engine(plan, 1, rings, pulse_kind().kernels.own(*bench.queue)),
+      bench(PulseWorkspace(plan, 1, nullptr).bytes),
+      engine(plan, 1, pulse_kind().kernels.own(*bench.queue)),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, pulse_kind().kernels.own(*store_.queue)),
       chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)} {

@@ -39,7 +39,7 @@ inline Index candidates_in(const Found& found) {
 
 // An engine that a test feeds a chunk at a time.
 struct FedEngine {
-  FedEngine(const Frame& frame, const PulseSettings& settings, Rings rings = Rings::most);
+  FedEngine(const Frame& frame, const PulseSettings& settings);
 
   // Cleans the next chunk, if the frame has one, and searches it.
   std::vector<Survivor> step();

@@ -10,13 +10,11 @@
 
 namespace beamsift {
 
-enum class Rings { most, few };
-
 // The arrays of a first pass over `beams` beams. All pointers are into the back end's memory. The members
 // take their room from the arena in the order in which they are declared.
 struct FirstPassWorkspace {
   // The plan and the arena must outlive the workspace.
-  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Rings, Arena& its_arena)
+  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Arena& its_arena)
       : plan(its_plan), beams(beam_count), arena(its_arena) {}
 
   const PulsePlan& plan;

@@ -112,6 +112,9 @@ class InjectedPulse final : public InjectedSignal {
         added += std::reduce(sigmas.begin(), sigmas.end());
       }
     }
+    // A search of beams in groups reads the data several times.
+    if (read.begin < counted_) return;
+    counted_ = read.end;
     share_added_ += added / (per_channel * unmasked_);
   }
 
@@ -164,6 +167,7 @@ class InjectedPulse final : public InjectedSignal {
 
   const PulsePlan& plan_;
   Profile profile_;
+  Index counted_ = 0;  // the spectra before this are in share_added_
   Index origin_;
   std::uint64_t key_;  // for RawSamples::raise()
   double unmasked_;    // the number of its channels that are not masked, and at least 1
