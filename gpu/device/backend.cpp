@@ -13,14 +13,15 @@
 namespace beamsift::gpu {
 namespace {
 
-// The device queues for each worker. While one queue waits for its host thread to sift results, the others
-// keep the card busy. Each queue's thread takes a core, so the queues get half of the cores, within bounds
-// that are a judgement and not a measurement. More queues hide more waits, and each needs its own memory on
-// the card.
+// The device queues for each worker. While one queue waits for its host thread to fit or sift results, the
+// others keep the card busy. Each queue's thread takes a core, so the queues get three quarters of the cores.
+// In interference the pulse search is limited by those threads. More queues need more memory on the card, and
+// the bounds are a judgement.
 int queue_count(std::size_t workers) {
   constexpr int kFewest = 3;
-  constexpr int kMost = 6;
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency() / (2 * workers)), kFewest, kMost);
+  constexpr int kMost = 12;
+  return std::clamp(static_cast<int>(3 * std::size_t{std::thread::hardware_concurrency()} / (4 * workers)),
+                    kFewest, kMost);
 }
 
 // CUDA's own message for a driver that is too old names neither version, and is the same for no driver.

@@ -91,12 +91,16 @@ struct Planner {
 
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake) {
-  const Planner planner{plan, limits, memory_budget(limits, settings), intake};
+  // On an H100, 12 queues were no faster than 8, and each takes memory.
+  constexpr int kMostQueues = 8;
+  BackendLimits used = limits;
+  used.queues = std::min(limits.queues, kMostQueues);
+  const Planner planner{plan, used, memory_budget(limits, settings), intake};
   const bool whole_input = intake.kind == Intake::Kind::preloaded;
   const Index core = settings.tile_channels > 0
                          ? round_up(std::min(settings.tile_channels, plan.covered.size()), plan.zone)
                          : planner.choose_core();
-  int queues = limits.queues;
+  int queues = used.queues;
   while (queues > 1 && !fits(planner.cut(core, queues, whole_input), planner.budget)) --queues;
   MemoryPlan memory = planner.cut(core, queues, whole_input);
   memory.residency = settings.residency;

@@ -299,3 +299,18 @@ def test_a_bad_setting_is_refused_with_its_line(cpu, line, said):
     (cpu.folder / "c.yaml").write_text(f"inputs: [stdin]\ninjection:\n  {line}\n{SEARCH}")
     result = cpu.run("serve", "--check", "--config", "c.yaml", status=2)
     assert errors(result) == [f"error: c.yaml:3: injection.{said}"]
+
+
+def test_beams_in_groups_give_the_same_injections(cpu):
+    beams = [f"{beam}.fil" for beam in range(6)]
+    pulse_noise(cpu, *beams, seconds=12)
+    flags = ["--beams", *beams, "--dm", 200, "--max-width", 0.08, "--inject", 1800]
+    said = cpu.search(*flags).stderr
+    (whole,), lines = cpu.observations(), cpu.candidates()
+    assert lines and "groups" not in said
+    shutil.rmtree(cpu.folder / "out")
+    needed = int(re.search(r"in (\d+) MiB of host memory", said)[1])
+    (cpu.folder / "small.yaml").write_text(f"buffer: {{host_mib: {needed // 3}}}")
+    assert "groups, and read" in cpu.search(*flags, "--config", "small.yaml").stderr
+    assert cpu.observations()[0]["injection"] == whole["injection"]
+    assert cpu.candidates() == lines

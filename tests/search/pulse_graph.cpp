@@ -216,7 +216,7 @@ TEST_CASE("beams that do not all fit the memory are searched in groups, with the
 }
 
 TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
-  const BackendLimits card{.queues = 6, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
+  const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
   const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
   CHECK(plan_memory(meerkat, card, {.host_bytes = 8192 * kMebibyte}).tiles == 3);
   CHECK_THROWS_AS(plan_memory(meerkat, card, {}, {Intake::Kind::stream}), MemoryError);
@@ -226,7 +226,7 @@ TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
 
 TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
   const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
-  const BackendLimits card{.queues = 6, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+  const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
   CHECK(plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte}).device_bytes <= 72000 * kMebibyte);
 }
 
