@@ -129,18 +129,22 @@ __global__ void screen_alarms_kernel(Alarms all) {
   }
 }
 
-// Measures the alarms that are not 0. The warps are numbered [beam][stretch][width].
-__global__ void alarm_kernel(Alarms all, bool renews) {
-  const auto stretch = static_cast<int>(warp_index()) / kAlarmWidths;
+// Measures the alarms that are not 0. Those of one stretch and width are dealt to `parts` warps in turn. The
+// warps are numbered [beam][stretch][width][part].
+__global__ void alarm_kernel(Alarms all, bool renews, int parts) {
+  const int task = static_cast<int>(warp_index()) / parts;
+  const int part = static_cast<int>(warp_index()) % parts;
+  const int stretch = task / kAlarmWidths;
   const int beam = stretch / (all.chunk / kAlarmStretch);
   if (beam >= all.beams || (renews && all.raised[beam] == 0)) return;
   const Alarms alarms = all.of_beam(beam);
-  const AlarmRuns runs{all.chunk, 1 << static_cast<int>(warp_index()) % kAlarmWidths};
+  const AlarmRuns runs{all.chunk, 1 << task % kAlarmWidths};
   const int time = stretch % (all.chunk / kAlarmStretch) * kAlarmStretch;
-  if (runs.width == 1) alarms.left[time + lane_index()] = 0;
+  if (runs.width == 1 && part == 0) alarms.left[time + lane_index()] = 0;
   const int first = time / runs.stride;
   std::uint8_t* values = alarms.values + runs.first + first;
-  const bool wanted = lane_index() < kAlarmStretch / runs.stride && values[lane_index()] != 0;
+  const bool wanted =
+      lane_index() < kAlarmStretch / runs.stride && lane_index() % parts == part && values[lane_index()] != 0;
   std::uint8_t own = 0;
   for (unsigned rest = __ballot_sync(kWholeWarp, wanted); rest != 0; rest &= rest - 1) {
     const int i = __ffs(static_cast<int>(rest)) - 1;
@@ -153,10 +157,19 @@ __global__ void alarm_kernel(Alarms all, bool renews) {
 
 Index stretch_threads(const Alarms& alarms) { return Index{alarms.beams} * alarms.chunk; }
 
+void measure_alarms(const LaunchTarget& where, const Alarms& alarms, bool renews) {
+  // A few beams would leave most of the card idle, so their alarms are shared among more warps.
+  constexpr Index kMostParts = 8;
+  const Index threads = stretch_threads(alarms) * kAlarmWidths;
+  const Index parts =
+      std::clamp<Index>(Index{4} * kBlockThreads * where.multiprocessors / threads, 1, kMostParts);
+  launch(where, threads * parts, alarm_kernel, alarms, renews, static_cast<int>(parts));
+}
+
 // A block as a team. team.hpp states the contract.
 class BlockTeam {
  public:
-  static constexpr int kAtOnce = 8;
+  static constexpr int kAtOnce = 4;
 
   // Room for one value from each warp. There are two, which combine() uses in turn, so that a warp can write
   // the next while another still reads the last.
@@ -167,27 +180,33 @@ class BlockTeam {
   __device__ explicit BlockTeam(Mail& mail) : mail_(mail) {}
 
   template <class Body>
-  __device__ void for_each(int count, const Body& body) const {
+  __device__ void for_each(int count, const Body& body) {
+    workers_ = count < static_cast<int>(blockDim.x) ? count : static_cast<int>(blockDim.x);
     for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) body(i);
   }
   template <class Body>
-  __device__ void for_each(int rows, int columns, const Body& body) const {
+  __device__ void for_each(int rows, int columns, const Body& body) {
     for_each(rows * columns, [&](int i) { body(i / columns, i % columns); });
   }
   __device__ void sync() const { __syncthreads(); }
 
+  // Most loops keep only a few threads at work, so the others are left out, to save steps.
   template <class T, class Join>
   __device__ T combine(T value, const Join& join) {
     static_assert(sizeof(T) <= sizeof(mail_.values[0][0]));
-    value = joined_over_warp(value, join);
     turn_ ^= 1;
-    const auto of_warp = [&](unsigned warp) -> T& {
-      return *reinterpret_cast<T*>(mail_.values[turn_][warp]);
-    };
-    if (lane_index() == 0) of_warp(threadIdx.x / kWarpThreads) = value;
+    const auto of_warp = [&](int warp) -> T& { return *reinterpret_cast<T*>(mail_.values[turn_][warp]); };
+    const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
+    if (warp == 0 || warp * kWarpThreads < workers_) {
+#pragma unroll 1
+      for (int mask = 1; mask < kWarpThreads && mask < workers_; mask *= 2)
+        value = join(value, of_partner_lane(value, mask));
+      if (lane_index() == 0) of_warp(warp) = value;
+    }
     sync();
     value = of_warp(0);
-    for (unsigned warp = 1; warp < blockDim.x / kWarpThreads; ++warp) value = join(value, of_warp(warp));
+#pragma unroll 1
+    for (int other = 1; other * kWarpThreads < workers_; ++other) value = join(value, of_warp(other));
     return value;
   }
 
@@ -216,6 +235,7 @@ class BlockTeam {
  private:
   Mail& mail_;
   int turn_ = 0;
+  int workers_ = 0;  // the threads that had work in the last loop
 };
 
 // Each block works in one window of one beam.
@@ -239,12 +259,10 @@ __global__ void mask_kernel(ChunkSamples cleaned, const SampleBox* boxes) {
 
 void GpuPulseKernels::raise_alarms(const Alarms& alarms) {
   launch(target_, stretch_threads(alarms), screen_alarms_kernel, alarms);
-  launch(target_, stretch_threads(alarms) * kAlarmWidths, alarm_kernel, alarms, false);
+  measure_alarms(target_, alarms, false);
 }
 
-void GpuPulseKernels::renew_alarms(const Alarms& alarms) {
-  launch(target_, stretch_threads(alarms) * kAlarmWidths, alarm_kernel, alarms, true);
-}
+void GpuPulseKernels::renew_alarms(const Alarms& alarms) { measure_alarms(target_, alarms, true); }
 
 void GpuPulseKernels::find_suspects(const ImpulseSearch& search) {
   // Large teams finish a window sooner, and small ones leave fewer threads idle. So the teams are as large as

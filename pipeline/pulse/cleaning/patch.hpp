@@ -273,7 +273,7 @@ class ChunkPatch {
 
   // Makes a row's running totals. Several sums are read before any is written, so that their loads overlap.
   BEAMSIFT_KERNEL void add_up(GroupSum* row) const {
-    constexpr int kAtOnce = 2 * Team::kAtOnce;
+    constexpr int kAtOnce = Team::kAtOnce * Team::kAtOnce;
     const auto size = static_cast<int>(spectra_.size());
     GroupSum total{0, 0};
     *row++ = total;

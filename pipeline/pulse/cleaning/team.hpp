@@ -9,8 +9,9 @@
 //   for_each(count, body)           shares out the calls of body(i)
 //   for_each(rows, columns, body)   shares out the calls of body(row, column)
 //   sync()                          waits until every thread has come, and can see what the others wrote
-//   combine(value, join)            syncs, and returns the threads' values joined by join(a, b), which must
-//                                   be commutative
+//   combine(value, join)            syncs, and returns the values that the threads gathered in the last
+//                                   for_each(), joined by join(a, b), which must be commutative. The value
+//                                   of a thread that had no work must change nothing in a join
 //   recheck(alarms, runs, which)    adds kAnswered to each of those pending alarms that has no bright box
 //                                   left among its open sums, and syncs
 //
@@ -112,19 +113,22 @@ struct TeamRoom {
       // Once the sum is not positive, a later start would do at least as well.
       if (sums[first].sum <= 0) return;
       BoxSum box{0, 0};
-      BoxSum own{0, 1};
+      double square = 0;  // of the best sum from this start
+      double samples = 1;
       int size = 1;
       for (int next = first; next < count && (next == first || box.sum > 0); next += Team::kAtOnce) {
         BoxSum more[Team::kAtOnce];
         for (int i = 0; i < Team::kAtOnce; ++i) more[i] = next + i < count ? sums[next + i] : BoxSum{0, 0};
         for (int i = 0; i < Team::kAtOnce; ++i) {
           box = box + more[i];
-          const bool better = box.sum * fabs(box.sum) * own.count > own.sum * own.sum * box.count;
-          own = {better ? box.sum : own.sum, better ? box.count : own.count};
+          const double own = box.sum * fabs(box.sum);
+          const bool better = own * samples > square * box.count && box.count > 0;
+          square = better ? own : square;
+          samples = better ? box.count : samples;
           size = better ? next + i + 1 - first : size;
         }
       }
-      best = JoinByMost{}(best, Run{own.power(), size, first});
+      best = JoinByMost{}(best, Run{square / samples, size, first});
     });
     best = team.combine(best, JoinByMost{});
     return Range{0, best.size}.shifted(places.begin + best.first);
