@@ -89,8 +89,8 @@ __device__ unsigned doubtful_widths(const Alarms& alarms, int time) {
     const int runs = k > 1 ? kAlarmStretch >> (k - 1) : kAlarmStretch;
     float highest[kRunLengths] = {};
 #pragma unroll
-    for (int i = 0; i < kAlarmStretch; ++i) {
-      if (k > 1 && i < 2 * runs) sums[i] = sums[2 * i] + sums[2 * i + 1];
+    for (int i = 0; i < 2 * kAlarmStretch; i += 2) {
+      if (k > 1 && i < 4 * runs) sums[i / 2] = sums[i] + sums[i + 1];
     }
 #pragma unroll
     for (int i = 0; i < kAlarmStretch; ++i) {

@@ -101,34 +101,35 @@ __global__ void masked_rows_kernel(Cleaning cleaning, const std::uint8_t* masked
   reinterpret_cast<uint4*>(cleaning.rows.missing)[thread_index()] = {bits, bits, bits, bits};
 }
 
-// Each thread tests one probe of channels in this many spectra. The threads are numbered [beam][probe][time].
+// Each thread tests one probe of channels in this many spectra. The threads are numbered [beam][probe][time],
+// and a probe has 2^shift of them.
 constexpr int kProbedSpectra = 16;
 
 template <class Sample>
-__global__ void padding_across_kernel(Cleaning cleaning, int probes) {
+__global__ void padding_across_kernel(Cleaning cleaning, int probes, int shift) {
   using Piece = RowPiece<Sample, kProbedSpectra>;
   const ChannelRows& rows = cleaning.rows;
-  const Index probe = thread_index() / (rows.chunk / kProbedSpectra);
-  const auto time = static_cast<int>(thread_index() % (rows.chunk / kProbedSpectra)) * kProbedSpectra;
-  if (probe / probes >= cleaning.cleaned.beams) return;
-  const Index base = probe / probes * cleaning.cleaned.channels;
-  const auto first = static_cast<int>(probe % probes) * kPaddingProbe;
+  const Index probe = thread_index() >> shift;
+  if (probe >= Index{cleaning.cleaned.beams} * probes) return;
+  const auto time = static_cast<int>(thread_index() - (probe << shift)) * kProbedSpectra;
+  const Index base = Index{static_cast<int>(probe) / probes} * cleaning.cleaned.channels;
+  const int first = static_cast<int>(probe) % probes * kPaddingProbe;
   const Piece values = Piece::at(rows, base + first, time);
-  unsigned unsaturated = 0;
+  const auto equal = [&](int channel) {
+    const Piece other = Piece::at(rows, base + channel, time);
+    unsigned bits = 0;
 #pragma unroll
-  for (int i = 0; i < kProbedSpectra; ++i) unsaturated |= values[i] != rows.saturated ? 1U << i : 0;
-  find_padding_across(
-      cleaning.cleaned.channels, first, unsaturated,
-      [&](int channel) {
-        const Piece other = Piece::at(rows, base + channel, time);
-        unsigned equal = 0;
+    for (int i = 0; i < kProbedSpectra; ++i) bits |= other[i] == values[i] ? 1U << i : 0;
+    return bits;
+  };
+  // Noise seldom passes these three tests, whose loads overlap.
+  unsigned spectra = equal(first + 1) & equal(first + 2) & equal(first + 3);
+  if (spectra == 0) return;
 #pragma unroll
-        for (int i = 0; i < kProbedSpectra; ++i) equal |= other[i] == values[i] ? 1U << i : 0;
-        return equal;
-      },
-      [&](int channel, unsigned bits) {
-        atomicOr(rows.missing_in(base + channel) + time / kWordSpectra, bits << time % kWordSpectra);
-      });
+  for (int i = 0; i < kProbedSpectra; ++i) spectra &= values[i] == rows.saturated ? ~(1U << i) : ~0U;
+  find_padding_across(cleaning.cleaned.channels, first, spectra, equal, [&](int channel, unsigned bits) {
+    atomicOr(rows.missing_in(base + channel) + time / kWordSpectra, bits << time % kWordSpectra);
+  });
 }
 
 // Each block marks one box. Its threads take the box's words in turn, by channel and then by time.
@@ -143,6 +144,13 @@ __global__ void mark_missing_kernel(Cleaning cleaning, const SampleBox* boxes) {
   }
 }
 
+// How many times `from` must be doubled to reach `to`. A kernel shifts much faster than it divides.
+int doublings(int from, int to) {
+  int count = 0;
+  while (from << count < to) ++count;
+  return count;
+}
+
 }  // namespace
 
 void GpuPulseKernels::gather_rows(const Cleaning& cleaning, const RawChunk& raw) {
@@ -154,13 +162,12 @@ void GpuPulseKernels::gather_rows(const Cleaning& cleaning, const RawChunk& raw)
     launch(target_, Blocks{cleaning.spectrum_count() / kGatheredSpectra * across}, gather_rows_kernel<Raw>,
            cleaning, raw, across);
   });
-  int shift = 0;
-  while (4 << shift < rows.words()) ++shift;
+  const int shift = doublings(4, rows.words());
   launch(target_, cleaning.channel_count() << shift, masked_rows_kernel, cleaning, raw.masked, shift);
   const int probes = cleaning.cleaned.channels / kPaddingProbe;
   rows.with_type([&](auto zero) {
     launch(target_, cleaning.spectrum_count() / kProbedSpectra * probes,
-           padding_across_kernel<decltype(zero)>, cleaning, probes);
+           padding_across_kernel<decltype(zero)>, cleaning, probes, doublings(kProbedSpectra, rows.chunk));
   });
 }
 

@@ -93,7 +93,7 @@ struct CountedNoise {
   CleanedBeams cleaned(SampleType type, const PulseSettings& settings, const std::vector<Mask>& masks = {},
                        const std::vector<Region>& gaps = {}) {
     header.sample_type = type;
-    header.bits = 8 * static_cast<int>(sample_bytes(type));
+    header.bits = 8 * sample_bytes(type);
     return with_sample_type(type, [&](auto zero) {
       using Raw = decltype(zero);
       std::vector<Raw> raw(counts.size());

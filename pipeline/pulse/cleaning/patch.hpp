@@ -81,7 +81,7 @@ class ChunkPatch {
     lay_out_rows();
     narrow ? read_channels() : read_groups();
     room_.team.sync();
-    room_.team.for_each(rows_, [&](int row) { add_up(totals_ + row * pitch_); });
+    room_.team.for_each(rows_, [&](int row) { add_up(totals_of(row)); });
     room_.team.sync();
   }
 
@@ -212,6 +212,8 @@ class ChunkPatch {
     }
   };
 
+  BEAMSIFT_KERNEL GroupSum* totals_of(int row) const { return totals_ + Index{row} * pitch_; }
+
   // How many rows lie below a group. Groups have only two sizes, which differ by one channel.
   BEAMSIFT_KERNEL int first_row(Index group) const {
     const int size = chunk_.cleaned.channels / kGroups;
@@ -258,7 +260,7 @@ class ChunkPatch {
       const int first = time - static_cast<int>(spectra_.begin);
       const auto size = static_cast<int>(spectra_.size());
       for (int i = 0; i < kRead; ++i) {
-        if (first + i >= 0 && first + i < size) totals_[row * pitch_ + 1 + first + i] = sums.at(i);
+        if (first + i >= 0 && first + i < size) totals_of(row)[1 + first + i] = sums.at(i);
       }
     });
   }
@@ -267,7 +269,7 @@ class ChunkPatch {
       // A band of few channels has groups with none, and so with no row.
       const int channels = chunk_.cleaned.channels;
       const int group = channels >= kGroups ? row : ((row + 1) * kGroups - 1) / channels;
-      totals_[row * pitch_ + 1 + time] = chunk_.groups[(spectra_.begin + time) * kGroups + group];
+      totals_of(row)[1 + time] = chunk_.groups[(spectra_.begin + time) * kGroups + group];
     });
   }
 
@@ -289,7 +291,7 @@ class ChunkPatch {
 
   // One thread's sum of as much of those spectra of a row as lies in the patch.
   BEAMSIFT_KERNEL BoxSum sum(Index row, Range spectra) const {
-    const GroupSum* totals = totals_ + static_cast<int>(row) * pitch_;
+    const GroupSum* totals = totals_of(static_cast<int>(row));
     const auto before = [&](Index time) {
       const auto place = static_cast<int>(time - spectra_.begin);
       const auto size = static_cast<int>(spectra_.end - spectra_.begin);

@@ -98,8 +98,9 @@ BEAMSIFT_KERNEL inline void find_padding_across(int channels, int first, unsigne
   if (spectra == 0) return;
   // The spectra in which the run goes on for at least so many channels beyond the probe.
   constexpr int kBeyond = kPaddingRun - kPaddingProbe;
-  unsigned below[kBeyond + 1] = {spectra};
-  unsigned above[kBeyond + 1] = {spectra};
+  unsigned below[kBeyond + 1];
+  unsigned above[kBeyond + 1];
+  below[0] = above[0] = spectra;
   for (int i = 1; i <= kBeyond; ++i) {
     below[i] = below[i - 1] != 0 && first - i >= 0 ? below[i - 1] & equal(first - i) : 0;
     above[i] = above[i - 1] != 0 && last + i < channels ? above[i - 1] & equal(last + i) : 0;
