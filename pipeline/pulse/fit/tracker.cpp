@@ -26,6 +26,19 @@ bool below_range(const PulsePlan& plan, const PulseTrack& track) {
   return track.delay + resolution / 2 < plan.dispersion.delay_of(plan.settings.dm_min);
 }
 
+// A quick test that is true only if the square of coupling() is under `limit`. Most pairs of seeds cross so
+// steeply that they touch in few channels, even if they do so where the dispersion curve is flattest.
+bool coupling_is_below(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other,
+                       double limit) {
+  const Index top = std::max<Index>(1, other.channels.end - 1);
+  const double per_channel =
+      std::abs(other.delay - signal.delay) * dispersion.share_across({top - 1, top + 1});
+  // They touch in at most (signal.width + other.width) / per_channel + 1 channels.
+  const double overlap = (signal.width + other.width + per_channel) * std::min(signal.width, other.width);
+  return overlap * overlap < limit * per_channel * per_channel * signal.width * other.width *
+                                 static_cast<double>(signal.channels.size() * other.channels.size());
+}
+
 }  // namespace
 
 PulseTracker::PulseTracker(PulseEngine& engine)
@@ -51,11 +64,14 @@ bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
   PulseTrack whole = strong.track;
   whole.channels = plan_.band();
   whole.width *= 2;
+  const auto channels = [](const PulseTrack& track) { return static_cast<double>(track.channels.size()); };
+  const double least_snr = std::max(1.5, 0.15 * weak.snr);
+  // The squared coupling that it takes to reach that S/N.
+  const double needed = weak.valid_fraction * least_snr * least_snr * channels(strong.track) /
+                        (strong.snr * strong.snr * channels(whole));
+  if (coupling_is_below(plan_.dispersion, whole, weak.track, needed)) return false;
   const double share = coupling(plan_.dispersion, whole, weak.track);
-  if (share == 0) return false;
-  const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) /
-                                                  static_cast<double>(strong.track.channels.size()));
-  return whole_snr * share > std::sqrt(weak.valid_fraction) * std::max(1.5, 0.15 * weak.snr);
+  return share * share > needed;
 }
 
 // Whether a stronger seed, whose track is still arriving, could explain the fit. A seed that may be the ghost
@@ -98,6 +114,19 @@ Index PulseTracker::admit(const std::vector<Survivor>& cells) {
   return dropped;
 }
 
+// Whether one of the `stronger` seeds, which stand alone and come strongest first, could explain this one.
+bool PulseTracker::is_explained(Seed& seed, std::span<const Seed* const> stronger) const {
+  const auto last_time = std::ranges::lower_bound(stronger, seed.explained_by, std::greater{},
+                                                  [](const Seed* other) { return other->pulse.snr; });
+  if (seed.explained_by > 0 && last_time != stronger.end() && explains((*last_time)->pulse, seed.pulse))
+    return true;
+  const auto found = std::ranges::find_if(stronger, [&](const Seed* other) {
+    return !(seed.stood_alone && other->was_compared) && explains(other->pulse, seed.pulse);
+  });
+  seed.explained_by = found == stronger.end() ? 0 : (*found)->pulse.snr;
+  return found != stronger.end();
+}
+
 // Takes out of the beam's list the seeds to fit in this round: those that are ready, and that no stronger
 // seed explains. Also sets the beam's `waiting`.
 std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
@@ -105,19 +134,18 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   order.reserve(beam.seeds.size());
   for (const Seed& seed : beam.seeds) order.emplace_back(-seed.pulse.snr, std::ssize(order));
   std::ranges::sort(order);
-  std::vector<const Pulse*> unexplained;
+  std::vector<const Seed*> unexplained;
   std::vector<Seed> chosen;
   std::vector<bool> leaves(beam.seeds.size());
   beam.waiting.clear();
   for (const auto& [rank, index] : order) {
-    const Seed& seed = beam.seeds[index];
+    Seed& seed = beam.seeds[index];
     const Pulse& pulse = seed.pulse;
     const double waited = now_ - ready_time(pulse);
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
-    if (!overdue &&
-        std::ranges::any_of(unexplained, [&](const Pulse* other) { return explains(*other, pulse); }))
-      continue;
-    if (unexplained.size() < kMostUnexplained) unexplained.push_back(&pulse);
+    seed.stood_alone = !overdue && !is_explained(seed, unexplained);
+    if (!overdue && !seed.stood_alone) continue;
+    if (unexplained.size() < kMostUnexplained) unexplained.push_back(&seed);
     const auto may_be_ghost = [&] {
       return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
     };
@@ -127,12 +155,14 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
                                beam.erased.size() < kMostUnexplained && !may_be_ghost());
     };
     if (waited >= 0 && now_ > seed.put_off_at && promising()) {
-      chosen.push_back(seed);
+      chosen.push_back({pulse, seed.screened, seed.refits});
       leaves[index] = true;
     } else if (pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost())) {
       beam.waiting.push_back(pulse);  // other beams' candidates are held for these
     }
   }
+  for (Seed& seed : beam.seeds) seed.was_compared = false;
+  for (const Seed* seed : unexplained) beam.seeds[seed - beam.seeds.data()].was_compared = true;
   std::erase_if(beam.seeds, [&](const Seed& seed) { return leaves[&seed - beam.seeds.data()]; });
 
   const std::vector<bool> afforded = within_budget(plan_, pulses_of(chosen), beam.fits_left);
@@ -235,6 +265,7 @@ bool PulseTracker::screen() {
     for (std::size_t i = 0; i < some.size(); ++i) {
       some[i]->pulse.snr = fits[i].pulse.snr;
       some[i]->screened = true;
+      some[i]->stood_alone = some[i]->was_compared = false;
     }
   }
   for (Beam& beam : beams_)

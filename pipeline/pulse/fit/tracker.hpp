@@ -46,6 +46,11 @@ class PulseTracker {
     bool screened = false;  // whether screen_seeds() has measured it since the last erasure on its track
     int refits = 0;
     double put_off_at = -1;  // when its fit last had to wait for more data
+    // What the last choice of seeds found, which spares the next most of its comparisons. A new S/N voids the
+    // first two.
+    bool stood_alone = false;
+    bool was_compared = false;  // it stood alone, and every weaker seed was compared with it
+    double explained_by = 0;    // the S/N of the seed that explained it
   };
   struct Beam {
     std::vector<Seed> seeds;
@@ -62,6 +67,7 @@ class PulseTracker {
   double ready_time(const Pulse& pulse) const;
   bool explains(const Pulse& strong, const Pulse& weak) const;
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
+  bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
   std::vector<Seed> choose_seeds(Beam& beam);
   void accept(const Seed& origin, const PulseFit& fit, std::vector<Pulse>& found);
   void settle(std::span<const Seed> chosen, std::span<const PulseFit> fits, std::vector<Pulse>& found);
