@@ -113,7 +113,7 @@ class SectionBatches {
   void add(const SeriesRequest& request, SeriesSample* target) {
     if (bytes() + kMostSectionBytes > GpuQueue::kStagingBytes) flush();
     (request.end - request.begin > kNarrowChannels ? wide_ : narrow_).push_back({request, samples_});
-    targets_.push_back({target, target + request.size()});
+    targets_.emplace_back(target, target + request.size());
     samples_ += request.size();
   }
 
