@@ -116,6 +116,45 @@ TEST_CASE("an impulse that cleaning removes from one beam is not found again in 
   CHECK(candidate_of(found, header, faint).beam == kBeamMean);
 }
 
+TEST_CASE("a packet in many beams is removed the first time, and one in a few is fitted",
+          "[backend][beams]") {
+  const Header header = pulse_header(3, 64);
+  std::vector<Frame> frames;
+  for (std::uint64_t beam = 0; beam < 12; ++beam) {
+    Frame& frame = frames.emplace_back(pulse_frame({header, beam + 1}));
+    raise(frame, {{700, 712}, {10, 14}}, 5);
+    if (beam < 3) raise(frame, {{1800, 1812}, {30, 34}}, 5);
+  }
+  std::vector<Source*> beams;
+  beams.reserve(frames.size());
+  for (Frame& frame : frames) beams.push_back(&frame);
+  for (const Index scratch_bytes : {Index{1}, 512 * kMebibyte}) {
+    const Found found = search_pulses(beams, {.pulse = {.dm_max = 300}, .scratch_bytes = scratch_bytes});
+    CAPTURE(scratch_bytes, found.candidates);
+    REQUIRE(found.candidates.size() == 1);
+    CHECK(found.candidates[0].beams.size() == 3);
+    CHECK(found.outcome.samples.flagged >= Index{12} * 48);
+  }
+  const Found alone = search_pulses(beams, {.pulse = {.dm_max = 300}, .beams = {.coincidence = false}});
+  CHECK(alone.candidates.size() == 2);
+}
+
+TEST_CASE("a packet that is in many beams only as a source's sidelobes would be is fitted",
+          "[backend][beams]") {
+  const Header header = pulse_header(3, 64);
+  std::vector<Frame> frames;
+  for (std::uint64_t beam = 0; beam < 12; ++beam)
+    raise(frames.emplace_back(pulse_frame({header, beam + 1})), {{700, 712}, {10, 11}}, beam == 5 ? 50 : 4);
+  std::vector<Source*> beams;
+  beams.reserve(frames.size());
+  for (Frame& frame : frames) beams.push_back(&frame);
+  const Found found = search_pulses(beams, {.pulse = {.dm_max = 300}});
+  CAPTURE(found.candidates);
+  CHECK(found.outcome.samples.flagged == 0);
+  REQUIRE(found.candidates.size() == 1);
+  CHECK(found.candidates[0].beam == 5);
+}
+
 TEST_CASE("impulse removal takes nothing from a burst of DM 5, of any width", "[backend]") {
   PulseScene scene{pulse_header(12), 8};
   for (int i = 0; i < 21; ++i)

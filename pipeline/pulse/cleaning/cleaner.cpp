@@ -206,39 +206,35 @@ void PulseCleaner::seek_impulses() {
   }
 }
 
-void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
-                                   CleanChunk& chunk, Findings& findings) {
-  const ImpulseSearch& search = work_.search;
-  std::vector<std::vector<ImpulseSuspect>> of_beams(inputs.size());
-  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
-    of_beams[suspect.box.beam].push_back(suspect);
-  pool_.for_each(std::ssize(inputs), 1, [&](Index beam) {
-    const ChunkInput& input = inputs[beam];
-    keep_impulses(of_beams[beam], input.first, recent_[input.beam]);
-    for (const ImpulseSuspect& impulse : of_beams[beam])
-      chunk.impulses[input.beam].push_back(blip_of(impulse, input.first));
-  });
+void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, CleanChunk& chunk,
+                                   Findings& findings) {
+  if (std::ranges::all_of(suspects_, &std::vector<ImpulseSuspect>::empty)) return;
+  const Index first = inputs.front().first;
+  pool_.for_each(plan_.beams, 1, [&](Index beam) { mark_recurring(suspects_[beam], first, recent_[beam]); });
+  mark_widespread(plan_.field, suspects_);
 
   std::vector<SampleBox> boxes;
-  for (Index beam = 0; beam < std::ssize(inputs); ++beam) {
-    const ChunkInput& input = inputs[beam];
+  for (Index beam = 0; beam < plan_.beams; ++beam) {
     Index samples = 0;
-    for (const ImpulseSuspect& impulse : of_beams[beam]) {
-      const auto [spectra, channels] = impulse.region.region();
-      boxes.push_back(impulse.region);
+    for (const ImpulseSuspect& suspect : suspects_[beam]) {
+      if (!suspect.sure) continue;
+      const Region region = suspect.region.region();
+      boxes.push_back(SampleBox::of(static_cast<int>(beam), region));
+      chunk.impulses[beam].push_back(blip_of(suspect, first));
       findings.removed.push_back(
-          {input.beam, {spectra.shifted(input.first), channels}, Excision::Cause::impulse});
-      samples += impulse.samples;
+          {beam, {region.spectra.shifted(first), region.channels}, Excision::Cause::impulse});
+      samples += suspect.samples;
     }
     findings.samples += {.valid = -samples,
                          .flagged = samples,
-                         .zero_dm = treatments[beam].mode == CommonMode::none ? 0 : -samples};
+                         .zero_dm = subtracted_[beam] == CommonMode::none ? 0 : -samples};
   }
   if (boxes.empty()) return;
-  in_batches(queue_, boxes, work_.boxes, Workspace::kBoxBatch,
-             [&](Index count) { kernels_->mask_impulses(search.cleaned, work_.boxes, count); });
+  in_batches(queue_, boxes, work_.boxes, Workspace::kBoxBatch, [&](Index count) {
+    kernels_->mask_impulses(chunk.of_beams(plan_, {0, plan_.beams}), work_.boxes, count);
+  });
   // Other queues read the samples next, so this waits for the masks.
-  queue_.read(search.suspect_count, 1);
+  queue_.read(work_.search.suspect_count, 1);
 }
 
 void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
@@ -267,8 +263,12 @@ void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, 
     count_live(uses, &live_[(beams.begin + beam) * channels], &chunk.live[(beams.begin + beam) * kEighths]);
     report_beam(plan_, inputs[beam], mirror_.of(cleaning.tallies, beam * plan_.chunk, plan_.chunk), uses,
                 treatments[beam].mode, findings);
+    subtracted_[beams.begin + beam] = treatments[beam].mode;
   }
-  if (alarmed) remove_impulses(inputs, treatments, chunk, findings);
+  if (!alarmed) return;
+  const ImpulseSearch& search = work_.search;
+  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
+    suspects_[beams.begin + suspect.box.beam].push_back(suspect);
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
@@ -276,10 +276,13 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
   chunk.spectra = std::ssize(inputs.front().spectra);
   chunk.live.assign(plan_.field.searched() * kEighths, 0);
   chunk.impulses.assign(plan_.field.searched(), {});
+  suspects_.assign(plan_.beams, {});
+  subtracted_.resize(plan_.beams);
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     clean_group(beams, inputs.subspan(first, beams.size()), chunk, findings);
   }
+  remove_impulses(inputs, chunk, findings);
   for (const Index beam : plan_.field.references) {
     for (int eighth = 0; eighth < kEighths; ++eighth) {
       int& in_mean = chunk.live[plan_.field.mean() * kEighths + eighth];

@@ -104,9 +104,9 @@ class PulseCleaner {
   std::vector<Treatment> treat(Range beams);
   // Queues the rounds of the search for impulses.
   void seek_impulses();
-  void remove_impulses(std::span<const ChunkInput> inputs, std::span<const Treatment> treatments,
-                       CleanChunk& chunk, Findings& findings);
   void clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
+  // This works on all beams, once every group has been cleaned.
+  void remove_impulses(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
 
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;
@@ -114,9 +114,11 @@ class PulseCleaner {
   Workspace work_;
   Mirror mirror_;
   ThreadPool pool_;
-  std::vector<CommonModeJudge> judges_;  // [beam]
-  std::vector<Recurrence> recent_;       // [beam]
-  std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
+  std::vector<CommonModeJudge> judges_;                // [beam]
+  std::vector<Recurrence> recent_;                     // [beam]
+  std::vector<std::vector<ImpulseSuspect>> suspects_;  // [beam]: in this chunk
+  std::vector<CommonMode> subtracted_;                 // [beam]: from this chunk
+  std::vector<std::uint8_t> live_;  // [beam][channel]: 1 if it was in use when it last had data
   // Room for what is uploaded, which is too large to allocate for every chunk.
   std::vector<const std::byte*> spectra_;
   std::vector<float> modes_;

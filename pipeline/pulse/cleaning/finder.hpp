@@ -143,11 +143,16 @@ class SuspectFinder {
     const Region wings = patch.with_wings(box);
     const Region region{wings.spectra, patch.channels_of(wings.channels)};
     const Region brightest{box.spectra, patch.channels_of(box.channels)};
+    const auto snr = static_cast<float>(sqrt(patch.total(box).power()));
     const Index samples = remove(region);
     const int order = search_.number * alarms_.chunk + static_cast<int>(window_.begin) + found_++;
     team_.for_each(1, [&](int) {
-      search_.suspects[team_.take_place(search_.suspect_count)] = {
-          SampleBox::of(chunk_.beam, brightest), SampleBox::of(chunk_.beam, region), samples, order, sure};
+      search_.suspects[team_.take_place(search_.suspect_count)] = {SampleBox::of(chunk_.beam, brightest),
+                                                                   SampleBox::of(chunk_.beam, region),
+                                                                   samples,
+                                                                   order,
+                                                                   snr,
+                                                                   sure};
     });
     return region.spectra;
   }

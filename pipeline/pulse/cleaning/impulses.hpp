@@ -4,8 +4,10 @@
 // would raise the first pass's noise, give seeds on every track that crosses it, and need a fit.
 //
 // A suspect is an impulse if its measured delay is surely too short for the sky, or if boxes like it keep
-// coming. The fit would call both kinds interference. Anything else is left for the fit to judge.
+// coming, or if it is bright in more beams than a source can be. The fit or coincidence would call all three
+// kinds interference. Anything else is left for the fit to judge.
 
+#include <span>
 #include <vector>
 
 #include "pipeline/pulse/cleaning/suspects.hpp"
@@ -19,8 +21,13 @@ double sure_impulse_delay(const PulsePlan& plan);
 // `first` is the first spectrum of the suspect's chunk, counted as Blip::time is.
 Blip blip_of(const ImpulseSuspect& suspect, Index first);
 
-// Takes the suspects of one beam's chunk in any order, and keeps the impulses among them, in the order in
-// which they were found. `recent` holds the beam's earlier suspects, and gets these.
-void keep_impulses(std::vector<ImpulseSuspect>& suspects, Index first, Recurrence& recent);
+// Takes the suspects of one beam's chunk in any order, puts them in the order in which they were found, and
+// makes those that recur `sure`. `recent` holds the beam's earlier suspects, and gets these.
+void mark_recurring(std::vector<ImpulseSuspect>& suspects, Index first, Recurrence& recent);
+
+// Takes the suspects of one chunk as [beam], and makes those `sure` whose middle lies in bright suspects of
+// more than `max_beams` beams, not counting the strongest and its neighbours. So a new kind of interference
+// need not be fitted in every beam until it has recurred.
+void mark_widespread(const BeamField& field, std::span<std::vector<ImpulseSuspect>> suspects);
 
 }  // namespace beamsift

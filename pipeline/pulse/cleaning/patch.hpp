@@ -94,6 +94,14 @@ class ChunkPatch {
     return {room_.scratch.edges[rows.begin], room_.scratch.edges[rows.end]};
   }
 
+  // The sum of a box that lies in the patch.
+  BEAMSIFT_KERNEL BoxSum total(Region box) const {
+    BoxSum own{0, 0};
+    room_.team.for_each(static_cast<int>(box.channels.size()),
+                        [&](int i) { own = own + sum(box.channels.begin + i, box.spectra); });
+    return room_.team.combine(own, JoinBySum{});
+  }
+
   // Moves a box to its best rows among `allowed`, and then to its best spectra nearby.
   BEAMSIFT_KERNEL Region refined(Range spectra, Range allowed) const {
     const Range best = room_.brightest_run(allowed, [&](Index row) { return sum(row, spectra); });
@@ -323,11 +331,7 @@ class ChunkPatch {
     const Index step = ceil_div(own.size(), 4);
     for (int side = 0; side < 2;) {
       const Range wing = Range{0, step}.shifted(side > 0 ? own.end : own.begin - step).within(limit);
-      const Region box = box_of(wing);
-      BoxSum total{0, 0};
-      room_.team.for_each(wing.empty() ? 0 : static_cast<int>(box.channels.size()),
-                          [&](int i) { total = total + sum(box.channels.begin + i, box.spectra); });
-      if (room_.team.combine(total, JoinBySum{}).power() < kLitSnr * kLitSnr) {
+      if (wing.empty() || total(box_of(wing)).power() < kLitSnr * kLitSnr) {
         ++side;
       } else {
         own = own.hull(wing);

@@ -47,7 +47,8 @@ struct ImpulseSuspect {
   SampleBox region;  // what is to be removed
   Index samples;     // of those, how many are present and in no earlier suspect
   int order;         // sorts a beam's suspects by round, by window, and then as they were found
-  bool sure;         // its delay alone proves it interference
+  float snr;         // of `box`
+  bool sure;         // it is interference; the search says so only if its delay alone proves that
 };
 
 // One round of the search in a group of beams. All pointers are to the back end's memory.
