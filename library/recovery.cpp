@@ -41,6 +41,16 @@ bool matches(const Header& header, const DispersedPulse& pulse, const Candidate&
 
 namespace {
 
+// The share of a signal's band that a candidate covers.
+double coverage(const Header& /*header*/, const Tone& /*tone*/, const Candidate& /*candidate*/) { return 1; }
+double coverage(const Header& header, const DispersedPulse& pulse, const Candidate& candidate) {
+  const double low_mhz = std::max(pulse.low_mhz, rising_mhz(header, 0));
+  const double high_mhz = std::min(pulse.high_mhz, highest_mhz(header));
+  return (std::min(high_mhz, pulse_of(candidate).band_high_mhz) -
+          std::max(low_mhz, pulse_of(candidate).band_low_mhz)) /
+         (high_mhz - low_mhz);
+}
+
 template <class AnyScene, class Signals>
 Recovery score_signals(std::span<const AnyScene> scenes, Signals signals,
                        std::span<const Candidate> candidates) {
@@ -54,9 +64,12 @@ Recovery score_signals(std::span<const AnyScene> scenes, Signals signals,
   for (std::size_t beam = 0; beam < scenes.size(); ++beam) {
     for (const auto& signal : scenes[beam].*signals) {
       ++recovery.injected;
-      // The strongest match is taken, since the candidate of a crossing signal may list this beam too.
+      // The strongest match is taken, since the candidate of a crossing signal may list this beam too. A
+      // bright packet of interference in a few channels of the track counts for little.
       const auto found = std::ranges::max_element(seen[beam], {}, [&](const auto& entry) {
-        return matches(scenes[beam].header, signal, *entry.first) ? entry.second : 0;
+        return matches(scenes[beam].header, signal, *entry.first)
+                   ? entry.second * coverage(scenes[beam].header, signal, *entry.first)
+                   : 0;
       });
       if (found == seen[beam].end() || !matches(scenes[beam].header, signal, *found->first)) continue;
       ++recovery.found;

@@ -31,7 +31,11 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  const Index own_beams = ceil_div(ceil_div(plan.field.searched(), groups), memory.queues);
+  // The last group is among the largest, and has the mean.
+  const Reading reading(plan, memory, groups - 1);
+  Index own_beams = 0;
+  for (int queue = 0; queue < memory.queues; ++queue)
+    own_beams = std::max(own_beams, reading.beams_of(plan, memory, queue).size());
   memory.workspace_bytes = PulseWorkspace(plan, own_beams, nullptr).bytes;
   memory.queue_bytes =
       memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(own_beams) : 0);

@@ -256,7 +256,7 @@ class PulsePass final : public Pass {
 
   void start_searching(const Reading& reading, int queue) {
     DeviceQueue& own = *queues_.searching[queue];
-    searchers_[queue].emplace(plan_, reading, reading.beams_of(queue, memory_.queues), kernels_.own(own),
+    searchers_[queue].emplace(plan_, reading, reading.beams_of(plan_, memory_, queue), kernels_.own(own),
                               queue % memory_.workers > 0 ? own.memory() + memory_.workspace_bytes : nullptr,
                               board_);
   }

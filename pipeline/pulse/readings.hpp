@@ -32,9 +32,14 @@ struct Reading {
         sights(plan.field.measures && tile + 1 >= groups),
         last(tile + 1 == memory.tiles) {}
 
-  // One searching queue's share of the beams.
-  Range beams_of(Index queue, Index queues) const {
-    return Range{queue * beams.size() / queues, (queue + 1) * beams.size() / queues}.shifted(beams.begin);
+  // One searching queue's share of the beams. Interference adds up in the beams' mean, which may then need as
+  // many fits as all the beams together. So on one GPU it has a queue to itself.
+  Range beams_of(const PulsePlan& plan, const MemoryPlan& memory, Index queue) const {
+    const Index alone = beams.contains(plan.field.mean()) && memory.queues > 1 && memory.workers == 1 ? 1 : 0;
+    const Index queues = memory.queues - alone;
+    const Index shared = beams.size() - alone;
+    if (queue == queues) return {beams.end - 1, beams.end};
+    return Range{queue * shared / queues, (queue + 1) * shared / queues}.shifted(beams.begin);
   }
 
   Index groups;
