@@ -41,25 +41,6 @@ class Series {
   std::vector<Box> totals_;
 };
 
-// The run of places with the highest S/N, where `box_at` gives the Series::Box at one place. `places` must
-// not be empty, and neither is the result. Of equal runs, it is the shortest.
-template <class BoxAt>
-Range brightest_run(Range places, const BoxAt& box_at) {
-  std::vector<Series::Box> totals(places.size() + 1);
-  for (Index i = 0; i < places.size(); ++i) totals[i + 1] = totals[i] + box_at(places.begin + i);
-  Range best{0, 1};
-  double power = 0;
-  for (Index size = 1; size <= places.size(); ++size) {
-    for (Index first = 0; first + size <= places.size(); ++first) {
-      const Series::Box box = totals[first + size] - totals[first];
-      if (box.sum * std::abs(box.sum) <= power * box.count * (1 + 1e-9) || box.count < 0.5) continue;
-      power = box.power();
-      best = {first, first + size};
-    }
-  }
-  return best.shifted(places.begin);
-}
-
 // The noise of boxcars at one DM and sub-band, around a pulse.
 struct BoxNoise {
   double baseline = 0;  // per sample of one channel
