@@ -57,9 +57,12 @@ class Searcher::Logger {
   }
 
   void write(std::span<const Candidate> candidates) {
-    std::vector<io::LoggedCandidate> logged;
-    for (const Candidate& candidate : candidates)
-      logged.push_back(io::LoggedCandidate::of(candidate, io::candidate_record(candidate)));
+    // A crowded scan gives thousands at once, and a GPU finds them faster than one thread makes their
+    // records.
+    std::vector<io::LoggedCandidate> logged(candidates.size());
+    context.machine->pool.for_each(std::ssize(candidates), 128, [&](Index i) {
+      logged[i] = io::LoggedCandidate::of(candidates[i], io::candidate_record(candidates[i]));
+    });
     const std::set<std::string> news = products_->add(log_->add_candidates(std::move(logged)));
     for (const Candidate& candidate : candidates) job_.show(candidate, news.contains(candidate.id));
   }

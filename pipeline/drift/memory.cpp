@@ -77,12 +77,6 @@ struct Planner {
       const bool small = memory.host_bytes <= modest && core * plan.tree.spectra <= kMaxTileSamples;
       if (fits(memory, budget) && (small || core < 2 * overlap)) break;
     }
-    // A GPU searches nothing until the canceller's references have come, and nothing while the beams are
-    // compared. Other tiles and windows fill those waits, so a search that would have only one gets two.
-    const Index half_band = round_up(ceil_div(whole_band, 2), plan.zone);
-    if (limits.has_device && plan.field.cancels() && plan.windows(plan.header.spectra) == 1 &&
-        core >= whole_band && half_band >= 2 * overlap)
-      return half_band;
     return std::min(core, whole_band);
   }
 };

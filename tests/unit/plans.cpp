@@ -63,14 +63,6 @@ TEST_CASE("a plan shrinks to its budget, and is refused with the figure that it 
                     Catch::Matchers::Matches(".*MiB of GPU memory.*device_mib.*"));
 }
 
-TEST_CASE("a GPU gets two tiles of beams that it must compare, even if one would fit") {
-  Header header = simulated_header(64, 2 << 17, 1.594, 5.017);
-  header.coarse_size = 1 << 17;
-  const BufferSettings settings{.host_bytes = 16384 * kMebibyte};
-  CHECK(plan_memory(DriftPlan(header, 64, {}, {}), kCard, settings).tiles == 2);
-  CHECK(plan_memory(DriftPlan(header, 1, {}, {}), kCard, settings).tiles == 1);
-}
-
 // The shapes are those of `beamsift bench`. CUDA itself takes some of a card's memory.
 TEST_CASE("a card of 8 GB has room for each drift workload") {
   constexpr BackendLimits kSmallCard{.queues = 6, .has_device = true, .free_device_bytes = 7168 * kMebibyte};
