@@ -85,8 +85,8 @@ struct Planner {
 
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake) {
-  // On an H100, 12 queues were no faster than 8, and each takes memory.
-  constexpr int kMostQueues = 8;
+  // On an H100 more queues than this gain under 1%, and each takes memory.
+  constexpr int kMostQueues = 10;
   BackendLimits used = limits;
   used.queues = std::min(limits.queues, kMostQueues);
   const Planner planner{plan, used, memory_budget(limits, settings), intake};

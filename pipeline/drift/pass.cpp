@@ -26,7 +26,8 @@ class DriftPass final : public Pass {
         calibrator_(plan, store_.calibrator, kernels.own(queues.calibrating)),
         canceller_(plan.field, store_.canceller, plan.clipping.sigmas, kernels.beams(queues.calibrating)),
         slots_(memory.slots),
-        sifter_(plan) {
+        sifter_(plan),
+        pool_(plan.field.measures && memory.overlaps() ? memory.queues : 1) {
     for (const std::unique_ptr<DeviceQueue>& queue : queues.searching)
       engines_.emplace_back(plan, memory.core_channels, kernels.own(*queue));
   }
@@ -106,7 +107,7 @@ class DriftPass final : public Pass {
 
     const Stopwatch watch;
     sifter_.add(work.block.window, work.block.spectra.begin, work.tile,
-                find_events(engine, work.tile, work.beams, work.removed));
+                find_events(engine, work.tile, work.beams, work.removed, pool_), pool_);
     findings.times.sift = watch.seconds();
     return findings;
   }
@@ -121,6 +122,7 @@ class DriftPass final : public Pass {
   Slots slots_;
   std::shared_ptr<TileWork> work_;  // the tile and window that is being calibrated
   DriftSifter sifter_;
+  ThreadPool pool_;  // a GPU may have nothing to do until the beams have been compared
 };
 
 }  // namespace

@@ -123,7 +123,7 @@ void take_sums(const DriftPlan& plan, const Hit& hit, std::span<const TrialSums>
 }  // namespace
 
 std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const Stack& beams,
-                                    std::span<const std::vector<Removal>> removed) {
+                                    std::span<const std::vector<Removal>> removed, ThreadPool& pool) {
   const DriftPlan& plan = engine.plan();
   const BeamField& field = plan.field;
   BeamHits hits(plan, removed);
@@ -134,28 +134,40 @@ std::vector<DriftEvent> find_events(DriftEngine& engine, const Tile& tile, const
 
   std::vector<DriftEvent> events;
   events.reserve(clusters.size());
-  std::vector<Sighting> sightings(field.searched());
   const Index batch = std::min(DriftWorkspace::kGridBatch, DriftWorkspace::kTrackSumBatch / field.searched());
   for (Index first = 0; first < std::ssize(clusters); first += batch) {
     const auto part = std::span(clusters).subspan(first, std::min(batch, std::ssize(clusters) - first));
-    std::vector<DriftEngine::Wanted> wanted;
-    wanted.reserve(part.size());
-    for (const Cluster& cluster : part) {
-      wanted.push_back({cluster.front()->removal.hit, {}});
-      if (!field.measures) continue;
-      take_hits(cluster, sightings);
-      wanted.back().beams.reserve(sightings.size());
+    // Calls visit(i, sightings) for each cluster of the part, with the sightings of the beams that had a hit.
+    const auto for_each_cluster = [&](const auto& visit) {
+      pool.for_ranges(std::ssize(part), kEventsPerTask, [&](Range some) {
+        std::vector<Sighting> sightings(field.searched());
+        for (Index i = some.begin; i < some.end; ++i) {
+          take_hits(part[i], sightings);
+          visit(i, sightings);
+        }
+      });
+    };
+    std::vector<DriftEngine::Wanted> wanted(part.size());
+    for_each_cluster([&](Index i, const std::vector<Sighting>& sightings) {
+      wanted[i].hit = part[i].front()->removal.hit;
+      if (!field.measures) return;
+      wanted[i].beams.reserve(sightings.size());
       for (int beam = 0; beam < std::ssize(sightings); ++beam) {
-        if (sightings[beam].kind != Sighting::Kind::fitted) wanted.back().beams.push_back(beam);
+        if (sightings[beam].kind != Sighting::Kind::fitted) wanted[i].beams.push_back(beam);
       }
-    }
+    });
     const std::vector<TrialSums> sums =
         field.measures ? engine.sum_tracks(beams, wanted) : std::vector<TrialSums>{};
-    for (std::size_t i = 0, next = 0; i < part.size(); next += wanted[i++].beams.size()) {
-      take_hits(part[i], sightings);
-      if (field.measures) take_sums(plan, wanted[i].hit, std::span(sums).subspan(next), hits, sightings);
-      Coincidence coincidence(field, sightings, part[i].front()->beam);
-      if (!coincidence.redundant) events.push_back({wanted[i].hit, std::move(coincidence)});
+    std::vector<std::size_t> starts{0};
+    for (const DriftEngine::Wanted& one : wanted) starts.push_back(starts.back() + one.beams.size());
+    std::vector<std::optional<Coincidence>> verdicts(part.size());
+    for_each_cluster([&](Index i, std::vector<Sighting>& sightings) {
+      if (field.measures) take_sums(plan, wanted[i].hit, std::span(sums).subspan(starts[i]), hits, sightings);
+      verdicts[i].emplace(field, sightings, part[i].front()->beam);
+    });
+    for (std::size_t i = 0; std::optional<Coincidence> & verdict : verdicts) {
+      if (verdict && !verdict->redundant) events.push_back({wanted[i].hit, std::move(*verdict)});
+      ++i;
     }
   }
   return events;

@@ -32,14 +32,14 @@ void judge(const DriftPlan& plan, const Hit& hit, Candidate& candidate) {
 
 // What needs no other tile is done here, since tiles are added side by side and finished one after another.
 void DriftSifter::add(Index window, Index first_spectrum, const Tile& tile,
-                      std::span<const DriftEvent> events) {
+                      std::span<const DriftEvent> events, ThreadPool& pool) {
   const Range inner = tile.core.widened(-2 * plan_.reach);
-  std::vector<Signal> signals;
-  signals.reserve(events.size());
-  for (const DriftEvent& event : events) {
-    signals.push_back({describe(window, first_spectrum, event), event.hit, first_spectrum, tile.core.begin,
-                       !inner.contains(std::llround(event.hit.track.middle))});
-  }
+  std::vector<Signal> signals(events.size());
+  pool.for_each(std::ssize(events), kEventsPerTask, [&](Index i) {
+    const Hit& hit = events[i].hit;
+    signals[i] = {describe(window, first_spectrum, events[i]), hit, first_spectrum, tile.core.begin,
+                  !inner.contains(std::llround(hit.track.middle))};
+  });
   std::unordered_map<std::string_view, Signal*> named(signals.size());
   for (Signal& signal : signals) {
     signal.candidate.track_id = signal.candidate.id;

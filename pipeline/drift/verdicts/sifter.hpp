@@ -20,7 +20,8 @@ class DriftSifter {
   explicit DriftSifter(const DriftPlan& plan) : plan_(plan) {}
 
   // Takes one tile's events in the window of that number and first spectrum. Any thread may call it.
-  void add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events);
+  void add(Index window, Index first_spectrum, const Tile& tile, std::span<const DriftEvent> events,
+           ThreadPool& pool);
 
   // Returns, and forgets, the candidates of all windows before `end`, in order of window and then of falling
   // S/N. Those windows must get no more events.

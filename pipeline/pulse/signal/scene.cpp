@@ -225,14 +225,15 @@ RepeatingPulseSource::RepeatingPulseSource(PulseScene scene)
   }
 }
 
-std::vector<Gap> RepeatingPulseSource::read(Region region, Rows out, ThreadPool& /*pool*/) {
+std::vector<Gap> RepeatingPulseSource::read(Region region, Rows out, ThreadPool& pool) {
   const std::vector<std::uint8_t>& noise = noise_->repeating_bytes();
-  for (Index spectrum = region.spectra.begin; spectrum < region.spectra.end; ++spectrum) {
-    auto* row = reinterpret_cast<std::uint8_t*>(out[spectrum - region.spectra.begin]);
+  pool.for_each(region.spectra.size(), 128, [&](Index i) {
+    const Index spectrum = region.spectra.begin + i;
+    auto* row = reinterpret_cast<std::uint8_t*>(out[i]);
     std::copy_n(&noise[first_noise(spectrum)], scene_.header.channels, row);
     for (const auto& [column, counts] : changes_[spectrum])
       row[column] = static_cast<std::uint8_t>(std::min(row[column] + counts, 255));
-  }
+  });
   return {};
 }
 
