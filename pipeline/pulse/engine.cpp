@@ -25,7 +25,7 @@ void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
 void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses) {
   std::vector<SampleBox> masks;
   for (const std::vector<Blip>& some : impulses) {
-    for (const auto& [time, width, channels] : some) {
+    for (const auto& [time, width, channels, snr] : some) {
       const Range spectra =
           Range{0, static_cast<Index>(width)}.shifted(static_cast<Index>(time) - searched());
       masks.push_back(SampleBox::of(0, {spectra, channels}));

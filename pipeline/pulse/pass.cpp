@@ -130,6 +130,7 @@ class BeamSearcher {
     for (Index beam = 0; beam < beams_.size(); ++beam) {
       if (beams_.begin + beam != plan.field.mean()) {
         tracker_.remember(beam, impulses[beams_.begin + beam]);
+        if (plan.field.measures) tracker_.note_removed(beam, impulses[beams_.begin + beam]);
         continue;
       }
       // An impulse that cleaning removed from some beams is still in those where it was too weak to notice,
@@ -238,10 +239,13 @@ class PulsePass final : public Pass {
 
   std::vector<Candidate> sift(const Block& block) override {
     if (!Reading(plan_, memory_, block.tile).last) return {};
+    sifted_ = block.spectra.end;
     return board_.take_candidates(ceil_div(block.spectra.end, plan_.chunk));
   }
   std::vector<Candidate> sift_rest() override {
-    return reading_.last ? board_.take_candidates(kOpenEnded) : std::vector<Candidate>{};
+    // After a stop, the bursts that earlier groups found later on have not been measured in this group.
+    const bool whole = reading_.last && (reading_.posts || sifted_ == plan_.header.spectra);
+    return whole ? board_.take_candidates(kOpenEnded) : std::vector<Candidate>{};
   }
   void abort() override {
     slots_.abort();
@@ -293,6 +297,7 @@ class PulsePass final : public Pass {
   Queues queues_;
   KernelMakers<PulseKernels> kernels_;
   Reading reading_{plan_, memory_, 0};  // the calibrating stage's
+  Index sifted_ = 0;                    // the spectra of the last reading
   PulseStore store_;
   std::optional<PulseCleaner> cleaner_;
   std::optional<Canceller> canceller_;

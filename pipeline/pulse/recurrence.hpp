@@ -14,6 +14,7 @@ struct Blip {
   double time = 0;
   double width = 1;
   Range channels;
+  double snr = 0;  // only an impulse that cleaning removed has one
 };
 
 // The recent blips of one beam.

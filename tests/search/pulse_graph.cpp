@@ -215,6 +215,12 @@ TEST_CASE("beams that do not all fit the memory are searched in groups, with the
   }
 }
 
+TEST_CASE("a workspace for more beams is never smaller, so it serves a queue with fewer") {
+  const PulsePlan plan(pulse_header(10, 64), 70, {.dm_max = 1}, {});
+  for (Index beams = 1; beams < 70; ++beams)
+    REQUIRE(PulseWorkspace(plan, beams, nullptr).bytes < PulseWorkspace(plan, beams + 1, nullptr).bytes);
+}
+
 TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
   const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
   const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});

@@ -139,6 +139,27 @@ TEST_CASE("a packet in many beams is removed the first time, and one in a few is
   CHECK(alone.candidates.size() == 2);
 }
 
+TEST_CASE("an impulse that cleaning removed from the fainter beams still vetoes the brightest", "[backend]") {
+  const Header header = pulse_header(6, 64);
+  Random random(9);
+  std::vector<Frame> frames;
+  for (std::uint64_t beam = 0; beam < 16; ++beam) {
+    // Only the first beam is bright enough to show the sweep.
+    PulseScene scene{header, beam + 1};
+    for (int i = 0; i < 4; ++i)
+      scene.pulses.push_back({1.3 + 1.05 * i, 2.6, beam == 0 ? 30 : random.real(8, 11), 0.02});
+    frames.push_back(pulse_frame(scene));
+  }
+  std::vector<Source*> beams;
+  beams.reserve(frames.size());
+  for (Frame& frame : frames) beams.push_back(&frame);
+  const Found found = search_pulses(beams, {.pulse = {.dm_max = 100}, .beams = {.cancel = false}});
+  CAPTURE(found.candidates);
+  REQUIRE(found.outcome.samples.flagged > 0);
+  CHECK(std::ranges::count(found.candidates, Reason::other_beams, &Candidate::reason_code) >= 2);
+  CHECK(candidates_in(found) == 0);
+}
+
 TEST_CASE("a packet that is in many beams only as a source's sidelobes would be is fitted",
           "[backend][beams]") {
   const Header header = pulse_header(3, 64);

@@ -11,7 +11,8 @@ double sure_impulse_delay(const PulsePlan& plan) {
 
 Blip blip_of(const ImpulseSuspect& suspect, Index first) {
   const auto [spectra, channels] = suspect.box.region();
-  return {static_cast<double>(first + spectra.begin), static_cast<double>(spectra.size()), channels};
+  return {static_cast<double>(first + spectra.begin), static_cast<double>(spectra.size()), channels,
+          suspect.snr};
 }
 
 void mark_recurring(std::vector<ImpulseSuspect>& suspects, Index first, Recurrence& recent) {

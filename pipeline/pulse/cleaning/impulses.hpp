@@ -4,8 +4,8 @@
 // would raise the first pass's noise, give seeds on every track that crosses it, and need a fit.
 //
 // A suspect is an impulse if its measured delay is surely too short for the sky, or if boxes like it keep
-// coming, or if it is bright in more beams than a source can be. The fit or coincidence would call all three
-// kinds interference. Anything else is left for the fit to judge.
+// coming, or if it is bright in more beams than a source can be. The last kind may be a bright source's
+// sidelobes, so an impulse still counts for coincidence. Anything else is left for the fit to judge.
 
 #include <span>
 #include <vector>

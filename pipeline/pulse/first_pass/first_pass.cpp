@@ -79,9 +79,9 @@ std::vector<Survivor> FirstPass::read_peaks() {
 std::vector<Survivor> FirstPass::search() {
   const int first_level = first_busy_level();
   std::vector<Survivor> cells;
-  for (Index first = 0; first < work_.beams && first_level < plan_.level_count();
-       first += work_.group_beams) {
-    search_group(Range{first, first + work_.group_beams}.within({0, work_.beams}), first_level);
+  const Index step = ceil_div(work_.beams, ceil_div(work_.beams, work_.group_beams));
+  for (Index first = 0; first < work_.beams && first_level < plan_.level_count(); first += step) {
+    search_group(Range{first, first + step}.within({0, work_.beams}), first_level);
     for (const Survivor& cell : read_peaks())
       cells.push_back({cell.index + first * plan_.sums.cells, cell.key});
   }

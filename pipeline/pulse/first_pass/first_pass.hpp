@@ -21,9 +21,10 @@ struct FirstPassWorkspace {
   Index beams;
   Arena& arena;
   Index start = arena.bytes();
-  // How many beams are searched at a time. Sixteen fill a GPU, and need little scratch.
-  Index group_beams = plan.group_of(
-      beams, std::max(plan.scratch_bytes / 16, 24 * plan.sums.cells + plan.chunk_samples() / 4));
+  // The most beams that are searched at a time. Sixteen fill a GPU, and need little scratch. Fewer beams
+  // never need more memory, so one size of workspace serves every queue.
+  Index group_beams = std::clamp<Index>(
+      plan.scratch_bytes / (24 * plan.sums.cells + plan.chunk_samples() / 4), 1, std::min<Index>(beams, 16));
 
   // These `zero_words` words must start as zeros.
   SumCode* rings = arena.take<SumCode>(beams * plan.batches.ring_samples);

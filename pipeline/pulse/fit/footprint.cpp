@@ -97,13 +97,13 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
       reach.parted && std::abs(later) > reach.spectra && parting(plan, strong.track, weak.track) < 2 * width;
   if (!too_wide && (beyond_valley || weak.snr > kNearlyAsBright * strong.snr)) return false;
   // The rest are remnants if they touch the footprint. The boxcar of a far fainter one may lie further out. A
-  // fit has no light from the footprint itself, which is erased. So if the sky explains it best, only its
-  // other samples count. That spares a burst that merely crosses a wide pulse.
+  // burst may merely cross a wider pulse, whose wings could not have made it. It has no light from the
+  // footprint itself, which is erased, so only its other samples count.
   constexpr double kFarFainter = 0.1;
   constexpr double kAllErased = 0.9;
   PulseTrack rim = footprint(plan, strong);
-  const double erased =
-      is_interference(plan, weak) ? 0 : std::min(share_inside(plan, rim, weak.track), kAllErased);
+  const bool may_cross = weak.track.width < strong.track.width && !is_interference(plan, weak);
+  const double erased = may_cross ? std::min(share_inside(plan, rim, weak.track), kAllErased) : 0;
   rim.width += (too_wide || weak.snr < kFarFainter * strong.snr ? 3 : 1.5) * weak.track.width;
   return share_inside(plan, rim, weak.track) - erased > (1 - erased) / 2;
 }

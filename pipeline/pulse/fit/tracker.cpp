@@ -274,6 +274,14 @@ bool PulseTracker::screen() {
   return !due.empty();
 }
 
+void PulseTracker::note_removed(Index beam, std::span<const Blip> impulses) {
+  std::deque<Blip>& removed = beams_[beam].removed;
+  const double oldest = now_ - 2 * plan_.max_fit_delay - kWarmUpWidths * plan_.max_width - 2 * plan_.chunk;
+  while (!removed.empty() && removed.front().time < oldest) removed.pop_front();
+  const auto first = removed.insert(removed.end(), impulses.begin(), impulses.end());
+  std::ranges::stable_sort(first, removed.end(), {}, &Blip::time);
+}
+
 std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& track) const {
   double share = 0;
   double snr = 0;
@@ -283,6 +291,19 @@ std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& tra
     area.channels = old.track.channels;
     share += share_inside(plan_, area, track);
     snr += old.snr * coupling(plan_.dispersion, old.track, track);
+  }
+  // An impulse lies within one chunk.
+  const std::deque<Blip>& removed = beams_[beam].removed;
+  const double start = track.time_at(plan_.dispersion.share(track.channels.end - 1)) - track.width / 2;
+  const double end = track.time_at(plan_.dispersion.share(track.channels.begin)) + track.width / 2;
+  for (auto impulse =
+           std::ranges::lower_bound(removed, std::floor(start / plan_.chunk) * plan_.chunk, {}, &Blip::time);
+       impulse != removed.end() && impulse->time < end; ++impulse) {
+    if (impulse->time + impulse->width < start) continue;
+    const PulseTrack box{impulse->time + impulse->width / 2, 0, impulse->width, impulse->channels};
+    snr += impulse->snr * coupling(plan_.dispersion, box, track);
+    // Its wings were removed too, and reach about a width further.
+    share += share_inside(plan_, {box.time, 0, 2 * box.width, box.channels}, track);
   }
   return share > 0.4 ? std::optional(snr) : std::nullopt;
 }

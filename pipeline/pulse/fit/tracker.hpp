@@ -8,6 +8,7 @@
 // and its pulse is erased from the history. The rest are then measured without that pulse, and only other
 // bursts survive.
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <utility>
@@ -36,8 +37,11 @@ class PulseTracker {
   // `last` is set, it fits them all.
   ChunkPulses advance(const std::vector<Survivor>& cells, bool last);
 
-  // If the pulses that were erased from this beam took much of the track with them, returns the S/N that they
-  // would have given the track.
+  // Notes the impulses that cleaning removed from a beam's latest chunk, for erased_snr().
+  void note_removed(Index beam, std::span<const Blip> impulses);
+
+  // If the pulses and impulses that were taken from this beam took much of the track with them, returns the
+  // S/N that they would have given the track.
   std::optional<double> erased_snr(Index beam, const PulseTrack& track) const;
 
  private:
@@ -55,6 +59,7 @@ class PulseTracker {
   struct Beam {
     std::vector<Seed> seeds;
     std::vector<Pulse> erased;  // the erased pulses that a seed may still touch
+    std::deque<Blip> removed;   // the same of cleaning's impulses, in order of time
     Index fits_left = 0;        // in this chunk
     Index seeds_left = 0;       // that may still be admitted; what a chunk does not use is saved up
     // The strong seeds that stand alone and cannot be fitted yet, as of the last choice of seeds. If nothing
