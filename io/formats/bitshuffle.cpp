@@ -11,9 +11,9 @@ namespace beamsift::io {
 namespace {
 
 // A chunk is read this many bytes at a time, which are then still in the processor's cache to be decoded.
-constexpr Index kReadBytes = 128 << 10;
+constexpr Index kChunkReadBytes = 128 << 10;
 // A bookmark is kept for about this many decoded bytes, so a small read decodes from within one such read.
-constexpr Index kBookmarkBytes = kReadBytes / 2;
+constexpr Index kBookmarkBytes = kChunkReadBytes / 2;
 
 // Takes a chunk's bytes in order.
 class ChunkReader {
@@ -24,7 +24,7 @@ class ChunkReader {
   const std::byte* take(Index count) {
     if (count < 0 || count > chunk_.size - offset) return nullptr;
     if (offset < held_.begin || offset + count > held_.end) {
-      held_ = Range{offset, offset + std::max(count, kReadBytes)}.within({0, chunk_.size});
+      held_ = Range{offset, offset + std::max(count, kChunkReadBytes)}.within({0, chunk_.size});
       buffer_.resize(std::max(std::ssize(buffer_), held_.size()));
       if (!chunk_.read(offset, std::span(buffer_).first(held_.size()))) return nullptr;
     }

@@ -40,7 +40,7 @@ class PulseSearch final : public Search {
     return start_pass(plan_, memory, queues, kernels_);
   }
   Range core(const MemoryPlan& memory, Index tile) const override {
-    return Reading(plan_, memory, tile).last ? plan_.band() : Range{};
+    return GroupReading(plan_, memory, tile).last ? plan_.band() : Range{};
   }
   // A pulse is fitted once its own dispersion delay has passed, and may then wait as long again for a
   // brighter one. The other terms allow for a cut-out's margin, and for waits that end only with a chunk.
@@ -85,7 +85,7 @@ class PulseSearch final : public Search {
     if (memory.tiles > 1) {
       sentences.push_back(fmt::format(
           "its beams do not all fit the memory, so they are searched in {} groups, and read {} times",
-          Reading(plan_, memory, 0).groups, memory.tiles));
+          GroupReading(plan_, memory, 0).groups, memory.tiles));
     }
     return sentences;
   }

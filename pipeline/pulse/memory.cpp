@@ -17,7 +17,7 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   // One stripe of the buffer is read and one is uploaded while a third is cleaned.
   constexpr Index kStripes = 3;
   MemoryPlan memory{.core_channels = plan.header.channels,
-                    .tiles = Reading::count_for(plan, groups),
+                    .tiles = GroupReading::count_for(plan, groups),
                     .block_beams = plan.beams};
   BufferShape& buffer = memory.buffer;
   buffer.beams = plan.beams;
@@ -32,7 +32,7 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
   // The last group is among the largest, and has the mean.
-  const Reading reading(plan, memory, groups - 1);
+  const GroupReading reading(plan, memory, groups - 1);
   Index own_beams = 0;
   for (int queue = 0; queue < memory.queues; ++queue)
     own_beams = std::max(own_beams, reading.beams_of(plan, memory, queue).size());

@@ -92,7 +92,7 @@ class BeamSearcher {
  public:
   // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
   // is then room in its own memory for one chunk of its beams.
-  BeamSearcher(const PulsePlan& plan, const Reading& reading, Range beams,
+  BeamSearcher(const PulsePlan& plan, const GroupReading& reading, Range beams,
                std::unique_ptr<PulseKernels> kernels, std::byte* arrivals, BurstBoard& board)
       : reading_(reading),
         beams_(beams),
@@ -180,7 +180,7 @@ class BeamSearcher {
     findings.times.sift += watch.seconds();
   }
 
-  Reading reading_;
+  GroupReading reading_;
   Range beams_;
   DeviceQueue& queue_;
   std::int16_t* arrivals_;
@@ -238,7 +238,7 @@ class PulsePass final : public Pass {
   }
 
   std::vector<Candidate> sift(const Block& block) override {
-    if (!Reading(plan_, memory_, block.tile).last) return {};
+    if (!GroupReading(plan_, memory_, block.tile).last) return {};
     sifted_ = block.spectra.end;
     return board_.take_candidates(ceil_div(block.spectra.end, plan_.chunk));
   }
@@ -258,7 +258,7 @@ class PulsePass final : public Pass {
     canceller_.emplace(plan_.field, store_.canceller, plan_.clip_sigmas, kernels_.beams(queues_.calibrating));
   }
 
-  void start_searching(const Reading& reading, int queue) {
+  void start_searching(const GroupReading& reading, int queue) {
     DeviceQueue& own = *queues_.searching[queue];
     searchers_[queue].emplace(plan_, reading, reading.beams_of(plan_, memory_, queue), kernels_.own(own),
                               queue % memory_.workers > 0 ? own.memory() + memory_.workspace_bytes : nullptr,
@@ -268,7 +268,7 @@ class PulsePass final : public Pass {
   // Ends one group of beams, and starts the next in the same memory.
   void start_reading(Index tile, const HandOn& hand_on) {
     drain(hand_on);
-    reading_ = Reading(plan_, memory_, tile);
+    reading_ = GroupReading(plan_, memory_, tile);
     start_cleaning();
     for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
       hand_on(searcher, [this, reading = reading_](int queue) {
@@ -296,8 +296,8 @@ class PulsePass final : public Pass {
   const MemoryPlan& memory_;
   Queues queues_;
   KernelMakers<PulseKernels> kernels_;
-  Reading reading_{plan_, memory_, 0};  // the calibrating stage's
-  Index sifted_ = 0;                    // the spectra of the last reading
+  GroupReading reading_{plan_, memory_, 0};  // the calibrating stage's
+  Index sifted_ = 0;                         // the spectra of the last reading
   PulseStore store_;
   std::optional<PulseCleaner> cleaner_;
   std::optional<Canceller> canceller_;

@@ -19,12 +19,12 @@
 
 namespace beamsift {
 
-struct Reading {
+struct GroupReading {
   static Index count_for(const PulsePlan& plan, Index groups) {
     return plan.field.measures ? 2 * groups - 1 : groups;
   }
 
-  Reading(const PulsePlan& plan, const MemoryPlan& memory, Index tile)
+  GroupReading(const PulsePlan& plan, const MemoryPlan& memory, Index tile)
       : groups(plan.field.measures ? (memory.tiles + 1) / 2 : memory.tiles),
         beams{tile % groups * plan.field.searched() / groups,
               (tile % groups + 1) * plan.field.searched() / groups},

@@ -27,13 +27,13 @@ std::uint8_t plain_alarm(const GroupSum* groups, Range spectra) {
 
 TEST_CASE("every box that reaches the threshold raises its alarms, and no other does", "[backend][kernel]") {
   constexpr int kChunk = 512;
-  constexpr int kBeams = 6;
+  constexpr int kAlarmedBeams = 6;
   Random random(3);
   // The sums are whole numbers, so they add exactly. The first beam has only noise. The others have boxes
   // near the threshold, of which some end with the chunk, and some lie where samples are missing.
-  std::vector<GroupSum> groups(Index{kBeams} * kChunk * kGroups);
+  std::vector<GroupSum> groups(Index{kAlarmedBeams} * kChunk * kGroups);
   for (GroupSum& cell : groups) cell = {static_cast<float>(random.integer(-4, 4)), 64};
-  for (Index beam = 1; beam < kBeams; ++beam) {
+  for (Index beam = 1; beam < kAlarmedBeams; ++beam) {
     for (int i = 0; i < 8; ++i) {
       const Index width = Index{1} << random.integer(0, 6);
       const Index length = Index{1} << random.integer(0, width > 8 ? 2 : 5);
@@ -49,13 +49,13 @@ TEST_CASE("every box that reaches the threshold raises its alarms, and no other 
   Bench bench;
   const Index count = alarms_in(kChunk);
   const Alarms alarms{bench.put(groups),
-                      bench.room<std::uint32_t>(Index{kBeams} * kChunk),
-                      bench.room<std::uint8_t>(kBeams * count),
-                      bench.room<int>(kBeams),
-                      kBeams,
+                      bench.room<std::uint32_t>(Index{kAlarmedBeams} * kChunk),
+                      bench.room<std::uint8_t>(kAlarmedBeams * count),
+                      bench.room<int>(kAlarmedBeams),
+                      kAlarmedBeams,
                       kChunk};
   std::vector<std::uint8_t> expected;
-  for (Index beam = 0; beam < kBeams; ++beam) {
+  for (Index beam = 0; beam < kAlarmedBeams; ++beam) {
     for (int width = 1; width <= kWidestAlarm; width *= 2) {
       for (Index first = 0; first < kChunk; first += (width + 1) / 2)
         expected.push_back(
@@ -64,10 +64,10 @@ TEST_CASE("every box that reaches the threshold raises its alarms, and no other 
   }
   const auto kernels = pulse_kind().kernels.own(*bench.queue);
   kernels->raise_alarms(alarms);
-  CHECK(bench.queue->read(alarms.values, kBeams * count) == expected);
-  CHECK(bench.queue->read(alarms.raised, kBeams) == std::vector{0, 1, 1, 1, 1, 1});
-  CHECK(std::ranges::count(bench.queue->read(alarms.left, Index{kBeams} * kChunk), 0) ==
-        Index{kBeams} * kChunk);
+  CHECK(bench.queue->read(alarms.values, kAlarmedBeams * count) == expected);
+  CHECK(bench.queue->read(alarms.raised, kAlarmedBeams) == std::vector{0, 1, 1, 1, 1, 1});
+  CHECK(std::ranges::count(bench.queue->read(alarms.left, Index{kAlarmedBeams} * kChunk), 0) ==
+        Index{kAlarmedBeams} * kChunk);
 
   // The second beam goes quiet, and the third's alarms have been answered.
   bench.queue->write(alarms.of_beam(1).groups,
@@ -75,7 +75,7 @@ TEST_CASE("every box that reaches the threshold raises its alarms, and no other 
   std::fill_n(&expected[count], count, 0);
   bench.queue->write(alarms.of_beam(2).values, std::vector<std::uint8_t>(count, kAnswered + 1));
   kernels->renew_alarms(alarms);
-  CHECK(bench.queue->read(alarms.values, kBeams * count) == expected);
+  CHECK(bench.queue->read(alarms.values, kAlarmedBeams * count) == expected);
 }
 
 TEST_CASE("the middle of a few values leaves out those that are NaN") {
