@@ -13,12 +13,15 @@
 using std::isfinite;
 using std::isnan;
 
-extern const dim3 blockDim, blockIdx, threadIdx;
+extern const dim3 blockDim, blockIdx, gridDim, threadIdx;
 
 void __syncthreads();
 void __syncwarp();
 int __syncthreads_or(int predicate);
 unsigned __ballot_sync(unsigned lanes, int predicate);
+int min(int a, int b);
+int max(int a, int b);
+unsigned umin(unsigned a, unsigned b);
 int __popc(unsigned bits);
 int __ffs(int bits);
 unsigned __float_as_uint(float value);
@@ -40,7 +43,6 @@ int atomicAdd(int* address, int value);
 unsigned atomicOr(unsigned* address, unsigned bits);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);
 unsigned long long atomicMax(unsigned long long* address, unsigned long long value);
-unsigned atomicOr(unsigned* address, unsigned value);
 template <class T>
 T __shfl_sync(unsigned lanes, T value, int lane, int width = 32);
 template <class T>

@@ -81,9 +81,11 @@ class BatchSummer {
     const int sum = own / (kMaxTerms / 4);
     const int first = own % (kMaxTerms / 4) * 4;
     ushort4 four{};
+    // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): the product is under 1,024
     if (sum < batch.sums && first < batch.terms)
       four = *reinterpret_cast<const ushort4*>(stage.terms + batch.first_term + sum * batch.term_pitch() +
                                                first);
+    // NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
     if (own < batch.stretches) {
       Stretch stretch = stage.stretches[batch.first_stretch + own];
       if (!Channels) {

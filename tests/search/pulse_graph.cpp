@@ -233,7 +233,15 @@ TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
 TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
   const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
   const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
-  CHECK(plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte}).device_bytes <= 72000 * kMebibyte);
+  const MemoryPlan files = plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte});
+  CHECK(files.device_bytes <= 72000 * kMebibyte);
+  CHECK(files.tiles == 1);
+  // A stream cannot be searched in groups, and needs room for its heaps.
+  Header endless = plan.header;
+  endless.spectra = kOpenEnded;
+  const MemoryPlan stream = plan_memory(PulsePlan(endless, 768, plan.settings, {}), card,
+                                        {.host_bytes = 8192 * kMebibyte}, {Intake::Kind::stream, {512, 16}});
+  CHECK(stream.device_bytes / kMebibyte <= 72000);
 }
 
 }  // namespace beamsift::test
