@@ -39,7 +39,7 @@ constexpr double kSeedShare = 0.74;
 // A level of the history holds a dispersion delay of kMostHeld samples for each channel, beyond the coherent
 // DM's, and a longer track is fitted on the next level. So a fit has 6 to 12 samples across the mean
 // channel's smearing. If one beam's history would pass kRoomyBeamBytes, or all beams' kRoomyHistoryBytes, the
-// levels hold less, down to kLeastHeld. That costs up to 3% of S/N, and lets 768 MeerKAT beams fit a GPU of
+// levels hold less, down to kLeastHeld. That costs a little S/N, and lets 768 MeerKAT beams fit a GPU of
 // 80 GB.
 constexpr int kMostHeld = 12;
 constexpr int kLeastHeld = 4;
