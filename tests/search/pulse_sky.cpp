@@ -4,6 +4,7 @@
 #include <numbers>
 #include <set>
 
+#include "pipeline/pulse/fit/footprint.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -66,6 +67,28 @@ TEST_CASE("a narrow burst that crosses a wide, brighter impulse is not taken for
   const Found found = search_pulses(scene);
   for (const DispersedPulse& burst : bursts)
     CHECK(candidate_of(found, scene.header, burst).verdict == Verdict::candidate);
+}
+
+TEST_CASE(
+    "what is left between the erased pieces of a bright tail is no burst, but a faint one elsewhere is") {
+  const PulsePlan plan(pulse_header(10), 1, {.dm_max = 1000}, {});
+  const auto erased = [&](double time, double reach, double snr, bool remnant) {
+    Pulse pulse{.track = {time, 400, 4, plan.band()}, .snr = snr};
+    pulse.ahead.spectra = pulse.behind.spectra = reach;
+    pulse.arrival.delay = 400;
+    pulse.remnant = remnant;
+    return pulse;
+  };
+  std::vector pieces{erased(1000, 20, 5000, false), erased(1040, 15, 400, true), erased(1075, 15, 100, true)};
+  // It crosses all three, and has under half of its samples in each.
+  Pulse left{.track = {1000, 490, 8, plan.band()}, .snr = 30, .valid_fraction = 0.1};
+  CHECK(is_between_remnants(plan, pieces, left));
+  CHECK(!is_between_remnants(plan, pieces,
+                             {.track = {3000, 490, 8, plan.band()}, .snr = 30, .valid_fraction = 0.1}));
+  CHECK(!is_between_remnants(plan, pieces, {.track = left.track, .snr = 30, .valid_fraction = 0.9}));
+  // Interference hides no burst that crosses it.
+  pieces.front().evidence = -100;
+  CHECK(!is_between_remnants(plan, pieces, left));
 }
 
 TEST_CASE("a burst that scintillates deeply is one group, however bright", "[backend]") {

@@ -3,6 +3,9 @@
 namespace beamsift {
 namespace {
 
+// A fit under this share of a pulse's S/N is far fainter. The value is a judgement.
+constexpr double kFarFainter = 0.1;
+
 // How much later `other` is than `track`, in the middle of its own band.
 double later_by(const PulsePlan& plan, const PulseTrack& track, const PulseTrack& other) {
   const double share = plan.dispersion.mean_share(other.channels);
@@ -99,13 +102,31 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   // The rest are remnants if they touch the footprint. The boxcar of a far fainter one may lie further out. A
   // burst may merely cross a wider pulse, whose wings could not have made it. It has no light from the
   // footprint itself, which is erased, so only its other samples count.
-  constexpr double kFarFainter = 0.1;
+
   constexpr double kAllErased = 0.9;
   PulseTrack rim = footprint(plan, strong);
-  const bool may_cross = weak.track.width < strong.track.width && !is_interference(plan, weak);
+  const bool may_cross =
+      !strong.remnant && weak.track.width < strong.track.width && !is_interference(plan, weak);
   const double erased = may_cross ? std::min(share_inside(plan, rim, weak.track), kAllErased) : 0;
   rim.width += (too_wide || weak.snr < kFarFainter * strong.snr ? 3 : 1.5) * weak.track.width;
   return share_inside(plan, rim, weak.track) - erased > (1 - erased) / 2;
+}
+
+bool is_between_remnants(const PulsePlan& plan, std::span<const Pulse> erased, const Pulse& weak) {
+  // Footprints overlap, so their shares may add up to more than was erased. The fit's own count of its
+  // samples must agree.
+  constexpr double kMostLeft = 0.3;
+  if (weak.valid_fraction > kMostLeft) return false;
+  double share = 0;
+  bool outshone = false;
+  for (const Pulse& old : erased) {
+    const bool sky = !is_interference(plan, old);
+    if (!sky && !old.remnant) continue;
+    const double inside = share_inside(plan, footprint(plan, old), weak.track);
+    share += inside;
+    outshone = outshone || (sky && !old.remnant && inside > 0 && weak.snr < kFarFainter * old.snr);
+  }
+  return outshone && share > 0.5;
 }
 
 // The components of repeaters' bursts are mostly a few widths apart, and their drift changes each one's best

@@ -180,7 +180,8 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
   Beam& beam = beams_[pulse.beam];
   const bool interference = is_interference(plan_, pulse);
   pulse.remnant =
-      std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); });
+      std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
+      is_between_remnants(plan_, beam.erased, pulse);
   const auto sibling = std::ranges::find_if(beam.erased, [&](const Pulse& old) {
     return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
   });
