@@ -27,18 +27,11 @@ int __ffs(int bits);
 unsigned __float_as_uint(float value);
 float __uint_as_float(unsigned bits);
 unsigned __byte_perm(unsigned low, unsigned high, unsigned selector);
-unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
-unsigned __vadd2(unsigned a, unsigned b);
-unsigned __vmaxs2(unsigned a, unsigned b);
-unsigned __vmins2(unsigned a, unsigned b);
 unsigned __vmaxu2(unsigned a, unsigned b);
 unsigned __vminu2(unsigned a, unsigned b);
 unsigned __dp4a(unsigned a, unsigned b, unsigned sum);
-int __dp2a_lo(int halves, int bytes, int sum);
 template <class T>
 T __ldg(const T* address);
-template <class T>
-T __ldcg(const T* address);
 int atomicAdd(int* address, int value);
 unsigned atomicOr(unsigned* address, unsigned bits);
 unsigned long long atomicAdd(unsigned long long* address, unsigned long long value);

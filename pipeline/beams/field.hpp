@@ -12,6 +12,10 @@
 
 namespace beamsift {
 
+// A source may show in a few beams that are not its neighbours with up to this share of its strongest S/N.
+// The value is a judgement of what beam patterns allow.
+constexpr double kNearSidelobe = 0.2;
+
 // Which beams are neighbours, which is the incoherent sum, and which are the canceller's references. A beam
 // is named by its index among the observation's beams, from 0 to `count` - 1. Nothing changes after
 // construction, so threads may share a field.

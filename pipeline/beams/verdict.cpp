@@ -10,7 +10,6 @@ using Kind = Sighting::Kind;
 // These are shares of the S/N in the strongest beam. They are judgements of what beam patterns allow, and
 // tests/search/beam_survey.cpp measures what they keep and veto together.
 constexpr double kFarSidelobe = 1.0 / 15;  // a source may show this strongly in every beam
-constexpr double kNearSidelobe = 0.2;      // and up to this in a few that are not its neighbours
 constexpr double kCrossingShare =
     0.22;  // interference that crosses the track may add this, up to kMostCrossingSnr
 constexpr double kMostCrossingSnr = 4;

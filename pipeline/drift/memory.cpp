@@ -85,7 +85,7 @@ struct Planner {
 
 MemoryPlan plan_memory(const DriftPlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake) {
-  // On an H100 more queues than this gain under 1%, and each takes memory.
+  // Each queue takes memory, and on an H100 twelve were under 1% faster than eight.
   constexpr int kMostQueues = 10;
   BackendLimits used = limits;
   used.queues = std::min(limits.queues, kMostQueues);

@@ -59,6 +59,8 @@ class Dispersion {
 
   // The channel's delay, as a share of the lowest channel's.
   double share(Index channel) const { return shares_[channel]; }
+  // Entry c is the sum of the shares of the channels below c.
+  const std::vector<double>& share_totals() const { return totals_; }
   double mean_share(Range channels) const {
     return (totals_[channels.end] - totals_[channels.begin]) / static_cast<double>(channels.size());
   }
@@ -79,7 +81,7 @@ class Dispersion {
   double delay_per_dm_ = 0;
   double coherent_delay_ = 0;
   std::vector<double> shares_;
-  std::vector<double> totals_;  // totals_[c] is the sum of the shares of the channels below c
+  std::vector<double> totals_;
 };
 
 }  // namespace beamsift

@@ -124,10 +124,7 @@ PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
   std::vector<std::uint8_t> masked(plan.header.channels);
   for (const Range& range : plan.masked) std::fill_n(masked.begin() + range.begin, range.size(), 1);
   queue_.write(work.masked, masked);
-  std::vector<double> totals{0};
-  for (Index channel = 0; channel < plan.header.channels; ++channel)
-    totals.push_back(totals.back() + plan.dispersion.share(channel));
-  queue_.write(work.share_totals, totals);
+  queue_.write(work.share_totals, plan.dispersion.share_totals());
 }
 
 void PulseCleaner::gather(std::span<const ChunkInput> inputs) {

@@ -65,11 +65,9 @@ void mark_widespread(const BeamField& field, std::span<std::vector<ImpulseSuspec
     middle.strongest_beam = beam;
     middle.strongest_snr = snr;
   });
-  // A bright source shows in the far sidelobes of every beam, so a beam counts only from this share of the
-  // strongest S/N, as it does for coincidence (beams/verdict.cpp).
-  constexpr float kBrightShare = 0.2F;
+  // A bright source shows in the sidelobes of other beams, so a beam counts only if it is brighter than that.
   for_each_holder([&](Middle& middle, Index beam, float snr) {
-    if (snr < kBrightShare * middle.strongest_snr || beam == middle.last_witness ||
+    if (snr < static_cast<float>(kNearSidelobe) * middle.strongest_snr || beam == middle.last_witness ||
         beam == field.incoherent || beam == middle.strongest_beam ||
         field.neighbours(beam, middle.strongest_beam))
       return;

@@ -39,7 +39,6 @@ struct NoiseClip {
 // before it. The section's totals are integers, so the order in which a back end adds them does not matter.
 class NoiseGate {
  public:
-  NoiseGate() = default;
   BEAMSIFT_KERNEL NoiseGate(SumNoise noise, float white_variance)
       : noise_{noise.mean, greater(noise.variance, white_variance)}, sigma_(sqrtf(noise_.variance)) {
     // At the largest reach, the squares of a section fit 31 bits: 256 * 2800^2 < 2^31.

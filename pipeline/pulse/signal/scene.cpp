@@ -18,6 +18,10 @@ constexpr Index kQuantiles = 1 << 16;
 // 2^23.
 constexpr Index kRepeatingStarts = 1 << 22;
 
+std::uint64_t spectrum_seed(std::uint64_t scene_seed, Index spectrum) {
+  return scramble(scramble(scene_seed + 1) + spectrum);
+}
+
 // Equally likely values of the noise, highest first, in standard deviations from its mean. With these a
 // sample costs 16 random bits and a look-up. Each is found by bisection, below the one before.
 std::vector<float> noise_quantiles(double degrees) {
@@ -132,7 +136,7 @@ void PulseSource::draw(Region region, Rows out, const std::vector<Sample>& noise
   const Range spectra = region.spectra;
   const Range channels = region.channels;
   // Four neighbouring channels share one 64-bit random number.
-  const auto row_seed = [&](Index row) { return scramble(scramble(scene_.seed + 1) + spectra.begin + row); };
+  const auto row_seed = [&](Index row) { return spectrum_seed(scene_.seed, spectra.begin + row); };
   const Range whole = channels.blocks(4).scaled(4);
   std::vector<Sample> drawn(whole.size());
   for (Index row = 0; !scene_.site && row < spectra.size(); ++row) {
@@ -203,7 +207,7 @@ std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
 }
 
 Index RepeatingPulseSource::first_noise(Index spectrum) const {
-  return static_cast<Index>(scramble(scramble(scene_.seed + 1) + spectrum) % kRepeatingStarts);
+  return static_cast<Index>(spectrum_seed(scene_.seed, spectrum) % kRepeatingStarts);
 }
 
 RepeatingPulseSource::RepeatingPulseSource(PulseScene scene)
