@@ -126,7 +126,7 @@ Workload drift_workload(const DriftShape& shape, const BenchOptions& options, co
       scenes, scenes, options.live, pool);
 }
 
-Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const BeamSettings& settings,
+Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, const SearchSettings& settings,
                         bool has_device, ThreadPool& pool) {
   const Index beams = options.beams > 0 ? options.beams : (has_device ? shape.beams : 1);
   const double seconds = options.seconds > 0 ? options.seconds : shape.seconds;
@@ -161,8 +161,11 @@ Workload pulse_workload(const PulseShape& shape, const BenchOptions& options, co
       if (&scene != crowded.data()) scene.site_gain = gain(random);
     }
   }
-  const std::shared_ptr<const Search> search = pulse_kind().search(
-      {header, {beams, settings}, {.dm_max = shape.dm_max, .max_width_s = shape.max_width_s}, {}});
+  const PulseSettings chosen{.dm_max = shape.dm_max,
+                             .max_width_s = shape.max_width_s,
+                             .beam_mib = settings.of<PulseSettings>().beam_mib};
+  const std::shared_ptr<const Search> search =
+      pulse_kind().search({header, {beams, settings.beams}, chosen, {}});
   if (shape.repeats && !options.busy)
     return assemble<RepeatingPulseSource>(search, crowded, scenes, true, pool);
   return assemble<PulseSource>(search, crowded, scenes, options.live || shape.repeats, pool);
@@ -191,7 +194,7 @@ io::Json measure(const std::string& name, const config::Config& config, const Be
   const Workload workload =
       drift != kDriftShapes.end()
           ? drift_workload(*drift, options, config.search.beams, machine.pool)
-          : pulse_workload(*pulse, options, config.search.beams, limits.has_device, machine.pool);
+          : pulse_workload(*pulse, options, config.search, limits.has_device, machine.pool);
   std::vector<Source*> sources(workload.beams.size());
   std::ranges::transform(workload.beams, sources.begin(), [](const auto& beam) { return beam.get(); });
   const MemoryPlan memory = workload.search->plan_memory(

@@ -1,4 +1,4 @@
-// The GPU's kernels for pipeline/pulse/series_sums.hpp.
+// The GPU's kernels for pipeline/pulse/series_sums.hpp and compact_history.hpp.
 
 #include <algorithm>
 #include <utility>
@@ -69,8 +69,63 @@ __device__ SeriesSample sum_channels(const SeriesSums& sums, const SeriesRequest
   return total;
 }
 
+// The same, from the compact history. In most channels the section is one run, whose samples each lie in one
+// word. Those channels are loaded several at a time, and the rest one by one.
+__device__ SeriesSample sum_compact_channels(const SeriesSums& sums, const SeriesRequest& request, int begin,
+                                             int end) {
+  constexpr int kAtOnce = 16;
+  constexpr int kWordHalvings = 3;
+  static_assert(1 << kWordHalvings == kWordSamples);
+  const CompactHistory& compact = sums.compact;
+  const auto run_of = [&](int channel, int sample) {
+    return compact.run_at(request.beam, channel, request.level,
+                          request.first + sums.channel_delay(request, channel) + sample);
+  };
+  // A lane past the end of the section repeats the last sample, and its total is not used.
+  const int sample = min(lane_index(), request.length - 1);
+  SeriesSample total{0, 0};
+  const auto add = [&](std::int16_t value) {
+    total = {total.sum + zero_if_absent(value), total.count + (value == kAbsent ? 0 : 1)};
+  };
+  for (int first = begin; first < end; first += kWarpThreads) {
+    const CompactRun own =
+        first + lane_index() < end ? run_of(first + lane_index(), 0) : CompactRun{-1, 0, kSeriesSection};
+    const bool whole = own.count >= request.length;
+    const bool quick = whole && own.place >= 0 && own.halvings <= kWordHalvings;
+    const Index own_block = quick ? own.place / kBlockSamples : -1;
+    const int own_start = quick ? static_cast<int>(own.place % kBlockSamples) << 2 | own.halvings : 0;
+#pragma unroll 1
+    for (int next = 0; next < kWarpThreads && first + next < end; next += kAtOnce) {
+      std::uint32_t parts[kAtOnce];
+      int steps[kAtOnce];
+      int starts[kAtOnce];
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+        const Index block = __shfl_sync(kWholeWarp, own_block, next + i);
+        starts[i] = __shfl_sync(kWholeWarp, own_start, next + i);
+        const unsigned place = (starts[i] >> 2) + (sample << (starts[i] & 3));
+        parts[i] = block >= 0 ? __ldg(compact.words + block * kBlockWords + place / kWordSamples) : 0;
+        steps[i] = block >= 0 ? __ldg(compact.steps + block + place / kBlockSamples) : 0;
+      }
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+        const int place = (starts[i] >> 2) + (sample << (starts[i] & 3));
+        add(unpack_sample(parts[i], place & (kWordSamples - 1), starts[i] & 3,
+                          step_of(static_cast<StepCode>(steps[i]))));
+      }
+    }
+    for (unsigned rest = __ballot_sync(kWholeWarp, !quick && (!whole || own.place >= 0)); rest != 0;
+         rest &= rest - 1) {
+      const CompactRun run = run_of(first + __ffs(static_cast<int>(rest)) - 1, sample);
+      if (run.place >= 0) add(compact.sample(run.place, run.halvings));
+    }
+  }
+  return lane_index() < request.length ? total : SeriesSample{0, 0};
+}
+
 // The first blocks take one wide section each. Every warp sums an equal share of its channels, and the first
 // warp adds up their totals. The other blocks take one narrow section for each warp.
+template <bool Compact>
 __global__ void series_kernel(SeriesSums sums, SectionList list) {
   __shared__ Section sections[kBlockWarps];
   __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
@@ -90,8 +145,10 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
   const Section& section = sections[wide ? 0 : warp];
   const SeriesRequest request = section.request;
   const int channels = request.end - request.begin;
-  SeriesSample total = sum_channels(sums, request, request.begin + (wide ? channels * warp / kBlockWarps : 0),
-                                    wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end);
+  const int begin = request.begin + (wide ? channels * warp / kBlockWarps : 0);
+  const int end = wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end;
+  SeriesSample total =
+      Compact ? sum_compact_channels(sums, request, begin, end) : sum_channels(sums, request, begin, end);
   if (wide) {
     partial[warp][lane_index()] = total;
     __syncthreads();
@@ -124,7 +181,7 @@ class SectionBatches {
     const SectionList list{sections, static_cast<int>(wide_.size()), static_cast<int>(end - sections),
                            reinterpret_cast<SeriesSample*>(end)};
     launch(queue_.target(), Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps)},
-           series_kernel, sums_, list);
+           sums_.compact.level_count > 0 ? series_kernel<true> : series_kernel<false>, sums_, list);
     queue_.wait();
     const SeriesSample* next = list.samples;
     for (const auto& [first, last] : targets_) {
@@ -161,7 +218,21 @@ __global__ void erase_kernel(Erasures erasures) {
                  [] { __syncwarp(); });
 }
 
+// Each thread writes one block. Consecutive threads have the blocks of one channel's chunk.
+__global__ void fill_compact_kernel(CompactFilling filling) {
+  const int blocks = filling.compact.chunk_blocks(filling.level);
+  const auto row = static_cast<int>(thread_index() >> (__ffs(blocks) - 1));
+  const int beam = row / filling.source.channels;
+  if (beam >= filling.source.beams) return;
+  filling.fill<1>(beam, row % filling.source.channels, static_cast<int>(thread_index() & (blocks - 1)));
+}
+
 }  // namespace
+
+void GpuPulseKernels::fill_compact(const CompactFilling& filling) {
+  const Index rows = Index{filling.source.beams} * filling.source.channels;
+  launch(target_, rows * filling.compact.chunk_blocks(filling.level), fill_compact_kernel, filling);
+}
 
 void GpuPulseKernels::sum_series(const SeriesSums& sums) {
   SectionBatches batches(static_cast<GpuQueue&>(queue), sums);

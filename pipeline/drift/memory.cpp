@@ -50,7 +50,7 @@ struct Planner {
     // queue, or the CPU, calibrates and searches in turn.
     const Index slots = limits.has_device && queues > 1 ? 1 + ceil_div(queues, plan.beams) : 1;
     memory.slots = std::min(slots, memory.tiles * std::min(windows, slots));
-    memory.queue_bytes = DriftWorkspace(plan, core_channels, nullptr).bytes;
+    memory.queue_bytes.assign(memory.queues, DriftWorkspace(plan, core_channels, nullptr).bytes);
     size_store(memory, header, DriftStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
 
     const Index work_bytes = memory.work_bytes();

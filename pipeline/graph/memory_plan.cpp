@@ -8,6 +8,12 @@
 
 namespace beamsift {
 
+Index MemoryPlan::work_bytes() const {
+  std::vector<Index> totals(workers);
+  for (Index queue = 0; queue < queues; ++queue) totals[queue % workers] += queue_bytes[queue];
+  return calibrating_bytes + std::ranges::max(totals);
+}
+
 bool fits(const MemoryPlan& memory, const MemoryBudget& budget) {
   return memory.host_bytes <= budget.host_bytes && memory.device_bytes <= budget.device_bytes;
 }

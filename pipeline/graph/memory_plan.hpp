@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "pipeline/core/stream.hpp"
 #include "pipeline/device/backend.hpp"
 
@@ -39,17 +41,16 @@ struct MemoryPlan {
   Index slots = 1;
 
   HeapShape heaps;
-  Index store_bytes = 0;        // the store, as drawn above
-  Index calibrating_bytes = 0;  // all of the calibrating queue's memory
-  Index workspace_bytes = 0;    // one workspace, as drawn above
-  Index queue_bytes = 0;        // all of one searching queue's memory
+  Index store_bytes = 0;           // the store, as drawn above
+  Index calibrating_bytes = 0;     // all of the calibrating queue's memory
+  std::vector<Index> queue_bytes;  // all of each searching queue's memory
   // The totals, which must fit the budget. `device_bytes` is for one GPU, and is 0 on the CPU.
   Index host_bytes = 0;
   Index device_bytes = 0;
   ProducerMemory producer;
 
-  // The memory of all the queues on the first GPU.
-  Index work_bytes() const { return calibrating_bytes + ceil_div(queues, workers) * queue_bytes; }
+  // The memory of the calibrating queue, and of the searching queues of the GPU whose queues have the most.
+  Index work_bytes() const;
   // Whether the searching queues run beside the calibrating one. If not, one thread calibrates and searches
   // in turn.
   bool overlaps() const { return device_bytes > 0; }

@@ -111,7 +111,7 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
       buffer_(memory.buffer, backend.worker(first_worker).make_residency(memory.buffer, memory.residency)),
       calibrating_(backend.worker(first_worker).make_queue(memory.calibrating_bytes)) {
   for (int i = 0; i < memory.queues; ++i)
-    queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes));
+    queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes[i]));
   if (memory.producer.queue_bytes == 0) return;
   staging_ =
       backend.worker(first_worker).make_residency(memory.producer.staging, ResidencyKind::explicit_copies);

@@ -14,6 +14,15 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<Pul
     shares[channel] =
         static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kShareBits)));
   queue_.write(work_.shares, shares);
+  queue_.write(work_.compact_rings, plan.history.compact_rings);
+}
+
+void PulseEngine::reveal() {
+  if (revealed_.end == first_pass_.history().end) return;
+  revealed_ = first_pass_.history();
+  ++compact_.chunks;
+  for (int level = compact_.level_count - 1; level >= 0; --level)
+    kernels_->fill_compact({revealed_, compact_, level});
 }
 
 void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
@@ -44,14 +53,14 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
   for (const SeriesRequest& request : requests)
     offsets.push_back(std::exchange(total, total + request.size()));
   std::vector<SeriesSample> samples(total);
-  kernels_->sum_series(
-      {revealed_, work_.shares, requests.data(), offsets.data(), std::ssize(requests), samples.data()});
+  kernels_->sum_series({revealed_, compact_, work_.shares, requests.data(), offsets.data(),
+                        std::ssize(requests), samples.data()});
   return samples;
 }
 
 void PulseEngine::erase(std::span<const Erasure> erasures) {
   in_batches(queue_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
-    kernels_->erase({revealed_, work_.shares, work_.erasures, count});
+    kernels_->erase({revealed_, compact_, work_.shares, work_.erasures, count});
   });
 }
 

@@ -40,7 +40,7 @@ class PulseEngine {
   void append(const CleanChunk& chunk, Index first_beam);
   // Lets the fits see the chunk that was last searched. Until then they see the history as it was before that
   // chunk.
-  void reveal() { revealed_ = first_pass_.history(); }
+  void reveal();
   // Runs the first pass over the next chunk, or over zeros if none was appended. Returns the cells that hold
   // a peak (first_pass/partial_sums.hpp), in order of their index, which is beam * plan().sums.cells + cell.
   std::vector<Survivor> search() { return first_pass_.search(); }
@@ -57,6 +57,7 @@ class PulseEngine {
   PulseWorkspace work_;
   FirstPass first_pass_;
   History revealed_ = first_pass_.history();
+  CompactHistory compact_ = work_.compact;
   Index received_ = 0;
 };
 

@@ -28,7 +28,8 @@ Fields fields_of(PulseSettings& pulse) {
        .unit = "pc/cm3",
        .bounds = kDmBounds,
        .help = "The DM that was removed within each channel",
-       .flag = "--coherent-dm"}};
+       .flag = "--coherent-dm"},
+      {"beam_mib", &pulse.beam_mib, "MiB", {1, 1 << 20}, "The memory to aim at for each beam", 0}};
 }
 
 // An injected pulse must lie within the search's limits. One beyond them would give candidates off its track,

@@ -26,6 +26,7 @@ struct PulseSettings {
   bool clean = true;
   Index max_seeds = 1024;             // for each beam in each chunk
   std::optional<double> coherent_dm;  // by default the header's
+  Index beam_mib = 0;                 // the memory to aim at for each beam, or 0 to let the plan choose
 };
 
 // The ranges that injected pulses are drawn from.

@@ -38,6 +38,7 @@ struct PulseKernels : Kernels {
   virtual void downsample(const ChunkDownsampling& job) = 0;
   virtual void store_sums(const SumStage& stage) = 0;
   virtual void search_sums(const SumSearch& search) = 0;
+  virtual void fill_compact(const CompactFilling& filling) = 0;
   // The fits' operations on the history.
   virtual void sum_series(const SeriesSums& sums) = 0;
   virtual void erase(const Erasures& erasures) = 0;

@@ -31,14 +31,13 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  // The last group is among the largest, and has the mean.
-  const GroupReading reading(plan, memory, groups - 1);
-  Index own_beams = 0;
-  for (int queue = 0; queue < memory.queues; ++queue)
-    own_beams = std::max(own_beams, reading.beams_of(plan, memory, queue).size());
-  memory.workspace_bytes = PulseWorkspace(plan, own_beams, nullptr).bytes;
-  memory.queue_bytes =
-      memory.workspace_bytes + (memory.workers > 1 ? CleanChunk::shape(plan).bytes(own_beams) : 0);
+  for (int queue = 0; queue < memory.queues; ++queue) {
+    Index beams = 0;
+    for (Index group = 0; group < groups; ++group)
+      beams = std::max(beams, GroupReading(plan, memory, group).beams_of(plan, memory, queue).size());
+    memory.queue_bytes.push_back(PulseWorkspace(plan, beams, nullptr).bytes +
+                                 (queue % memory.workers > 0 ? CleanChunk::shape(plan).bytes(beams) : 0));
+  }
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
   const Index work_bytes = memory.work_bytes();
   memory.host_bytes = buffer.host_bytes() + (limits.has_device ? 0 : work_bytes);

@@ -260,9 +260,11 @@ class PulsePass final : public Pass {
 
   void start_searching(const GroupReading& reading, int queue) {
     DeviceQueue& own = *queues_.searching[queue];
-    searchers_[queue].emplace(plan_, reading, reading.beams_of(plan_, memory_, queue), kernels_.own(own),
-                              queue % memory_.workers > 0 ? own.memory() + memory_.workspace_bytes : nullptr,
-                              board_);
+    const Range beams = reading.beams_of(plan_, memory_, queue);
+    std::byte* const arrivals = queue % memory_.workers > 0
+                                    ? own.memory() + PulseWorkspace(plan_, beams.size(), nullptr).bytes
+                                    : nullptr;
+    searchers_[queue].emplace(plan_, reading, beams, kernels_.own(own), arrivals, board_);
   }
 
   // Ends one group of beams, and starts the next in the same memory.

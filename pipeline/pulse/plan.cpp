@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <span>
+
 #include "pipeline/core/errors.hpp"
 #include "pipeline/samples/noise.hpp"
 
@@ -36,15 +39,32 @@ constexpr double kFitDelayFactor = 1.1;
 // near the threshold, and fits more seeds that are noise. It is a judgement, and
 // tests/search/pulse_sensitivity.cpp checks the outcome.
 constexpr double kSeedShare = 0.74;
-// A level of the history holds a dispersion delay of kMostHeld samples for each channel, beyond the coherent
-// DM's, and a longer track is fitted on the next level. So a fit has 6 to 12 samples across the mean
-// channel's smearing. If one beam's history would pass kRoomyBeamBytes, or all beams' kRoomyHistoryBytes, the
-// levels hold less, down to kLeastHeld. That costs a little S/N, and lets 768 MeerKAT beams fit a GPU of
-// 80 GB.
-constexpr int kMostHeld = 12;
-constexpr int kLeastHeld = 4;
-constexpr Index kRoomyHistoryBytes = Index{36} << 30;
-constexpr Index kRoomyBeamBytes = Index{2} << 30;
+// By default a beam's history and partial sums may take this much, so that one beam fits a GPU of 8 GB. All
+// beams' may take kRoomyBytes, which leaves room for the rest on a GPU of 80 GB.
+constexpr Index kRoomyBeamBytes = Index{4} << 30;
+constexpr Index kRoomyBytes = Index{54} << 30;
+
+// A way to spend a beam's memory. HistoryPlan explains `held`, and SumGrid `slack`.
+struct Economy {
+  bool compact;
+  double held;
+  double slack = 1;
+};
+// From the largest to the smallest. A lower `held` costs S/N: about 2.5% at the end of the list. More slack
+// costs less, since the first pass only has to give a seed. The order is a judgement.
+constexpr auto kEconomies = std::to_array<Economy>({{false, 12},
+                                                    {false, 10},
+                                                    {false, 8},
+                                                    {false, 6},
+                                                    {false, 5},
+                                                    {false, 4},
+                                                    {true, 12},
+                                                    {true, 10, 1.3},
+                                                    {true, 8, 1.6},
+                                                    {true, 7, 2},
+                                                    {true, 6, 2.4},
+                                                    {true, 5, 2.8},
+                                                    {true, 4, 3.3}});
 
 // Returns the header, or throws InputError if the search cannot take such data.
 const Header& searchable(const Header& header) {
@@ -119,7 +139,6 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
       max_delay(dispersion.delay_of(chosen.dm_max)) {
   const auto [widest, smear, top, chunk_spectra] = choose_levels(header, settings, dispersion);
   chunk = chunk_spectra;
-  spare = field.measures ? chunk : 0;
   clip_sigmas = plan_clipping(degrees_of_freedom(header)).sigmas;
   // A fit must be able to cover a pulse's smearing, so it may go to twice the largest.
   max_width = std::max(widest, 2 * smear);
@@ -129,34 +148,31 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   // boxcar of 3 samples to hypot(3, step / 2). S/N goes as width^-1/2, so this step loses `tolerance` of the
   // S/N.
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
-  seed_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
-  sums = SumPlan(dispersion, header, {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
-
-  for (int held = kMostHeld; held >= kLeastHeld; --held) {
-    lay_out_history(top, held);
-    if (history_samples <= std::min(kRoomyBeamBytes, kRoomyHistoryBytes / field.searched())) break;
-  }
-  batches = SumBatches(sums, levels, chunk);
+  share_memory({chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
+  batches = SumBatches(sums, history.levels, chunk);
+  screen_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
+  seed_snr = static_cast<float>(screen_snr * sums.slack_share);
 }
 
-void PulsePlan::lay_out_history(int top, double held) {
-  levels.clear();
-  history_samples = 0;
-  for (int level = 0; level <= top; ++level) {
-    const Index samples = chunk >> level;
-    // The top two levels keep a second dispersion delay, for seeds that wait on a brighter burst.
-    const double reach =
-        dispersion.coherent_delay() / (1 << level) + held * static_cast<double>(header.channels);
-    const double delay =
-        level + 2 > top ? 2 * max_fit_delay / (1 << level) : std::min(max_fit_delay / (1 << level), reach);
-    const Index wanted =
-        std::min(std::llround(delay) + kNoiseSamples, static_cast<long long>(header.spectra >> level));
-    const auto length = static_cast<int>(round_up(wanted, samples) + samples + (spare >> level));
-    // The pitch is an odd multiple of 64 bytes, so that a track's channels do not compete for a few sets of a
-    // cache.
-    levels.push_back({history_samples, length, static_cast<int>(round_up(length, 128)) + 64});
-    history_samples += levels.back().pitch * header.channels;
-  }
+void PulsePlan::share_memory(SumGrid grid) {
+  const Index allowed = settings.beam_mib > 0 ? settings.beam_mib * kMebibyte
+                                              : std::min(kRoomyBeamBytes, kRoomyBytes / field.searched());
+  sums = SumPlan(dispersion, header, grid);
+  const auto history_of = [&](const Economy& economy, Index spectra) {
+    HistoryNeeds needs{header.channels, spectra, chunk, max_fit_delay, field.measures};
+    for (Index level = 0; level < grid.level_count; ++level) {
+      needs.first_pass_delays.push_back(std::ranges::max(
+          std::span(sums.longest_delays.front()).subspan(level * header.channels, header.channels)));
+    }
+    return (economy.compact ? HistoryPlan::compact : HistoryPlan::plain)(dispersion, needs, economy.held);
+  };
+  // The choice is made for endless data, so that a file and a stream give the same result.
+  const Economy chosen = *std::find_if(kEconomies.begin(), kEconomies.end() - 1, [&](const Economy& economy) {
+    return history_of(economy, kOpenEnded).bytes() + sums.ring_bytes(chunk, economy.slack) <= allowed;
+  });
+  grid.slack = chosen.slack;
+  if (grid.slack > 1) sums = SumPlan(dispersion, header, grid);
+  history = history_of(chosen, header.spectra);
 }
 
 // Counts one independent try in every two samples of each trial of the first pass. Each try is given the

@@ -12,15 +12,12 @@
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/pulse/fields.hpp"
 #include "pipeline/pulse/first_pass/sum_batches.hpp"
+#include "pipeline/pulse/history_plan.hpp"
 
 namespace beamsift {
 
 // A fit adds one 16-bit sample of each channel in a 32-bit integer, and 65,536 * 32,767 < 2^31.
 constexpr Index kMostPulseChannels = 65536;
-
-// A fit measures the noise around its pulse in a dedispersed series of this many samples. At two samples to a
-// width, that is about 500 widths, which give the standard deviation to 1 / sqrt(2 * 500) = 3%.
-constexpr int kNoiseSamples = 1024;
 
 // Everything that decides the result of a pulse search. The plan is the same on every back end and for every
 // size of block. Channels count by rising frequency. Times, widths and dispersion delays are in spectra. A
@@ -37,7 +34,7 @@ struct PulsePlan : Plan {
   // are searched to the same width as endless data. Throws as the constructor does.
   static Index lookahead(const Header& header, const PulseSettings& settings);
 
-  int level_count() const { return static_cast<int>(levels.size()); }
+  int level_count() const { return static_cast<int>(history.levels.size()); }
   Index chunk_samples() const { return header.channels * chunk; }  // of one beam
   // How many of `count` beams to work on at once, if each needs `bytes_each` of scratch memory. The groups
   // are as equal as they can be, and each fits `scratch_bytes` unless one beam alone does not.
@@ -56,14 +53,10 @@ struct PulsePlan : Plan {
   double max_delay = 0;      // the dispersion delay of `dm_max`
   double max_fit_delay = 0;  // the longest delay that a fit may choose
   float seed_snr = 0;        // a peak of the first pass above this S/N is a seed, from which a fit starts
+  float screen_snr = 0;      // a seed is dropped if its exact sums are under this
   float clip_sigmas = 0;     // where the canceller clips the samples that it trains on
 
-  // The layout of one beam's history (history.hpp), and its size in samples, which are bytes.
-  std::vector<HistoryLevel> levels;
-  Index history_samples = 0;
-  // The extra spectra that each level keeps if beams are compared, because a burst that one beam found is
-  // measured in the others one chunk later.
-  int spare = 0;
+  HistoryPlan history;
   // The tables of the first pass.
   SumPlan sums;
   SumBatches batches;
@@ -73,9 +66,8 @@ struct PulsePlan : Plan {
   Index scratch_bytes = 512 * kMebibyte;
 
  private:
-  // Fills in levels 0 to `top`. A level holds a dispersion delay of up to `held` samples for each channel of
-  // the band.
-  void lay_out_history(int top, double held);
+  // Sets `sums` and `history` to the most sensitive that fit a beam's memory, or else to the smallest.
+  void share_memory(SumGrid grid);
 };
 
 }  // namespace beamsift

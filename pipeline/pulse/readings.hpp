@@ -33,12 +33,9 @@ struct GroupReading {
         last(tile + 1 == memory.tiles) {}
 
   // One searching queue's share of the beams. Interference adds up in the beams' mean, which may then need as
-  // many fits as dozens of beams. So on one GPU it has a queue to itself, unless every queue has that many
-  // beams: all queues get the same memory, and the mean would waste its queue's.
+  // many fits as dozens of beams. So on one GPU it has a queue to itself.
   Range beams_of(const PulsePlan& plan, const MemoryPlan& memory, Index queue) const {
-    constexpr Index kBeamsLikeMean = 32;
-    const bool worth_a_queue =
-        memory.queues > 1 && memory.workers == 1 && beams.size() < kBeamsLikeMean * memory.queues;
+    const bool worth_a_queue = memory.queues > 1 && memory.workers == 1;
     const Index alone = beams.contains(plan.field.mean()) && worth_a_queue ? 1 : 0;
     const Index queues = memory.queues - alone;
     const Index shared = beams.size() - alone;

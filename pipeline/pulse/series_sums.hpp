@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "pipeline/pulse/history.hpp"
+#include "pipeline/pulse/compact_history.hpp"
 
 namespace beamsift {
 
@@ -49,6 +49,7 @@ constexpr int kSeriesSection = 32;
 // in host memory, and the samples are complete when PulseKernels::sum_series() returns.
 struct SeriesSums {
   History history;
+  CompactHistory compact;       // if it has levels, it is read instead
   const std::uint32_t* shares;  // [channel]
   const SeriesRequest* host_requests;
   const Index* host_offsets;  // [request]: where its answer starts in `host_samples`
@@ -79,6 +80,7 @@ struct Erasure {
 // One launch's erasures, which are applied in order.
 struct Erasures {
   History history;
+  CompactHistory compact;  // as in SeriesSums
   const std::uint32_t* shares;
   const Erasure* erasures;
   Index count;
@@ -96,6 +98,10 @@ struct Erasures {
       const double smear = 0.5 * erasure->smearing * kUnit * (shares[above - 1] - shares[above]);
       const Range spectra{static_cast<Index>(floor(erasure->from + delay - smear)),
                           static_cast<Index>(ceil(erasure->until + delay + smear))};
+      if (compact.level_count > 0) {
+        if (offset == 0) compact.erase(beam, channel, spectra);
+        continue;
+      }
       for (int level = 0; level < history.level_count; ++level) {
         const Range times = spectra.blocks(Index{1} << level).within(history.held(level));
         Code* ring = history.ring(beam, level, channel);

@@ -17,11 +17,21 @@ struct PulseWorkspace {
   PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory)
       : arena(memory),
         first_pass(plan, beams, arena),
-        shares(arena.take<std::uint32_t>(plan.header.channels)) {}
+        shares(arena.take<std::uint32_t>(plan.header.channels)),
+        compact_rings(arena.take<CompactRing>(std::ssize(plan.history.compact_rings))),
+        compact{.words = arena.take<std::uint32_t>(beams * plan.history.compact_blocks * kBlockWords),
+                .steps = arena.take<StepCode>(beams * plan.history.compact_blocks),
+                .beam_blocks = plan.history.compact_blocks,
+                .rings = compact_rings,
+                .level_count = plan.history.compact_levels,
+                .chunk_bits = std::ilogb(plan.chunk),
+                .chunks = 0} {}
 
   Arena arena;
   FirstPassWorkspace first_pass;
   std::uint32_t* shares;  // [channel]
+  CompactRing* compact_rings;
+  CompactHistory compact;
   SampleBox* masks = arena.take<SampleBox>(kBatch);
   Erasure* erasures = arena.take<Erasure>(kBatch);
 

@@ -154,6 +154,9 @@ TEST_CASE("the GPU and the CPU find the same pulses", "[.agreement]") {
     CAPTURE(seed);
     PulseSource source(busy_scene(seed));
     check_same(search_pulses({&source}), search_pulses({&source}, {.on = processor.get()}), 1e-3);
+    const PulseSettings lean{.dm_max = 1000, .beam_mib = 1};
+    check_same(search_pulses({&source}, {.pulse = lean}),
+               search_pulses({&source}, {.pulse = lean, .on = processor.get()}), 1e-3);
   }
 }
 
@@ -219,29 +222,6 @@ TEST_CASE("a workspace for more beams is never smaller, so it serves a queue wit
   const PulsePlan plan(pulse_header(10, 64), 70, {.dm_max = 1}, {});
   for (Index beams = 1; beams < 70; ++beams)
     REQUIRE(PulseWorkspace(plan, beams, nullptr).bytes < PulseWorkspace(plan, beams + 1, nullptr).bytes);
-}
-
-TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
-  const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
-  const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
-  CHECK(plan_memory(meerkat, card, {.host_bytes = 8192 * kMebibyte}).tiles == 3);
-  CHECK_THROWS_AS(plan_memory(meerkat, card, {}, {Intake::Kind::stream}), MemoryError);
-  const PulsePlan parkes(parkes_pulse_header(120), 13, {.dm_max = 2000, .max_width_s = 0.1311}, {});
-  CHECK(plan_memory(parkes, card, {.host_bytes = 8192 * kMebibyte}).tiles == 1);
-}
-
-TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
-  const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
-  const BackendLimits card{.queues = 12, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
-  const MemoryPlan files = plan_memory(plan, card, {.host_bytes = 8192 * kMebibyte});
-  CHECK(files.device_bytes <= 72000 * kMebibyte);
-  CHECK(files.tiles == 1);
-  // A stream cannot be searched in groups, and needs room for its heaps.
-  Header endless = plan.header;
-  endless.spectra = kOpenEnded;
-  const MemoryPlan stream = plan_memory(PulsePlan(endless, 768, plan.settings, {}), card,
-                                        {.host_bytes = 8192 * kMebibyte}, {Intake::Kind::stream, {512, 16}});
-  CHECK(stream.device_bytes / kMebibyte <= 72000);
 }
 
 }  // namespace beamsift::test

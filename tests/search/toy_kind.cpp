@@ -83,7 +83,7 @@ class SpikeSearch final : public Search {
                       .tiles = 1,
                       .stripes_per_tile = ceil_div(plan_.header.spectra, 4),
                       .queues = 1,
-                      .queue_bytes = 256};
+                      .queue_bytes = {256}};
     memory.buffer.beams = 1;
     memory.buffer.stripe_spectra = 4;
     memory.buffer.row_bytes = plan_.header.channels * Index{sizeof(float)};

@@ -57,9 +57,10 @@ std::vector<Survivor> FedEngine::step() {
     cleaner_.clean(std::vector{ChunkInput{0, next.begin, std::span(rows_).subspan(next.begin, next.size())}},
                    chunk_, ignored);
     engine.append(chunk_, 0);
-    engine.reveal();
   }
-  return engine.search();
+  std::vector<Survivor> cells = engine.search();
+  engine.reveal();
+  return cells;
 }
 
 std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double delay) {

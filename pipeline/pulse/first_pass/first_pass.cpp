@@ -3,7 +3,7 @@
 namespace beamsift {
 
 FirstPass::FirstPass(const FirstPassWorkspace& work, PulseKernels& kernels) : work_(work), kernels_(kernels) {
-  queue_.write(work_.levels, plan_.levels);
+  queue_.write(work_.levels, plan_.history.levels);
   queue_.write(work_.batches, plan_.batches.batches);
   queue_.write(work_.stretches, plan_.batches.stretches);
   queue_.write(work_.terms, plan_.batches.terms);

@@ -21,10 +21,11 @@ struct FirstPassWorkspace {
   Index beams;
   Arena& arena;
   Index start = arena.bytes();
-  // The most beams that are searched at a time. Sixteen fill a GPU, and need little scratch. Fewer beams
-  // never need more memory, so one size of workspace serves every queue.
-  Index group_beams = std::clamp<Index>(
-      plan.scratch_bytes / (24 * plan.sums.cells + plan.chunk_samples() / 4), 1, std::min<Index>(beams, 16));
+  // The most beams that are searched at a time. Sixteen fill a GPU, and so do fewer that need a tenth of the
+  // scratch memory. Fewer beams never need more memory, so a queue's workspace serves every group of beams.
+  Index group_beams =
+      std::clamp<Index>(plan.scratch_bytes / 10 / (24 * plan.sums.cells + plan.chunk_samples() / 4), 1,
+                        std::min<Index>(beams, 16));
 
   // These `zero_words` words must start as zeros.
   SumCode* rings = arena.take<SumCode>(beams * plan.batches.ring_samples);
@@ -39,15 +40,15 @@ struct FirstPassWorkspace {
   Term* terms = arena.take<Term>(std::ssize(plan.batches.terms));
   StoredSum* stored = arena.take<StoredSum>(std::ssize(plan.batches.stored));
 
-  History history{.samples = arena.take<Code>(beams * plan.history_samples),
-                  .beam_samples = plan.history_samples,
+  History history{.samples = arena.take<Code>(beams * plan.history.samples),
+                  .beam_samples = plan.history.samples,
                   .levels = levels,
                   .level_count = plan.level_count(),
                   .beams = static_cast<int>(beams),
                   .channels = static_cast<int>(plan.header.channels),
                   .chunk = plan.chunk,
                   .end = 0,
-                  .spare = plan.spare};
+                  .spare = plan.history.spare};
   int* live = arena.take<int>(beams * kEighths);  // a copy of CleanChunk::live
 
   // Scratch.

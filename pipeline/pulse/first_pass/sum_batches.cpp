@@ -123,8 +123,7 @@ void add_stored_stage(SumBatches& tables, const SumPlan& plan, std::size_t stage
   const Index first = std::ssize(tables.stored);
   for (std::size_t i = 0; i < partials.size(); ++i) {
     const int level = partials[i].level;
-    const Index length =
-        round_up((chunk >> level) + plan.longest_delays[stage + 1][i], section_length(chunk, level));
+    const Index length = ring_length(chunk, level, plan.longest_delays[stage + 1][i]);
     const Index offset = tables.ring_samples / SumRing::kUnit;
 
     tables.stored.push_back(

@@ -21,6 +21,14 @@ constexpr double kSubBandStep = 1.5;
 // that repeaters commonly send cover 3% to 5% of theirs, and keep 0.6 to 0.75 of their S/N in such a band.
 constexpr double kWidestFinestBand = 0.09;
 
+// How many times the usual DM step a stored stage has, if `later` stored stages follow it. A stage's rings
+// are about a quarter as long as the next one's. Memory falls with the step, and the loss rises with its
+// square, so the best steps are in the ratio of the cube root of that.
+double slack_of(double slack, Index later) {
+  constexpr double kCubeRootOfQuarter = 0.63;
+  return std::max(1.0, slack * std::pow(kCubeRootOfQuarter, later));
+}
+
 // A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
 // from `low` to `high`, in the level's samples.
 struct Node {
@@ -113,8 +121,11 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
     for (Node& node : stages[stage]) {
       node.first_partial = partials;
       const bool sub_band = stage + 1 == std::ssize(stages) && &node != &stages.back().front();
-      const double steps = (node.high - node.low) * dispersion.share_across(node.channels) /
-                           (sub_band ? kSubBandStep * grid.step : grid.step);
+      const Index later = std::ssize(stages) - 2 - stage;
+      const double step = grid.step * (later >= 0 ? slack_of(grid.slack, later)
+                                       : sub_band ? kSubBandStep
+                                                  : 1);
+      const double steps = (node.high - node.low) * dispersion.share_across(node.channels) / step;
       node.count = node.high < node.low ? 0 : (steps < 0.5 ? 1 : static_cast<Index>(std::ceil(steps)) + 1);
       if (stage == 0) node.count = 1;
       partials += node.count;
@@ -268,6 +279,26 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
 
   for (int level = 0; level < grid.level_count; ++level)
     add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
+
+  // A DM that is up to half a step off spreads a band's arrival times with a variance of step^2 / 144. S/N
+  // goes as the fourth root of the variance that blurs a pulse. Without slack that is 0.75 from a boxcar of
+  // three samples, and about 0.45 from rounded delays and the DM steps.
+  constexpr double kUsualBlur = 1.2;
+  double blur = kUsualBlur;
+  for (Index later = 0; later + 1 < std::ssize(stages); ++later)
+    blur += (std::pow(slack_of(grid.slack, later), 2) - 1) * grid.step * grid.step / 144;
+  slack_share = std::pow(kUsualBlur / blur, 0.25);
+}
+
+Index SumPlan::ring_bytes(int chunk, double slack) const {
+  double bytes = 0;
+  for (Index stage = 0; stage + 1 < std::ssize(stages); ++stage) {
+    Index samples = 0;
+    for (std::size_t i = 0; const PartialSum& partial : stages[stage].partials)
+      samples += ring_length(chunk, partial.level, longest_delays[stage + 1][i++]);
+    bytes += static_cast<double>(samples) / slack_of(slack, std::ssize(stages) - 2 - stage);
+  }
+  return std::llround(bytes);
 }
 
 }  // namespace beamsift

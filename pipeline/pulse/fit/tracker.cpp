@@ -271,7 +271,7 @@ bool PulseTracker::screen() {
   }
   for (Beam& beam : beams_)
     std::erase_if(beam.seeds,
-                  [&](const Seed& seed) { return seed.screened && seed.pulse.snr < plan_.seed_snr; });
+                  [&](const Seed& seed) { return seed.screened && seed.pulse.snr < plan_.screen_snr; });
   return !due.empty();
 }
 

@@ -89,11 +89,18 @@ double LocalNoise::variance(double width) const {
 }
 
 int PulseTrials::choose_level(const PulseTrack& track, double samples, double before) const {
-  const double oldest = std::max(0.0, track.time_at(plan_.dispersion.share(track.channels.end - 1)) - before);
-  const double age = static_cast<double>(engine_.stored()) - oldest;
+  // The track's age and the history's reach are both linear in a channel's share. So it is enough to look at
+  // the lowest channel, and at the highest in which the track lies within the data.
+  const double lowest = plan_.dispersion.share(track.channels.begin);
+  const double entry = track.delay > 0 ? (before - track.time) / track.delay : 0;
+  const double highest = std::clamp(entry, plan_.dispersion.share(track.channels.end - 1), lowest);
+  const auto holds = [&](int level, double share) {
+    const double oldest = std::max(0.0, track.time_at(share) - before);
+    return static_cast<double>(engine_.stored()) - oldest <= plan_.history.reach(level, share);
+  };
   int level = 0;
-  while (level + 1 < plan_.level_count() && (samples * unit_of(level + 1) <= track.width ||
-                                             plan_.levels[level].length * unit_of(level) - plan_.spare < age))
+  while (level + 1 < plan_.level_count() &&
+         (samples * unit_of(level + 1) <= track.width || !holds(level, highest) || !holds(level, lowest)))
     ++level;
   return level;
 }
@@ -262,7 +269,7 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
   for (std::size_t i = 0; i < fits.size(); ++i) {
     PulseTrack track = fits[i]->pulse.track;
     Waterfall& waterfall = waterfalls[i];
-    track.channels = waterfall.pieces.back().channels;
+    track.channels = waterfall.pieces.front().channels.hull(waterfall.pieces.back().channels);
     const int level = waterfall.level = choose_level(track, 4, 2 * track.width);
     const Index centre = samples_in(track.time, level);
     const Range times = Range{centre, centre}.widened(samples_in(widths * track.width, level) + 4);

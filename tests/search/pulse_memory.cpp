@@ -1,0 +1,117 @@
+// What the pulse search takes of a card's memory, and what it finds in the least.
+
+#include "pipeline/core/errors.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+
+namespace beamsift::test {
+namespace {
+
+constexpr BackendLimits kCardOf8{.queues = 12, .has_device = true, .free_device_bytes = 7600 * kMebibyte};
+constexpr BackendLimits kCardOf80{.queues = 12, .has_device = true, .free_device_bytes = 80000 * kMebibyte};
+constexpr BufferSettings kRoomyHost{.host_bytes = 8192 * kMebibyte};
+
+// CHIME's band in a sixteenth of its channels. At a sixteenth of the DM, pulses are smeared as much.
+Header small_chime_header(double duration_s) {
+  Header header = chime_pulse_header(duration_s);
+  header.channels /= 16;
+  header.sample_type = SampleType::float32;
+  header.bits = 32;
+  header.channel_step_mhz *= 16;
+  return header;
+}
+constexpr PulseSettings kSmallChime{.dm_max = 13000 / 16.0};
+constexpr PulseSettings kLeanChime{.dm_max = kSmallChime.dm_max, .beam_mib = 1};
+
+}  // namespace
+
+TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
+  const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
+  CHECK(plan_memory(meerkat, kCardOf8, kRoomyHost).tiles == 3);
+  CHECK_THROWS_AS(plan_memory(meerkat, kCardOf8, {}, {Intake::Kind::stream}), MemoryError);
+  const PulsePlan parkes(parkes_pulse_header(120), 13, {.dm_max = 2000, .max_width_s = 0.1311}, {});
+  CHECK(plan_memory(parkes, kCardOf8, kRoomyHost).tiles == 1);
+}
+
+TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
+  const PulsePlan plan(meerkat_pulse_header(60), 768, {.dm_max = 5000, .max_width_s = 0.157}, {});
+  const MemoryPlan files = plan_memory(plan, kCardOf80, kRoomyHost);
+  CHECK(files.device_bytes <= 72000 * kMebibyte);
+  CHECK(files.tiles == 1);
+  // A stream cannot be searched in groups, and needs room for its heaps.
+  Header endless = plan.header;
+  endless.spectra = kOpenEnded;
+  const MemoryPlan stream = plan_memory(PulsePlan(endless, 768, plan.settings, {}), kCardOf80, kRoomyHost,
+                                        {Intake::Kind::stream, {512, 16}});
+  CHECK(stream.device_bytes / kMebibyte <= 72000);
+}
+
+TEST_CASE("32 CHIME beams take 2 GB each, and a card of 8 GB searches them in groups") {
+  const PulsePlan plan(chime_pulse_header(600), 32, {.dm_max = 13000}, {});
+  const MemoryPlan together = plan_memory(plan, kCardOf80, kRoomyHost);
+  CHECK(together.tiles == 1);
+  CHECK(together.device_bytes <= 32 * Index{2'000'000'000});
+  CHECK(plan_memory(plan, kCardOf8, kRoomyHost).tiles > 1);
+}
+
+TEST_CASE("a beam keeps within beam_mib if it can, and a file is planned as a stream is") {
+  Index before = 0;
+  for (const Index allowed : {20, 24, 28, 40, 60}) {
+    const PulseSettings settings{.dm_max = kSmallChime.dm_max, .beam_mib = allowed};
+    Header header = small_chime_header(20);
+    const PulsePlan file(header, 1, settings, {});
+    header.spectra = kOpenEnded;
+    const PulsePlan stream(header, 1, settings, {});
+    const Index bytes = stream.history.bytes() + stream.batches.ring_samples;
+    CAPTURE(allowed);
+    CHECK(bytes > std::exchange(before, bytes));
+    CHECK(bytes <= (allowed + 1) * kMebibyte);
+    CHECK(file.seed_snr == stream.seed_snr);
+    CHECK(file.history.delays == stream.history.delays);
+  }
+}
+
+TEST_CASE("in the least memory, pulses keep nearly all their S/N", "[backend]") {
+  const Header header = small_chime_header(240);
+  const PulseScene scene{header, 1, random_pulses(header, {.count = 200, .snr = 12, .dm_max = 730}, 1)};
+  const Recovery roomy = score(std::vector{scene}, search_pulses(scene, {.pulse = kSmallChime}).candidates);
+  const Recovery lean = score(std::vector{scene}, search_pulses(scene, {.pulse = kLeanChime}).candidates);
+  CAPTURE(roomy.found, roomy.mean_kept, lean.mean_kept);
+  CHECK(lean.found >= 198);
+  CHECK(lean.other_records == 0);
+  CHECK(lean.mean_kept > 0.965 * roomy.mean_kept);
+}
+
+TEST_CASE("in the least memory, a burst of any brightness is one candidate", "[backend][kernel]") {
+  const Header header = small_chime_header(24);
+  for (const auto& [snr, dm, width_s] :
+       {std::tuple{30.0, 20.0, 0.001}, {300, 700, 0.1}, {1000, 150, 0.001}, {2000, 500, 0.004}}) {
+    CAPTURE(snr);
+    const PulseScene scene{header, 2, {{5, dm, snr, width_s}}};
+    const Found found = search_pulses(scene, {.pulse = kLeanChime});
+    CHECK(found.candidates.size() == 1);
+    const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
+    CHECK(candidate.verdict == Verdict::candidate);
+    const Candidate roomy =
+        candidate_of(search_pulses(scene, {.pulse = kSmallChime}), header, scene.pulses[0]);
+    CHECK_THAT(candidate.snr / roomy.snr, near(1, 0.05));
+    CHECK(roomy.snr > 0.8 * snr);
+  }
+}
+
+TEST_CASE("in the least memory, a track that runs off either end keeps the part that is there", "[backend]") {
+  const Header header = small_chime_header(20);
+  // Half of the channels arrive within 0.26 of the dispersion delay.
+  const double half_s = 600 * 19.45e-3 * 0.26;
+  for (const double time_s : {20 - half_s, -half_s}) {
+    CAPTURE(time_s);
+    const PulseScene scene{header, 3, {{time_s, 600, 40, 0.04}}};
+    const Found found = search_pulses(scene, {.pulse = kLeanChime});
+    CHECK(found.candidates.size() == 1);
+    const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
+    CHECK_THAT(candidate.valid_fraction, near(0.5, 0.03));
+    CHECK_THAT(candidate.snr, near(40 * std::sqrt(0.5), 3.5));
+  }
+}
+
+}  // namespace beamsift::test
