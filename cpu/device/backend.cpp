@@ -23,7 +23,7 @@ class HostResidency final : public Residency {
 
  private:
   Index page_bytes_;
-  Memory memory_;
+  MappedMemory memory_;
 };
 
 class CpuBackend final : public Backend {

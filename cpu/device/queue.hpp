@@ -37,7 +37,7 @@ class CpuQueue final : public DeviceQueue {
   ThreadPool& pool() const { return pool_; }
 
  private:
-  Memory memory_;
+  MappedMemory memory_;
   ThreadPool& pool_;
 };
 

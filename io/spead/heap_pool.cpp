@@ -1,5 +1,7 @@
 #include "io/spead/heap_pool.hpp"
 
+#include "pipeline/core/mapped_memory.hpp"
+
 namespace beamsift::io {
 namespace {
 
@@ -41,12 +43,11 @@ double HeapPool::bytes_for(Index lookahead) const {
   return static_cast<double>(frames_for(lookahead)) * static_cast<double>(frame_bytes_);
 }
 
-// Zeroing a buffer makes the kernel map its pages at once, so that the receiver never waits for a page fault.
 void HeapPool::reserve(Index lookahead) {
   std::unique_lock lock(mutex_);
   while (std::ssize(frames_) < frames_for(lookahead)) {
     lock.unlock();
-    std::vector<std::byte> frame(frame_bytes_);
+    std::vector<std::byte> frame = resident_zeros(frame_bytes_);
     lock.lock();
     free_.push_back(frames_.emplace_back(std::move(frame)).data());
   }

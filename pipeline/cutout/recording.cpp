@@ -1,8 +1,42 @@
 #include "pipeline/cutout/recording.hpp"
 
-#include <cstring>
+#include "pipeline/core/short_rows.hpp"
 
 namespace beamsift {
+namespace {
+
+// A slab is one huge page if that wastes little. Otherwise it is the fewest spectra that fill a mebibyte. In
+// small pages, 768 MeerKAT beams take 600,000 page faults a second until the room is full.
+Index slab_bytes_for(Index row_bytes, Index room_per_beam) {
+  // Both are judgements. A beam's newest slab is half empty on average, and a slab's end may lack a spectrum.
+  constexpr Index kFewestSlabs = 8;
+  constexpr Index kFewestRows = 16;
+  const bool huge =
+      room_per_beam >= kFewestSlabs * kHugePageBytes && kFewestRows * row_bytes <= kHugePageBytes;
+  return huge ? kHugePageBytes : round_up(kMebibyte, row_bytes);
+}
+
+// Copies those `spectra` of a delivery of heaps to `out`, which has a row for each. A lost heap is left out.
+void copy_in_order(Region region, std::byte* samples, const Stream::Delivery& delivery, HeapShape heaps,
+                   Index sample_bytes, Range spectra, Rows out) {
+  const Index piece_bytes = heaps.channels * sample_bytes;
+  const Index sub_bands = region.channels.size() / heaps.channels;
+  for (Index first = spectra.begin; first < spectra.end;) {
+    const Index time = first / heaps.spectra;
+    const Index end = std::min({first + kSpectraPerTurn, (time + 1) * heaps.spectra, spectra.end});
+    const Index* starts = &delivery.heap_starts[(time - region.spectra.begin / heaps.spectra) * sub_bands];
+    const Index within = first - std::max(time * heaps.spectra, region.spectra.begin);
+    for (Index i = 0; i < sub_bands; ++i) {
+      if (starts[i] < 0) continue;
+      copy_short_rows({samples + (starts[i] + within) * piece_bytes, piece_bytes},
+                      {out[first - spectra.begin] + i * piece_bytes, out.pitch_bytes}, end - first,
+                      piece_bytes);
+    }
+    first = end;
+  }
+}
+
+}  // namespace
 
 class Recording::View final : public Source {
  public:
@@ -32,9 +66,11 @@ class Recording::View final : public Source {
 Recording::Recording(std::vector<Header> beams, Index lookback, RecordingRoom room)
     : sample_bytes_(sample_bytes(beams.front().sample_type)),
       row_bytes_(beams.front().channels * sample_bytes_),
-      slab_spectra_(ceil_div(kMebibyte, row_bytes_)),
+      slab_bytes_(slab_bytes_for(row_bytes_, *room / std::ssize(beams))),
+      slab_spectra_(slab_bytes_ / row_bytes_),
       lookback_(lookback),
-      room_(std::move(room)) {
+      room_(std::move(room)),
+      mapper_(slab_bytes_) {
   for (Header& header : beams) beams_.emplace_back().header = std::move(header);
 }
 
@@ -78,15 +114,15 @@ std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index neede
   take_before(unwanted - 2 * slab_spectra_);
   if (std::shared_ptr<std::byte[]> memory = take_before(unwanted)) return memory;
 
-  const Index bytes = slab_spectra_ * row_bytes_;
-  const bool allowed = room_->fetch_sub(bytes) >= bytes;
-  if (std::byte* memory = allowed ? new (std::nothrow) std::byte[bytes] : nullptr) {
-    return {memory, [room = room_, bytes](const std::byte* given) {
-              delete[] given;
+  const bool allowed = room_->fetch_sub(slab_bytes_) >= slab_bytes_;
+  if (MappedMemory memory = allowed ? mapper_.take() : nullptr) {
+    const Unmap unmap = memory.get_deleter();
+    return {memory.release(), [room = room_, bytes = slab_bytes_, unmap](std::byte* given) {
+              unmap(given);
               *room += bytes;
             }};
   }
-  *room_ += bytes;
+  *room_ += slab_bytes_;
   return take_before(needed_from);
 }
 
@@ -113,24 +149,15 @@ void Recording::add(Index beam, Region region, Rows samples, const Stream::Deliv
       if (gap.region.spectra.overlaps(own)) slab.missing.push_back(gap.region);
     }
 
-    // Each spectrum is copied in pieces: one from each heap, or a single piece without heaps.
-    const Index piece_bytes = (heaps ? heaps.channels : region.channels.size()) * sample_bytes_;
-    const Index pieces = region.channels.size() * sample_bytes_ / piece_bytes;
     const Range spectra = own.within(region.spectra);
-    for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
-      std::byte* row =
-          slab.samples.get() + (spectrum - own.begin) * row_bytes_ + region.channels.begin * sample_bytes_;
-      if (!heaps) {
-        std::memcpy(row, samples[spectrum - region.spectra.begin], piece_bytes);
-        continue;
-      }
-      const Index time = spectrum / heaps.spectra;
-      const Index* starts = &delivery.heap_starts[(time - region.spectra.begin / heaps.spectra) * pieces];
-      const Index within = spectrum - std::max(time * heaps.spectra, region.spectra.begin);
-      for (Index i = 0; i < pieces; ++i) {
-        if (starts[i] >= 0)
-          std::memcpy(row + i * piece_bytes, samples.data + (starts[i] + within) * piece_bytes, piece_bytes);
-      }
+    const Rows out{
+        slab.samples.get() + (spectra.begin - own.begin) * row_bytes_ + region.channels.begin * sample_bytes_,
+        row_bytes_};
+    if (heaps) {
+      copy_in_order(region, samples.data, delivery, heaps, sample_bytes_, spectra, out);
+    } else {
+      copy_short_rows({samples[spectra.begin - region.spectra.begin], samples.pitch_bytes}, out,
+                      spectra.size(), region.channels.size() * sample_bytes_);
     }
   }
 }

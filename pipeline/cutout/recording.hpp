@@ -10,6 +10,7 @@
 #include <mutex>
 #include <set>
 
+#include "pipeline/core/mapped_memory.hpp"
 #include "pipeline/core/stream.hpp"
 
 namespace beamsift {
@@ -63,9 +64,11 @@ class Recording : public std::enable_shared_from_this<Recording> {
 
   Index sample_bytes_;
   Index row_bytes_;
-  Index slab_spectra_;  // the fewest that fill a mebibyte
+  Index slab_bytes_;
+  Index slab_spectra_;
   Index lookback_;
   RecordingRoom room_;
+  BlockMapper mapper_;
   std::deque<BeamSlabs> beams_;
 
   mutable std::mutex mutex_;     // guards the members below; may be taken while a beam's mutex is held
