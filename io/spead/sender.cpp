@@ -8,10 +8,11 @@
 
 #include <boost/asio/ip/multicast.hpp>
 #include <boost/asio/ip/udp.hpp>
-#include <cstring>
+#include <boost/endian/conversion.hpp>
 
 #include "io/spead/packet.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/short_rows.hpp"
 #include "pipeline/core/thread_pool.hpp"
 
 namespace beamsift::io {
@@ -49,17 +50,52 @@ void require_fit(const Replay& replay, const SpeadLayout& layout) {
   require("tsamp", header.spectrum_s, wanted.spectrum_s, kSpectrumLengthTolerance * wanted.spectrum_s);
 }
 
-// Gives samples, which are [spectrum][channel], the layout's order of channels and its signedness.
-void convert_to_layout(std::vector<std::byte>& samples, const Header& header, const SpeadLayout& layout) {
+// Reverses the order of the samples from `begin` to `end`.
+template <class Sample>
+void reverse_samples(Sample* begin, Sample* end) {
+  // The compiler does not vectorise a reversal of bytes, so they are taken eight at a time from each end.
+  for (; sizeof(Sample) == 1 && end - begin >= 16; begin += 8, end -= 8) {
+    auto* low = reinterpret_cast<unsigned char*>(begin);
+    auto* high = reinterpret_cast<unsigned char*>(end - 8);
+    const std::uint64_t first = boost::endian::load_little_u64(low);
+    boost::endian::store_big_u64(low, boost::endian::load_little_u64(high));
+    boost::endian::store_big_u64(high, first);
+  }
+  std::reverse(begin, end);
+}
+
+// Gives whole spectra the layout's order of channels and its signedness.
+void convert_to_layout(std::span<std::byte> spectra, const Header& header, const SpeadLayout& layout) {
   with_sample_type(header.sample_type, [&](auto zero) {
-    if (header.descending() == (layout.channel_step_mhz < 0)) return;
-    auto* row = reinterpret_cast<decltype(zero)*>(samples.data());
-    for (const auto* end = row + samples.size() / sizeof(zero); row < end; row += header.channels)
-      std::reverse(row, row + header.channels);
+    using Sample = decltype(zero);
+    const std::span samples(reinterpret_cast<Sample*>(spectra.data()), spectra.size() / sizeof(Sample));
+    if (header.descending() != (layout.channel_step_mhz < 0)) {
+      for (Index first = 0; first < std::ssize(samples); first += header.channels)
+        reverse_samples(&samples[first], &samples[first] + header.channels);
+    }
+    if constexpr (std::is_integral_v<Sample>) {
+      if (header.sample_type == layout.sample_type) return;
+      for (Sample& sample : samples) sample ^= static_cast<Sample>(1U << (8 * sizeof(Sample) - 1));
+    }
   });
-  if (header.sample_type == layout.sample_type) return;
-  const Index bytes = sample_bytes(header.sample_type);
-  for (Index top = bytes - 1; top < std::ssize(samples); top += bytes) samples[top] ^= std::byte{0x80};
+}
+
+// Turns `samples`, which are [spectrum][channel] and are overwritten, into [sub-band][spectrum][channel].
+void make_heaps(std::span<std::byte> samples, const Header& header, const SpeadLayout& layout,
+                std::byte* heaps) {
+  const Index row_bytes = layout.row_bytes();
+  const Index sub_bands = layout.sub_bands();
+  const Index spectrum_bytes = sub_bands * row_bytes;
+  const Index spectra = std::ssize(samples) / spectrum_bytes;
+  for (Index first = 0; first < spectra; first += kSpectraPerTurn) {
+    const Index count = std::min(kSpectraPerTurn, spectra - first);
+    const std::span<std::byte> turn = samples.subspan(first * spectrum_bytes, count * spectrum_bytes);
+    convert_to_layout(turn, header, layout);
+    for (Index sub_band = 0; sub_band < sub_bands; ++sub_band) {
+      copy_short_rows({&turn[sub_band * row_bytes], spectrum_bytes},
+                      {heaps + (sub_band * spectra + first) * row_bytes, row_bytes}, count, row_bytes);
+    }
+  }
 }
 
 // Collects datagrams, and sends them in batches. A packet may have up to 8 items.
@@ -106,16 +142,13 @@ struct HeapSender {
     thread_local std::vector<std::byte> samples;
     thread_local std::vector<std::byte> heaps;
     replay.read(beam, Range{frame, frame + 1}.scaled(layout.heap.spectra), samples);
-    convert_to_layout(samples, replay.header(), layout);
     heaps.resize(samples.size());
+    make_heaps(samples, replay.header(), layout, heaps.data());
     const Index sub_bands = layout.sub_bands();
-    const Index row_bytes = layout.row_bytes();
     const Index size = std::ssize(samples) / sub_bands;
     Outbox outbox(descriptor);
     for (Index sub_band = 0; sub_band < sub_bands && size > 0; ++sub_band) {
       const std::span<std::byte> heap = std::span(heaps).subspan(sub_band * size, size);
-      for (Index row = 0; row < size / row_bytes; ++row)
-        std::memcpy(&heap[row * row_bytes], &samples[(row * sub_bands + sub_band) * row_bytes], row_bytes);
       // A frame's heaps leave during the next frame's time, as a beamformer's do.
       const Index number = (frame * replay.beams() + beam) * sub_bands + sub_band;
       if (sub_band % kSendBatch == 0) {
