@@ -103,6 +103,7 @@ struct SendOptions {
   bool spead = false;
   Address address;
   std::optional<double> speed;  // unset: real time for SPEAD, and as fast as the receiver takes it for TCP
+  Index repeats = 1;  // how many times each observation's samples are sent, as one longer observation
 };
 // Replays files to a daemon over TCP or SPEAD.
 int send(const config::Config& config, const Paths& files, Grouping grouping, const SendOptions& options);
@@ -131,7 +132,8 @@ struct SimulateOptions {
   Index random_pulses = 0;
   double dm_max = 1000;
   Index rfi_pulses = 0;
-  bool busy = false;  // adds the interference of a busy site
+  bool busy = false;         // adds the interference of a busy site
+  double shared_sigmas = 0;  // of noise that all beams share
   // These are for voltages.
   Index antennas = 8;
   Index beams = 4;

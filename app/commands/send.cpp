@@ -41,7 +41,7 @@ void send_observation(const config::Config& config, const Inputs& inputs, const 
                       ThreadPool& pool) {
   const Header header = inputs.joint_header();
   const std::vector<Source*> beams = inputs.sources();
-  io::Replay replay(beams, options.speed.value_or(options.spead ? 1 : INFINITY), pool);
+  io::Replay replay(beams, options.speed.value_or(options.spead ? 1 : INFINITY), options.repeats, pool);
   if (options.spead) {
     const SpeadSettings* configured = spead_input(config, options.address);
     const SpeadSettings input =
@@ -51,7 +51,7 @@ void send_observation(const config::Config& config, const Inputs& inputs, const 
     io::send_tcp(replay, options.address);
   }
   if (replay.damaged()) throw InputError("it is damaged; the rest was sent, with zeros in any gap");
-  spdlog::info("{}: sent {} spectra", inputs.name(), header.spectra);
+  spdlog::info("{}: sent {} spectra", inputs.name(), header.spectra * options.repeats);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@
 #include "pipeline/core/errors.hpp"
 #include "pipeline/core/source.hpp"
 #include "pipeline/drift/signal/scene.hpp"
+#include "pipeline/injection/shared_noise.hpp"
 #include "pipeline/pulse/fields.hpp"
 #include "pipeline/pulse/signal/scene.hpp"
 
@@ -116,16 +117,31 @@ DispersedPulse make_pulse(const Header& header, const std::vector<double>& value
   return pulse;
 }
 
-// The pulses that the user listed are in beam 0, and the interference is the same in every beam. Each beam
-// has its own noise and its own random pulses.
-// Makes one beam of pulses, counted from 0. Throws UsageError for a signal that lies outside the data.
-Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
+// What all beams of pulses have in common. Each beam sees the interference with a gain of its own.
+struct PulseSite {
+  Header header;
+  std::shared_ptr<const BusySite> busy;      // or null
+  std::shared_ptr<const SharedNoise> noise;  // or null
+};
+
+PulseSite make_pulse_site(const SimulateOptions& options) {
   constexpr double kDefaultSeconds = 10;
-  PulseScene scene{.header = shaped(meerkat_pulse_header(kDefaultSeconds), options),
-                   .seed = static_cast<std::uint64_t>(options.seed + (beam << 32))};
-  const Header& header = scene.header;
-  if (header.channels < 2 || rising_mhz(header, 0) <= 0)
+  PulseSite site{shaped(meerkat_pulse_header(kDefaultSeconds), options)};
+  if (site.header.channels < 2 || rising_mhz(site.header, 0) <= 0)
     throw UsageError("pulses need two channels or more, all above 0 MHz");
+  if (options.busy) site.busy = std::make_shared<const BusySite>(site.header, options.seed);
+  if (options.shared_sigmas > 0)
+    site.noise = std::make_shared<const SharedNoise>(site.header.channels, options.seed);
+  return site;
+}
+
+// Makes one beam of pulses, counted from 0. The pulses that the user listed are in beam 0, and each beam has
+// its own noise and random pulses. Throws UsageError for a signal that lies outside the data.
+Simulation simulate_pulses(const SimulateOptions& options, const PulseSite& site, Index beam) {
+  PulseScene scene{.header = site.header,
+                   .seed = static_cast<std::uint64_t>(options.seed + (beam << 32)),
+                   .site = site.busy};
+  const Header& header = scene.header;
   scene.pulses = random_pulses(
       header, {.count = options.random_pulses, .snr = options.snr, .dm_max = options.dm_max}, scene.seed);
   for (const std::vector<double>& values : options.pulses) {
@@ -134,13 +150,16 @@ Simulation simulate_pulses(const SimulateOptions& options, Index beam) {
   std::ranges::copy(random_impulses(header, options.rfi_pulses, ~options.seed),
                     std::back_inserter(scene.pulses));
 
-  if (options.busy) {
-    scene.site = std::make_shared<const BusySite>(header, options.seed);
-    std::mt19937_64 random(scene.seed);
-    if (beam > 0) scene.site_gain = std::lognormal_distribution<float>(0, kSiteGainScatter)(random);
-  }
+  std::mt19937_64 random(scene.seed);
+  if (beam > 0) scene.site_gain = std::lognormal_distribution<float>(0, kSiteGainScatter)(random);
 
   Simulation simulation{std::make_unique<PulseSource>(scene)};
+  if (site.noise) {
+    constexpr float kCountsPerSigma = 8;  // of a PulseScene's 8-bit samples
+    simulation.source =
+        with_shared_noise(std::move(simulation.source), site.noise,
+                          kCountsPerSigma * scene.site_gain * static_cast<float>(options.shared_sigmas));
+  }
   for (const DispersedPulse& pulse : scene.pulses) {
     const bool limited = pulse.high_mhz < DispersedPulse{}.high_mhz;
     simulation.signals.push_back(
@@ -206,12 +225,13 @@ int simulate(const Paths& files, const SimulateOptions& options) {
   for (const std::filesystem::path& file : files) require_replaceable(file);
   if (std::set(files.begin(), files.end()).size() < files.size())
     throw UsageError("each beam needs a file of its own");
+  const PulseSite site = options.for_pulses ? make_pulse_site(options) : PulseSite{};
   ThreadPool pool(thread_count(0));
   std::vector<std::vector<std::string>> summaries(files.size());
   pool.for_each(std::ssize(files), 1, [&](Index beam) {
     const std::filesystem::path& file = files[beam];
     const Simulation simulation =
-        options.for_pulses ? simulate_pulses(options, beam) : simulate_tones(options, beam);
+        options.for_pulses ? simulate_pulses(options, site, beam) : simulate_tones(options, beam);
     io::write_sigproc(file, *simulation.source, pool);
     const io::Json truth{{"schema", 1},
                          {"beam", beam},

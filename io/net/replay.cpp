@@ -2,21 +2,38 @@
 
 #include <thread>
 
+#include "pipeline/core/errors.hpp"
+
 namespace beamsift::io {
 
-Index Replay::longest() const {
-  Index spectra = 0;
-  for (const Source* source : sources_) spectra = std::max(spectra, source->header().spectra);
-  return spectra;
+Replay::Replay(std::vector<Source*> sources, double speed, Index repeats, ThreadPool& pool)
+    : sources_(std::move(sources)), speed_(speed), pool_(pool) {
+  for (const Source* source : sources_) {
+    headers_.emplace_back(source->header()).spectra *= repeats;
+    if (repeats > 1 && headers_.back().spectra != headers_.front().spectra)
+      throw InputError("its beams differ in length, so they cannot be repeated");
+  }
 }
 
+Index Replay::longest() const { return std::ranges::max_element(headers_, {}, &Header::spectra)->spectra; }
+
 void Replay::read(Index beam, Range spectra, std::vector<std::byte>& out) {
-  Source& source = *sources_[beam];
+  const Header& whole = header(beam);
+  const Index row_bytes = whole.channels * sample_bytes(whole.sample_type);
+  spectra = spectra.within({0, whole.spectra});
+  out.resize(spectra.size() * row_bytes);
+  const Index period = sources_[beam]->header().spectra;
+  for (Index done = 0; done < spectra.size();) {
+    const Range part =
+        Range{0, spectra.size() - done}.shifted((spectra.begin + done) % period).within({0, period});
+    read_once(*sources_[beam], part, {&out[done * row_bytes], row_bytes});
+    done += part.size();
+  }
+}
+
+void Replay::read_once(Source& source, Range spectra, Rows rows) {
   const Index bytes = sample_bytes(source.header().sample_type);
-  const Region region{spectra.within({0, source.header().spectra}), {0, source.header().channels}};
-  out.resize(region.spectra.size() * region.channels.size() * bytes);
-  if (out.empty()) return;
-  const Rows rows{out.data(), region.channels.size() * bytes};
+  const Region region{spectra, {0, source.header().channels}};
   for (const Gap& gap : source.read(region, rows, pool_)) {
     damaged_ = true;
     const auto& [lost, channels] = gap.region;

@@ -12,13 +12,13 @@ namespace beamsift::io {
 // The beams of one observation, and the clock by which they are sent. Several threads may use it at once.
 class Replay {
  public:
-  // `speed` is a multiple of real time, and may be infinite. The clock starts at once. The sources, one for
-  // each beam, and the pool must outlive the replay.
-  Replay(std::vector<Source*> sources, double speed, ThreadPool& pool)
-      : sources_(std::move(sources)), speed_(speed), pool_(pool) {}
+  // `speed` is a multiple of real time, and may be infinite. The clock starts at once. Each beam is its
+  // source's spectra, `repeats` times in a row. The sources, one for each beam, and the pool must outlive the
+  // replay. Throws InputError if beams of unequal length are to be repeated, as they would drift apart.
+  Replay(std::vector<Source*> sources, double speed, Index repeats, ThreadPool& pool);
 
   Index beams() const { return std::ssize(sources_); }
-  const Header& header(Index beam = 0) const { return sources_[beam]->header(); }
+  const Header& header(Index beam = 0) const { return headers_[beam]; }
   const std::vector<Source*>& sources() const { return sources_; }
   // The spectra of the longest beam.
   Index longest() const;
@@ -35,7 +35,11 @@ class Replay {
   void await(double spectra) const;
 
  private:
+  // Reads spectra that lie within the source.
+  void read_once(Source& source, Range spectra, Rows rows);
+
   std::vector<Source*> sources_;
+  std::vector<Header> headers_;  // with the repeats in their length
   double speed_;
   ThreadPool& pool_;
   Instant start_ = time_now();

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 from filterbank import tone, write_fil
 from pytest import approx
 
@@ -54,3 +55,26 @@ def test_bench_reports_and_fails_when_tones_are_lost(both):
     assert report["uploaded_mib"] == (64 if both.backend == "gpu" else 0)
     assert json.loads(both.run(*command, "--tone-snr", 5, status=1).stdout)["recovered"] == 0
     both.run("bench", "drift-moon", status=2)
+
+
+def test_shared_noise_has_its_strength_and_gives_the_canceller_work(cpu, tmp_path):
+    names = [f"{beam}.fil" for beam in range(8)]
+    shape = ["--channels", 64, "--spectra", 4096, "--pulse", "0.5,100,30"]
+
+    def simulated(*more):
+        cpu.run("simulate", *names, *shape, *more)
+        return np.array(
+            [np.frombuffer((tmp_path / name).read_bytes()[-64 * 4096 :], "u1") for name in names], float
+        )
+
+    clean = simulated()
+    added = simulated("--shared-noise", 0.5) - clean
+    # The first beam has a gain of 1, and a sigma is 8 counts.
+    assert (added[0].mean(), added[0].std()) == approx((0, 4), abs=0.05)
+    assert np.corrcoef(added).min() > 0.95 and np.ptp(added.std(axis=1)) > 1
+    assert abs(np.corrcoef(added[0, 64:], added[0, :-64])[0, 1]) < 0.01
+
+    cpu.search(*names, "--beams", "--dm", 200)
+    assert cpu.observations()[0]["canceller"]["cancelled_fraction"] > 0.9
+    (line,) = cpu.candidates()
+    assert (line["beam"], line["verdict"], line["time_s"]) == (0, "candidate", approx(0.5, abs=0.002))

@@ -225,6 +225,9 @@ class CommandLine {
         .add_option("--speed", send_.speed,
                     "Times real time (default: 1 for SPEAD; for TCP, all that the receiver takes)")
         ->check(within({1e-3, 1e9}));
+    command
+        .add_option("--repeat", send_.repeats, "Send the samples this many times, as one longer observation")
+        ->check(within({1, 1e6}));
     flags_.add_config(command)->description("The receiver's settings, for its SPEAD layout");
   }
 
@@ -282,6 +285,8 @@ class CommandLine {
         add("--pulses", simulate_.random_pulses, "Random pulses per beam", kCount),
         add("--dm", simulate_.dm_max, "The random pulses' highest DM", kDmBounds),
         add("--rfi-pulses", simulate_.rfi_pulses, "Undispersed pulses of S/N 50, in every beam", kCount),
+        add("--shared-noise", simulate_.shared_sigmas, "Noise that all beams share, in sigmas of their own",
+            {0, 10}),
         command.add_flag("--busy", simulate_.busy, "The interference of a busy site, in every beam")};
     for (CLI::Option* option : for_tones) option->group("Tones, in float32");
     for (CLI::Option* option : for_pulses)
