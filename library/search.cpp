@@ -122,6 +122,15 @@ void identify_by_samples(SearchRun& run, io::Feed& feed, Index spectra, const Se
   run.identify(std::move(observation));
 }
 
+// The spectra to wait for before the search of a stream starts. A search that is standing by, and that goes
+// through its data block by block, starts on its first block. If it waited for the whole lookahead, it would
+// start that far behind, and with many beams it would take seconds to catch up.
+Index spectra_to_start(Index lookahead, const Standby* standby) {
+  if (standby == nullptr || !standby->prepared->search->carries_state()) return lookahead;
+  const PreparedSearch& prepared = *standby->prepared;
+  return std::min(lookahead, prepared.search->window(prepared.graphs.memory(), 0, kOpenEnded).end);
+}
+
 io::Json run_stream(SearchRun& run, io::Feed& feed, const SearchSettings& settings,
                     const SearchContext& context) {
   Machine& machine = *context.machine;
@@ -139,14 +148,14 @@ io::Json run_stream(SearchRun& run, io::Feed& feed, const SearchSettings& settin
   feed.hold(wanted);
   if (standby != nullptr) stand_by(machine, *standby, settings, activity);
 
-  const Stream::Reach reach = activity.waiting([&] { return feed.await(wanted); });
+  const Stream::Reach reach = activity.waiting([&] { return feed.await(spectra_to_start(wanted, standby)); });
   if (reach.ended && reach.spectra == 0) {
     note_how_it_ended(run, feed.end_report());
     throw InputError("it has a header, but not one whole spectrum");
   }
   identify_by_samples(run, feed, reach.spectra, settings, machine.pool);
   if (feed.beams() == 1) run.note_if_alone();
-  // Data that end within the lookahead get a plan of their own, as they would in a file.
+  // Data that have ended by now get a plan of their own, as they would in a file.
   std::optional<PreparedSearch> own;
   if (standby == nullptr || reach.ended) {
     if (standby != nullptr) standby->prepared.reset();
