@@ -1,18 +1,22 @@
 #pragma once
 
-// Receives a SPEAD stream from UDP sockets. Its packets pass through these stages, all on one thread:
+// Receives a SPEAD stream from UDP sockets. Its packets pass through these stages:
 //
-//   SpeadReceiver   reads datagrams in batches, and counts those that the kernel dropped
+//   UdpSocket       reads datagrams in batches, and counts those that the kernel dropped
+//   ArrivalOrder    merges the batches of the reading threads
 //   Sequencer       has HeapAssembler make heaps of them, and divides the heaps into observations
 //   Timeline        collects one observation's heaps into frames, in memory from HeapPool
+//   DeferredCopies  copies each heap's samples into its frame
 //   HeapFeed        holds the frames until the search's thread has read them
+//
+// The thread of run() does all of that, and calls ReadingHelpers whenever it finds a full batch waiting.
+// Nearly all of the time goes on the two copies, out of the kernel and into the frame, which the threads make
+// side by side. The stages between them run under ArrivalOrder's lock. Whichever thread holds that lock is
+// what those stages call the receiver's thread.
 
-#include "io/net/asio.hpp"
-// Our Asio header must come before any of Boost's.
-
-#include <boost/asio/ip/udp.hpp>
 #include <list>
 
+#include "io/spead/reading_helpers.hpp"
 #include "io/spead/sequencer.hpp"
 #include "pipeline/graph/activity.hpp"
 
@@ -22,8 +26,8 @@ namespace beamsift::io {
 class SpeadReceiver {
  public:
   // Opens the sockets, and throws std::runtime_error if it cannot listen on an address. `began` gets each new
-  // observation on the thread of run(), and must not block. The receiver must outlive the frames of those
-  // feeds.
+  // observation on one of the reading threads, and must not block. The receiver must outlive the frames of
+  // those feeds.
   SpeadReceiver(const SpeadSettings& settings, FeedHandler began);
 
   // spead://HOST:PORT of the first socket.
@@ -32,7 +36,7 @@ class SpeadReceiver {
   HeapPool& pool() { return context_.pool; }
 
   // Receives until stop() is called, and then ends the current observation as interrupted. It steps
-  // `activity` at every tick, as a sign of life.
+  // `activity` at every tick, as a sign of life. It raises the priority of its thread for good.
   void run(Activity& activity);
   // Passes the layout on to Sequencer::relabel. Any thread may call this, and the three methods after it.
   void relabel(const SpeadLayout& layout);
@@ -43,21 +47,9 @@ class SpeadReceiver {
   std::optional<std::string> fault() const;
 
  private:
-  // The datagrams that one system call takes. More save calls, and keep the other sockets waiting for longer.
-  // The value is a judgement.
-  static constexpr int kBatch = 64;
-  // UDP allows no more.
-  static constexpr int kMaxDatagramBytes = 65536;
-
-  struct Socket {
-    asio::ip::udp::socket socket;
-    std::uint32_t overflow = 0;  // the kernel's count of dropped packets, when it was last read
-  };
-
-  void open(const Address& address);
-  void await(Socket& socket);
-  bool receive(Socket& socket);
-  void count_overflow(Socket& socket);
+  void await(UdpSocket& socket, ReadingHelpers& helpers);
+  bool receive(Index thread, UdpSocket& socket);
+  bool is_behind() const;
   void tick(Activity& activity);
   void warn_of_losses();
 
@@ -65,9 +57,10 @@ class SpeadReceiver {
   Sequencer sequencer_{context_};
   asio::io_context events_{1};
   asio::steady_timer timer_{events_};
-  std::list<Socket> sockets_;
-  std::vector<std::byte> datagrams_;  // [kBatch][kMaxDatagramBytes]
-  PacketTraffic warned_;              // the counts at the last warning
+  std::list<UdpSocket> sockets_;
+  std::vector<DatagramBatch> batches_;  // one for each reading thread
+  ArrivalOrder order_;
+  PacketTraffic warned_;  // the counts at the last warning
   Instant warned_at_;
   mutable std::mutex mutex_;  // guards the two members below
   PacketTraffic published_;

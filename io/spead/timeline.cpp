@@ -1,7 +1,5 @@
 #include "io/spead/timeline.hpp"
 
-#include <cstring>
-
 namespace beamsift::io {
 
 Timeline::OpenFrame Timeline::make_frame(Instant now) {
@@ -37,8 +35,8 @@ std::optional<Drop> Timeline::place(const Heap& heap, Instant now) {
   if (place.rank >= 0) return Drop::duplicate;
   place = {open.ranks[heap.beam]++, static_cast<int>(std::ssize(heap.samples) / layout().row_bytes())};
   if (frame.memory) {
-    std::memcpy(frame.memory.get() + (heap.beam * layout().sub_bands() + place.rank) * layout().heap_bytes(),
-                heap.samples.data(), heap.samples.size());
+    context_.copies.copy(heap.samples, frame.memory.get() + (heap.beam * layout().sub_bands() + place.rank) *
+                                                                layout().heap_bytes());
   }
   frame.spectra = std::max<Index>(frame.spectra, place.spectra);
   open.heard = now;
@@ -76,6 +74,7 @@ void Timeline::close_overdue(Instant now) {
 }
 
 void Timeline::close_oldest() {
+  context_.copies.finish_all();
   OpenFrame open = std::move(open_.front());
   open_.pop_front();
   open_heaps_ -= open.heaps;

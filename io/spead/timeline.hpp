@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "io/spead/dating.hpp"
+#include "io/spead/deferred_copies.hpp"
 #include "io/spead/heap_assembler.hpp"
 #include "io/spead/heap_feed.hpp"
 
@@ -16,7 +17,7 @@ namespace beamsift::io {
 constexpr Index kHeapQuorum = 16;
 
 // What the stages of one SPEAD input share. It outlives them all. Only the receiver's thread uses it, except
-// for the pool and the name.
+// for the pool, the copies and the name.
 struct SpeadContext {
   std::string name;
   SpeadSettings settings;
@@ -25,6 +26,7 @@ struct SpeadContext {
   std::function<double(Instant)> mjd_at = machine_mjd;
   std::function<void(const std::string&)> warn = [](const std::string&) {};
   HeapPool pool{settings};
+  DeferredCopies copies;  // into frames that are still open
   PacketTraffic traffic;
   // Packets that the socket dropped, and that no missing heap has been attributed to yet.
   Index unexplained_overflow = 0;
@@ -44,7 +46,8 @@ class Timeline {
   Timeline(SpeadContext& context, Index timestamp, double epoch_mjd)
       : context_(context), epoch_mjd_(epoch_mjd), origin_(timestamp), newest_(layout().heaps_per_frame()) {}
 
-  // Copies the heap into its frame. If the heap does not belong in an open or a new frame, returns why.
+  // Has `context.copies` copy the heap into its frame. If the heap does not belong in an open or a new frame,
+  // returns why.
   std::optional<Drop> place(const Heap& heap, Instant now);
   // Whether a heap that place() refused may come from a sender whose clock has jumped. It does not if no heap
   // of its beam and sub-band was ever placed, or if its sender is advancing and only lags.

@@ -14,11 +14,13 @@ SUB_BANDS = CHANNELS // HEAP_CHANNELS
 class Heaps:
     """Makes heaps with spead2, as MeerKAT's beamformer lays them out."""
 
-    def __init__(self, ids=(0x1600, 0x5555, 0x4103, 0x5556), address_bits=48, channel_step=1):
+    def __init__(
+        self, ids=(0x1600, 0x5555, 0x4103, 0x5556), address_bits=48, channel_step=1, spectra=HEAP_SPECTRA
+    ):
         self.group = spead2.send.ItemGroup(flavour=spead2.Flavour(4, 64, address_bits, 0))
         for item, name in zip(ids[:3], ["timestamp", "beam", "channel"], strict=True):
             self.group.add_item(item, name, "", (), format=[("u", address_bits)])
-        self.group.add_item(ids[3], "data", "", (HEAP_SPECTRA, HEAP_CHANNELS), dtype="u1")
+        self.group.add_item(ids[3], "data", "", (spectra, HEAP_CHANNELS), dtype="u1")
         self.count = 0
         self.channel_step = channel_step
 

@@ -193,11 +193,89 @@ def test_socket_overflow_is_counted_apart_from_network_loss(cpu, serve):
     assert traffic["heaps_lost"] == {"network": 3, "overflow": overflow, "shed": 0, "short": 0}
 
 
+def test_a_backlog_that_several_threads_read_keeps_its_samples_and_its_order(cpu, serve):
+    """Observations follow each other with no pause, so a stop that came early or late would cost heaps."""
+    # The packets are small, so that the smallest usual socket buffer holds several batches of them.
+    frames, observations, spectra = 6, 3, 8
+    cpu.run("simulate", "a.fil", *BAND, "--spectra", frames * spectra, "--pulse", "0.01,5,30")
+    shape = (frames, spectra, SUB_BANDS, HEAP_CHANNELS)
+    samples = np.frombuffer((cpu.folder / "a.fil").read_bytes()[-np.prod(shape) :], "u1")
+    layout = spead_input(f"sample: uint8, heap_spectra: {spectra}, wait_s: 30")
+    clock = f"clock_hz: {1e6 * HEAP_SPECTRA / spectra}"
+    daemon = serve(cpu, LIMITS, layout.replace("clock_hz: 1e6", clock))
+    maker = Heaps(spectra=spectra)
+    packets = flat(maker.packets(samples.reshape(shape).swapaxes(1, 2))) + maker.stop()
+    wire = Wire(daemon)
+    rounds = 10
+    for done in range(1, rounds + 1):
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitpid(daemon.process.pid, os.WUNTRACED)
+        wire.send(packets * observations, careful=False)
+        daemon.process.send_signal(signal.SIGCONT)
+        endings = cpu.await_observations(done * observations)
+
+    for ending in endings:
+        assert (ending["status"], ending["spectra_searched"]) == ("complete", frames * spectra)
+        assert (ending["traffic"]["packets"], ending["traffic"]["packets_dropped"]) == (
+            len(packets),
+            NO_DROPS,
+        )
+    (expected,) = cpu.found_in_files("a.fil", "--config", "daemon.yaml")
+    assert [line["snr"] for line in cpu.candidates()] == [expected["snr"]] * len(endings)
+
+
+def test_only_the_threads_that_receive_run_ahead_of_others(cpu, serve):
+    allowed = subprocess.run(["nice", "-n", "-40", "nice"], capture_output=True, text=True, check=True).stdout
+    if int(allowed) > -15 or os.nice(0) <= -15:
+        pytest.skip("the daemon could not raise a thread's priority")
+    daemon = serve(cpu, LIMITS, spead_input())
+
+    def priorities():
+        threads = os.listdir(f"/proc/{daemon.process.pid}/task")
+        return [os.getpriority(os.PRIO_PROCESS, int(thread)) for thread in threads]
+
+    wait_for(lambda: priorities().count(-15) == 4)
+    assert set(priorities()) == {-15, os.nice(0)}
+
+
+def test_the_search_starts_on_its_first_block(both, serve):
+    """Four seconds are less than 16 times this widest pulse, which is what a TCP stream would wait for."""
+    both.run("simulate", "a.fil", *BAND, "--spectra", 8 * HEAP_SPECTRA, "--pulse", "0.3,100,20")
+    shape = (8, HEAP_SPECTRA, SUB_BANDS, HEAP_CHANNELS)
+    samples = np.frombuffer((both.folder / "a.fil").read_bytes()[-np.prod(shape) :], "u1")
+    limits = "search: {pulse: {dm_max: 500, max_width_s: 0.28}}"
+    daemon = serve(both, limits, spead_input("sample: uint8, idle_s: 1000"))
+    maker = Heaps()
+    wire = Wire(daemon)
+    wire.send(flat(maker.packets(samples.reshape(shape).swapaxes(1, 2))))
+    wait_for(both.candidates)
+
+    wire.send(maker.stop())
+    assert both.await_observations(1)[0]["status"] == "complete"
+    (line,) = both.candidates()
+    assert (line["time_s"], line["dm"], line["snr"]) == pytest.approx((0.3, 100, 20), rel=0.15)
+
+
+@pytest.mark.parametrize("scheme", ["spead", "tcp"])
+def test_send_repeats_files_as_one_longer_observation(cpu, serve, scheme):
+    # A repeat starts in the middle of a heap.
+    cpu.run("simulate", "a.fil", "b.fil", *BAND, "--spectra", 3000, "--pulse", "1,100,20")
+    daemon = serve(cpu, LIMITS, spead_input("beams: 2, wait_s: 5") + ", {tcp: '127.0.0.1:0'}")
+    to = ["--beams", "--to", daemon.url(scheme), "--config", "daemon.yaml", "--repeat", 3, "--speed", 10]
+    assert "sent 9000 spectra" in cpu.run("send", "a.fil", "b.fil", *to).stderr
+    (ending,) = cpu.await_observations(1)
+    assert (ending["status"], ending["spectra_searched"]) == ("complete", 9000)
+    assert [line["time_s"] for line in cpu.candidates()] == pytest.approx([1, 4, 7], abs=0.002)
+
+    cpu.run("simulate", "b.fil", *BAND, "--spectra", 2999, "--pulses", 0)
+    assert "its beams differ in length" in errors(cpu.run("send", "a.fil", "b.fil", *to, status=1))[0]
+
+
 def test_a_search_far_slower_than_its_data_sheds_and_says_so(cpu, serve):
     cpu.run("simulate", "a.fil", *BAND, "--spectra", 200 * HEAP_SPECTRA, "--pulse", "2,100,20")
     slow = "threads: 1\nsearch: {pulse: {dm_max: 5000, tolerance: 0.005}}"
     daemon = serve(cpu, slow, spead_input("buffer_s: 8, idle_s: 2"))
-    cpu.run("send", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 300)
+    cpu.run("send", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 2000)
 
     (ending,) = cpu.await_observations(1)
     daemon.stop()
