@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,10 +36,10 @@ MOST_APART_AT_BOTTOM_S = 0.3
 PULSE_SEARCH = "{pulse: {dm_max: 5000, max_width_s: 0.157}}"
 
 
-def simulate_beams(bench: Bench, beams: int, seconds: float, busy: bool = False) -> list[str]:
+def simulate_beams(bench: Bench, beams: int, seconds: float, *interference: object) -> list[str]:
     files = [f"{beam}.fil" for beam in range(beams)]
     shape = ["--spectra", round(seconds / SPECTRUM_S), "--pulses", max(1, round(seconds / 10))]
-    bench.run("simulate", *files, *shape, "--dm", 4500, *(["--busy"] if busy else []))
+    bench.run("simulate", *files, *shape, "--dm", 4500, *interference)
     return files
 
 
@@ -52,46 +53,62 @@ class Replay:
     record: Record  # the observation's
 
 
-def replay(bench: Bench, files: list[str], settings: str) -> Replay:
+def replay(bench: Bench, files: list[str], settings: str, repeats: int = 1) -> Replay:
     inputs = f"inputs: [{{spead: '127.0.0.1:0', beams: {len(files)}, epoch_mjd: 60000}}]"
     with (
         bench.daemon(f"http: 127.0.0.1:0\n{settings}\nsearch: {PULSE_SEARCH}\n{inputs}"),
         (bench.folder / "out/candidates.jsonl").open() as log,
     ):
         to = f"spead://127.0.0.1:{bench.port('spead')}"
-        sender = subprocess.Popen(
-            bench.command("send", *files, "--beams", "--to", to, "--config", "daemon.yaml"), cwd=bench.folder
+        send = bench.command(
+            "send", *files, "--beams", "--to", to, "--repeat", repeats, "--config", "daemon.yaml"
         )
+        sender = subprocess.Popen(send, cwd=bench.folder)
         bench.wait_for(lambda: bench.get("/api/status")["inputs"][0]["packets"])
         start = time.monotonic() - COUNTER_DELAY_S
         seen = Replay([], [], 0, {})
+        # Lines are parsed afterwards, so that the time to do so does not count as latency.
+        lines: list[tuple[float, str]] = []
         unread = ""
         while not seen.record:
             seen.record = next(iter(bench.records()), {})
             *whole, unread = (unread + log.read()).split("\n")
             now = time.monotonic() - start
-            seen.candidates += [(now, json.loads(line)) for line in whole]
+            lines += [(now, line) for line in whole]
             if sender.poll() is None:
                 seen.sending_s = now
                 if now > len(seen.statuses) + 1:
                     seen.statuses.append(bench.get("/api/status"))
             time.sleep(0.005)
         sender.wait()
+    seen.candidates = [(at, json.loads(line)) for at, line in lines]
     return seen
 
 
-def latencies(bench: Bench, files: list[str], seen: Replay) -> list[tuple[float, float | None]]:
+def bursts_in(bench: Bench, file: str, repeats: int) -> list[Record]:
+    (truth,) = bench.records(f"{file}.truth.json")
+    period_s = truth["header"]["nspectra"] * SPECTRUM_S
+    return [
+        burst | {"time_s": burst["time_s"] + repeat * period_s}
+        for repeat in range(repeats)
+        for burst in truth["signals"]
+    ]
+
+
+def latencies(bench: Bench, files: list[str], seen: Replay, repeats: int) -> list[tuple[float, float | None]]:
     """For each burst: the start of the frame with its lowest channel, and the time until it was logged."""
+    by_beam = defaultdict(list)
+    for at, one in seen.candidates:
+        for each in one["beams"] if one["verdict"] == "candidate" else []:
+            by_beam[each["beam"]].append((at, one))
     result: list[tuple[float, float | None]] = []
     for beam, file in enumerate(files):
-        own = [(at, one) for at, one in seen.candidates if any(each["beam"] == beam for each in one["beams"])]
-        for burst in bench.records(f"{file}.truth.json")[0]["signals"]:
+        for burst in bursts_in(bench, file, repeats):
             lowest_s = burst["time_s"] + DELAY_S_PER_DM * burst["dm"]
             logged = [
                 at
-                for at, one in own
-                if one["verdict"] == "candidate"
-                and abs(one["time_s"] - burst["time_s"]) < MOST_APART_AT_TOP_S
+                for at, one in by_beam[beam]
+                if abs(one["time_s"] - burst["time_s"]) < MOST_APART_AT_TOP_S
                 and abs(one["time_s"] + DELAY_S_PER_DM * one["dm"] - lowest_s) < MOST_APART_AT_BOTTOM_S
             ]
             arrival_s = lowest_s // HEAP_S * HEAP_S
@@ -104,9 +121,10 @@ def is_flat(values: list[float]) -> bool:
 
 
 def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
-    files = simulate_beams(bench, options.beams, options.seconds, options.busy)
-    seen = replay(bench, files, f"backend: {options.backend}")
-    bursts = latencies(bench, files, seen)
+    interference = ["--shared-noise", options.shared_noise, *(["--busy"] if options.busy else [])]
+    files = simulate_beams(bench, options.beams, options.seconds / options.repeat, *interference)
+    seen = replay(bench, files, f"backend: {options.backend}", options.repeat)
+    bursts = latencies(bench, files, seen, options.repeat)
     delays = sorted(delay for _, delay in bursts if delay is not None)
     traffic = seen.record["traffic"]
     lost = sum(traffic["heaps_lost"].values())
@@ -120,12 +138,17 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
         "bursts": len(bursts),
         "found": len(delays),
         "lines": len(seen.candidates),
+        "verdicts": Counter(one["verdict"] for _, one in seen.candidates),
+        "canceller": seen.record["canceller"],
         "latency_s": {
             "median": statistics.median(delays),
             "p99": delays[len(delays) * 99 // 100],
             "most": delays[-1],
         },
+        "late": sum(delay > MOST_LATENCY_S for delay in delays),
         "slowest": sorted(((delay, at) for at, delay in bursts if delay), reverse=True)[:8],
+        "sending_s": seen.sending_s,
+        "most_backlog_s": max(status["inputs"][0]["backlog_s"] for status in seen.statuses),
         "real_time_factor": seen.statuses[-1]["inputs"][0]["real_time_factor"],
         "resident_mib": max(status["resident_bytes"] for status in seen.statuses) / 2**20,
     }
@@ -207,6 +230,15 @@ def main() -> int:
         "--beams", type=int, default=256, help="of rate; each takes 200 MB a minute in $TMPDIR"
     )
     parser.add_argument("--busy", action="store_true", help="for rate: add a busy site to the beams")
+    parser.add_argument(
+        "--shared-noise",
+        type=float,
+        default=0,
+        help="for rate: add noise of this many sigmas that all beams share",
+    )
+    parser.add_argument(
+        "--repeat", type=int, default=1, help="for rate: send shorter files this many times, to save space"
+    )
     parser.add_argument("--seconds", type=float, default=60, help="of rate and overload")
     parser.add_argument("--threads", type=int, default=2, help="of overload")
     parser.add_argument("--observations", type=int, default=1000, help="of churn")
