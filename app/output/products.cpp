@@ -21,8 +21,8 @@ io::CutoutWriter::Request request_for(const std::string& id, const Candidate& ca
 Products::Products(io::OutputFolder& output, ProductSettings settings, Index threads)
     : output_(output),
       settings_(std::move(settings)),
-      room_(std::make_shared<std::atomic<Index>>(
-          settings_.cutout_buffer_bytes > 0 ? settings_.cutout_buffer_bytes : machine_bytes() / 8)),
+      room_bytes_(settings_.cutout_buffer_bytes > 0 ? settings_.cutout_buffer_bytes : machine_bytes() / 8),
+      room_(std::make_shared<std::atomic<Index>>(room_bytes_)),
       repeats_(output.directory(), &output),
       exports_(output, settings_, repeats_) {
   for (const TriggerSettings& trigger : settings_.triggers) triggers_.emplace_back(trigger);
@@ -39,6 +39,13 @@ Products::Products(io::OutputFolder& output, ProductSettings settings, Index thr
     }
     exports_.catch_up();
   });
+}
+
+void Products::reserve_recording(const std::string& input, const SpeadLayout& layout, Index spectra,
+                                 Index inputs) {
+  if (!cutouts_) return;
+  reserved_[input] = std::make_shared<SlabStore>(layout.header(0, 0), layout.beams, room_);
+  reserved_[input]->stock_up(spectra, room_bytes_ / inputs);
 }
 
 std::optional<std::string> Products::fault() const {
@@ -120,8 +127,14 @@ void Products::Entry::cut_from(const Beams& beams) {
   products_.cut_logged(observation_, beams);
 }
 
-Recording* Products::Entry::record(const std::vector<Header>& beams, Index lookback) {
-  if (products_.cutouts_) recording_ = std::make_shared<Recording>(beams, lookback, products_.room_);
+Recording* Products::Entry::record(const io::Feed& feed, Index lookback) {
+  if (!products_.cutouts_) return nullptr;
+  const auto reserved = products_.reserved_.find(feed.name());
+  recording_ = std::make_shared<Recording>(
+      feed.headers(), lookback,
+      reserved != products_.reserved_.end()
+          ? reserved->second
+          : std::make_shared<SlabStore>(feed.headers().front(), feed.beams(), products_.room_));
   return recording_.get();
 }
 

@@ -3,8 +3,11 @@
 // Connects the logging of candidates to everything that is made from them.
 
 #include <list>
+#include <map>
 
+#include "io/input_settings.hpp"
 #include "io/logs/output_folder.hpp"
+#include "io/net/feed.hpp"
 #include "io/products/cutouts.hpp"
 #include "io/products/exports.hpp"
 #include "io/products/group_turns.hpp"
@@ -38,7 +41,7 @@ class Products {
     void cut_from(const Beams& beams);
     // For a stream: returns a recording, to which the search must add all that it reads. The entry owns it.
     // It is null if there are no cut-outs.
-    Recording* record(const std::vector<Header>& beams, Index lookback);
+    Recording* record(const io::Feed& feed, Index lookback);
 
     // Takes candidates that were just logged. Returns the ids of those that no earlier search had found.
     std::set<std::string> add(std::span<const io::LoggedCandidate> candidates);
@@ -67,6 +70,11 @@ class Products {
   // `threads` is the size of the machine's pool. Half as many threads write cut-outs, from 1 to 8.
   Products(io::OutputFolder& output, ProductSettings settings, Index threads);
 
+  // Takes the memory for `spectra` of an input's past samples now, and keeps it for that input's
+  // observations. It takes at most an equal share for one of that many `inputs`. No observation may have
+  // begun.
+  void reserve_recording(const std::string& input, const SpeadLayout& layout, Index spectra, Index inputs);
+
   // Makes the missing cut-outs and the exports of an observation that is not searched, since the log has it.
   void make_up(const std::string& observation, const Beams& beams);
   // Says why an export or a VOEvent has not been written yet, or nothing. It never waits for the disk.
@@ -84,7 +92,9 @@ class Products {
 
   io::OutputFolder& output_;
   ProductSettings settings_;
+  Index room_bytes_;
   RecordingRoom room_;
+  std::map<std::string, std::shared_ptr<SlabStore>> reserved_;  // by the input's name
   io::Repeats repeats_;
   std::list<io::Trigger> triggers_;
   io::LiveExports exports_;

@@ -28,7 +28,7 @@ class Searcher::Logger {
       log();
       output_.note_running(record);
       products_.emplace(searcher.products, record);
-      if (feed != nullptr) return products_->record(feed->headers(), lookback);
+      if (feed != nullptr) return products_->record(*feed, lookback);
       products_->cut_from(files);
       return nullptr;
     };

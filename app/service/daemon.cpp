@@ -149,6 +149,12 @@ void Daemon::open(const SpeadSettings& settings) {
   const std::optional<std::string> shortage = shortage_in([&] {
     spead.receiver.pool().reserve(lookahead(settings.layout.header(0, 0), config_.search, config_.buffer));
     stand_by(searcher_.machine, spead.standby, job_.settings, *job_.activity);
+    const PreparedSearch& prepared = *spead.standby.prepared;
+    // Samples are recorded as they enter the buffer, and a search that lags keeps the buffer full.
+    const BufferShape& buffer = prepared.graphs.memory().buffer;
+    searcher_.products.reserve_recording(spead.receiver.name(), settings.layout,
+                                         prepared.search->lookback() + buffer.stripes * buffer.stripe_spectra,
+                                         std::ssize(config_.inputs));
   });
   if (shortage) throw MemoryError(fmt::format("{}: {}", spead.receiver.name(), *shortage));
   Monitor::Input& input = monitor_.add_input(spead.receiver.name());

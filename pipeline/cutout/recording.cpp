@@ -5,17 +5,6 @@
 namespace beamsift {
 namespace {
 
-// A slab is one huge page if that wastes little. Otherwise it is the fewest spectra that fill a mebibyte. In
-// small pages, 768 MeerKAT beams take 600,000 page faults a second until the room is full.
-Index slab_bytes_for(Index row_bytes, Index room_per_beam) {
-  // Both are judgements. A beam's newest slab is half empty on average, and a slab's end may lack a spectrum.
-  constexpr Index kFewestSlabs = 8;
-  constexpr Index kFewestRows = 16;
-  const bool huge =
-      room_per_beam >= kFewestSlabs * kHugePageBytes && kFewestRows * row_bytes <= kHugePageBytes;
-  return huge ? kHugePageBytes : round_up(kMebibyte, row_bytes);
-}
-
 // Copies those `spectra` of a delivery of heaps to `out`, which has a row for each. A lost heap is left out.
 void copy_in_order(Region region, std::byte* samples, const Stream::Delivery& delivery, HeapShape heaps,
                    Index sample_bytes, Range spectra, Rows out) {
@@ -63,14 +52,12 @@ class Recording::View final : public Source {
   std::multiset<Index>::iterator hold_;
 };
 
-Recording::Recording(std::vector<Header> beams, Index lookback, RecordingRoom room)
+Recording::Recording(std::vector<Header> beams, Index lookback, std::shared_ptr<SlabStore> store)
     : sample_bytes_(sample_bytes(beams.front().sample_type)),
       row_bytes_(beams.front().channels * sample_bytes_),
-      slab_bytes_(slab_bytes_for(row_bytes_, *room / std::ssize(beams))),
-      slab_spectra_(slab_bytes_ / row_bytes_),
+      slab_spectra_(store->slab_spectra()),
       lookback_(lookback),
-      room_(std::move(room)),
-      mapper_(slab_bytes_) {
+      store_(std::move(store)) {
   for (Header& header : beams) beams_.emplace_back().header = std::move(header);
 }
 
@@ -99,8 +86,8 @@ std::shared_ptr<Source> Recording::view(Index beam, Index first) {
   return std::make_shared<View>(shared_from_this(), beam, first);
 }
 
-// Memory for a new slab. In order of preference: that of a slab that is no longer wanted, new memory within
-// the room, or that of the beam's oldest slab if it ends before `needed_from`. Null if there is none of
+// Memory for a new slab. In order of preference: that of a slab that is no longer wanted, one from the
+// store, or that of the beam's oldest slab if it ends before `needed_from`. Null if there is none of
 // these.
 std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index needed_from) {
   const auto take_before = [&](Index spectrum) {
@@ -114,15 +101,7 @@ std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index neede
   take_before(unwanted - 2 * slab_spectra_);
   if (std::shared_ptr<std::byte[]> memory = take_before(unwanted)) return memory;
 
-  const bool allowed = room_->fetch_sub(slab_bytes_) >= slab_bytes_;
-  if (MappedMemory memory = allowed ? mapper_.take() : nullptr) {
-    const Unmap unmap = memory.get_deleter();
-    return {memory.release(), [room = room_, bytes = slab_bytes_, unmap](std::byte* given) {
-              unmap(given);
-              *room += bytes;
-            }};
-  }
-  *room_ += slab_bytes_;
+  if (std::shared_ptr<std::byte[]> memory = store_->take()) return memory;
   return take_before(needed_from);
 }
 

@@ -3,29 +3,25 @@
 // Keeps a stream's recent past in host memory, for cut-outs. A candidate is found a whole dispersion delay or
 // drift window after its first samples arrived, and by then the stream has released them.
 
-#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
 
-#include "pipeline/core/mapped_memory.hpp"
 #include "pipeline/core/stream.hpp"
+#include "pipeline/cutout/slab_store.hpp"
 
 namespace beamsift {
-
-// The bytes that all recordings together may still allocate. Each subtracts what it takes, and adds it back.
-using RecordingRoom = std::shared_ptr<std::atomic<Index>>;
 
 // A copy of the recent samples of all beams of one stream. When the room runs out it gives up its oldest
 // samples, even those that a view wants, so it never holds up a search. Every call is safe from any thread.
 // It must be owned by a shared_ptr, because its views keep it alive.
 class Recording : public std::enable_shared_from_this<Recording> {
  public:
-  // `beams` must agree in channels and sample type. The recording keeps the `lookback` spectra before the
-  // point up to which all candidates have been logged, and everything after that point.
-  Recording(std::vector<Header> beams, Index lookback, RecordingRoom room);
+  // `beams` and the store must agree in channels and sample type. The recording keeps the `lookback` spectra
+  // before the point up to which all candidates have been logged, and everything after that point.
+  Recording(std::vector<Header> beams, Index lookback, std::shared_ptr<SlabStore> store);
 
   // Copies what Stream::read() has just written to `samples`, and puts heaps in order as it does so.
   void add(Index beam, Region region, Rows samples, const Stream::Delivery& delivery, HeapShape heaps);
@@ -64,11 +60,9 @@ class Recording : public std::enable_shared_from_this<Recording> {
 
   Index sample_bytes_;
   Index row_bytes_;
-  Index slab_bytes_;
   Index slab_spectra_;
   Index lookback_;
-  RecordingRoom room_;
-  BlockMapper mapper_;
+  std::shared_ptr<SlabStore> store_;
   std::deque<BeamSlabs> beams_;
 
   mutable std::mutex mutex_;     // guards the members below; may be taken while a beam's mutex is held

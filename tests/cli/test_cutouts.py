@@ -8,7 +8,7 @@ from filterbank import levels, read_fil, sigproc_header, tone, write_fil
 from heaps import Heaps, Wire
 from program import wait_for
 from streams import BURSTS, LIMITS, TCP, as_stream, connect, finish, stream
-from test_spead import flat, simulate, spead_input
+from test_spead import BAND, flat, simulate, spead_input
 
 
 def cutouts(program):
@@ -176,6 +176,37 @@ def test_heaps_in_any_order(both, tmp_path, serve):
     assert len(both.candidates()) == 4
     for line in both.candidates():
         check_pulse_cut(line, cutouts(both)[line["id"]], tmp_path / names[line["beam"]])
+
+
+def test_a_spead_input_takes_its_share_of_the_memory_for_the_past_at_the_start(cpu, serve):
+    def resident_mib(output, others=""):
+        daemon = serve(
+            cpu, "search: {pulse: {dm_max: 5000}}", spead_input("beams: 8") + others, output=output
+        )
+        with open(f"/proc/{daemon.process.pid}/statm") as memory:
+            pages = int(memory.read().split()[1])
+        daemon.stop()
+        return pages * os.sysconf("SC_PAGESIZE") / 2**20
+
+    without = resident_mib("cutouts_mib: 0")
+    # Each beam keeps two delays of 21 s and about 15 s more, at 256 kB a second.
+    assert 85 < resident_mib("cutout_buffer_mib: 1000") - without < 170
+    assert resident_mib("cutout_buffer_mib: 100", f", {TCP}") - without == pytest.approx(50, abs=15)
+
+
+def test_each_observation_of_a_spead_input_gets_that_memory_in_turn(cpu, tmp_path, serve):
+    # The input takes all of the room, so a recording that did not use its share would keep nothing.
+    layout = spead_input("sample: uint8, wait_s: 5")
+    daemon = serve(cpu, "search: {pulse: {dm_max: 5000}}", layout, output="cutout_buffer_mib: 2")
+    for seed in [1, 2, 3]:
+        cpu.run(
+            "simulate", f"{seed}.fil", *BAND, "--spectra", 6000, "--pulse", f"{seed},100,20", "--seed", seed
+        )
+        cpu.run("send", f"{seed}.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", "--speed", 10)
+        cpu.await_observations(seed)
+        wait_for(lambda seed=seed: len(cutouts(cpu)) == seed)
+        line = cpu.candidates()[-1]
+        check_pulse_cut(line, cutouts(cpu)[line["id"]], tmp_path / f"{seed}.fil")
 
 
 def test_with_too_little_memory_for_the_past_it_says_so(cpu, tmp_path):

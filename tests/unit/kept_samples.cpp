@@ -21,7 +21,8 @@ TEST_CASE("a recording puts heaps of any width in order, in slabs of either size
   const Region lost{{200, 300}, Range{3, 4}.scaled(heap_channels)};
 
   const RecordingRoom room = std::make_shared<std::atomic<Index>>(room_bytes);
-  auto recording = std::make_shared<beamsift::Recording>(std::vector{header}, kOpenEnded, room);
+  auto recording = std::make_shared<beamsift::Recording>(std::vector{header}, kOpenEnded,
+                                                         std::make_shared<SlabStore>(header, 1, room));
   // Blocks start in the middle of a heap, and each time's heaps have arrived from the last sub-band down.
   constexpr Index kBlock = 1037;
   for (Index first = 0; first < all.spectra.end; first += kBlock) {
@@ -63,8 +64,31 @@ TEST_CASE("a recording puts heaps of any width in order, in slabs of either size
   CHECK(*room == room_bytes);
 }
 
+TEST_CASE("a store keeps its stock between uses, and takes more only from the room") {
+  Header header;
+  header.channels = 1024;
+  header.sample_type = SampleType::uint8;
+  const RecordingRoom room = std::make_shared<std::atomic<Index>>(10 * kMebibyte);
+  auto store = std::make_shared<SlabStore>(header, 2, room);
+  REQUIRE(store->slab_spectra() == 1024);
+  // Each beam needs three slabs for these spectra, unless the share is too small for that.
+  const auto [share_mib, stock_mib] = GENERATE(table<Index, Index>({{100, 6}, {4, 4}}));
+  store->stock_up(2048, share_mib * kMebibyte);
+  for (int use = 0; use < 2; ++use) {
+    CHECK(*room == (10 - stock_mib) * kMebibyte);
+    std::map<std::byte*, SlabStore::Slab> slabs;
+    while (const SlabStore::Slab slab = store->take()) REQUIRE(slabs.emplace(slab.get(), slab).second);
+    CHECK(slabs.size() == 10);
+    CHECK(*room == 0);
+  }
+  SlabStore::Slab last = std::exchange(store, nullptr)->take();
+  last[kMebibyte - 1] = {};
+  last.reset();
+  CHECK(*room == 10 * kMebibyte);
+}
+
 TEST_CASE("mapped blocks are apart, outlive their mapper, and start on a huge page if they fill one") {
-  const Index bytes = GENERATE(kHugePageBytes, kMebibyte + 1);
+  const Index bytes = GENERATE(Index{kHugePageBytes}, kMebibyte + 1);
   // These are more than the mapper maps at once.
   std::vector<MappedMemory> blocks(200);
   {
