@@ -183,10 +183,10 @@ void Products::Entry::request_cutouts(Index sifted) {
   early_.erase(ready, early_.end());
 }
 
-void Products::Entry::advance(double seconds, bool written) {
+void Products::Entry::advance(double seconds, const std::function<bool()>& all_written) {
   if (!recording_) return;
   const std::lock_guard lock(mutex_);
-  recording_->advance(seconds, written);
+  recording_->advance(seconds, all_written());
   request_cutouts(recording_->sifted());
 }
 

@@ -26,7 +26,7 @@ class Products {
   using Beams = std::vector<std::shared_ptr<Source>>;
   using Signal = io::Repeats::Signal;
 
-  // The products of one observation. add() and advance() may be called from two different threads.
+  // The products of one observation. add() and advance() may be called from different threads.
   class Entry {
    public:
     // `started` is its record as it stands, with a plan. OutputFolder::note_running() must have had that
@@ -45,8 +45,9 @@ class Products {
 
     // Takes candidates that were just logged. Returns the ids of those that no earlier search had found.
     std::set<std::string> add(std::span<const io::LoggedCandidate> candidates);
-    // Calls Recording::advance(), and queues the cut-outs whose last samples have come.
-    void advance(double seconds, bool written);
+    // Calls Recording::advance(), and queues the cut-outs whose last samples have come. `all_written` says
+    // whether add() has had every candidate so far. No other call advances while it is asked.
+    void advance(double seconds, const std::function<bool()>& all_written);
     // Must be called before the observation's record is logged.
     void finish(io::Status status);
 

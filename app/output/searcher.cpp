@@ -33,7 +33,7 @@ class Searcher::Logger {
       return nullptr;
     };
     context.progress = [this](const BlockReport& block) {
-      products_->advance(block.data_s, job_.activity->candidates == 0);
+      products_->advance(block.data_s, [&] { return job_.activity->candidates == 0; });
       job_.progress(block);
     };
     context.ended = [this](const io::Json& record) {
@@ -64,6 +64,9 @@ class Searcher::Logger {
       logged[i] = io::LoggedCandidate::of(candidates[i], io::candidate_record(candidates[i]));
     });
     const std::set<std::string> news = products_->add(log_->add_candidates(std::move(logged)));
+    // At a busy site every block ends with candidates waiting, so old samples must be let go here too. The
+    // graph counts these candidates as waiting until this returns.
+    products_->advance(0, [&] { return job_.activity->candidates == std::ssize(candidates); });
     for (const Candidate& candidate : candidates) job_.show(candidate, news.contains(candidate.id));
   }
 
