@@ -1,7 +1,7 @@
 """Benchmarks of the daemon, over loopback. docs/performance.md gives the method and the figures.
 
 rate      pulse-meerkat beams over SPEAD in real time: no loss, and each burst logged within 2 s
-overload  twice the beams that the CPU back end can take: it sheds, says so, and its memory is flat
+overload  twice the data that the CPU back end can take: it sheds, says so, and its memory is flat
 churn     observations by TCP, SPEAD and watched folder in turn: memory and open files are flat
 """
 
@@ -53,16 +53,15 @@ class Replay:
     record: Record  # the observation's
 
 
-def replay(bench: Bench, files: list[str], settings: str, repeats: int = 1) -> Replay:
+def replay(bench: Bench, files: list[str], settings: str, repeats: int, speed: int = 1) -> Replay:
     inputs = f"inputs: [{{spead: '127.0.0.1:0', beams: {len(files)}, epoch_mjd: 60000}}]"
     with (
         bench.daemon(f"http: 127.0.0.1:0\n{settings}\nsearch: {PULSE_SEARCH}\n{inputs}"),
         (bench.folder / "out/candidates.jsonl").open() as log,
     ):
         to = f"spead://127.0.0.1:{bench.port('spead')}"
-        send = bench.command(
-            "send", *files, "--beams", "--to", to, "--repeat", repeats, "--config", "daemon.yaml"
-        )
+        pace = ["--repeat", repeats, "--speed", speed]
+        send = bench.command("send", *files, "--beams", "--to", to, *pace, "--config", "daemon.yaml")
         sender = subprocess.Popen(send, cwd=bench.folder)
         bench.wait_for(lambda: bench.get("/api/status")["inputs"][0]["packets"])
         start = time.monotonic() - COUNTER_DELAY_S
@@ -151,6 +150,7 @@ def rate(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
         "most_backlog_s": max(status["inputs"][0]["backlog_s"] for status in seen.statuses),
         "real_time_factor": seen.statuses[-1]["inputs"][0]["real_time_factor"],
         "resident_mib": max(status["resident_bytes"] for status in seen.statuses) / 2**20,
+        "resident_mib_every_10_s": [status["resident_bytes"] >> 20 for status in seen.statuses[9::10]],
     }
     on_time = seen.sending_s < MOST_SLOWDOWN * options.seconds and delays[-1] <= MOST_LATENCY_S
     return report, lost == 0 and on_time and len(delays) >= LEAST_FOUND * len(bursts)
@@ -160,8 +160,8 @@ def overload(bench: Bench, options: argparse.Namespace) -> tuple[Record, bool]:
     machine = ["--backend", "cpu", "--threads", options.threads]
     timing = bench.run("bench", "pulse-meerkat", *machine, "--runs", 1, "--json").stdout
     capacity = json.loads(timing)["times_real_time"]
-    files = simulate_beams(bench, round(2 * capacity), options.seconds)
-    seen = replay(bench, files, f"backend: cpu\nthreads: {options.threads}")
+    files = simulate_beams(bench, round(2 * capacity / options.speed), options.seconds)
+    seen = replay(bench, files, f"backend: cpu\nthreads: {options.threads}", options.speed, options.speed)
     resident = [status["resident_bytes"] / 2**20 for status in seen.statuses[len(seen.statuses) // 4 :]]
     traffic = seen.record["traffic"]
     said_so = "heaps shed" in bench.said() and seen.record["status"] == "partial"
@@ -241,6 +241,12 @@ def main() -> int:
     )
     parser.add_argument("--seconds", type=float, default=60, help="of rate and overload")
     parser.add_argument("--threads", type=int, default=2, help="of overload")
+    parser.add_argument(
+        "--speed",
+        type=int,
+        default=1,
+        help="for overload: send fewer beams this many times faster, to save memory",
+    )
     parser.add_argument("--observations", type=int, default=1000, help="of churn")
     options = parser.parse_args()
     with scratch(options.program, patience_s=120) as bench:
