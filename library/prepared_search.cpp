@@ -49,6 +49,8 @@ void stand_by(Machine& machine, Standby& standby, const SearchSettings& settings
   standby.prepared = std::make_unique<PreparedSearch>(
       machine, standby.name, header, BeamField(standby.layout.beams, settings.beams), settings,
       Intake{Intake::Kind::stream, standby.layout.heap}, activity, MemoryLedger::Term::standing);
+  // Otherwise the CPU's search would spend its first minute on page faults, while the data cannot wait.
+  if (!machine.ledger.limits().has_device) standby.prepared->graphs.touch_memory();
 }
 
 MemoryLedger::Loan borrow(Machine& machine, const std::string& name, const MemoryBudget& amount,

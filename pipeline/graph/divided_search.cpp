@@ -52,6 +52,10 @@ void DividedSearch::allocate(Backend& backend, ThreadPool& pool, Index first_wor
   }
 }
 
+void DividedSearch::touch_memory() {
+  for (Part& part : parts_) part.graph->touch_memory();
+}
+
 Outcome DividedSearch::run(const Supply& supply, const RunHooks& hooks) {
   if (parts() == 1) return parts_.front().graph->run(supply, hooks);
   std::stop_source stop;

@@ -24,6 +24,8 @@ class DividedSearch {
 
   // Makes the graphs and allocates their memory. Part i goes on worker `first_worker` + i.
   void allocate(Backend& backend, ThreadPool& pool, Index first_worker);
+  // Calls SearchGraph::touch_memory() for each part.
+  void touch_memory();
   // Runs all parts side by side, each as SearchGraph::run() does. allocate() must have been called. The parts
   // take turns to call each of the `hooks`, and different parts' candidates come in any order.
   Outcome run(const Supply& supply, const RunHooks& hooks);

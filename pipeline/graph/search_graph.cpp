@@ -118,6 +118,14 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
   producing_ = backend.worker(first_worker).make_queue(memory.producer.queue_bytes);
 }
 
+void SearchGraph::touch_memory() {
+  const auto touch = [](DeviceQueue& queue, Index bytes) {
+    queue.clear(reinterpret_cast<std::uint64_t*>(queue.memory()), bytes / Index{sizeof(std::uint64_t)});
+  };
+  touch(*calibrating_, memory_.calibrating_bytes);
+  for (const std::unique_ptr<DeviceQueue>& queue : queues_) touch(*queue, memory_.queue_bytes);
+}
+
 void SearchGraph::calibrate(Run& run) {
   Index number = 0;
   const Pass::HandOn hand_on = [&](int queue, Pass::Task task) {

@@ -20,6 +20,9 @@ class SearchGraph {
   SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan& memory, Backend& backend,
               ThreadPool& pool, Index first_worker = 0);
 
+  // Zeroes the queues' memory. On the host, the system gives a page only when it is first written.
+  void touch_memory();
+
   // Searches all that `supply` gives, and returns when the last candidate is written. The first error in any
   // stage stops them all, and is thrown from here. It may be called again, but not by two threads at once.
   Outcome run(const Supply& supply, const RunHooks& hooks);

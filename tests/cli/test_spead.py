@@ -238,6 +238,15 @@ def test_only_the_threads_that_receive_run_ahead_of_others(cpu, serve):
     assert set(priorities()) == {-15, os.nice(0)}
 
 
+def test_the_memory_of_the_search_is_resident_before_any_data_come(cpu, serve):
+    limits = "search: {pulse: {dm_max: 5000}}"
+    daemon = serve(cpu, limits, "{spead: '127.0.0.1:0', beams: 4, buffer_s: 1}", output="cutouts_mib: 0")
+    planned_mib = int(re.search(r"in (\d+) MiB of host", daemon.stderr.read_text())[1])
+    with open(f"/proc/{daemon.process.pid}/statm") as memory:
+        resident_mib = int(memory.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+    assert resident_mib > planned_mib > 300
+
+
 def test_the_search_starts_on_its_first_block(both, serve):
     """Four seconds are less than 16 times this widest pulse, which is what a TCP stream would wait for."""
     both.run("simulate", "a.fil", *BAND, "--spectra", 8 * HEAP_SPECTRA, "--pulse", "0.3,100,20")
