@@ -1,8 +1,31 @@
 #include "pipeline/cutout/recording.hpp"
 
-#include <cstring>
+#include "pipeline/core/short_rows.hpp"
 
 namespace beamsift {
+namespace {
+
+// Copies those `spectra` of a delivery of heaps to `out`, which has a row for each. A lost heap is left out.
+void copy_in_order(Region region, std::byte* samples, const Stream::Delivery& delivery, HeapShape heaps,
+                   Index sample_bytes, Range spectra, Rows out) {
+  const Index piece_bytes = heaps.channels * sample_bytes;
+  const Index sub_bands = region.channels.size() / heaps.channels;
+  for (Index first = spectra.begin; first < spectra.end;) {
+    const Index time = first / heaps.spectra;
+    const Index end = std::min({first + kSpectraPerTurn, (time + 1) * heaps.spectra, spectra.end});
+    const Index* starts = &delivery.heap_starts[(time - region.spectra.begin / heaps.spectra) * sub_bands];
+    const Index within = first - std::max(time * heaps.spectra, region.spectra.begin);
+    for (Index i = 0; i < sub_bands; ++i) {
+      if (starts[i] < 0) continue;
+      copy_short_rows({samples + (starts[i] + within) * piece_bytes, piece_bytes},
+                      {out[first - spectra.begin] + i * piece_bytes, out.pitch_bytes}, end - first,
+                      piece_bytes);
+    }
+    first = end;
+  }
+}
+
+}  // namespace
 
 class Recording::View final : public Source {
  public:
@@ -29,12 +52,12 @@ class Recording::View final : public Source {
   std::multiset<Index>::iterator hold_;
 };
 
-Recording::Recording(std::vector<Header> beams, Index lookback, RecordingRoom room)
+Recording::Recording(std::vector<Header> beams, Index lookback, std::shared_ptr<SlabStore> store)
     : sample_bytes_(sample_bytes(beams.front().sample_type)),
       row_bytes_(beams.front().channels * sample_bytes_),
-      slab_spectra_(ceil_div(kMebibyte, row_bytes_)),
+      slab_spectra_(store->slab_spectra()),
       lookback_(lookback),
-      room_(std::move(room)) {
+      store_(std::move(store)) {
   for (Header& header : beams) beams_.emplace_back().header = std::move(header);
 }
 
@@ -63,8 +86,8 @@ std::shared_ptr<Source> Recording::view(Index beam, Index first) {
   return std::make_shared<View>(shared_from_this(), beam, first);
 }
 
-// Memory for a new slab. In order of preference: that of a slab that is no longer wanted, new memory within
-// the room, or that of the beam's oldest slab if it ends before `needed_from`. Null if there is none of
+// Memory for a new slab. In order of preference: that of a slab that is no longer wanted, one from the
+// store, or that of the beam's oldest slab if it ends before `needed_from`. Null if there is none of
 // these.
 std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index needed_from) {
   const auto take_before = [&](Index spectrum) {
@@ -78,15 +101,7 @@ std::shared_ptr<std::byte[]> Recording::take_memory(BeamSlabs& held, Index neede
   take_before(unwanted - 2 * slab_spectra_);
   if (std::shared_ptr<std::byte[]> memory = take_before(unwanted)) return memory;
 
-  const Index bytes = slab_spectra_ * row_bytes_;
-  const bool allowed = room_->fetch_sub(bytes) >= bytes;
-  if (std::byte* memory = allowed ? new (std::nothrow) std::byte[bytes] : nullptr) {
-    return {memory, [room = room_, bytes](const std::byte* given) {
-              delete[] given;
-              *room += bytes;
-            }};
-  }
-  *room_ += bytes;
+  if (std::shared_ptr<std::byte[]> memory = store_->take()) return memory;
   return take_before(needed_from);
 }
 
@@ -113,24 +128,15 @@ void Recording::add(Index beam, Region region, Rows samples, const Stream::Deliv
       if (gap.region.spectra.overlaps(own)) slab.missing.push_back(gap.region);
     }
 
-    // Each spectrum is copied in pieces: one from each heap, or a single piece without heaps.
-    const Index piece_bytes = (heaps ? heaps.channels : region.channels.size()) * sample_bytes_;
-    const Index pieces = region.channels.size() * sample_bytes_ / piece_bytes;
     const Range spectra = own.within(region.spectra);
-    for (Index spectrum = spectra.begin; spectrum < spectra.end; ++spectrum) {
-      std::byte* row =
-          slab.samples.get() + (spectrum - own.begin) * row_bytes_ + region.channels.begin * sample_bytes_;
-      if (!heaps) {
-        std::memcpy(row, samples[spectrum - region.spectra.begin], piece_bytes);
-        continue;
-      }
-      const Index time = spectrum / heaps.spectra;
-      const Index* starts = &delivery.heap_starts[(time - region.spectra.begin / heaps.spectra) * pieces];
-      const Index within = spectrum - std::max(time * heaps.spectra, region.spectra.begin);
-      for (Index i = 0; i < pieces; ++i) {
-        if (starts[i] >= 0)
-          std::memcpy(row + i * piece_bytes, samples.data + (starts[i] + within) * piece_bytes, piece_bytes);
-      }
+    const Rows out{
+        slab.samples.get() + (spectra.begin - own.begin) * row_bytes_ + region.channels.begin * sample_bytes_,
+        row_bytes_};
+    if (heaps) {
+      copy_in_order(region, samples.data, delivery, heaps, sample_bytes_, spectra, out);
+    } else {
+      copy_short_rows({samples[spectra.begin - region.spectra.begin], samples.pitch_bytes}, out,
+                      spectra.size(), region.channels.size() * sample_bytes_);
     }
   }
 }
