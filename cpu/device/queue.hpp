@@ -24,7 +24,9 @@ class CpuQueue final : public DeviceQueue {
   }
   void download(void* host, const void* source, Index bytes) override { upload(host, source, bytes); }
   void fetch(void* target, const void* source, Index bytes) override { upload(target, source, bytes); }
-  void clear(std::uint64_t* words, Index count) override { std::fill_n(words, count, 0); }
+  void fill(std::uint64_t* words, Index count, std::uint64_t value) override {
+    std::fill_n(words, count, value);
+  }
 
   void reorder(const Reorder& reorder) override;
   void exclusive_scan(Index* values, Index count) override;

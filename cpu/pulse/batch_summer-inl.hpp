@@ -209,7 +209,7 @@ class BatchSummer {
     auto bits = hn::Zero(kBytes);
     const auto copy = [&](const std::uint8_t* from, std::uint8_t* to, Index size) HWY_ATTR {
       for (Index i = 0; i < size; i += static_cast<Index>(hn::Lanes(kBytes))) {
-        const auto biased = hn::Add(hn::LoadU(kBytes, from + i), hn::Set(kBytes, kBias));
+        const auto biased = hn::LoadU(kBytes, from + i);
         bits = hn::Or(bits, biased);
         hn::StoreU(biased, kBytes, to + i);
       }
@@ -221,7 +221,7 @@ class BatchSummer {
     if (hn::AllFalse(kBytes, hn::TestBit(bits, hn::Set(kBytes, 2 * kBias)))) return;
     HWY_ALIGN std::int16_t values[kLongestStretch];
     for (Index i = 0; i < round_up(count, kLineBytes); ++i)
-      values[i] = static_cast<std::int16_t>(sum_value(static_cast<SumCode>(out[i] - kBias)));
+      values[i] = static_cast<std::int16_t>(sum_value(out[i]));
     write_values(stretch, values, count);
   }
 

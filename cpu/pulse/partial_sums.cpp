@@ -42,9 +42,11 @@ HWY_INLINE void store_with(Words words, const SumStage& stage, Index beam, const
       summer.add(words, i, sums[i].terms, [&](auto even, auto odd, Index at) HWY_ATTR {
         even = scaled(even);
         odd = scaled(odd);
-        const auto raised = hn::Or(hn::Add(even, all(kLinearSums)), hn::Add(odd, all(kLinearSums)));
-        if (HWY_LIKELY(hn::AllTrue(words, hn::Eq(hn::And(raised, all(-2 * kLinearSums)), all(0))))) {
-          hn::StoreU(hn::Or(hn::And(even, all(255)), hn::ShiftLeft<8>(odd)), words,
+        const auto even_codes = hn::Add(even, all(kLinearSums));
+        const auto odd_codes = hn::Add(odd, all(kLinearSums));
+        const auto beyond = hn::And(hn::Or(even_codes, odd_codes), all(-2 * kLinearSums));
+        if (HWY_LIKELY(hn::AllTrue(words, hn::Eq(beyond, all(0))))) {
+          hn::StoreU(hn::Or(even_codes, hn::ShiftLeft<8>(odd_codes)), words,
                      reinterpret_cast<std::int16_t*>(out + at));
           return;
         }

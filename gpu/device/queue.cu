@@ -14,9 +14,9 @@ __global__ void copy_kernel(Word* target, const Word* source, Index count) {
   if (thread_index() < count) target[thread_index()] = source[thread_index()];
 }
 
-// Thread i clears word i.
-__global__ void clear_kernel(std::uint64_t* words, Index count) {
-  if (thread_index() < count) words[thread_index()] = 0;
+// Thread i sets word i.
+__global__ void fill_kernel(std::uint64_t* words, Index count, std::uint64_t value) {
+  if (thread_index() < count) words[thread_index()] = value;
 }
 
 void copy(const LaunchTarget& where, void* target, const void* source, Index bytes) {
@@ -33,7 +33,7 @@ void copy(const LaunchTarget& where, void* target, const void* source, Index byt
 void require_kernels(int card) {
   select(card);
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(clear_kernel)),
+  check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(fill_kernel)),
         "loading the kernels");
 }
 
@@ -82,8 +82,8 @@ void GpuQueue::fetch(void* target, const void* source, Index bytes) {
         "copying between cards");
 }
 
-void GpuQueue::clear(std::uint64_t* words, Index count) {
-  launch(target_, count, clear_kernel, words, count);
+void GpuQueue::fill(std::uint64_t* words, Index count, std::uint64_t value) {
+  launch(target_, count, fill_kernel, words, count, value);
 }
 
 }  // namespace beamsift::gpu

@@ -21,7 +21,7 @@ class GpuQueue final : public DeviceQueue {
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
   void fetch(void* target, const void* source, Index bytes) override;
-  void clear(std::uint64_t* words, Index count) override;
+  void fill(std::uint64_t* words, Index count, std::uint64_t value) override;
 
   void reorder(const Reorder& reorder) override;
   void exclusive_scan(Index* values, Index count) override;

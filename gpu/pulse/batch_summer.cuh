@@ -3,17 +3,22 @@
 // Adds up the terms of a batch of partial sums (pipeline/pulse/first_pass/partial_sums.hpp), in one thread
 // block's shared memory.
 //
-// A word holds two samples, so one instruction adds two. If those were neighbours, half of all delays would
-// not be whole words. So they are half a section apart, and a term may start at any word:
+// The work is limited by reading shared memory, so a word there holds four bytes of seven bits. If those were
+// neighbours in time, most delays would not be whole words. So they are half a section apart, and a term may
+// start at any word. In noise, one pass takes two sections. If a sample needs more bits, or the chunk has no
+// more sections, it takes one:
 //
-//     word i of a stretch  =  sample i  +  65536 * sample (i + half)      plus kBias in each half
+//     word i of a stretch     byte 0           byte 1              byte 2           byte 3
+//     two sections            sample i         i + 2 half          i + half         i + 3 half
+//     one section             its low bits     sample i's high     its low bits     (i + half)'s high
 //
-// That is linear, so words are added as plain 32-bit integers. A warp adds one section of one sum at a time,
-// and a lane holds `Depth` words that lie a warp apart:
+// Two such words add without a carry from byte to byte. The total of the words, and the total of their odd
+// bytes, then give each section as words of two 16-bit sums, half a section apart. A warp adds one sum at a
+// time, and a lane holds `Depth` words of each section that lie a warp apart:
 //
-//                lane 0     lane 1     ...   lane 31
-//     sums[0]    0, 128     1, 129           31, 159      the samples of a section of 256
-//     sums[1]    32, 160    33, 161          63, 191
+//                   lane 0     lane 1     ...   lane 31
+//     sums[0][0]    0, 128     1, 129           31, 159      the samples of a section of 256
+//     sums[0][1]    32, 160    33, 161          63, 191
 //
 // In a section of under 64 samples, the spare lanes repeat others and are not `active`.
 
@@ -40,8 +45,8 @@ __device__ inline int half_of(Word offset_word, int half) {
 
 struct BatchMemory {
   uint4 words[kBatchWords / 4];
-  // For stored sources, a ring's `offset` is in samples, and `back` is replaced by the stretch's place in the
-  // ring at the start of the chunk.
+  // For stored sources, `back` is replaced by the stretch's place in the ring at the start of the chunk. That
+  // and the ring count steps of kStretchStep samples.
   Stretch stretches[kBatchStretches];
   alignas(16) std::uint16_t terms[kBatchSums][kMaxTerms];  // where each starts in `words`, in bytes
   std::uint16_t values[256];                               // of the history's codes, plus kValueBias
@@ -59,11 +64,15 @@ __device__ void with_count(int count, const Visitor& visit) {
   }
 }
 
-// For each section in order, all threads of the block call start_section(), and then each warp calls add()
-// for its sums.
+// For each pass in order, all threads of the block call start_pass(), and then each warp calls add() for its
+// sums.
 template <int Depth, bool Channels>
 class BatchSummer {
  public:
+  // Only the longest sections come two to a chunk.
+  static constexpr int kMostSections = 2 * Depth * kWarpThreads == kMaxSection ? 2 : 1;
+  using Sums = Word[kMostSections][Depth];
+
   __device__ BatchSummer(const SumStage& stage, Index beam, const SumBatch& batch, BatchMemory& memory)
       : length(stage.history.chunk >> batch.level),
         half(Depth > 1 ? Depth * kWarpThreads : section_length(stage.history.chunk, batch.level) / 2),
@@ -77,6 +86,8 @@ class BatchSummer {
         pieces_(batch.stretches * pieces_each_),
         reciprocal_((1 << kReciprocalBits) / pieces_each_ + 1) {
     static_assert(kBatchSums * kMaxTerms == 4 * kBlockThreads && kBlockThreads == 256);
+    // This keeps the address in registers. Otherwise the compiler works it out again for every load.
+    asm("" : "+l"(sources_));
     const auto own = static_cast<int>(threadIdx.x);
     const int sum = own / (kMaxTerms / 4);
     const int first = own % (kMaxTerms / 4) * 4;
@@ -89,8 +100,9 @@ class BatchSummer {
     if (own < batch.stretches) {
       Stretch stretch = stage.stretches[batch.first_stretch + own];
       if (!Channels) {
-        stretch.back = stretch.ring.place(first_time - stretch.back);
-        stretch.ring.offset *= SumRing::kUnit;
+        stretch.back = stretch.ring.place(first_time - stretch.back) / kStretchStep;
+        stretch.ring = {stretch.ring.offset * (SumRing::kUnit / kStretchStep),
+                        stretch.ring.length / kStretchStep};
       }
       memory.stretches[own] = stretch;
     }
@@ -108,47 +120,45 @@ class BatchSummer {
       newest_ = ring.place(end);
       held_ = end < ring.length ? static_cast<int>(end) : ring.length;
       first_age_ = static_cast<int>(end - first_time);
-    } else {
-      load(0);
     }
   }
 
-  // `time` counts from the start of the chunk.
-  __device__ void start_section(int time) {
+  // Sets `sections`. `time` counts from the start of the chunk.
+  __device__ void start_pass(int time) {
     if (time > 0) __syncthreads();
-    if constexpr (Channels) {
-      for (auto piece = static_cast<int>(threadIdx.x); piece < pieces_; piece += kBlockThreads)
-        write_boxcars(piece, time);
-    } else {
-#pragma unroll
-      for (int i = 0; i < kThreadPieces; ++i) {
-        if (own_piece(i) < pieces_) write_sums(own_piece(i), earlier_[i], later_[i]);
-      }
-      // The next section's loads are in flight while this one is added.
-      if (time + 2 * half < length) load(time + 2 * half);
+    sections = kMostSections;
+    if (kMostSections == 2 && time % (2 * kMaxSection) == 0 && length > kMaxSection) {
+      if (__syncthreads_or(static_cast<int>(copy_stretches<2>(time))) == 0) return;
     }
+    sections = 1;
+    copy_stretches<1>(time);
     __syncthreads();
   }
 
-  // Sets `sums` to `start` plus the section of one of the batch's sums, which has `Count` terms.
+  // Sets the pass's sections of `sums` to `start` plus one of the batch's sums, which has `Count` terms.
   template <int Count>
-  __device__ void add(int sum, Word start, Word (&sums)[Depth]) const {
-    for (Word& total : sums) total = start - in_both(kBias) * Count;
+  __device__ void add(int sum, Word start, Sums& sums) const {
     const auto terms =
         *reinterpret_cast<const Packed<std::uint16_t, Count <= 4 ? 4 : (Count <= 8 ? 8 : 16)>*>(
             memory_.terms[sum]);
+    Totals totals[Depth];
+    for (Totals& own : totals) own = no_terms(start, Count);
 #pragma unroll
-    for (int term = 0; term < Count; ++term) {
-      for (int i = 0; i < Depth; ++i) sums[i] += word_at(terms.values[term], i);
+    for (int term = 0; term < Count; term += 2) {
+      for (int i = 0; i < Depth; ++i)
+        totals[i].add(word_at(terms.values[term], i) +
+                      (term + 1 < Count ? word_at(terms.values[term + 1], i) : 0));
     }
+    for (int i = 0; i < kMostSections * Depth; ++i)
+      sums[i / Depth][i % Depth] = section_of(totals[i % Depth], i / Depth);
   }
 
   // One of those words, by a slower way that needs little code.
-  __device__ Word add_word(int sum, int count, Word start, int word) const {
+  __device__ Word add_word(int sum, int count, Word start, int section, int word) const {
+    Totals totals = no_terms(start, count);
 #pragma unroll 1
-    for (int term = 0; term < count; ++term)
-      start += word_at(memory_.terms[sum][term], word) - in_both(kBias);
-    return start;
+    for (int term = 0; term < count; ++term) totals.add(word_at(memory_.terms[sum][term], word));
+    return section_of(totals, section);
   }
 
   // How much later in the section one half of a lane's word is than the lane's first sample.
@@ -158,13 +168,38 @@ class BatchSummer {
   int half;    // of a section
   bool active;
   Index first_time;
+  int sections = 1;  // in this pass
 
  private:
-  // A thread copies a piece at a time, which is kStretchStep words of one stretch.
-  static constexpr int kThreadPieces = kBatchWords / kStretchStep / kBlockThreads;
   static constexpr int kReciprocalBits = 20;  // enough to divide any piece's number exactly
-  static constexpr int kValueBias = kSumLimit + 1;
-  static constexpr int kBias = Channels ? 3 * kValueBias : kLinearSums;
+  // A sample plus this has kLinearSums in its high bits if it is linear, and is then its SumCode in the low.
+  static constexpr int kBias = kLinearSums + (kLinearSums << 7);
+  static constexpr int kValueBias = kBias / 3;
+  static_assert(kBias % 3 == 0 && kValueBias > kSumLimit);
+
+  struct Totals {
+    Word words;
+    Word odd_bytes;
+
+    __device__ void add(Word word) {
+      words += word;
+      odd_bytes += __byte_perm(word, 0, 0x4341);
+    }
+  };
+
+  __device__ bool paired() const { return kMostSections == 2 && sections == 2; }
+  // The total of the words counts the odd bytes 256 times. This much more makes that 0, or 128 for high bits.
+  __device__ Word odd_weight() const { return paired() ? -256 : -128; }
+  __device__ Totals no_terms(Word start, int count) const {
+    const Word first = start - in_both(paired() ? kLinearSums : kBias) * count;
+    return {first - odd_weight() * first, first};
+  }
+  __device__ Word section_of(Totals totals, int section) const {
+    return section == 0 ? totals.words + odd_weight() * totals.odd_bytes : totals.odd_bytes;
+  }
+
+  // The word of one section, from two samples plus kBias.
+  __device__ static Word split(Word biased) { return biased + (biased & 0x3f803f80U); }
 
   __device__ Word word_at(unsigned term, Index i) const {
     const auto* own = reinterpret_cast<const std::byte*>(memory_.words) +
@@ -172,8 +207,7 @@ class BatchSummer {
     return reinterpret_cast<const Word*>(own + term)[i * kWarpThreads];
   }
 
-  __device__ static int own_piece(int i) { return i * kBlockThreads + static_cast<int>(threadIdx.x); }
-
+  // A thread copies a piece at a time, which is kStretchStep words of one stretch.
   // Returns where a piece starts in its stretch, or -1 if no term reads it.
   __device__ int locate_piece(int piece, Stretch& stretch) const {
     const int number = piece * reciprocal_ >> kReciprocalBits;
@@ -182,52 +216,114 @@ class BatchSummer {
     return start < half + stretch.spread ? start : -1;
   }
 
-  // A piece that no term reads keeps what it had.
-  __device__ void load(int time) {
+  // Returns whether a sample was too large for a pass of two sections.
+  template <int Sections>
+  __device__ bool copy_stretches(int time) {
+    // The loads of so many pieces are in flight together.
+    constexpr int kAtOnce = Channels ? 1 : 3;
+    Word beyond = 0;
+#pragma unroll 1
+    for (auto first = static_cast<int>(threadIdx.x); first < pieces_; first += kAtOnce * kBlockThreads) {
+      if constexpr (Channels) {
+        beyond |= write_boxcars<Sections>(first, time);
+      } else {
+        uint2 codes[kAtOnce][2 * Sections] = {};
+        bool wanted[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < kThreadPieces; ++i) {
-      Stretch stretch;
-      const int start = locate_piece(min(own_piece(i), pieces_ - 1), stretch);
-      const auto read = [&](unsigned place) {
-        return __ldg(reinterpret_cast<const uint2*>(
-            sources_ + (stretch.ring.offset + umin(place, place - stretch.ring.length))));
-      };
-      if (start < 0 || own_piece(i) >= pieces_) continue;
-      earlier_[i] = read(stretch.back + time + start);
-      later_[i] = read(stretch.back + time + start + half);
+        for (int i = 0; i < kAtOnce; ++i) wanted[i] = load(first + i * kBlockThreads, time, codes[i]);
+#pragma unroll
+        for (int i = 0; i < kAtOnce; ++i) {
+          if (wanted[i]) beyond |= write_sums(first + i * kBlockThreads, codes[i]);
+        }
+      }
+    }
+    return beyond != 0;
+  }
+
+  // Reads a piece's codes in each half of the pass's sections. Returns false if no term reads them.
+  template <int Halves>
+  __device__ bool load(int piece, int time, uint2 (&codes)[Halves]) const {
+    if (piece >= pieces_) return false;
+    Stretch stretch;
+    const int start = locate_piece(piece, stretch);
+    if (start < 0) return false;
+#pragma unroll
+    for (int i = 0; i < Halves; ++i) {
+      const unsigned place = stretch.back + (time + start + 0U) / kStretchStep + i * half / kStretchStep;
+      codes[i] = __ldg(reinterpret_cast<const uint2*>(sources_) +
+                       (stretch.ring.offset + umin(place, place - stretch.ring.length)));
+    }
+    return true;
+  }
+
+  // Writes a piece whose words take their bytes from these.
+  __device__ void write_bytes(int piece, uint2 byte0, uint2 byte1, uint2 byte2, uint2 byte3) {
+    // Four lanes in eight write their second 16 bytes first, so that no two meet in a bank.
+    const int swap = lane_index() / 4 % 2;
+#pragma unroll
+    for (int turn = 0; turn < 2; ++turn) {
+      const auto four = [&](uint2 bytes) { return turn != swap ? bytes.y : bytes.x; };
+      const Word low_front = __byte_perm(four(byte0), four(byte1), 0x5140);
+      const Word low_back = __byte_perm(four(byte0), four(byte1), 0x7362);
+      const Word high_front = __byte_perm(four(byte2), four(byte3), 0x5140);
+      const Word high_back = __byte_perm(four(byte2), four(byte3), 0x7362);
+      memory_.words[2 * piece + (turn ^ swap)] = {
+          __byte_perm(low_front, high_front, 0x5410), __byte_perm(low_front, high_front, 0x7632),
+          __byte_perm(low_back, high_back, 0x5410), __byte_perm(low_back, high_back, 0x7632)};
     }
   }
 
-  // Four words, from four linear SumCodes of each half. Adding the bias to such a code only changes its top
-  // two bits.
-  __device__ static uint4 linear_words(unsigned earlier, unsigned later) {
-    static_assert(kLinearSums == 64);
-    const unsigned low = __byte_perm(earlier, later, 0x5410) ^ 0x40404040U;
-    const unsigned high = __byte_perm(earlier, later, 0x7632) ^ 0x40404040U;
-    constexpr unsigned kCodes = 0x007f007fU;
-    return {low & kCodes, low >> 8 & kCodes, high & kCodes, high >> 8 & kCodes};
+  __device__ static Word top_bits(uint2 some, uint2 more) {
+    return (some.x | some.y | more.x | more.y) & 0x80808080U;
   }
 
-  __device__ void write_sums(int piece, uint2 earlier, uint2 later) {
-    const auto top_bits = [](unsigned codes) { return codes ^ codes << 1; };
-    if (((top_bits(earlier.x) | top_bits(earlier.y) | top_bits(later.x) | top_bits(later.y)) & 0x80808080U) ==
-        0) {
-      // Four lanes in eight write their second 16 bytes first, so that no two meet in a bank.
-      const int swap = lane_index() / 4 % 2;
-      memory_.words[2 * piece + swap] =
-          linear_words(swap != 0 ? earlier.y : earlier.x, swap != 0 ? later.y : later.x);
-      memory_.words[2 * piece + 1 - swap] =
-          linear_words(swap != 0 ? earlier.x : earlier.y, swap != 0 ? later.x : later.y);
-      return;
+  // These three return bits that are set if a sample did not fit.
+  __device__ Word write_sums(int piece, const uint2 (&codes)[4]) {
+    write_bytes(piece, codes[0], codes[2], codes[1], codes[3]);
+    return top_bits(codes[0], codes[1]) | top_bits(codes[2], codes[3]);
+  }
+
+  __device__ Word write_sums(int piece, const uint2 (&codes)[2]) {
+    constexpr Word kHighBits = 0x01010101U * kLinearSums;
+    if (top_bits(codes[0], codes[1]) == 0) {
+      write_bytes(piece, codes[0], {kHighBits, kHighBits}, codes[1], {kHighBits, kHighBits});
+      return 0;
     }
 #pragma unroll 1
     for (int i = 0; i < kStretchStep; ++i) {
-      const auto value = [i](uint2 codes) {
-        return sum_value(static_cast<SumCode>(__byte_perm(codes.x, codes.y, i))) + kBias;
+      const auto value = [i](uint2 eight) {
+        return sum_value(static_cast<SumCode>(__byte_perm(eight.x, eight.y, i))) + kBias;
       };
       reinterpret_cast<Word*>(memory_.words)[piece * kStretchStep + i] =
-          word_of(value(earlier), value(later));
+          split(word_of(value(codes[0]), value(codes[1])));
     }
+    return 0;
+  }
+
+  template <int Sections>
+  __device__ Word write_boxcars(int piece, int time) {
+    Stretch stretch;
+    const int start = locate_piece(piece, stretch);
+    if (start < 0) return 0;
+    const int age = first_age_ - time - start + stretch.back;
+    uint3 codes[2 * Sections];
+#pragma unroll
+    for (int i = 0; i < 2 * Sections; ++i) codes[i] = read_codes(stretch.ring, age - i * half);
+    Packed<Word, kStretchStep> words = boxcars(codes[0], codes[1]);
+    Word beyond = 0;
+    if constexpr (Sections == 2) {
+      const Packed<Word, kStretchStep> later = boxcars(codes[2], codes[3]);
+#pragma unroll
+      for (int i = 0; i < kStretchStep; ++i) {
+        beyond |= (words.values[i] ^ in_both(kBias)) | (later.values[i] ^ in_both(kBias));
+        words.values[i] = __byte_perm(words.values[i], later.values[i], 0x6240);
+      }
+    } else {
+      for (Word& word : words.values)
+        word = split(__vminu2(__vmaxu2(word, in_both(kBias - kSumLimit)), in_both(kBias + kSumLimit)));
+    }
+    reinterpret_cast<Packed<Word, kStretchStep>*>(memory_.words)[piece] = words;
+    return beyond & 0xff80ff80U;
   }
 
   // kStretchStep codes of a channel in `x` and `y`, and the two before them in `z`. The first is `age` before
@@ -242,29 +338,23 @@ class BatchSummer {
             age > 0 && age < held_ ? __ldg(reinterpret_cast<const std::uint16_t*>(at(age + 2))) : 0U};
   }
 
-  __device__ void write_boxcars(int piece, int time) {
-    Stretch stretch;
-    const int start = locate_piece(piece, stretch);
-    if (start < 0) return;
-    const int age = first_age_ - time - start + stretch.back;
-    const uint3 earlier = read_codes(stretch.ring, age);
-    const uint3 later = read_codes(stretch.ring, age - half);
+  // The boxcars of those codes, plus kBias, in the two halves of a section.
+  __device__ Packed<Word, kStretchStep> boxcars(uint3 earlier, uint3 later) const {
     const auto value = [&](unsigned earlier_codes, unsigned later_codes, int byte) {
       return word_of(memory_.values[earlier_codes >> 8 * byte & 255],
                      memory_.values[later_codes >> 8 * byte & 255]);
     };
     Word oldest = value(earlier.z, later.z, 0);
     Word older = value(earlier.z, later.z, 1);
-    Packed<Word, kStretchStep> boxcars;
+    Packed<Word, kStretchStep> sums;
 #pragma unroll
     for (int i = 0; i < kStretchStep; ++i) {
       const Word now = i < 4 ? value(earlier.x, later.x, i) : value(earlier.y, later.y, i - 4);
-      const Word sum = (boxcar_of(level_) > 2 ? oldest : in_both(kValueBias)) + older + now;
-      boxcars.values[i] = __vminu2(__vmaxu2(sum, in_both(kBias - kSumLimit)), in_both(kBias + kSumLimit));
+      sums.values[i] = (boxcar_of(level_) > 2 ? oldest : in_both(kValueBias)) + older + now;
       oldest = older;
       older = now;
     }
-    reinterpret_cast<Packed<Word, kStretchStep>*>(memory_.words)[piece] = boxcars;
+    return sums;
   }
 
   BatchMemory& memory_;
@@ -278,8 +368,6 @@ class BatchSummer {
   int newest_ = 0;
   int held_ = 0;
   int first_age_ = 0;
-  uint2 earlier_[kThreadPieces]{};
-  uint2 later_[kThreadPieces]{};
 };
 
 // Calls `visit` with the BatchSummer that suits the batch.

@@ -27,31 +27,34 @@ __device__ void store_batch(Summer& summer, int count, const SumTarget* targets,
   const Word start = in_both((1 << shift >> 1) + (kLinearSums << shift));
   const Word linear = in_both((2 * kLinearSums << shift) - 1);
   const int warp = own_warp();
-  for (int time = 0; time < summer.length; time += 2 * summer.half) {
-    summer.start_section(time);
+  for (int time = 0; time < summer.length; time += 2 * summer.half * summer.sections) {
+    summer.start_pass(time);
     for (int sum = warp; sum < count; sum += kBlockWarps) {
       const SumTarget target = targets[sum];
-      Word sums[Depth];
+      typename Summer::Sums sums;
       with_count<kMaxTerms>(target.sum.terms,
                             [&](auto terms) { summer.template add<terms.value>(sum, start, sums); });
       if (!summer.active) continue;
-      const unsigned place = target.place + time;
-      SumCode* out = rings + (target.sum.ring.offset * SumRing::kUnit +
-                              umin(place, place - target.sum.ring.length) + lane_index());
-      Word bits = 0;
-      for (const Word word : sums) bits |= word;
-      const auto write = [&](const auto& code_of) {
-        for (int i = 0; i < 2 * Depth; ++i) out[summer.time_of(i / 2, i % 2)] = code_of(sums[i / 2], i % 2);
-      };
-      if ((bits & ~linear) == 0) {
-        write([&](Word word, int half) {
-          return static_cast<SumCode>((word >> (16 * half + shift)) - kLinearSums);
-        });
-      } else {
-        write([&](Word word, int half) {
-          return sum_code(half_of(word - in_both(kLinearSums << shift) + kOffsetHalves, half) >> shift,
-                          limit);
-        });
+#pragma unroll
+      for (int section = 0; section < Summer::kMostSections; ++section) {
+        if (section == summer.sections) break;
+        const unsigned place = target.place + time + section * kMaxSection;
+        SumCode* out = rings + (target.sum.ring.offset * SumRing::kUnit +
+                                umin(place, place - target.sum.ring.length) + lane_index());
+        Word bits = 0;
+        for (const Word word : sums[section]) bits |= word;
+        const auto write = [&](const auto& code_of) {
+          for (int i = 0; i < 2 * Depth; ++i)
+            out[summer.time_of(i / 2, i % 2)] = code_of(sums[section][i / 2], i % 2);
+        };
+        if ((bits & ~linear) == 0) {
+          write([&](Word word, int half) { return static_cast<SumCode>(word >> (16 * half + shift)); });
+        } else {
+          write([&](Word word, int half) {
+            return sum_code(half_of(word - in_both(kLinearSums << shift) + kOffsetHalves, half) >> shift,
+                            limit);
+          });
+        }
       }
     }
   }
@@ -77,12 +80,13 @@ __global__ void __launch_bounds__(kBlockThreads, kBatchesAtOnce) store_sums_kern
 // Few sections have a peak, so those are summed again, and no sums need be kept.
 template <int Depth, class Summer>
 __device__ void offer_peaks(const Summer& summer, const SumSearch& search, Index beam, const SumBatch& batch,
-                            int first, int end, int time, const NoiseGate& gate) {
+                            int first, int end, int time, int section, const NoiseGate& gate) {
   const int threshold = gate.threshold(search.seed_snr);
 #pragma unroll 1
   for (int i = first * 2 * Depth; i < end * 2 * Depth; ++i) {
     const int sum = i / (2 * Depth);
-    const int value = half_of(summer.add_word(sum, batch.terms, kOffsetHalves, i / 2 % Depth), i % 2);
+    const int value =
+        half_of(summer.add_word(sum, batch.terms, kOffsetHalves, section, i / 2 % Depth), i % 2);
     if (value <= threshold) continue;
     const int at = time + summer.time_of(i / 2 % Depth, i % 2) + lane_index();
     const Index cell = search.cell_of(beam, batch, sum, at);
@@ -107,37 +111,46 @@ __device__ void search_batch(Summer& summer, const SumSearch& search, Index beam
   const int end = min(batch.sums, first + kTeamSums);
   const int terms = batch.terms;
   TeamNoise& team = teams[first / kTeamSums];
-  for (int time = 0; time < summer.length; time += 2 * summer.half) {
-    summer.start_section(time);
+  for (int time = 0; time < summer.length; time += 2 * summer.half * summer.sections) {
+    summer.start_pass(time);
     if (first >= end) continue;
     // The middle sum comes last, and is then left in `sums`.
-    Word sums[Depth];
-    Word highest = 0;
+    typename Summer::Sums sums;
+    Word highest[Summer::kMostSections] = {};
     with_count<kEighths>(terms, [&](auto count) {
       int sum = (first + end) / 2;
 #pragma unroll 1
       do {
         sum = sum + 1 < end ? sum + 1 : first;
         summer.template add<count.value>(sum, kOffsetHalves, sums);
-        for (const Word word : sums) highest = __vmaxu2(highest, word);
+        for (int section = 0; section < Summer::kMostSections; ++section) {
+          for (const Word word : sums[section]) highest[section] = __vmaxu2(highest[section], word);
+        }
       } while (sum != (first + end) / 2);
     });
-    NoiseGate gate(team.noise, team.white);
-    int distances = 0;
-    int squares = 0;
+    SumNoise noise = team.noise;
 #pragma unroll
-    for (int i = 0; i < 2 * Depth; ++i) {
-      const int distance =
-          summer.active ? gate.clip().distance(static_cast<std::int16_t>(half_of(sums[i / 2], i % 2))) : 0;
-      distances += distance;
-      squares += distance * distance;
+    for (int section = 0; section < Summer::kMostSections; ++section) {
+      if (section == summer.sections) break;
+      const int own_time = time + section * kMaxSection;
+      NoiseGate gate(noise, team.white);
+      int distances = 0;
+      int squares = 0;
+#pragma unroll
+      for (int i = 0; i < 2 * Depth; ++i) {
+        const int value = half_of(sums[section][i / 2], i % 2);
+        const int distance = summer.active ? gate.clip().distance(value) : 0;
+        distances += distance;
+        squares += distance * distance;
+      }
+      noise =
+          gate.learn(warp_sum(distances), warp_sum(squares), 2 * summer.half, summer.first_time + own_time);
+      const int peak = max(half_of(highest[section], 0), half_of(highest[section], 1));
+      if (summer.active && peak > gate.threshold(search.seed_snr))
+        offer_peaks<Depth>(summer, search, beam, batch, first, end, own_time, section, gate);
     }
-    const SumNoise next =
-        gate.learn(warp_sum(distances), warp_sum(squares), 2 * summer.half, summer.first_time + time);
     __syncwarp();
-    if (lane_index() == 0) team.noise = next;
-    if (summer.active && max(half_of(highest, 0), half_of(highest, 1)) > gate.threshold(search.seed_snr))
-      offer_peaks<Depth>(summer, search, beam, batch, first, end, time, gate);
+    if (lane_index() == 0) team.noise = noise;
   }
 }
 

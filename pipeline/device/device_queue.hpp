@@ -37,8 +37,9 @@ class DeviceQueue {
   virtual void download(void* host, const void* source, Index bytes) = 0;
   // Copies from the memory of any worker. The queue that wrote `source` must have finished writing it.
   virtual void fetch(void* target, const void* source, Index bytes) = 0;
-  // Sets `count` words to zero.
-  virtual void clear(std::uint64_t* words, Index count) = 0;
+  // Sets `count` words to `value`, or to zero.
+  virtual void fill(std::uint64_t* words, Index count, std::uint64_t value) = 0;
+  void clear(std::uint64_t* words, Index count) { fill(words, count, 0); }
 
   // Copies blocks of bytes into another order. Reorder, Compaction and LinearSystems define their operations.
   virtual void reorder(const Reorder& reorder) = 0;

@@ -124,7 +124,7 @@ TEST_CASE("a stored sum is exact in noise, and keeps its order beyond") {
     for (int sum = -5000; sum <= 5000; ++sum) {
       const int value = sum_value(sum_code(sum, limit));
       CAPTURE(sum);
-      REQUIRE(sum_code(sum + 1, limit) >= sum_code(sum, limit));
+      REQUIRE(sum_value(sum_code(sum + 1, limit)) >= value);
       REQUIRE(std::abs(value) <= limit);
       REQUIRE(std::abs(value - std::clamp(sum, -limit, limit)) <=
               (std::abs(sum) < 64 ? 0 : std::abs(sum) / 16));

@@ -8,7 +8,9 @@ FirstPass::FirstPass(const FirstPassWorkspace& work, PulseKernels& kernels) : wo
   queue_.write(work_.stretches, plan_.batches.stretches);
   queue_.write(work_.terms, plan_.batches.terms);
   queue_.write(work_.stored, plan_.batches.stored);
-  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.rings), work_.zero_words);
+  queue_.fill(reinterpret_cast<std::uint64_t*>(work_.rings), work_.beams * plan_.batches.ring_samples / 8,
+              std::uint64_t{0x0101010101010101} * sum_code(0, kSumLimit));
+  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.noise), work_.zero_words);
 }
 
 void FirstPass::append(const ChunkSamples& cleaned, const int* live) {

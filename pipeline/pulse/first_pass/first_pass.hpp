@@ -20,15 +20,16 @@ struct FirstPassWorkspace {
   const PulsePlan& plan;
   Index beams;
   Arena& arena;
-  Index start = arena.bytes();
   // The most beams that are searched at a time. Sixteen fill a GPU, and so do fewer that need a tenth of the
   // scratch memory. Fewer beams never need more memory, so a queue's workspace serves every group of beams.
   Index group_beams =
       std::clamp<Index>(plan.scratch_bytes / 10 / (24 * plan.sums.cells + plan.chunk_samples() / 4), 1,
                         std::min<Index>(beams, 16));
 
-  // These `zero_words` words must start as zeros.
   SumCode* rings = arena.take<SumCode>(beams * plan.batches.ring_samples);
+
+  // These `zero_words` words must start as zeros.
+  Index start = arena.bytes();
   SumNoise* noise = arena.take<SumNoise>(beams * plan.batches.teams);
   std::uint64_t* cells = arena.take<std::uint64_t>(group_beams * plan.sums.cells);
   Index zero_words = (arena.bytes() - start) / 8;

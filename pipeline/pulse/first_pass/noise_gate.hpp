@@ -27,11 +27,12 @@ struct NoiseClip {
   std::int16_t ordinary;
 
   // A sample's clipped distance from `centre`. Noise is as often low as high, but a pulse is only high. So a
-  // low outlier is clamped, and a high one counts as an `ordinary` sample. The arithmetic is 16-bit, so that
-  // a vector takes twice as many samples.
-  BEAMSIFT_KERNEL std::int16_t distance(std::int16_t value) const {
-    const std::int16_t kept = value > high ? ordinary : (value < low ? low : value);
-    return static_cast<std::int16_t>(kept - centre);
+  // low outlier is clamped, and a high one counts as an `ordinary` sample. A CPU asks for 16-bit
+  // arithmetic, so that a vector takes twice as many samples.
+  template <class Integer>
+  BEAMSIFT_KERNEL Integer distance(Integer value) const {
+    const Integer kept = value > high ? Integer{ordinary} : (value < low ? Integer{low} : value);
+    return static_cast<Integer>(kept - centre);
   }
 };
 

@@ -50,7 +50,8 @@ constexpr int kMaxSection = 256;
 constexpr int kStretchStep = 8;
 
 // The limits of a batch. They make it fit 45 KiB of a GPU's shared memory, which every card has, or a CPU's
-// first-level cache. The GPU holds half a section and the spread of each stretch, in words of two samples.
+// first-level cache. The GPU holds half a section and the spread of each stretch, in words of two or four
+// samples.
 constexpr int kBatchSums = 64;
 constexpr int kBatchStretches = 128;
 constexpr int kBatchWords = 10240;
@@ -68,27 +69,30 @@ BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
 }
 
 // A stored sample of a partial sum. Those from -kLinearSums to kLinearSums - 1 are exact, which is over 5.6
-// deviations of white noise. Beyond that each doubling has eight codes, so the brightest seed of a very
-// bright burst still lies on its track. Only the seeds depend on this rounding, since the fits read the
-// history.
-using SumCode = std::int8_t;
+// deviations of white noise. Their code is the sum plus kLinearSums, so it has seven bits, and two can be
+// added in a byte. The codes go on round the byte from there, with eight for each doubling. So the brightest
+// seed of a very bright burst still lies on its track. Only the seeds depend on this rounding, since the fits
+// read the history.
+using SumCode = std::uint8_t;
 constexpr int kLinearSums = 64;
 
 // The sum is first clamped to +-limit.
 BEAMSIFT_KERNEL inline SumCode sum_code(int sum, int limit) {
   sum = clamp_to(sum, limit);
-  // A negative sum has the complement of the code of its complement.
+  // Before kLinearSums is added, a negative sum has the complement of the code of its complement.
   const int sign = sum < 0 ? -1 : 0;
   const int size = sum ^ sign;
   int shift = 3;
   while (size >> shift >= 16) ++shift;
-  return static_cast<SumCode>((size < kLinearSums ? size : 8 * (shift + 4) + (size >> shift)) ^ sign);
+  return static_cast<SumCode>(kLinearSums +
+                              ((size < kLinearSums ? size : 8 * (shift + 4) + (size >> shift)) ^ sign));
 }
 
 // The middle of the sums that have the code.
 BEAMSIFT_KERNEL inline int sum_value(SumCode code) {
-  const int sign = code < 0 ? -1 : 0;
-  const int size = code ^ sign;
+  const int steps = code - (code < 128 + kLinearSums ? kLinearSums : 256 + kLinearSums);
+  const int sign = steps < 0 ? -1 : 0;
+  const int size = steps ^ sign;
   return (size < kLinearSums ? size : (17 + 2 * (size & 7)) << (size / 8 - 6)) ^ sign;
 }
 
@@ -189,7 +193,8 @@ struct SumStage {
 
   // The start of what a batch's SumRings count from.
   BEAMSIFT_KERNEL const std::int8_t* sources(Index beam, const SumBatch& batch) const {
-    return batch.reads_channels ? history.samples + beam * history.beam_samples : rings + beam * beam_rings;
+    return batch.reads_channels ? history.samples + beam * history.beam_samples
+                                : reinterpret_cast<const std::int8_t*>(rings) + beam * beam_rings;
   }
   // Whether a batch has nothing left to do.
   BEAMSIFT_KERNEL bool spent(const SumBatch& batch) const {
