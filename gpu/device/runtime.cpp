@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <deque>
+#include <future>
+#include <limits>
+#include <thread>
 #include <vector>
 
 #include "pipeline/core/errors.hpp"
+#include "pipeline/graph/bounded_queue.hpp"
 
 namespace beamsift::gpu {
 namespace {
@@ -18,9 +23,12 @@ Event make_event() {
   return {event, cudaEventDestroy};
 }
 
+// CUDA makes a thread wait once about 30 copies are queued. So a thread of its own starts the transfers, and
+// the callers go on.
 class CudaMemoryRuntime final : public MemoryRuntime {
  public:
   CudaMemoryRuntime(int card, Index pages) : card_(card), transfers_(pages) {}
+  ~CudaMemoryRuntime() override { waiting_.close(); }
 
   Index free_device_bytes() override { return gpu::free_device_bytes(card_); }
   bool shares_managed_memory() override {
@@ -33,14 +41,14 @@ class CudaMemoryRuntime final : public MemoryRuntime {
 
   void copy_to_device(Index page, std::byte* device, const std::byte* host, Index pitch_bytes,
                       PageExtent extent) override {
-    timed(page, [&] {
+    timed(page, [=, this] {
       return cudaMemcpy2DAsync(device, pitch_bytes, host, pitch_bytes, extent.row_bytes, extent.rows,
                                cudaMemcpyHostToDevice, stream_.get());
     });
   }
 
   void prefetch(Index page, std::byte* managed, Index bytes, Side to) override {
-    timed(page, [&] {
+    timed(page, [=, this] {
 #if CUDART_VERSION >= 13000
       const cudaMemLocation location{to == Side::host ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice,
                                      card_};
@@ -53,7 +61,8 @@ class CudaMemoryRuntime final : public MemoryRuntime {
 
   double wait(Index page) override {
     const Transfer& transfer = transfers_[page];
-    if (!transfer.started) return 0;
+    if (!transfer.started.valid()) return 0;
+    transfer.started.get();
     select(card_);
     check(cudaEventSynchronize(transfer.end.get()), "waiting for samples");
     float milliseconds = 0;
@@ -61,29 +70,48 @@ class CudaMemoryRuntime final : public MemoryRuntime {
     return milliseconds * 1e-3;
   }
 
-  void wait_for_all() noexcept override { cudaStreamSynchronize(stream_.get()); }
+  void wait_for_all() noexcept override {
+    if (latest_.valid()) latest_.wait();
+    cudaStreamSynchronize(stream_.get());
+  }
 
  private:
   // The events on either side of one page's latest transfer.
   struct Transfer {
     Event start = make_event();
     Event end = make_event();
-    bool started = false;
+    std::shared_future<void> started;
   };
 
   template <class Start>
   void timed(Index page, const Start& start) {
-    select(card_);
     Transfer& transfer = transfers_[page];
-    check(cudaEventRecord(transfer.start.get(), stream_.get()), "recording an event");
-    check(start(), "moving samples");
-    check(cudaEventRecord(transfer.end.get(), stream_.get()), "recording an event");
-    transfer.started = true;
+    std::packaged_task<void()> task([this, &transfer, start] {
+      // So many keep the bus busy while this thread wakes, and are too few to make CUDA wait.
+      constexpr std::size_t kInFlight = 16;
+      select(card_);
+      if (in_flight_.size() == kInFlight) {
+        check(cudaEventSynchronize(in_flight_.front()), "waiting for samples");
+        in_flight_.pop_front();
+      }
+      check(cudaEventRecord(transfer.start.get(), stream_.get()), "recording an event");
+      check(start(), "moving samples");
+      check(cudaEventRecord(transfer.end.get(), stream_.get()), "recording an event");
+      in_flight_.push_back(transfer.end.get());
+    });
+    latest_ = transfer.started = task.get_future().share();
+    waiting_.push(std::move(task));
   }
 
   int card_;
   Stream stream_ = make_stream(card_);  // before the events, because making it selects their card
   std::vector<Transfer> transfers_;
+  std::shared_future<void> latest_;
+  std::deque<cudaEvent_t> in_flight_;  // only the starter uses it
+  BoundedQueue<std::packaged_task<void()>> waiting_{std::numeric_limits<std::size_t>::max()};
+  std::jthread starter_{[this] {
+    while (std::optional<std::packaged_task<void()>> task = waiting_.pop()) (*task)();
+  }};
 };
 
 }  // namespace

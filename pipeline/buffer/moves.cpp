@@ -23,6 +23,7 @@ Index reads_until(const PageState& page, const Hints& hints, Index beams) {
 std::vector<Move> plan_moves(std::span<const PageState> pages, const Hints& hints, Index beams,
                              Index capacity) {
   const bool all_fit = std::ranges::count(pages, true, &PageState::filled) <= capacity;
+  const Index ahead = std::max(kNeighbourReads, hints.reading_beams.size());
   std::vector<std::pair<Index, Index>> wanted;  // pairs of (reads until needed, page), as in `resident`
   std::vector<std::pair<Index, Index>> resident;
   for (Index i = 0; i < std::ssize(pages); ++i) {
@@ -33,10 +34,11 @@ std::vector<Move> plan_moves(std::span<const PageState> pages, const Hints& hint
         distance <= kWriteAheadReads && hints.writing_stripes.widened(1).contains(page.stripe);
     if (page.resident) {
       resident.emplace_back(distance, i);
-    } else if (distance <= kNeighbourReads || (all_fit && near_writer)) {
+    } else if (distance <= ahead || (all_fit && near_writer)) {
       wanted.emplace_back(distance, i);
     }
   }
+  if (wanted.empty()) return {};
   std::ranges::sort(wanted);
   std::ranges::sort(resident);
 

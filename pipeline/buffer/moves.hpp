@@ -35,18 +35,17 @@ struct Move {
   bool operator==(const Move&) const = default;
 };
 
-// A read is one beam's turn at the stripes being read. The pages of this many reads after the hinted one are
+// A read is one beam's turn at the stripes being read. The pages of this many reads after the hinted ones are
 // always loaded, so that they cross the bus while kernels work. The value is a judgement, not a measurement:
 // a larger one hides more delay and takes more of the device's memory.
 constexpr Index kNeighbourReads = 2;
-// Freshly written pages are loaded only if they are needed within this many reads. With about 30 page copies
-// queued, CUDA made the writer wait while it held the lock that the readers need. The drift search then took
-// 1.87 ms per coarse channel, against 1.51 ms with this limit.
+// Freshly written pages are loaded only if they are needed within this many reads. Pages cross the bus in
+// turn, so more could hold up one that is needed sooner. The value is a judgement.
 constexpr Index kWriteAheadReads = 12;
 
 // Turns hints into moves, most urgent first, for a device with room for `capacity` pages. It assumes that
 // readers take the `beams` beams of a stretch of time in order, and then go on to the next stretch.
-//  - Leased pages, the hinted read and the kNeighbourReads after it are loaded.
+//  - Leased pages, the hinted reads, and as many after them are loaded; at least kNeighbourReads.
 //  - The stripes being written, and one stripe on each side, are loaded too if all filled pages fit the
 //    device. Otherwise they would be evicted before their turn, and cross the bus twice.
 //  - A page is evicted only to make room for a page that is needed sooner. The page that is needed last goes

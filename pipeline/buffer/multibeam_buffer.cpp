@@ -133,7 +133,8 @@ MultibeamBuffer::BeamView::BeamView(MultibeamBuffer& buffer, Index beam, Range t
       state.leased = true;
       ++buffer.placements_[page].leases;
     }
-    buffer.move_pages();
+    if (std::ranges::any_of(lease_.pages, [&](Index page) { return !buffer.pages_[page].resident; }))
+      buffer.move_pages();
     for (const Index page : lease_.pages) {
       Placement& placement = buffer.placements_[page];
       if (placement.device_index < 0) throw std::logic_error("readers hold more pages than the device has");

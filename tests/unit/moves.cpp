@@ -37,6 +37,14 @@ TEST_CASE("the last beam's neighbours are the first beams of the next stripe") {
         Moves{load(5), load(6), load(7)});
 }
 
+TEST_CASE("a hint for all beams loads the whole of the next stripe too, if there is room") {
+  const Hints hints{.reading_beams = {0, kBeams}, .reading_stripes = {0, 1}};
+  const std::vector<PageState> pages = ring(3, {0, 1, 2, 3, 4, 5});
+  CHECK(plan_moves(pages, hints, kBeams, 15) ==
+        Moves{load(6), load(7), load(8), load(9), load(10), load(11)});
+  CHECK(plan_moves(pages, hints, kBeams, 6).empty());
+}
+
 TEST_CASE("a write hint loads what is written, but only while everything fits") {
   std::vector<PageState> pages = ring(2, {0, 1, 2, 3, 4, 5});
   for (Index page = 8; page < 12; ++page) pages[page].filled = false;
