@@ -39,6 +39,8 @@ class Dispersion {
     };
     const double top = delay(header.channels - 1);
     delay_per_dm_ = delay(0) - top;
+    top_over_bottom_ = top / delay(0);
+    lowest_channels_ = rising_mhz(header, 0) / std::abs(header.channel_step_mhz);
     coherent_delay_ = delay_of(coherent_dm.value_or(header.coherent_dm));
     for (Index channel = 0; channel < header.channels; ++channel) {
       shares_.push_back((delay(channel) - top) / delay_per_dm_);
@@ -73,11 +75,28 @@ class Dispersion {
   }
   // The channels whose shares lie from `low` to `high`, both included.
   Range channels_between(double low, double high) const {
-    return {std::ranges::lower_bound(shares_, high, std::greater{}) - shares_.begin(),
-            std::ranges::upper_bound(shares_, low, std::greater{}) - shares_.begin()};
+    return {first_channel_under(high, std::less_equal{}), first_channel_under(low, std::less{})};
   }
 
  private:
+  // The first channel for whose share under(share, limit) holds. The dispersion law gives it to within one
+  // channel, which is several times faster than a binary search.
+  template <class Compare>
+  Index first_channel_under(double limit, Compare under) const {
+    const Index count = std::ssize(shares_);
+    if (under(shares_.front(), limit)) return 0;
+    if (!under(shares_.back(), limit)) return count;
+    const double frequency = 1 / std::sqrt(limit + (1 - limit) * top_over_bottom_);
+    Index channel =
+        std::clamp<Index>(static_cast<Index>((frequency - 1) * lowest_channels_) + 1, 1, count - 1);
+    while (!under(shares_[channel], limit)) ++channel;
+    while (under(shares_[channel - 1], limit)) --channel;
+    return channel;
+  }
+
+  double top_over_bottom_ =
+      0;  // the ratio of the highest and the lowest channel's delay behind infinite frequency
+  double lowest_channels_ = 0;  // the lowest channel's frequency, in channel widths
   double delay_per_dm_ = 0;
   double coherent_delay_ = 0;
   std::vector<double> shares_;

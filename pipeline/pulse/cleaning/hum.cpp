@@ -1,5 +1,6 @@
 #include "pipeline/pulse/cleaning/hum.hpp"
 
+#include <array>
 #include <bit>
 #include <complex>
 #include <numbers>
@@ -34,11 +35,31 @@ struct Outliers {
   }
 };
 
-template <class T>
-T median_in(std::vector<T> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+// Selection spends its time on branches that cannot be predicted. So a few values first bracket the median,
+// and one pass without branches leaves only those in the bracket.
+float median_in(std::vector<float> values) {
+  constexpr Index kProbes = 63;
+  constexpr Index kBracket = 9;  // probes on each side: 2.3 standard deviations of the median's place
+  const auto select = [](std::span<float> some, Index place) {
+    std::ranges::nth_element(some, some.begin() + place);
+    return some[place];
+  };
+  const Index middle = std::ssize(values) / 2;
+  if (middle < 4 * kProbes) return select(values, middle);
+  std::array<float, kProbes> probes{};
+  for (Index i = 0; i < kProbes; ++i) probes[i] = values[i * std::ssize(values) / kProbes];
+  const float low = select(probes, kProbes / 2 - kBracket);
+  const float high = select(probes, kProbes / 2 + kBracket);
+  std::vector<float> inside(values.size());
+  Index below = 0;
+  Index count = 0;
+  for (const float value : values) {
+    inside[count] = value;
+    below += static_cast<Index>(value < low);
+    count += static_cast<Index>(value <= high) - static_cast<Index>(value < low);
+  }
+  return Range{below, below + count}.contains(middle) ? select(std::span(inside).first(count), middle - below)
+                                                      : select(values, middle);
 }
 
 // The frequencies of the steady tones in a series, in radians for each sample. `white` is the mean power that
@@ -70,22 +91,42 @@ std::vector<double> tone_frequencies(const std::vector<float>& series, double wh
   return frequencies;
 }
 
-// Moves the best sine of that frequency from `series` to `tones`, in the spectra that have data.
-void take_tone(double frequency, std::span<const BandLevel> levels, std::vector<float>& series,
+// Moves the best sine of that frequency from `series` to `tones`. `present` is 1 in the `count` spectra that
+// have data, and 0 in the others.
+void take_tone(double frequency, const std::vector<float>& present, Index count, std::vector<float>& series,
                std::vector<float>& tones) {
-  const std::complex<double> turn = std::polar(1.0, frequency);
-  std::complex<double> phase = 1;
-  std::complex<double> sum = 0;
-  double present = 0;
-  for (std::size_t i = 0; i < series.size(); ++i, phase *= turn) {
-    sum += std::conj(phase) * double{series[i]};
-    present += std::isnan(levels[i].level) ? 0 : 1;
+  // The sine is tabled over one slice of the shortest chunk, and turned from slice to slice.
+  constexpr std::size_t kTabled = 32;
+  std::array<float, kTabled> cosines{};
+  std::array<float, kTabled> sines{};
+  const std::complex<double> step = std::polar(1.0, frequency);
+  std::complex<double> turn = 1;
+  for (std::size_t i = 0; i < kTabled; ++i, turn *= step) {
+    cosines[i] = static_cast<float>(turn.real());
+    sines[i] = static_cast<float>(turn.imag());
   }
-  phase = 2.0 * sum / present;
-  for (std::size_t i = 0; i < series.size(); ++i, phase *= turn) {
-    const float value = std::isnan(levels[i].level) ? 0 : static_cast<float>(phase.real());
-    series[i] -= value;
-    tones[i] += value;
+  std::array<float, kTabled> reals{};
+  std::array<float, kTabled> imaginaries{};
+  std::complex<double> phase = 1;
+  for (std::size_t first = 0; first < series.size(); first += kTabled, phase *= turn) {
+    const std::complex<float> own(phase);
+    for (std::size_t i = 0; i < kTabled; ++i) {
+      reals[i] += own.real() * series[first + i];
+      imaginaries[i] += own.imag() * series[first + i];
+    }
+  }
+  std::complex<double> sum = 0;
+  for (std::size_t i = 0; i < kTabled; ++i)
+    sum += std::conj(std::complex<double>(reals[i], imaginaries[i]) *
+                     std::complex<double>(cosines[i], sines[i]));
+  phase = 2.0 * sum / static_cast<double>(count);
+  for (std::size_t first = 0; first < series.size(); first += kTabled, phase *= turn) {
+    const std::complex<float> own(phase);
+    for (std::size_t i = 0; i < kTabled; ++i) {
+      const float value = present[first + i] * (own.real() * cosines[i] - own.imag() * sines[i]);
+      series[first + i] -= value;
+      tones[first + i] += value;
+    }
   }
 }
 
@@ -95,23 +136,28 @@ std::vector<float> tones_in(std::span<const BandLevel> levels) {
   // own, and normal noise 5 times in one sample of 1,300.
   constexpr float kClip = 5;
   std::vector<float> sizes;
+  sizes.reserve(levels.size());
   double white = 0;
   for (const auto& [level, error, mean] : levels) {
     if (std::isnan(level)) continue;
     sizes.push_back(std::abs(level));
     white += error * error;
   }
-  const float limit = kClip * median_in(sizes);
-  std::vector<float> series;
-  for (const BandLevel& spectrum : levels)
-    series.push_back(std::isnan(spectrum.level) ? 0 : std::clamp(spectrum.level, -limit, limit));
+  const Index count = std::ssize(sizes);
+  const float limit = kClip * median_in(std::move(sizes));
+  std::vector<float> series(levels.size());
+  std::vector<float> present(levels.size());
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    present[i] = std::isnan(levels[i].level) ? 0 : 1;
+    series[i] = std::min(limit, std::max(-limit, zero_if_nan(levels[i].level)));
+  }
 
   // A second round takes what the first left of a strong tone, or of one that wavers.
   std::vector<float> tones;
   for (int round = 0; round < 2; ++round) {
     for (const double frequency : tone_frequencies(series, white)) {
       tones.resize(series.size());
-      take_tone(frequency, levels, series, tones);
+      take_tone(frequency, present, count, series, tones);
     }
     if (tones.empty()) break;
   }

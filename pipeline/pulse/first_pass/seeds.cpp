@@ -1,5 +1,6 @@
 #include "pipeline/pulse/first_pass/seeds.hpp"
 
+#include <array>
 #include <bit>
 #include <map>
 #include <numeric>
@@ -30,13 +31,16 @@ std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cel
   for (const Survivor& cell : cells) all.push_back(track_of(plan, cell, first));
 
   // A neighbour that only lies near, and does not cross the track, is another pulse.
+  std::array<Index, 3> cursors{};  // where each row of neighbours began for the last cell, which was close by
   const auto outshone = [&](Index own) {
     const Index times =
         ceil_div(plan.chunk >> plan.sums.searched().partials[partial_of(cells[own])].level, kCellSize);
-    for (const Index across : {Index{0}, -times, times}) {
-      const Index middle = cells[own].index + across;
-      for (Index i = std::ranges::lower_bound(cells, middle - 1, {}, &Survivor::index) - cells.begin();
-           i < std::ssize(cells) && cells[i].index <= middle + 1; ++i) {
+    for (const Index row : {1, 0, 2}) {
+      const Index middle = cells[own].index + (row - 1) * times;
+      Index& first_near = cursors[row];
+      while (first_near > 0 && cells[first_near - 1].index >= middle - 1) --first_near;
+      while (first_near < std::ssize(cells) && cells[first_near].index < middle - 1) ++first_near;
+      for (Index i = first_near; i < std::ssize(cells) && cells[i].index <= middle + 1; ++i) {
         const PulseTrack& track = all[i];
         if (cells[i].key > cells[own].key && track.channels == all[own].channels &&
             track.width == all[own].width && coupling(plan.dispersion, track, all[own]) > 0)

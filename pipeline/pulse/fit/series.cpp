@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <numeric>
 #include <optional>
 
 namespace beamsift {
@@ -13,53 +14,79 @@ struct Spread {
   Index kept = 0;
 };
 
+// Sums take this many values side by side, so that they are vectors and do not wait for each other.
+constexpr std::size_t kAbreast = 8;
+using Abreast = std::array<float, kAbreast>;
+
+// Calls visit(lane, value) for each value.
+template <class Visit>
+void for_each_abreast(std::span<const float> values, const Visit& visit) {
+  const std::size_t whole = values.size() - values.size() % kAbreast;
+  for (std::size_t first = 0; first < whole; first += kAbreast) {
+#pragma GCC unroll 1
+    for (std::size_t lane = 0; lane < kAbreast; ++lane) visit(lane, values[first + lane]);
+  }
+  for (std::size_t i = whole; i < values.size(); ++i) visit(i - whole, values[i]);
+}
+
+double total_of(const Abreast& sums) { return std::reduce(sums.begin(), sums.end(), 0.0); }
+
 // The lower quartile, the median and the upper quartile of values whose white noise has a deviation of 1.
 // They come from a histogram, which is several times faster than sorting. If outliers make its bins too wide,
 // it is made again around the quartiles.
-std::array<double, 3> quartiles_of(std::span<const double> values) {
+std::array<float, 3> quartiles_of(std::span<const float> values) {
   constexpr int kBins = 256;
   // The bins must be at least this many to a deviation, or to the distance between the quartiles.
-  constexpr double kResolution = 16;
-  double low = values.front();
-  double high = low;
-  for (const double value : values) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
+  constexpr float kResolution = 16;
+  Abreast lows;
+  lows.fill(values.front());
+  Abreast highs = lows;
+  for_each_abreast(values, [&](std::size_t lane, float value) {
+    lows[lane] = lesser(lows[lane], value);
+    highs[lane] = greater(highs[lane], value);
+  });
+  float low = std::ranges::min(lows);
+  float high = std::ranges::max(highs);
+  std::vector<int> bins(values.size());
   for (;;) {
-    const double step = std::max(high - low, 1.0) / kBins;
-    const double per_step = 1 / step;
+    const float step = std::max(high - low, 1.0F) / kBins;
+    const float per_step = 1 / step;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      bins[i] = static_cast<int>(lesser(greater((values[i] - low) * per_step, 0), kBins - 1));
     std::array<int, kBins> counts{};
-    for (const double value : values)
-      ++counts[static_cast<int>(std::clamp((value - low) * per_step, 0.0, kBins - 1.0))];
-    std::array<double, 3> quartiles{};
+    for (const int bin : bins) ++counts[bin];
+    std::array<float, 3> quartiles{};
     Index below = 0;
     for (int bin = 0, quarter = 0; quarter < 3; below += counts[bin++]) {
       while (quarter < 3 &&
              below + counts[bin] > std::ssize(values) / 2 + (quarter - 1) * (std::ssize(values) / 4))
-        quartiles[quarter++] = low + (bin + 0.5) * step;
+        quartiles[quarter++] = low + (static_cast<float>(bin) + 0.5F) * step;
     }
-    if (kResolution * step <= std::max(1.0, quartiles[2] - quartiles[0])) return quartiles;
+    if (kResolution * step <= std::max(1.0F, quartiles[2] - quartiles[0])) return quartiles;
     low = quartiles[0] - step;
     high = quartiles[2] + step;
   }
 }
 
 // Other pulses and interference lie in the tail, which this leaves out.
-Spread clipped_spread(std::span<const double> values) {
-  const auto [lower, median, upper] = quartiles_of(values);
-  const double clip = 4 * std::max(1.0, (upper - lower) / 1.349);
-  double sum = 0;
-  double squares = 0;
-  Index kept = 0;
-  for (const double value : values) {
-    if (std::abs(value - median) > clip) continue;
-    sum += value - median;
-    squares += (value - median) * (value - median);
-    ++kept;
-  }
-  const auto count = static_cast<double>(kept);
-  return {median + sum / count, (squares - sum * sum / count) / std::max(1.0, count - 1), kept};
+Spread clipped_spread(std::span<const float> values) {
+  const std::array<float, 3> quartiles = quartiles_of(values);
+  const float median = quartiles[1];
+  const float clip = 4 * std::max(1.0F, (quartiles[2] - quartiles[0]) / 1.349F);
+  Abreast sums{};
+  Abreast squares{};
+  Abreast kept{};
+  for_each_abreast(values, [&](std::size_t lane, float value) {
+    const float weight = std::abs(value - median) <= clip ? 1 : 0;
+    const float distance = weight * (value - median);
+    sums[lane] += distance;
+    squares[lane] += distance * distance;
+    kept[lane] += weight;
+  });
+  const double sum = total_of(sums);
+  const double count = total_of(kept);
+  return {median + sum / count, (total_of(squares) - sum * sum / count) / std::max(1.0, count - 1),
+          static_cast<Index>(count)};
 }
 
 // What both sides of the pulse are surely above. The top of a rare, long swell is no pulse.
@@ -92,39 +119,52 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   };
   // The higher of the two, so that the edge of a step or a dip is no pulse.
   const auto flank_mean = [&](Range middle) {
-    const Series::Box before = without_pulse({middle.begin - kFlankWidths * width, middle.begin});
-    const Series::Box after = without_pulse({middle.end, middle.end + kFlankWidths * width});
+    const Range around = middle.widened(kFlankWidths * width);
+    const bool plain = around.begin >= 0 && around.end <= series.size() && !around.overlaps(pulse);
+    const Series::Box before =
+        plain ? series.inner_box(around.begin, middle.begin) : without_pulse({around.begin, middle.begin});
+    const Series::Box after =
+        plain ? series.inner_box(middle.end, around.end) : without_pulse({middle.end, around.end});
     const double enough = std::max(1.0, (before.count + after.count) / 4);
     if (before.count < enough || after.count < enough)
       return (before + after).sum / std::max(1.0, (before + after).count);
-    return std::max(before.sum / before.count, after.sum / after.count);
+    return std::max(before.sum * after.count, after.sum * before.count) / (before.count * after.count);
   };
 
+  // The boxes that are clear of the pulse, less the mean level. Floats are enough for those.
+  const Series::Box all = without_pulse({0, series.size()});
+  const double mean = all.sum / std::max(1.0, all.count);
   const Index stride = ceil_div(width, 2);
-  const auto for_each_box = [&](const auto& visit) {
-    for (Index start = 0; start + width <= series.size(); start += stride) {
-      if (!Range{start, start + width}.overlaps(pulse)) visit(start, series.inner_box(start, start + width));
-    }
-  };
-  double fullest = 0;
-  for_each_box([&](Index, Series::Box box) { fullest = std::max(fullest, box.count); });
-
-  // The spread of the boxes that are at least a quarter full, against the level that `mean_at` gives each.
-  std::vector<double> values(series.size() / stride + 1);
+  std::vector<int> starts(series.size() / stride + 1);
+  std::vector<float> sums(starts.size());
+  std::vector<float> counts(starts.size());
   Index boxes = 0;
-  double weights = 0;
-  const auto measure = [&](const auto& mean_at) {
-    boxes = 0;
-    weights = 0;
-    const double full_scale = 1 / std::sqrt(std::max(1.0, fullest));  // most boxes are full
-    for_each_box([&](Index start, Series::Box box) {
-      if (box.count <= fullest / 4) return;
-      const double scale = box.count == fullest ? full_scale : 1 / std::sqrt(box.count);
-      values[boxes++] = (box.sum - box.count * mean_at(start)) * scale;
-      weights += box.count * scale;
-    });
-    return boxes * stride < kFewestBoxes * width ? Spread{} : clipped_spread(std::span(values).first(boxes));
-  };
+  float fullest = 0;
+  for (Index start = 0; start + width <= series.size(); start += stride) {
+    if (start < pulse.end && pulse.begin < start + width) continue;
+    const Series::Box box = series.inner_box(start, start + width);
+    starts[boxes] = static_cast<int>(start);
+    sums[boxes] = static_cast<float>(box.sum - box.count * mean);
+    counts[boxes] = static_cast<float>(box.count);
+    if (counts[boxes] > fullest) fullest = counts[boxes];
+    ++boxes;
+  }
+  // Only those that are over a quarter full count.
+  const auto is_thin = [fullest](float count) { return count <= fullest / 4; };
+  Index full = std::find_if(counts.begin(), counts.begin() + boxes, is_thin) - counts.begin();
+  for (Index i = full; i < boxes; ++i) {
+    if (is_thin(counts[i])) continue;
+    starts[full] = starts[i];
+    sums[full] = sums[i];
+    counts[full++] = counts[i];
+  }
+  if (full * stride < kFewestBoxes * width) return {};
+  std::vector<float> roots(full);
+  std::vector<float> values(full);
+  for (Index i = 0; i < full; ++i) {
+    roots[i] = std::sqrt(counts[i]);
+    values[i] = sums[i] / roots[i];
+  }
   // An excess within the error of its own estimate is chance, and would only blur the S/N.
   const auto variance_of = [&](const Spread& spread) {
     const double error_squared = 2.0 * static_cast<double>(width) / static_cast<double>(spread.kept * stride);
@@ -132,23 +172,26 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
     return 1 + (excess > 0 ? std::max(0.0, excess - 2 * error_squared / excess) : 0);
   };
 
-  const Series::Box all = without_pulse({0, series.size()});
-  double level = all.sum / std::max(1.0, all.count);
-  Spread spread = measure([level](Index) { return level; });
-  if (spread.kept == 0) return {};
+  double level = mean;
+  Spread spread = clipped_spread(values);
   // Each box may be set against its own flanks instead. They add noise of their own, so they are used only
   // where the baseline clearly wanders, and leave less than this share of the variance.
   constexpr double kWandering = 0.75;
   if (kWandering * spread.variance > 1) {
-    const Spread near = measure([&](Index start) {
-      return flank_mean(Range{start, start + width}.widened(pulse.size() / 2 - width / 2));
-    });
+    for (Index i = 0; i < full; ++i) {
+      const double flanks =
+          flank_mean(Range{starts[i], starts[i] + width}.widened(pulse.size() / 2 - width / 2));
+      values[i] -= roots[i] * static_cast<float>(flanks - mean);
+    }
+    const Spread near = clipped_spread(values);
     if (near.variance < kWandering * spread.variance) {
       spread = near;
       level = flank_mean(pulse);
     }
   }
-  const double baseline = level + spread.mean * static_cast<double>(boxes) / weights;
+  Abreast weights{};
+  for_each_abreast(roots, [&](std::size_t lane, float root) { weights[lane] += root; });
+  const double baseline = level + spread.mean * static_cast<double>(full) / total_of(weights);
   return {std::max(baseline, shoulder_height(series, width, pulse)), variance_of(spread)};
 }
 
