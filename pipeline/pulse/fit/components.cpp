@@ -44,8 +44,9 @@ Pulse pulse_in(const PulseFit& fit, const PulseProfile& profile, Range box) {
 // Walks out from the pulse's boxcar, later if `side` is 1 and earlier if it is -1, until the light ends or
 // rises again. The steps grow, so that a faint tail is followed too.
 PulseReach walk_out(const PulseProfile& profile, int side) {
-  // A step is lit above this S/N. A dark one is passed if what lies beyond it is surely lit.
-  constexpr double kLitSnr = 1;
+  // A step is lit above this S/N. A dark one is passed if what lies beyond it is surely lit. With a lower
+  // limit, noise would often stretch the erasure of a wide pulse over a burst that crosses it.
+  constexpr double kLitSnr = 2;
   constexpr double kSureSnr = 3.5;
   const Index width = profile.own.size();
   const auto beyond = [&](Index distance, Index size) {

@@ -6,6 +6,10 @@ namespace {
 // A fit under this share of a pulse's S/N is far fainter. The value is a judgement.
 constexpr double kFarFainter = 0.1;
 
+// A fit with under this share of its samples has its light in a few of its channels. The value is a
+// judgement.
+constexpr double kMostLeft = 0.3;
+
 // How much later `other` is than `track`, in the middle of its own band.
 double later_by(const PulsePlan& plan, const PulseTrack& track, const PulseTrack& other) {
   const double share = plan.dispersion.mean_share(other.channels);
@@ -36,7 +40,7 @@ bool is_same_burst(const PulsePlan& plan, const Pulse& strong, const Pulse& weak
   const double later =
       weak.arrival.time - strong.arrival.time + (weak.arrival.delay - strong.arrival.delay) * share;
   return !strong.remnant && !is_interference(plan, strong) &&
-         !weak.track.channels.overlaps(strong.track.channels) &&
+         (!weak.track.channels.overlaps(strong.track.channels) || weak.valid_fraction < kMostLeft) &&
          std::abs(later) < weak.track.width / 2 + std::min(kErrors * error_of(strong) * lever,
                                                            kMostWidths * strong.track.width) &&
          (is_interference(plan, weak) || std::abs(weak.arrival.delay - strong.arrival.delay) <
@@ -115,7 +119,6 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
 bool is_between_remnants(const PulsePlan& plan, std::span<const Pulse> erased, const Pulse& weak) {
   // Footprints overlap, so their shares may add up to more than was erased. The fit's own count of its
   // samples must agree.
-  constexpr double kMostLeft = 0.3;
   if (weak.valid_fraction > kMostLeft) return false;
   double share = 0;
   bool outshone = false;
