@@ -180,7 +180,9 @@ class SectionBatches {
         std::copy(narrow_.begin(), narrow_.end(), std::copy(wide_.begin(), wide_.end(), sections));
     const SectionList list{sections, static_cast<int>(wide_.size()), static_cast<int>(end - sections),
                            reinterpret_cast<SeriesSample*>(end)};
-    launch(queue_.target(), Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps)},
+    launch(queue_.target(),
+           Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps), kBlockThreads,
+                  Pace::brief},
            sums_.compact.level_count > 0 ? series_kernel<true> : series_kernel<false>, sums_, list);
     queue_.wait();
     const SeriesSample* next = list.samples;

@@ -33,12 +33,17 @@ struct MemoryPlan {
   BufferShape buffer;
   ResidencyKind residency = ResidencyKind::explicit_copies;
   int queues = 0;  // the searching queues; one more calibrates
+  // Whether another queue assists the calibrating one, in that one's memory. It has the number `queues`, and
+  // takes tasks as the searching queues do.
+  bool assisted = false;
   // The number of GPUs that the searching queues are spread over. The first also has the buffer and the
   // calibrating queue.
   Index workers = 1;
   // A slot is room for the calibrated samples of all beams of one tile and window, while they wait to be
   // searched.
   Index slots = 1;
+  // Whether a block's candidates must not wait for the next block, which may be long in coming.
+  bool prompt = false;
 
   HeapShape heaps;
   Index store_bytes = 0;           // the store, as drawn above
@@ -51,6 +56,7 @@ struct MemoryPlan {
 
   // The memory of the calibrating queue, and of the searching queues of the GPU whose queues have the most.
   Index work_bytes() const;
+  int task_queues() const { return queues + (assisted ? 1 : 0); }
   // Whether the searching queues run beside the calibrating one. If not, one thread calibrates and searches
   // in turn.
   bool overlaps() const { return device_bytes > 0; }

@@ -19,7 +19,7 @@ struct Turn;
 // The device queues of one graph. The calibrating stage has one, and each searching thread has its own.
 struct Queues {
   DeviceQueue& calibrating;
-  std::span<const std::unique_ptr<DeviceQueue>> searching;
+  std::span<const std::unique_ptr<DeviceQueue>> searching;  // and then the assisting one, if there is one
 };
 
 // One run of a search through an unbroken stretch of data. It holds all the state that changes. Each stage

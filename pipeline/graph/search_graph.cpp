@@ -72,7 +72,7 @@ struct SearchGraph::Run {
         blocks(graph.memory_.buffer.pages()),
         results(graph.memory_.buffer.pages()) {
     // The slots bound the tasks.
-    for (int i = 0; i < (graph.search_->carries_state() ? graph.memory_.queues : 1); ++i)
+    for (int i = 0; i < (graph.search_->carries_state() ? graph.memory_.task_queues() : 1); ++i)
       tasks.emplace_back(kOpenEnded);
   }
 
@@ -112,6 +112,7 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
       calibrating_(backend.worker(first_worker).make_queue(memory.calibrating_bytes)) {
   for (int i = 0; i < memory.queues; ++i)
     queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes[i]));
+  if (memory.assisted) queues_.push_back(backend.worker(first_worker).make_queue(1));
   if (memory.producer.queue_bytes == 0) return;
   staging_ =
       backend.worker(first_worker).make_residency(memory.producer.staging, ResidencyKind::explicit_copies);
@@ -191,7 +192,8 @@ void SearchGraph::sift(Run& run) {
   std::map<Index, Run::Result> early;
   Index next = 0;
   Index blocks = 0;
-  StageTimes times;  // since the last block
+  StageTimes times;  // both since the last block
+  SampleCounts samples;
   while (std::optional<Run::Result> arrived = run.results.pop()) {
     const Index number = arrived->number;
     early.emplace(number, std::move(*arrived));
@@ -199,6 +201,7 @@ void SearchGraph::sift(Run& run) {
       const Run::Result result = std::move(early.extract(next++).mapped());
       count(result.findings);
       times += result.findings.times;
+      samples += result.findings.samples;
       run.hooks.activity->step();
       if (!result.block) continue;
 
@@ -210,7 +213,7 @@ void SearchGraph::sift(Run& run) {
                          .data_s = static_cast<double>(fresh) * header.spectrum_s / window_blocks,
                          .busy_s = memory_.overlaps() ? std::max({times.upload, times.calibrate, queues_s})
                                                       : times.calibrate + queues_s,
-                         .samples = result.findings.samples,
+                         .samples = std::exchange(samples, {}),
                          .times = std::exchange(times, {})};
       const Stopwatch watch;
       sifted = block.spectra.end;
@@ -231,7 +234,7 @@ void SearchGraph::sift(Run& run) {
 
 void SearchGraph::execute(Run& run, Producer& producer) {
   buffer_.reset();
-  std::atomic<int> busy_queues = memory_.queues;
+  std::atomic<int> busy_queues = memory_.task_queues();
   StageGroup stages([&] {
     run.aborted = true;
     run.candidates.abort();
@@ -254,7 +257,7 @@ void SearchGraph::execute(Run& run, Producer& producer) {
     calibrate(run);
     for (BoundedQueue<Run::Queued>& queue : run.tasks) queue.close();
   });
-  for (int queue = 0; queue < memory_.queues; ++queue) {
+  for (int queue = 0; queue < memory_.task_queues(); ++queue) {
     stages.start([&, queue] {
       while (const std::optional<Run::Queued> queued = run.tasks_of(queue).pop())
         run.results.push({queued->number, queued->task(queue)});

@@ -4,8 +4,10 @@
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels)
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels,
+                         Crew::Member member)
     : plan_(plan),
+      member_(member),
       kernels_(std::move(kernels)),
       work_(plan, beams, queue_.memory()),
       first_pass_(work_.first_pass, *kernels_) {
@@ -18,6 +20,7 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<Pul
 }
 
 void PulseEngine::reveal() {
+  earlier_end_ = revealed_.end;
   if (revealed_.end == first_pass_.history().end) return;
   revealed_ = first_pass_.history();
   ++compact_.chunks;

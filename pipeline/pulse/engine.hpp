@@ -4,8 +4,10 @@
 // there.
 
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "pipeline/core/crew.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
@@ -18,8 +20,8 @@ namespace beamsift {
 class PulseEngine {
  public:
   // The memory of the kernels' queue must have room for a PulseWorkspace of the same arguments. The plan
-  // and the queue must outlive the engine.
-  PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels);
+  // and the queue must outlive the engine, and so must the crew.
+  PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels, Crew::Member member);
 
   const PulsePlan& plan() const { return plan_; }
   Index beams() const { return revealed_.beams; }
@@ -41,6 +43,16 @@ class PulseEngine {
   // Lets the fits see the chunk that was last searched. Until then they see the history as it was before that
   // chunk.
   void reveal();
+  // Whether look_back() may be used. A compact history changes as it takes a chunk.
+  bool can_look_back() const { return compact_.level_count == 0; }
+  // Calls `work` with the fits' view as it was before the last reveal(). Nothing may have been searched or
+  // erased since then.
+  template <class Work>
+  void look_back(const Work& work) {
+    const Index end = std::exchange(revealed_.end, earlier_end_);
+    work();
+    revealed_.end = end;
+  }
   // Runs the first pass over the next chunk, or over zeros if none was appended. Returns the cells that hold
   // a peak (first_pass/partial_sums.hpp), in order of their index, which is beam * plan().sums.cells + cell.
   std::vector<Survivor> search() { return first_pass_.search(); }
@@ -49,15 +61,19 @@ class PulseEngine {
   std::vector<SeriesSample> sum_series(std::span<const SeriesRequest> requests);
   // Takes the tracks out of the history. The first pass's partial sums keep them.
   void erase(std::span<const Erasure> erasures);
+  // A loop on the host whose steps are independent, so that idle threads may take some.
+  void for_each(Index count, const Crew::Body& body) { member_.for_each(count, body); }
 
  private:
   const PulsePlan& plan_;
+  Crew::Member member_;
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
   PulseWorkspace work_;
   FirstPass first_pass_;
   History revealed_ = first_pass_.history();
   CompactHistory compact_ = work_.compact;
+  Index earlier_end_ = 0;
   Index received_ = 0;
 };
 

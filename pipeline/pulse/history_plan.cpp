@@ -40,9 +40,9 @@ HistoryPlan HistoryPlan::plain(const Dispersion& dispersion, const HistoryNeeds&
 }
 
 HistoryPlan HistoryPlan::compact(const Dispersion& dispersion, const HistoryNeeds& needs, double held) {
-  // A track reaches the lowest channel within one chunk, and its fit may be put off for this many in all. It
-  // then still has its whole series of noise.
-  constexpr double kWaitingChunks = 3;
+  // A track reaches the lowest channel within one chunk, and its fit may be put off. After three chunks in
+  // all, it must still have its whole series of noise. A roomier history lets it wait longer.
+  const double waiting_chunks = std::max(3.0, 2 * held - 5);
   HistoryPlan plan;
   const auto level_count = static_cast<int>(needs.first_pass_delays.size());
   plan.compact_levels = std::min(level_count, std::ilogb(needs.chunk / kBlockSamples) + 1);
@@ -51,7 +51,7 @@ HistoryPlan HistoryPlan::compact(const Dispersion& dispersion, const HistoryNeed
     add_level(plan, needs, needs.first_pass_delays[level] + kStretchStep + boxcar_of(level));
     // The last level keeps a second dispersion delay, for seeds that wait on a brighter burst.
     const bool last = level + 1 >= plan.compact_levels;
-    plan.waits.push_back(kWaitingChunks * needs.chunk +
+    plan.waits.push_back(waiting_chunks * needs.chunk +
                          (last ? std::max(needs.longest_delay, std::ldexp(kNoiseSamples, level_count - 1))
                                : std::ldexp(kNoiseSamples, level)));
     plan.delays.push_back(last ? needs.longest_delay : delay_held(dispersion, needs, held, level));

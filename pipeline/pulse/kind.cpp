@@ -46,7 +46,7 @@ class PulseSearch final : public Search {
   // brighter one. The other terms allow for a cut-out's margin, and for waits that end only with a chunk.
   Index lookback() const override {
     return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) +
-           Index{4} * plan_.chunk;
+           Index{5} * plan_.chunk;
   }
   // From the start of its cut-out, as far as lookback() allows, until it reaches the lowest channel.
   Range surroundings(const Candidate& candidate) const override {

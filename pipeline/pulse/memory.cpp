@@ -31,6 +31,8 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
+  memory.prompt = intake.kind == Intake::Kind::stream;
+  memory.assisted = limits.has_device;
   for (int queue = 0; queue < memory.queues; ++queue) {
     Index beams = 0;
     for (Index group = 0; group < groups; ++group)

@@ -1,8 +1,8 @@
 #pragma once
 
 // Plans the memory of a pulse search. One device queue calibrates: it cleans all beams into a slot of its
-// PulseStore. The searching queues each follow some of the beams, and each has a PulseWorkspace
-// (workspace.hpp).
+// PulseStore, and on a GPU an assisting queue finishes that work. The searching queues each follow some of
+// the beams, and each has a PulseWorkspace (workspace.hpp).
 
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
@@ -19,7 +19,7 @@ struct PulseStore {
         chunks(memory.buffer.stripe_spectra / plan.chunk),
         chunk_samples(plan.field.searched() * CleanChunk::shape(plan).beam_samples),
         samples(arena.take<std::int16_t>(memory.slots * chunks * chunk_samples)),
-        cleaner(plan, arena),
+        cleaner(plan, arena, memory.slots),
         canceller(plan.field, CleanChunk::shape(plan), arena) {}
 
   // The samples of a slot's chunk number `index`, laid out as CleanChunk::shape() says.
@@ -37,8 +37,7 @@ struct PulseStore {
 
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does
 // not fit, it tries blocks of one chunk, then one slot too, and for files then beams in groups
-// (readings.hpp). Throws MemoryError if
-// that does not fit either.
+// (readings.hpp). Throws MemoryError if that does not fit either.
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});
 

@@ -1,90 +1,18 @@
-// One run of the pulse search. The calibrating stage cleans each block into a slot. Each searching thread
-// then follows its own beams through the block's chunks, and the threads pool their pulses on the burst
-// board.
+// One run of the pulse search. The calibrating stage cleans each block into a slot, and an assisting thread
+// removes its impulses and runs the canceller. Each searching thread then follows its own beams through the
+// block's chunks, and the threads pool their pulses on the burst board.
 
-#include <condition_variable>
-
-#include <map>
-#include <mutex>
 #include <optional>
 
-#include "pipeline/graph/slots.hpp"
+#include "pipeline/graph/progress.hpp"
+#include "pipeline/pulse/burst_board.hpp"
+#include "pipeline/pulse/cleaning/impulse_remover.hpp"
 #include "pipeline/pulse/kind.hpp"
 #include "pipeline/pulse/memory.hpp"
 #include "pipeline/pulse/readings.hpp"
-#include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
 namespace {
-
-// The burst board is where the searching threads meet, so that each can measure in its own beams the bursts
-// that the others found. Chunks count from 0, and each chunk goes through these steps:
-//
-//   1. Every searching thread calls post() with the pulses that it fitted. The last post sifts them into
-//      bursts.
-//   2. If beams are compared, every searching thread calls await(), and fills in its own beams' sightings.
-//   3. The sifting stage calls take_candidates(), once every thread has finished with the chunk.
-//
-// Any thread may call any function. Step 2 writes without the lock, since no two threads share a beam.
-class BurstBoard {
- public:
-  // `posts` is the number of searching threads, times the groups of beams.
-  BurstBoard(const PulsePlan& plan, Index posts) : plan_(plan), posts_(posts), sifter_(plan) {}
-
-  // Each thread must post every chunk once, in order. The pulses' beams are numbered across all threads.
-  void post(Index chunk, const ChunkPulses& news) {
-    const std::lock_guard lock(mutex_);
-    Entry& entry = chunks_[chunk];
-    std::ranges::copy(news.found, std::back_inserter(entry.news.found));
-    std::ranges::copy(news.waiting, std::back_inserter(entry.news.waiting));
-    if (++entry.posts < posts_) return;
-    entry.bursts = sifter_.add(std::move(entry.news));
-    posted_.notify_all();
-  }
-
-  // Waits until every thread has posted a chunk that the caller has posted. The bursts stay valid until
-  // take_candidates() removes that chunk. Throws Aborted after abort().
-  std::span<Burst> await(Index chunk) {
-    std::unique_lock lock(mutex_);
-    Entry& entry = chunks_.at(chunk);
-    posted_.wait(lock, [&] { return aborted_ || entry.posts == posts_; });
-    if (aborted_) throw Aborted();
-    return entry.bursts;
-  }
-
-  // Removes the chunks before `end`, and returns the candidates of their bursts.
-  std::vector<Candidate> take_candidates(Index end) {
-    std::vector<Burst> bursts;
-    for (const std::lock_guard lock(mutex_); !chunks_.empty() && chunks_.begin()->first < end;)
-      std::ranges::move(chunks_.extract(chunks_.begin()).mapped().bursts, std::back_inserter(bursts));
-    std::vector<Candidate> candidates;
-    for (const Burst& burst : bursts) {
-      if (auto candidate = burst_candidate(plan_, burst)) candidates.push_back(std::move(*candidate));
-    }
-    return candidates;
-  }
-
-  void abort() {
-    const std::lock_guard lock(mutex_);
-    aborted_ = true;
-    posted_.notify_all();
-  }
-
- private:
-  struct Entry {
-    int posts = 0;
-    ChunkPulses news;
-    std::vector<Burst> bursts;
-  };
-
-  const PulsePlan& plan_;
-  Index posts_;
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  PulseSifter sifter_;
-  std::map<Index, Entry> chunks_;
-  bool aborted_ = false;
-};
 
 // One searching thread's work: the first pass, the fits and the sightings, for a fixed range of beams. Each
 // chunk is searched alone, so the size of a block cannot change the result.
@@ -93,23 +21,23 @@ class BeamSearcher {
   // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
   // is then room in its own memory for one chunk of its beams.
   BeamSearcher(const PulsePlan& plan, const GroupReading& reading, Range beams,
-               std::unique_ptr<PulseKernels> kernels, std::byte* arrivals, BurstBoard& board)
+               std::unique_ptr<PulseKernels> kernels, std::byte* arrivals, BurstBoard& board,
+               Crew::Member member)
       : reading_(reading),
         beams_(beams),
         queue_(kernels->queue),
         arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
-        engine_(plan, beams.size(), std::move(kernels)),
+        engine_(plan, beams.size(), std::move(kernels), member),
         tracker_(engine_),
         board_(board) {}
 
-  Findings search(std::span<const CleanChunk> chunks) {
+  // Unless `at_once` is set, the chunk's bursts are sighted only during the next call.
+  Findings search(const CleanChunk& chunk, bool at_once) {
     Findings findings;
-    for (const CleanChunk& chunk : chunks) {
-      arrivals_ == nullptr ? append(chunk, beams_.begin, chunk.impulses)
-                           : append(fetched(chunk), 0, chunk.impulses);
-      advance(findings, false);
-    }
-    sight(findings);
+    arrivals_ == nullptr ? append(chunk, beams_.begin, chunk.impulses)
+                         : append(fetched(chunk), 0, chunk.impulses);
+    advance(findings, false);
+    if (at_once) sight(findings, posted_);
     return findings;
   }
 
@@ -119,7 +47,7 @@ class BeamSearcher {
     Findings findings;
     while (!engine_.drained()) advance(findings, false);
     advance(findings, true);
-    sight(findings);
+    sight(findings, posted_);
     return findings;
   }
 
@@ -151,16 +79,23 @@ class BeamSearcher {
             {chunk.live.begin() + beams_.begin * kEighths, chunk.live.begin() + beams_.end * kEighths}};
   }
 
-  // Searches and fits one chunk. The bursts of the chunk before are sighted between those two steps, because
-  // by then the other threads have mostly posted it, and there is little to wait for.
+  // Searches and fits one chunk. The bursts of the chunk before are sighted on the history as that chunk left
+  // it, but as late as can be. By then the other threads have mostly posted it, and there is little to wait
+  // for.
   void advance(Findings& findings, bool last) {
     Stopwatch watch;
     const std::vector<Survivor> cells = engine_.search();
     findings.times.search += watch.lap();
-    sight(findings);
-    watch.lap();
+    const Index earlier = posted_;
+    const auto sight_earlier = [&] {
+      findings.times.refine += watch.lap();
+      sight(findings, earlier);
+      watch.lap();
+    };
+    const auto look_back = [&] { engine_.look_back(sight_earlier); };
+    if (!engine_.can_look_back()) sight_earlier();
     engine_.reveal();
-    ChunkPulses news = tracker_.advance(cells, last);
+    ChunkPulses news = tracker_.advance(cells, last, look_back);
     for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
     for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
     if (reading_.posts) {
@@ -168,12 +103,13 @@ class BeamSearcher {
       findings.dropped += news.dropped;
     }
     ++posted_;
-    findings.times.refine += watch.lap();
+    look_back();
+    if (!last) tracker_.forget_erased();
   }
 
-  // Measures the bursts of the last posted chunk in this thread's beams, unless that has been done.
-  void sight(Findings& findings) {
-    if (sighted_ == posted_ || !reading_.sights) return;
+  // Measures in this thread's beams the bursts of the chunk before `end`, unless that has been done.
+  void sight(Findings& findings, Index end) {
+    if (sighted_ >= end || !reading_.sights) return;
     const std::span<Burst> bursts = board_.await(sighted_++);
     const Stopwatch watch;
     sight_bursts(engine_, tracker_, beams_.begin, bursts);
@@ -202,34 +138,48 @@ class PulsePass final : public Pass {
         queues_(queues),
         kernels_(kernels),
         store_(plan, memory, queues.calibrating.memory()),
+        crew_(memory.queues + 2),
+        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), {crew_, memory.queues}),
         slots_(memory.slots),
-        board_(plan, memory.queues * reading_.groups),
+        board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
-    start_cleaning();
+    start_assisting();
     for (int queue = 0; queue < memory.queues; ++queue) start_searching(reading_, queue);
   }
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
     if (block.tile > 0 && block.window == 0) start_reading(block.tile, hand_on);
     const Slots::Lease slot = slots_.take();
-    const Stopwatch watch;
+    Stopwatch watch;
+    double calibrate_s = 0;
     const Range spectra{0, block.spectra.size()};
-    Findings findings{.samples = {.all = plan_.beams * spectra.size() * plan_.header.channels}};
-    const auto chunks = std::make_shared<std::vector<CleanChunk>>();
     for (Index first = 0; first < spectra.end; first += plan_.chunk) {
-      CleanChunk& chunk = chunks->emplace_back(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
-      cleaner_->clean(inputs_of(block, samples, Range{first, first + plan_.chunk}.within(spectra)), chunk,
-                      findings);
-      if (!plan_.field.cancels()) continue;
-      canceller_->train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
-      canceller_->apply(block.beams, findings.cancelling);
+      const Range own = Range{first, first + plan_.chunk}.within(spectra);
+      const auto chunk = std::make_shared<CleanChunk>(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
+      Findings findings{.samples = {.all = plan_.beams * own.size() * plan_.header.channels}};
+      cleaner_.clean(inputs_of(block, samples, own), *chunk, findings, [&](const AlarmedGroup& group) {
+        assist(hand_on, [this, group] {
+          remover_->seek(group);
+          return Findings{};
+        });
+      });
+      if (own.end == spectra.end) samples.views.clear();
+      assist(hand_on, [this, chunk, findings = std::move(findings), counts = reading_.last]() mutable {
+        finish(*chunk, findings);
+        return counts ? std::move(findings) : Findings{};
+      });
+      calibrate_s += watch.lap();
+      const bool at_once = memory_.prompt && own.end == spectra.end;
+      ++cleaned_;
+      for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
+        hand_on(searcher, [this, slot, chunk, at_once, cleaned = cleaned_](int queue) {
+          finished_.await(cleaned, crew_);
+          return searchers_[queue]->search(*chunk, at_once);
+        });
+      }
+      watch.lap();
     }
-    samples.views.clear();
-    if (!reading_.last) findings = {};
-    findings.times.calibrate = watch.seconds();
-    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
-      hand_on(searcher, [this, slot, chunks](int queue) { return searchers_[queue]->search(*chunks); });
-    return findings;
+    return {.times = {.calibrate = calibrate_s}};
   }
 
   void drain(const HandOn& hand_on) override {
@@ -240,22 +190,43 @@ class PulsePass final : public Pass {
   std::vector<Candidate> sift(const Block& block) override {
     if (!GroupReading(plan_, memory_, block.tile).last) return {};
     sifted_ = block.spectra.end;
-    return board_.take_candidates(ceil_div(block.spectra.end, plan_.chunk));
+    const Index unsighted = plan_.field.measures && !memory_.prompt ? 1 : 0;
+    return board_.take_candidates(ceil_div(sifted_, plan_.chunk) - unsighted);
   }
   std::vector<Candidate> sift_rest() override {
     // After a stop, the bursts that earlier groups found later on have not been measured in this group.
     const bool whole = reading_.last && (reading_.posts || sifted_ == plan_.header.spectra);
-    return whole ? board_.take_candidates(kOpenEnded) : std::vector<Candidate>{};
+    return board_.take_candidates(whole ? kOpenEnded : ceil_div(sifted_, plan_.chunk));
   }
   void abort() override {
+    cleaner_.abort();
     slots_.abort();
+    finished_.abort();
     board_.abort();
   }
 
  private:
-  void start_cleaning() {
-    cleaner_.emplace(plan_, store_.cleaner, kernels_.own(queues_.calibrating), memory_.queues);
-    canceller_.emplace(plan_.field, store_.canceller, plan_.clip_sigmas, kernels_.beams(queues_.calibrating));
+  // Without an assisting queue, the graph runs the work at once, on the calibrating one.
+  void assist(const HandOn& hand_on, std::function<Findings()> work) const {
+    hand_on(memory_.queues, [work = std::move(work)](int) { return work(); });
+  }
+
+  void start_assisting() {
+    DeviceQueue& queue = memory_.assisted ? *queues_.searching.back() : queues_.calibrating;
+    remover_.emplace(plan_, store_.cleaner, kernels_.own(queue), Crew::Member{crew_, memory_.queues + 1});
+    canceller_.emplace(plan_.field, store_.canceller, plan_.clip_sigmas, kernels_.beams(queue));
+  }
+
+  void finish(CleanChunk& chunk, Findings& findings) {
+    const Stopwatch watch;
+    remover_->remove(chunk, findings);
+    if (plan_.field.cancels()) {
+      canceller_->train(CleanChunk::shape(plan_, chunk.samples), findings.cancelling);
+      canceller_->apply({0, plan_.beams}, findings.cancelling);
+    }
+    // Without an assisting queue, calibrate() counts this time.
+    if (memory_.assisted) findings.times.calibrate = watch.seconds();
+    finished_.step();
   }
 
   void start_searching(const GroupReading& reading, int queue) {
@@ -264,14 +235,19 @@ class PulsePass final : public Pass {
     std::byte* const arrivals = queue % memory_.workers > 0
                                     ? own.memory() + PulseWorkspace(plan_, beams.size(), nullptr).bytes
                                     : nullptr;
-    searchers_[queue].emplace(plan_, reading, beams, kernels_.own(own), arrivals, board_);
+    searchers_[queue].emplace(plan_, reading, beams, kernels_.own(own), arrivals, board_,
+                              Crew::Member{crew_, queue});
   }
 
   // Ends one group of beams, and starts the next in the same memory.
   void start_reading(Index tile, const HandOn& hand_on) {
     drain(hand_on);
     reading_ = GroupReading(plan_, memory_, tile);
-    start_cleaning();
+    cleaner_.restart();
+    assist(hand_on, [this] {
+      start_assisting();
+      return Findings{};
+    });
     for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
       hand_on(searcher, [this, reading = reading_](int queue) {
         start_searching(reading, queue);
@@ -301,9 +277,13 @@ class PulsePass final : public Pass {
   GroupReading reading_{plan_, memory_, 0};  // the calibrating stage's
   Index sifted_ = 0;                         // the spectra of the last reading
   PulseStore store_;
-  std::optional<PulseCleaner> cleaner_;
+  Crew crew_;  // the searching threads, the calibrating one and its assistant
+  PulseCleaner cleaner_;
+  std::optional<ImpulseRemover> remover_;  // these two are the assisting thread's
   std::optional<Canceller> canceller_;
   Slots slots_;
+  Index cleaned_ = 0;  // both count chunks
+  Progress finished_;
   BurstBoard board_;
   std::vector<std::optional<BeamSearcher>> searchers_;
 };

@@ -44,27 +44,21 @@ constexpr double kSeedShare = 0.74;
 constexpr Index kRoomyBeamBytes = Index{4} << 30;
 constexpr Index kRoomyBytes = Index{54} << 30;
 
-// A way to spend a beam's memory. HistoryPlan explains `held`, and SumGrid `slack`.
-struct Economy {
-  bool compact;
+// The forms of history, from the best to the leanest. HistoryPlan explains `held`. A lower one costs S/N:
+// about 2.5% at 4. A compact history takes longer to write and to read.
+struct HistoryForm {
+  HistoryPlan (*plan)(const Dispersion&, const HistoryNeeds&, double held);
   double held;
-  double slack = 1;
 };
-// From the largest to the smallest. A lower `held` costs S/N: about 2.5% at the end of the list. More slack
-// costs less, since the first pass only has to give a seed. The order is a judgement.
-constexpr auto kEconomies = std::to_array<Economy>({{false, 12},
-                                                    {false, 10},
-                                                    {false, 8},
-                                                    {false, 6},
-                                                    {false, 5},
-                                                    {false, 4},
-                                                    {true, 12},
-                                                    {true, 10, 1.3},
-                                                    {true, 8, 1.6},
-                                                    {true, 7, 2},
-                                                    {true, 6, 2.4},
-                                                    {true, 5, 2.8},
-                                                    {true, 4, 3.3}});
+constexpr auto kHistoryForms = std::to_array<HistoryForm>({{HistoryPlan::plain, 12},
+                                                           {HistoryPlan::plain, 10},
+                                                           {HistoryPlan::plain, 8},
+                                                           {HistoryPlan::compact, 12},
+                                                           {HistoryPlan::compact, 10},
+                                                           {HistoryPlan::compact, 8},
+                                                           {HistoryPlan::compact, 6},
+                                                           {HistoryPlan::compact, 5},
+                                                           {HistoryPlan::compact, 4}});
 
 // Returns the header, or throws InputError if the search cannot take such data.
 const Header& searchable(const Header& header) {
@@ -148,31 +142,28 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   // boxcar of 3 samples to hypot(3, step / 2). S/N goes as width^-1/2, so this step loses `tolerance` of the
   // S/N.
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
-  share_memory({chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
+  sums = SumPlan(dispersion, header, {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
+  history = choose_history();
   batches = SumBatches(sums, history.levels, chunk);
   screen_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
-  seed_snr = static_cast<float>(screen_snr * sums.slack_share);
+  seed_snr = static_cast<float>(screen_snr * sums.kept_share);
 }
 
-void PulsePlan::share_memory(SumGrid grid) {
+HistoryPlan PulsePlan::choose_history() const {
   const Index allowed = settings.beam_mib > 0 ? settings.beam_mib * kMebibyte
                                               : std::min(kRoomyBeamBytes, kRoomyBytes / field.searched());
-  sums = SumPlan(dispersion, header, grid);
-  const auto history_of = [&](const Economy& economy, Index spectra) {
-    HistoryNeeds needs{header.channels, spectra, chunk, max_fit_delay, field.measures};
-    for (Index level = 0; level < grid.level_count; ++level) {
-      needs.first_pass_delays.push_back(std::ranges::max(
-          std::span(sums.longest_delays.front()).subspan(level * header.channels, header.channels)));
-    }
-    return (economy.compact ? HistoryPlan::compact : HistoryPlan::plain)(dispersion, needs, economy.held);
-  };
-  // The choice is made for endless data, so that a file and a stream give the same result.
-  const Economy chosen = *std::find_if(kEconomies.begin(), kEconomies.end() - 1, [&](const Economy& economy) {
-    return history_of(economy, kOpenEnded).bytes() + sums.ring_bytes(chunk, economy.slack) <= allowed;
+  const Index room = allowed - sums.ring_samples;
+  // The form is chosen for endless data, so that a file and a stream give the same result.
+  HistoryNeeds needs{header.channels, kOpenEnded, chunk, max_fit_delay, field.measures};
+  const std::span delays(sums.longest_delays.front());
+  for (Index first = 0; first < std::ssize(delays); first += header.channels)
+    needs.first_pass_delays.push_back(std::ranges::max(delays.subspan(first, header.channels)));
+  // All that fit are as good as each other here, so the first of them is taken.
+  const auto form = std::ranges::min_element(kHistoryForms, {}, [&](const HistoryForm& some) {
+    return std::max(room, some.plan(dispersion, needs, some.held).bytes());
   });
-  grid.slack = chosen.slack;
-  if (grid.slack > 1) sums = SumPlan(dispersion, header, grid);
-  history = history_of(chosen, header.spectra);
+  needs.spectra = header.spectra;
+  return form->plan(dispersion, needs, form->held);
 }
 
 // Counts one independent try in every two samples of each trial of the first pass. Each try is given the

@@ -66,8 +66,8 @@ struct PulsePlan : Plan {
   Index scratch_bytes = 512 * kMebibyte;
 
  private:
-  // Sets `sums` and `history` to the most sensitive that fit a beam's memory, or else to the smallest.
-  void share_memory(SumGrid grid);
+  // The most sensitive history that fits a beam's memory beside its partial sums, or else the smallest.
+  HistoryPlan choose_history() const;
 };
 
 }  // namespace beamsift

@@ -108,7 +108,7 @@ MemoryPlan BeamformerPlanner::plan_memory(const Search& search, const BackendLim
   try {
     for (;;) {
       const MemoryPlan& last = alone.back();
-      const MemoryPlan whole =
+      MemoryPlan whole =
           with_beamformer(last, spectra, limits.has_device, room_bytes, shared_channels(search, last));
       if (fits(whole, budget)) return whole;
       share.host_bytes = last.host_bytes - 1;

@@ -1,5 +1,6 @@
 // Faults that users have met in other pulse searches.
 
+#include "pipeline/pulse/fit/series.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -90,6 +91,20 @@ TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give
   CHECK_THAT(found.outcome.samples.valid_fraction(), near((14197 * 252 - 25000) / (20000.0 * 256), 0.004));
 }
 
+namespace {
+
+// S/N is stated in the local noise, and so few boxcars of 64 ms may have more than white noise's by chance.
+// This gives their deviation before the scene's pulse is fitted, in the same samples without the pulse.
+double deviation_of_wide_boxes(const PulseScene& scene) {
+  FedEngine fed(pulse_frame({scene.header, scene.seed}), {.dm_max = 1000});
+  while (fed.engine.searched() < 7168) fed.step();
+  const double delay = fed.plan.dispersion.delay_of(scene.pulses[0].dm) / 32;
+  const Series series(fed.series(5, fed.plan.band(), {0, 7168 / 32}, delay));
+  return std::sqrt(measure_noise(series, 2, {177, 191}).variance);
+}
+
+}  // namespace
+
 TEST_CASE("a very bright burst survives cleaning, as one candidate", "[backend]") {
   const Header header = pulse_header(12);
   std::uint64_t seed = 0;
@@ -103,7 +118,8 @@ TEST_CASE("a very bright burst survives cleaning, as one candidate", "[backend]"
         const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
         // A delay of under half the width is not told from interference.
         if (dm > 10 || width_s < 0.1) CHECK(candidate.verdict == Verdict::candidate);
-        CHECK_THAT(candidate.snr / snr, near(1, 0.08));
+        CHECK(candidate.snr / snr <= 1.08);
+        CHECK(candidate.snr / snr >= 0.92 / (width_s < 0.1 ? 1 : deviation_of_wide_boxes(scene)));
         CHECK(found.outcome.dropped == 0);
       }
     }

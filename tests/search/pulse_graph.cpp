@@ -95,7 +95,7 @@ TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's candi
     PulseTracker tracker(fed.engine);
     Index found = 0;
     while (fed.engine.stored() < fed.plan.header.spectra) {
-      const ChunkPulses news = tracker.advance(fed.step(), false);
+      const ChunkPulses news = tracker.advance(fed.step(), false, [] {});
       found += std::ssize(news.found);
       CHECK((found == 0 || news.waiting.empty()));
     }
@@ -154,9 +154,26 @@ TEST_CASE("the GPU and the CPU find the same pulses", "[.agreement]") {
     CAPTURE(seed);
     PulseSource source(busy_scene(seed));
     check_same(search_pulses({&source}), search_pulses({&source}, {.on = processor.get()}), 1e-3);
-    const PulseSettings lean{.dm_max = 1000, .beam_mib = 1};
-    check_same(search_pulses({&source}, {.pulse = lean}),
-               search_pulses({&source}, {.pulse = lean, .on = processor.get()}), 1e-3);
+  }
+}
+
+// Cleaned samples may differ by one count between the two, and the compact history rounds a few of those
+// apart. A fit may then end on a neighbouring width, with another measurement of its noise.
+TEST_CASE("the GPU and the CPU find the same pulses in a compact history", "[.agreement]") {
+  const std::unique_ptr<Backend> processor = cpu::make_backend(pool());
+  const PulseSettings lean{.dm_max = 1000, .beam_mib = 1};
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    PulseSource source(busy_scene(seed));
+    const Found card = search_pulses({&source}, {.pulse = lean});
+    const Found host = search_pulses({&source}, {.pulse = lean, .on = processor.get()});
+    REQUIRE(card.candidates.size() == host.candidates.size());
+    for (std::size_t i = 0; i < card.candidates.size(); ++i) {
+      CAPTURE(seed, i);
+      CHECK(card.candidates[i].reason == host.candidates[i].reason);
+      CHECK_THAT(card.candidates[i].time_s, near(host.candidates[i].time_s, 0.005));
+      const double snr = host.candidates[i].snr;
+      CHECK_THAT(card.candidates[i].snr, near(snr, std::max(1.0, 0.05 * snr)));
+    }
   }
 }
 

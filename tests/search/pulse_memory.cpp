@@ -27,8 +27,10 @@ constexpr PulseSettings kLeanChime{.dm_max = kSmallChime.dm_max, .beam_mib = 1};
 
 TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
   const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
-  CHECK(plan_memory(meerkat, kCardOf8, kRoomyHost).tiles == 3);
-  CHECK_THROWS_AS(plan_memory(meerkat, kCardOf8, {}, {Intake::Kind::stream}), MemoryError);
+  CHECK(plan_memory(meerkat, kCardOf8, kRoomyHost).tiles == 1);
+  const PulsePlan more(meerkat.header, 96, meerkat.settings, {});
+  CHECK(plan_memory(more, kCardOf8, kRoomyHost).tiles == 3);
+  CHECK_THROWS_AS(plan_memory(more, kCardOf8, {}, {Intake::Kind::stream}), MemoryError);
   const PulsePlan parkes(parkes_pulse_header(120), 13, {.dm_max = 2000, .max_width_s = 0.1311}, {});
   CHECK(plan_memory(parkes, kCardOf8, kRoomyHost).tiles == 1);
 }
@@ -68,6 +70,30 @@ TEST_CASE("a beam keeps within beam_mib if it can, and a file is planned as a st
     CHECK(bytes <= (allowed + 1) * kMebibyte);
     CHECK(file.seed_snr == stream.seed_snr);
     CHECK(file.history.delays == stream.history.delays);
+  }
+}
+
+TEST_CASE("a history is not made compact if that would make it larger") {
+  const PulsePlan plan(pulse_header(1000, 64), 1, {.dm_max = 10, .max_width_s = 10, .beam_mib = 1}, {});
+  CHECK(plan.history.compact_levels == 0);
+}
+
+TEST_CASE("in the least memory, weak bursts that cross a bright one's long track are found", "[backend]") {
+  const Header header = small_chime_header(34);
+  for (const double bright : {300.0, 3000.0}) {
+    const PulseScene scene{
+        header,
+        4,
+        {{5, 550, bright, 0.01}, {5.6, 30, 20, 0.001}, {6.5, 60, 20, 0.002}, {7.4, 150, 20, 0.001}}};
+    const Found found = search_pulses(scene, {.pulse = kLeanChime});
+    CAPTURE(bright, found.candidates);
+    CHECK(candidate_of(found, header, scene.pulses[0]).verdict == Verdict::candidate);
+    // They wait for the bright one, and are then fitted on a coarser level, or in part of the band.
+    for (const DispersedPulse& pulse : scene.pulses) {
+      CHECK(std::ranges::any_of(found.candidates, [&](const Candidate& any) {
+        return matches(header, pulse, any) && any.verdict == Verdict::candidate && any.snr > 0.5 * pulse.snr;
+      }));
+    }
   }
 }
 

@@ -41,9 +41,9 @@ Candidate candidate_of(const Found& found, const Header& header, const Dispersed
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
     : plan(frame.header(), 1, settings, {}),
       bench(PulseWorkspace(plan, 1, nullptr).bytes),
-      engine(plan, 1, pulse_kind().kernels.own(*bench.queue)),
+      engine(plan, 1, pulse_kind().kernels.own(*bench.queue), {crew, 0}),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
-      cleaner_(plan, {plan, store_.arena}, pulse_kind().kernels.own(*store_.queue)),
+      cleaner_(plan, {plan, store_.arena}, *store_.queue),
       chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)} {
   const auto* samples = reinterpret_cast<const std::byte*>(store_.put(frame.samples));
   for (Index row = 0; row < plan.header.spectra; ++row)

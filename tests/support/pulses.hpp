@@ -2,6 +2,7 @@
 
 // Helpers for tests of the pulse search.
 
+#include "pipeline/pulse/cleaning/impulse_remover.hpp"
 #include "pipeline/pulse/engine.hpp"
 #include "tests/support/frame.hpp"
 
@@ -37,6 +38,22 @@ inline Index candidates_in(const Found& found) {
   return std::ranges::count(found.candidates, Verdict::candidate, &Candidate::verdict);
 }
 
+// Both halves of cleaning, on one queue.
+struct WholeCleaner {
+  WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue)
+      : cleaner(plan, work, pulse_kind().kernels.own(queue), {crew, 0}),
+        remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
+
+  void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
+    cleaner.clean(inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.seek(group); });
+    remover.remove(chunk, findings);
+  }
+
+  Crew crew{1};
+  PulseCleaner cleaner;
+  ImpulseRemover remover;
+};
+
 // An engine that a test feeds a chunk at a time.
 struct FedEngine {
   FedEngine(const Frame& frame, const PulseSettings& settings);
@@ -52,11 +69,12 @@ struct FedEngine {
 
   PulsePlan plan;
   Bench bench;
+  Crew crew{1};
   PulseEngine engine;
 
  private:
   Bench store_;
-  PulseCleaner cleaner_;
+  WholeCleaner cleaner_;
   CleanChunk chunk_;
   std::vector<const std::byte*> rows_;
 };

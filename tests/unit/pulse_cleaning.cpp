@@ -25,7 +25,7 @@ struct CleanedBeams {
     queue->write(queue->memory(), std::vector(counter.bytes(), std::byte{0x7b}));
     Arena arena(queue->memory());
     const auto [work, raw, cleaned] = take(arena);
-    PulseCleaner cleaner(plan, work, pulse_kind().kernels.own(*queue), 2);
+    WholeCleaner cleaner(plan, work, *queue);
     std::vector<const std::byte*> rows;
     for (Index row = 0; row < plan.beams * spectra; ++row)
       rows.push_back(reinterpret_cast<const std::byte*>(raw + row * channels));

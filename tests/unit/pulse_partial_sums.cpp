@@ -65,6 +65,15 @@ TEST_CASE("every searched partial sum adds each channel of its band once, near i
     const Header header = pulse_header(100, channels);
     const PulsePlan plan(header, 1, {.dm_min = channels == 37 ? 200.0 : 0.0, .dm_max = 1500}, {});
     const Tables tables(plan);
+    // Each stage can be out by half a sample in its delay, and by a quarter of its step in DM. The steps
+    // are 2.16 samples, times these factors from the searched stage back.
+    constexpr std::array kFactors{1.5, 3.5, 2.2, 1.4};
+    double most = 0;
+    double variance = 0;
+    for (const double factor : std::span(kFactors).first(plan.sums.stages.size())) {
+      most += 0.5 + 2.16 * factor / 4;
+      variance += 1.0 / 12 + std::pow(2.16 * factor, 2) / 144;
+    }
     double squares = 0;
     double count = 0;
     for (int pick = 0; pick < 100; ++pick) {
@@ -92,10 +101,9 @@ TEST_CASE("every searched partial sum adds each channel of its band once, near i
         squares += error * error;
         ++count;
       }
-      // Each stage can be out by half a sample in its delay and a quarter of a step in its DM.
-      REQUIRE(worst < 1.05 * static_cast<double>(plan.sums.stages.size()));
+      REQUIRE(worst < most);
     }
-    CHECK(std::sqrt(squares / count) < 0.34 * std::sqrt(plan.sums.stages.size()));
+    CHECK(squares / count < variance);
   }
 }
 

@@ -49,15 +49,27 @@ ChunkSamples CleanChunk::of_beams(const PulsePlan& plan, Range beams) const {
           static_cast<int>(plan.header.channels), plan.chunk};
 }
 
-PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleaning{}, search{} {
+PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index scratches) {
   const Header& header = plan.header;
   const Index start = arena.bytes();
   for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * header.channels);
   state_words = (arena.bytes() - start) / 8;
   masked = arena.take<std::uint8_t>(header.channels);
-  search.share_totals = share_totals = arena.take<double>(header.channels + 1);
+  share_totals = arena.take<double>(header.channels + 1);
   boxes = arena.take<SampleBox>(kBoxBatch);
+  impulse_boxes = arena.take<SampleBox>(kBoxBatch);
 
+  Arena one_beam;
+  take_scratch(plan, 1, one_beam);
+  group_beams = plan.group_of(plan.beams, one_beam.bytes());
+  while (std::ssize(scratch) < scratches) scratch.push_back(take_scratch(plan, group_beams, arena));
+}
+
+PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& plan, Index beams,
+                                                            Arena& arena) const {
+  const Header& header = plan.header;
+  Scratch room{};
+  auto& [spectra, cleaning, search] = room;
   cleaning.rows.bytes = sample_bytes(header.sample_type) == 1;
   cleaning.rows.chunk = plan.chunk;
   cleaning.rows.saturated = header.saturated_value();
@@ -65,14 +77,8 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena) : cleani
   cleaning.enabled = plan.settings.clean;
   search.alarms.chunk = plan.chunk;
   search.sure_delay = sure_impulse_delay(plan);
+  search.share_totals = share_totals;
 
-  Arena one_beam;
-  take_group(plan, 1, one_beam);
-  group_beams = plan.group_of(plan.beams, one_beam.bytes());
-  take_group(plan, group_beams, arena);
-}
-
-void PulseCleaner::Workspace::take_group(const PulsePlan& plan, Index beams, Arena& arena) {
   const Index channels = beams * plan.header.channels;
   const Index times = beams * plan.chunk;
   ChannelRows& rows = cleaning.rows;
@@ -101,6 +107,8 @@ void PulseCleaner::Workspace::take_group(const PulsePlan& plan, Index beams, Are
   search.alarms.raised = arena.take<int>(beams);
   search.suspect_count = arena.take<int>(1);
   search.suspects = arena.take<ImpulseSuspect>(beams * ImpulseSearch::most_suspects(plan.chunk));
+  search.rows = rows;
+  return room;
 }
 
 PulseCleaner::Mirror::Mirror(DeviceQueue& queue, const void* begin, const void* end)
@@ -110,24 +118,30 @@ void PulseCleaner::Mirror::fetch(const void* first, const void* end) {
   queue_.download(bytes_.data() + offset_of(first), first, offset_of(end) - offset_of(first));
 }
 
-PulseCleaner::PulseCleaner(const PulsePlan& plan, const Workspace& work,
-                           std::unique_ptr<PulseKernels> kernels, int threads)
+PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+                           Crew::Member member)
     : plan_(plan),
       kernels_(std::move(kernels)),
-      work_(work),
-      mirror_(queue_, work.cleaning.scales, work.search.suspects),
-      pool_(threads),
-      judges_(plan.beams),
-      recent_(plan.beams, Recurrence(plan)),
-      live_(plan.beams * plan.header.channels) {
-  queue_.clear(reinterpret_cast<std::uint64_t*>(work.states[0]), work.state_words);
+      work_(std::move(work)),
+      free_scratch_(std::ssize(work_.scratch)),
+      member_(member) {
+  for (const Scratch& scratch : work_.scratch)
+    mirrors_.emplace_back(queue_, scratch.cleaning.scales, scratch.search.suspects);
   std::vector<std::uint8_t> masked(plan.header.channels);
   for (const Range& range : plan.masked) std::fill_n(masked.begin() + range.begin, range.size(), 1);
-  queue_.write(work.masked, masked);
-  queue_.write(work.share_totals, plan.dispersion.share_totals());
+  queue_.write(work_.masked, masked);
+  queue_.write(work_.share_totals, plan.dispersion.share_totals());
+  restart();
 }
 
-void PulseCleaner::gather(std::span<const ChunkInput> inputs) {
+void PulseCleaner::restart() {
+  judges_.assign(plan_.beams, {});
+  live_.assign(plan_.beams * plan_.header.channels, 0);
+  queue_.clear(reinterpret_cast<std::uint64_t*>(std::min(work_.states[0], work_.states[1])),
+               work_.state_words);
+}
+
+void PulseCleaner::gather(const Scratch& scratch, std::span<const ChunkInput> inputs) {
   spectra_.clear();
   std::vector<SampleBox> gaps;
   for (int beam = 0; beam < std::ssize(inputs); ++beam) {
@@ -141,45 +155,47 @@ void PulseCleaner::gather(std::span<const ChunkInput> inputs) {
     std::ranges::for_each(input.missing, add_gap);
     add_gap({{std::ssize(input.spectra), plan_.chunk}, plan_.band()});
   }
-  queue_.write(work_.spectra, spectra_);
+  queue_.write(scratch.spectra, spectra_);
   const Header& header = plan_.header;
-  kernels_->gather_rows(work_.cleaning,
-                        {work_.spectra, header.sample_type, header.descending(), work_.masked});
+  kernels_->gather_rows(scratch.cleaning,
+                        {scratch.spectra, header.sample_type, header.descending(), work_.masked});
   in_batches(queue_, gaps, work_.boxes, Workspace::kBoxBatch,
-             [&](Index count) { kernels_->mark_missing(work_.cleaning, work_.boxes, count); });
+             [&](Index count) { kernels_->mark_missing(scratch.cleaning, work_.boxes, count); });
 }
 
-std::vector<Treatment> PulseCleaner::treat(Range beams) {
-  Cleaning& cleaning = work_.cleaning;
+std::vector<Treatment> PulseCleaner::treat(Cleaning& cleaning, Mirror& mirror, Range beams) {
   const Index channels = plan_.header.channels;
   const Index chunk = plan_.chunk;
   std::vector<Treatment> treatments(beams.size());
   if (!cleaning.enabled) return treatments;
-  mirror_.fetch(cleaning.excursions, cleaning.tallies);
-  // Quiet data need neither the levels nor the scales. The first beam that does fetches those of all.
+  // Quiet data need neither the levels nor the scales. The first beam that does fetches those of all, unless
+  // the levels were expected and have come already.
+  bool has_levels = std::exchange(needed_levels_, false);
+  mirror.fetch(has_levels ? static_cast<const void*>(cleaning.levels) : cleaning.excursions,
+               cleaning.tallies);
   std::mutex mutex;
-  bool has_levels = false;
   bool has_scales = false;
   const auto fetch_once = [&](bool& fetched, const void* first, const void* end) {
     const std::lock_guard lock(mutex);
-    if (!std::exchange(fetched, true)) mirror_.fetch(first, end);
+    needed_levels_ = true;
+    if (!std::exchange(fetched, true)) mirror.fetch(first, end);
   };
   modes_.resize(beams.size() * chunk);
-  pool_.for_each(beams.size(), 1, [&](Index beam) {
-    const std::span<BandLevel> levels = mirror_.of(cleaning.levels, beam * chunk, chunk);
+  member_.for_each(beams.size(), [&](Index beam) {
+    const std::span<BandLevel> levels = mirror.of(cleaning.levels, beam * chunk, chunk);
     const CommonMode mode =
-        judges_[beams.begin + beam].judge(mirror_.of(cleaning.excursions, beam * chunk, chunk), [&] {
+        judges_[beams.begin + beam].judge(mirror.of(cleaning.excursions, beam * chunk, chunk), [&] {
           fetch_once(has_levels, cleaning.levels, cleaning.excursions);
           return levels;
         });
-    const auto uses = mirror_.of(cleaning.uses, beam * channels, channels);
+    const auto uses = mirror.of(cleaning.uses, beam * channels, channels);
     treatments[beam] = {mode, mode != CommonMode::none || std::ranges::count(uses, ChannelUse::swelling) > 0};
     if (mode == CommonMode::none) return;
     // The baselines' own slope is put back into the levels, so that a chunk without them is flat.
     float rise = 0;
     if (mode == CommonMode::whole) {
       fetch_once(has_scales, cleaning.scales, cleaning.levels);
-      rise = mean_slope(mirror_.of(cleaning.scales, beam * channels, channels));
+      rise = mean_slope(mirror.of(cleaning.scales, beam * channels, channels));
     }
     for (int time = 0; time < chunk; ++time)
       modes_[beam * chunk + time] = levels[time].level + rise * static_cast<float>(time);
@@ -191,95 +207,49 @@ std::vector<Treatment> PulseCleaner::treat(Range beams) {
   return treatments;
 }
 
-void PulseCleaner::seek_impulses() {
-  ImpulseSearch& search = work_.search;
-  search.cleaned = work_.cleaning.cleaned;
-  search.rows = work_.cleaning.rows;
-  queue_.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
-  for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
-    search.round = kImpulseRounds[search.number];
-    if (search.number > 0) kernels_->renew_alarms(search.alarms);
-    kernels_->find_suspects(search);
-  }
-}
-
-void PulseCleaner::remove_impulses(std::span<const ChunkInput> inputs, CleanChunk& chunk,
-                                   Findings& findings) {
-  if (std::ranges::all_of(suspects_, &std::vector<ImpulseSuspect>::empty)) return;
-  const Index first = inputs.front().first;
-  pool_.for_each(plan_.beams, 1, [&](Index beam) { mark_recurring(suspects_[beam], first, recent_[beam]); });
-  mark_widespread(plan_.field, suspects_);
-
-  std::vector<SampleBox> boxes;
-  for (Index beam = 0; beam < plan_.beams; ++beam) {
-    Index samples = 0;
-    for (const ImpulseSuspect& suspect : suspects_[beam]) {
-      if (!suspect.sure) continue;
-      const Region region = suspect.region.region();
-      boxes.push_back(SampleBox::of(static_cast<int>(beam), region));
-      chunk.impulses[beam].push_back(blip_of(suspect, first));
-      findings.removed.push_back(
-          {beam, {region.spectra.shifted(first), region.channels}, Excision::Cause::impulse});
-      samples += suspect.samples;
-    }
-    findings.samples += {.valid = -samples,
-                         .flagged = samples,
-                         .zero_dm = subtracted_[beam] == CommonMode::none ? 0 : -samples};
-  }
-  if (boxes.empty()) return;
-  in_batches(queue_, boxes, work_.boxes, Workspace::kBoxBatch, [&](Index count) {
-    kernels_->mask_impulses(chunk.of_beams(plan_, {0, plan_.beams}), work_.boxes, count);
-  });
-  // Other queues read the samples next, so this waits for the masks.
-  queue_.read(work_.search.suspect_count, 1);
-}
-
-void PulseCleaner::clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
-                               Findings& findings) {
+bool PulseCleaner::clean_group(Index scratch, Range beams, std::span<const ChunkInput> inputs,
+                               CleanChunk& chunk, Findings& findings) {
   const Index channels = plan_.header.channels;
-  Cleaning& cleaning = work_.cleaning;
-  Alarms& alarms = work_.search.alarms;
-  cleaning.cleaned = chunk.of_beams(plan_, beams);
+  Mirror& mirror = mirrors_[scratch];
+  Cleaning& cleaning = work_.scratch[scratch].cleaning;
+  ImpulseSearch& search = work_.scratch[scratch].search;
+  Alarms& alarms = search.alarms;
+  search.cleaned = cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
   cleaning.again = cleaning.any_mode = false;
   alarms.beams = cleaning.cleaned.beams;
-  gather(inputs);
+  gather(work_.scratch[scratch], inputs);
   kernels_->measure_channels(cleaning);
-  const std::vector<Treatment> treatments = treat(beams);
+  const std::vector<Treatment> treatments = treat(cleaning, mirror, beams);
   if (cleaning.again) kernels_->measure_channels(cleaning);
   kernels_->store_chunk(cleaning);
   if (cleaning.enabled) kernels_->raise_alarms(alarms);
-  mirror_.fetch(cleaning.uses, work_.search.suspect_count);
-  const bool alarmed =
-      cleaning.enabled && std::ranges::count(mirror_.of(alarms.raised, 0, alarms.beams), 1) > 0;
-  if (alarmed) seek_impulses();
+  mirror.fetch(cleaning.uses, search.suspect_count);
 
   for (Index beam = 0; beam < beams.size(); ++beam) {
-    const auto uses = mirror_.of(cleaning.uses, beam * channels, channels);
+    const auto uses = mirror.of(cleaning.uses, beam * channels, channels);
     count_live(uses, &live_[(beams.begin + beam) * channels], &chunk.live[(beams.begin + beam) * kEighths]);
-    report_beam(plan_, inputs[beam], mirror_.of(cleaning.tallies, beam * plan_.chunk, plan_.chunk), uses,
+    report_beam(plan_, inputs[beam], mirror.of(cleaning.tallies, beam * plan_.chunk, plan_.chunk), uses,
                 treatments[beam].mode, findings);
-    subtracted_[beams.begin + beam] = treatments[beam].mode;
+    chunk.subtracted[beams.begin + beam] = treatments[beam].mode;
   }
-  if (!alarmed) return;
-  const ImpulseSearch& search = work_.search;
-  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
-    suspects_[beams.begin + suspect.box.beam].push_back(suspect);
+  return cleaning.enabled && std::ranges::count(mirror.of(alarms.raised, 0, alarms.beams), 1) > 0;
 }
 
-void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
+void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
+                         const std::function<void(AlarmedGroup)>& alarmed) {
   std::swap(work_.states[0], work_.states[1]);
+  chunk.first = inputs.front().first;
   chunk.spectra = std::ssize(inputs.front().spectra);
   chunk.live.assign(plan_.field.searched() * kEighths, 0);
-  chunk.impulses.assign(plan_.field.searched(), {});
-  suspects_.assign(plan_.beams, {});
-  subtracted_.resize(plan_.beams);
+  chunk.subtracted.resize(plan_.beams);
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
-    clean_group(beams, inputs.subspan(first, beams.size()), chunk, findings);
+    const Slots::Lease lease = free_scratch_.take();
+    if (clean_group(*lease, beams, inputs.subspan(first, beams.size()), chunk, findings))
+      alarmed({work_.scratch[*lease].search, first, lease});
   }
-  remove_impulses(inputs, chunk, findings);
   for (const Index beam : plan_.field.references) {
     for (int eighth = 0; eighth < kEighths; ++eighth) {
       int& in_mean = chunk.live[plan_.field.mean() * kEighths + eighth];

@@ -1,14 +1,17 @@
 #pragma once
 
-// Runs the cleaning of the pulse search on the calibrating device queue. cleaning.hpp describes its steps.
+// Runs the cleaning of the pulse search, up to the alarms, on the calibrating device queue. cleaning.hpp
+// describes its steps, and ImpulseRemover takes the last.
 
 #include <array>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/core/crew.hpp"
 #include "pipeline/device/arena.hpp"
 #include "pipeline/graph/block.hpp"
+#include "pipeline/graph/slots.hpp"
 #include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/kernels.hpp"
 #include "pipeline/pulse/recurrence.hpp"
@@ -30,11 +33,21 @@ struct CleanChunk {
   Index spectra = 0;                // fewer than a chunk at the end of the data, where the rest are absent
   std::vector<int> live;            // [beam][eighth]: how many of its channels are in use
   std::vector<std::vector<Blip>> impulses;  // [beam]: those that were removed
+  Index first = 0;                          // as in ChunkInput
+  std::vector<CommonMode> subtracted;       // [beam]
 
   // The layout of `samples`, as the canceller takes it.
   static Stack shape(const PulsePlan& plan, std::int16_t* samples = nullptr);
   // A view of some of the beams, as the kernels take it.
   ChunkSamples of_beams(const PulsePlan& plan, Range beams) const;
+};
+
+// Some beams of a chunk, of which at least one has raised an alarm. The cleaner does not use the search's
+// arrays again until every copy of this is gone.
+struct AlarmedGroup {
+  ImpulseSearch search;
+  Index first_beam;
+  Slots::Lease lease;
 };
 
 // Scales and cleans all the beams of an observation. It follows each channel's baseline, so it must get the
@@ -45,35 +58,46 @@ class PulseCleaner {
   struct Workspace {
     static constexpr Index kBoxBatch = 8192;
 
-    Workspace(const PulsePlan& plan, Arena& arena);
+    // Room for one group of beams.
+    struct Scratch {
+      const std::byte** spectra;
+      Cleaning cleaning;
+      ImpulseSearch search;
+    };
+
+    // With two `scratches`, one group is scaled while another's impulses are sought.
+    Workspace(const PulsePlan& plan, Arena& arena, Index scratches = 1);
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
     Index state_words;                    // the size of those arrays together
 
-    std::uint8_t* masked;  // see RawChunk
-    double* share_totals;  // see SuspectChunk
-    SampleBox* boxes;      // room for kBoxBatch
+    std::uint8_t* masked;      // see RawChunk
+    double* share_totals;      // see SuspectChunk
+    SampleBox* boxes;          // room for kBoxBatch
+    SampleBox* impulse_boxes;  // as many, for ImpulseRemover
 
-    // The rest has room for one group of beams.
     Index group_beams;
-    const std::byte** spectra;
-    Cleaning cleaning;
-    ImpulseSearch search;
+    std::vector<Scratch> scratch;
 
    private:
-    void take_group(const PulsePlan& plan, Index beams, Arena& arena);
+    Scratch take_scratch(const PulsePlan& plan, Index beams, Arena& arena) const;
   };
 
-  // The plan, and the kernels' queue, must outlive the cleaner. The host makes its decisions about up to
-  // `threads` beams at once.
-  PulseCleaner(const PulsePlan& plan, const Workspace& work, std::unique_ptr<PulseKernels> kernels,
-               int threads = 1);
+  // The plan, the crew and the kernels' queue must outlive the cleaner, and the cleaner its AlarmedGroups.
+  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+               Crew::Member member);
 
+  // Forgets all chunks so far.
+  void restart();
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
-  // The samples of the beams' mean are left to the canceller. Adds to `findings` the counts of samples, the
-  // stretches that held no data, and what was removed. The work is finished when this returns.
-  void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
+  // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
+  // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
+  // The work is finished when this returns.
+  void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
+             const std::function<void(AlarmedGroup)>& alarmed);
+  // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.
+  void abort() { free_scratch_.abort(); }
 
  private:
   // The host's copy of some arrays of the workspace that lie together, so that one wait fetches several.
@@ -98,27 +122,26 @@ class PulseCleaner {
     std::vector<std::byte> bytes_;
   };
 
+  using Scratch = Workspace::Scratch;
+
   // These work on one group of beams, in this order.
-  void gather(std::span<const ChunkInput> inputs);
+  void gather(const Scratch& scratch, std::span<const ChunkInput> inputs);
   // Decides on each beam's second measurement and common mode, and uploads the decisions if any beam has one.
-  std::vector<Treatment> treat(Range beams);
-  // Queues the rounds of the search for impulses.
-  void seek_impulses();
-  void clean_group(Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
-  // This works on all beams, once every group has been cleaned.
-  void remove_impulses(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings);
+  std::vector<Treatment> treat(Cleaning& cleaning, Mirror& mirror, Range beams);
+  // Returns whether a beam has raised an alarm.
+  bool clean_group(Index scratch, Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
+                   Findings& findings);
 
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
   Workspace work_;
-  Mirror mirror_;
-  ThreadPool pool_;
-  std::vector<CommonModeJudge> judges_;                // [beam]
-  std::vector<Recurrence> recent_;                     // [beam]
-  std::vector<std::vector<ImpulseSuspect>> suspects_;  // [beam]: in this chunk
-  std::vector<CommonMode> subtracted_;                 // [beam]: from this chunk
-  std::vector<std::uint8_t> live_;  // [beam][channel]: 1 if it was in use when it last had data
+  Slots free_scratch_;
+  std::vector<Mirror> mirrors_;  // [scratch]
+  Crew::Member member_;
+  bool needed_levels_ = false;           // in the last group
+  std::vector<CommonModeJudge> judges_;  // [beam]
+  std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
   // Room for what is uploaded, which is too large to allocate for every chunk.
   std::vector<const std::byte*> spectra_;
   std::vector<float> modes_;

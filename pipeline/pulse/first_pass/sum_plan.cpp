@@ -21,16 +21,47 @@ constexpr double kSubBandStep = 1.5;
 // that repeaters commonly send cover 3% to 5% of theirs, and keep 0.6 to 0.75 of their S/N in such a band.
 constexpr double kWidestFinestBand = 0.09;
 
-// How many times the usual DM step a stored stage has, if `later` stored stages follow it. A stage's rings
-// are about a quarter as long as the next one's. Memory falls with the step, and the loss rises with its
-// square, so the best steps are in the ratio of the cube root of that.
-double slack_of(double slack, Index later) {
+// How many times the whole band's DM step a stored stage has, if `later` stored stages follow it. Wider steps
+// save memory and work, and blur a narrow pulse. The plan lowers the seeds' threshold to match, and as many
+// pulses of S/N 8.5 are then found as with equal steps (docs/performance.md).
+//
+// The eighths' factor lets a beam of `pulse-chime` fit 2 GB. An earlier stage's rings are about a quarter as
+// long as the next one's. Memory falls with the step and the loss rises with its square, so the best steps
+// are in the ratio of the cube root of that.
+double step_factor(Index later) {
+  constexpr double kOfEighths = 3.5;
   constexpr double kCubeRootOfQuarter = 0.63;
-  return std::max(1.0, slack * std::pow(kCubeRootOfQuarter, later));
+  return std::max(1.0, kOfEighths * std::pow(kCubeRootOfQuarter, later));
 }
 
-// A band of one stage, and its partial sums on one level. They have `count` dispersion delays, evenly spaced
-// from `low` to `high`, in the level's samples.
+// Only the first level has pulses far narrower than its boxcar, which wide steps would blur much more. So
+// there the steps grow from the usual one, until a channel smears a pulse over this many samples.
+constexpr double kSharpSmear = 2;
+
+// Counts DM steps from the coherent DM's delay. The first step is 1 long, and they grow in proportion to the
+// distance, until they are `factor` long at `ramp` from it.
+struct Steps {
+  double centre = 0;
+  double factor = 1;
+  double ramp = 0;
+
+  double up_to(double delay) const {
+    const double distance = std::abs(delay - centre);
+    const double near = std::min(distance, ramp);
+    return std::copysign((ramp > 0 ? std::log1p(growth() * near) / growth() : 0) + (distance - near) / factor,
+                         delay - centre);
+  }
+  double delay_after(double steps) const {
+    const double near = std::min(std::abs(steps), up_to(centre + ramp));
+    return centre + std::copysign((ramp > 0 ? std::expm1(growth() * near) / growth() : 0) +
+                                      (std::abs(steps) - near) * factor,
+                                  steps);
+  }
+  double growth() const { return (factor - 1) / ramp; }
+};
+
+// A band of one stage, and its partial sums on one level. They have `count` dispersion delays, in even
+// `steps` from `low` to `high`, in the level's samples.
 struct Node {
   Range channels;
   Range children;
@@ -39,14 +70,20 @@ struct Node {
   double high = -1;
   Index first_partial = 0;
   Index count = 0;
+  Steps steps;
 
+  double span() const { return steps.up_to(high) - steps.up_to(low); }
   double band_delay(Index partial) const {
-    return count == 1 ? (low + high) / 2
-                      : low + (high - low) * static_cast<double>(partial) / static_cast<double>(count - 1);
+    return count == 1
+               ? (low + high) / 2
+               : std::clamp(steps.delay_after(steps.up_to(low) + span() * static_cast<double>(partial) /
+                                                                     static_cast<double>(count - 1)),
+                            low, high);
   }
   Index nearest_partial(double wanted) const {
-    return first_partial +
-           (count == 1 ? 0 : std::llround((wanted - low) / (high - low) * static_cast<double>(count - 1)));
+    return first_partial + (count == 1 ? 0
+                                       : std::llround((steps.up_to(wanted) - steps.up_to(low)) / span() *
+                                                      static_cast<double>(count - 1)));
   }
 };
 // Stage 0 is the channels, and the last is the searched bands.
@@ -122,10 +159,13 @@ Index space_trials(Stages& stages, const Dispersion& dispersion, const SumGrid& 
       node.first_partial = partials;
       const bool sub_band = stage + 1 == std::ssize(stages) && &node != &stages.back().front();
       const Index later = std::ssize(stages) - 2 - stage;
-      const double step = grid.step * (later >= 0 ? slack_of(grid.slack, later)
-                                       : sub_band ? kSubBandStep
-                                                  : 1);
-      const double steps = (node.high - node.low) * dispersion.share_across(node.channels) / step;
+      node.steps = {dispersion.coherent_delay() / unit, later >= 0 ? step_factor(later)
+                                                        : sub_band ? kSubBandStep
+                                                                   : 1};
+      if (level == 0 && later >= 0 && node.steps.factor > 1)
+        node.steps.ramp = kSharpSmear / dispersion.share_per_channel(node.channels);
+      const double steps =
+          node.high < node.low ? 0 : node.span() * dispersion.share_across(node.channels) / grid.step;
       node.count = node.high < node.low ? 0 : (steps < 0.5 ? 1 : static_cast<Index>(std::ceil(steps)) + 1);
       if (stage == 0) node.count = 1;
       partials += node.count;
@@ -210,6 +250,7 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
       if (!last) {
         draft.entry = {static_cast<int>(stage), static_cast<int>(plan.longest_delays[stage].size()), 0};
         plan.longest_delays[stage].push_back(draft.longest_read);
+        if (stage > 0) plan.ring_samples += ring_length(chunk, level, draft.longest_read);
       }
       if (stage == 0) continue;
       plan.stages[stage - 1].partials.push_back({.first_term = static_cast<int>(plan.terms.size()),
@@ -281,24 +322,13 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
     add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
 
   // A DM that is up to half a step off spreads a band's arrival times with a variance of step^2 / 144. S/N
-  // goes as the fourth root of the variance that blurs a pulse. Without slack that is 0.75 from a boxcar of
-  // three samples, and about 0.45 from rounded delays and the DM steps.
+  // goes as the fourth root of the variance that blurs a pulse. With equal steps that is 0.75 from a boxcar
+  // of three samples, and about 0.45 from rounded delays and the DM steps.
   constexpr double kUsualBlur = 1.2;
   double blur = kUsualBlur;
   for (Index later = 0; later + 1 < std::ssize(stages); ++later)
-    blur += (std::pow(slack_of(grid.slack, later), 2) - 1) * grid.step * grid.step / 144;
-  slack_share = std::pow(kUsualBlur / blur, 0.25);
-}
-
-Index SumPlan::ring_bytes(int chunk, double slack) const {
-  double bytes = 0;
-  for (Index stage = 0; stage + 1 < std::ssize(stages); ++stage) {
-    Index samples = 0;
-    for (std::size_t i = 0; const PartialSum& partial : stages[stage].partials)
-      samples += ring_length(chunk, partial.level, longest_delays[stage + 1][i++]);
-    bytes += static_cast<double>(samples) / slack_of(slack, std::ssize(stages) - 2 - stage);
-  }
-  return std::llround(bytes);
+    blur += (std::pow(step_factor(later), 2) - 1) * grid.step * grid.step / 144;
+  kept_share = std::pow(kUsualBlur / blur, 0.25);
 }
 
 }  // namespace beamsift

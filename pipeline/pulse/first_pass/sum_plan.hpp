@@ -22,9 +22,6 @@ struct SumGrid {
   double min_delay;  // the dispersion delays of the lowest and highest DM, in spectra
   double max_delay;
   double step;  // between the whole band's DMs, as a delay in a level's samples
-  // The eighths' DM steps are this many times `step`, and each earlier stage's less so. The eighths have the
-  // longest rings, so that saves most of the memory, and some of the work.
-  double slack = 1;
 };
 
 // A partial sum. Its terms are `terms` entries of SumPlan::terms, from `first_term`.
@@ -71,8 +68,6 @@ struct SumPlan {
   };
 
   const Stage& searched() const { return stages.back(); }
-  // About what the stored sums' rings would take if this plan, which must have no slack, had that much.
-  Index ring_bytes(int chunk, double slack) const;
 
   // The longest delay with which each stored sum is read. The first list has the channels, as
   // [level][channel], and the others follow the stored stages.
@@ -83,7 +78,8 @@ struct SumPlan {
   std::vector<Read> terms;
   std::vector<Index> lifetimes;  // [level]: for how many spectra a sample can still affect a searched sum
   Index cells = 0;
-  double slack_share = 1;  // the share of a narrow pulse's S/N that the grid's slack leaves
+  Index ring_samples = 0;  // of all stored sums
+  double kept_share = 1;   // of a narrow pulse's S/N, that the stored sums' wider DM steps leave
 };
 
 // The length of the ring of a stored sum that is read with delays up to `longest_delay`.

@@ -17,6 +17,24 @@ inline double unit_of(int level) { return 1 << level; }
 inline Index samples_in(double spectra, int level) { return std::llround(spectra / unit_of(level)); }
 inline Index width_in(double spectra, int level) { return std::max<Index>(1, samples_in(spectra, level)); }
 
+// Reads a batch's answers in order, from one of them on. The batch must outlive it.
+class SeriesReader {
+ public:
+  SeriesReader(const SeriesRequest* request, const SeriesSample* samples)
+      : request_(request), samples_(samples) {}
+
+  // The request whose answer next() will give.
+  const SeriesRequest& upcoming() const { return *request_; }
+  std::span<const SeriesSample> next() {
+    const int size = request_++->size();
+    return {std::exchange(samples_, samples_ + size), static_cast<std::size_t>(size)};
+  }
+
+ private:
+  const SeriesRequest* request_;
+  const SeriesSample* samples_;
+};
+
 // Collects requests, has them summed together, and hands their series back in the same order.
 class SeriesBatch {
  public:
@@ -34,20 +52,26 @@ class SeriesBatch {
     SeriesRequest& request = requests_.back();
     request.totalled = request.length <= kSeriesSection && request.length * channels.size() <= kMostTotalled;
   }
-  void run(PulseEngine& engine) { samples_ = engine.sum_series(requests_); }
+  // Ends a part of the batch, such as one fit's requests.
+  void end_part() { part_ends_.push_back(std::ssize(requests_)); }
 
-  // The request whose answer next() will give.
-  const SeriesRequest& upcoming() const { return requests_[request_]; }
-  std::span<const SeriesSample> next() {
-    const int size = requests_[request_++].size();
-    return std::span(samples_).subspan(std::exchange(sample_, sample_ + size), size);
+  // Has the requests summed, and then calls read(part, its reader) for each part. Those calls may run side by
+  // side.
+  template <class Read>
+  void run(PulseEngine& engine, const Read& read) const {
+    const std::vector<SeriesSample> samples = engine.sum_series(requests_);
+    std::vector<SeriesReader> readers(1, {requests_.data(), samples.data()});
+    for (Index request = 0; const Index end : part_ends_) {
+      SeriesReader reader = readers.back();
+      for (; request < end; ++request) reader.next();
+      readers.push_back(reader);
+    }
+    engine.for_each(std::ssize(part_ends_), [&](Index part) { read(part, readers[part]); });
   }
 
  private:
   std::vector<SeriesRequest> requests_;
-  std::vector<SeriesSample> samples_;
-  Index request_ = 0;
-  Index sample_ = 0;
+  std::vector<Index> part_ends_;
 };
 
 }  // namespace beamsift

@@ -62,8 +62,12 @@ std::vector<double> levels_of(const PulseSpectrum& spectrum, Range own, double v
   for (Index end = 1; end <= count; ++end) {
     scores[end] = scores[end - 1];
     for (Index start = 0; start < end; ++start) {
+      const Series::Box run = totals[end] - totals[start];
+      // Most runs lose even at the lower cost, which is seen without a division.
+      if (run.sum * std::abs(run.sum) < (scores[end] - scores[start] + kStepCost * variance) * run.count)
+        continue;
       const double cost = spectrum.channels({start, end}).overlaps(own) ? kStepCost : kIslandCost;
-      const double score = scores[start] + (totals[end] - totals[start]).power() - cost * variance;
+      const double score = scores[start] + run.power() - cost * variance;
       if (score <= scores[end]) continue;
       scores[end] = score;
       starts[end] = start;
@@ -284,8 +288,8 @@ class Contest {
 void weigh_evidence(PulseTrials& trials, PulseTrials::Fits fits, std::span<const Recurrence> recent) {
   const PulsePlan& plan = trials.plan();
   const std::vector<PulseSpectrum> spectra = trials.spectra(fits, kSpectrumPieces, kOwnPieces);
-  std::vector<Waterfall> waterfalls;
-  for (std::size_t i = 0; i < fits.size(); ++i) {
+  std::vector<Waterfall> waterfalls(fits.size());
+  trials.for_each(fits, [&](Index i) {
     Pulse& pulse = fits[i]->pulse;
     std::array<Series::Box, kProfilePieces> coarse;
     for (Index piece = 0; piece < std::ssize(spectra[i].boxes); ++piece) {
@@ -294,15 +298,15 @@ void weigh_evidence(PulseTrials& trials, PulseTrials::Fits fits, std::span<const
       if (pulse.track.channels.contains(channel)) box = box + spectra[i].boxes[piece];
     }
     std::ranges::transform(coarse, pulse.spectrum.begin(), &Series::Box::snr);
-    waterfalls.push_back({lit_pieces(spectra[i], *fits[i])});
-    add_flanks(waterfalls.back(), plan.band());
-  }
+    waterfalls[i].pieces = lit_pieces(spectra[i], *fits[i]);
+    add_flanks(waterfalls[i], plan.band());
+  });
   trials.fill_waterfalls(fits, waterfalls, kWaterfallWidths);
-  for (std::size_t i = 0; i < fits.size(); ++i) {
+  trials.for_each(fits, [&](Index i) {
     Pulse& pulse = fits[i]->pulse;
     weigh_by_noise(waterfalls[i], std::ldexp(pulse.track.width, -waterfalls[i].level));
     Contest(plan, waterfalls[i], pulse).judge(recent[pulse.beam]);
-  }
+  });
 }
 
 }  // namespace beamsift

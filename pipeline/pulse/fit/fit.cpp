@@ -83,6 +83,17 @@ void finish(PulseTrials& trials, Fits fits) {
   }
 }
 
+// Noise is measured clear of the pulse, at the width that the fit had then. If the fit has grown since, an
+// excess of noise may be the pulse's own wings.
+void renew_noise(PulseTrials& trials, std::vector<PulseFit>& fits) {
+  constexpr double kGrown = 1.15;  // more than rounding to a level's samples usually makes
+  const Fits grown = fits_where(fits, [&](const PulseFit& fit) {
+    return fit.pulse.snr >= kWorthFinishing * trials.plan().settings.snr && fit.noise.variances[1] > 1 &&
+           fit.pulse.track.width > kGrown * fit.noise.widths[1];
+  });
+  trials.fit_shape(grown, kFine, PulseTrials::Noise::measured);
+}
+
 std::vector<PulseFit> copies_of(const Fits& fits) {
   std::vector<PulseFit> copies;
   for (const PulseFit* fit : fits) copies.push_back(*fit);
@@ -140,6 +151,7 @@ std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> see
   finish(trials, fits_where(fits, [&](const PulseFit& fit) {
            return fit.pulse.snr >= kWorthFinishing * plan.settings.snr;
          }));
+  renew_noise(trials, fits);
   const auto passed_and = [&](const auto& holds) {
     return fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse) && holds(fit.pulse); });
   };

@@ -48,14 +48,21 @@ PulseTracker::PulseTracker(PulseEngine& engine)
       recent_(engine.beams(), Recurrence(plan_)) {}
 
 // The earliest time at which a pulse can be fitted: it has reached the lowest channel, and enough noise
-// follows it to measure a baseline.
-double PulseTracker::ready_time(const Pulse& pulse) const {
+// follows it to measure a baseline. Or the same for the channel with that Dispersion::share().
+double PulseTracker::ready_time(const Pulse& pulse, double share) const {
   const PulseTrack& track = pulse.track;
   // A scattering tail stays above the noise for longer, the brighter the pulse is.
   const double tail = (0.5 + 0.6 * std::log(std::max(1.0, pulse.snr / 4))) * track.width + 0.5;
   const double dm_error =
       std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.chunk);
-  return std::max(track.time_at(1) + tail + 3 * track.width + dm_error, kWarmUpWidths * track.width);
+  return std::max(track.time_at(share) + tail + 3 * track.width + dm_error, kWarmUpWidths * track.width);
+}
+
+// Whether a compact history would no longer have two samples across the fit in the next chunk.
+bool PulseTracker::would_blur(const Pulse& fit) const {
+  const int level = std::clamp(std::ilogb(fit.track.width / 2), 0, plan_.level_count() - 1);
+  const double age = now_ + plan_.chunk - fit.track.time_at(1) + std::ldexp(kNoiseSamples / 2, level);
+  return plan_.history.compact_levels > 0 && age > plan_.history.reach(level, 1);
 }
 
 // Whether `weak` could be a ghost of `strong`.
@@ -226,7 +233,7 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     } else if (std::ranges::any_of(stronger[fit.beam],
                                    [&](const Pulse& other) { return explains(other, fit); })) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
-    } else if (may_wait && (ready_time(fit) > now_ || is_outshone_later(beam, fit))) {
+    } else if (may_wait && (ready_time(fit) > now_ || (is_outshone_later(beam, fit) && !would_blur(fit)))) {
       // In red noise a fit is weaker than its seed. It keeps the seed's S/N while it waits for the next
       // chunk, or the pulse's other seeds would outrank it, and each be fitted in turn.
       beam.seeds.push_back({fit, true, origin.refits + 1, now_});
@@ -244,15 +251,17 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
   engine_.erase(erasures);
 }
 
-// Screens the seeds that are ready, and drops those that have become too weak. Returns whether there were
-// any.
+// Screens the seeds that have arrived in their own band, and drops those that have become too weak. Returns
+// whether there were any. A ghost that stayed until its whole track had arrived would make real pulses wait.
 bool PulseTracker::screen() {
   // So many seeds are screened together. More would take memory that no cache holds, and save few waits.
   constexpr Index kScreenedTogether = 1024;
   std::vector<Seed*> due;
   for (Beam& beam : beams_) {
     for (Seed& seed : beam.seeds) {
-      if (seed.screened || ready_time(seed.pulse) > now_) continue;
+      if (seed.screened ||
+          ready_time(seed.pulse, plan_.dispersion.share(seed.pulse.track.channels.begin)) > now_)
+        continue;
       due.push_back(&seed);
       beam.changed = true;
     }
@@ -309,14 +318,19 @@ std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& tra
   return share > 0.4 ? std::optional(snr) : std::nullopt;
 }
 
-ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last) {
-  ChunkPulses news{.dropped = admit(cells)};
+void PulseTracker::forget_erased() {
   for (Beam& beam : beams_) {
-    // Forgets the erased pulses that have had their last chance to cover another beam's burst.
     std::erase_if(beam.erased, [&](const Pulse& old) {
       return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
-                        2 * plan_.chunk;
+                        3 * plan_.chunk;
     });
+  }
+}
+
+ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
+                                  const std::function<void()>& before_changes) {
+  ChunkPulses news{.dropped = admit(cells)};
+  for (Beam& beam : beams_) {
     beam.changed = true;
     beam.fits_left =
         last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
@@ -327,7 +341,10 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last)
     for (Beam& beam : beams_) {
       if (beam.changed) std::ranges::copy(choose_seeds(beam), std::back_inserter(chosen));
     }
-    settle(chosen, fit_pulses(engine_, pulses_of(chosen), recent_), news.found);
+    const std::vector<PulseFit> fits = fit_pulses(engine_, pulses_of(chosen), recent_);
+    if (std::ranges::any_of(fits, [&](const PulseFit& fit) { return passes(plan_, fit.pulse); }))
+      before_changes();
+    settle(chosen, fits, news.found);
     if (!screen() && chosen.empty()) break;
   }
   for (const Beam& beam : beams_) std::ranges::copy(beam.waiting, std::back_inserter(news.waiting));

@@ -9,6 +9,7 @@
 // bursts survive.
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -34,8 +35,13 @@ class PulseTracker {
   }
 
   // Takes the cells that PulseEngine::search() has just returned, and fits the seeds that are ready. If
-  // `last` is set, it fits them all.
-  ChunkPulses advance(const std::vector<Survivor>& cells, bool last);
+  // `last` is set, it fits them all. It calls `before_changes` before it alters the history or erased_snr().
+  ChunkPulses advance(const std::vector<Survivor>& cells, bool last,
+                      const std::function<void()>& before_changes);
+
+  // Forgets the erased pulses that have had their last chance to cover another beam's burst. This too alters
+  // erased_snr().
+  void forget_erased();
 
   // Notes the impulses that cleaning removed from a beam's latest chunk, for erased_snr().
   void note_removed(Index beam, std::span<const Blip> impulses);
@@ -69,7 +75,8 @@ class PulseTracker {
   };
 
   Index admit(const std::vector<Survivor>& cells);
-  double ready_time(const Pulse& pulse) const;
+  double ready_time(const Pulse& pulse, double share = 1) const;
+  bool would_blur(const Pulse& fit) const;
   bool explains(const Pulse& strong, const Pulse& weak) const;
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;

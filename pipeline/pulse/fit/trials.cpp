@@ -68,7 +68,8 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
     for (Index start = 0; start + width <= series.size(); ++start) {
       const Series::Box box = series.inner_box(start, start + width);
       const double excess = box.sum - baseline * box.count;
-      if (excess <= 0 || excess * excess <= to_beat * box.count * (1 + 1e-12)) continue;
+      // One test, since a branch on the sign of noise cannot be predicted.
+      if (excess * std::abs(excess) <= to_beat * box.count * (1 + 1e-12)) continue;
       to_beat = excess * excess / box.count;
       best.snr = std::sqrt(to_beat / variance);
       best.track.time = (static_cast<double>(request.first + start) + static_cast<double>(width) / 2) * unit;
@@ -77,6 +78,24 @@ void keep_best_box(const Series& series, const SeriesRequest& request, Range wid
       best.valid_fraction = box.count / static_cast<double>(width * (request.end - request.begin));
     }
   }
+}
+
+// Measures the noise around a track, from the answer to PulseTrials::ask_for_noise().
+LocalNoise read_noise(const PulseTrack& track, SeriesReader& answers) {
+  const SeriesRequest request = answers.upcoming();
+  const Series series(answers.next());
+  const Index centre = samples_in(track.time, request.level) - request.first;
+  LocalNoise local;
+  for (const int octave : {0, 1, 2}) {
+    const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
+    const Range pulse = Range{centre, centre}.widened(width_in(1.5 * track.width, request.level) + width / 2);
+    const BoxNoise noise = measure_noise(series, width, pulse);
+    local.widths[octave] = static_cast<double>(width) * unit_of(request.level);
+    // Red noise only grows with the width, though too few wide boxes may hide that.
+    local.variances[octave] = std::max(noise.variance, octave > 0 ? local.variances[octave - 1] : 0);
+    if (octave == 1) local.baseline = noise.baseline / std::sqrt(unit_of(request.level));
+  }
+  return local;
 }
 
 }  // namespace
@@ -98,64 +117,50 @@ int PulseTrials::choose_level(const PulseTrack& track, double samples, double be
     const double oldest = std::max(0.0, track.time_at(share) - before);
     return static_cast<double>(engine_.stored()) - oldest <= plan_.history.reach(level, share);
   };
+  // A compact history first loses the lowest channels of a pulse that has waited. To lose a quarter of the
+  // channels costs less than a level with under two samples across the pulse.
+  const double nearly_lowest = plan_.dispersion.share(track.channels.begin + track.channels.size() / 4);
+  const auto will_do = [&](int level) {
+    const bool next_blurs = 2 * unit_of(level + 1) > track.width;
+    return samples * unit_of(level + 1) > track.width && holds(level, highest) &&
+           holds(level, next_blurs ? std::max(nearly_lowest, highest) : lowest);
+  };
   int level = 0;
-  while (level + 1 < plan_.level_count() &&
-         (samples * unit_of(level + 1) <= track.width || !holds(level, highest) || !holds(level, lowest)))
-    ++level;
+  while (level + 1 < plan_.level_count() && !will_do(level)) ++level;
   return level;
 }
 
-void PulseTrials::ask_for_noise(Fits fits, SeriesBatch& batch) const {
-  for (const PulseFit* fit : fits) {
-    const PulseTrack& track = fit->pulse.track;
-    const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
-    // As much as there is with the whole sub-band in it, with the pulse as near its middle as may be.
-    const Index earliest = -samples_in(track.delay * plan_.dispersion.share(track.channels.end - 1), level);
-    const Index end = engine_.received() >> level;
-    const Index latest = end - samples_in(track.delay * plan_.dispersion.share(track.channels.begin), level);
-    const Index centre = samples_in(track.time, level);
-    const Index wanted =
-        std::min(centre + kNoiseSamples / 2, std::max(latest, centre + 16 * width_in(track.width, level)));
-    const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
-    batch.add(fit->pulse.beam, level, track.channels, track.delay, {first, first + kNoiseSamples});
-  }
-}
-
-void PulseTrials::read_noise(Fits fits, SeriesBatch& batch) {
-  for (PulseFit* fit : fits) {
-    const PulseTrack& track = fit->pulse.track;
-    const SeriesRequest request = batch.upcoming();
-    const Series series(batch.next());
-    const Index centre = samples_in(track.time, request.level) - request.first;
-    for (const int octave : {0, 1, 2}) {
-      const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
-      const Range pulse =
-          Range{centre, centre}.widened(width_in(1.5 * track.width, request.level) + width / 2);
-      const BoxNoise noise = beamsift::measure_noise(series, width, pulse);
-      fit->noise.widths[octave] = static_cast<double>(width) * unit_of(request.level);
-      fit->noise.variances[octave] = noise.variance;
-      if (octave == 1) fit->noise.baseline = noise.baseline / std::sqrt(unit_of(request.level));
-    }
-    // Red noise only grows with the width, though too few wide boxes may hide that.
-    std::array<double, 3>& variances = fit->noise.variances;
-    variances[1] = std::max(variances[0], variances[1]);
-    variances[2] = std::max(variances[1], variances[2]);
-  }
+void PulseTrials::ask_for_noise(const Pulse& pulse, SeriesBatch& batch) const {
+  const PulseTrack& track = pulse.track;
+  const int level = choose_level(track, 2, std::min(kNoiseSamples / 8.0, 32 * track.width) * track.width);
+  // As much as there is with the whole sub-band in it, with the pulse as near its middle as may be.
+  const Index earliest = -samples_in(track.delay * plan_.dispersion.share(track.channels.end - 1), level);
+  const Index end = engine_.received() >> level;
+  const Index latest = end - samples_in(track.delay * plan_.dispersion.share(track.channels.begin), level);
+  const Index centre = samples_in(track.time, level);
+  const Index wanted =
+      std::min(centre + kNoiseSamples / 2, std::max(latest, centre + 16 * width_in(track.width, level)));
+  const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
+  batch.add(pulse.beam, level, track.channels, track.delay, {first, first + kNoiseSamples});
 }
 
 void PulseTrials::measure_noise(Fits fits) {
   SeriesBatch batch;
-  ask_for_noise(fits, batch);
-  batch.run(engine_);
-  read_noise(fits, batch);
+  for (const PulseFit* fit : fits) {
+    ask_for_noise(fit->pulse, batch);
+    batch.end_part();
+  }
+  batch.run(engine_, [&](Index i, SeriesReader answers) {
+    fits[i]->noise = read_noise(fits[i]->pulse.track, answers);
+  });
 }
 
 void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise noise) {
   SeriesBatch batch;
-  if (noise == Noise::measured) ask_for_noise(fits, batch);
   std::vector<int> counts(fits.size());
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const PulseTrack& track = fits[i]->pulse.track;
+    if (noise == Noise::measured) ask_for_noise(fits[i]->pulse, batch);
     const ShapeGrid& grid = grids[i];
     const double reach = track.width * (grid.time_reach + grid.width_ratio / 2);
     const int level = choose_level(track, grid.samples, reach + 2 * track.width);
@@ -172,21 +177,21 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise 
                 Range{centre, centre}.widened(samples_in(reach, level) + 1));
       ++counts[i];
     }
+    batch.end_part();
   }
-  batch.run(engine_);
-  if (noise == Noise::measured) read_noise(fits, batch);
-  for (std::size_t i = 0; i < fits.size(); ++i) {
+  batch.run(engine_, [&](Index i, SeriesReader answers) {
     Pulse& pulse = fits[i]->pulse;
+    if (noise == Noise::measured) fits[i]->noise = read_noise(pulse.track, answers);
     const ShapeGrid& grid = grids[i];
     const PulseTrack before = pulse.track;
-    const int level = batch.upcoming().level;
+    const int level = answers.upcoming().level;
     const Index widest =
         std::min(width_in(before.width * grid.width_ratio, level) + 1, width_in(plan_.max_width, level));
     const Range widths{std::min(width_in(before.width / grid.width_ratio, level), widest), widest + 1};
     pulse.snr = 0;
     for (int trial = 0; trial < counts[i]; ++trial) {
-      const SeriesRequest request = batch.upcoming();
-      keep_best_box(Series(batch.next()), request, widths, fits[i]->noise, pulse);
+      const SeriesRequest request = answers.upcoming();
+      keep_best_box(Series(answers.next()), request, widths, fits[i]->noise, pulse);
     }
     const PulseTrack& after = pulse.track;
     const double pivot = plan_.dispersion.mean_share(after.channels);
@@ -196,7 +201,7 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise 
         turned > (grid.dm_steps - 0.5) * grid.dm_step * before.width + unit_of(level) / 256 ||
         std::abs(after.time_at(pivot) - before.time_at(pivot)) > grid.time_reach * before.width ||
         std::abs(std::log(after.width / before.width)) > 0.8 * std::log(grid.width_ratio);
-  }
+  });
 }
 
 void PulseTrials::fit_undispersed(Fits fits) {
@@ -226,16 +231,16 @@ std::vector<PulseSpectrum> PulseTrials::spectra(Fits fits, Index pieces, Index o
     track.channels = plan_.band();
     const int level = choose_level(track, 6, track.width);
     for (std::size_t i = 1; i < edges.size(); ++i) batch.add_box(fit->pulse, level, {edges[i - 1], edges[i]});
+    batch.end_part();
   }
-  batch.run(engine_);
-  for (std::size_t i = 0; i < fits.size(); ++i) {
-    const double baseline = baseline_on(fits[i]->noise, batch.upcoming().level);
+  batch.run(engine_, [&](Index i, SeriesReader answers) {
+    const double baseline = baseline_on(fits[i]->noise, answers.upcoming().level);
     all[i].boxes.resize(all[i].edges.size() - 1);
     for (Series::Box& box : all[i].boxes) {
-      for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
+      for (const SeriesSample& sample : answers.next()) box = box + Series::Box::of(sample);
       box.sum -= baseline * box.count;
     }
-  }
+  });
   return all;
 }
 
@@ -247,20 +252,18 @@ std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bound
     const Range times{samples_in(track.time + widths.low * track.width, level),
                       samples_in(track.time + widths.high * track.width, level)};
     batch.add(fit->pulse.beam, level, track.channels, track.delay, times.widened(1));
+    batch.end_part();
   }
-  batch.run(engine_);
-  std::vector<PulseProfile> all;
-  for (const PulseFit* fit : fits) {
+  std::vector<PulseProfile> all(fits.size(), {Series({})});
+  batch.run(engine_, [&](Index i, SeriesReader answers) {
+    const PulseFit* fit = fits[i];
     const PulseTrack& track = fit->pulse.track;
-    const SeriesRequest request = batch.upcoming();
+    const SeriesRequest request = answers.upcoming();
     const Index start = samples_in(track.time - track.width / 2, request.level) - request.first;
-    all.push_back({Series(batch.next()),
-                   baseline_on(fit->noise, request.level),
-                   fit->noise.variance(track.width),
-                   static_cast<double>(request.first),
-                   unit_of(request.level),
-                   {start, start + width_in(track.width, request.level)}});
-  }
+    all[i] = {Series(answers.next()),           baseline_on(fit->noise, request.level),
+              fit->noise.variance(track.width), static_cast<double>(request.first),
+              unit_of(request.level),           {start, start + width_in(track.width, request.level)}};
+  });
   return all;
 }
 
@@ -276,22 +279,22 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
     waterfall.first = static_cast<double>(times.begin);
     for (const LitPiece* piece : all_pieces(waterfall))
       batch.add(fits[i]->pulse.beam, level, piece->channels, track.delay, times);
+    batch.end_part();
   }
-  batch.run(engine_);
-  for (std::size_t i = 0; i < fits.size(); ++i) {
+  batch.run(engine_, [&](Index i, SeriesReader answers) {
     const double baseline = baseline_on(fits[i]->noise, waterfalls[i].level);
     const double variance = fits[i]->noise.variance(fits[i]->pulse.track.width);
     for (LitPiece* piece : all_pieces(waterfalls[i])) {
-      const double delay = std::ldexp(static_cast<double>(batch.upcoming().delay), -kDelayBits);
+      const double delay = std::ldexp(static_cast<double>(answers.upcoming().delay), -kDelayBits);
       for (Index channel = piece->channels.begin; channel < piece->channels.end; ++channel)
         piece->lag += std::floor(delay * plan_.dispersion.share(channel) + 0.5);
       piece->lag /= static_cast<double>(piece->channels.size());
-      for (const SeriesSample& sample : batch.next()) {
+      for (const SeriesSample& sample : answers.next()) {
         const auto [sum, count] = Series::Box::of(sample);
         piece->samples.push_back({(sum - baseline * count) / variance, count / variance});
       }
     }
-  }
+  });
 }
 
 void PulseTrials::sum_tracks(Fits fits) {
@@ -300,16 +303,19 @@ void PulseTrials::sum_tracks(Fits fits) {
     const PulseTrack& track = fit->pulse.track;
     batch.add_box(fit->pulse, choose_level(track, 12, track.width), track.channels);
   }
-  batch.run(engine_);
-  for (PulseFit* fit : fits) {
-    const SeriesRequest request = batch.upcoming();
-    Series::Box box;
-    for (const SeriesSample& sample : batch.next()) box = box + Series::Box::of(sample);
-    Pulse& pulse = fit->pulse;
-    box.sum -= baseline_on(fit->noise, request.level) * box.count;
-    pulse.snr = box.snr() / std::sqrt(fit->noise.variance(pulse.track.width));
-    pulse.valid_fraction = box.count / static_cast<double>(request.length * pulse.track.channels.size());
-  }
+  // These take too little time to share out.
+  batch.end_part();
+  batch.run(engine_, [&](Index, SeriesReader answers) {
+    for (PulseFit* fit : fits) {
+      const SeriesRequest request = answers.upcoming();
+      Series::Box box;
+      for (const SeriesSample& sample : answers.next()) box = box + Series::Box::of(sample);
+      Pulse& pulse = fit->pulse;
+      box.sum -= baseline_on(fit->noise, request.level) * box.count;
+      pulse.snr = box.snr() / std::sqrt(fit->noise.variance(pulse.track.width));
+      pulse.valid_fraction = box.count / static_cast<double>(request.length * pulse.track.channels.size());
+    }
+  });
 }
 
 void PulseTrials::fit_band(Fits fits) {
@@ -317,7 +323,7 @@ void PulseTrials::fit_band(Fits fits) {
   constexpr double kWorthMoving = 0.5;
   const std::vector<PulseSpectrum> all =
       spectra(fits, std::min(kBandGroups, plan_.header.channels / 2), kOwnBandGroups);
-  for (std::size_t i = 0; i < fits.size(); ++i) {
+  for_each(fits, [&](Index i) {
     const PulseSpectrum& spectrum = all[i];
     Pulse& pulse = fits[i]->pulse;
     const Index groups = std::ssize(spectrum.boxes);
@@ -346,7 +352,7 @@ void PulseTrials::fit_band(Fits fits) {
         pulse.track = trial.track;
       }
     }
-  }
+  });
 }
 
 }  // namespace beamsift

@@ -87,6 +87,8 @@ class PulseTrials {
   explicit PulseTrials(PulseEngine& engine) : engine_(engine), plan_(engine.plan()) {}
 
   const PulsePlan& plan() const { return plan_; }
+  // As PulseEngine::for_each(), with one step for each fit.
+  void for_each(Fits fits, const Crew::Body& body) { engine_.for_each(std::ssize(fits), body); }
 
   // Sets each fit's `noise`, which the other steps use.
   void measure_noise(Fits fits);
@@ -112,8 +114,7 @@ class PulseTrials {
   void fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, double widths);
 
  private:
-  void ask_for_noise(Fits fits, SeriesBatch& batch) const;
-  static void read_noise(Fits fits, SeriesBatch& batch);
+  void ask_for_noise(const Pulse& pulse, SeriesBatch& batch) const;
   void fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise noise);
   // The coarsest level that has `samples` across the track's width. If that level no longer holds the track,
   // from `before` spectra ahead of it, this is the finest level that does.

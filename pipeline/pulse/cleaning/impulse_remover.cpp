@@ -1,0 +1,60 @@
+#include "pipeline/pulse/cleaning/impulse_remover.hpp"
+
+#include "pipeline/pulse/cleaning/impulses.hpp"
+
+namespace beamsift {
+
+ImpulseRemover::ImpulseRemover(const PulsePlan& plan, const PulseCleaner::Workspace& work,
+                               std::unique_ptr<PulseKernels> kernels, Crew::Member member)
+    : plan_(plan),
+      kernels_(std::move(kernels)),
+      boxes_(work.impulse_boxes),
+      member_(member),
+      recent_(plan.beams, Recurrence(plan)),
+      suspects_(plan.beams) {}
+
+void ImpulseRemover::seek(const AlarmedGroup& group) {
+  ImpulseSearch search = group.search;
+  queue_.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
+  for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
+    search.round = kImpulseRounds[search.number];
+    if (search.number > 0) kernels_->renew_alarms(search.alarms);
+    kernels_->find_suspects(search);
+  }
+  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
+    suspects_[group.first_beam + suspect.box.beam].push_back(suspect);
+}
+
+void ImpulseRemover::remove(CleanChunk& chunk, Findings& findings) {
+  chunk.impulses.assign(plan_.field.searched(), {});
+  if (std::ranges::all_of(suspects_, &std::vector<ImpulseSuspect>::empty)) return;
+  const Index first = chunk.first;
+  member_.for_each(plan_.beams, [&](Index beam) { mark_recurring(suspects_[beam], first, recent_[beam]); });
+  mark_widespread(plan_.field, suspects_);
+
+  std::vector<SampleBox> boxes;
+  for (Index beam = 0; beam < plan_.beams; ++beam) {
+    Index samples = 0;
+    for (const ImpulseSuspect& suspect : suspects_[beam]) {
+      if (!suspect.sure) continue;
+      const Region region = suspect.region.region();
+      boxes.push_back(SampleBox::of(static_cast<int>(beam), region));
+      chunk.impulses[beam].push_back(blip_of(suspect, first));
+      findings.removed.push_back(
+          {beam, {region.spectra.shifted(first), region.channels}, Excision::Cause::impulse});
+      samples += suspect.samples;
+    }
+    suspects_[beam].clear();
+    findings.samples += {.valid = -samples,
+                         .flagged = samples,
+                         .zero_dm = chunk.subtracted[beam] == CommonMode::none ? 0 : -samples};
+  }
+  if (boxes.empty()) return;
+  in_batches(queue_, boxes, boxes_, PulseCleaner::Workspace::kBoxBatch, [&](Index count) {
+    kernels_->mask_impulses(chunk.of_beams(plan_, {0, plan_.beams}), boxes_, count);
+  });
+  // Other queues read the samples next, so this waits for the masks.
+  queue_.read(boxes_, 1);
+}
+
+}  // namespace beamsift
