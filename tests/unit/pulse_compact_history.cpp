@@ -88,7 +88,7 @@ TEST_CASE("a sample of any size keeps its value in a block, and adds little nois
 
 TEST_CASE("the compact history holds each sample on the level of its age", "[backend][kernel]") {
   constexpr Index kChannels = 70;
-  constexpr Index kSpectra = 40 * 1024;
+  constexpr Index kSpectra = Index{40} * 1024;
   Frame frame = pulse_frame({pulse_header(kSpectra * 1e-3, kChannels), 1, {{37, 300, 3000, 0.004}}});
   Random random(3);
   for (int i = 0; i < 300; ++i) {
