@@ -1,11 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
 #include <mutex>
 
 #include "pipeline/core/crew.hpp"
-#include "pipeline/graph/slots.hpp"
+#include "pipeline/graph/progress.hpp"
 #include "pipeline/pulse/verdicts/sifter.hpp"
 
 namespace beamsift {
@@ -34,19 +33,15 @@ class BurstBoard {
     std::ranges::copy(news.waiting, std::back_inserter(entry.news.waiting));
     if (++entry.posts < posts_) return;
     entry.bursts = sifter_.add(std::move(entry.news));
-    complete_ = chunk + 1;
-    posted_.notify_all();
+    complete_.step();
   }
 
   // Waits until every thread has posted a chunk that the caller has posted. The bursts stay valid until
   // take_candidates() removes that chunk. Throws Aborted after abort().
   std::span<Burst> await(Index chunk) {
-    crew_.help_until([&] { return complete_ > chunk; });
-    std::unique_lock lock(mutex_);
-    Entry& entry = chunks_.at(chunk);
-    posted_.wait(lock, [&] { return aborted_ || entry.posts == posts_; });
-    if (aborted_) throw Aborted();
-    return entry.bursts;
+    complete_.await(chunk + 1, crew_);
+    const std::lock_guard lock(mutex_);
+    return chunks_.at(chunk).bursts;
   }
 
   // Removes the chunks before `end`, and returns the candidates of their bursts.
@@ -61,11 +56,7 @@ class BurstBoard {
     return candidates;
   }
 
-  void abort() {
-    const std::lock_guard lock(mutex_);
-    aborted_ = true;
-    posted_.notify_all();
-  }
+  void abort() { complete_.abort(); }
 
  private:
   struct Entry {
@@ -77,12 +68,10 @@ class BurstBoard {
   const PulsePlan& plan_;
   Index posts_;
   Crew& crew_;
-  std::atomic<Index> complete_ = 0;  // the chunks that every thread has posted
+  Progress complete_;  // the chunks that every thread has posted
   std::mutex mutex_;
-  std::condition_variable posted_;
   PulseSifter sifter_;
   std::map<Index, Entry> chunks_;
-  bool aborted_ = false;
 };
 
 }  // namespace beamsift

@@ -7,8 +7,8 @@ import pytest
 from filterbank import levels, read_fil, sigproc_header, tone, write_fil
 from heaps import Heaps, Wire
 from program import wait_for
+from spead_scenes import BAND, flat, simulate, spead_input
 from streams import BURSTS, LIMITS, TCP, as_stream, connect, finish, stream
-from test_spead import BAND, flat, simulate, spead_input
 
 
 def cutouts(program):

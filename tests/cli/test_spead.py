@@ -1,11 +1,9 @@
-"""SPEAD from the real spead2 sender, and from `beamsift send`."""
+"""The daemon's SPEAD input, fed by the real spead2 sender and by `beamsift send`."""
 
-import json
 import os
 import random
 import re
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -14,52 +12,13 @@ import numpy as np
 import pytest
 import spead2
 import spead2.send
-from heaps import CHANNELS, HEAP_CHANNELS, HEAP_SPECTRA, STEP, SUB_BANDS, Heaps, Wire
-from program import BINARY, errors, measured, wait_for
-
-BAND = ["--channels", CHANNELS, "--channel-hz", 3343750, "--fch1", 1710, "--tsamp", 0.001]
-LAYOUT = (
-    f"channels: {CHANNELS}, fch1: 1710, foff: -3.34375, clock_hz: 1e6, timestamp_step: {STEP}, "
-    "epoch_mjd: 60000, source: SIMULATED"
-)
-LIMITS = "search: {pulse: {dm_max: 500}}"
-NO_DROPS = dict.fromkeys(
-    ["overflow", "forbidden", "malformed", "foreign", "incomplete", "duplicate", "late", "stray"], 0
-)
-
-
-def spead_input(more="", address="127.0.0.1:0"):
-    return f"{{spead: '{address}', {LAYOUT}, {more}}}"
-
-
-def simulate(program, beams, frames, pulses=3):
-    """The files' names, and each one's samples as [frame][sub-band][time][channel]."""
-    names = [f"{beam}.fil" for beam in range(beams)]
-    program.run(
-        "simulate", *names, *BAND, "--spectra", frames * HEAP_SPECTRA, "--pulses", pulses, "--dm", 400
-    )
-    shape = (frames, HEAP_SPECTRA, SUB_BANDS, HEAP_CHANNELS)
-    samples = [np.frombuffer((program.folder / name).read_bytes()[-np.prod(shape) :], "u1") for name in names]
-    return names, [beam.reshape(shape).swapaxes(1, 2) for beam in samples]
-
-
-def flat(heaps):
-    return [packet for heap in heaps for packet in heap]
+from heaps import HEAP_CHANNELS, HEAP_SPECTRA, STEP, SUB_BANDS, Heaps, Wire
+from program import BINARY, measured, wait_for
+from spead_scenes import BAND, LAYOUT, LIMITS, NO_DROPS, assert_all_found, flat, simulate, spead_input
 
 
 def without_position(lines):
     return [line | {"ra_deg": None, "dec_deg": None} for line in lines]
-
-
-def assert_all_found(program, names, lines):
-    """Each injected pulse has one line, and there is no other."""
-    truths = [json.loads((program.folder / f"{name}.truth.json").read_text())["signals"] for name in names]
-    injected = sorted(
-        (beam, pulse["time_s"], pulse["dm"]) for beam, truth in enumerate(truths) for pulse in truth
-    )
-    found = sorted((line["beam"], line["time_s"], line["dm"]) for line in lines)
-    assert len(found) == len(injected)
-    assert (np.abs(np.subtract(found, injected)) <= [0, 0.03, 10]).all()
 
 
 @pytest.mark.parametrize(("size", "address_bits"), [(9000, 48), (1472, 40)])
@@ -265,21 +224,6 @@ def test_the_search_starts_on_its_first_block(both, serve):
     assert (line["time_s"], line["dm"], line["snr"]) == pytest.approx((0.3, 100, 20), rel=0.15)
 
 
-@pytest.mark.parametrize("scheme", ["spead", "tcp"])
-def test_send_repeats_files_as_one_longer_observation(cpu, serve, scheme):
-    # A repeat starts in the middle of a heap.
-    cpu.run("simulate", "a.fil", "b.fil", *BAND, "--spectra", 3000, "--pulse", "1,100,20")
-    daemon = serve(cpu, LIMITS, spead_input("beams: 2, wait_s: 5") + ", {tcp: '127.0.0.1:0'}")
-    to = ["--beams", "--to", daemon.url(scheme), "--config", "daemon.yaml", "--repeat", 3, "--speed", 10]
-    assert "sent 9000 spectra" in cpu.run("send", "a.fil", "b.fil", *to).stderr
-    (ending,) = cpu.await_observations(1)
-    assert (ending["status"], ending["spectra_searched"]) == ("complete", 9000)
-    assert [line["time_s"] for line in cpu.candidates()] == pytest.approx([1, 4, 7], abs=0.002)
-
-    cpu.run("simulate", "b.fil", *BAND, "--spectra", 2999, "--pulses", 0)
-    assert "its beams differ in length" in errors(cpu.run("send", "a.fil", "b.fil", *to, status=1))[0]
-
-
 def test_a_search_far_slower_than_its_data_sheds_and_says_so(cpu, serve):
     cpu.run("simulate", "a.fil", *BAND, "--spectra", 200 * HEAP_SPECTRA, "--pulse", "2,100,20")
     slow = "threads: 1\nsearch: {pulse: {dm_max: 5000, tolerance: 0.005}}"
@@ -323,47 +267,6 @@ def test_a_reload_reaches_the_next_observation_and_its_memory_is_its_own(cpu, tm
         cpu, f"{LIMITS}\nbuffer: {{host_mib: {needs + 3}}}", spead_input() + ", {tcp: '127.0.0.1:0'}"
     )
     assert "and may use 3 MiB" in cpu.run("send", "0.fil", "--to", daemon.url("tcp"), status=1).stderr
-
-
-@pytest.mark.parametrize(
-    ("shape", "speed"),
-    [
-        ([*BAND, "--spectra", 6000, "--pulses", 2, "--dm", 300], 8),
-        (["--channels", 6000, "--tones", 3, "--drift", 1], 400),
-    ],
-    ids=["pulses", "tones"],
-)
-def test_send_names_the_input_that_takes_its_stream(both, serve, shape, speed):
-    both.run("simulate", "a.fil", "b.fil", *shape)
-    with socket.socket(type=socket.SOCK_DGRAM) as sink:
-        sink.bind(("127.0.0.1", 0))
-        to = f"127.0.0.1:{sink.getsockname()[1]}"
-        said = both.run("send", "a.fil", "b.fil", "--beams", "--to", f"spead://{to}", "--speed", 1e6).stderr
-    entry = re.search(r"needs the input (.*)}", said)[1].replace(to, "127.0.0.1:0")
-    daemon = serve(both, "search: {pulse: {dm_max: 500}, drift: {max_rate: 1}}", entry + ", wait_s: 5}")
-    both.run("send", "a.fil", "b.fil", "--beams", "--to", daemon.url("spead"), "--speed", speed)
-    assert both.await_observations(1)[0]["status"] == "complete"
-    expected = both.found_in_files("a.fil", "b.fil", "--beams", "--config", "daemon.yaml")
-    assert len(expected) >= 4
-    for line, twin in zip(both.candidates(), expected, strict=True):
-        for key in twin.keys() & {"beam", "snr", "time_s", "dm", "width_s", "drift_hz_s", "width_hz"}:
-            assert line[key] == pytest.approx(twin[key], rel=2e-3), key
-        assert (line["frequency_mhz"], line["mjd"]) == pytest.approx(
-            (twin["frequency_mhz"], twin["mjd"]), rel=1e-12
-        )
-
-
-def test_send_mirrors_a_file_into_the_meerkat_layout_or_names_the_difference(cpu, serve):
-    cpu.run("simulate", "a.fil", "--spectra", 3000, "--pulse", "0.2,100,20")
-    cpu.run("simulate", "b.fil", *BAND, "--spectra", 100, "--pulses", 0)
-    daemon = serve(cpu, LIMITS, "{spead: '127.0.0.1:0', wait_s: 5}")
-    result = cpu.run(
-        "send", "b.fil", "a.fil", "--to", daemon.url("spead"), "--config", "daemon.yaml", status=1
-    )
-    assert "its count of channels is 256, but 1024 in the SPEAD layout" in errors(result)[0]
-    assert cpu.await_observations(1)[0]["spectra_searched"] == 3000
-    (line,) = cpu.candidates()
-    assert (line["time_s"], line["dm"]) == pytest.approx((0.2, 100), rel=0.01)
 
 
 def test_a_beamformer_that_sums_channels_is_heard_and_imitated(cpu, serve):

@@ -1,6 +1,7 @@
 // Faults that users have met in other pulse searches.
 
 #include "pipeline/pulse/fit/series.hpp"
+#include "tests/search/cut_tracks.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -46,19 +47,7 @@ TEST_CASE("pulses at the start, on a block's edges and in the last partial block
 }
 
 TEST_CASE("a track that runs off either end has the S/N of the part that is there", "[backend]") {
-  const Header header = pulse_header(8);
-  // Half of the channels arrive within 0.26 of the dispersion delay.
-  const double half_s = 600 * 4.2296e-3 * 0.26;
-  for (const double time_s : {8 - half_s, -half_s}) {
-    CAPTURE(time_s);
-    const PulseScene scene{header, 3, {{time_s, 600, 40, 0.03}}};
-    const Found found = search_pulses(scene);
-    CHECK(found.candidates.size() == 1);
-    const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
-    CHECK_THAT(candidate.valid_fraction, near(0.5, 0.03));
-    CHECK_THAT(candidate.snr, near(40 * std::sqrt(0.5), 3.5));
-    CHECK(candidate.verdict == Verdict::candidate);
-  }
+  check_cut_tracks(pulse_header(8), 4.2296e-3, 0.03, {});
 }
 
 TEST_CASE("padding, dead channels, NaN and gaps are masked, and their edges give no candidate", "[backend]") {

@@ -1,6 +1,7 @@
 // What the pulse search takes of a card's memory, and what it finds in the least.
 
 #include "pipeline/core/errors.hpp"
+#include "tests/search/cut_tracks.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -126,18 +127,7 @@ TEST_CASE("in the least memory, a burst of any brightness is one candidate", "[b
 }
 
 TEST_CASE("in the least memory, a track that runs off either end keeps the part that is there", "[backend]") {
-  const Header header = small_chime_header(20);
-  // Half of the channels arrive within 0.26 of the dispersion delay.
-  const double half_s = 600 * 19.45e-3 * 0.26;
-  for (const double time_s : {20 - half_s, -half_s}) {
-    CAPTURE(time_s);
-    const PulseScene scene{header, 3, {{time_s, 600, 40, 0.04}}};
-    const Found found = search_pulses(scene, {.pulse = kLeanChime});
-    CHECK(found.candidates.size() == 1);
-    const Candidate candidate = candidate_of(found, header, scene.pulses[0]);
-    CHECK_THAT(candidate.valid_fraction, near(0.5, 0.03));
-    CHECK_THAT(candidate.snr, near(40 * std::sqrt(0.5), 3.5));
-  }
+  check_cut_tracks(small_chime_header(20), 19.45e-3, 0.04, kLeanChime);
 }
 
 }  // namespace beamsift::test
