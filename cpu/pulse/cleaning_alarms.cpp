@@ -76,7 +76,8 @@ HWY_FLATTEN void raise_stretch(const Alarms& all, Index item) {
       series.counts[group][i] = inside ? groups[group].count : 0;
     }
   }
-  std::uint8_t any = 0;
+  std::uint32_t any = 0;
+  for (int i = 0; i < kStretch; ++i) any |= alarms.spikes[time + i];
   for (int width = 1; width <= kWidestAlarm; width *= 2) {
     const AlarmRuns runs{all.chunk, width};
     // The series then has the sums of `stride` spectra.

@@ -140,7 +140,10 @@ __global__ void alarm_kernel(Alarms all, bool renews, int parts) {
   const Alarms alarms = all.of_beam(beam);
   const AlarmRuns runs{all.chunk, 1 << task % kAlarmWidths};
   const int time = stretch % (all.chunk / kAlarmStretch) * kAlarmStretch;
-  if (runs.width == 1 && part == 0) alarms.left[time + lane_index()] = 0;
+  if (runs.width == 1 && part == 0) {
+    alarms.left[time + lane_index()] = 0;
+    if (!renews && alarms.spikes[time + lane_index()] != 0) *alarms.raised = 1;
+  }
   const int first = time / runs.stride;
   std::uint8_t* values = alarms.values + runs.first + first;
   const bool wanted =

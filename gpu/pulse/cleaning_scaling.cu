@@ -47,11 +47,10 @@ struct ScaledStrip {
         modes[i] = zero_if_nan(cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i]);
     }
     const int slice = time / cleaning.slice_spectra();
-    const Range group = cleaning.group(eighth * kEighthGroups + warp / 2);
-    const auto middle = static_cast<int>(group.begin + group.end) / 2;
-    const int end = warp % 2 == 0 ? middle : static_cast<int>(group.end);
+    const Range own_channels = cleaning.half_group(eighth * kBlockWarps + warp);
+    const auto end = static_cast<int>(own_channels.end);
     const int base = beam * cleaning.cleaned.channels;
-    for (int first = warp % 2 == 0 ? static_cast<int>(group.begin) : middle; first < end; first += kBatch) {
+    for (auto first = static_cast<int>(own_channels.begin); first < end; first += kBatch) {
       const int count = end - first < kBatch ? end - first : kBatch;
       const Sample* samples = cleaning.rows.row<Sample>(base + first) + time;
       Piece pieces[kBatch];
@@ -138,7 +137,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning clean
       total(shared[0]), total(shared[1]), total(shared[2])};
 }
 
-// Writes the strip's cleaned samples. At the end, thread t writes the sums of the groups in spectrum t.
+// Writes the strip's cleaned samples and spikes. At the end, thread t writes the sums of the groups in spectrum t.
 template <class Sample, bool AnyMode>
 __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleaning) {
   __shared__ StripSums<unsigned> all_sums;
@@ -156,6 +155,12 @@ __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleani
   constexpr float kRounder = 1.5F * (1 << 23);
   StripSums<unsigned>::OfLane sums{};
   StripSums<float>::OfLane counts{};
+  // The sums before the present cell of the spike test, the channels that the cell still lacks, and a bit for each of the lane's
+  // spectra in which a cell has passed. This shift drops the bits of kRounder from a cell's sum.
+  constexpr int kRounderBits = 10;
+  StripSums<unsigned>::OfLane before{};
+  int lacking = cleaning.spike_test.channels;
+  unsigned spikes = 0;
   strip.for_each_channel<Sample, AnyMode>(cleaning, [&](int channel, const float(&sigmas)[kScaledByLane]) {
     unsigned samples[kScaledByLane];
 #pragma unroll
@@ -170,7 +175,19 @@ __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleani
     const auto pair = [&](int i) { return __byte_perm(samples[i], samples[i + 1], 0x5410); };
     *reinterpret_cast<uint4*>(cleaning.cleaned.row(strip.beam, channel) + strip.time) = {pair(0), pair(2),
                                                                                          pair(4), pair(6)};
+    if (--lacking > 0) return;
+    lacking = cleaning.spike_test.channels;
+#pragma unroll
+    for (int i = 0; i < kScaledByLane; ++i) {
+      const auto sum = static_cast<int>((sums.at[i] - before.at[i]) << kRounderBits);
+      spikes |= sum > cleaning.spike_test.limit << kRounderBits ? 1U << i : 0;
+    }
+    before = sums;
   });
+  for (; spikes != 0; spikes &= spikes - 1) {
+    atomicOr(cleaning.spikes + strip.first_row + Index{lane_index()} * kScaledByLane + __ffs(static_cast<int>(spikes)) - 1,
+             1U << (strip.eighth * kEighthGroups + strip.warp / 2));
+  }
   all_sums.lanes[strip.warp][lane_index()] = sums;
   all_counts.lanes[strip.warp][lane_index()] = counts;
   __syncthreads();

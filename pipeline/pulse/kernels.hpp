@@ -22,9 +22,9 @@ struct PulseKernels : Kernels {
   // `levels` and `excursions`. If any beam needs it, it is run `again`. It then fits the common modes first,
   // and the swells before the eighths, and leaves the padding and the levels as they are.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
-  // Writes `weights`, `tallies`, the `cleaned` samples and their `groups`.
+  // Writes `weights`, `tallies`, the `cleaned` samples, and their `groups` and `spikes`.
   virtual void store_chunk(const Cleaning& cleaning) = 0;
-  // Writes `values` and `raised` from the groups, and clears `left`.
+  // Writes `values` and `raised` from the groups and the spikes, and clears `left`.
   virtual void raise_alarms(const Alarms& alarms) = 0;
   // Runs a SuspectFinder in every window of every beam.
   virtual void find_suspects(const ImpulseSearch& search) = 0;

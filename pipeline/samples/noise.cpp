@@ -13,16 +13,19 @@ double tail_probability(double degrees, double sigmas) {
   return 0.5 * std::erfc((root - 1 + variance) / std::sqrt(2 * variance));
 }
 
+double tail_sigmas(double degrees, double chance) {
+  double sigmas = 3;
+  while (tail_probability(degrees, sigmas) > chance) sigmas += 0.01;
+  return sigmas;
+}
+
 Clipping plan_clipping(double degrees) {
-  // The clip is the first step from kLeastClip at which less than this share of the noise lies above it; for
-  // Gaussian noise that is 3.9 deviations. The share is a judgement, not a measurement. A larger one would
+  // Less than this share of the noise lies above the clip; for Gaussian noise that is 3.9 deviations. The share is a judgement, not a measurement. A larger one would
   // shed weaker signals, but the correction would depend more on the true shape of the tail.
   constexpr double kClippedShare = 5e-5;
-  constexpr double kLeastClip = 3;
   constexpr double kStep = 0.01;    // in standard deviations
   constexpr int kTailSteps = 2000;  // so each tail is integrated for 20 deviations beyond the clip
-  double clip = kLeastClip;
-  while (tail_probability(degrees, clip) > kClippedShare) clip += kStep;
+  const double clip = tail_sigmas(degrees, kClippedShare);
 
   // The probability, and the first and second moments, that clipping removes with the two tails. The unit is
   // the true standard deviation.

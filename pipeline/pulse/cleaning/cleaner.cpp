@@ -75,6 +75,7 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   cleaning.rows.saturated = header.saturated_value();
   if (header.sample_type == SampleType::int8) cleaning.rows.saturated += row_sample(std::int8_t{0});
   cleaning.enabled = plan.settings.clean;
+  cleaning.spike_test = SpikeTest::plan(header);
   search.alarms.chunk = plan.chunk;
   search.sure_delay = sure_impulse_delay(plan);
   search.share_totals = share_totals;
@@ -92,6 +93,7 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   cleaning.modes = arena.take<float>(times);
   cleaning.weights = arena.take<float>(times * kQuarters);
   cleaning.groups = search.alarms.groups = arena.take<GroupSum>(times * kGroups);
+  cleaning.spikes = search.alarms.spikes = arena.take<std::uint32_t>(times);
   search.alarms.left = arena.take<std::uint32_t>(times);
   search.alarms.values = arena.take<std::uint8_t>(beams * alarms_in(plan.chunk));
   search.wide_sums = arena.take<BoxSum>(times);

@@ -10,6 +10,7 @@
 //     swells.hpp        fits what rises and falls slowly in a channel
 //     spectra.hpp       removes dropouts, and scales down rises in the noise
 //     alarms.hpp        says where the cleaned chunk is bright
+//     spikes.hpp        says where it is bright in only a few channels
 //     suspects.hpp      finds the undispersed boxes there; the host decides (impulses.hpp)
 //
 // No step changes the raw samples. What is to be subtracted from a channel goes into its ChannelScale, which
@@ -20,7 +21,7 @@
 // back end runs it for every item, in any order.
 
 #include "pipeline/pulse/cleaning/rows.hpp"
-#include "pipeline/samples/encoding.hpp"
+#include "pipeline/pulse/cleaning/spikes.hpp"
 
 namespace beamsift {
 
@@ -216,6 +217,8 @@ struct Cleaning {
   float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
   int* tallies;           // each spectrum's usable samples, or kDropoutTally
   GroupSum* groups;       // [beam][spectrum][group]
+  SpikeTest spike_test;
+  std::uint32_t* spikes;  // a bit for each group in which a cell passes that test
 
   // Set from the second measurement of a chunk on, if it has one. Only then are `treatments` valid.
   bool again;
@@ -233,6 +236,12 @@ struct Cleaning {
   BEAMSIFT_KERNEL int slice_spectra() const { return cleaned.chunk / kSlices; }
   BEAMSIFT_KERNEL Range group(Index index) const {
     return channels_of_groups(cleaned.channels, {index, index + 1});
+  }
+  // The halves of the groups count through the band.
+  BEAMSIFT_KERNEL Range half_group(Index index) const {
+    const Range whole = group(index / 2);
+    const Index middle = (whole.begin + whole.end) / 2;
+    return index % 2 == 0 ? Range{whole.begin, middle} : Range{middle, whole.end};
   }
   BEAMSIFT_KERNEL EighthSum* eighth(Index beam, Index index) const {
     return eighths + (beam * kEighths + index) * cleaned.chunk;

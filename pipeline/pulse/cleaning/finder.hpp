@@ -37,7 +37,7 @@ class SuspectFinder {
       const Range own = runs.inside(window_);
       if (found_ > 0 || left_) team_.recheck(alarms_, runs, own);
       int turns = 0;
-      for (Index last = -1; found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect;) {
+      for (Index last = -1; has_room();) {
         const Index next = brightest_alarm(runs, own);
         if (next < 0) break;
         const Range changed = examine(climb(runs.spectra(next)));
@@ -50,6 +50,7 @@ class SuspectFinder {
         team_.recheck(alarms_, runs, runs.touching(changed).within(own));
       }
     }
+    if (search_.round.window == kShortestWindow) examine_spikes();
     // Another look at the whole chunk can differ from this one only if this one both took and left a box.
     team_.for_each(search_.round.window == 0 ? 1 : 0,
                    [&](int) { *alarms_.raised = found_ > 0 && left_ ? 1 : 0; });
@@ -57,6 +58,7 @@ class SuspectFinder {
 
  private:
   BEAMSIFT_KERNEL Range all_spectra() const { return {0, alarms_.chunk}; }
+  BEAMSIFT_KERNEL bool has_room() const { return found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect; }
   // A wider box is left to the fit, which measures the noise of such boxes. Two must fit in a slice.
   BEAMSIFT_KERNEL int widest() const {
     const int half_slice = alarms_.chunk / kSlices / 2;
@@ -108,34 +110,74 @@ class SuspectFinder {
     return team_.combine(any, JoinByMost{}) != 0;
   }
 
+  // A patch has room for the sweeps that sweep_gain() tries.
+  BEAMSIFT_KERNEL Range patch_around(Range spectra) const {
+    return spectra.widened(3 * spectra.size() + 2).within(all_spectra());
+  }
+
   // Makes a suspect of the box of groups, or leaves it. Returns the spectra whose open sums that changed.
   BEAMSIFT_KERNEL Range examine(Region found) {
     // The chunk's edge may have cut a burst short, so that what is here shows no delay. And what adjoins a
     // box that was left may be that burst's wing or tail.
     const Range around = found.spectra.widened(found.spectra.size() / 2);
-    // A patch has room for the sweeps that sweep_gain() tries.
-    const Range patch = found.spectra.widened(3 * found.spectra.size() + 2).within(all_spectra());
+    const Range spectra = patch_around(found.spectra);
     const bool doubtful = found.spectra.size() > widest() || !(around.within(all_spectra()) == around) ||
-                          !(patch.within(window_) == patch) ||
-                          (left_ && any_left(around.widened(1).within(patch), found.channels.widened(1)));
-    const Range taken = doubtful ? Range{} : take(found, patch);
-    if (!taken.empty()) return taken;
+                          !(spectra.within(window_) == spectra) ||
+                          (left_ && any_left(around.widened(1).within(spectra), found.channels.widened(1)));
+    if (!doubtful) {
+      const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
+      const Range taken = take(patch, patch.refined(found.spectra, patch.rows_of(found.channels.widened(1))));
+      if (!taken.empty()) return taken;
+    }
     left_ = true;
     team_.for_each(static_cast<int>(found.spectra.size()),
                    [&](int i) { alarms_.left[found.spectra.begin + i] |= group_bits(found.channels); });
     return found.spectra;
   }
 
-  // Returns the spectra that it took, which are none if the box may be dispersed.
-  BEAMSIFT_KERNEL Range take(Region found, Range spectra) {
+  // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just before or after the
+  // longest spike too. The rest may be part of something longer, which only an alarm can show whole.
+  BEAMSIFT_KERNEL std::uint32_t lone_spikes(Index time) const {
+    const std::uint32_t near = alarms_.spikes[time - kLongestSpike] | alarms_.spikes[time + kLongestSpike];
+    return alarms_.spikes[time] & ~(near | near << 1 | near >> 1);
+  }
+
+  // Examines the spikes in the middle half of the window, in order of time and then of frequency. The two rounds
+  // of the shortest windows so look at each spike once.
+  BEAMSIFT_KERNEL void examine_spikes() {
+    constexpr int kMargin = kShortestWindow / 4;
+    constexpr int kPlaces = kShortestWindow * kGroups;
+    const Index start = window_.begin > 0 ? window_.begin : -search_.round.shift;
+    const Range own = Range{start + kMargin, start + kShortestWindow - kMargin}.within(all_spectra().widened(-kLongestSpike));
+    for (int done = -1; has_room();) {
+      team_.sync();
+      int soonest = 0;  // as its distance from kPlaces
+      team_.for_each(static_cast<int>(own.size()), [&](int i) {
+        std::uint32_t groups = lone_spikes(own.begin + i);
+        for (int place = i * kGroups; groups != 0; groups >>= 1, ++place)
+          soonest = JoinByMost{}(soonest, (groups & 1) != 0 && place > done ? kPlaces - place : 0);
+      });
+      done = kPlaces - team_.combine(soonest, JoinByMost{});
+      if (done == kPlaces) return;
+      const Region found{Range{0, 1}.shifted(own.begin + done / kGroups), Range{0, 1}.shifted(done % kGroups)};
+      if (left_ && any_left(found.spectra.widened(1), found.channels.widened(1))) continue;
+      const ChunkPatch<Team> patch(room_, chunk_, patch_around(found.spectra), found.channels);
+      const Range rows = patch.rows_of(found.channels.widened(1));
+      // A box that is part of something longer grows when it is refined again.
+      const Region box = patch.refined(patch.refined(found.spectra, rows).spectra, rows);
+      if (box.spectra.size() <= kLongestSpike && box.channels.size() > 1 && patch.total(box).beats(kAlarmSnr * kAlarmSnr))
+        take(patch, box);
+    }
+  }
+
+  // Returns the spectra that it took, which are none if the box of the patch may be dispersed.
+  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box) {
     // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
     // from 0. Both are three standard deviations.
     constexpr double kSweepGain = 9;
     constexpr double kDelayErrors = 3;
     // A delay is surely under a limit if it is this many errors below it, which noise does to one in 160.
     constexpr double kSureErrors = 2.5;
-    const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
-    const Region box = patch.refined(found.spectra, patch.rows_of(found.channels.widened(1)));
     if (patch.sweep_gain(box) > kSweepGain) return {};
     const auto delay = patch.delay(box);
     const bool sure = delay.spectra + kSureErrors * delay.error < search_.sure_delay;
@@ -157,7 +199,7 @@ class SuspectFinder {
     return region.spectra;
   }
 
-  // Takes the region out of the groups' sums, and marks its samples. Returns how many samples that took.
+  // Takes the region out of the groups' sums and spikes, and marks its samples. Returns how many samples that took.
   BEAMSIFT_KERNEL Index remove(Region region) const {
     constexpr int kRead = SuspectChunk::kRead;
     const auto group_of = [&](Index channel) {
@@ -183,6 +225,9 @@ class SuspectFinder {
       }
     });
     removed = team_.combine(removed, JoinBySum{});
+    team_.for_each(static_cast<int>(region.spectra.size()), [&](int i) {
+      alarms_.spikes[region.spectra.begin + i] &= ~group_bits(Range{0, groups}.shifted(first_group));
+    });
     const Range words = region.spectra.blocks(kWordSpectra);
     team_.for_each(static_cast<int>(region.channels.size()), static_cast<int>(words.size()),
                    [&](int i, int word) {

@@ -59,7 +59,7 @@ BEAMSIFT_KERNEL inline void note_rises(const Cleaning& cleaning, Index beam, Ran
   }
 }
 
-// Writes a spectrum's tally and weights. A spectrum far below the baseline is a dropout, and is removed. A
+// Writes a spectrum's tally and weights, and clears its spikes. A spectrum far below the baseline is a dropout, and is removed. A
 // quarter is scaled down if the noise is too high in the kReach spectra up to this one, or from it on.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
   constexpr float kDropoutSigmas = -10;
@@ -75,6 +75,7 @@ BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item)
   }
   const bool dropout = cleaning.enabled && sum < kDropoutSigmas * sqrtf(count);
   cleaning.tallies[item] = dropout ? kDropoutTally : static_cast<int>(count);
+  cleaning.spikes[item] = 0;
   float variances[kQuarters] = {1, 1, 1, 1};
   for (int side = 0; cleaning.enabled && side < 2; ++side)
     note_rises(cleaning, beam, Range{time, time + kReach}.shifted(side * (1 - kReach)).within(chunk),
