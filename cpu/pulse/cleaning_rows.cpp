@@ -70,15 +70,15 @@ HWY_FLATTEN void gather_tiles(const Cleaning& cleaning, const RawChunk& raw, Ind
   const auto time = static_cast<int>(first_row % cleaning.cleaned.chunk);
   const int channels = cleaning.cleaned.channels;
   const ChannelRows& rows = cleaning.rows;
-  const std::byte* const* spectra = raw.spectra + first_row;
-  const std::byte* const* next = spectra + (first_row + kTile < cleaning.spectrum_count() ? kTile : 0);
+  const SpectrumRun spectra = raw.spectra[beam];
+  int next = time + kTile;
   int ahead = 0;
   HWY_ALIGN_MAX Sample tile[kTile * kTile] = {};
   HWY_ALIGN_MAX Sample turned[kTile * kTile];
   for (int column = 0; column < channels; column += kTile) {
     const int size = std::min(kTile, channels - column);
     for (Index i = 0; i < kTile; ++i) {
-      const Raw* HWY_RESTRICT samples = reinterpret_cast<const Raw*>(spectra[i]) + column;
+      const Raw* HWY_RESTRICT samples = reinterpret_cast<const Raw*>(spectra[time + i]) + column;
       if (size == kTile) {
         for (int j = 0; j < kTile; ++j) tile[i * kTile + j] = row_sample(samples[j]);
       } else {
@@ -94,7 +94,7 @@ HWY_FLATTEN void gather_tiles(const Cleaning& cleaning, const RawChunk& raw, Ind
       memcpy(out, turned + j * kTile, kTile * sizeof(Sample));
       // The processor does not foresee these strides. So the next spectra are fetched here, in their order
       // in memory, and so is their place in the row.
-      hwy::Prefetch(reinterpret_cast<const Raw*>(*next) + ahead);
+      hwy::Prefetch(reinterpret_cast<const Raw*>(spectra[next]) + ahead);
       for (ahead += kTile; ahead >= channels; ahead -= channels) ++next;
       hwy::Prefetch(out + kTile);
     }

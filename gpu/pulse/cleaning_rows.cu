@@ -15,15 +15,15 @@ constexpr int kGatheredByWarp = kGatheredSpectra / kBlockWarps;
 template <class Raw>
 constexpr int kGatheredByLane = sizeof(Raw) == 1 ? 4 : 1;
 
-// Reads a lane's word of samples, from `column` on, in each of the warp's spectra.
+// Reads a lane's word of samples, from `column` on, in each of the warp's spectra, from `time` on.
 template <class Raw>
-__device__ void read_raw_words(const std::byte* const* spectra, int column, int channels,
+__device__ void read_raw_words(SpectrumRun spectra, int time, int column, int channels,
                                unsigned (&words)[kGatheredByWarp]) {
   const Raw* samples[kGatheredByWarp];
   std::uintptr_t addresses = 0;
 #pragma unroll
   for (int i = 0; i < kGatheredByWarp; ++i) {
-    samples[i] = reinterpret_cast<const Raw*>(spectra[i]) + column;
+    samples[i] = reinterpret_cast<const Raw*>(spectra[time + i]) + column;
     addresses |= reinterpret_cast<std::uintptr_t>(samples[i]);
   }
   if constexpr (sizeof(Raw) > 1) {
@@ -61,12 +61,14 @@ __global__ void gather_rows_kernel(Cleaning cleaning, RawChunk raw, int tiles_ac
   __shared__ uint4 staged[kOwn * kWarpThreads][kPieces + 1];
   const int channels = cleaning.cleaned.channels;
   const int first_row = static_cast<int>(blockIdx.x) / tiles_across * kGatheredSpectra;
+  const int beam = first_row / cleaning.cleaned.chunk;
+  const int time = first_row % cleaning.cleaned.chunk;
   const int first_column = static_cast<int>(blockIdx.x) % tiles_across * kOwn * kWarpThreads;
   const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
 
   if (const int column = first_column + kOwn * lane_index(); column < channels) {
     unsigned words[kGatheredByWarp];
-    read_raw_words<Raw>(raw.spectra + first_row + Index{warp} * kGatheredByWarp, column, channels, words);
+    read_raw_words<Raw>(raw.spectra[beam], time + warp * kGatheredByWarp, column, channels, words);
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
       if constexpr (kOwn == 4) {
@@ -80,8 +82,7 @@ __global__ void gather_rows_kernel(Cleaning cleaning, RawChunk raw, int tiles_ac
     }
   }
   __syncthreads();
-  const Index first_item = Index{first_row / cleaning.cleaned.chunk} * channels;
-  const int time = first_row % cleaning.cleaned.chunk;
+  const Index first_item = Index{beam} * channels;
 #pragma unroll
   for (int step = 0; step < kOwn * kWarpThreads * kPieces; step += kBlockThreads) {
     const int place = (step + static_cast<int>(threadIdx.x)) / kPieces;

@@ -142,7 +142,7 @@ MultibeamBuffer::BeamView::BeamView(MultibeamBuffer& buffer, Index beam, Range t
       const std::byte* rows = buffer.residency_->device_page(page, placement.device_index);
       const Index first = buffer.pages_[page].stripe * shape.stripe_spectra;
       const Range wanted = times.shifted(-first).within({0, shape.stripe_spectra});
-      for (Index row = wanted.begin; row < wanted.end; ++row) rows_.push_back(rows + row * shape.row_bytes);
+      runs_.push_back(SpectrumRun{rows, shape.row_bytes, shape.stripe_spectra}.part(wanted));
     }
   }
   // The lock is free during these waits, so the writer and the other readers go on.

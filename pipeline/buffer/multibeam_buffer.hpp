@@ -10,6 +10,7 @@
 
 #include "pipeline/buffer/moves.hpp"
 #include "pipeline/buffer/residency.hpp"
+#include "pipeline/buffer/spectrum_run.hpp"
 #include "pipeline/core/source.hpp"
 
 namespace beamsift {
@@ -33,8 +34,8 @@ class MultibeamBuffer {
     // or have been released, or if the views together hold more pages than the device has room for.
     BeamView(MultibeamBuffer& buffer, Index beam, Range times);
 
-    // The address of each spectrum in the back end's memory, in order of time.
-    const std::vector<const std::byte*>& rows() const { return rows_; }
+    // The spectra in order of time, with one run for each stripe.
+    const std::vector<SpectrumRun>& runs() const { return runs_; }
     // The seconds that the view's pages took to upload. Only the first view of each upload counts it.
     double upload_s() const { return upload_s_; }
 
@@ -46,7 +47,7 @@ class MultibeamBuffer {
       ~Lease();
     };
     Lease lease_;
-    std::vector<const std::byte*> rows_;
+    std::vector<SpectrumRun> runs_;
     double upload_s_ = 0;
   };
 

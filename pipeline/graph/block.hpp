@@ -41,10 +41,10 @@ struct Block {
   double read_s = 0;  // the time that reading it took
 };
 
-// A block's raw samples, in the back end's memory. rows[beam][spectrum] points to the tile's loaded channels,
-// in the input's order and sample type. The pointers are good while the views live.
+// A block's raw samples, in the back end's memory. Each spectrum has the tile's loaded channels,
+// in the input's order and sample type. The runs are good while the views live.
 struct BlockSamples {
-  std::vector<std::vector<const std::byte*>> rows;
+  std::vector<std::vector<SpectrumRun>> runs;  // [beam][stripe]
   std::vector<std::unique_ptr<MultibeamBuffer::BeamView>> views;
 };
 

@@ -32,9 +32,8 @@ void HeapOrder::apply(const Block& block, BlockSamples& samples) {
 
   const Index block_bytes = shape_.channels * sample_bytes_;
   for (Index beam = 0; beam < block.beams.size(); ++beam) {
-    std::vector<const std::byte*>& rows = samples.rows[beam];
     std::byte* page = pages_ + beam * page_bytes_;
-    queue_->reorder({.source = rows.front(),
+    queue_->reorder({.source = samples.runs[beam].front().first,
                      .target = page,
                      .index = index_ + beam * times.size() * sub_bands,
                      .block_bytes = block_bytes,
@@ -45,8 +44,7 @@ void HeapOrder::apply(const Block& block, BlockSamples& samples) {
                      .fill = kMissingByte,
                      .grids_per_index = shape_.spectra,
                      .first_grid = spectra.begin % shape_.spectra});
-    for (Index row = 0; row < spectra.size(); ++row)
-      rows[row] = page + (row * channels.size() + block.heaps.first_wanted - channels.begin) * sample_bytes_;
+    samples.runs[beam] = {{page + (block.heaps.first_wanted - channels.begin) * sample_bytes_, channels.size() * sample_bytes_, spectra.size()}};
   }
 }
 

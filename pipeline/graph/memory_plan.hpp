@@ -36,6 +36,8 @@ struct MemoryPlan {
   // Whether another queue assists the calibrating one, in that one's memory. It has the number `queues`, and
   // takes tasks as the searching queues do.
   bool assisted = false;
+  // Queues that have no thread. The calibrating stage starts work on them, in its own memory, and goes on.
+  Index side_queues = 0;
   // The number of GPUs that the searching queues are spread over. The first also has the buffer and the
   // calibrating queue.
   Index workers = 1;

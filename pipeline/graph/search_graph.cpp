@@ -68,7 +68,7 @@ struct SearchGraph::Run {
       : hooks(given),
         outcome(sums),
         first(first_spectrum),
-        pass(graph.search_->start(graph.memory_, {*graph.calibrating_, graph.queues_})),
+        pass(graph.search_->start(graph.memory_, {*graph.calibrating_, graph.queues_, graph.side_queues_})),
         blocks(graph.memory_.buffer.pages()),
         results(graph.memory_.buffer.pages()) {
     // The slots bound the tasks.
@@ -113,6 +113,7 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
   for (int i = 0; i < memory.queues; ++i)
     queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes[i]));
   if (memory.assisted) queues_.push_back(backend.worker(first_worker).make_queue(1));
+  while (std::ssize(side_queues_) < memory.side_queues) side_queues_.push_back(backend.worker(first_worker).make_queue(1));
   if (memory.producer.queue_bytes == 0) return;
   staging_ =
       backend.worker(first_worker).make_residency(memory.producer.staging, ResidencyKind::explicit_copies);
@@ -143,7 +144,7 @@ void SearchGraph::calibrate(Run& run) {
     for (Index beam = block->beams.begin; beam < block->beams.end; ++beam) {
       const auto& view = samples.views.emplace_back(
           std::make_unique<MultibeamBuffer::BeamView>(buffer_, beam, block->times));
-      samples.rows.push_back(view->rows());
+      samples.runs.push_back(view->runs());
       upload_s += view->upload_s();
     }
     if (memory_.heaps) HeapOrder(search_->plan().header, memory_, calibrating_.get()).apply(*block, samples);

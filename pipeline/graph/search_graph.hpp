@@ -41,6 +41,7 @@ class SearchGraph {
   std::unique_ptr<DeviceQueue> producing_;
   std::unique_ptr<DeviceQueue> calibrating_;
   std::vector<std::unique_ptr<DeviceQueue>> queues_;
+  std::vector<std::unique_ptr<DeviceQueue>> side_queues_;
 };
 
 }  // namespace beamsift

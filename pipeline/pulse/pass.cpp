@@ -139,7 +139,7 @@ class PulsePass final : public Pass {
         kernels_(kernels),
         store_(plan, memory, queues.calibrating.memory()),
         crew_(memory.queues + 2),
-        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), {crew_, memory.queues}),
+        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), seekers(), {crew_, memory.queues}),
         slots_(memory.slots),
         board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
@@ -159,7 +159,7 @@ class PulsePass final : public Pass {
       Findings findings{.samples = {.all = plan_.beams * own.size() * plan_.header.channels}};
       cleaner_.clean(inputs_of(block, samples, own), *chunk, findings, [&](const AlarmedGroup& group) {
         assist(hand_on, [this, group] {
-          remover_->seek(group);
+          remover_->collect(group);
           return Findings{};
         });
       });
@@ -211,6 +211,13 @@ class PulsePass final : public Pass {
     hand_on(memory_.queues, [work = std::move(work)](int) { return work(); });
   }
 
+  std::vector<std::unique_ptr<PulseKernels>> seekers() const {
+    std::vector<std::unique_ptr<PulseKernels>> all;
+    for (Index slot = 0; slot < memory_.slots; ++slot)
+      all.push_back(kernels_.own(queues_.side.empty() ? queues_.calibrating : *queues_.side[slot]));
+    return all;
+  }
+
   void start_assisting() {
     DeviceQueue& queue = memory_.assisted ? *queues_.searching.back() : queues_.calibrating;
     remover_.emplace(plan_, store_.cleaner, kernels_.own(queue), Crew::Member{crew_, memory_.queues + 1});
@@ -256,12 +263,12 @@ class PulsePass final : public Pass {
     }
   }
 
-  // Each beam's input for the `wanted` spectra, which count from the start of the block.
+  // Each beam's input for the `wanted` spectra, which count from the start of the block. A block is one stripe.
   std::vector<ChunkInput> inputs_of(const Block& block, const BlockSamples& samples, Range wanted) const {
     std::vector<ChunkInput> inputs;
     for (Index beam = 0; beam < plan_.beams; ++beam) {
       inputs.push_back({beam, block.spectra.begin + wanted.begin,
-                        std::span(samples.rows[beam]).subspan(wanted.begin, wanted.size())});
+                        samples.runs[beam].front().part(wanted)});
       for (const auto& [spectra, channels] : block.missing[beam]) {
         if (spectra.overlaps(wanted))
           inputs.back().missing.push_back({spectra.within(wanted).shifted(-wanted.begin), channels});

@@ -36,7 +36,7 @@ class SpikePass final : public Pass {
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& /*hand_on*/) override {
     const std::lock_guard lock(mutex_);
-    for (Index spectrum = block.spectra.begin; const std::byte* row : samples.rows.front()) {
+    for (Index spectrum = block.spectra.begin; const std::byte* row : addresses_of(samples.runs.front())) {
       for (Index channel = 0;
            const float sample : queue_.read(reinterpret_cast<const float*>(row), header_.channels)) {
         if (sample - settings_.level >= settings_.snr) {

@@ -38,23 +38,28 @@ Candidate candidate_of(const Found& found, const Header& header, const Dispersed
   return *std::ranges::find_if(found.candidates, on_track);
 }
 
+WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue)
+    : cleaner(plan, work, pulse_kind().kernels.own(queue), [&] {
+  std::vector<std::unique_ptr<PulseKernels>> seekers;
+  seekers.push_back(pulse_kind().kernels.own(queue));
+  return seekers;
+}(), {crew, 0}),
+      remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
+
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
     : plan(frame.header(), 1, settings, {}),
       bench(PulseWorkspace(plan, 1, nullptr).bytes),
       engine(plan, 1, pulse_kind().kernels.own(*bench.queue), {crew, 0}),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, *store_.queue),
-      chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)} {
-  const auto* samples = reinterpret_cast<const std::byte*>(store_.put(frame.samples));
-  for (Index row = 0; row < plan.header.spectra; ++row)
-    rows_.push_back(samples + row * plan.header.channels * 4);
-}
+      chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)},
+ spectra_{reinterpret_cast<const std::byte*>(store_.put(frame.samples)), plan.header.channels * 4, plan.header.spectra} {}
 
 std::vector<Survivor> FedEngine::step() {
   const Range next = Range{0, plan.chunk}.shifted(engine.searched()).within({0, plan.header.spectra});
   if (!next.empty()) {
     Findings ignored;
-    cleaner_.clean(std::vector{ChunkInput{0, next.begin, std::span(rows_).subspan(next.begin, next.size())}},
+    cleaner_.clean(std::vector{ChunkInput{0, next.begin, spectra_.part(next)}},
                    chunk_, ignored);
     engine.append(chunk_, 0);
   }

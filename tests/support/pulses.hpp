@@ -40,12 +40,10 @@ inline Index candidates_in(const Found& found) {
 
 // Both halves of cleaning, on one queue.
 struct WholeCleaner {
-  WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue)
-      : cleaner(plan, work, pulse_kind().kernels.own(queue), {crew, 0}),
-        remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
+  WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue);
 
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
-    cleaner.clean(inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.seek(group); });
+    cleaner.clean(inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.collect(group); });
     remover.remove(chunk, findings);
   }
 
@@ -76,7 +74,7 @@ struct FedEngine {
   Bench store_;
   WholeCleaner cleaner_;
   CleanChunk chunk_;
-  std::vector<const std::byte*> rows_;
+  SpectrumRun spectra_;
 };
 
 }  // namespace beamsift::test

@@ -40,9 +40,10 @@ double stream(const BufferShape& shape, std::unique_ptr<Residency> residency,
     for (Index beam = 0; beam < shape.beams; ++beam) {
       buffer.hint_reading({beam, beam + 1}, times);
       const MultibeamBuffer::BeamView view(buffer, beam, times);
-      REQUIRE(std::ssize(view.rows()) == times.size());
+const std::vector<const std::byte*> rows = addresses_of(view.runs());
+      REQUIRE(std::ssize(rows) == times.size());
       for (Index row = 0; row < times.size(); ++row)
-        REQUIRE(fetch(view.rows()[row]) == row_of(beam, times.begin + row));
+        REQUIRE(fetch(rows[row]) == row_of(beam, times.begin + row));
     }
     buffer.release(times.begin + shape.stripe_spectra);
   }

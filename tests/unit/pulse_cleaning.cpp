@@ -26,9 +26,7 @@ struct CleanedBeams {
     Arena arena(queue->memory());
     const auto [work, raw, cleaned] = take(arena);
     WholeCleaner cleaner(plan, work, *queue);
-    std::vector<const std::byte*> rows;
-    for (Index row = 0; row < plan.beams * spectra; ++row)
-      rows.push_back(reinterpret_cast<const std::byte*>(raw + row * channels));
+    const SpectrumRun rows{reinterpret_cast<const std::byte*>(raw), channels * Index{sizeof(Raw)}, plan.beams * spectra};
     for (Index beam = 0; beam < plan.beams; ++beam)
       queue->write(raw + beam * channels * spectra, beams[beam]);
 
@@ -36,7 +34,7 @@ struct CleanedBeams {
       const Index count = std::min<Index>(plan.chunk, spectra - first);
       std::vector<ChunkInput> inputs;
       for (Index beam = 0; beam < plan.beams; ++beam) {
-        inputs.push_back({beam, first, std::span(rows).subspan(beam * spectra + first, count),
+        inputs.push_back({beam, first, rows.part(Range{0, count}.shifted(beam * spectra + first)),
                           first == 0 ? first_gaps : std::vector<Region>{}});
       }
       CleanChunk chunk{cleaned};

@@ -36,6 +36,15 @@ void count_live(std::span<const ChannelUse> uses, std::uint8_t* live, int* count
   }
 }
 
+void start_search(PulseKernels& kernels, ImpulseSearch search) {
+  kernels.queue.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
+  for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
+    search.round = kImpulseRounds[search.number];
+    if (search.number > 0) kernels.renew_alarms(search.alarms);
+    kernels.find_suspects(search);
+  }
+}
+
 }  // namespace
 
 Stack CleanChunk::shape(const PulsePlan& plan, std::int16_t* samples) {
@@ -83,7 +92,7 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   const Index channels = beams * plan.header.channels;
   const Index times = beams * plan.chunk;
   ChannelRows& rows = cleaning.rows;
-  spectra = arena.take<const std::byte*>(times);
+  spectra = arena.take<SpectrumRun>(beams);
   rows.samples = arena.take<std::byte>(channels * rows.pitch() * (rows.bytes ? 1 : Index{sizeof(float)}));
   rows.missing = arena.take<std::uint32_t>(channels * rows.words());
   cleaning.slices = arena.take<Slice>(channels * kSlices);
@@ -120,10 +129,11 @@ void PulseCleaner::Mirror::fetch(const void* first, const void* end) {
   queue_.download(bytes_.data() + offset_of(first), first, offset_of(end) - offset_of(first));
 }
 
-PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers,
                            Crew::Member member)
     : plan_(plan),
       kernels_(std::move(kernels)),
+      seekers_(std::move(seekers)),
       work_(std::move(work)),
       free_scratch_(std::ssize(work_.scratch)),
       member_(member) {
@@ -144,20 +154,19 @@ void PulseCleaner::restart() {
 }
 
 void PulseCleaner::gather(const Scratch& scratch, std::span<const ChunkInput> inputs) {
-  spectra_.clear();
+  std::vector<SpectrumRun> spectra;
   std::vector<SampleBox> gaps;
   for (int beam = 0; beam < std::ssize(inputs); ++beam) {
     const ChunkInput& input = inputs[beam];
-    spectra_.insert(spectra_.end(), input.spectra.begin(), input.spectra.end());
-    spectra_.resize(round_up(std::ssize(spectra_), plan_.chunk), input.spectra.front());
+    spectra.push_back(input.spectra);
     const auto add_gap = [&](Region region) {
       const Region own{region.spectra.within({0, plan_.chunk}), region.channels.within(plan_.band())};
       if (!own.spectra.empty() && !own.channels.empty()) gaps.push_back(SampleBox::of(beam, own));
     };
     std::ranges::for_each(input.missing, add_gap);
-    add_gap({{std::ssize(input.spectra), plan_.chunk}, plan_.band()});
+    add_gap({{input.spectra.count, plan_.chunk}, plan_.band()});
   }
-  queue_.write(scratch.spectra, spectra_);
+  queue_.write(scratch.spectra, spectra);
   const Header& header = plan_.header;
   kernels_->gather_rows(scratch.cleaning,
                         {scratch.spectra, header.sample_type, header.descending(), work_.masked});
@@ -243,14 +252,16 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
                          const std::function<void(AlarmedGroup)>& alarmed) {
   std::swap(work_.states[0], work_.states[1]);
   chunk.first = inputs.front().first;
-  chunk.spectra = std::ssize(inputs.front().spectra);
+  chunk.spectra = inputs.front().spectra.count;
   chunk.live.assign(plan_.field.searched() * kEighths, 0);
   chunk.subtracted.resize(plan_.beams);
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     const Slots::Lease lease = free_scratch_.take();
-    if (clean_group(*lease, beams, inputs.subspan(first, beams.size()), chunk, findings))
-      alarmed({work_.scratch[*lease].search, first, lease});
+    if (!clean_group(*lease, beams, inputs.subspan(first, beams.size()), chunk, findings)) continue;
+    const ImpulseSearch& search = work_.scratch[*lease].search;
+    start_search(*seekers_[*lease], search);
+    alarmed({search, seekers_[*lease]->queue, first, lease});
   }
   for (const Index beam : plan_.field.references) {
     for (int eighth = 0; eighth < kEighths; ++eighth) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs the cleaning of the pulse search, up to the alarms, on the calibrating device queue. cleaning.hpp
-// describes its steps, and ImpulseRemover takes the last.
+// Runs the cleaning of the pulse search on the calibrating device queue, and starts the search for impulses. cleaning.hpp
+// describes the steps, and ImpulseRemover takes the last.
 
 #include <array>
 #include <functional>
@@ -23,7 +23,7 @@ namespace beamsift {
 struct ChunkInput {
   Index beam;
   Index first;                                // the chunk's first spectrum, counted as Block::spectra is
-  std::span<const std::byte* const> spectra;  // raw, in the back end's memory; the last chunk may be short
+  SpectrumRun spectra;  // the last chunk may be short
   std::vector<Region> missing{};              // known gaps, in spectra from the chunk's start
 };
 
@@ -42,10 +42,11 @@ struct CleanChunk {
   ChunkSamples of_beams(const PulsePlan& plan, Range beams) const;
 };
 
-// Some beams of a chunk, of which at least one has raised an alarm. The cleaner does not use the search's
-// arrays again until every copy of this is gone.
+// Some beams of a chunk, of which at least one has raised an alarm. The search for their impulses has been started on `queue`.
+// The cleaner does not use that queue or the search's arrays again until every copy of this is gone.
 struct AlarmedGroup {
   ImpulseSearch search;
+  DeviceQueue& queue;
   Index first_beam;
   Slots::Lease lease;
 };
@@ -60,7 +61,7 @@ class PulseCleaner {
 
     // Room for one group of beams.
     struct Scratch {
-      const std::byte** spectra;
+      SpectrumRun* spectra;
       Cleaning cleaning;
       ImpulseSearch search;
     };
@@ -84,8 +85,8 @@ class PulseCleaner {
     Scratch take_scratch(const PulsePlan& plan, Index beams, Arena& arena) const;
   };
 
-  // The plan, the crew and the kernels' queue must outlive the cleaner, and the cleaner its AlarmedGroups.
-  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+  // The plan, the crew and the kernels' queues must outlive the cleaner, and the cleaner its AlarmedGroups. `seekers` has the kernels that seek the impulses of each scratch. On queues of their own, they run beside the next group's cleaning.
+  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers,
                Crew::Member member);
 
   // Forgets all chunks so far.
@@ -93,7 +94,7 @@ class PulseCleaner {
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
   // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
-  // The work is finished when this returns.
+  // All but the search for impulses is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
              const std::function<void(AlarmedGroup)>& alarmed);
   // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.
@@ -135,6 +136,7 @@ class PulseCleaner {
   const PulsePlan& plan_;
   std::unique_ptr<PulseKernels> kernels_;
   DeviceQueue& queue_ = kernels_->queue;
+  std::vector<std::unique_ptr<PulseKernels>> seekers_;
   Workspace work_;
   Slots free_scratch_;
   std::vector<Mirror> mirrors_;  // [scratch]
@@ -143,7 +145,6 @@ class PulseCleaner {
   std::vector<CommonModeJudge> judges_;  // [beam]
   std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
   // Room for what is uploaded, which is too large to allocate for every chunk.
-  std::vector<const std::byte*> spectra_;
   std::vector<float> modes_;
 };
 

@@ -77,11 +77,12 @@ std::vector<double> tone_frequencies(const std::vector<float>& series, double wh
   std::vector<double> frequencies;
   // Anything slower than one cycle in two slices is a swell (swells.hpp).
   for (Index bin = kSlices / 2; bin + 1 < std::ssize(bins); ++bin) {
+    const float power = powers[bin];
+    if (power < kTonePower * white || power <= std::max(powers[bin - 1], powers[bin + 1])) continue;
+    // Their median is ln 2 times their mean in noise. Counting tells on which side of a value it lies.
     const Range near = Range{bin, bin + 1}.widened(kNearBins).within({1, std::ssize(bins)});
-    if (powers[bin] < kTonePower * white || powers[bin] <= std::max(powers[bin - 1], powers[bin + 1]) ||
-        powers[bin] * std::numbers::ln2 <
-            kTonePower * median_in(std::vector(powers.begin() + near.begin, powers.begin() + near.end)))
-      continue;
+    const auto faint = static_cast<float>(power * std::numbers::ln2 / kTonePower);
+    if (std::count_if(&powers[near.begin], powers.data() + near.end, [&](float other) { return other <= faint; }) <= near.size() / 2) continue;
     // Jacobsen's estimate of where a tone lies between the bins.
     const float offset =
         std::real((bins[bin - 1] - bins[bin + 1]) / (2.0F * bins[bin] - bins[bin - 1] - bins[bin + 1]));

@@ -13,15 +13,9 @@ ImpulseRemover::ImpulseRemover(const PulsePlan& plan, const PulseCleaner::Worksp
       recent_(plan.beams, Recurrence(plan)),
       suspects_(plan.beams) {}
 
-void ImpulseRemover::seek(const AlarmedGroup& group) {
-  ImpulseSearch search = group.search;
-  queue_.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
-  for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
-    search.round = kImpulseRounds[search.number];
-    if (search.number > 0) kernels_->renew_alarms(search.alarms);
-    kernels_->find_suspects(search);
-  }
-  for (const ImpulseSuspect& suspect : queue_.read(search.suspects, queue_.read(search.suspect_count, 1)[0]))
+void ImpulseRemover::collect(const AlarmedGroup& group) {
+  const int count = group.queue.read(group.search.suspect_count, 1)[0];
+  for (const ImpulseSuspect& suspect : group.queue.read(group.search.suspects, count))
     suspects_[group.first_beam + suspect.box.beam].push_back(suspect);
 }
 

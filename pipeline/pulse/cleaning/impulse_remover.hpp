@@ -1,6 +1,6 @@
 #pragma once
 
-// The second half of cleaning: it finds and removes the impulses in a chunk that PulseCleaner has scaled.
+// The second half of cleaning: it removes the impulses among the suspects of a chunk that PulseCleaner has scaled.
 // Nothing that PulseCleaner carries to the next chunk depends on it, so the two may run side by side.
 
 #include "pipeline/pulse/cleaning/cleaner.hpp"
@@ -15,8 +15,8 @@ class ImpulseRemover {
   ImpulseRemover(const PulsePlan& plan, const PulseCleaner::Workspace& work,
                  std::unique_ptr<PulseKernels> kernels, Crew::Member member);
 
-  // Seeks the impulses of a group of beams. Call it for each of a chunk's alarmed groups, and then remove().
-  void seek(const AlarmedGroup& group);
+  // Waits for the suspects of a group of beams. Call it for each of a chunk's alarmed groups, and then remove().
+  void collect(const AlarmedGroup& group);
   // Masks those that are surely interference, lists them in the chunk, and adds them to `findings`. The work
   // is finished when this returns.
   void remove(CleanChunk& chunk, Findings& findings);

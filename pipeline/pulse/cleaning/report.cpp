@@ -19,7 +19,7 @@ std::vector<Range> runs_where(Index count, const Test& holds) {
 
 void report_beam(const PulsePlan& plan, const ChunkInput& input, std::span<const int> tallies,
                  std::span<const ChannelUse> uses, CommonMode mode, Findings& findings) {
-  const Range spectra{0, std::ssize(input.spectra)};
+  const Range spectra{0, input.spectra.count};
   const Index flagged = std::ranges::count(uses, ChannelUse::flagged);
   const Index with_data = std::ssize(uses) - std::ranges::count(uses, ChannelUse::empty);
   SampleCounts use;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "pipeline/buffer/spectrum_run.hpp"
 #include "pipeline/samples/plane.hpp"
 
 namespace beamsift {
@@ -28,7 +29,7 @@ struct SampleBox {
 
 // One chunk of a group of beams, as it was read.
 struct RawChunk {
-  const std::byte* const* spectra;  // [beam][spectrum]: the address of each, in the back end's memory
+  const SpectrumRun* spectra;  // [beam]
   SampleType type;
   bool reversed;               // the raw samples are by falling frequency
   const std::uint8_t* masked;  // [channel], by rising frequency: 1 if it is left out, and otherwise 0
