@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cpu/pulse/kernels.hpp"
+#include "cpu/pulse/lone_thread.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
 #include "pipeline/pulse/cleaning/spectra.hpp"
 #include "pipeline/pulse/cleaning/swells.hpp"
@@ -240,6 +241,11 @@ HWY_FLATTEN void level_spectra(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) level_spectrum(cleaning, item);
 }
 
+HWY_FLATTEN void judge_common_mode(const Cleaning& cleaning, const CommonModeRoom& room, Index beam) {
+  LoneThread team;
+  CommonModeJudge(cleaning, room, beam, team).run();
+}
+
 HWY_FLATTEN void tally_spectra(const Cleaning& cleaning, Range items) {
   for (Index item = items.begin; item < items.end; ++item) tally_spectrum(cleaning, item);
 }
@@ -316,6 +322,7 @@ HWY_EXPORT(follow_channels);
 HWY_EXPORT(follow_swells);
 HWY_EXPORT(sum_eighth);
 HWY_EXPORT(level_spectra);
+HWY_EXPORT(judge_common_mode);
 HWY_EXPORT(tally_spectra);
 HWY_EXPORT(store_quarter);
 
@@ -336,6 +343,10 @@ void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   pool_.for_ranges(cleaning.again ? 0 : cleaning.spectrum_count(), kStrip, [&](Range items) {
     HWY_DYNAMIC_DISPATCH(level_spectra)(cleaning, items);
   });
+}
+
+void CpuPulseKernels::judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) {
+  pool_.for_each(cleaning.cleaned.beams, 1, [&](Index beam) { HWY_DYNAMIC_DISPATCH(judge_common_mode)(cleaning, room, beam); });
 }
 
 void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {

@@ -13,6 +13,7 @@ struct CpuPulseKernels final : CpuKernels<PulseKernels> {
   void gather_rows(const Cleaning& cleaning, const RawChunk& raw) override;
   void mark_missing(const Cleaning& cleaning, const SampleBox* boxes, Index count) override;
   void measure_channels(const Cleaning& cleaning) override;
+  void judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) override;
   void store_chunk(const Cleaning& cleaning) override;
   void raise_alarms(const Alarms& alarms) override;
   void find_suspects(const ImpulseSearch& search) override;

@@ -1,6 +1,6 @@
 // The GPU's kernels that measure the channels, for pipeline/pulse/cleaning/.
 
-#include "gpu/pulse/cleaning.cuh"
+#include "gpu/pulse/block_team.cuh"
 #include "gpu/pulse/kernels.hpp"
 #include "pipeline/pulse/cleaning/common_mode.hpp"
 #include "pipeline/pulse/cleaning/spectra.hpp"
@@ -184,7 +184,18 @@ __global__ void common_mode_kernel(Cleaning cleaning) {
   lanes.template write<true>(lanes.template sums_below<true>(INFINITY, multiple), multiple);
 }
 
+// Each block judges one beam.
+__global__ void judge_kernel(Cleaning cleaning, CommonModeRoom room) {
+  __shared__ BlockTeam::Mail mail;
+  BlockTeam team(mail);
+  CommonModeJudge<BlockTeam>(cleaning, room, blockIdx.x, team).run();
+}
+
 }  // namespace
+
+void GpuPulseKernels::judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) {
+  launch(target_, Blocks{cleaning.cleaned.beams}, judge_kernel, cleaning, room);
+}
 
 void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   const Index channels = cleaning.channel_count();

@@ -1,7 +1,7 @@
 // The GPU's kernels that raise alarms, and that find and remove impulses: pipeline/pulse/cleaning/alarms.hpp
 // and suspects.hpp.
 
-#include "gpu/pulse/cleaning.cuh"
+#include "gpu/pulse/block_team.cuh"
 #include "gpu/pulse/kernels.hpp"
 #include "pipeline/pulse/cleaning/finder.hpp"
 
@@ -169,49 +169,9 @@ void measure_alarms(const LaunchTarget& where, const Alarms& alarms, bool renews
   launch(where, threads * parts, alarm_kernel, alarms, renews, static_cast<int>(parts));
 }
 
-// A block as a team. team.hpp states the contract.
-class BlockTeam {
- public:
-  static constexpr int kAtOnce = 4;
-
-  // Room for one value from each warp. There are two, which combine() uses in turn, so that a warp can write
-  // the next while another still reads the last.
-  struct Mail {
-    double values[2][kBlockWarps][3];
-  };
-
-  __device__ explicit BlockTeam(Mail& mail) : mail_(mail) {}
-
-  template <class Body>
-  __device__ void for_each(int count, const Body& body) {
-    workers_ = count < static_cast<int>(blockDim.x) ? count : static_cast<int>(blockDim.x);
-    for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) body(i);
-  }
-  template <class Body>
-  __device__ void for_each(int rows, int columns, const Body& body) {
-    for_each(rows * columns, [&](int i) { body(i / columns, i % columns); });
-  }
-  __device__ void sync() const { __syncthreads(); }
-
-  // Most loops keep only a few threads at work, so the others are left out, to save steps.
-  template <class T, class Join>
-  __device__ T combine(T value, const Join& join) {
-    static_assert(sizeof(T) <= sizeof(mail_.values[0][0]));
-    turn_ ^= 1;
-    const auto of_warp = [&](int warp) -> T& { return *reinterpret_cast<T*>(mail_.values[turn_][warp]); };
-    const int warp = static_cast<int>(threadIdx.x) / kWarpThreads;
-    if (warp == 0 || warp * kWarpThreads < workers_) {
-#pragma unroll 1
-      for (int mask = 1; mask < kWarpThreads && mask < workers_; mask *= 2)
-        value = join(value, of_partner_lane(value, mask));
-      if (lane_index() == 0) of_warp(warp) = value;
-    }
-    sync();
-    value = of_warp(0);
-#pragma unroll 1
-    for (int other = 1; other * kWarpThreads < workers_; ++other) value = join(value, of_warp(other));
-    return value;
-  }
+// The team that finder.hpp asks for.
+struct FinderTeam : BlockTeam {
+  using BlockTeam::BlockTeam;
 
   // The alarms are dealt to the warps in turn. A warp looks at 32 of its own at a time, and then measures
   // those that are pending.
@@ -229,25 +189,15 @@ class BlockTeam {
     }
     sync();
   }
-
-  __device__ void prefetch(const void* address) const {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-  }
-  __device__ int take_place(int* counter) const { return atomicAdd(counter, 1); }
-
- private:
-  Mail& mail_;
-  int turn_ = 0;
-  int workers_ = 0;  // the threads that had work in the last loop
 };
 
 // Each block works in one window of one beam.
 __global__ void __launch_bounds__(kBlockThreads, 2) suspect_kernel(ImpulseSearch search, int windows) {
   __shared__ TeamScratch scratch;
   __shared__ BlockTeam::Mail mail;
-  BlockTeam team(mail);
+  FinderTeam team(mail);
   const auto block = static_cast<int>(blockIdx.x);
-  SuspectFinder<BlockTeam>(search, block / windows, block % windows, team, scratch).run();
+  SuspectFinder<FinderTeam>(search, block / windows, block % windows, team, scratch).run();
 }
 
 // Each block masks one box. Its threads take the box's samples in turn, by channel and then by time.

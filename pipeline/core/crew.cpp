@@ -23,6 +23,8 @@ bool Crew::Loop::run_one() {
 }
 
 void Crew::Member::for_each(Index count, const Body& body) const {
+  // Another thread would only be slower at a single call, since the data are in this one's cache.
+  if (count == 1) return body(0);
   Loop& loop = crew.loops_[number];
   loop.body = &body;
   loop.unfinished = count;

@@ -3,6 +3,7 @@
 // The interface between the pulse search and a back end. gpu/pulse/ and cpu/pulse/ implement it.
 
 #include "pipeline/device/device_queue.hpp"
+#include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/cleaning/suspects.hpp"
 #include "pipeline/pulse/first_pass/partial_sums.hpp"
 #include "pipeline/pulse/series_sums.hpp"
@@ -18,10 +19,12 @@ struct PulseKernels : Kernels {
   // padding that runs across the band are missing. The second adds `count` boxes to those. They may overlap.
   virtual void gather_rows(const Cleaning& cleaning, const RawChunk& raw) = 0;
   virtual void mark_missing(const Cleaning& cleaning, const SampleBox* boxes, Index count) = 0;
-  // Marks the padding that runs through time, and writes `slices`, `states`, `scales`, `uses`, `eighths`,
-  // `levels` and `excursions`. If any beam needs it, it is run `again`. It then fits the common modes first,
+  // Marks the padding that runs through time, and writes `slices`, `states`, `scales`, `uses`, `eighths` and
+  // `levels`. If any beam needs it, it is run `again`. It then fits the common modes first,
   // and the swells before the eighths, and leaves the padding and the levels as they are.
   virtual void measure_channels(const Cleaning& cleaning) = 0;
+  // Runs a CommonModeJudge in every beam, between those two measurements.
+  virtual void judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) = 0;
   // Writes `weights`, `tallies`, the `cleaned` samples, and their `groups` and `spikes`.
   virtual void store_chunk(const Cleaning& cleaning) = 0;
   // Writes `values` and `raised` from the groups and the spikes, and clears `left`.

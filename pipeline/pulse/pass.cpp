@@ -138,8 +138,8 @@ class PulsePass final : public Pass {
         queues_(queues),
         kernels_(kernels),
         store_(plan, memory, queues.calibrating.memory()),
-        crew_(memory.queues + 2),
-        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), seekers(), {crew_, memory.queues}),
+        crew_(memory.queues + 1),
+        cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), seekers()),
         slots_(memory.slots),
         board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
@@ -220,7 +220,7 @@ class PulsePass final : public Pass {
 
   void start_assisting() {
     DeviceQueue& queue = memory_.assisted ? *queues_.searching.back() : queues_.calibrating;
-    remover_.emplace(plan_, store_.cleaner, kernels_.own(queue), Crew::Member{crew_, memory_.queues + 1});
+    remover_.emplace(plan_, store_.cleaner, kernels_.own(queue), Crew::Member{crew_, memory_.queues});
     canceller_.emplace(plan_.field, store_.canceller, plan_.clip_sigmas, kernels_.beams(queue));
   }
 
@@ -284,7 +284,7 @@ class PulsePass final : public Pass {
   GroupReading reading_{plan_, memory_, 0};  // the calibrating stage's
   Index sifted_ = 0;                         // the spectra of the last reading
   PulseStore store_;
-  Crew crew_;  // the searching threads, the calibrating one and its assistant
+  Crew crew_;  // the searching threads and the assisting one
   PulseCleaner cleaner_;
   std::optional<ImpulseRemover> remover_;  // these two are the assisting thread's
   std::optional<Canceller> canceller_;

@@ -49,7 +49,8 @@ Index Recurrence::count(const Blip& blip, Index enough) const {
       const float shared = lesser(block->ends[i], end) - greater(block->begins[i], begin);
       const float margin = lesser(lesser(kLikeness * block->widths[i] - width, kLikeness * width - block->widths[i]),
                                   kLikeness * shared - greater(block->ends[i] - block->begins[i], end - begin));
-      alike |= kBits[i] & (margin >= 0 ? ~0U : 0U);
+      // The sign bit is used because the compiler does not vectorise a comparison of floats.
+ alike |= kBits[i] & ~static_cast<unsigned>(std::bit_cast<int>(margin) >> 31);
     }
     for (; alike != 0; alike &= alike - 1)
       found += std::abs(block->times[std::countr_zero(alike)] - blip.time) < memory_ ? 1 : 0;

@@ -43,7 +43,7 @@ WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace&
   std::vector<std::unique_ptr<PulseKernels>> seekers;
   seekers.push_back(pulse_kind().kernels.own(queue));
   return seekers;
-}(), {crew, 0}),
+}()),
       remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)

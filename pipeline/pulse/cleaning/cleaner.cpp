@@ -1,24 +1,13 @@
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
-#include <mutex>
+#include <numbers>
 
 #include "pipeline/pulse/cleaning/impulses.hpp"
 #include "pipeline/pulse/cleaning/report.hpp"
-#include "pipeline/pulse/cleaning/team.hpp"
+#include "pipeline/pulse/cleaning/box_sums.hpp"
 
 namespace beamsift {
 namespace {
-
-// The mean slope of a beam's baselines, in standard deviations for each spectrum.
-float mean_slope(std::span<const ChannelScale> scales) {
-  double sum = 0;
-  double used = 0;
-  for (const ChannelScale& scale : scales) {
-    sum += std::isnan(scale.gain) ? 0 : scale.slope * scale.gain;
-    used += std::isnan(scale.gain) ? 0 : 1;
-  }
-  return static_cast<float>(sum / used);
-}
 
 // Brings `live` up to date with a beam's chunk, and counts it in each eighth of the band.
 void count_live(std::span<const ChannelUse> uses, std::uint8_t* live, int* counts) {
@@ -62,8 +51,10 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
   const Header& header = plan.header;
   const Index start = arena.bytes();
   for (ChannelState*& all : states) all = arena.take<ChannelState>(plan.beams * header.channels);
+  high_chunks = arena.take<unsigned>(plan.beams);
   state_words = (arena.bytes() - start) / 8;
   masked = arena.take<std::uint8_t>(header.channels);
+  turns = arena.take<Phasor>(plan.chunk / 2);
   share_totals = arena.take<double>(header.channels + 1);
   boxes = arena.take<SampleBox>(kBoxBatch);
   impulse_boxes = arena.take<SampleBox>(kBoxBatch);
@@ -77,8 +68,8 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
 PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& plan, Index beams,
                                                             Arena& arena) const {
   const Header& header = plan.header;
-  Scratch room{};
-  auto& [spectra, cleaning, search] = room;
+  Scratch all{};
+  auto& [spectra, cleaning, room, search] = all;
   cleaning.rows.bytes = sample_bytes(header.sample_type) == 1;
   cleaning.rows.chunk = plan.chunk;
   cleaning.rows.saturated = header.saturated_value();
@@ -109,45 +100,37 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   search.wide_totals = arena.take<GroupSum>(
       beams * ImpulseSearch::wide_totals_in(static_cast<int>(plan.header.channels), plan.chunk));
 
-  // The host mirrors the arrays from here up to the suspects, and relies on their order.
   cleaning.scales = arena.take<ChannelScale>(channels);
   cleaning.levels = arena.take<BandLevel>(times);
-  cleaning.excursions = arena.take<Excursion>(times);
+  room = {.turns = turns, .samples = arena.take<float>(times), .phasors = arena.take<Phasor>(times), .offsets = arena.take<float>(times / 2)};
+
+  // The host fetches the next three arrays in one copy, and relies on their order.
   cleaning.uses = arena.take<ChannelUse>(channels);
   cleaning.tallies = arena.take<int>(times);
   search.alarms.raised = arena.take<int>(beams);
   search.suspect_count = arena.take<int>(1);
   search.suspects = arena.take<ImpulseSuspect>(beams * ImpulseSearch::most_suspects(plan.chunk));
   search.rows = rows;
-  return room;
+  return all;
 }
 
-PulseCleaner::Mirror::Mirror(DeviceQueue& queue, const void* begin, const void* end)
-    : queue_(queue), begin_(static_cast<const std::byte*>(begin)), bytes_(offset_of(end)) {}
-
-void PulseCleaner::Mirror::fetch(const void* first, const void* end) {
-  queue_.download(bytes_.data() + offset_of(first), first, offset_of(end) - offset_of(first));
-}
-
-PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers,
-                           Crew::Member member)
+PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers)
     : plan_(plan),
       kernels_(std::move(kernels)),
       seekers_(std::move(seekers)),
       work_(std::move(work)),
-      free_scratch_(std::ssize(work_.scratch)),
-      member_(member) {
-  for (const Scratch& scratch : work_.scratch)
-    mirrors_.emplace_back(queue_, scratch.cleaning.scales, scratch.search.suspects);
+      free_scratch_(std::ssize(work_.scratch)) {
   std::vector<std::uint8_t> masked(plan.header.channels);
   for (const Range& range : plan.masked) std::fill_n(masked.begin() + range.begin, range.size(), 1);
   queue_.write(work_.masked, masked);
   queue_.write(work_.share_totals, plan.dispersion.share_totals());
+  std::vector<Phasor> turns(plan.chunk / 2);
+  for (int i = 0; i < plan.chunk / 2; ++i) turns[i] = Phasor::at(-2 * std::numbers::pi * i / plan.chunk);
+  queue_.write(work_.turns, turns);
   restart();
 }
 
 void PulseCleaner::restart() {
-  judges_.assign(plan_.beams, {});
   live_.assign(plan_.beams * plan_.header.channels, 0);
   queue_.clear(reinterpret_cast<std::uint64_t*>(std::min(work_.states[0], work_.states[1])),
                work_.state_words);
@@ -174,78 +157,51 @@ void PulseCleaner::gather(const Scratch& scratch, std::span<const ChunkInput> in
              [&](Index count) { kernels_->mark_missing(scratch.cleaning, work_.boxes, count); });
 }
 
-std::vector<Treatment> PulseCleaner::treat(Cleaning& cleaning, Mirror& mirror, Range beams) {
-  const Index channels = plan_.header.channels;
-  const Index chunk = plan_.chunk;
-  std::vector<Treatment> treatments(beams.size());
-  if (!cleaning.enabled) return treatments;
-  // Quiet data need neither the levels nor the scales. The first beam that does fetches those of all, unless
-  // the levels were expected and have come already.
-  bool has_levels = std::exchange(needed_levels_, false);
-  mirror.fetch(has_levels ? static_cast<const void*>(cleaning.levels) : cleaning.excursions,
-               cleaning.tallies);
-  std::mutex mutex;
-  bool has_scales = false;
-  const auto fetch_once = [&](bool& fetched, const void* first, const void* end) {
-    const std::lock_guard lock(mutex);
-    needed_levels_ = true;
-    if (!std::exchange(fetched, true)) mirror.fetch(first, end);
-  };
-  modes_.resize(beams.size() * chunk);
-  member_.for_each(beams.size(), [&](Index beam) {
-    const std::span<BandLevel> levels = mirror.of(cleaning.levels, beam * chunk, chunk);
-    const CommonMode mode =
-        judges_[beams.begin + beam].judge(mirror.of(cleaning.excursions, beam * chunk, chunk), [&] {
-          fetch_once(has_levels, cleaning.levels, cleaning.excursions);
-          return levels;
-        });
-    const auto uses = mirror.of(cleaning.uses, beam * channels, channels);
-    treatments[beam] = {mode, mode != CommonMode::none || std::ranges::count(uses, ChannelUse::swelling) > 0};
-    if (mode == CommonMode::none) return;
-    // The baselines' own slope is put back into the levels, so that a chunk without them is flat.
-    float rise = 0;
-    if (mode == CommonMode::whole) {
-      fetch_once(has_scales, cleaning.scales, cleaning.levels);
-      rise = mean_slope(mirror.of(cleaning.scales, beam * channels, channels));
-    }
-    for (int time = 0; time < chunk; ++time)
-      modes_[beam * chunk + time] = levels[time].level + rise * static_cast<float>(time);
-  });
+std::vector<Treatment> PulseCleaner::treat(Scratch& scratch, Range beams) {
+  Cleaning& cleaning = scratch.cleaning;
+  if (!cleaning.enabled) return std::vector<Treatment>(beams.size());
+  scratch.room.high_chunks = work_.high_chunks + beams.begin;
+  kernels_->judge_common_modes(cleaning, scratch.room);
+  std::vector<Treatment> treatments = queue_.read(cleaning.treatments, beams.size());
   cleaning.again = std::ranges::any_of(treatments, &Treatment::again);
   cleaning.any_mode = std::ranges::count(treatments, CommonMode::none, &Treatment::mode) < beams.size();
-  if (cleaning.again) queue_.write(cleaning.treatments, treatments);
-  if (cleaning.any_mode) queue_.write(cleaning.modes, modes_);
   return treatments;
 }
 
-bool PulseCleaner::clean_group(Index scratch, Range beams, std::span<const ChunkInput> inputs,
+bool PulseCleaner::clean_group(Scratch& scratch, Range beams, std::span<const ChunkInput> inputs,
                                CleanChunk& chunk, Findings& findings) {
   const Index channels = plan_.header.channels;
-  Mirror& mirror = mirrors_[scratch];
-  Cleaning& cleaning = work_.scratch[scratch].cleaning;
-  ImpulseSearch& search = work_.scratch[scratch].search;
+  Cleaning& cleaning = scratch.cleaning;
+  ImpulseSearch& search = scratch.search;
   Alarms& alarms = search.alarms;
   search.cleaned = cleaning.cleaned = chunk.of_beams(plan_, beams);
   cleaning.earlier_states = work_.states[0] + beams.begin * channels;
   cleaning.states = work_.states[1] + beams.begin * channels;
   cleaning.again = cleaning.any_mode = false;
   alarms.beams = cleaning.cleaned.beams;
-  gather(work_.scratch[scratch], inputs);
+  gather(scratch, inputs);
   kernels_->measure_channels(cleaning);
-  const std::vector<Treatment> treatments = treat(cleaning, mirror, beams);
+  const std::vector<Treatment> treatments = treat(scratch, beams);
   if (cleaning.again) kernels_->measure_channels(cleaning);
   kernels_->store_chunk(cleaning);
   if (cleaning.enabled) kernels_->raise_alarms(alarms);
-  mirror.fetch(cleaning.uses, search.suspect_count);
+  const auto offset_of = [&](const void* array) {
+    return static_cast<const std::byte*>(array) - reinterpret_cast<const std::byte*>(cleaning.uses);
+  };
+  fetched_.resize(offset_of(alarms.raised + beams.size()));
+  queue_.download(fetched_.data(), cleaning.uses, std::ssize(fetched_));
+  const auto copy_of = [&]<class T>(const T* array, Index count) {
+    return std::span(reinterpret_cast<const T*>(&fetched_[offset_of(array)]), count);
+  };
 
   for (Index beam = 0; beam < beams.size(); ++beam) {
-    const auto uses = mirror.of(cleaning.uses, beam * channels, channels);
+    const auto uses = copy_of(cleaning.uses + beam * channels, channels);
     count_live(uses, &live_[(beams.begin + beam) * channels], &chunk.live[(beams.begin + beam) * kEighths]);
-    report_beam(plan_, inputs[beam], mirror.of(cleaning.tallies, beam * plan_.chunk, plan_.chunk), uses,
+    report_beam(plan_, inputs[beam], copy_of(cleaning.tallies + beam * plan_.chunk, plan_.chunk), uses,
                 treatments[beam].mode, findings);
     chunk.subtracted[beams.begin + beam] = treatments[beam].mode;
   }
-  return cleaning.enabled && std::ranges::count(mirror.of(alarms.raised, 0, alarms.beams), 1) > 0;
+  return cleaning.enabled && std::ranges::count(copy_of(alarms.raised, alarms.beams), 1) > 0;
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
@@ -258,7 +214,7 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     const Slots::Lease lease = free_scratch_.take();
-    if (!clean_group(*lease, beams, inputs.subspan(first, beams.size()), chunk, findings)) continue;
+    if (!clean_group(work_.scratch[*lease], beams, inputs.subspan(first, beams.size()), chunk, findings)) continue;
     const ImpulseSearch& search = work_.scratch[*lease].search;
     start_search(*seekers_[*lease], search);
     alarmed({search, seekers_[*lease]->queue, first, lease});

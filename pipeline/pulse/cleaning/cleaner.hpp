@@ -8,11 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/core/crew.hpp"
 #include "pipeline/device/arena.hpp"
 #include "pipeline/graph/block.hpp"
 #include "pipeline/graph/slots.hpp"
-#include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/kernels.hpp"
 #include "pipeline/pulse/recurrence.hpp"
 #include "pipeline/samples/stack.hpp"
@@ -63,6 +61,7 @@ class PulseCleaner {
     struct Scratch {
       SpectrumRun* spectra;
       Cleaning cleaning;
+      CommonModeRoom room;
       ImpulseSearch search;
     };
 
@@ -71,9 +70,11 @@ class PulseCleaner {
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
+    unsigned* high_chunks;  // see CommonModeRoom
     Index state_words;                    // the size of those arrays together
 
     std::uint8_t* masked;      // see RawChunk
+    Phasor* turns;  // see ToneSeries
     double* share_totals;      // see SuspectChunk
     SampleBox* boxes;          // room for kBoxBatch
     SampleBox* impulse_boxes;  // as many, for ImpulseRemover
@@ -85,9 +86,8 @@ class PulseCleaner {
     Scratch take_scratch(const PulsePlan& plan, Index beams, Arena& arena) const;
   };
 
-  // The plan, the crew and the kernels' queues must outlive the cleaner, and the cleaner its AlarmedGroups. `seekers` has the kernels that seek the impulses of each scratch. On queues of their own, they run beside the next group's cleaning.
-  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers,
-               Crew::Member member);
+  // The plan and the kernels' queues must outlive the cleaner, and the cleaner its AlarmedGroups. `seekers` has the kernels that seek the impulses of each scratch. On queues of their own, they run beside the next group's cleaning.
+  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers);
 
   // Forgets all chunks so far.
   void restart();
@@ -101,36 +101,14 @@ class PulseCleaner {
   void abort() { free_scratch_.abort(); }
 
  private:
-  // The host's copy of some arrays of the workspace that lie together, so that one wait fetches several.
-  class Mirror {
-   public:
-    Mirror(DeviceQueue& queue, const void* begin, const void* end);
-
-    // Copies the arrays from the start of `first` up to `end`.
-    void fetch(const void* first, const void* end);
-    // The copy of part of an array, as it was last fetched.
-    template <class T>
-    std::span<T> of(T* array, Index first, Index count) {
-      return {reinterpret_cast<T*>(bytes_.data() + offset_of(array)) + first,
-              static_cast<std::size_t>(count)};
-    }
-
-   private:
-    Index offset_of(const void* array) const { return static_cast<const std::byte*>(array) - begin_; }
-
-    DeviceQueue& queue_;
-    const std::byte* begin_;
-    std::vector<std::byte> bytes_;
-  };
-
   using Scratch = Workspace::Scratch;
 
   // These work on one group of beams, in this order.
   void gather(const Scratch& scratch, std::span<const ChunkInput> inputs);
-  // Decides on each beam's second measurement and common mode, and uploads the decisions if any beam has one.
-  std::vector<Treatment> treat(Cleaning& cleaning, Mirror& mirror, Range beams);
+  // Decides on each beam's second measurement and common mode.
+  std::vector<Treatment> treat(Scratch& scratch, Range beams);
   // Returns whether a beam has raised an alarm.
-  bool clean_group(Index scratch, Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
+  bool clean_group(Scratch& scratch, Range beams, std::span<const ChunkInput> inputs, CleanChunk& chunk,
                    Findings& findings);
 
   const PulsePlan& plan_;
@@ -139,13 +117,8 @@ class PulseCleaner {
   std::vector<std::unique_ptr<PulseKernels>> seekers_;
   Workspace work_;
   Slots free_scratch_;
-  std::vector<Mirror> mirrors_;  // [scratch]
-  Crew::Member member_;
-  bool needed_levels_ = false;           // in the last group
-  std::vector<CommonModeJudge> judges_;  // [beam]
+  std::vector<std::byte> fetched_;  // the host's copy of a group's results
   std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
-  // Room for what is uploaded, which is too large to allocate for every chunk.
-  std::vector<float> modes_;
 };
 
 }  // namespace beamsift

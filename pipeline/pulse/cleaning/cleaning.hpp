@@ -6,7 +6,8 @@
 //
 //     rows.hpp          holds the raw samples by channel, and marks those that are missing or are padding
 //     channels.hpp      follows each channel's baseline and noise, and flags restless channels
-//     common_mode.hpp   fits what moves the whole band together; the host decides (hum.hpp)
+//     hum.hpp           decides what to subtract of what moves the whole band together
+//     common_mode.hpp   fits that to each channel
 //     swells.hpp        fits what rises and falls slowly in a channel
 //     spectra.hpp       removes dropouts, and scales down rises in the noise
 //     alarms.hpp        says where the cleaned chunk is bright
@@ -161,20 +162,10 @@ struct BandLevel {
   float mean;   // over all channels
 };
 
-// Which side of the baseline a BandLevel is on, if it is plainly on one.
-enum class Excursion : std::uint8_t { absent, low, lowish, none, high };
-
-// Noise is lowish or low in 0.13% of spectra, and low or high in 0.003% each.
-BEAMSIFT_KERNEL inline Excursion excursion_of(BandLevel band) {
-  if (std::isnan(band.level)) return Excursion::absent;
-  if (band.level < -3 * band.error) return band.level < -4 * band.error ? Excursion::low : Excursion::lowish;
-  return band.level > 4 * band.error ? Excursion::high : Excursion::none;
-}
-
 // What is subtracted from a beam's chunk, of the interference that moves its whole band together.
 enum class CommonMode : std::uint8_t { none, hum, whole };
 
-// What the host has decided about one beam's chunk.
+// What hum.hpp has decided about one beam's chunk.
 struct Treatment {
   CommonMode mode;
   bool again;  // its channels are measured a second time, for a common mode or for swells
@@ -211,9 +202,8 @@ struct Cleaning {
   ChannelUse* uses;
   EighthSum* eighths;  // [beam][eighth][spectrum]
   BandLevel* levels;
-  Excursion* excursions;  // of the levels, which the host then seldom needs
   Treatment* treatments;  // [beam]
-  float* modes;           // the common mode to subtract; NaN in a spectrum that has no data
+  float* modes;           // the common mode to subtract; it may be NaN in a spectrum that has no data
   float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
   int* tallies;           // each spectrum's usable samples, or kDropoutTally
   GroupSum* groups;       // [beam][spectrum][group]

@@ -1,7 +1,10 @@
 #pragma once
 
 // The work of one team (team.hpp) in one window of the search for impulses (suspects.hpp). It climbs from
-// each alarm to the best box, and compares that with sweeps through it.
+// each alarm to the best box, and compares that with sweeps through it. Its team has one more function:
+//
+//   recheck(alarms, runs, which)    adds kAnswered to each of those pending alarms that has no bright box
+//                                   left among its open sums, and syncs
 
 #include "pipeline/pulse/cleaning/patch.hpp"
 #include "pipeline/pulse/cleaning/suspects.hpp"

@@ -3,6 +3,7 @@
 // The second half of cleaning: it removes the impulses among the suspects of a chunk that PulseCleaner has scaled.
 // Nothing that PulseCleaner carries to the next chunk depends on it, so the two may run side by side.
 
+#include "pipeline/core/crew.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
 namespace beamsift {

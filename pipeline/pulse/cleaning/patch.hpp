@@ -2,7 +2,7 @@
 
 // A small piece of a cleaned chunk, in which a team (team.hpp) examines one bright box.
 
-#include "pipeline/pulse/cleaning/team.hpp"
+#include "pipeline/pulse/cleaning/box_sums.hpp"
 
 namespace beamsift {
 

@@ -8,7 +8,7 @@
 
 namespace beamsift {
 
-// Writes a spectrum's Excursion and its BandLevel: the median of the means of its eighths. A dispersed burst,
+// Writes a spectrum's BandLevel: the median of the means of its eighths. A dispersed burst,
 // or interference in part of the band, lights too few eighths at once to move it. The item is a spectrum.
 BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item) {
   // The median of eight normal values has 1.16 times the deviation of their mean.
@@ -33,10 +33,8 @@ BEAMSIFT_KERNEL inline void level_spectrum(const Cleaning& cleaning, Index item)
   }
   const MiddleValues middle = middle_of(means);
   const float median = middle.lower / 2 + middle.upper / 2;
-  const BandLevel band =
+  cleaning.levels[item] =
       voters > 0 ? BandLevel{median, kMedianNoise / sqrtf(samples), sum / samples} : BandLevel{NAN, NAN, NAN};
-  cleaning.levels[item] = band;
-  cleaning.excursions[item] = excursion_of(band);
 }
 
 // Raises each quarter's variance to that of the noise in those spectra, if that is clearly above 1. The noise

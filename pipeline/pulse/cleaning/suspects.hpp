@@ -22,7 +22,7 @@
 
 namespace beamsift {
 
-struct BoxSum;  // team.hpp defines it
+struct BoxSum;  // box_sums.hpp defines it
 
 struct ImpulseRound {
   int window;        // its spectra, or 0 for the whole chunk

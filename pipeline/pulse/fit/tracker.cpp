@@ -17,6 +17,8 @@ constexpr std::size_t kMostUnexplained = 128;
 constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
+// A round bets on this many seeds for each fit that failed in the last, so a chain takes a logarithmic number of rounds.
+constexpr Index kBetsPerFailure = 2;
 // A seed with this share of its track erased has little left to show. The value is a judgement.
 constexpr double kMostlyErased = 0.7;
 
@@ -81,6 +83,12 @@ bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
   return share * share > needed;
 }
 
+// Seeds on nearly the same track would fail in the same way.
+bool PulseTracker::fails_with(const Pulse& failed, const Pulse& seed) const {
+  constexpr double kNearlySame = 0.7;
+  return seed.snr <= failed.snr && coupling(plan_.dispersion, failed.track, seed.track) > kNearlySame;
+}
+
 // Whether a stronger seed, whose track is still arriving, could explain the fit. A seed that may be the ghost
 // of another such seed does not count.
 bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
@@ -142,6 +150,7 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   for (const Seed& seed : beam.seeds) order.emplace_back(-seed.pulse.snr, std::ssize(order));
   std::ranges::sort(order);
   std::vector<const Seed*> unexplained;
+  std::vector<const Pulse*> doomed;  // the seeds that are bet on
   std::vector<Seed> chosen;
   std::vector<bool> leaves(beam.seeds.size());
   beam.waiting.clear();
@@ -152,7 +161,7 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
     seed.stood_alone = !overdue && !is_explained(seed, unexplained);
     if (!overdue && !seed.stood_alone) continue;
-    if (unexplained.size() < kMostUnexplained) unexplained.push_back(&seed);
+    if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(*other, pulse); })) continue;
     const auto may_be_ghost = [&] {
       return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
     };
@@ -161,11 +170,17 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
       return seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
                                beam.erased.size() < kMostUnexplained && !may_be_ghost());
     };
-    if (waited >= 0 && now_ > seed.put_off_at && promising()) {
-      chosen.push_back({pulse, seed.screened, seed.refits});
-      leaves[index] = true;
+    leaves[index] = waited >= 0 && now_ > seed.put_off_at && promising();
+    if (leaves[index]) {
+      const bool early = std::ranges::any_of(doomed, [&](const Pulse* other) { return explains(*other, pulse); });
+      chosen.push_back({.pulse = pulse, .screened = seed.screened, .refits = seed.refits, .early = early});
     } else if (pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost())) {
       beam.waiting.push_back(pulse);  // other beams' candidates are held for these
+    }
+    if (leaves[index] && std::ssize(doomed) < beam.bets) {
+      doomed.push_back(&pulse);
+    } else if (unexplained.size() < kMostUnexplained) {
+      unexplained.push_back(&seed);
     }
   }
   for (Seed& seed : beam.seeds) seed.was_compared = false;
@@ -177,6 +192,7 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   for (std::size_t i = 0; i < chosen.size(); ++i) (afforded[i] ? taken : beam.seeds).push_back(chosen[i]);
   beam.fits_left -= std::ssize(taken);
   beam.changed = !taken.empty();
+  beam.bets = kBetsPerFailure * std::ssize(taken);
   return taken;
 }
 
@@ -224,14 +240,15 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
       return seed.pulse.snr > 3 * fit.snr && explains(seed.pulse, fit) && ready_time(seed.pulse) <= now_;
     };
     const bool may_wait = origin.refits < kMostRefits;
-    if (!passes(plan_, fit)) {
-      // Seeds on nearly the same track would fail in the same way.
-      std::erase_if(beam.seeds, [&](const Seed& seed) {
-        return seed.pulse.snr <= origin.pulse.snr &&
-               coupling(plan_.dispersion, origin.pulse.track, seed.pulse.track) > 0.7;
-      });
-    } else if (std::ranges::any_of(stronger[fit.beam],
-                                   [&](const Pulse& other) { return explains(other, fit); })) {
+    const auto outshone = [&](const Pulse& weak) {
+      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(other, weak); });
+    };
+    if (passes(plan_, fit)) beam.bets = 0;
+    // If a bet is lost, the early seed goes back to wait its turn.
+    const bool too_early = origin.early && outshone(origin.pulse);
+    if (!too_early && !passes(plan_, fit)) {
+      std::erase_if(beam.seeds, [&](const Seed& seed) { return fails_with(origin.pulse, seed.pulse); });
+    } else if (too_early || outshone(fit)) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
     } else if (may_wait && (ready_time(fit) > now_ || (is_outshone_later(beam, fit) && !would_blur(fit)))) {
       // In red noise a fit is weaker than its seed. It keeps the seed's S/N while it waits for the next
@@ -332,6 +349,7 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
   ChunkPulses news{.dropped = admit(cells)};
   for (Beam& beam : beams_) {
     beam.changed = true;
+    beam.bets = 0;
     beam.fits_left =
         last ? std::numeric_limits<Index>::max() : ceil_div(plan_.settings.max_seeds, kSeedsPerFit);
   }

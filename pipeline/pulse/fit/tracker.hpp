@@ -7,6 +7,10 @@
 // whole track has arrived, and for as long as a stronger seed could explain it. The strongest seed is fitted,
 // and its pulse is erased from the history. The rest are then measured without that pulse, and only other
 // bursts survive.
+//
+// Red noise gives long chains of seeds, each of which could explain the next, and which all fail. To fit them one by
+// one would take a round for each. So where all of a beam's fits have failed, the next round bets that its
+// strongest seeds will fail too, and fits the seeds that they explain along with them.
 
 #include <deque>
 #include <functional>
@@ -56,6 +60,7 @@ class PulseTracker {
     bool screened = false;  // whether screen_seeds() has measured it since the last erasure on its track
     int refits = 0;
     double put_off_at = -1;  // when its fit last had to wait for more data
+    bool early = false;  // it was chosen on a bet, before a seed that explains it had failed
     // What the last choice of seeds found, which spares the next most of its comparisons. A new S/N voids the
     // first two.
     bool stood_alone = false;
@@ -67,6 +72,7 @@ class PulseTracker {
     std::vector<Pulse> erased;  // the erased pulses that a seed may still touch
     std::deque<Blip> removed;   // the same of cleaning's impulses, in order of time
     Index fits_left = 0;        // in this chunk
+    Index bets = 0;  // the seeds that the next round may expect to fail
     Index seeds_left = 0;       // that may still be admitted; what a chunk does not use is saved up
     // The strong seeds that stand alone and cannot be fitted yet, as of the last choice of seeds. If nothing
     // has changed since then, another choice would find the same.
@@ -78,6 +84,7 @@ class PulseTracker {
   double ready_time(const Pulse& pulse, double share = 1) const;
   bool would_blur(const Pulse& fit) const;
   bool explains(const Pulse& strong, const Pulse& weak) const;
+  bool fails_with(const Pulse& failed, const Pulse& seed) const;
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
   std::vector<Seed> choose_seeds(Beam& beam);
