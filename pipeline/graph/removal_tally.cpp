@@ -51,6 +51,24 @@ void AxisTally::add(Range places, Index samples) {
   while (changes_.size() > kMostRuns) double_bins();
 }
 
+void AxisTally::add(const std::vector<std::pair<Range, Index>>& counts) {
+  if (counts.empty()) return;
+  Range all = counts.front().first;
+  for (const auto& [places, samples] : counts) all = all.hull(places);
+  // The changes are first added up in an array, unless that would be mostly empty.
+  if (all.size() > 4 * std::ssize(counts)) {
+    for (const auto& [places, samples] : counts) add(places, samples);
+    return;
+  }
+  std::vector<Index> changes(all.size() + 1);
+  for (const auto& [places, samples] : counts) {
+    changes[places.begin - all.begin] += samples;
+    changes[places.end - all.begin] -= samples;
+  }
+  for (Index i = 0; i <= all.size(); ++i) add_step(all.begin + i, bin_size_, changes[i]);
+  while (changes_.size() > kMostRuns) double_bins();
+}
+
 void AxisTally::add(const AxisTally& other) {
   while (bin_size_ < other.bin_size_) double_bins();
   for (const auto& [bin, change] : other.changes_) add_step(bin, bin_size_ / other.bin_size_, change);
@@ -70,11 +88,18 @@ std::vector<AxisTally::Run> AxisTally::runs() const {
 }
 
 void RemovalTally::add(const std::vector<Excision>& excisions, Index first) {
-  for (const auto& [beam, region, cause] : excisions) {
-    CauseTally& tally = causes.at(static_cast<int>(cause));
-    tally.channels.add(region.channels, region.spectra.size());
-    tally.spectra.add(region.spectra.shifted(first), region.channels.size());
-    add_to_beam(tally.beams, beam, region.spectra.size() * region.channels.size());
+  for (std::size_t wanted = 0; wanted < causes.size(); ++wanted) {
+    CauseTally& tally = causes[wanted];
+    std::vector<std::pair<Range, Index>> channels;
+    std::vector<std::pair<Range, Index>> spectra;
+    for (const auto& [beam, region, cause] : excisions) {
+      if (static_cast<std::size_t>(cause) != wanted) continue;
+      channels.emplace_back(region.channels, region.spectra.size());
+      spectra.emplace_back(region.spectra.shifted(first), region.channels.size());
+      add_to_beam(tally.beams, beam, region.spectra.size() * region.channels.size());
+    }
+    tally.channels.add(channels);
+    tally.spectra.add(spectra);
   }
 }
 

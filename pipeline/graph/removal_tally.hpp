@@ -27,6 +27,8 @@ class AxisTally {
 
   // Counts `samples` at each of `places`.
   void add(Range places, Index samples);
+  // The same for many ranges, which is far faster if they lie close together.
+  void add(const std::vector<std::pair<Range, Index>>& counts);
   void add(const AxisTally& other);
   // The runs that hold any sample, in rising order. There are fewer than kMostRuns. Their ends are those of
   // bins, so they may reach past the places that were added.

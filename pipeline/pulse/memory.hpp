@@ -19,7 +19,7 @@ struct PulseStore {
         chunks(memory.buffer.stripe_spectra / plan.chunk),
         chunk_samples(plan.field.searched() * CleanChunk::shape(plan).beam_samples),
         samples(arena.take<std::int16_t>(memory.slots * chunks * chunk_samples)),
-        cleaner(plan, arena, memory.slots),
+        cleaner(plan, arena, std::max<Index>(1, memory.side_queues)),
         canceller(plan.field, CleanChunk::shape(plan), arena) {}
 
   // The samples of a slot's chunk number `index`, laid out as CleanChunk::shape() says.

@@ -213,8 +213,8 @@ class PulsePass final : public Pass {
 
   std::vector<std::unique_ptr<PulseKernels>> seekers() const {
     std::vector<std::unique_ptr<PulseKernels>> all;
-    for (Index slot = 0; slot < memory_.slots; ++slot)
-      all.push_back(kernels_.own(queues_.side.empty() ? queues_.calibrating : *queues_.side[slot]));
+    for (const std::unique_ptr<DeviceQueue>& queue : queues_.side) all.push_back(kernels_.own(*queue));
+    if (all.empty()) all.push_back(kernels_.own(queues_.calibrating));
     return all;
   }
 

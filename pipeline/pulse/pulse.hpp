@@ -20,6 +20,7 @@ struct PulseTrack {
 
   // The time of the boxcar's centre in a channel that has this Dispersion::share().
   double time_at(double share) const { return time + delay * share; }
+  bool operator==(const PulseTrack&) const = default;
 };
 
 // The models of interference that the sky's is compared with (fit/evidence.hpp).
@@ -77,11 +78,12 @@ struct ChunkPulses {
   Index dropped = 0;           // how many seeds were lost to `max_seeds`
 };
 
-// The figure by which fits are compared: S/N squared, less a penalty for choosing a sub-band.
+// A free choice of sub-band raises S/N squared by about this much in noise alone. With that as a penalty, noise
+// passes about as often in some sub-band as in the whole band.
+constexpr double kChanceGain = 9;
+
+// The figure by which fits are compared: S/N squared, less the penalty for choosing a sub-band.
 inline double merit(const PulsePlan& plan, const Pulse& pulse) {
-  // A free choice of sub-band raises S/N squared by about this much in noise alone. With the penalty, noise
-  // passes about as often in some sub-band as in the whole band.
-  constexpr double kChanceGain = 9;
   return pulse.snr * pulse.snr - (pulse.track.channels == plan.band() ? 0 : kChanceGain);
 }
 

@@ -34,7 +34,8 @@ class Recurrence {
     std::array<float, kAbreast> widths;
     std::array<float, kAbreast> begins;
     std::array<float, kAbreast> ends;
-    std::array<double, kAbreast> times;
+    std::array<float, kAbreast> lags;  // behind `time`
+    double time;                       // of its first blip
   };
 
   double memory_;  // both in spectra

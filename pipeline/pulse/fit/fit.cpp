@@ -2,6 +2,7 @@
 
 #include "pipeline/pulse/fit/components.hpp"
 #include "pipeline/pulse/fit/evidence.hpp"
+#include "pipeline/pulse/fit/ghosts.hpp"
 
 namespace beamsift {
 namespace {
@@ -65,7 +66,11 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
       widened.push_back(fit);
     }
     climbing.erase(refused, climbing.end());
-    for (const PulseFit* fit : climbing) best_of(fit) = *fit;
+    // A fit that has not moved since its band was last chosen would get the same band again.
+    std::erase_if(climbing, [&](const PulseFit* fit) {
+      const PulseTrack before = std::exchange(best_of(fit), *fit).pulse.track;
+      return step > 0 && fit->pulse.track == before;
+    });
     trials.fit_band(climbing);
     std::erase_if(climbing, [&](const PulseFit* fit) {
       const bool settled = !fit->at_edge && fit->pulse.track.channels == best_of(fit).pulse.track.channels;
@@ -74,6 +79,18 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
     climbing.insert(climbing.end(), widened.begin(), widened.end());
   }
   return best;
+}
+
+// Several seeds may climb to one pulse. A fit that a stronger one could explain must be fitted again once that has been
+// erased, so there is no point in finishing it.
+void mark_outshone(const PulsePlan& plan, Fits passing) {
+  std::ranges::stable_sort(passing, {}, [](const PulseFit* fit) { return std::pair(fit->pulse.beam, -fit->pulse.snr); });
+  for (auto first = passing.begin(), own = first; own != passing.end(); ++own) {
+    if ((*own)->pulse.beam != (*first)->pulse.beam) first = own;
+    (*own)->outshone = std::any_of(first, own, [&](const PulseFit* other) {
+      return !other->outshone && explains(plan, other->pulse, (*own)->pulse);
+    });
+  }
 }
 
 void finish(PulseTrials& trials, Fits fits) {
@@ -88,7 +105,7 @@ void finish(PulseTrials& trials, Fits fits) {
 void renew_noise(PulseTrials& trials, std::vector<PulseFit>& fits) {
   constexpr double kGrown = 1.15;  // more than rounding to a level's samples usually makes
   const Fits grown = fits_where(fits, [&](const PulseFit& fit) {
-    return fit.pulse.snr >= kWorthFinishing * trials.plan().settings.snr && fit.noise.variances[1] > 1 &&
+    return !fit.outshone && fit.pulse.snr >= kWorthFinishing * trials.plan().settings.snr && fit.noise.variances[1] > 1 &&
            fit.pulse.track.width > kGrown * fit.noise.widths[1];
   });
   trials.fit_shape(grown, kFine, PulseTrials::Noise::measured);
@@ -148,12 +165,13 @@ std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> see
   const PulsePlan& plan = engine.plan();
   PulseTrials trials(engine);
   std::vector<PulseFit> fits = climb(trials, std::vector<PulseFit>(seeds.begin(), seeds.end()), plan);
+  mark_outshone(plan, fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse); }));
   finish(trials, fits_where(fits, [&](const PulseFit& fit) {
-           return fit.pulse.snr >= kWorthFinishing * plan.settings.snr;
+           return !fit.outshone && fit.pulse.snr >= kWorthFinishing * plan.settings.snr;
          }));
   renew_noise(trials, fits);
   const auto passed_and = [&](const auto& holds) {
-    return fits_where(fits, [&](const PulseFit& fit) { return passes(plan, fit.pulse) && holds(fit.pulse); });
+    return fits_where(fits, [&](const PulseFit& fit) { return !fit.outshone && passes(plan, fit.pulse) && holds(fit.pulse); });
   };
   const Fits passed = passed_and([](const Pulse&) { return true; });
   take_first_components(trials, passed);

@@ -31,6 +31,19 @@ void for_each_abreast(std::span<const float> values, const Visit& visit) {
 
 double total_of(const Abreast& sums) { return std::reduce(sums.begin(), sums.end(), 0.0); }
 
+// The lowest and the highest value.
+std::pair<float, float> extremes_of(std::span<const float> values) {
+  Abreast lows;
+  Abreast highs;
+  lows.fill(INFINITY);
+  highs.fill(-INFINITY);
+  for_each_abreast(values, [&](std::size_t lane, float value) {
+    lows[lane] = lesser(lows[lane], value);
+    highs[lane] = greater(highs[lane], value);
+  });
+  return {std::ranges::min(lows), std::ranges::max(highs)};
+}
+
 // The lower quartile, the median and the upper quartile of values whose white noise has a deviation of 1.
 // They come from a histogram, which is several times faster than sorting. If outliers make its bins too wide,
 // it is made again around the quartiles.
@@ -38,23 +51,16 @@ std::array<float, 3> quartiles_of(std::span<const float> values) {
   constexpr int kBins = 256;
   // The bins must be at least this many to a deviation, or to the distance between the quartiles.
   constexpr float kResolution = 16;
-  Abreast lows;
-  lows.fill(values.front());
-  Abreast highs = lows;
-  for_each_abreast(values, [&](std::size_t lane, float value) {
-    lows[lane] = lesser(lows[lane], value);
-    highs[lane] = greater(highs[lane], value);
-  });
-  float low = std::ranges::min(lows);
-  float high = std::ranges::max(highs);
-  std::vector<int> bins(values.size());
+  auto [low, high] = extremes_of(values);
+  thread_local std::vector<int> bins;
+  bins.resize(std::max(bins.size(), values.size()));
   for (;;) {
     const float step = std::max(high - low, 1.0F) / kBins;
     const float per_step = 1 / step;
     for (std::size_t i = 0; i < values.size(); ++i)
       bins[i] = static_cast<int>(lesser(greater((values[i] - low) * per_step, 0), kBins - 1));
     std::array<int, kBins> counts{};
-    for (const int bin : bins) ++counts[bin];
+    for (const int bin : std::span(bins).first(values.size())) ++counts[bin];
     std::array<float, 3> quartiles{};
     Index below = 0;
     for (int bin = 0, quarter = 0; quarter < 3; below += counts[bin++]) {
@@ -89,6 +95,21 @@ Spread clipped_spread(std::span<const float> values) {
           static_cast<Index>(count)};
 }
 
+// The boxcars of one width in a series. A thread keeps these arrays, which would otherwise be made for every fit.
+struct Boxes {
+  std::vector<int> starts;
+  std::vector<float> sums;
+  std::vector<float> counts;
+  std::vector<float> roots;   // of the counts
+  std::vector<float> values;  // their S/N against white noise
+
+  void resize(Index most) {
+    if (most <= std::ssize(starts)) return;
+    starts.resize(most);
+    for (std::vector<float>* array : {&sums, &counts, &roots, &values}) array->resize(most);
+  }
+};
+
 // What both sides of the pulse are surely above. The top of a rare, long swell is no pulse.
 double shoulder_height(const Series& series, Index width, Range pulse) {
   constexpr double kSureSigmas = 2.5;
@@ -104,7 +125,8 @@ double shoulder_height(const Series& series, Index width, Range pulse) {
 
 }  // namespace
 
-Series::Series(std::span<const SeriesSample> samples) : totals_(samples.size() + 1) {
+void Series::assign(std::span<const SeriesSample> samples) {
+  totals_.resize(samples.size() + 1);
   Box total;
   for (std::size_t i = 0; i < samples.size(); ++i) totals_[i + 1] = total = total + Box::of(samples[i]);
 }
@@ -135,23 +157,24 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   const Series::Box all = without_pulse({0, series.size()});
   const double mean = all.sum / std::max(1.0, all.count);
   const Index stride = ceil_div(width, 2);
-  std::vector<int> starts(series.size() / stride + 1);
-  std::vector<float> sums(starts.size());
-  std::vector<float> counts(starts.size());
+  thread_local Boxes room;
+  auto& [starts, sums, counts, roots, values] = room;
+  room.resize(series.size() / stride + 1);
   Index boxes = 0;
-  float fullest = 0;
-  for (Index start = 0; start + width <= series.size(); start += stride) {
-    if (start < pulse.end && pulse.begin < start + width) continue;
-    const Series::Box box = series.inner_box(start, start + width);
-    starts[boxes] = static_cast<int>(start);
-    sums[boxes] = static_cast<float>(box.sum - box.count * mean);
-    counts[boxes] = static_cast<float>(box.count);
-    if (counts[boxes] > fullest) fullest = counts[boxes];
-    ++boxes;
+  const Index starts_end = series.size() - width + 1;
+  for (const Range side : {Range{0, std::min(pulse.begin - width + 1, starts_end)},
+                           Range{round_up(std::max<Index>(0, pulse.end), stride), starts_end}}) {
+    for (Index start = side.begin; start < side.end; start += stride, ++boxes) {
+      const Series::Box box = series.inner_box(start, start + width);
+      starts[boxes] = static_cast<int>(start);
+      sums[boxes] = static_cast<float>(box.sum - box.count * mean);
+      counts[boxes] = static_cast<float>(box.count);
+    }
   }
+  const auto [emptiest, fullest] = extremes_of(std::span(counts).first(boxes));
   // Only those that are over a quarter full count.
-  const auto is_thin = [fullest](float count) { return count <= fullest / 4; };
-  Index full = std::find_if(counts.begin(), counts.begin() + boxes, is_thin) - counts.begin();
+  const auto is_thin = [least = fullest / 4](float count) { return count <= least; };
+  Index full = is_thin(emptiest) ? 0 : boxes;
   for (Index i = full; i < boxes; ++i) {
     if (is_thin(counts[i])) continue;
     starts[full] = starts[i];
@@ -159,8 +182,6 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
     counts[full++] = counts[i];
   }
   if (full * stride < kFewestBoxes * width) return {};
-  std::vector<float> roots(full);
-  std::vector<float> values(full);
   for (Index i = 0; i < full; ++i) {
     roots[i] = std::sqrt(counts[i]);
     values[i] = sums[i] / roots[i];
@@ -173,7 +194,7 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
   };
 
   double level = mean;
-  Spread spread = clipped_spread(values);
+  Spread spread = clipped_spread(std::span(values).first(full));
   // Each box may be set against its own flanks instead. They add noise of their own, so they are used only
   // where the baseline clearly wanders, and leave less than this share of the variance.
   constexpr double kWandering = 0.75;
@@ -183,14 +204,14 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
           flank_mean(Range{starts[i], starts[i] + width}.widened(pulse.size() / 2 - width / 2));
       values[i] -= roots[i] * static_cast<float>(flanks - mean);
     }
-    const Spread near = clipped_spread(values);
+    const Spread near = clipped_spread(std::span(values).first(full));
     if (near.variance < kWandering * spread.variance) {
       spread = near;
       level = flank_mean(pulse);
     }
   }
   Abreast weights{};
-  for_each_abreast(roots, [&](std::size_t lane, float root) { weights[lane] += root; });
+  for_each_abreast(std::span(roots).first(full), [&](std::size_t lane, float root) { weights[lane] += root; });
   const double baseline = level + spread.mean * static_cast<double>(full) / total_of(weights);
   return {std::max(baseline, shoulder_height(series, width, pulse)), variance_of(spread)};
 }

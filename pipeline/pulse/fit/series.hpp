@@ -27,7 +27,10 @@ class Series {
     Box operator-(Box other) const { return {sum - other.sum, count - other.count}; }
   };
 
-  explicit Series(std::span<const SeriesSample> samples);
+  explicit Series(std::span<const SeriesSample> samples = {}) { assign(samples); }
+
+  // Starts again with other samples, in the same memory.
+  void assign(std::span<const SeriesSample> samples);
 
   Index size() const { return std::ssize(totals_) - 1; }
   // The sum of the samples from `begin` up to `end`, as far as they lie in the series.

@@ -7,6 +7,7 @@
 #include "pipeline/pulse/fit/evidence.hpp"
 #include "pipeline/pulse/fit/fit.hpp"
 #include "pipeline/pulse/fit/footprint.hpp"
+#include "pipeline/pulse/fit/ghosts.hpp"
 
 namespace beamsift {
 namespace {
@@ -26,19 +27,6 @@ constexpr double kMostlyErased = 0.7;
 bool below_range(const PulsePlan& plan, const PulseTrack& track) {
   const double resolution = track.width / plan.dispersion.share_across(track.channels);
   return track.delay + resolution / 2 < plan.dispersion.delay_of(plan.settings.dm_min);
-}
-
-// A quick test that is true only if the square of coupling() is under `limit`. Most pairs of seeds cross so
-// steeply that they touch in few channels, even if they do so where the dispersion curve is flattest.
-bool coupling_is_below(const Dispersion& dispersion, const PulseTrack& signal, const PulseTrack& other,
-                       double limit) {
-  const Index top = std::max<Index>(1, other.channels.end - 1);
-  const double per_channel =
-      std::abs(other.delay - signal.delay) * dispersion.share_across({top - 1, top + 1});
-  // They touch in at most (signal.width + other.width) / per_channel + 1 channels.
-  const double overlap = (signal.width + other.width + per_channel) * std::min(signal.width, other.width);
-  return overlap * overlap < limit * per_channel * per_channel * signal.width * other.width *
-                                 static_cast<double>(signal.channels.size() * other.channels.size());
 }
 
 }  // namespace
@@ -67,33 +55,11 @@ bool PulseTracker::would_blur(const Pulse& fit) const {
   return plan_.history.compact_levels > 0 && age > plan_.history.reach(level, 1);
 }
 
-// Whether `weak` could be a ghost of `strong`.
-bool PulseTracker::explains(const Pulse& strong, const Pulse& weak) const {
-  // A seed in a sub-band may be the first part of a burst whose rest is still arriving.
-  PulseTrack whole = strong.track;
-  whole.channels = plan_.band();
-  whole.width *= 2;
-  const auto channels = [](const PulseTrack& track) { return static_cast<double>(track.channels.size()); };
-  const double least_snr = std::max(1.5, 0.15 * weak.snr);
-  // The squared coupling that it takes to reach that S/N.
-  const double needed = weak.valid_fraction * least_snr * least_snr * channels(strong.track) /
-                        (strong.snr * strong.snr * channels(whole));
-  if (coupling_is_below(plan_.dispersion, whole, weak.track, needed)) return false;
-  const double share = coupling(plan_.dispersion, whole, weak.track);
-  return share * share > needed;
-}
-
-// Seeds on nearly the same track would fail in the same way.
-bool PulseTracker::fails_with(const Pulse& failed, const Pulse& seed) const {
-  constexpr double kNearlySame = 0.7;
-  return seed.snr <= failed.snr && coupling(plan_.dispersion, failed.track, seed.track) > kNearlySame;
-}
-
 // Whether a stronger seed, whose track is still arriving, could explain the fit. A seed that may be the ghost
 // of another such seed does not count.
 bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
   const auto outshines = [this](const Seed& seed, const Pulse& weak) {
-    return seed.pulse.snr > weak.snr && explains(seed.pulse, weak) && ready_time(seed.pulse) > now_;
+    return seed.pulse.snr > weak.snr && explains(plan_, seed.pulse, weak) && ready_time(seed.pulse) > now_;
   };
   return std::ranges::any_of(beam.seeds, [&](const Seed& seed) {
     return outshines(seed, fit) &&
@@ -133,10 +99,10 @@ Index PulseTracker::admit(const std::vector<Survivor>& cells) {
 bool PulseTracker::is_explained(Seed& seed, std::span<const Seed* const> stronger) const {
   const auto last_time = std::ranges::lower_bound(stronger, seed.explained_by, std::greater{},
                                                   [](const Seed* other) { return other->pulse.snr; });
-  if (seed.explained_by > 0 && last_time != stronger.end() && explains((*last_time)->pulse, seed.pulse))
+  if (seed.explained_by > 0 && last_time != stronger.end() && explains(plan_, (*last_time)->pulse, seed.pulse))
     return true;
   const auto found = std::ranges::find_if(stronger, [&](const Seed* other) {
-    return !(seed.stood_alone && other->was_compared) && explains(other->pulse, seed.pulse);
+    return !(seed.stood_alone && other->was_compared) && explains(plan_, other->pulse, seed.pulse);
   });
   seed.explained_by = found == stronger.end() ? 0 : (*found)->pulse.snr;
   return found != stronger.end();
@@ -154,6 +120,12 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   std::vector<Seed> chosen;
   std::vector<bool> leaves(beam.seeds.size());
   beam.waiting.clear();
+  // A seed that can neither be chosen nor be waited for matters only if it explains a weaker one that can.
+  const auto matters = [&](const Seed& seed) {
+    return seed.pulse.snr > plan_.settings.snr || (seed.screened && ready_time(seed.pulse) <= now_);
+  };
+  for (; !order.empty() && !matters(beam.seeds[order.back().second]); order.pop_back())
+    beam.seeds[order.back().second].stood_alone = false;
   for (const auto& [rank, index] : order) {
     Seed& seed = beam.seeds[index];
     const Pulse& pulse = seed.pulse;
@@ -161,9 +133,9 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
     seed.stood_alone = !overdue && !is_explained(seed, unexplained);
     if (!overdue && !seed.stood_alone) continue;
-    if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(*other, pulse); })) continue;
+    if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(plan_, *other, pulse); })) continue;
     const auto may_be_ghost = [&] {
-      return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(old, pulse); });
+      return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(plan_, old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
     const auto promising = [&] {
@@ -172,7 +144,7 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     };
     leaves[index] = waited >= 0 && now_ > seed.put_off_at && promising();
     if (leaves[index]) {
-      const bool early = std::ranges::any_of(doomed, [&](const Pulse* other) { return explains(*other, pulse); });
+      const bool early = std::ranges::any_of(doomed, [&](const Pulse* other) { return explains(plan_, *other, pulse); });
       chosen.push_back({.pulse = pulse, .screened = seed.screened, .refits = seed.refits, .early = early});
     } else if (pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost())) {
       beam.waiting.push_back(pulse);  // other beams' candidates are held for these
@@ -213,7 +185,7 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
     if (!below_range(plan_, pulse.track)) found.push_back(pulse);
     if (interference) recent_[pulse.beam].add(blip_of(plan_.dispersion, pulse.track));
   }
-  for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(pulse, seed.pulse);
+  for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(plan_, pulse, seed.pulse);
   beam.erased.push_back(pulse);
 
   // The fit may have left its seed for something brighter that crosses it, or for one of its components.
@@ -237,18 +209,18 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
     const auto far_outshines = [&](const Seed& seed) {
-      return seed.pulse.snr > 3 * fit.snr && explains(seed.pulse, fit) && ready_time(seed.pulse) <= now_;
+      return seed.pulse.snr > 3 * fit.snr && explains(plan_, seed.pulse, fit) && ready_time(seed.pulse) <= now_;
     };
     const bool may_wait = origin.refits < kMostRefits;
     const auto outshone = [&](const Pulse& weak) {
-      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(other, weak); });
+      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(plan_, other, weak); });
     };
     if (passes(plan_, fit)) beam.bets = 0;
     // If a bet is lost, the early seed goes back to wait its turn.
     const bool too_early = origin.early && outshone(origin.pulse);
     if (!too_early && !passes(plan_, fit)) {
-      std::erase_if(beam.seeds, [&](const Seed& seed) { return fails_with(origin.pulse, seed.pulse); });
-    } else if (too_early || outshone(fit)) {
+      std::erase_if(beam.seeds, [&](const Seed& seed) { return fails_with(plan_, origin.pulse, seed.pulse); });
+    } else if (too_early || fits[i].outshone || outshone(fit)) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
     } else if (may_wait && (ready_time(fit) > now_ || (is_outshone_later(beam, fit) && !would_blur(fit)))) {
       // In red noise a fit is weaker than its seed. It keeps the seed's S/N while it waits for the next

@@ -83,8 +83,6 @@ class PulseTracker {
   Index admit(const std::vector<Survivor>& cells);
   double ready_time(const Pulse& pulse, double share = 1) const;
   bool would_blur(const Pulse& fit) const;
-  bool explains(const Pulse& strong, const Pulse& weak) const;
-  bool fails_with(const Pulse& failed, const Pulse& seed) const;
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
   std::vector<Seed> choose_seeds(Beam& beam);

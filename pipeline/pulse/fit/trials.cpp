@@ -4,6 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "pipeline/pulse/fit/best_box.hpp"
+
 namespace beamsift {
 namespace {
 
@@ -45,9 +47,6 @@ void add_edges(std::vector<Index>& edges, Range channels, Index pieces, Range ba
     edges.push_back(std::clamp(channels.begin + channels.size() * i / pieces, band.begin, band.end));
 }
 
-// A level's samples are scaled to unit noise, which raises a steady offset.
-double baseline_on(const LocalNoise& noise, int level) { return noise.baseline * std::sqrt(unit_of(level)); }
-
 // A waterfall's pieces and flanks together.
 std::vector<LitPiece*> all_pieces(Waterfall& waterfall) {
   std::vector<LitPiece*> all;
@@ -57,55 +56,7 @@ std::vector<LitPiece*> all_pieces(Waterfall& waterfall) {
   return all;
 }
 
-// Tries every boxcar of `widths` on one series, and keeps it in `best` if it is better.
-void keep_best_box(const Series& series, const SeriesRequest& request, Range widths, const LocalNoise& noise,
-                   Pulse& best) {
-  const double unit = unit_of(request.level);
-  const double baseline = baseline_on(noise, request.level);
-  for (Index width = widths.begin; width < widths.end; ++width) {
-    const double variance = noise.variance(static_cast<double>(width) * unit);
-    double to_beat = best.snr * best.snr * variance;
-    for (Index start = 0; start + width <= series.size(); ++start) {
-      const Series::Box box = series.inner_box(start, start + width);
-      const double excess = box.sum - baseline * box.count;
-      // One test, since a branch on the sign of noise cannot be predicted.
-      if (excess * std::abs(excess) <= to_beat * box.count * (1 + 1e-12)) continue;
-      to_beat = excess * excess / box.count;
-      best.snr = std::sqrt(to_beat / variance);
-      best.track.time = (static_cast<double>(request.first + start) + static_cast<double>(width) / 2) * unit;
-      best.track.delay = std::ldexp(static_cast<double>(request.delay), request.level - kDelayBits);
-      best.track.width = static_cast<double>(width) * unit;
-      best.valid_fraction = box.count / static_cast<double>(width * (request.end - request.begin));
-    }
-  }
-}
-
-// Measures the noise around a track, from the answer to PulseTrials::ask_for_noise().
-LocalNoise read_noise(const PulseTrack& track, SeriesReader& answers) {
-  const SeriesRequest request = answers.upcoming();
-  const Series series(answers.next());
-  const Index centre = samples_in(track.time, request.level) - request.first;
-  LocalNoise local;
-  for (const int octave : {0, 1, 2}) {
-    const Index width = width_in(std::ldexp(track.width, octave - 1), request.level);
-    const Range pulse = Range{centre, centre}.widened(width_in(1.5 * track.width, request.level) + width / 2);
-    const BoxNoise noise = measure_noise(series, width, pulse);
-    local.widths[octave] = static_cast<double>(width) * unit_of(request.level);
-    // Red noise only grows with the width, though too few wide boxes may hide that.
-    local.variances[octave] = std::max(noise.variance, octave > 0 ? local.variances[octave - 1] : 0);
-    if (octave == 1) local.baseline = noise.baseline / std::sqrt(unit_of(request.level));
-  }
-  return local;
-}
-
 }  // namespace
-
-double LocalNoise::variance(double width) const {
-  const std::size_t low = width < widths[1] ? 0 : 1;
-  if (variances[low] == variances[low + 1] || widths[low] == widths[low + 1]) return variances[1];
-  const double along = std::log(width / widths[low]) / std::log(widths[low + 1] / widths[low]);
-  return variances[low] * std::pow(variances[low + 1] / variances[low], std::clamp(along, 0.0, 1.0));
-}
 
 int PulseTrials::choose_level(const PulseTrack& track, double samples, double before) const {
   // The track's age and the history's reach are both linear in a channel's share. So it is enough to look at
@@ -151,7 +102,7 @@ void PulseTrials::measure_noise(Fits fits) {
     batch.end_part();
   }
   batch.run(engine_, [&](Index i, SeriesReader answers) {
-    fits[i]->noise = read_noise(fits[i]->pulse.track, answers);
+    fits[i]->noise = LocalNoise::read(fits[i]->pulse.track, answers);
   });
 }
 
@@ -181,18 +132,14 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise 
   }
   batch.run(engine_, [&](Index i, SeriesReader answers) {
     Pulse& pulse = fits[i]->pulse;
-    if (noise == Noise::measured) fits[i]->noise = read_noise(pulse.track, answers);
+    if (noise == Noise::measured) fits[i]->noise = LocalNoise::read(pulse.track, answers);
     const ShapeGrid& grid = grids[i];
     const PulseTrack before = pulse.track;
     const int level = answers.upcoming().level;
     const Index widest =
         std::min(width_in(before.width * grid.width_ratio, level) + 1, width_in(plan_.max_width, level));
     const Range widths{std::min(width_in(before.width / grid.width_ratio, level), widest), widest + 1};
-    pulse.snr = 0;
-    for (int trial = 0; trial < counts[i]; ++trial) {
-      const SeriesRequest request = answers.upcoming();
-      keep_best_box(Series(answers.next()), request, widths, fits[i]->noise, pulse);
-    }
+    move_to_best_box(answers, counts[i], widths, fits[i]->noise, pulse);
     const PulseTrack& after = pulse.track;
     const double pivot = plan_.dispersion.mean_share(after.channels);
     const double turned =
@@ -234,7 +181,7 @@ std::vector<PulseSpectrum> PulseTrials::spectra(Fits fits, Index pieces, Index o
     batch.end_part();
   }
   batch.run(engine_, [&](Index i, SeriesReader answers) {
-    const double baseline = baseline_on(fits[i]->noise, answers.upcoming().level);
+    const double baseline = fits[i]->noise.baseline_on(answers.upcoming().level);
     all[i].boxes.resize(all[i].edges.size() - 1);
     for (Series::Box& box : all[i].boxes) {
       for (const SeriesSample& sample : answers.next()) box = box + Series::Box::of(sample);
@@ -254,13 +201,13 @@ std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bound
     batch.add(fit->pulse.beam, level, track.channels, track.delay, times.widened(1));
     batch.end_part();
   }
-  std::vector<PulseProfile> all(fits.size(), {Series({})});
+  std::vector<PulseProfile> all(fits.size(), {Series()});
   batch.run(engine_, [&](Index i, SeriesReader answers) {
     const PulseFit* fit = fits[i];
     const PulseTrack& track = fit->pulse.track;
     const SeriesRequest request = answers.upcoming();
     const Index start = samples_in(track.time - track.width / 2, request.level) - request.first;
-    all[i] = {Series(answers.next()),           baseline_on(fit->noise, request.level),
+    all[i] = {Series(answers.next()),           fit->noise.baseline_on(request.level),
               fit->noise.variance(track.width), static_cast<double>(request.first),
               unit_of(request.level),           {start, start + width_in(track.width, request.level)}};
   });
@@ -282,7 +229,7 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
     batch.end_part();
   }
   batch.run(engine_, [&](Index i, SeriesReader answers) {
-    const double baseline = baseline_on(fits[i]->noise, waterfalls[i].level);
+    const double baseline = fits[i]->noise.baseline_on(waterfalls[i].level);
     const double variance = fits[i]->noise.variance(fits[i]->pulse.track.width);
     for (LitPiece* piece : all_pieces(waterfalls[i])) {
       const double delay = std::ldexp(static_cast<double>(answers.upcoming().delay), -kDelayBits);
@@ -311,7 +258,7 @@ void PulseTrials::sum_tracks(Fits fits) {
       Series::Box box;
       for (const SeriesSample& sample : answers.next()) box = box + Series::Box::of(sample);
       Pulse& pulse = fit->pulse;
-      box.sum -= baseline_on(fit->noise, request.level) * box.count;
+      box.sum -= fit->noise.baseline_on(request.level) * box.count;
       pulse.snr = box.snr() / std::sqrt(fit->noise.variance(pulse.track.width));
       pulse.valid_fraction = box.count / static_cast<double>(request.length * pulse.track.channels.size());
     }
@@ -338,8 +285,9 @@ void PulseTrials::fit_band(Fits fits) {
       for (Index end = first + 1; end <= groups; ++end) {
         box = box + spectrum.boxes[end - 1];
         islands |= fewest_islands > 0 ? island_of(spectrum, end - 1) : 0;
-        // Merit is at most S/N squared, so most bands need no closer look.
-        if (box.sum * std::abs(box.sum) < (best - 1) * variance * box.count && best > 1) continue;
+        // Most bands lose by more than 1 in merit, which is seen without a division.
+        const double needed = best - 1 + (end - first < groups ? kChanceGain : 0);
+        if (box.sum * std::abs(box.sum) < needed * variance * box.count && needed > 0) continue;
         trial.snr = std::sqrt(box.power() / variance);
         trial.track.channels = spectrum.channels({first, end});
         // Of equal bands the widest wins, so that groups with no data count against the valid fraction.

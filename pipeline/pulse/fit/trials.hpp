@@ -3,10 +3,10 @@
 // The steps of which a pulse's fit is made. Each step sums some trial tracks exactly, on the history, and
 // moves the fit to the best of them. fit.cpp decides which steps to take.
 
-#include <array>
 #include <span>
 
 #include "pipeline/pulse/fit/batch.hpp"
+#include "pipeline/pulse/fit/local_noise.hpp"
 #include "pipeline/pulse/fit/waterfall.hpp"
 #include "pipeline/pulse/pulse.hpp"
 
@@ -36,17 +36,6 @@ struct PulseProfile {
   }
 };
 
-// The noise around a pulse, for boxcars of half its width, its width and twice its width. Widths are in
-// spectra, and variances are multiples of white noise's.
-struct LocalNoise {
-  double baseline = 0;  // per spectrum and channel
-  std::array<double, 3> widths{1, 2, 4};
-  std::array<double, 3> variances{1, 1, 1};
-
-  // Interpolates between the three widths.
-  double variance(double width) const;
-};
-
 // A pulse while it is being fitted.
 struct PulseFit {
   explicit PulseFit(const Pulse& seed) : pulse(seed) {}
@@ -54,6 +43,7 @@ struct PulseFit {
   Pulse pulse;
   LocalNoise noise{};
   bool at_edge = false;  // the best trial was at the edge of the last grid, so the peak may lie beyond
+  bool outshone = false;  // it passes, but was left unfinished because a stronger fit could explain it
   std::vector<Pulse> neighbours{};  // seeds for the pulses just before and after it, at its DM
 };
 

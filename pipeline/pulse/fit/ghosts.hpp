@@ -1,0 +1,16 @@
+#pragma once
+
+// Which seeds and fits of one beam may be the same signal. Every track that crosses a bright burst gives a false
+// seed, which is called a ghost.
+
+#include "pipeline/pulse/pulse.hpp"
+
+namespace beamsift {
+
+// Whether `weak` could be a ghost of `strong`.
+bool explains(const PulsePlan& plan, const Pulse& strong, const Pulse& weak);
+
+// Whether a seed is no stronger than one whose fit has failed, and on so nearly its track that it would fail in the same way.
+bool fails_with(const PulsePlan& plan, const Pulse& failed, const Pulse& seed);
+
+}  // namespace beamsift
