@@ -142,7 +142,7 @@ HWY_INLINE void fit_mode(const Cleaning& cleaning, Index beam, Index channel, fl
   for (int slice = 0, time = 0; slice < kSlices; ++slice, time += length)
     fit.add(cleaning, beam, channel, slice, sum_mode(samples + time, modes + time, length, scale.start));
   const float multiple = scale.multiple = fit.value();
-  for (int time = 0; time < length * kSlices; ++time) samples[time] -= multiple * zero_if_nan(modes[time]);
+  for (int time = 0; time < length * kSlices; ++time) samples[time] -= multiple * modes[time];
 }
 
 // Measures the slices of some channels, and follows each from them.
@@ -184,7 +184,7 @@ class StripScaler {
         time(static_cast<int>(strip * kStrip % cleaning.cleaned.chunk)),
         cleaning_(cleaning) {
     for (int i = 0; cleaning.has_mode(beam) && i < kStrip; ++i)
-      modes_[i] = zero_if_nan(cleaning.modes[strip * kStrip + i]);
+      modes_[i] = cleaning.modes[strip * kStrip + i];
   }
 
   // The channel's samples in standard deviations, until the next call.
@@ -228,7 +228,7 @@ HWY_FLATTEN void sum_eighth(const Cleaning& cleaning, Index item) {
     const float* sigmas = strip.sigmas(channel);
     for (int i = 0; i < kStrip; ++i) {
       const float low = lesser(sigmas[i], 0);
-      sums[i] += zero_if_nan(sigmas[i]);
+      sums[i] += std::isnan(sigmas[i]) ? 0 : sigmas[i];
       counts[i] += std::isnan(sigmas[i]) ? 0.0F : 1.0F;
       lows[i] += low * low;
     }

@@ -19,11 +19,6 @@ constexpr int kWarpThreads = 32;
 constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
 constexpr unsigned kWholeWarp = 0xffffffffU;  // the mask of all lanes, for shuffles and votes
 
-// A kernel's priority, as CUDA counts it. The few bulk kernels, which fill the card for long, give way to the
-// urgent ones, for which a host thread is waiting. Those give way to the brief ones, which a thread waits for
-// dozens of times in a row.
-enum class Pace { bulk = 0, urgent = -1, brief = -2 };
-
 // The shape of a launch: `count` blocks of `threads` threads.
 struct Blocks {
   Index count;
@@ -59,13 +54,13 @@ void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters.
   require_portable(blocks, reinterpret_cast<const void*>(kernel));
   cudaLaunchAttribute priority{};
   priority.id = cudaLaunchAttributePriority;
-  priority.val.priority = static_cast<int>(blocks.pace);
+  priority.val.priority = static_cast<int>(where.gives_way ? Pace::idle : blocks.pace);
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>(blocks.count);
   config.blockDim = blocks.threads;
   config.stream = where.stream.get();
   config.attrs = &priority;
-  config.numAttrs = blocks.pace == Pace::urgent ? 0 : 1;  // the stream's own
+  config.numAttrs = priority.val.priority == static_cast<int>(Pace::urgent) ? 0 : 1;  // the stream's own
   // CUDA copies arguments by address, so they are first converted to the types of the kernel's parameters.
   const auto start = [&](Parameters... parameters) {
     void* addresses[] = {&parameters...};

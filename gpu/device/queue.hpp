@@ -18,6 +18,7 @@ class GpuQueue final : public DeviceQueue {
   GpuQueue(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
+  void give_way(bool gives) override { target_.gives_way = gives; }
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
   void fetch(void* target, const void* source, Index bytes) override;

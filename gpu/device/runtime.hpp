@@ -27,8 +27,12 @@ using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 // enters CUDA calls this first.
 void select(int card);
 
-// Makes a stream that never waits for CUDA's default stream. Its priority is one above the lowest, so that
-// bulk kernels can be launched below it (see Pace).
+// A kernel's priority, as CUDA counts it. The few bulk kernels, which fill the card for long, give way to the
+// urgent ones, for which a host thread is waiting. Those give way to the brief ones, which a thread waits for
+// dozens of times in a row. An idle kernel takes what all others leave.
+enum class Pace { idle = 0, bulk = -1, urgent = -2, brief = -3 };
+
+// Makes a stream that never waits for CUDA's default stream, and whose own priority is Pace::urgent.
 Stream make_stream(int card);
 
 // A stream to launch kernels on, its card, and the card's size, from which the shapes of launches are chosen.
@@ -36,6 +40,7 @@ struct LaunchTarget {
   int card;
   int multiprocessors;
   Stream stream = make_stream(card);
+  bool gives_way = false;  // all its kernels have Pace::idle
 };
 
 // Allocates memory that is not initialised. Pinned memory is mapped, so kernels can read and write it in

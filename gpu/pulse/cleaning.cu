@@ -9,6 +9,15 @@
 namespace beamsift::gpu {
 namespace {
 
+// SliceSums::add() for each sample of a probe, as if none were missing.
+template <class Floats>
+__device__ void add_whole_probe(SliceSums& sums, const Floats& probe) {
+  if (sums.count == 0) sums.pivot = probe[0];
+  sums.count += kPaddingProbe;
+#pragma unroll
+  for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
+}
+
 // One warp measures one channel. Lanes 2 s and 2 s + 1 share slice s, and take its probes of kPaddingProbe
 // spectra in turn, so that together they read whole sectors of memory.
 template <class Sample>
@@ -63,7 +72,8 @@ class SliceLanes {
       if constexpr (HasMode) {
         const auto modes = modes_from(time);
 #pragma unroll
-        for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * zero_if_nan(modes[i]);
+        for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * modes[i];
+        if (sizeof(Sample) == 1 && missing == 0 && isinf(limit)) return add_whole_probe(sums, samples);
       }
 #pragma unroll
       for (int i = 0; i < kPaddingProbe; ++i) sums.add(samples[i] < limit ? samples[i] : NAN);
@@ -91,14 +101,6 @@ class SliceLanes {
   static constexpr int kApart = 2 * kPaddingProbe;
   const Cleaning& cleaning_;
 };
-
-// SliceSums::add() for each sample of a probe, as if none were missing.
-__device__ void add_whole_probe(SliceSums& sums, const RowPiece<float, kPaddingProbe>& probe) {
-  if (sums.count == 0) sums.pivot = probe[0];
-  sums.count += kPaddingProbe;
-#pragma unroll
-  for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
-}
 
 // Bytes are summed four at a time. Their extremes are found two at a time, as the high bytes of 16-bit
 // numbers.
@@ -166,6 +168,12 @@ __global__ void common_mode_kernel(Cleaning cleaning) {
     float samples[kPaddingProbe];
     probe.unpack(missing, samples);
     const auto modes = lanes.modes_from(time);
+    if (sizeof(Sample) == 1 && missing == 0) {
+      own.count += kPaddingProbe;
+#pragma unroll
+      for (int i = 0; i < kPaddingProbe; ++i) own.add_present(samples[i] - start, modes[i]);
+      return;
+    }
 #pragma unroll
     for (int i = 0; i < kPaddingProbe; ++i) own.add(samples[i] - start, modes[i]);
   });

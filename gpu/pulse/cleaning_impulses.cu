@@ -196,10 +196,8 @@ __global__ void __launch_bounds__(kBlockThreads, 2) suspect_kernel(ImpulseSearch
   __shared__ TeamScratch scratch;
   __shared__ BlockTeam::Mail mail;
   FinderTeam team(mail);
-  for (auto item = static_cast<int>(blockIdx.x); item < search.cleaned.beams * windows; item += static_cast<int>(gridDim.x)) {
-  SuspectFinder<FinderTeam>(search, item / windows, item % windows, team, scratch).run();
-  team.sync();
-  }
+  const auto block = static_cast<int>(blockIdx.x);
+  SuspectFinder<FinderTeam>(search, block / windows, block % windows, team, scratch).run();
 }
 
 // Each block masks one box. Its threads take the box's samples in turn, by channel and then by time.

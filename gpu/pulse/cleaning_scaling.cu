@@ -44,7 +44,7 @@ struct ScaledStrip {
     if (AnyMode && cleaning.has_mode(beam)) {
 #pragma unroll
       for (int i = 0; i < kScaledByLane; ++i)
-        modes[i] = zero_if_nan(cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i]);
+        modes[i] = cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i];
     }
     const int slice = time / cleaning.slice_spectra();
     const Range own_channels = cleaning.half_group(eighth * kBlockWarps + warp);

@@ -20,7 +20,7 @@ struct alignas(16) Section {
 
 // A section of up to this many channels is narrow, and is summed by one warp. A wider one takes a block, so
 // that a fit does not wait for one warp to load all its channels in turn.
-constexpr int kNarrowChannels = 64;
+constexpr int kNarrowChannels = 128;
 // For the same reason, a block takes at most this many channels. The host adds up the answers of several.
 constexpr int kMostChannels = 1024;
 
@@ -32,41 +32,68 @@ struct SectionList {
   SeriesSample* samples;
 };
 
-// A warp's sum over some channels of a section. Lane l holds sample l. The lanes first work out where the
-// section starts in one channel each, and then all load from each of those channels in turn.
-__device__ SeriesSample sum_channels(const SeriesSums& sums, const SeriesRequest& request, int begin,
+// For each code, as an unsigned byte, its value above a count of 1 in the low kCountBits, or 0 if it is absent. So one
+// addition takes both. A warp sums at most kNarrowChannels channels, which leaves room for either.
+constexpr int kCountBits = 8;
+using CodeTable = int[256];
+static_assert(kNarrowChannels < 1 << kCountBits && kMostChannels <= kBlockWarps * kNarrowChannels && kBlockThreads == 256);
+
+// A warp's sum over some channels of a section, in which lane l gets sample l. The lanes first work out where the
+// section starts in one channel each, and then load from each of those channels in turn. A short section leaves lanes free, so
+// two channels are loaded side by side:
+//
+//     lane          0 ... 15    16 ... 31
+//     first load    channel 0   channel 1
+//     second load   channel 2   channel 3
+__device__ SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& table, const SeriesRequest& request, int begin,
                                      int end) {
+  constexpr int kAtOnce = 16;
+  constexpr int kLongestPitch = 1 << 25;  // so that the places in 32 rings fit an int
   const HistoryLevel level = sums.history.levels[request.level];
   const Range held = sums.history.held(request.level);
-  const auto size = static_cast<unsigned>(held.size());
-  const auto length = static_cast<unsigned>(level.length);
-  const auto oldest = static_cast<unsigned>(held.begin % level.length);
-  // The age of the section's first sample in a channel, counted from the oldest sample that is held. As an
-  // unsigned number, the age of a sample that is not held is `size` or more.
+  const auto size = static_cast<int>(held.size());
+  const auto oldest = static_cast<int>(held.begin % level.length);
+  const int span_bits = request.length > kWarpThreads / 2 ? 5 : 4;
+  const int abreast = kWarpThreads >> span_bits;
+  const int column = lane_index() >> span_bits;
+  // A lane past the end of the section repeats the last sample, and its total is not used.
+  const int sample = min(lane_index() - (column << span_bits), request.length - 1);
+  // The age of the section's first sample in a channel, counted from the oldest sample that is held, or `size` if none is held.
   const auto age_in = [&](int channel) {
-    const Index start =
-        channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
-    return start > -kSeriesSection && start < size ? static_cast<unsigned>(start) : size;
+    const Index start = channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
+    return start > -request.length && start < size ? static_cast<int>(start) : size;
   };
-  SeriesSample total{0, 0};
-  unsigned own_age = age_in(begin + lane_index());
+  const auto place_of = [&](int age) { return age < level.length - oldest ? oldest + age : age - (level.length - oldest); };
+  int total = 0;
+  int next_age = age_in(begin + lane_index());
   for (int first = begin; first < end; first += kWarpThreads) {
-    // All the loads are started before the first is waited for, and so is the next round's look at the
-    // delays.
-    const Code* rings = sums.history.ring(request.beam, request.level, first);
-    Code codes[kWarpThreads];
+    const auto* rings = reinterpret_cast<const std::uint8_t*>(sums.history.ring(request.beam, request.level, first));
+    const int age = next_age;
+    next_age = age_in(first + kWarpThreads + lane_index());
+    // In most channels the section is all held, and does not cross the end of the ring.
+    const bool plain = age >= 0 && age <= size - request.length && place_of(age) <= level.length - request.length && level.pitch <= kLongestPitch;
+    const int own_start = plain ? lane_index() * level.pitch + place_of(age) : 0;
+    unsigned wanted = __ballot_sync(kWholeWarp, plain) >> column;
+    const int count = min(end - first, kWarpThreads);
+#pragma unroll 1
+    for (int next = 0; next < count; next += kAtOnce * abreast) {
+      // All the loads are started before the first is waited for. Those of the other channels read the first ring, in vain.
+      unsigned codes[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < kWarpThreads; ++i) {
-      const unsigned age = __shfl_sync(kWholeWarp, own_age, i) + lane_index();
-      const unsigned place = oldest + age < length ? oldest + age : oldest + age - length;
-      codes[i] =
-          age < size && lane_index() < request.length ? rings[Index{i} * level.pitch + place] : kAbsentCode;
+      for (int i = 0; i < kAtOnce; ++i) codes[i] = __ldg(rings + sample + static_cast<unsigned>(__shfl_sync(kWholeWarp, own_start, next + i * abreast + column)));
+      for (const unsigned code : codes) {
+        total += table[code] * static_cast<int>(wanted & 1);
+        wanted >>= abreast;
+      }
     }
-    own_age = age_in(first + kWarpThreads + lane_index());
-    for (const Code code : codes)
-      total = {total.sum + value_of(code), total.count + (code == kAbsentCode ? 0 : 1)};
+    for (unsigned rest = __ballot_sync(kWholeWarp, !plain && age < size); rest != 0; rest &= rest - 1) {
+      const int from = __ffs(static_cast<int>(rest)) - 1;
+      const int own = __shfl_sync(kWholeWarp, age, from) + sample;
+      if (column == 0 && own >= 0 && own < size) total += table[rings[Index{from} * level.pitch + place_of(own)]];
+    }
   }
-  return total;
+  for (int mask = 1 << span_bits; mask < kWarpThreads; mask *= 2) total += __shfl_xor_sync(kWholeWarp, total, mask);
+  return lane_index() < request.length ? SeriesSample{total >> kCountBits, total & ((1 << kCountBits) - 1)} : SeriesSample{0, 0};
 }
 
 // The same, from the compact history. In most channels the section is one run, whose samples each lie in one
@@ -129,8 +156,11 @@ template <bool Compact>
 __global__ void series_kernel(SeriesSums sums, SectionList list) {
   __shared__ Section sections[kBlockWarps];
   __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
+  __shared__ CodeTable table;
   const auto block = static_cast<int>(blockIdx.x);
   const auto thread = static_cast<int>(threadIdx.x);
+  const auto code = static_cast<Code>(thread);
+  table[thread] = code == kAbsentCode ? 0 : value_of(code) * (1 << kCountBits) + 1;
   const int warp = thread / kWarpThreads;
   const bool wide = block < list.wide_count;
   const int first = wide ? block : list.wide_count + (block - list.wide_count) * kBlockWarps;
@@ -148,7 +178,7 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
   const int begin = request.begin + (wide ? channels * warp / kBlockWarps : 0);
   const int end = wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end;
   SeriesSample total =
-      Compact ? sum_compact_channels(sums, request, begin, end) : sum_channels(sums, request, begin, end);
+      Compact ? sum_compact_channels(sums, request, begin, end) : sum_channels(sums, table, request, begin, end);
   if (wide) {
     partial[warp][lane_index()] = total;
     __syncthreads();

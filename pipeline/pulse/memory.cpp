@@ -33,7 +33,8 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
   memory.prompt = intake.kind == Intake::Kind::stream;
   memory.assisted = limits.has_device;
-  memory.side_queues = limits.has_device ? memory.slots : 0;
+  // The search for impulses is slow but narrow, so two may run while a third group of beams is scaled.
+  memory.side_queues = limits.has_device ? 2 * memory.slots - 1 : 0;
   for (int queue = 0; queue < memory.queues; ++queue) {
     Index beams = 0;
     for (Index group = 0; group < groups; ++group)

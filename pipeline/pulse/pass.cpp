@@ -162,7 +162,7 @@ class PulsePass final : public Pass {
           remover_->collect(group);
           return Findings{};
         });
-      });
+      }, [this] { return is_ahead(); });
       if (own.end == spectra.end) samples.views.clear();
       assist(hand_on, [this, chunk, findings = std::move(findings), counts = reading_.last]() mutable {
         finish(*chunk, findings);
@@ -174,7 +174,9 @@ class PulsePass final : public Pass {
       for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
         hand_on(searcher, [this, slot, chunk, at_once, cleaned = cleaned_](int queue) {
           finished_.await(cleaned, crew_);
-          return searchers_[queue]->search(*chunk, at_once);
+          Findings found = searchers_[queue]->search(*chunk, at_once);
+          ++searches_;
+          return found;
         });
       }
       watch.lap();
@@ -210,6 +212,10 @@ class PulsePass final : public Pass {
   void assist(const HandOn& hand_on, std::function<Findings()> work) const {
     hand_on(memory_.queues, [work = std::move(work)](int) { return work(); });
   }
+
+  // Whether over a block of cleaned chunks awaits the searching threads. Cleaning can then wait for the times when they
+  // leave the GPU idle. Until then it comes first, since the next upload waits for it.
+  bool is_ahead() const { return (cleaned_ - store_.chunks) * memory_.queues > searches_; }
 
   std::vector<std::unique_ptr<PulseKernels>> seekers() const {
     std::vector<std::unique_ptr<PulseKernels>> all;
@@ -291,6 +297,7 @@ class PulsePass final : public Pass {
   Slots slots_;
   Index cleaned_ = 0;  // both count chunks
   Progress finished_;
+  std::atomic<Index> searches_ = 0;  // one for each chunk that each thread has searched
   BurstBoard board_;
   std::vector<std::optional<BeamSearcher>> searchers_;
 };

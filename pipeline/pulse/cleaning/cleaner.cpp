@@ -205,7 +205,7 @@ bool PulseCleaner::clean_group(Scratch& scratch, Range beams, std::span<const Ch
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
-                         const std::function<void(AlarmedGroup)>& alarmed) {
+                         const std::function<void(AlarmedGroup)>& alarmed, const std::function<bool()>& is_ahead) {
   std::swap(work_.states[0], work_.states[1]);
   chunk.first = inputs.front().first;
   chunk.spectra = inputs.front().spectra.count;
@@ -214,8 +214,10 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     const Slots::Lease lease = free_scratch_.take();
+    queue_.give_way(is_ahead());
     if (!clean_group(work_.scratch[*lease], beams, inputs.subspan(first, beams.size()), chunk, findings)) continue;
     const ImpulseSearch& search = work_.scratch[*lease].search;
+    seekers_[*lease]->queue.give_way(is_ahead());
     start_search(*seekers_[*lease], search);
     alarmed({search, seekers_[*lease]->queue, first, lease});
   }

@@ -65,7 +65,7 @@ class PulseCleaner {
       ImpulseSearch search;
     };
 
-    // With two `scratches`, one group is scaled while another's impulses are sought.
+    // With several `scratches`, one group is scaled while others' impulses are sought.
     Workspace(const PulsePlan& plan, Arena& arena, Index scratches = 1);
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
@@ -94,9 +94,9 @@ class PulseCleaner {
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
   // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
-  // All but the search for impulses is finished when this returns.
+  // While `is_ahead` holds, its queues give way to others. All but the search for impulses is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
-             const std::function<void(AlarmedGroup)>& alarmed);
+             const std::function<void(AlarmedGroup)>& alarmed, const std::function<bool()>& is_ahead);
   // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.
   void abort() { free_scratch_.abort(); }
 

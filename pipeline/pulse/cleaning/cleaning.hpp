@@ -203,7 +203,7 @@ struct Cleaning {
   EighthSum* eighths;  // [beam][eighth][spectrum]
   BandLevel* levels;
   Treatment* treatments;  // [beam]
-  float* modes;           // the common mode to subtract; it may be NaN in a spectrum that has no data
+  float* modes;           // the common mode to subtract
   float* weights;         // [beam][spectrum][quarter]; NaN in a dropout
   int* tallies;           // each spectrum's usable samples, or kDropoutTally
   GroupSum* groups;       // [beam][spectrum][group]
@@ -255,8 +255,5 @@ struct Cleaning {
     return scale;
   }
 };
-
-// An entry of Cleaning::modes, as ChannelScale::apply() takes it.
-BEAMSIFT_KERNEL inline float zero_if_nan(float mode) { return std::isnan(mode) ? 0 : mode; }
 
 }  // namespace beamsift

@@ -38,10 +38,13 @@ struct ModeSums {
 
   // `sample` is from the channel's baseline at the start of the chunk.
   BEAMSIFT_KERNEL void add(float sample, float level) {
-    const bool absent = std::isnan(sample + level);
-    const float own = absent ? 0 : sample;
-    const float mode = absent ? 0 : level;
+    const bool absent = std::isnan(sample);
     count += absent ? 0.0F : 1.0F;
+    add_present(absent ? 0 : sample, absent ? 0 : level);
+  }
+
+  // The part of add() that is left if the sample is present. The caller adds to `count`.
+  BEAMSIFT_KERNEL void add_present(float own, float mode) {
     levels += mode;
     samples += own;
     squares += mode * mode;

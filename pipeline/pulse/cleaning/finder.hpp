@@ -32,28 +32,38 @@ class SuspectFinder {
                   ImpulseSearch::wide_totals_before(search.cleaned.channels, window, window_.begin)} {}
 
   // Narrow runs of spectra come first, so that a train of pulses is not taken for one wide box. Among those
-  // of one width the brightest come first.
+  // of one width the brightest come first. The spikes that are still there come last.
   BEAMSIFT_KERNEL void run() {
     if (*alarms_.raised == 0) return;
-    for (int width = 1; width <= search_.round.widest_alarm; width *= 2) {
+    // This is one loop, so that a GPU has one copy of examine(). Two would not fit its cache of instructions.
+    int width = 1;
+    Range stale;  // the spectra whose alarms may have been answered
+    Index last = -1;
+    int turns = 0;
+    for (int spikes_done = 0; has_room();) {
+      const bool spike = width > search_.round.widest_alarm;
       const AlarmRuns runs{alarms_.chunk, width};
-      const Range own = runs.inside(window_);
-      if (found_ > 0 || left_) team_.recheck(alarms_, runs, own);
-      int turns = 0;
-      for (Index last = -1; has_room();) {
-        const Index next = brightest_alarm(runs, own);
-        if (next < 0) break;
-        const Range changed = examine(climb(runs.spectra(next)));
-        // An alarm has a turn for each group at most.
-        turns = next == last ? turns + 1 : 1;
-        last = next;
-        team_.for_each(turns == kGroups ? 1 : 0,
-                       [&](int) { alarms_.values[runs.first + next] |= kAnswered; });
-        team_.sync();
-        team_.recheck(alarms_, runs, runs.touching(changed).within(own));
+      Index next = -1;
+      if (!spike) {
+        const Range own = runs.inside(window_);
+        if (!stale.empty()) team_.recheck(alarms_, runs, runs.touching(stale).within(own));
+        next = brightest_alarm(runs, own);
       }
+      if (!spike && next < 0) {
+        width *= 2;
+        stale = found_ > 0 || left_ ? window_ : Range{};
+        last = -1;
+        continue;
+      }
+      const Region found = spike ? next_spike(spikes_done) : climb(runs.spectra(next));
+      if (found.spectra.empty()) break;
+      stale = examine(found, spike);
+      // An alarm has a turn for each group at most.
+      turns = next == last ? turns + 1 : 1;
+      last = next;
+      team_.for_each(!spike && turns == kGroups ? 1 : 0, [&](int) { alarms_.values[runs.first + next] |= kAnswered; });
+      team_.sync();
     }
-    if (search_.round.window == kShortestWindow) examine_spikes();
     // Another look at the whole chunk can differ from this one only if this one both took and left a box.
     team_.for_each(search_.round.window == 0 ? 1 : 0,
                    [&](int) { *alarms_.raised = found_ > 0 && left_ ? 1 : 0; });
@@ -119,7 +129,7 @@ class SuspectFinder {
   }
 
   // Makes a suspect of the box of groups, or leaves it. Returns the spectra whose open sums that changed.
-  BEAMSIFT_KERNEL Range examine(Region found) {
+  BEAMSIFT_KERNEL Range examine(Region found, bool spike) {
     // The chunk's edge may have cut a burst short, so that what is here shows no delay. And what adjoins a
     // box that was left may be that burst's wing or tail.
     const Range around = found.spectra.widened(found.spectra.size() / 2);
@@ -129,9 +139,14 @@ class SuspectFinder {
                           (left_ && any_left(around.widened(1).within(spectra), found.channels.widened(1)));
     if (!doubtful) {
       const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
-      const Range taken = take(patch, patch.refined(found.spectra, patch.rows_of(found.channels.widened(1))));
+      // A spike that is part of something longer grows when it is refined again.
+      Region box = found;
+      for (int step = spike ? 2 : 1; step > 0; --step) box = patch.refined(box.spectra, patch.rows_of(found.channels.widened(1)));
+      const bool fits = !spike || (box.spectra.size() <= kLongestSpike && box.channels.size() > 1);
+      const Range taken = fits ? take(patch, box, spike) : Range{};
       if (!taken.empty()) return taken;
     }
+    if (spike) return {};
     left_ = true;
     team_.for_each(static_cast<int>(found.spectra.size()),
                    [&](int i) { alarms_.left[found.spectra.begin + i] |= group_bits(found.channels); });
@@ -145,50 +160,42 @@ class SuspectFinder {
     return alarms_.spikes[time] & ~(near | near << 1 | near >> 1);
   }
 
-  // Examines the spikes in the middle half of the window, in order of time and then of frequency. The two rounds
-  // of the shortest windows so look at each spike once.
-  BEAMSIFT_KERNEL void examine_spikes() {
+  // The next spike in the middle half of the window, in order of time and then of frequency, or nothing. The two rounds
+  // of the shortest windows so look at each spike once. `done` counts the places that have been passed.
+  BEAMSIFT_KERNEL Region next_spike(int& done) const {
     constexpr int kMargin = kShortestWindow / 4;
     constexpr int kPlaces = kShortestWindow * kGroups;
+    if (search_.round.window != kShortestWindow) return {};
     const Index start = window_.begin > 0 ? window_.begin : -search_.round.shift;
     const Range own = Range{start + kMargin, start + kShortestWindow - kMargin}.within(all_spectra().widened(-kLongestSpike));
-    for (int done = -1; has_room();) {
-      team_.sync();
-      int soonest = 0;  // as its distance from kPlaces
-      team_.for_each(static_cast<int>(own.size()), [&](int i) {
-        std::uint32_t groups = lone_spikes(own.begin + i);
-        for (int place = i * kGroups; groups != 0; groups >>= 1, ++place)
-          soonest = JoinByMost{}(soonest, (groups & 1) != 0 && place > done ? kPlaces - place : 0);
-      });
-      done = kPlaces - team_.combine(soonest, JoinByMost{});
-      if (done == kPlaces) return;
-      const Region found{Range{0, 1}.shifted(own.begin + done / kGroups), Range{0, 1}.shifted(done % kGroups)};
-      if (left_ && any_left(found.spectra.widened(1), found.channels.widened(1))) continue;
-      const ChunkPatch<Team> patch(room_, chunk_, patch_around(found.spectra), found.channels);
-      const Range rows = patch.rows_of(found.channels.widened(1));
-      // A box that is part of something longer grows when it is refined again.
-      const Region box = patch.refined(patch.refined(found.spectra, rows).spectra, rows);
-      if (box.spectra.size() <= kLongestSpike && box.channels.size() > 1 && patch.total(box).beats(kAlarmSnr * kAlarmSnr))
-        take(patch, box);
-    }
+    int soonest = 0;  // as its distance from kPlaces
+    team_.for_each(static_cast<int>(own.size()), [&](int i) {
+      std::uint32_t groups = lone_spikes(own.begin + i);
+      for (int place = i * kGroups; groups != 0; groups >>= 1, ++place)
+        soonest = JoinByMost{}(soonest, (groups & 1) != 0 && place >= done ? kPlaces - place : 0);
+    });
+    const int place = kPlaces - team_.combine(soonest, JoinByMost{});
+    done = place + 1;
+    if (place == kPlaces) return {};
+    return {Range{0, 1}.shifted(own.begin + place / kGroups), Range{0, 1}.shifted(place % kGroups)};
   }
 
   // Returns the spectra that it took, which are none if the box of the patch may be dispersed.
-  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box) {
+  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box, bool spike) {
     // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
     // from 0. Both are three standard deviations.
     constexpr double kSweepGain = 9;
     constexpr double kDelayErrors = 3;
     // A delay is surely under a limit if it is this many errors below it, which noise does to one in 160.
     constexpr double kSureErrors = 2.5;
-    if (patch.sweep_gain(box) > kSweepGain) return {};
+    const auto snr = static_cast<float>(sqrt(patch.total(box).power()));
+    if ((spike && snr < kAlarmSnr) || patch.sweep_gain(box) > kSweepGain) return {};
     const auto delay = patch.delay(box);
     const bool sure = delay.spectra + kSureErrors * delay.error < search_.sure_delay;
     if (!sure && delay.spectra > kDelayErrors * delay.error) return {};
     const Region wings = patch.with_wings(box);
     const Region region{wings.spectra, patch.channels_of(wings.channels)};
     const Region brightest{box.spectra, patch.channels_of(box.channels)};
-    const auto snr = static_cast<float>(sqrt(patch.total(box).power()));
     const Index samples = remove(region);
     const int order = search_.number * alarms_.chunk + static_cast<int>(window_.begin) + found_++;
     team_.for_each(1, [&](int) {

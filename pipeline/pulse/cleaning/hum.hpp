@@ -153,7 +153,7 @@ class CommonModeJudge {
     const float rise = mean_slope();
     team_.for_each(chunk_, [&](int time) {
       const float mean = excess(time) > limit ? levels_[time].level + usual : levels_[time].mean;
-      series_.tones[time] = mean + rise * static_cast<float>(time);
+      series_.tones[time] = std::isnan(mean) ? 0 : mean + rise * static_cast<float>(time);
     });
   }
 
@@ -169,7 +169,7 @@ class CommonModeJudge {
       return team_.combine(sum, JoinBySum{});
     };
     const double slopes = total(true);
-    return static_cast<float>(slopes / total(false));
+    return static_cast<float>(slopes / fmax(1.0, total(false)));
   }
 
   const Cleaning& cleaning_;
