@@ -55,6 +55,8 @@ struct Pulse {
   PulseTrack track;
   double snr = 0;
   double valid_fraction = 1;  // the share of the track's samples that are present
+  // Channels that its sums leave out, because a brighter pulse that has yet to be fitted crosses there (fit/waiting.hpp).
+  Range hidden{};
   // The noise around a fit: its mean for one sample of one channel, and its variance as a multiple of white
   // noise's.
   double baseline = 0;
@@ -101,6 +103,9 @@ inline bool is_interference(const PulsePlan& plan, const Pulse& pulse) {
 inline bool at_dm_limit(const PulsePlan& plan, const Pulse& pulse) {
   return std::max(pulse.track.delay, pulse.arrival.delay) > plan.max_fit_delay - 0.5;
 }
+
+// The channels of both tracks in which their boxcars touch.
+Range channels_touching(const Dispersion& dispersion, const PulseTrack& a, const PulseTrack& b);
 
 // The share of a pulse's S/N that the boxcar of another track picks up, from 0 for tracks that never touch to
 // 1 for equal tracks. It takes the overlap at the middle of the channels where they touch, so it errs on the

@@ -79,21 +79,19 @@ TEST_CASE("a history is not made compact if that would make it larger") {
   CHECK(plan.history.compact_levels == 0);
 }
 
-TEST_CASE("in the least memory, weak bursts that cross a bright one's long track are found", "[backend]") {
-  const Header header = small_chime_header(34);
-  for (const double bright : {300.0, 3000.0}) {
+TEST_CASE("weak bursts that cross a bright one's long track are found, in any history", "[backend][kernel]") {
+  const Header header = small_chime_header(30);
+  for (const auto& [bright, settings] : {std::pair{300.0, kLeanChime}, {3000, kLeanChime}, {10000, kLeanChime}, {10000, kSmallChime}}) {
     const PulseScene scene{
-        header,
-        4,
-        {{5, 550, bright, 0.01}, {5.6, 30, 20, 0.001}, {6.5, 60, 20, 0.002}, {7.4, 150, 20, 0.001}}};
-    const Found found = search_pulses(scene, {.pulse = kLeanChime});
-    CAPTURE(bright, found.candidates);
-    CHECK(candidate_of(found, header, scene.pulses[0]).verdict == Verdict::candidate);
-    // They wait for the bright one, and are then fitted on a coarser level, or in part of the band.
+        header, 4, {{5, 750, bright, 0.01}, {5.6, 30, 14, 0.001}, {6.5, 60, 14, 0.002}, {7.4, 150, 14, 0.001}, {12, 20, 14, 0.001}}};
+    const Found found = search_pulses(scene, {.pulse = settings});
+    CAPTURE(bright, settings.beam_mib);
+    CHECK(found.candidates.size() == scene.pulses.size());
+    // The weak ones cannot wait 15 s for the bright one, so they leave out the channels in which it crosses.
     for (const DispersedPulse& pulse : scene.pulses) {
-      CHECK(std::ranges::any_of(found.candidates, [&](const Candidate& any) {
-        return matches(header, pulse, any) && any.verdict == Verdict::candidate && any.snr > 0.5 * pulse.snr;
-      }));
+      const Candidate candidate = candidate_of(found, header, pulse);
+      CHECK(candidate.verdict == Verdict::candidate);
+      CHECK(candidate.snr > 0.7 * pulse.snr);
     }
   }
 }

@@ -62,6 +62,8 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
   Arena one_beam;
   take_scratch(plan, 1, one_beam);
   group_beams = plan.group_of(plan.beams, one_beam.bytes());
+  // Full scratches are large, and their searches for impulses fill a GPU, so two are enough.
+  if (group_beams < plan.beams) scratches = std::min<Index>(scratches, 2);
   while (std::ssize(scratch) < scratches) scratch.push_back(take_scratch(plan, group_beams, arena));
 }
 

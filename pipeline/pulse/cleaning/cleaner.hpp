@@ -65,7 +65,7 @@ class PulseCleaner {
       ImpulseSearch search;
     };
 
-    // With several `scratches`, one group is scaled while others' impulses are sought.
+    // It makes up to `scratches`. With several, one group is scaled while others' impulses are sought.
     Workspace(const PulsePlan& plan, Arena& arena, Index scratches = 1);
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.

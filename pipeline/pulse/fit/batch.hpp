@@ -38,17 +38,18 @@ class SeriesReader {
 // Collects requests, has them summed together, and hands their series back in the same order.
 class SeriesBatch {
  public:
-  // `delay` is in spectra, and `times` are in the level's samples.
-  void add(Index beam, int level, Range channels, double delay, Range times) {
+  // Asks for a series of the pulse's beam, without its hidden channels. `delay` is in spectra, and `times` are in the level's samples.
+  void add(const Pulse& pulse, int level, Range channels, double delay, Range times) {
     const double scaled = delay * (1 << kDelayBits) / unit_of(level);
+    if (channels.overlaps(pulse.hidden)) hidden_.emplace_back(requests_.size(), channels.within(pulse.hidden));
     requests_.push_back({times.begin, static_cast<std::uint64_t>(std::llround(scaled)),
-                         static_cast<int>(beam), level, static_cast<int>(channels.begin),
+                         static_cast<int>(pulse.beam), level, static_cast<int>(channels.begin),
                          static_cast<int>(channels.end), static_cast<int>(times.size())});
   }
   // Asks for just the pulse's boxcar, in some of the channels. Its samples may come added together.
   void add_box(const Pulse& pulse, int level, Range channels) {
     const Index first = samples_in(pulse.track.time - pulse.track.width / 2, level);
-    add(pulse.beam, level, channels, pulse.track.delay, {first, first + width_in(pulse.track.width, level)});
+    add(pulse, level, channels, pulse.track.delay, {first, first + width_in(pulse.track.width, level)});
     SeriesRequest& request = requests_.back();
     request.totalled = request.length <= kSeriesSection && request.length * channels.size() <= kMostTotalled;
   }
@@ -59,7 +60,7 @@ class SeriesBatch {
   // side.
   template <class Read>
   void run(PulseEngine& engine, const Read& read) const {
-    const std::vector<SeriesSample> samples = engine.sum_series(requests_);
+    const std::vector<SeriesSample> samples = sum(engine);
     std::vector<SeriesReader> readers(1, {requests_.data(), samples.data()});
     for (Index request = 0; const Index end : part_ends_) {
       SeriesReader reader = readers.back();
@@ -70,7 +71,10 @@ class SeriesBatch {
   }
 
  private:
+  std::vector<SeriesSample> sum(PulseEngine& engine) const;
+
   std::vector<SeriesRequest> requests_;
+  std::vector<std::pair<std::size_t, Range>> hidden_;  // the few requests that have hidden channels, with those
   std::vector<Index> part_ends_;
 };
 

@@ -16,21 +16,40 @@ bool coupling_is_below(const Dispersion& dispersion, const PulseTrack& signal, c
                                  static_cast<double>(signal.channels.size() * other.channels.size());
 }
 
+// A seed in a sub-band may be the first part of a burst whose rest is still arriving. This is all that it may light.
+PulseTrack whole_of(const PulsePlan& plan, const Pulse& seed) {
+  return {seed.track.time, seed.track.delay, 2 * seed.track.width, plan.band()};
+}
+
 }  // namespace
 
 bool explains(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
-  // A seed in a sub-band may be the first part of a burst whose rest is still arriving.
-  PulseTrack whole = strong.track;
-  whole.channels = plan.band();
-  whole.width *= 2;
+  const PulseTrack whole = whole_of(plan, strong);
   const auto channels = [](const PulseTrack& track) { return static_cast<double>(track.channels.size()); };
   const double least_snr = std::max(1.5, 0.15 * weak.snr);
   // The squared coupling that it takes to reach that S/N.
   const double needed = weak.valid_fraction * least_snr * least_snr * channels(strong.track) /
                         (strong.snr * strong.snr * channels(whole));
   if (coupling_is_below(plan.dispersion, whole, weak.track, needed)) return false;
-  const double share = coupling(plan.dispersion, whole, weak.track);
+  double share = coupling(plan.dispersion, whole, weak.track);
+  if (!weak.hidden.empty() && share > 0) {
+    const Range touching = channels_touching(plan.dispersion, whole, weak.track);
+    share *= 1 - static_cast<double>(touching.within(weak.hidden).size()) / static_cast<double>(touching.size());
+  }
   return share * share > needed;
+}
+
+
+bool disturbs(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
+  // A run of channels counts in a pulse's spectrum from about this S/N (evidence.cpp).
+  constexpr double kLitSnr = 4;
+  const PulseTrack whole = whole_of(plan, strong);
+  PulseTrack crossed = weak.track;
+  crossed.channels = plan.band();
+  crossed.channels = channels_touching(plan.dispersion, whole, crossed);
+  if (crossed.channels.empty() || crossed.channels.within(weak.hidden) == crossed.channels) return false;
+  const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) / static_cast<double>(strong.track.channels.size()));
+  return whole_snr * coupling(plan.dispersion, whole, crossed) > kLitSnr || explains(plan, strong, weak);
 }
 
 bool fails_with(const PulsePlan& plan, const Pulse& failed, const Pulse& seed) {

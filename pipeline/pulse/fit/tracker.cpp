@@ -37,29 +37,22 @@ PulseTracker::PulseTracker(PulseEngine& engine)
       beams_(engine.beams(), Beam{.seeds_left = kWaitingBudgets * plan_.settings.max_seeds}),
       recent_(engine.beams(), Recurrence(plan_)) {}
 
-// The earliest time at which a pulse can be fitted: it has reached the lowest channel, and enough noise
-// follows it to measure a baseline. Or the same for the channel with that Dispersion::share().
-double PulseTracker::ready_time(const Pulse& pulse, double share) const {
-  const PulseTrack& track = pulse.track;
-  // A scattering tail stays above the noise for longer, the brighter the pulse is.
-  const double tail = (0.5 + 0.6 * std::log(std::max(1.0, pulse.snr / 4))) * track.width + 0.5;
-  const double dm_error =
-      std::min<double>(track.width / plan_.dispersion.share_across(track.channels), plan_.chunk);
-  return std::max(track.time_at(share) + tail + 3 * track.width + dm_error, kWarmUpWidths * track.width);
-}
-
-// Whether a compact history would no longer have two samples across the fit in the next chunk.
-bool PulseTracker::would_blur(const Pulse& fit) const {
-  const int level = std::clamp(std::ilogb(fit.track.width / 2), 0, plan_.level_count() - 1);
-  const double age = now_ + plan_.chunk - fit.track.time_at(1) + std::ldexp(kNoiseSamples / 2, level);
-  return plan_.history.compact_levels > 0 && age > plan_.history.reach(level, 1);
+// A seed that would blur if it waited any longer stops waiting for the pulses that it can hide from. It is screened again,
+// which no ghost survives.
+void PulseTracker::end_long_waits() {
+  for (Beam& beam : beams_) {
+    for (Seed& seed : beam.seeds) {
+      if (seed.screened && ready_time(plan_, seed.pulse) <= now_ && would_blur(plan_, seed.pulse, now_) && hide_crossings(plan_, beam.waiting, now_, seed.pulse))
+        seed.screened = false;
+    }
+  }
 }
 
 // Whether a stronger seed, whose track is still arriving, could explain the fit. A seed that may be the ghost
 // of another such seed does not count.
 bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
   const auto outshines = [this](const Seed& seed, const Pulse& weak) {
-    return seed.pulse.snr > weak.snr && explains(plan_, seed.pulse, weak) && ready_time(seed.pulse) > now_;
+    return seed.pulse.snr > weak.snr && explains(plan_, seed.pulse, weak) && ready_time(plan_, seed.pulse) > now_;
   };
   return std::ranges::any_of(beam.seeds, [&](const Seed& seed) {
     return outshines(seed, fit) &&
@@ -122,25 +115,25 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   beam.waiting.clear();
   // A seed that can neither be chosen nor be waited for matters only if it explains a weaker one that can.
   const auto matters = [&](const Seed& seed) {
-    return seed.pulse.snr > plan_.settings.snr || (seed.screened && ready_time(seed.pulse) <= now_);
+    return seed.pulse.snr > plan_.settings.snr || (seed.screened && ready_time(plan_, seed.pulse) <= now_);
   };
   for (; !order.empty() && !matters(beam.seeds[order.back().second]); order.pop_back())
     beam.seeds[order.back().second].stood_alone = false;
   for (const auto& [rank, index] : order) {
     Seed& seed = beam.seeds[index];
     const Pulse& pulse = seed.pulse;
-    const double waited = now_ - ready_time(pulse);
+    const double waited = now_ - ready_time(plan_, pulse);
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
     seed.stood_alone = !overdue && !is_explained(seed, unexplained);
     if (!overdue && !seed.stood_alone) continue;
     if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(plan_, *other, pulse); })) continue;
     const auto may_be_ghost = [&] {
-      return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(plan_, old, pulse); });
+      return std::ranges::any_of(beam.taken.erased, [&](const Pulse& old) { return explains(plan_, old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
     const auto promising = [&] {
       return seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
-                               beam.erased.size() < kMostUnexplained && !may_be_ghost());
+                               beam.taken.erased.size() < kMostUnexplained && !may_be_ghost());
     };
     leaves[index] = waited >= 0 && now_ > seed.put_off_at && promising();
     if (leaves[index]) {
@@ -160,12 +153,12 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
   std::erase_if(beam.seeds, [&](const Seed& seed) { return leaves[&seed - beam.seeds.data()]; });
 
   const std::vector<bool> afforded = within_budget(plan_, pulses_of(chosen), beam.fits_left);
-  std::vector<Seed> taken;
-  for (std::size_t i = 0; i < chosen.size(); ++i) (afforded[i] ? taken : beam.seeds).push_back(chosen[i]);
-  beam.fits_left -= std::ssize(taken);
-  beam.changed = !taken.empty();
-  beam.bets = kBetsPerFailure * std::ssize(taken);
-  return taken;
+  std::vector<Seed> granted;
+  for (std::size_t i = 0; i < chosen.size(); ++i) (afforded[i] ? granted : beam.seeds).push_back(chosen[i]);
+  beam.fits_left -= std::ssize(granted);
+  beam.changed = !granted.empty();
+  beam.bets = kBetsPerFailure * std::ssize(granted);
+  return granted;
 }
 
 // Notes a fit that is about to be erased, and adds it to `found` unless it is a remnant or below the DM
@@ -175,18 +168,18 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
   Beam& beam = beams_[pulse.beam];
   const bool interference = is_interference(plan_, pulse);
   pulse.remnant =
-      std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
-      is_between_remnants(plan_, beam.erased, pulse);
-  const auto sibling = std::ranges::find_if(beam.erased, [&](const Pulse& old) {
+      std::ranges::any_of(beam.taken.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
+      is_between_remnants(plan_, beam.taken.erased, pulse);
+  const auto sibling = std::ranges::find_if(beam.taken.erased, [&](const Pulse& old) {
     return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
   });
-  pulse.leader = sibling == beam.erased.end() ? pulse.track : sibling->leader;
+  pulse.leader = sibling == beam.taken.erased.end() ? pulse.track : sibling->leader;
   if (!pulse.remnant) {
     if (!below_range(plan_, pulse.track)) found.push_back(pulse);
     if (interference) recent_[pulse.beam].add(blip_of(plan_.dispersion, pulse.track));
   }
   for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(plan_, pulse, seed.pulse);
-  beam.erased.push_back(pulse);
+  beam.taken.erased.push_back(pulse);
 
   // The fit may have left its seed for something brighter that crosses it, or for one of its components.
   if (origin.refits >= kMostRefits) return;
@@ -209,11 +202,15 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
     const auto far_outshines = [&](const Seed& seed) {
-      return seed.pulse.snr > 3 * fit.snr && explains(plan_, seed.pulse, fit) && ready_time(seed.pulse) <= now_;
+      return seed.pulse.snr > 3 * fit.snr && explains(plan_, seed.pulse, fit) && ready_time(plan_, seed.pulse) <= now_;
     };
     const bool may_wait = origin.refits < kMostRefits;
     const auto outshone = [&](const Pulse& weak) {
-      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return explains(plan_, other, weak); });
+      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return disturbs(plan_, other, weak); });
+    };
+    // To hide channels costs S/N. It is worth that if the fit cannot wait again, or if the light in them may have made it look like interference.
+    const auto is_spoilt = [&] {
+      return is_interference(plan_, fit) || (origin.refits + 1 == kMostRefits && is_outshone_later(beam, fit));
     };
     if (passes(plan_, fit)) beam.bets = 0;
     // If a bet is lost, the early seed goes back to wait its turn.
@@ -222,7 +219,10 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
       std::erase_if(beam.seeds, [&](const Seed& seed) { return fails_with(plan_, origin.pulse, seed.pulse); });
     } else if (too_early || fits[i].outshone || outshone(fit)) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
-    } else if (may_wait && (ready_time(fit) > now_ || (is_outshone_later(beam, fit) && !would_blur(fit)))) {
+    } else if (Pulse retry = fit; may_wait && is_spoilt() && hide_crossings(plan_, beam.waiting, now_, retry)) {
+      beam.seeds.push_back({retry, true, origin.refits + 1});
+      stronger[fit.beam].push_back(fit);
+    } else if (may_wait && (ready_time(plan_, fit) > now_ || is_outshone_later(beam, fit))) {
       // In red noise a fit is weaker than its seed. It keeps the seed's S/N while it waits for the next
       // chunk, or the pulse's other seeds would outrank it, and each be fitted in turn.
       beam.seeds.push_back({fit, true, origin.refits + 1, now_});
@@ -234,7 +234,7 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     } else {
       accept(origin, fits[i], found);
       stronger[fit.beam].push_back(fit);
-      erasures.push_back(erasure_of(plan_, beam.erased.back()));
+      erasures.push_back(erasure_of(plan_, beam.taken.erased.back()));
     }
   }
   engine_.erase(erasures);
@@ -249,7 +249,7 @@ bool PulseTracker::screen() {
   for (Beam& beam : beams_) {
     for (Seed& seed : beam.seeds) {
       if (seed.screened ||
-          ready_time(seed.pulse, plan_.dispersion.share(seed.pulse.track.channels.begin)) > now_)
+          ready_time(plan_, seed.pulse, plan_.dispersion.share(seed.pulse.track.channels.begin)) > now_)
         continue;
       due.push_back(&seed);
       beam.changed = true;
@@ -273,49 +273,6 @@ bool PulseTracker::screen() {
   return !due.empty();
 }
 
-void PulseTracker::note_removed(Index beam, std::span<const Blip> impulses) {
-  std::deque<Blip>& removed = beams_[beam].removed;
-  const double oldest = now_ - 2 * plan_.max_fit_delay - kWarmUpWidths * plan_.max_width - 2 * plan_.chunk;
-  while (!removed.empty() && removed.front().time < oldest) removed.pop_front();
-  const auto first = removed.insert(removed.end(), impulses.begin(), impulses.end());
-  std::ranges::stable_sort(first, removed.end(), {}, &Blip::time);
-}
-
-std::optional<double> PulseTracker::erased_snr(Index beam, const PulseTrack& track) const {
-  double share = 0;
-  double snr = 0;
-  for (const Pulse& old : beams_[beam].erased) {
-    // The whole band is erased with a pulse, which says nothing of what lay outside the pulse's own.
-    PulseTrack area = footprint(plan_, old);
-    area.channels = old.track.channels;
-    share += share_inside(plan_, area, track);
-    snr += old.snr * coupling(plan_.dispersion, old.track, track);
-  }
-  // An impulse lies within one chunk.
-  const std::deque<Blip>& removed = beams_[beam].removed;
-  const double start = track.time_at(plan_.dispersion.share(track.channels.end - 1)) - track.width / 2;
-  const double end = track.time_at(plan_.dispersion.share(track.channels.begin)) + track.width / 2;
-  for (auto impulse =
-           std::ranges::lower_bound(removed, std::floor(start / plan_.chunk) * plan_.chunk, {}, &Blip::time);
-       impulse != removed.end() && impulse->time < end; ++impulse) {
-    if (impulse->time + impulse->width < start) continue;
-    const PulseTrack box{impulse->time + impulse->width / 2, 0, impulse->width, impulse->channels};
-    snr += impulse->snr * coupling(plan_.dispersion, box, track);
-    // Its wings were removed too, and reach about a width further.
-    share += share_inside(plan_, {box.time, 0, 2 * box.width, box.channels}, track);
-  }
-  return share > 0.4 ? std::optional(snr) : std::nullopt;
-}
-
-void PulseTracker::forget_erased() {
-  for (Beam& beam : beams_) {
-    std::erase_if(beam.erased, [&](const Pulse& old) {
-      return now_ > std::max(ready_time(old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
-                        3 * plan_.chunk;
-    });
-  }
-}
-
 ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
                                   const std::function<void()>& before_changes) {
   ChunkPulses news{.dropped = admit(cells)};
@@ -331,6 +288,7 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
     for (Beam& beam : beams_) {
       if (beam.changed) std::ranges::copy(choose_seeds(beam), std::back_inserter(chosen));
     }
+    if (round == 0) end_long_waits();
     const std::vector<PulseFit> fits = fit_pulses(engine_, pulses_of(chosen), recent_);
     if (std::ranges::any_of(fits, [&](const PulseFit& fit) { return passes(plan_, fit.pulse); }))
       before_changes();

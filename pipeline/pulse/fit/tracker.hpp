@@ -12,20 +12,17 @@
 // one would take a round for each. So where all of a beam's fits have failed, the next round bets that its
 // strongest seeds will fail too, and fits the seeds that they explain along with them.
 
-#include <deque>
 #include <functional>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "pipeline/pulse/fit/taken.hpp"
 #include "pipeline/pulse/fit/trials.hpp"
+#include "pipeline/pulse/fit/waiting.hpp"
 #include "pipeline/pulse/recurrence.hpp"
 
 namespace beamsift {
-
-// No pulse is fitted until the data have lasted this many of its widths, so that its noise can be measured.
-constexpr double kWarmUpWidths = 32;
 
 // Keeps the seeds of an engine's beams from chunk to chunk. The engine must outlive the tracker, and one
 // thread at a time may use the two.
@@ -39,20 +36,17 @@ class PulseTracker {
   }
 
   // Takes the cells that PulseEngine::search() has just returned, and fits the seeds that are ready. If
-  // `last` is set, it fits them all. It calls `before_changes` before it alters the history or erased_snr().
+  // `last` is set, it fits them all. It calls `before_changes` before it alters the history or taken().
   ChunkPulses advance(const std::vector<Survivor>& cells, bool last,
                       const std::function<void()>& before_changes);
 
-  // Forgets the erased pulses that have had their last chance to cover another beam's burst. This too alters
-  // erased_snr().
-  void forget_erased();
+  // These two are as in TakenSignals.
+  void forget_erased() {
+ for (Beam& beam : beams_) beam.taken.forget_erased(plan_, now_);
+ }
+  void note_removed(Index beam, std::span<const Blip> impulses) { beams_[beam].taken.note_removed(plan_, impulses, now_); }
 
-  // Notes the impulses that cleaning removed from a beam's latest chunk, for erased_snr().
-  void note_removed(Index beam, std::span<const Blip> impulses);
-
-  // If the pulses and impulses that were taken from this beam took much of the track with them, returns the
-  // S/N that they would have given the track.
-  std::optional<double> erased_snr(Index beam, const PulseTrack& track) const;
+  const TakenSignals& taken(Index beam) const { return beams_[beam].taken; }
 
  private:
   struct Seed {
@@ -69,8 +63,7 @@ class PulseTracker {
   };
   struct Beam {
     std::vector<Seed> seeds;
-    std::vector<Pulse> erased;  // the erased pulses that a seed may still touch
-    std::deque<Blip> removed;   // the same of cleaning's impulses, in order of time
+    TakenSignals taken;
     Index fits_left = 0;        // in this chunk
     Index bets = 0;  // the seeds that the next round may expect to fail
     Index seeds_left = 0;       // that may still be admitted; what a chunk does not use is saved up
@@ -81,8 +74,7 @@ class PulseTracker {
   };
 
   Index admit(const std::vector<Survivor>& cells);
-  double ready_time(const Pulse& pulse, double share = 1) const;
-  bool would_blur(const Pulse& fit) const;
+  void end_long_waits();
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
   std::vector<Seed> choose_seeds(Beam& beam);

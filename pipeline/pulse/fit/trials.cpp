@@ -92,7 +92,7 @@ void PulseTrials::ask_for_noise(const Pulse& pulse, SeriesBatch& batch) const {
   const Index wanted =
       std::min(centre + kNoiseSamples / 2, std::max(latest, centre + 16 * width_in(track.width, level)));
   const Index first = std::max(wanted - kNoiseSamples, std::min(earliest, centre));
-  batch.add(pulse.beam, level, track.channels, track.delay, {first, first + kNoiseSamples});
+  batch.add(pulse, level, track.channels, track.delay, {first, first + kNoiseSamples});
 }
 
 void PulseTrials::measure_noise(Fits fits) {
@@ -124,7 +124,7 @@ void PulseTrials::fit_shapes(Fits fits, std::span<const ShapeGrid> grids, Noise 
       if (wanted <= -step || wanted >= plan_.max_fit_delay + step) continue;
       const double delay = std::clamp(wanted, 0.0, plan_.max_fit_delay);
       const Index centre = samples_in(track.time_at(pivot) - delay * pivot, level);
-      batch.add(fits[i]->pulse.beam, level, track.channels, delay,
+      batch.add(fits[i]->pulse, level, track.channels, delay,
                 Range{centre, centre}.widened(samples_in(reach, level) + 1));
       ++counts[i];
     }
@@ -198,7 +198,7 @@ std::vector<PulseProfile> PulseTrials::profiles(Fits fits, double samples, Bound
     const int level = choose_level(track, samples, 2 * track.width);
     const Range times{samples_in(track.time + widths.low * track.width, level),
                       samples_in(track.time + widths.high * track.width, level)};
-    batch.add(fit->pulse.beam, level, track.channels, track.delay, times.widened(1));
+    batch.add(fit->pulse, level, track.channels, track.delay, times.widened(1));
     batch.end_part();
   }
   std::vector<PulseProfile> all(fits.size(), {Series()});
@@ -225,7 +225,7 @@ void PulseTrials::fill_waterfalls(Fits fits, std::span<Waterfall> waterfalls, do
     const Range times = Range{centre, centre}.widened(samples_in(widths * track.width, level) + 4);
     waterfall.first = static_cast<double>(times.begin);
     for (const LitPiece* piece : all_pieces(waterfall))
-      batch.add(fits[i]->pulse.beam, level, piece->channels, track.delay, times);
+      batch.add(fits[i]->pulse, level, piece->channels, track.delay, times);
     batch.end_part();
   }
   batch.run(engine_, [&](Index i, SeriesReader answers) {

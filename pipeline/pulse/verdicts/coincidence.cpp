@@ -78,7 +78,7 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
     // If much of the track is missing, this beam may have erased the same signal after fitting it to another
     // track.
     if (!Sighting::may_be_covered(valid_share)) continue;
-    if (const std::optional<double> snr = tracker.erased_snr(sum.beam, sum.track))
+    if (const std::optional<double> snr = tracker.taken(sum.beam).snr_on(engine.plan(), sum.track))
       sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, *snr)};
   }
 }
