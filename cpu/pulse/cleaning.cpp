@@ -7,9 +7,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <atomic>
-
 #include <array>
+#include <atomic>
 #include <vector>
 
 #include "cpu/pulse/kernels.hpp"
@@ -271,8 +270,8 @@ HWY_INLINE void store_strip(const float* sigmas, const float* weights, std::int1
   }
 }
 
-// Writes the cleaned samples of one quarter of one strip, and the sums and spikes of its groups. The items are numbered
-// [strip][quarter].
+// Writes the cleaned samples of one quarter of one strip, and the sums and spikes of its groups. The items
+// are numbered [strip][quarter].
 HWY_FLATTEN void store_quarter(const Cleaning& cleaning, Index item) {
   constexpr int kQuarterGroups = kGroups / kQuarters;
   const Index quarter = item % kQuarters;
@@ -285,26 +284,28 @@ HWY_FLATTEN void store_quarter(const Cleaning& cleaning, Index item) {
     HWY_ALIGN_MAX int counts[kStrip] = {};
     HWY_ALIGN_MAX int highest[kStrip] = {};  // of the cells' sums
     for (const Index half : {2 * group, 2 * group + 1}) {
-    const Range channels = cleaning.half_group(half);
-    HWY_ALIGN_MAX int before[kStrip];  // the sums before the present cell
-    std::copy_n(sums, kStrip, before);
-    for (Index channel = channels.begin, lacking = cleaning.spike_test.channels; channel < channels.end; ++channel) {
-      const float* sigmas = strip.sigmas(channel);
-      std::int16_t* HWY_RESTRICT out = cleaning.cleaned.row(strip.beam, channel) + strip.time;
-      const Index later = std::min<Index>(channel + 2, cleaning.cleaned.channels - 1);
-      for (int i = 0; i < kStrip; i += 32)
-        hwy::Prefetch(cleaning.cleaned.row(strip.beam, later) + strip.time + i);
-      store_strip(sigmas, weights, out, sums, counts);
-      if (--lacking > 0) continue;
-      lacking = cleaning.spike_test.channels;
-      for (int i = 0; i < kStrip; ++i) {
-        highest[i] = std::max(highest[i], sums[i] - before[i]);
-        before[i] = sums[i];
+      const Range channels = cleaning.half_group(half);
+      HWY_ALIGN_MAX int before[kStrip];  // the sums before the present cell
+      std::copy_n(sums, kStrip, before);
+      for (Index channel = channels.begin, lacking = cleaning.spike_test.channels; channel < channels.end;
+           ++channel) {
+        const float* sigmas = strip.sigmas(channel);
+        std::int16_t* HWY_RESTRICT out = cleaning.cleaned.row(strip.beam, channel) + strip.time;
+        const Index later = std::min<Index>(channel + 2, cleaning.cleaned.channels - 1);
+        for (int i = 0; i < kStrip; i += 32)
+          hwy::Prefetch(cleaning.cleaned.row(strip.beam, later) + strip.time + i);
+        store_strip(sigmas, weights, out, sums, counts);
+        if (--lacking > 0) continue;
+        lacking = cleaning.spike_test.channels;
+        for (int i = 0; i < kStrip; ++i) {
+          highest[i] = std::max(highest[i], sums[i] - before[i]);
+          before[i] = sums[i];
+        }
       }
     }
-    }
     for (int i = 0; i < kStrip; ++i) {
-      if (highest[i] > cleaning.spike_test.limit) std::atomic_ref(cleaning.spikes[first_row + i]).fetch_or(1U << group);
+      if (highest[i] > cleaning.spike_test.limit)
+        std::atomic_ref(cleaning.spikes[first_row + i]).fetch_or(1U << group);
     }
     GroupSum* out = cleaning.groups + first_row * kGroups + group;
     for (Index i = 0; i < kStrip; ++i)
@@ -346,7 +347,9 @@ void CpuPulseKernels::measure_channels(const Cleaning& cleaning) {
 }
 
 void CpuPulseKernels::judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) {
-  pool_.for_each(cleaning.cleaned.beams, 1, [&](Index beam) { HWY_DYNAMIC_DISPATCH(judge_common_mode)(cleaning, room, beam); });
+  pool_.for_each(cleaning.cleaned.beams, 1, [&](Index beam) {
+    HWY_DYNAMIC_DISPATCH(judge_common_mode)(cleaning, room, beam);
+  });
 }
 
 void CpuPulseKernels::store_chunk(const Cleaning& cleaning) {

@@ -130,7 +130,8 @@ void select(int card) { check(cudaSetDevice(card), "choosing the card"); }
 Stream make_stream(int card) {
   select(card);
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, static_cast<int>(Pace::urgent)), "creating a stream");
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, static_cast<int>(Pace::urgent)),
+        "creating a stream");
   return Stream(stream);
 }
 

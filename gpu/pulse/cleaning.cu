@@ -73,7 +73,7 @@ class SliceLanes {
         const auto modes = modes_from(time);
 #pragma unroll
         for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * modes[i];
-        if (sizeof(Sample) == 1 && missing == 0 && isinf(limit)) return add_whole_probe(sums, samples);
+        if (sizeof(Sample) == 1 && missing == 0 && std::isinf(limit)) return add_whole_probe(sums, samples);
       }
 #pragma unroll
       for (int i = 0; i < kPaddingProbe; ++i) sums.add(samples[i] < limit ? samples[i] : NAN);

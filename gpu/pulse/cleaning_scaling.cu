@@ -137,7 +137,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning clean
       total(shared[0]), total(shared[1]), total(shared[2])};
 }
 
-// Writes the strip's cleaned samples and spikes. At the end, thread t writes the sums of the groups in spectrum t.
+// Writes the strip's cleaned samples and spikes. At the end, thread t writes the sums of the groups in
+// spectrum t.
 template <class Sample, bool AnyMode>
 __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleaning) {
   __shared__ StripSums<unsigned> all_sums;
@@ -155,8 +156,9 @@ __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleani
   constexpr float kRounder = 1.5F * (1 << 23);
   StripSums<unsigned>::OfLane sums{};
   StripSums<float>::OfLane counts{};
-  // The sums before the present cell of the spike test, the channels that the cell still lacks, and a bit for each of the lane's
-  // spectra in which a cell has passed. This shift drops the bits of kRounder from a cell's sum.
+  // The sums before the present cell of the spike test, the channels that the cell still lacks, and a bit for
+  // each of the lane's spectra in which a cell has passed. This shift drops the bits of kRounder from a
+  // cell's sum.
   constexpr int kRounderBits = 10;
   StripSums<unsigned>::OfLane before{};
   int lacking = cleaning.spike_test.channels;
@@ -185,7 +187,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleani
     before = sums;
   });
   for (; spikes != 0; spikes &= spikes - 1) {
-    atomicOr(cleaning.spikes + strip.first_row + Index{lane_index()} * kScaledByLane + __ffs(static_cast<int>(spikes)) - 1,
+    atomicOr(cleaning.spikes + strip.first_row + Index{lane_index()} * kScaledByLane +
+                 __ffs(static_cast<int>(spikes)) - 1,
              1U << (strip.eighth * kEighthGroups + strip.warp / 2));
   }
   all_sums.lanes[strip.warp][lane_index()] = sums;

@@ -32,21 +32,23 @@ struct SectionList {
   SeriesSample* samples;
 };
 
-// For each code, as an unsigned byte, its value above a count of 1 in the low kCountBits, or 0 if it is absent. So one
-// addition takes both. A warp sums at most kNarrowChannels channels, which leaves room for either.
+// For each code, as an unsigned byte, its value above a count of 1 in the low kCountBits, or 0 if it is
+// absent. So one addition takes both. A warp sums at most kNarrowChannels channels, which leaves room for
+// either.
 constexpr int kCountBits = 8;
 using CodeTable = int[256];
-static_assert(kNarrowChannels < 1 << kCountBits && kMostChannels <= kBlockWarps * kNarrowChannels && kBlockThreads == 256);
+static_assert(kNarrowChannels < 1 << kCountBits && kMostChannels <= kBlockWarps * kNarrowChannels &&
+              kBlockThreads == 256);
 
-// A warp's sum over some channels of a section, in which lane l gets sample l. The lanes first work out where the
-// section starts in one channel each, and then load from each of those channels in turn. A short section leaves lanes free, so
-// two channels are loaded side by side:
+// A warp's sum over some channels of a section, in which lane l gets sample l. The lanes first work out where
+// the section starts in one channel each, and then load from each of those channels in turn. A short section
+// leaves lanes free, so two channels are loaded side by side:
 //
 //     lane          0 ... 15    16 ... 31
 //     first load    channel 0   channel 1
 //     second load   channel 2   channel 3
-__device__ SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& table, const SeriesRequest& request, int begin,
-                                     int end) {
+__device__ SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& table,
+                                     const SeriesRequest& request, int begin, int end) {
   constexpr int kAtOnce = 16;
   constexpr int kLongestPitch = 1 << 25;  // so that the places in 32 rings fit an int
   const HistoryLevel level = sums.history.levels[request.level];
@@ -58,29 +60,39 @@ __device__ SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& ta
   const int column = lane_index() >> span_bits;
   // A lane past the end of the section repeats the last sample, and its total is not used.
   const int sample = min(lane_index() - (column << span_bits), request.length - 1);
-  // The age of the section's first sample in a channel, counted from the oldest sample that is held, or `size` if none is held.
+  // The age of the section's first sample in a channel, counted from the oldest sample that is held, or
+  // `size` if none is held.
   const auto age_in = [&](int channel) {
-    const Index start = channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
+    const Index start =
+        channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
     return start > -request.length && start < size ? static_cast<int>(start) : size;
   };
-  const auto place_of = [&](int age) { return age < level.length - oldest ? oldest + age : age - (level.length - oldest); };
+  const auto place_of = [&](int age) {
+    return age < level.length - oldest ? oldest + age : age - (level.length - oldest);
+  };
   int total = 0;
   int next_age = age_in(begin + lane_index());
   for (int first = begin; first < end; first += kWarpThreads) {
-    const auto* rings = reinterpret_cast<const std::uint8_t*>(sums.history.ring(request.beam, request.level, first));
+    const auto* rings =
+        reinterpret_cast<const std::uint8_t*>(sums.history.ring(request.beam, request.level, first));
     const int age = next_age;
     next_age = age_in(first + kWarpThreads + lane_index());
     // In most channels the section is all held, and does not cross the end of the ring.
-    const bool plain = age >= 0 && age <= size - request.length && place_of(age) <= level.length - request.length && level.pitch <= kLongestPitch;
+    const bool plain = age >= 0 && age <= size - request.length &&
+                       place_of(age) <= level.length - request.length && level.pitch <= kLongestPitch;
     const int own_start = plain ? lane_index() * level.pitch + place_of(age) : 0;
     unsigned wanted = __ballot_sync(kWholeWarp, plain) >> column;
     const int count = min(end - first, kWarpThreads);
 #pragma unroll 1
     for (int next = 0; next < count; next += kAtOnce * abreast) {
-      // All the loads are started before the first is waited for. Those of the other channels read the first ring, in vain.
+      // All the loads are started before the first is waited for. Those of the other channels read the first
+      // ring, in vain.
       unsigned codes[kAtOnce];
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) codes[i] = __ldg(rings + sample + static_cast<unsigned>(__shfl_sync(kWholeWarp, own_start, next + i * abreast + column)));
+      for (int i = 0; i < kAtOnce; ++i)
+        codes[i] =
+            __ldg(rings + sample +
+                  static_cast<unsigned>(__shfl_sync(kWholeWarp, own_start, next + i * abreast + column)));
       for (const unsigned code : codes) {
         total += table[code] * static_cast<int>(wanted & 1);
         wanted >>= abreast;
@@ -89,11 +101,14 @@ __device__ SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& ta
     for (unsigned rest = __ballot_sync(kWholeWarp, !plain && age < size); rest != 0; rest &= rest - 1) {
       const int from = __ffs(static_cast<int>(rest)) - 1;
       const int own = __shfl_sync(kWholeWarp, age, from) + sample;
-      if (column == 0 && own >= 0 && own < size) total += table[rings[Index{from} * level.pitch + place_of(own)]];
+      if (column == 0 && own >= 0 && own < size)
+        total += table[rings[Index{from} * level.pitch + place_of(own)]];
     }
   }
-  for (int mask = 1 << span_bits; mask < kWarpThreads; mask *= 2) total += __shfl_xor_sync(kWholeWarp, total, mask);
-  return lane_index() < request.length ? SeriesSample{total >> kCountBits, total & ((1 << kCountBits) - 1)} : SeriesSample{0, 0};
+  for (int mask = 1 << span_bits; mask < kWarpThreads; mask *= 2)
+    total += __shfl_xor_sync(kWholeWarp, total, mask);
+  return lane_index() < request.length ? SeriesSample{total >> kCountBits, total & ((1 << kCountBits) - 1)}
+                                       : SeriesSample{0, 0};
 }
 
 // The same, from the compact history. In most channels the section is one run, whose samples each lie in one
@@ -177,8 +192,8 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
   const int channels = request.end - request.begin;
   const int begin = request.begin + (wide ? channels * warp / kBlockWarps : 0);
   const int end = wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end;
-  SeriesSample total =
-      Compact ? sum_compact_channels(sums, request, begin, end) : sum_channels(sums, table, request, begin, end);
+  SeriesSample total = Compact ? sum_compact_channels(sums, request, begin, end)
+                               : sum_channels(sums, table, request, begin, end);
   if (wide) {
     partial[warp][lane_index()] = total;
     __syncthreads();

@@ -31,7 +31,8 @@ class DeviceQueue {
 
   // The start of the queue's block, which lives as long as the queue. The host must not dereference it.
   virtual std::byte* memory() = 0;
-  // Says whether the work that is queued from now on is well ahead of its need, so that other queues' should come first.
+  // Says whether the work that is queued from now on is well ahead of its need, so that other queues' should
+  // come first.
   virtual void give_way(bool /*gives*/) {}
   // Has finished reading `host` when it returns, so the caller may reuse that memory at once.
   virtual void upload(void* target, const void* host, Index bytes) = 0;

@@ -41,8 +41,8 @@ class DriftPass final : public Pass {
 
     const Stopwatch watch;
     Findings findings{.samples = {.all = tile.core.size() * block.spectra.size()}};
-    const DriftCalibrator::Usable usable =
-        calibrator_.calibrate(tile, addresses_of(samples.runs.front()), block.missing.front(), work_->beams.floats(beam));
+    const DriftCalibrator::Usable usable = calibrator_.calibrate(
+        tile, addresses_of(samples.runs.front()), block.missing.front(), work_->beams.floats(beam));
     samples.views.clear();
     findings.samples.valid = usable.samples;
     for (const auto& [rows, channels] : usable.holes) {

@@ -44,7 +44,8 @@ void HeapOrder::apply(const Block& block, BlockSamples& samples) {
                      .fill = kMissingByte,
                      .grids_per_index = shape_.spectra,
                      .first_grid = spectra.begin % shape_.spectra});
-    samples.runs[beam] = {{page + (block.heaps.first_wanted - channels.begin) * sample_bytes_, channels.size() * sample_bytes_, spectra.size()}};
+    samples.runs[beam] = {{page + (block.heaps.first_wanted - channels.begin) * sample_bytes_,
+                           channels.size() * sample_bytes_, spectra.size()}};
   }
 }
 

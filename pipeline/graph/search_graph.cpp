@@ -113,7 +113,8 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
   for (int i = 0; i < memory.queues; ++i)
     queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes[i]));
   if (memory.assisted) queues_.push_back(backend.worker(first_worker).make_queue(1));
-  while (std::ssize(side_queues_) < memory.side_queues) side_queues_.push_back(backend.worker(first_worker).make_queue(1));
+  while (std::ssize(side_queues_) < memory.side_queues)
+    side_queues_.push_back(backend.worker(first_worker).make_queue(1));
   if (memory.producer.queue_bytes == 0) return;
   staging_ =
       backend.worker(first_worker).make_residency(memory.producer.staging, ResidencyKind::explicit_copies);

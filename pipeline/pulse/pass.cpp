@@ -157,12 +157,15 @@ class PulsePass final : public Pass {
       const Range own = Range{first, first + plan_.chunk}.within(spectra);
       const auto chunk = std::make_shared<CleanChunk>(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
       Findings findings{.samples = {.all = plan_.beams * own.size() * plan_.header.channels}};
-      cleaner_.clean(inputs_of(block, samples, own), *chunk, findings, [&](const AlarmedGroup& group) {
-        assist(hand_on, [this, group] {
-          remover_->collect(group);
-          return Findings{};
-        });
-      }, [this] { return is_ahead(); });
+      cleaner_.clean(
+          inputs_of(block, samples, own), *chunk, findings,
+          [&](const AlarmedGroup& group) {
+            assist(hand_on, [this, group] {
+              remover_->collect(group);
+              return Findings{};
+            });
+          },
+          [this] { return is_ahead(); });
       if (own.end == spectra.end) samples.views.clear();
       assist(hand_on, [this, chunk, findings = std::move(findings), counts = reading_.last]() mutable {
         finish(*chunk, findings);
@@ -213,8 +216,8 @@ class PulsePass final : public Pass {
     hand_on(memory_.queues, [work = std::move(work)](int) { return work(); });
   }
 
-  // Whether over a block of cleaned chunks awaits the searching threads. Cleaning can then wait for the times when they
-  // leave the GPU idle. Until then it comes first, since the next upload waits for it.
+  // Whether over a block of cleaned chunks awaits the searching threads. Cleaning can then wait for the times
+  // when they leave the GPU idle. Until then it comes first, since the next upload waits for it.
   bool is_ahead() const { return (cleaned_ - store_.chunks) * memory_.queues > searches_; }
 
   std::vector<std::unique_ptr<PulseKernels>> seekers() const {
@@ -269,12 +272,12 @@ class PulsePass final : public Pass {
     }
   }
 
-  // Each beam's input for the `wanted` spectra, which count from the start of the block. A block is one stripe.
+  // Each beam's input for the `wanted` spectra, which count from the start of the block. A block is one
+  // stripe.
   std::vector<ChunkInput> inputs_of(const Block& block, const BlockSamples& samples, Range wanted) const {
     std::vector<ChunkInput> inputs;
     for (Index beam = 0; beam < plan_.beams; ++beam) {
-      inputs.push_back({beam, block.spectra.begin + wanted.begin,
-                        samples.runs[beam].front().part(wanted)});
+      inputs.push_back({beam, block.spectra.begin + wanted.begin, samples.runs[beam].front().part(wanted)});
       for (const auto& [spectra, channels] : block.missing[beam]) {
         if (spectra.overlaps(wanted))
           inputs.back().missing.push_back({spectra.within(wanted).shifted(-wanted.begin), channels});

@@ -55,7 +55,8 @@ struct Pulse {
   PulseTrack track;
   double snr = 0;
   double valid_fraction = 1;  // the share of the track's samples that are present
-  // Channels that its sums leave out, because a brighter pulse that has yet to be fitted crosses there (fit/waiting.hpp).
+  // Channels that its sums leave out, because a brighter pulse that has yet to be fitted crosses there
+  // (fit/waiting.hpp).
   Range hidden{};
   // The noise around a fit: its mean for one sample of one channel, and its variance as a multiple of white
   // noise's.
@@ -80,8 +81,8 @@ struct ChunkPulses {
   Index dropped = 0;           // how many seeds were lost to `max_seeds`
 };
 
-// A free choice of sub-band raises S/N squared by about this much in noise alone. With that as a penalty, noise
-// passes about as often in some sub-band as in the whole band.
+// A free choice of sub-band raises S/N squared by about this much in noise alone. With that as a penalty,
+// noise passes about as often in some sub-band as in the whole band.
 constexpr double kChanceGain = 9;
 
 // The figure by which fits are compared: S/N squared, less the penalty for choosing a sub-band.

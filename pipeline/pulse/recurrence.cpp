@@ -14,7 +14,8 @@ constexpr Index kMostBlips = 2048;
 
 }  // namespace
 
-Recurrence::Recurrence(const PulsePlan& plan) : memory_(kMemoryS / plan.header.spectrum_s), chunk_(plan.chunk) {}
+Recurrence::Recurrence(const PulsePlan& plan)
+    : memory_(kMemoryS / plan.header.spectrum_s), chunk_(plan.chunk) {}
 
 void Recurrence::add(const Blip& blip) {
   const Index place = remembered_.end++ % kAbreast;
@@ -23,7 +24,8 @@ void Recurrence::add(const Blip& blip) {
   block.begins[place] = static_cast<float>(blip.channels.begin);
   block.ends[place] = static_cast<float>(blip.channels.end);
   block.lags[place] = static_cast<float>(blip.time - block.time);
-  while (remembered_.size() > kMostBlips || blocks_.front().time + blocks_.front().lags[remembered_.begin] < blip.time - memory_ - chunk_) {
+  while (remembered_.size() > kMostBlips ||
+         blocks_.front().time + blocks_.front().lags[remembered_.begin] < blip.time - memory_ - chunk_) {
     // No blip is like one of no width.
     blocks_.front().widths[remembered_.begin] = 0;
     if (++remembered_.begin < kAbreast) continue;
@@ -46,8 +48,9 @@ Index Recurrence::count(const Blip& blip, Index enough) const {
       const float wider = greater(block->ends[i] - block->begins[i], end - begin);
       // The blips are alike if no margin is negative. Their sign bits are tested, since that is vectorised.
       const auto bits = [](float margin) { return std::bit_cast<unsigned>(margin); };
-      const unsigned signs = bits(kLikeness * block->widths[i] - width) | bits(kLikeness * width - block->widths[i]) |
-                             bits(kLikeness * shared - wider) | bits(memory - std::abs(block->lags[i] - lag));
+      const unsigned signs = bits(kLikeness * block->widths[i] - width) |
+                             bits(kLikeness * width - block->widths[i]) | bits(kLikeness * shared - wider) |
+                             bits(memory - std::abs(block->lags[i] - lag));
       found += static_cast<int>(~signs >> 31);
     }
   }

@@ -20,8 +20,9 @@ double tail_sigmas(double degrees, double chance) {
 }
 
 Clipping plan_clipping(double degrees) {
-  // Less than this share of the noise lies above the clip; for Gaussian noise that is 3.9 deviations. The share is a judgement, not a measurement. A larger one would
-  // shed weaker signals, but the correction would depend more on the true shape of the tail.
+  // Less than this share of the noise lies above the clip; for Gaussian noise that is 3.9 deviations. The
+  // share is a judgement, not a measurement. A larger one would shed weaker signals, but the correction would
+  // depend more on the true shape of the tail.
   constexpr double kClippedShare = 5e-5;
   constexpr double kStep = 0.01;    // in standard deviations
   constexpr int kTailSteps = 2000;  // so each tail is integrated for 20 deviations beyond the clip

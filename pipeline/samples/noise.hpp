@@ -17,7 +17,8 @@ double degrees_of_freedom(const Header& header);
 // a chance of 0.001.
 double tail_probability(double degrees, double sigmas);
 
-// The inverse: the fewest deviations, from 3 up in steps of 0.01, beyond which that noise has at most this chance.
+// The inverse: the fewest deviations, from 3 up in steps of 0.01, beyond which that noise has at most this
+// chance.
 double tail_sigmas(double degrees, double chance);
 
 // Chooses the clip for noise of that many degrees of freedom, and works out the bias that clipping causes.

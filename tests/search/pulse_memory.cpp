@@ -81,9 +81,15 @@ TEST_CASE("a history is not made compact if that would make it larger") {
 
 TEST_CASE("weak bursts that cross a bright one's long track are found, in any history", "[backend][kernel]") {
   const Header header = small_chime_header(30);
-  for (const auto& [bright, settings] : {std::pair{300.0, kLeanChime}, {3000, kLeanChime}, {10000, kLeanChime}, {10000, kSmallChime}}) {
-    const PulseScene scene{
-        header, 4, {{5, 750, bright, 0.01}, {5.6, 30, 14, 0.001}, {6.5, 60, 14, 0.002}, {7.4, 150, 14, 0.001}, {12, 20, 14, 0.001}}};
+  for (const auto& [bright, settings] :
+       {std::pair{300.0, kLeanChime}, {3000, kLeanChime}, {10000, kLeanChime}, {10000, kSmallChime}}) {
+    const PulseScene scene{header,
+                           4,
+                           {{5, 750, bright, 0.01},
+                            {5.6, 30, 14, 0.001},
+                            {6.5, 60, 14, 0.002},
+                            {7.4, 150, 14, 0.001},
+                            {12, 20, 14, 0.001}}};
     const Found found = search_pulses(scene, {.pulse = settings});
     CAPTURE(bright, settings.beam_mib);
     CHECK(found.candidates.size() == scene.pulses.size());

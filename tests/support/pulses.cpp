@@ -39,11 +39,12 @@ Candidate candidate_of(const Found& found, const Header& header, const Dispersed
 }
 
 WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue)
-    : cleaner(plan, work, pulse_kind().kernels.own(queue), [&] {
-  std::vector<std::unique_ptr<PulseKernels>> seekers;
-  seekers.push_back(pulse_kind().kernels.own(queue));
-  return seekers;
-}()),
+    : cleaner(plan, work, pulse_kind().kernels.own(queue),
+              [&] {
+                std::vector<std::unique_ptr<PulseKernels>> seekers;
+                seekers.push_back(pulse_kind().kernels.own(queue));
+                return seekers;
+              }()),
       remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
@@ -53,14 +54,14 @@ FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, *store_.queue),
       chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)},
- spectra_{reinterpret_cast<const std::byte*>(store_.put(frame.samples)), plan.header.channels * 4, plan.header.spectra} {}
+      spectra_{reinterpret_cast<const std::byte*>(store_.put(frame.samples)), plan.header.channels * 4,
+               plan.header.spectra} {}
 
 std::vector<Survivor> FedEngine::step() {
   const Range next = Range{0, plan.chunk}.shifted(engine.searched()).within({0, plan.header.spectra});
   if (!next.empty()) {
     Findings ignored;
-    cleaner_.clean(std::vector{ChunkInput{0, next.begin, spectra_.part(next)}},
-                   chunk_, ignored);
+    cleaner_.clean(std::vector{ChunkInput{0, next.begin, spectra_.part(next)}}, chunk_, ignored);
     engine.append(chunk_, 0);
   }
   std::vector<Survivor> cells = engine.search();

@@ -43,7 +43,9 @@ struct WholeCleaner {
   WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue);
 
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
-    cleaner.clean(inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.collect(group); }, [] { return false; });
+    cleaner.clean(
+        inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.collect(group); },
+        [] { return false; });
     remover.remove(chunk, findings);
   }
 

@@ -33,7 +33,7 @@ Produced produce_beams(const ExactArray& array, const Search& search, const Memo
         const Range channels = array.forming->header.reordered(search.loaded(memory, block.tile));
         {
           const MultibeamBuffer::BeamView view(buffer, block.beams.begin, block.times);
- const std::vector<const std::byte*> rows = addresses_of(view.runs());
+          const std::vector<const std::byte*> rows = addresses_of(view.runs());
           for (Index row = 0; row < block.spectra.size(); ++row) {
             const std::vector<float> formed =
                 queue->read(reinterpret_cast<const float*>(rows[row]), channels.size());

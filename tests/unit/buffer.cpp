@@ -40,7 +40,7 @@ double stream(const BufferShape& shape, std::unique_ptr<Residency> residency,
     for (Index beam = 0; beam < shape.beams; ++beam) {
       buffer.hint_reading({beam, beam + 1}, times);
       const MultibeamBuffer::BeamView view(buffer, beam, times);
-const std::vector<const std::byte*> rows = addresses_of(view.runs());
+      const std::vector<const std::byte*> rows = addresses_of(view.runs());
       REQUIRE(std::ssize(rows) == times.size());
       for (Index row = 0; row < times.size(); ++row)
         REQUIRE(fetch(rows[row]) == row_of(beam, times.begin + row));

@@ -49,7 +49,7 @@ TEST_CASE("every box that reaches the threshold raises its alarms, and no other 
   Bench bench;
   const Index count = alarms_in(kChunk);
   const Alarms alarms{bench.put(groups),
- bench.put(std::vector<std::uint32_t>(Index{kAlarmedBeams} * kChunk)),
+                      bench.put(std::vector<std::uint32_t>(Index{kAlarmedBeams} * kChunk)),
                       bench.room<std::uint32_t>(Index{kAlarmedBeams} * kChunk),
                       bench.room<std::uint8_t>(kAlarmedBeams * count),
                       bench.room<int>(kAlarmedBeams),

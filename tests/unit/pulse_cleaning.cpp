@@ -26,7 +26,8 @@ struct CleanedBeams {
     Arena arena(queue->memory());
     const auto [work, raw, cleaned] = take(arena);
     WholeCleaner cleaner(plan, work, *queue);
-    const SpectrumRun rows{reinterpret_cast<const std::byte*>(raw), channels * Index{sizeof(Raw)}, plan.beams * spectra};
+    const SpectrumRun rows{reinterpret_cast<const std::byte*>(raw), channels * Index{sizeof(Raw)},
+                           plan.beams * spectra};
     for (Index beam = 0; beam < plan.beams; ++beam)
       queue->write(raw + beam * channels * spectra, beams[beam]);
 
@@ -210,6 +211,57 @@ TEST_CASE("an impulse is removed wherever it lies among the windows of the searc
   CHECK(cleaned.absent() < 2 * lit);
   CHECK(cleaned.findings.samples.flagged == cleaned.absent());
   CHECK(cleaned.differences(noise.cleaned(SampleType::float32, {.dm_max = 10, .max_width_s = 0.5})) == 0);
+}
+
+TEST_CASE("spikes that raise no alarm are removed wherever they lie, and what may be a burst is not",
+          "[backend][kernel]") {
+  for (const Index channels : {1024, 2100}) {
+    const Header header = pulse_header(2.048, channels);
+    Random random(6);
+    CountedNoise noise(header, random);
+    const auto light = [&](Region region, int sigmas) {
+      noise.for_each(region,
+                     [&](Index spectrum, Index channel) { noise.at(spectrum, channel) += 8 * sigmas; });
+      return region;
+    };
+    // They come at every place in a window, both within a group and across the edge of two.
+    std::vector<Region> spikes;
+    const Index cell = SpikeTest::plan(header).channels;
+    for (Index i = 0; i < kShortestWindow; ++i) {
+      const Index middle = channels_of_groups(channels, {8, 9}).begin + (i % 2 == 0 ? 0 : 40);
+      spikes.push_back(light({Range{0, 1}.shifted(40 + 29 * i), Range{middle, middle}.widened(cell)}, 7));
+    }
+    // These recur too: single channels, boxes that last, and short pieces of a steep sweep.
+    std::vector<Region> others;
+    for (Index time = 100; time < 2000; time += 200) {
+      others.push_back(light({{time, time + 1}, {500, 501}}, 12));
+      others.push_back(light(
+          {{time + 20, time + 24}, Range{0, cell}.shifted(channels_of_groups(channels, {20, 21}).begin)}, 5));
+      for (Index i = 0; i < 3; ++i)
+        others.push_back(
+            light({Range{0, 1}.shifted(time + 60 - i),
+                   Range{i, i + 1}.scaled(cell).shifted(channels_of_groups(channels, {28, 29}).begin)},
+                  6));
+    }
+
+    CleanedBeams cleaned = noise.cleaned(SampleType::uint8, {.dm_max = 10});
+    const auto share_removed = [&](const std::vector<Region>& regions) {
+      double all = 0;
+      double removed = 0;
+      for (const Region& region : regions) {
+        noise.for_each(region, [&](Index spectrum, Index channel) {
+          ++all;
+          removed += cleaned.at(spectrum, channel) == kAbsent ? 1 : 0;
+        });
+      }
+      return removed / all;
+    };
+    CAPTURE(channels);
+    // By chance, about one in a hundred seems to sweep.
+    CHECK(share_removed(spikes) > 0.95);
+    CHECK(share_removed(others) == 0);
+    CHECK(cleaned.impulses <= std::ssize(spikes));
+  }
 }
 
 TEST_CASE("the GPU and the CPU clean a busy site alike", "[.agreement]") {

@@ -64,11 +64,11 @@ BEAMSIFT_KERNEL inline float signed_power(float sum, float count) {
 
 // The alarms of a group of beams, and the sums that raise them.
 struct Alarms {
-  GroupSum* groups;      // [beam][spectrum][group]
+  GroupSum* groups;       // [beam][spectrum][group]
   std::uint32_t* spikes;  // as in Cleaning
-  std::uint32_t* left;   // [beam][spectrum]: a bit for each group in a box that was examined, and left alone
-  std::uint8_t* values;  // [beam][alarm]
-  int* raised;           // [beam]: 1 if it has an alarm or a spike that needs a look, and otherwise 0
+  std::uint32_t* left;    // [beam][spectrum]: a bit for each group in a box that was examined, and left alone
+  std::uint8_t* values;   // [beam][alarm]
+  int* raised;            // [beam]: 1 if it has an alarm or a spike that needs a look, and otherwise 0
   int beams;
   int chunk;
 

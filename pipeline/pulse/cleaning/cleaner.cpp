@@ -2,9 +2,9 @@
 
 #include <numbers>
 
+#include "pipeline/pulse/cleaning/box_sums.hpp"
 #include "pipeline/pulse/cleaning/impulses.hpp"
 #include "pipeline/pulse/cleaning/report.hpp"
-#include "pipeline/pulse/cleaning/box_sums.hpp"
 
 namespace beamsift {
 namespace {
@@ -104,7 +104,10 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
 
   cleaning.scales = arena.take<ChannelScale>(channels);
   cleaning.levels = arena.take<BandLevel>(times);
-  room = {.turns = turns, .samples = arena.take<float>(times), .phasors = arena.take<Phasor>(times), .offsets = arena.take<float>(times / 2)};
+  room = {.turns = turns,
+          .samples = arena.take<float>(times),
+          .phasors = arena.take<Phasor>(times),
+          .offsets = arena.take<float>(times / 2)};
 
   // The host fetches the next three arrays in one copy, and relies on their order.
   cleaning.uses = arena.take<ChannelUse>(channels);
@@ -116,7 +119,8 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   return all;
 }
 
-PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers)
+PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+                           std::vector<std::unique_ptr<PulseKernels>> seekers)
     : plan_(plan),
       kernels_(std::move(kernels)),
       seekers_(std::move(seekers)),
@@ -207,7 +211,8 @@ bool PulseCleaner::clean_group(Scratch& scratch, Range beams, std::span<const Ch
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
-                         const std::function<void(AlarmedGroup)>& alarmed, const std::function<bool()>& is_ahead) {
+                         const std::function<void(AlarmedGroup)>& alarmed,
+                         const std::function<bool()>& is_ahead) {
   std::swap(work_.states[0], work_.states[1]);
   chunk.first = inputs.front().first;
   chunk.spectra = inputs.front().spectra.count;
@@ -217,7 +222,8 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     const Slots::Lease lease = free_scratch_.take();
     queue_.give_way(is_ahead());
-    if (!clean_group(work_.scratch[*lease], beams, inputs.subspan(first, beams.size()), chunk, findings)) continue;
+    if (!clean_group(work_.scratch[*lease], beams, inputs.subspan(first, beams.size()), chunk, findings))
+      continue;
     const ImpulseSearch& search = work_.scratch[*lease].search;
     seekers_[*lease]->queue.give_way(is_ahead());
     start_search(*seekers_[*lease], search);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs the cleaning of the pulse search on the calibrating device queue, and starts the search for impulses. cleaning.hpp
-// describes the steps, and ImpulseRemover takes the last.
+// Runs the cleaning of the pulse search on the calibrating device queue, and starts the search for impulses.
+// cleaning.hpp describes the steps, and ImpulseRemover takes the last.
 
 #include <array>
 #include <functional>
@@ -20,9 +20,9 @@ namespace beamsift {
 // One beam's raw samples of one chunk.
 struct ChunkInput {
   Index beam;
-  Index first;                                // the chunk's first spectrum, counted as Block::spectra is
-  SpectrumRun spectra;  // the last chunk may be short
-  std::vector<Region> missing{};              // known gaps, in spectra from the chunk's start
+  Index first;                    // the chunk's first spectrum, counted as Block::spectra is
+  SpectrumRun spectra;            // the last chunk may be short
+  std::vector<Region> missing{};  // known gaps, in spectra from the chunk's start
 };
 
 // One cleaned chunk of all searched beams. It does not own its samples, which are in the back end's memory.
@@ -40,8 +40,9 @@ struct CleanChunk {
   ChunkSamples of_beams(const PulsePlan& plan, Range beams) const;
 };
 
-// Some beams of a chunk, of which at least one has raised an alarm. The search for their impulses has been started on `queue`.
-// The cleaner does not use that queue or the search's arrays again until every copy of this is gone.
+// Some beams of a chunk, of which at least one has raised an alarm. The search for their impulses has been
+// started on `queue`. The cleaner does not use that queue or the search's arrays again until every copy of
+// this is gone.
 struct AlarmedGroup {
   ImpulseSearch search;
   DeviceQueue& queue;
@@ -70,11 +71,11 @@ class PulseCleaner {
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
-    unsigned* high_chunks;  // see CommonModeRoom
+    unsigned* high_chunks;                // see CommonModeRoom
     Index state_words;                    // the size of those arrays together
 
     std::uint8_t* masked;      // see RawChunk
-    Phasor* turns;  // see ToneSeries
+    Phasor* turns;             // see ToneSeries
     double* share_totals;      // see SuspectChunk
     SampleBox* boxes;          // room for kBoxBatch
     SampleBox* impulse_boxes;  // as many, for ImpulseRemover
@@ -86,15 +87,19 @@ class PulseCleaner {
     Scratch take_scratch(const PulsePlan& plan, Index beams, Arena& arena) const;
   };
 
-  // The plan and the kernels' queues must outlive the cleaner, and the cleaner its AlarmedGroups. `seekers` has the kernels that seek the impulses of each scratch. On queues of their own, they run beside the next group's cleaning.
-  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels, std::vector<std::unique_ptr<PulseKernels>> seekers);
+  // The plan and the kernels' queues must outlive the cleaner, and the cleaner its AlarmedGroups. `seekers`
+  // has the kernels that seek the impulses of each scratch. On queues of their own, they run beside the next
+  // group's cleaning.
+  PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_ptr<PulseKernels> kernels,
+               std::vector<std::unique_ptr<PulseKernels>> seekers);
 
   // Forgets all chunks so far.
   void restart();
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
   // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
-  // While `is_ahead` holds, its queues give way to others. All but the search for impulses is finished when this returns.
+  // While `is_ahead` holds, its queues give way to others. All but the search for impulses is finished when
+  // this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
              const std::function<void(AlarmedGroup)>& alarmed, const std::function<bool()>& is_ahead);
   // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.
@@ -118,7 +123,7 @@ class PulseCleaner {
   Workspace work_;
   Slots free_scratch_;
   std::vector<std::byte> fetched_;  // the host's copy of a group's results
-  std::vector<std::uint8_t> live_;       // [beam][channel]: 1 if it was in use when it last had data
+  std::vector<std::uint8_t> live_;  // [beam][channel]: 1 if it was in use when it last had data
 };
 
 }  // namespace beamsift

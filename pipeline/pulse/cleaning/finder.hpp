@@ -61,7 +61,8 @@ class SuspectFinder {
       // An alarm has a turn for each group at most.
       turns = next == last ? turns + 1 : 1;
       last = next;
-      team_.for_each(!spike && turns == kGroups ? 1 : 0, [&](int) { alarms_.values[runs.first + next] |= kAnswered; });
+      team_.for_each(!spike && turns == kGroups ? 1 : 0,
+                     [&](int) { alarms_.values[runs.first + next] |= kAnswered; });
       team_.sync();
     }
     // Another look at the whole chunk can differ from this one only if this one both took and left a box.
@@ -71,7 +72,9 @@ class SuspectFinder {
 
  private:
   BEAMSIFT_KERNEL Range all_spectra() const { return {0, alarms_.chunk}; }
-  BEAMSIFT_KERNEL bool has_room() const { return found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect; }
+  BEAMSIFT_KERNEL bool has_room() const {
+    return found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect;
+  }
   // A wider box is left to the fit, which measures the noise of such boxes. Two must fit in a slice.
   BEAMSIFT_KERNEL int widest() const {
     const int half_slice = alarms_.chunk / kSlices / 2;
@@ -141,7 +144,8 @@ class SuspectFinder {
       const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
       // A spike that is part of something longer grows when it is refined again.
       Region box = found;
-      for (int step = spike ? 2 : 1; step > 0; --step) box = patch.refined(box.spectra, patch.rows_of(found.channels.widened(1)));
+      for (int step = spike ? 2 : 1; step > 0; --step)
+        box = patch.refined(box.spectra, patch.rows_of(found.channels.widened(1)));
       const bool fits = !spike || (box.spectra.size() <= kLongestSpike && box.channels.size() > 1);
       const Range taken = fits ? take(patch, box, spike) : Range{};
       if (!taken.empty()) return taken;
@@ -153,21 +157,24 @@ class SuspectFinder {
     return found.spectra;
   }
 
-  // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just before or after the
-  // longest spike too. The rest may be part of something longer, which only an alarm can show whole.
+  // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just
+  // before or after the longest spike too. The rest may be part of something longer, which only an alarm can
+  // show whole.
   BEAMSIFT_KERNEL std::uint32_t lone_spikes(Index time) const {
     const std::uint32_t near = alarms_.spikes[time - kLongestSpike] | alarms_.spikes[time + kLongestSpike];
     return alarms_.spikes[time] & ~(near | near << 1 | near >> 1);
   }
 
-  // The next spike in the middle half of the window, in order of time and then of frequency, or nothing. The two rounds
-  // of the shortest windows so look at each spike once. `done` counts the places that have been passed.
+  // The next spike in the middle half of the window, in order of time and then of frequency, or nothing. The
+  // two rounds of the shortest windows so look at each spike once. `done` counts the places that have been
+  // passed.
   BEAMSIFT_KERNEL Region next_spike(int& done) const {
     constexpr int kMargin = kShortestWindow / 4;
     constexpr int kPlaces = kShortestWindow * kGroups;
     if (search_.round.window != kShortestWindow) return {};
     const Index start = window_.begin > 0 ? window_.begin : -search_.round.shift;
-    const Range own = Range{start + kMargin, start + kShortestWindow - kMargin}.within(all_spectra().widened(-kLongestSpike));
+    const Range own = Range{start + kMargin, start + kShortestWindow - kMargin}.within(
+        all_spectra().widened(-kLongestSpike));
     int soonest = 0;  // as its distance from kPlaces
     team_.for_each(static_cast<int>(own.size()), [&](int i) {
       std::uint32_t groups = lone_spikes(own.begin + i);
@@ -209,7 +216,8 @@ class SuspectFinder {
     return region.spectra;
   }
 
-  // Takes the region out of the groups' sums and spikes, and marks its samples. Returns how many samples that took.
+  // Takes the region out of the groups' sums and spikes, and marks its samples. Returns how many samples that
+  // took.
   BEAMSIFT_KERNEL Index remove(Region region) const {
     constexpr int kRead = SuspectChunk::kRead;
     const auto group_of = [&](Index channel) {

@@ -1,8 +1,8 @@
 #pragma once
 
 // The step of cleaning that decides what to subtract of the interference that moves a whole band together.
-// Subtracting all of the band's level, as a zero-DM filter does, also takes much of a wide pulse of low DM. So if
-// the level is mostly a few tones, such as the mains and its harmonics, only they are subtracted.
+// Subtracting all of the band's level, as a zero-DM filter does, also takes much of a wide pulse of low DM.
+// So if the level is mostly a few tones, such as the mains and its harmonics, only they are subtracted.
 
 #include <cstring>
 
@@ -25,23 +25,30 @@ template <class Team>
 class CommonModeJudge {
  public:
   // The cleaning and the team must outlive the judge.
-  BEAMSIFT_KERNEL CommonModeJudge(const Cleaning& cleaning, const CommonModeRoom& room, Index beam, Team& team)
+  BEAMSIFT_KERNEL CommonModeJudge(const Cleaning& cleaning, const CommonModeRoom& room, Index beam,
+                                  Team& team)
       : cleaning_(cleaning),
         team_(team),
         beam_(beam),
         chunk_(cleaning.cleaned.chunk),
         high_chunks_(room.high_chunks + beam),
         levels_(cleaning.levels + beam * chunk_),
-        series_{chunk_, room.turns, room.samples + beam * chunk_, cleaning.modes + beam * chunk_,
-                room.phasors + beam * chunk_, room.offsets + beam * chunk_ / 2} {}
+        series_{chunk_,
+                room.turns,
+                room.samples + beam * chunk_,
+                cleaning.modes + beam * chunk_,
+                room.phasors + beam * chunk_,
+                room.offsets + beam * chunk_ / 2} {}
 
   // Writes the beam's entry of `treatments`, and if it has a common mode, its `modes`.
   BEAMSIFT_KERNEL void run() const {
-    // Tones are sought if this share of the spectra is lowish. Noise does that to one chunk of 512 in a million.
+    // Tones are sought if this share of the spectra is lowish. Noise does that to one chunk of 512 in a
+    // million.
     constexpr double kHumShare = 1.0 / 64;
     // No burst is negative, so low spectra are always interference. A wide burst of low DM can make spectra
-    // high, but not for long, nor chunk after chunk. So high spectra count only if they are many, or are often
-    // so in this chunk and in two of the four before it. The three shares are judgements, not measurements.
+    // high, but not for long, nor chunk after chunk. So high spectra count only if they are many, or are
+    // often so in this chunk and in two of the four before it. The three shares are judgements, not
+    // measurements.
     constexpr double kLowShare = 1.0 / 20;
     constexpr double kHighShare = 1.0 / 3;
     constexpr double kOftenHighShare = 1.0 / 12;
@@ -56,7 +63,8 @@ class CommonModeJudge {
 
     int swelling = 0;
     team_.for_each(cleaning_.cleaned.channels, [&](int channel) {
-      swelling |= cleaning_.uses[beam_ * cleaning_.cleaned.channels + channel] == ChannelUse::swelling ? 1 : 0;
+      swelling |=
+          cleaning_.uses[beam_ * cleaning_.cleaned.channels + channel] == ChannelUse::swelling ? 1 : 0;
     });
     swelling = team_.combine(swelling, JoinByMost{});
     team_.for_each(1, [&](int) {
@@ -67,8 +75,8 @@ class CommonModeJudge {
   }
 
  private:
-  // Counts of spectra: those that have data, and those whose level is far from the baseline. Noise is lowish in 0.13% of
-  // spectra, and low or high in 0.003% each.
+  // Counts of spectra: those that have data, and those whose level is far from the baseline. Noise is lowish
+  // in 0.13% of spectra, and low or high in 0.003% each.
   struct Outliers {
     int present;
     int lowish;  // the low ones too
@@ -91,8 +99,8 @@ class CommonModeJudge {
     return team_.combine(all, JoinBySum{});
   }
 
-  // The median of value_at(time) over the `present` spectra in which it is a number, to one part in 2,000. The values
-  // become integers of the same order, and the median's leading bits are found one by one.
+  // The median of value_at(time) over the `present` spectra in which it is a number, to one part in 2,000.
+  // The values become integers of the same order, and the median's leading bits are found one by one.
   template <class ValueAt>
   BEAMSIFT_KERNEL float median(int present, const ValueAt& value_at) const {
     constexpr int kBits = 20;
@@ -121,8 +129,8 @@ class CommonModeJudge {
 
   // Makes the part of the levels that is steady tones the common mode. Returns false if there is none.
   BEAMSIFT_KERNEL bool take_tones(int present) const {
-    // Sparks and bursts are clipped at this many times the median size of a level. A sine reaches 1.4 times its
-    // own, and normal noise 5 times in one sample of 1,300.
+    // Sparks and bursts are clipped at this many times the median size of a level. A sine reaches 1.4 times
+    // its own, and normal noise 5 times in one sample of 1,300.
     constexpr float kClip = 5;
     const float limit = kClip * median(present, [&](int time) { return fabsf(levels_[time].level); });
     double white = 0;
@@ -141,8 +149,9 @@ class CommonModeJudge {
     return rounds > 0;
   }
 
-  // Makes the band's mean the common mode. It is less noisy than the level, and follows the channels in proportion even
-  // if they differ. Where a bright burst has raised the mean far above the level, the level stands.
+  // Makes the band's mean the common mode. It is less noisy than the level, and follows the channels in
+  // proportion even if they differ. Where a bright burst has raised the mean far above the level, the level
+  // stands.
   BEAMSIFT_KERNEL void take_means(int present) const {
     // In median distances from the usual excess, which makes five deviations of normal noise.
     constexpr float kFar = 7.5F;

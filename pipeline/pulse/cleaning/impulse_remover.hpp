@@ -1,7 +1,7 @@
 #pragma once
 
-// The second half of cleaning: it removes the impulses among the suspects of a chunk that PulseCleaner has scaled.
-// Nothing that PulseCleaner carries to the next chunk depends on it, so the two may run side by side.
+// The second half of cleaning: it removes the impulses among the suspects of a chunk that PulseCleaner has
+// scaled. Nothing that PulseCleaner carries to the next chunk depends on it, so the two may run side by side.
 
 #include "pipeline/core/crew.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
@@ -16,7 +16,8 @@ class ImpulseRemover {
   ImpulseRemover(const PulsePlan& plan, const PulseCleaner::Workspace& work,
                  std::unique_ptr<PulseKernels> kernels, Crew::Member member);
 
-  // Waits for the suspects of a group of beams. Call it for each of a chunk's alarmed groups, and then remove().
+  // Waits for the suspects of a group of beams. Call it for each of a chunk's alarmed groups, and then
+  // remove().
   void collect(const AlarmedGroup& group);
   // Masks those that are surely interference, lists them in the chunk, and adds them to `findings`. The work
   // is finished when this returns.

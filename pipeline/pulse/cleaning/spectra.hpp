@@ -57,8 +57,9 @@ BEAMSIFT_KERNEL inline void note_rises(const Cleaning& cleaning, Index beam, Ran
   }
 }
 
-// Writes a spectrum's tally and weights, and clears its spikes. A spectrum far below the baseline is a dropout, and is removed. A
-// quarter is scaled down if the noise is too high in the kReach spectra up to this one, or from it on.
+// Writes a spectrum's tally and weights, and clears its spikes. A spectrum far below the baseline is a
+// dropout, and is removed. A quarter is scaled down if the noise is too high in the kReach spectra up to this
+// one, or from it on.
 BEAMSIFT_KERNEL inline void tally_spectrum(const Cleaning& cleaning, Index item) {
   constexpr float kDropoutSigmas = -10;
   constexpr Index kReach = 8;

@@ -1,9 +1,9 @@
 #pragma once
 
 // Says where a cleaned chunk may hold a spike: an impulse of one or two spectra in a few channels, as from an
-// aircraft's transponder. A spike fills so little of a group of channels that it can be bright enough for a fit,
-// and yet raise no alarm (alarms.hpp). So each half of a group is also cut into cells of a few channels, and
-// each cell is tested in each spectrum as the cleaned samples are written.
+// aircraft's transponder. A spike fills so little of a group of channels that it can be bright enough for a
+// fit, and yet raise no alarm (alarms.hpp). So each half of a group is also cut into cells of a few channels,
+// and each cell is tested in each spectrum as the cleaned samples are written.
 
 #include "pipeline/samples/encoding.hpp"
 #include "pipeline/samples/noise.hpp"

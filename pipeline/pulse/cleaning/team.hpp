@@ -1,8 +1,9 @@
 #pragma once
 
-// The steps of cleaning that branch too much to be plain loops are written once, for a team of threads. On a GPU a team is a block, and on the CPU it is one
-// thread. All of a team's threads take the same steps with the same values, except within for_each(). A Team
-// has these functions, which all of its threads must call together:
+// The steps of cleaning that branch too much to be plain loops are written once, for a team of threads. On a
+// GPU a team is a block, and on the CPU it is one thread. All of a team's threads take the same steps with
+// the same values, except within for_each(). A Team has these functions, which all of its threads must call
+// together:
 //
 //   for_each(count, body)           shares out the calls of body(i)
 //   for_each(rows, columns, body)   shares out the calls of body(row, column)

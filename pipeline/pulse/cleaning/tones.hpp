@@ -18,8 +18,12 @@ struct alignas(8) Phasor {
   }
   BEAMSIFT_KERNEL float power() const { return real * real + imaginary * imaginary; }
   BEAMSIFT_KERNEL Phasor conjugate() const { return {real, -imaginary}; }
-  BEAMSIFT_KERNEL Phasor operator+(Phasor other) const { return {real + other.real, imaginary + other.imaginary}; }
-  BEAMSIFT_KERNEL Phasor operator-(Phasor other) const { return {real - other.real, imaginary - other.imaginary}; }
+  BEAMSIFT_KERNEL Phasor operator+(Phasor other) const {
+    return {real + other.real, imaginary + other.imaginary};
+  }
+  BEAMSIFT_KERNEL Phasor operator-(Phasor other) const {
+    return {real - other.real, imaginary - other.imaginary};
+  }
   BEAMSIFT_KERNEL Phasor operator*(Phasor other) const {
     return {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
   }
@@ -39,8 +43,9 @@ struct ToneSeries {
 template <class Team>
 class ToneFinder {
  public:
-  // The team must outlive the finder. `present` of the samples are numbers, and white noise gives a bin of their
-  // transform a mean power of `white`. A tone has at least `slowest` cycles in the series, which must be 1 or more.
+  // The team must outlive the finder. `present` of the samples are numbers, and white noise gives a bin of
+  // their transform a mean power of `white`. A tone has at least `slowest` cycles in the series, which must
+  // be 1 or more.
   BEAMSIFT_KERNEL ToneFinder(Team& team, ToneSeries series, int present, double white, int slowest)
       : team_(team), series_(series), present_(present), white_(white), bins_{slowest, series.length / 2} {}
 
@@ -66,8 +71,8 @@ class ToneFinder {
  private:
   static constexpr double kTurn = 6.283185307179586;
 
-  // Leaves the Fourier transform of the samples in `phasors`. It is Stockham's form, of radix 2, on the samples taken
-  // in pairs as complex numbers. So it goes back and forth between the two halves of `phasors`.
+  // Leaves the Fourier transform of the samples in `phasors`. It is Stockham's form, of radix 2, on the
+  // samples taken in pairs as complex numbers. So it goes back and forth between the two halves of `phasors`.
   BEAMSIFT_KERNEL void transform() const {
     const int half = series_.length / 2;
     int stages = 0;
@@ -93,7 +98,8 @@ class ToneFinder {
     // The pairs' transform is now in the upper half. It is parted into those of the even and the odd samples.
     team_.for_each(half, [&](int bin) {
       const Phasor mirrored = from[(half - bin) & (half - 1)].conjugate();
-      to[bin] = (from[bin] + mirrored) * Phasor{0.5F, 0} + (from[bin] - mirrored) * Phasor{0, -0.5F} * series_.turns[bin];
+      to[bin] = (from[bin] + mirrored) * Phasor{0.5F, 0} +
+                (from[bin] - mirrored) * Phasor{0, -0.5F} * series_.turns[bin];
     });
     team_.sync();
     team_.for_each(1, [&](int) { from[0] = {from[0].real - from[0].imaginary, 0}; });
@@ -104,40 +110,46 @@ class ToneFinder {
   BEAMSIFT_KERNEL float offset_at(int bin) const {
     // Noise passes this many times its mean power in one bin of 160,000.
     constexpr float kTonePower = 12;
-    // A pulse or red noise raises many bins together, so a tone must also stand above the median of the bins this near. In noise that is ln 2 times their mean.
+    // A pulse or red noise raises many bins together, so a tone must also stand above the median of the bins
+    // this near. In noise that is ln 2 times their mean.
     constexpr Index kNearBins = 16;
     constexpr float kMedianShare = 0.693F;
     const Phasor* bins = series_.phasors;
     const float power = bins[bin].power();
-    if (power < kTonePower * white_ || power <= bins[bin - 1].power() || power <= bins[bin + 1].power()) return NAN;
+    if (power < kTonePower * white_ || power <= bins[bin - 1].power() || power <= bins[bin + 1].power())
+      return NAN;
     const Range near = Range{bin, bin + 1}.widened(kNearBins).within({1, bins_.end + 1});
     int fainter = 0;
-    for (Index i = near.begin; i < near.end; ++i) fainter += kTonePower * bins[i].power() <= kMedianShare * power ? 1 : 0;
+    for (Index i = near.begin; i < near.end; ++i)
+      fainter += kTonePower * bins[i].power() <= kMedianShare * power ? 1 : 0;
     if (fainter <= near.size() / 2) return NAN;
     // Jacobsen's estimate.
     const Phasor curve = bins[bin] + bins[bin] - bins[bin - 1] - bins[bin + 1];
     return ((bins[bin - 1] - bins[bin + 1]) * curve.conjugate()).real / curve.power();
   }
 
-  // Takes the best sine of a frequency, which is in radians for each sample. The sine is tabled over one run of
-  // samples, and turned from run to run.
+  // Takes the best sine of a frequency, which is in radians for each sample. The sine is tabled over one run
+  // of samples, and turned from run to run.
   BEAMSIFT_KERNEL void take(double frequency) const {
     constexpr int kRun = 32;
     const int runs = series_.length / kRun;
     Phasor* table = series_.phasors;
     Phasor* starts = table + kRun;
-    team_.for_each(kRun + runs, [&](int i) { table[i] = Phasor::at(frequency * (i < kRun ? i : (i - kRun) * kRun)); });
+    team_.for_each(kRun + runs,
+                   [&](int i) { table[i] = Phasor::at(frequency * (i < kRun ? i : (i - kRun) * kRun)); });
     team_.sync();
     Phasor total{0, 0};
     team_.for_each(runs, [&](int run) {
       Phasor sum{0, 0};
       for (int i = 0; i < kRun; ++i) {
         const float sample = series_.samples[run * kRun + i];
-        if (!std::isnan(sample)) sum = {sum.real + sample * table[i].real, sum.imaginary + sample * table[i].imaginary};
+        if (!std::isnan(sample))
+          sum = {sum.real + sample * table[i].real, sum.imaginary + sample * table[i].imaginary};
       }
       total = total + sum * starts[run];
     });
-    const Phasor amplitude = team_.combine(total, JoinBySum{}).conjugate() * Phasor{2 / static_cast<float>(present_), 0};
+    const Phasor amplitude =
+        team_.combine(total, JoinBySum{}).conjugate() * Phasor{2 / static_cast<float>(present_), 0};
     team_.for_each(runs, kRun, [&](int run, int i) {
       const float value = (amplitude * starts[run] * table[i]).real;
       series_.samples[run * kRun + i] -= value;

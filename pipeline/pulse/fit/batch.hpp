@@ -38,10 +38,12 @@ class SeriesReader {
 // Collects requests, has them summed together, and hands their series back in the same order.
 class SeriesBatch {
  public:
-  // Asks for a series of the pulse's beam, without its hidden channels. `delay` is in spectra, and `times` are in the level's samples.
+  // Asks for a series of the pulse's beam, without its hidden channels. `delay` is in spectra, and `times`
+  // are in the level's samples.
   void add(const Pulse& pulse, int level, Range channels, double delay, Range times) {
     const double scaled = delay * (1 << kDelayBits) / unit_of(level);
-    if (channels.overlaps(pulse.hidden)) hidden_.emplace_back(requests_.size(), channels.within(pulse.hidden));
+    if (channels.overlaps(pulse.hidden))
+      hidden_.emplace_back(requests_.size(), channels.within(pulse.hidden));
     requests_.push_back({times.begin, static_cast<std::uint64_t>(std::llround(scaled)),
                          static_cast<int>(pulse.beam), level, static_cast<int>(channels.begin),
                          static_cast<int>(channels.end), static_cast<int>(times.size())});
@@ -74,7 +76,8 @@ class SeriesBatch {
   std::vector<SeriesSample> sum(PulseEngine& engine) const;
 
   std::vector<SeriesRequest> requests_;
-  std::vector<std::pair<std::size_t, Range>> hidden_;  // the few requests that have hidden channels, with those
+  std::vector<std::pair<std::size_t, Range>>
+      hidden_;  // the few requests that have hidden channels, with those
   std::vector<Index> part_ends_;
 };
 

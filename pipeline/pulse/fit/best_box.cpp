@@ -1,5 +1,5 @@
-// A fit tries thousands of boxcars at each step. So all are first scored roughly, in floats and with the trials side by side in
-// vectors. Only the few that may be the best are then scored exactly.
+// A fit tries thousands of boxcars at each step. So all are first scored roughly, in floats and with the
+// trials side by side in vectors. Only the few that may be the best are then scored exactly.
 
 #include "pipeline/pulse/fit/best_box.hpp"
 
@@ -34,7 +34,8 @@ TrialScores peaks_of(std::span<const Totals> totals, Index width) {
 }
 
 // Scores the boxcars of one width on one series exactly, and keeps one in `best` if it is better.
-void keep_better(const Series& series, const SeriesRequest& request, Index width, double baseline, double variance, Pulse& best) {
+void keep_better(const Series& series, const SeriesRequest& request, Index width, double baseline,
+                 double variance, Pulse& best) {
   const double unit = unit_of(request.level);
   double to_beat = best.snr * best.snr * variance;
   for (Index start = 0; start + width <= series.size(); ++start) {
@@ -53,7 +54,8 @@ void keep_better(const Series& series, const SeriesRequest& request, Index width
 
 }  // namespace
 
-void move_to_best_box(SeriesReader& answers, int trials, Range widths, const LocalNoise& noise, Pulse& pulse) {
+void move_to_best_box(SeriesReader& answers, int trials, Range widths, const LocalNoise& noise,
+                      Pulse& pulse) {
   // Rounding moves a rough score by far less than this share of the best.
   constexpr float kRoughness = 0.002F;
   thread_local std::vector<Totals> totals;

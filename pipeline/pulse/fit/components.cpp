@@ -125,7 +125,8 @@ void measure_reach(PulseTrials& trials, PulseTrials::Fits fits) {
                              Range{centre + std::llround(pulse.behind.spectra / profile.unit), near.end}}) {
       const Pulse seed = pulse_in(*fits[i], profile, best_boxcar(profile, side, 2 * profile.own.size()));
       if (seed.snr > trials.plan().screen_snr)
-        fits[i]->neighbours.push_back({.beam = seed.beam, .track = seed.track, .snr = seed.snr, .hidden = seed.hidden});
+        fits[i]->neighbours.push_back(
+            {.beam = seed.beam, .track = seed.track, .snr = seed.snr, .hidden = seed.hidden});
     }
   }
 }

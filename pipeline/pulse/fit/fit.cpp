@@ -81,10 +81,11 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
   return best;
 }
 
-// Several seeds may climb to one pulse. A fit that a stronger one could explain must be fitted again once that has been
-// erased, so there is no point in finishing it.
+// Several seeds may climb to one pulse. A fit that a stronger one could explain must be fitted again once
+// that has been erased, so there is no point in finishing it.
 void mark_outshone(const PulsePlan& plan, Fits passing) {
-  std::ranges::stable_sort(passing, {}, [](const PulseFit* fit) { return std::pair(fit->pulse.beam, -fit->pulse.snr); });
+  std::ranges::stable_sort(passing, {},
+                           [](const PulseFit* fit) { return std::pair(fit->pulse.beam, -fit->pulse.snr); });
   for (auto first = passing.begin(), own = first; own != passing.end(); ++own) {
     if ((*own)->pulse.beam != (*first)->pulse.beam) first = own;
     (*own)->outshone = std::any_of(first, own, [&](const PulseFit* other) {
@@ -105,8 +106,8 @@ void finish(PulseTrials& trials, Fits fits) {
 void renew_noise(PulseTrials& trials, std::vector<PulseFit>& fits) {
   constexpr double kGrown = 1.15;  // more than rounding to a level's samples usually makes
   const Fits grown = fits_where(fits, [&](const PulseFit& fit) {
-    return !fit.outshone && fit.pulse.snr >= kWorthFinishing * trials.plan().settings.snr && fit.noise.variances[1] > 1 &&
-           fit.pulse.track.width > kGrown * fit.noise.widths[1];
+    return !fit.outshone && fit.pulse.snr >= kWorthFinishing * trials.plan().settings.snr &&
+           fit.noise.variances[1] > 1 && fit.pulse.track.width > kGrown * fit.noise.widths[1];
   });
   trials.fit_shape(grown, kFine, PulseTrials::Noise::measured);
 }
@@ -171,7 +172,9 @@ std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> see
          }));
   renew_noise(trials, fits);
   const auto passed_and = [&](const auto& holds) {
-    return fits_where(fits, [&](const PulseFit& fit) { return !fit.outshone && passes(plan, fit.pulse) && holds(fit.pulse); });
+    return fits_where(fits, [&](const PulseFit& fit) {
+      return !fit.outshone && passes(plan, fit.pulse) && holds(fit.pulse);
+    });
   };
   const Fits passed = passed_and([](const Pulse&) { return true; });
   take_first_components(trials, passed);

@@ -25,8 +25,8 @@ void screen_seeds(PulseEngine& engine, std::vector<PulseFit>& seeds);
 
 // Returns a fit for each seed, in the same order. Climbs from each seed to the best DM, width, time and
 // sub-band, against the noise that is measured around it. A fit that cannot reach the threshold is left
-// early, and is rough. So is one that is `outshone`. Any other fit that passes is also weighed against interference, of which `recent` has each
-// beam's, and gets its reach and its neighbours.
+// early, and is rough. So is one that is `outshone`. Any other fit that passes is also weighed against
+// interference, of which `recent` has each beam's, and gets its reach and its neighbours.
 std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> seeds,
                                  std::span<const Recurrence> recent);
 

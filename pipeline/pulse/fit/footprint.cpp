@@ -21,6 +21,23 @@ double parting(const PulsePlan& plan, const PulseTrack& track, const PulseTrack&
   return std::abs(other.delay - track.delay) * plan.dispersion.share_across(other.channels);
 }
 
+// A fit's band takes in channels that were erased. So for one that has few samples left, this is its track in
+// just the pieces of the band that are lit.
+PulseTrack lit_part(const PulsePlan& plan, const Pulse& pulse) {
+  constexpr float kLitShare = 0.25F;  // of the brightest piece's S/N, which is a sixteenth of its power
+  if (pulse.valid_fraction > kMostLeft) return pulse.track;
+  const auto is_lit = [least = kLitShare * std::ranges::max(pulse.spectrum)](float snr) {
+    return snr >= least;
+  };
+  const Index first = std::ranges::find_if(pulse.spectrum, is_lit) - pulse.spectrum.begin();
+  const Index end =
+      pulse.spectrum.rend() - std::find_if(pulse.spectrum.rbegin(), pulse.spectrum.rend(), is_lit);
+  PulseTrack part = pulse.track;
+  part.channels = part.channels.within(
+      {plan.header.channels * first / kProfilePieces, plan.header.channels * end / kProfilePieces});
+  return part.channels.empty() ? pulse.track : part;
+}
+
 // Whether `weak` is in other channels of the same burst, as another scintle is. A fit in a narrow band has
 // too rough a DM for its erasure to find those, so the tracks need only agree within their errors. What is
 // left of a scintle may pass for interference, and its DM then says nothing.
@@ -90,10 +107,12 @@ bool is_remnant(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   if (strong.evidence < 0 && strong.rival == Rival::chirp) {
     constexpr double kChirpStrays = 0.5;  // of its sweep
     const double sweep = strong.track.delay * plan.dispersion.share_across(strong.track.channels);
-    if (weak.track.channels.size() < 2 * strong.track.channels.size() &&
-        2 * weak.track.channels.size() < plan.header.channels &&
-        weak.track.channels.overlaps(strong.track.channels.widened(strong.track.channels.size() / 2)) &&
-        std::abs(later) + parting(plan, strong.track, weak.track) < width + kChirpStrays * sweep)
+    const PulseTrack piece = lit_part(plan, weak);
+    if (piece.channels.size() < 2 * strong.track.channels.size() &&
+        2 * piece.channels.size() < plan.header.channels &&
+        piece.channels.overlaps(strong.track.channels.widened(strong.track.channels.size() / 2)) &&
+        std::abs(later_by(plan, strong.track, piece)) + parting(plan, strong.track, piece) <
+            width + kChirpStrays * sweep)
       return true;
   }
   // A pulse of its own lies beyond a valley and runs beside the first, or is nearly as bright.

@@ -16,7 +16,8 @@ bool coupling_is_below(const Dispersion& dispersion, const PulseTrack& signal, c
                                  static_cast<double>(signal.channels.size() * other.channels.size());
 }
 
-// A seed in a sub-band may be the first part of a burst whose rest is still arriving. This is all that it may light.
+// A seed in a sub-band may be the first part of a burst whose rest is still arriving. This is all that it may
+// light.
 PulseTrack whole_of(const PulsePlan& plan, const Pulse& seed) {
   return {seed.track.time, seed.track.delay, 2 * seed.track.width, plan.band()};
 }
@@ -34,11 +35,11 @@ bool explains(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   double share = coupling(plan.dispersion, whole, weak.track);
   if (!weak.hidden.empty() && share > 0) {
     const Range touching = channels_touching(plan.dispersion, whole, weak.track);
-    share *= 1 - static_cast<double>(touching.within(weak.hidden).size()) / static_cast<double>(touching.size());
+    share *=
+        1 - static_cast<double>(touching.within(weak.hidden).size()) / static_cast<double>(touching.size());
   }
   return share * share > needed;
 }
-
 
 bool disturbs(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   // A run of channels counts in a pulse's spectrum from about this S/N (evidence.cpp).
@@ -48,7 +49,8 @@ bool disturbs(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   crossed.channels = plan.band();
   crossed.channels = channels_touching(plan.dispersion, whole, crossed);
   if (crossed.channels.empty() || crossed.channels.within(weak.hidden) == crossed.channels) return false;
-  const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) / static_cast<double>(strong.track.channels.size()));
+  const double whole_snr = strong.snr * std::sqrt(static_cast<double>(whole.channels.size()) /
+                                                  static_cast<double>(strong.track.channels.size()));
   return whole_snr * coupling(plan.dispersion, whole, crossed) > kLitSnr || explains(plan, strong, weak);
 }
 

@@ -95,7 +95,8 @@ Spread clipped_spread(std::span<const float> values) {
           static_cast<Index>(count)};
 }
 
-// The boxcars of one width in a series. A thread keeps these arrays, which would otherwise be made for every fit.
+// The boxcars of one width in a series. A thread keeps these arrays, which would otherwise be made for every
+// fit.
 struct Boxes {
   std::vector<int> starts;
   std::vector<float> sums;
@@ -211,7 +212,8 @@ BoxNoise measure_noise(const Series& series, Index width, Range pulse) {
     }
   }
   Abreast weights{};
-  for_each_abreast(std::span(roots).first(full), [&](std::size_t lane, float root) { weights[lane] += root; });
+  for_each_abreast(std::span(roots).first(full),
+                   [&](std::size_t lane, float root) { weights[lane] += root; });
   const double baseline = level + spread.mean * static_cast<double>(full) / total_of(weights);
   return {std::max(baseline, shoulder_height(series, width, pulse)), variance_of(spread)};
 }

@@ -10,8 +10,8 @@
 
 namespace beamsift {
 
-// The signals that were taken out of one beam's history, for as long as a seed or another beam's burst may touch them. `now` is the
-// number of spectra that have been searched.
+// The signals that were taken out of one beam's history, for as long as a seed or another beam's burst may
+// touch them. `now` is the number of spectra that have been searched.
 struct TakenSignals {
   // Notes the impulses that cleaning removed from the latest chunk.
   void note_removed(const PulsePlan& plan, std::span<const Blip> impulses, double now);

@@ -18,7 +18,8 @@ constexpr std::size_t kMostUnexplained = 128;
 constexpr Index kSeedsPerFit = 4;
 constexpr int kMostRefits = 4;
 constexpr Index kWaitingBudgets = 8;
-// A round bets on this many seeds for each fit that failed in the last, so a chain takes a logarithmic number of rounds.
+// A round bets on this many seeds for each fit that failed in the last, so a chain takes a logarithmic number
+// of rounds.
 constexpr Index kBetsPerFailure = 2;
 // A seed with this share of its track erased has little left to show. The value is a judgement.
 constexpr double kMostlyErased = 0.7;
@@ -37,12 +38,13 @@ PulseTracker::PulseTracker(PulseEngine& engine)
       beams_(engine.beams(), Beam{.seeds_left = kWaitingBudgets * plan_.settings.max_seeds}),
       recent_(engine.beams(), Recurrence(plan_)) {}
 
-// A seed that would blur if it waited any longer stops waiting for the pulses that it can hide from. It is screened again,
-// which no ghost survives.
+// A seed that would blur if it waited any longer stops waiting for the pulses that it can hide from. It is
+// screened again, which no ghost survives.
 void PulseTracker::end_long_waits() {
   for (Beam& beam : beams_) {
     for (Seed& seed : beam.seeds) {
-      if (seed.screened && ready_time(plan_, seed.pulse) <= now_ && would_blur(plan_, seed.pulse, now_) && hide_crossings(plan_, beam.waiting, now_, seed.pulse))
+      if (seed.screened && ready_time(plan_, seed.pulse) <= now_ && would_blur(plan_, seed.pulse, now_) &&
+          hide_crossings(plan_, beam.waiting, now_, seed.pulse))
         seed.screened = false;
     }
   }
@@ -52,7 +54,8 @@ void PulseTracker::end_long_waits() {
 // of another such seed does not count.
 bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
   const auto outshines = [this](const Seed& seed, const Pulse& weak) {
-    return seed.pulse.snr > weak.snr && explains(plan_, seed.pulse, weak) && ready_time(plan_, seed.pulse) > now_;
+    return seed.pulse.snr > weak.snr && explains(plan_, seed.pulse, weak) &&
+           ready_time(plan_, seed.pulse) > now_;
   };
   return std::ranges::any_of(beam.seeds, [&](const Seed& seed) {
     return outshines(seed, fit) &&
@@ -92,7 +95,8 @@ Index PulseTracker::admit(const std::vector<Survivor>& cells) {
 bool PulseTracker::is_explained(Seed& seed, std::span<const Seed* const> stronger) const {
   const auto last_time = std::ranges::lower_bound(stronger, seed.explained_by, std::greater{},
                                                   [](const Seed* other) { return other->pulse.snr; });
-  if (seed.explained_by > 0 && last_time != stronger.end() && explains(plan_, (*last_time)->pulse, seed.pulse))
+  if (seed.explained_by > 0 && last_time != stronger.end() &&
+      explains(plan_, (*last_time)->pulse, seed.pulse))
     return true;
   const auto found = std::ranges::find_if(stronger, [&](const Seed* other) {
     return !(seed.stood_alone && other->was_compared) && explains(plan_, other->pulse, seed.pulse);
@@ -126,9 +130,11 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     const bool overdue = std::isfinite(waited) && waited > plan_.max_fit_delay + plan_.chunk;
     seed.stood_alone = !overdue && !is_explained(seed, unexplained);
     if (!overdue && !seed.stood_alone) continue;
-    if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(plan_, *other, pulse); })) continue;
+    if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(plan_, *other, pulse); }))
+      continue;
     const auto may_be_ghost = [&] {
-      return std::ranges::any_of(beam.taken.erased, [&](const Pulse& old) { return explains(plan_, old, pulse); });
+      return std::ranges::any_of(beam.taken.erased,
+                                 [&](const Pulse& old) { return explains(plan_, old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
     const auto promising = [&] {
@@ -137,7 +143,8 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     };
     leaves[index] = waited >= 0 && now_ > seed.put_off_at && promising();
     if (leaves[index]) {
-      const bool early = std::ranges::any_of(doomed, [&](const Pulse* other) { return explains(plan_, *other, pulse); });
+      const bool early =
+          std::ranges::any_of(doomed, [&](const Pulse* other) { return explains(plan_, *other, pulse); });
       chosen.push_back({.pulse = pulse, .screened = seed.screened, .refits = seed.refits, .early = early});
     } else if (pulse.snr > plan_.settings.snr && (seed.screened || !may_be_ghost())) {
       beam.waiting.push_back(pulse);  // other beams' candidates are held for these
@@ -167,9 +174,9 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
   Pulse pulse = fit.pulse;
   Beam& beam = beams_[pulse.beam];
   const bool interference = is_interference(plan_, pulse);
-  pulse.remnant =
-      std::ranges::any_of(beam.taken.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
-      is_between_remnants(plan_, beam.taken.erased, pulse);
+  pulse.remnant = std::ranges::any_of(beam.taken.erased,
+                                      [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
+                  is_between_remnants(plan_, beam.taken.erased, pulse);
   const auto sibling = std::ranges::find_if(beam.taken.erased, [&](const Pulse& old) {
     return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
   });
@@ -202,24 +209,30 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     const Seed& origin = chosen[i];
     Beam& beam = beams_[fit.beam];
     const auto far_outshines = [&](const Seed& seed) {
-      return seed.pulse.snr > 3 * fit.snr && explains(plan_, seed.pulse, fit) && ready_time(plan_, seed.pulse) <= now_;
+      return seed.pulse.snr > 3 * fit.snr && explains(plan_, seed.pulse, fit) &&
+             ready_time(plan_, seed.pulse) <= now_;
     };
     const bool may_wait = origin.refits < kMostRefits;
     const auto outshone = [&](const Pulse& weak) {
-      return std::ranges::any_of(stronger[fit.beam], [&](const Pulse& other) { return disturbs(plan_, other, weak); });
+      return std::ranges::any_of(stronger[fit.beam],
+                                 [&](const Pulse& other) { return disturbs(plan_, other, weak); });
     };
-    // To hide channels costs S/N. It is worth that if the fit cannot wait again, or if the light in them may have made it look like interference.
+    // To hide channels costs S/N. It is worth that if the fit cannot wait again, or if the light in them may
+    // have made it look narrowband.
     const auto is_spoilt = [&] {
-      return is_interference(plan_, fit) || (origin.refits + 1 == kMostRefits && is_outshone_later(beam, fit));
+      return (fit.evidence < 0 && fit.rival == Rival::narrowband) ||
+             (origin.refits + 1 == kMostRefits && is_outshone_later(beam, fit));
     };
     if (passes(plan_, fit)) beam.bets = 0;
     // If a bet is lost, the early seed goes back to wait its turn.
     const bool too_early = origin.early && outshone(origin.pulse);
     if (!too_early && !passes(plan_, fit)) {
-      std::erase_if(beam.seeds, [&](const Seed& seed) { return fails_with(plan_, origin.pulse, seed.pulse); });
+      std::erase_if(beam.seeds,
+                    [&](const Seed& seed) { return fails_with(plan_, origin.pulse, seed.pulse); });
     } else if (too_early || fits[i].outshone || outshone(fit)) {
       beam.seeds.push_back({origin.pulse, false, origin.refits});
-    } else if (Pulse retry = fit; may_wait && is_spoilt() && hide_crossings(plan_, beam.waiting, now_, retry)) {
+    } else if (Pulse retry = fit;
+               may_wait && is_spoilt() && hide_crossings(plan_, beam.waiting, now_, retry)) {
       beam.seeds.push_back({retry, true, origin.refits + 1});
       stronger[fit.beam].push_back(fit);
     } else if (may_wait && (ready_time(plan_, fit) > now_ || is_outshone_later(beam, fit))) {

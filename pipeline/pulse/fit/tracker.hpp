@@ -8,9 +8,9 @@
 // and its pulse is erased from the history. The rest are then measured without that pulse, and only other
 // bursts survive.
 //
-// Red noise gives long chains of seeds, each of which could explain the next, and which all fail. To fit them one by
-// one would take a round for each. So where all of a beam's fits have failed, the next round bets that its
-// strongest seeds will fail too, and fits the seeds that they explain along with them.
+// Red noise gives long chains of seeds, each of which could explain the next, and which all fail. To fit them
+// one by one would take a round for each. So where all of a beam's fits have failed, the next round bets that
+// its strongest seeds will fail too, and fits the seeds that they explain along with them.
 
 #include <functional>
 #include <span>
@@ -42,9 +42,11 @@ class PulseTracker {
 
   // These two are as in TakenSignals.
   void forget_erased() {
- for (Beam& beam : beams_) beam.taken.forget_erased(plan_, now_);
- }
-  void note_removed(Index beam, std::span<const Blip> impulses) { beams_[beam].taken.note_removed(plan_, impulses, now_); }
+    for (Beam& beam : beams_) beam.taken.forget_erased(plan_, now_);
+  }
+  void note_removed(Index beam, std::span<const Blip> impulses) {
+    beams_[beam].taken.note_removed(plan_, impulses, now_);
+  }
 
   const TakenSignals& taken(Index beam) const { return beams_[beam].taken; }
 
@@ -54,7 +56,7 @@ class PulseTracker {
     bool screened = false;  // whether screen_seeds() has measured it since the last erasure on its track
     int refits = 0;
     double put_off_at = -1;  // when its fit last had to wait for more data
-    bool early = false;  // it was chosen on a bet, before a seed that explains it had failed
+    bool early = false;      // it was chosen on a bet, before a seed that explains it had failed
     // What the last choice of seeds found, which spares the next most of its comparisons. A new S/N voids the
     // first two.
     bool stood_alone = false;
@@ -64,9 +66,9 @@ class PulseTracker {
   struct Beam {
     std::vector<Seed> seeds;
     TakenSignals taken;
-    Index fits_left = 0;        // in this chunk
-    Index bets = 0;  // the seeds that the next round may expect to fail
-    Index seeds_left = 0;       // that may still be admitted; what a chunk does not use is saved up
+    Index fits_left = 0;   // in this chunk
+    Index bets = 0;        // the seeds that the next round may expect to fail
+    Index seeds_left = 0;  // that may still be admitted; what a chunk does not use is saved up
     // The strong seeds that stand alone and cannot be fitted yet, as of the last choice of seeds. If nothing
     // has changed since then, another choice would find the same.
     std::vector<Pulse> waiting;

@@ -42,7 +42,7 @@ struct PulseFit {
 
   Pulse pulse;
   LocalNoise noise{};
-  bool at_edge = false;  // the best trial was at the edge of the last grid, so the peak may lie beyond
+  bool at_edge = false;   // the best trial was at the edge of the last grid, so the peak may lie beyond
   bool outshone = false;  // it passes, but was left unfinished because a stronger fit could explain it
   std::vector<Pulse> neighbours{};  // seeds for the pulses just before and after it, at its DM
 };

@@ -8,11 +8,13 @@ namespace {
 // The coarsest level that has two samples across the track. Its noise is measured there.
 int noise_level(const PulseTrack& track) { return std::max(0, std::ilogb(track.width / 2)); }
 
-// The channels in which `strong` may light the track of `weak`, or the stretch around it in which its noise is measured.
+// The channels in which `strong` may light the track of `weak`, or the stretch around it in which its noise
+// is measured.
 Range crossing(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
   constexpr double kLitWidths = 16;  // a scattering tail falls by 10^4 in 7 widths
   const PulseTrack light{strong.track.time, strong.track.delay, kLitWidths * strong.track.width, plan.band()};
-  const PulseTrack stretch{weak.track.time, weak.track.delay, std::ldexp(kNoiseSamples, noise_level(weak.track)), plan.band()};
+  const PulseTrack stretch{weak.track.time, weak.track.delay,
+                           std::ldexp(kNoiseSamples, noise_level(weak.track)), plan.band()};
   return channels_touching(plan.dispersion, light, stretch);
 }
 
@@ -22,7 +24,8 @@ double ready_time(const PulsePlan& plan, const Pulse& pulse, double share) {
   const PulseTrack& track = pulse.track;
   // A scattering tail stays above the noise for longer, the brighter the pulse is.
   const double tail = (0.5 + 0.6 * std::log(std::max(1.0, pulse.snr / 4))) * track.width + 0.5;
-  const double dm_error = std::min<double>(track.width / plan.dispersion.share_across(track.channels), plan.chunk);
+  const double dm_error =
+      std::min<double>(track.width / plan.dispersion.share_across(track.channels), plan.chunk);
   return std::max(track.time_at(share) + tail + 3 * track.width + dm_error, kWarmUpWidths * track.width);
 }
 

@@ -83,20 +83,27 @@ void PulseSifter::place(const Pulse& pulse) {
 }
 
 std::vector<Burst> PulseSifter::add(ChunkPulses news) {
-  // A returned burst is remembered for this many more chunks. A fit that comes later still gives a second
-  // candidate. This value is a judgement, not a measurement.
+  // A returned burst is remembered for this many more chunks, after the last in which a seed awaited it. A
+  // fit that comes later still gives a second candidate. This value is a judgement, not a measurement.
   constexpr Index kRememberedChunks = 2;
   std::erase_if(given_, [](const Held& old) { return old.chunks >= kRememberedChunks; });
-  for (Held& old : given_) ++old.chunks;
+  // Whether another beam has a seed on the burst's track, with over that share of its S/N.
+  const auto is_awaited = [&](const Burst& burst, double share) {
+    return std::ranges::any_of(news.waiting, [&](const Pulse& seed) {
+      return seed.snr > share * burst.strongest.snr && likeness(burst, seed) > 0;
+    });
+  };
+  for (Held& old : given_) old.chunks = is_awaited(old.burst, 0) ? 0 : old.chunks + 1;
   std::ranges::sort(news.found, {}, [&](const Pulse& pulse) { return rank(plan_.field, pulse); });
   for (const Pulse& pulse : news.found) place(pulse);
 
+  // A seed has at least about this share of its fit's S/N, as PulsePlan::seed_snr assumes. A weaker one could
+  // not give the burst its values, so it is not waited for.
+  constexpr double kMayOutrank = 2.0 / 3;
   std::vector<Burst> bursts;
   const double longest_hold = 2 + plan_.max_fit_delay / plan_.chunk;
   for (Held& held : std::exchange(open_, {})) {
-    const bool awaited =
-        std::ranges::any_of(news.waiting, [&](const Pulse& seed) { return likeness(held.burst, seed) > 0; });
-    if (awaited && static_cast<double>(++held.chunks) < longest_hold) {
+    if (is_awaited(held.burst, kMayOutrank) && static_cast<double>(++held.chunks) < longest_hold) {
       open_.push_back(std::move(held));
       continue;
     }

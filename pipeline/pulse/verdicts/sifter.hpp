@@ -26,8 +26,8 @@ class PulseSifter {
 
   // Takes the pulses of the next chunk, from all beams together. Returns the bursts that are complete, in
   // order of time. A burst is held back while another beam has a seed on its track that is still to be
-  // fitted, for at most the longest dispersion delay and two chunks. Only the beams that fitted a burst have
-  // their sightings yet.
+  // fitted and may prove the stronger, for at most the longest dispersion delay and two chunks. Only the
+  // beams that fitted a burst have their sightings yet.
   std::vector<Burst> add(ChunkPulses news);
 
  private:
