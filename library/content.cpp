@@ -1,8 +1,12 @@
 #include "library/content.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include "io/formats/hdf5_source.hpp"
 #include "io/logs/output_folder.hpp"
 #include "pipeline/core/errors.hpp"
+#include "pipeline/core/thread_pool.hpp"
+#include "pipeline/graph/slots.hpp"
 
 namespace beamsift {
 namespace {
@@ -44,6 +48,24 @@ void read_content(const Inputs& inputs, io::Observation& observation, ThreadPool
         source->header(), source->header().spectra,
         [&](Region region, Rows out) { return source->read(region, out, pool).empty(); });
   }
+}
+
+std::jthread read_content_ahead(std::vector<std::filesystem::path> files, int threads,
+                                io::OutputFolder& cache) {
+  return std::jthread([files = std::move(files), threads, &cache](const std::stop_token& stop) {
+    const auto step = [&] {
+      if (stop.stop_requested()) throw Aborted();
+    };
+    try {
+      ThreadPool pool(threads);
+      for (const std::filesystem::path& file : files) {
+        step();
+        if (std::filesystem::is_regular_file(file)) content_of(file, io::FileStamp(file), pool, step, &cache);
+      }
+    } catch (const std::exception& error) {
+      spdlog::debug("reading ahead has ended: {}", error.what());
+    }
+  });
 }
 
 // A file that was renamed, removed or replaced by a rename was still read whole, since it stayed open.

@@ -57,6 +57,8 @@ std::unique_ptr<Backend> make_gpu_backend([[maybe_unused]] const std::vector<int
 #endif
 }
 
+void connect_gpu_widely() { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0); }
+
 int thread_count(Index requested) {
   if (requested > 0) return static_cast<int>(requested);
   cpu_set_t allowed;

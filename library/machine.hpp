@@ -15,6 +15,12 @@ namespace beamsift {
 std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& cards = {0},
                                           ResidencyKind residency = ResidencyKind::explicit_copies);
 
+// CUDA feeds all of a process's streams to a card through 8 connections, so a fit's brief kernel may wait
+// behind another stream's long ones. This asks for the most connections, unless the user has said how many.
+// They add half a second to the start, which only a long run earns back. Call it before the first Machine is
+// made, and before other threads are started.
+void connect_gpu_widely();
+
 // Returns `requested`, or if that is 0 the number of cores that this process may use.
 int thread_count(Index requested);
 

@@ -286,6 +286,7 @@ std::string as_text(const io::Json& result) {
 
 int bench(const config::Config& config, const BenchOptions& options) {
   const std::vector<std::string> names = choose_workloads(options.workloads);
+  connect_gpu_widely();
   Machine machine(config);
   int status = kDone;
   for (const std::string& name : names) {

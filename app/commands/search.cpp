@@ -8,6 +8,7 @@
 #include "io/merge/shards.hpp"
 #include "io/products/tables.hpp"
 #include "io/voltage/open_voltages.hpp"
+#include "library/content.hpp"
 #include "pipeline/core/errors.hpp"
 
 namespace beamsift::app {
@@ -47,7 +48,10 @@ int search(const config::Config& config, const Paths& files, Grouping grouping, 
   // The mark is written before the machine is made, so that merge knows of a shard that cannot open its GPU.
   std::optional<io::ShardMark> mark;
   if (given) mark.emplace(config.output, shard, groups, grouping == Grouping::consecutive, config.search);
+  std::jthread reading = read_content_ahead(groups.empty() || given ? Paths{} : groups.front(),
+                                            thread_count(config.threads), output);
   Machine machine(config);
+  reading = {};
   Job job{.settings = config.search, .retry = true, .join = config.join, .show = show};
   std::atomic<int> status = kDone;
   const auto note = [&](io::Status outcome) {

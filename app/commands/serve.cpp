@@ -40,6 +40,7 @@ int serve(const config::Config& config, const std::function<config::Config()>& r
   // Blocks of this size or more go back to the system when they are freed. Left to itself, malloc raises the
   // threshold, and each thread's arena then keeps the large blocks of past observations.
   mallopt(M_MMAP_THRESHOLD, kMebibyte);
+  connect_gpu_widely();
   io::asio::io_context events;
   // The signals are caught first, so that one that comes during a slow start is answered afterwards.
   io::asio::signal_set signals(events, SIGTERM, SIGINT, SIGHUP);

@@ -71,10 +71,6 @@ class GpuBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(std::vector<int> cards, ResidencyKind residency) {
-  // By default CUDA feeds all streams to a card through 8 channels, so a fit's brief kernel may wait behind
-  // another stream's long ones. This has no effect once the process has started CUDA, and the user's own
-  // value stands.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess)
     throw DeviceError(fmt::format("no usable GPU: {} ({})", cudaGetErrorString(status), driver_note()));
