@@ -145,6 +145,13 @@ TEST_CASE("the compact history holds each sample on the level of its age", "[bac
         CAPTURE(erases, level);
         const auto same = [](SeriesSample a, SeriesSample b) { return a.sum == b.sum && a.count == b.count; };
         CHECK(std::ranges::equal(fed.series(level, channels, times, delay), expected, same));
+        // A GPU reads only as much as a short series needs.
+        for (Index length = 1; length < kSeriesSection; ++length) {
+          const Index first = times.size() - 2001 - random.integer(0, 8000 >> level);
+          REQUIRE(std::ranges::equal(
+              fed.series(level, channels, Range{0, length}.shifted(times.begin + first), delay),
+              std::span(expected).subspan(first, length), same));
+        }
       }
     }
   });
