@@ -76,8 +76,8 @@ class SeriesBatch {
   std::vector<SeriesSample> sum(PulseEngine& engine) const;
 
   std::vector<SeriesRequest> requests_;
-  std::vector<std::pair<std::size_t, Range>>
-      hidden_;  // the few requests that have hidden channels, with those
+  // The few requests that have hidden channels, each with those channels.
+  std::vector<std::pair<std::size_t, Range>> hidden_;
   std::vector<Index> part_ends_;
 };
 

@@ -19,4 +19,9 @@ inline Blip blip_of(const Dispersion& dispersion, const PulseTrack& track) {
   return {track.time_at(dispersion.mean_share(track.channels)), track.width, track.channels};
 }
 
+// Whether a pulse in a few channels fits better than one from the sky does.
+inline bool lost_to_narrowband(const Pulse& pulse) {
+  return pulse.evidence < 0 && pulse.rival == Rival::narrowband;
+}
+
 }  // namespace beamsift

@@ -184,9 +184,8 @@ std::vector<PulseFit> fit_pulses(PulseEngine& engine, std::span<const Pulse> see
                          }),
                          1);
   weigh_evidence(trials, passed, recent);
-  const Fits narrow = passed_and([](const Pulse& pulse) {
-    return pulse.evidence < 0 && pulse.rival == Rival::narrowband && pulse.track.delay > 0;
-  });
+  const Fits narrow =
+      passed_and([](const Pulse& pulse) { return lost_to_narrowband(pulse) && pulse.track.delay > 0; });
   for (PulseFit* fit : try_without_dispersion(trials, narrow, kNarrowbandShare)) {
     fit->pulse.arrival.time = fit->pulse.track.time;
     fit->pulse.arrival.delay = 0;

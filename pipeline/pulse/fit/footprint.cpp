@@ -1,5 +1,7 @@
 #include "pipeline/pulse/fit/footprint.hpp"
 
+#include "pipeline/pulse/fit/evidence.hpp"
+
 namespace beamsift {
 namespace {
 
@@ -72,7 +74,7 @@ PulseTrack footprint(const PulsePlan& plan, const Pulse& pulse) {
   const PulseTrack& track = pulse.track;
   const double ahead = pulse.ahead.spectra + (pulse.ahead.parted ? 0 : 0.5);
   const double behind = pulse.behind.spectra + (pulse.behind.parted ? 0 : 0.5);
-  const bool narrow = pulse.remnant || (pulse.evidence < 0 && pulse.rival == Rival::narrowband);
+  const bool narrow = pulse.remnant || lost_to_narrowband(pulse);
   return {
       track.time + (behind - ahead) / 2, track.delay, ahead + behind,
       track.channels.widened(narrow ? track.channels.size() / 2 : plan.header.channels).within(plan.band())};

@@ -220,8 +220,7 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     // To hide channels costs S/N. It is worth that if the fit cannot wait again, or if the light in them may
     // have made it look narrowband.
     const auto is_spoilt = [&] {
-      return (fit.evidence < 0 && fit.rival == Rival::narrowband) ||
-             (origin.refits + 1 == kMostRefits && is_outshone_later(beam, fit));
+      return lost_to_narrowband(fit) || (origin.refits + 1 == kMostRefits && is_outshone_later(beam, fit));
     };
     if (passes(plan_, fit)) beam.bets = 0;
     // If a bet is lost, the early seed goes back to wait its turn.
