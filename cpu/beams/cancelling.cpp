@@ -25,7 +25,8 @@ HWY_FLATTEN void pose_system(const Cancelling cancelling, Index system) {
 }
 
 HWY_FLATTEN void subtract_system(const Cancelling cancelling, Index system) {
-  subtract_prediction(cancelling, system, 0, 1, std::identity{});
+  float cache[kPatchSamples];
+  subtract_prediction(cancelling, system, 0, 1, cache, std::identity{});
 }
 
 }  // namespace beamsift::cpu::HWY_NAMESPACE

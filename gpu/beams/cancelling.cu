@@ -12,45 +12,61 @@ namespace {
 // to wait for an empty multiprocessor.
 constexpr int kCorrelateWarps = 4;
 
-// Block p takes patch p. Thread t takes the patch's columns t, t + 128 and so on, and holds its own 160 sums
-// of the covariance matrix's lower triangle in registers. The block adds them up, and thread 0 writes the
-// matrix and the summary.
-__global__ void correlate_kernel(Cancelling cancelling) {
-  // Sums take turns in the two rows, so that one barrier is enough for each.
-  __shared__ float partial[2][kCorrelateWarps];
-  const auto thread = static_cast<int>(threadIdx.x);
-  int row = 0;
-  correlate_patch(cancelling, blockIdx.x, thread, kCorrelateWarps * kWarpThreads, [&](float value) {
+// The total of a value over a block of `Warps` warps, all of whose threads must call it.
+template <int Warps>
+struct BlockTotal {
+  __device__ float operator()(float value) const {
+    // Sums take turns in the two rows, so that one barrier is enough for each.
+    __shared__ float partial[2][Warps];
     row ^= 1;
     value = warp_sum(value);
-    if (lane_index() == 0) partial[row][thread / kWarpThreads] = value;
+    if (lane_index() == 0) partial[row][threadIdx.x / kWarpThreads] = value;
     __syncthreads();
     float total = 0;
     for (const float part : partial[row]) total += part;
     return total;
-  });
+  }
+
+  mutable int row = 0;
+};
+
+// Block p takes patch p. Thread t takes the patch's columns t, t + 128 and so on, and holds its own 160 sums
+// of the covariance matrix's lower triangle in registers. The block adds them up, and thread 0 writes the
+// matrix and the summary.
+__global__ void correlate_kernel(Cancelling cancelling) {
+  correlate_patch(cancelling, blockIdx.x, static_cast<int>(threadIdx.x), kCorrelateWarps * kWarpThreads,
+                  BlockTotal<kCorrelateWarps>{});
 }
 
-// Block p takes patch p. Thread t takes its columns t, t + 256 and so on, and holds the 16 references'
-// samples of one place at a time.
+// Patches are few, so this many blocks share one. A thread holds the 16 references' samples of one place at a
+// time.
+constexpr int kAverageBlocks = 8;
+
 __global__ void average_kernel(Cancelling cancelling) {
-  average_patch(cancelling, blockIdx.x, static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x));
+  constexpr int kThreads = kAverageBlocks * kBlockThreads;
+  average_patch(cancelling, thread_index() / kThreads, static_cast<int>(thread_index() % kThreads), kThreads);
 }
 
-// Warp s takes system s, which is one beam in one patch. Lane l takes columns l, l + 32 and so on, and holds
-// its own 16 sums of the beam times a reference. The warp adds them up, and lane 0 writes the system.
+// The system that a block takes, which is one beam in one patch. Neighbouring blocks have the same patch, so
+// they find its references in the cache.
+__device__ Index own_system(const Cancelling& cancelling) {
+  const auto targets = static_cast<unsigned>(cancelling.targets.size());
+  return Index{blockIdx.x % targets} * cancelling.active_count + blockIdx.x / targets;
+}
+
+// Thread t takes columns t, t + 256 and so on, and holds its own 16 sums of the beam times a reference. The
+// block adds them up, and thread 0 writes the system.
 __global__ void pose_kernel(Cancelling cancelling) {
-  if (warp_index() >= cancelling.system_count()) return;
-  pose_prediction(cancelling, warp_index(), lane_index(), kWarpThreads,
-                  [](float value) { return warp_sum(value); });
+  pose_prediction(cancelling, own_system(cancelling), static_cast<int>(threadIdx.x), kBlockThreads,
+                  BlockTotal<kBlockWarps>{});
 }
 
-// Warp s takes system s. Every lane holds all 16 weights, and lane l takes columns l, l + 32 and so on. The
-// warp passes over the patch twice to measure the residual's variance, and once more to write the residual.
-__global__ void subtract_kernel(Cancelling cancelling) {
-  if (warp_index() >= cancelling.system_count()) return;
-  subtract_prediction(cancelling, warp_index(), lane_index(), kWarpThreads,
-                      [](float value) { return warp_sum(value); });
+// Every thread holds all 16 weights, and thread t takes columns t, t + 256 and so on. The block passes over
+// the patch twice to measure the residual's variance, and once more to write the residual.
+__global__ void __launch_bounds__(kBlockThreads, 3) subtract_kernel(Cancelling cancelling) {
+  __shared__ float cache[kPatchSamples];
+  subtract_prediction(cancelling, own_system(cancelling), static_cast<int>(threadIdx.x), kBlockThreads, cache,
+                      BlockTotal<kBlockWarps>{});
 }
 
 }  // namespace
@@ -58,15 +74,15 @@ __global__ void subtract_kernel(Cancelling cancelling) {
 void GpuBeamKernels::compare_references(const Cancelling& cancelling) {
   const Index patches = cancelling.beams.patches();
   launch(target_, Blocks{patches, kCorrelateWarps * kWarpThreads}, correlate_kernel, cancelling);
-  launch(target_, Blocks{patches}, average_kernel, cancelling);
+  launch(target_, Blocks{patches * kAverageBlocks}, average_kernel, cancelling);
 }
 
 void GpuBeamKernels::pose_predictions(const Cancelling& cancelling) {
-  launch(target_, cancelling.system_count() * kWarpThreads, pose_kernel, cancelling);
+  launch(target_, Blocks{cancelling.system_count()}, pose_kernel, cancelling);
 }
 
 void GpuBeamKernels::subtract_predictions(const Cancelling& cancelling) {
-  launch(target_, cancelling.system_count() * kWarpThreads, subtract_kernel, cancelling);
+  launch(target_, Blocks{cancelling.system_count()}, subtract_kernel, cancelling);
 }
 
 }  // namespace beamsift::gpu

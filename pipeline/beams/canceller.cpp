@@ -43,6 +43,12 @@ void Canceller::train(const Stack& beams, CancelReport& report) {
   void* const kept_samples = cancelling_.kept.samples;
   cancelling_.beams = cancelling_.kept = beams;
   cancelling_.kept.samples = kept_samples;
+  for (int i = 0; i < kReferences; ++i) {
+    const int own = i < cancelling_.reference_count ? i : 0;
+    cancelling_.starts[0][i] = beams.bytes(cancelling_.references[own]);
+    cancelling_.starts[1][i] = beams.bytes(own);
+    cancelling_.in_use[i] = own == i ? 1 : 0;
+  }
   kernels_->compare_references(cancelling_);
 
   std::vector<int> active;

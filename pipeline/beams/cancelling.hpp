@@ -36,6 +36,10 @@ struct Cancelling {
   Stack beams;                  // changed in place
   int references[kReferences];  // the index of each reference in `beams`
   int reference_count;
+  // Where each reference starts in `beams` and in `kept`, in bytes, and 1. Those past the count have the
+  // first one's starts, and 0.
+  Index starts[2][kReferences];
+  float in_use[kReferences];
   int mean;    // the beam of `beams` that receives the references' mean
   float clip;  // in standard deviations; a place is not trained on if any reference exceeds it
   Stack kept;  // a copy of the references' active patches from before cancelling; beam i is reference i

@@ -11,8 +11,11 @@
 // Each of these is shared among `step` threads. A thread passes its own `offset`, from 0, and takes that
 // column of the patch and every `step`-th after it. total(value) returns the sum of a value over those
 // threads, so all of them must reach each call of it. The thread with offset 0 writes the results that belong
-// to the whole patch. On a GPU the threads are a block for a patch, and a warp for a system; on the CPU there
+// to the whole patch. On a GPU the threads are a block; on the CPU there
 // is one thread, and total() is the identity.
+
+#include <cstddef>
+#include <type_traits>
 
 #include "pipeline/beams/cancelling.hpp"
 
@@ -62,30 +65,34 @@ struct ReferenceSamples {
   // Reads the copy from before cancelling if `kept` is true, and otherwise the stack of beams.
   BEAMSIFT_KERNEL ReferenceSamples(const Cancelling& cancelling, Index place, bool kept) {
     const Stack& stack = kept ? cancelling.kept : cancelling.beams;
-    // The loop has no branch, so a GPU starts all the loads before it waits for the first.
-    const auto load = [&](const auto* samples) {
-      for (int i = 0; i < kReferences; ++i) {
-        const int used = i < cancelling.reference_count ? i : 0;
-        values[i] = Stack::sigmas_of(
-            samples[(kept ? used : cancelling.references[used]) * stack.beam_samples + place]);
-      }
-    };
+    const Index* starts = cancelling.starts[kept ? 1 : 0];
     if (stack.packed) {
-      load(static_cast<const std::int16_t*>(stack.samples));
+      read(cancelling, static_cast<const std::int16_t*>(stack.samples) + place, starts);
     } else {
-      load(static_cast<const float*>(stack.samples));
+      read(cancelling, static_cast<const float*>(stack.samples) + place, starts);
     }
+  }
+
+  template <class Sample>
+  BEAMSIFT_KERNEL void read(const Cancelling& cancelling, const Sample* samples, const Index* starts) {
+    constexpr bool kPacked = sizeof(Sample) == sizeof(std::int16_t);
+    // The loop has no branch, so a GPU starts all the loads before it waits for the first.
+    std::conditional_t<kPacked, int, float> own[kReferences];
+    for (int i = 0; i < kReferences; ++i)
+      own[i] = *reinterpret_cast<const Sample*>(reinterpret_cast<const std::byte*>(samples) + starts[i]);
     for (int i = 0; i < kReferences; ++i) {
-      const float sample = i < cancelling.reference_count ? values[i] : NAN;
-      values[i] = std::isnan(sample) ? 0 : sample;
-      present += std::isnan(sample) ? 0 : 1;
-      outliers += fabsf(sample) > cancelling.clip ? 1 : 0;
+      const bool absent = kPacked ? own[i] == kAbsent : std::isnan(static_cast<float>(own[i]));
+      const float weight = absent ? 0 : cancelling.in_use[i];
+      values[i] = weight * (kPacked ? static_cast<float>(own[i]) * (1.0F / kHistorySigma)
+                                    : (absent ? 0 : static_cast<float>(own[i])));
+      present += weight > 0 ? 1 : 0;
+      outlier |= fabsf(values[i]) > cancelling.clip ? 1 : 0;
     }
   }
 
   // Whether the weights are fitted to this place. The choice ignores the predicted beam, so it does not bias
   // them.
-  BEAMSIFT_KERNEL bool trainable() const { return present > 0 && outliers == 0; }
+  BEAMSIFT_KERNEL bool trainable() const { return present > 0 && outlier == 0; }
 
   BEAMSIFT_KERNEL float sum() const {
     float total = 0;
@@ -94,8 +101,8 @@ struct ReferenceSamples {
   }
 
   float values[kReferences];
-  int present = 0;   // references that have a sample
-  int outliers = 0;  // references whose sample is beyond the clip
+  int present = 0;  // references that have a sample
+  int outlier = 0;  // 1 if any sample is beyond the clip
 };
 
 // Finds the dead and copied references, and decides whether the patch is active. `covariance` is
@@ -245,10 +252,11 @@ BEAMSIFT_KERNEL inline void pose_prediction(const Cancelling& cancelling, Index 
 
 // Subtracts one solved system's prediction from its beam, and scales the rest to unit noise. Leaves the beam
 // unchanged if the system was singular, if the variance would hardly fall, or if it would fall so far that
-// the beam must be a copy.
+// the beam must be a copy. It passes over the patch three times, so it keeps up to kPatchSamples residuals in
+// `cache`, which the threads share.
 template <class Total>
 BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, Index system, int offset,
-                                                int step, const Total& total) {
+                                                int step, float* cache, const Total& total) {
   const Index beam = cancelling.targets.begin + system / cancelling.active_count;
   const Index patch = cancelling.active[system % cancelling.active_count];
   float weights[kReferences];
@@ -260,6 +268,18 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
     for (int i = 0; i < kReferences; ++i) left -= weights[i] * samples.values[i];
     return left;
   };
+  bool cached = false;
+  // Calls visit(place, residual) for each of the thread's places.
+  const auto for_each_residual = [&](const auto& visit) {
+    Index next = offset;
+    cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
+      const float left = cached && next < kPatchSamples ? cache[next] : residual(place);
+      if (!cached && next < kPatchSamples) cache[next] = left;
+      next += step;
+      visit(place, left);
+    });
+    cached = true;
+  };
 
   // The residual's variance is clipped twice. The first clip is set by the variance with the interference in
   // it, so it lets through signals that the second clip can leave out.
@@ -269,8 +289,7 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
     const float limit = cancelling.clip * sqrtf(variance);
     float squares = 0;
     float count = 0;
-    cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
-      const float left = residual(place);
+    for_each_residual([&](Index, float left) {
       squares += fabsf(left) < limit ? left * left : 0;
       count += fabsf(left) < limit ? 1 : 0;
     });
@@ -285,8 +304,7 @@ BEAMSIFT_KERNEL inline void subtract_prediction(const Cancelling& cancelling, In
   if (!gains || cancelling.singular[system] != 0) return;
   const float gain = 1 / sqrtf(variance);
   if (offset == 0) cancelling.predictions[system].gain = gain;
-  cancelling.beams.for_each_place(
-      patch, offset, step, [&](Index place) { cancelling.beams.put(beam, place, residual(place) * gain); });
+  for_each_residual([&](Index place, float left) { cancelling.beams.put(beam, place, left * gain); });
 }
 
 }  // namespace beamsift
