@@ -10,6 +10,10 @@
 #include "pipeline/injection/simulated_header.hpp"
 #include "pipeline/samples/noise.hpp"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace beamsift {
 namespace {
 
@@ -206,6 +210,25 @@ std::vector<Gap> PulseSource::read(Region region, Rows out, ThreadPool& pool) {
   return {};
 }
 
+namespace {
+
+// A plain copy would first read what it overwrites, which halves the rate at which the host's memory is
+// filled.
+void write_past_cache(std::span<const std::uint8_t> bytes, std::byte* out) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  constexpr std::size_t kStep = sizeof(__m128i);
+  for (; reinterpret_cast<std::uintptr_t>(out) % kStep == 0 && done + kStep <= bytes.size(); done += kStep) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(out + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(&bytes[done])));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(out + done, bytes.data() + done, bytes.size() - done);
+}
+
+}  // namespace
+
 Index RepeatingPulseSource::first_noise(Index spectrum) const {
   return static_cast<Index>(spectrum_seed(scene_.seed, spectrum) % kRepeatingStarts);
 }
@@ -233,10 +256,12 @@ std::vector<Gap> RepeatingPulseSource::read(Region region, Rows out, ThreadPool&
   const std::vector<std::uint8_t>& noise = noise_->repeating_bytes();
   pool.for_each(region.spectra.size(), 128, [&](Index i) {
     const Index spectrum = region.spectra.begin + i;
-    auto* row = reinterpret_cast<std::uint8_t*>(out[i]);
-    std::copy_n(&noise[first_noise(spectrum)], scene_.header.channels, row);
+    thread_local std::vector<std::uint8_t> row;
+    const auto first = noise.begin() + first_noise(spectrum);
+    row.assign(first, first + scene_.header.channels);
     for (const auto& [column, counts] : changes_[spectrum])
       row[column] = static_cast<std::uint8_t>(std::min(row[column] + counts, 255));
+    write_past_cache(row, out[i]);
   });
   return {};
 }
