@@ -52,6 +52,7 @@ void read_content(const Inputs& inputs, io::Observation& observation, ThreadPool
 
 std::jthread read_content_ahead(std::vector<std::filesystem::path> files, int threads,
                                 io::OutputFolder& cache) {
+  if (files.empty()) return {};
   return std::jthread([files = std::move(files), threads, &cache](const std::stop_token& stop) {
     const auto step = [&] {
       if (stop.stop_requested()) throw Aborted();
