@@ -33,37 +33,17 @@ constexpr int kLineBytes = 64;
 constexpr hn::CappedTag<std::uint8_t, kLineBytes> kBytes;
 constexpr hn::CappedTag<std::int16_t, kLineBytes / 2> kWords;
 
-// value_of() of some of the history's codes, without its last kInputShift bits. That is
-// (16 + mantissa) * 2^exponent - 16, with the code's sign.
-HWY_INLINE void decode_channel(const Code* codes, Index count, std::int16_t* out) {
-  static_assert(kCodeBias >> kInputShift == 16 && kCodeShift == 23 - 4);
-  const hn::Rebind<Code, decltype(kWords)> bytes;
-  const auto sixteen = hn::Set(kWords, 16);
-  for (Index i = 0; i < count; i += static_cast<Index>(hn::Lanes(kWords))) {
-    const auto code = hn::PromoteTo(kWords, hn::LoadU(bytes, codes + i));
-    const auto size = hn::Abs(code);
-    auto scaled = hn::Or(hn::And(size, hn::Set(kWords, 15)), sixteen);
-    scaled = hn::IfThenElse(hn::TestBit(size, sixteen), hn::ShiftLeft<1>(scaled), scaled);
-    scaled = hn::IfThenElse(hn::TestBit(size, hn::Set(kWords, 32)), hn::ShiftLeft<2>(scaled), scaled);
-    scaled = hn::IfThenElse(hn::TestBit(size, hn::Set(kWords, 64)), hn::ShiftLeft<4>(scaled), scaled);
-    const auto negative = hn::Lt(code, hn::Zero(kWords));
-    hn::StoreU(hn::IfThenElse(negative, hn::Sub(sixteen, scaled), hn::Sub(scaled, sixteen)), kWords, out + i);
-  }
-}
-
 // For each section in order, call start_section(), and then add() for the batch's sums.
 class BatchSummer {
  public:
   HWY_INLINE BatchSummer(const SumStage& stage, Index beam, const SumBatch& batch)
-      : length(stage.history.chunk >> batch.level),
-        section(section_length(stage.history.chunk, batch.level)),
+      : length(stage.chunk >> batch.level),
+        section(section_length(stage.chunk, batch.level)),
         first_time(stage.first_spectrum >> batch.level),
         stage_(stage),
-        beam_(beam),
         batch_(batch),
         stretches_(stage.stretches + batch.first_stretch),
-        sources_(stage.sources(beam, batch)),
-        end_(stage.history.end >> batch.level),
+        rings_(stage.rings + beam * stage.beam_rings),
         pitch_(static_cast<int>(round_up(section + batch.spread, kLineBytes))) {
     const Term* terms = stage.terms + batch.first_term;
     for (int i = 0; i < batch.sums * batch.term_pitch(); ++i)
@@ -74,8 +54,7 @@ class BatchSummer {
   // `time` counts from the start of the chunk.
   HWY_INLINE void start_section(int time) {
     wide_.reset();
-    for (int i = 0; i < batch_.stretches; ++i)
-      batch_.reads_channels ? write_boxcars(i, time) : write_sums(i, time);
+    for (int i = 0; i < batch_.stretches; ++i) write_sums(i, time);
     next_time_ = time + section;
     prefetched_ = 0;
     any_wide_ = wide_.any();
@@ -85,8 +64,8 @@ class BatchSummer {
   }
 
   // The rings are too many and too short for the processor's own prefetcher to follow. This asks for the next
-  // section of this batch, or the first of the next batch. Call it with each sum's number in turn, so that
-  // the requests are spread over the additions.
+  // section of this batch, or the first of the next batch. Call it with rising numbers of sums, up to the
+  // last, so that the requests are spread over the additions.
   HWY_INLINE void prefetch(int sum) {
     const bool same = next_time_ < length;
     const SumBatch* batch = same ? &batch_ : &batch_ + 1;
@@ -95,7 +74,7 @@ class BatchSummer {
       const Stretch& stretch = stage_.stretches[batch->first_stretch + prefetched_];
       const int place = same ? wrapped(stretch.ring, places_[prefetched_] + next_time_ + stretch.spread)
                              : first_place(stretch, stage_.first_spectrum >> batch->level);
-      const std::int8_t* start = stage_.sources(beam_, *batch) + stretch.ring.start();
+      const SumCode* start = rings_ + stretch.ring.start();
       const int count = same ? section : section + stretch.spread;
       for (int i = 0; i <= count; i += kLineBytes)
         __builtin_prefetch(start + wrapped(stretch.ring, place + i), 0, 2);
@@ -174,9 +153,8 @@ class BatchSummer {
     odds = hn::Add(odds, hn::BitCast(words, hn::ShiftRight<8>(hn::BitCast(naturals, pair))));
   }
 
-  // A channel's stretch may reach back further than a short observation's history.
   static int first_place(const Stretch& stretch, Index time) {
-    return stretch.ring.place(time - std::min(stretch.back, stretch.ring.length));
+    return stretch.ring.place(time - stretch.back);
   }
 
   // Writes a stretch's values to both planes, or only to the first if they fit it.
@@ -204,7 +182,7 @@ class BatchSummer {
     const SumRing ring = stretches_[stretch].ring;
     const int count = section + stretches_[stretch].spread;
     const int place = wrapped(ring, places_[stretch] + time);
-    const auto* codes = reinterpret_cast<const std::uint8_t*>(sources_ + ring.start());
+    const SumCode* codes = rings_ + ring.start();
     std::uint8_t* const out = low_ + stretch * pitch_;
     auto bits = hn::Zero(kBytes);
     const auto copy = [&](const std::uint8_t* from, std::uint8_t* to, Index size) HWY_ATTR {
@@ -225,41 +203,10 @@ class BatchSummer {
     write_values(stretch, values, count);
   }
 
-  HWY_INLINE void write_boxcars(Index stretch, int time) {
-    const auto& [ring, back, spread] = stretches_[stretch];
-    const Range times = Range{0, section + spread}.shifted(first_time + time - back);
-    HWY_ALIGN std::int16_t padded[kLineBytes + kLongestStretch];
-    std::int16_t* const values = padded + kLineBytes;
-    const Range needed{times.begin - 2, times.end};
-    const Range held = needed.within({std::max<Index>(0, end_ - ring.length), end_});
-    if (held != needed) std::fill_n(values - 2, needed.size(), 0);
-    if (!held.empty()) {
-      const int place = ring.place(held.begin);
-      const Index ahead = std::min<Index>(held.size(), ring.length - place);
-      decode_channel(sources_ + ring.start() + place, ahead, values + (held.begin - times.begin));
-      decode_channel(sources_ + ring.start(), held.size() - ahead,
-                     values + (held.begin + ahead - times.begin));
-    }
-    HWY_ALIGN std::int16_t boxcars[kLongestStretch];
-    const auto limit = hn::Set(kWords, kSumLimit);
-    const Index count = std::clamp<Index>(end_ - times.begin, 0, times.size());
-    for (Index i = 0; i < count; i += static_cast<Index>(hn::Lanes(kWords))) {
-      auto sum = hn::Add(hn::Load(kWords, values + i), hn::LoadU(kWords, values + i - 1));
-      if (boxcar_of(batch_.level) > 2) sum = hn::Add(sum, hn::LoadU(kWords, values + i - 2));
-      hn::Store(hn::IfThenElseZero(hn::FirstN(kWords, std::min<Index>(count - i, kLineBytes)),
-                                   hn::Min(hn::Max(sum, hn::Neg(limit)), limit)),
-                kWords, boxcars + i);
-    }
-    if (count < times.size()) std::fill(boxcars + count, boxcars + round_up(times.size(), kLineBytes), 0);
-    write_values(stretch, boxcars, times.size());
-  }
-
   const SumStage& stage_;
-  Index beam_;
   const SumBatch& batch_;
   const Stretch* stretches_;
-  const std::int8_t* sources_;
-  Index end_;  // of the history
+  const SumCode* rings_;
   int pitch_;
   std::bitset<kBatchStretches> wide_;  // the stretches that reach the second plane
   bool any_wide_ = false;

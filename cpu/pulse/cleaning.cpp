@@ -137,10 +137,11 @@ HWY_INLINE void fit_mode(const Cleaning& cleaning, Index beam, Index channel, fl
   const int length = cleaning.slice_spectra();
   const float* modes = cleaning.modes + beam * cleaning.cleaned.chunk;
   ChannelScale& scale = cleaning.scales[beam * cleaning.cleaned.channels + channel];
-  ModeMultiple fit;
+  ModeParts fit;
   for (int slice = 0, time = 0; slice < kSlices; ++slice, time += length)
-    fit.add(cleaning, beam, channel, slice, sum_mode(samples + time, modes + time, length, scale.start));
-  const float multiple = scale.multiple = fit.value();
+    fit.add(mode_parts(cleaning, beam, channel, slice,
+                       sum_mode(samples + time, modes + time, length, scale.start)));
+  const float multiple = scale.multiple = fit.multiple();
   for (int time = 0; time < length * kSlices; ++time) samples[time] -= multiple * modes[time];
 }
 

@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -82,28 +83,40 @@ template <class Words>
 HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, const SumBatch& batch) {
   BatchSummer summer(search.stage, beam, batch);
   SumNoise* const noise = search.noise + beam * search.team_count + batch.first_team;
-  const float white = search.white_variance(beam, batch);
+  const int* const live = search.live + beam * kEighths;
+  const float white =
+      white_variance(batch.channel_variance, std::reduce(live + batch.first_eighth, live + batch.end_eighth));
+  const int stride = search.scout_stride(batch);
   HWY_ALIGN std::int16_t samples[kMaxSection];
 
   const auto keep = [&](auto even, auto odd, Index at)
                         HWY_ATTR { hn::StoreInterleaved2(even, odd, words, samples + at); };
   for (int time = 0; time < summer.length; time += summer.section) {
     summer.start_section(time);
-    for (int first = 0; first < batch.sums; first += kTeamSums) {
-      const int end = std::min(batch.sums, first + kTeamSums);
-      NoiseGate gate(noise[first / kTeamSums], white);
+    for (int team = 0; batch.team_edges[team] < batch.sums; ++team) {
+      const int first = batch.team_edges[team];
+      const int end = batch.team_edges[team + 1];
+      NoiseGate gate(noise[team], white);
       auto highest = hn::Set(words, kAbsent);
-      for (int sum = first; sum < end; ++sum) {
-        summer.prefetch(sum);
+      const int middle = (first + end) / 2;
+      const auto look_at = [&](int sum) HWY_ATTR {
         summer.add(words, sum, batch.terms, [&](auto even, auto odd, Index at) HWY_ATTR {
           highest = hn::Max(highest, hn::Max(even, odd));
-          if (sum == (first + end) / 2) keep(even, odd, at);
+          if (sum == middle) keep(even, odd, at);
         });
+      };
+      const auto passes = [&](int limit) HWY_ATTR {
+        return !hn::AllFalse(words, hn::Gt(highest, hn::Set(words, static_cast<std::int16_t>(limit))));
+      };
+      for (int sum = first + (middle - first) % stride; sum < end; sum += stride) {
+        summer.prefetch(std::min(sum + stride, end) - 1);
+        look_at(sum);
       }
-      noise[first / kTeamSums] = learn(gate, std::span(samples, summer.section), summer.first_time + time);
+      noise[team] = learn(gate, std::span(samples, summer.section), summer.first_time + time);
+      if (!passes(gate.threshold(search.scout_snr()))) continue;
+      for (int sum = first + (middle - first + 1) % 2; stride > 1 && sum < end; sum += 2) look_at(sum);
       const int threshold = gate.threshold(search.seed_snr);
-      if (hn::AllFalse(words, hn::Gt(highest, hn::Set(words, static_cast<std::int16_t>(threshold)))))
-        continue;
+      if (!passes(threshold)) continue;
       // Few sections have a peak, so those are summed again, and no sums need be kept.
       for (int sum = first; sum < end; ++sum) {
         summer.add(words, sum, batch.terms, keep);
@@ -120,7 +133,7 @@ HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, co
 // Calls `visit` with the widest vectors that the batch's sections fill.
 template <class Visitor>
 HWY_INLINE void with_vectors(const SumStage& stage, const SumBatch& batch, const Visitor& visit) {
-  if (section_length(stage.history.chunk, batch.level) >= kLineBytes) return visit(kWords);
+  if (section_length(stage.chunk, batch.level) >= kLineBytes) return visit(kWords);
   visit(hn::CappedTag<std::int16_t, kCellSize / 2>{});
 }
 
@@ -141,7 +154,7 @@ namespace {
 
 template <class Arguments, class Body>
 void for_each_batch(ThreadPool& pool, const SumStage& stage, const Arguments& arguments, Body body) {
-  pool.for_each(stage.history.beams * stage.batch_count, 8, [&](Index item) {
+  pool.for_each(stage.beams * stage.batch_count, 8, [&](Index item) {
     const SumBatch& batch = stage.batches[item % stage.batch_count];
     if (!stage.spent(batch)) body(arguments, item / stage.batch_count, batch);
   });

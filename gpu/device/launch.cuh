@@ -54,7 +54,7 @@ void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters.
   require_portable(blocks, reinterpret_cast<const void*>(kernel));
   cudaLaunchAttribute priority{};
   priority.id = cudaLaunchAttributePriority;
-  priority.val.priority = static_cast<int>(where.gives_way ? Pace::idle : blocks.pace);
+  priority.val.priority = static_cast<int>(blocks.pace);
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>(blocks.count);
   config.blockDim = blocks.threads;
@@ -99,6 +99,24 @@ void with_widest_word(Index bits, const Visitor& visit) {
 __device__ inline Index thread_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index warp_index() { return thread_index() / kWarpThreads; }
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWarpThreads; }
+// The warp's number in its block. The shuffle tells the compiler that the warp cannot diverge on it.
+__device__ inline int uniform_warp() {
+  return __shfl_sync(kWholeWarp, static_cast<int>(threadIdx.x) / kWarpThreads, 0);
+}
+
+// Keeps an address in the card's memory in registers. Otherwise the compiler may work it out again at every
+// use.
+template <class T>
+__device__ T* in_registers(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address) != 0);
+  return address;
+}
+
+// Starts to bring that memory into the card's shared cache.
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 // The sum of a value over the warp. All 32 lanes must call it, as they must warp_max() and warp_scan(). Every
 // lane gets exactly the same result, so a branch on it does not diverge.

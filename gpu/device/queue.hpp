@@ -18,7 +18,7 @@ class GpuQueue final : public DeviceQueue {
   GpuQueue(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
-  void give_way(bool gives) override { target_.gives_way = gives; }
+  void sleep_in_waits() override;
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
   void fetch(void* target, const void* source, Index bytes) override;
@@ -39,8 +39,8 @@ class GpuQueue final : public DeviceQueue {
   static constexpr Index kStagingBytes = 4 * kMebibyte;
   // Reserves up to kStagingBytes of the staging memory. If too little is left, it first waits for the stream.
   std::byte* stage(Index bytes);
-  // Waits for all queued work. The staging memory keeps its contents until the next call of stage().
-  void wait();
+  // The staging memory keeps its contents until the next call of stage().
+  void wait() override;
 
  private:
   static constexpr Index kStagingAlignment = 256;  // as from cudaMalloc
@@ -53,6 +53,7 @@ class GpuQueue final : public DeviceQueue {
   // these small arrays behind whole pages of samples.
   Allocation staging_;
   Index staged_bytes_ = 0;
+  Event alarm_;          // null if waits spin
   LaunchTarget target_;  // last, so that the stream is drained before the memory is freed
 };
 

@@ -14,15 +14,6 @@
 namespace beamsift::gpu {
 namespace {
 
-using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
-
-// A thread that waits for this event sleeps, and does not spin.
-Event make_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync), "creating an event");
-  return {event, cudaEventDestroy};
-}
-
 // CUDA makes a thread wait once about 30 copies are queued. So a thread of its own starts the transfers, and
 // the callers go on.
 class CudaMemoryRuntime final : public MemoryRuntime {
@@ -133,6 +124,12 @@ Stream make_stream(int card) {
   check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, static_cast<int>(Pace::urgent)),
         "creating a stream");
   return Stream(stream);
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync), "creating an event");
+  return Event(event);
 }
 
 Allocation allocate(int card, MemoryRuntime::Memory kind, Index bytes) {

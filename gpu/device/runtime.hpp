@@ -23,14 +23,21 @@ struct DestroyStream {
 // Owns a CUDA stream, and waits for its work before destroying it.
 using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 
+struct DestroyEvent {
+  void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
+};
+using Event = std::unique_ptr<CUevent_st, DestroyEvent>;
+// Makes an event on the current card. A thread that waits for it sleeps, and does not spin.
+Event make_event();
+
 // Makes `card` the calling thread's current card. A thread may serve several cards in turn, so code that
 // enters CUDA calls this first.
 void select(int card);
 
 // A kernel's priority, as CUDA counts it. The few bulk kernels, which fill the card for long, give way to the
 // urgent ones, for which a host thread is waiting. Those give way to the brief ones, which a thread waits for
-// dozens of times in a row. An idle kernel takes what all others leave.
-enum class Pace { idle = 0, bulk = -1, urgent = -2, brief = -3 };
+// dozens of times in a row.
+enum class Pace { bulk = -1, urgent = -2, brief = -3 };
 
 // Makes a stream that never waits for CUDA's default stream, and whose own priority is Pace::urgent.
 Stream make_stream(int card);
@@ -40,7 +47,6 @@ struct LaunchTarget {
   int card;
   int multiprocessors;
   Stream stream = make_stream(card);
-  bool gives_way = false;  // all its kernels have Pace::idle
 };
 
 // Allocates memory that is not initialised. Pinned memory is mapped, so kernels can read and write it in

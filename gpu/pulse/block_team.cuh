@@ -48,9 +48,7 @@ class BlockTeam {
     return value;
   }
 
-  __device__ void prefetch(const void* address) const {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-  }
+  __device__ void prefetch(const void* address) const { gpu::prefetch(address); }
   __device__ int take_place(int* counter) const { return atomicAdd(counter, 1); }
 
  private:

@@ -18,6 +18,19 @@ __device__ void add_whole_probe(SliceSums& sums, const Floats& probe) {
   for (int i = 0; i < kPaddingProbe; ++i) sums.add_distance(probe[i] - sums.pivot);
 }
 
+// The warps of a block take neighbouring channels of one beam. The last block of a beam may have too many.
+struct WarpChannel {
+  int beam;
+  int channel;
+};
+__host__ __device__ int blocks_of_beam(const Cleaning& cleaning) {
+  return (cleaning.cleaned.channels + kBlockWarps - 1) / kBlockWarps;
+}
+__device__ WarpChannel own_channel(const Cleaning& cleaning) {
+  const auto block = static_cast<int>(blockIdx.x);
+  return {block / blocks_of_beam(cleaning), block % blocks_of_beam(cleaning) * kBlockWarps + uniform_warp()};
+}
+
 // One warp measures one channel. Lanes 2 s and 2 s + 1 share slice s, and take its probes of kPaddingProbe
 // spectra in turn, so that together they read whole sectors of memory.
 template <class Sample>
@@ -26,10 +39,10 @@ class SliceLanes {
   using Probe = RowPiece<Sample, kPaddingProbe>;
   static_assert(2 * kSlices == kWarpThreads);
 
-  __device__ explicit SliceLanes(const Cleaning& cleaning)
-      : item(warp_index()),
-        beam(static_cast<int>(item) / cleaning.cleaned.channels),
-        channel(static_cast<int>(item) % cleaning.cleaned.channels),
+  __device__ SliceLanes(const Cleaning& cleaning, int its_beam, int its_channel)
+      : item(Index{its_beam} * cleaning.cleaned.channels + its_channel),
+        beam(its_beam),
+        channel(its_channel),
         slice(lane_index() / 2),
         cleaning_(cleaning) {}
 
@@ -57,28 +70,51 @@ class SliceLanes {
 
   // The common mode in a probe's spectra.
   __device__ RowPiece<float, kPaddingProbe> modes_from(int time) const {
-    return *reinterpret_cast<const RowPiece<float, kPaddingProbe>*>(
-        cleaning_.modes + Index{beam} * cleaning_.cleaned.chunk + time);
+    return *reinterpret_cast<const RowPiece<float, kPaddingProbe>*>(modes + time);
   }
 
-  // The SliceSums of the slice's samples that are under `limit`, once they have lost that multiple of the
-  // common mode. Both of the slice's lanes must call this, and both get the result.
-  template <bool HasMode>
-  __device__ SliceSums sums_below(float limit, float multiple) const {
-    SliceSums sums;
+  // Calls visit(samples, whole) for each of the lane's probes, once they have lost that multiple of the
+  // common mode. If `whole` is false, some may be NaN.
+  template <bool HasMode, class Visit>
+  __device__ void for_each_unpacked(float multiple, const Visit& visit) const {
     for_each_probe<1>([&](int time, const Probe& probe, std::uint32_t missing) {
       float samples[kPaddingProbe];
       probe.unpack(missing, samples);
       if constexpr (HasMode) {
-        const auto modes = modes_from(time);
+        const auto levels = modes_from(time);
 #pragma unroll
-        for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * modes[i];
-        if (sizeof(Sample) == 1 && missing == 0 && std::isinf(limit)) return add_whole_probe(sums, samples);
+        for (int i = 0; i < kPaddingProbe; ++i) samples[i] -= multiple * levels[i];
       }
-#pragma unroll
-      for (int i = 0; i < kPaddingProbe; ++i) sums.add(samples[i] < limit ? samples[i] : NAN);
+      visit(samples, sizeof(Sample) == 1 && missing == 0);
     });
-    return of_both(sums);
+  }
+
+  // The SliceSums of those samples in the slice. Both of the slice's lanes must call this, and both get the
+  // result.
+  template <bool HasMode>
+  __device__ SliceSums sums(float multiple) const {
+    SliceSums own;
+    for_each_unpacked<HasMode>(multiple, [&](const float(&samples)[kPaddingProbe], bool whole) {
+      if (HasMode && whole) return add_whole_probe(own, samples);
+#pragma unroll
+      for (const float sample : samples) own.add(sample);
+    });
+    return of_both(own);
+  }
+
+  // The same for the samples that are under `limit`, and without their extremes. With the limit as the pivot,
+  // the others and NaN need no test.
+  template <bool HasMode>
+  __device__ SliceSums sums_below(float limit, float multiple) const {
+    SliceSums own{limit};
+    for_each_unpacked<HasMode>(multiple, [&](const float(&samples)[kPaddingProbe], bool) {
+#pragma unroll
+      for (const float sample : samples) {
+        own.add_distance(fminf(sample - limit, 0));
+        if (sample < limit) ++own.count;
+      }
+    });
+    return of_both(own);
   }
 
   __device__ SliceSums of_both(const SliceSums& own) const {
@@ -87,8 +123,8 @@ class SliceLanes {
   }
 
   template <bool HasMode>
-  __device__ void write(const SliceSums& sums, float multiple) const {
-    const Slice own = sums.finish([&](float limit) { return sums_below<HasMode>(limit, multiple); });
+  __device__ void write(const SliceSums& all, float multiple) const {
+    const Slice own = all.finish([&](float limit) { return sums_below<HasMode>(limit, multiple); });
     if (lane_index() % 2 == 0) cleaning_.slices[cleaning_.slice_place(beam, slice, channel)] = own;
   }
 
@@ -96,6 +132,7 @@ class SliceLanes {
   const int beam;
   const int channel;
   const int slice;
+  const float* modes = nullptr;  // [spectrum]: the common mode, which need be right only in the lane's slice
 
  private:
   static constexpr int kApart = 2 * kPaddingProbe;
@@ -131,8 +168,9 @@ __device__ void add_whole_probe(SliceSums& sums, const RowPiece<std::uint8_t, kP
 template <class Sample>
 __global__ void slice_kernel(Cleaning cleaning) {
   using Probe = typename SliceLanes<Sample>::Probe;
-  if (warp_index() >= cleaning.channel_count()) return;
-  const SliceLanes<Sample> lanes(cleaning);
+  const auto [beam, channel] = own_channel(cleaning);
+  if (channel >= cleaning.cleaned.channels) return;
+  const SliceLanes<Sample> lanes(cleaning, beam, channel);
   SliceSums sums;
   bool holes = false;
   bool flat = false;
@@ -152,44 +190,58 @@ __global__ void slice_kernel(Cleaning cleaning) {
     holes = true;
   }
   const bool again = __ballot_sync(kWholeWarp, holes || isnan(sums.sum)) != 0;
-  lanes.template write<false>(again ? lanes.template sums_below<false>(INFINITY, 0) : lanes.of_both(sums), 0);
+  lanes.template write<false>(again ? lanes.template sums<false>(0) : lanes.of_both(sums), 0);
 }
 
 // Fits the common mode to a channel, and measures its slices without it.
 template <class Sample>
 __global__ void common_mode_kernel(Cleaning cleaning) {
   using Probe = typename SliceLanes<Sample>::Probe;
-  if (warp_index() >= cleaning.channel_count()) return;
-  const SliceLanes<Sample> lanes(cleaning);
-  if (!cleaning.has_mode(lanes.beam)) return;
+  // Each lane reads its own part of the mode, which is slow but in shared memory. With a gap after each
+  // slice, the lanes read different banks there.
+  constexpr int kSharedSpectra = 4096;
+  __shared__ uint4 shared_modes[kSharedSpectra / 4 + kSlices];
+  const auto [beam, channel] = own_channel(cleaning);
+  if (!cleaning.has_mode(beam)) return;
+  SliceLanes<Sample> lanes(cleaning, beam, channel);
+  lanes.modes = cleaning.modes + Index{beam} * cleaning.cleaned.chunk;
+  if (cleaning.cleaned.chunk <= kSharedSpectra) {
+    const int slice_bits = __ffs(cleaning.slice_spectra() / 4) - 1;
+    for (auto i = static_cast<int>(threadIdx.x); i < cleaning.cleaned.chunk / 4; i += kBlockThreads)
+      shared_modes[i + (i >> slice_bits)] = reinterpret_cast<const uint4*>(lanes.modes)[i];
+    lanes.modes = reinterpret_cast<const float*>(shared_modes + lanes.slice);
+    __syncthreads();
+  }
+  if (channel >= cleaning.cleaned.channels) return;
   const float start = cleaning.scales[lanes.item].start;
   ModeSums own;
   lanes.template for_each_probe<2>([&](int time, const Probe& probe, std::uint32_t missing) {
-    float samples[kPaddingProbe];
-    probe.unpack(missing, samples);
     const auto modes = lanes.modes_from(time);
     if (sizeof(Sample) == 1 && missing == 0) {
       own.count += kPaddingProbe;
 #pragma unroll
-      for (int i = 0; i < kPaddingProbe; ++i) own.add_present(samples[i] - start, modes[i]);
+      for (int i = 0; i < kPaddingProbe; ++i)
+        own.add_present(probe.raised(i) - (start + Probe::kRaise), modes[i]);
       return;
     }
+    float samples[kPaddingProbe];
+    probe.unpack(missing, samples);
 #pragma unroll
     for (int i = 0; i < kPaddingProbe; ++i) own.add(samples[i] - start, modes[i]);
   });
   const ModeSums other = of_partner_lane(own, 1);
-  ModeMultiple fit;
-  if (lane_index() % 2 == 0) {
-    fit.add(cleaning, lanes.beam, lanes.channel, lanes.slice,
-            {own.count + other.count, own.levels + other.levels, own.samples + other.samples,
-             own.squares + other.squares, own.products + other.products});
-  }
-  const float multiple = joined_over_warp(fit, [](ModeMultiple some, const ModeMultiple& more) {
-                           some.add(more);
-                           return some;
-                         }).value();
+  // Both lanes of a slice work out its fits, and then each adds up one kind over the slices.
+  const ModeParts parts =
+      mode_parts(cleaning, lanes.beam, lanes.channel, lanes.slice,
+                 {own.count + other.count, own.levels + other.levels, own.samples + other.samples,
+                  own.squares + other.squares, own.products + other.products});
+  ModeFit fit = lane_index() % 2 == 0 ? parts.all : parts.quiet;
+#pragma unroll
+  for (int mask = kWarpThreads / 2; mask > 1; mask /= 2) fit.add(of_partner_lane(fit, mask));
+  const ModeFit second = of_partner_lane(fit, 1);
+  const float multiple = (lane_index() % 2 == 0 ? ModeParts{fit, second} : ModeParts{second, fit}).multiple();
   if (lane_index() == 0) cleaning.scales[lanes.item].multiple = multiple;
-  lanes.template write<true>(lanes.template sums_below<true>(INFINITY, multiple), multiple);
+  lanes.template write<true>(lanes.template sums<true>(multiple), multiple);
 }
 
 // Each block judges one beam.
@@ -210,7 +262,7 @@ void GpuPulseKernels::measure_channels(const Cleaning& cleaning) {
   if (!cleaning.again || cleaning.any_mode) {
     cleaning.rows.with_type([&](auto zero) {
       using Sample = decltype(zero);
-      launch(target_, channels * kWarpThreads,
+      launch(target_, Blocks{Index{cleaning.cleaned.beams} * blocks_of_beam(cleaning)},
              cleaning.again ? common_mode_kernel<Sample> : slice_kernel<Sample>, cleaning);
     });
     run_step<follow_channel>(target_, cleaning, channels);

@@ -1,7 +1,7 @@
 #pragma once
 
 // What the GPU's kernels for pipeline/pulse/cleaning/ share: a launch for its steps, wide loads of a
-// channel's samples, and joins over a warp.
+// channel's samples, and exchanges within a warp.
 
 #include <cstring>
 
@@ -46,6 +46,16 @@ struct alignas(Count * sizeof(Sample) < 16 ? Count * sizeof(Sample) : 16) RowPie
     }
   }
 
+  // A sample plus kRaise. For a byte that takes one instruction, which puts it under the exponent of 256.
+  static constexpr float kRaise = sizeof(Sample) == 1 ? 256 : 0;
+  __device__ float raised(int i) const {
+    if constexpr (sizeof(Sample) > 1) return __uint_as_float(words[i]);
+    const unsigned weights = 0x8000U << i % 2 * 16;
+    const unsigned word = words[i / 4];
+    return __uint_as_float(i % 4 < 2 ? __dp2a_lo(weights, word, __float_as_uint(kRaise))
+                                     : __dp2a_hi(weights, word, __float_as_uint(kRaise)));
+  }
+
   // Gives the samples, with NaN for those whose bit of `missing` is set.
   __device__ void unpack(std::uint32_t missing, float (&samples)[Count]) const {
 #pragma unroll
@@ -67,14 +77,6 @@ __device__ T of_partner_lane(const T& value, int mask, unsigned lanes = kWholeWa
   T other;
   memcpy(static_cast<void*>(&other), words, sizeof(T));
   return other;
-}
-
-// Joins the values of all 32 lanes, and gives each the result. `join` must be commutative.
-template <class T, class Join>
-__device__ T joined_over_warp(T value, const Join& join) {
-#pragma unroll
-  for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) value = join(value, of_partner_lane(value, mask));
-  return value;
 }
 
 }  // namespace beamsift::gpu

@@ -15,20 +15,48 @@ constexpr int kScaledByLane = 8;
 constexpr int kScaledSpectra = kScaledByLane * kWarpThreads;
 static_assert(kBlockWarps == 2 * kEighthGroups && kScaledSpectra == kBlockThreads);
 
+// One sum for each spectrum of a strip, from each warp.
+template <class T>
+struct StripSums {
+  struct alignas(16) OfLane {
+    T at[kScaledByLane];
+  };
+  OfLane lanes[kBlockWarps][kWarpThreads];
+
+  __device__ T at(int warp, int spectrum) const {
+    return lanes[warp][spectrum / kScaledByLane].at[spectrum % kScaledByLane];
+  }
+};
+
+// Makes the missing samples 0, and takes them off the counts. Few are, so the counts can stay in shared
+// memory.
+__device__ void leave_out(unsigned missing, float (&sigmas)[kScaledByLane],
+                          StripSums<float>::OfLane& counts) {
+  StripSums<float>::OfLane left = counts;
+#pragma unroll
+  for (int i = 0; i < kScaledByLane; ++i) {
+    if ((missing >> i & 1) == 0) continue;
+    sigmas[i] = 0;
+    --left.at[i];
+  }
+  counts = left;
+}
+
 struct ScaledStrip {
   __device__ explicit ScaledStrip(const Cleaning& cleaning) {
-    const int strips = cleaning.cleaned.chunk / kScaledSpectra;
+    const int strips = cleaning.cleaned.chunk / kScaledSpectra;  // a power of two
     const auto block = static_cast<int>(blockIdx.x);
-    beam = block / strips / kEighths;
-    eighth = block / strips % kEighths;
+    const int part = block >> (__ffs(strips) - 1);
+    beam = part / kEighths;
+    eighth = part % kEighths;
     warp = static_cast<int>(threadIdx.x) / kWarpThreads;
-    first_time = block % strips * kScaledSpectra;
+    first_time = (block & (strips - 1)) * kScaledSpectra;
     time = first_time + lane_index() * kScaledByLane;
     first_row = Index{beam} * cleaning.cleaned.chunk + first_time;
   }
 
-  // Calls visit(channel, sigmas) for each of the warp's channels, with the lane's samples in standard
-  // deviations. `AnyMode` is Cleaning::any_mode.
+  // Calls visit(channel, sigmas, missing) for each of the warp's channels, with the lane's samples in
+  // standard deviations, and a bit for each that is missing. `AnyMode` is Cleaning::any_mode.
   //
   // The channels are loaded in batches, so that their loads overlap. Registers hold a batch's samples. Its
   // scales and its bits of `missing` are loaded by a few lanes each, and passed on through shared memory.
@@ -40,19 +68,18 @@ struct ScaledStrip {
     constexpr int kNotes = 3;
     __shared__ uint4 all_notes[kBlockWarps][kBatch * kNotes];
     uint4* notes = all_notes[warp];
-    float modes[kScaledByLane] = {};
-    if (AnyMode && cleaning.has_mode(beam)) {
-#pragma unroll
-      for (int i = 0; i < kScaledByLane; ++i)
-        modes[i] = cleaning.modes[Index{beam} * cleaning.cleaned.chunk + time + i];
-    }
-    const int slice = time / cleaning.slice_spectra();
+    RowPiece<float, kScaledByLane> modes{};
+    if (AnyMode && cleaning.has_mode(beam))
+      modes = *reinterpret_cast<const decltype(modes)*>(cleaning.modes + first_row + (time - first_time));
+    unsigned modeless = 0;
+    for (int i = 0; AnyMode && i < kScaledByLane; ++i) modeless |= isnan(modes[i]) ? 1U << i : 0;
+    const int slice = time >> (__ffs(cleaning.slice_spectra()) - 1);
     const Range own_channels = cleaning.half_group(eighth * kBlockWarps + warp);
     const auto end = static_cast<int>(own_channels.end);
     const int base = beam * cleaning.cleaned.channels;
     for (auto first = static_cast<int>(own_channels.begin); first < end; first += kBatch) {
       const int count = end - first < kBatch ? end - first : kBatch;
-      const Sample* samples = cleaning.rows.row<Sample>(base + first) + time;
+      const Sample* samples = in_registers(cleaning.rows.row<Sample>(base + first) + time);
       Piece pieces[kBatch];
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
@@ -72,16 +99,36 @@ struct ScaledStrip {
       for (int i = 0; i < kBatch; ++i) {
         if (i >= count) break;
         const uint4* own = notes + Index{i} * kNotes;
-        ChannelScale scale =
+        const ChannelScale scale =
             cleaning.scale_from(*reinterpret_cast<const ChannelScale*>(own), beam, first + i, slice, time);
-        if (!AnyMode) scale.multiple = 0;
+        // This is ChannelScale::apply(), with the gain in every factor.
+        const float start = scale.start + Piece::kRaise;
+        const float slope = -scale.slope * scale.gain;
+        const float multiple = -scale.multiple * scale.gain;
+        unsigned missing = reinterpret_cast<const std::uint8_t*>(own + 1)[lane_index()];
+        missing |=
+            isnan(AnyMode ? start + slope + multiple : start + slope) ? (1U << kScaledByLane) - 1 : modeless;
         float sigmas[kScaledByLane];
-        pieces[i].unpack(reinterpret_cast<const std::uint8_t*>(own + 1)[lane_index()], sigmas);
 #pragma unroll
-        for (int j = 0; j < kScaledByLane; ++j) sigmas[j] = scale.apply(sigmas[j], j, modes[j]);
-        visit(first + i, sigmas);
+        for (int j = 0; j < kScaledByLane; ++j) {
+          // A float may be far larger than its noise, so it loses its baseline before anything is rounded.
+          constexpr bool kFloats = sizeof(Sample) > 1;
+          float rest = fmaf(slope, static_cast<float>(j), kFloats ? 0 : -start * scale.gain);
+          if (AnyMode) rest = fmaf(multiple, modes[j], rest);
+          sigmas[j] = fmaf(kFloats ? pieces[i][j] - start : pieces[i].raised(j), scale.gain, rest);
+          if (kFloats && isnan(sigmas[j])) missing |= 1U << j;
+        }
+        visit(first + i, sigmas, missing);
       }
     }
+  }
+
+  // The lane's counts of samples if none is missing.
+  __device__ StripSums<float>::OfLane full_counts(const Cleaning& cleaning) const {
+    StripSums<float>::OfLane counts;
+    for (float& count : counts.at)
+      count = static_cast<float>(static_cast<int>(cleaning.half_group(eighth * kBlockWarps + warp).size()));
+    return counts;
   }
 
   int beam;
@@ -92,19 +139,6 @@ struct ScaledStrip {
   Index first_row;  // the strip's, counted through all beams
 };
 
-// One sum for each spectrum of a strip, from each warp.
-template <class T>
-struct StripSums {
-  struct alignas(16) OfLane {
-    T at[kScaledByLane];
-  };
-  OfLane lanes[kBlockWarps][kWarpThreads];
-
-  __device__ T at(int warp, int spectrum) const {
-    return lanes[warp][spectrum / kScaledByLane].at[spectrum % kScaledByLane];
-  }
-};
-
 // Writes the strip's sums of its eighth. At the end, thread t adds up the warps' sums of spectrum t.
 template <class Sample, bool AnyMode>
 __global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning cleaning) {
@@ -112,20 +146,20 @@ __global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning clean
   const ScaledStrip strip(cleaning);
   if (cleaning.skips(strip.beam)) return;
   StripSums<float>::OfLane sums{};
-  StripSums<float>::OfLane counts{};
   StripSums<float>::OfLane lows{};
-  strip.for_each_channel<Sample, AnyMode>(cleaning, [&](int, const float(&sigmas)[kScaledByLane]) {
+  auto& counts = shared[1].lanes[strip.warp][lane_index()];
+  counts = strip.full_counts(cleaning);
+  strip.for_each_channel<Sample, AnyMode>(cleaning,
+                                          [&](int, float(&sigmas)[kScaledByLane], unsigned missing) {
+                                            if (missing != 0) leave_out(missing, sigmas, counts);
 #pragma unroll
-    for (int i = 0; i < kScaledByLane; ++i) {
-      const float low = fminf(sigmas[i], 0);
-      lows.at[i] += low * low;
-      if (isnan(sigmas[i])) continue;
-      sums.at[i] += sigmas[i];
-      counts.at[i] += 1;
-    }
-  });
+                                            for (int i = 0; i < kScaledByLane; ++i) {
+                                              const float low = fminf(sigmas[i], 0);
+                                              lows.at[i] += low * low;
+                                              sums.at[i] += sigmas[i];
+                                            }
+                                          });
   shared[0].lanes[strip.warp][lane_index()] = sums;
-  shared[1].lanes[strip.warp][lane_index()] = counts;
   shared[2].lanes[strip.warp][lane_index()] = lows;
   __syncthreads();
   const auto total = [](const StripSums<float>& all) {
@@ -141,58 +175,79 @@ __global__ void __launch_bounds__(kBlockThreads, 3) eighth_kernel(Cleaning clean
 // spectrum t.
 template <class Sample, bool AnyMode>
 __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleaning) {
-  __shared__ StripSums<unsigned> all_sums;
+  __shared__ StripSums<int> all_sums;
   __shared__ StripSums<float> all_counts;
   const ScaledStrip strip(cleaning);
-  float weights[kScaledByLane];
-#pragma unroll
-  for (int i = 0; i < kScaledByLane; ++i) {
-    const Index row = strip.first_row + Index{lane_index()} * kScaledByLane + i;
-    weights[i] = cleaning.weights[row * kQuarters + strip.eighth / 2] * kHistorySigma;
-  }
-  // What follows is to_history(), without its conversions, which are slow. Adding kRounder rounds a float to
-  // a whole number, and leaves that in its low bits. The sums take all of the bits, and may wrap round; the
-  // bits of kRounder are subtracted at the end.
+  // What follows is to_history(), without its conversions, which are slow. A sample is first brought between
+  // 0 and 1, where a GPU clamps it at no cost. Adding kRounder then rounds a float to a whole number, and
+  // leaves that in its low bits.
+  constexpr float kSpan = 2 * kHistoryLimit;
   constexpr float kRounder = 1.5F * (1 << 23);
-  StripSums<unsigned>::OfLane sums{};
-  StripSums<float>::OfLane counts{};
-  // The sums before the present cell of the spike test, the channels that the cell still lacks, and a bit for
-  // each of the lane's spectra in which a cell has passed. This shift drops the bits of kRounder from a
-  // cell's sum.
-  constexpr int kRounderBits = 10;
-  StripSums<unsigned>::OfLane before{};
+  const auto* all_weights =
+      in_registers(cleaning.weights + (strip.first_row + Index{lane_index()} * kScaledByLane) * kQuarters +
+                   strip.eighth / 2);
+  float weights[kScaledByLane];
+  unsigned dropouts = 0;
+#pragma unroll
+  for (Index i = 0; i < kScaledByLane; ++i) {
+    const float weight = all_weights[i * kQuarters];
+    dropouts |= isnan(weight) ? 1U << i : 0;
+    weights[i] = isnan(weight) ? 0 : weight * (kHistorySigma / kSpan);
+  }
+  auto& counts = all_counts.lanes[strip.warp][lane_index()];
+  counts = strip.full_counts(cleaning);
+  // The sums of the whole cells of the spike test, and of the present cell. That takes all the bits of each
+  // float, so it starts with those of kRounder subtracted for each of its channels.
+  StripSums<int>::OfLane sums{};
+  unsigned cell[kScaledByLane];
+  const unsigned empty_cell = -(__float_as_uint(kRounder) * cleaning.spike_test.channels);
+  for (unsigned& sum : cell) sum = empty_cell;
   int lacking = cleaning.spike_test.channels;
-  unsigned spikes = 0;
-  strip.for_each_channel<Sample, AnyMode>(cleaning, [&](int channel, const float(&sigmas)[kScaledByLane]) {
-    unsigned samples[kScaledByLane];
+  unsigned spikes = 0;  // a bit for each of the lane's spectra in which a cell has passed
+  std::int16_t* const cleaned = in_registers(cleaning.cleaned.row(strip.beam, 0) + strip.time);
+  strip.for_each_channel<Sample, AnyMode>(
+      cleaning, [&](int channel, float(&sigmas)[kScaledByLane], unsigned missing) {
+        missing |= dropouts;
+        if (missing != 0) leave_out(missing, sigmas, counts);
+        unsigned bits[kScaledByLane];
 #pragma unroll
-    for (int i = 0; i < kScaledByLane; ++i) {
-      const float scaled = sigmas[i] * weights[i];
-      const unsigned bits = __float_as_uint(fminf(fmaxf(scaled, -kHistoryLimit), kHistoryLimit) + kRounder);
-      samples[i] = isnan(scaled) ? static_cast<std::uint16_t>(kAbsent) : bits;
-      if (isnan(scaled)) continue;
-      sums.at[i] += bits;
-      counts.at[i] += 1;
-    }
-    const auto pair = [&](int i) { return __byte_perm(samples[i], samples[i + 1], 0x5410); };
-    *reinterpret_cast<uint4*>(cleaning.cleaned.row(strip.beam, channel) + strip.time) = {pair(0), pair(2),
-                                                                                         pair(4), pair(6)};
-    if (--lacking > 0) return;
-    lacking = cleaning.spike_test.channels;
+        for (int i = 0; i < kScaledByLane; ++i) {
+          bits[i] = __float_as_uint(
+              fmaf(__saturatef(fmaf(sigmas[i], weights[i], 0.5F)), kSpan, kRounder - kHistoryLimit));
+          cell[i] += bits[i];
+        }
+        if (missing != 0) {
 #pragma unroll
-    for (int i = 0; i < kScaledByLane; ++i) {
-      const auto sum = static_cast<int>((sums.at[i] - before.at[i]) << kRounderBits);
-      spikes |= sum > cleaning.spike_test.limit << kRounderBits ? 1U << i : 0;
-    }
-    before = sums;
-  });
+          for (int i = 0; i < kScaledByLane; ++i)
+            bits[i] = (missing >> i & 1) != 0 ? static_cast<std::uint16_t>(kAbsent) : bits[i];
+        }
+        const auto pair = [&](int i) { return __byte_perm(bits[i], bits[i + 1], 0x5410); };
+        *reinterpret_cast<uint4*>(cleaned + Index{channel} * cleaning.cleaned.chunk) = {pair(0), pair(2),
+                                                                                        pair(4), pair(6)};
+        if (--lacking > 0) return;
+        lacking = cleaning.spike_test.channels;
+        int highest = 0;
+        for (const unsigned sum : cell) highest = max(highest, static_cast<int>(sum));
+        if (highest > cleaning.spike_test.limit) {
+#pragma unroll
+          for (int i = 0; i < kScaledByLane; ++i)
+            spikes |= static_cast<int>(cell[i]) > cleaning.spike_test.limit ? 1U << i : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < kScaledByLane; ++i) {
+          sums.at[i] += static_cast<int>(cell[i]);
+          cell[i] = empty_cell;
+        }
+      });
+#pragma unroll
+  for (int i = 0; i < kScaledByLane; ++i)
+    sums.at[i] += static_cast<int>(cell[i] + lacking * __float_as_uint(kRounder));
   for (; spikes != 0; spikes &= spikes - 1) {
     atomicOr(cleaning.spikes + strip.first_row + Index{lane_index()} * kScaledByLane +
                  __ffs(static_cast<int>(spikes)) - 1,
              1U << (strip.eighth * kEighthGroups + strip.warp / 2));
   }
   all_sums.lanes[strip.warp][lane_index()] = sums;
-  all_counts.lanes[strip.warp][lane_index()] = counts;
   __syncthreads();
   struct alignas(16) EighthGroups {
     GroupSum at[kEighthGroups];
@@ -201,8 +256,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3) store_kernel(Cleaning cleani
 #pragma unroll
   for (int i = 0; i < kEighthGroups; ++i) {
     const float count = all_counts.at(2 * i, spectrum) + all_counts.at(2 * i + 1, spectrum);
-    const unsigned bits = all_sums.at(2 * i, spectrum) + all_sums.at(2 * i + 1, spectrum);
-    const auto sum = static_cast<int>(bits - static_cast<unsigned>(count) * __float_as_uint(kRounder));
+    const int sum = all_sums.at(2 * i, spectrum) + all_sums.at(2 * i + 1, spectrum);
     groups.at[i] = {static_cast<float>(sum) / kHistorySigma, count};
   }
   reinterpret_cast<EighthGroups*>(cleaning.groups + (strip.first_row + spectrum) * kGroups)[strip.eighth] =

@@ -36,19 +36,18 @@ template <bool Compact>
 __global__ void series_kernel(SeriesSums sums, SectionList list) {
   __shared__ Section sections[kBlockWarps];
   __shared__ SeriesSample partial[kBlockWarps][kSeriesSection];
-  __shared__ CodeTable table;
+  __shared__ HistoryTables tables;
   const auto block = static_cast<int>(blockIdx.x);
   const auto thread = static_cast<int>(threadIdx.x);
-  static_assert(sizeof(table) == kBlockThreads * sizeof(Tally));
-  table[thread] = tally_of(decode(static_cast<Code>(thread)));
   const int warp = thread / kWarpThreads;
   const bool wide = block < list.wide_count;
   const int first = wide ? block : list.wide_count + (block - list.wide_count) * kBlockWarps;
-  const int count = wide ? 1 : (list.count - first < kBlockWarps ? list.count - first : kBlockWarps);
+  const int count = wide ? 1 : min(list.count - first, kBlockWarps);
   // Host memory is far away, so the block reads its sections once, in one load.
   if (thread < count * static_cast<int>(sizeof(Section) / sizeof(uint4)))
     reinterpret_cast<uint4*>(sections)[thread] =
         reinterpret_cast<const uint4*>(list.sections + first)[thread];
+  if (!Compact) tables.fill(sums.history);
   __syncthreads();
   if (!wide && warp >= count) return;
 
@@ -58,7 +57,7 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
   const int begin = request.begin + (wide ? channels * warp / kBlockWarps : 0);
   const int end = wide ? request.begin + channels * (warp + 1) / kBlockWarps : request.end;
   SeriesSample total = Compact ? sum_compact_channels(sums, request, begin, end)
-                               : sum_channels(sums, table, request, begin, end);
+                               : sum_channels(sums, tables, request, begin, end);
   if (wide) {
     partial[warp][lane_index()] = total;
     __syncthreads();

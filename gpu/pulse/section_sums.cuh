@@ -23,8 +23,37 @@ __device__ inline SeriesSample untallied(Tally tally) {
   return {tally >> kCountBits, tally & ((1 << kCountBits) - 1)};
 }
 
-// The tally of each Code, as an unsigned byte.
-using CodeTable = Tally[256];
+// What a block looks up in the plain history. It makes these while it waits for its sections.
+struct HistoryTables {
+  struct Level {
+    Index offset;  // these three are as in HistoryLevel
+    int length;
+    int pitch;
+    Index first;  // the oldest sample that is held
+    int size;     // how many are held
+    int oldest;   // that sample's place in its ring
+  };
+
+  // All of the block's threads must call this, and then sync.
+  __device__ void fill(const History& history) {
+    for (unsigned code = threadIdx.x; code < 256; code += blockDim.x)
+      tallies[code] = tally_of(decode(static_cast<Code>(code)));
+    // The first threads have the sections to read.
+    const auto level = static_cast<int>(blockDim.x - 1 - threadIdx.x);
+    if (level >= history.level_count) return;
+    const auto [offset, length, pitch] = history.levels[level];
+    const Range held = history.held(level);
+    levels[level] = {offset,
+                     length,
+                     pitch,
+                     held.begin,
+                     static_cast<int>(held.size()),
+                     static_cast<int>(held.begin % length)};
+  }
+
+  Tally tallies[256];  // of each Code, as an unsigned byte
+  Level levels[kWarpThreads];
+};
 
 // A warp's sum over some channels of a section, in which lane l gets sample l. The lanes first work out where
 // the section starts in one channel each, and then load from each of those channels in turn. A short section
@@ -33,14 +62,15 @@ using CodeTable = Tally[256];
 //     lane          0 ... 15    16 ... 31
 //     first load    channel 0   channel 1
 //     second load   channel 2   channel 3
-__device__ inline SeriesSample sum_channels(const SeriesSums& sums, const CodeTable& table,
+__device__ inline SeriesSample sum_channels(const SeriesSums& sums, const HistoryTables& tables,
                                             const SeriesRequest& request, int begin, int end) {
   constexpr int kAtOnce = 16;
   constexpr int kLongestPitch = 1 << 25;  // so that the places in 32 rings fit an int
-  const HistoryLevel level = sums.history.levels[request.level];
-  const Range held = sums.history.held(request.level);
-  const auto size = static_cast<int>(held.size());
-  const auto oldest = static_cast<int>(held.begin % level.length);
+  const HistoryTables::Level level = tables.levels[request.level];
+  const int size = level.size;
+  const int oldest = level.oldest;
+  const auto* const all_rings = reinterpret_cast<const std::uint8_t*>(sums.history.samples) +
+                                request.beam * sums.history.beam_samples + level.offset;
   const int span_bits = request.length > kWarpThreads / 2 ? 5 : 4;
   const int abreast = kWarpThreads >> span_bits;
   const int column = lane_index() >> span_bits;
@@ -50,19 +80,28 @@ __device__ inline SeriesSample sum_channels(const SeriesSums& sums, const CodeTa
   // `size` if none is held.
   const auto age_in = [&](int channel) {
     const Index start =
-        channel < end ? request.first + sums.channel_delay(request, channel) - held.begin : size;
+        channel < end ? request.first + sums.channel_delay(request, channel) - level.first : size;
     return start > -request.length && start < size ? static_cast<int>(start) : size;
   };
   const auto place_of = [&](int age) {
     return age < level.length - oldest ? oldest + age : age - (level.length - oldest);
   };
   int total = 0;
-  int next_age = age_in(begin + lane_index());
+  // A fit is waiting, so all the channels are asked for at once.
+  int ages[kTalliedChannels / kWarpThreads];
+  for (int i = 0; i < kTalliedChannels / kWarpThreads; ++i)
+    ages[i] = age_in(begin + i * kWarpThreads + lane_index());
+  for (int i = 0; i < kTalliedChannels / kWarpThreads; ++i) {
+    if (ages[i] == size) continue;
+    const std::uint8_t* ring = all_rings + Index{begin + i * kWarpThreads + lane_index()} * level.pitch;
+    prefetch(ring + place_of(max(ages[i], 0)));
+    prefetch(ring + place_of(min(ages[i] + request.length, size) - 1));
+  }
+#pragma unroll 1
   for (int first = begin; first < end; first += kWarpThreads) {
-    const auto* rings =
-        reinterpret_cast<const std::uint8_t*>(sums.history.ring(request.beam, request.level, first));
-    const int age = next_age;
-    next_age = age_in(first + kWarpThreads + lane_index());
+    const std::uint8_t* rings = all_rings + Index{first} * level.pitch;
+    const int age = ages[0];
+    for (int i = 1; i < kTalliedChannels / kWarpThreads; ++i) ages[i - 1] = ages[i];
     // In most channels the section is all held, and does not cross the end of the ring.
     const bool plain = age >= 0 && age <= size - request.length &&
                        place_of(age) <= level.length - request.length && level.pitch <= kLongestPitch;
@@ -80,7 +119,7 @@ __device__ inline SeriesSample sum_channels(const SeriesSums& sums, const CodeTa
             __ldg(rings + sample +
                   static_cast<unsigned>(__shfl_sync(kWholeWarp, own_start, next + i * abreast + column)));
       for (const unsigned code : codes) {
-        total += table[code] * static_cast<int>(wanted & 1);
+        total += tables.tallies[code] * static_cast<int>(wanted & 1);
         wanted >>= abreast;
       }
     }
@@ -88,7 +127,7 @@ __device__ inline SeriesSample sum_channels(const SeriesSums& sums, const CodeTa
       const int from = __ffs(static_cast<int>(rest)) - 1;
       const int own = __shfl_sync(kWholeWarp, age, from) + sample;
       if (column == 0 && own >= 0 && own < size)
-        total += table[rings[Index{from} * level.pitch + place_of(own)]];
+        total += tables.tallies[rings[Index{from} * level.pitch + place_of(own)]];
     }
   }
   for (int mask = 1 << span_bits; mask < kWarpThreads; mask *= 2)

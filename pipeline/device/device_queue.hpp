@@ -31,9 +31,10 @@ class DeviceQueue {
 
   // The start of the queue's block, which lives as long as the queue. The host must not dereference it.
   virtual std::byte* memory() = 0;
-  // Says whether the work that is queued from now on is well ahead of its need, so that other queues' should
-  // come first.
-  virtual void give_way(bool /*gives*/) {}
+  // From now on, a thread that waits for this queue sleeps. It wakes late, but leaves its core to others.
+  virtual void sleep_in_waits() {}
+  // Waits for all queued work.
+  virtual void wait() {}
   // Has finished reading `host` when it returns, so the caller may reuse that memory at once.
   virtual void upload(void* target, const void* host, Index bytes) = 0;
   // Waits for the queue's earlier work and for the copy. With 0 bytes it does nothing, and does not wait.

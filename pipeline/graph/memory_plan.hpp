@@ -38,13 +38,16 @@ struct MemoryPlan {
   bool assisted = false;
   // Queues that have no thread. The calibrating stage starts work on them, in its own memory, and goes on.
   Index side_queues = 0;
+  // If this is not 0, each searching queue has a pair, which works in the same memory, and may be so many
+  // steps ahead. The pairs take tasks too, and are numbered after the assisting queue.
+  Index lead = 0;
   // The number of GPUs that the searching queues are spread over. The first also has the buffer and the
   // calibrating queue.
   Index workers = 1;
   // A slot is room for the calibrated samples of all beams of one tile and window, while they wait to be
   // searched.
   Index slots = 1;
-  // Whether a block's candidates must not wait for the next block, which may be long in coming.
+  // Whether each block is finished before the next is searched. A stream's next block may be long in coming.
   bool prompt = false;
 
   HeapShape heaps;
@@ -58,7 +61,7 @@ struct MemoryPlan {
 
   // The memory of the calibrating queue, and of the searching queues of the GPU whose queues have the most.
   Index work_bytes() const;
-  int task_queues() const { return queues + (assisted ? 1 : 0); }
+  int task_queues() const { return queues + (assisted ? 1 : 0) + (lead > 0 ? queues : 0); }
   // Whether the searching queues run beside the calibrating one. If not, one thread calibrates and searches
   // in turn.
   bool overlaps() const { return device_bytes > 0; }

@@ -21,6 +21,11 @@ class Progress {
   // Waits until so many steps are finished, and helps the crew meanwhile. Throws Aborted after abort().
   void await(Index steps, Crew& crew) {
     crew.help_until([&] { return steps_ >= steps; });
+    await(steps);
+  }
+
+  // The same, asleep.
+  void await(Index steps) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return aborted_ || steps_ >= steps; });
     if (aborted_) throw Aborted();

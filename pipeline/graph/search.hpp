@@ -20,7 +20,8 @@ struct Turn;
 struct Queues {
   DeviceQueue& calibrating;
   std::span<const std::unique_ptr<DeviceQueue>> searching;  // and then the assisting one, if there is one
-  std::span<const std::unique_ptr<DeviceQueue>> side;       // see MemoryPlan
+  std::span<const std::unique_ptr<DeviceQueue>> side;       // see MemoryPlan for these two
+  std::span<const std::unique_ptr<DeviceQueue>> paired;
 };
 
 // One run of a search through an unbroken stretch of data. It holds all the state that changes. Each stage

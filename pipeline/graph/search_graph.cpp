@@ -68,7 +68,8 @@ struct SearchGraph::Run {
       : hooks(given),
         outcome(sums),
         first(first_spectrum),
-        pass(graph.search_->start(graph.memory_, {*graph.calibrating_, graph.queues_, graph.side_queues_})),
+        pass(graph.search_->start(
+            graph.memory_, {*graph.calibrating_, graph.queues_, graph.side_queues_, graph.paired_queues_})),
         blocks(graph.memory_.buffer.pages()),
         results(graph.memory_.buffer.pages()) {
     // The slots bound the tasks.
@@ -112,6 +113,8 @@ SearchGraph::SearchGraph(std::shared_ptr<const Search> search, const MemoryPlan&
       calibrating_(backend.worker(first_worker).make_queue(memory.calibrating_bytes)) {
   for (int i = 0; i < memory.queues; ++i)
     queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(memory.queue_bytes[i]));
+  for (int i = 0; memory.lead > 0 && i < memory.queues; ++i)
+    paired_queues_.push_back(backend.worker(first_worker + i % memory.workers).make_queue(1));
   if (memory.assisted) queues_.push_back(backend.worker(first_worker).make_queue(1));
   while (std::ssize(side_queues_) < memory.side_queues)
     side_queues_.push_back(backend.worker(first_worker).make_queue(1));

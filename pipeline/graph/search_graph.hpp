@@ -42,6 +42,7 @@ class SearchGraph {
   std::unique_ptr<DeviceQueue> calibrating_;
   std::vector<std::unique_ptr<DeviceQueue>> queues_;
   std::vector<std::unique_ptr<DeviceQueue>> side_queues_;
+  std::vector<std::unique_ptr<DeviceQueue>> paired_queues_;
 };
 
 }  // namespace beamsift

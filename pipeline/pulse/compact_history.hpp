@@ -18,6 +18,7 @@
 //
 // Each piece is a ring of whole chunks. All pointers are to the back end's memory, and own nothing.
 
+#include "pipeline/pulse/cleaning/cleaning.hpp"
 #include "pipeline/pulse/history.hpp"
 #include "pipeline/samples/packed_block.hpp"
 
@@ -112,11 +113,11 @@ struct CompactHistory {
   }
 };
 
-// Gives one level of every channel its next chunk, which replaces its oldest. Level 0 takes the plain
-// history's newest chunk, and each other level the oldest of the level before. So the levels must be taken
+// Gives one level of every channel its next chunk, which replaces its oldest. Level 0 takes the cleaned
+// chunk, and each other level the oldest of the level before. So the levels must be taken
 // from the coarsest down.
 struct CompactFilling {
-  History source;
+  ChunkSamples source;
   CompactHistory compact;  // its `chunks` counts the new one
   int level;
 
@@ -132,12 +133,12 @@ struct CompactFilling {
     };
     std::int16_t samples[Blocks * kBlockSamples];
     if (level == 0) {
-      struct alignas(16) Codes {
-        Code values[Blocks * kBlockSamples];
+      struct alignas(16) Samples {
+        std::int16_t values[Blocks * kBlockSamples];
       };
-      const Codes codes = *reinterpret_cast<const Codes*>(
-          source.ring(beam, 0, channel) + source.newest_chunk(0) + Index{block} * kBlockSamples);
-      for (int i = 0; i < Blocks * kBlockSamples; ++i) samples[i] = decode(codes.values[i]);
+      const Samples cleaned =
+          *reinterpret_cast<const Samples*>(source.row(beam, channel) + Index{block} * kBlockSamples);
+      for (int i = 0; i < Blocks * kBlockSamples; ++i) samples[i] = cleaned.values[i];
     } else {
       const Index finer = first_block(compact.ring(channel, level - 1), level - 1) + Index{2} * block;
       for (Index i = 0; i < Index{2} * Blocks; ++i)

@@ -4,13 +4,15 @@
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels,
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Index spare_chunks,
+                         std::unique_ptr<PulseKernels> fitting, std::unique_ptr<PulseKernels> searching,
                          Crew::Member member)
     : plan_(plan),
       member_(member),
-      kernels_(std::move(kernels)),
-      work_(plan, beams, queue_.memory()),
-      first_pass_(work_.first_pass, *kernels_) {
+      kernels_(std::move(fitting)),
+      searching_(std::move(searching)),
+      work_(plan, beams, spare_chunks, queue_.memory()),
+      first_pass_(work_.first_pass, *searching_) {
   std::vector<std::uint32_t> shares(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)
     shares[channel] =
@@ -19,19 +21,28 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<Pul
   queue_.write(work_.compact_rings, plan.history.compact_rings);
 }
 
-void PulseEngine::reveal() {
-  earlier_end_ = revealed_.end;
-  if (revealed_.end == first_pass_.history().end) return;
-  revealed_ = first_pass_.history();
+SearchedChunk PulseEngine::search() {
+  SearchedChunk chunk = appended_;
+  chunk.cells = first_pass_.search();
+  return chunk;
+}
+
+void PulseEngine::reveal(const SearchedChunk& chunk) {
+  searched_ += plan_.chunk;
+  received_ = chunk.received;
+  earlier_end_ = std::exchange(revealed_.end, chunk.stored);
+  if (earlier_end_ == chunk.stored) return;
   ++compact_.chunks;
   for (int level = compact_.level_count - 1; level >= 0; --level)
-    kernels_->fill_compact({revealed_, compact_, level});
+    kernels_->fill_compact({chunk.samples, compact_, level});
 }
 
 void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
-  received_ = first_pass_.history().end + chunk.spectra;
-  first_pass_.append(chunk.of_beams(plan_, Range{0, beams()}.shifted(first_beam)),
-                     &chunk.live[first_beam * kEighths]);
+  const Index first = first_pass_.history().end;
+  appended_ = {.samples = chunk.of_beams(plan_, Range{0, beams()}.shifted(first_beam)),
+               .stored = first + plan_.chunk,
+               .received = first + chunk.spectra};
+  first_pass_.append(appended_.samples, &chunk.live[first_beam * kEighths]);
 }
 
 void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses) {
@@ -39,12 +50,12 @@ void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std:
   for (const std::vector<Blip>& some : impulses) {
     for (const auto& [time, width, channels, snr] : some) {
       const Range spectra =
-          Range{0, static_cast<Index>(width)}.shifted(static_cast<Index>(time) - searched());
+          Range{0, static_cast<Index>(width)}.shifted(static_cast<Index>(time) - first_pass_.searched());
       masks.push_back(SampleBox::of(0, {spectra, channels}));
     }
   }
-  in_batches(queue_, masks, work_.masks, PulseWorkspace::kBatch, [&](Index count) {
-    kernels_->mask_impulses(chunk.of_beams(plan_, {beam, beam + 1}), work_.masks, count);
+  in_batches(searching_->queue, masks, work_.masks, PulseWorkspace::kBatch, [&](Index count) {
+    searching_->mask_impulses(chunk.of_beams(plan_, {beam, beam + 1}), work_.masks, count);
   });
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// Runs the first pass of the pulse search on one device queue, and gives the fits access to the history
-// there.
+// Runs the first pass of the pulse search of some beams, and gives the fits access to their history.
 
 #include <span>
 #include <utility>
@@ -13,66 +12,86 @@
 
 namespace beamsift {
 
-// Follows a fixed set of beams through an observation, and numbers them from 0. For each chunk, call
-// append(), search() and reveal(), and then fit with sum_series() and erase(). After the last chunk, call
-// search() until drained(). One thread at a time may use an engine. Its calls may throw what DeviceQueue's
-// do.
+// What the first pass hands to the fits after one chunk.
+struct SearchedChunk {
+  // The cells that hold a peak (first_pass/partial_sums.hpp), in order of their index, which is beam *
+  // SumPlan::cells + cell.
+  std::vector<Survivor> cells;
+  ChunkSamples samples;  // these three are of the last chunk that had data
+  Index stored;
+  Index received;
+};
+
+// Follows a fixed set of beams through an observation, and numbers them from 0. Its calls may throw what
+// DeviceQueue's do. They form two groups, and a different thread may use each.
 class PulseEngine {
  public:
-  // The memory of the kernels' queue must have room for a PulseWorkspace of the same arguments. The plan
-  // and the queue must outlive the engine, and so must the crew.
-  PulseEngine(const PulsePlan& plan, Index beams, std::unique_ptr<PulseKernels> kernels, Crew::Member member);
+  // The memory of the queue of `fitting` must have room for a PulseWorkspace of the same arguments. That of
+  // `searching` may be the same queue, or another of the same worker. The plan and the queues must outlive
+  // the engine, and so must the crew.
+  PulseEngine(const PulsePlan& plan, Index beams, Index spare_chunks, std::unique_ptr<PulseKernels> fitting,
+              std::unique_ptr<PulseKernels> searching, Crew::Member member);
 
   const PulsePlan& plan() const { return plan_; }
-  Index beams() const { return revealed_.beams; }
-  // How many spectra the first pass has covered, in whole chunks. It goes on past the end of the data.
-  Index searched() const { return first_pass_.searched(); }
-  // How many spectra the fits can see, in whole chunks.
-  Index stored() const { return revealed_.end; }
-  // stored(), less the padding of a last chunk that is short.
-  Index received() const { return std::min(received_, stored()); }
-  // Whether the last of the data has passed through every partial sum, so that search() can find no more.
-  bool drained() const { return first_pass_.drained(); }
+  Index beams() const { return work_.first_pass.beams; }
+  // The rest of the queue's memory.
+  std::byte* memory_after() const { return queue_.memory() + work_.bytes; }
+
+  // The first pass. For each chunk, call append() and search(). After the last, call search() until
+  // drained(). It may be up to `spare_chunks` ahead of the chunk that the fits see.
 
   // Makes the samples of impulses absent in one beam of the chunk that is to be appended next. `impulses` are
   // as in CleanChunk, and may be those of other beams.
   void mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses);
   // Takes the next chunk. The engine's beam 0 is the chunk's `first_beam`. The samples must stay in place
-  // until the next search() has returned, which adds them to the history.
+  // until search() has returned, and for a compact history until the fits have revealed them and waited.
   void append(const CleanChunk& chunk, Index first_beam);
-  // Lets the fits see the chunk that was last searched. Until then they see the history as it was before that
-  // chunk.
-  void reveal();
+  // Runs the first pass over the next chunk, or over zeros if none was appended.
+  SearchedChunk search();
+  // Whether the last of the data has passed through every partial sum, so that search() can find no more.
+  bool drained() const { return first_pass_.drained(); }
+
+  // The fits. For each result of search(), call reveal(), fit with sum_series() and erase(), and call wait().
+
+  // Lets the fits see the next chunk. Until then they see the history as it was before that chunk.
+  void reveal(const SearchedChunk& chunk);
+  // How many spectra have been revealed, in whole chunks. It goes on past the end of the data.
+  Index searched() const { return searched_; }
+  // How many spectra the fits can see, in whole chunks.
+  Index stored() const { return revealed_.end; }
+  // stored(), less the padding of a last chunk that is short.
+  Index received() const { return std::min(received_, stored()); }
   // Whether look_back() may be used. A compact history changes as it takes a chunk.
   bool can_look_back() const { return compact_.level_count == 0; }
-  // Calls `work` with the fits' view as it was before the last reveal(). Nothing may have been searched or
-  // erased since then.
+  // Calls `work` with the fits' view as it was before the last reveal(), which takes one of the spare chunks.
+  // Nothing may have been erased since then.
   template <class Work>
   void look_back(const Work& work) {
     const Index end = std::exchange(revealed_.end, earlier_end_);
     work();
     revealed_.end = end;
   }
-  // Runs the first pass over the next chunk, or over zeros if none was appended. Returns the cells that hold
-  // a peak (first_pass/partial_sums.hpp), in order of their index, which is beam * plan().sums.cells + cell.
-  std::vector<Survivor> search() { return first_pass_.search(); }
-
   // Returns the answers to the requests, one after another.
   std::vector<SeriesSample> sum_series(std::span<const SeriesRequest> requests);
   // Takes the tracks out of the history. The first pass's partial sums keep them.
   void erase(std::span<const Erasure> erasures);
+  // Waits until the history has taken all those changes.
+  void wait() { queue_.wait(); }
   // A loop on the host whose steps are independent, so that idle threads may take some.
   void for_each(Index count, const Crew::Body& body) { member_.for_each(count, body); }
 
  private:
   const PulsePlan& plan_;
   Crew::Member member_;
-  std::unique_ptr<PulseKernels> kernels_;
+  std::unique_ptr<PulseKernels> kernels_;  // of the fits
+  std::unique_ptr<PulseKernels> searching_;
   DeviceQueue& queue_ = kernels_->queue;
   PulseWorkspace work_;
   FirstPass first_pass_;
   History revealed_ = first_pass_.history();
   CompactHistory compact_ = work_.compact;
+  SearchedChunk appended_{};
+  Index searched_ = 0;
   Index earlier_end_ = 0;
   Index received_ = 0;
 };

@@ -37,7 +37,7 @@ struct History {
   int channels;
   int chunk;  // in spectra
   Index end;  // the spectra stored so far
-  int spare;  // so many of each ring's oldest spectra are not read, as the next chunk may replace them
+  int spare;  // so many of each ring's oldest spectra are not read, as the next chunks may replace them
 
   BEAMSIFT_KERNEL Code* ring(Index beam, int level, Index channel) const {
     return samples + beam * beam_samples + levels[level].offset + channel * levels[level].pitch;

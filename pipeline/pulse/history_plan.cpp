@@ -1,6 +1,6 @@
 #include "pipeline/pulse/history_plan.hpp"
 
-#include "pipeline/pulse/first_pass/partial_sums.hpp"
+#include <cmath>
 
 namespace beamsift {
 namespace {
@@ -11,44 +11,46 @@ double delay_held(const Dispersion& dispersion, const HistoryNeeds& needs, doubl
                   dispersion.coherent_delay() + held * static_cast<double>(needs.channels << level));
 }
 
-// Adds a level to the plain history. Its rings hold the newest chunk, and `earlier` samples before that.
-void add_level(HistoryPlan& plan, const HistoryNeeds& needs, Index earlier) {
-  const auto level = static_cast<int>(plan.levels.size());
-  const Index samples = needs.chunk >> level;
-  const auto length = static_cast<int>(round_up(std::min(earlier, needs.spectra >> level), samples) +
-                                       samples + (plan.spare >> level));
-  // The pitch is an odd multiple of 64 bytes, so that a track's channels do not compete for a few sets of a
-  // cache.
-  plan.levels.push_back({plan.samples, length, static_cast<int>(round_up(length, 128)) + 64});
-  plan.samples += plan.levels.back().pitch * needs.channels;
-}
-
 }  // namespace
 
 HistoryPlan HistoryPlan::plain(const Dispersion& dispersion, const HistoryNeeds& needs, double held) {
-  HistoryPlan plan{.spare = needs.compared ? needs.chunk : 0};
-  const auto level_count = static_cast<int>(needs.first_pass_delays.size());
+  HistoryPlan plan{.channels = needs.channels};
+  const int level_count = needs.level_count;
   for (int level = 0; level < level_count; ++level) {
     // The top two levels keep a second dispersion delay, for seeds that wait on a brighter burst.
     const double delay =
         level + 2 >= level_count ? 2 * needs.longest_delay : delay_held(dispersion, needs, held, level);
-    add_level(plan, needs, std::llround(std::ldexp(delay, -level)) + kNoiseSamples);
-    plan.waits.push_back(std::ldexp(plan.levels.back().length, level) - plan.spare);
+    // A ring holds the newest chunk, and this much before it.
+    const Index earlier =
+        std::min<Index>(std::llround(std::ldexp(delay, -level)) + kNoiseSamples, needs.spectra >> level);
+    const Index samples = needs.chunk >> level;
+    plan.plain_lengths.push_back(static_cast<int>(round_up(earlier, samples) + samples));
+    plan.waits.push_back(std::ldexp(plan.plain_lengths.back(), level));
     plan.delays.push_back(0);
   }
   return plan;
+}
+
+PlainLayout HistoryPlan::plain_layout(int spare) const {
+  PlainLayout layout{.spare = spare};
+  for (std::size_t level = 0; level < plain_lengths.size(); ++level) {
+    const int length = plain_lengths[level] + (spare >> level);
+    // The pitch is an odd multiple of 64 bytes, so that a track's channels do not compete for a few sets of a
+    // cache.
+    layout.levels.push_back({layout.samples, length, static_cast<int>(round_up(length, 128)) + 64});
+    layout.samples += layout.levels.back().pitch * channels;
+  }
+  return layout;
 }
 
 HistoryPlan HistoryPlan::compact(const Dispersion& dispersion, const HistoryNeeds& needs, double held) {
   // A track reaches the lowest channel within one chunk, and its fit may be put off. After three chunks in
   // all, it must still have its whole series of noise. A roomier history lets it wait longer.
   const double waiting_chunks = std::max(3.0, 2 * held - 5);
-  HistoryPlan plan;
-  const auto level_count = static_cast<int>(needs.first_pass_delays.size());
+  HistoryPlan plan{.channels = needs.channels};
+  const int level_count = needs.level_count;
   plan.compact_levels = std::min(level_count, std::ilogb(needs.chunk / kBlockSamples) + 1);
   for (int level = 0; level < level_count; ++level) {
-    // A stretch is rounded outwards, and its first boxcar starts before it.
-    add_level(plan, needs, needs.first_pass_delays[level] + kStretchStep + boxcar_of(level));
     // The last level keeps a second dispersion delay, for seeds that wait on a brighter burst.
     const bool last = level + 1 >= plan.compact_levels;
     plan.waits.push_back(waiting_chunks * needs.chunk +

@@ -20,10 +20,14 @@ struct HistoryNeeds {
   Index spectra;  // of the whole observation
   int chunk;
   double longest_delay;  // of a fit
-  // Whether a burst that one beam found is measured in the others, which happens one chunk later.
-  bool compared;
-  // [level]: the longest delay with which the first pass reads a channel, in the level's samples.
-  std::vector<int> first_pass_delays;
+  int level_count;
+};
+
+// One beam's plain history. It has no levels beside a compact one.
+struct PlainLayout {
+  std::vector<HistoryLevel> levels;
+  Index samples = 0;  // which are bytes
+  int spare = 0;      // as in History
 };
 
 struct HistoryPlan {
@@ -35,13 +39,15 @@ struct HistoryPlan {
 
   // The greatest age at which a fit on that level can read the channel with this Dispersion::share().
   double reach(int level, double share) const { return waits[level] + delays[level] * (1 - share); }
-  Index bytes() const { return samples + compact_blocks * Index{sizeof(PackedBlock) + sizeof(StepCode)}; }
+  // The layout with so many spare spectra, which must be whole chunks. They change no result.
+  PlainLayout plain_layout(int spare) const;
+  // Without any spare spectra.
+  Index bytes() const {
+    return plain_layout(0).samples + compact_blocks * Index{sizeof(PackedBlock) + sizeof(StepCode)};
+  }
 
-  // The plain history, and its size in samples, which are bytes. Beside a compact one, it holds only what the
-  // first pass reads.
-  std::vector<HistoryLevel> levels;
-  Index samples = 0;
-  int spare = 0;  // as in History
+  Index channels;
+  std::vector<int> plain_lengths;  // [level]: the samples that a ring holds for the fits
 
   std::vector<CompactRing> compact_rings;  // as in CompactHistory
   int compact_levels = 0;

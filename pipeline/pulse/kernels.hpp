@@ -5,7 +5,7 @@
 #include "pipeline/device/device_queue.hpp"
 #include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/cleaning/suspects.hpp"
-#include "pipeline/pulse/first_pass/partial_sums.hpp"
+#include "pipeline/pulse/first_pass/downsampling.hpp"
 #include "pipeline/pulse/series_sums.hpp"
 
 namespace beamsift {

@@ -1,5 +1,7 @@
 #include "pipeline/pulse/memory.hpp"
 
+#include <array>
+
 #include "pipeline/pulse/readings.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
@@ -10,10 +12,23 @@ namespace {
 // uploading, and need more memory. This value is a judgement, not a measurement.
 constexpr Index kPulsePageBytes = 8 * kMebibyte;
 
-// The memory that blocks of so many chunks need, with so many slots. Each group's beams are shared out among
+// How far the stages may be out of step. With two slots, one block is cleaned while another is searched.
+struct Slack {
+  Index slots;
+  Index lead;  // these two are as in MemoryPlan
+  bool prompt;
+};
+// Interference makes one stage and then another slow for a few chunks, so a GPU has work only if they can be
+// this far apart.
+constexpr Slack kAmpleSlack{3, 3, false};
+// Each of these needs less memory than the one before, and is slower.
+constexpr std::array kLesserSlacks{Slack{2, 0, false}, Slack{1, 0, false}, Slack{1, 0, true}};
+
+// The memory that blocks of so many chunks need. Each group's beams are shared out among
 // the queues.
-MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Index slots,
+MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Slack slack,
                       Index groups, Intake intake) {
+  const auto [slots, lead, prompt] = slack;
   // One stripe of the buffer is read and one is uploaded while a third is cleaned.
   constexpr Index kStripes = 3;
   MemoryPlan memory{.core_channels = plan.header.channels,
@@ -26,20 +41,25 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.stripes_per_tile = ceil_div(plan.header.spectra, buffer.stripe_spectra);
   buffer.stripes = intake.kind == Intake::Kind::preloaded ? memory.stripes_per_tile
                                                           : std::min(memory.stripes_per_tile, kStripes);
-  buffer.device_pages = limits.has_device ? std::min(buffer.pages(), slots * plan.beams) : buffer.pages();
+  buffer.device_pages =
+      limits.has_device ? std::min(buffer.pages(), std::min<Index>(slots, 2) * plan.beams) : buffer.pages();
   const Index fewest = std::min(plan.beams, plan.field.searched() / groups);
   memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
   memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
   memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
-  memory.prompt = intake.kind == Intake::Kind::stream;
+  memory.prompt = prompt || intake.kind == Intake::Kind::stream;
   memory.assisted = limits.has_device;
-  // The search for impulses is slow but narrow, so two may run while a third group of beams is scaled.
-  memory.side_queues = limits.has_device ? 2 * memory.slots - 1 : 0;
+  // A queue on another GPU has room for only one cleaned chunk, and a compact history takes that when it is
+  // fitted.
+  const bool may_lead = limits.has_device && (memory.workers == 1 || plan.history.compact_levels == 0);
+  memory.lead = may_lead ? lead : 0;
+  // The search for impulses is slow but narrow, so it runs while the next groups of beams are scaled.
+  memory.side_queues = limits.has_device ? PulseCleaner::Workspace::scratches_for(plan, memory.slots) : 0;
   for (int queue = 0; queue < memory.queues; ++queue) {
     Index beams = 0;
     for (Index group = 0; group < groups; ++group)
       beams = std::max(beams, GroupReading(plan, memory, group).beams_of(plan, memory, queue).size());
-    memory.queue_bytes.push_back(PulseWorkspace(plan, beams, nullptr).bytes +
+    memory.queue_bytes.push_back(PulseWorkspace(plan, beams, spare_chunks(plan, memory), nullptr).bytes +
                                  (queue % memory.workers > 0 ? CleanChunk::shape(plan).bytes(beams) : 0));
   }
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);
@@ -55,17 +75,17 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
                        Intake intake) {
   const MemoryBudget budget = memory_budget(limits, settings);
   const Index chunk_bytes = plan.chunk_samples() * sample_bytes(plan.header.sample_type);
+  const bool stream = intake.kind == Intake::Kind::stream;
   // A candidate waits for the end of its block, so a stream has the shortest blocks.
-  const Index usual = intake.kind == Intake::Kind::stream ? 1 : kPulsePageBytes / chunk_bytes;
+  const Index usual = stream ? 1 : kPulsePageBytes / chunk_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
   const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
-  MemoryPlan memory = cut_pulses(plan, limits, chunks, 2, 1, intake);
-  // With two slots, one block is cleaned while another is searched. With one, the stages take turns, which is
-  // slower.
-  const Index most_groups = intake.kind == Intake::Kind::stream ? 1 : plan.field.searched();
+  MemoryPlan memory =
+      cut_pulses(plan, limits, chunks, stream ? kLesserSlacks.front() : kAmpleSlack, 1, intake);
+  const Index most_groups = stream ? 1 : plan.field.searched();
   for (Index groups = 1; groups <= most_groups; ++groups) {
-    for (const Index slots : {2, 1}) {
-      if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slots, groups, intake);
+    for (const Slack slack : kLesserSlacks) {
+      if (!fits(memory, budget)) memory = cut_pulses(plan, limits, 1, slack, groups, intake);
     }
   }
   memory.residency = settings.residency;

@@ -35,8 +35,14 @@ struct PulseStore {
   Canceller::Workspace canceller;
 };
 
+// The chunks of History::spare. The first pass may be ahead of the fits, and those look one chunk back to
+// sight other beams' bursts, unless the search is prompt.
+inline Index spare_chunks(const PulsePlan& plan, const MemoryPlan& memory) {
+  return memory.lead + (plan.field.measures && !memory.prompt ? 1 : 0);
+}
+
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does
-// not fit, it tries blocks of one chunk, then one slot too, and for files then beams in groups
+// not fit, it lets the stages overlap less and less, and for files then takes the beams in groups
 // (readings.hpp). Throws MemoryError if that does not fit either.
 MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const BufferSettings& settings,
                        Intake intake = {});

@@ -2,133 +2,54 @@
 // removes its impulses and runs the canceller. Each searching thread then follows its own beams through the
 // block's chunks, and the threads pool their pulses on the burst board.
 
+#include <deque>
 #include <optional>
 
 #include "pipeline/graph/progress.hpp"
-#include "pipeline/pulse/burst_board.hpp"
+#include "pipeline/pulse/beam_searcher.hpp"
 #include "pipeline/pulse/cleaning/impulse_remover.hpp"
 #include "pipeline/pulse/kind.hpp"
 #include "pipeline/pulse/memory.hpp"
-#include "pipeline/pulse/readings.hpp"
 
 namespace beamsift {
 namespace {
 
-// One searching thread's work: the first pass, the fits and the sightings, for a fixed range of beams. Each
-// chunk is searched alone, so the size of a block cannot change the result.
-class BeamSearcher {
+// Passes chunks from the thread that searches them to the one that fits them, in order. The first must be at
+// most `lead` chunks ahead of the one that the second has.
+class Handover {
  public:
-  // `arrivals` is null if the device queue can read the slots. A queue on another GPU cannot, and `arrivals`
-  // is then room in its own memory for one chunk of its beams.
-  BeamSearcher(const PulsePlan& plan, const GroupReading& reading, Range beams,
-               std::unique_ptr<PulseKernels> kernels, std::byte* arrivals, BurstBoard& board,
-               Crew::Member member)
-      : reading_(reading),
-        beams_(beams),
-        queue_(kernels->queue),
-        arrivals_(reinterpret_cast<std::int16_t*>(arrivals)),
-        engine_(plan, beams.size(), std::move(kernels), member),
-        tracker_(engine_),
-        board_(board) {}
+  explicit Handover(Index lead) : chunks_(lead + 1) {}
 
-  // Unless `at_once` is set, the chunk's bursts are sighted only during the next call.
-  Findings search(const CleanChunk& chunk, bool at_once) {
-    Findings findings;
-    arrivals_ == nullptr ? append(chunk, beams_.begin, chunk.impulses)
-                         : append(fetched(chunk), 0, chunk.impulses);
-    advance(findings, false);
-    if (at_once) sight(findings, posted_);
-    return findings;
+  // These two are for the first thread, before and after it searches a chunk.
+  void await_room() { fitted_.await(given_ + 1 - std::ssize(chunks_)); }
+  void give(BeamSearcher::Searched chunk) {
+    chunks_[given_++ % std::ssize(chunks_)] = std::move(chunk);
+    searched_.step();
   }
 
-  // Finishes the search. A track that runs off the end of the data still has its highest channels in the
-  // partial sums' rings.
-  Findings drain() {
-    Findings findings;
-    while (!engine_.drained()) advance(findings, false);
-    advance(findings, true);
-    sight(findings, posted_);
-    return findings;
+  // These two are for the second, before and after it fits one.
+  BeamSearcher::Searched take(Crew& crew) {
+    searched_.await(taken_ + 1, crew);
+    return std::move(chunks_[taken_++ % std::ssize(chunks_)]);
+  }
+  void finish() { fitted_.step(); }
+
+  void abort() {
+    searched_.abort();
+    fitted_.abort();
   }
 
  private:
-  // This thread's beams start at the chunk's `first_beam`. `impulses` has those of all threads' beams.
-  void append(const CleanChunk& chunk, Index first_beam, std::span<const std::vector<Blip>> impulses) {
-    const PulsePlan& plan = engine_.plan();
-    for (Index beam = 0; beam < beams_.size(); ++beam) {
-      if (beams_.begin + beam != plan.field.mean()) {
-        tracker_.remember(beam, impulses[beams_.begin + beam]);
-        if (plan.field.measures) tracker_.note_removed(beam, impulses[beams_.begin + beam]);
-        continue;
-      }
-      // An impulse that cleaning removed from some beams is still in those where it was too weak to notice,
-      // and so is bright in their mean.
-      engine_.mask(chunk, first_beam + beam, impulses);
-      tracker_.remember(beam, *std::ranges::max_element(impulses, {}, &std::vector<Blip>::size));
-    }
-    engine_.append(chunk, first_beam);
-  }
-
-  // Copies this thread's beams of the chunk to `arrivals_`.
-  CleanChunk fetched(const CleanChunk& chunk) {
-    const PulsePlan& plan = engine_.plan();
-    queue_.fetch(arrivals_, chunk.of_beams(plan, beams_).samples,
-                 CleanChunk::shape(plan).bytes(beams_.size()));
-    return {arrivals_,
-            chunk.spectra,
-            {chunk.live.begin() + beams_.begin * kEighths, chunk.live.begin() + beams_.end * kEighths}};
-  }
-
-  // Searches and fits one chunk. The bursts of the chunk before are sighted on the history as that chunk left
-  // it, but as late as can be. By then the other threads have mostly posted it, and there is little to wait
-  // for.
-  void advance(Findings& findings, bool last) {
-    Stopwatch watch;
-    const std::vector<Survivor> cells = engine_.search();
-    findings.times.search += watch.lap();
-    const Index earlier = posted_;
-    const auto sight_earlier = [&] {
-      findings.times.refine += watch.lap();
-      sight(findings, earlier);
-      watch.lap();
-    };
-    const auto look_back = [&] { engine_.look_back(sight_earlier); };
-    if (!engine_.can_look_back()) sight_earlier();
-    engine_.reveal();
-    ChunkPulses news = tracker_.advance(cells, last, look_back);
-    for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
-    for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
-    if (reading_.posts) {
-      board_.post(posted_, news);
-      findings.dropped += news.dropped;
-    }
-    ++posted_;
-    look_back();
-    if (!last) tracker_.forget_erased();
-  }
-
-  // Measures in this thread's beams the bursts of the chunk before `end`, unless that has been done.
-  void sight(Findings& findings, Index end) {
-    if (sighted_ >= end || !reading_.sights) return;
-    const std::span<Burst> bursts = board_.await(sighted_++);
-    const Stopwatch watch;
-    sight_bursts(engine_, tracker_, beams_.begin, bursts);
-    findings.times.sift += watch.seconds();
-  }
-
-  GroupReading reading_;
-  Range beams_;
-  DeviceQueue& queue_;
-  std::int16_t* arrivals_;
-  PulseEngine engine_;
-  PulseTracker tracker_;
-  BurstBoard& board_;
-  Index posted_ = 0;  // both count chunks
-  Index sighted_ = 0;
+  std::vector<BeamSearcher::Searched> chunks_;
+  Index given_ = 0;
+  Index taken_ = 0;
+  Progress searched_;
+  Progress fitted_;
 };
 
 // Pass states the contract of each function. A block has all the beams and a whole number of chunks, and
-// gives one task to each searching thread. The tasks hold the block's slot until the last of them ends.
+// gives each searching thread a task for each chunk. The tasks that read the cleaned samples hold the block's
+// slot until the last of them ends.
 class PulsePass final : public Pass {
  public:
   PulsePass(const PulsePlan& plan, const MemoryPlan& memory, Queues queues,
@@ -144,7 +65,12 @@ class PulsePass final : public Pass {
         board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
     start_assisting();
-    for (int queue = 0; queue < memory.queues; ++queue) start_searching(reading_, queue);
+    for (int queue = 0; queue < memory.queues; ++queue) {
+      start_searching(reading_, queue);
+      if (memory.lead == 0) continue;
+      handovers_.emplace_back(memory.lead);
+      queues.paired[queue]->sleep_in_waits();
+    }
   }
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
@@ -157,40 +83,26 @@ class PulsePass final : public Pass {
       const Range own = Range{first, first + plan_.chunk}.within(spectra);
       const auto chunk = std::make_shared<CleanChunk>(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
       Findings findings{.samples = {.all = plan_.beams * own.size() * plan_.header.channels}};
-      cleaner_.clean(
-          inputs_of(block, samples, own), *chunk, findings,
-          [&](const AlarmedGroup& group) {
-            assist(hand_on, [this, group] {
-              remover_->collect(group);
-              return Findings{};
-            });
-          },
-          [this] { return is_ahead(); });
+      cleaner_.clean(inputs_of(block, samples, own), *chunk, findings, [&](const AlarmedGroup& group) {
+        assist(hand_on, [this, group] {
+          remover_->collect(group);
+          return Findings{};
+        });
+      });
       if (own.end == spectra.end) samples.views.clear();
       assist(hand_on, [this, chunk, findings = std::move(findings), counts = reading_.last]() mutable {
         finish(*chunk, findings);
         return counts ? std::move(findings) : Findings{};
       });
       calibrate_s += watch.lap();
-      const bool at_once = memory_.prompt && own.end == spectra.end;
       ++cleaned_;
-      for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
-        hand_on(searcher, [this, slot, chunk, at_once, cleaned = cleaned_](int queue) {
-          finished_.await(cleaned, crew_);
-          Findings found = searchers_[queue]->search(*chunk, at_once);
-          ++searches_;
-          return found;
-        });
-      }
+      hand_on_chunk(hand_on, slot, chunk);
       watch.lap();
     }
     return {.times = {.calibrate = calibrate_s}};
   }
 
-  void drain(const HandOn& hand_on) override {
-    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher)
-      hand_on(searcher, [this](int queue) { return searchers_[queue]->drain(); });
-  }
+  void drain(const HandOn& hand_on) override { hand_on_chunk(hand_on, {}, nullptr); }
 
   std::vector<Candidate> sift(const Block& block) override {
     if (!GroupReading(plan_, memory_, block.tile).last) return {};
@@ -208,6 +120,7 @@ class PulsePass final : public Pass {
     slots_.abort();
     finished_.abort();
     board_.abort();
+    for (Handover& handover : handovers_) handover.abort();
   }
 
  private:
@@ -216,9 +129,47 @@ class PulsePass final : public Pass {
     hand_on(memory_.queues, [work = std::move(work)](int) { return work(); });
   }
 
-  // Whether over a block of cleaned chunks awaits the searching threads. Cleaning can then wait for the times
-  // when they leave the GPU idle. Until then it comes first, since the next upload waits for it.
-  bool is_ahead() const { return (cleaned_ - store_.chunks) * memory_.queues > searches_; }
+  // Hands on the search and the fits of the chunk that was last cleaned. With no `chunk`, those go on past
+  // the end of the data, to their last step.
+  void hand_on_chunk(const HandOn& hand_on, const Slots::Lease& slot,
+                     const std::shared_ptr<const CleanChunk>& chunk) {
+    // Makes a task of step(findings), which returns whether it was the last.
+    const auto task = [once = chunk != nullptr](Slots::Lease lease, auto step) {
+      return [once, lease = std::move(lease), step](int) {
+        Findings findings;
+        while (!step(findings) && !once) {
+        }
+        return findings;
+      };
+    };
+    for (int queue = 0; queue < memory_.queues; ++queue) {
+      if (memory_.lead == 0) {
+        hand_on(queue, task(slot, [this, queue, chunk, cleaned = cleaned_](Findings& findings) {
+                  finished_.await(cleaned, crew_);
+                  const BeamSearcher::Searched searched = searchers_[queue]->search(chunk, findings);
+                  searchers_[queue]->fit(searched, findings);
+                  return searched.last;
+                }));
+        continue;
+      }
+      hand_on(memory_.queues + 1 + queue,
+              task(slot, [this, queue, chunk, cleaned = cleaned_](Findings& findings) {
+                finished_.await(cleaned);
+                handovers_[queue].await_room();
+                BeamSearcher::Searched searched = searchers_[queue]->search(chunk, findings);
+                const bool last = searched.last;
+                handovers_[queue].give(std::move(searched));
+                return last;
+              }));
+      hand_on(queue, task(plan_.history.compact_levels > 0 ? slot : Slots::Lease{},
+                          [this, queue](Findings& findings) {
+                            const BeamSearcher::Searched searched = handovers_[queue].take(crew_);
+                            searchers_[queue]->fit(searched, findings);
+                            handovers_[queue].finish();
+                            return searched.last;
+                          }));
+    }
+  }
 
   std::vector<std::unique_ptr<PulseKernels>> seekers() const {
     std::vector<std::unique_ptr<PulseKernels>> all;
@@ -247,15 +198,11 @@ class PulsePass final : public Pass {
 
   void start_searching(const GroupReading& reading, int queue) {
     DeviceQueue& own = *queues_.searching[queue];
-    const Range beams = reading.beams_of(plan_, memory_, queue);
-    std::byte* const arrivals = queue % memory_.workers > 0
-                                    ? own.memory() + PulseWorkspace(plan_, beams.size(), nullptr).bytes
-                                    : nullptr;
-    searchers_[queue].emplace(plan_, reading, beams, kernels_.own(own), arrivals, board_,
-                              Crew::Member{crew_, queue});
+    searchers_[queue].emplace(plan_, memory_, reading, queue, kernels_.own(own),
+                              kernels_.own(memory_.lead > 0 ? *queues_.paired[queue] : own), board_, crew_);
   }
 
-  // Ends one group of beams, and starts the next in the same memory.
+  // Ends one group of beams, and starts the next in the same memory. A search in groups has no lead.
   void start_reading(Index tile, const HandOn& hand_on) {
     drain(hand_on);
     reading_ = GroupReading(plan_, memory_, tile);
@@ -300,9 +247,9 @@ class PulsePass final : public Pass {
   Slots slots_;
   Index cleaned_ = 0;  // both count chunks
   Progress finished_;
-  std::atomic<Index> searches_ = 0;  // one for each chunk that each thread has searched
   BurstBoard board_;
   std::vector<std::optional<BeamSearcher>> searchers_;
+  std::deque<Handover> handovers_;  // [queue], if there is a lead
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <span>
 
 #include "pipeline/core/errors.hpp"
 #include "pipeline/samples/noise.hpp"
@@ -144,7 +143,7 @@ PulsePlan::PulsePlan(const Header& input, BeamField beam_field, const PulseSetti
   const double step = 6 * std::sqrt(std::pow(1 - settings.tolerance, -4) - 1);
   sums = SumPlan(dispersion, header, {chunk, top + 1, dispersion.delay_of(settings.dm_min), max_delay, step});
   history = choose_history();
-  batches = SumBatches(sums, history.levels, chunk);
+  batches = SumBatches(sums, chunk);
   screen_snr = static_cast<float>(settings.snr * kSeedShare * (1 - settings.tolerance));
   seed_snr = static_cast<float>(screen_snr * sums.kept_share);
 }
@@ -154,10 +153,7 @@ HistoryPlan PulsePlan::choose_history() const {
                                               : std::min(kRoomyBeamBytes, kRoomyBytes / field.searched());
   const Index room = allowed - sums.ring_samples;
   // The form is chosen for endless data, so that a file and a stream give the same result.
-  HistoryNeeds needs{header.channels, kOpenEnded, chunk, max_fit_delay, field.measures};
-  const std::span delays(sums.longest_delays.front());
-  for (Index first = 0; first < std::ssize(delays); first += header.channels)
-    needs.first_pass_delays.push_back(std::ranges::max(delays.subspan(first, header.channels)));
+  HistoryNeeds needs{header.channels, kOpenEnded, chunk, max_fit_delay, level_count()};
   // All that fit are as good as each other here, so the first of them is taken.
   const auto form = std::ranges::min_element(kHistoryForms, {}, [&](const HistoryForm& some) {
     return std::max(room, some.plan(dispersion, needs, some.held).bytes());

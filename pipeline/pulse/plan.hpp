@@ -34,7 +34,7 @@ struct PulsePlan : Plan {
   // are searched to the same width as endless data. Throws as the constructor does.
   static Index lookahead(const Header& header, const PulseSettings& settings);
 
-  int level_count() const { return static_cast<int>(history.levels.size()); }
+  int level_count() const { return static_cast<int>(sums.lifetimes.size()); }
   Index chunk_samples() const { return header.channels * chunk; }  // of one beam
   // How many of `count` beams to work on at once, if each needs `bytes_each` of scratch memory. The groups
   // are as equal as they can be, and each fits `scratch_bytes` unless one beam alone does not.
@@ -55,6 +55,7 @@ struct PulsePlan : Plan {
   float seed_snr = 0;        // a peak of the first pass above this S/N is a seed, from which a fit starts
   float screen_snr = 0;      // a seed is dropped if its exact sums are under this
   float clip_sigmas = 0;     // where the canceller clips the samples that it trains on
+  SpikeTest spike_test = SpikeTest::plan(header);
 
   HistoryPlan history;
   // The tables of the first pass.

@@ -13,10 +13,11 @@ struct PulseWorkspace {
   // judgement, not a measurement.
   static constexpr Index kBatch = 8192;
 
-  // The plan must outlive the workspace. If `memory` is null, the workspace only counts `bytes`.
-  PulseWorkspace(const PulsePlan& plan, Index beams, std::byte* memory)
+  // The plan must outlive the workspace. If `memory` is null, the workspace
+  // only counts `bytes`.
+  PulseWorkspace(const PulsePlan& plan, Index beams, Index spare_chunks, std::byte* memory)
       : arena(memory),
-        first_pass(plan, beams, arena),
+        first_pass(plan, beams, spare_chunks, arena),
         shares(arena.take<std::uint32_t>(plan.header.channels)),
         compact_rings(arena.take<CompactRing>(std::ssize(plan.history.compact_rings))),
         compact{.words = arena.take<std::uint32_t>(beams * plan.history.compact_blocks * kBlockWords),

@@ -4,6 +4,7 @@
 #include "pipeline/device/divided_backend.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/several_queues.hpp"
 
 namespace beamsift::test {
 namespace {
@@ -185,23 +186,6 @@ void check_alike(const Found& a, const Found& b, double tolerance) {
   }
 }
 
-// The processor, planned for as a card is: with a calibrating thread and several queues.
-class SeveralLanes final : public Backend {
- public:
-  std::string name() const override { return inner_->name(); }
-  std::string device() const override { return inner_->device(); }
-  BackendLimits limits() const override {
-    return {.queues = 4, .has_device = true, .free_device_bytes = 4096 * kMebibyte};
-  }
-  std::unique_ptr<DeviceQueue> make_queue(Index bytes) override { return inner_->make_queue(bytes); }
-  std::unique_ptr<Residency> make_residency(const BufferShape& shape, ResidencyKind kind) override {
-    return inner_->make_residency(shape, kind);
-  }
-
- private:
-  std::unique_ptr<Backend> inner_ = cpu::make_backend(pool());
-};
-
 }  // namespace
 
 TEST_CASE("many beams' lines do not depend on tiles, blocks, queues or workers", "[backend]") {
@@ -212,12 +196,12 @@ TEST_CASE("many beams' lines do not depend on tiles, blocks, queues or workers",
     const BufferSettings small{.tile_channels = 2048, .block_spectra = 1};
     check_alike(whole, array.search({}, small), 0);
     // On a card this also compares it with the processor.
-    SeveralLanes queues;
+    SeveralQueues queues;
     const double tolerance = backend().name() == "cpu" ? 0 : 0.005;
     check_alike(whole, array.search({}, {}, queues), tolerance);
     check_alike(whole, array.search({}, small, queues), tolerance);
     std::vector<std::unique_ptr<Backend>> workers(3);
-    for (auto& worker : workers) worker = std::make_unique<SeveralLanes>();
+    for (auto& worker : workers) worker = std::make_unique<SeveralQueues>();
     DividedBackend divided(std::move(workers));
     check_alike(whole, array.search({}, {}, divided), tolerance);
   }

@@ -4,6 +4,7 @@
 #include "pipeline/pulse/fit/tracker.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
+#include "tests/support/several_queues.hpp"
 
 namespace beamsift::test {
 namespace {
@@ -235,10 +236,38 @@ TEST_CASE("beams that do not all fit the memory are searched in groups, with the
   }
 }
 
+TEST_CASE("pulses do not depend on how far the first pass is ahead of the fits", "[backend]") {
+  std::vector<Frame> frames;
+  std::vector<Source*> beams;
+  frames.reserve(5);
+  for (std::uint64_t beam = 1; beam <= 5; ++beam)
+    beams.push_back(&frames.emplace_back(pulse_frame(busy_scene(beam))));
+  SeveralQueues several;
+  Backend& card = backend().limits().has_device ? backend() : several;
+  for (const Index beam_mib : {0, 1}) {
+    PulseSearch how{
+        .pulse = {.dm_max = 1000, .beam_mib = beam_mib}, .buffer = {.block_spectra = 1}, .on = &card};
+    const PulsePlan plan(frames[0].header(), 5, how.pulse, {});
+    REQUIRE((plan.history.compact_levels > 0) == (beam_mib > 0));
+    MemoryPlan memory = plan_memory(plan, card.limits(), how.buffer);
+    REQUIRE(memory.lead > 1);
+    const Found ahead = search_pulses(beams, how);
+    REQUIRE(ahead.candidates.size() > 60);
+    for (int lesser = 0; lesser < 3; ++lesser) {
+      how.buffer.device_bytes = memory.device_bytes - 1;
+      memory = plan_memory(plan, card.limits(), how.buffer);
+      CAPTURE(beam_mib, memory.slots, memory.prompt, memory.tiles);
+      CHECK(memory.lead == 0);
+      check_same(ahead, search_pulses(beams, how), 0);
+    }
+  }
+}
+
 TEST_CASE("a workspace for more beams is never smaller, so it serves a queue with fewer") {
   const PulsePlan plan(pulse_header(10, 64), 70, {.dm_max = 1}, {});
   for (Index beams = 1; beams < 70; ++beams)
-    REQUIRE(PulseWorkspace(plan, beams, nullptr).bytes < PulseWorkspace(plan, beams + 1, nullptr).bytes);
+    REQUIRE(PulseWorkspace(plan, beams, 1, nullptr).bytes <
+            PulseWorkspace(plan, beams + 1, 1, nullptr).bytes);
 }
 
 }  // namespace beamsift::test

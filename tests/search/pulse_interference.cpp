@@ -139,6 +139,36 @@ TEST_CASE("a packet in many beams is removed the first time, and one in a few is
   CHECK(alone.candidates.size() == 2);
 }
 
+TEST_CASE("a packet across a chunk's edge is removed if it is in many beams, and a burst there is not",
+          "[backend][beams][kernel]") {
+  const Header header = pulse_header(22, 64);
+  const PulseSettings settings{.dm_max = 300};
+  const Index chunk = PulsePlan(header, 12, settings, {}).chunk;
+  // These are in the top of the band as the chunk ends, where they look like the packets that recur there.
+  PulseScene scene{header, 1};
+  for (Index edge = 4; edge < 20; ++edge)
+    scene.pulses.push_back({static_cast<double>(edge * chunk - edge % 4 * 3) * 1e-3,
+                            10.0 * static_cast<double>(edge), edge % 3 == 0 ? 200.0 : 25.0, 0.008});
+  std::vector<Frame> frames;
+  std::vector<Source*> beams;
+  frames.reserve(12);
+  for (std::uint64_t beam = 0; beam < 12; ++beam) {
+    Frame& frame = frames.emplace_back(pulse_frame(beam == 0 ? scene : PulseScene{header, beam + 1}));
+    for (Index first = 300; first < 2 * chunk; first += chunk / 4)
+      raise(frame, {{first, first + 8}, {0, 6}}, 5);
+    raise(frame, {{3 * chunk - 6, 3 * chunk + 6}, {30, 34}}, 5);
+    beams.push_back(&frame);
+  }
+  const Found found = search_pulses(beams, {.pulse = settings});
+  CAPTURE(found.candidates);
+  CHECK(found.candidates.size() == scene.pulses.size());
+  for (const DispersedPulse& pulse : scene.pulses) {
+    const Candidate candidate = candidate_of(found, header, pulse);
+    CHECK(candidate.verdict == Verdict::candidate);
+    CHECK(candidate.valid_fraction > 0.99);
+  }
+}
+
 TEST_CASE("an impulse that cleaning removed from the fainter beams still vetoes the brightest", "[backend]") {
   const Header header = pulse_header(6, 64);
   Random random(9);

@@ -59,7 +59,7 @@ TEST_CASE("32 CHIME beams take 2 GB each, and a card of 8 GB searches them in gr
 
 TEST_CASE("a beam keeps within beam_mib if it can, and a file is planned as a stream is") {
   Index before = 0;
-  for (const Index allowed : {20, 24, 28, 40, 60}) {
+  for (const Index allowed : {20, 24, 28, 44, 60}) {
     const PulseSettings settings{.dm_max = kSmallChime.dm_max, .beam_mib = allowed};
     Header header = small_chime_header(20);
     const PulsePlan file(header, 1, settings, {});
@@ -75,8 +75,15 @@ TEST_CASE("a beam keeps within beam_mib if it can, and a file is planned as a st
 }
 
 TEST_CASE("a history is not made compact if that would make it larger") {
-  const PulsePlan plan(pulse_header(1000, 64), 1, {.dm_max = 10, .max_width_s = 10, .beam_mib = 1}, {});
-  CHECK(plan.history.compact_levels == 0);
+  const auto history = [](double dm_max, double max_width_s, Index allowed) {
+    return PulsePlan(pulse_header(1000, 64), 1,
+                     {.dm_max = dm_max, .max_width_s = max_width_s, .beam_mib = allowed}, {})
+        .history;
+  };
+  for (const double dm_max : {1, 10, 1000}) {
+    for (const double max_width_s : {0.01, 1.0, 10.0})
+      CHECK(history(dm_max, max_width_s, 1).bytes() <= history(dm_max, max_width_s, 4096).bytes());
+  }
 }
 
 TEST_CASE("weak bursts that cross a bright one's long track are found, in any history", "[backend][kernel]") {

@@ -49,8 +49,9 @@ WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace&
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings)
     : plan(frame.header(), 1, settings, {}),
-      bench(PulseWorkspace(plan, 1, nullptr).bytes),
-      engine(plan, 1, pulse_kind().kernels.own(*bench.queue), {crew, 0}),
+      bench(PulseWorkspace(plan, 1, 0, nullptr).bytes),
+      engine(plan, 1, 0, pulse_kind().kernels.own(*bench.queue), pulse_kind().kernels.own(*bench.queue),
+             {crew, 0}),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, *store_.queue),
       chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)},
@@ -64,9 +65,9 @@ std::vector<Survivor> FedEngine::step() {
     cleaner_.clean(std::vector{ChunkInput{0, next.begin, spectra_.part(next)}}, chunk_, ignored);
     engine.append(chunk_, 0);
   }
-  std::vector<Survivor> cells = engine.search();
-  engine.reveal();
-  return cells;
+  SearchedChunk searched = engine.search();
+  engine.reveal(searched);
+  return std::move(searched.cells);
 }
 
 std::vector<SeriesSample> FedEngine::series(int level, Range channels, Range times, double delay) {

@@ -43,9 +43,7 @@ struct WholeCleaner {
   WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace& work, DeviceQueue& queue);
 
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings) {
-    cleaner.clean(
-        inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.collect(group); },
-        [] { return false; });
+    cleaner.clean(inputs, chunk, findings, [this](const AlarmedGroup& group) { remover.collect(group); });
     remover.remove(chunk, findings);
   }
 

@@ -105,7 +105,7 @@ TEST_CASE("the compact history holds each sample on the level of its age", "[bac
     while (fed.engine.searched() < kSpectra) {
       fed.step();
       for (Index i = 0; const std::int16_t sample : fed.cleaned())
-        stored[i++ / plan.chunk][0].push_back(decode(encode(sample)));
+        stored[i++ / plan.chunk][0].push_back(sample);
     }
     for (std::vector<Row>& own : stored) {
       own[0] = through_blocks(own[0]);

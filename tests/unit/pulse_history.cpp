@@ -37,7 +37,7 @@ TEST_CASE("a series is the plain sum of the samples that the history still holds
     for (int trial = 0; trial < 6; ++trial) {
       const int level = trial % 3;
       const Index end = fed.engine.stored() >> level;
-      const Range held = Range{end - fed.plan.history.levels[level].length, end}.within({0, end});
+      const Range held = Range{end - fed.plan.history.plain_lengths[level], end}.within({0, end});
       const double band_delay = static_cast<double>(random.integer(0, 1200)) / 4;
       const Range channels{random.integer(0, 8), random.integer(9, 21)};
       const Range times = held.widened(random.integer(300, 340));

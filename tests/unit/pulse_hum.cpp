@@ -19,8 +19,6 @@ struct JudgedModes {
       const auto level = static_cast<float>(mode_at(i / chunk, i % chunk) + kLevelError * random.normal());
       levels.push_back({level, std::isnan(level) ? NAN : kLevelError, level});
     }
-    std::vector<Phasor> turns(chunk / 2);
-    for (int i = 0; i < chunk / 2; ++i) turns[i] = Phasor::at(-2 * std::numbers::pi * i / chunk);
     Bench bench;
     const Index times = std::ssize(levels);
     const Cleaning cleaning{
@@ -33,8 +31,8 @@ struct JudgedModes {
     pulse_kind()
         .kernels.own(*bench.queue)
         ->judge_common_modes(
-            cleaning, {bench.put(std::vector<unsigned>(beams)), bench.put(turns), bench.room<float>(times),
-                       bench.room<Phasor>(times), bench.room<float>(times / 2)});
+            cleaning, {bench.put(std::vector<unsigned>(beams)), bench.put(turns_of(chunk)),
+                       bench.room<float>(times), bench.room<Phasor>(times), bench.room<float>(times / 2)});
     treatments = bench.queue->read(cleaning.treatments, beams);
     modes = bench.queue->read(cleaning.modes, times);
   }

@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "pipeline/pulse/first_pass/seeds.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/simd.hpp"
@@ -43,8 +44,8 @@ class Tables {
       int box = 0;
       for (Index i = std::max<Index>(0, at - (partial.level == 0 ? 1 : 2));
            i <= at && at < std::ssize(samples); ++i)
-        box += value_of(encode(static_cast<std::int16_t>(samples[i])));
-      total += std::clamp(box / 16, -2047, 2047);
+        box += samples[i];
+      total += sum_value(sum_code(static_cast<int>(std::floor(box / 32.0 + 0.5)), 2047));
     }
     return total;
   }
@@ -150,9 +151,14 @@ TEST_CASE("the batches take every sum once, within their limits") {
       for (const SumBatch& batch : std::span(tables.batches).subspan(range.begin, range.size())) {
         REQUIRE(batch.first_sum == std::exchange(sums, sums + batch.sums));
         REQUIRE(batch.sums <= kBatchSums);
+        if (stage + 1 == tables.stages.size()) {
+          REQUIRE(std::ranges::is_sorted(batch.team_edges));
+          REQUIRE((batch.team_edges[0] == 0 && batch.team_edges[kBatchTeams] == batch.sums));
+        }
         REQUIRE(batch.stretches <= kBatchStretches);
-        REQUIRE(batch.stretches * (section_length(plan.chunk, batch.level) / 2 + batch.spread) <=
-                kBatchWords);
+        REQUIRE(batch.stretches *
+                    (section_length(plan.chunk, batch.level) / 2 + batch.spread + kStretchPadding) <=
+                (stage + 1 < tables.stages.size() ? kBatchWords : kSearchedBatchWords));
         for (const Stretch& stretch :
              std::span(tables.stretches).subspan(batch.first_stretch, batch.stretches))
           REQUIRE(stretch.back + (plan.chunk >> batch.level) <= stretch.ring.length);
@@ -160,6 +166,34 @@ TEST_CASE("the batches take every sum once, within their limits") {
       CHECK(sums == std::ssize(plan.sums.stages[stage].partials));
     }
   }
+}
+
+TEST_CASE("a pulse's highest peak is at its own DM, whether or not that is a scout's", "[backend][kernel]") {
+  PulseScene scene{pulse_header(8, 512), 1};
+  const PulseSettings settings{.dm_max = 100};
+  const PulsePlan plan(scene.header, 1, settings, {});
+  // The first band's trials are the whole band's, on the first level.
+  constexpr Index kFirst = 40;
+  constexpr Index kPulses = 18;
+  for (Index i = 0; i < kPulses; ++i)
+    scene.pulses.push_back({2 + 0.3 * static_cast<double>(i),
+                            plan.dispersion.dm_of(plan.sums.trials[kFirst + i].delay), 100, 0.001});
+  FedEngine fed(pulse_frame(scene), settings);
+  std::vector<Pulse> seeds;
+  while (fed.engine.searched() < scene.header.spectra) {
+    const Index first = fed.engine.searched();
+    std::ranges::copy(seeds_of(plan, fed.step(), first), std::back_inserter(seeds));
+  }
+  std::array<int, 2> exact{};  // at even and at odd trials
+  for (Index i = 0; i < kPulses; ++i) {
+    const auto snr_near = [&](const Pulse& seed) {
+      const bool is_near = std::abs(seed.track.time - scene.pulses[i].time_s * 1e3) < 20;
+      return is_near && seed.track.channels == plan.band() && seed.track.width == 2 ? seed.snr : 0;
+    };
+    exact[i % 2] +=
+        std::ranges::max(seeds, {}, snr_near).track.delay == plan.sums.trials[kFirst + i].delay ? 1 : 0;
+  }
+  CHECK(std::ranges::min(exact) >= 7);
 }
 
 TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {

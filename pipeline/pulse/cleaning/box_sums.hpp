@@ -14,6 +14,7 @@ struct BoxSum {
   double count;
 
   BEAMSIFT_KERNEL static BoxSum of(GroupSum group) { return {group.sum, group.count}; }
+  BEAMSIFT_KERNEL GroupSum rounded() const { return {static_cast<float>(sum), static_cast<float>(count)}; }
   // S/N squared, or 0 if the sum is negative.
   BEAMSIFT_KERNEL double power() const { return sum > 0 && count > 0 ? sum * sum / count : 0; }
   // Whether power() is above `limit`, without a division.
@@ -42,59 +43,74 @@ struct TeamScratch {
   static constexpr int kSums = 352;     // enough for the tracks of ChunkPatch::sweep_gain()
   static constexpr int kTotals = 1856;  // enough for the patch of a box of two spectra
 
-  BoxSum sums[kSums];
+  union {
+    BoxSum sums[kSums];
+    GroupSum places[2 * kSums];  // for TeamRoom::brightest_run()
+  };
   GroupSum totals[kTotals];
   double shares[kMostPatchRows];
   int edges[kMostPatchRows + 1];
 };
+
+// Some neighbouring places. Of two with the same S/N squared, the shorter is the better, and then the first.
+struct PlaceRun {
+  float power;
+  int size;
+  int first;
+
+  BEAMSIFT_KERNEL bool operator<(const PlaceRun& other) const {
+    if (power != other.power) return power < other.power;
+    return size != other.size ? size > other.size : first > other.first;
+  }
+};
+
+// The best run of `count` sums that starts at `first`, unless a later start does at least as well. That is so
+// once the run's sum is not positive. `AtOnce` sums are loaded together.
+template <int AtOnce>
+BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, int first) {
+  if (sums[first].sum <= 0) return {0, 1, 0};
+  GroupSum box{0, 0};
+  float square = 0;  // of the best sum so far
+  float samples = 1;
+  int last = first;
+  const auto add = [&](GroupSum more, int place) {
+    box = {box.sum + more.sum, box.count + more.count};
+    const float own = box.sum * fabsf(box.sum);
+    const bool better = own * samples > square * box.count;
+    square = better ? own : square;
+    samples = better ? box.count : samples;
+    last = better ? place : last;
+  };
+  int next = first;
+  const auto goes_on = [&](int places) { return next + places <= count && (next == first || box.sum > 0); };
+  for (; AtOnce > 1 && goes_on(AtOnce); next += AtOnce) {
+    GroupSum more[AtOnce];
+    for (int i = 0; i < AtOnce; ++i) more[i] = sums[next + i];
+    for (int i = 0; i < AtOnce; ++i) add(more[i], next + i);
+  }
+  for (; goes_on(1); ++next) add(sums[next], next);
+  return {square / samples, last + 1 - first, first};
+}
 
 // A team, with room for its work.
 template <class Team>
 struct TeamRoom {
   Team& team;
   TeamScratch& scratch;
-  BoxSum* wide_sums;      // one for each spectrum that the team works on
+  GroupSum* wide_sums;    // one for each spectrum that the team works on
   GroupSum* wide_totals;  // enough for a patch of all those spectra
 
   // The run of places with the highest S/N, where box_at(place) gives the BoxSum at one. `places` must not be
-  // empty, and neither is the result. Of equal runs, it is the shortest, and then the first.
+  // empty, and neither is the result.
   template <class BoxAt>
   BEAMSIFT_KERNEL Range brightest_run(Range places, const BoxAt& box_at) const {
-    struct Run {
-      double power;
-      int size;
-      int first;
-
-      BEAMSIFT_KERNEL bool operator<(const Run& other) const {
-        if (power != other.power) return power < other.power;
-        return size != other.size ? size > other.size : first > other.first;
-      }
-    };
     const auto count = static_cast<int>(places.size());
-    BoxSum* sums = count <= TeamScratch::kSums ? scratch.sums : wide_sums;
-    team.for_each(count, [&](int i) { sums[i] = box_at(places.begin + i); });
+    GroupSum* sums = count <= 2 * TeamScratch::kSums ? scratch.places : wide_sums;
+    team.for_each(count, [&](int i) { sums[i] = box_at(places.begin + i).rounded(); });
     team.sync();
-    Run best{0, 1, 0};
+    PlaceRun best{0, 1, 0};
     team.for_each(count, [&](int first) {
-      // Once the sum is not positive, a later start would do at least as well.
-      if (sums[first].sum <= 0) return;
-      BoxSum box{0, 0};
-      double square = 0;  // of the best sum from this start
-      double samples = 1;
-      int size = 1;
-      for (int next = first; next < count && (next == first || box.sum > 0); next += Team::kAtOnce) {
-        BoxSum more[Team::kAtOnce];
-        for (int i = 0; i < Team::kAtOnce; ++i) more[i] = next + i < count ? sums[next + i] : BoxSum{0, 0};
-        for (int i = 0; i < Team::kAtOnce; ++i) {
-          box = box + more[i];
-          const double own = box.sum * fabs(box.sum);
-          const bool better = own * samples > square * box.count && box.count > 0;
-          square = better ? own : square;
-          samples = better ? box.count : samples;
-          size = better ? next + i + 1 - first : size;
-        }
-      }
-      best = JoinByMost{}(best, Run{square / samples, size, first});
+      best = JoinByMost{}(best, best_run_from<Team::kAtOnce>(sums, count, first));
     });
     best = team.combine(best, JoinByMost{});
     return Range{0, best.size}.shifted(places.begin + best.first);

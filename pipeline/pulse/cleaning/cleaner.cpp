@@ -1,8 +1,5 @@
 #include "pipeline/pulse/cleaning/cleaner.hpp"
 
-#include <numbers>
-
-#include "pipeline/pulse/cleaning/box_sums.hpp"
 #include "pipeline/pulse/cleaning/impulses.hpp"
 #include "pipeline/pulse/cleaning/report.hpp"
 
@@ -62,9 +59,13 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
   Arena one_beam;
   take_scratch(plan, 1, one_beam);
   group_beams = plan.group_of(plan.beams, one_beam.bytes());
-  // Full scratches are large, and their searches for impulses fill a GPU, so two are enough.
-  if (group_beams < plan.beams) scratches = std::min<Index>(scratches, 2);
   while (std::ssize(scratch) < scratches) scratch.push_back(take_scratch(plan, group_beams, arena));
+}
+
+// Full scratches are large, and their searches for impulses fill a GPU, so two of those are enough.
+Index PulseCleaner::Workspace::scratches_for(const PulsePlan& plan, Index slots) {
+  Arena counting;
+  return slots == 1 ? 1 : (Workspace(plan, counting).group_beams < plan.beams ? 2 : 3);
 }
 
 PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& plan, Index beams,
@@ -77,9 +78,10 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   cleaning.rows.saturated = header.saturated_value();
   if (header.sample_type == SampleType::int8) cleaning.rows.saturated += row_sample(std::int8_t{0});
   cleaning.enabled = plan.settings.clean;
-  cleaning.spike_test = SpikeTest::plan(header);
+  cleaning.spike_test = plan.spike_test;
   search.alarms.chunk = plan.chunk;
   search.sure_delay = sure_impulse_delay(plan);
+  search.takes_cut = shows_widespread(plan.field);
   search.share_totals = share_totals;
 
   const Index channels = beams * plan.header.channels;
@@ -98,7 +100,7 @@ PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& pla
   cleaning.spikes = search.alarms.spikes = arena.take<std::uint32_t>(times);
   search.alarms.left = arena.take<std::uint32_t>(times);
   search.alarms.values = arena.take<std::uint8_t>(beams * alarms_in(plan.chunk));
-  search.wide_sums = arena.take<BoxSum>(times);
+  search.wide_sums = arena.take<GroupSum>(times);
   search.wide_totals = arena.take<GroupSum>(
       beams * ImpulseSearch::wide_totals_in(static_cast<int>(plan.header.channels), plan.chunk));
 
@@ -130,9 +132,7 @@ PulseCleaner::PulseCleaner(const PulsePlan& plan, Workspace work, std::unique_pt
   for (const Range& range : plan.masked) std::fill_n(masked.begin() + range.begin, range.size(), 1);
   queue_.write(work_.masked, masked);
   queue_.write(work_.share_totals, plan.dispersion.share_totals());
-  std::vector<Phasor> turns(plan.chunk / 2);
-  for (int i = 0; i < plan.chunk / 2; ++i) turns[i] = Phasor::at(-2 * std::numbers::pi * i / plan.chunk);
-  queue_.write(work_.turns, turns);
+  queue_.write(work_.turns, turns_of(plan.chunk));
   restart();
 }
 
@@ -211,8 +211,7 @@ bool PulseCleaner::clean_group(Scratch& scratch, Range beams, std::span<const Ch
 }
 
 void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
-                         const std::function<void(AlarmedGroup)>& alarmed,
-                         const std::function<bool()>& is_ahead) {
+                         const std::function<void(AlarmedGroup)>& alarmed) {
   std::swap(work_.states[0], work_.states[1]);
   chunk.first = inputs.front().first;
   chunk.spectra = inputs.front().spectra.count;
@@ -221,11 +220,9 @@ void PulseCleaner::clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, 
   for (Index first = 0; first < plan_.beams; first += work_.group_beams) {
     const Range beams = Range{first, first + work_.group_beams}.within({0, plan_.beams});
     const Slots::Lease lease = free_scratch_.take();
-    queue_.give_way(is_ahead());
     if (!clean_group(work_.scratch[*lease], beams, inputs.subspan(first, beams.size()), chunk, findings))
       continue;
     const ImpulseSearch& search = work_.scratch[*lease].search;
-    seekers_[*lease]->queue.give_way(is_ahead());
     start_search(*seekers_[*lease], search);
     alarmed({search, seekers_[*lease]->queue, first, lease});
   }

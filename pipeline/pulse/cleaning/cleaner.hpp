@@ -66,8 +66,10 @@ class PulseCleaner {
       ImpulseSearch search;
     };
 
-    // It makes up to `scratches`. With several, one group is scaled while others' impulses are sought.
+    // With several scratches, one group is scaled while others' impulses are sought.
     Workspace(const PulsePlan& plan, Arena& arena, Index scratches = 1);
+    // How many scratches are worth having on a GPU whose store has so many slots.
+    static Index scratches_for(const PulsePlan& plan, Index slots);
 
     // These arrays pass from chunk to chunk, and start as zeros. They lie together.
     std::array<ChannelState*, 2> states;  // chunks write to each in turn
@@ -98,10 +100,10 @@ class PulseCleaner {
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
   // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
-  // While `is_ahead` holds, its queues give way to others. All but the search for impulses is finished when
+  // All but the search for impulses is finished when
   // this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
-             const std::function<void(AlarmedGroup)>& alarmed, const std::function<bool()>& is_ahead);
+             const std::function<void(AlarmedGroup)>& alarmed);
   // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.
   void abort() { free_scratch_.abort(); }
 

@@ -18,13 +18,12 @@ struct ModeFit {
   BEAMSIFT_KERNEL double spread() const { return squares - levels * levels / count; }
   BEAMSIFT_KERNEL double covariance() const { return products - levels * samples / count; }
 
-  // Adds another part's sums. If `centred`, the part has a mean of its own.
-  BEAMSIFT_KERNEL void add(const ModeFit& part, bool centred) {
+  BEAMSIFT_KERNEL void add(const ModeFit& part) {
     count += part.count;
-    levels += centred ? 0 : part.levels;
-    samples += centred ? 0 : part.samples;
-    squares += centred ? part.spread() : part.squares;
-    products += centred ? part.covariance() : part.products;
+    levels += part.levels;
+    samples += part.samples;
+    squares += part.squares;
+    products += part.products;
   }
 };
 
@@ -53,41 +52,39 @@ struct ModeSums {
 };
 
 // Each channel loses its own least-squares multiple of the common mode, so the spectrum of the interference
-// does not matter. This finds one channel's multiple. A back end adds each of its slices, and puts the
-// value into the channel's scale.
-class ModeMultiple {
- public:
-  BEAMSIFT_KERNEL void add(const Cleaning& cleaning, Index beam, Index channel, int slice, ModeSums sums) {
-    // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a
-    // slice is left out if its variance is more than twice the noise's, plus what the mode gives a channel
-    // that has kMostMultiple times the band's share of it.
-    constexpr double kMostMultiple = 3;
-    const Index item = beam * cleaning.cleaned.channels + channel;
-    if (sums.count < 2 || cleaning.uses[item] == ChannelUse::empty) return;
-    const ModeFit part{sums.count, sums.levels, sums.samples, sums.squares, sums.products};
-    const double sigma = cleaning.states[item].sigma;
-    const double allowed = 2 + kMostMultiple * kMostMultiple * part.spread() / part.count;
-    // Hum is faster than a slice, so a slice's own mean takes any swell out of the fit.
-    const bool centred = cleaning.treatments[beam].mode == CommonMode::hum;
-    all_.add(part, centred);
-    if (cleaning.slices[cleaning.slice_place(beam, slice, channel)].variance < allowed * sigma * sigma)
-      quiet_.add(part, centred);
-  }
+// does not matter. A back end adds up the mode_parts() of a channel's slices, and puts the multiple into the
+// channel's scale.
+struct ModeParts {
+  ModeFit all;
+  ModeFit quiet;  // without the slices that hold a burst
 
-  // Adds the slices that another has taken.
-  BEAMSIFT_KERNEL void add(const ModeMultiple& other) {
-    quiet_.add(other.quiet_, false);
-    all_.add(other.all_, false);
+  BEAMSIFT_KERNEL void add(const ModeParts& other) {
+    all.add(other.all);
+    quiet.add(other.quiet);
   }
-
-  BEAMSIFT_KERNEL float value() const {
-    const ModeFit fit = 2 * quiet_.count > all_.count ? quiet_ : all_;
+  BEAMSIFT_KERNEL float multiple() const {
+    const ModeFit fit = 2 * quiet.count > all.count ? quiet : all;
     return static_cast<float>(fit.spread() > 0 ? fit.covariance() / fit.spread() : 0);
   }
-
- private:
-  ModeFit quiet_;
-  ModeFit all_;
 };
+
+BEAMSIFT_KERNEL inline ModeParts mode_parts(const Cleaning& cleaning, Index beam, Index channel, int slice,
+                                            ModeSums sums) {
+  // A bright burst would spoil the multiple, and so leave a copy of the mode along its own track. So a slice
+  // is not quiet if its variance is more than twice the noise's, plus what the mode gives a channel that has
+  // kMostMultiple times the band's share of it.
+  constexpr double kMostMultiple = 3;
+  const Index item = beam * cleaning.cleaned.channels + channel;
+  if (sums.count < 2 || cleaning.uses[item] == ChannelUse::empty) return {};
+  ModeFit part{sums.count, sums.levels, sums.samples, sums.squares, sums.products};
+  const double sigma = cleaning.states[item].sigma;
+  const double allowed = 2 + kMostMultiple * kMostMultiple * part.spread() / part.count;
+  // Hum is faster than a slice, so a slice's own mean takes any swell out of the fit.
+  if (cleaning.treatments[beam].mode == CommonMode::hum)
+    part = {part.count, 0, 0, part.spread(), part.covariance()};
+  const bool quiet =
+      cleaning.slices[cleaning.slice_place(beam, slice, channel)].variance < allowed * sigma * sigma;
+  return {part, quiet ? part : ModeFit{}};
+}
 
 }  // namespace beamsift

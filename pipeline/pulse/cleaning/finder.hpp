@@ -137,7 +137,9 @@ class SuspectFinder {
     // box that was left may be that burst's wing or tail.
     const Range around = found.spectra.widened(found.spectra.size() / 2);
     const Range spectra = patch_around(found.spectra);
-    const bool doubtful = found.spectra.size() > widest() || !(around.within(all_spectra()) == around) ||
+    const bool cut = !(around.within(all_spectra()) == around);
+    Range taken;
+    const bool doubtful = found.spectra.size() > widest() || (cut && !search_.takes_cut) ||
                           !(spectra.within(window_) == spectra) ||
                           (left_ && any_left(around.widened(1).within(spectra), found.channels.widened(1)));
     if (!doubtful) {
@@ -147,14 +149,14 @@ class SuspectFinder {
       for (int step = spike ? 2 : 1; step > 0; --step)
         box = patch.refined(box.spectra, patch.rows_of(found.channels.widened(1)));
       const bool fits = !spike || (box.spectra.size() <= kLongestSpike && box.channels.size() > 1);
-      const Range taken = fits ? take(patch, box, spike) : Range{};
-      if (!taken.empty()) return taken;
+      if (fits) taken = take(patch, box, spike, cut);
+      if (!taken.empty() && !cut) return taken;
     }
     if (spike) return {};
     left_ = true;
     team_.for_each(static_cast<int>(found.spectra.size()),
                    [&](int i) { alarms_.left[found.spectra.begin + i] |= group_bits(found.channels); });
-    return found.spectra;
+    return taken.empty() ? found.spectra : found.spectra.hull(taken);
   }
 
   // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just
@@ -188,7 +190,7 @@ class SuspectFinder {
   }
 
   // Returns the spectra that it took, which are none if the box of the patch may be dispersed.
-  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box, bool spike) {
+  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box, bool spike, bool cut) {
     // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
     // from 0. Both are three standard deviations.
     constexpr double kSweepGain = 9;
@@ -211,7 +213,8 @@ class SuspectFinder {
                                                                    samples,
                                                                    order,
                                                                    snr,
-                                                                   sure};
+                                                                   sure && !cut,
+                                                                   cut};
     });
     return region.spectra;
   }

@@ -48,7 +48,7 @@ void ImpulseRemover::remove(CleanChunk& chunk, Findings& findings) {
     kernels_->mask_impulses(chunk.of_beams(plan_, {0, plan_.beams}), boxes_, count);
   });
   // Other queues read the samples next, so this waits for the masks.
-  queue_.read(boxes_, 1);
+  queue_.wait();
 }
 
 }  // namespace beamsift

@@ -20,14 +20,19 @@ void mark_recurring(std::vector<ImpulseSuspect>& suspects, Index first, Recurren
   // value is a judgement, not a measurement.
   constexpr Index kRecurrences = 4;
   std::ranges::sort(suspects, {}, &ImpulseSuspect::order);
-  for (const ImpulseSuspect& suspect : suspects) recent.add(blip_of(suspect, first));
+  for (const ImpulseSuspect& suspect : suspects) {
+    if (!suspect.cut) recent.add(blip_of(suspect, first));
+  }
   for (ImpulseSuspect& suspect : suspects)
-    suspect.sure = suspect.sure || recent.count(blip_of(suspect, first), kRecurrences + 1) > kRecurrences;
+    suspect.sure = suspect.sure ||
+                   (!suspect.cut && recent.count(blip_of(suspect, first), kRecurrences + 1) > kRecurrences);
 }
 
+// A few antennas have sidelobes in which a source is bright in any number of beams.
+bool shows_widespread(const BeamField& field) { return field.measures && field.antennas == 0; }
+
 void mark_widespread(const BeamField& field, std::span<std::vector<ImpulseSuspect>> suspects) {
-  // A few antennas have sidelobes in which a source is bright in any number of beams.
-  if (!field.measures || field.antennas > 0) return;
+  if (!shows_widespread(field)) return;
   struct Middle {
     int spectrum;
     int channel;

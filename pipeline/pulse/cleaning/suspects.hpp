@@ -22,8 +22,6 @@
 
 namespace beamsift {
 
-struct BoxSum;  // box_sums.hpp defines it
-
 struct ImpulseRound {
   int window;        // its spectra, or 0 for the whole chunk
   int shift;         // by which the windows start early
@@ -49,6 +47,7 @@ struct ImpulseSuspect {
   int order;         // sorts a beam's suspects by round, by window, and then as they were found
   float snr;         // of `box`
   bool sure;         // it is interference; the search says so only if its delay alone proves that
+  bool cut;          // the chunk's edge may have cut it short, so its shape proves nothing
 };
 
 // One round of the search in a group of beams. All pointers are to the back end's memory.
@@ -62,7 +61,8 @@ struct ImpulseSearch {
   Alarms alarms;
   const double* share_totals;  // see SuspectChunk
   double sure_delay;           // a delay that is surely under this is too short for the sky
-  BoxSum* wide_sums;           // [beam][spectrum]
+  bool takes_cut;              // whether a box at the chunk's edge may be a suspect
+  GroupSum* wide_sums;         // [beam][spectrum]
   GroupSum* wide_totals;       // [beam][wide_totals_in()]
   ImpulseSuspect* suspects;    // of all beams and rounds, in no order; room for most_suspects() for each beam
   int* suspect_count;

@@ -3,6 +3,7 @@
 // Finds the steady tones in a series, such as the mains and its harmonics, with a team of threads (team.hpp).
 
 #include <cmath>
+#include <vector>
 
 #include "pipeline/core/range.hpp"
 #include "pipeline/pulse/cleaning/team.hpp"
@@ -28,6 +29,13 @@ struct alignas(8) Phasor {
     return {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
   }
 };
+
+// The table of ToneSeries::turns for a series of that length.
+inline std::vector<Phasor> turns_of(int length) {
+  std::vector<Phasor> turns(length / 2);
+  for (int i = 0; i < length / 2; ++i) turns[i] = Phasor::at(-2 * M_PI * i / length);
+  return turns;
+}
 
 // The arrays of one series, in the back end's memory. Its length is a power of two, and at least 64.
 struct ToneSeries {

@@ -3,7 +3,8 @@
 namespace beamsift {
 
 FirstPass::FirstPass(const FirstPassWorkspace& work, PulseKernels& kernels) : work_(work), kernels_(kernels) {
-  queue_.write(work_.levels, plan_.history.levels);
+  queue_.write(work_.levels, work_.layout.levels);
+  queue_.write(work_.boxcars, plan_.batches.boxcars);
   queue_.write(work_.batches, plan_.batches.batches);
   queue_.write(work_.stretches, plan_.batches.stretches);
   queue_.write(work_.terms, plan_.batches.terms);
@@ -30,12 +31,22 @@ void FirstPass::search_group(Range group, int first_level) {
   History history = history_;
   history.samples += group.begin * history.beam_samples;
   history.beams = static_cast<int>(group.size());
-  if (searched() < history.end) {
+  SumCode* const rings = work_.rings + group.begin * tables.ring_samples;
+  bool boxcars_hold_data = false;
+  for (int level = 0; level < plan_.level_count(); ++level)
+    boxcars_hold_data |= searched() < history.end + (Index{tables.boxcars[level].length} << level);
+  if (boxcars_hold_data) {
     constexpr int kShare = ChunkDownsampling::kScratchShare;
-    ChunkDownsampling job{cleaned_,
-                          {work_.coarser, plan_.chunk_samples() / kShare, history.beams, history.channels,
-                           plan_.chunk / kShare},
-                          history};
+    ChunkDownsampling job{.cleaned = cleaned_,
+                          .coarser = {work_.coarser, plan_.chunk_samples() / kShare, history.beams,
+                                      history.channels, plan_.chunk / kShare},
+                          .history = history,
+                          .rings = rings,
+                          .beam_rings = tables.ring_samples,
+                          .first_spectrum = searched(),
+                          .boxcars = work_.boxcars,
+                          .carries = work_.carries + group.begin * history.channels * plan_.level_count(),
+                          .level_count = plan_.level_count()};
     job.cleaned.samples = cleaned_.row(group.begin, 0);
     kernels_.downsample(job);
   }
@@ -43,18 +54,25 @@ void FirstPass::search_group(Range group, int first_level) {
   const auto stage_of = [&](std::size_t i) {
     const auto& [all, first_stored] = tables.stages[i];
     const auto batches = std::span(tables.batches).subspan(all.begin, all.size());
-    const Index busy = batches.end() - std::ranges::lower_bound(batches, first_level, {}, &SumBatch::level);
-    return SumStage{.history = history,
-                    .rings = work_.rings + group.begin * tables.ring_samples,
-                    .beam_rings = tables.ring_samples,
-                    .first_spectrum = searched(),
-                    .batches = work_.batches + all.end - busy,
-                    .batch_count = busy,
-                    .stretches = work_.stretches,
-                    .terms = work_.terms,
-                    .sums = work_.stored + first_stored,
-                    .shift = plan_.sums.stages[i].shift,
-                    .limit = plan_.sums.stages[i].limit};
+    const auto from_level = [&](int level) {
+      return batches.end() - std::ranges::lower_bound(batches, level, {}, &SumBatch::level);
+    };
+    const Index busy = from_level(first_level);
+    return SumStage{
+        .beams = history.beams,
+        .chunk = plan_.chunk,
+        .end = history.end,
+        .rings = rings,
+        .beam_rings = tables.ring_samples,
+        .first_spectrum = searched(),
+        .batches = work_.batches + all.end - busy,
+        .batch_count = busy,
+        .long_batches = std::max<Index>(0, busy - from_level(std::ilogb(plan_.chunk / (2 * kMaxSection)))),
+        .stretches = work_.stretches,
+        .terms = work_.terms,
+        .sums = work_.stored + first_stored,
+        .shift = plan_.sums.stages[i].shift,
+        .limit = plan_.sums.stages[i].limit};
   };
   const std::size_t last = tables.stages.size() - 1;
   for (std::size_t i = 0; i < last; ++i) kernels_.store_sums(stage_of(i));

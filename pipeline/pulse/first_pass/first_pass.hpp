@@ -13,13 +13,17 @@ namespace beamsift {
 // The arrays of a first pass over `beams` beams. All pointers are into the back end's memory. The members
 // take their room from the arena in the order in which they are declared.
 struct FirstPassWorkspace {
-  // The plan and the arena must outlive the workspace.
-  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Arena& its_arena)
-      : plan(its_plan), beams(beam_count), arena(its_arena) {}
+  // The plan and the arena must outlive the workspace. A plain history gets so many chunks of History::spare.
+  FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Index spare_chunks, Arena& its_arena)
+      : plan(its_plan),
+        beams(beam_count),
+        arena(its_arena),
+        layout(plan.history.plain_layout(static_cast<int>(spare_chunks) * plan.chunk)) {}
 
   const PulsePlan& plan;
   Index beams;
   Arena& arena;
+  PlainLayout layout;
   // The most beams that are searched at a time. Sixteen fill a GPU, and so do fewer that need a tenth of the
   // scratch memory. Fewer beams never need more memory, so a queue's workspace serves every group of beams.
   Index group_beams =
@@ -31,25 +35,27 @@ struct FirstPassWorkspace {
   // These `zero_words` words must start as zeros.
   Index start = arena.bytes();
   SumNoise* noise = arena.take<SumNoise>(beams * plan.batches.teams);
+  BoxcarCarry* carries = arena.take<BoxcarCarry>(beams * plan.header.channels * plan.level_count());
   std::uint64_t* cells = arena.take<std::uint64_t>(group_beams * plan.sums.cells);
   Index zero_words = (arena.bytes() - start) / 8;
 
   // Copies of the plan's tables.
   HistoryLevel* levels = arena.take<HistoryLevel>(plan.level_count());
+  SumRing* boxcars = arena.take<SumRing>(plan.level_count());
   SumBatch* batches = arena.take<SumBatch>(std::ssize(plan.batches.batches));
   Stretch* stretches = arena.take<Stretch>(std::ssize(plan.batches.stretches));
   Term* terms = arena.take<Term>(std::ssize(plan.batches.terms));
   StoredSum* stored = arena.take<StoredSum>(std::ssize(plan.batches.stored));
 
-  History history{.samples = arena.take<Code>(beams * plan.history.samples),
-                  .beam_samples = plan.history.samples,
+  History history{.samples = arena.take<Code>(beams * layout.samples),
+                  .beam_samples = layout.samples,
                   .levels = levels,
-                  .level_count = plan.level_count(),
+                  .level_count = static_cast<int>(layout.levels.size()),
                   .beams = static_cast<int>(beams),
                   .channels = static_cast<int>(plan.header.channels),
                   .chunk = plan.chunk,
                   .end = 0,
-                  .spare = plan.history.spare};
+                  .spare = layout.spare};
   int* live = arena.take<int>(beams * kEighths);  // a copy of CleanChunk::live
 
   // Scratch.

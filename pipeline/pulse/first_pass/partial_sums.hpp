@@ -3,15 +3,15 @@
 // The first pass of the pulse search, as both back ends run it. It dedisperses each chunk at every trial DM,
 // in stages:
 //
-//     cleaned -> history -> boxcar -> ... -> groups -> eighths -> quarters, halves and the whole band
-//                                              |
-//                                              +--------------> narrow bands
-//                                     \______ stored ________/    searched, and never stored
+//     cleaned -> boxcars -> ... -> groups -> eighths -> quarters, halves and the whole band
+//                                    |
+//                                    +---------------> narrow bands
+//                \____________ stored ____________/    searched, and never stored
 //
 // A partial sum, or `partial` in the code, is the time series of some neighbouring channels, dedispersed at
 // one DM, on one downsampling level. It adds a few sources, each with its own delay. Those are its terms. A
-// source is a partial sum of an earlier stage, or the boxcar of a channel of the history. A narrow band needs
-// few DMs, so many later sums share each earlier one.
+// source is a partial sum of an earlier stage, or the boxcar of a channel (downsampling.hpp). A narrow band
+// needs few DMs, so many later sums share each earlier one.
 //
 // A delayed term reaches back before the chunk. So each stored sum is a ring, which holds the chunk and its
 // longest delay, and no sum is made twice.
@@ -41,9 +41,9 @@ namespace beamsift {
 constexpr int kMaxTerms = 16;
 constexpr int kSumLimit = 32767 / kMaxTerms;
 constexpr int kEighthLimit = 32767 / kEighths;
-// The value of every Code is a multiple of 2^kInputShift. Without those bits, one standard deviation of a
-// sample is 8 counts.
-constexpr int kInputShift = 4;
+// A boxcar drops this many bits of its samples. One standard deviation of a sample is then 4 counts, and the
+// rounding adds under 0.3% to the variance.
+constexpr int kInputShift = 5;
 // A partial sum is computed, and its noise updated, in sections of up to this many consecutive samples.
 constexpr int kMaxSection = 256;
 // Stretches start and end on multiples of this many samples, which a GPU's thread reads at once.
@@ -51,21 +51,27 @@ constexpr int kStretchStep = 8;
 
 // The limits of a batch. They make it fit 45 KiB of a GPU's shared memory, which every card has, or a CPU's
 // first-level cache. The GPU holds half a section and the spread of each stretch, in words of two or four
-// samples.
+// samples. Searched batches need less, so more of them can run at once.
 constexpr int kBatchSums = 64;
 constexpr int kBatchStretches = 128;
-constexpr int kBatchWords = 10240;
-// The searched sums of a batch are divided into teams of this many neighbouring DMs. Their tracks differ by
-// a few samples, so they have the same noise, and it is measured on the middle one.
-constexpr int kTeamSums = 8;
+constexpr int kBatchWords = 10048;
+constexpr int kSearchedBatchWords = 6720;
+constexpr int kStretchPadding = 4;  // the words between two stretches
+// The searched sums of a batch are divided into teams of up to this many neighbouring DMs. Their tracks
+// differ by a few samples, so they have the same noise, and it is measured on the middle one.
+constexpr int kTeamSums = 16;
+constexpr int kBatchTeams = kBatchSums / kTeamSums;
 
 // The width of a level's boxcar, in its samples. A boxcar is linear, so it is applied to the channels, and
 // not to every DM.
 BEAMSIFT_KERNEL inline int boxcar_of(int level) { return level == 0 ? 2 : 3; }
 
-// The samples in each section, on that level.
+// The samples in each section, on that level. A GPU takes two sections for little more than one, so a chunk
+// has two unless they would not fill a warp.
 BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
-  return chunk >> level < kMaxSection ? chunk >> level : kMaxSection;
+  constexpr int kWarpSamples = 64;
+  const int length = chunk >> level;
+  return length <= kWarpSamples ? length : std::min(length / 2, int{kMaxSection});
 }
 
 // A stored sample of a partial sum. Those from -kLinearSums to kLinearSums - 1 are exact, which is over 5.6
@@ -100,8 +106,8 @@ BEAMSIFT_KERNEL inline int sum_value(SumCode code) {
 struct SumRing {
   static constexpr int kUnit = 16;
 
-  std::uint32_t offset;  // in units of kUnit samples, among the beam's stored sums or in its history
-  int length;            // a multiple of the level's section
+  std::uint32_t offset;  // in units of kUnit samples, among the beam's rings
+  int length;            // a multiple of kUnit, and for a partial sum of the level's section
 
   BEAMSIFT_KERNEL Index start() const { return Index{offset} * kUnit; }
   // The place of a time that is no more than `length` before the start of the data.
@@ -121,6 +127,7 @@ struct alignas(16) Stretch {
 struct Term {
   static constexpr int kStretchBits = 7;
   static constexpr int kMostSpread = 504;
+  static constexpr std::uint16_t kNone = 0xffff;  // the `bits` of the entries that a sum does not use
 
   std::uint16_t bits;
 
@@ -140,8 +147,7 @@ struct StoredSum {
 // Consecutive partial sums of one stage and level. If they are searched, they are also of one band.
 struct SumBatch {
   int level;
-  bool reads_channels;  // its sources are in the history
-  int first_sum;        // among its stage's
+  int first_sum;  // among its stage's
   int sums;
   int first_stretch;  // in SumStage::stretches
   int stretches;
@@ -153,8 +159,9 @@ struct SumBatch {
 
   // The rest is for searched sums.
   int first_team;
-  int first_trial;  // the first sum's number in its band
-  int band_cell;    // the band's first cell. Its cells are [DM][time]
+  std::uint8_t team_edges[kBatchTeams + 1];  // each team's first sum in the batch, and then `sums`
+  int first_trial;                           // the first sum's number in its band
+  int band_cell;                             // the band's first cell. Its cells are [DM][time]
   // The eighths of the band that it touches, and the variance that white noise gives its sums for each
   // channel that is in use in those.
   int first_eighth;
@@ -165,25 +172,23 @@ struct SumBatch {
   BEAMSIFT_KERNEL int term_pitch() const { return (terms + 3) & ~3; }
 };
 
-// The first step. It halves a cleaned chunk's time resolution level by level, and writes each level to the
-// history.
-struct ChunkDownsampling {
-  // `coarser` has one sample for this many of `cleaned`.
-  static constexpr int kScratchShare = 8;
+// The variance that white noise gives a searched sum, if so many channels are in use in its batch's eighths.
+// Its noise is never taken to be less, or the sum would give a flood of seeds when data return after a gap.
+BEAMSIFT_KERNEL inline float white_variance(float channel_variance, int channels) {
+  return channel_variance * static_cast<float>(channels > 0 ? channels : 1);
+}
 
-  ChunkSamples cleaned;
-  ChunkSamples coarser;  // scratch
-  History history;
-};
-
-// One stage's work: `batch_count` batches, for every beam of the history.
+// One stage's work: `batch_count` batches, for each of some beams.
 struct SumStage {
-  History history;
-  SumCode* rings;  // [beam][stored sum][time]
+  int beams;
+  int chunk;
+  Index end;       // of the data so far, in spectra
+  SumCode* rings;  // [beam][source][time]
   Index beam_rings;
   Index first_spectrum;  // of the chunk, which may be past the end of the data
   const SumBatch* batches;
   Index batch_count;
+  Index long_batches;  // the first so many have more than two sections in a chunk
   const Stretch* stretches;
   const Term* terms;
   // The rest is for a stored stage, which divides its sums by 2^shift, and clamps them to +-limit.
@@ -191,15 +196,8 @@ struct SumStage {
   int shift;
   int limit;
 
-  // The start of what a batch's SumRings count from.
-  BEAMSIFT_KERNEL const std::int8_t* sources(Index beam, const SumBatch& batch) const {
-    return batch.reads_channels ? history.samples + beam * history.beam_samples
-                                : reinterpret_cast<const std::int8_t*>(rings) + beam * beam_rings;
-  }
   // Whether a batch has nothing left to do.
-  BEAMSIFT_KERNEL bool spent(const SumBatch& batch) const {
-    return first_spectrum >= history.end + batch.lifetime;
-  }
+  BEAMSIFT_KERNEL bool spent(const SumBatch& batch) const { return first_spectrum >= end + batch.lifetime; }
 };
 
 // The last stage's work. Each cell that has a sample above `seed_snr` is listed once in `peaks`, with the key
@@ -215,18 +213,23 @@ struct SumSearch {
   // The first entry's `index` counts the entries after it, and must start as 0. Their `index` is in `cells`.
   Survivor* peaks;
 
-  // The variance that white noise gives a searched sum. Its noise is never taken to be less, or the sum would
-  // give a flood of seeds when data return after a gap.
-  BEAMSIFT_KERNEL float white_variance(Index beam, const SumBatch& batch) const {
-    int channels = 0;
-    for (int eighth = batch.first_eighth; eighth < batch.end_eighth; ++eighth)
-      channels += live[beam * kEighths + eighth];
-    return batch.channel_variance * static_cast<float>(channels > 0 ? channels : 1);
+  // The scouts of a team are its middle sum, and those a multiple of this from it. The other sums are made
+  // only in a section in which a scout is above scout_snr(). That is as good as making them all, since a peak
+  // is nearly as high in the DMs beside it. It may be a sample or two earlier there, or later, so a short
+  // section has only scouts. So do the lowest DMs, where a pulse can be far sharper than the boxcar.
+  BEAMSIFT_KERNEL int scout_stride(const SumBatch& batch) const {
+    return batch.first_trial > 0 && section_length(stage.chunk, batch.level) >= kMaxSection / 2 ? 2 : 1;
+  }
+  // A peak keeps about 0.73 of its height one DM away, in a sub-band. It has two such neighbours, and noise
+  // seldom puts both under this share.
+  BEAMSIFT_KERNEL float scout_snr() const {
+    constexpr float kShare = 0.7F;
+    return kShare * seed_snr;
   }
 
   // The cell of one of a batch's sums, at a time in the chunk.
   BEAMSIFT_KERNEL Index cell_of(Index beam, const SumBatch& batch, int sum, int time) const {
-    const int times = (stage.history.chunk >> batch.level) / kCellSize;
+    const int times = (stage.chunk >> batch.level) / kCellSize;
     return beam * cell_count + batch.band_cell + Index{(batch.first_trial + sum) / kCellSize} * times +
            time / kCellSize;
   }

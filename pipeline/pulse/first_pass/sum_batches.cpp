@@ -1,6 +1,8 @@
 #include "pipeline/pulse/first_pass/sum_batches.hpp"
 
+#include <array>
 #include <limits>
+#include <span>
 
 namespace beamsift {
 namespace {
@@ -13,19 +15,21 @@ constexpr Index kMostRingSamples = std::numeric_limits<std::uint32_t>::max();
 // Makes the batches of one plan.
 class BatchMaker {
  public:
-  BatchMaker(const SumPlan& plan, std::span<const HistoryLevel> history, int chunk, SumBatches& tables)
-      : plan_(plan), history_(history), chunk_(chunk), tables_(tables) {
+  BatchMaker(const SumPlan& plan, int chunk, SumBatches& tables)
+      : plan_(plan), chunk_(chunk), tables_(tables) {
     for (const std::vector<int>& sources : plan.longest_delays) numbers_.emplace_back(sources.size(), -1);
   }
 
   // Divides some of a stage's sums, which are on one level, into batches. Returns those.
   std::span<SumBatch> divide(std::size_t stage, Range sums) {
     const std::size_t first = tables_.batches.size();
+    most_words_ = stage + 1 < plan_.stages.size() ? kBatchWords : kSearchedBatchWords;
     while (!sums.empty()) {
       const auto rest = std::span(plan_.stages[stage].partials).subspan(sums.begin, sums.size());
       std::size_t count = gather(rest.first(std::min<std::size_t>(rest.size(), kBatchSums)));
-      // Whole teams give each warp of a GPU the same work.
-      if (count < rest.size() && count > kTeamSums) count -= count % kTeamSums;
+      // This gives each warp of a GPU the same work: a whole team, or as many stored sums as the others.
+      const std::size_t round = stage + 1 < plan_.stages.size() ? kBatchTeams : kTeamSums;
+      if (count < rest.size() && count > round) count -= count % round;
       add_batch(rest.first(count), sums.begin);
       sums.begin += static_cast<Index>(count);
     }
@@ -66,18 +70,18 @@ class BatchMaker {
         need.longest = std::max(need.longest, read.delay);
         spread_ = std::max(spread_, need.spread());
       }
-      const Index words = std::ssize(needs_) * (section_length(chunk_, sums[count].level) / 2 + spread_);
-      if (words > kBatchWords || needs_.size() > kBatchStretches || spread_ > Term::kMostSpread) return count;
+      const Index words =
+          std::ssize(needs_) * (section_length(chunk_, sums[count].level) / 2 + spread_ + kStretchPadding);
+      if (words > most_words_ || needs_.size() > kBatchStretches || spread_ > Term::kMostSpread) return count;
     }
     return sums.size();
   }
 
   SumRing ring_of(const Need& need, int level) const {
     if (need.stage > 0) return tables_.stored[tables_.stages[need.stage - 1].first_stored + need.index].ring;
-    const Index channel = need.index % (std::ssize(numbers_.front()) / std::ssize(history_));
-    const Index start = history_[level].offset + channel * history_[level].pitch;
-    if (start / SumRing::kUnit > std::numeric_limits<std::uint32_t>::max()) refuse_sums(start);
-    return {static_cast<std::uint32_t>(start / SumRing::kUnit), history_[level].length};
+    const Index channel = need.index % (std::ssize(numbers_.front()) / std::ssize(tables_.boxcars));
+    const SumRing first = tables_.boxcars[level];
+    return {static_cast<std::uint32_t>(first.offset + channel * first.length / SumRing::kUnit), first.length};
   }
 
   void add_batch(std::span<const PartialSum> sums, Index first_sum) {
@@ -86,7 +90,6 @@ class BatchMaker {
     const int terms = std::ranges::max(sums, {}, &PartialSum::terms).terms;
     tables_.batches.push_back(
         {.level = level,
-         .reads_channels = needs_.front().stage == 0,
          .first_sum = static_cast<int>(first_sum),
          .sums = static_cast<int>(sums.size()),
          .first_stretch = static_cast<int>(tables_.stretches.size()),
@@ -103,14 +106,15 @@ class BatchMaker {
         const int start = needs_[number].back() - read.delay;
         tables_.terms.push_back({static_cast<std::uint16_t>(start << Term::kStretchBits | number)});
       }
-      tables_.terms.resize(tables_.terms.size() + tables_.batches.back().term_pitch() - sum.terms);
+      tables_.terms.resize(tables_.terms.size() + tables_.batches.back().term_pitch() - sum.terms,
+                           {Term::kNone});
     }
   }
 
   const SumPlan& plan_;
-  std::span<const HistoryLevel> history_;
   int chunk_;
   SumBatches& tables_;
+  int most_words_ = 0;  // in a batch of the present stage
   std::vector<Need> needs_;
   int spread_ = 0;  // the widest of theirs
   std::vector<std::vector<int>>
@@ -144,23 +148,38 @@ void add_stored_stage(SumBatches& tables, const SumPlan& plan, std::size_t stage
 }
 
 void add_searched_stage(SumBatches& tables, const SumPlan& plan, BatchMaker& maker) {
+  // Hum and other undispersed noise fade within the first few DMs. So the teams there are small, or the
+  // lowest DM would be taken to be as quiet as the others, and would give seeds all the time.
+  constexpr std::array<std::uint8_t, kBatchTeams + 1> kLowestEdges{0, 2, 6, 16, 32};
   for (const SumPlan::Band& band : plan.bands) {
-    for (SumBatch& batch : maker.divide(plan.stages.size() - 1, band.partials)) {
+    const std::size_t first = tables.batches.size();
+    const Range lowest = Range{0, kLowestEdges.back()}.shifted(band.partials.begin).within(band.partials);
+    maker.divide(plan.stages.size() - 1, lowest);
+    maker.divide(plan.stages.size() - 1, {lowest.end, band.partials.end});
+    for (SumBatch& batch : std::span(tables.batches).subspan(first)) {
       batch.first_team = static_cast<int>(tables.teams);
       batch.first_trial = static_cast<int>(batch.first_sum - band.partials.begin);
       batch.band_cell = plan.searched().partials[band.partials.begin].cell;
       batch.first_eighth = static_cast<int>(band.eighths.begin);
       batch.end_eighth = static_cast<int>(band.eighths.end);
       batch.channel_variance = band.channel_variance;
-      tables.teams += ceil_div(batch.sums, kTeamSums);
+      for (int team = 0; team <= kBatchTeams; ++team)
+        batch.team_edges[team] = static_cast<std::uint8_t>(
+            std::min(batch.sums, batch.first_trial == 0 ? kLowestEdges[team] : team * kTeamSums));
+      tables.teams += kBatchTeams;
     }
   }
 }
 
 }  // namespace
 
-SumBatches::SumBatches(const SumPlan& plan, std::span<const HistoryLevel> history, int chunk) {
-  BatchMaker maker(plan, history, chunk, *this);
+SumBatches::SumBatches(const SumPlan& plan, int chunk) {
+  for (const int length : plan.boxcar_lengths) {
+    boxcars.push_back({static_cast<std::uint32_t>(ring_samples / SumRing::kUnit), length});
+    ring_samples += length * std::ssize(plan.longest_delays.front()) / std::ssize(plan.boxcar_lengths);
+  }
+  ring_samples = round_up(ring_samples, kMaxSection);
+  BatchMaker maker(plan, chunk, *this);
   for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
     stages.push_back({{std::ssize(batches), 0}, std::ssize(stored)});
     if (stage + 1 < plan.stages.size()) {

@@ -1,9 +1,8 @@
 #pragma once
 
-// Gives the stored partial sums of a SumPlan their rings, divides each stage into batches, and makes the
-// kernels' tables (partial_sums.hpp) from those.
+// Gives the boxcars and the stored partial sums of a SumPlan their rings, divides each stage into batches,
+// and makes the kernels' tables (partial_sums.hpp) from those.
 
-#include <span>
 #include <vector>
 
 #include "pipeline/pulse/first_pass/sum_plan.hpp"
@@ -13,8 +12,8 @@ namespace beamsift {
 // The tables, in the host's memory. All sizes are for one beam.
 struct SumBatches {
   SumBatches() = default;
-  // `history` has the layout of each level. Throws MemoryError if a ring's offset would not fit its 32 bits.
-  SumBatches(const SumPlan& plan, std::span<const HistoryLevel> history, int chunk);
+  // Throws MemoryError if a ring's offset would not fit its 32 bits.
+  SumBatches(const SumPlan& plan, int chunk);
 
   // Where one of SumPlan::stages is in the tables.
   struct Stage {
@@ -26,6 +25,7 @@ struct SumBatches {
   std::vector<SumBatch> batches;
   std::vector<Stretch> stretches;
   std::vector<Term> terms;
+  std::vector<SumRing> boxcars;  // as in ChunkDownsampling
   std::vector<StoredSum> stored;
   Index ring_samples = 0;  // SumStage::beam_rings
   Index teams = 0;

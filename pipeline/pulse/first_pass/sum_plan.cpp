@@ -262,6 +262,12 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
     }
   }
 
+  const int longest = std::ranges::max_element(drafts.front(), {}, &Draft::longest_read)->longest_read;
+  // A GPU writes whole sectors of this many bytes fastest.
+  constexpr int kSector = 2 * SumRing::kUnit;
+  plan.boxcar_lengths.push_back(static_cast<int>(round_up((chunk >> level) + longest, kSector)));
+  plan.ring_samples += std::ssize(drafts.front()) * plan.boxcar_lengths.back();
+
   Index lifetime = 0;
   for (const Node& band : stages.back()) {
     const Index times = ceil_div(chunk >> level, kCellSize);

@@ -78,8 +78,9 @@ struct SumPlan {
   std::vector<Read> terms;
   std::vector<Index> lifetimes;  // [level]: for how many spectra a sample can still affect a searched sum
   Index cells = 0;
-  Index ring_samples = 0;  // of all stored sums
-  double kept_share = 1;   // of a narrow pulse's S/N, that the stored sums' wider DM steps leave
+  std::vector<int> boxcar_lengths;  // [level]: of each channel's ring
+  Index ring_samples = 0;           // of all sources
+  double kept_share = 1;            // of a narrow pulse's S/N, that the stored sums' wider DM steps leave
 };
 
 // The length of the ring of a stored sum that is read with delays up to `longest_delay`.
