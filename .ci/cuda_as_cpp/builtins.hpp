@@ -9,6 +9,7 @@
 #include <cstring>
 
 #define __launch_bounds__(...)
+#define __noinline__
 
 using std::isfinite;
 using std::isnan;

@@ -86,7 +86,7 @@ HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, co
   const int* const live = search.live + beam * kEighths;
   const float white =
       white_variance(batch.channel_variance, std::reduce(live + batch.first_eighth, live + batch.end_eighth));
-  const int stride = search.scout_stride(batch);
+  const int stride = batch.scout_stride;
   HWY_ALIGN std::int16_t samples[kMaxSection];
 
   const auto keep = [&](auto even, auto odd, Index at)

@@ -133,7 +133,7 @@ class TeamSearch {
       first_ = batch.team_edges[team];
       end_ = batch.team_edges[team + 1];
       terms_ = batch.terms;
-      stride_ = search.scout_stride(batch);
+      stride_ = batch.scout_stride;
       first_time_ = search.stage.first_spectrum >> batch.level;
       kept_ = search.noise + batch.first_team + team;
       batch_ = &batch;

@@ -31,7 +31,8 @@ struct BatchShape {
   static constexpr int kBlocks = Blocks;
   static constexpr int kAtOnce = AtOnce;
   // Each of these has a thread to set it up.
-  static_assert(Threads >= kBatchStretches && Threads >= kMaxSection / 2);
+  static_assert(Threads >= kBatchStretches);
+  static_assert(Threads >= kMaxSection / 2);
 };
 
 // In a pass of one section, a sample has this added. If it is linear, it then has kLinearSums in its high

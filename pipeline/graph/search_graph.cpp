@@ -213,7 +213,9 @@ void SearchGraph::sift(Run& run) {
       const Block& block = *result.block;
       const Index fresh = block.spectra.end -
                           (block.window > 0 ? search_->window(memory_, block.window - 1, kOpenEnded).end : 0);
-      const double queues_s = (times.search + times.refine + times.sift) / memory_.queues;
+      const double fits_s = times.refine + times.sift;
+      const double queues_s =
+          (memory_.lead > 0 ? std::max(times.search, fits_s) : times.search + fits_s) / memory_.queues;
       BlockReport report{.share_done = static_cast<double>(++blocks) / all_blocks,
                          .data_s = static_cast<double>(fresh) * header.spectrum_s / window_blocks,
                          .busy_s = memory_.overlaps() ? std::max({times.upload, times.calibrate, queues_s})

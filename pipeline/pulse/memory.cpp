@@ -80,8 +80,9 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
   const Index usual = stream ? 1 : kPulsePageBytes / chunk_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
   const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
-  MemoryPlan memory =
-      cut_pulses(plan, limits, chunks, stream ? kLesserSlacks.front() : kAmpleSlack, 1, intake);
+  MemoryPlan memory = cut_pulses(plan, limits, chunks, kAmpleSlack, 1, intake);
+  if (stream || !fits(memory, budget))
+    memory = cut_pulses(plan, limits, chunks, kLesserSlacks.front(), 1, intake);
   const Index most_groups = stream ? 1 : plan.field.searched();
   for (Index groups = 1; groups <= most_groups; ++groups) {
     for (const Slack slack : kLesserSlacks) {

@@ -1,6 +1,7 @@
 // One run of the pulse search. The calibrating stage cleans each block into a slot, and an assisting thread
 // removes its impulses and runs the canceller. Each searching thread then follows its own beams through the
-// block's chunks, and the threads pool their pulses on the burst board.
+// block's chunks, and the threads pool their pulses on the burst board. If there is a lead, each has a second
+// thread that runs its first pass.
 
 #include <deque>
 #include <optional>

@@ -169,12 +169,13 @@ TEST_CASE("the batches take every sum once, within their limits") {
 }
 
 TEST_CASE("a pulse's highest peak is at its own DM, whether or not that is a scout's", "[backend][kernel]") {
-  PulseScene scene{pulse_header(8, 512), 1};
-  const PulseSettings settings{.dm_max = 100};
+  PulseScene scene{pulse_header(9, 512), 1};
+  const PulseSettings settings{.dm_max = 300};
   const PulsePlan plan(scene.header, 1, settings, {});
   // The first band's trials are the whole band's, on the first level.
-  constexpr Index kFirst = 40;
+  constexpr Index kFirst = 350;
   constexpr Index kPulses = 18;
+  REQUIRE(plan.sums.trials[kFirst - kBatchSums].scouted);
   for (Index i = 0; i < kPulses; ++i)
     scene.pulses.push_back({2 + 0.3 * static_cast<double>(i),
                             plan.dispersion.dm_of(plan.sums.trials[kFirst + i].delay), 100, 0.001});
@@ -194,6 +195,29 @@ TEST_CASE("a pulse's highest peak is at its own DM, whether or not that is a sco
         std::ranges::max(seeds, {}, snr_near).track.delay == plan.sums.trials[kFirst + i].delay ? 1 : 0;
   }
   CHECK(std::ranges::min(exact) >= 7);
+}
+
+TEST_CASE("no sum is skipped where a peak may be too sharp to show in the next DM") {
+  // The share of the searched sums, on that level and at DMs in that range, that are made only near a peak.
+  const auto skipped = [](const PulseSettings& settings, int level, Bounds dms) {
+    const PulsePlan plan(pulse_header(100, 1024), 1, settings, {});
+    const Range searched = plan.batches.stages.back().batches;
+    double all = 0;
+    double some = 0;
+    for (const SumBatch& batch : std::span(plan.batches.batches).subspan(searched.begin, searched.size())) {
+      for (const SumPlan::Trial& trial : std::span(plan.sums.trials).subspan(batch.first_sum, batch.sums)) {
+        const double dm = plan.dispersion.dm_of(trial.delay);
+        if (batch.level != level || dm < dms.low || dm > dms.high) continue;
+        ++all;
+        some += batch.scout_stride - 1;
+      }
+    }
+    return some / all / 2;
+  };
+  CHECK(skipped({.dm_max = 2000}, 1, {500, 2000}) > 0.45);
+  CHECK(skipped({.dm_max = 2000, .tolerance = 0.05}, 1, {0, 2000}) == 0);
+  CHECK(skipped({.dm_max = 2000}, 0, {0, 50}) == 0);
+  CHECK(skipped({.dm_max = 2000, .coherent_dm = 1000}, 0, {950, 1050}) == 0);
 }
 
 TEST_CASE("the streaming first pass equals its tables summed in one go", "[backend][kernel]") {

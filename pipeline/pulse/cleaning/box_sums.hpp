@@ -76,7 +76,7 @@ BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, i
   const auto add = [&](GroupSum more, int place) {
     box = {box.sum + more.sum, box.count + more.count};
     const float own = box.sum * fabsf(box.sum);
-    const bool better = own * samples > square * box.count;
+    const bool better = own * samples > square * box.count && box.count > 0;
     square = better ? own : square;
     samples = better ? box.count : samples;
     last = better ? place : last;

@@ -62,6 +62,11 @@ constexpr int kStretchPadding = 4;  // the words between two stretches
 constexpr int kTeamSums = 16;
 constexpr int kBatchTeams = kBatchSums / kTeamSums;
 
+// A team's scouts are its middle sum and every second one from there. If a peak keeps this share of its
+// height in the next DM, the other sums are made only in a section in which a scout comes near the threshold.
+// docs/performance.md has the pulses that are found with and without that.
+constexpr float kScoutedShare = 0.72F;
+
 // The width of a level's boxcar, in its samples. A boxcar is linear, so it is applied to the channels, and
 // not to every DM.
 BEAMSIFT_KERNEL inline int boxcar_of(int level) { return level == 0 ? 2 : 3; }
@@ -160,6 +165,7 @@ struct SumBatch {
   // The rest is for searched sums.
   int first_team;
   std::uint8_t team_edges[kBatchTeams + 1];  // each team's first sum in the batch, and then `sums`
+  int scout_stride;                          // 2, or 1 if every sum is a scout
   int first_trial;                           // the first sum's number in its band
   int band_cell;                             // the band's first cell. Its cells are [DM][time]
   // The eighths of the band that it touches, and the variance that white noise gives its sums for each
@@ -213,18 +219,11 @@ struct SumSearch {
   // The first entry's `index` counts the entries after it, and must start as 0. Their `index` is in `cells`.
   Survivor* peaks;
 
-  // The scouts of a team are its middle sum, and those a multiple of this from it. The other sums are made
-  // only in a section in which a scout is above scout_snr(). That is as good as making them all, since a peak
-  // is nearly as high in the DMs beside it. It may be a sample or two earlier there, or later, so a short
-  // section has only scouts. So do the lowest DMs, where a pulse can be far sharper than the boxcar.
-  BEAMSIFT_KERNEL int scout_stride(const SumBatch& batch) const {
-    return batch.first_trial > 0 && section_length(stage.chunk, batch.level) >= kMaxSection / 2 ? 2 : 1;
-  }
-  // A peak keeps about 0.73 of its height one DM away, in a sub-band. It has two such neighbours, and noise
-  // seldom puts both under this share.
+  // A peak keeps kScoutedShare of its height in a scout. Most sums lie between two scouts, and noise seldom
+  // puts both under this.
   BEAMSIFT_KERNEL float scout_snr() const {
-    constexpr float kShare = 0.7F;
-    return kShare * seed_snr;
+    constexpr float kMargin = 0.97F;
+    return kMargin * kScoutedShare * seed_snr;
   }
 
   // The cell of one of a batch's sums, at a time in the chunk.

@@ -23,13 +23,13 @@ class BatchMaker {
   // Divides some of a stage's sums, which are on one level, into batches. Returns those.
   std::span<SumBatch> divide(std::size_t stage, Range sums) {
     const std::size_t first = tables_.batches.size();
-    most_words_ = stage + 1 < plan_.stages.size() ? kBatchWords : kSearchedBatchWords;
+    const bool searched = stage + 1 == plan_.stages.size();
+    most_words_ = searched ? kSearchedBatchWords : kBatchWords;
     while (!sums.empty()) {
       const auto rest = std::span(plan_.stages[stage].partials).subspan(sums.begin, sums.size());
       std::size_t count = gather(rest.first(std::min<std::size_t>(rest.size(), kBatchSums)));
-      // This gives each warp of a GPU the same work: a whole team, or as many stored sums as the others.
-      const std::size_t round = stage + 1 < plan_.stages.size() ? kBatchTeams : kTeamSums;
-      if (count < rest.size() && count > round) count -= count % round;
+      // Whole teams give each warp of a GPU the same work.
+      if (searched && count < rest.size() && count > kTeamSums) count -= count % kTeamSums;
       add_batch(rest.first(count), sums.begin);
       sums.begin += static_cast<Index>(count);
     }
@@ -159,6 +159,9 @@ void add_searched_stage(SumBatches& tables, const SumPlan& plan, BatchMaker& mak
     for (SumBatch& batch : std::span(tables.batches).subspan(first)) {
       batch.first_team = static_cast<int>(tables.teams);
       batch.first_trial = static_cast<int>(batch.first_sum - band.partials.begin);
+      const auto trials = std::span(plan.trials).subspan(batch.first_sum, batch.sums);
+      batch.scout_stride =
+          batch.first_trial > 0 && std::ranges::all_of(trials, &SumPlan::Trial::scouted) ? 2 : 1;
       batch.band_cell = plan.searched().partials[band.partials.begin].cell;
       batch.first_eighth = static_cast<int>(band.eighths.begin);
       batch.end_eighth = static_cast<int>(band.eighths.end);
@@ -178,7 +181,7 @@ SumBatches::SumBatches(const SumPlan& plan, int chunk) {
     boxcars.push_back({static_cast<std::uint32_t>(ring_samples / SumRing::kUnit), length});
     ring_samples += length * std::ssize(plan.longest_delays.front()) / std::ssize(plan.boxcar_lengths);
   }
-  ring_samples = round_up(ring_samples, kMaxSection);
+  ring_samples = round_up(ring_samples + kOverread, kMaxSection);
   BatchMaker maker(plan, chunk, *this);
   for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
     stages.push_back({{std::ssize(batches), 0}, std::ssize(stored)});

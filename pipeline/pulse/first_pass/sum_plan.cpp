@@ -240,9 +240,20 @@ std::vector<std::vector<Draft>> draft_level(const Stages& stages, const Dispersi
   return drafts;
 }
 
+// Whether scouts find the peaks of a trial at which a channel smears a pulse over so many spectra.
+bool is_scouted(const SumGrid& grid, int level, double smear) {
+  // One DM away, a sub-band's channels are out by a quarter of its step on average. A boxcar of three samples
+  // loses a third of that. On the first level it has two, and only smearing makes a peak as blunt.
+  const bool blunt =
+      1 - kSubBandStep * grid.step / 4 / boxcar_of(1) >= kScoutedShare && (level > 0 || smear >= 1);
+  // The peak may come a sample or two earlier or later there, so a short section would often lose it.
+  return blunt && section_length(grid.chunk, level) >= kMaxSection / 2;
+}
+
 // `variances` has what one channel of white noise adds to each stored stage, for each sample of the boxcar.
 void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion,
-               std::span<const float> variances, int chunk, int level) {
+               std::span<const float> variances, const SumGrid& grid, int level) {
+  const int chunk = grid.chunk;
   std::vector<std::vector<Draft>> drafts = draft_level(stages, dispersion);
   for (std::size_t stage = 0; stage < drafts.size(); ++stage) {
     const bool last = stage + 1 == drafts.size();
@@ -283,7 +294,9 @@ void add_level(SumPlan& plan, const Stages& stages, const Dispersion& dispersion
       const Draft& draft = drafts.back()[band.first_partial + i];
       plan.stages.back().partials[plan.trials.size()].cell =
           static_cast<int>(plan.cells + i / kCellSize * times);
-      plan.trials.push_back({band.channels, band.band_delay(i) * (1 << level), draft.lag});
+      const double delay = band.band_delay(i) * (1 << level);
+      plan.trials.push_back(
+          {band.channels, delay, draft.lag, is_scouted(grid, level, dispersion.smear(delay, band.channels))});
       lifetime = std::max<Index>(lifetime, draft.lifetime);
     }
     plan.cells += ceil_div(band.count, kCellSize) * times;
@@ -325,7 +338,7 @@ SumPlan::SumPlan(const Dispersion& dispersion, const Header& header, const SumGr
   }
 
   for (int level = 0; level < grid.level_count; ++level)
-    add_level(*this, levels[level], dispersion, variances, grid.chunk, level);
+    add_level(*this, levels[level], dispersion, variances, grid, level);
 
   // A DM that is up to half a step off spreads a band's arrival times with a variance of step^2 / 144. S/N
   // goes as the fourth root of the variance that blurs a pulse. With equal steps that is 0.75 from a boxcar

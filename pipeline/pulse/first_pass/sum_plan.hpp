@@ -51,6 +51,7 @@ struct SumPlan {
     double delay;  // the dispersion delay across the whole band, in spectra
     // The mean, over the sum's channels, of the delay that its terms give them, in the level's samples.
     double lag;
+    bool scouted;  // a peak here keeps kScoutedShare in the next DM
   };
 
   // The searched sums of one sub-band on one level. The other members are as in SumBatch.
