@@ -43,16 +43,16 @@ GpuQueue::GpuQueue(int card, int multiprocessors, Index memory_bytes)
       staging_(allocate(card, Memory::pinned, kStagingBytes)),
       target_{card, multiprocessors} {}
 
-void GpuQueue::sleep_in_waits() {
+void GpuQueue::wait_asleep() {
   select(target_.card);
-  alarm_ = make_event();
+  if (!finished_) finished_ = make_event();
+  check(cudaEventRecord(finished_.get(), target_.stream.get()), "recording an event");
+  check(cudaEventSynchronize(finished_.get()), "running kernels");
 }
 
 void GpuQueue::wait() {
   select(target_.card);
-  if (alarm_) check(cudaEventRecord(alarm_.get(), target_.stream.get()), "recording an event");
-  check(alarm_ ? cudaEventSynchronize(alarm_.get()) : cudaStreamSynchronize(target_.stream.get()),
-        "running kernels");
+  check(cudaStreamSynchronize(target_.stream.get()), "running kernels");
   staged_bytes_ = 0;
 }
 

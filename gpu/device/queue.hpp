@@ -18,7 +18,7 @@ class GpuQueue final : public DeviceQueue {
   GpuQueue(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
-  void sleep_in_waits() override;
+  void wait_asleep() override;
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
   void fetch(void* target, const void* source, Index bytes) override;
@@ -53,7 +53,7 @@ class GpuQueue final : public DeviceQueue {
   // these small arrays behind whole pages of samples.
   Allocation staging_;
   Index staged_bytes_ = 0;
-  Event alarm_;          // null if waits spin
+  Event finished_;       // made when it is first needed
   LaunchTarget target_;  // last, so that the stream is drained before the memory is freed
 };
 

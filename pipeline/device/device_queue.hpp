@@ -31,10 +31,10 @@ class DeviceQueue {
 
   // The start of the queue's block, which lives as long as the queue. The host must not dereference it.
   virtual std::byte* memory() = 0;
-  // From now on, a thread that waits for this queue sleeps. It wakes late, but leaves its core to others.
-  virtual void sleep_in_waits() {}
   // Waits for all queued work.
   virtual void wait() {}
+  // The same, for long work. The thread wakes late, but leaves its core to others meanwhile.
+  virtual void wait_asleep() {}
   // Has finished reading `host` when it returns, so the caller may reuse that memory at once.
   virtual void upload(void* target, const void* host, Index bytes) = 0;
   // Waits for the queue's earlier work and for the copy. With 0 bytes it does nothing, and does not wait.

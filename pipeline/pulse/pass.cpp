@@ -68,9 +68,7 @@ class PulsePass final : public Pass {
     start_assisting();
     for (int queue = 0; queue < memory.queues; ++queue) {
       start_searching(reading_, queue);
-      if (memory.lead == 0) continue;
-      handovers_.emplace_back(memory.lead);
-      queues.paired[queue]->sleep_in_waits();
+      if (memory.lead > 0) handovers_.emplace_back(memory.lead);
     }
   }
 

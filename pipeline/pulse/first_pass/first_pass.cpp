@@ -102,6 +102,7 @@ std::vector<Survivor> FirstPass::search() {
   const Index step = ceil_div(work_.beams, ceil_div(work_.beams, work_.group_beams));
   for (Index first = 0; first < work_.beams && first_level < plan_.level_count(); first += step) {
     search_group(Range{first, first + step}.within({0, work_.beams}), first_level);
+    queue_.wait_asleep();
     for (const Survivor& cell : read_peaks())
       cells.push_back({cell.index + first * plan_.sums.cells, cell.key});
   }
