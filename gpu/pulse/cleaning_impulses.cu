@@ -222,7 +222,7 @@ void GpuPulseKernels::find_suspects(const ImpulseSearch& search) {
   // lets all of them run at once, at two full blocks to a multiprocessor.
   const Index blocks = Index{search.cleaned.beams} * search.windows();
   int threads = kBlockThreads;
-  while (threads > 2 * kWarpThreads && blocks * threads > Index{2} * kBlockThreads * target_.multiprocessors)
+  while (threads > kWarpThreads && blocks * threads > Index{2} * kBlockThreads * target_.multiprocessors)
     threads /= 2;
   launch(target_, Blocks{blocks, threads}, suspect_kernel, search, search.windows());
 }

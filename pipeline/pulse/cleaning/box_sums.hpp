@@ -40,13 +40,10 @@ BEAMSIFT_KERNEL inline BoxSum sum_along(Range places, const BoxAt& box_at) {
 // A team's scratch memory, which is shared memory on a GPU. The search's needs are mostly small. What does
 // not fit here goes into the wider arrays of an ImpulseSearch.
 struct TeamScratch {
-  static constexpr int kSums = 352;     // enough for the tracks of ChunkPatch::sweep_gain()
-  static constexpr int kTotals = 1856;  // enough for the patch of a box of two spectra
+  static constexpr int kSums = 352;                    // enough for the tracks of ChunkPatch::sweep_gain()
+  static constexpr int kTotals = 13 * kMostPatchRows;  // enough for the patch of a box of one spectrum
 
-  union {
-    BoxSum sums[kSums];
-    GroupSum places[2 * kSums];  // for TeamRoom::brightest_run()
-  };
+  GroupSum sums[kSums];
   GroupSum totals[kTotals];
   double shares[kMostPatchRows];
   int edges[kMostPatchRows + 1];
@@ -64,11 +61,30 @@ struct PlaceRun {
   }
 };
 
-// The best run of `count` sums that starts at `first`, unless a later start does at least as well. That is so
-// once the run's sum is not positive. `AtOnce` sums are loaded together.
+// Two facts about all the places, which rule out most runs.
+struct RunBounds {
+  float lit = 0;        // the total of the positive sums. No run has more
+  float brightest = 0;  // the highest S/N squared of one place. The best run has no less
+
+  BEAMSIFT_KERNEL static RunBounds of(GroupSum place) {
+    return {greater(place.sum, 0), greater(signed_power(place.sum, place.count), 0)};
+  }
+  BEAMSIFT_KERNEL RunBounds operator+(RunBounds other) const {
+    return {lit + other.lit, greater(brightest, other.brightest)};
+  }
+};
+
+// The best run of `count` sums that starts at `first`, unless another is surely better. `AtOnce` sums are
+// loaded together.
 template <int AtOnce>
-BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, int first) {
-  if (sums[first].sum <= 0) return {0, 1, 0};
+BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, int first, RunBounds bounds) {
+  // The best of all runs has a mean of at least brightest / lit. Its start has half of that, or the rest
+  // alone would be better. The margin is for rounding.
+  const float most = 1.01F * bounds.lit;
+  const auto may_start = [&](GroupSum start) {
+    return 2 * most * start.sum > bounds.brightest * start.count;
+  };
+  if (!may_start(sums[first])) return {0, 1, 0};
   GroupSum box{0, 0};
   float square = 0;  // of the best sum so far
   float samples = 1;
@@ -82,7 +98,10 @@ BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, i
     last = better ? place : last;
   };
   int next = first;
-  const auto goes_on = [&](int places) { return next + places <= count && (next == first || box.sum > 0); };
+  const auto goes_on = [&](int places) {
+    return next + places <= count &&
+           (next == first || (may_start(box) && most * most * samples > square * box.count));
+  };
   for (; AtOnce > 1 && goes_on(AtOnce); next += AtOnce) {
     GroupSum more[AtOnce];
     for (int i = 0; i < AtOnce; ++i) more[i] = sums[next + i];
@@ -105,12 +124,14 @@ struct TeamRoom {
   template <class BoxAt>
   BEAMSIFT_KERNEL Range brightest_run(Range places, const BoxAt& box_at) const {
     const auto count = static_cast<int>(places.size());
-    GroupSum* sums = count <= 2 * TeamScratch::kSums ? scratch.places : wide_sums;
-    team.for_each(count, [&](int i) { sums[i] = box_at(places.begin + i).rounded(); });
-    team.sync();
+    GroupSum* sums = count <= TeamScratch::kSums ? scratch.sums : wide_sums;
+    RunBounds bounds;
+    team.for_each(
+        count, [&](int i) { bounds = bounds + RunBounds::of(sums[i] = box_at(places.begin + i).rounded()); });
+    bounds = team.combine(bounds, JoinBySum{});
     PlaceRun best{0, 1, 0};
     team.for_each(count, [&](int first) {
-      best = JoinByMost{}(best, best_run_from<Team::kAtOnce>(sums, count, first));
+      best = JoinByMost{}(best, best_run_from<Team::kAtOnce>(sums, count, first, bounds));
     });
     best = team.combine(best, JoinByMost{});
     return Range{0, best.size}.shifted(places.begin + best.first);

@@ -148,16 +148,17 @@ class ChunkPatch {
     const Index step = ceil_div(box.spectra.size(), kBoxSteps);
     const Range starts = box.spectra.widened(step);
     const auto steps = static_cast<int>(ceil_div(starts.size(), step));
-    BoxSum* totals = room_.scratch.sums;  // [track][steps from the start]
+    GroupSum* totals = room_.scratch.sums;  // [track][steps from the start]
     room_.team.for_each(2 * kDelays, steps + 1, [&](int track, int end) {
       const int sweeps = track % kDelays - kMostSweeps;
       const double delay = unit * (sweeps * sweeps == 9 ? sweeps / 3.0 : kLeastSweep * sweeps);
       const Range band = box.channels.widened(track < kDelays ? 0 : box.channels.size()).within(rows());
       totals[track * kEnds + end] = sum_along<Team>(end > 0 ? band : Range{}, [&](int row) {
-        const double shift = delay * (room_.scratch.shares[row] - pivot);
-        const Index first = starts.begin + static_cast<int>(shift + copysign(0.5, shift));
-        return sum(row, {first, first + end * step});
-      });
+                                      const double shift = delay * (room_.scratch.shares[row] - pivot);
+                                      const Index first =
+                                          starts.begin + static_cast<int>(shift + copysign(0.5, shift));
+                                      return sum(row, {first, first + end * step});
+                                    }).rounded();
     });
     room_.team.sync();
     double swept = 0;
@@ -166,7 +167,8 @@ class ChunkPatch {
       const bool flat = track % kDelays == kMostSweeps;
       double best = flat ? level : swept;
       for (int end = begin + 1; end <= steps; ++end) {
-        const BoxSum boxcar = totals[track * kEnds + end] - totals[track * kEnds + begin];
+        const BoxSum boxcar =
+            BoxSum::of(totals[track * kEnds + end]) - BoxSum::of(totals[track * kEnds + begin]);
         if (boxcar.beats(best)) best = boxcar.power();
       }
       level = flat ? best : level;

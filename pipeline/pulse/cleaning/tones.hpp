@@ -71,14 +71,12 @@ class ToneFinder {
       from_end = team_.combine(from_end, JoinByMost{});
       if (from_end == 0) return next > 0;
       const int found = count - from_end;
-      take(kTurn * (static_cast<double>(bins_.begin + found) + series_.offsets[found]) / series_.length);
+      take(2 * M_PI * (static_cast<double>(bins_.begin + found) + series_.offsets[found]) / series_.length);
       next = found + 1;
     }
   }
 
  private:
-  static constexpr double kTurn = 6.283185307179586;
-
   // Leaves the Fourier transform of the samples in `phasors`. It is Stockham's form, of radix 2, on the
   // samples taken in pairs as complex numbers. So it goes back and forth between the two halves of `phasors`.
   BEAMSIFT_KERNEL void transform() const {
