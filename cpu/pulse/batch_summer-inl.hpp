@@ -29,7 +29,6 @@ namespace beamsift::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // No vector is wider than a cache line. The loops over vectors may read and write that far past their ends.
-constexpr int kLineBytes = 64;
 constexpr hn::CappedTag<std::uint8_t, kLineBytes> kBytes;
 constexpr hn::CappedTag<std::int16_t, kLineBytes / 2> kWords;
 
@@ -47,7 +46,7 @@ class BatchSummer {
         pitch_(static_cast<int>(round_up(section + batch.spread, kLineBytes))) {
     const Term* terms = stage.terms + batch.first_term;
     for (int i = 0; i < batch.sums * batch.term_pitch(); ++i)
-      starts_[i] = static_cast<std::uint16_t>(terms[i].start(pitch_));
+      starts_[i] = static_cast<std::uint16_t>(terms[i].stretch() * pitch_ + terms[i].shift());
     for (int i = 0; i < batch.stretches; ++i) places_[i] = first_place(stretches_[i], first_time);
   }
 
@@ -131,7 +130,7 @@ class BatchSummer {
   static constexpr int kBias = kLinearSums;
   static constexpr int kLowBits = 7;
   static_assert(2 * kBias == 1 << kLowBits);
-  static constexpr int kPlaneBytes = 2 * kBatchWords + (kBatchStretches + 1) * kLineBytes;
+  static constexpr int kPlaneBytes = kBatchBytes + kLineBytes;
   static constexpr int kLongestStretch = kMaxSection + Term::kMostSpread + kLineBytes;
 
   // Calls `visit` for each two terms, with a function that gives the vector of their total at a time.

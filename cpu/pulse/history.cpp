@@ -144,8 +144,9 @@ HWY_FLATTEN void fill_rows(const CompactFilling& filling, Range rows) {
     const Index beam = row / filling.source.channels;
     const Index channel = row % filling.source.channels;
     int block = 0;
-    for (; block + kTogether <= blocks; block += kTogether) filling.fill<kTogether>(beam, channel, block);
-    for (; block < blocks; ++block) filling.fill<1>(beam, channel, block);
+    for (; block + kTogether <= blocks; block += kTogether)
+      filling.fill<kTogether>(filling.move_of(beam, channel, block));
+    for (; block < blocks; ++block) filling.fill<1>(filling.move_of(beam, channel, block));
   }
 }
 

@@ -69,14 +69,14 @@ HWY_INLINE SumNoise learn(NoiseGate& gate, std::span<const std::int16_t> section
     distances += distance;
     squares += distance * distance;
   }
-  return gate.learn(distances, squares, static_cast<int>(section.size()), seen);
+  return gate.learn(distances, squares, static_cast<int>(section.size()), NoiseGate::remembered(seen));
 }
 
 void offer_peak(const SumSearch& search, Index cell, std::uint64_t key) {
   std::uint64_t empty = 0;
   if (!std::atomic_ref(search.cells[cell]).compare_exchange_strong(empty, key))
     return keep_max(search.cells + cell, key);
-  search.peaks[1 + std::atomic_ref(search.peaks->index).fetch_add(1)].index = cell;
+  search.listed[1 + std::atomic_ref(*search.listed).fetch_add(1)] = static_cast<std::uint32_t>(cell);
 }
 
 template <class Words>
@@ -113,9 +113,9 @@ HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, co
         look_at(sum);
       }
       noise[team] = learn(gate, std::span(samples, summer.section), summer.first_time + time);
-      if (!passes(gate.threshold(search.scout_snr()))) continue;
+      if (!passes(gate.scale().threshold(search.scout_snr()))) continue;
       for (int sum = first + (middle - first + 1) % 2; stride > 1 && sum < end; sum += 2) look_at(sum);
-      const int threshold = gate.threshold(search.seed_snr);
+      const int threshold = gate.scale().threshold(search.seed_snr);
       if (!passes(threshold)) continue;
       // Few sections have a peak, so those are summed again, and no sums need be kept.
       for (int sum = first; sum < end; ++sum) {
@@ -123,7 +123,7 @@ HWY_INLINE void search_with(Words words, const SumSearch& search, Index beam, co
         for (int at = 0; at < summer.section; ++at) {
           if (samples[at] <= threshold) continue;
           offer_peak(search, search.cell_of(beam, batch, sum, time + at),
-                     gate.key(samples[at], batch.first_sum + sum, time + at));
+                     gate.scale().key(samples[at], batch.first_sum + sum, time + at));
         }
       }
     }
@@ -169,10 +169,12 @@ void CpuPulseKernels::store_sums(const SumStage& stage) {
   for_each_batch(pool_, stage, stage, HWY_DYNAMIC_DISPATCH(store_batch));
 }
 
-void CpuPulseKernels::search_sums(const SumSearch& search) {
+std::vector<Survivor> CpuPulseKernels::search_sums(const SumSearch& search) {
   for_each_batch(pool_, search.stage, search, HWY_DYNAMIC_DISPATCH(search_batch));
-  for (Survivor& peak : std::span(search.peaks + 1, search.peaks->index))
-    peak.key = std::exchange(search.cells[peak.index], 0);
+  std::vector<Survivor> peaks;
+  for (const std::uint32_t cell : std::span(search.listed + 1, std::exchange(*search.listed, 0)))
+    peaks.push_back({cell, std::exchange(search.cells[cell], 0)});
+  return peaks;
 }
 
 }  // namespace beamsift::cpu

@@ -2,6 +2,7 @@
 // threads take neighbouring columns of a patch, so their loads from each beam are contiguous.
 
 #include "gpu/beams/kernels.hpp"
+#include "gpu/beams/packed_correlation.cuh"
 #include "gpu/device/launch.cuh"
 #include "pipeline/beams/patches.hpp"
 
@@ -36,6 +37,38 @@ struct BlockTotal {
 __global__ void correlate_kernel(Cancelling cancelling) {
   correlate_patch(cancelling, blockIdx.x, static_cast<int>(threadIdx.x), kCorrelateWarps * kWarpThreads,
                   BlockTotal<kCorrelateWarps>{});
+}
+
+// The same for 16-bit samples. The warps take the patch's places in turn, and then thread t adds up their
+// parts of entry t of the matrix.
+__global__ void correlate_packed_kernel(Cancelling cancelling) {
+  constexpr int kAtOnce = PackedCorrelation::kAtOnce;
+  constexpr int kPlaces = PackedCorrelation::kPlaces;
+  static_assert(kBlockThreads == kReferences * kReferences);
+  __shared__ float matrices[kBlockWarps][kBlockThreads];
+  const Index patch = blockIdx.x;
+  const Range places =
+      Range{patch, patch + 1}.scaled(cancelling.beams.patch_columns).within({0, cancelling.beams.width});
+  const int warp = uniform_warp();
+  PackedCorrelation sums(cancelling);
+  for (Index first = places.begin + warp * kAtOnce * kPlaces; first < places.end;
+       first += kBlockWarps * kAtOnce * kPlaces) {
+    PackedCorrelation::Samples samples[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) samples[i] = sums.load(first + i * kPlaces);
+#pragma unroll
+    for (const PackedCorrelation::Samples& some : samples) sums.add(some);
+  }
+  sums.write(matrices[warp]);
+  const BlockTotal<kBlockWarps> total;
+  const float count = fmaxf(total(sums.count()), 1);
+  const float negatives = total(sums.negatives());
+  float entry = 0;
+  for (const float(&matrix)[kBlockThreads] : matrices) entry += matrix[threadIdx.x];
+  cancelling.covariances[patch * kBlockThreads + threadIdx.x] = matrices[0][threadIdx.x] = entry / count;
+  __syncthreads();
+  if (threadIdx.x == 0)
+    cancelling.summaries[patch] = summarise_patch(matrices[0], count, 2 * negatives / count);
 }
 
 // Patches are few, so this many blocks share one. A thread holds the 16 references' samples of one place at a
@@ -73,7 +106,11 @@ __global__ void __launch_bounds__(kBlockThreads, 3) subtract_kernel(Cancelling c
 
 void GpuBeamKernels::compare_references(const Cancelling& cancelling) {
   const Index patches = cancelling.beams.patches();
-  launch(target_, Blocks{patches, kCorrelateWarps * kWarpThreads}, correlate_kernel, cancelling);
+  if (PackedCorrelation::suits(cancelling)) {
+    launch(target_, Blocks{patches}, correlate_packed_kernel, cancelling);
+  } else {
+    launch(target_, Blocks{patches, kCorrelateWarps * kWarpThreads}, correlate_kernel, cancelling);
+  }
   launch(target_, Blocks{patches * kAverageBlocks}, average_kernel, cancelling);
 }
 

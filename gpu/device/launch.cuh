@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <string>
 
@@ -60,7 +61,7 @@ void launch(const LaunchTarget& where, Blocks blocks, void (*kernel)(Parameters.
   config.blockDim = blocks.threads;
   config.stream = where.stream.get();
   config.attrs = &priority;
-  config.numAttrs = priority.val.priority == static_cast<int>(Pace::urgent) ? 0 : 1;  // the stream's own
+  config.numAttrs = blocks.pace == Pace::urgent ? 0 : 1;  // that is the stream's own
   // CUDA copies arguments by address, so they are first converted to the types of the kernel's parameters.
   const auto start = [&](Parameters... parameters) {
     void* addresses[] = {&parameters...};
@@ -116,6 +117,52 @@ __device__ T* in_registers(T* address) {
 // Starts to bring that memory into the card's shared cache.
 __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// If `wanted`, starts to copy 4 or 16 bytes from the card's memory to shared memory. From compute capability
+// 8.0 on, they do not pass through registers, so any number of copies can be in flight.
+template <class T>
+__device__ void start_copy(T* shared, const T* source, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+  const auto target = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  if (wanted && sizeof(T) == 4)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(source));
+  if (wanted && sizeof(T) == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(source));
+#else
+  if (wanted) *shared = __ldg(source);
+#endif
+}
+
+// Waits for the copies that this thread has started.
+__device__ inline void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// A value that is made of whole words, with exchange(word) in the place of each.
+template <class T, class Exchange>
+__device__ T exchanged(T value, const Exchange& exchange) {
+  unsigned words[sizeof(T) / 4];
+  static_assert(sizeof(words) == sizeof(T));
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (unsigned& word : words) word = exchange(word);
+  memcpy(static_cast<void*>(&value), words, sizeof(T));
+  return value;
+}
+
+// The value that a lane holds. All lanes must call it.
+template <class T>
+__device__ T of_lane(const T& value, int lane) {
+  return exchanged(value, [lane](unsigned word) { return __shfl_sync(kWholeWarp, word, lane); });
+}
+
+// The value that the lane holds whose number differs from this lane's by `mask`. All of `lanes` must call it.
+template <class T>
+__device__ T of_partner_lane(const T& value, int mask, unsigned lanes = kWholeWarp) {
+  return exchanged(value, [=](unsigned word) { return __shfl_xor_sync(lanes, word, mask); });
 }
 
 // The sum of a value over the warp. All 32 lanes must call it, as they must warp_max() and warp_scan(). Every

@@ -48,6 +48,7 @@ void GpuQueue::wait_asleep() {
   if (!finished_) finished_ = make_event();
   check(cudaEventRecord(finished_.get(), target_.stream.get()), "recording an event");
   check(cudaEventSynchronize(finished_.get()), "running kernels");
+  staged_bytes_ = 0;
 }
 
 void GpuQueue::wait() {

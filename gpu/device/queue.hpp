@@ -18,7 +18,6 @@ class GpuQueue final : public DeviceQueue {
   GpuQueue(int card, int multiprocessors, Index memory_bytes);
 
   std::byte* memory() override { return memory_.get(); }
-  void wait_asleep() override;
   void upload(void* target, const void* host, Index bytes) override;
   void download(void* host, const void* source, Index bytes) override;
   void fetch(void* target, const void* source, Index bytes) override;
@@ -41,6 +40,8 @@ class GpuQueue final : public DeviceQueue {
   std::byte* stage(Index bytes);
   // The staging memory keeps its contents until the next call of stage().
   void wait() override;
+  // The same, for long work. The thread wakes late, but leaves its core to others meanwhile.
+  void wait_asleep();
 
  private:
   static constexpr Index kStagingAlignment = 256;  // as from cudaMalloc

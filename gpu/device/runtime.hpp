@@ -37,7 +37,7 @@ void select(int card);
 // A kernel's priority, as CUDA counts it. The few bulk kernels, which fill the card for long, give way to the
 // urgent ones, for which a host thread is waiting. Those give way to the brief ones, which a thread waits for
 // dozens of times in a row.
-enum class Pace { bulk = -1, urgent = -2, brief = -3 };
+enum class Pace { bulk = 0, urgent = -1, brief = -2 };
 
 // Makes a stream that never waits for CUDA's default stream, and whose own priority is Pace::urgent.
 Stream make_stream(int card);

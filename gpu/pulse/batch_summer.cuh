@@ -3,14 +3,15 @@
 // Adds up the terms of a batch of partial sums, from the words that stretch_copier.cuh has laid out.
 //
 // Two such words add without a carry from byte to byte. The total of the words, and the total of their odd
-// bytes, then give each section as words of two 16-bit sums, half a section apart. A warp adds one sum at a
-// time, and a lane holds `Depth` words of each section that lie a warp apart:
+// bytes, then give two words of 16-bit sums. A warp adds one sum at a time, and a lane holds `Depth` times
+// that lie a warp apart:
 //
-//                   lane 0     lane 1     ...   lane 31
-//     sums[0][0]    0, 128     1, 129           31, 159      the samples of a section of 256
-//     sums[0][1]    32, 160    33, 161          63, 191
+//                                        lane 0    lane 1    ...    lane 31
+//     sums[0][0]    strands 0 and 1      time 0    1                31
+//     sums[0][1]                         32        33               63
+//     sums[1][0]    strands 2 and 3      0         1                31
 //
-// In a section of under 64 samples, the spare lanes repeat others and are not `active`.
+// In a pass of under 32 samples, the spare lanes repeat others and are not `active`.
 
 #include <type_traits>
 
@@ -18,9 +19,17 @@
 
 namespace beamsift::gpu {
 
-// Where each term of a sum starts in StretchCopier::words, in bytes.
+// With this added to 16-bit sums, neither half of a word borrows from the other.
+constexpr int kMiddle = 32768;
+
+// Shared memory lets a multiprocessor of an H100 hold this many batches, so the kernels' registers should
+// too.
+constexpr int kBatchBlocks = 5;
+
+// Where each term of a sum starts in StretchCopier::pieces, in bytes.
+template <int Most>
 struct alignas(16) SumTerms {
-  std::uint16_t starts[kMaxTerms];
+  std::uint16_t starts[Most];
 };
 
 // Calls `visit` with a count from 1 to `Most`, as a type.
@@ -35,12 +44,12 @@ __device__ void with_count(int count, const Visitor& visit) {
   }
 }
 
-// Adds the sums of one pass.
-template <int Depth>
+// Adds the sums of one pass. They have at most `Most` terms.
+template <int Depth, int Most>
 class BatchSummer {
  public:
   static constexpr int kDepth = Depth;
-  using Sums = Word[2][Depth];  // [section][word]
+  using Sums = Word[2][Depth];
 
   // The totals of some words, and of their odd bytes.
   struct Totals {
@@ -53,23 +62,24 @@ class BatchSummer {
     }
   };
 
-  __device__ BatchSummer(const uint4* words, const SumTerms* terms, int half_section, int pass_sections)
-      : half(Depth > 1 ? Depth * kWarpThreads : half_section),
-        sections(pass_sections),
-        active(Depth > 1 || lane_index() < half),
-        words_(words),
+  __device__ BatchSummer(const uint4* pieces, const SumTerms<Most>* terms, const Pass& its_pass)
+      : pass(its_pass),
+        active(Depth > 1 || lane_index() < pass.length),
+        pieces_(pieces),
         terms_(terms),
-        own_(int{sizeof(Word)} * (Depth > 1 ? lane_index() : lane_index() & (half - 1))) {}
+        own_(int{sizeof(Word)} * (Depth > 1 ? lane_index() : lane_index() & (pass.length - 1))) {}
 
-  // What is added to every sample of a term.
-  __device__ int bias() const { return sections == 2 ? kLinearSums : kWideBias; }
-  // The totals to start from, so that a sum of `count` terms has `offset` added to every sample instead.
+  // The pass's length, which the compiler knows unless it is short.
+  __device__ int length() const { return Depth > 1 ? Depth * kWarpThreads : pass.length; }
+
+  // The totals to start from, so that a sum of `count` terms has `offset` added to every sample.
   __device__ Totals start(int count, int offset) const {
-    const Word first = in_both(offset - bias() * count);
+    const Word first = in_both(offset - (pass.wide ? kWideBias : kLinearSums) * count);
     return {first - odd_weight() * first, first};
   }
 
-  // Sets the pass's sections of `sums` to one of the batch's sums. `Count` is the batch's `terms`.
+  // Sets `sums` to one of the batch's sums. `Count` is the batch's `terms`. A wide pass has its two strands
+  // in sums[0], until place() has been called.
   template <int Count>
   __device__ void add(int sum, Totals start, Sums& sums) const {
     const auto terms =
@@ -86,28 +96,18 @@ class BatchSummer {
     separate(totals, sums);
   }
 
-  // The same, by a slower way that needs little code.
-  __device__ void add_slowly(int sum, int count, Totals start, Sums& sums) const {
-    Totals totals[Depth];
-    for (Totals& own : totals) own = start;
-#pragma unroll 1
-    for (int term = 0; term < count; ++term) {
-      for (Index i = 0; i < Depth; ++i)
-        totals[i].add(words_at(own_ + terms_[sum].starts[term])[i * kWarpThreads]);
-    }
-    separate(totals, sums);
+  // Gives the strands of a wide pass their usual places.
+  template <int Count>
+  __device__ void place(Word (&sums)[2][Count]) const {
+    for (int i = 0; i < Count; ++i) sums[1][i] = pass.wide ? sums[0][i] : sums[1][i];
   }
 
-  // How much later in the section one half of a lane's word is than the lane's first sample.
-  __device__ int time_of(int word, int which) const { return which * half + word * kWarpThreads; }
-
-  int half;  // of a section
-  int sections;
-  bool active;
+  const Pass pass;
+  const bool active;
 
  private:
   // The total of the words counts the odd bytes 256 times. This much more makes that 0, or 128 for high bits.
-  __device__ Word odd_weight() const { return sections == 2 ? -256 : -128; }
+  __device__ Word odd_weight() const { return pass.wide ? -128 : -256; }
 
   __device__ void separate(const Totals (&totals)[Depth], Sums& sums) const {
     for (int i = 0; i < Depth; ++i) {
@@ -117,54 +117,66 @@ class BatchSummer {
   }
 
   __device__ const Word* words_at(int bytes) const {
-    return reinterpret_cast<const Word*>(reinterpret_cast<const std::byte*>(words_) + bytes);
+    return reinterpret_cast<const Word*>(reinterpret_cast<const std::byte*>(pieces_) + bytes);
   }
 
-  const uint4* words_;
-  const SumTerms* terms_;
+  const uint4* pieces_;
+  const SumTerms<Most>* terms_;
   int own_;  // where the lane's first word is in a term, in bytes
 };
 
-// For each of the beams, calls start_beam(beam), and then visit(summer, time) for each pass of the batch, in
-// order. All threads of the block must call this.
-template <class Shape, class Starter, class Visitor>
-__device__ void for_each_pass(const SumStage& stage, int first_beam, int end_beam, const SumBatch& batch,
-                              const Starter& start_beam, const Visitor& visit) {
-  __shared__ StretchCopier<Shape> copier;
-  __shared__ SumTerms all_terms[kBatchSums];
-  static_assert(kMaxSection == 4 * 2 * kWarpThreads && Shape::kThreads >= 2 * kBatchSums && kMaxTerms == 16);
+// Calls `visit` with the depth of a pass of that length, as a type.
+template <int Longest, class Visitor>
+__device__ void with_depth(int length, const Visitor& visit) {
+  if constexpr (Longest > kWarpThreads) {
+    if (length < Longest) return with_depth<Longest / 2>(length, visit);
+  }
+  visit(std::integral_constant<int, Longest / kWarpThreads>{});
+}
+
+// Calls visit(summer) for each pass of a bundle's batch over some `times` of the chunk, in order. All threads
+// of the block must call this. `visit` must sync the block once it has read all that it needs.
+template <class Shape, class Visitor>
+__device__ void for_each_pass(const SumStage& stage, const SumBatch& batch, Bundle bundle, int time, int end,
+                              const Visitor& visit) {
+  __shared__ StretchCopier<Shape::kThreads> copier;
+  __shared__ SumTerms<Shape::kTerms> all_terms[kBatchSums];
+  static_assert(Shape::kThreads >= 2 * kBatchSums);
   // Two threads take each sum's terms, four at a time.
+  constexpr int kTurns = Shape::kTerms / 8;
   const int sum = static_cast<int>(threadIdx.x) / 2;
-  const auto fours = reinterpret_cast<const ushort4*>(stage.terms + batch.first_term) +
+  const auto fours = reinterpret_cast<const Packed<Term, 4>*>(stage.terms + batch.first_term) +
                      static_cast<Index>(sum * batch.term_pitch() / 4);
   const auto four_of = [&](int turn) { return 2 * turn + static_cast<int>(threadIdx.x) % 2; };
   const auto is_wanted = [&](int turn) { return sum < batch.sums && 4 * four_of(turn) < batch.terms; };
-  ushort4 terms[2];
-  for (int turn = 0; turn < 2; ++turn) terms[turn] = is_wanted(turn) ? fours[four_of(turn)] : ushort4{};
-  const int pitch = copier.start(stage, batch);
-  const auto start = [&](std::uint16_t bits) {
-    return static_cast<std::uint16_t>((bits == Term::kNone ? Shape::kWords : Term{bits}.start(pitch)) *
-                                      sizeof(Word));
-  };
-  for (int turn = 0; turn < 2 && is_wanted(turn); ++turn) {
-    const ushort4 four = terms[turn];
-    reinterpret_cast<ushort4*>(all_terms[sum].starts)[four_of(turn)] = {start(four.x), start(four.y),
-                                                                        start(four.z), start(four.w)};
+  Packed<Term, 4> terms[kTurns];
+  for (int turn = 0; turn < kTurns; ++turn)
+    terms[turn] = is_wanted(turn) ? fours[four_of(turn)] : Packed<Term, 4>{};
+  const int length = pass_length(stage.chunk, batch.level, Shape::kSearched);
+  copier.start(stage, batch, length);
+  __syncthreads();
+  for (int turn = 0; turn < kTurns && is_wanted(turn); ++turn) {
+    Packed<std::uint16_t, 4> starts;
+    for (int i = 0; i < 4; ++i)
+      starts.values[i] = static_cast<std::uint16_t>(copier.start_of(terms[turn].values[i]));
+    reinterpret_cast<Packed<std::uint16_t, 4>*>(all_terms[sum].starts)[four_of(turn)] = starts;
   }
-  for (int beam = first_beam, time = 0; beam < end_beam;) {
-    if (time == 0) start_beam(beam);
-    const int sections = copier.copy_pass(stage.rings + beam * stage.beam_rings, time);
-    if (copier.half == 4 * kWarpThreads) {
-      visit(BatchSummer<4>(copier.words, all_terms, copier.half, sections), time);
-    } else if (copier.half == 2 * kWarpThreads) {
-      visit(BatchSummer<2>(copier.words, all_terms, copier.half, sections), time);
-    } else {
-      visit(BatchSummer<1>(copier.words, all_terms, copier.half, sections), time);
+
+  const int step = bundle.woven ? length : min(kStrands * length, end - time);
+  const unsigned strands = bundle.woven || step > 2 * length ? 15 : (step > length ? 3 : 1);
+  for (int pair = 0;;) {
+    Pass pass{time, length, strands};
+    pass.wide = copier.copy(stage.rings + bundle.first_beam * stage.beam_rings, bundle, pass);
+    if (pass.wide) {
+      copier.widen(pair);
+      pass.strands &= 3U << 2 * pair;
     }
-    time += 2 * copier.half * sections;
-    if (time < copier.length) continue;
-    time = 0;
-    ++beam;
+    with_depth<Shape::kSearched ? kMaxSection : kStoredPass>(length, [&](auto depth) {
+      visit(BatchSummer<depth.value, Shape::kTerms>(copier.pieces, all_terms, pass));
+    });
+    pair = pass.wide && pair == 0 && strands > 3 ? 1 : 0;
+    time += pair == 0 ? step : 0;
+    if (time == end) return;
   }
 }
 

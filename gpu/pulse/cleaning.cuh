@@ -1,9 +1,7 @@
 #pragma once
 
-// What the GPU's kernels for pipeline/pulse/cleaning/ share: a launch for its steps, wide loads of a
-// channel's samples, and exchanges within a warp.
-
-#include <cstring>
+// What the GPU's kernels for pipeline/pulse/cleaning/ share: a launch for its steps, and wide loads of a
+// channel's samples.
 
 #include "gpu/device/launch.cuh"
 #include "pipeline/pulse/cleaning/cleaning.hpp"
@@ -65,18 +63,5 @@ struct alignas(Count * sizeof(Sample) < 16 ? Count * sizeof(Sample) : 16) RowPie
     for (int i = 0; i < Count; ++i) samples[i] = (missing >> i & 1) != 0 ? NAN : samples[i];
   }
 };
-
-// The value that the lane holds whose number differs from this lane's by `mask`. All of `lanes` must call it.
-template <class T>
-__device__ T of_partner_lane(const T& value, int mask, unsigned lanes = kWholeWarp) {
-  constexpr int kWords = sizeof(T) / 4;
-  unsigned words[kWords];
-  memcpy(words, &value, sizeof(T));
-#pragma unroll
-  for (int i = 0; i < kWords; ++i) words[i] = __shfl_xor_sync(lanes, words[i], mask);
-  T other;
-  memcpy(static_cast<void*>(&other), words, sizeof(T));
-  return other;
-}
 
 }  // namespace beamsift::gpu

@@ -1,4 +1,4 @@
-// The GPU's kernels for pipeline/pulse/series_sums.hpp and compact_history.hpp.
+// The GPU's kernels for pipeline/pulse/series_sums.hpp.
 
 #include <algorithm>
 #include <utility>
@@ -129,21 +129,7 @@ __global__ void erase_kernel(Erasures erasures) {
                  [] { __syncwarp(); });
 }
 
-// Each thread writes one block. Consecutive threads have the blocks of one channel's chunk.
-__global__ void fill_compact_kernel(CompactFilling filling) {
-  const int blocks = filling.compact.chunk_blocks(filling.level);
-  const auto row = static_cast<int>(thread_index() >> (__ffs(blocks) - 1));
-  const int beam = row / filling.source.channels;
-  if (beam >= filling.source.beams) return;
-  filling.fill<1>(beam, row % filling.source.channels, static_cast<int>(thread_index() & (blocks - 1)));
-}
-
 }  // namespace
-
-void GpuPulseKernels::fill_compact(const CompactFilling& filling) {
-  const Index rows = Index{filling.source.beams} * filling.source.channels;
-  launch(target_, rows * filling.compact.chunk_blocks(filling.level), fill_compact_kernel, filling);
-}
 
 void GpuPulseKernels::sum_series(const SeriesSums& sums) {
   SectionBatches batches(static_cast<GpuQueue&>(queue), sums);

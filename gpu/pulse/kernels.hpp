@@ -21,7 +21,7 @@ struct GpuPulseKernels final : GpuKernels<PulseKernels> {
   void mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) override;
   void downsample(const ChunkDownsampling& job) override;
   void store_sums(const SumStage& stage) override;
-  void search_sums(const SumSearch& search) override;
+  std::vector<Survivor> search_sums(const SumSearch& search) override;
   void fill_compact(const CompactFilling& filling) override;
   void sum_series(const SeriesSums& sums) override;
   void erase(const Erasures& erasures) override;

@@ -1,203 +1,151 @@
 #pragma once
 
 // Copies the stretches of a batch of partial sums (pipeline/pulse/first_pass/partial_sums.hpp) into one
-// thread block's shared memory, where batch_summer.cuh adds them up.
+// thread block's shared memory, where batch_summer.cuh adds them up. A word there is one time of four strands
+// (strands.cuh), and the stretches follow each other with no gap.
 //
-// That work is limited by reading shared memory, so a word there holds four bytes of seven bits. If those
-// were neighbours in time, most delays would not be whole words. So they are half a section apart, and a term
-// may start at any word. In noise, one pass takes two sections. If a sample needs more bits, or the chunk has
-// no more sections, it takes one:
+// In noise a sample has seven bits, and one pass takes all four strands. If any needs more, the pass is wide,
+// and takes two strands at a time:
 //
-//     word i of a stretch     byte 0           byte 1              byte 2           byte 3
-//     two sections            sample i         i + 2 half          i + half         i + 3 half
-//     one section             its low bits     sample i's high     its low bits     (i + half)'s high
-//
-// A thread copies a piece at a time, which is kStretchStep words. Even lanes take the pieces of one stretch,
-// and odd lanes those of the next. With kStretchPadding between the two, their writes meet in no bank.
+//                 byte 0                 byte 1           byte 2                  byte 3
+//     usual       strand 0               strand 2         strand 1                strand 3
+//     wide        the first's low bits   its high bits    the second's low bits   its high bits
 
 #include "gpu/device/launch.cuh"
-#include "gpu/pulse/packed.cuh"
-#include "pipeline/pulse/first_pass/partial_sums.hpp"
+#include "gpu/pulse/strands.cuh"
 
 namespace beamsift::gpu {
 
-// The size of a block and of its memory. `Blocks` of them fit one multiprocessor of an H100, which leaves
-// each thread the registers to have the loads of `AtOnce` pieces in flight together.
-template <int Threads, int Words, int Blocks, int AtOnce>
-struct BatchShape {
-  static constexpr int kThreads = Threads;
-  static constexpr int kWarps = Threads / kWarpThreads;
-  static constexpr int kWords = Words;
-  static constexpr int kBlocks = Blocks;
-  static constexpr int kAtOnce = AtOnce;
-  // Each of these has a thread to set it up.
-  static_assert(Threads >= kBatchStretches);
-  static_assert(Threads >= kMaxSection / 2);
-};
-
-// In a pass of one section, a sample has this added. If it is linear, it then has kLinearSums in its high
-// bits, and its SumCode in the low.
+// In a wide pass, a sample has this added. If it is linear, it then has kLinearSums in its high bits, and its
+// SumCode in the low.
 constexpr int kWideBias = kLinearSums + (kLinearSums << 7);
 
-// A block has one, in its shared memory, which spares its registers. All its threads call each function
-// together.
-template <class Shape>
+// Some samples of a bundle that are in shared memory together.
+struct Pass {
+  int time;  // of the first strand, in the chunk
+  int length;
+  unsigned strands;  // a bit for each that it has
+  bool wide;
+
+  __device__ bool has(int strand) const { return (strands >> strand & 1) != 0; }
+  __device__ int time_of(Bundle bundle, int strand) const {
+    return time + (bundle.woven ? 0 : strand * length);
+  }
+};
+
+// A block of `Threads` has one, in its shared memory. All its threads call each function together.
+template <int Threads>
 class StretchCopier {
  public:
-  // Returns the words from one stretch to the next.
-  __device__ int start(const SumStage& stage, const SumBatch& batch) {
+  // The passes will have `length` samples. The block must sync before it calls another function.
+  __device__ void start(const SumStage& stage, const SumBatch& batch, int length) {
+    static_assert(Threads >= kBatchStretches && Threads >= kStoredPass);
     const auto own = static_cast<int>(threadIdx.x);
-    const int own_half = section_length(stage.chunk, batch.level) / 2;
-    const int pitch = own_half + batch.spread + kStretchPadding;
-    const Index first_time = stage.first_spectrum >> batch.level;
-    // The partner of an odd last stretch has no pieces.
-    Stretch stretch{{}, 0, -own_half};
-    if (own < batch.stretches) {
-      stretch = stage.stretches[batch.first_stretch + own];
-      stretch.back = stretch.ring.place(first_time - stretch.back);
-    }
-    if (own < kBatchStretches) {
-      stretches_[own] = {
-          {stretch.ring.offset * (SumRing::kUnit / kStretchStep), stretch.ring.length / kStretchStep},
-          stretch.back / kStretchStep,
-          (own_half + stretch.spread) / kStretchStep};
-    }
-    if (own < kMaxSection / 2) reinterpret_cast<Word*>(words)[Shape::kWords + own] = kZeroBytes;
-    if (own > 0) return pitch;
-    length = stage.chunk >> batch.level;
-    half = own_half;
-    const int pair_pieces = 2 * (pitch / kStretchStep);
-    layout_ = {.half = half / kStretchStep,
-               .pitch = pitch / 4,
-               .pair_pieces = pair_pieces,
-               .pieces = (batch.stretches + 1) / 2 * pair_pieces,
-               .reciprocal = (1 << kReciprocalBits) / pair_pieces + 1};
-    return pitch;
+    if (own < kStoredPass) reinterpret_cast<Word*>(pieces)[kBatchWords + own] = 0x01010101U * kLinearSums;
+    if (own >= batch.stretches) return;
+    const Stretch stretch = stage.stretches[batch.first_stretch + own];
+    const int first = (own * length + stretch.spreads_before) / kPiece;
+    const int count = (length + stretch.spread) / kPiece;
+    stretches_[own] = {stretch.ring.offset * (SumRing::kUnit / kPiece), stretch.ring.length / kPiece,
+                       stretch.ring.place((stage.first_spectrum >> batch.level) - stretch.back) / kPiece,
+                       static_cast<std::uint16_t>(first), static_cast<std::uint16_t>(count)};
+    if (own + 1 < batch.stretches) return;
+    stretch_count_ = batch.stretches;
+    piece_count_ = first + count;
   }
 
-  // Copies the pass that starts at `time` in the chunk, from one beam's rings, and returns how many sections
-  // it has. It syncs the block before and after. The public arrays and values may be read once it has.
-  __device__ int copy_pass(const SumCode* rings, int time) {
-    __syncthreads();
-    const int step = time / kStretchStep;
-    if ((time & 2 * half) == 0 && length > 2 * half) {
-      const Word beyond = copy_sums<2>(reinterpret_cast<const uint2*>(rings), step);
-      if (__syncthreads_or(static_cast<int>(beyond)) == 0) return 2;
-    }
-    copy_sums<1>(reinterpret_cast<const uint2*>(rings), step);
-    __syncthreads();
-    return 1;
+  // Where a term starts in `pieces`, in bytes.
+  __device__ int start_of(Term term) const {
+    return int{sizeof(Word)} * (term.bits == Term::kNone
+                                    ? kBatchWords
+                                    : stretches_[term.stretch()].first * kPiece + term.shift());
   }
 
-  // The last kMaxSection / 2 words stand for samples of 0, in either kind of pass.
-  uint4 words[(Shape::kWords + kMaxSection / 2) / 4];
-  int length;  // of the chunk, in the level's samples
-  int half;    // of a section
+  // Copies all of the pass's strands from the bundle's rings, and returns whether any sample needs a wide
+  // pass. No thread may still be reading the last pass.
+  __device__ bool copy(const SumCode* rings, Bundle bundle, const Pass& pass) {
+    if (bundle.woven) {
+      start_copies(reinterpret_cast<const uint4*>(rings), 0, pass.time / kPiece);
+    } else {
+      const int byte = lane_index() % kStrands;
+      const int strand = pass.has(byte_of(byte)) ? byte_of(byte) : 0;
+      start_copies(reinterpret_cast<const Word*>(rings), byte, pass.time_of(bundle, strand) / kPiece);
+    }
+    await_copies();
+    __syncthreads();
+    Word bits = 0;
+    const int count = piece_count_;
+    if (bundle.woven) {
+#pragma unroll 4
+      for (auto i = static_cast<int>(threadIdx.x); i < count; i += Threads) bits |= bits_in(pieces[i]);
+    } else {
+#pragma unroll 2
+      for (auto i = static_cast<int>(threadIdx.x); i < count; i += Threads)
+        bits |= bits_in(pieces[i] = weave(pieces[i]));
+    }
+    return __syncthreads_or(static_cast<int>(bits & 0x80808080U)) != 0;
+  }
+
+  // Turns what was just copied into the wide pass of strands 2 * pair and 2 * pair + 1.
+  __device__ void widen(int pair) {
+    auto* const words = reinterpret_cast<Word*>(pieces);
+    const int count = piece_count_ * kPiece;
+#pragma unroll 2
+    for (auto i = static_cast<int>(threadIdx.x); i < count; i += Threads) {
+      const Word codes = words[i] >> 8 * pair & 0x00ff00ffU;
+      const auto value = [codes](int half) {
+        return sum_value(static_cast<SumCode>(codes >> 16 * half)) + kWideBias;
+      };
+      const Word biased =
+          (codes & 0x00800080U) == 0 ? codes + in_both(kWideBias - kLinearSums) : word_of(value(0), value(1));
+      words[i] = biased + (biased & 0x3f803f80U);
+    }
+    __syncthreads();
+  }
+
+  // The last kStoredPass words stand for samples of 0, in either kind of pass.
+  uint4 pieces[(kBatchWords + kStoredPass) / 4];
 
  private:
-  static constexpr int kReciprocalBits = 20;  // enough to divide any piece's number exactly
-  static constexpr Word kZeroBytes = 0x01010101U * kLinearSums;
-  using PieceWords = Packed<Word, kStretchStep>;
+  static constexpr int kPiece = 4;  // the samples that a thread copies at once, in each strand
 
-  // A step is kStretchStep samples.
-  struct alignas(16) Layout {
-    int half;         // in steps
-    int pitch;        // in `words`
-    int pair_pieces;  // in two stretches
-    int pieces;
-    int reciprocal;  // of pair_pieces
-  };
-  // A Stretch in steps. It is at `place` in its ring at the start of the chunk.
-  struct alignas(16) Steps {
-    SumRing ring;
-    int place;
+  // A Stretch in pieces. It is at `place` in its ring at the start of the chunk.
+  struct alignas(16) Pieces {
+    unsigned offset;
     int length;
-  };
-  struct Piece {
-    Steps stretch;
-    int step;    // in its stretch
-    int target;  // in `words`, or -1 if no term reads it
+    int place;
+    std::uint16_t first;  // in `pieces`
+    std::uint16_t count;
   };
 
-  __device__ Piece locate(const Layout& layout, int number) const {
-    const int pair = min(number, layout.pieces - 1) * layout.reciprocal >> kReciprocalBits;
-    const int step = (number - pair * layout.pair_pieces) >> 1;
-    const int which = 2 * pair + (lane_index() & 1);
-    const Steps stretch = stretches_[which];
-    return {stretch, step, step < stretch.length ? which * layout.pitch + 2 * step : -1};
-  }
+  __device__ static Word bits_in(uint4 piece) { return piece.x | piece.y | piece.z | piece.w; }
 
-  __device__ void write(int target, const PieceWords& piece) {
-    *reinterpret_cast<PieceWords*>(words + target) = piece;
-  }
-
-  // The word of one section, from two samples plus kWideBias.
-  __device__ static Word split(Word biased) { return biased + (biased & 0x3f803f80U); }
-
-  // Returns a value that is not 0 if the pass cannot have two sections.
-  template <int Sections>
-  __device__ Word copy_sums(const uint2* rings, int pass_step) {
-    constexpr int kAtOnce = Sections == 2 ? Shape::kAtOnce : 2;
-    const Layout layout = layout_;
-    Word bits = 0;
+  // Neighbouring lanes copy eight pieces of one stretch at a time. Each takes one `Part` of its piece, from
+  // `time` pieces into the chunk.
+  template <class Part>
+  __device__ void start_copies(const Part* rings, int part, int time) {
+    constexpr int kParts = sizeof(uint4) / sizeof(Part);
+    constexpr int kAbreast = 8;
+    const auto thread = static_cast<int>(threadIdx.x) / kParts;
+    const int count = stretch_count_;
 #pragma unroll 1
-    for (auto first = static_cast<int>(threadIdx.x); first < layout.pieces;
-         first += kAtOnce * Shape::kThreads) {
-      uint2 codes[kAtOnce][2 * Sections] = {};
-      int targets[kAtOnce];
+    for (int i = thread / kAbreast; i < count; i += Threads / kParts / kAbreast) {
+      const Pieces stretch = stretches_[i];
+      const Part* ring = in_registers(rings + stretch.offset);
+      Part* target = reinterpret_cast<Part*>(pieces + stretch.first + thread % kAbreast) + part;
+      unsigned place = stretch.place + time + thread % kAbreast;
+#pragma unroll 1
+      for (int left = stretch.count - thread % kAbreast; left > 0; left -= 5 * kAbreast) {
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        const auto [stretch, step, target] = locate(layout, first + i * Shape::kThreads);
-        targets[i] = target;
-        const uint2* ring = in_registers(rings + stretch.ring.offset);
-        for (int j = 0; j < 2 * Sections; ++j) {
-          const unsigned place = stretch.place + pass_step + step + j * layout.half;
-          if (target >= 0) codes[i][j] = __ldg(ring + umin(place, place - stretch.ring.length));
-        }
-      }
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (targets[i] < 0) continue;
-        for (const uint2 eight : codes[i]) bits |= eight.x | eight.y;
-        write_sums(targets[i], codes[i]);
+        for (int j = 0; j < 5; ++j, place += kAbreast, target += kAbreast * kParts)
+          start_copy(target, ring + umin(place, place - stretch.length), left > j * kAbreast);
       }
     }
-    return bits & 0x80808080U;
   }
 
-  // The words that take their bytes from these.
-  __device__ static PieceWords interleaved(uint2 byte0, uint2 byte1, uint2 byte2, uint2 byte3) {
-    PieceWords piece;
-#pragma unroll
-    for (int i = 0; i < kStretchStep; i += 2) {
-      const auto pairs = [i](uint2 some, uint2 more) {
-        return __byte_perm(i < 4 ? some.x : some.y, i < 4 ? more.x : more.y, i % 4 == 0 ? 0x5140 : 0x7362);
-      };
-      piece.values[i] = __byte_perm(pairs(byte0, byte1), pairs(byte2, byte3), 0x5410);
-      piece.values[i + 1] = __byte_perm(pairs(byte0, byte1), pairs(byte2, byte3), 0x7632);
-    }
-    return piece;
-  }
-
-  __device__ void write_sums(int target, const uint2 (&codes)[4]) {
-    write(target, interleaved(codes[0], codes[2], codes[1], codes[3]));
-  }
-
-  __device__ void write_sums(int target, const uint2 (&codes)[2]) {
-    constexpr uint2 kHighBits{kZeroBytes, kZeroBytes};
-    if (((codes[0].x | codes[0].y | codes[1].x | codes[1].y) & 0x80808080U) == 0)
-      return write(target, interleaved(codes[0], kHighBits, codes[1], kHighBits));
-#pragma unroll 1
-    for (int i = 0; i < kStretchStep; ++i) {
-      const auto value = [i](uint2 eight) {
-        return sum_value(static_cast<SumCode>(__byte_perm(eight.x, eight.y, i))) + kWideBias;
-      };
-      reinterpret_cast<Word*>(words + target)[i] = split(word_of(value(codes[0]), value(codes[1])));
-    }
-  }
-
-  Layout layout_;
-  Steps stretches_[kBatchStretches];
+  int stretch_count_;
+  int piece_count_;
+  Pieces stretches_[kBatchStretches];
 };
 
 }  // namespace beamsift::gpu

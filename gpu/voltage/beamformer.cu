@@ -13,8 +13,8 @@
 // added. That is nearly as exact as floats.
 
 #include "gpu/device/launch.cuh"
+#include "gpu/device/tensor_core.cuh"
 #include "gpu/voltage/kernels.hpp"
-#include "gpu/voltage/tensor_core.cuh"
 
 namespace beamsift::gpu {
 namespace {

@@ -11,8 +11,8 @@
 // Each of these is shared among `step` threads. A thread passes its own `offset`, from 0, and takes that
 // column of the patch and every `step`-th after it. total(value) returns the sum of a value over those
 // threads, so all of them must reach each call of it. The thread with offset 0 writes the results that belong
-// to the whole patch. On a GPU the threads are a block; on the CPU there
-// is one thread, and total() is the identity.
+// to the whole patch. On a GPU the threads are a block; on the CPU there is one thread, and total() is the
+// identity.
 
 #include <cstddef>
 #include <type_traits>

@@ -33,8 +33,6 @@ class DeviceQueue {
   virtual std::byte* memory() = 0;
   // Waits for all queued work.
   virtual void wait() {}
-  // The same, for long work. The thread wakes late, but leaves its core to others meanwhile.
-  virtual void wait_asleep() {}
   // Has finished reading `host` when it returns, so the caller may reuse that memory at once.
   virtual void upload(void* target, const void* host, Index bytes) = 0;
   // Waits for the queue's earlier work and for the copy. With 0 bytes it does nothing, and does not wait.

@@ -39,7 +39,7 @@ struct MemoryPlan {
   // Queues that have no thread. The calibrating stage starts work on them, in its own memory, and goes on.
   Index side_queues = 0;
   // If this is not 0, each searching queue has a pair, which works in the same memory, and may be so many
-  // steps ahead. The pairs take tasks too, and are numbered after the assisting queue.
+  // steps ahead. The pairs take tasks too.
   Index lead = 0;
   // The number of GPUs that the searching queues are spread over. The first also has the buffer and the
   // calibrating queue.
@@ -61,7 +61,9 @@ struct MemoryPlan {
 
   // The memory of the calibrating queue, and of the searching queues of the GPU whose queues have the most.
   Index work_bytes() const;
-  int task_queues() const { return queues + (assisted ? 1 : 0) + (lead > 0 ? queues : 0); }
+  // The queues that take tasks are numbered: the searching ones, the assisting one, and the pairs.
+  int pair_of(int queue) const { return queues + (assisted ? 1 : 0) + queue; }
+  int task_queues() const { return pair_of(lead > 0 ? queues : 0); }
   // Whether the searching queues run beside the calibrating one. If not, one thread calibrates and searches
   // in turn.
   bool overlaps() const { return device_bytes > 0; }

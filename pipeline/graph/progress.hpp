@@ -18,6 +18,8 @@ class Progress {
     changed_.notify_all();
   }
 
+  Index steps() const { return steps_; }
+
   // Waits until so many steps are finished, and helps the crew meanwhile. Throws Aborted after abort().
   void await(Index steps, Crew& crew) {
     crew.help_until([&] { return steps_ >= steps; });

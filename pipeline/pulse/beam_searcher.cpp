@@ -10,12 +10,13 @@ BeamSearcher::BeamSearcher(const PulsePlan& plan, const MemoryPlan& memory, cons
     : plan_(plan),
       reading_(reading),
       beams_(reading.beams_of(plan, memory, queue)),
-      prompt_(memory.prompt),
+      lag_(sighting_lag(plan, memory)),
       queue_(searching->queue),
       engine_(plan, beams_.size(), spare_chunks(plan, memory), std::move(fitting), std::move(searching),
               {crew, queue}),
       tracker_(engine_),
-      board_(board) {
+      board_(board),
+      sighter_(engine_, beams_.begin, board) {
   if (queue % memory.workers > 0) arrivals_ = reinterpret_cast<std::int16_t*>(engine_.memory_after());
 }
 
@@ -49,48 +50,37 @@ CleanChunk BeamSearcher::fetched(const CleanChunk& chunk) {
 
 void BeamSearcher::remember(std::span<const std::vector<Blip>> impulses) {
   for (Index beam = 0; beam < beams_.size(); ++beam) {
-    if (beams_.begin + beam == plan_.field.mean()) {
-      tracker_.remember(beam, *std::ranges::max_element(impulses, {}, &std::vector<Blip>::size));
-      continue;
-    }
-    tracker_.remember(beam, impulses[beams_.begin + beam]);
-    if (plan_.field.measures) tracker_.note_removed(beam, impulses[beams_.begin + beam]);
+    tracker_.remember(beam, beams_.begin + beam == plan_.field.mean()
+                                ? *std::ranges::max_element(impulses, {}, &std::vector<Blip>::size)
+                                : impulses[beams_.begin + beam]);
   }
 }
 
-// The bursts of the chunk before are sighted on the history as that chunk left it, but as late as can be. By
-// then the other threads have mostly posted it, and there is little to wait for.
 void BeamSearcher::fit(const Searched& searched, Findings& findings) {
   Stopwatch watch;
-  if (searched.cleaned) remember(searched.cleaned->impulses);
-  const auto sight_earlier = [&, earlier = posted_] {
+  const auto catch_up = [&](Index left) {
     findings.times.refine += watch.lap();
-    sight(findings, earlier);
+    sighter_.catch_up(left, findings.times);
     watch.lap();
   };
-  const auto look_back = [&] { engine_.look_back(sight_earlier); };
-  if (!engine_.can_look_back()) sight_earlier();
+  if (searched.cleaned) remember(searched.cleaned->impulses);
+  if (plan_.history.compact_levels > 0) catch_up(0);
   engine_.reveal(searched.chunk);
-  ChunkPulses news = tracker_.advance(searched.chunk.cells, searched.last, look_back);
+  ChunkPulses news =
+      tracker_.advance(searched.chunk.cells, searched.last, [&](std::span<const Erasure> erasures) {
+        // What is sighted now spares the erasures from being undone for it.
+        catch_up(lag_);
+        if (!engine_.can_erase(erasures)) catch_up(0);
+      });
   for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
   for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
   if (reading_.posts) {
-    board_.post(posted_, news);
+    board_.post(posted_++, news);
     findings.dropped += news.dropped;
   }
-  ++posted_;
-  look_back();
-  if (!searched.last) tracker_.forget_erased();
-  if (prompt_ || searched.last) sight(findings, posted_);
+  if (reading_.sights) sighter_.add_chunk(searched.cleaned, tracker_);
+  catch_up(searched.last ? 0 : lag_);
   engine_.wait();
-}
-
-void BeamSearcher::sight(Findings& findings, Index end) {
-  if (sighted_ >= end || !reading_.sights) return;
-  const std::span<Burst> bursts = board_.await(sighted_++);
-  const Stopwatch watch;
-  sight_bursts(engine_, tracker_, beams_.begin, bursts);
-  findings.times.sift += watch.seconds();
 }
 
 }  // namespace beamsift

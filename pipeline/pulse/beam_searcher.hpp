@@ -11,8 +11,8 @@
 
 #include <memory>
 
-#include "pipeline/pulse/burst_board.hpp"
 #include "pipeline/pulse/readings.hpp"
+#include "pipeline/pulse/sighter.hpp"
 
 namespace beamsift {
 
@@ -33,8 +33,7 @@ class BeamSearcher {
   // Searches the next chunk. After the last, call it with null until the result is `last`. A track that runs
   // off the end of the data still has its highest channels in the partial sums' rings.
   Searched search(std::shared_ptr<const CleanChunk> chunk, Findings& findings);
-  // Takes the results of search(), in order. Unless the search is prompt, a chunk's bursts are sighted only
-  // during the next call.
+  // Takes the results of search(), in order. A chunk's bursts are sighted at most sighting_lag() calls later.
   void fit(const Searched& searched, Findings& findings);
 
  private:
@@ -43,13 +42,11 @@ class BeamSearcher {
   // Copies this searcher's beams of the chunk to `arrivals_`.
   CleanChunk fetched(const CleanChunk& chunk);
   void remember(std::span<const std::vector<Blip>> impulses);
-  // Measures in these beams the bursts of the chunk before `end`, unless that has been done.
-  void sight(Findings& findings, Index end);
 
   const PulsePlan& plan_;
   GroupReading reading_;
   Range beams_;
-  bool prompt_;
+  Index lag_;
   DeviceQueue& queue_;  // of the first pass
   // Null if the queue can read the slots. A queue on another GPU cannot, and this is then room in its own
   // memory for one chunk of its beams.
@@ -57,8 +54,8 @@ class BeamSearcher {
   PulseEngine engine_;
   PulseTracker tracker_;
   BurstBoard& board_;
-  Index posted_ = 0;  // both count chunks
-  Index sighted_ = 0;
+  Sighter sighter_;
+  Index posted_ = 0;  // chunks
 };
 
 }  // namespace beamsift

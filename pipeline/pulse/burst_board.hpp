@@ -36,6 +36,9 @@ class BurstBoard {
     complete_.step();
   }
 
+  // Whether every thread has posted the chunk.
+  bool has(Index chunk) const { return complete_.steps() > chunk; }
+
   // Waits until every thread has posted a chunk that the caller has posted. The bursts stay valid until
   // take_candidates() removes that chunk. Throws Aborted after abort().
   std::span<Burst> await(Index chunk) {

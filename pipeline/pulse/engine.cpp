@@ -18,7 +18,6 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Index spare_chunks,
     shares[channel] =
         static_cast<std::uint32_t>(std::llround(std::ldexp(plan.dispersion.share(channel), kShareBits)));
   queue_.write(work_.shares, shares);
-  queue_.write(work_.compact_rings, plan.history.compact_rings);
 }
 
 SearchedChunk PulseEngine::search() {
@@ -30,19 +29,18 @@ SearchedChunk PulseEngine::search() {
 void PulseEngine::reveal(const SearchedChunk& chunk) {
   searched_ += plan_.chunk;
   received_ = chunk.received;
-  earlier_end_ = std::exchange(revealed_.end, chunk.stored);
-  if (earlier_end_ == chunk.stored) return;
+  if (std::exchange(revealed_.end, chunk.stored) == chunk.stored) return;
   ++compact_.chunks;
-  for (int level = compact_.level_count - 1; level >= 0; --level)
-    kernels_->fill_compact({chunk.samples, compact_, level});
+  const ChunkSamples shape{.beams = revealed_.beams, .channels = revealed_.channels};
+  for (int level = compact_.level_count - 1; level > 0; --level)
+    kernels_->fill_compact({shape, compact_, level});
 }
 
 void PulseEngine::append(const CleanChunk& chunk, Index first_beam) {
   const Index first = first_pass_.history().end;
-  appended_ = {.samples = chunk.of_beams(plan_, Range{0, beams()}.shifted(first_beam)),
-               .stored = first + plan_.chunk,
-               .received = first + chunk.spectra};
-  first_pass_.append(appended_.samples, &chunk.live[first_beam * kEighths]);
+  appended_ = {.stored = first + plan_.chunk, .received = first + chunk.spectra};
+  first_pass_.append(chunk.of_beams(plan_, Range{0, beams()}.shifted(first_beam)),
+                     &chunk.live[first_beam * kEighths]);
 }
 
 void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses) {
@@ -72,10 +70,31 @@ std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest>
   return samples;
 }
 
-void PulseEngine::erase(std::span<const Erasure> erasures) {
+void PulseEngine::apply(std::span<const AppliedErasure> erasures, bool swaps) {
   in_batches(queue_, erasures, work_.erasures, PulseWorkspace::kBatch, [&](Index count) {
-    kernels_->erase({revealed_, compact_, work_.shares, work_.erasures, count});
+    kernels_->erase({revealed_, compact_, work_.shares, work_.erasures, count, work_.saved, swaps});
   });
+}
+
+void PulseEngine::erase(std::span<const Erasure> erasures) {
+  std::vector<AppliedErasure> applied;
+  for (const Erasure& erasure : erasures)
+    applied.push_back(marks_.empty() ? AppliedErasure{erasure, stored()} : log_.add(erasure, stored()));
+  apply(applied, false);
+}
+
+void PulseEngine::look_back(const std::function<void()>& work) {
+  const std::vector<AppliedErasure> later = log_.entries();
+  apply(std::vector(later.rbegin(), later.rend()), true);
+  const Index end = std::exchange(revealed_.end, marks_.front().stored);
+  work();
+  revealed_.end = end;
+  apply(later, true);
+}
+
+void PulseEngine::drop_mark() {
+  marks_.pop_front();
+  log_.forget_before(marks_.empty() ? log_.count() : marks_.front().erasures);
 }
 
 }  // namespace beamsift

@@ -2,12 +2,14 @@
 
 // Runs the first pass of the pulse search of some beams, and gives the fits access to their history.
 
+#include <deque>
+#include <functional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "pipeline/core/crew.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
+#include "pipeline/pulse/erasure_log.hpp"
 #include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
@@ -17,8 +19,7 @@ struct SearchedChunk {
   // The cells that hold a peak (first_pass/partial_sums.hpp), in order of their index, which is beam *
   // SumPlan::cells + cell.
   std::vector<Survivor> cells;
-  ChunkSamples samples;  // these three are of the last chunk that had data
-  Index stored;
+  Index stored;  // these two are of the last chunk that had data
   Index received;
 };
 
@@ -44,14 +45,14 @@ class PulseEngine {
   // as in CleanChunk, and may be those of other beams.
   void mask(const CleanChunk& chunk, Index beam, std::span<const std::vector<Blip>> impulses);
   // Takes the next chunk. The engine's beam 0 is the chunk's `first_beam`. The samples must stay in place
-  // until search() has returned, and for a compact history until the fits have revealed them and waited.
+  // until search() has returned.
   void append(const CleanChunk& chunk, Index first_beam);
   // Runs the first pass over the next chunk, or over zeros if none was appended.
   SearchedChunk search();
   // Whether the last of the data has passed through every partial sum, so that search() can find no more.
   bool drained() const { return first_pass_.drained(); }
 
-  // The fits. For each result of search(), call reveal(), fit with sum_series() and erase(), and call wait().
+  // The fits. For each result of search(), call reveal(), and fit with sum_series() and erase().
 
   // Lets the fits see the next chunk. Until then they see the history as it was before that chunk.
   void reveal(const SearchedChunk& chunk);
@@ -61,26 +62,37 @@ class PulseEngine {
   Index stored() const { return revealed_.end; }
   // stored(), less the padding of a last chunk that is short.
   Index received() const { return std::min(received_, stored()); }
-  // Whether look_back() may be used. A compact history changes as it takes a chunk.
-  bool can_look_back() const { return compact_.level_count == 0; }
-  // Calls `work` with the fits' view as it was before the last reveal(), which takes one of the spare chunks.
-  // Nothing may have been erased since then.
-  template <class Work>
-  void look_back(const Work& work) {
-    const Index end = std::exchange(revealed_.end, earlier_end_);
-    work();
-    revealed_.end = end;
-  }
   // Returns the answers to the requests, one after another.
   std::vector<SeriesSample> sum_series(std::span<const SeriesRequest> requests);
   // Takes the tracks out of the history. The first pass's partial sums keep them.
   void erase(std::span<const Erasure> erasures);
-  // Waits until the history has taken all those changes.
+  // Waits until the history has taken all changes.
   void wait() { queue_.wait(); }
   // A loop on the host whose steps are independent, so that idle threads may take some.
   void for_each(Index count, const Crew::Body& body) { member_.for_each(count, body); }
 
+  // Looking back, which is for the fits' thread too. Each chunk that is revealed after the oldest mark takes
+  // one of the spare chunks of a plain history. A compact one must have no marks when it changes.
+
+  // Marks the present state of the history.
+  void mark() { marks_.push_back({revealed_.end, log_.count()}); }
+  // Whether erase() can take these without spoiling a mark. If not, the marks must be dropped first.
+  bool can_erase(std::span<const Erasure> erasures) const {
+    return marks_.empty() || log_.has_room_for(erasures);
+  }
+  // Calls `work` with the history as it was at the oldest mark. It may only sum series.
+  void look_back(const std::function<void()>& work);
+  // Forgets the oldest mark.
+  void drop_mark();
+
  private:
+  struct Mark {
+    Index stored;
+    Index erasures;  // as ErasureLog::count()
+  };
+
+  void apply(std::span<const AppliedErasure> erasures, bool swaps);
+
   const PulsePlan& plan_;
   Crew::Member member_;
   std::unique_ptr<PulseKernels> kernels_;  // of the fits
@@ -89,11 +101,12 @@ class PulseEngine {
   PulseWorkspace work_;
   FirstPass first_pass_;
   History revealed_ = first_pass_.history();
-  CompactHistory compact_ = work_.compact;
+  CompactHistory compact_ = work_.first_pass.compact;
   SearchedChunk appended_{};
   Index searched_ = 0;
-  Index earlier_end_ = 0;
   Index received_ = 0;
+  ErasureLog log_{plan_, work_.saved_bytes};
+  std::deque<Mark> marks_;
 };
 
 }  // namespace beamsift

@@ -2,6 +2,8 @@
 
 // The interface between the pulse search and a back end. gpu/pulse/ and cpu/pulse/ implement it.
 
+#include <vector>
+
 #include "pipeline/device/device_queue.hpp"
 #include "pipeline/pulse/cleaning/hum.hpp"
 #include "pipeline/pulse/cleaning/suspects.hpp"
@@ -37,10 +39,10 @@ struct PulseKernels : Kernels {
   // Makes the samples of `count` boxes absent. They may overlap.
   virtual void mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) = 0;
   // The first pass over a chunk, in order: downsample() once, store_sums() for each stored stage, and
-  // search_sums().
+  // search_sums(). That sleeps until all are done, and returns the peaks in no order.
   virtual void downsample(const ChunkDownsampling& job) = 0;
   virtual void store_sums(const SumStage& stage) = 0;
-  virtual void search_sums(const SumSearch& search) = 0;
+  virtual std::vector<Survivor> search_sums(const SumSearch& search) = 0;
   virtual void fill_compact(const CompactFilling& filling) = 0;
   // The fits' operations on the history.
   virtual void sum_series(const SeriesSums& sums) = 0;

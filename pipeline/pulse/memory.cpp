@@ -24,6 +24,13 @@ constexpr Slack kAmpleSlack{3, 3, false};
 // Each of these needs less memory than the one before, and is slower.
 constexpr std::array kLesserSlacks{Slack{2, 0, false}, Slack{1, 0, false}, Slack{1, 0, true}};
 
+// The searching queues for so many beams. A beam has one to itself if there are enough. Otherwise a queue has
+// whole bundles, and the queues are as few as make the largest share no larger.
+Index queues_for(Index beams, Index most) {
+  const Index bundles = ceil_div(beams, kBundleBeams);
+  return beams <= most ? beams : ceil_div(bundles, ceil_div(bundles, most));
+}
+
 // The memory that blocks of so many chunks need. Each group's beams are shared out among
 // the queues.
 MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index chunks, Slack slack,
@@ -43,16 +50,17 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
                                                           : std::min(memory.stripes_per_tile, kStripes);
   buffer.device_pages =
       limits.has_device ? std::min(buffer.pages(), std::min<Index>(slots, 2) * plan.beams) : buffer.pages();
-  const Index fewest = std::min(plan.beams, plan.field.searched() / groups);
-  memory.workers = limits.has_device ? std::min(limits.workers, fewest) : 1;
-  memory.queues = static_cast<int>(std::min(limits.queues * memory.workers, fewest));
-  memory.slots = limits.has_device ? std::min(slots, memory.stripes_per_tile) : 1;
+  const Index fewest = plan.field.searched() / groups;
+  memory.workers = limits.has_device ? std::min({limits.workers, plan.beams, fewest}) : 1;
+  // A compact history means that memory is dear.
+  const Index most_slots = std::min(plan.history.compact_levels > 0 ? 2 : slots, memory.stripes_per_tile);
+  memory.slots = limits.has_device ? std::min(slots, most_slots) : 1;
   memory.prompt = prompt || intake.kind == Intake::Kind::stream;
   memory.assisted = limits.has_device;
-  // A queue on another GPU has room for only one cleaned chunk, and a compact history takes that when it is
-  // fitted.
-  const bool may_lead = limits.has_device && (memory.workers == 1 || plan.history.compact_levels == 0);
-  memory.lead = may_lead ? lead : 0;
+  memory.lead = limits.has_device ? lead : 0;
+  const Index most_queues = limits.queues * memory.workers;
+  const Index alone = GroupReading::mean_queues(plan, memory.workers, std::min(most_queues, fewest));
+  memory.queues = static_cast<int>(alone + queues_for(fewest - alone, most_queues - alone));
   // The search for impulses is slow but narrow, so it runs while the next groups of beams are scaled.
   memory.side_queues = limits.has_device ? PulseCleaner::Workspace::scratches_for(plan, memory.slots) : 0;
   for (int queue = 0; queue < memory.queues; ++queue) {

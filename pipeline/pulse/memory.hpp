@@ -10,35 +10,40 @@
 
 namespace beamsift {
 
-// The arrays of the calibrating queue. A slot is room for the cleaned chunks of one block, in all beams.
+// The arrays of the calibrating queue. It has room for MemoryPlan::slots blocks, but each cleaned chunk of
+// all beams is a slot of its own.
 struct PulseStore {
   // `base` is the start of the queue's memory, which the store does not own. If it is null, the store only
   // counts its bytes in `arena`.
   PulseStore(const PulsePlan& plan, const MemoryPlan& memory, std::byte* base)
       : arena(base),
-        chunks(memory.buffer.stripe_spectra / plan.chunk),
+        slots(memory.slots * memory.buffer.stripe_spectra / plan.chunk),
         chunk_samples(plan.field.searched() * CleanChunk::shape(plan).beam_samples),
-        samples(arena.take<std::int16_t>(memory.slots * chunks * chunk_samples)),
+        samples(arena.take<std::int16_t>(slots * chunk_samples)),
         cleaner(plan, arena, std::max<Index>(1, memory.side_queues)),
         canceller(plan.field, CleanChunk::shape(plan), arena) {}
 
-  // The samples of a slot's chunk number `index`, laid out as CleanChunk::shape() says.
-  std::int16_t* chunk(Index slot, Index index) const {
-    return samples + (slot * chunks + index) * chunk_samples;
-  }
+  // A slot's samples, laid out as CleanChunk::shape() says.
+  std::int16_t* chunk(Index slot) const { return samples + slot * chunk_samples; }
 
   Arena arena;
-  Index chunks;           // in one slot
+  Index slots;
   Index chunk_samples;    // of all searched beams together
-  std::int16_t* samples;  // [slot][chunk][beam][channel][time]
+  std::int16_t* samples;  // [slot][beam][channel][time]
   PulseCleaner::Workspace cleaner;
   Canceller::Workspace canceller;
 };
 
-// The chunks of History::spare. The first pass may be ahead of the fits, and those look one chunk back to
-// sight other beams' bursts, unless the search is prompt.
+// For how many chunks the fits may go on before they sight a chunk's bursts (sighter.hpp). A compact history
+// cannot look back, so there that only puts off the wait until the next chunk has been searched.
+inline Index sighting_lag(const PulsePlan& plan, const MemoryPlan& memory) {
+  if (!plan.field.measures || memory.prompt) return 0;
+  return plan.history.compact_levels > 0 ? 1 : std::max<Index>(1, memory.lead);
+}
+
+// The history's spare chunks. The first pass may be ahead of the fits, and those may look back.
 inline Index spare_chunks(const PulsePlan& plan, const MemoryPlan& memory) {
-  return memory.lead + (plan.field.measures && !memory.prompt ? 1 : 0);
+  return memory.lead + (plan.history.compact_levels > 0 ? 0 : sighting_lag(plan, memory));
 }
 
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does

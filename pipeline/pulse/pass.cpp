@@ -1,4 +1,4 @@
-// One run of the pulse search. The calibrating stage cleans each block into a slot, and an assisting thread
+// One run of the pulse search. The calibrating stage cleans each chunk into a slot, and an assisting thread
 // removes its impulses and runs the canceller. Each searching thread then follows its own beams through the
 // block's chunks, and the threads pool their pulses on the burst board. If there is a lead, each has a second
 // thread that runs its first pass.
@@ -49,7 +49,7 @@ class Handover {
 };
 
 // Pass states the contract of each function. A block has all the beams and a whole number of chunks, and
-// gives each searching thread a task for each chunk. The tasks that read the cleaned samples hold the block's
+// gives each searching thread a task for each chunk. The tasks that read the cleaned samples hold the chunk's
 // slot until the last of them ends.
 class PulsePass final : public Pass {
  public:
@@ -62,7 +62,7 @@ class PulsePass final : public Pass {
         store_(plan, memory, queues.calibrating.memory()),
         crew_(memory.queues + 1),
         cleaner_(plan, store_.cleaner, kernels.own(queues.calibrating), seekers()),
-        slots_(memory.slots),
+        slots_(store_.slots),
         board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
     start_assisting();
@@ -74,13 +74,13 @@ class PulsePass final : public Pass {
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
     if (block.tile > 0 && block.window == 0) start_reading(block.tile, hand_on);
-    const Slots::Lease slot = slots_.take();
-    Stopwatch watch;
     double calibrate_s = 0;
     const Range spectra{0, block.spectra.size()};
     for (Index first = 0; first < spectra.end; first += plan_.chunk) {
+      const Slots::Lease slot = slots_.take();
+      const Stopwatch watch;
       const Range own = Range{first, first + plan_.chunk}.within(spectra);
-      const auto chunk = std::make_shared<CleanChunk>(CleanChunk{store_.chunk(*slot, first / plan_.chunk)});
+      const auto chunk = std::make_shared<CleanChunk>(CleanChunk{store_.chunk(*slot)});
       Findings findings{.samples = {.all = plan_.beams * own.size() * plan_.header.channels}};
       cleaner_.clean(inputs_of(block, samples, own), *chunk, findings, [&](const AlarmedGroup& group) {
         assist(hand_on, [this, group] {
@@ -93,10 +93,9 @@ class PulsePass final : public Pass {
         finish(*chunk, findings);
         return counts ? std::move(findings) : Findings{};
       });
-      calibrate_s += watch.lap();
+      calibrate_s += watch.seconds();
       ++cleaned_;
       hand_on_chunk(hand_on, slot, chunk);
-      watch.lap();
     }
     return {.times = {.calibrate = calibrate_s}};
   }
@@ -106,8 +105,7 @@ class PulsePass final : public Pass {
   std::vector<Candidate> sift(const Block& block) override {
     if (!GroupReading(plan_, memory_, block.tile).last) return {};
     sifted_ = block.spectra.end;
-    const Index unsighted = plan_.field.measures && !memory_.prompt ? 1 : 0;
-    return board_.take_candidates(ceil_div(sifted_, plan_.chunk) - unsighted);
+    return board_.take_candidates(ceil_div(sifted_, plan_.chunk) - sighting_lag(plan_, memory_));
   }
   std::vector<Candidate> sift_rest() override {
     // After a stop, the bursts that earlier groups found later on have not been measured in this group.
@@ -151,7 +149,7 @@ class PulsePass final : public Pass {
                 }));
         continue;
       }
-      hand_on(memory_.queues + 1 + queue,
+      hand_on(memory_.pair_of(queue),
               task(slot, [this, queue, chunk, cleaned = cleaned_](Findings& findings) {
                 finished_.await(cleaned);
                 handovers_[queue].await_room();
@@ -160,13 +158,12 @@ class PulsePass final : public Pass {
                 handovers_[queue].give(std::move(searched));
                 return last;
               }));
-      hand_on(queue, task(plan_.history.compact_levels > 0 ? slot : Slots::Lease{},
-                          [this, queue](Findings& findings) {
-                            const BeamSearcher::Searched searched = handovers_[queue].take(crew_);
-                            searchers_[queue]->fit(searched, findings);
-                            handovers_[queue].finish();
-                            return searched.last;
-                          }));
+      hand_on(queue, task(Slots::Lease{}, [this, queue](Findings& findings) {
+                const BeamSearcher::Searched searched = handovers_[queue].take(crew_);
+                searchers_[queue]->fit(searched, findings);
+                handovers_[queue].finish();
+                return searched.last;
+              }));
     }
   }
 

@@ -32,15 +32,25 @@ struct GroupReading {
         sights(plan.field.measures && tile + 1 >= groups),
         last(tile + 1 == memory.tiles) {}
 
-  // One searching queue's share of the beams. Interference adds up in the beams' mean, which may then need as
-  // many fits as dozens of beams. So on one GPU it has a queue to itself.
+  // Interference adds up in the beams' mean, which may then need as many fits as dozens of beams. So on one
+  // GPU it has one of the queues to itself.
+  static Index mean_queues(const PulsePlan& plan, Index workers, Index queues) {
+    return plan.field.searched() > plan.beams && workers == 1 && queues > 1 ? 1 : 0;
+  }
+
+  // One searching queue's share of the beams. It is in whole bundles, if there are enough.
   Range beams_of(const PulsePlan& plan, const MemoryPlan& memory, Index queue) const {
-    const bool worth_a_queue = memory.queues > 1 && memory.workers == 1;
-    const Index alone = beams.contains(plan.field.mean()) && worth_a_queue ? 1 : 0;
+    const Index alone =
+        beams.contains(plan.field.mean()) ? mean_queues(plan, memory.workers, memory.queues) : 0;
     const Index queues = memory.queues - alone;
     const Index shared = beams.size() - alone;
     if (queue == queues) return {beams.end - 1, beams.end};
-    return Range{queue * shared / queues, (queue + 1) * shared / queues}.shifted(beams.begin);
+    const Index unit = ceil_div(shared, kBundleBeams) >= queues ? kBundleBeams : 1;
+    const Index units = ceil_div(shared, unit);
+    return Range{queue * units / queues, (queue + 1) * units / queues}
+        .scaled(unit)
+        .within({0, shared})
+        .shifted(beams.begin);
   }
 
   Index groups;

@@ -77,13 +77,25 @@ struct Erasure {
   int end;
 };
 
+// An erasure, once the history has had `stored` spectra. If it can be undone, it saves the samples of a plain
+// history that it replaces, as [channel][level][time].
+struct AppliedErasure : Erasure {
+  Index stored;
+  Index first_saved = -1;  // in Erasures::saved, or -1
+  Index saved_pitch = 0;   // from one channel to the next
+};
+
 // One launch's erasures, which are applied in order.
 struct Erasures {
   History history;
   CompactHistory compact;  // as in SeriesSums
   const std::uint32_t* shares;
-  const Erasure* erasures;
+  const AppliedErasure* erasures;
   Index count;
+  Code* saved;
+  // If this is set, they have been made before, and each only swaps its samples with those that it saved. In
+  // reverse order that undoes them, and in order it then makes them again.
+  bool swaps;
 
   // Applies all erasures to one channel of one beam, each widened by the channel's smearing. `step` threads
   // may share the channel, each with its own `offset` below `step`. `meet` must wait for all of them, because
@@ -92,7 +104,7 @@ struct Erasures {
   BEAMSIFT_KERNEL void apply(Index beam, int channel, int offset, int step, const Meet& meet) const {
     constexpr double kUnit = 1.0 / (std::uint64_t{1} << kShareBits);
     const int above = channel + 1 < history.channels ? channel + 1 : channel;
-    for (const Erasure* erasure = erasures; erasure < erasures + count; ++erasure) {
+    for (const AppliedErasure* erasure = erasures; erasure < erasures + count; ++erasure) {
       if (erasure->beam != beam || channel < erasure->begin || channel >= erasure->end) continue;
       const double delay = erasure->delay * kUnit * shares[channel];
       const double smear = 0.5 * erasure->smearing * kUnit * (shares[above - 1] - shares[above]);
@@ -102,11 +114,20 @@ struct Erasures {
         if (offset == 0) compact.erase(beam, channel, spectra);
         continue;
       }
+      History then = history;
+      then.end = erasure->stored;
+      Index next_saved = erasure->first_saved + (channel - erasure->begin) * erasure->saved_pitch;
       for (int level = 0; level < history.level_count; ++level) {
-        const Range times = spectra.blocks(Index{1} << level).within(history.held(level));
+        const Range times = spectra.blocks(Index{1} << level).within(then.held(level));
         Code* ring = history.ring(beam, level, channel);
-        for (Index time = times.begin + offset; time < times.end; time += step)
-          ring[time % history.levels[level].length] = rebuilt(*erasure, level, channel, time);
+        for (Index time = times.begin + offset; time < times.end; time += step) {
+          Code& sample = ring[time % history.levels[level].length];
+          const Index place = next_saved + time - times.begin;
+          const Code replacement = swaps ? saved[place] : rebuilt(*erasure, level, channel, time);
+          if (erasure->first_saved >= 0) saved[place] = sample;
+          sample = replacement;
+        }
+        next_saved += times.size();
         meet();
       }
     }

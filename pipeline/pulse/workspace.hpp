@@ -13,28 +13,22 @@ struct PulseWorkspace {
   // judgement, not a measurement.
   static constexpr Index kBatch = 8192;
 
-  // The plan must outlive the workspace. If `memory` is null, the workspace
-  // only counts `bytes`.
+  // The plan must outlive the workspace. If `memory` is null, the workspace only counts `bytes`.
   PulseWorkspace(const PulsePlan& plan, Index beams, Index spare_chunks, std::byte* memory)
       : arena(memory),
         first_pass(plan, beams, spare_chunks, arena),
-        shares(arena.take<std::uint32_t>(plan.header.channels)),
-        compact_rings(arena.take<CompactRing>(std::ssize(plan.history.compact_rings))),
-        compact{.words = arena.take<std::uint32_t>(beams * plan.history.compact_blocks * kBlockWords),
-                .steps = arena.take<StepCode>(beams * plan.history.compact_blocks),
-                .beam_blocks = plan.history.compact_blocks,
-                .rings = compact_rings,
-                .level_count = plan.history.compact_levels,
-                .chunk_bits = std::ilogb(plan.chunk),
-                .chunks = 0} {}
+        // This is enough for the pulses of a few chunks of a busy site.
+        saved_bytes(spare_chunks > 1 && plan.history.compact_levels == 0
+                        ? std::max<Index>(beams, kBundleBeams) * plan.chunk_samples()
+                        : 0) {}
 
   Arena arena;
   FirstPassWorkspace first_pass;
-  std::uint32_t* shares;  // [channel]
-  CompactRing* compact_rings;
-  CompactHistory compact;
+  Index saved_bytes;  // for an ErasureLog
+  Code* saved = arena.take<Code>(saved_bytes);
+  std::uint32_t* shares = arena.take<std::uint32_t>(first_pass.plan.header.channels);
   SampleBox* masks = arena.take<SampleBox>(kBatch);
-  Erasure* erasures = arena.take<Erasure>(kBatch);
+  AppliedErasure* erasures = arena.take<AppliedErasure>(kBatch);
 
   Index bytes = arena.bytes();
 };

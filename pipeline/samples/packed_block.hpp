@@ -26,20 +26,33 @@ using StepCode = std::uint8_t;
 constexpr int kSampleSteps = 7;
 BEAMSIFT_KERNEL constexpr int step_of(StepCode code) { return 1 + code * code / 14; }
 
+// How a block is rounded, if its largest sample has that size.
+struct BlockStep {
+  static constexpr int kLimit = kSampleSteps * step_of(255) - 1;  // of the size
+  // The reciprocal of a step has this many binary places. It is a little low, so no total is a tie.
+  static constexpr int kPlaces = 22;
+
+  BEAMSIFT_KERNEL explicit BlockStep(int largest)
+      : code(static_cast<StepCode>(ceilf(sqrtf(static_cast<float>(largest / kSampleSteps * 14))))) {}
+
+  StepCode code;
+  int per_step = ((1 << kPlaces) - 1) / step_of(code);
+  // Beside a bright sample, running totals would turn noise into rare whole steps, and so add to it.
+  bool carries = step_of(code) <= kHistorySigma;
+};
+
 // Packs consecutive blocks of 16-bit samples, which may be kAbsent. Each loop takes all the blocks, so that a
 // CPU can overlap their waits.
 template <int Blocks>
 BEAMSIFT_KERNEL void pack_blocks(const std::int16_t* samples, PackedBlock* blocks, StepCode* codes) {
-  constexpr int kLimit = kSampleSteps * step_of(255) - 1;
-  // The reciprocal of a step has this many binary places. It is a little low, so no total is a tie.
-  constexpr int kPlaces = 22;
+  constexpr int kPlaces = BlockStep::kPlaces;
   int values[Blocks][kBlockSamples];
   int largest[Blocks];
   for (int block = 0; block < Blocks; ++block) {
     int most = 0;
     for (int i = 0; i < kBlockSamples; ++i) {
       const int value = values[block][i] =
-          clamp_to(zero_if_absent(samples[block * kBlockSamples + i]), kLimit);
+          clamp_to(zero_if_absent(samples[block * kBlockSamples + i]), BlockStep::kLimit);
       most = std::max(most, value < 0 ? -value : value);
     }
     largest[block] = most;
@@ -48,12 +61,10 @@ BEAMSIFT_KERNEL void pack_blocks(const std::int16_t* samples, PackedBlock* block
   int per_step[Blocks];
   bool carries[Blocks];
   for (int block = 0; block < Blocks; ++block) {
-    const int below_step = largest[block] / kSampleSteps;
-    const auto code = static_cast<StepCode>(ceilf(sqrtf(static_cast<float>(14 * below_step))));
-    codes[block] = code;
-    per_step[block] = ((1 << kPlaces) - 1) / step_of(code);
-    // Beside a bright sample, running totals would turn noise into rare whole steps, and so add to it.
-    carries[block] = step_of(code) <= kHistorySigma;
+    const BlockStep step(largest[block]);
+    codes[block] = step.code;
+    per_step[block] = step.per_step;
+    carries[block] = step.carries;
     int total = 0;
     for (int i = 0; i < kBlockSamples; ++i) {
       totals[block][i] = total;
@@ -91,13 +102,19 @@ BEAMSIFT_KERNEL inline std::uint32_t word_part(std::uint32_t word, int first, in
   return word >> 4 * first & 0xffffffffU >> (32 - (4 << halvings));
 }
 
+// The root of a half, with kMergedPlaces binary places.
+constexpr int kMergedPlaces = 13;
+constexpr int kRootOfHalf = 5793;
+
 // The total of 2^halvings consecutive samples, as one sample with the same noise. merge_pair() does that for
 // two. An int has room for the total of a word.
 template <class Total>
 BEAMSIFT_KERNEL int merged_sample(Total total, int halvings) {
-  // The factors are the root of a half, and a little under 1, so that no total is a tie.
-  const int places = 13 + halvings / 2;
-  const Total merged = (total * (halvings % 2 != 0 ? 5793 : 8191) + (Total{1} << (places - 1))) >> places;
+  // The other factor is a little under 1, so that no total is a tie.
+  const int places = kMergedPlaces + halvings / 2;
+  const Total merged =
+      (total * (halvings % 2 != 0 ? kRootOfHalf : (1 << kMergedPlaces) - 1) + (Total{1} << (places - 1))) >>
+      places;
   return clamp_to(static_cast<int>(merged), kHistoryLimit);
 }
 

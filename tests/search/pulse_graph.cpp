@@ -96,7 +96,7 @@ TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's candi
     PulseTracker tracker(fed.engine);
     Index found = 0;
     while (fed.engine.stored() < fed.plan.header.spectra) {
-      const ChunkPulses news = tracker.advance(fed.step(), false, [] {});
+      const ChunkPulses news = tracker.advance(fed.step(), false, [](auto) {});
       found += std::ssize(news.found);
       CHECK((found == 0 || news.waiting.empty()));
     }
@@ -142,8 +142,8 @@ TEST_CASE("pulse memory does not grow with the duration, and a plan past the bud
   const MemoryPlan brief = memory(600);
   CHECK(memory(6000).host_bytes == brief.host_bytes);
   CHECK(memory(6000).device_bytes == brief.device_bytes);
-  // Half the memory holds some of the beams at a time, but a tenth does not hold one.
-  CHECK(memory(600, {.device_bytes = brief.device_bytes / 2}).tiles > 1);
+  // A third of the memory holds some of the beams at a time, but a tenth does not hold one.
+  CHECK(memory(600, {.device_bytes = brief.device_bytes / 3}).tiles > 1);
   CHECK_THROWS_AS(memory(600, {.device_bytes = brief.device_bytes / 10}), MemoryError);
   // Smaller blocks are tried first.
   CHECK(memory(600, {.host_bytes = brief.host_bytes / 2}).buffer.stripe_spectra == 2048);

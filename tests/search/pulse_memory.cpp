@@ -1,6 +1,7 @@
 // What the pulse search takes of a card's memory, and what it finds in the least.
 
 #include "pipeline/core/errors.hpp"
+#include "pipeline/pulse/readings.hpp"
 #include "tests/search/cut_tracks.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -29,11 +30,36 @@ constexpr PulseSettings kLeanChime{.dm_max = kSmallChime.dm_max, .beam_mib = 1};
 TEST_CASE("a card of 8 GB searches the MeerKAT and Parkes workloads") {
   const PulsePlan meerkat(meerkat_pulse_header(120), 64, {.dm_max = 5000, .max_width_s = 0.157}, {});
   CHECK(plan_memory(meerkat, kCardOf8, kRoomyHost).tiles == 1);
+  CHECK(
+      plan_memory(meerkat, kCardOf8, {.host_bytes = kRoomyHost.host_bytes, .device_bytes = 6500 * kMebibyte})
+          .tiles == 1);
   const PulsePlan more(meerkat.header, 96, meerkat.settings, {});
   CHECK(plan_memory(more, kCardOf8, kRoomyHost).tiles == 3);
   CHECK_THROWS_AS(plan_memory(more, kCardOf8, {}, {Intake::Kind::stream}), MemoryError);
   const PulsePlan parkes(parkes_pulse_header(120), 13, {.dm_max = 2000, .max_width_s = 0.1311}, {});
   CHECK(plan_memory(parkes, kCardOf8, kRoomyHost).tiles == 1);
+}
+
+TEST_CASE("every beam has one queue, and a queue has whole bundles unless each beam can have its own") {
+  for (const Index workers : {1, 3}) {
+    BackendLimits limits = kCardOf80;
+    limits.workers = workers;
+    for (const Index beams : {1, 2, 13, 16, 17, 19, 32, 50, 64, 65, 200}) {
+      const PulsePlan plan(pulse_header(10, 64), beams, {.dm_max = 1}, {});
+      for (const Intake::Kind kind : {Intake::Kind::files, Intake::Kind::stream}) {
+        const MemoryPlan memory = plan_memory(plan, limits, kRoomyHost, {kind});
+        CAPTURE(workers, beams, memory.queues, memory.lead);
+        Index next = 0;
+        for (int queue = 0; queue < memory.queues; ++queue) {
+          const Range own = GroupReading(plan, memory, 0).beams_of(plan, memory, queue);
+          REQUIRE((own.begin == std::exchange(next, own.end) && !own.empty()));
+          REQUIRE(
+              (own.end >= beams || own.size() % kBundleBeams == 0 || memory.queues == plan.field.searched()));
+        }
+        CHECK(next == plan.field.searched());
+      }
+    }
+  }
 }
 
 TEST_CASE("768 MeerKAT beams fit a card of 80 GB") {
@@ -74,16 +100,22 @@ TEST_CASE("a beam keeps within beam_mib if it can, and a file is planned as a st
   }
 }
 
-TEST_CASE("a history is not made compact if that would make it larger") {
-  const auto history = [](double dm_max, double max_width_s, Index allowed) {
-    return PulsePlan(pulse_header(1000, 64), 1,
-                     {.dm_max = dm_max, .max_width_s = max_width_s, .beam_mib = allowed}, {})
-        .history;
-  };
+TEST_CASE("a history is made compact only if no plain one fits, and if that makes it smaller") {
+  std::array<int, 2> forms{};  // how many were plain, and how many compact
   for (const double dm_max : {1, 10, 1000}) {
-    for (const double max_width_s : {0.01, 1.0, 10.0})
-      CHECK(history(dm_max, max_width_s, 1).bytes() <= history(dm_max, max_width_s, 4096).bytes());
+    for (const double max_width_s : {0.01, 1.0, 10.0}) {
+      CAPTURE(dm_max, max_width_s);
+      const PulsePlan plan(pulse_header(1e6, 64), 1,
+                           {.dm_max = dm_max, .max_width_s = max_width_s, .beam_mib = 1}, {});
+      const HistoryNeeds needs{64, kOpenEnded, plan.chunk, plan.max_fit_delay, plan.level_count()};
+      const Index leanest_plain = HistoryPlan::plain(plan.dispersion, needs, 8).bytes();
+      const bool compact = plan.history.compact_levels > 0;
+      CHECK(compact == (leanest_plain + plan.sums.ring_samples > kMebibyte));
+      CHECK((!compact || plan.history.bytes() < leanest_plain));
+      ++forms[compact ? 1 : 0];
+    }
   }
+  CHECK(std::ranges::min(forms) >= 2);
 }
 
 TEST_CASE("weak bursts that cross a bright one's long track are found, in any history", "[backend][kernel]") {

@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "pipeline/pulse/first_pass/seeds.hpp"
 #include "pipeline/pulse/fit/series.hpp"
 #include "tests/support/catch.hpp"
@@ -133,6 +135,54 @@ TEST_CASE("an erasure takes a track from the fine levels, and no more from the c
   CHECK(before.sum > 5 * std::sqrt(before.count));
   CHECK(std::abs(coarse().sum) < 3 * std::sqrt(before.count));
   CHECK(coarse().count > 0.95 * before.count);
+}
+
+TEST_CASE("looking back shows the history as it was at a mark, whatever has been erased since",
+          "[backend][kernel]") {
+  const Frame frame = pulse_frame({pulse_header(30, 32), 3});
+  const PulseSettings settings{.dm_max = 200, .clean = false};
+  FedEngine fed(frame, settings, 3);
+  FedEngine unmarked(frame, settings);
+  const auto all_held = [](FedEngine& some) {
+    std::vector<std::pair<int, int>> all;
+    for (int level = 0; level < some.plan.level_count(); ++level) {
+      const Range times =
+          Range{-some.plan.history.plain_lengths[level], 0}.shifted(some.engine.stored() >> level);
+      for (const auto& [sum, count] : some.series(level, {0, 32}, times)) all.emplace_back(sum, count);
+    }
+    return all;
+  };
+  Random random(5);
+  std::deque<std::vector<std::pair<int, int>>> marked;
+  const auto look_back = [&] {
+    fed.engine.look_back([&] { REQUIRE(std::ranges::equal(all_held(fed), marked.front())); });
+    fed.engine.drop_mark();
+    marked.pop_front();
+  };
+  int logged = 0;
+  int refused = 0;
+  while (fed.engine.searched() < frame.header().spectra) {
+    fed.step();
+    unmarked.step();
+    for (Index i = random.integer(0, 3); i > 0; --i) {
+      const double from = static_cast<double>(fed.engine.stored()) - random.real(0, 4000);
+      const double delay = random.real(0, 900);
+      const auto begin = static_cast<int>(random.integer(0, 31));
+      const std::vector erasures{Erasure{from, from + std::exp(random.real(0, 8.5)), delay, delay, 0,
+                                         static_cast<int>(random.integer(0, 3)), begin % 2 * begin, 32}};
+      refused += fed.engine.can_erase(erasures) ? 0 : 1;
+      while (!fed.engine.can_erase(erasures)) look_back();
+      logged += marked.empty() ? 0 : 1;
+      fed.engine.erase(erasures);
+      unmarked.engine.erase(erasures);
+    }
+    fed.engine.mark();
+    marked.push_back(all_held(unmarked));
+    while (marked.size() > 3) look_back();
+    REQUIRE(std::ranges::equal(all_held(fed), all_held(unmarked)));
+  }
+  CHECK(logged > 20);
+  CHECK(refused > 2);
 }
 
 TEST_CASE("S/N has unit variance in white and in red noise, at every width") {

@@ -157,11 +157,16 @@ TEST_CASE("the batches take every sum once, within their limits") {
         }
         REQUIRE(batch.stretches <= kBatchStretches);
         REQUIRE(batch.stretches *
-                    (section_length(plan.chunk, batch.level) / 2 + batch.spread + kStretchPadding) <=
-                (stage + 1 < tables.stages.size() ? kBatchWords : kSearchedBatchWords));
+                    round_up(section_length(plan.chunk, batch.level) + batch.spread, kLineBytes) <=
+                kBatchBytes);
+        int spreads = 0;
         for (const Stretch& stretch :
-             std::span(tables.stretches).subspan(batch.first_stretch, batch.stretches))
+             std::span(tables.stretches).subspan(batch.first_stretch, batch.stretches)) {
           REQUIRE(stretch.back + (plan.chunk >> batch.level) <= stretch.ring.length);
+          REQUIRE(stretch.spreads_before == std::exchange(spreads, spreads + stretch.spread));
+        }
+        const bool searched = stage + 1 == tables.stages.size();
+        REQUIRE(batch.stretches * pass_length(plan.chunk, batch.level, searched) + spreads <= kBatchWords);
       }
       CHECK(sums == std::ssize(plan.sums.stages[stage].partials));
     }

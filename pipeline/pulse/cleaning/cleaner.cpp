@@ -58,14 +58,16 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
 
   Arena one_beam;
   take_scratch(plan, 1, one_beam);
-  group_beams = plan.group_of(plan.beams, one_beam.bytes());
+  // One scratch means the CPU, which gains nothing from large groups, or a GPU that is short of memory.
+  constexpr Index kLeanParts = 4;
+  group_beams = plan.group_of(plan.beams, one_beam.bytes() * (scratches > 1 ? 1 : kLeanParts));
   while (std::ssize(scratch) < scratches) scratch.push_back(take_scratch(plan, group_beams, arena));
 }
 
 // Full scratches are large, and their searches for impulses fill a GPU, so two of those are enough.
 Index PulseCleaner::Workspace::scratches_for(const PulsePlan& plan, Index slots) {
   Arena counting;
-  return slots == 1 ? 1 : (Workspace(plan, counting).group_beams < plan.beams ? 2 : 3);
+  return slots == 1 ? 1 : (Workspace(plan, counting, 2).group_beams < plan.beams ? 2 : 3);
 }
 
 PulseCleaner::Scratch PulseCleaner::Workspace::take_scratch(const PulsePlan& plan, Index beams,

@@ -100,8 +100,7 @@ class PulseCleaner {
   // Cleans the next chunk into `chunk`, whose `samples` must be set. `inputs` has one entry for each beam.
   // The samples of the beams' mean are left to the canceller, and the impulses to whoever gets the `alarmed`
   // groups. Adds to `findings` the counts of samples, the stretches that held no data, and what was removed.
-  // All but the search for impulses is finished when
-  // this returns.
+  // All but the search for impulses is finished when this returns.
   void clean(std::span<const ChunkInput> inputs, CleanChunk& chunk, Findings& findings,
              const std::function<void(AlarmedGroup)>& alarmed);
   // From any thread: makes clean() throw Aborted, and not wait for an AlarmedGroup to go.

@@ -2,8 +2,15 @@
 
 namespace beamsift {
 
+Index FirstPassWorkspace::beams_at_once(const PulsePlan& plan) {
+  const Index bytes_each = 12 * plan.sums.cells + 2 * plan.chunk_samples() / ChunkDownsampling::kScratchShare;
+  const Index most = std::clamp<Index>(plan.scratch_bytes / 8 / bytes_each, 1, 16);
+  return most < kBundleBeams ? most : most - most % kBundleBeams;
+}
+
 FirstPass::FirstPass(const FirstPassWorkspace& work, PulseKernels& kernels) : work_(work), kernels_(kernels) {
   queue_.write(work_.levels, work_.layout.levels);
+  queue_.write(work_.compact_rings, plan_.history.compact_rings);
   queue_.write(work_.boxcars, plan_.batches.boxcars);
   queue_.write(work_.batches, plan_.batches.batches);
   queue_.write(work_.stretches, plan_.batches.stretches);
@@ -26,7 +33,7 @@ int FirstPass::first_busy_level() const {
   return level;
 }
 
-void FirstPass::search_group(Range group, int first_level) {
+std::vector<Survivor> FirstPass::search_group(Range group, int first_level) {
   const SumBatches& tables = plan_.batches;
   History history = history_;
   history.samples += group.begin * history.beam_samples;
@@ -49,6 +56,12 @@ void FirstPass::search_group(Range group, int first_level) {
                           .level_count = plan_.level_count()};
     job.cleaned.samples = cleaned_.row(group.begin, 0);
     kernels_.downsample(job);
+    if (work_.compact.level_count > 0 && !job.is_empty()) {
+      CompactFilling filling{job.cleaned, work_.compact.from_beam(group.begin), 0};
+      filling.source.beams = history.beams;
+      filling.compact.chunks = chunk_index_ + 1;
+      kernels_.fill_compact(filling);
+    }
   }
 
   const auto stage_of = [&](std::size_t i) {
@@ -76,36 +89,21 @@ void FirstPass::search_group(Range group, int first_level) {
   };
   const std::size_t last = tables.stages.size() - 1;
   for (std::size_t i = 0; i < last; ++i) kernels_.store_sums(stage_of(i));
-  queue_.clear(reinterpret_cast<std::uint64_t*>(work_.peaks), 1);
-  kernels_.search_sums({stage_of(last), work_.noise + group.begin * tables.teams, tables.teams,
-                        work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells, plan_.sums.cells,
-                        work_.peaks});
-}
-
-std::vector<Survivor> FirstPass::read_peaks() {
-  // A read waits for the queue, and costs much the same up to this size. So the first one takes more than the
-  // count.
-  const Index usual = std::min<Index>(1024, work_.group_beams * plan_.sums.cells);
-  std::vector<Survivor> peaks = queue_.read(work_.peaks, 1 + usual);
-  const Index count = peaks.front().index;
-  peaks.resize(1 + count);
-  if (count > usual)
-    queue_.download(&peaks[1 + usual], work_.peaks + 1 + usual, (count - usual) * Index{sizeof(Survivor)});
-  peaks.erase(peaks.begin());
-  std::ranges::sort(peaks, {}, &Survivor::index);
-  return peaks;
+  return kernels_.search_sums({stage_of(last), work_.noise + group.begin * tables.teams, tables.teams,
+                               work_.live + group.begin * kEighths, plan_.seed_snr, work_.cells,
+                               plan_.sums.cells, work_.listed});
 }
 
 std::vector<Survivor> FirstPass::search() {
   const int first_level = first_busy_level();
   std::vector<Survivor> cells;
-  const Index step = ceil_div(work_.beams, ceil_div(work_.beams, work_.group_beams));
-  for (Index first = 0; first < work_.beams && first_level < plan_.level_count(); first += step) {
-    search_group(Range{first, first + step}.within({0, work_.beams}), first_level);
-    queue_.wait_asleep();
-    for (const Survivor& cell : read_peaks())
+  for (Index first = 0; first < work_.beams && first_level < plan_.level_count();
+       first += work_.group_beams) {
+    const Range group = Range{first, first + work_.group_beams}.within({0, work_.beams});
+    for (const Survivor& cell : search_group(group, first_level))
       cells.push_back({cell.index + first * plan_.sums.cells, cell.key});
   }
+  std::ranges::sort(cells, {}, &Survivor::index);
   ++chunk_index_;
   return cells;
 }

@@ -13,22 +13,22 @@ namespace beamsift {
 // The arrays of a first pass over `beams` beams. All pointers are into the back end's memory. The members
 // take their room from the arena in the order in which they are declared.
 struct FirstPassWorkspace {
-  // The plan and the arena must outlive the workspace. A plain history gets so many chunks of History::spare.
+  // The plan and the arena must outlive the workspace. The history gets so many spare chunks. A compact one
+  // gets one more, since its other levels follow the first only when the fits take the chunk.
   FirstPassWorkspace(const PulsePlan& its_plan, Index beam_count, Index spare_chunks, Arena& its_arena)
-      : plan(its_plan),
-        beams(beam_count),
-        arena(its_arena),
-        layout(plan.history.plain_layout(static_cast<int>(spare_chunks) * plan.chunk)) {}
+      : plan(its_plan), beams(beam_count), arena(its_arena), spare(static_cast<int>(spare_chunks)) {}
+
+  // Sixteen beams fill a GPU, and so do fewer that need an eighth of the scratch memory.
+  static Index beams_at_once(const PulsePlan& plan);
 
   const PulsePlan& plan;
   Index beams;
   Arena& arena;
-  PlainLayout layout;
-  // The most beams that are searched at a time. Sixteen fill a GPU, and so do fewer that need a tenth of the
-  // scratch memory. Fewer beams never need more memory, so a queue's workspace serves every group of beams.
-  Index group_beams =
-      std::clamp<Index>(plan.scratch_bytes / 10 / (24 * plan.sums.cells + plan.chunk_samples() / 4), 1,
-                        std::min<Index>(beams, 16));
+  int spare;
+  PlainLayout layout = plan.history.plain_layout(spare * plan.chunk);
+  // The most beams that are searched at a time. Fewer beams never need more memory, so a queue's workspace
+  // serves every group of beams.
+  Index group_beams = std::min(beams, beams_at_once(plan));
 
   SumCode* rings = arena.take<SumCode>(beams * plan.batches.ring_samples);
 
@@ -37,6 +37,7 @@ struct FirstPassWorkspace {
   SumNoise* noise = arena.take<SumNoise>(beams * plan.batches.teams);
   BoxcarCarry* carries = arena.take<BoxcarCarry>(beams * plan.header.channels * plan.level_count());
   std::uint64_t* cells = arena.take<std::uint64_t>(group_beams * plan.sums.cells);
+  std::uint32_t* listed = arena.take<std::uint32_t>(1 + group_beams * plan.sums.cells);
   Index zero_words = (arena.bytes() - start) / 8;
 
   // Copies of the plan's tables.
@@ -56,12 +57,23 @@ struct FirstPassWorkspace {
                   .chunk = plan.chunk,
                   .end = 0,
                   .spare = layout.spare};
+  CompactRing* compact_rings = arena.take<CompactRing>(std::ssize(plan.history.compact_rings));
+  Index compact_blocks =
+      plan.history.compact_blocks +
+      (plan.history.compact_levels > 0 ? (spare + 1) * plan.chunk_samples() / kBlockSamples : 0);
+  CompactHistory compact{.words = arena.take<std::uint32_t>(beams * compact_blocks * kBlockWords),
+                         .steps = arena.take<StepCode>(beams * compact_blocks),
+                         .beam_blocks = compact_blocks,
+                         .rings = compact_rings,
+                         .level_count = plan.history.compact_levels,
+                         .chunk_bits = std::ilogb(plan.chunk),
+                         .spare = spare + 1,
+                         .chunks = 0};
   int* live = arena.take<int>(beams * kEighths);  // a copy of CleanChunk::live
 
   // Scratch.
   std::int16_t* coarser =
       arena.take<std::int16_t>(group_beams * plan.chunk_samples() / ChunkDownsampling::kScratchShare);
-  Survivor* peaks = arena.take<Survivor>(1 + group_beams * plan.sums.cells);
 };
 
 // For each chunk, call append() and search(). After the last chunk, call search() until drained().
@@ -87,9 +99,8 @@ class FirstPass {
  private:
   // The finest level whose partial sums may still hold data. Finer levels are skipped.
   int first_busy_level() const;
-  // Queues the kernels for some of the beams.
-  void search_group(Range group, int first_level);
-  std::vector<Survivor> read_peaks();
+  // Returns the peaks of some of the beams, whose cells count from the first of those.
+  std::vector<Survivor> search_group(Range group, int first_level);
 
   const FirstPassWorkspace& work_;
   const PulsePlan& plan_ = work_.plan;

@@ -36,7 +36,26 @@ struct NoiseClip {
   }
 };
 
-// Gives one section of a team of searched sums its clip and its threshold, from the noise of the sections
+// Turns the samples of one section into S/N.
+struct alignas(8) PeakScale {
+  float mean;
+  float sigma;
+
+  BEAMSIFT_KERNEL int threshold(float snr) const {
+    return static_cast<int>(lesser(mean + snr * sigma, 32767));
+  }
+
+  // Packs a peak's S/N, its partial sum and its time within the cell, so that the larger key has the higher
+  // S/N.
+  BEAMSIFT_KERNEL std::uint64_t key(int value, Index partial, int time) const {
+    const float snr = greater((static_cast<float>(value) - mean) / sigma, 1);
+    std::uint32_t bits = 0;
+    memcpy(&bits, &snr, sizeof(bits));
+    return std::uint64_t{bits} << 32 | static_cast<std::uint64_t>(partial * kCellSize + time % kCellSize);
+  }
+};
+
+// Gives one section of a team of searched sums its clip and its scale, from the noise of the sections
 // before it. The section's totals are integers, so the order in which a back end adds them does not matter.
 class NoiseGate {
  public:
@@ -51,12 +70,16 @@ class NoiseGate {
 
   BEAMSIFT_KERNEL NoiseClip clip() const { return clip_; }
 
+  // As many of the samples before a section as matter to learn().
+  BEAMSIFT_KERNEL static int remembered(Index seen) {
+    return static_cast<int>(seen < kVarianceMemory ? seen : kVarianceMemory);
+  }
+
   // Takes the totals of the section's clipped distances and of their squares, and returns the noise for the
   // next section. The section has `section` samples, and `seen` came before it. This also moves the gate's
-  // own mean, so call it before threshold() and key().
-  BEAMSIFT_KERNEL SumNoise learn(int sum, int squares, int section, Index seen) {
+  // own mean, so call it before scale().
+  BEAMSIFT_KERNEL SumNoise learn(int sum, int squares, int section, int seen) {
     constexpr float kMeanMemory = 128;
-    constexpr float kVarianceMemory = 1024;
     const auto count = static_cast<float>(section);
     const float offset = static_cast<float>(sum) / count;
     noise_.mean += lesser(1, count / kMeanMemory) * (static_cast<float>(clip_.centre) + offset - noise_.mean);
@@ -66,20 +89,11 @@ class NoiseGate {
     return {noise_.mean, noise_.variance + count / memory * (variance - noise_.variance)};
   }
 
-  BEAMSIFT_KERNEL int threshold(float snr) const {
-    return static_cast<int>(lesser(noise_.mean + snr * sigma_, 32767));
-  }
-
-  // Packs a peak's S/N, its partial sum and its time within the cell, so that the larger key has the higher
-  // S/N.
-  BEAMSIFT_KERNEL std::uint64_t key(int value, Index partial, int time) const {
-    const float snr = greater((static_cast<float>(value) - noise_.mean) / sigma_, 1);
-    std::uint32_t bits = 0;
-    memcpy(&bits, &snr, sizeof(bits));
-    return std::uint64_t{bits} << 32 | static_cast<std::uint64_t>(partial * kCellSize + time % kCellSize);
-  }
+  BEAMSIFT_KERNEL PeakScale scale() const { return {noise_.mean, sigma_}; }
 
  private:
+  static constexpr int kVarianceMemory = 1024;
+
   BEAMSIFT_KERNEL static std::int16_t bounded(float value) {
     return static_cast<std::int16_t>(clamp_to(static_cast<int>(value), 32767));
   }

@@ -46,17 +46,22 @@ constexpr int kEighthLimit = 32767 / kEighths;
 constexpr int kInputShift = 5;
 // A partial sum is computed, and its noise updated, in sections of up to this many consecutive samples.
 constexpr int kMaxSection = 256;
-// Stretches start and end on multiples of this many samples, which a GPU's thread reads at once.
+// Stretches start and end on multiples of this many samples, which are one sector of a GPU's memory.
 constexpr int kStretchStep = 8;
 
-// The limits of a batch. They make it fit 45 KiB of a GPU's shared memory, which every card has, or a CPU's
-// first-level cache. The GPU holds half a section and the spread of each stretch, in words of two or four
-// samples. Searched batches need less, so more of them can run at once.
+// A GPU sums this many beams at once, so a launch is fastest if it has a multiple of them.
+constexpr int kBundleBeams = 4;
+// It takes a section of a searched sum in one pass, and this many samples of a stored one.
+constexpr int kStoredPass = 128;
+
+// The limits of a batch. A GPU holds a pass and the spread of each stretch in its shared memory, with a word
+// for each sample. That takes under 45 KiB, which every card has. A CPU holds a section and the widest spread
+// of each in its first-level cache, in whole lines.
 constexpr int kBatchSums = 64;
 constexpr int kBatchStretches = 128;
 constexpr int kBatchWords = 10048;
-constexpr int kSearchedBatchWords = 6720;
-constexpr int kStretchPadding = 4;  // the words between two stretches
+constexpr int kBatchBytes = 24576;
+constexpr int kLineBytes = 64;
 // The searched sums of a batch are divided into teams of up to this many neighbouring DMs. Their tracks
 // differ by a few samples, so they have the same noise, and it is measured on the middle one.
 constexpr int kTeamSums = 16;
@@ -71,12 +76,16 @@ constexpr float kScoutedShare = 0.72F;
 // not to every DM.
 BEAMSIFT_KERNEL inline int boxcar_of(int level) { return level == 0 ? 2 : 3; }
 
-// The samples in each section, on that level. A GPU takes two sections for little more than one, so a chunk
-// has two unless they would not fill a warp.
+// The samples in each section, on that level. A chunk has at least two, unless it is very short.
 BEAMSIFT_KERNEL inline int section_length(int chunk, int level) {
-  constexpr int kWarpSamples = 64;
+  constexpr int kShortChunk = 64;
   const int length = chunk >> level;
-  return length <= kWarpSamples ? length : std::min(length / 2, int{kMaxSection});
+  return length <= kShortChunk ? length : std::min(length / 2, int{kMaxSection});
+}
+
+// The samples that a GPU takes in one pass, on that level.
+BEAMSIFT_KERNEL inline int pass_length(int chunk, int level, bool searched) {
+  return searched ? section_length(chunk, level) : std::min(chunk >> level, int{kStoredPass});
 }
 
 // A stored sample of a partial sum. Those from -kLinearSums to kLinearSums - 1 are exact, which is over 5.6
@@ -112,7 +121,7 @@ struct SumRing {
   static constexpr int kUnit = 16;
 
   std::uint32_t offset;  // in units of kUnit samples, among the beam's rings
-  int length;            // a multiple of kUnit, and for a partial sum of the level's section
+  int length;            // a multiple of kUnit, and for a partial sum of the level's section and pass
 
   BEAMSIFT_KERNEL Index start() const { return Index{offset} * kUnit; }
   // The place of a time that is no more than `length` before the start of the data.
@@ -125,7 +134,8 @@ struct SumRing {
 struct alignas(16) Stretch {
   SumRing ring;
   int back;
-  int spread;
+  std::uint16_t spread;
+  std::uint16_t spreads_before;  // the total of the batch's earlier stretches
 };
 
 // A term: its stretch's number in the batch, and above that where it starts in the stretch.
@@ -136,10 +146,8 @@ struct Term {
 
   std::uint16_t bits;
 
-  // Its start, if the stretches lie `pitch` apart.
-  BEAMSIFT_KERNEL int start(int pitch) const {
-    return bits % (1 << kStretchBits) * pitch + (bits >> kStretchBits);
-  }
+  BEAMSIFT_KERNEL int stretch() const { return bits % (1 << kStretchBits); }
+  BEAMSIFT_KERNEL int shift() const { return bits >> kStretchBits; }
 };
 static_assert(kBatchStretches == 1 << Term::kStretchBits);
 
@@ -206,18 +214,19 @@ struct SumStage {
   BEAMSIFT_KERNEL bool spent(const SumBatch& batch) const { return first_spectrum >= end + batch.lifetime; }
 };
 
-// The last stage's work. Each cell that has a sample above `seed_snr` is listed once in `peaks`, with the key
-// of its best one. The list is in no order.
+// The last stage's work. Its peaks are the cells that have a sample above `seed_snr`, each with the key of
+// its best one.
 struct SumSearch {
   SumStage stage;
   SumNoise* noise;  // [beam][team]
   Index team_count;
   const int* live;  // [beam][eighth]: how many of its channels are in use
   float seed_snr;
-  std::uint64_t* cells;  // [beam][cell]: scratch, which is all zeros before and after
+  // Scratch, which holds the peaks' keys as [beam][cell], and the count of the peaks and then their cells.
+  // The keys and the count are zeros before and after.
+  std::uint64_t* cells;
   Index cell_count;
-  // The first entry's `index` counts the entries after it, and must start as 0. Their `index` is in `cells`.
-  Survivor* peaks;
+  std::uint32_t* listed;
 
   // A peak keeps kScoutedShare of its height in a scout. Most sums lie between two scouts, and noise seldom
   // puts both under this.

@@ -23,13 +23,12 @@ class BatchMaker {
   // Divides some of a stage's sums, which are on one level, into batches. Returns those.
   std::span<SumBatch> divide(std::size_t stage, Range sums) {
     const std::size_t first = tables_.batches.size();
-    const bool searched = stage + 1 == plan_.stages.size();
-    most_words_ = searched ? kSearchedBatchWords : kBatchWords;
+    searched_ = stage + 1 == plan_.stages.size();
     while (!sums.empty()) {
       const auto rest = std::span(plan_.stages[stage].partials).subspan(sums.begin, sums.size());
       std::size_t count = gather(rest.first(std::min<std::size_t>(rest.size(), kBatchSums)));
       // Whole teams give each warp of a GPU the same work.
-      if (searched && count < rest.size() && count > kTeamSums) count -= count % kTeamSums;
+      if (searched_ && count < rest.size() && count > kTeamSums) count -= count % kTeamSums;
       add_batch(rest.first(count), sums.begin);
       sums.begin += static_cast<Index>(count);
     }
@@ -58,28 +57,35 @@ class BatchMaker {
     for (const Need& need : needs_) numbers_[need.stage][need.index] = -1;
     needs_.clear();
     spread_ = 0;
+    Index spreads = 0;
     for (std::size_t count = 0; count < sums.size(); ++count) {
       for (const SumPlan::Read& read : reads_of(sums[count])) {
         int& number = numbers_[read.stage][read.index];
         if (number < 0) {
           number = static_cast<int>(needs_.size());
           needs_.push_back({read.stage, read.index, read.delay, read.delay});
+          spreads += needs_.back().spread();
         }
         Need& need = needs_[number];
+        spreads -= need.spread();
         need.shortest = std::min(need.shortest, read.delay);
         need.longest = std::max(need.longest, read.delay);
+        spreads += need.spread();
         spread_ = std::max(spread_, need.spread());
       }
-      const Index words =
-          std::ssize(needs_) * (section_length(chunk_, sums[count].level) / 2 + spread_ + kStretchPadding);
-      if (words > most_words_ || needs_.size() > kBatchStretches || spread_ > Term::kMostSpread) return count;
+      const int level = sums[count].level;
+      const Index stretches = std::ssize(needs_);
+      if (stretches * pass_length(chunk_, level, searched_) + spreads > kBatchWords ||
+          stretches * round_up(section_length(chunk_, level) + spread_, kLineBytes) > kBatchBytes ||
+          stretches > kBatchStretches || spread_ > Term::kMostSpread)
+        return count;
     }
     return sums.size();
   }
 
   SumRing ring_of(const Need& need, int level) const {
     if (need.stage > 0) return tables_.stored[tables_.stages[need.stage - 1].first_stored + need.index].ring;
-    const Index channel = need.index % (std::ssize(numbers_.front()) / std::ssize(tables_.boxcars));
+    const Index channel = need.index % plan_.channels();
     const SumRing first = tables_.boxcars[level];
     return {static_cast<std::uint32_t>(first.offset + channel * first.length / SumRing::kUnit), first.length};
   }
@@ -98,8 +104,11 @@ class BatchMaker {
          .first_term = static_cast<int>(tables_.terms.size()),
          .terms = terms,
          .lifetime = Index{std::ranges::max(sums, {}, &PartialSum::lifetime).lifetime} << level});
-    for (const Need& need : needs_)
-      tables_.stretches.push_back({ring_of(need, level), need.back(), need.spread()});
+    for (std::uint16_t before = 0; const Need& need : needs_) {
+      const auto spread = static_cast<std::uint16_t>(need.spread());
+      tables_.stretches.push_back({ring_of(need, level), need.back(), spread, before});
+      before += spread;
+    }
     for (const PartialSum& sum : sums) {
       for (const SumPlan::Read& read : reads_of(sum)) {
         const int number = numbers_[read.stage][read.index];
@@ -114,7 +123,7 @@ class BatchMaker {
   const SumPlan& plan_;
   int chunk_;
   SumBatches& tables_;
-  int most_words_ = 0;  // in a batch of the present stage
+  bool searched_ = false;  // the present stage
   std::vector<Need> needs_;
   int spread_ = 0;  // the widest of theirs
   std::vector<std::vector<int>>
@@ -179,7 +188,7 @@ void add_searched_stage(SumBatches& tables, const SumPlan& plan, BatchMaker& mak
 SumBatches::SumBatches(const SumPlan& plan, int chunk) {
   for (const int length : plan.boxcar_lengths) {
     boxcars.push_back({static_cast<std::uint32_t>(ring_samples / SumRing::kUnit), length});
-    ring_samples += length * std::ssize(plan.longest_delays.front()) / std::ssize(plan.boxcar_lengths);
+    ring_samples += length * plan.channels();
   }
   ring_samples = round_up(ring_samples + kOverread, kMaxSection);
   BatchMaker maker(plan, chunk, *this);

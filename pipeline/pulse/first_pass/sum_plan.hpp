@@ -69,6 +69,7 @@ struct SumPlan {
   };
 
   const Stage& searched() const { return stages.back(); }
+  Index channels() const { return std::ssize(longest_delays.front()) / std::ssize(boxcar_lengths); }
 
   // The longest delay with which each stored sum is read. The first list has the channels, as
   // [level][channel], and the others follow the stored stages.
@@ -86,7 +87,8 @@ struct SumPlan {
 
 // The length of the ring of a stored sum that is read with delays up to `longest_delay`.
 inline Index ring_length(int chunk, int level, int longest_delay) {
-  return round_up((chunk >> level) + longest_delay, section_length(chunk, level));
+  return round_up((chunk >> level) + longest_delay,
+                  std::max(section_length(chunk, level), pass_length(chunk, level, false)));
 }
 
 // Throws the MemoryError of a first pass that is past its limits, and would store that many samples.

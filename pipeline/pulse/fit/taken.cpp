@@ -37,11 +37,4 @@ std::optional<double> TakenSignals::snr_on(const PulsePlan& plan, const PulseTra
   return share > 0.4 ? std::optional(snr) : std::nullopt;
 }
 
-void TakenSignals::forget_erased(const PulsePlan& plan, double now) {
-  std::erase_if(erased, [&](const Pulse& old) {
-    return now > std::max(ready_time(plan, old), kWarmUpWidths * plan.max_width) + plan.max_fit_delay +
-                     3 * plan.chunk;
-  });
-}
-
 }  // namespace beamsift

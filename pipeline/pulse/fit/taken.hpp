@@ -10,13 +10,11 @@
 
 namespace beamsift {
 
-// The signals that were taken out of one beam's history, for as long as a seed or another beam's burst may
-// touch them. `now` is the number of spectra that have been searched.
+// The signals that were taken out of one beam's history, for as long as another beam's burst may touch
+// them. `now` is the number of spectra that have been searched.
 struct TakenSignals {
   // Notes the impulses that cleaning removed from the latest chunk.
   void note_removed(const PulsePlan& plan, std::span<const Blip> impulses, double now);
-  // Forgets the erased pulses that have had their last chance to cover another beam's burst.
-  void forget_erased(const PulsePlan& plan, double now);
   // If the signals took much of the track with them, returns the S/N that they would have given the track.
   std::optional<double> snr_on(const PulsePlan& plan, const PulseTrack& track) const;
 

@@ -133,13 +133,12 @@ std::vector<PulseTracker::Seed> PulseTracker::choose_seeds(Beam& beam) {
     if (std::ranges::any_of(doomed, [&](const Pulse* other) { return fails_with(plan_, *other, pulse); }))
       continue;
     const auto may_be_ghost = [&] {
-      return std::ranges::any_of(beam.taken.erased,
-                                 [&](const Pulse& old) { return explains(plan_, old, pulse); });
+      return std::ranges::any_of(beam.erased, [&](const Pulse& old) { return explains(plan_, old, pulse); });
     };
     // A strong seed with nothing erased near it would surely pass the screen.
     const auto promising = [&] {
       return seed.screened || (pulse.snr > 1.5 * plan_.settings.snr &&
-                               beam.taken.erased.size() < kMostUnexplained && !may_be_ghost());
+                               beam.erased.size() < kMostUnexplained && !may_be_ghost());
     };
     leaves[index] = waited >= 0 && now_ > seed.put_off_at && promising();
     if (leaves[index]) {
@@ -174,19 +173,19 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
   Pulse pulse = fit.pulse;
   Beam& beam = beams_[pulse.beam];
   const bool interference = is_interference(plan_, pulse);
-  pulse.remnant = std::ranges::any_of(beam.taken.erased,
-                                      [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
-                  is_between_remnants(plan_, beam.taken.erased, pulse);
-  const auto sibling = std::ranges::find_if(beam.taken.erased, [&](const Pulse& old) {
+  pulse.remnant =
+      std::ranges::any_of(beam.erased, [&](const Pulse& old) { return is_remnant(plan_, old, pulse); }) ||
+      is_between_remnants(plan_, beam.erased, pulse);
+  const auto sibling = std::ranges::find_if(beam.erased, [&](const Pulse& old) {
     return is_interference(plan_, old) == interference && are_components(plan_, old, pulse);
   });
-  pulse.leader = sibling == beam.taken.erased.end() ? pulse.track : sibling->leader;
+  pulse.leader = sibling == beam.erased.end() ? pulse.track : sibling->leader;
   if (!pulse.remnant) {
     if (!below_range(plan_, pulse.track)) found.push_back(pulse);
     if (interference) recent_[pulse.beam].add(blip_of(plan_.dispersion, pulse.track));
   }
   for (Seed& seed : beam.seeds) seed.screened = seed.screened && !explains(plan_, pulse, seed.pulse);
-  beam.taken.erased.push_back(pulse);
+  beam.erased.push_back(pulse);
 
   // The fit may have left its seed for something brighter that crosses it, or for one of its components.
   if (origin.refits >= kMostRefits) return;
@@ -196,9 +195,9 @@ void PulseTracker::accept(const Seed& origin, const PulseFit& fit, std::vector<P
 }
 
 // Decides on the fit of each chosen seed, strongest first. A fit is dropped, or goes back to the list to be
-// tried later, or is erased from the history and added to `found`.
-void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit> fits,
-                          std::vector<Pulse>& found) {
+// tried later, or is added to `found`. Returns what must be erased for those.
+std::vector<Erasure> PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit> fits,
+                                          std::vector<Pulse>& found) {
   std::vector<std::size_t> order(fits.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return fits[i].pulse.snr; });
@@ -246,10 +245,10 @@ void PulseTracker::settle(std::span<const Seed> chosen, std::span<const PulseFit
     } else {
       accept(origin, fits[i], found);
       stronger[fit.beam].push_back(fit);
-      erasures.push_back(erasure_of(plan_, beam.taken.erased.back()));
+      erasures.push_back(erasure_of(plan_, beam.erased.back()));
     }
   }
-  engine_.erase(erasures);
+  return erasures;
 }
 
 // Screens the seeds that have arrived in their own band, and drops those that have become too weak. Returns
@@ -285,8 +284,18 @@ bool PulseTracker::screen() {
   return !due.empty();
 }
 
+// Forgets the erased pulses that have had their last chance to cover another beam's burst.
+void PulseTracker::forget_erased() {
+  for (Beam& beam : beams_) {
+    std::erase_if(beam.erased, [&](const Pulse& old) {
+      return now_ > std::max(ready_time(plan_, old), kWarmUpWidths * plan_.max_width) + plan_.max_fit_delay +
+                        3 * plan_.chunk;
+    });
+  }
+}
+
 ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
-                                  const std::function<void()>& before_changes) {
+                                  const BeforeErasing& before_erasing) {
   ChunkPulses news{.dropped = admit(cells)};
   for (Beam& beam : beams_) {
     beam.changed = true;
@@ -302,12 +311,14 @@ ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
     }
     if (round == 0) end_long_waits();
     const std::vector<PulseFit> fits = fit_pulses(engine_, pulses_of(chosen), recent_);
-    if (std::ranges::any_of(fits, [&](const PulseFit& fit) { return passes(plan_, fit.pulse); }))
-      before_changes();
-    settle(chosen, fits, news.found);
+    if (const std::vector<Erasure> erasures = settle(chosen, fits, news.found); !erasures.empty()) {
+      before_erasing(erasures);
+      engine_.erase(erasures);
+    }
     if (!screen() && chosen.empty()) break;
   }
   for (const Beam& beam : beams_) std::ranges::copy(beam.waiting, std::back_inserter(news.waiting));
+  if (!last) forget_erased();
   return news;
 }
 

@@ -17,7 +17,6 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/pulse/fit/taken.hpp"
 #include "pipeline/pulse/fit/trials.hpp"
 #include "pipeline/pulse/fit/waiting.hpp"
 #include "pipeline/pulse/recurrence.hpp"
@@ -36,19 +35,14 @@ class PulseTracker {
   }
 
   // Takes the cells that PulseEngine::search() has just returned, and fits the seeds that are ready. If
-  // `last` is set, it fits them all. It calls `before_changes` before it alters the history or taken().
-  ChunkPulses advance(const std::vector<Survivor>& cells, bool last,
-                      const std::function<void()>& before_changes);
+  // `last` is set, it fits them all. It shows `before_erasing` whatever it is about to erase from the
+  // history.
+  using BeforeErasing = std::function<void(std::span<const Erasure>)>;
+  ChunkPulses advance(const std::vector<Survivor>& cells, bool last, const BeforeErasing& before_erasing);
 
-  // These two are as in TakenSignals.
-  void forget_erased() {
-    for (Beam& beam : beams_) beam.taken.forget_erased(plan_, now_);
-  }
-  void note_removed(Index beam, std::span<const Blip> impulses) {
-    beams_[beam].taken.note_removed(plan_, impulses, now_);
-  }
-
-  const TakenSignals& taken(Index beam) const { return beams_[beam].taken; }
+  // The pulses that have been erased from a beam, for as long as a seed or another beam's burst may touch
+  // them.
+  const std::vector<Pulse>& erased(Index beam) const { return beams_[beam].erased; }
 
  private:
   struct Seed {
@@ -65,7 +59,7 @@ class PulseTracker {
   };
   struct Beam {
     std::vector<Seed> seeds;
-    TakenSignals taken;
+    std::vector<Pulse> erased;
     Index fits_left = 0;   // in this chunk
     Index bets = 0;        // the seeds that the next round may expect to fail
     Index seeds_left = 0;  // that may still be admitted; what a chunk does not use is saved up
@@ -81,8 +75,10 @@ class PulseTracker {
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
   std::vector<Seed> choose_seeds(Beam& beam);
   void accept(const Seed& origin, const PulseFit& fit, std::vector<Pulse>& found);
-  void settle(std::span<const Seed> chosen, std::span<const PulseFit> fits, std::vector<Pulse>& found);
+  std::vector<Erasure> settle(std::span<const Seed> chosen, std::span<const PulseFit> fits,
+                              std::vector<Pulse>& found);
   bool screen();
+  void forget_erased();
 
   PulseEngine& engine_;
   const PulsePlan& plan_;

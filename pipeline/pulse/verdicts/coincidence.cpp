@@ -26,7 +26,7 @@ double like_snr(const Pulse& pulse, std::span<const Series::Box> spectrum) {
 
 }  // namespace
 
-void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_beam,
+void sight_bursts(PulseEngine& engine, std::span<const TakenSignals> taken, Index first_beam,
                   std::span<Burst> bursts) {
   const BeamField& field = engine.plan().field;
   std::vector<PulseFit> probes;
@@ -78,7 +78,7 @@ void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_
     // If much of the track is missing, this beam may have erased the same signal after fitting it to another
     // track.
     if (!Sighting::may_be_covered(valid_share)) continue;
-    if (const std::optional<double> snr = tracker.taken(sum.beam).snr_on(engine.plan(), sum.track))
+    if (const std::optional<double> snr = taken[sum.beam].snr_on(engine.plan(), sum.track))
       sighting = {Sighting::Kind::covered, std::max(sighting.shared_snr, *snr)};
   }
 }

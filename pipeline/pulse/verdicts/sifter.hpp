@@ -9,6 +9,7 @@
 
 #include "pipeline/beams/verdict.hpp"
 #include "pipeline/core/candidate.hpp"
+#include "pipeline/pulse/fit/taken.hpp"
 #include "pipeline/pulse/fit/tracker.hpp"
 
 namespace beamsift {
@@ -51,8 +52,9 @@ class PulseSifter {
 // Fills in the bursts' sightings for those of the engine's beams that have no fit of them, by summing each
 // burst's track there. The engine's beam 0 is the bursts' `first_beam`. No other sighting is touched, so
 // threads with different beams may work on the same bursts at once. The tracker has erased each beam's own
-// pulses, so a pulse that only crosses a track adds nothing to its sum.
-void sight_bursts(PulseEngine& engine, const PulseTracker& tracker, Index first_beam,
+// pulses, so a pulse that only crosses a track adds nothing to its sum. `taken` has what is missing from each
+// beam.
+void sight_bursts(PulseEngine& engine, std::span<const TakenSignals> taken, Index first_beam,
                   std::span<Burst> bursts);
 
 // The candidate of a burst whose sightings are complete, with its verdict. Returns nothing if the burst was

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two instructions by which the beamformer uses the tensor cores. Every card from compute capability 7.5
+// The two instructions by which kernels use the tensor cores. Every card from compute capability 7.5
 // on has them. The lint, which cannot read PTX, gets only their declarations.
 
 namespace beamsift::gpu {
