@@ -121,10 +121,20 @@ class SectionBatches {
   int samples_ = 0;  // in the answers of those sections
 };
 
+// The beams that may have an erasure. If the erasures are fewer than the beams, each stands for its own.
+__host__ __device__ Index beams_to_visit(const Erasures& erasures) {
+  return std::min<Index>(erasures.count, erasures.history.beams);
+}
+
 // Each warp erases in one channel of one beam. Its lanes hold consecutive samples of a level.
 __global__ void erase_kernel(Erasures erasures) {
-  const Index beam = warp_index() / erasures.history.channels;
-  if (beam >= erasures.history.beams) return;
+  const Index visit = warp_index() / erasures.history.channels;
+  if (visit >= beams_to_visit(erasures)) return;
+  const bool by_erasure = erasures.count < erasures.history.beams;
+  const Index beam = by_erasure ? erasures.erasures[visit].beam : visit;
+  for (Index earlier = 0; by_erasure && earlier < visit; ++earlier) {
+    if (erasures.erasures[earlier].beam == beam) return;
+  }
   erasures.apply(beam, static_cast<int>(warp_index() % erasures.history.channels), lane_index(), kWarpThreads,
                  [] { __syncwarp(); });
 }
@@ -149,8 +159,9 @@ void GpuPulseKernels::sum_series(const SeriesSums& sums) {
 }
 
 void GpuPulseKernels::erase(const Erasures& erasures) {
-  launch(target_, Index{erasures.history.beams} * erasures.history.channels * kWarpThreads, erase_kernel,
-         erasures);
+  launch(target_,
+         spread(target_, beams_to_visit(erasures) * erasures.history.channels * kWarpThreads, Pace::brief),
+         erase_kernel, erasures);
 }
 
 }  // namespace beamsift::gpu
