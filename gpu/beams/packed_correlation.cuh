@@ -18,7 +18,7 @@ namespace beamsift::gpu {
 class PackedCorrelation {
  public:
   static constexpr int kPlaces = 32;
-  static constexpr int kAtOnce = 4;  // so many times that are loaded together
+  static constexpr int kAtOnce = 4;  // the times that are loaded together
 
   // Whether the stack and the clip suit this way. The total of all references at a place must fit 16 bits.
   static bool suits(const Cancelling& cancelling) {

@@ -62,7 +62,7 @@ class BatchSummer {
     }
   };
 
-  __device__ BatchSummer(const uint4* pieces, const SumTerms<Most>* terms, const Pass& its_pass)
+  __device__ BatchSummer(const uint4* pieces, const SumTerms<Most>* terms, const SumPass& its_pass)
       : pass(its_pass),
         active(Depth > 1 || lane_index() < pass.length),
         pieces_(pieces),
@@ -102,7 +102,7 @@ class BatchSummer {
     for (int i = 0; i < Count; ++i) sums[1][i] = pass.wide ? sums[0][i] : sums[1][i];
   }
 
-  const Pass pass;
+  const SumPass pass;
   const bool active;
 
  private:
@@ -134,8 +134,8 @@ __device__ void with_depth(int length, const Visitor& visit) {
   visit(std::integral_constant<int, Longest / kWarpThreads>{});
 }
 
-// Calls visit(summer) for each pass of a bundle's batch over some `times` of the chunk, in order. All threads
-// of the block must call this. `visit` must sync the block once it has read all that it needs.
+// Calls visit(summer) for each pass of a bundle's batch from `time` to `end` of the chunk, in order. All
+// threads of the block must call this. `visit` must sync the block once it has read all that it needs.
 template <class Shape, class Visitor>
 __device__ void for_each_pass(const SumStage& stage, const SumBatch& batch, Bundle bundle, int time, int end,
                               const Visitor& visit) {
@@ -165,7 +165,7 @@ __device__ void for_each_pass(const SumStage& stage, const SumBatch& batch, Bund
   const int step = bundle.woven ? length : min(kStrands * length, end - time);
   const unsigned strands = bundle.woven || step > 2 * length ? 15 : (step > length ? 3 : 1);
   for (int pair = 0;;) {
-    Pass pass{time, length, strands};
+    SumPass pass{time, length, strands};
     pass.wide = copier.copy(stage.rings + bundle.first_beam * stage.beam_rings, bundle, pass);
     if (pass.wide) {
       copier.widen(pair);

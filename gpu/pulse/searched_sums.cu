@@ -1,9 +1,8 @@
 // The GPU's kernels for the searched stage of pipeline/pulse/first_pass/partial_sums.hpp. Each block makes
 // one batch of one bundle, and takes two steps in each pass:
 //
-//   1. The warps share out the scouts of all teams evenly, and note each team's highest sample. The warp that
-//   has
-//      a team's middle sum follows that team's noise.
+//   1. The warps share out the scouts of all teams evenly, and note each team's highest sample. The warp
+//      that has a team's middle sum follows that team's noise.
 //   2. If any team came near the threshold, the warps share out those of its sums that may have a peak.
 
 #include <vector>

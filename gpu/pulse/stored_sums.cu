@@ -35,15 +35,12 @@ class SumWriter {
       : stage_(stage),
         batch_(batch),
         bundle_(bundle),
-        ring_(stage
-                  .sums[batch.first_sum +
-                        min(uniform_warp() + lane_index() * StoreShape::kWarps, batch.sums - 1)]
-                  .ring),
+        ring_(stage.sums[batch.first_sum + own_sum(batch)].ring),
         place_(ring_.place(stage.first_spectrum >> batch.level)) {}
 
   template <class Summer>
   __device__ void write(const Summer& summer) const {
-    const Pass& pass = summer.pass;
+    const SumPass& pass = summer.pass;
     const int shift = stage_.shift;
     // With this offset, a sum whose code is linear has no bits of `beyond`.
     const int offset = kLinearSums << shift;
@@ -87,6 +84,11 @@ class SumWriter {
   }
 
  private:
+  // Each lane keeps the ring of one of its warp's sums.
+  __device__ static int own_sum(const SumBatch& batch) {
+    return min(uniform_warp() + lane_index() * StoreShape::kWarps, batch.sums - 1);
+  }
+
   const SumStage& stage_;
   const SumBatch& batch_;
   Bundle bundle_;

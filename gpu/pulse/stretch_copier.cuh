@@ -21,7 +21,7 @@ namespace beamsift::gpu {
 constexpr int kWideBias = kLinearSums + (kLinearSums << 7);
 
 // Some samples of a bundle that are in shared memory together.
-struct Pass {
+struct SumPass {
   int time;  // of the first strand, in the chunk
   int length;
   unsigned strands;  // a bit for each that it has
@@ -63,7 +63,7 @@ class StretchCopier {
 
   // Copies all of the pass's strands from the bundle's rings, and returns whether any sample needs a wide
   // pass. No thread may still be reading the last pass.
-  __device__ bool copy(const SumCode* rings, Bundle bundle, const Pass& pass) {
+  __device__ bool copy(const SumCode* rings, Bundle bundle, const SumPass& pass) {
     if (bundle.woven) {
       start_copies(reinterpret_cast<const uint4*>(rings), 0, pass.time / kPiece);
     } else {
@@ -103,7 +103,8 @@ class StretchCopier {
     __syncthreads();
   }
 
-  // The last kStoredPass words stand for samples of 0, in either kind of pass.
+  // The last kStoredPass words stand for samples of 0, in either kind of pass. A searched pass is longer, but
+  // all sums of a searched batch have equally many terms, so it never reads these.
   uint4 pieces[(kBatchWords + kStoredPass) / 4];
 
  private:

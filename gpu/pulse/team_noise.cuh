@@ -45,9 +45,10 @@ class TeamNoise {
   // any of the strand's samples, and the result is the strand's scale.
   template <class Summer>
   __device__ PeakScale learn(const Summer& summer, int team, const typename Summer::Sums& sums, int highest) {
-    const Pass& pass = summer.pass;
+    const SumPass& pass = summer.pass;
     const bool own = team == own_team();
-    // The strands of a lone beam follow each other, so there each round settles one more.
+    // A lone beam's strands are consecutive times, and each starts from the noise that the one before it
+    // left. So they take one round each.
     const int first = __ffs(static_cast<int>(pass.strands)) - 1;
 #pragma unroll 1
     for (int round = first;; ++round) {

@@ -68,7 +68,7 @@ void BeamSearcher::fit(const Searched& searched, Findings& findings) {
   engine_.reveal(searched.chunk);
   ChunkPulses news =
       tracker_.advance(searched.chunk.cells, searched.last, [&](std::span<const Erasure> erasures) {
-        // What is sighted now spares the erasures from being undone for it.
+        // A chunk that is sighted before these erasures does not need them undone.
         catch_up(lag_);
         if (!engine_.can_erase(erasures)) catch_up(0);
       });

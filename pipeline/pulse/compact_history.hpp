@@ -32,7 +32,7 @@ struct alignas(16) CompactRing {
   int chunks;         // if this is 0, the coarser levels have none either
 };
 
-// The same with them. Chunk c of the data is at place c % slots.
+// A CompactRing with the spare chunks added. Chunk c of the data is at place c % slots.
 struct PlacedRing : CompactRing {
   int slots;
 };

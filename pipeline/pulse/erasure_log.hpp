@@ -16,14 +16,15 @@ class ErasureLog {
   ErasureLog(const PulsePlan& plan, Index room_bytes) : plan_(plan), room_bytes_(room_bytes) {}
 
   bool has_room_for(std::span<const Erasure> erasures) const;
-  // Gives room to an erasure that is made when the history has `stored` spectra. There must be some.
+  // Gives room to an erasure that is made when the history has `stored` spectra. has_room_for() must allow
+  // it.
   AppliedErasure add(const Erasure& erasure, Index stored);
 
   // How many erasures have ever been added.
   Index count() const { return forgotten_ + std::ssize(entries_); }
   // Frees the room of the first `count` of those.
   void forget_before(Index count);
-  // The others, in order.
+  // The erasures that still have room, oldest first.
   std::vector<AppliedErasure> entries() const;
 
  private:

@@ -44,10 +44,10 @@ class PulseSearch final : public Search {
   }
   // A pulse is fitted once its own dispersion delay has passed, and may then wait as long again for a
   // brighter one. The other terms allow for a cut-out's margin, and for waits that end only with a chunk.
-  // A burst may be sighted several chunks late (memory.hpp).
+  // In files, a burst may be sighted several chunks late (memory.hpp).
   Index lookback() const override {
-    return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) +
-           Index{7} * plan_.chunk;
+    const Index chunks = 4 + (plan_.header.spectra == kOpenEnded ? 1 : kMostLead);
+    return std::llround(2 * plan_.max_fit_delay + kMarginWidths * plan_.max_width / 2) + chunks * plan_.chunk;
   }
   // From the start of its cut-out, as far as lookback() allows, until it reaches the lowest channel.
   Range surroundings(const Candidate& candidate) const override {

@@ -20,15 +20,18 @@ struct Slack {
 };
 // Interference makes one stage and then another slow for a few chunks, so a GPU has work only if they can be
 // this far apart.
-constexpr Slack kAmpleSlack{3, 3, false};
+constexpr Slack kAmpleSlack{3, kMostLead, false};
 // Each of these needs less memory than the one before, and is slower.
 constexpr std::array kLesserSlacks{Slack{2, 0, false}, Slack{1, 0, false}, Slack{1, 0, true}};
 
-// The searching queues for so many beams. A beam has one to itself if there are enough. Otherwise a queue has
-// whole bundles, and the queues are as few as make the largest share no larger.
-Index queues_for(Index beams, Index most) {
-  const Index bundles = ceil_div(beams, kBundleBeams);
-  return beams <= most ? beams : ceil_div(bundles, ceil_div(bundles, most));
+// The number of searching queues for so many beams. A beam has one to itself if there are enough. Otherwise
+// all workers have equally many. A worker's bundles are shared among as many queues as it may have, and it
+// then drops the queues that it can do without, while no queue's share grows past the largest.
+Index queues_for(Index beams, Index workers, Index most_each) {
+  if (beams <= workers * most_each) return beams;
+  const Index bundles_each = std::max<Index>(1, ceil_div(beams, kBundleBeams) / workers);
+  const Index largest_share = ceil_div(bundles_each, most_each);
+  return workers * ceil_div(bundles_each, largest_share);
 }
 
 // The memory that blocks of so many chunks need. Each group's beams are shared out among
@@ -60,7 +63,7 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   memory.lead = limits.has_device ? lead : 0;
   const Index most_queues = limits.queues * memory.workers;
   const Index alone = GroupReading::mean_queues(plan, memory.workers, std::min(most_queues, fewest));
-  memory.queues = static_cast<int>(alone + queues_for(fewest - alone, most_queues - alone));
+  memory.queues = static_cast<int>(alone + queues_for(fewest - alone, memory.workers, limits.queues - alone));
   // The search for impulses is slow but narrow, so it runs while the next groups of beams are scaled.
   memory.side_queues = limits.has_device ? PulseCleaner::Workspace::scratches_for(plan, memory.slots) : 0;
   for (int queue = 0; queue < memory.queues; ++queue) {

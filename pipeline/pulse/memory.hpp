@@ -10,8 +10,11 @@
 
 namespace beamsift {
 
-// The arrays of the calibrating queue. It has room for MemoryPlan::slots blocks, but each cleaned chunk of
-// all beams is a slot of its own.
+// The most chunks by which the first pass may be ahead of the fits. A stream has no lead.
+constexpr Index kMostLead = 3;
+
+// The arrays of the calibrating queue. It has room for MemoryPlan::slots blocks, and uses that room chunk by
+// chunk, so here a slot is one cleaned chunk of all beams.
 struct PulseStore {
   // `base` is the start of the queue's memory, which the store does not own. If it is null, the store only
   // counts its bytes in `arena`.

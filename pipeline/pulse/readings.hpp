@@ -38,7 +38,8 @@ struct GroupReading {
     return plan.field.searched() > plan.beams && workers == 1 && queues > 1 ? 1 : 0;
   }
 
-  // One searching queue's share of the beams. It is in whole bundles, if there are enough.
+  // One searching queue's share of the beams. It is in whole bundles, if there are enough. The larger shares
+  // come last. The queues are dealt to the workers in turn, so those get even loads.
   Range beams_of(const PulsePlan& plan, const MemoryPlan& memory, Index queue) const {
     const Index alone =
         beams.contains(plan.field.mean()) ? mean_queues(plan, memory.workers, memory.queues) : 0;
@@ -47,10 +48,10 @@ struct GroupReading {
     if (queue == queues) return {beams.end - 1, beams.end};
     const Index unit = ceil_div(shared, kBundleBeams) >= queues ? kBundleBeams : 1;
     const Index units = ceil_div(shared, unit);
-    return Range{queue * units / queues, (queue + 1) * units / queues}
-        .scaled(unit)
-        .within({0, shared})
-        .shifted(beams.begin);
+    const auto first_of = [&](Index one) {
+      return one * (units / queues) + std::max<Index>(0, one - (queues - units % queues));
+    };
+    return Range{first_of(queue), first_of(queue + 1)}.scaled(unit).within({0, shared}).shifted(beams.begin);
   }
 
   Index groups;

@@ -17,10 +17,18 @@ struct PulseWorkspace {
   PulseWorkspace(const PulsePlan& plan, Index beams, Index spare_chunks, std::byte* memory)
       : arena(memory),
         first_pass(plan, beams, spare_chunks, arena),
-        // This is enough for the pulses of a few chunks of a busy site.
-        saved_bytes(spare_chunks > 1 && plan.history.compact_levels == 0
-                        ? std::max<Index>(beams, kBundleBeams) * plan.chunk_samples()
-                        : 0) {}
+        saved_bytes(looks_back(plan, spare_chunks) ? log_bytes(plan, beams) : 0) {}
+
+  // Only fits that sight bursts look back, and only in a plain history. With one spare chunk they sight each
+  // chunk before they erase in the next, so they have nothing to undo.
+  static bool looks_back(const PulsePlan& plan, Index spare_chunks) {
+    return plan.field.measures && plan.history.compact_levels == 0 && spare_chunks > 1;
+  }
+  // This is enough for the pulses of a few chunks of a busy site. The beams' mean has a queue to itself, and
+  // the pulses of several beams.
+  static Index log_bytes(const PulsePlan& plan, Index beams) {
+    return std::max<Index>(beams, kBundleBeams) * plan.chunk_samples();
+  }
 
   Arena arena;
   FirstPassWorkspace first_pass;

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/errors.hpp"
 #include "pipeline/pulse/readings.hpp"
+#include "pipeline/pulse/workspace.hpp"
 #include "tests/search/cut_tracks.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -59,6 +60,34 @@ TEST_CASE("every beam has one queue, and a queue has whole bundles unless each b
         CHECK(next == plan.field.searched());
       }
     }
+  }
+}
+
+TEST_CASE("several GPUs share the beams evenly") {
+  for (const Index workers : {2, 3, 8}) {
+    BackendLimits limits = kCardOf80;
+    limits.workers = workers;
+    for (limits.queues = 1; limits.queues <= 6; ++limits.queues) {
+      for (const Index beams : {8, 11, 24, 35, 64, 200}) {
+        const PulsePlan plan(pulse_header(10, 64), beams, {.dm_max = 1}, {});
+        const MemoryPlan memory = plan_memory(plan, limits, kRoomyHost);
+        std::vector<Index> loads(workers);
+        for (int queue = 0; queue < memory.queues; ++queue)
+          loads[queue % workers] += GroupReading(plan, memory, 0).beams_of(plan, memory, queue).size();
+        CAPTURE(limits.queues, beams, loads);
+        CHECK(std::ranges::min(loads) > 0);
+        CHECK(std::ranges::max(loads) <=
+              kBundleBeams * ceil_div(plan.field.searched(), kBundleBeams * workers));
+      }
+    }
+  }
+}
+
+TEST_CASE("only a search that compares beams has room to undo erasures") {
+  for (const Index beams : {1, 4}) {
+    const PulsePlan plan(pulse_header(60, 64), beams, {.dm_max = 1}, {});
+    const Index spare = spare_chunks(plan, plan_memory(plan, kCardOf80, kRoomyHost));
+    CHECK((PulseWorkspace(plan, 1, spare, nullptr).saved_bytes > 0) == (beams > 1));
   }
 }
 

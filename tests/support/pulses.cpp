@@ -48,7 +48,11 @@ WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace&
       remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
 
 FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings, Index spare_chunks)
-    : plan(frame.header(), 1, settings, {}),
+    : plan([&] {
+        PulsePlan made(frame.header(), 1, settings, {});
+        made.field.measures = spare_chunks > 0;  // so that the engine can look back
+        return made;
+      }()),
       bench(PulseWorkspace(plan, 1, spare_chunks, nullptr).bytes),
       engine(plan, 1, spare_chunks, pulse_kind().kernels.own(*bench.queue),
              pulse_kind().kernels.own(*bench.queue), {crew, 0}),

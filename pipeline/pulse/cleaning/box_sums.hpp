@@ -78,8 +78,8 @@ struct RunBounds {
 // loaded together.
 template <int AtOnce>
 BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, int first, RunBounds bounds) {
-  // The best of all runs has a mean of at least brightest / lit. Its start has half of that, or the rest
-  // alone would be better. The margin is for rounding.
+  // The best of all runs has a mean of at least brightest / lit. Every leading part of it has at least
+  // half that mean, or the rest alone would be better. The margin is for rounding.
   const float most = 1.01F * bounds.lit;
   const auto may_start = [&](GroupSum start) {
     return 2 * most * start.sum > bounds.brightest * start.count;

@@ -58,7 +58,8 @@ PulseCleaner::Workspace::Workspace(const PulsePlan& plan, Arena& arena, Index sc
 
   Arena one_beam;
   take_scratch(plan, 1, one_beam);
-  // One scratch means the CPU, which gains nothing from large groups, or a GPU that is short of memory.
+  // There is one scratch on the CPU, on a GPU that is short of memory, and for data of one block. None of
+  // those is worth large groups.
   constexpr Index kLeanParts = 4;
   group_beams = plan.group_of(plan.beams, one_beam.bytes() * (scratches > 1 ? 1 : kLeanParts));
   while (std::ssize(scratch) < scratches) scratch.push_back(take_scratch(plan, group_beams, arena));

@@ -42,7 +42,8 @@ struct ChunkDownsampling {
   // Whether the chunk is past the end of the data. Its boxcars are then 0, and nothing else is read or
   // written.
   BEAMSIFT_KERNEL bool is_empty() const { return first_spectrum >= history.end; }
-  BEAMSIFT_KERNEL SumCode* boxcar_ring(Index beam, int level, Index channel) const {
+  // This is for rings that are not woven into bundles.
+  SumCode* boxcar_ring(Index beam, int level, Index channel) const {
     return rings + beam * beam_rings + boxcars[level].start() + channel * boxcars[level].length;
   }
 };

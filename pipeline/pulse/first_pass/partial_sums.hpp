@@ -46,7 +46,8 @@ constexpr int kEighthLimit = 32767 / kEighths;
 constexpr int kInputShift = 5;
 // A partial sum is computed, and its noise updated, in sections of up to this many consecutive samples.
 constexpr int kMaxSection = 256;
-// Stretches start and end on multiples of this many samples, which are one sector of a GPU's memory.
+// Stretches start and end on multiples of this many samples, which in a bundle of beams are one sector of a
+// GPU's memory.
 constexpr int kStretchStep = 8;
 
 // A GPU sums this many beams at once, so a launch is fastest if it has a multiple of them.
@@ -197,7 +198,7 @@ struct SumStage {
   int beams;
   int chunk;
   Index end;       // of the data so far, in spectra
-  SumCode* rings;  // [beam][source][time]
+  SumCode* rings;  // [beam][source][time]; a GPU weaves a bundle's beams together (gpu/pulse/strands.cuh)
   Index beam_rings;
   Index first_spectrum;  // of the chunk, which may be past the end of the data
   const SumBatch* batches;
