@@ -130,7 +130,7 @@ class BatchSummer {
   static constexpr int kBias = kLinearSums;
   static constexpr int kLowBits = 7;
   static_assert(2 * kBias == 1 << kLowBits);
-  static constexpr int kPlaneBytes = kBatchBytes + kLineBytes;
+  static constexpr int kPlaneBytes = kSumBatchBytes + kLineBytes;
   static constexpr int kLongestStretch = kMaxSection + Term::kMostSpread + kLineBytes;
 
   // Calls `visit` for each two terms, with a function that gives the vector of their total at a time.

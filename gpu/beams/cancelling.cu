@@ -43,7 +43,7 @@ __global__ void correlate_kernel(Cancelling cancelling) {
 // parts of entry t of the matrix.
 __global__ void correlate_packed_kernel(Cancelling cancelling) {
   constexpr int kAtOnce = PackedCorrelation::kAtOnce;
-  constexpr int kPlaces = PackedCorrelation::kPlaces;
+  constexpr Index kPlaces = PackedCorrelation::kPlaces;
   static_assert(kBlockThreads == kReferences * kReferences);
   __shared__ float matrices[kBlockWarps][kBlockThreads];
   const Index patch = blockIdx.x;
@@ -51,8 +51,8 @@ __global__ void correlate_packed_kernel(Cancelling cancelling) {
       Range{patch, patch + 1}.scaled(cancelling.beams.patch_columns).within({0, cancelling.beams.width});
   const int warp = uniform_warp();
   PackedCorrelation sums(cancelling);
-  for (Index first = places.begin + warp * kAtOnce * kPlaces; first < places.end;
-       first += kBlockWarps * kAtOnce * kPlaces) {
+  for (Index first = places.begin + kPlaces * kAtOnce * warp; first < places.end;
+       first += kPlaces * kAtOnce * kBlockWarps) {
     PackedCorrelation::Samples samples[kAtOnce];
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) samples[i] = sums.load(first + i * kPlaces);

@@ -44,8 +44,8 @@ struct BoxcarTile {
 
   // Where a lane's boxcars go.
   __device__ SumCode* own(int level) {
-    return rows[lane_index() / kRowLanes] + start_of(level) +
-           lane_index() % kRowLanes * (kLaneSamples >> level);
+    const int before = lane_index() % kRowLanes * (kLaneSamples >> level);
+    return rows[lane_index() / kRowLanes] + start_of(level) + before;
   }
 
   // The rows start in different banks.

@@ -47,8 +47,8 @@ class SumWriter {
     const Word beyond = ~in_both(2 * offset - 1);
     const auto start = summer.start(batch_.terms, offset + (1 << shift >> 1));
     const int width = bundle_.woven ? kStrands : 1;
-    SumCode* const rings =
-        in_registers(stage_.rings + bundle_.first_beam * stage_.beam_rings + lane_index() * width);
+    const int lane_place = lane_index() * width;
+    SumCode* const rings = in_registers(stage_.rings + bundle_.first_beam * stage_.beam_rings + lane_place);
     unsigned targets[kStrands];
     for (int strand = 0; strand < kStrands; ++strand) {
       const unsigned place = place_ + pass.time_of(bundle_, strand);

@@ -39,7 +39,8 @@ class StretchCopier {
  public:
   // The passes will have `length` samples. The block must sync before it calls another function.
   __device__ void start(const SumStage& stage, const SumBatch& batch, int length) {
-    static_assert(Threads >= kBatchStretches && Threads >= kStoredPass);
+    static_assert(Threads >= kBatchStretches);
+    static_assert(Threads >= kStoredPass);
     const auto own = static_cast<int>(threadIdx.x);
     if (own < kStoredPass) reinterpret_cast<Word*>(pieces)[kBatchWords + own] = 0x01010101U * kLinearSums;
     if (own >= batch.stretches) return;
@@ -125,7 +126,8 @@ class StretchCopier {
   // `time` pieces into the chunk.
   template <class Part>
   __device__ void start_copies(const Part* rings, int part, int time) {
-    constexpr int kParts = sizeof(uint4) / sizeof(Part);
+    constexpr int kPartBytes = sizeof(Part);
+    constexpr int kParts = sizeof(uint4) / kPartBytes;
     constexpr int kAbreast = 8;
     const auto thread = static_cast<int>(threadIdx.x) / kParts;
     const int count = stretch_count_;

@@ -57,7 +57,8 @@ struct CompactHistory {
 
   BEAMSIFT_KERNEL PlacedRing ring(Index channel, int level) const {
     CompactRing own = rings[channel * level_count + level];
-    own.first_block += (channel + (level > 0 ? 1 : 0)) * (spare * chunk_blocks(0));
+    const int spare_blocks = spare * chunk_blocks(0);
+    own.first_block += (channel + (level > 0 ? 1 : 0)) * spare_blocks;
     return {own, own.chunks + (level > 0 ? 0 : spare)};
   }
   BEAMSIFT_KERNEL PackedBlock* blocks() const { return reinterpret_cast<PackedBlock*>(words); }

@@ -32,8 +32,11 @@ struct BlockStep {
   // The reciprocal of a step has this many binary places. It is a little low, so no total is a tie.
   static constexpr int kPlaces = 22;
 
-  BEAMSIFT_KERNEL explicit BlockStep(int largest)
-      : code(static_cast<StepCode>(ceilf(sqrtf(static_cast<float>(largest / kSampleSteps * 14))))) {}
+  BEAMSIFT_KERNEL explicit BlockStep(int largest) : code(code_above(largest / kSampleSteps)) {}
+  // The first code whose step is larger than `step`.
+  BEAMSIFT_KERNEL static StepCode code_above(int step) {
+    return static_cast<StepCode>(ceilf(sqrtf(static_cast<float>(step * 14))));
+  }
 
   StepCode code;
   int per_step = ((1 << kPlaces) - 1) / step_of(code);

@@ -62,20 +62,20 @@ std::vector<std::int16_t> made_up_chunk(const PulsePlan& plan, Index beams, Rand
 
 TEST_CASE("beams that are searched together have the peaks and the history that each has alone",
           "[backend][kernel]") {
-  constexpr Index kBeams = 2 * kBundleBeams + 1;
+  constexpr Index kAllBeams = 2 * kBundleBeams + 1;
   Index most_peaks = 0;
   for (const auto& [channels, max_width_s] : {std::pair{23, 0.5}, {150, 0.02}}) {
-    const PulsePlan plan(pulse_header(100, channels), kBeams,
+    const PulsePlan plan(pulse_header(100, channels), kAllBeams,
                          {.dm_max = 150, .snr = 3.5, .max_width_s = max_width_s}, {});
-    EngineOf together(plan, {0, kBeams});
+    EngineOf together(plan, {0, kAllBeams});
     std::deque<EngineOf> alone;
-    for (Index beam = 0; beam < kBeams; ++beam) alone.emplace_back(plan, Range{beam, beam + 1});
+    for (Index beam = 0; beam < kAllBeams; ++beam) alone.emplace_back(plan, Range{beam, beam + 1});
     Random random(channels);
     for (int step = 0; step < 3 || !together.engine.drained(); ++step) {
       CAPTURE(channels, step);
       Bench store;
-      CleanChunk chunk{store.put(made_up_chunk(plan, kBeams, random)), plan.chunk};
-      for (Index i = 0; i < kBeams * kEighths; ++i)
+      CleanChunk chunk{store.put(made_up_chunk(plan, kAllBeams, random)), plan.chunk};
+      for (Index i = 0; i < kAllBeams * kEighths; ++i)
         chunk.live.push_back(static_cast<int>(random.integer(1, channels / kEighths)));
       store.queue->wait();
       std::array<std::vector<std::pair<Index, std::uint64_t>>, 2> peaks;

@@ -158,7 +158,7 @@ TEST_CASE("the batches take every sum once, within their limits") {
         REQUIRE(batch.stretches <= kBatchStretches);
         REQUIRE(batch.stretches *
                     round_up(section_length(plan.chunk, batch.level) + batch.spread, kLineBytes) <=
-                kBatchBytes);
+                kSumBatchBytes);
         int spreads = 0;
         for (const Stretch& stretch :
              std::span(tables.stretches).subspan(batch.first_stretch, batch.stretches)) {

@@ -61,7 +61,7 @@ constexpr int kStoredPass = 128;
 constexpr int kBatchSums = 64;
 constexpr int kBatchStretches = 128;
 constexpr int kBatchWords = 10048;
-constexpr int kBatchBytes = 24576;
+constexpr int kSumBatchBytes = 24576;
 constexpr int kLineBytes = 64;
 // The searched sums of a batch are divided into teams of up to this many neighbouring DMs. Their tracks
 // differ by a few samples, so they have the same noise, and it is measured on the middle one.

@@ -76,7 +76,7 @@ class BatchMaker {
       const int level = sums[count].level;
       const Index stretches = std::ssize(needs_);
       if (stretches * pass_length(chunk_, level, searched_) + spreads > kBatchWords ||
-          stretches * round_up(section_length(chunk_, level) + spread_, kLineBytes) > kBatchBytes ||
+          stretches * round_up(section_length(chunk_, level) + spread_, kLineBytes) > kSumBatchBytes ||
           stretches > kBatchStretches || spread_ > Term::kMostSpread)
         return count;
     }
