@@ -9,16 +9,11 @@
 #include "cpu/beams/kernels.hpp"
 #include "pipeline/beams/patches.hpp"
 
-// One thread takes a whole patch or system, one place at a time. HWY_FLATTEN inlines the arithmetic of
+// One thread takes a whole system, one place at a time. HWY_FLATTEN inlines the arithmetic of
 // patches.hpp, so that the compiler can vectorise its loops for each instruction set, with one reference in
 // each SIMD lane.
 HWY_BEFORE_NAMESPACE();
 namespace beamsift::cpu::HWY_NAMESPACE {
-
-HWY_FLATTEN void compare_patch(const Cancelling cancelling, Index patch) {
-  correlate_patch(cancelling, patch, 0, 1, std::identity{});
-  average_patch(cancelling, patch, 0, 1);
-}
 
 HWY_FLATTEN void pose_system(const Cancelling cancelling, Index system) {
   pose_prediction(cancelling, system, 0, 1, std::identity{});
@@ -35,15 +30,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace beamsift::cpu {
 
-HWY_EXPORT(compare_patch);
 HWY_EXPORT(pose_system);
 HWY_EXPORT(subtract_system);
-
-void CpuBeamKernels::compare_references(const Cancelling& cancelling) {
-  pool_.for_each(cancelling.beams.patches(), 1, [&](Index patch) {
-    HWY_DYNAMIC_DISPATCH(compare_patch)(cancelling, patch);
-  });
-}
 
 void CpuBeamKernels::pose_predictions(const Cancelling& cancelling) {
   pool_.for_each(cancelling.system_count(), 1, [&](Index system) {

@@ -12,7 +12,7 @@
 // column of the patch and every `step`-th after it. total(value) returns the sum of a value over those
 // threads, so all of them must reach each call of it. The thread with offset 0 writes the results that belong
 // to the whole patch. On a GPU the threads are a block; on the CPU there is one thread, and total() is the
-// identity.
+// identity. The CPU has its own form of the first two steps (cpu/beams/comparing.cpp).
 
 #include <cstddef>
 #include <type_traits>
@@ -182,16 +182,20 @@ BEAMSIFT_KERNEL inline void correlate_patch(const Cancelling& cancelling, Index 
   if (offset == 0) cancelling.summaries[patch] = summarise_patch(covariance, count, 2 * negatives / count);
 }
 
-// Writes the references' mean, scaled to unit noise with allowance for their correlation. If the patch is
-// active, also copies the references to `kept`, because they will be cancelled too.
+// The mean of `present` references that have that sum, scaled to unit noise with allowance for their
+// correlation.
+BEAMSIFT_KERNEL inline float unit_mean(float sum, float present, const PatchSummary& summary) {
+  return present > 0 ? sum / sqrtf(present * (1 + (present - 1) * summary.correlation)) : NAN;
+}
+
+// Writes the references' unit_mean(). If the patch is active, also copies the references to `kept`, because
+// they will be cancelled too.
 BEAMSIFT_KERNEL inline void average_patch(const Cancelling& cancelling, Index patch, int offset, int step) {
   const PatchSummary summary = cancelling.summaries[patch];
   cancelling.beams.for_each_place(patch, offset, step, [&](Index place) {
     const ReferenceSamples samples(cancelling, place, false);
-    const auto present = static_cast<float>(samples.present);
-    cancelling.beams.put(
-        cancelling.mean, place,
-        present > 0 ? samples.sum() / sqrtf(present * (1 + (present - 1) * summary.correlation)) : NAN);
+    cancelling.beams.put(cancelling.mean, place,
+                         unit_mean(samples.sum(), static_cast<float>(samples.present), summary));
     for (int i = 0; summary.active != 0 && i < cancelling.reference_count; ++i)
       cancelling.kept.put(i, place, cancelling.beams.at(cancelling.references[i], place));
   });
