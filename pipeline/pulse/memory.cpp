@@ -56,13 +56,12 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
   const Index fewest = plan.field.searched() / groups;
   memory.workers = limits.has_device ? std::min({limits.workers, plan.beams, fewest}) : 1;
   // A compact history means that memory is dear.
-  const Index most_slots = std::min(plan.history.compact_levels > 0 ? 2 : slots, memory.stripes_per_tile);
-  memory.slots = limits.has_device ? std::min(slots, most_slots) : 1;
+  const Index most_slots = plan.history.compact_levels > 0 ? 2 : slots;
+  memory.slots = limits.has_device ? std::min({slots, most_slots, memory.stripes_per_tile}) : 1;
   memory.prompt = prompt || intake.kind == Intake::Kind::stream;
   memory.assisted = limits.has_device;
   memory.lead = limits.has_device ? lead : 0;
-  const Index most_queues = limits.queues * memory.workers;
-  const Index alone = GroupReading::mean_queues(plan, memory.workers, std::min(most_queues, fewest));
+  const Index alone = GroupReading::mean_queues(plan, memory.workers, std::min<Index>(limits.queues, fewest));
   memory.queues = static_cast<int>(alone + queues_for(fewest - alone, memory.workers, limits.queues - alone));
   // The search for impulses is slow but narrow, so it runs while the next groups of beams are scaled.
   memory.side_queues = limits.has_device ? PulseCleaner::Workspace::scratches_for(plan, memory.slots) : 0;
@@ -91,8 +90,9 @@ MemoryPlan plan_memory(const PulsePlan& plan, const BackendLimits& limits, const
   const Index usual = stream ? 1 : kPulsePageBytes / chunk_bytes;
   const Index wanted = settings.block_spectra > 0 ? ceil_div(settings.block_spectra, plan.chunk) : usual;
   const Index chunks = std::clamp<Index>(wanted, 1, ceil_div(plan.header.spectra, plan.chunk));
-  MemoryPlan memory = cut_pulses(plan, limits, chunks, kAmpleSlack, 1, intake);
-  if (stream || !fits(memory, budget))
+  MemoryPlan memory =
+      cut_pulses(plan, limits, chunks, stream ? kLesserSlacks.front() : kAmpleSlack, 1, intake);
+  if (!stream && !fits(memory, budget))
     memory = cut_pulses(plan, limits, chunks, kLesserSlacks.front(), 1, intake);
   const Index most_groups = stream ? 1 : plan.field.searched();
   for (Index groups = 1; groups <= most_groups; ++groups) {
