@@ -66,10 +66,11 @@ std::vector<PulseFit> climb(PulseTrials& trials, std::vector<PulseFit> fits, con
       widened.push_back(fit);
     }
     climbing.erase(refused, climbing.end());
-    // A fit that has not moved since its band was last chosen would get the same band again.
+    // A fit that has not moved since its band was last chosen would get the same band again. One that is far
+    // too weak could be saved only by a band that is far from its own, and that band has seeds too.
     std::erase_if(climbing, [&](const PulseFit* fit) {
       const PulseTrack before = std::exchange(best_of(fit), *fit).pulse.track;
-      return step > 0 && fit->pulse.track == before;
+      return (step > 0 && fit->pulse.track == before) || fit->pulse.snr < kNearlySame * hopeless_snr;
     });
     trials.fit_band(climbing);
     std::erase_if(climbing, [&](const PulseFit* fit) {

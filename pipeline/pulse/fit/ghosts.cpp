@@ -55,7 +55,6 @@ bool disturbs(const PulsePlan& plan, const Pulse& strong, const Pulse& weak) {
 }
 
 bool fails_with(const PulsePlan& plan, const Pulse& failed, const Pulse& seed) {
-  constexpr double kNearlySame = 0.7;
   return seed.snr <= failed.snr && coupling(plan.dispersion, failed.track, seed.track) > kNearlySame;
 }
 

@@ -14,6 +14,9 @@ bool explains(const PulsePlan& plan, const Pulse& strong, const Pulse& weak);
 // for interference.
 bool disturbs(const PulsePlan& plan, const Pulse& strong, const Pulse& weak);
 
+// Two tracks are nearly the same if their coupling() is above this. The value is a judgement.
+constexpr double kNearlySame = 0.7;
+
 // Whether a seed is no stronger than one whose fit has failed, and on so nearly its track that it would fail
 // in the same way.
 bool fails_with(const PulsePlan& plan, const Pulse& failed, const Pulse& seed);
