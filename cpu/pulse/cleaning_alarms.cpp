@@ -78,8 +78,8 @@ HWY_FLATTEN void raise_stretch(const Alarms& all, Index item) {
   }
   std::uint32_t any = 0;
   for (int i = 0; i < kStretch; ++i) any |= alarms.spikes[time + i];
-  for (int width = 1; width <= kWidestAlarm; width *= 2) {
-    const AlarmRuns runs{all.chunk, width};
+  for (int octave = 0; octave < kAlarmWidths; ++octave) {
+    const AlarmRuns runs{all.chunk, octave};
     // The series then has the sums of `stride` spectra.
     for (int group = 0; runs.stride > 1 && group < kGroups; ++group) {
       for (float* row : {series.sums[group], series.counts[group]}) {
@@ -89,7 +89,7 @@ HWY_FLATTEN void raise_stretch(const Alarms& all, Index item) {
     const int count = kStretch / runs.stride;
     std::uint8_t values[kStretch];
     for (int first = 0; first < count; first += kLanes)
-      measure_alarms(series, first, width > 1, values + first);
+      measure_alarms(series, first, octave > 0, values + first);
     std::copy_n(values, count, alarms.values + runs.first + time / runs.stride);
     for (int i = 0; i < count; ++i) any |= values[i];
   }
@@ -98,11 +98,11 @@ HWY_FLATTEN void raise_stretch(const Alarms& all, Index item) {
 
 // A SIMD lane holds one group. All the runs of groups are listed first, so that one loop with no branch can
 // compare them. There are under three times as many as groups.
-HWY_FLATTEN std::uint8_t measure_alarm(const Alarms& alarms, Range spectra) {
+HWY_FLATTEN std::uint8_t measure_alarm(const Alarms& alarms, IntRange spectra) {
   constexpr int kRuns = 3 * kGroups;
   HWY_ALIGN_MAX float sums[kRuns] = {};
   HWY_ALIGN_MAX float counts[kRuns] = {};
-  for (Index time = spectra.begin; time < spectra.end; ++time) {
+  for (int time = spectra.begin; time < spectra.end; ++time) {
 #pragma GCC unroll 1
     for (int i = 0; i < kGroups; ++i) {
       const GroupSum open = alarms.open(time, i);
@@ -131,7 +131,7 @@ namespace beamsift::cpu {
 HWY_EXPORT(raise_stretch);
 HWY_EXPORT(measure_alarm);
 
-std::uint8_t open_alarm_value(const Alarms& alarms, Range spectra) {
+std::uint8_t open_alarm_value(const Alarms& alarms, IntRange spectra) {
   return HWY_DYNAMIC_DISPATCH(measure_alarm)(alarms, spectra);
 }
 
@@ -147,8 +147,8 @@ void CpuPulseKernels::renew_alarms(const Alarms& alarms) {
     const Alarms own = alarms.of_beam(beam);
     if (*own.raised == 0) return;
     std::fill_n(own.left, own.chunk, 0);
-    for (int width = 1; width <= kWidestAlarm; width *= 2) {
-      const AlarmRuns runs{own.chunk, width};
+    for (int octave = 0; octave < kAlarmWidths; ++octave) {
+      const AlarmRuns runs{own.chunk, octave};
       std::uint8_t* values = own.values + runs.first;
       for (int run = 0, count = own.chunk / runs.stride; run < count; ++run) {
         if (values[run] != 0) values[run] = open_alarm_value(own, runs.spectra(run));

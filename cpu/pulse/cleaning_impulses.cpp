@@ -12,8 +12,8 @@ namespace {
 
 // The team that finder.hpp asks for.
 struct FinderTeam : LoneThread {
-  void recheck(const Alarms& alarms, AlarmRuns runs, Range which) const {
-    for (Index run = which.begin; run < which.end; ++run) {
+  void recheck(const Alarms& alarms, AlarmRuns runs, IntRange which) const {
+    for (int run = which.begin; run < which.end; ++run) {
       std::uint8_t& value = alarms.values[runs.first + run];
       if (is_pending(value) && open_alarm_value(alarms, runs.spectra(run)) == 0) value |= kAnswered;
     }

@@ -130,12 +130,12 @@ void CpuPulseKernels::gather_rows(const Cleaning& cleaning, const RawChunk& raw)
 
 void CpuPulseKernels::mark_missing(const Cleaning& cleaning, const SampleBox* boxes, Index count) {
   for (const SampleBox& box : std::span(boxes, count)) {
-    const auto [spectra, channels] = box.region();
-    const Range words = spectra.blocks(kWordSpectra);
+    const Range channels = box.region().channels;
+    const IntRange words = box.times().blocks(kWordSpectra);
     for (Index channel = channels.begin; channel < channels.end; ++channel) {
       std::uint32_t* missing =
           cleaning.rows.missing_in(Index{box.beam} * cleaning.cleaned.channels + channel);
-      for (Index word = words.begin; word < words.end; ++word) missing[word] |= bits_of(spectra, word);
+      for (int word = words.begin; word < words.end; ++word) missing[word] |= bits_of(box.times(), word);
     }
   }
 }

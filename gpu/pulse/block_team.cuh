@@ -4,7 +4,9 @@
 
 namespace beamsift::gpu {
 
-// A block as a team. pipeline/pulse/cleaning/team.hpp states the contract.
+// A block as a team. pipeline/pulse/cleaning/team.hpp states the contract. Its loops are unrolled `Unrolled`
+// times.
+template <int Unrolled>
 class BlockTeam {
  public:
   static constexpr int kAtOnce = 4;
@@ -20,6 +22,7 @@ class BlockTeam {
   template <class Body>
   __device__ void for_each(int count, const Body& body) {
     workers_ = count < static_cast<int>(blockDim.x) ? count : static_cast<int>(blockDim.x);
+#pragma unroll Unrolled
     for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) body(i);
   }
   template <class Body>

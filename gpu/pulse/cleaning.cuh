@@ -19,6 +19,9 @@ void run_step(const LaunchTarget& where, const Cleaning& cleaning, Index count) 
   launch(where, count, step_kernel<Step>, cleaning, count);
 }
 
+// In each beam that has a common mode, fits that to each channel, and writes the slices without it.
+void fit_common_modes(const LaunchTarget& where, const Cleaning& cleaning);
+
 // Writes Cleaning::eighths, in the beams that the measurement does not skip.
 void sum_eighths(const LaunchTarget& where, const Cleaning& cleaning);
 

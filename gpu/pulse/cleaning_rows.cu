@@ -136,11 +136,11 @@ __global__ void padding_across_kernel(Cleaning cleaning, int probes, int shift) 
 // Each block marks one box. Its threads take the box's words in turn, by channel and then by time.
 __global__ void mark_missing_kernel(Cleaning cleaning, const SampleBox* boxes) {
   const SampleBox box = boxes[blockIdx.x];
-  const Range spectra = box.region().spectra;
-  const Range words = spectra.blocks(kWordSpectra);
+  const IntRange spectra = box.times();
+  const IntRange words = spectra.blocks(kWordSpectra);
   const Index first_item = Index{box.beam} * cleaning.cleaned.channels + box.first_channel;
-  for (Index i = threadIdx.x; i < box.channels * words.size(); i += blockDim.x) {
-    const Index word = words.begin + i % words.size();
+  for (Index i = threadIdx.x; i < Index{box.channels} * words.size(); i += blockDim.x) {
+    const int word = words.begin + static_cast<int>(i % words.size());
     atomicOr(cleaning.rows.missing_in(first_item + i / words.size()) + word, bits_of(spectra, word));
   }
 }

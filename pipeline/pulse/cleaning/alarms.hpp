@@ -16,7 +16,8 @@ namespace beamsift {
 // A box raises an alarm at this S/N. A chunk of 2,048 spectra has half a million boxes, so noise raises one
 // in about 2,000 chunks.
 constexpr float kAlarmSnr = 6;
-constexpr int kWidestAlarm = 64;  // in spectra
+constexpr int kAlarmWidths = 7;
+constexpr int kWidestAlarm = 1 << (kAlarmWidths - 1);  // in spectra
 
 // The runs that start in a chunk number 1 + 1 + 1/2 + ... times its spectra, which is under 3 times.
 BEAMSIFT_KERNEL inline int alarms_in(int chunk) { return 3 * chunk - 2 * chunk / kWidestAlarm; }
@@ -24,20 +25,25 @@ BEAMSIFT_KERNEL inline int alarms_in(int chunk) { return 3 * chunk - 2 * chunk /
 // The runs of one width in a chunk, counted from 0. The end of the chunk cuts the last one short.
 struct AlarmRuns {
   int chunk;
-  int width;
-  int stride = (width + 1) / 2;
-  int first = width == 1 ? 0 : 3 * chunk - 2 * chunk / stride;  // the number of the first run's alarm
+  int octave;  // the width is 2 to this power
+  int width = 1 << octave;
+  int stride_bits = octave > 0 ? octave - 1 : 0;
+  int stride = 1 << stride_bits;
+  int first =
+      octave == 0 ? 0 : 3 * chunk - (2 * chunk >> stride_bits);  // the number of the first run's alarm
 
-  BEAMSIFT_KERNEL Range spectra(Index run) const {
-    return Range{0, width}.shifted(run * stride).within({0, chunk});
+  // The last run that starts at or before that time.
+  BEAMSIFT_KERNEL int run_at(int time) const { return time >> stride_bits; }
+  BEAMSIFT_KERNEL IntRange spectra(int run) const {
+    return IntRange{0, width}.shifted(run * stride).within({0, chunk});
   }
   // The runs that lie within those spectra, whose ends must be multiples of the stride.
-  BEAMSIFT_KERNEL Range inside(Range times) const {
-    return {times.begin / stride, times.end / stride - (width > 1 && times.end < chunk ? 1 : 0)};
+  BEAMSIFT_KERNEL IntRange inside(IntRange times) const {
+    return {run_at(times.begin), run_at(times.end) - (width > 1 && times.end < chunk ? 1 : 0)};
   }
   // The runs that have any of those spectra. The range may start at -1.
-  BEAMSIFT_KERNEL Range touching(Range times) const {
-    return {times.begin / stride - (width > 1 ? 1 : 0), (times.end - 1) / stride + 1};
+  BEAMSIFT_KERNEL IntRange touching(IntRange times) const {
+    return {run_at(times.begin) - (width > 1 ? 1 : 0), run_at(times.end - 1) + 1};
   }
 };
 
@@ -82,7 +88,7 @@ struct Alarms {
             chunk};
   }
   // A sum of the first beam, or nothing if it has been left alone.
-  BEAMSIFT_KERNEL GroupSum open(Index time, int group) const {
+  BEAMSIFT_KERNEL GroupSum open(int time, int group) const {
     const GroupSum cell = groups[time * kGroups + group];
     const bool closed = (left[time] >> group & 1) != 0;
     return {closed ? 0 : cell.sum, closed ? 0 : cell.count};

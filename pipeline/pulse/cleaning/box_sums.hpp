@@ -7,34 +7,42 @@
 
 namespace beamsift {
 
-// A sum of `count` cleaned samples, in standard deviations. Samples are whole multiples of 1 / kHistorySigma,
-// so a double adds them exactly, and the size of a team cannot change a sum.
+// Some spectra of a chunk in some channels. Where that is stated, `channels` counts groups or rows instead.
+struct ChunkBox {
+  IntRange spectra;
+  IntRange channels;
+
+  BEAMSIFT_KERNEL SampleBox of_beam(int beam) const {
+    return {beam, channels.begin, channels.size(), spectra.begin, spectra.size()};
+  }
+};
+
+// A GroupSum that a team adds up. Samples are whole multiples of 1 / kHistorySigma, so a double adds them
+// exactly, and the size of a team cannot change a sum.
 struct BoxSum {
   double sum;
   double count;
 
   BEAMSIFT_KERNEL static BoxSum of(GroupSum group) { return {group.sum, group.count}; }
-  BEAMSIFT_KERNEL GroupSum rounded() const { return {static_cast<float>(sum), static_cast<float>(count)}; }
   // S/N squared, or 0 if the sum is negative.
   BEAMSIFT_KERNEL double power() const { return sum > 0 && count > 0 ? sum * sum / count : 0; }
   // Whether power() is above `limit`, without a division.
   BEAMSIFT_KERNEL bool beats(double limit) const { return sum * fabs(sum) > limit * count && count > 0; }
   BEAMSIFT_KERNEL BoxSum operator+(BoxSum other) const { return {sum + other.sum, count + other.count}; }
-  BEAMSIFT_KERNEL BoxSum operator-(BoxSum other) const { return {sum - other.sum, count - other.count}; }
 };
 
-// One thread's total of box_at(place) over some places.
-template <class Team, class BoxAt>
-BEAMSIFT_KERNEL inline BoxSum sum_along(Range places, const BoxAt& box_at) {
-  const auto end = static_cast<int>(places.end);
-  BoxSum total{0, 0};
-  auto first = static_cast<int>(places.begin);
-  for (; first + 1 < end; first += Team::kAtOnce) {
-    BoxSum own[Team::kAtOnce];
-    for (int i = 0; i < Team::kAtOnce; ++i) own[i] = box_at(first + i < end ? first + i : first);
-    for (int i = 0; i < Team::kAtOnce; ++i) total = first + i < end ? total + own[i] : total;
+// One thread's total of sum_at(place) over some places.
+template <class Team, class SumAt>
+BEAMSIFT_KERNEL inline GroupSum sum_along(IntRange places, const SumAt& sum_at) {
+  GroupSum total{0, 0};
+  int first = places.begin;
+  for (; first + Team::kAtOnce <= places.end; first += Team::kAtOnce) {
+    GroupSum own[Team::kAtOnce];
+    for (int i = 0; i < Team::kAtOnce; ++i) own[i] = sum_at(first + i);
+    for (const GroupSum& next : own) total = total + next;
   }
-  return first < end ? total + box_at(first) : total;
+  for (; first < places.end; ++first) total = total + sum_at(first);
+  return total;
 }
 
 // A team's scratch memory, which is shared memory on a GPU. The search's needs are mostly small. What does
@@ -90,7 +98,7 @@ BEAMSIFT_KERNEL inline PlaceRun best_run_from(const GroupSum* sums, int count, i
   float samples = 1;
   int last = first;
   const auto add = [&](GroupSum more, int place) {
-    box = {box.sum + more.sum, box.count + more.count};
+    box = box + more;
     const float own = box.sum * fabsf(box.sum);
     const bool better = own * samples > square * box.count && box.count > 0;
     square = better ? own : square;
@@ -119,22 +127,21 @@ struct TeamRoom {
   GroupSum* wide_sums;    // one for each spectrum that the team works on
   GroupSum* wide_totals;  // enough for a patch of all those spectra
 
-  // The run of places with the highest S/N, where box_at(place) gives the BoxSum at one. `places` must not be
-  // empty, and neither is the result.
-  template <class BoxAt>
-  BEAMSIFT_KERNEL Range brightest_run(Range places, const BoxAt& box_at) const {
-    const auto count = static_cast<int>(places.size());
+  // The run of places with the highest S/N, where sum_at(place) gives the GroupSum at one. `places` must not
+  // be empty, and neither is the result.
+  template <class SumAt>
+  BEAMSIFT_KERNEL IntRange brightest_run(IntRange places, const SumAt& sum_at) const {
+    const int count = places.size();
     GroupSum* sums = count <= TeamScratch::kSums ? scratch.sums : wide_sums;
     RunBounds bounds;
-    team.for_each(
-        count, [&](int i) { bounds = bounds + RunBounds::of(sums[i] = box_at(places.begin + i).rounded()); });
+    team.for_each(count, [&](int i) { bounds = bounds + RunBounds::of(sums[i] = sum_at(places.begin + i)); });
     bounds = team.combine(bounds, JoinBySum{});
     PlaceRun best{0, 1, 0};
     team.for_each(count, [&](int first) {
       best = JoinByMost{}(best, best_run_from<Team::kAtOnce>(sums, count, first, bounds));
     });
     best = team.combine(best, JoinByMost{});
-    return Range{0, best.size}.shifted(places.begin + best.first);
+    return IntRange{0, best.size}.shifted(places.begin + best.first);
   }
 };
 

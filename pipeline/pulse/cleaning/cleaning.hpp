@@ -96,15 +96,21 @@ struct SliceSums {
 
   BEAMSIFT_KERNEL float variance() const { return (squares - sum * sum / count) / (count - 1); }
 
+  // The Slice of all the samples.
+  BEAMSIFT_KERNEL Slice plain() const { return {pivot + sum / count, variance(), variance(), count}; }
+
+  // Whether the samples reach much further above their mean than below it.
+  BEAMSIFT_KERNEL bool is_lopsided() const { return highest - sum / count > 2.5F * (sum / count - lowest); }
+
   // Makes the Slice. A bright pulsar is in every slice, so a median over the slices would not leave it out.
-  // So if the samples reach much further above their mean than below it, the slice is summed again without
+  // So if the slice is lopsided, it is summed again without
   // its peaks: sums_below(limit) must give the SliceSums of the samples under the limit. That result is used
   // if it more than halves the variance.
   template <class SumsBelow>
   BEAMSIFT_KERNEL Slice finish(const SumsBelow& sums_below) const {
     const float mean = sum / count;
-    const Slice slice{pivot + mean, variance(), variance(), count};
-    if (!(highest - mean > 2.5F * (mean - lowest))) return slice;
+    const Slice slice = plain();
+    if (!is_lopsided()) return slice;
     const SliceSums quiet = sums_below(slice.mean + 1.5F * (mean - lowest));
     const bool pulsed = quiet.variance() > 0 && 2 * quiet.variance() < slice.variance;
     return pulsed ? Slice{quiet.pivot + quiet.sum / quiet.count, slice.variance, quiet.variance(), count}
@@ -175,13 +181,18 @@ struct Treatment {
 struct alignas(8) GroupSum {
   float sum;
   float count;
+
+  BEAMSIFT_KERNEL GroupSum operator+(GroupSum other) const { return {sum + other.sum, count + other.count}; }
+  BEAMSIFT_KERNEL GroupSum operator-(GroupSum other) const { return {sum - other.sum, count - other.count}; }
 };
 
 // Stands in `tallies` for a spectrum that was removed as a dropout.
 constexpr int kDropoutTally = -1;
 
 // The channels of some of a band's kGroups groups. In a band of fewer channels, some groups are empty.
-BEAMSIFT_KERNEL inline Range channels_of_groups(Index channels, Range groups) {
+template <class Integer = Index>
+BEAMSIFT_KERNEL inline RangeOf<Integer> channels_of_groups(decltype(Integer{}) channels,
+                                                           RangeOf<Integer> groups) {
   return {channels * groups.begin / kGroups, channels * groups.end / kGroups};
 }
 

@@ -22,7 +22,7 @@ class SuspectFinder {
         team_(team),
         alarms_(search.alarms.of_beam(beam)),
         chunk_{search.cleaned, search.rows, beam, alarms_.groups, search.share_totals},
-        window_(Range{window, window + 1}
+        window_(IntRange{window, window + 1}
                     .scaled(search.window_spectra())
                     .shifted(-search.round.shift)
                     .within(all_spectra())),
@@ -36,26 +36,26 @@ class SuspectFinder {
   BEAMSIFT_KERNEL void run() {
     if (*alarms_.raised == 0) return;
     // This is one loop, so that a GPU has one copy of examine(). Two would not fit its cache of instructions.
-    int width = 1;
-    Range stale;  // the spectra whose alarms may have been answered
-    Index last = -1;
+    int octave = 0;
+    IntRange stale;  // the spectra whose alarms may have been answered
+    int last = -1;
     int turns = 0;
     for (int spikes_done = 0; has_room();) {
-      const bool spike = width > search_.round.widest_alarm;
-      const AlarmRuns runs{alarms_.chunk, width};
-      Index next = -1;
+      const AlarmRuns runs{alarms_.chunk, octave};
+      const bool spike = runs.width > search_.round.widest_alarm;
+      int next = -1;
       if (!spike) {
-        const Range own = runs.inside(window_);
+        const IntRange own = runs.inside(window_);
         if (!stale.empty()) team_.recheck(alarms_, runs, runs.touching(stale).within(own));
         next = brightest_alarm(runs, own);
       }
       if (!spike && next < 0) {
-        width *= 2;
-        stale = found_ > 0 || left_ ? window_ : Range{};
+        ++octave;
+        stale = found_ > 0 || left_ ? window_ : IntRange{};
         last = -1;
         continue;
       }
-      const Region found = spike ? next_spike(spikes_done) : climb(runs.spectra(next));
+      const ChunkBox found = spike ? next_spike(spikes_done) : climb(runs.spectra(next));
       if (found.spectra.empty()) break;
       stale = examine(found, spike);
       // An alarm has a turn for each group at most.
@@ -71,7 +71,7 @@ class SuspectFinder {
   }
 
  private:
-  BEAMSIFT_KERNEL Range all_spectra() const { return {0, alarms_.chunk}; }
+  BEAMSIFT_KERNEL IntRange all_spectra() const { return {0, alarms_.chunk}; }
   BEAMSIFT_KERNEL bool has_room() const {
     return found_ < window_.size() / ImpulseSearch::kSpectraPerSuspect;
   }
@@ -80,18 +80,18 @@ class SuspectFinder {
     const int half_slice = alarms_.chunk / kSlices / 2;
     return half_slice > kWidestAlarm ? half_slice : kWidestAlarm;
   }
-  BEAMSIFT_KERNEL static std::uint32_t group_bits(Range groups) {
+  BEAMSIFT_KERNEL static std::uint32_t group_bits(IntRange groups) {
     static_assert(kGroups == kWordSpectra);
     return bits_of(groups, 0);
   }
 
   // The first of those runs whose alarm is the brightest that is pending, or -1.
-  BEAMSIFT_KERNEL Index brightest_alarm(AlarmRuns runs, Range which) const {
+  BEAMSIFT_KERNEL int brightest_alarm(AlarmRuns runs, IntRange which) const {
     constexpr int kRunBits = 24;  // no chunk has more spectra
     constexpr int kLastRun = (1 << kRunBits) - 1;
     const std::uint8_t* values = alarms_.values + runs.first + which.begin;
     int best = 0;
-    team_.for_each(static_cast<int>(which.size()), [&](int i) {
+    team_.for_each(which.size(), [&](int i) {
       best = JoinByMost{}(best, is_pending(values[i]) ? values[i] << kRunBits | (kLastRun - i) : 0);
     });
     best = team_.combine(best, JoinByMost{});
@@ -99,53 +99,50 @@ class SuspectFinder {
   }
 
   // The best box among the groups that have not been examined, from those spectra. It stops once too wide.
-  BEAMSIFT_KERNEL Region climb(Range spectra) const {
+  BEAMSIFT_KERNEL ChunkBox climb(IntRange spectra) const {
     constexpr int kMostSteps = 12;
-    Region box{spectra, {}};
+    ChunkBox box{spectra, {}};
     for (int step = 0; step < kMostSteps && box.spectra.size() <= widest(); ++step) {
-      const Range before = box.spectra;
-      box.channels = room_.brightest_run({0, kGroups}, [&](Index group) {
-        return sum_along<Team>(
-            before, [&](int time) { return BoxSum::of(alarms_.open(time, static_cast<int>(group))); });
+      const IntRange before = box.spectra;
+      box.channels = room_.brightest_run({0, kGroups}, [&](int group) {
+        return sum_along<Team>(before, [&](int time) { return alarms_.open(time, group); });
       });
-      box.spectra =
-          room_.brightest_run(before.widened(before.size() / 2 + 1).within(window_), [&](Index time) {
-            return sum_along<Team>(box.channels,
-                                   [&](int group) { return BoxSum::of(alarms_.open(time, group)); });
-          });
+      box.spectra = room_.brightest_run(before.widened(before.size() / 2 + 1).within(window_), [&](int time) {
+        return sum_along<Team>(box.channels, [&](int group) { return alarms_.open(time, group); });
+      });
       if (box.spectra == before) break;
     }
     return box;
   }
 
-  BEAMSIFT_KERNEL bool any_left(Range spectra, Range groups) const {
+  BEAMSIFT_KERNEL bool any_left(IntRange spectra, IntRange groups) const {
     int any = 0;
-    team_.for_each(static_cast<int>(spectra.size()), [&](int i) {
+    team_.for_each(spectra.size(), [&](int i) {
       any |= (alarms_.left[spectra.begin + i] & group_bits(groups)) != 0 ? 1 : 0;
     });
     return team_.combine(any, JoinByMost{}) != 0;
   }
 
   // A patch has room for the sweeps that sweep_gain() tries.
-  BEAMSIFT_KERNEL Range patch_around(Range spectra) const {
+  BEAMSIFT_KERNEL IntRange patch_around(IntRange spectra) const {
     return spectra.widened(3 * spectra.size() + 2).within(all_spectra());
   }
 
   // Makes a suspect of the box of groups, or leaves it. Returns the spectra whose open sums that changed.
-  BEAMSIFT_KERNEL Range examine(Region found, bool spike) {
+  BEAMSIFT_KERNEL IntRange examine(ChunkBox found, bool spike) {
     // The chunk's edge may have cut a burst short, so that what is here shows no delay. And what adjoins a
     // box that was left may be that burst's wing or tail.
-    const Range around = found.spectra.widened(found.spectra.size() / 2);
-    const Range spectra = patch_around(found.spectra);
+    const IntRange around = found.spectra.widened(found.spectra.size() / 2);
+    const IntRange spectra = patch_around(found.spectra);
     const bool cut = !(around.within(all_spectra()) == around);
-    Range taken;
+    IntRange taken;
     const bool doubtful = found.spectra.size() > widest() || (cut && !search_.takes_cut) ||
                           !(spectra.within(window_) == spectra) ||
                           (left_ && any_left(around.widened(1).within(spectra), found.channels.widened(1)));
     if (!doubtful) {
       const ChunkPatch<Team> patch(room_, chunk_, spectra, found.channels);
       // A spike that is part of something longer grows when it is refined again.
-      Region box = found;
+      ChunkBox box = found;
       for (int step = spike ? 2 : 1; step > 0; --step)
         box = patch.refined(box.spectra, patch.rows_of(found.channels.widened(1)));
       const bool fits = !spike || (box.spectra.size() <= kLongestSpike && box.channels.size() > 1);
@@ -154,7 +151,7 @@ class SuspectFinder {
     }
     if (spike) return {};
     left_ = true;
-    team_.for_each(static_cast<int>(found.spectra.size()),
+    team_.for_each(found.spectra.size(),
                    [&](int i) { alarms_.left[found.spectra.begin + i] |= group_bits(found.channels); });
     return taken.empty() ? found.spectra : found.spectra.hull(taken);
   }
@@ -162,7 +159,7 @@ class SuspectFinder {
   // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just
   // before or after the longest spike too. The rest may be part of something longer, which only an alarm can
   // show whole.
-  BEAMSIFT_KERNEL std::uint32_t lone_spikes(Index time) const {
+  BEAMSIFT_KERNEL std::uint32_t lone_spikes(int time) const {
     const std::uint32_t near = alarms_.spikes[time - kLongestSpike] | alarms_.spikes[time + kLongestSpike];
     return alarms_.spikes[time] & ~(near | near << 1 | near >> 1);
   }
@@ -170,15 +167,15 @@ class SuspectFinder {
   // The next spike in the middle half of the window, in order of time and then of frequency, or nothing. The
   // two rounds of the shortest windows so look at each spike once. `done` counts the places that have been
   // passed.
-  BEAMSIFT_KERNEL Region next_spike(int& done) const {
+  BEAMSIFT_KERNEL ChunkBox next_spike(int& done) const {
     constexpr int kMargin = kShortestWindow / 4;
     constexpr int kPlaces = kShortestWindow * kGroups;
     if (search_.round.window != kShortestWindow) return {};
-    const Index start = window_.begin > 0 ? window_.begin : -search_.round.shift;
-    const Range own = Range{start + kMargin, start + kShortestWindow - kMargin}.within(
+    const int start = window_.begin > 0 ? window_.begin : -search_.round.shift;
+    const IntRange own = IntRange{start + kMargin, start + kShortestWindow - kMargin}.within(
         all_spectra().widened(-kLongestSpike));
     int soonest = 0;  // as its distance from kPlaces
-    team_.for_each(static_cast<int>(own.size()), [&](int i) {
+    team_.for_each(own.size(), [&](int i) {
       std::uint32_t groups = lone_spikes(own.begin + i);
       for (int place = i * kGroups; groups != 0; groups >>= 1, ++place)
         soonest = JoinByMost{}(soonest, (groups & 1) != 0 && place >= done ? kPlaces - place : 0);
@@ -186,11 +183,11 @@ class SuspectFinder {
     const int place = kPlaces - team_.combine(soonest, JoinByMost{});
     done = place + 1;
     if (place == kPlaces) return {};
-    return {Range{0, 1}.shifted(own.begin + place / kGroups), Range{0, 1}.shifted(place % kGroups)};
+    return {IntRange{0, 1}.shifted(own.begin + place / kGroups), IntRange{0, 1}.shifted(place % kGroups)};
   }
 
   // Returns the spectra that it took, which are none if the box of the patch may be dispersed.
-  BEAMSIFT_KERNEL Range take(const ChunkPatch<Team>& patch, Region box, bool spike, bool cut) {
+  BEAMSIFT_KERNEL IntRange take(const ChunkPatch<Team>& patch, ChunkBox box, bool spike, bool cut) {
     // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
     // from 0. Both are three standard deviations.
     constexpr double kSweepGain = 9;
@@ -202,14 +199,14 @@ class SuspectFinder {
     const auto delay = patch.delay(box);
     const bool sure = delay.spectra + kSureErrors * delay.error < search_.sure_delay;
     if (!sure && delay.spectra > kDelayErrors * delay.error) return {};
-    const Region wings = patch.with_wings(box);
-    const Region region{wings.spectra, patch.channels_of(wings.channels)};
-    const Region brightest{box.spectra, patch.channels_of(box.channels)};
+    const ChunkBox wings = patch.with_wings(box);
+    const ChunkBox region{wings.spectra, patch.channels_of(wings.channels)};
+    const ChunkBox brightest{box.spectra, patch.channels_of(box.channels)};
     const Index samples = remove(region);
-    const int order = search_.number * alarms_.chunk + static_cast<int>(window_.begin) + found_++;
+    const int order = search_.number * alarms_.chunk + window_.begin + found_++;
     team_.for_each(1, [&](int) {
-      search_.suspects[team_.take_place(search_.suspect_count)] = {SampleBox::of(chunk_.beam, brightest),
-                                                                   SampleBox::of(chunk_.beam, region),
+      search_.suspects[team_.take_place(search_.suspect_count)] = {brightest.of_beam(chunk_.beam),
+                                                                   region.of_beam(chunk_.beam),
                                                                    samples,
                                                                    order,
                                                                    snr,
@@ -221,40 +218,39 @@ class SuspectFinder {
 
   // Takes the region out of the groups' sums and spikes, and marks its samples. Returns how many samples that
   // took.
-  BEAMSIFT_KERNEL Index remove(Region region) const {
+  BEAMSIFT_KERNEL Index remove(ChunkBox region) const {
     constexpr int kRead = SuspectChunk::kRead;
-    const auto group_of = [&](Index channel) {
-      return (static_cast<int>(channel + 1) * kGroups - 1) / search_.cleaned.channels;
+    const auto group_of = [&](int channel) {
+      return ((channel + 1) * kGroups - 1) / search_.cleaned.channels;
     };
     const int first_group = group_of(region.channels.begin);
     const int groups = group_of(region.channels.end - 1) + 1 - first_group;
-    const Range reads = region.spectra.blocks(kRead);
+    const IntRange reads = region.spectra.blocks(kRead);
     double removed = 0;
-    team_.for_each(static_cast<int>(reads.size()), groups, [&](int read, int i) {
-      const int time = static_cast<int>(reads.begin + read) * kRead;
+    team_.for_each(reads.size(), groups, [&](int read, int i) {
+      const int time = (reads.begin + read) * kRead;
       const int group = first_group + i;
-      const Range channels = chunk_.channels_of({group, group + 1});
+      const IntRange channels = chunk_.channels_of({group, group + 1});
       const bool whole = region.channels.within(channels) == channels;
       const SuspectChunk::Sums part =
-          chunk_.sum_channels(whole ? Range{} : region.channels.within(channels), time);
+          chunk_.sum_channels(whole ? IntRange{} : region.channels.within(channels), time);
       for (int along = 0; along < kRead; ++along) {
         if (!region.spectra.contains(time + along)) continue;
         GroupSum& cell = chunk_.groups[Index{time + along} * kGroups + group];
         const GroupSum taken = whole ? cell : part.at(along);
         removed += taken.count;
-        cell = {cell.sum - taken.sum, cell.count - taken.count};
+        cell = cell - taken;
       }
     });
     removed = team_.combine(removed, JoinBySum{});
-    team_.for_each(static_cast<int>(region.spectra.size()), [&](int i) {
-      alarms_.spikes[region.spectra.begin + i] &= ~group_bits(Range{0, groups}.shifted(first_group));
+    team_.for_each(region.spectra.size(), [&](int i) {
+      alarms_.spikes[region.spectra.begin + i] &= ~group_bits(IntRange{0, groups}.shifted(first_group));
     });
-    const Range words = region.spectra.blocks(kWordSpectra);
-    team_.for_each(static_cast<int>(region.channels.size()), static_cast<int>(words.size()),
-                   [&](int i, int word) {
-                     chunk_.rows.missing_in(chunk_.item(region.channels.begin + i))[words.begin + word] |=
-                         bits_of(region.spectra, words.begin + word);
-                   });
+    const IntRange words = region.spectra.blocks(kWordSpectra);
+    team_.for_each(region.channels.size(), words.size(), [&](int i, int word) {
+      chunk_.rows.missing_in(chunk_.item(region.channels.begin + i))[words.begin + word] |=
+          bits_of(region.spectra, words.begin + word);
+    });
     return static_cast<Index>(removed);
   }
 
@@ -262,7 +258,7 @@ class SuspectFinder {
   Team& team_;
   Alarms alarms_;
   SuspectChunk chunk_;
-  Range window_;
+  IntRange window_;
   TeamRoom<Team> room_;
   int found_ = 0;      // suspects
   bool left_ = false;  // whether it has left a box alone

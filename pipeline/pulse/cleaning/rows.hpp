@@ -22,6 +22,7 @@ struct SampleBox {
     return {beam, static_cast<int>(region.channels.begin), static_cast<int>(region.channels.size()),
             static_cast<int>(region.spectra.begin), static_cast<int>(region.spectra.size())};
   }
+  BEAMSIFT_KERNEL IntRange times() const { return IntRange{0, spectra}.shifted(first_spectrum); }
   BEAMSIFT_KERNEL Region region() const {
     return {Range{0, spectra}.shifted(first_spectrum), Range{0, channels}.shifted(first_channel)};
   }
@@ -49,8 +50,8 @@ BEAMSIFT_KERNEL inline float row_sample(float raw) { return finite_or_missing(ra
 constexpr int kWordSpectra = 32;
 
 // The bits of word number `word` that stand for those spectra.
-BEAMSIFT_KERNEL inline std::uint32_t bits_of(Range spectra, Index word) {
-  const Range own = spectra.shifted(-word * kWordSpectra).within({0, kWordSpectra});
+BEAMSIFT_KERNEL inline std::uint32_t bits_of(IntRange spectra, int word) {
+  const IntRange own = spectra.shifted(-word * kWordSpectra).within({0, kWordSpectra});
   return own.empty() ? 0 : ~std::uint32_t{0} >> (kWordSpectra - own.size()) << own.begin;
 }
 
