@@ -241,7 +241,9 @@ void GpuPulseKernels::find_suspects(const ImpulseSearch& search) {
 }
 
 void GpuPulseKernels::mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) {
-  launch(target_, Blocks{count}, mask_kernel, cleaned, boxes);
+  // Most boxes are spikes, of a few thousandths of the band.
+  const int threads = std::clamp(cleaned.channels / 1024 * kWarpThreads, 2 * kWarpThreads, kBlockThreads);
+  launch(target_, Blocks{count, threads}, mask_kernel, cleaned, boxes);
 }
 
 }  // namespace beamsift::gpu
