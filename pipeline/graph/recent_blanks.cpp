@@ -37,6 +37,7 @@ std::vector<Range> RecentBlanks::flagged_channels(Index beam, Range spectra, Ran
   std::vector<Index> lost(channels_ + 1);  // the spectra that each channel lacks
   for (const Region& region : beams_[beam]) {
     const Index count = region.spectra.within(spectra).size();
+    if (count == 0) continue;
     lost.at(region.channels.begin) += count;
     lost.at(region.channels.end) -= count;
   }

@@ -12,7 +12,7 @@ BeamSearcher::BeamSearcher(const PulsePlan& plan, const MemoryPlan& memory, cons
       beams_(reading.beams_of(plan, memory, queue)),
       lag_(sighting_lag(plan, memory)),
       queue_(searching->queue),
-      engine_(plan, beams_.size(), spare_chunks(plan, memory), std::move(fitting), std::move(searching),
+      engine_(plan, beams_.size(), leeway_of(plan, memory), std::move(fitting), std::move(searching),
               {crew, queue}),
       tracker_(engine_),
       board_(board),

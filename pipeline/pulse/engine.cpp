@@ -4,14 +4,14 @@
 
 namespace beamsift {
 
-PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Index spare_chunks,
+PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Leeway leeway,
                          std::unique_ptr<PulseKernels> fitting, std::unique_ptr<PulseKernels> searching,
                          Crew::Member member)
     : plan_(plan),
       member_(member),
       kernels_(std::move(fitting)),
       searching_(std::move(searching)),
-      work_(plan, beams, spare_chunks, queue_.memory()),
+      work_(plan, beams, leeway, queue_.memory()),
       first_pass_(work_.first_pass, *searching_) {
   std::vector<std::uint32_t> shares(plan.header.channels);
   for (Index channel = 0; channel < plan.header.channels; ++channel)
@@ -59,6 +59,11 @@ void PulseEngine::mask(const CleanChunk& chunk, Index beam, std::span<const std:
 
 std::vector<SeriesSample> PulseEngine::sum_series(std::span<const SeriesRequest> requests) {
   if (requests.empty()) return {};
+  if (must_undo_ && log_.touches(requests)) {
+    const std::vector<AppliedErasure> later = log_.entries();
+    apply(std::vector(later.rbegin(), later.rend()), true);
+    must_undo_ = false;
+  }
   std::vector<Index> offsets;
   offsets.reserve(requests.size());
   Index total = 0;
@@ -83,13 +88,13 @@ void PulseEngine::erase(std::span<const Erasure> erasures) {
   apply(applied, false);
 }
 
+// Most series meet no later erasure, so those are undone only when one may.
 void PulseEngine::look_back(const std::function<void()>& work) {
-  const std::vector<AppliedErasure> later = log_.entries();
-  apply(std::vector(later.rbegin(), later.rend()), true);
   const Index end = std::exchange(revealed_.end, marks_.front().stored);
+  must_undo_ = true;
   work();
   revealed_.end = end;
-  apply(later, true);
+  if (!std::exchange(must_undo_, false)) apply(log_.entries(), true);
 }
 
 void PulseEngine::drop_mark() {

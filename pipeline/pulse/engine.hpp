@@ -30,7 +30,7 @@ class PulseEngine {
   // The memory of the queue of `fitting` must have room for a PulseWorkspace of the same arguments. That of
   // `searching` may be the same queue, or another of the same worker. The plan and the queues must outlive
   // the engine, and so must the crew.
-  PulseEngine(const PulsePlan& plan, Index beams, Index spare_chunks, std::unique_ptr<PulseKernels> fitting,
+  PulseEngine(const PulsePlan& plan, Index beams, Leeway leeway, std::unique_ptr<PulseKernels> fitting,
               std::unique_ptr<PulseKernels> searching, Crew::Member member);
 
   const PulsePlan& plan() const { return plan_; }
@@ -39,7 +39,7 @@ class PulseEngine {
   std::byte* memory_after() const { return queue_.memory() + work_.bytes; }
 
   // The first pass. For each chunk, call append() and search(). After the last, call search() until
-  // drained(). It may be up to `spare_chunks` ahead of the chunk that the fits see.
+  // drained(). It may be up to Leeway::lead chunks ahead of the chunk that the fits see.
 
   // Makes the samples of impulses absent in one beam of the chunk that is to be appended next. `impulses` are
   // as in CleanChunk, and may be those of other beams.
@@ -71,8 +71,8 @@ class PulseEngine {
   // A loop on the host whose steps are independent, so that idle threads may take some.
   void for_each(Index count, const Crew::Body& body) { member_.for_each(count, body); }
 
-  // Looking back, which is for the fits' thread too. Each chunk that is revealed after the oldest mark takes
-  // one of the spare chunks of a plain history. A compact one must have no marks when it changes.
+  // Looking back, which is for the fits' thread too. Up to Leeway::lag chunks may be revealed after the
+  // oldest mark. A compact history must have no marks when it changes.
 
   // Marks the present state of the history.
   void mark() { marks_.push_back({revealed_.end, log_.count()}); }
@@ -107,6 +107,7 @@ class PulseEngine {
   Index received_ = 0;
   ErasureLog log_{plan_, work_.saved_bytes};
   std::deque<Mark> marks_;
+  bool must_undo_ = false;  // it is looking back, and the logged erasures are still in the history
 };
 
 }  // namespace beamsift

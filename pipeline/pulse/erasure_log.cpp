@@ -2,12 +2,38 @@
 
 namespace beamsift {
 
-Index ErasureLog::pitch_of(const Erasure& erasure) const {
-  // The lowest channel is smeared most. Each end may be rounded out, on every level.
+double ErasureLog::most_smear(const Erasure& erasure) const {
   const Index lowest = std::min<Index>(erasure.begin, plan_.header.channels - 2);
-  const double smear =
-      erasure.smearing * (plan_.dispersion.share(lowest) - plan_.dispersion.share(lowest + 1));
-  const Index spectra = std::llround(erasure.until - erasure.from + smear) + 4;
+  return erasure.smearing * (plan_.dispersion.share(lowest) - plan_.dispersion.share(lowest + 1));
+}
+
+// The two tracks' distance is linear in a channel's share, so the ends of their common band bound it.
+bool ErasureLog::touches(const Erasure& erasure, const SeriesRequest& request) const {
+  const Range channels = Range{erasure.begin, erasure.end}.within({request.begin, request.end});
+  if (erasure.beam != request.beam || channels.empty()) return false;
+  const double unit = std::ldexp(1, request.level);
+  const auto start_in = [&](Index channel) {
+    const double delay = std::ldexp(static_cast<double>(request.delay), request.level - kDelayBits);
+    return static_cast<double>(request.first) * unit +
+           (delay - erasure.delay) * plan_.dispersion.share(channel);
+  };
+  const double starts[] = {start_in(channels.begin), start_in(channels.end - 1)};
+  // Both are rounded to the level's samples.
+  const double margin = most_smear(erasure) / 2 + 2 * unit;
+  return std::ranges::min(starts) < erasure.until + margin &&
+         std::ranges::max(starts) + request.length * unit > erasure.from - margin;
+}
+
+bool ErasureLog::touches(std::span<const SeriesRequest> requests) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return std::ranges::any_of(requests,
+                               [&](const SeriesRequest& request) { return touches(entry.erasure, request); });
+  });
+}
+
+Index ErasureLog::pitch_of(const Erasure& erasure) const {
+  // Each end may be rounded out, on every level.
+  const Index spectra = std::llround(erasure.until - erasure.from + most_smear(erasure)) + 4;
   return 2 * (spectra + plan_.level_count());
 }
 

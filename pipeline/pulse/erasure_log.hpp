@@ -26,6 +26,8 @@ class ErasureLog {
   void forget_before(Index count);
   // The erasures that still have room, oldest first.
   std::vector<AppliedErasure> entries() const;
+  // Whether any of those may have changed a sample that one of the requests reads.
+  bool touches(std::span<const SeriesRequest> requests) const;
 
  private:
   struct Entry {
@@ -33,6 +35,9 @@ class ErasureLog {
     Range bytes;  // counted on past the end of the room
   };
 
+  // The spectra by which the erasure is widened in its lowest channel, which is smeared most.
+  double most_smear(const Erasure& erasure) const;
+  bool touches(const Erasure& erasure, const SeriesRequest& request) const;
   // The most samples that the erasure replaces in one channel, on all levels.
   Index pitch_of(const Erasure& erasure) const;
   // The bytes that it takes, after those up to `end`. They do not wrap round.

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "pipeline/pulse/readings.hpp"
-#include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
 namespace {
@@ -69,7 +68,7 @@ MemoryPlan cut_pulses(const PulsePlan& plan, const BackendLimits& limits, Index 
     Index beams = 0;
     for (Index group = 0; group < groups; ++group)
       beams = std::max(beams, GroupReading(plan, memory, group).beams_of(plan, memory, queue).size());
-    memory.queue_bytes.push_back(PulseWorkspace(plan, beams, spare_chunks(plan, memory), nullptr).bytes +
+    memory.queue_bytes.push_back(PulseWorkspace(plan, beams, leeway_of(plan, memory), nullptr).bytes +
                                  (queue % memory.workers > 0 ? CleanChunk::shape(plan).bytes(beams) : 0));
   }
   size_store(memory, plan.header, PulseStore(plan, memory, nullptr).arena.bytes(), intake.heaps);

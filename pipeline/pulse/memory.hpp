@@ -7,6 +7,7 @@
 #include "pipeline/beams/canceller.hpp"
 #include "pipeline/graph/memory_plan.hpp"
 #include "pipeline/pulse/cleaning/cleaner.hpp"
+#include "pipeline/pulse/workspace.hpp"
 
 namespace beamsift {
 
@@ -44,9 +45,8 @@ inline Index sighting_lag(const PulsePlan& plan, const MemoryPlan& memory) {
   return plan.history.compact_levels > 0 ? 1 : std::max<Index>(1, memory.lead);
 }
 
-// The history's spare chunks. The first pass may be ahead of the fits, and those may look back.
-inline Index spare_chunks(const PulsePlan& plan, const MemoryPlan& memory) {
-  return memory.lead + (plan.history.compact_levels > 0 ? 0 : sighting_lag(plan, memory));
+inline Leeway leeway_of(const PulsePlan& plan, const MemoryPlan& memory) {
+  return {memory.lead, plan.history.compact_levels > 0 ? 0 : sighting_lag(plan, memory)};
 }
 
 // Chooses the size of a block, the slots and the device queues, to fit the limits. If the usual choice does

@@ -6,6 +6,12 @@
 
 namespace beamsift {
 
+// By how many chunks the uses of one history may be out of step.
+struct Leeway {
+  Index lead = 0;  // the first pass may be so far ahead of the fits
+  Index lag = 0;   // the fits may look back so far
+};
+
 // The arrays of one PulseEngine, which follows `beams` beams through an observation. All pointers are into
 // the back end's memory. The members take their room from the arena in the order in which they are declared.
 struct PulseWorkspace {
@@ -14,16 +20,12 @@ struct PulseWorkspace {
   static constexpr Index kBatch = 8192;
 
   // The plan must outlive the workspace. If `memory` is null, the workspace only counts `bytes`.
-  PulseWorkspace(const PulsePlan& plan, Index beams, Index spare_chunks, std::byte* memory)
+  // With a lag of 1, the fits look back before they erase in the next chunk, so they have nothing to undo.
+  PulseWorkspace(const PulsePlan& plan, Index beams, Leeway leeway, std::byte* memory)
       : arena(memory),
-        first_pass(plan, beams, spare_chunks, arena),
-        saved_bytes(looks_back(plan, spare_chunks) ? log_bytes(plan, beams) : 0) {}
+        first_pass(plan, beams, leeway.lead + leeway.lag, arena),
+        saved_bytes(leeway.lag > 1 ? log_bytes(plan, beams) : 0) {}
 
-  // Only fits that sight bursts look back, and only in a plain history. With one spare chunk they sight each
-  // chunk before they erase in the next, so they have nothing to undo.
-  static bool looks_back(const PulsePlan& plan, Index spare_chunks) {
-    return plan.field.measures && plan.history.compact_levels == 0 && spare_chunks > 1;
-  }
   // This is enough for the pulses of a few chunks of a busy site. The beams' mean has a queue to itself, and
   // the pulses of several beams.
   static Index log_bytes(const PulsePlan& plan, Index beams) {

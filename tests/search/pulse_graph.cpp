@@ -266,8 +266,8 @@ TEST_CASE("pulses do not depend on how far the first pass is ahead of the fits",
 TEST_CASE("a workspace for more beams is never smaller, so it serves a queue with fewer") {
   const PulsePlan plan(pulse_header(10, 64), 70, {.dm_max = 1}, {});
   for (Index beams = 1; beams < 70; ++beams)
-    REQUIRE(PulseWorkspace(plan, beams, 1, nullptr).bytes <
-            PulseWorkspace(plan, beams + 1, 1, nullptr).bytes);
+    REQUIRE(PulseWorkspace(plan, beams, {.lag = 1}, nullptr).bytes <
+            PulseWorkspace(plan, beams + 1, {.lag = 1}, nullptr).bytes);
 }
 
 }  // namespace beamsift::test

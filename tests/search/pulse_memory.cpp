@@ -86,8 +86,8 @@ TEST_CASE("several GPUs share the beams evenly") {
 TEST_CASE("only a search that compares beams has room to undo erasures") {
   for (const Index beams : {1, 4}) {
     const PulsePlan plan(pulse_header(60, 64), beams, {.dm_max = 1}, {});
-    const Index spare = spare_chunks(plan, plan_memory(plan, kCardOf80, kRoomyHost));
-    CHECK((PulseWorkspace(plan, 1, spare, nullptr).saved_bytes > 0) == (beams > 1));
+    const Leeway leeway = leeway_of(plan, plan_memory(plan, kCardOf80, kRoomyHost));
+    CHECK((PulseWorkspace(plan, 1, leeway, nullptr).saved_bytes > 0) == (beams > 1));
   }
 }
 

@@ -47,15 +47,11 @@ WholeCleaner::WholeCleaner(const PulsePlan& plan, const PulseCleaner::Workspace&
               }()),
       remover(plan, work, pulse_kind().kernels.own(queue), {crew, 0}) {}
 
-FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings, Index spare_chunks)
-    : plan([&] {
-        PulsePlan made(frame.header(), 1, settings, {});
-        made.field.measures = spare_chunks > 0;  // so that the engine can look back
-        return made;
-      }()),
-      bench(PulseWorkspace(plan, 1, spare_chunks, nullptr).bytes),
-      engine(plan, 1, spare_chunks, pulse_kind().kernels.own(*bench.queue),
-             pulse_kind().kernels.own(*bench.queue), {crew, 0}),
+FedEngine::FedEngine(const Frame& frame, const PulseSettings& settings, Leeway leeway)
+    : plan(frame.header(), 1, settings, {}),
+      bench(PulseWorkspace(plan, 1, leeway, nullptr).bytes),
+      engine(plan, 1, leeway, pulse_kind().kernels.own(*bench.queue), pulse_kind().kernels.own(*bench.queue),
+             {crew, 0}),
       store_(std::ssize(frame.samples) * 4 + 64 * kMebibyte),
       cleaner_(plan, {plan, store_.arena}, *store_.queue),
       chunk_{store_.room<std::int16_t>(CleanChunk::shape(plan).beam_samples)},

@@ -54,7 +54,7 @@ struct WholeCleaner {
 
 // An engine that a test feeds a chunk at a time.
 struct FedEngine {
-  FedEngine(const Frame& frame, const PulseSettings& settings, Index spare_chunks = 0);
+  FedEngine(const Frame& frame, const PulseSettings& settings, Leeway leeway = {});
 
   // Cleans the next chunk, if the frame has one, and searches it.
   std::vector<Survivor> step();

@@ -12,8 +12,8 @@ namespace {
 struct EngineOf {
   EngineOf(const PulsePlan& plan, Range its_beams)
       : beams(its_beams),
-        bench(PulseWorkspace(plan, beams.size(), 0, nullptr).bytes),
-        engine(plan, beams.size(), 0, pulse_kind().kernels.own(*bench.queue),
+        bench(PulseWorkspace(plan, beams.size(), {}, nullptr).bytes),
+        engine(plan, beams.size(), {}, pulse_kind().kernels.own(*bench.queue),
                pulse_kind().kernels.own(*bench.queue), {crew, 0}) {}
 
   // Adds the step's peaks to `peaks`, and the newest chunk of the history to `history`.

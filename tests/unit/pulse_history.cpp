@@ -141,7 +141,7 @@ TEST_CASE("looking back shows the history as it was at a mark, whatever has been
           "[backend][kernel]") {
   const Frame frame = pulse_frame({pulse_header(30, 32), 3});
   const PulseSettings settings{.dm_max = 200, .clean = false};
-  FedEngine fed(frame, settings, 3);
+  FedEngine fed(frame, settings, {.lag = 3});
   FedEngine unmarked(frame, settings);
   const auto all_held = [](FedEngine& some) {
     std::vector<std::pair<int, int>> all;
@@ -183,6 +183,41 @@ TEST_CASE("looking back shows the history as it was at a mark, whatever has been
   }
   CHECK(logged > 20);
   CHECK(refused > 2);
+}
+
+TEST_CASE("looking back undoes an erasure for every series that meets it, however barely",
+          "[backend][kernel]") {
+  const Frame frame = pulse_frame({pulse_header(8, 32), 3});
+  FedEngine fed(frame, {.dm_max = 200, .clean = false}, {.lag = 3});
+  while (fed.engine.searched() < 4096) fed.step();
+  Random random(6);
+  int met = 0;
+  for (int trial = 0; trial < 600; ++trial) {
+    const double from = static_cast<double>(fed.engine.stored()) - random.real(500, 900);
+    const double delay = random.real(0, 400);
+    const auto level = static_cast<int>(random.integer(0, 3));
+    const Range channels = Range{0, random.integer(1, 4)}.shifted(random.integer(0, 28));
+    // The series crosses the erased track, or just misses it.
+    const double own_delay = random.real(0, 400);
+    const double crossing = from + (delay - own_delay) * fed.plan.dispersion.share(channels.begin);
+    const Range times = Range{0, 2}.shifted((std::llround(crossing) >> level) + random.integer(-12, 12));
+    const auto counts = [&] {
+      std::vector<int> all;
+      for (const auto& sample : fed.series(level, channels, times, std::ldexp(own_delay, -level)))
+        all.push_back(sample.count);
+      return all;
+    };
+    fed.engine.mark();
+    const std::vector<int> before = counts();
+    fed.engine.erase(std::vector{Erasure{from, from + 2, delay, delay, 0, 3, static_cast<int>(channels.begin),
+                                         static_cast<int>(channels.end)}});
+    const std::vector<int> after = counts();
+    met += before == after ? 0 : 1;
+    fed.engine.look_back([&] { REQUIRE(counts() == before); });
+    REQUIRE(counts() == after);
+    fed.engine.drop_mark();
+  }
+  CHECK(met > 30);
 }
 
 TEST_CASE("S/N has unit variance in white and in red noise, at every width") {

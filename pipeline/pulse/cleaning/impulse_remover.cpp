@@ -26,9 +26,14 @@ void ImpulseRemover::remove(CleanChunk& chunk, Findings& findings) {
   member_.for_each(plan_.beams, [&](Index beam) { mark_recurring(suspects_[beam], first, recent_[beam]); });
   mark_widespread(plan_.field, suspects_);
 
+  std::size_t most = 0;
+  for (const std::vector<ImpulseSuspect>& some : suspects_) most += some.size();
   std::vector<SampleBox> boxes;
+  boxes.reserve(most);
+  findings.removed.reserve(findings.removed.size() + most);
   for (Index beam = 0; beam < plan_.beams; ++beam) {
     Index samples = 0;
+    chunk.impulses[beam].reserve(suspects_[beam].size());
     for (const ImpulseSuspect& suspect : suspects_[beam]) {
       if (!suspect.sure) continue;
       const Region region = suspect.region.region();
