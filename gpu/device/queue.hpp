@@ -3,6 +3,7 @@
 // The GPU's DeviceQueue, and the base of the GPU's sets of kernels.
 
 #include "gpu/device/runtime.hpp"
+#include "pipeline/core/stopwatch.hpp"
 #include "pipeline/device/device_queue.hpp"
 
 namespace beamsift::gpu {
@@ -40,6 +41,16 @@ class GpuQueue final : public DeviceQueue {
   std::byte* stage(Index bytes);
   // The staging memory keeps its contents until the next call of stage().
   void wait() override;
+  // The same, if the last kernel has no work left once it has written what makes `answered` true. That is
+  // seen sooner than the kernel's end. After a while this leaves it to wait(), which also reports errors.
+  template <class Answered>
+  void wait_for(const Answered& answered) {
+    constexpr double kPatienceS = 0.001;
+    for (const Stopwatch watch; !answered();) {
+      if (watch.seconds() > kPatienceS) return wait();
+    }
+    staged_bytes_ = 0;
+  }
   // The same, for long work. The thread wakes late, but leaves its core to others meanwhile.
   void wait_asleep();
 

@@ -73,7 +73,11 @@ __global__ void series_kernel(SeriesSums sums, SectionList list) {
 // Gathers sections, and sums them in launches that fit the staging memory.
 class SectionBatches {
  public:
-  SectionBatches(GpuQueue& queue, const SeriesSums& sums) : queue_(queue), sums_(sums) {}
+  SectionBatches(GpuQueue& queue, const SeriesSums& sums) : queue_(queue), sums_(sums) {
+    targets_.reserve(sums.request_count);
+    wide_.reserve(sums.request_count);
+    narrow_.reserve(sums.request_count);
+  }
 
   // The section's answer has been added to the host's samples at `target` once flush() has returned.
   void add(const SeriesRequest& request, SeriesSample* target) {
@@ -84,16 +88,25 @@ class SectionBatches {
   }
 
   void flush() {
+    if (samples_ == 0) return;
     auto* const sections = reinterpret_cast<Section*>(queue_.stage(bytes()));
     Section* const end =
         std::copy(narrow_.begin(), narrow_.end(), std::copy(wide_.begin(), wide_.end(), sections));
     const SectionList list{sections, static_cast<int>(wide_.size()), static_cast<int>(end - sections),
                            reinterpret_cast<SeriesSample*>(end)};
+    std::fill_n(list.samples, samples_, kUnanswered);
     launch(queue_.target(),
            Blocks{list.wide_count + ceil_div(list.count - list.wide_count, kBlockWarps), kBlockThreads,
                   Pace::brief},
            sums_.compact.level_count > 0 ? series_kernel<true> : series_kernel<false>, sums_, list);
-    queue_.wait();
+    // A fit is waiting, so the host watches the answers arrive.
+    int answered = 0;
+    queue_.wait_for([&] {
+      while (answered < samples_ &&
+             __atomic_load_n(&list.samples[answered].count, __ATOMIC_ACQUIRE) != kUnanswered.count)
+        ++answered;
+      return answered == samples_;
+    });
     const SeriesSample* next = list.samples;
     for (const auto& [first, last] : targets_) {
       for (SeriesSample* target = first; target != last; ++target, ++next)
@@ -106,6 +119,8 @@ class SectionBatches {
   }
 
  private:
+  // The kernel writes each sample in one store, so its sum arrives with its count.
+  static constexpr SeriesSample kUnanswered{0, -1};
   static constexpr Index kMostSectionBytes = sizeof(Section) + kSeriesSection * sizeof(SeriesSample);
 
   Index bytes() const {

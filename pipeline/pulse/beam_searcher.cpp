@@ -27,6 +27,7 @@ BeamSearcher::Searched BeamSearcher::search(std::shared_ptr<const CleanChunk> ch
     arrivals_ == nullptr ? append(*chunk, beams_.begin, chunk->impulses)
                          : append(fetched(*chunk), 0, chunk->impulses);
   Searched searched{engine_.search(), std::move(chunk), last};
+  searched.seeds = seeds_by_beam(plan_, searched.chunk.cells, searched.chunk.first, beams_.size());
   findings.times.search += watch.seconds();
   return searched;
 }
@@ -66,12 +67,11 @@ void BeamSearcher::fit(const Searched& searched, Findings& findings) {
   if (searched.cleaned) remember(searched.cleaned->impulses);
   if (plan_.history.compact_levels > 0) catch_up(0);
   engine_.reveal(searched.chunk);
-  ChunkPulses news =
-      tracker_.advance(searched.chunk.cells, searched.last, [&](std::span<const Erasure> erasures) {
-        // A chunk that is sighted before these erasures does not need them undone.
-        catch_up(lag_);
-        if (!engine_.can_erase(erasures)) catch_up(0);
-      });
+  ChunkPulses news = tracker_.advance(searched.seeds, searched.last, [&](std::span<const Erasure> erasures) {
+    // A chunk that is sighted before these erasures does not need them undone.
+    catch_up(lag_);
+    if (!engine_.can_erase(erasures)) catch_up(0);
+  });
   for (Pulse& pulse : news.found) pulse.beam += beams_.begin;
   for (Pulse& pulse : news.waiting) pulse.beam += beams_.begin;
   if (reading_.posts) {

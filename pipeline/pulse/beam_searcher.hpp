@@ -2,7 +2,7 @@
 
 // The work of one searching queue, for a fixed range of beams. Each chunk takes two steps:
 //
-//     search()    the first pass
+//     search()    the first pass, up to its seeds
 //     fit()       the fits, and the sightings of other beams' bursts
 //
 // On a GPU two threads may share those, and the first may then be MemoryPlan::lead chunks ahead. Each chunk
@@ -22,6 +22,7 @@ class BeamSearcher {
     SearchedChunk chunk;
     std::shared_ptr<const CleanChunk> cleaned;  // null past the end of the data
     bool last = false;
+    BeamSeeds seeds{};
   };
 
   // `queue` is its number among the searching queues. `fitting` must run on that one, and `searching` on the

@@ -22,6 +22,7 @@ PulseEngine::PulseEngine(const PulsePlan& plan, Index beams, Leeway leeway,
 
 SearchedChunk PulseEngine::search() {
   SearchedChunk chunk = appended_;
+  chunk.first = first_pass_.searched();
   chunk.cells = first_pass_.search();
   return chunk;
 }

@@ -19,6 +19,7 @@ struct SearchedChunk {
   // The cells that hold a peak (first_pass/partial_sums.hpp), in order of their index, which is beam *
   // SumPlan::cells + cell.
   std::vector<Survivor> cells;
+  Index first;   // the chunk's first spectrum
   Index stored;  // these two are of the last chunk that had data
   Index received;
 };

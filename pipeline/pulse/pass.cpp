@@ -22,7 +22,7 @@ class Handover {
   explicit Handover(Index lead) : chunks_(lead + 1) {}
 
   // These two are for the first thread, before and after it searches a chunk.
-  void await_room() { fitted_.await(given_ + 1 - std::ssize(chunks_)); }
+  void await_room(Crew& crew) { fitted_.await(given_ + 1 - std::ssize(chunks_), crew); }
   void give(BeamSearcher::Searched chunk) {
     chunks_[given_++ % std::ssize(chunks_)] = std::move(chunk);
     searched_.step();
@@ -66,14 +66,11 @@ class PulsePass final : public Pass {
         board_(plan, memory.queues * reading_.groups, crew_),
         searchers_(memory.queues) {
     start_assisting();
-    for (int queue = 0; queue < memory.queues; ++queue) {
-      start_searching(reading_, queue);
-      if (memory.lead > 0) handovers_.emplace_back(memory.lead);
-    }
+    while (memory.lead > 0 && std::ssize(handovers_) < memory.queues) handovers_.emplace_back(memory.lead);
   }
 
   Findings calibrate(const Block& block, BlockSamples samples, const HandOn& hand_on) override {
-    if (block.tile > 0 && block.window == 0) start_reading(block.tile, hand_on);
+    if (block.window == 0) start_reading(block.tile, hand_on);
     double calibrate_s = 0;
     const Range spectra{0, block.spectra.size()};
     for (Index first = 0; first < spectra.end; first += plan_.chunk) {
@@ -100,7 +97,9 @@ class PulsePass final : public Pass {
     return {.times = {.calibrate = calibrate_s}};
   }
 
-  void drain(const HandOn& hand_on) override { hand_on_chunk(hand_on, {}, nullptr); }
+  void drain(const HandOn& hand_on) override {
+    if (cleaned_ > 0) hand_on_chunk(hand_on, {}, nullptr);
+  }
 
   std::vector<Candidate> sift(const Block& block) override {
     if (!GroupReading(plan_, memory_, block.tile).last) return {};
@@ -152,7 +151,7 @@ class PulsePass final : public Pass {
       hand_on(memory_.pair_of(queue),
               task(slot, [this, queue, chunk, cleaned = cleaned_](Findings& findings) {
                 finished_.await(cleaned);
-                handovers_[queue].await_room();
+                handovers_[queue].await_room(crew_);
                 BeamSearcher::Searched searched = searchers_[queue]->search(chunk, findings);
                 const bool last = searched.last;
                 handovers_[queue].give(std::move(searched));
@@ -192,24 +191,24 @@ class PulsePass final : public Pass {
     finished_.step();
   }
 
-  void start_searching(const GroupReading& reading, int queue) {
-    DeviceQueue& own = *queues_.searching[queue];
-    searchers_[queue].emplace(plan_, memory_, reading, queue, kernels_.own(own),
-                              kernels_.own(memory_.lead > 0 ? *queues_.paired[queue] : own), board_, crew_);
-  }
-
-  // Ends one group of beams, and starts the next in the same memory. A search in groups has no lead.
+  // Starts a group of beams, in the memory of the one before. The searchers are made on their own threads,
+  // while the first chunk is cleaned. A search in groups has no lead.
   void start_reading(Index tile, const HandOn& hand_on) {
-    drain(hand_on);
-    reading_ = GroupReading(plan_, memory_, tile);
-    cleaner_.restart();
-    assist(hand_on, [this] {
-      start_assisting();
-      return Findings{};
-    });
-    for (int searcher = 0; searcher < std::ssize(searchers_); ++searcher) {
-      hand_on(searcher, [this, reading = reading_](int queue) {
-        start_searching(reading, queue);
+    if (tile > 0) {
+      drain(hand_on);
+      reading_ = GroupReading(plan_, memory_, tile);
+      cleaner_.restart();
+      assist(hand_on, [this] {
+        start_assisting();
+        return Findings{};
+      });
+    }
+    for (int queue = 0; queue < memory_.queues; ++queue) {
+      hand_on(memory_.lead > 0 ? memory_.pair_of(queue) : queue, [this, queue, reading = reading_](int) {
+        DeviceQueue& own = *queues_.searching[queue];
+        searchers_[queue].emplace(plan_, memory_, reading, queue, kernels_.own(own),
+                                  kernels_.own(memory_.lead > 0 ? *queues_.paired[queue] : own), board_,
+                                  crew_);
         return Findings{};
       });
     }

@@ -96,7 +96,9 @@ TEST_CASE("the ghosts of a burst that has been fitted keep no other beam's candi
     PulseTracker tracker(fed.engine);
     Index found = 0;
     while (fed.engine.stored() < fed.plan.header.spectra) {
-      const ChunkPulses news = tracker.advance(fed.step(), false, [](auto) {});
+      const Index first = fed.engine.searched();
+      const ChunkPulses news =
+          tracker.advance(seeds_by_beam(fed.plan, fed.step(), first, 1), false, [](auto) {});
       found += std::ssize(news.found);
       CHECK((found == 0 || news.waiting.empty()));
     }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace beamsift {
 namespace {
@@ -55,6 +56,16 @@ std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cel
     seeds.push_back({.beam = cells[i].index / plan.sums.cells,
                      .track = all[i],
                      .snr = std::bit_cast<float>(static_cast<std::uint32_t>(cells[i].key >> 32))});
+  }
+  return seeds;
+}
+
+BeamSeeds seeds_by_beam(const PulsePlan& plan, std::span<const Survivor> cells, Index first, Index beams) {
+  BeamSeeds seeds;
+  for (auto rest = cells.begin(); std::ssize(seeds) < beams;) {
+    const auto end =
+        std::ranges::lower_bound(cells, (std::ssize(seeds) + 1) * plan.sums.cells, {}, &Survivor::index);
+    seeds.push_back(seeds_of(plan, {std::exchange(rest, end), end}, first));
   }
   return seeds;
 }

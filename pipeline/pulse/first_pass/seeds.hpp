@@ -16,6 +16,10 @@ namespace beamsift {
 // track that touches its own.
 std::vector<Pulse> seeds_of(const PulsePlan& plan, std::span<const Survivor> cells, Index first);
 
+// The same for the cells of several beams, as [beam].
+using BeamSeeds = std::vector<std::vector<Pulse>>;
+BeamSeeds seeds_by_beam(const PulsePlan& plan, std::span<const Survivor> cells, Index first, Index beams);
+
 // Says which seeds to keep, if only `limit` may be. Each octave of DM and of width has an equal claim, and
 // loses its weakest seeds first. So a storm of interference at low DM or large width cannot push out a burst
 // elsewhere.

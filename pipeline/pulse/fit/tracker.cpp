@@ -3,7 +3,6 @@
 #include <limits>
 #include <numeric>
 
-#include "pipeline/pulse/first_pass/seeds.hpp"
 #include "pipeline/pulse/fit/evidence.hpp"
 #include "pipeline/pulse/fit/fit.hpp"
 #include "pipeline/pulse/fit/footprint.hpp"
@@ -63,16 +62,13 @@ bool PulseTracker::is_outshone_later(const Beam& beam, const Pulse& fit) const {
   });
 }
 
-// Adds the cells' seeds to each beam's list. Returns how many seeds the budget dropped. One bright packet can
+// Adds the fresh seeds to each beam's list. Returns how many seeds the budget dropped. One bright packet can
 // have more ghosts than a chunk's budget, so a beam may save up as many seeds as may be waiting.
-Index PulseTracker::admit(const std::vector<Survivor>& cells) {
+Index PulseTracker::admit(const BeamSeeds& fresh) {
   const Index room = kWaitingBudgets * plan_.settings.max_seeds;
   Index dropped = 0;
-  auto rest = cells.begin();
   for (Index index = 0; index < std::ssize(beams_); ++index) {
-    const auto end = std::ranges::lower_bound(cells, (index + 1) * plan_.sums.cells, {}, &Survivor::index);
-    const std::vector<Pulse> pulses =
-        seeds_of(plan_, {std::exchange(rest, end), end}, engine_.searched() - plan_.chunk);
+    const std::vector<Pulse>& pulses = fresh[index];
     Beam& beam = beams_[index];
     std::vector<Seed>& seeds = beam.seeds;
     beam.seeds_left = std::min(room, beam.seeds_left + plan_.settings.max_seeds);
@@ -294,9 +290,8 @@ void PulseTracker::forget_erased() {
   }
 }
 
-ChunkPulses PulseTracker::advance(const std::vector<Survivor>& cells, bool last,
-                                  const BeforeErasing& before_erasing) {
-  ChunkPulses news{.dropped = admit(cells)};
+ChunkPulses PulseTracker::advance(const BeamSeeds& fresh, bool last, const BeforeErasing& before_erasing) {
+  ChunkPulses news{.dropped = admit(fresh)};
   for (Beam& beam : beams_) {
     beam.changed = true;
     beam.bets = 0;

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/pulse/first_pass/seeds.hpp"
 #include "pipeline/pulse/fit/trials.hpp"
 #include "pipeline/pulse/fit/waiting.hpp"
 #include "pipeline/pulse/recurrence.hpp"
@@ -34,11 +35,11 @@ class PulseTracker {
     for (const Blip& impulse : impulses) recent_[beam].add(impulse);
   }
 
-  // Takes the cells that PulseEngine::search() has just returned, and fits the seeds that are ready. If
+  // Takes the seeds of the chunk that the engine has just revealed, and fits the seeds that are ready. If
   // `last` is set, it fits them all. It shows `before_erasing` whatever it is about to erase from the
   // history.
   using BeforeErasing = std::function<void(std::span<const Erasure>)>;
-  ChunkPulses advance(const std::vector<Survivor>& cells, bool last, const BeforeErasing& before_erasing);
+  ChunkPulses advance(const BeamSeeds& fresh, bool last, const BeforeErasing& before_erasing);
 
   // The pulses that have been erased from a beam, for as long as a seed or another beam's burst may touch
   // them.
@@ -69,7 +70,7 @@ class PulseTracker {
     bool changed = false;
   };
 
-  Index admit(const std::vector<Survivor>& cells);
+  Index admit(const BeamSeeds& fresh);
   void end_long_waits();
   bool is_outshone_later(const Beam& beam, const Pulse& fit) const;
   bool is_explained(Seed& seed, std::span<const Seed* const> stronger) const;
