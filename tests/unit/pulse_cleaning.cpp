@@ -264,6 +264,65 @@ TEST_CASE("spikes that raise no alarm are removed wherever they lie, and what ma
   }
 }
 
+TEST_CASE("a channel that goes into saturation and out again is never noisier than the rest",
+          "[backend][kernel]") {
+  Random random(8);
+  CountedNoise noise(pulse_header(8, 256), random);
+  const Index spectra = noise.header.spectra;
+  // A swell takes these channels up to two deviations past the limit. The last ones stay just under it.
+  const Range swelling{40, 60};
+  const Range high{100, 104};
+  for (Index channel = swelling.begin; channel < swelling.end; ++channel) {
+    const double peak = random.real(155, 171);
+    const double start = random.real(0.1, 0.4) * static_cast<double>(spectra);
+    noise.for_each({{0, spectra}, {channel, channel + 1}}, [&](Index spectrum, Index) {
+      const double away = std::abs(static_cast<double>(spectrum) - start - 2000) - 1500;
+      int& count = noise.at(spectrum, channel);
+      count = std::min(255, count + static_cast<int>(std::clamp(peak - away / 8, 0.0, peak)));
+    });
+  }
+  noise.for_each({{0, spectra}, high}, [&](Index spectrum, Index channel) {
+    noise.at(spectrum, channel) = std::min(255, noise.at(spectrum, channel) + 150);
+  });
+  CleanedBeams cleaned = noise.cleaned(SampleType::uint8, {.dm_max = 100});
+  // Differences of neighbouring samples have the noise, and none of the swell.
+  const auto deviation = [&](Index channel, Range times) {
+    double squares = 0;
+    for (Index time = times.begin; time + 1 < times.end; ++time) {
+      const int first = cleaned.at(time, channel);
+      const int second = cleaned.at(time + 1, channel);
+      if (first != kAbsent && second != kAbsent) squares += std::pow(second - first, 2) / 2;
+    }
+    return std::sqrt(squares / static_cast<double>(times.size())) / kHistorySigma;
+  };
+  double noisiest = 0;
+  for (Index channel = swelling.begin; channel < swelling.end; ++channel) {
+    for (Index time = 0; time + 128 <= spectra; time += 128)
+      noisiest = std::max(noisiest, deviation(channel, {time, time + 128}));
+  }
+  CHECK(noisiest < 1.7);
+  for (Index channel = high.begin; channel < high.end; ++channel)
+    CHECK_THAT(deviation(channel, {0, spectra}), near(1, 0.04));
+}
+
+TEST_CASE("bytes and floats lose the same common mode", "[backend][kernel]") {
+  for (const double hum : {3.0, 40.0}) {
+    Random random(9);
+    CountedNoise noise(pulse_header(3, 128), random);
+    noise.for_each({{0, noise.header.spectra}, {0, 128}}, [&](Index spectrum, Index channel) {
+      const double swing = hum * (1 + static_cast<double>(channel) / 128) / 2;
+      // A few channels also have a pulse in every slice.
+      const int pulse = channel % 16 == 3 && (spectrum + 2 * channel) % 31 == 0 ? 70 : 0;
+      noise.at(spectrum, channel) +=
+          pulse + static_cast<int>(std::lround(swing * std::sin(0.3 * static_cast<double>(spectrum))));
+    });
+    const CleanedBeams bytes = noise.cleaned(SampleType::uint8, {.dm_max = 100});
+    CAPTURE(hum);
+    CHECK(bytes.findings.samples.zero_dm > 0);
+    CHECK(bytes.differences(noise.cleaned(SampleType::float32, {.dm_max = 100})) == 0);
+  }
+}
+
 TEST_CASE("the GPU and the CPU clean a busy site alike", "[.agreement]") {
   const std::unique_ptr<Backend> processor = cpu::make_backend(pool());
   for (const Index channels : {1024, 333}) {

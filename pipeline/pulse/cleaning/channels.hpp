@@ -26,7 +26,7 @@ class SliceSet {
       variances_[i] = slice.variance;
       quiet_[i] = slice.count >= fewest ? slice.quiet_variance : NAN;
     }
-    typical_ = median_of(quiet_);
+    typical_ = typical_variance(cleaning.rows.saturated);
     float sum = 0;
     float weight = 0;
     for (int i = 0; i < kSlices; ++i) {
@@ -114,6 +114,25 @@ class SliceSet {
  private:
   // Three standard errors, squared. With this cap, a few wild slices cannot get the channel flagged.
   static constexpr float kWorst = 9;
+
+  // The median of the slices' quiet variances. But saturation hides noise. So if most slices are clipped, and
+  // another is far noisier than they are, that one shows the channel's noise.
+  BEAMSIFT_KERNEL float typical_variance(float saturated) const {
+    // Noise whose true mean is one deviation under the limit has its clipped mean this many of its clipped
+    // deviations under it.
+    constexpr float kClipped = 1.25F;
+    constexpr float kFarNoisier = 2;
+    const float median = median_of(quiet_);
+    int votes = 0;
+    float highest = 0;
+    for (int i = 0; i < kSlices; ++i) {
+      if (std::isnan(means_[i])) continue;
+      const float room = saturated - means_[i];
+      votes += room * fabsf(room) <= kClipped * kClipped * quiet_[i] ? 1 : -1;
+      highest = greater(quiet_[i], highest);
+    }
+    return votes >= 0 && median > 0 && highest > kFarNoisier * median ? highest : median;
+  }
 
   // Whether a slice's variance is between a quarter of the slices' median and three times it.
   BEAMSIFT_KERNEL bool steady(float variance) const {
