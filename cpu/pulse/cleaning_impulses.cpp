@@ -6,6 +6,7 @@
 #include "cpu/pulse/kernels.hpp"
 #include "cpu/pulse/lone_thread.hpp"
 #include "pipeline/pulse/cleaning/finder.hpp"
+#include "pipeline/pulse/cleaning/lone_spikes.hpp"
 
 namespace beamsift::cpu {
 namespace {
@@ -21,6 +22,18 @@ struct FinderTeam : LoneThread {
 };
 
 }  // namespace
+
+void CpuPulseKernels::find_lone_spikes(const ImpulseSearch& search) {
+  pool_.for_each(search.cleaned.beams, 1, [&](Index beam) {
+    for (int time = 0; time < search.cleaned.chunk; ++time) {
+      LoneSpikeJudge(search, static_cast<int>(beam), time).run([&](const ImpulseSuspect& suspect) {
+        search.suspects[LoneThread().take_place(search.suspect_count)] = suspect;
+      });
+    }
+  });
+  for (const ImpulseSuspect& suspect : std::span(search.suspects, *search.suspect_count))
+    take_lone_spike(search, suspect, [](std::uint32_t& word, std::uint32_t bits) { word |= bits; });
+}
 
 void CpuPulseKernels::find_suspects(const ImpulseSearch& search) {
   const int windows = search.windows();

@@ -16,6 +16,7 @@ struct GpuPulseKernels final : GpuKernels<PulseKernels> {
   void judge_common_modes(const Cleaning& cleaning, const CommonModeRoom& room) override;
   void store_chunk(const Cleaning& cleaning) override;
   void raise_alarms(const Alarms& alarms) override;
+  void find_lone_spikes(const ImpulseSearch& search) override;
   void find_suspects(const ImpulseSearch& search) override;
   void renew_alarms(const Alarms& alarms) override;
   void mask_impulses(const ChunkSamples& cleaned, const SampleBox* boxes, Index count) override;

@@ -31,6 +31,8 @@ struct PulseKernels : Kernels {
   virtual void store_chunk(const Cleaning& cleaning) = 0;
   // Writes `values` and `raised` from the groups and the spikes, and clears `left`.
   virtual void raise_alarms(const Alarms& alarms) = 0;
+  // Makes suspects of the lone spikes, and takes them out. There must be no suspect yet.
+  virtual void find_lone_spikes(const ImpulseSearch& search) = 0;
   // Runs a SuspectFinder in every window of every beam.
   virtual void find_suspects(const ImpulseSearch& search) = 0;
   // Prepares the next round in the beams that are `raised`. It clears `left`, and measures each alarm that is

@@ -24,9 +24,10 @@ void count_live(std::span<const ChannelUse> uses, std::uint8_t* live, int* count
 
 void start_search(PulseKernels& kernels, ImpulseSearch search) {
   kernels.queue.clear(reinterpret_cast<std::uint64_t*>(search.suspect_count), 1);
+  kernels.find_lone_spikes(search);
   for (search.number = 0; search.number < std::ssize(kImpulseRounds); ++search.number) {
     search.round = kImpulseRounds[search.number];
-    if (search.number > 0) kernels.renew_alarms(search.alarms);
+    kernels.renew_alarms(search.alarms);
     kernels.find_suspects(search);
   }
 }

@@ -12,6 +12,7 @@
 //     spectra.hpp       removes dropouts, and scales down rises in the noise
 //     alarms.hpp        says where the cleaned chunk is bright
 //     spikes.hpp        says where it is bright in only a few channels
+//     lone_spikes.hpp   takes the plainest of those
 //     suspects.hpp      finds the undispersed boxes there; the host decides (impulses.hpp)
 //
 // No step changes the raw samples. What is to be subtracted from a channel goes into its ChannelScale, which

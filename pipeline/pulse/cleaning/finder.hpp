@@ -21,7 +21,7 @@ class SuspectFinder {
       : search_(search),
         team_(team),
         alarms_(search.alarms.of_beam(beam)),
-        chunk_{search.cleaned, search.rows, beam, alarms_.groups, search.share_totals},
+        chunk_(SuspectChunk::of(search, beam)),
         window_(IntRange{window, window + 1}
                     .scaled(search.window_spectra())
                     .shifted(-search.round.shift)
@@ -79,10 +79,6 @@ class SuspectFinder {
   BEAMSIFT_KERNEL int widest() const {
     const int half_slice = alarms_.chunk / kSlices / 2;
     return half_slice > kWidestAlarm ? half_slice : kWidestAlarm;
-  }
-  BEAMSIFT_KERNEL static std::uint32_t group_bits(IntRange groups) {
-    static_assert(kGroups == kWordSpectra);
-    return bits_of(groups, 0);
   }
 
   // The first of those runs whose alarm is the brightest that is pending, or -1.
@@ -159,7 +155,7 @@ class SuspectFinder {
   // The groups of a spectrum that passed the spike test, if they and their neighbours did not pass it just
   // before or after the longest spike too. The rest may be part of something longer, which only an alarm can
   // show whole.
-  BEAMSIFT_KERNEL std::uint32_t lone_spikes(int time) const {
+  BEAMSIFT_KERNEL std::uint32_t brief_spikes(int time) const {
     const std::uint32_t near = alarms_.spikes[time - kLongestSpike] | alarms_.spikes[time + kLongestSpike];
     return alarms_.spikes[time] & ~(near | near << 1 | near >> 1);
   }
@@ -176,7 +172,7 @@ class SuspectFinder {
         all_spectra().widened(-kLongestSpike));
     int soonest = 0;  // as its distance from kPlaces
     team_.for_each(own.size(), [&](int i) {
-      std::uint32_t groups = lone_spikes(own.begin + i);
+      std::uint32_t groups = brief_spikes(own.begin + i);
       for (int place = i * kGroups; groups != 0; groups >>= 1, ++place)
         soonest = JoinByMost{}(soonest, (groups & 1) != 0 && place >= done ? kPlaces - place : 0);
     });
@@ -188,17 +184,13 @@ class SuspectFinder {
 
   // Returns the spectra that it took, which are none if the box of the patch may be dispersed.
   BEAMSIFT_KERNEL IntRange take(const ChunkPatch<Team>& patch, ChunkBox box, bool spike, bool cut) {
-    // A box is left alone if a sweep raises its S/N squared by this much, or if its delay is this many errors
-    // from 0. Both are three standard deviations.
+    // A box is left alone if a sweep raises its S/N squared by this much, which is three standard deviations.
     constexpr double kSweepGain = 9;
-    constexpr double kDelayErrors = 3;
-    // A delay is surely under a limit if it is this many errors below it, which noise does to one in 160.
-    constexpr double kSureErrors = 2.5;
     const auto snr = static_cast<float>(sqrt(patch.total(box).power()));
     if ((spike && snr < kAlarmSnr) || patch.sweep_gain(box) > kSweepGain) return {};
-    const auto delay = patch.delay(box);
-    const bool sure = delay.spectra + kSureErrors * delay.error < search_.sure_delay;
-    if (!sure && delay.spectra > kDelayErrors * delay.error) return {};
+    const BoxDelay delay = patch.delay(box);
+    if (delay.may_reach(search_.sure_delay)) return {};
+    const bool sure = delay.is_surely_under(search_.sure_delay);
     const ChunkBox wings = patch.with_wings(box);
     const ChunkBox region{wings.spectra, patch.channels_of(wings.channels)};
     const ChunkBox brightest{box.spectra, patch.channels_of(box.channels)};
@@ -220,16 +212,12 @@ class SuspectFinder {
   // took.
   BEAMSIFT_KERNEL Index remove(ChunkBox region) const {
     constexpr int kRead = SuspectChunk::kRead;
-    const auto group_of = [&](int channel) {
-      return ((channel + 1) * kGroups - 1) / search_.cleaned.channels;
-    };
-    const int first_group = group_of(region.channels.begin);
-    const int groups = group_of(region.channels.end - 1) + 1 - first_group;
+    const IntRange groups = chunk_.groups_of(region.channels);
     const IntRange reads = region.spectra.blocks(kRead);
     double removed = 0;
-    team_.for_each(reads.size(), groups, [&](int read, int i) {
+    team_.for_each(reads.size(), groups.size(), [&](int read, int i) {
       const int time = (reads.begin + read) * kRead;
-      const int group = first_group + i;
+      const int group = groups.begin + i;
       const IntRange channels = chunk_.channels_of({group, group + 1});
       const bool whole = region.channels.within(channels) == channels;
       const SuspectChunk::Sums part =
@@ -243,9 +231,8 @@ class SuspectFinder {
       }
     });
     removed = team_.combine(removed, JoinBySum{});
-    team_.for_each(region.spectra.size(), [&](int i) {
-      alarms_.spikes[region.spectra.begin + i] &= ~group_bits(IntRange{0, groups}.shifted(first_group));
-    });
+    team_.for_each(region.spectra.size(),
+                   [&](int i) { alarms_.spikes[region.spectra.begin + i] &= ~group_bits(groups); });
     const IntRange words = region.spectra.blocks(kWordSpectra);
     team_.for_each(region.channels.size(), words.size(), [&](int i, int word) {
       chunk_.rows.missing_in(chunk_.item(region.channels.begin + i))[words.begin + word] |=

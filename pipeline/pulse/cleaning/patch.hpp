@@ -2,66 +2,10 @@
 
 // A small piece of a cleaned chunk, in which a team (team.hpp) examines one bright box.
 
-#include "pipeline/pulse/cleaning/box_sums.hpp"
+#include "pipeline/pulse/cleaning/box_delay.hpp"
+#include "pipeline/pulse/cleaning/suspect_chunk.hpp"
 
 namespace beamsift {
-
-// One beam's cleaned chunk, as the search for impulses sees it. The search takes each suspect out of
-// `groups`, and marks its samples in `rows.missing`. The cleaned samples themselves stay as they are.
-struct SuspectChunk {
-  ChunkSamples cleaned;
-  ChannelRows rows;
-  int beam;
-  GroupSum* groups;  // [spectrum][group]
-  // For each channel and for the end of the band, the sum of the shares (dispersion.hpp) of the channels
-  // below it.
-  const double* share_totals;
-
-  BEAMSIFT_KERNEL Index item(int channel) const { return Index{beam} * cleaned.channels + channel; }
-  BEAMSIFT_KERNEL IntRange channels_of(IntRange some) const {
-    return channels_of_groups(cleaned.channels, some);
-  }
-
-  // These two are as in Dispersion.
-  BEAMSIFT_KERNEL double mean_share(IntRange channels) const {
-    return (share_totals[channels.end] - share_totals[channels.begin]) / static_cast<double>(channels.size());
-  }
-  BEAMSIFT_KERNEL double share_per_channel(IntRange channels) const {
-    const IntRange around = channels.widened(1).within({0, cleaned.channels});
-    return (mean_share({around.begin, around.begin + 1}) - mean_share({around.end - 1, around.end})) /
-           static_cast<double>(around.size() - 1);
-  }
-
-  // So many spectra of a channel are read at once.
-  static constexpr int kRead = 8;
-  struct Sums {
-    int sums[kRead];  // in the unit of the cleaned samples
-    int counts[kRead];
-
-    BEAMSIFT_KERNEL GroupSum at(int i) const {
-      return {static_cast<float>(sums[i]) / kHistorySigma, static_cast<float>(counts[i])};
-    }
-  };
-
-  // Sums some channels of one group, without the suspects, in each of the kRead spectra from a multiple of
-  // kRead.
-  BEAMSIFT_KERNEL Sums sum_channels(IntRange channels, int time) const {
-    struct alignas(2 * kRead) Samples {
-      std::int16_t at[kRead];
-    };
-    Sums total{};
-    for (int channel = channels.begin; channel < channels.end; ++channel) {
-      const Samples samples = *reinterpret_cast<const Samples*>(cleaned.row(beam, channel) + time);
-      const std::uint32_t missing = rows.missing_from(item(channel), time);
-      for (int i = 0; i < kRead; ++i) {
-        const int present = static_cast<int>(samples.at[i] != kAbsent) & static_cast<int>(~missing >> i);
-        total.sums[i] += samples.at[i] & -present;
-        total.counts[i] += present;
-      }
-    }
-    return total;
-  }
-};
 
 // Each row is the time series of some neighbouring channels. The rows adjoin, by rising frequency, and all
 // cover the same spectra. A box's `channels` count rows, and its spectra are the chunk's.
@@ -180,30 +124,11 @@ class ChunkPatch {
     return swept - room_.team.combine(level, JoinByMost{});
   }
 
-  struct Delay {
-    double spectra;  // across the whole band
-    double error;
-  };
-
-  // The dispersion delay that the rows' mean arrival times show. It is NaN if too few rows are lit. It is the
-  // slope of a least-squares line through those times against the rows' shares, each weighted by the row's
-  // sum.
-  BEAMSIFT_KERNEL Delay delay(ChunkBox box) const {
+  // The dispersion delay that the rows' mean arrival times show.
+  BEAMSIFT_KERNEL BoxDelay delay(ChunkBox box) const {
     if (box.channels.size() < 2) return {NAN, NAN};
     const IntRange window = box.spectra.widened((box.spectra.size() + 1) / 2).within(spectra_);
-    const auto [power, shares, times] =
-        sum_over({window, box.channels}, [](BoxSum own, double share, double time) {
-          return Three{own.sum, own.sum * share, own.sum * time};
-        });
-    if (power <= 0) return {NAN, NAN};
-    const auto [spread, covariance, variance] = sum_over(
-        {window, box.channels},
-        [mean_share = shares / power, mean_time = times / power](BoxSum own, double share, double time) {
-          const double lever = share - mean_share;
-          const double weight = lever * (time - mean_time);
-          return Three{own.sum * lever * lever, own.sum * weight, own.count * weight * weight};
-        });
-    return spread > 0 ? Delay{covariance / spread, sqrt(variance) / spread} : Delay{NAN, NAN};
+    return BoxDelay::fit([&](const auto& term) { return sum_over({window, box.channels}, term); });
   }
 
  private:
@@ -211,18 +136,8 @@ class ChunkPatch {
   // side. Their channels are cut into kNarrowRows rows, and each group may add one, since no row crosses the
   // edge of a group. A wider box has a row for each group of the band.
   static constexpr int kNarrowGroups = 3;
-  static constexpr int kNarrowRows = 96;
+  static constexpr int kNarrowRows = 3 * kGroupRows;
   static_assert(kNarrowRows + 3 * kNarrowGroups <= kMostPatchRows);
-
-  struct Three {
-    double first;
-    double second;
-    double third;
-
-    BEAMSIFT_KERNEL Three operator+(Three other) const {
-      return {first + other.first, second + other.second, third + other.third};
-    }
-  };
 
   BEAMSIFT_KERNEL GroupSum* totals_of(int row) const { return totals_ + static_cast<unsigned>(row * pitch_); }
 
@@ -297,8 +212,8 @@ class ChunkPatch {
 
   // The sum of term(sum, share, time) over the rows and spectra of a box.
   template <class Term>
-  BEAMSIFT_KERNEL Three sum_over(ChunkBox box, const Term& term) const {
-    Three total{0, 0, 0};
+  BEAMSIFT_KERNEL DelaySums sum_over(ChunkBox box, const Term& term) const {
+    DelaySums total{0, 0, 0};
     room_.team.for_each(box.channels.size(), box.spectra.size(), [&](int i, int along) {
       const int row = box.channels.begin + i;
       const int time = box.spectra.begin + along;

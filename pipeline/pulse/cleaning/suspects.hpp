@@ -4,7 +4,8 @@
 // They may be sparks, packets and radar pulses, in any part of the band. impulses.hpp decides which go.
 //
 // Boxes are taken out one after another, since each would disturb the examination of those near it. But a
-// busy site has hundreds in a chunk, and most are brief. So the search goes in rounds. A round cuts the chunk
+// busy site has hundreds in a chunk, and most are brief. So the lone spikes (lone_spikes.hpp) go
+// first, all at once, and the search for the rest goes in rounds. A round cuts the chunk
 // into windows, and one team runs a SuspectFinder (finder.hpp) in each, all at the same time:
 //
 //     spectra     0       64      128     192           chunk
@@ -44,10 +45,10 @@ struct ImpulseSuspect {
   SampleBox box;     // where it is brightest
   SampleBox region;  // what is to be removed
   Index samples;     // of those, how many are present and in no earlier suspect
-  int order;         // sorts a beam's suspects by round, by window, and then as they were found
-  float snr;         // of `box`
-  bool sure;         // it is interference; the search says so only if its delay alone proves that
-  bool cut;          // the chunk's edge may have cut it short, so its shape proves nothing
+  int order;  // sorts a beam's suspects: lone spikes, then by round, by window, and then as they were found
+  float snr;  // of `box`
+  bool sure;  // it is interference; the search says so only if its delay alone proves that
+  bool cut;   // the chunk's edge may have cut it short, so its shape proves nothing
 };
 
 // One round of the search in a group of beams. All pointers are to the back end's memory.
@@ -69,7 +70,10 @@ struct ImpulseSearch {
   int number;  // of the round
   ImpulseRound round;
 
-  static Index most_suspects(int chunk) { return Index{kImpulseRounds.size()} * chunk / kSpectraPerSuspect; }
+  // Before the rounds, each spectrum may yield a lone spike.
+  static Index most_suspects(int chunk) {
+    return chunk + Index{kImpulseRounds.size()} * chunk / kSpectraPerSuspect;
+  }
   // A row of a patch needs up to two totals more than its window has spectra.
   BEAMSIFT_KERNEL static Index wide_totals_before(int channels, Index window, Index spectrum) {
     return (channels < kMostPatchRows ? channels : kMostPatchRows) * (spectrum + 2 * window);
