@@ -264,6 +264,37 @@ TEST_CASE("spikes that raise no alarm are removed wherever they lie, and what ma
   }
 }
 
+TEST_CASE("each sample that a crowd of spikes loses is counted once, and a sweep through one saves it",
+          "[backend][kernel]") {
+  for (const Index channels : {100, 1024}) {
+    Random random(7);
+    CountedNoise noise(pulse_header(2.048, channels), random);
+    const auto light = [&](Index time, Index channel, int sigmas) {
+      const Region region{{time, time + 1}, Range{0, 4}.shifted(channel)};
+      noise.for_each(region, [&](Index spectrum, Index own) { noise.at(spectrum, own) += 8 * sigmas; });
+      return region;
+    };
+    // Spikes of twelve kinds, from 1 to 12 spectra apart.
+    const Index first = channels / 4;
+    Index spikes = 0;
+    for (Index time = 2; time < 900; time += random.integer(1, 12), ++spikes)
+      light(time, first + spikes % 12 * 5, 6);
+    // These are of the first kind, but fainter light leads up to each and away from it.
+    std::vector<Region> swept;
+    for (Index time = 1100; time < 2000; time += 100) {
+      swept.push_back(light(time, first, 5));
+      light(time - 1, first + 4, 4);
+      light(time + 1, first - 4, 4);
+    }
+    CleanedBeams cleaned = noise.cleaned(SampleType::uint8, {.dm_max = 10});
+    CAPTURE(channels, spikes, cleaned.impulses);
+    CHECK(cleaned.impulses > spikes / 2);
+    CHECK(cleaned.findings.samples.flagged == cleaned.absent());
+    for (const Region& region : swept)
+      CHECK(cleaned.at(region.spectra.begin, region.channels.begin + 1) != kAbsent);
+  }
+}
+
 TEST_CASE("a channel that goes into saturation and out again is never noisier than the rest",
           "[backend][kernel]") {
   Random random(8);

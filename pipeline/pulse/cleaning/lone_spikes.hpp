@@ -47,10 +47,12 @@ class LoneSpikeJudge {
     const BoxDelay delay = delay_of(own);
     if (delay.may_reach(search_.sure_delay)) return;
     const IntRange spectra{time_, time_ + 1};
-    const float samples = (total + sum_at(chunk_, own, time_ - 1) + sum_at(chunk_, own, time_ + 1)).count;
-    found(ImpulseSuspect{ChunkBox{spectra, own}.of_beam(chunk_.beam),
-                         ChunkBox{spectra.widened(1), own}.of_beam(chunk_.beam), static_cast<Index>(samples),
-                         time_ - chunk_.cleaned.chunk, sqrtf(power),
+    const ChunkBox region{spectra.widened(1), with_wings(own, groups)};
+    float samples = 0;
+    for (int time = region.spectra.begin; time < region.spectra.end; ++time)
+      samples += sum_at(chunk_, region.channels, time).count;
+    found(ImpulseSuspect{ChunkBox{spectra, own}.of_beam(chunk_.beam), region.of_beam(chunk_.beam),
+                         static_cast<Index>(samples), time_ - chunk_.cleaned.chunk, sqrtf(power),
                          delay.is_surely_under(search_.sure_delay), false});
   }
 
@@ -124,6 +126,15 @@ class LoneSpikeJudge {
         lit = (is_lit(sum_at(chunk_, channels, time), kLitSnr) && (side != 0 || time != time_)) || lit;
     }
     return !lit;
+  }
+
+  // Adds the row on either side if it is lit, as where the spike ends inside it.
+  BEAMSIFT_KERNEL IntRange with_wings(IntRange own, IntRange groups) const {
+    const IntRange wide =
+        own.widened(step_).within(chunk_.channels_of(groups.widened(1).within({0, kGroups})));
+    const auto is_wing = [&](IntRange row) { return is_lit(sum_at(chunk_, row, time_), kWingSnr); };
+    return {is_wing({wide.begin, own.begin}) ? wide.begin : own.begin,
+            is_wing({own.end, wide.end}) ? wide.end : own.end};
   }
 
   BEAMSIFT_KERNEL BoxDelay delay_of(IntRange own) const {

@@ -225,12 +225,10 @@ class ChunkPatch {
   // Extends each end of `own` by a quarter of it at a time, up to `limit`, while box_of(wing) is lit.
   template <class BoxOf>
   BEAMSIFT_KERNEL IntRange grown(IntRange own, IntRange limit, const BoxOf& box_of) const {
-    // A wing is taken from this S/N on, which noise gives to one in 44.
-    constexpr double kLitSnr = 2;
     const int step = (own.size() + 3) / 4;
     for (int side = 0; side < 2;) {
       const IntRange wing = IntRange{0, step}.shifted(side > 0 ? own.end : own.begin - step).within(limit);
-      if (wing.empty() || total(box_of(wing)).power() < kLitSnr * kLitSnr) {
+      if (wing.empty() || total(box_of(wing)).power() < kWingSnr * kWingSnr) {
         ++side;
       } else {
         own = own.hull(wing);

@@ -6,6 +6,8 @@ namespace beamsift {
 
 // A box in one group is examined in rows of so many channels that the group has about this many.
 constexpr int kGroupRows = 32;
+// What adjoins a box is removed with it from this S/N on, which noise gives to one in 44.
+constexpr float kWingSnr = 2;
 
 BEAMSIFT_KERNEL inline std::uint32_t group_bits(IntRange groups) {
   static_assert(kGroups == kWordSpectra);
