@@ -23,7 +23,9 @@ __device__ constexpr int first_lane_of(int k) { return k > 1 ? kWarpThreads - 2 
 // One of a lane's alarms, in the stretch from `time`.
 struct LaneAlarm {
   __device__ LaneAlarm(const Alarms& alarms, int time, int which) {
-    const int k = which < 2 ? which : min(2 + __clz(~(lane_index() << 27)), kAlarmWidths - 1);
+    int k = which;
+    for (int wider = 3; wider < kAlarmWidths; ++wider)
+      k += which == 2 && lane_index() >= first_lane_of(wider) ? 1 : 0;
     const AlarmRuns runs{alarms.chunk, k};
     const int run = runs.run_at(time) + lane_index() - first_lane_of(k);
     value = which < 2 || lane_index() + 1 < kWarpThreads ? alarms.values + runs.first + run : nullptr;
