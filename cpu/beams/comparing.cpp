@@ -64,7 +64,7 @@ struct ReferenceRun {
 // Calls visit(places) for each run of a patch.
 template <class Visit>
 void for_each_run(const Stack& beams, Index patch, const Visit& visit) {
-  const Range columns = Range{patch, patch + 1}.scaled(beams.patch_columns).within({0, beams.width});
+  const Range columns = beams.columns_of(patch);
   for (Index row = 0; row < beams.rows; ++row) {
     for (Index first = columns.begin; first < columns.end; first += ReferenceRun::kLongest)
       visit(Range{first, first + ReferenceRun::kLongest}.within(columns).shifted(row * beams.width));

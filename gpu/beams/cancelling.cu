@@ -47,8 +47,7 @@ __global__ void correlate_packed_kernel(Cancelling cancelling) {
   static_assert(kBlockThreads == kReferences * kReferences);
   __shared__ float matrices[kBlockWarps][kBlockThreads];
   const Index patch = blockIdx.x;
-  const Range places =
-      Range{patch, patch + 1}.scaled(cancelling.beams.patch_columns).within({0, cancelling.beams.width});
+  const Range places = cancelling.beams.columns_of(patch);
   const int warp = uniform_warp();
   PackedCorrelation sums(cancelling);
   for (Index first = places.begin + kPlaces * kAtOnce * warp; first < places.end;

@@ -56,7 +56,7 @@ class SumWriter {
     }
 #pragma unroll 1
     for (int sum = uniform_warp(), turn = 0; sum < batch_.sums; sum += StoreShape::kWarps, ++turn) {
-      const auto target = [&](int strand) { return __shfl_sync(kWholeWarp, targets[strand], turn); };
+      const auto target = [&](int strand) { return of_lane(targets[strand], turn); };
       typename Summer::Sums sums;
       with_count<kMaxTerms>(batch_.terms,
                             [&](auto count) { summer.template add<count.value>(sum, start, sums); });

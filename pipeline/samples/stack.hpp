@@ -28,6 +28,9 @@ struct Stack {
   static Index spacing(Index count) { return round_up(count, 2048) + 128; }
 
   BEAMSIFT_KERNEL Index patches() const { return ceil_div(width, patch_columns); }
+  BEAMSIFT_KERNEL Range columns_of(Index patch) const {
+    return Range{patch, patch + 1}.scaled(patch_columns).within({0, width});
+  }
   BEAMSIFT_KERNEL Index bytes(Index beams) const { return beams * beam_samples * (packed ? 2 : 4); }
   // One beam's samples, if the stack is not packed.
   float* floats(Index beam) const { return static_cast<float*>(samples) + beam * beam_samples; }
@@ -53,7 +56,7 @@ struct Stack {
   // it. So `step` threads cover a patch between them, each with its own `offset`.
   template <class Visit>
   BEAMSIFT_KERNEL void for_each_place(Index patch, int offset, int step, const Visit& visit) const {
-    const Range columns = Range{patch, patch + 1}.scaled(patch_columns).within({0, width});
+    const Range columns = columns_of(patch);
     for (int row = 0; row < rows; ++row) {
       for (Index column = columns.begin + offset; column < columns.end; column += step)
         visit(row * width + column);

@@ -4,9 +4,9 @@
 // They may be sparks, packets and radar pulses, in any part of the band. impulses.hpp decides which go.
 //
 // Boxes are taken out one after another, since each would disturb the examination of those near it. But a
-// busy site has hundreds in a chunk, and most are brief. So the lone spikes (lone_spikes.hpp) go
-// first, all at once, and the search for the rest goes in rounds. A round cuts the chunk
-// into windows, and one team runs a SuspectFinder (finder.hpp) in each, all at the same time:
+// busy site has hundreds in a chunk, and most are brief. So the lone spikes (lone_spikes.hpp) go first, all
+// at once, and the search for the rest goes in rounds. A round cuts the chunk into windows, and one team runs
+// a SuspectFinder (finder.hpp) in each, all at the same time:
 //
 //     spectra     0       64      128     192           chunk
 //     round 0     |-------|-------|-------|-- ... --------|
