@@ -69,6 +69,21 @@ TEST_CASE("a narrow burst that crosses a wide, brighter impulse is not taken for
     CHECK(candidate_of(found, scene.header, burst).verdict == Verdict::candidate);
 }
 
+TEST_CASE("a brief burst far out on a bright one's scattering tail is not erased with it", "[backend]") {
+  PulseScene scene{pulse_header(30, 128), 6};
+  std::vector<DispersedPulse> bursts;
+  for (int i = 0; i < 6; ++i) {
+    const double time_s = 4.0 + 4 * i;
+    scene.pulses.push_back({time_s, 50, 2000, 0.01, 856, 1100, 0.06});
+    bursts.push_back({time_s + 0.4 + 0.03 * i, 50, 60, 0.003, 950, 1100});
+    scene.pulses.push_back(bursts.back());
+  }
+  const Found found = search_pulses(scene, {.pulse = {.dm_max = 200}});
+  for (const DispersedPulse& burst : bursts)
+    CHECK(candidate_of(found, scene.header, burst).verdict == Verdict::candidate);
+  CHECK(found.candidates.size() == scene.pulses.size());
+}
+
 TEST_CASE(
     "what is left between the erased pieces of a bright tail is no burst, but a faint one elsewhere is") {
   const PulsePlan plan(pulse_header(10), 1, {.dm_max = 1000}, {});

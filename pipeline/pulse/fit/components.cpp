@@ -12,12 +12,12 @@ constexpr double kValleySigmas = 3;
 
 double level_of(Series::Box box) { return box.sum / std::max(box.count, 1e-9); }
 
-bool rises(Series::Box valley, Series::Box peak) {
+bool rises(Series::Box valley, Series::Box peak, double sigmas = kValleySigmas) {
   return valley.count > 0 && peak.count > 0 &&
-         level_of(peak) - level_of(valley) > kValleySigmas * std::sqrt(1 / valley.count + 1 / peak.count);
+         level_of(peak) - level_of(valley) > sigmas * std::sqrt(1 / valley.count + 1 / peak.count);
 }
-bool is_deep(Series::Box valley, Series::Box peak) {
-  return rises(valley, peak) && level_of(valley) < kValleyDepth * level_of(peak);
+bool is_deep(Series::Box valley, Series::Box peak, double sigmas = kValleySigmas) {
+  return rises(valley, peak, sigmas) && level_of(valley) < kValleyDepth * level_of(peak);
 }
 
 // The best boxcar of up to `widest` samples that lies within `times`. It is empty if none has a positive sum.
@@ -42,8 +42,9 @@ Pulse pulse_in(const PulseFit& fit, const PulseProfile& profile, Range box) {
 }
 
 // Walks out from the pulse's boxcar, later if `side` is 1 and earlier if it is -1, until the light ends or
-// rises again. The steps grow, so that a faint tail is followed too.
-PulseReach walk_out(const PulseProfile& profile, int side) {
+// rises again. The steps grow, so that a faint tail is followed too. A long step would dilute a brief pulse
+// on that tail, so the walk also ends before any sample that stands `threshold` deviations above a valley.
+PulseReach walk_out(const PulseProfile& profile, int side, double threshold) {
   // A step is lit above this S/N. A dark one is passed if what lies beyond it is surely lit. With a lower
   // limit, noise would often stretch the erasure of a wide pulse over a burst that crosses it.
   constexpr double kLitSnr = 2;
@@ -67,6 +68,10 @@ PulseReach walk_out(const PulseProfile& profile, int side) {
       const bool deep =
           is_deep(valley, beyond(distance, 2 * step)) || is_deep(valley, beyond(distance + step, 2 * step));
       if (deep) return reach(valley_distance, true);
+    }
+    for (Index place = distance; place < distance + step; ++place) {
+      const Series::Box before = beyond(place - width - 1, width);
+      if (is_deep(before, beyond(place, 1), threshold)) return reach(static_cast<double>(place - 1), true);
     }
     if (valley.count == 0 || level_of(here) < level_of(valley)) {
       valley = here;
@@ -117,8 +122,8 @@ void measure_reach(PulseTrials& trials, PulseTrials::Fits fits) {
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const PulseProfile& profile = profiles[i];
     Pulse& pulse = fits[i]->pulse;
-    pulse.ahead = walk_out(profile, -1);
-    pulse.behind = walk_out(profile, 1);
+    pulse.ahead = walk_out(profile, -1, trials.plan().settings.snr);
+    pulse.behind = walk_out(profile, 1, trials.plan().settings.snr);
     const Index centre = (profile.own.begin + profile.own.end) / 2;
     const Range near = profile.own.widened(kNearPulseWidths * profile.own.size());
     for (const Range side : {Range{near.begin, centre - std::llround(pulse.ahead.spectra / profile.unit)},
